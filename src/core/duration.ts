@@ -1,0 +1,22 @@
+/** `500ms`, `60s`, `5m`, `1h`, or a number of seconds. */
+export type Duration = string | number;
+
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+/** Node fires a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Takes a duration that the schema has passed. */
+export function toMilliseconds(duration: Duration): number {
+  const unit = (/ms|[smh]/.exec(String(duration))?.[0] ?? "s") as keyof typeof UNIT_MS;
+  return Math.min(Math.ceil(Number.parseFloat(String(duration)) * UNIT_MS[unit]), LONGEST_TIMER_MS);
+}
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  if (ms < 10_000) return `${Number((ms / 1000).toFixed(1))}s`;
+  const seconds = Math.round(ms / 1000);
+  if (seconds <= 90) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m${seconds % 60 ? ` ${seconds % 60}s` : ""}`;
+  const minutes = Math.round(seconds / 60);
+  return `${Math.floor(minutes / 60)}h${minutes % 60 ? ` ${minutes % 60}m` : ""}`;
+}

@@ -1,0 +1,53 @@
+import type { Redactor } from "./redact.js";
+import { cutMark, headOf, keepEnds, tailOf } from "./truncate.js";
+
+/** Well over what a result shows, so that a secret near the final cut is still whole when it is redacted. */
+const KEPT_BYTES = 64 * 1024;
+
+/** A text of any length, of which `head` and `tail` are kept. With no `tail`, `head` is all of it. */
+export interface Ends {
+  head: string;
+  tail: string;
+  bytes: number;
+}
+
+/** Takes in a stream in bounded memory. */
+export class EndsCollector {
+  bytes = 0;
+  readonly #head: Buffer[] = [];
+  readonly #tail: Buffer[] = [];
+  #tailBytes = 0;
+
+  add(chunk: Buffer): void {
+    const room = Math.max(0, KEPT_BYTES - this.bytes);
+    this.bytes += chunk.length;
+    if (room) this.#head.push(chunk.subarray(0, room));
+    if (chunk.length <= room) return;
+    this.#tail.push(chunk.subarray(room));
+    this.#tailBytes += chunk.length - room;
+    for (let [first] = this.#tail; first && this.#tailBytes - first.length >= KEPT_BYTES; [first] = this.#tail) {
+      this.#tailBytes -= first.length;
+      this.#tail.shift();
+    }
+  }
+
+  /** What is kept, which is all that came until the stream grows large. */
+  get kept(): Buffer {
+    return Buffer.concat([...this.#head, ...this.#tail]);
+  }
+
+  finish(): Ends {
+    const { kept, bytes } = this;
+    if (kept.length === bytes) return { head: kept.toString(), tail: "", bytes };
+    return { head: kept.toString("utf8", 0, KEPT_BYTES), tail: kept.toString("utf8", KEPT_BYTES), bytes };
+  }
+}
+
+/** Redacts first and cuts second, so that no cut leaves half of a secret to be seen. */
+export function showEnds({ head, tail, bytes }: Ends, most: number, redactor: Redactor): string {
+  if (!tail) return keepEnds(redactor.text(head), most);
+  const margin = redactor.longest + 3;
+  const start = headOf(redactor.text(head).slice(0, -margin), most >> 1);
+  const end = tailOf(redactor.text(tail).slice(margin), most >> 1);
+  return start + cutMark(bytes - Buffer.byteLength(start) - Buffer.byteLength(end)) + end;
+}

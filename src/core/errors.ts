@@ -1,0 +1,41 @@
+/** A mistake that the user can mend. The message names the cause, and its second line the fix. */
+export class UserError extends Error {
+  constructor(cause: string, fix?: string) {
+    super(fix ? `${cause}\n${fix}` : cause);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+const SYSTEM_ERRORS: Record<string, string> = {
+  EACCES: "permission denied",
+  EDQUOT: "the disk quota is used up",
+  EISDIR: "it is a folder",
+  ELOOP: "its links go in a circle",
+  ENAMETOOLONG: "the name is too long",
+  ENOENT: "no such file or folder",
+  ENOSPC: "the disk is full",
+  ENOTDIR: "a part of the path is a file, not a folder",
+  EPERM: "permission denied",
+  EROFS: "the file system is read-only",
+};
+
+/** A file system error in plain words, without the path, which the caller knows better. */
+export function reasonOf(error: unknown): string {
+  return SYSTEM_ERRORS[codeOf(error) ?? ""] ?? messageOf(error);
+}
+
+/** For questions to the file system where failing is an answer: the file is not there, or not ours to see. */
+export function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}

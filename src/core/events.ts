@@ -1,0 +1,87 @@
+import type { AssistantMessage, ProviderError, ToolCall, Usage } from "./messages.js";
+import type { Delta, Retry } from "./model.js";
+import type { Outcome, RunResult } from "./result.js";
+import type { ToolOutcome, ToolSpec } from "./tool.js";
+
+export const JOURNAL_VERSION = 1;
+export const MAIN = "main";
+
+export type Isolation = "required" | "auto" | "none";
+
+/** What a run was started with, beside its file. A resume starts from these. */
+export interface Launch {
+  task?: string;
+  inputs?: Record<string, unknown>;
+  root?: string;
+  provider?: string;
+  model?: string;
+  isolation?: Isolation;
+  envFile?: string;
+}
+
+export interface Charge {
+  usage: Usage;
+  cost: number | null;
+}
+
+export type Objection = "reply" | "output" | "check" | "todo";
+
+/** How the history shrinks: all before `keepFrom` gives way to a preface, and kept results are cut to `clipTo` bytes. */
+export interface Cut {
+  keepFrom: number;
+  clipTo?: number;
+}
+
+/** What the journal holds. */
+export type Fact =
+  | { type: "run.started"; version: number; id: string; agent: string; file: string; launch: Launch; resumed: boolean }
+  | { type: "agent.started"; agent: string; model: string; systemPrompt: string; tools: ToolSpec[] }
+  | { type: "user.message"; text: string }
+  | { type: "model.replied"; model: string; message: AssistantMessage; cost: number | null; contextWindow: number }
+  | ({ type: "model.retrying"; model: string } & Retry)
+  | ({ type: "model.discarded" } & Charge)
+  | { type: "model.failed"; model: string; error: ProviderError }
+  | { type: "model.switched"; from: string; to: string; error: ProviderError }
+  | { type: "tool.started"; call: Pick<ToolCall, "id" | "name" | "arguments"> }
+  | ({ type: "tool.ended"; callId: string; name: string } & ToolOutcome)
+  | ({ type: "context.compacted"; preface: string; summary?: string; tokensBefore: number; charge?: Charge } & Cut)
+  | { type: "review.failed"; objection: Objection; feedback: string }
+  | { type: "review.passed"; output?: unknown }
+  | { type: "agent.ended"; outcome: Outcome }
+  | { type: "warning"; message: string }
+  | { type: "run.ended"; result: RunResult };
+
+/** What only those who watch a run are told. */
+export type Progress =
+  { type: "work.started"; work: "reply" | "summary" | "check"; label: string } | { type: "model.delta"; delta: Delta };
+
+interface Stamp {
+  /** `main`, or the position of the call that started a sub-agent, such as `main/3.1`. */
+  thread: string;
+  /** Milliseconds since 1970. */
+  at: number;
+}
+
+export type JournalEvent = Fact & Stamp;
+export type RunEvent = (Fact | Progress) & Stamp;
+export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+
+export interface Journal {
+  /** Once one append has failed, every later one fails too. */
+  append(event: JournalEvent): void | Promise<void>;
+  close(): void | Promise<void>;
+}
+
+/** The thread and all above it, from the top. */
+export function lineage(thread: string): string[] {
+  const parts = thread.split("/");
+  return parts.map((_, index) => parts.slice(0, index + 1).join("/"));
+}
+
+export const depthOf = (thread: string): number => thread.split("/").length - 1;
+
+export function chargeOf(event: RunEvent): Charge | undefined {
+  if (event.type === "model.replied") return { usage: event.message.usage, cost: event.cost };
+  if (event.type === "model.discarded") return event;
+  return event.type === "context.compacted" ? event.charge : undefined;
+}

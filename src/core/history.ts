@@ -1,0 +1,62 @@
+import type { Cut } from "./events.js";
+import { type Message, promptTokens, type Usage } from "./messages.js";
+import { estimateMessage, isFarBelow } from "./tokens.js";
+import { capResult } from "./truncate.js";
+
+/** The messages that a model is sent, with a running count of their tokens. */
+export class History {
+  messages: Message[] = [];
+  /** The estimate for each message. */
+  sizes: number[] = [];
+  /** The estimate for the system prompt and the tools. */
+  fixed = 0;
+  #ofMessages = 0;
+  #correction = 0;
+
+  get estimate(): number {
+    return this.fixed + this.#ofMessages;
+  }
+
+  /** The best guess at the size of the next request. */
+  get tokens(): number {
+    return this.estimate + this.#correction;
+  }
+
+  push(message: Message): void {
+    const size = estimateMessage(message);
+    this.messages.push(message);
+    this.sizes.push(size);
+    this.#ofMessages += size;
+  }
+
+  /** Takes the provider's count of the messages so far. */
+  calibrate(usage: Usage): void {
+    const reported = promptTokens(usage);
+    this.#correction = isFarBelow(reported, this.estimate) ? 0 : reported - this.estimate;
+  }
+
+  detach(): void {
+    this.messages = this.messages.map(detached);
+  }
+
+  cut({ keepFrom, clipTo }: Cut, preface: string): void {
+    const kept = this.messages.slice(keepFrom);
+    this.messages = [];
+    this.sizes = [];
+    this.#ofMessages = 0;
+    // The provider counted a history that is gone; keeping its figure would compact for ever.
+    this.#correction = 0;
+    this.push({ role: "user", content: preface });
+    for (const message of kept) this.push(detached(clipTo === undefined ? message : clipped(message, clipTo)));
+  }
+}
+
+function detached(message: Message): Message {
+  return message.role === "assistant" ? { ...message, detached: true } : message;
+}
+
+export function clipped(message: Message, bytes: number): Message {
+  if (message.role !== "toolResult") return message;
+  const { images: _dropped, ...rest } = message;
+  return { ...rest, content: JSON.stringify(capResult(JSON.parse(message.content), bytes)) };
+}

@@ -1,0 +1,33 @@
+import type { ErrorObject, ValidateFunction } from "ajv";
+import type { JsonObject } from "./json.js";
+
+const compiled = new Map<string, Promise<ValidateFunction>>();
+
+async function compile(schema: JsonObject): Promise<ValidateFunction> {
+  const { $schema, ...rest } = schema;
+  const isDraft7 = /draft-0\d/.test(String($schema)) || (!$schema && /"items":\[/.test(JSON.stringify(rest)));
+  const Ajv = isDraft7 ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
+  return new Ajv({ allErrors: true, strict: false, validateFormats: false, logger: false }).compile(rest);
+}
+
+/** Compiles a schema that is not odd's own. AJV is slow to load, so nothing does this until it must. Rejects an invalid one. */
+export function compileSchema(schema: JsonObject): Promise<ValidateFunction> {
+  const key = JSON.stringify(schema);
+  const validator = compiled.get(key) ?? compile(schema);
+  compiled.set(key, validator);
+  return validator;
+}
+
+function describe({ instancePath, keyword, params, message }: ErrorObject, whole: string): string {
+  const where = instancePath.slice(1).replaceAll("/", ".") || whole;
+  if (keyword === "required") return `${where} must have "${params.missingProperty}"`;
+  if (keyword === "additionalProperties") return `${where} must not have "${params.additionalProperty}"`;
+  if (keyword === "enum") return `${where} must be one of ${JSON.stringify(params.allowedValues)}`;
+  return `${where} ${message}`;
+}
+
+/** What is wrong with a value, in words that a model can act on; undefined if nothing is. */
+export function violations(validator: ValidateFunction, value: unknown, whole: string): string | undefined {
+  if (validator(value)) return undefined;
+  return [...new Set(validator.errors?.map((error) => describe(error, whole)))].slice(0, 10).join("; ");
+}

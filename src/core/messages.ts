@@ -1,0 +1,89 @@
+import type { JsonObject } from "./json.js";
+
+/** What a provider sent beside the neutral fields. It is opaque, and goes back only to the message's `origin`. */
+type Native = { native?: JsonObject };
+
+export type TextBlock = { type: "text"; text: string } & Native;
+export type ThinkingBlock = { type: "thinking"; text: string } & Native;
+export type ImageBlock = { type: "image"; mimeType: string /** Base64. */; data: string };
+export type ToolCall = {
+  type: "toolCall";
+  id: string;
+  name: string;
+  arguments: JsonObject;
+  /** The arguments as they came, where they are not a JSON object. Such a call is never run. */
+  malformed?: string;
+} & Native;
+
+/** Tokens. `input` leaves out the cached ones; `output` includes reasoning. */
+export interface Usage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+}
+
+export type ProviderErrorKind = "auth" | "quota" | "rate" | "overflow" | "model" | "network" | "refusal" | "provider";
+export interface ProviderError {
+  kind: ProviderErrorKind;
+  message: string;
+}
+
+export type StopReason = "stop" | "toolUse" | "length" | "refusal" | "error" | "aborted";
+
+export interface UserMessage {
+  role: "user";
+  content: string | (TextBlock | ImageBlock)[];
+  timestamp?: number;
+}
+
+export interface AssistantMessage {
+  role: "assistant";
+  content: (TextBlock | ThinkingBlock | ToolCall)[];
+  stopReason: StopReason;
+  usage: Usage;
+  error?: ProviderError;
+  /** Present when the error may pass, with the wait that the provider asked for, if it did. */
+  retry?: { afterMs?: number };
+  /** The provider, endpoint and model that wrote it. */
+  origin?: string;
+  /** What came before it has changed since, which voids reasoning that is bound to the history. */
+  detached?: boolean;
+}
+
+export interface ToolResultMessage {
+  role: "toolResult";
+  callId: string;
+  /** The result, as JSON. */
+  content: string;
+  images?: ImageBlock[];
+  isError?: boolean;
+}
+
+export type Message = UserMessage | AssistantMessage | ToolResultMessage;
+
+export const NO_USAGE: Readonly<Usage> = Object.freeze({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0 });
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    input: a.input + b.input,
+    output: a.output + b.output,
+    cacheRead: a.cacheRead + b.cacheRead,
+    cacheWrite: a.cacheWrite + b.cacheWrite,
+  };
+}
+
+export const promptTokens = (usage: Usage): number => usage.input + usage.cacheRead + usage.cacheWrite;
+export const totalTokens = (usage: Usage): number => promptTokens(usage) + usage.output;
+
+export function textOf({ content }: Message): string {
+  return typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("");
+}
+
+export function callsOf(message: AssistantMessage): ToolCall[] {
+  return message.content.filter((block) => block.type === "toolCall");
+}
+
+export function failedReply(error: ProviderError): AssistantMessage {
+  return { role: "assistant", content: [], stopReason: "error", usage: { ...NO_USAGE }, error };
+}

@@ -1,0 +1,50 @@
+import type { AssistantMessage, Message, ProviderError, Usage } from "./messages.js";
+import type { ToolSpec } from "./tool.js";
+
+/** What one model call is sent. Nothing changes it. */
+export interface Context {
+  systemPrompt?: string;
+  messages: readonly Message[];
+  tools?: readonly ToolSpec[];
+}
+
+export interface Delta {
+  type: "text" | "thinking";
+  text: string;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  onDelta?: (delta: Delta) => void;
+}
+
+export interface Retry {
+  error: ProviderError;
+  attempt: number;
+  retries: number;
+  waitMs: number;
+}
+
+export interface ModelCall extends CallOptions {
+  signal: AbortSignal;
+  /** The thread that asks, and what for. Only stand-ins for a model care. */
+  thread: string;
+  purpose: "reply" | "summary";
+  onRetry: (retry: Retry, usage: Usage) => Promise<void>;
+}
+
+export interface ModelFacts {
+  contextWindow: number;
+  /** In USD; null where the price is unknown. */
+  costOf(usage: Usage): number | null;
+}
+
+/** A model as the loop sees it: connected, and retrying by itself. `complete` never throws. */
+export interface Model {
+  label: string;
+  maxTokens?: number;
+  /** What is known so far. The catalogue is slow to load, so it counts only after `lookUp`. */
+  readonly facts: ModelFacts;
+  lookUp(): Promise<ModelFacts>;
+  complete(context: Context, call: ModelCall): Promise<AssistantMessage>;
+}

@@ -1,0 +1,22 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: they are what this file takes out
+const SEQUENCES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)/g;
+/** All controls but tab and newline, and the marks that make text read in another order than it has. */
+const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Text from a model, a tool or a file, made safe for a terminal. No escape character is left, whole sequence or not. */
+export function plainText(text: string): string {
+  return text.replace(SEQUENCES, "").replace(CONTROLS, "");
+}
+
+/** The same with nothing left out, for a person who must judge the text, and for JSON, which stays the same value. */
+export function visibleText(text: string): string {
+  return text.replace(CONTROLS, escaped);
+}
+
+export const oneLine = (text: string): string => plainText(text).replace(/\s+/g, " ").trim();
+
+export function shorten(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1).toWellFormed()}…` : text;
+}

@@ -1,0 +1,72 @@
+import { type JsonObject, mapStrings } from "./json.js";
+import { escapeRegExp } from "./wildcard.js";
+
+export const REDACTED = "[redacted]";
+const SHORTEST_SECRET = 8;
+
+/** Changing a byte of these would void a signature or break a picture. */
+const isSealed = (object: JsonObject): boolean =>
+  (object.type === "thinking" && "signature" in object && "thinking" in object) ||
+  (object.type === "reasoning" && "encrypted_content" in object) ||
+  (object.type === "image" && "mimeType" in object && "data" in object);
+
+/** The one place where secrets are taken out of text. */
+export class Redactor {
+  #secrets: string[] = [];
+  #pattern: RegExp | undefined;
+
+  add(secret: string): void {
+    // A value of several lines may be met a page or a line at a time, or with its line ends escaped.
+    const forms = [secret, JSON.stringify(secret).slice(1, -1), ...secret.split(/\r?\n/).map((line) => line.trim())];
+    const fresh = forms.filter((form) => form.length >= SHORTEST_SECRET && !this.#secrets.includes(form));
+    if (!fresh.length) return;
+    this.#secrets = [...new Set([...this.#secrets, ...fresh])].sort((a, b) => b.length - a.length);
+    this.#pattern = new RegExp([REDACTED, ...this.#secrets].map(escapeRegExp).join("|"), "g");
+  }
+
+  get longest(): number {
+    return this.#secrets[0]?.length ?? 0;
+  }
+
+  text(text: string): string {
+    return this.#pattern ? text.replace(this.#pattern, REDACTED) : text;
+  }
+
+  value<T>(value: T): T {
+    return this.#pattern ? mapStrings(value, (text) => this.text(text), isSealed) : value;
+  }
+
+  /** For text that comes in pieces: an end that might begin a secret is held back until the next piece tells. */
+  stream(): { push(piece: string): string; flush(): string } {
+    let held = "";
+    const release = (upTo: number): string => {
+      const text = held.slice(0, upTo);
+      held = held.slice(upTo);
+      return this.text(text);
+    };
+    return {
+      push: (piece) => {
+        held += piece;
+        return release(this.#safeLength(held));
+      },
+      flush: () => release(held.length),
+    };
+  }
+
+  #safeLength(text: string): number {
+    const matches = this.#pattern ? [...text.matchAll(this.#pattern)] : [];
+    for (let start = Math.max(0, text.length - this.longest + 1); start < text.length; start++) {
+      const end = text.slice(start);
+      if (!this.#secrets.some((secret) => secret.length > end.length && secret.startsWith(end))) continue;
+      const around = matches.find((match) => match.index < start && start < match.index + match[0].length);
+      return around?.index ?? start;
+    }
+    return text.length;
+  }
+}
+
+/** Whether a variable's name says that its value is a secret. */
+export function namesSecret(name: string): boolean {
+  const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").split(/[^a-zA-Z]+/);
+  return words.some((word) => /^(KEY|TOKEN|SECRET|PASS|PASSWORD|PAT)$/i.test(word));
+}

@@ -1,0 +1,56 @@
+import type { ProviderErrorKind, Usage } from "./messages.js";
+
+export type Status = "done" | "failed" | "limit" | "interrupted";
+
+export interface RunError {
+  kind: ProviderErrorKind | "config" | "check" | "output" | "turns" | "tokens" | "cost" | "time" | "interrupted";
+  message: string;
+}
+
+/** How one agent's work ended. */
+export interface Outcome {
+  status: Status;
+  error: RunError | null;
+  /** For a limit: the thread whose limit it is. It stops all the threads below that one too. */
+  owner?: string;
+}
+
+export interface RunResult {
+  id: string;
+  status: Status;
+  text: string;
+  output: unknown;
+  /** The top agent's model replies. */
+  turns: number;
+  /** In USD; null where a price is unknown. */
+  cost: number | null;
+  error: RunError | null;
+  usage: Usage;
+}
+
+export const DONE: Outcome = { status: "done", error: null };
+export const INTERRUPTED: Outcome = {
+  status: "interrupted",
+  error: { kind: "interrupted", message: "The run was interrupted." },
+};
+
+export const failed = (kind: RunError["kind"], message: string): Outcome => ({ status: "failed", error: { kind, message } });
+
+export function limitReached(kind: "turns" | "tokens" | "cost" | "time", limit: string, owner: string): Outcome {
+  return {
+    status: "limit",
+    error: { kind, message: `Stopped at the limit of ${limit}. To allow more, raise limits.${kind}.` },
+    owner,
+  };
+}
+
+/** The reason of an abort that odd makes itself. Any other reason means that the run was interrupted. */
+export class Halt extends Error {
+  constructor(readonly outcome: Outcome) {
+    super(outcome.error?.message);
+  }
+}
+
+export function outcomeOfAbort(signal: AbortSignal): Outcome {
+  return signal.reason instanceof Halt ? signal.reason.outcome : INTERRUPTED;
+}

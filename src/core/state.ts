@@ -1,0 +1,238 @@
+import { type Charge, chargeOf, type EventOf, type JournalEvent, lineage, MAIN, type Objection } from "./events.js";
+import { History } from "./history.js";
+import { type AssistantMessage, addUsage, callsOf, NO_USAGE, type ToolCall, textOf, totalTokens } from "./messages.js";
+import { DONE, failed, type Outcome } from "./result.js";
+import { estimateContext } from "./tokens.js";
+import { isFailure, type TodoItem, type ToolOutcome } from "./tool.js";
+
+export interface PendingCall {
+  call: ToolCall;
+  position: string;
+  started: boolean;
+  outcome?: ToolOutcome;
+}
+
+/** All that is known of one agent's work. Only `apply` changes it. */
+export interface ThreadState {
+  id: string;
+  history: History;
+  /** The prompt and tools that the history was made under. */
+  setup?: string;
+  callIds: Set<string>;
+  /** The calls of the latest reply, until all of them have ended. */
+  round: PendingCall[];
+  /** The latest reply, while it waits to be judged. */
+  unreviewed?: "answer" | "cut" | "empty";
+  outcome?: Outcome;
+  text: string;
+  /** The start of an answer that was cut off, which the next reply goes on with. */
+  carried: string;
+  output?: unknown;
+  replies: number;
+  /** Replies since the user's latest message, or the latest resume. */
+  turns: number;
+  objections: Record<Objection, number>;
+  feedback: string;
+  /** By this thread and those below it, since the latest resume. */
+  spent: { tokens: number; cost: number };
+  modelIndex: number;
+  firstRequest?: string;
+  /** The latest request, and where it stands in the history: at 0 once it has moved into the preface. */
+  request?: { text: string; index: number };
+  todo: TodoItem[];
+  skills: Map<string, string>;
+  summary?: string;
+  justCompacted: boolean;
+  /** What the provider said of a request that was too long, until the history has shrunk. */
+  overflow?: string;
+  /** The estimated size of the smallest request that was too long. */
+  tooLong?: number;
+}
+
+export interface RunState {
+  threads: Map<string, ThreadState>;
+  /** Absent until a model has answered. */
+  bill?: Charge;
+}
+
+export const UNKNOWN_OUTCOME =
+  "The run was interrupted during this call, so its outcome is unknown. Check what it did before you repeat it.";
+const NOT_RUN = "The run was interrupted before this call, so it was not run.";
+const noObjections = (): Record<Objection, number> => ({ reply: 0, output: 0, check: 0, todo: 0 });
+
+export function threadOf(run: RunState, id: string): ThreadState {
+  const known = run.threads.get(id);
+  if (known) return known;
+  const thread: ThreadState = {
+    id,
+    history: new History(),
+    callIds: new Set(),
+    round: [],
+    text: "",
+    carried: "",
+    replies: 0,
+    turns: 0,
+    objections: noObjections(),
+    feedback: "",
+    spent: { tokens: 0, cost: 0 },
+    modelIndex: 0,
+    todo: [],
+    skills: new Map(),
+    justCompacted: false,
+  };
+  run.threads.set(id, thread);
+  return thread;
+}
+
+/** The state of a run is this fold of its events, and nothing else. */
+export function fold(events: Iterable<JournalEvent>): RunState {
+  const run: RunState = { threads: new Map() };
+  for (const event of events) apply(run, event);
+  return run;
+}
+
+/** Folds in place: copying the state at each event would make a long journal quadratic. */
+export function apply(run: RunState, event: JournalEvent): void {
+  const thread = threadOf(run, event.thread);
+  const charge = chargeOf(event);
+  if (charge) spend(run, event.thread, charge);
+  switch (event.type) {
+    case "run.started":
+      for (const each of run.threads.values()) countAfresh(each);
+      break;
+    case "agent.started":
+      takeSetup(thread, event);
+      break;
+    case "user.message":
+      takeRequest(thread, event.text);
+      break;
+    case "model.replied":
+      takeReply(thread, event.message);
+      break;
+    case "model.failed":
+      if (event.error.kind !== "overflow") thread.outcome = failed(event.error.kind, event.error.message);
+      else Object.assign(thread, { overflow: event.error.message, tooLong: thread.history.estimate });
+      break;
+    case "model.switched":
+      Object.assign(thread, { modelIndex: thread.modelIndex + 1, tooLong: undefined });
+      break;
+    case "tool.started":
+      for (const pending of thread.round) pending.started ||= pending.call.id === event.call.id;
+      break;
+    case "tool.ended":
+      takeResult(thread, event);
+      break;
+    case "context.compacted":
+      thread.history.cut(event, event.preface);
+      if (thread.request) thread.request.index = Math.max(0, thread.request.index - event.keepFrom + 1);
+      Object.assign(thread, { summary: event.summary, overflow: undefined, justCompacted: true });
+      break;
+    case "review.failed":
+      thread.objections[event.objection]++;
+      thread.history.push({ role: "user", content: event.feedback });
+      Object.assign(thread, { feedback: event.feedback, unreviewed: undefined, output: undefined });
+      break;
+    case "review.passed":
+      Object.assign(thread, { unreviewed: undefined, outcome: DONE, output: event.output });
+      break;
+  }
+}
+
+function spend(run: RunState, thread: string, { usage, cost }: Charge): void {
+  const bill = run.bill ?? { usage: NO_USAGE, cost: 0 };
+  run.bill = { usage: addUsage(bill.usage, usage), cost: bill.cost === null || cost === null ? null : bill.cost + cost };
+  for (const id of lineage(thread)) {
+    const { spent } = threadOf(run, id);
+    spent.tokens += totalTokens(usage);
+    spent.cost += cost ?? 0;
+  }
+}
+
+/** A resume lifts limits and failures. A finished agent stays finished, and a reminder stays given. */
+function countAfresh(thread: ThreadState): void {
+  if (thread.outcome?.status !== "done") thread.outcome = undefined;
+  thread.objections = { ...noObjections(), todo: thread.objections.todo };
+  thread.spent = { tokens: 0, cost: 0 };
+  Object.assign(thread, { turns: 0, modelIndex: 0, overflow: undefined, tooLong: undefined });
+}
+
+function takeSetup(thread: ThreadState, { systemPrompt, tools }: EventOf<"agent.started">): void {
+  const setup = JSON.stringify([systemPrompt, tools]);
+  if (thread.setup !== setup) thread.history.detach();
+  thread.history.fixed = estimateContext({ systemPrompt, tools, messages: [] });
+  thread.setup = setup;
+}
+
+function takeRequest(thread: ThreadState, text: string): void {
+  for (const pending of thread.round) pending.outcome ??= { result: { error: pending.started ? UNKNOWN_OUTCOME : NOT_RUN } };
+  closeRound(thread);
+  thread.firstRequest ??= text;
+  thread.request = { text, index: thread.history.messages.length };
+  thread.history.push({ role: "user", content: text });
+  Object.assign(thread, { outcome: undefined, unreviewed: undefined, output: undefined, overflow: undefined });
+  Object.assign(thread, { text: "", carried: "", turns: 0, objections: noObjections(), justCompacted: false });
+}
+
+function takeReply(thread: ThreadState, reply: AssistantMessage): void {
+  const text = textOf(reply);
+  const calls = callsOf(reply);
+  thread.replies++;
+  thread.turns++;
+  thread.justCompacted = false;
+  thread.history.calibrate(reply.usage);
+  thread.text = thread.carried + text;
+
+  if (reply.stopReason === "refusal") {
+    thread.outcome = failed("refusal", `The model refused${text ? `: ${text}` : "."}`);
+  } else if (reply.stopReason === "length") {
+    // Its calls are never run, and its reasoning led up to them: only the words stay.
+    if (text.trim()) thread.history.push({ ...reply, content: [{ type: "text", text }] });
+    thread.carried = calls.length ? "" : thread.text;
+    thread.unreviewed = "cut";
+  } else if (calls.length || text.trim()) {
+    thread.history.push(reply);
+    thread.carried = "";
+    thread.objections.reply = 0;
+    thread.round = calls.map((call, index) => ({
+      call,
+      position: `${thread.id}/${thread.replies}.${index + 1}`,
+      started: false,
+    }));
+    for (const call of calls) thread.callIds.add(call.id);
+    if (!calls.length) thread.unreviewed = "answer";
+  } else {
+    thread.unreviewed = "empty";
+  }
+}
+
+function takeResult(thread: ThreadState, event: EventOf<"tool.ended">): void {
+  const pending = thread.round.find(({ call }) => call.id === event.callId);
+  if (!pending) return;
+  pending.outcome = event;
+  if (event.todo) thread.todo = event.todo;
+  if (event.skill) thread.skills.set(event.skill, `Folder: ${event.result.folder}\n\n${event.result.instructions}`);
+  if (event.output !== undefined) thread.output = event.output;
+  if (event.name === "submit" && isFailure(event.result)) {
+    thread.objections.output++;
+    thread.feedback = String(event.result.error);
+  }
+  if (thread.round.every(({ outcome }) => outcome)) closeRound(thread);
+}
+
+/** Results enter the history together, in the order of their calls, however they finished. */
+function closeRound(thread: ThreadState): void {
+  for (const { call, outcome } of thread.round) {
+    const { result = {}, images } = outcome ?? {};
+    thread.history.push({
+      role: "toolResult",
+      callId: call.id,
+      content: JSON.stringify(result),
+      images,
+      isError: isFailure(result),
+    });
+  }
+  thread.round = [];
+  if (thread.output !== undefined) thread.unreviewed = "answer";
+}
+
+export const mainThread = (run: RunState): ThreadState => threadOf(run, MAIN);

@@ -1,0 +1,48 @@
+import type { Fact, Journal, JournalEvent, Progress, RunEvent } from "./events.js";
+import type { Redactor } from "./redact.js";
+import { apply, type RunState, type ThreadState, threadOf } from "./state.js";
+import type { Budget, Limits } from "./step.js";
+
+/** What all the threads of a run share. */
+export interface RunLog {
+  state: RunState;
+  journal: Journal;
+  redactor: Redactor;
+  onEvent: (event: RunEvent) => void;
+  warned: Set<string>;
+}
+
+/** One agent's line of events in a run. */
+export class Thread {
+  readonly state: ThreadState;
+  readonly budgets: readonly Budget[];
+
+  constructor(
+    readonly log: RunLog,
+    readonly id: string,
+    limits: Limits,
+    caller?: Thread,
+  ) {
+    this.state = threadOf(log.state, id);
+    this.budgets = [...(caller?.budgets ?? []), { limits, owner: this.state }];
+  }
+
+  /** Appends, folds, then tells the views. It throws if the journal cannot be written, so nothing happens unrecorded. */
+  async record(fact: Fact): Promise<void> {
+    const event: JournalEvent = { ...this.log.redactor.value(fact), thread: this.id, at: Date.now() };
+    await this.log.journal.append(event);
+    apply(this.log.state, event);
+    this.log.onEvent(event);
+  }
+
+  /** Says a thing once, however often it is met. */
+  async warn(message: string): Promise<void> {
+    if (this.log.warned.has(message)) return;
+    this.log.warned.add(message);
+    await this.record({ type: "warning", message });
+  }
+
+  report(progress: Progress): void {
+    this.log.onEvent({ ...progress, thread: this.id, at: Date.now() });
+  }
+}

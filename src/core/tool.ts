@@ -1,0 +1,65 @@
+import type { JsonObject } from "./json.js";
+import type { ImageBlock } from "./messages.js";
+
+/** What the model is told of a tool. */
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema for the arguments. */
+  parameters: JsonObject;
+}
+
+export interface TodoItem {
+  text: string;
+  status: "pending" | "in_progress" | "done";
+}
+
+/** What a call yields beside its JSON result. */
+export interface Attachments {
+  images?: ImageBlock[];
+  /** A unified diff, for people. */
+  diff?: string;
+  /** The new plan. */
+  todo?: TodoItem[];
+  /** The name of the skill that the result holds. */
+  skill?: string;
+  /** The agent's structured answer. */
+  output?: unknown;
+}
+
+export interface ToolContext {
+  signal: AbortSignal;
+  /** Where the call stands in the run, such as `main/3.1`: the same on resume and on replay. */
+  position: string;
+  attach(attachments: Attachments): void;
+}
+
+/**
+ * `read` calls run side by side and are safe to repeat. `delegate` calls run side by side and go on from their own events.
+ * `write` calls run one at a time and are never repeated.
+ */
+export type Effect = "read" | "write" | "delegate";
+
+export interface Tool<Args = JsonObject> extends ToolSpec {
+  /** Default: `write`. */
+  effect?: Effect;
+  /** Gives a JSON object. What it throws reaches the model as `{ "error": message }`. */
+  execute(args: Args, context: ToolContext): unknown;
+}
+
+export interface ToolOutcome extends Attachments {
+  result: JsonObject;
+}
+
+export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
+
+/** `Args` is what `parameters` describes: arguments are checked against that schema before `execute` sees them. */
+export function defineTool<Args = JsonObject>(tool: Tool<Args>): Tool {
+  return tool as Tool;
+}
+
+export const isFailure = (result: JsonObject): boolean => typeof result.error === "string";
+
+/** An error, or a command that did not succeed. */
+export const hasFailed = (result: JsonObject): boolean =>
+  isFailure(result) || Boolean(result.exit_code) || result.timed_out === true;

@@ -1,0 +1,42 @@
+import fs from "node:fs";
+import type { Claim } from "../core/claim.js";
+import type { Journal, JournalEvent } from "../core/events.js";
+import { JournalError } from "./store.js";
+
+/** Each event is handed to the system before anything comes of it, so it outlives any death of the process. */
+export class FileJournal implements Journal {
+  #fd?: number;
+  #failure?: JournalError;
+
+  /** `intact` is for a journal that exists: how many of its bytes are whole lines. */
+  constructor(
+    private readonly file: string,
+    private readonly lock: Claim,
+    private readonly intact?: number,
+  ) {}
+
+  append(event: JournalEvent): void {
+    if (this.#failure) throw this.#failure;
+    try {
+      this.#fd ??= this.#open();
+      fs.writeFileSync(this.#fd, `${JSON.stringify(event)}\n`);
+    } catch (error) {
+      this.#failure = new JournalError(this.file, error);
+      throw this.#failure;
+    }
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) fs.closeSync(this.#fd);
+    this.#fd = undefined;
+    this.#failure ??= new JournalError(this.file, new Error("the run has ended"));
+    this.lock.release();
+  }
+
+  /** Not before there is something to write, so that a run which cannot start leaves no trace. */
+  #open(): number {
+    if (this.intact === undefined) return fs.openSync(this.file, "ax", 0o600);
+    fs.truncateSync(this.file, this.intact);
+    return fs.openSync(this.file, "a");
+  }
+}

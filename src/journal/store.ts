@@ -1,0 +1,86 @@
+import fs from "node:fs";
+import path from "node:path";
+import { type Claim, claim, claimants } from "../core/claim.js";
+import type { Environment } from "../core/environment.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
+
+const EXTENSION = ".jsonl";
+
+/** Sorts by the moment of its start, in UTC. */
+export function newRunId(): string {
+  const digits = new Date().toISOString().replace(/\D/g, "");
+  const random = Math.random().toString(36).slice(2, 8).padEnd(6, "0");
+  return `${digits.slice(0, 8)}-${digits.slice(8)}-${random}`;
+}
+
+export class JournalError extends UserError {
+  constructor(file: string, error: unknown) {
+    super(
+      `Cannot write the journal ${file}: ${reasonOf(error)}.`,
+      "Nothing more was done. Make room, or set ODD_HOME to a folder that you can write.",
+    );
+  }
+}
+
+/** `$ODD_HOME`: the journals, and who is driving which. */
+export class RunStore {
+  readonly folder: string;
+  readonly runsFolder: string;
+  readonly claimsFolder: string;
+
+  constructor(env: Environment, cwd: string, home: string) {
+    this.folder = path.resolve(cwd, env.ODD_HOME || path.join(env.XDG_STATE_HOME || path.join(home, ".local/state"), "odd"));
+    this.runsFolder = path.join(this.folder, "runs");
+    this.claimsFolder = path.join(this.folder, "claims");
+  }
+
+  fileOf(id: string): string {
+    return path.join(this.runsFolder, id + EXTENSION);
+  }
+
+  prepare(): void {
+    try {
+      for (const folder of [this.runsFolder, this.claimsFolder]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    } catch (error) {
+      throw new JournalError(`in ${this.runsFolder}`, error);
+    }
+  }
+
+  /** Newest first. */
+  ids(): string[] {
+    const names = (attempt(() => fs.readdirSync(this.runsFolder)) ?? []).filter((name) => name.endsWith(EXTENSION));
+    return names.map((name) => name.slice(0, -EXTENSION.length)).sort((a, b) => (a < b ? 1 : -1));
+  }
+
+  /** Takes an id, `last`, or a start or an end that only one id has. */
+  find(wanted: string): string {
+    if (/^[\w-]+$/.test(wanted) && fs.existsSync(this.fileOf(wanted))) return wanted;
+    const ids = this.ids();
+    const [id, other] =
+      wanted === "last" ? ids.slice(0, 1) : ids.filter((each) => each.startsWith(wanted) || each.endsWith(wanted));
+    if (other) throw new UserError(`More than one run matches "${wanted}".`, "Give more of the id; `odd runs` lists them.");
+    if (id) return id;
+    throw new UserError(
+      `There is no run ${wanted === "last" ? "yet" : `"${wanted}"`} in ${this.runsFolder}.`,
+      "`odd runs` lists the runs.",
+    );
+  }
+
+  /** Makes this process the only one that drives the run. */
+  lock(id: string): Claim {
+    let held: Claim;
+    try {
+      held = claim(this.claimsFolder, id);
+    } catch (error) {
+      throw new JournalError(this.fileOf(id), error);
+    }
+    const [rival] = held.rivals();
+    if (rival === undefined) return held;
+    held.release();
+    throw new UserError(`Run ${id} is being driven by process ${rival}.`, "Wait for it to end, or stop it.");
+  }
+
+  isRunning(id: string): boolean {
+    return claimants(this.claimsFolder, id).length > 0;
+  }
+}

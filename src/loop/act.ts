@@ -1,0 +1,24 @@
+import { inParallel } from "../core/parallel.js";
+import { type PendingCall, UNKNOWN_OUTCOME } from "../core/state.js";
+import type { Thread } from "../core/thread.js";
+import type { Effect } from "../core/tool.js";
+import type { Agent } from "./agent.js";
+
+const AT_ONCE: Record<Effect, number> = { read: 8, delegate: 4, write: 1 };
+
+/** Runs the next stretch of calls that have the same effect: reads and sub-agents side by side, writes in order. */
+export async function act(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<void> {
+  const effects = calls.map(({ call }) => agent.effectOf(call.name));
+  const [effect = "write"] = effects;
+  const end = effects.findIndex((other) => other !== effect);
+
+  await inParallel(end < 0 ? calls : calls.slice(0, end), AT_ONCE[effect], async ({ call, position, started }) => {
+    if (signal.aborted) return;
+    const ended = { type: "tool.ended", callId: call.id, name: call.name } as const;
+    if (started && effect === "write") return thread.record({ ...ended, result: { error: UNKNOWN_OUTCOME } });
+
+    await thread.record({ type: "tool.started", call: { id: call.id, name: call.name, arguments: call.arguments } });
+    const outcome = await agent.callTool(call, { thread, position, signal });
+    if (outcome) await thread.record({ ...ended, ...outcome });
+  });
+}

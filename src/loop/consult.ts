@@ -1,0 +1,59 @@
+import type { Charge } from "../core/events.js";
+import { type AssistantMessage, NO_USAGE, totalTokens, type Usage } from "../core/messages.js";
+import type { Context, Delta, Model, ModelCall } from "../core/model.js";
+import type { Thread } from "../core/thread.js";
+import { estimateContext, estimateMessage } from "../core/tokens.js";
+
+/** One model call, with its retries on the record. A reply that cannot be used is billed here; any other by the caller. */
+export async function consult(
+  model: Model,
+  context: Context,
+  thread: Thread,
+  { purpose, signal }: Pick<ModelCall, "purpose" | "signal">,
+): Promise<{ reply: AssistantMessage; cost: Charge["cost"] }> {
+  const costOf = async (usage: Usage): Promise<Charge["cost"]> => (await model.lookUp()).costOf(usage);
+  const discard = async (usage: Usage): Promise<void> => {
+    if (totalTokens(usage)) await thread.record({ type: "model.discarded", usage, cost: await costOf(usage) });
+  };
+  let relay = relayDeltas(thread);
+
+  thread.report({ type: "work.started", work: purpose, label: model.label });
+  const reply = await model.complete(context, {
+    signal,
+    purpose,
+    thread: thread.id,
+    onDelta: (delta) => purpose === "reply" && relay.push(delta),
+    async onRetry(retry, usage) {
+      relay = relayDeltas(thread);
+      await discard(usage);
+      await thread.record({ type: "model.retrying", model: model.label, ...retry });
+    },
+  });
+  if (reply.stopReason === "error" || reply.stopReason === "aborted") {
+    await discard(reply.usage);
+    return { reply, cost: null };
+  }
+  relay.flush();
+  // Some servers report no usage. Counting that as nothing would blind the limits.
+  const usage = totalTokens(reply.usage)
+    ? reply.usage
+    : { ...NO_USAGE, input: estimateContext(context), output: estimateMessage(reply) };
+  return { reply: { ...reply, usage }, cost: await costOf(usage) };
+}
+
+/** Passes deltas on to the views, redacted even where a secret is split between two of them. */
+function relayDeltas(thread: Thread): { push(delta: Delta): void; flush(): void } {
+  const stream = thread.log.redactor.stream();
+  let type: Delta["type"] = "text";
+  const tell = (text: string): void => {
+    if (text) thread.report({ type: "model.delta", delta: { type, text } });
+  };
+  return {
+    push(delta) {
+      if (delta.type !== type) tell(stream.flush());
+      type = delta.type;
+      tell(stream.push(delta.text));
+    },
+    flush: () => tell(stream.flush()),
+  };
+}
