@@ -1,0 +1,59 @@
+export type Api = "chat" | "responses" | "messages";
+
+export interface Vendor {
+  baseUrl: string;
+  /** The protocol at the vendor's own endpoint, and at any other if that differs. */
+  api: Api;
+  apiElsewhere?: Api;
+  keyVariable?: string;
+  urlVariable: string;
+  /** Its name in the catalogue of prices. */
+  catalogId?: string;
+  /** It refuses a history that holds reasoning. */
+  refusesReasoning?: boolean;
+  /** The call ids that it takes, where it is choosy. */
+  callId?: RegExp;
+}
+
+function chat(prefix: string, baseUrl: string, more: Partial<Vendor> = {}): Vendor {
+  return { baseUrl, api: "chat", keyVariable: `${prefix}_API_KEY`, urlVariable: `${prefix}_BASE_URL`, ...more };
+}
+
+/** A new compatible vendor is a row here and a name in `schemas/agent.schema.json`. */
+export const VENDORS: Readonly<Record<string, Vendor>> = {
+  anthropic: chat("ANTHROPIC", "https://api.anthropic.com", { api: "messages", catalogId: "anthropic" }),
+  openai: chat("OPENAI", "https://api.openai.com/v1", { api: "responses", apiElsewhere: "chat", catalogId: "openai" }),
+  deepseek: chat("DEEPSEEK", "https://api.deepseek.com/v1", { catalogId: "deepseek" }),
+  openrouter: chat("OPENROUTER", "https://openrouter.ai/api/v1", { catalogId: "openrouter" }),
+  gemini: chat("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", { catalogId: "google" }),
+  groq: chat("GROQ", "https://api.groq.com/openai/v1", { catalogId: "groq", refusesReasoning: true }),
+  mistral: chat("MISTRAL", "https://api.mistral.ai/v1", {
+    catalogId: "mistral",
+    refusesReasoning: true,
+    callId: /^[a-zA-Z0-9]{9}$/,
+  }),
+  xai: chat("XAI", "https://api.x.ai/v1", { catalogId: "x-ai" }),
+  moonshot: chat("MOONSHOT", "https://api.moonshot.ai/v1", { catalogId: "moonshotai" }),
+  "moonshot-cn": chat("MOONSHOT", "https://api.moonshot.cn/v1"),
+  qwen: chat("QWEN", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", { keyVariable: "DASHSCOPE_API_KEY" }),
+  "qwen-cn": chat("QWEN", "https://dashscope.aliyuncs.com/compatible-mode/v1", { keyVariable: "DASHSCOPE_API_KEY" }),
+  minimax: chat("MINIMAX", "https://api.minimax.io/v1", { catalogId: "minimax" }),
+  "minimax-cn": chat("MINIMAX", "https://api.minimaxi.com/v1"),
+  ollama: chat("OLLAMA", "http://localhost:11434/v1", { keyVariable: undefined }),
+  llamacpp: chat("LLAMACPP", "http://localhost:8080/v1", { keyVariable: undefined }),
+};
+
+/** The provider that needs no server. */
+export const ECHO = "echo";
+export const PROVIDER_NAMES = [...Object.keys(VENDORS), ECHO];
+export const KEY_VARIABLES = [...new Set(Object.values(VENDORS).flatMap((vendor) => vendor.keyVariable ?? []))];
+
+export const vendorOf = (name: string): Vendor | undefined => (Object.hasOwn(VENDORS, name) ? VENDORS[name] : undefined);
+
+export function isOwnEndpoint(vendor: Vendor, baseUrl: string): boolean {
+  return URL.canParse(baseUrl) && new URL(baseUrl).origin === new URL(vendor.baseUrl).origin;
+}
+
+export function apiOf(vendor: Vendor, baseUrl = vendor.baseUrl): Api {
+  return isOwnEndpoint(vendor, baseUrl) ? vendor.api : (vendor.apiElsewhere ?? vendor.api);
+}

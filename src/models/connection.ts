@@ -1,0 +1,101 @@
+import { isObject, type JsonObject, mapStrings } from "../core/json.js";
+import { type AssistantMessage, callsOf, type Message, NO_USAGE, type StopReason } from "../core/messages.js";
+import type { CallOptions, Context } from "../core/model.js";
+import { type Adapter, type Draft, OptionalFields } from "./adapter.js";
+import { type Endpoint, originOf } from "./endpoint.js";
+import { Exchange } from "./exchange.js";
+import { classify } from "./failure.js";
+import { filterThinkTag, joinThinkTag, splitThinkTag } from "./think-tag.js";
+
+const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
+  chat: async () => (await import("./openai-chat.js")).chatAdapter,
+  responses: async () => (await import("./openai-responses.js")).responsesAdapter,
+  messages: async () => (await import("./anthropic.js")).messagesAdapter,
+};
+
+/** Half of a surrogate pair, once in the history, would have every later request refused. */
+const wellFormed = <T>(value: T): T => mapStrings(value, (text) => text.toWellFormed());
+
+function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
+  const merged = { ...base };
+  for (const [key, value] of Object.entries(extra))
+    merged[key] = isObject(value) && isObject(base[key]) ? merge(base[key], value) : value;
+  return merged;
+}
+
+/** Talks to one model at one endpoint. It holds all that the three protocols have in common. */
+export class Connection {
+  readonly #origin: string;
+  readonly #fields = new OptionalFields();
+  #adapter?: Promise<Adapter>;
+  /** A history only grows, so each message is encoded once. */
+  #encoded = new WeakMap<Message, object[]>();
+
+  constructor(private readonly endpoint: Endpoint) {
+    this.#origin = originOf(endpoint);
+  }
+
+  /** Loads the SDK. Calling it early lets that overlap with other waits. */
+  load(): Promise<Adapter> {
+    this.#adapter ??= ADAPTERS[this.endpoint.api]();
+    return this.#adapter;
+  }
+
+  /** One attempt. A failure is a reply with an `error`, never an exception. */
+  async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
+    const adapter = await this.load();
+    const body = this.#body(adapter, context);
+    const deltas = filterThinkTag(options.onDelta ?? (() => {}));
+    const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
+    const exchange = new Exchange(this.endpoint, options.signal);
+    const thrown = await adapter.stream(body, this.endpoint, exchange, draft).catch((error: unknown) => error);
+    exchange.close();
+    deltas.flush();
+
+    const content = splitThinkTag(draft.content.filter((block) => block.type !== "text" || block.text));
+    const reply: AssistantMessage = {
+      role: "assistant",
+      content,
+      stopReason: "aborted",
+      usage: draft.usage,
+      origin: this.#origin,
+    };
+    if (draft.ending && !thrown) return { ...reply, stopReason: stopReasonOf(draft.ending, reply) };
+    if (options.signal?.aborted) return reply;
+
+    const failure = classify(exchange, thrown, this.endpoint);
+    if (failure.error.kind === "provider" && !failure.retry && this.#fields.learnFrom(exchange.rejection?.body ?? "")) {
+      this.#encoded = new WeakMap();
+      return this.complete(context, options);
+    }
+    return { ...reply, stopReason: "error", ...failure };
+  }
+
+  #body(adapter: Adapter, { messages, systemPrompt, tools }: Context): JsonObject {
+    const items: object[] = [];
+    for (const message of messages) {
+      let encoded = this.#encoded.get(message);
+      if (!encoded) {
+        encoded = adapter.encode(wellFormed(this.#asSeenHere(message)), this.endpoint, this.#fields);
+        this.#encoded.set(message, encoded);
+      }
+      items.push(...encoded);
+    }
+    const context = { messages, tools, systemPrompt: systemPrompt?.trim() ? systemPrompt.toWellFormed() : undefined };
+    return merge({ ...adapter.body(context, items, this.endpoint, this.#fields) }, this.endpoint.extra);
+  }
+
+  #asSeenHere(message: Message): Message {
+    if (message.role !== "assistant") return message;
+    if (message.origin === this.#origin) return { ...message, content: joinThinkTag(message.content) };
+    const neutral = message.content
+      .filter((block) => block.type !== "thinking")
+      .map((block) => ({ ...block, native: undefined }));
+    return { ...message, content: neutral, origin: undefined };
+  }
+}
+
+/** Whether to go on depends on the calls that are there: servers report "stop" with calls, and the reverse. */
+function stopReasonOf(ending: NonNullable<Draft["ending"]>, reply: AssistantMessage): StopReason {
+  return ending === "stop" && callsOf(reply).length ? "toolUse" : ending;
+}

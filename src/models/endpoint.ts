@@ -1,0 +1,31 @@
+import type { Api, Vendor } from "../catalog/vendors.js";
+import type { Environment } from "../core/environment.js";
+import type { JsonObject } from "../core/json.js";
+
+export type Reasoning = "off" | "low" | "medium" | "high" | "max";
+
+/** Whom to call, and how. Everything is spelt out here, so that the SDKs need no variable of their own. */
+export interface Endpoint {
+  provider: string;
+  vendor: Vendor;
+  api: Api;
+  baseUrl: string;
+  apiKey?: string;
+  /** Where the key came from, for messages. */
+  keyVariable?: string;
+  headers?: Record<string, string>;
+  query?: Record<string, string>;
+  idleTimeoutMs: number;
+  env: Environment;
+  id: string;
+  maxTokens?: number;
+  contextWindow?: number;
+  temperature?: number;
+  reasoning?: Reasoning;
+  extra?: JsonObject;
+}
+
+/** Reasoning goes back only to the very server and model that made it. */
+export function originOf({ provider, api, baseUrl, id }: Endpoint): string {
+  return `${provider} ${api} ${new URL(baseUrl).host} ${id}`;
+}

@@ -1,0 +1,46 @@
+import { apiOf, PROVIDER_NAMES, vendorOf } from "../catalog/vendors.js";
+import type { Environment } from "../core/environment.js";
+import { UserError } from "../core/errors.js";
+import { isLoopback } from "../core/hosts.js";
+import { suggest } from "../core/words.js";
+import { proxyFor } from "../net/proxies.js";
+import type { Endpoint } from "./endpoint.js";
+
+type Given = Pick<Endpoint, "provider"> & Partial<Pick<Endpoint, "api" | "baseUrl" | "apiKey" | "keyVariable" | "headers">>;
+type Location = Pick<Endpoint, "provider" | "vendor" | "api" | "baseUrl" | "apiKey" | "keyVariable" | "headers" | "env">;
+
+const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+
+/** Settles the endpoint, protocol and key of a provider, or says what is missing. `env` gives only the proxies. */
+export function locate(given: Given, variable: (name: string) => string | undefined, env: Environment): Location {
+  const provider = given.provider.toLowerCase();
+  const vendor = vendorOf(provider);
+  if (!vendor) throw new UserError(`Unknown provider "${given.provider}": ${suggest(provider, PROVIDER_NAMES)}`);
+
+  const baseUrl = (given.baseUrl ?? variable(vendor.urlVariable) ?? vendor.baseUrl).trim();
+  if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
+    const source = given.baseUrl ? "provider.base_url" : vendor.urlVariable;
+    throw new UserError(`${source} is not an http or https address.`, `Give one such as ${vendor.baseUrl}.`);
+  }
+  const url = new URL(baseUrl);
+  proxyFor(url, env);
+
+  const keyVariable = given.keyVariable ?? vendor.keyVariable;
+  const apiKey = (given.apiKey ?? (keyVariable && variable(keyVariable)))?.trim();
+  if (!apiKey && keyVariable && (given.keyVariable || !isLoopback(url.hostname))) {
+    throw new UserError(
+      `${keyVariable} is not set, and provider "${provider}" needs it.`,
+      `Export it, or put ${keyVariable}=… in .env. To try an agent without a key, add --provider echo.`,
+    );
+  }
+  for (const [source, value] of [[keyVariable ?? "The key", apiKey ?? ""], ...Object.entries(given.headers ?? {})]) {
+    if (!HEADER_VALUE.test(value ?? "")) {
+      throw new UserError(
+        `${source} holds a character that a header cannot carry.`,
+        "Look for a line break or a typographic quote in it.",
+      );
+    }
+  }
+  const headers = Object.fromEntries(Object.entries(given.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
+  return { provider, vendor, api: given.api ?? apiOf(vendor, baseUrl), baseUrl, apiKey, keyVariable, headers, env };
+}

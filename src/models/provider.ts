@@ -1,0 +1,48 @@
+import type { Api } from "../catalog/vendors.js";
+import { messageOf } from "../core/errors.js";
+import { type AssistantMessage, failedReply, NO_USAGE, textOf } from "../core/messages.js";
+import type { CallOptions, Context } from "../core/model.js";
+import { unlessAborted } from "../core/parallel.js";
+
+/** Whom `models.complete` calls. */
+export interface ModelRef {
+  provider: string | ModelProvider;
+  id: string;
+  api?: Api;
+  baseUrl?: string;
+  apiKey?: string;
+}
+
+/** A provider written in code. */
+export interface ModelProvider {
+  complete(model: ModelRef, context: Context, options: CallOptions): Promise<AssistantMessage>;
+}
+
+/** Answers `MODEL: last user message`, to try a file without a key. */
+export const echo: ModelProvider = {
+  async complete({ id }, { messages }, { onDelta }) {
+    const last = messages.findLast((message) => message.role === "user");
+    const text = `${id}: ${last ? textOf(last) : ""}`;
+    onDelta?.({ type: "text", text });
+    return { role: "assistant", content: [{ type: "text", text }], stopReason: "stop", usage: { ...NO_USAGE } };
+  },
+};
+
+/** Holds a provider written in code to the contract of the built-in ones: it stops when told, and never throws. */
+export async function callProvider(
+  provider: ModelProvider,
+  model: ModelRef,
+  context: Context,
+  { signal, onDelta }: CallOptions,
+): Promise<AssistantMessage> {
+  try {
+    const ownContext = { ...context, messages: [...context.messages] };
+    const reply = await unlessAborted(provider.complete(model, ownContext, { signal, onDelta: onDelta ?? (() => {}) }), signal);
+    if (!Array.isArray(reply?.content)) throw new Error("the provider's reply has no list of content blocks");
+    const mayPass = reply.error?.kind === "rate" || reply.error?.kind === "network";
+    return { ...(mayPass && { retry: {} }), ...reply, usage: { ...NO_USAGE, ...reply.usage } };
+  } catch (error) {
+    if (signal?.aborted) return { role: "assistant", content: [], stopReason: "aborted", usage: { ...NO_USAGE } };
+    return failedReply({ kind: "provider", message: messageOf(error) });
+  }
+}

@@ -1,0 +1,72 @@
+import { ECHO, vendorOf } from "../catalog/vendors.js";
+import type { Environment } from "../core/environment.js";
+import { UserError } from "../core/errors.js";
+import { type AssistantMessage, failedReply } from "../core/messages.js";
+import type { CallOptions, Context, Delta } from "../core/model.js";
+import { onAbort } from "../core/parallel.js";
+import { Connection } from "./connection.js";
+import { locate } from "./locate.js";
+import { callProvider, echo, type ModelRef } from "./provider.js";
+
+export type StreamPiece = Delta | { type: "done"; message: AssistantMessage };
+
+const IDLE_TIMEOUT_MS = 600_000;
+
+export async function complete(
+  model: ModelRef,
+  context: Context,
+  options: CallOptions,
+  env: Environment,
+): Promise<AssistantMessage> {
+  const { provider, id } = model;
+  if (typeof provider !== "string") return callProvider(provider, model, context, options);
+  if (provider.toLowerCase() === ECHO) return callProvider(echo, model, context, options);
+  try {
+    const location = locate({ ...model, provider }, (name) => env[name] || undefined, env);
+    return await new Connection({ ...location, id, idleTimeoutMs: IDLE_TIMEOUT_MS }).complete(context, options);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    const keyVariable = vendorOf(provider.toLowerCase())?.keyVariable;
+    return failedReply({
+      kind: keyVariable && error.message.startsWith(keyVariable) ? "auth" : "provider",
+      message: error.message,
+    });
+  }
+}
+
+/** Leaving the loop early ends the request. */
+export async function* stream(
+  model: ModelRef,
+  context: Context,
+  options: CallOptions,
+  env: Environment,
+): AsyncGenerator<StreamPiece> {
+  const controller = new AbortController();
+  const stopListening = onAbort(options.signal, () => controller.abort());
+  const pieces: StreamPiece[] = [];
+  let wake = (): void => {};
+  const onDelta = (piece: StreamPiece): void => {
+    pieces.push(piece);
+    wake();
+  };
+  const call = complete(model, context, { signal: controller.signal, onDelta }, env).then((message) =>
+    onDelta({ type: "done", message }),
+  );
+  try {
+    for (;;) {
+      if (!pieces.length) {
+        await new Promise<void>((resolve, reject) => {
+          wake = resolve;
+          call.catch(reject);
+        });
+      }
+      for (const piece of pieces.splice(0)) {
+        yield piece;
+        if (piece.type === "done") return;
+      }
+    }
+  } finally {
+    stopListening();
+    controller.abort();
+  }
+}

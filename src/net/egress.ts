@@ -1,0 +1,54 @@
+import dns from "node:dns";
+import net, { type LookupFunction } from "node:net";
+import { covers, isLoopback, type Network, parseHostRule, plainHost } from "../core/hosts.js";
+import { once } from "../core/parallel.js";
+import { portOf } from "./proxies.js";
+
+/** A host that `sandbox.network` does not allow. */
+export class HostRefused extends Error {}
+
+function blockList(...ranges: string[]): () => net.BlockList {
+  return once(() => {
+    const list = new net.BlockList();
+    for (const [address = "", bits] of ranges.map((range) => range.split("/"))) {
+      list.addSubnet(address, Number(bits), net.isIPv6(address) ? "ipv6" : "ipv4");
+    }
+    return list;
+  });
+}
+
+/** This machine, and what only it can reach, such as a cloud's metadata service. */
+const LOCAL = blockList("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "::/127", "fe80::/10", "fd00:ec2::/32");
+const PRIVATE = blockList("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7");
+
+/** Whoever owns a name decides where it leads. A name written in full may be a company's own server; none may be this machine. */
+export function mayLeadTo(address: string, isNamedInFull: boolean): boolean {
+  const family = net.isIPv6(address) ? "ipv6" : "ipv4";
+  return !LOCAL().check(address, family) && (isNamedInFull || !PRIVATE().check(address, family));
+}
+
+/** Throws unless the network allows the address. Gives a lookup that also vets what the name resolves to. */
+export function admit(url: URL, network: Network): LookupFunction {
+  if (network === true) return dns.lookup;
+  const wanted = { host: plainHost(url.hostname), port: portOf(url) };
+  const allRules = network ? network.map(parseHostRule) : [];
+  const rules = allRules.filter((rule) => covers(rule, wanted));
+  if (!rules.length) {
+    const entry = isLoopback(wanted.host) ? `${url.hostname}:${wanted.port}` : url.host;
+    throw new HostRefused(`The sandbox refused ${entry}. To allow it, add "${entry}" to sandbox.network in the agent file.`);
+  }
+  if (isLoopback(wanted.host)) return dns.lookup;
+
+  const isNamedInFull = rules.some((rule) => rule.host === wanted.host);
+  const isAllowed = ({ address }: dns.LookupAddress): boolean =>
+    mayLeadTo(address, isNamedInFull) || allRules.some((rule) => covers(rule, { host: address, port: wanted.port }));
+  return (name, options, callback) => {
+    dns.lookup(name, { ...options, all: true }, (error, addresses) => {
+      const allowed = error ? [] : addresses.filter(isAllowed);
+      const [first] = allowed;
+      if (first) return options.all ? callback(null, allowed) : callback(null, first.address, first.family);
+      const why = `it leads to the local address ${addresses?.[0]?.address}. To allow that, add the address to sandbox.network`;
+      callback(error ?? new HostRefused(`The sandbox refused ${name}: ${why} in the agent file.`), "");
+    });
+  };
+}

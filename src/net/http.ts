@@ -1,0 +1,69 @@
+import http, { type IncomingMessage } from "node:http";
+import type { LookupFunction } from "node:net";
+import { Readable } from "node:stream";
+import type { Environment } from "../core/environment.js";
+import { codeOf } from "../core/errors.js";
+import { onAbort } from "../core/parallel.js";
+import { proxyAgent, proxyFor } from "./proxies.js";
+
+export interface HttpRequest {
+  url: URL;
+  method?: string;
+  headers?: http.OutgoingHttpHeaders;
+  body?: string | Uint8Array | Readable;
+  signal?: AbortSignal;
+  /** Where the proxy settings come from. */
+  env: Environment;
+  /** Resolves and vets the host's name. The request then gets a connection of its own. */
+  lookup?: LookupFunction;
+}
+
+/**
+ * Sends one request over `node:http`, which starts far quicker than the global `fetch` and does not delay the exit.
+ * Redirects are the caller's to follow. An abort destroys the response too.
+ */
+export async function send(request: HttpRequest): Promise<IncomingMessage> {
+  const { url, method, headers, body, signal, lookup } = request;
+  const { request: open } = url.protocol === "https:" ? await import("node:https") : http;
+  const proxy = proxyFor(url, request.env);
+  const agent = proxy ? await proxyAgent(url, proxy) : lookup ? false : undefined;
+
+  return new Promise((resolve, reject) => {
+    let answered = false;
+    const outgoing = open(url, { method, headers, agent, lookup: proxy ? undefined : lookup }, (response) => {
+      answered = true;
+      resolve(response);
+    });
+    outgoing.on("error", (error) => {
+      // The server closed a kept-alive socket just as it was picked up, so it never saw this request.
+      const stale = !answered && outgoing.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
+      if (stale && !signal?.aborted && !(body instanceof Readable)) resolve(send(request));
+      else reject(error);
+    });
+    const stopListening = onAbort(signal, () => {
+      reject(signal?.reason);
+      outgoing.destroy();
+    });
+    outgoing.on("close", stopListening);
+    if (body instanceof Readable) body.pipe(outgoing);
+    else outgoing.end(body);
+  });
+}
+
+/** Reads a stream up to `most` bytes, and drops the rest. */
+export async function readBody(stream: AsyncIterable<Buffer>, most: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size >= most) break;
+  }
+  return Buffer.concat(chunks, Math.min(size, most));
+}
+
+/** Node reports a name with several addresses, all refusing, as an error without a message. */
+export function describeNetworkError(error: unknown): string {
+  const first = error instanceof AggregateError ? error.errors[0] : error;
+  return (first instanceof Error && first.message) || codeOf(error) || String(error);
+}

@@ -1,0 +1,44 @@
+import type { Agent } from "node:http";
+import type { Environment } from "../core/environment.js";
+import { UserError } from "../core/errors.js";
+import { parseHostRule, plainHost } from "../core/hosts.js";
+
+export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
+
+export const portOf = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
+
+function isExempt(url: URL, noProxy: string): boolean {
+  const host = plainHost(url.hostname);
+  return noProxy.split(/[\s,]+/).some((entry) => {
+    if (entry === "*") return true;
+    const rule = parseHostRule(entry.replace(/^\*?\./, ""));
+    if (!rule.host || (rule.port && rule.port !== portOf(url))) return false;
+    return host === rule.host || host.endsWith(`.${rule.host}`);
+  });
+}
+
+/** The user's proxy for this address, if there is one. */
+export function proxyFor(url: URL, env: Environment): URL | undefined {
+  const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
+  const value = env[name.toLowerCase()] || env[name];
+  if (!value || isExempt(url, env.no_proxy || env.NO_PROXY || "")) return undefined;
+  const address = value.includes("://") ? value : `http://${value}`;
+  if (URL.canParse(address) && /^https?:/i.test(address)) return new URL(address);
+  throw new UserError(
+    `${name} is not the address of an HTTP proxy.`,
+    "Set it to one such as http://proxy.example.com:3128, or unset it.",
+  );
+}
+
+const agents = new Map<string, Agent>();
+
+export async function proxyAgent(url: URL, proxy: URL): Promise<Agent> {
+  const key = url.protocol + proxy.href;
+  const ProxyAgent =
+    url.protocol === "https:"
+      ? (await import("https-proxy-agent")).HttpsProxyAgent
+      : (await import("http-proxy-agent")).HttpProxyAgent;
+  const agent = agents.get(key) ?? new ProxyAgent(proxy, { keepAlive: true });
+  agents.set(key, agent);
+  return agent;
+}

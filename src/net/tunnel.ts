@@ -1,0 +1,42 @@
+import http from "node:http";
+import net, { type LookupFunction } from "node:net";
+import type { Duplex } from "node:stream";
+import type { Environment } from "../core/environment.js";
+import { plainHost } from "../core/hosts.js";
+import { portOf, proxyFor } from "./proxies.js";
+
+/** A connection to the address's host and port, through the user's proxy if there is one. */
+export async function openTunnel(url: URL, lookup: LookupFunction, env: Environment): Promise<Duplex> {
+  const proxy = proxyFor(url, env);
+  if (!proxy) {
+    const socket = net.connect({ host: plainHost(url.hostname), port: portOf(url), lookup, allowHalfOpen: true });
+    return new Promise((resolve, reject) => socket.once("connect", () => resolve(socket)).once("error", reject));
+  }
+  const { request } = proxy.protocol === "https:" ? await import("node:https") : http;
+  const target = `${url.hostname}:${portOf(url)}`;
+  const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
+  const headers = {
+    host: target,
+    ...(proxy.username && { "proxy-authorization": `Basic ${Buffer.from(login).toString("base64")}` }),
+  };
+  return new Promise((resolve, reject) => {
+    const options = {
+      host: plainHost(proxy.hostname),
+      port: portOf(proxy),
+      method: "CONNECT",
+      path: target,
+      headers,
+      agent: false,
+    };
+    const outgoing = request(options).on("error", reject);
+    outgoing.on("connect", ({ statusCode }, socket, head) => {
+      if (statusCode !== 200) {
+        socket.destroy();
+        return reject(new Error(`your proxy answered ${statusCode}`));
+      }
+      socket.unshift(head);
+      resolve(socket);
+    });
+    outgoing.end();
+  });
+}
