@@ -1,0 +1,111 @@
+import type { BuiltinName } from "../catalog/tools.js";
+import type { Duration } from "../core/duration.js";
+import type { Isolation } from "../core/events.js";
+import type { Network } from "../core/hosts.js";
+import type { JsonObject } from "../core/json.js";
+import type { Skill } from "../core/skill.js";
+import type { AgentFile } from "../generated/agent-file.js";
+import type { Finding } from "./diagnostic.js";
+
+type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;
+type With<Type, Keys extends keyof Type> = Type & Required<Pick<Type, Keys>>;
+
+export type ProviderConfig = With<Written<"provider">, "name" | "retries" | "idle_timeout">;
+export type ModelConfig = With<Written<"model">, "id">;
+export type InputValue = string | number | boolean;
+export type InputConfig = With<Written<"inputs">[string], "type">;
+export type McpConfig = With<Written<"mcp">[string], "timeout">;
+export type CommandToolConfig = With<Exclude<Written<"tools">[number], string>, "parameters">;
+export type HookConfig = NonNullable<Written<"hooks">["before_tool"]>[number];
+
+export interface Route {
+  provider: ProviderConfig;
+  model: ModelConfig;
+}
+
+export interface SandboxConfig {
+  root: string;
+  isolation: Isolation;
+  read_only: boolean;
+  read: string[];
+  write: string[];
+  hide: string[];
+  network: Network;
+  env: string[];
+  timeout: Duration;
+}
+
+/**
+ * An agent file in its one long form: bases merged, defaults filled in, paths absolute and prompt files read.
+ * Expressions still stand in it, so until `fillVariables` has run, a value of a provider, a model or a server may be one.
+ */
+export interface AgentConfig extends Route {
+  name: string;
+  description?: string;
+  fallback: Route[];
+  system_prompt: string;
+  agents_md: boolean;
+  task?: string;
+  inputs: Record<string, InputConfig>;
+  tools: (BuiltinName | CommandToolConfig)[];
+  mcp: Record<string, McpConfig>;
+  skills: string[];
+  agents: string[];
+  sandbox: SandboxConfig;
+  permissions: Required<Written<"permissions">>;
+  hooks: Required<Written<"hooks">>;
+  output?: JsonObject;
+  checks: { run: string; timeout: Duration }[];
+  limits: With<Written<"limits">, "turns" | "attempts">;
+  compaction: Required<Written<"compaction">> | false;
+}
+
+export const SELF = "self";
+
+/** An agent with all that its file refers to. */
+export interface AgentDefinition {
+  file: string;
+  config: AgentConfig;
+  skills: Skill[];
+  /** Without `self`. */
+  subAgents: AgentDefinition[];
+  /** The folder that each MCP server starts in: that of the file which names its command. */
+  mcpFolders: Record<string, string>;
+  /** The agent, base and prompt files. */
+  sources: string[];
+  /** Warnings that bear on a run. */
+  warnings: Finding[];
+}
+
+/** The agent and all that it can reach through `agents`, each once. */
+export function familyOf(agent: AgentDefinition, seen = new Set<AgentDefinition>()): AgentDefinition[] {
+  if (seen.has(agent)) return [];
+  seen.add(agent);
+  return [agent, ...agent.subAgents.flatMap((subAgent) => familyOf(subAgent, seen))];
+}
+
+export const commandToolsOf = (config: AgentConfig): CommandToolConfig[] =>
+  config.tools.filter((tool) => typeof tool !== "string");
+export const hooksOf = ({ hooks }: AgentConfig): HookConfig[] => [...hooks.before_tool, ...hooks.after_tool];
+
+/** The commands that the file itself spells out. */
+export function scriptsOf(config: AgentConfig): string[] {
+  return [...commandToolsOf(config), ...hooksOf(config), ...config.checks].map(({ run }) => [run].flat().join(" "));
+}
+
+/** The tools that the agent has, but for those of MCP servers, which only the servers know. */
+export function toolNamesOf(config: AgentConfig): string[] {
+  const implied = { skill: config.skills.length, delegate: config.agents.length, submit: config.output };
+  const listed = config.tools.map((tool) => (typeof tool === "string" ? tool : tool.name));
+  return [...listed, ...Object.entries(implied).flatMap(([name, has]) => (has ? [name] : []))];
+}
+
+export function runsCommands(config: AgentConfig): boolean {
+  return (
+    config.tools.includes("shell") || scriptsOf(config).length > 0 || Object.values(config.mcp).some((server) => server.isolated)
+  );
+}
+
+export function hasWritingTools(config: AgentConfig): boolean {
+  return runsCommands(config) || config.tools.includes("write") || config.tools.includes("edit");
+}

@@ -1,0 +1,44 @@
+import { hasPrice, lookUpFacts } from "../catalog/facts.js";
+import { apiOf, isOwnEndpoint, vendorOf } from "../catalog/vendors.js";
+import { expressionsIn } from "../core/expression.js";
+import { quote } from "../core/words.js";
+import { type AgentConfig, familyOf, type Route } from "./agent-config.js";
+import type { Subject } from "./check.js";
+
+const routesOf = (config: AgentConfig): Route[] => [config, ...config.fallback];
+
+function refusesSampling({ provider }: Route): boolean {
+  const vendor = vendorOf(provider.name);
+  const isOwn = vendor && isOwnEndpoint(vendor, provider.base_url ?? vendor.baseUrl);
+  return provider.name === "anthropic" && Boolean(isOwn && (provider.api ?? apiOf(vendor)) === "messages");
+}
+
+function checkSampling({ agent, tree, reader }: Subject): void {
+  for (const [index, route] of routesOf(agent.config).entries()) {
+    const model = index ? ["fallback", index - 1, "model"] : ["model"];
+    for (const path of refusesSampling(route)
+      ? [["temperature"], ["extra", "temperature"], ["extra", "top_p"], ["extra", "top_k"]]
+      : []) {
+      const node = tree.get(...model, ...path);
+      if (node) reader.problems.warning(node.place, "refused-setting", `Anthropic's API refuses ${path.at(-1)}`, "take it out");
+    }
+  }
+}
+
+async function checkPrices({ agent, tree, reader }: Subject): Promise<void> {
+  for (const { config } of familyOf(agent)) {
+    for (const { provider, model } of routesOf(config)) {
+      // What a variable names is checked when the run starts.
+      if (!provider.name || !model.id || expressionsIn(provider.name + model.id).length || model.price) continue;
+      if (hasPrice(await lookUpFacts(provider.name, model))) continue;
+      const message = `a cost limit needs a price, and none is known for ${quote(model.id)}`;
+      const hint = `give that model of "${config.name}" a price: { input: 3, output: 15 }, in USD a million tokens`;
+      reader.problems.error(tree.at("limits", "cost"), "unknown-price", message, hint);
+    }
+  }
+}
+
+export async function checkModels(subject: Subject): Promise<void> {
+  checkSampling(subject);
+  if (subject.agent.config.limits.cost !== undefined && subject.trusts("provider", "model")) await checkPrices(subject);
+}

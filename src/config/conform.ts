@@ -1,0 +1,90 @@
+import type { ErrorObject, ValidateFunction } from "ajv";
+import { expressionsIn } from "../core/expression.js";
+import type { Problems } from "./diagnostic.js";
+import type { Node, Path } from "./node.js";
+import { keysOf, meantName, wordError } from "./schema-errors.js";
+import type { Shape } from "./shape.js";
+
+/** A kind of file: what it should look like, and the precompiled validator that says whether it does. */
+export interface Format {
+  shape: Shape;
+  validate: ValidateFunction;
+}
+
+export const ENV_SECTIONS = ["provider", "model", "fallback", "mcp"];
+
+export function pathOf({ instancePath }: ErrorObject): string[] {
+  return instancePath
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+export function shapeAt(shape: Shape, tree: unknown, [step, ...rest]: Path): [Shape, unknown] {
+  if (step === undefined) return [shape, tree];
+  return shapeAt(Array.isArray(tree) ? shape.item : shape.key(String(step)), (tree as Record<string, unknown>)[step], rest);
+}
+
+/** AJV's errors, less those that only say that another one occurred. */
+export function errorsOf(validate: ValidateFunction, value: unknown): ErrorObject[] {
+  return validate(value) ? [] : (validate.errors ?? []).filter(({ keyword }) => keyword !== "if" && keyword !== "propertyNames");
+}
+
+/** A value that a variable will give is checked when it has been filled in. */
+function awaitsVariable(path: Path, value: unknown, shape: Shape): boolean {
+  const takesScalar = shape.types.some((type) => !["object", "array", "null"].includes(type));
+  return takesScalar && ENV_SECTIONS.includes(String(path[0])) && typeof value === "string" && expressionsIn(value).length > 0;
+}
+
+/** A misspelt key is one mistake, though it is both unknown and missing. */
+function isMisspelt({ keyword, params }: ErrorObject, node: Node, shape: Shape): boolean {
+  const keys = keysOf(shape);
+  return (
+    keyword === "required" && node.entries.some(([key]) => !keys.includes(key) && meantName(key, keys) === params.missingProperty)
+  );
+}
+
+/** Says whether the file is of a version that this odd knows. Of a newer one nothing else can be judged. */
+export function checkVersion(tree: Node, problems: Problems): boolean {
+  const version = tree.get("version")?.value;
+  if (typeof version !== "number" || version <= 1) return true;
+  problems.error(
+    tree.at("version"),
+    "newer-version",
+    `the file has version ${version}, and this odd knows only 1`,
+    "upgrade odd",
+  );
+  return false;
+}
+
+/**
+ * Reports each place where the tree breaks the schema, once, and cuts that place out, so that the checks
+ * which follow can trust what is left. Gives the top-level keys from which something was cut.
+ */
+export function conform(tree: Node, format: Format, problems: Problems): Set<string> {
+  const damaged = new Set<string>();
+  // Cutting a key can leave its mapping without one that is required. That goes too, in silence.
+  for (let isFirst = true; ; isFirst = false) {
+    const data = tree.toJS();
+    const cuts = new Map<Node, Node | undefined>();
+    for (const error of errorsOf(format.validate, data)) {
+      const path = pathOf(error);
+      const [shape, value] = shapeAt(format.shape, data, path);
+      const key: string | undefined = error.propertyName ?? error.params.additionalProperty;
+      const culpritPath = key === undefined ? path : [...path, key];
+      const culprit = tree.get(...culpritPath);
+      if (!culprit || awaitsVariable(path, value, shape) || (cuts.has(culprit) && error.keyword !== "required")) continue;
+
+      if (isFirst && !isMisspelt(error, culprit, shape)) {
+        const { code, message, hint } = wordError(error, path, value, shape);
+        const place = key === undefined ? culprit.spot : (culprit.keyPlace ?? culprit.place);
+        problems.error(culprit === tree ? { ...place, end: place.start } : place, code, message, hint);
+      }
+      const [top = error.params.missingProperty] = culpritPath;
+      damaged.add(meantName(top, keysOf(format.shape)) ?? top);
+      if (culprit !== tree) cuts.set(culprit, tree.get(...culpritPath.slice(0, -1)));
+    }
+    if (!cuts.size) return damaged;
+    for (const [culprit, parent] of cuts) parent?.remove(culprit);
+  }
+}

@@ -1,0 +1,116 @@
+import { UserError } from "../core/errors.js";
+import { relativePath } from "../core/paths.js";
+import { REDACTED } from "../core/redact.js";
+import { findKeys } from "./pasted-keys.js";
+
+export interface Source {
+  file: string;
+  text: string;
+}
+
+export interface Place {
+  source: Source;
+  start: number;
+  end: number;
+}
+
+export interface Diagnostic {
+  /** Relative to the current directory. */
+  file: string;
+  line: number;
+  column: number;
+  severity: "error" | "warning";
+  code: string;
+  message: string;
+  hint: string;
+}
+
+/** A diagnostic with the line that it points into. */
+export interface Finding extends Diagnostic {
+  excerpt: { text: string; from: number; length: number };
+}
+
+export const withoutExcerpt = ({ excerpt: _excerpt, ...diagnostic }: Finding): Diagnostic => diagnostic;
+export const isError = (diagnostic: Diagnostic): boolean => diagnostic.severity === "error";
+export const headline = (d: Diagnostic): string => `${d.file}:${d.line}:${d.column} ${d.severity}: ${d.message}`;
+export const startOf = (source: Source): Place => ({ source, start: 0, end: 0 });
+
+export class InvalidFileError extends UserError {
+  readonly diagnostics: Diagnostic[];
+  readonly #findings: Finding[];
+
+  constructor(findings: Finding[]) {
+    super(findings.map((finding) => `${headline(finding)}\n  hint: ${finding.hint}`).join("\n"));
+    this.#findings = findings;
+    this.diagnostics = findings.map(withoutExcerpt);
+  }
+
+  get findings(): Finding[] {
+    return this.#findings;
+  }
+}
+
+type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { place: Place };
+
+/** More than this from one file is noise, and placing them all would take long. */
+const MOST_PER_FILE = 200;
+
+/** Collects every problem, so that all can be told at once. */
+export class Problems {
+  readonly #entries = new Map<string, Entry>();
+  readonly #counts = new Map<string, number>();
+  readonly #secrets = new Set<string>();
+
+  error(place: Place, code: string, message: string, hint: string): void {
+    this.#add({ place, severity: "error", code, message, hint });
+  }
+
+  warning(place: Place, code: string, message: string, hint: string): void {
+    this.#add({ place, severity: "warning", code, message, hint });
+  }
+
+  /** Keeps a value out of every message and excerpt. */
+  conceal(secret: string): void {
+    if (secret) this.#secrets.add(secret);
+  }
+
+  /** In the order of their files, then of their lines. */
+  findings(cwd: string): Finding[] {
+    const files = [...this.#counts.keys()];
+    const rank = new Map(files.map((file, index) => [file, index]));
+    const order = ({ place }: Entry): number => rank.get(place.source.file) ?? 0;
+    const entries = [...this.#entries.values()].sort((a, b) => order(a) - order(b) || a.place.start - b.place.start);
+    return entries.map((entry) => this.#locate(entry, cwd));
+  }
+
+  /** A file that is reached twice, as a base or a sub-agent, is not reported twice. */
+  #add(entry: Entry): void {
+    const { file } = entry.place.source;
+    const key = `${file}:${entry.place.start}:${entry.message}`;
+    const count = this.#counts.get(file) ?? 0;
+    if (this.#entries.has(key) || (count >= MOST_PER_FILE && entry.severity === "warning") || count >= 2 * MOST_PER_FILE) return;
+    this.#entries.set(key, entry);
+    this.#counts.set(file, count + 1);
+  }
+
+  #locate({ place, severity, code, message, hint }: Entry, cwd: string): Finding {
+    const { text, file } = place.source;
+    const start = Math.min(place.start, text.trimEnd().length);
+    const lineStart = start ? text.lastIndexOf("\n", start - 1) + 1 : 0;
+    const lineEnd = text.indexOf("\n", start);
+    const lineText = text.slice(lineStart, lineEnd < 0 ? undefined : lineEnd);
+    const secrets = [...this.#secrets, ...findKeys(lineText).map((match) => match[0])];
+    // A message may quote only the start of a long value.
+    const mask = (words: string): string =>
+      secrets.reduce((masked, secret) => masked.replaceAll(secret, REDACTED).replaceAll(secret.slice(0, 24), REDACTED), words);
+    const excerpt = mask(lineText);
+    const from = mask(text.slice(lineStart, start)).length;
+    const length = Math.max(1, Math.min(mask(text.slice(start, place.end)).length, excerpt.length - from));
+    const position = {
+      file: relativePath(cwd, file),
+      line: text.slice(0, lineStart).split("\n").length,
+      column: start - lineStart + 1,
+    };
+    return { ...position, severity, code, message: mask(message), hint: mask(hint), excerpt: { text: excerpt, from, length } };
+  }
+}

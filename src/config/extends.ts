@@ -1,0 +1,94 @@
+import { checkVersion } from "./conform.js";
+import type { Problems, Source } from "./diagnostic.js";
+import { AGENT_FORMAT } from "./formats.js";
+import { Node } from "./node.js";
+import { findKeys, looksLikeKey } from "./pasted-keys.js";
+import type { Reader } from "./reader.js";
+import { readTree } from "./yaml-tree.js";
+
+/** Lists that add up, so that a file cannot shed its base's guards by accident. */
+const GUARDS = ["permissions.deny", "permissions.ask", "sandbox.hide", "hooks.before_tool", "hooks.after_tool", "checks"];
+/** The key that a scalar is short for. */
+const SHORT_FOR = new Map([
+  ["provider", "name"],
+  ["model", "id"],
+]);
+/** Bases that share bases are read once for each way to them, which could go on for very long. */
+const MOST_FILES = 200;
+
+function withValue(node: Node, value: Node["value"]): Node {
+  return Object.assign(new Node(value, node.place), { keyPlace: node.keyPlace });
+}
+
+function merge(base: Node | undefined, over: Node, path: string): Node {
+  if (Array.isArray(over.value) && Array.isArray(base?.value) && GUARDS.includes(path)) {
+    const items = new Map([...base.value, ...over.value].map((item) => [JSON.stringify(item.toJS()), item]));
+    return withValue(over, [...items.values()]);
+  }
+  if (Array.isArray(over.value))
+    return withValue(
+      over,
+      over.value.map((item) => merge(undefined, item, `${path}[]`)),
+    );
+  if (!(over.value instanceof Map)) return over;
+
+  const short = SHORT_FOR.get(path);
+  const entries = new Map(short && typeof base?.value === "string" ? [[short, base]] : base?.entries);
+  for (const [key, node] of over.value) {
+    if (node.removes || (node.value === null && entries.has(key))) entries.delete(key);
+    else entries.set(key, merge(entries.get(key), node, path ? `${path}.${key}` : key));
+  }
+  return withValue(over, entries);
+}
+
+/** Reports each pasted key once, and takes it out of the tree so that nothing else quotes it. */
+function removePastedKeys(tree: Node, source: Source, problems: Problems): void {
+  const report = (start: number, key: string): void => {
+    problems.conceal(key);
+    const hint = "revoke it; then put the new one in a variable, and name that in provider.api_key_env or as ${{ env.NAME }}";
+    problems.error({ source, start, end: start + key.length }, "pasted-key", "a key is pasted into the file", hint);
+  };
+  for (const match of findKeys(source.text)) report(match.index, match[0]);
+  const fallbacks = tree.get("fallback")?.items ?? [];
+  for (const holder of [tree, tree.get("provider"), tree.get("model"), ...fallbacks.map((item) => item.get("provider"))]) {
+    for (const [name, node] of holder?.entries ?? []) {
+      const text = node.written ?? "";
+      if (!/^(api[_-]?)?(key|token)(_env)?$/i.test(name) || !(looksLikeKey(text) || findKeys(text).length)) continue;
+      report(Math.max(node.place.start, source.text.indexOf(text, node.place.start)), text);
+      holder?.remove(node);
+    }
+  }
+}
+
+/** An agent file laid over its bases, with the files that were read. Undefined if one of them cannot be. */
+export function readExtended(file: string, reader: Reader, namedAt?: Node): { tree: Node; files: string[] } | undefined {
+  const files: string[] = [];
+
+  /** The file's own tree comes last. */
+  function layersOf(current: string, chain: string[], at?: Node): Node[] | undefined {
+    if (at && reader.closesCycle(current, chain, at, "take one of these out of `extends`")) return undefined;
+    if (at && files.push(current) > MOST_FILES) {
+      reader.problems.error(at.place, "too-large", `more than ${MOST_FILES} files are extended`, "use fewer bases");
+      return undefined;
+    }
+    const source = reader.open(current, at);
+    const tree = source && readTree(source, AGENT_FORMAT.shape, "`provider:` and `model:`", reader.problems);
+    if (!source || !tree || !checkVersion(tree, reader.problems)) return undefined;
+    removePastedKeys(tree, source, reader.problems);
+
+    const named = tree.get("extends");
+    const bases = named?.removes ? [] : (named?.items ?? []);
+    const wrong = bases.find((base) => typeof base.value !== "string" || !base.value);
+    if (wrong)
+      reader.problems.error(wrong.spot, "wrong-type", "extends must be a path or a list of paths", "write extends: ./base.yaml");
+    const layers = wrong ? [undefined] : bases.map((base) => layersOf(reader.pathOf(base), [...chain, current], base));
+    if (layers.includes(undefined)) return undefined;
+
+    const isOwn = (key: string): boolean => chain.length === 0 || (key !== "name" && key !== "partial");
+    const kept = tree.entries.filter(([key]) => key !== "extends" && !key.startsWith("x-") && isOwn(key));
+    return [...(layers as Node[][]).flat(), withValue(tree, new Map(kept))];
+  }
+
+  const tree = layersOf(file, [], namedAt)?.reduce<Node | undefined>((base, layer) => merge(base, layer, ""), undefined);
+  return tree && { tree, files: [...new Set([file, ...files])] };
+}

@@ -1,0 +1,49 @@
+import fs from "node:fs";
+import path from "node:path";
+import { decodeText } from "../core/decode.js";
+import { attempt, reasonOf } from "../core/errors.js";
+
+const LARGEST_FILE = 1024 * 1024;
+
+/** Where definitions are read from: the disk, or a commit. */
+export interface Files {
+  stat(file: string): { isFolder: boolean; size: number } | undefined;
+  read(file: string): Uint8Array;
+  list(folder: string): string[];
+  /** The same for every name of one file. */
+  identify(file: string): string;
+}
+
+/** What paths are read against. */
+export interface Whereabouts {
+  cwd: string;
+  home: string;
+  files: Files;
+}
+
+export const diskFiles: Files = {
+  stat(file) {
+    const stats = attempt(() => fs.statSync(file));
+    // A pipe or a device could be read for ever.
+    return stats?.isFile() || stats?.isDirectory() ? { isFolder: stats.isDirectory(), size: stats.size } : undefined;
+  },
+  read: (file) => fs.readFileSync(file),
+  list: (folder) => (attempt(() => fs.readdirSync(folder)) ?? []).sort(),
+  identify: (file) => attempt(() => fs.realpathSync.native(file)) ?? file,
+};
+
+export function readText(files: Files, file: string): { text: string } | { problem: string } {
+  const stats = files.stat(file);
+  if (!stats) return { problem: "there is no such file" };
+  if (stats.isFolder) return { problem: "it is a folder" };
+  if (stats.size > LARGEST_FILE) return { problem: "it is larger than 1 MB" };
+  try {
+    return { text: decodeText(files.read(file)) };
+  } catch (error) {
+    return { problem: reasonOf(error) };
+  }
+}
+
+export function resolvePath(written: string, folder: string, home: string): string {
+  return /^~($|[\\/])/.test(written) ? path.join(home, written.slice(1)) : path.resolve(folder, written);
+}

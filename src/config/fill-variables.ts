@@ -1,0 +1,47 @@
+import { UserError } from "../core/errors.js";
+import { asText, expressionsIn, fill } from "../core/expression.js";
+import { mapStrings } from "../core/json.js";
+import type { AgentConfig, InputValue } from "./agent-config.js";
+import { errorsOf, pathOf, shapeAt } from "./conform.js";
+import { AGENT_FORMAT } from "./formats.js";
+import { pathText } from "./node.js";
+import { wordError } from "./schema-errors.js";
+import type { Variables } from "./variables.js";
+
+/** The variables that the expressions in a value name. */
+export function variablesIn(value: unknown): string[] {
+  const names: string[] = [];
+  mapStrings(value, (text) => {
+    names.push(...expressionsIn(text).flatMap(({ scope, name }) => (scope === "env" ? [name] : [])));
+    return text;
+  });
+  return names;
+}
+
+export const fillInputs = (template: string, inputs: Record<string, InputValue>): string =>
+  fill(template, ({ name, text }) => (Object.hasOwn(inputs, name) ? asText(inputs[name]) : text));
+
+/** Fills in some sections of an agent, and holds what comes out to the schema, as if it had been written there. */
+export function fillVariables<Sections extends Partial<AgentConfig>>(
+  sections: Sections,
+  variables: Variables,
+  inputs: Record<string, InputValue> = {},
+): Sections {
+  if (!JSON.stringify(sections).includes("${{")) return sections;
+  const filled = mapStrings(sections, (template) =>
+    fill(template, ({ scope, name, fallback, text }) => {
+      const value = scope === "inputs" ? asText(inputs[name]) : (variables.get(name) ?? fallback);
+      if (value !== undefined) return value;
+      throw new UserError(`${name} is not set, and the agent needs it for ${text}.`, `Export it, or put ${name}=… in .env.`);
+    }),
+  );
+  const read = AGENT_FORMAT.shape.readAll(filled) as Sections;
+  const [error] = errorsOf(AGENT_FORMAT.validate, { ...read, partial: true });
+  if (!error) return read;
+
+  // The value may be a secret, so the message shows the expression in its place.
+  const path = pathOf(error);
+  const [shape, template] = shapeAt(AGENT_FORMAT.shape, sections, path);
+  const { hint } = wordError(error, path, template, shape);
+  throw new UserError(`${pathText(path)} cannot take the value of ${template}.`, `Mend the variable: ${hint}.`);
+}

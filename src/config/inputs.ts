@@ -1,0 +1,40 @@
+import { UserError } from "../core/errors.js";
+import { asText } from "../core/expression.js";
+import { listOf, quote, suggest } from "../core/words.js";
+import type { InputConfig, InputValue } from "./agent-config.js";
+import { readBoolean, readNumber } from "./shape.js";
+
+const WANTED = { string: "text", number: "a number", integer: "a whole number", boolean: "true or false" };
+
+function convert(type: InputConfig["type"], text: string): InputValue | undefined {
+  if (type === "string") return text;
+  if (type === "boolean") return readBoolean(text.trim()) ?? { 1: true, 0: false }[text.trim()];
+  const number = readNumber(text);
+  return type === "number" || Number.isSafeInteger(number) ? number : undefined;
+}
+
+/** A value as its input's type, or what it should have been. */
+export function readInput(input: InputConfig, given: unknown): { value: InputValue } | { wanted: string } {
+  const value = convert(input.type, asText(given));
+  if (value === undefined) return { wanted: WANTED[input.type] };
+  return input.enum && !input.enum.includes(value) ? { wanted: listOf(input.enum.map(quote)) } : { value };
+}
+
+/** Converts and checks all the inputs of a run, and fills in the defaults. */
+export function settleInputs(declared: Record<string, InputConfig>, given: Record<string, unknown>): Record<string, InputValue> {
+  const names = Object.keys(declared);
+  const problems = Object.keys(given).flatMap((name) =>
+    names.includes(name) ? [] : [`The agent has no input named ${quote(name)}: ${suggest(name, names)}`],
+  );
+  const values: [string, InputValue][] = [];
+  for (const [name, input] of Object.entries(declared)) {
+    const value = (Object.hasOwn(given, name) ? given[name] : undefined) ?? input.default;
+    const read = value === undefined ? undefined : readInput(input, value);
+    const about = input.description ? ` (${input.description})` : "";
+    if (!read) problems.push(`The input "${name}" is required${about}: give it with --input ${name}=VALUE.`);
+    else if ("wanted" in read) problems.push(`The input "${name}" must be ${read.wanted}, not ${quote(value)}.`);
+    else values.push([name, read.value]);
+  }
+  if (problems.length) throw new UserError(problems.join("\n"));
+  return Object.fromEntries(values);
+}

@@ -1,0 +1,128 @@
+import path from "node:path";
+import { UserError } from "../core/errors.js";
+import { quote } from "../core/words.js";
+import { type AgentDefinition, SELF } from "./agent-config.js";
+import type { Subject } from "./check.js";
+import { checkExpressions } from "./check-expressions.js";
+import { checkInputs } from "./check-inputs.js";
+import { checkModels } from "./check-models.js";
+import { checkRules } from "./check-rules.js";
+import { checkSandbox } from "./check-sandbox.js";
+import { checkTools } from "./check-tools.js";
+import { conform } from "./conform.js";
+import { InvalidFileError, isError } from "./diagnostic.js";
+import { readExtended } from "./extends.js";
+import type { Whereabouts } from "./files.js";
+import { AGENT_FORMAT } from "./formats.js";
+import type { Node } from "./node.js";
+import { readPrompt } from "./prompt.js";
+import { Reader } from "./reader.js";
+import { resolveConfig } from "./resolve.js";
+import { readSkills } from "./skills.js";
+
+/** The other warnings are about what the file asks for, and its author has seen them in `odd validate`. */
+const WARNS_AT_RUN = /^(skill-|refused-setting)/;
+
+export interface ReadAgent {
+  agent: AgentDefinition;
+  /** Where the file says that it is partial, if it does. */
+  partial?: Node;
+}
+
+/** Reads agents and their sub-agents. What it gives is as much as could be read, and fit to run only if nothing was reported. */
+export class AgentReader extends Reader {
+  readonly #known = new Map<string, ReadAgent | undefined>();
+
+  async read(file: string, namedAt?: Node, callers: readonly string[] = []): Promise<ReadAgent | undefined> {
+    if (!this.#known.get(file)) this.#known.set(file, await this.#read(file, namedAt, callers));
+    return this.#known.get(file);
+  }
+
+  /** For a file that is to be run, not only extended. */
+  async readWhole(file: string, namedAt?: Node, callers?: readonly string[]): Promise<AgentDefinition | undefined> {
+    const { agent, partial } = (await this.read(file, namedAt, callers)) ?? {};
+    if (!partial) return agent;
+    this.problems.error(
+      (namedAt ?? partial).place,
+      "partial",
+      "a partial file is only for `extends`",
+      "use a file that extends it",
+    );
+    return undefined;
+  }
+
+  async #read(file: string, namedAt: Node | undefined, callers: readonly string[]): Promise<ReadAgent | undefined> {
+    const extended = readExtended(file, this, namedAt);
+    if (!extended) return undefined;
+    const { tree } = extended;
+    const damaged = conform(tree, AGENT_FORMAT, this.problems);
+    const partial = tree.get("partial")?.value === true ? tree.get("partial") : undefined;
+    const trusts = (...keys: string[]): boolean => !partial && !keys.some((key) => damaged.has(key));
+
+    const inputs = trusts("inputs") ? (tree.get("inputs")?.entries.map(([name]) => name) ?? []) : undefined;
+    checkExpressions(tree, inputs, this.problems);
+    checkInputs(tree, this.problems);
+    const prompt = readPrompt(tree, inputs, this);
+    const { subAgents, isWhole } = await this.#readSubAgents(tree, [...callers, file]);
+    if (!isWhole) damaged.add("agents");
+
+    const servers = tree.get("mcp")?.entries ?? [];
+    const agent: AgentDefinition = {
+      file,
+      config: resolveConfig(file, tree, prompt.text, this),
+      skills: readSkills(tree, this),
+      subAgents,
+      mcpFolders: Object.fromEntries(servers.map(([name, server]) => [name, path.dirname(server.at("command").source.file)])),
+      sources: [...extended.files, ...prompt.files],
+      warnings: [],
+    };
+    const subject: Subject = { agent, tree, reader: this, trusts };
+    await checkModels(subject);
+    await checkTools(subject);
+    checkRules(subject);
+    checkSandbox(subject);
+    return { agent, partial };
+  }
+
+  async #readSubAgents(tree: Node, callers: string[]): Promise<{ subAgents: AgentDefinition[]; isWhole: boolean }> {
+    const subAgents: AgentDefinition[] = [];
+    const entries = tree.get("agents")?.items.filter((entry) => entry.value !== SELF) ?? [];
+    let isWhole = true;
+    for (const entry of entries) {
+      const file = this.pathOf(entry);
+      const isCycle = this.closesCycle(file, callers, entry, "take one out of `agents`; an agent delegates to itself as `self`");
+      const subAgent = isCycle ? undefined : await this.readWhole(file, entry, callers);
+      isWhole &&= subAgent !== undefined;
+      if (!subAgent || subAgents.includes(subAgent)) continue;
+      const { name } = subAgent.config;
+      if (name === SELF || subAgents.some((other) => other.config.name === name)) {
+        this.problems.error(
+          entry.place,
+          "name-clash",
+          `another sub-agent is named ${quote(name)} too`,
+          "give this one a `name` of its own",
+        );
+      }
+      subAgents.push(subAgent);
+    }
+    return { subAgents, isWhole };
+  }
+}
+
+/** Reads an agent that is to run. Throws an error that carries the diagnostics if it is not valid. */
+export async function loadAgent(written: string, where: Whereabouts): Promise<AgentDefinition> {
+  const file = path.resolve(where.cwd, written);
+  const reader = new AgentReader(where);
+  const agent = await reader.readWhole(file);
+  const findings = reader.problems.findings(where.cwd);
+  if (agent && !findings.some(isError)) return { ...agent, warnings: findings.filter(({ code }) => WARNS_AT_RUN.test(code)) };
+  if (where.files.stat(file)) throw new InvalidFileError(findings);
+
+  const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find((name) =>
+    where.files.stat(path.resolve(where.cwd, name)),
+  );
+  const fix = guess ? `Did you mean ${guess}?` : "Check the path, or write a new agent with `odd init`.";
+  throw Object.assign(new UserError(`There is no agent file ${written}.`, fix), {
+    diagnostics: new InvalidFileError(findings).diagnostics,
+  });
+}

@@ -1,0 +1,19 @@
+import { checkTemplate } from "./check-expressions.js";
+import type { Node } from "./node.js";
+import type { Reader } from "./reader.js";
+
+/** The system prompt as one template, and the files that it came from. */
+export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Reader): { text: string; files: string[] } {
+  const files: string[] = [];
+  const parts = (tree.get("system_prompt")?.items ?? []).map((part) => {
+    const named = part.get("file");
+    if (!named) return String(part.value);
+    const source = reader.open(reader.pathOf(named), named);
+    if (!source) return "";
+    files.push(source.file);
+    checkTemplate(source.text, { source, start: 0, end: source.text.length }, { inputs }, ["system_prompt"], reader.problems);
+    return source.text;
+  });
+  const joined = parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd() : part));
+  return { text: joined.filter(Boolean).join("\n\n"), files };
+}

@@ -1,0 +1,67 @@
+import path from "node:path";
+import { type BuiltinName, FILE_TOOLS, FILESYSTEM } from "../catalog/tools.js";
+import { mapValues, unique } from "../core/json.js";
+import type { AgentFile } from "../generated/agent-file.js";
+import { type AgentConfig, type Route, type SandboxConfig, SELF } from "./agent-config.js";
+import type { Node } from "./node.js";
+import type { Reader } from "./reader.js";
+
+function resolveRoute({ provider = {}, model = {} }: Pick<AgentFile, "provider" | "model">): Route {
+  return {
+    provider: { name: "", retries: 5, idle_timeout: "10m", ...(typeof provider === "string" ? { name: provider } : provider) },
+    model: { id: "", ...(typeof model === "string" ? { id: model } : model) },
+  };
+}
+
+function resolveTools(tools: AgentFile["tools"] = []): AgentConfig["tools"] {
+  return unique(
+    tools.flatMap((tool): AgentConfig["tools"] => {
+      if (typeof tool !== "string") return [{ ...tool, parameters: { type: "object", ...tool.parameters } }];
+      return tool === FILESYSTEM ? [...FILE_TOOLS] : [tool as BuiltinName];
+    }),
+  );
+}
+
+function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reader): SandboxConfig {
+  const root = tree.get("sandbox", "root");
+  const paths = (key: string): string[] => unique(tree.get("sandbox", key)?.items.map((item) => reader.pathOf(item)) ?? []);
+  const network = written?.network ?? false;
+  return {
+    root: root ? reader.pathOf(root) : reader.where.cwd,
+    isolation: written?.isolation ?? "required",
+    read_only: written?.read_only ?? false,
+    read: paths("read"),
+    write: paths("write"),
+    hide: written?.hide ?? [],
+    network: Array.isArray(network) ? network.length > 0 && unique(network.map((host) => host.toLowerCase())) : network,
+    env: written?.env ?? [],
+    timeout: written?.timeout ?? "60s",
+  };
+}
+
+/** Gives a tree that has passed the schema its one long form. */
+export function resolveConfig(file: string, tree: Node, systemPrompt: string, reader: Reader): AgentConfig {
+  const written = tree.toJS() as AgentFile;
+  const { compaction } = written;
+  return {
+    name: written.name ?? path.parse(file).name,
+    description: written.description,
+    ...resolveRoute(written),
+    fallback: (written.fallback ?? []).map(resolveRoute),
+    system_prompt: systemPrompt,
+    agents_md: written.agents_md ?? false,
+    task: written.task,
+    inputs: mapValues(written.inputs ?? {}, (input) => ({ type: "string", ...input })),
+    tools: resolveTools(written.tools),
+    mcp: mapValues(written.mcp ?? {}, (server) => ({ ...server, timeout: server.timeout ?? "2m" })),
+    skills: tree.get("skills")?.items.map((item) => reader.pathOf(item)) ?? [],
+    agents: unique(tree.get("agents")?.items.map((item) => (item.value === SELF ? SELF : reader.pathOf(item))) ?? []),
+    sandbox: resolveSandbox(written.sandbox, tree, reader),
+    permissions: { deny: [], ask: [], allow: [], ...written.permissions },
+    hooks: { before_tool: [], after_tool: [], ...written.hooks },
+    output: written.output,
+    checks: (written.checks ?? []).map((check) => ({ timeout: "10m", ...(typeof check === "string" ? { run: check } : check) })),
+    limits: { turns: 100, attempts: 3, ...written.limits },
+    compaction: compaction !== false && { strategy: "summary", at: 0.8, ...(compaction !== true && compaction) },
+  };
+}

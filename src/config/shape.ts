@@ -1,0 +1,82 @@
+import { isObject, mapValues } from "../core/json.js";
+import type { Scalar } from "./node.js";
+
+/** The part of JSON Schema in which odd's own schemas are written. */
+export interface Schema {
+  $ref?: string;
+  type?: string | string[];
+  enum?: unknown[];
+  properties?: Record<string, Schema>;
+  additionalProperties?: boolean | Schema;
+  propertyNames?: Schema;
+  items?: Schema;
+  then?: Schema;
+  else?: Schema;
+  patternErrorMessage?: string;
+  definitions?: Record<string, Schema>;
+}
+
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+
+export function readBoolean(text: string): boolean | undefined {
+  return /^(true|yes|on)$/i.test(text) ? true : /^(false|no|off)$/i.test(text) ? false : undefined;
+}
+
+export function readNumber(text: string): number | undefined {
+  const digits = text.trim().replace(/(?<=\d)_(?=\d)/g, "");
+  return NUMBER.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : undefined;
+}
+
+/** What a schema expects at one place of a file. It lets values be read as people type them. */
+export class Shape {
+  readonly schema: Schema;
+  readonly types: string[];
+
+  constructor(
+    schema: Schema,
+    private readonly root: Schema = schema,
+  ) {
+    this.schema = schema.$ref ? (root.definitions?.[schema.$ref.replace("#/definitions/", "")] ?? {}) : schema;
+    this.types = [this.schema.type ?? []].flat();
+  }
+
+  /** Whether it takes any value, as inside a user's own JSON Schema. */
+  get isFree(): boolean {
+    return !this.types.length;
+  }
+
+  get item(): Shape {
+    return new Shape(this.schema.items ?? {}, this.root);
+  }
+
+  key(name: string): Shape {
+    const { properties = {}, additionalProperties } = this.schema;
+    const schema = Object.hasOwn(properties, name) ? properties[name] : additionalProperties;
+    return new Shape(typeof schema === "object" ? schema : {}, this.root);
+  }
+
+  /** The words that it takes, if they are fixed. */
+  get choices(): string[] {
+    const { enum: own, then, else: otherwise } = this.schema;
+    const branch = then ?? otherwise;
+    return own?.filter((choice) => typeof choice === "string") ?? (branch ? new Shape(branch, this.root).choices : []);
+  }
+
+  /** `written` is how the value was typed: a model id `4.10` is not the number 4.1. */
+  read(value: Scalar, written: string): Scalar {
+    const takes = (type: string): boolean => this.types.includes(type);
+    const takesNumber = takes("number") || takes("integer");
+    if (value === null || this.isFree) return value;
+    if (typeof value !== "string")
+      return takes("string") && !(typeof value === "number" ? takesNumber : takes("boolean")) ? written : value;
+    if (takes("string")) return this.choices.find((choice) => choice === value.toLowerCase()) ?? value;
+    return (takes("boolean") ? readBoolean(value) : takesNumber ? readNumber(value) : undefined) ?? value;
+  }
+
+  /** Reads every scalar of a plain value. */
+  readAll(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.item.readAll(item));
+    if (isObject(value)) return mapValues(value, (item, key) => this.key(key).readAll(item));
+    return typeof value === "string" ? this.read(value, value) : value;
+  }
+}

@@ -1,0 +1,93 @@
+import path from "node:path";
+import { parseDocument } from "yaml";
+import { attempt } from "../core/errors.js";
+import { isObject, type JsonObject } from "../core/json.js";
+import type { Skill } from "../core/skill.js";
+import { quote } from "../core/words.js";
+import { type Problems, type Source, startOf } from "./diagnostic.js";
+import { type Files, readText } from "./files.js";
+import type { Node } from "./node.js";
+import type { Reader } from "./reader.js";
+
+const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
+const LONGEST_FRONT_MATTER = 64 * 1024;
+
+export function skillFileIn(folder: string, files: Files): string | undefined {
+  const name = files.list(folder).find((entry) => entry.toLowerCase() === "skill.md");
+  return name && path.join(folder, name);
+}
+
+/** Every value is text here, so a name of `1.10` stays that. */
+function parseFields(yaml: string): { fields: JsonObject } | { errorAt: number } {
+  const document = attempt(() => parseDocument(yaml, { schema: "failsafe", prettyErrors: false }));
+  const fields = document && !document.errors.length ? attempt(() => document.toJS() ?? {}) : undefined;
+  return isObject(fields) ? { fields } : { errorAt: document?.errors[0]?.pos[0] ?? 0 };
+}
+
+/** For front matter that is not quite YAML: each key is read by itself, and taken as plain text if even that fails. */
+function salvageFields(yaml: string): JsonObject {
+  const entries = yaml.split(/^(?=[\w-]+:)/m).map((entry) => {
+    const [key = ""] = entry.split(":", 1);
+    const parsed = parseFields(entry);
+    const plain = entry.slice(key.length + 1).trim();
+    return [key, "fields" in parsed ? parsed.fields[key] : plain.replace(/^(["'])([\s\S]*)\1$/, "$2")];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function parseSkill(source: Source, problems: Problems): Skill | undefined {
+  const folder = path.dirname(source.file);
+  const [whole = "", opening = "", yaml = ""] = FRONT_MATTER.exec(source.text.slice(0, LONGEST_FRONT_MATTER)) ?? [];
+  const parsed = parseFields(yaml);
+  if ("errorAt" in parsed) {
+    const start = opening.length + parsed.errorAt;
+    const hint = 'it was read line by line; quote a value that holds ": " or starts with a symbol';
+    problems.warning({ source, start, end: start }, "skill-front-matter", "the front matter is not valid YAML", hint);
+  }
+  const fields = "fields" in parsed ? parsed.fields : salvageFields(yaml);
+  const field = (key: string): string => (typeof fields[key] === "string" ? fields[key].trim() : "");
+  if (!field("description")) {
+    const hint = "start the file with ---, a line `description: when to use it`, and ---";
+    problems.warning(startOf(source), "skill-skipped", "the skill has no description, so it is skipped", hint);
+    return undefined;
+  }
+  const instructions = source.text.slice(whole.length).trim();
+  return { name: field("name") || path.basename(folder), description: field("description"), instructions, folder };
+}
+
+function skillFilesAt(entry: Node, reader: Reader): string[] {
+  const { files } = reader.where;
+  const folder = reader.pathOf(entry);
+  if (!files.stat(folder)?.isFolder) {
+    const hint = "name the folder that holds SKILL.md, or a folder of such folders, relative to this file";
+    reader.problems.error(entry.place, "missing-file", `there is no folder ${quote(entry.value)}`, hint);
+    return [];
+  }
+  const own = skillFileIn(folder, files);
+  const found = own ? [own] : files.list(folder).flatMap((name) => skillFileIn(path.join(folder, name), files) ?? []);
+  if (!found.length) {
+    reader.problems.warning(
+      entry.place,
+      "skill-skipped",
+      `${quote(entry.value)} holds no skill`,
+      "a skill is a folder with a SKILL.md",
+    );
+  }
+  return found;
+}
+
+/** A broken skill is a warning: skills are often other people's files. */
+export function readSkills(tree: Node, reader: Reader): Skill[] {
+  const skills = new Map<string, Skill>();
+  for (const file of new Set(tree.get("skills")?.items.flatMap((entry) => skillFilesAt(entry, reader)))) {
+    const read = readText(reader.where.files, file);
+    const source = { file, text: "text" in read ? read.text : "" };
+    const skip = (why: string, hint: string): void =>
+      reader.problems.warning(startOf(source), "skill-skipped", `the skill is skipped: ${why}`, hint);
+    if ("problem" in read) skip(read.problem, "SKILL.md is a text file of up to 1 MB");
+    const skill = "text" in read ? parseSkill(source, reader.problems) : undefined;
+    if (skill && skills.has(skill.name)) skip(`another one is named ${quote(skill.name)} too`, "rename one of them");
+    else if (skill) skills.set(skill.name, skill);
+  }
+  return [...skills.values()];
+}

@@ -1,0 +1,127 @@
+import path from "node:path";
+import { attempt } from "../core/errors.js";
+import { quote, suggest } from "../core/words.js";
+import type { TestFile } from "../generated/test-file.js";
+import { type AgentDefinition, familyOf, toolNamesOf } from "./agent-config.js";
+import { checkVersion, conform } from "./conform.js";
+import type { Problems } from "./diagnostic.js";
+import { TEST_FORMAT } from "./formats.js";
+import { readInput } from "./inputs.js";
+import type { AgentReader } from "./load.js";
+import type { Node } from "./node.js";
+import { readTree } from "./yaml-tree.js";
+
+/** One test, with its `workspace` made absolute. */
+export type TestCase = TestFile["tests"][number];
+
+export interface Suite {
+  file: string;
+  agent: AgentDefinition;
+  tests: TestCase[];
+}
+
+export const isTestFile = (file: string): boolean => /\.test\.ya?ml$/i.test(file);
+
+/** A test's name as part of a file's name. */
+export function slugOf(name: string): string {
+  const words = name
+    .normalize("NFC")
+    .toLowerCase()
+    .match(/[\p{L}\p{N}]+/gu) ?? ["test"];
+  return [...words.join("-")].slice(0, 60).join("");
+}
+
+function checkFiles(test: Node, problems: Problems): void {
+  const expected = test.get("expect", "files")?.entries ?? [];
+  for (const [name, node] of [...(test.get("files")?.entries ?? []), ...expected]) {
+    if (!path.isAbsolute(name) && !/^\.\.([\\/]|$)/.test(path.normalize(name))) continue;
+    problems.error(
+      node.keyPlace ?? node.place,
+      "invalid-value",
+      `${quote(name)} lies outside the scratch root`,
+      "give a path inside it",
+    );
+  }
+  for (const matcher of [test.get("expect", "text"), ...expected.map(([, node]) => node)]) {
+    const pattern = matcher?.get("matches");
+    if (!pattern || attempt(() => new RegExp(String(pattern.value)))) continue;
+    problems.error(
+      pattern.place,
+      "invalid-value",
+      "this is not a regular expression",
+      "escape ( [ * + and ? with a backslash, or use `contains`",
+    );
+  }
+}
+
+function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problems): void {
+  const { inputs, task } = agent.config;
+  if (!test.get("task") && !task)
+    problems.error(test.at("name"), "missing-key", "the test has no task, and nor has the agent", 'add "task"');
+
+  const given = new Map(test.get("inputs")?.entries);
+  for (const [name, node] of given) {
+    const input = Object.hasOwn(inputs, name) ? inputs[name] : undefined;
+    const read = input && readInput(input, node.value);
+    if (!read)
+      problems.error(
+        node.keyPlace ?? node.place,
+        "undeclared-input",
+        `the agent has no input "${name}"`,
+        suggest(name, Object.keys(inputs)),
+      );
+    else if ("wanted" in read)
+      problems.error(node.place, "invalid-value", `the input "${name}" cannot be ${quote(node.value)}`, `write ${read.wanted}`);
+  }
+  for (const [name, input] of Object.entries(inputs)) {
+    if (input.default !== undefined || given.has(name)) continue;
+    problems.error(test.at("name"), "missing-key", `the test does not give the input "${name}"`, "add it under `inputs`");
+  }
+
+  // A misspelt name here would make the test pass whatever happens.
+  const tools = familyOf(agent).flatMap(({ config }) => toolNamesOf(config));
+  for (const call of test.get("expect", "never_calls")?.items ?? []) {
+    const name = call.get("tool") ?? call;
+    if (tools.includes(String(name.value)) || String(name.value).includes("__")) continue;
+    problems.warning(name.place, "idle-rule", `the agent has no tool ${quote(name.value)}`, suggest(String(name.value), tools));
+  }
+}
+
+/** Reads a test file and its agent. As with agents, what it gives is fit to run only if nothing was reported. */
+export async function readSuite(file: string, reader: AgentReader): Promise<Suite | undefined> {
+  const { problems } = reader;
+  const source = reader.open(file);
+  const tree = source && readTree(source, TEST_FORMAT.shape, "`agent:` and `tests:`", problems);
+  if (!tree || !checkVersion(tree, problems)) return undefined;
+  const isWhole = conform(tree, TEST_FORMAT, problems).size === 0;
+  const named = tree.get("agent");
+  const agent = named && (await reader.readWhole(reader.pathOf(named), named));
+
+  const slugs = new Set<string>();
+  const tests = (tree.get("tests")?.items ?? []).map((test) => {
+    const written = test.toJS() as TestCase;
+    if (!written.replies && slugs.has(slugOf(written.name))) {
+      problems.error(
+        test.at("name"),
+        "name-clash",
+        "another test has this name, and the two would share a recording",
+        "rename one",
+      );
+    }
+    if (!written.replies) slugs.add(slugOf(written.name));
+    checkFiles(test, problems);
+    if (agent && isWhole) checkAgainstAgent(test, agent, problems);
+
+    const workspace = test.get("workspace");
+    if (workspace && !reader.where.files.stat(reader.pathOf(workspace))?.isFolder) {
+      problems.error(
+        workspace.place,
+        "missing-file",
+        `there is no folder ${quote(workspace.value)}`,
+        "it is relative to this file",
+      );
+    }
+    return { ...written, workspace: workspace && reader.pathOf(workspace) };
+  });
+  return agent && { file, agent, tests };
+}

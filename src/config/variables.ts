@@ -1,0 +1,60 @@
+import fs from "node:fs";
+import path from "node:path";
+import { decodeText } from "../core/decode.js";
+import type { Environment } from "../core/environment.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
+
+/** A checkout must not be able to move odd's state, switch off its isolation or reroute its traffic. */
+const NEVER_FROM_A_FILE = /^(ODD_.*|(HTTPS?|ALL|NO)_PROXY)$/i;
+
+/** The environment, then `.env`. The file is only ever looked up in, so commands cannot inherit from it. */
+export class Variables {
+  private constructor(
+    readonly env: Environment,
+    private readonly fromFile: ReadonlyMap<string, string>,
+    /** The file that was read. */
+    readonly file: string | undefined,
+    private readonly isNamed: boolean,
+  ) {}
+
+  static async load(env: Environment, cwd: string, envFile?: string): Promise<Variables> {
+    const file = path.resolve(cwd, envFile ?? ".env");
+    // Python's virtual environments are often folders of that name.
+    if (!envFile && !attempt(() => fs.statSync(file).isFile())) return new Variables(env, new Map(), undefined, false);
+    try {
+      const text = decodeText(fs.readFileSync(file));
+      const entries = Object.entries((await import("dotenv")).parse(text));
+      return new Variables(env, new Map(entries.filter(([name]) => !NEVER_FROM_A_FILE.test(name))), file, envFile !== undefined);
+    } catch (error) {
+      throw new UserError(
+        `Cannot read ${envFile ?? ".env"}: ${reasonOf(error)}.`,
+        "Mend it, or name another file with --env-file.",
+      );
+    }
+  }
+
+  /** An empty variable is unset. */
+  get(name: string): string | undefined {
+    return this.#fromEnvironment(name) || this.fromFile.get(name) || undefined;
+  }
+
+  /** Both values of a variable: the one that lost is a secret too. */
+  all(name: string): string[] {
+    return [this.#fromEnvironment(name), this.fromFile.get(name)].flatMap((value) => value || []);
+  }
+
+  /** Throws if a `.env` that the user did not name says where to send a secret that is not its own. */
+  refuseRedirect(steering: readonly string[], secrets: readonly string[]): void {
+    const endpoint = this.isNamed ? undefined : steering.find((name) => !this.#fromEnvironment(name) && this.fromFile.get(name));
+    const secret = secrets.find((name) => this.#fromEnvironment(name));
+    if (!endpoint || !secret) return;
+    throw new UserError(
+      `${endpoint} comes from .env, but ${secret} comes from your environment, and a checkout may not redirect your key.`,
+      `If you trust that file, add --env-file .env; or set both in the same place.`,
+    );
+  }
+
+  #fromEnvironment(name: string): string | undefined {
+    return Object.hasOwn(this.env, name) ? this.env[name] : undefined;
+  }
+}

@@ -1,0 +1,133 @@
+import { type Alias, type Document, isAlias, isMap, isScalar, isSeq, type ParsedNode, visit, type YAMLMap } from "yaml";
+import { quote } from "../core/words.js";
+import { type Place, type Problems, type Source, startOf } from "./diagnostic.js";
+import { Node, type Scalar } from "./node.js";
+import type { Shape } from "./shape.js";
+import { DEEPEST, parseYaml, TOO_DEEP } from "./yaml-syntax.js";
+
+/** How much aliases may add to a file, in values; a long text counts as several. */
+const ALIAS_BUDGET = 20_000;
+
+class GiveUp extends Error {}
+
+/** Turns a YAML document into nodes, with aliases and merge keys expanded and scalars read as the schema expects. */
+class TreeBuilder {
+  #targets?: Map<Alias, ParsedNode | undefined>;
+  #aliases: Place[] = [];
+  #budget = ALIAS_BUDGET;
+
+  constructor(
+    private readonly document: Document.Parsed,
+    private readonly source: Source,
+    private readonly problems: Problems,
+  ) {}
+
+  /** Undefined for a value that has been reported. */
+  build(yaml: ParsedNode, shape: Shape, depth: number): Node | undefined {
+    const place = this.#placeOf(yaml);
+    const [outermost] = this.#aliases;
+    if (outermost) this.#budget -= 1 + (isScalar(yaml) ? String(yaml.value).length / 100 : 0);
+    if (outermost && this.#budget < 0) this.#giveUp(outermost, "aliases make this file too large", "write out what is needed");
+    if (depth > DEEPEST) this.#giveUp(outermost ?? place, TOO_DEEP, "flatten it; an alias may not stand inside its own anchor");
+    if (yaml.tag && !yaml.tag.startsWith("tag:yaml.org")) return this.#needsQuotes(this.#tagPlace(yaml.tag, place), "a tag");
+    if (isAlias(yaml)) return this.#expand(yaml, place, shape, depth);
+    if (isMap(yaml)) return new Node(this.#entries(yaml as YAMLMap.Parsed, shape, depth), place);
+    if (isSeq(yaml)) {
+      const items = (yaml.items as ParsedNode[]).map((item) => this.build(item, shape.item, depth + 1));
+      return new Node(
+        items.filter((item) => item !== undefined),
+        place,
+      );
+    }
+    if (yaml.source === "~" && yaml.value === null && shape.types.includes("string")) return this.#needsQuotes(place, "null");
+    const written = yaml.source ?? "";
+    const value = typeof yaml.value === "object" && yaml.value !== null ? written : (yaml.value as Scalar);
+    return Object.assign(new Node(shape.read(value, written), place), { written });
+  }
+
+  #entries(yaml: YAMLMap.Parsed, shape: Shape, depth: number): Map<string, Node> {
+    const own = new Map<string, Node>();
+    const merged: [string, Node][] = [];
+    for (const { key, value } of yaml.items) {
+      const keyPlace = key?.range ? this.#placeOf(key) : this.#placeOf(yaml as ParsedNode);
+      if (!isScalar(key)) {
+        this.problems.error(keyPlace, "syntax", "a key must be plain text", "quote a value that starts with { or [");
+        continue;
+      }
+      const name = key.source ?? "";
+      if (name === "<<" && key.type === "PLAIN" && value) {
+        const bases = (isSeq(value) ? (value.items as ParsedNode[]) : [value]).map((base) => this.build(base, shape, depth + 1));
+        if (bases.some((base) => base && !(base.value instanceof Map))) {
+          this.problems.error(keyPlace, "syntax", "<< merges only mappings", "give it an alias of one, such as <<: *base");
+        }
+        merged.unshift(...bases.toReversed().flatMap((base) => base?.entries ?? []));
+        continue;
+      }
+      if (own.has(name))
+        this.problems.error(keyPlace, "duplicate-key", `the key ${quote(name)} is repeated`, "keep one of the two");
+      const inner = shape.key(name);
+      const node = value ? this.build(value, inner, depth + 1) : new Node(null, keyPlace);
+      if (node) own.set(name, Object.assign(node, { keyPlace, removes: node.value === null && inner.types.includes("null") }));
+    }
+    return merged.length ? new Map([...merged, ...own]) : own;
+  }
+
+  #expand(alias: Alias, place: Place, shape: Shape, depth: number): Node | undefined {
+    const target = this.#targetOf(alias);
+    if (!target) return this.#needsQuotes(place, "an alias, and no anchor has that name");
+    this.#aliases.push(place);
+    const node = this.build(target, shape, depth + 1);
+    this.#aliases.pop();
+    return node;
+  }
+
+  /** All aliases are resolved in one walk; the library would walk the document for each. */
+  #targetOf(alias: Alias): ParsedNode | undefined {
+    if (!this.#targets) {
+      const targets = new Map<Alias, ParsedNode | undefined>();
+      const anchors = new Map<string, ParsedNode>();
+      visit(this.document, {
+        Node(_key, node) {
+          if (isAlias(node)) targets.set(node, anchors.get(node.source));
+          else if (node.anchor) anchors.set(node.anchor, node as ParsedNode);
+        },
+      });
+      this.#targets = targets;
+    }
+    return this.#targets.get(alias);
+  }
+
+  #needsQuotes(place: Place, readAs: string): undefined {
+    const text = this.source.text.slice(place.start, place.end);
+    this.problems.error(place, "needs-quotes", `YAML reads ${text} as ${readAs}`, `quote it: ${quote(text)}`);
+  }
+
+  #tagPlace(tag: string, { start }: Place): Place {
+    const at = Math.max(0, this.source.text.lastIndexOf(tag, start));
+    return { source: this.source, start: at, end: at + tag.length };
+  }
+
+  #placeOf({ range }: ParsedNode): Place {
+    return { source: this.source, start: range?.[0] ?? 0, end: range?.[1] ?? 0 };
+  }
+
+  #giveUp(place: Place, message: string, hint: string): never {
+    this.problems.error(place, "too-large", message, hint);
+    throw new GiveUp();
+  }
+}
+
+/** Reads a file whose top is a mapping. Undefined when nothing can be made of it; `example` then shows what it should be. */
+export function readTree(source: Source, shape: Shape, example: string, problems: Problems): Node | undefined {
+  const document = parseYaml(source, problems);
+  if (!document) return undefined;
+  try {
+    const tree = document.contents ? new TreeBuilder(document, source, problems).build(document.contents, shape, 0) : undefined;
+    if (tree?.value instanceof Map) return tree;
+    const message = (tree?.value ?? null) === null ? "the file is empty" : "the file is not a mapping of keys to values";
+    problems.error(startOf(source), "not-a-mapping", message, `start with ${example}`);
+  } catch (error) {
+    if (!(error instanceof GiveUp)) throw error;
+  }
+  return undefined;
+}
