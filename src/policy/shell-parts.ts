@@ -1,0 +1,79 @@
+import type { Command, Redirected, Redirection } from "unbash";
+import { isObject } from "../core/json.js";
+
+/** One simple command of a script. */
+export interface Part {
+  /** All of it, with quotes taken off. This is what a rule must match to allow it. */
+  whole: string;
+  /** Other ways to spell it, such as without `sudo` or `X=1`. A rule that forbids need match only one. */
+  spellings: string[];
+}
+
+const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs)$/;
+const SHELLS = /^((ba|da|z|k)?sh)$/;
+const MOST_WRAPPED_WORDS = 12;
+const DEEPEST_SCRIPT = 5;
+
+const baseName = (word: string): string => word.slice(word.lastIndexOf("/") + 1);
+
+/** `2>&1` and `>/dev/null` touch nothing. */
+function redirectsOf(redirects: readonly Redirection[]): string[] {
+  return redirects.flatMap((redirect) => {
+    if (redirect.type !== "Redirect") return [];
+    const target = redirect.target?.value ?? "";
+    return target === "/dev/null" || (redirect.operator.endsWith("&") && /^(\d+|-)$/.test(target))
+      ? []
+      : [`${redirect.operator} ${target}`];
+  });
+}
+
+/** The command itself, and, behind a wrapper, each word at which the real command might start. */
+function startsOf(words: string[]): string[][] {
+  const count = WRAPPERS.test(baseName(words[0] ?? "")) ? MOST_WRAPPED_WORDS : 1;
+  return words.slice(0, count).map((word, index) => [baseName(word), ...words.slice(index + 1)]);
+}
+
+function innerScript([name = "", ...args]: string[]): string[] {
+  if (name === "eval") return [args.join(" ")];
+  const flag = SHELLS.test(name) ? args.findIndex((arg) => /^-[a-z]*c$/.test(arg)) : -1;
+  return flag < 0 ? [] : args.slice(flag + 1, flag + 2);
+}
+
+/** The commands of a script, those in substitutions and in `sh -c` too. */
+export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[]; isUnderstood: boolean }> {
+  const { parse } = await import("unbash");
+  const parts: Part[] = [];
+  const inner: string[] = [];
+  let isUnderstood = depth < DEEPEST_SCRIPT;
+
+  // The tree is built lazily, and serialising it is the library's way to visit all of it.
+  JSON.stringify(parse(script), (_key, node: unknown) => {
+    if (!isObject(node)) return node;
+    if (Array.isArray(node.errors) && node.errors.length) isUnderstood = false;
+    if (node.type === "Redirected") {
+      parts.push(...redirectsOf((node as unknown as Redirected).redirects).map((whole) => ({ whole, spellings: [] })));
+    }
+    if (node.type !== "Command") return node;
+    const { name, prefix, suffix } = node as unknown as Command;
+    const assignments = prefix.flatMap((item) => (item.type === "Assignment" ? [item.text] : []));
+    const args = suffix.flatMap((item) => (item.type === "Word" ? [item.value] : item.type === "Assignment" ? [item.text] : []));
+    const words = name ? [name.value, ...args] : [];
+    const redirects = redirectsOf([...prefix, ...suffix].filter((item) => item.type !== "Word" && item.type !== "Assignment"));
+    const starts = startsOf(words);
+    parts.push({
+      whole: [...assignments, ...words, ...redirects].join(" "),
+      spellings: [words, ...starts].map((each) => each.join(" ")),
+    });
+    inner.push(...starts.flatMap(innerScript));
+    return node;
+  });
+
+  for (const text of isUnderstood ? inner : []) {
+    const found = await partsOf(text, depth + 1);
+    parts.push(...found.parts);
+    isUnderstood &&= found.isUnderstood;
+  }
+  // What cannot be parsed is still split roughly, so that a denial is not lost with it.
+  const rough = isUnderstood ? [] : script.split(/[;&|\n()`]+/).map((piece) => ({ whole: piece.trim(), spellings: [] }));
+  return { parts: [...parts, ...rough], isUnderstood };
+}

@@ -1,0 +1,116 @@
+import fs from "node:fs";
+import path from "node:path";
+import { isLoopback, parseHostRule } from "../core/hosts.js";
+import { isInsideAny } from "../core/paths.js";
+import { PROXY_VARIABLES } from "../net/proxies.js";
+import { bubblewrap } from "./bubblewrap.js";
+import type { Repository } from "./git.js";
+import { type HiddenFiles, identityOf, statOf } from "./hidden.js";
+import { hintsFor } from "./hints.js";
+import type { Jail, JailSetting } from "./jail.js";
+import { type Layout, layoutOf, writableTrees } from "./layout.js";
+import { Placeholders } from "./placeholders.js";
+import { writableOf } from "./policy.js";
+import { findProgram } from "./programs.js";
+import { READY, type SupervisorSettings } from "./protocol.js";
+import type { HostProxy } from "./proxy.js";
+import { seatbelt } from "./seatbelt.js";
+import { Supervised } from "./supervised.js";
+import { bubblewrapMissing, jailFailed, unsupportedSystem } from "./unavailable.js";
+
+/** Tries a write that must fail, says that it is in, and becomes the supervisor. */
+const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
+
+function jailFor(setting: JailSetting): Jail {
+  if (process.platform === "darwin") return seatbelt(setting);
+  if (process.platform !== "linux") throw unsupportedSystem();
+  const program = findProgram("bwrap", setting.env, writableOf(setting.policy));
+  if (!program) throw bubblewrapMissing();
+  return bubblewrap(program, setting);
+}
+
+/** Starts supervisors that the operating system holds to a policy, and knows when one has gone stale. */
+export class Confinement {
+  readonly #jail: Jail;
+  readonly #placeholders: Placeholders;
+  #proxy?: HostProxy;
+  #layout?: Layout;
+  /** The files that have a mount on them. A mount follows the file, so it is lost when the user replaces that. */
+  #mounted = new Map<string, string>();
+  #masked = new Set<string>();
+
+  constructor(
+    private readonly setting: JailSetting,
+    private readonly hidden: HiddenFiles,
+    private readonly repository: Repository,
+    claimsFolder: string,
+  ) {
+    const { policy, scratch } = setting;
+    this.#jail = jailFor(setting);
+    this.#placeholders = new Placeholders(repository.controls(), writableTrees(policy, repository), policy.root, claimsFolder);
+    scratch.writeGitConfig(repository.identity(), this.#jail.paths.gitIgnore);
+  }
+
+  /** What commands get in place of the user's values. */
+  get env(): Record<string, string> {
+    const { policy, env } = this.setting;
+    const proxies = policy.network === true ? PROXY_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])) : [];
+    return { ...Object.fromEntries(proxies), HOME: this.#jail.paths.home, TMPDIR: this.#jail.paths.tmp };
+  }
+
+  /** Call it after `hidden.refresh()`. */
+  isStale(): boolean {
+    for (const { identity } of this.hidden.found.values()) if (!this.#masked.has(identity)) return true;
+    for (const [file, identity] of this.#mounted) if (identityOf(statOf(file)) !== identity) return true;
+    return false;
+  }
+
+  /** Rejects with the cause and the fix where isolation does not work. */
+  async start(): Promise<Supervised> {
+    const { policy, scratch, env } = this.setting;
+    const { paths } = this.#jail;
+    this.#placeholders.ensure();
+    const layout = layoutOf(policy, this.hidden, this.repository);
+    this.#layout = layout;
+    this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
+    const mounted = [...layout.frozen, ...layout.writable, ...layout.readable];
+    this.#mounted = new Map(mounted.map((file) => [file, identityOf(statOf(file))]));
+    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders]);
+
+    const settings: SupervisorSettings = {
+      io: paths.io,
+      proxy: Array.isArray(policy.network) ? await this.#openProxy(policy.network) : undefined,
+    };
+    const probe = path.join(scratch.folder, "probe");
+    const inside = ["/bin/sh", "-c", PROLOGUE, probe, process.execPath, paths.supervisor, JSON.stringify(settings)];
+    const supervised = new Supervised([...this.#jail.prefix(layout), ...inside], env);
+    let error = await supervised.started;
+    if (!error && fs.existsSync(probe) && !isInsideAny(probe, layout.writable))
+      error = "a write outside the sandbox was not stopped";
+    if (!error) return supervised;
+    await supervised.close();
+    if (this.#jail.makeDo(error)) return this.start();
+    throw jailFailed(error);
+  }
+
+  /** Why the sandbox may have stopped a command that printed this. */
+  hints(output: string): string[] {
+    const refusals = this.#proxy?.takeRefusals() ?? [];
+    if (refusals.length || !output || !this.#layout) return refusals;
+    return hintsFor(output, this.setting.policy, this.#layout, [...this.#jail.system, this.#jail.paths.tmp, this.#jail.paths.io]);
+  }
+
+  close(): void {
+    this.#proxy?.close();
+    this.#placeholders.remove();
+  }
+
+  async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {
+    if (!this.#proxy) {
+      this.#proxy = new (await import("./proxy.js")).HostProxy(hosts, this.setting.env);
+      await this.#proxy.listen(this.setting.scratch.proxySocket);
+    }
+    const ports = hosts.map(parseHostRule).flatMap(({ host, port }) => (isLoopback(host) && port && port < 65_536 ? [port] : []));
+    return { socket: this.#jail.paths.proxySocket, ports: this.#jail.hasOwnLoopback ? [...new Set(ports)] : [] };
+  }
+}

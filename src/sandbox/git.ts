@@ -1,0 +1,144 @@
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import type { Environment } from "../core/environment.js";
+import { attempt } from "../core/errors.js";
+import { once } from "../core/parallel.js";
+import { realPath } from "./policy.js";
+import { findProgram } from "./programs.js";
+
+/** A path that the user's own git would obey. Where it is missing, `blank` is a harmless content for it; a folder has none. */
+export interface GitControl {
+  path: string;
+  blank?: string;
+}
+
+const readLine = (file: string): string | undefined => attempt(() => fs.readFileSync(file, "utf8").trim());
+const subfolders = (folder: string): string[] =>
+  (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) =>
+    entry.isDirectory() ? [path.join(folder, entry.name)] : [],
+  );
+
+/** A file that names another folder, as `.git` and `commondir` do. */
+function pointerIn(file: string): string | undefined {
+  const target = readLine(file)?.replace(/^gitdir: /, "");
+  return target ? realPath(path.resolve(path.dirname(file), target)) : undefined;
+}
+
+function submodulesIn(folder: string): string[] {
+  return subfolders(folder).flatMap((inner) =>
+    fs.existsSync(path.join(inner, "HEAD")) ? [inner, ...submodulesIn(path.join(inner, "modules"))] : submodulesIn(inner),
+  );
+}
+
+/** What odd needs to know of the repository in a root. */
+export class Repository {
+  readonly #tracked = new Map<string, Set<string>>();
+
+  constructor(
+    private readonly root: string,
+    private readonly env: Environment,
+    private readonly untrusted: readonly string[],
+  ) {}
+
+  /** The folders that hold the repository. Those of a worktree or a submodule lie outside the root. */
+  readonly folders = once((): { own: string; common: string } | undefined => {
+    const dotGit = path.join(this.root, ".git");
+    const stats = fs.lstatSync(dotGit, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) return { own: dotGit, common: dotGit };
+    const own = stats?.isFile() ? pointerIn(dotGit) : undefined;
+    if (!own) return undefined;
+    // Anyone can write a .git file. It counts only if the folder that it names points back.
+    if (pointerIn(path.join(own, "gitdir")) === dotGit) {
+      const common = pointerIn(path.join(own, "commondir"));
+      return common && path.dirname(path.dirname(own)) === common ? { own, common } : undefined;
+    }
+    const worktree = /^\s*worktree = (.+)$/m.exec(readLine(path.join(own, "config")) ?? "")?.[1];
+    return worktree && realPath(path.resolve(own, worktree)) === this.root ? { own, common: own } : undefined;
+  });
+
+  /** The name and email that the user commits under. */
+  identity(): [key: string, value: string][] {
+    return this.#settings().flatMap(({ key, value }) => (key === "user.name" || key === "user.email" ? [[key, value]] : []));
+  }
+
+  /** Everything through which a command could make the user's git run code later. */
+  readonly controls = once((): GitControl[] => {
+    const folders = this.folders();
+    if (!folders) return [];
+    const repositories = [folders.common, ...submodulesIn(path.join(folders.common, "modules"))];
+    const worktrees = subfolders(path.join(folders.common, "worktrees"));
+    const perWorktree = this.#settings().some(({ key }) => key === "extensions.worktreeconfig");
+    const hooks = [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
+    const file = (folder: string, name: string, blank = ""): GitControl => ({ path: path.join(folder, name), blank });
+    return [
+      ...(folders.own === path.join(this.root, ".git") ? [] : [file(this.root, ".git")]),
+      ...repositories.flatMap((folder) => [file(folder, "config"), file(folder, "commondir", ".")]),
+      ...worktrees.flatMap((folder) => [file(folder, "commondir", "../.."), file(folder, "gitdir")]),
+      ...(perWorktree ? [...repositories, ...worktrees].map((folder) => file(folder, "config.worktree")) : []),
+      ...this.#includes().map((included) => ({ path: included, blank: "" })),
+      ...hooks.flatMap((folder) => [{ path: folder }, ...this.#linkedHooks(folder)]),
+    ];
+  });
+
+  /** The files that git tracks below a folder, as they were when first asked for. */
+  trackedIn(folder: string): Set<string> {
+    let tracked = this.#tracked.get(folder);
+    if (!tracked) {
+      const names = this.#git(folder, "ls-files", "-z", "--recurse-submodules").split("\0");
+      tracked = new Set(names.flatMap((name) => (name ? [path.join(folder, name)] : [])));
+      this.#tracked.set(folder, tracked);
+    }
+    return tracked;
+  }
+
+  readonly #settings = once((): { file: string; key: string; value: string }[] => {
+    const home = this.env.HOME ?? "";
+    const globalFiles = [
+      this.env.GIT_CONFIG_GLOBAL,
+      `${home}/.gitconfig`,
+      `${this.env.XDG_CONFIG_HOME || `${home}/.config`}/git/config`,
+    ];
+    if (!this.folders() && !globalFiles.some((file) => file && fs.existsSync(file))) return [];
+    const listed = this.#git(this.root, "config", "--list", "--show-origin", "-z");
+    return [...listed.matchAll(/file:([^\0]*)\0([^\n\0]*)\n?([^\0]*)\0/g)].map(([, file = "", key = "", value = ""]) => ({
+      file: path.resolve(this.root, file),
+      key,
+      value,
+    }));
+  });
+
+  #expand(value: string, folder: string): string {
+    const written = path.resolve(folder, value.replace(/^~(?=\/)/, this.env.HOME ?? "~"));
+    return realPath(written) ?? written;
+  }
+
+  #includes(): string[] {
+    const includes = this.#settings().filter(({ key, value }) => value && /^include(if\..*)?\.path$/.test(key));
+    return includes.map(({ file, value }) => this.#expand(value, path.dirname(file)));
+  }
+
+  #hooksPaths(): string[] {
+    const setting = this.#settings().findLast(({ key }) => key === "core.hookspath");
+    const folder = setting?.value && this.#expand(setting.value, this.root);
+    if (!folder || folder === this.root) return [];
+    // Husky's hooks in .husky/_ only call the scripts in the folder above.
+    return [path.basename(folder) === "_" ? path.dirname(folder) : folder];
+  }
+
+  #linkedHooks(folder: string): GitControl[] {
+    const entries = attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
+    const targets = entries.flatMap((entry) => (entry.isSymbolicLink() && realPath(path.join(folder, entry.name))) || []);
+    return targets.map((target) => ({ path: target, blank: "" }));
+  }
+
+  /** The repository may be one that a command made, so nothing that its config names may run. */
+  #git(folder: string, ...args: string[]): string {
+    const git = findProgram("git", this.env, this.untrusted);
+    if (!git) return "";
+    const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
+    const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+    const options = { cwd: folder, env, encoding: "utf8", maxBuffer: 2 ** 28, timeout: 30_000 } as const;
+    return spawnSync(git, ["-c", "core.fsmonitor=false", ...args], options).stdout ?? "";
+  }
+}

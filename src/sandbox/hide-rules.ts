@@ -1,0 +1,66 @@
+import path from "node:path";
+import ignore, { type Ignore } from "ignore";
+import { isInside, isInsideAny, relativePath } from "../core/paths.js";
+import type { Repository } from "./git.js";
+import { type Policy, readableOf } from "./policy.js";
+
+const ENV_FILE = /^\.env(\..*)?$/i;
+
+/** Which files are hidden by their name. */
+export class HideRules {
+  /** The folders in which hidden files are looked for. Patterns are relative to the first that holds a file. */
+  readonly trees: string[];
+  readonly #lists: (Ignore | undefined)[];
+  readonly #hasPatterns: boolean;
+
+  constructor(
+    private readonly policy: Policy,
+    private readonly repository: Repository,
+  ) {
+    this.trees = [...new Set([...readableOf(policy), ...policy.scripts])];
+    this.#lists = policy.hide.map((patterns) =>
+      patterns.length ? ignore({ allowRelativePaths: true }).add(patterns) : undefined,
+    );
+    this.#hasPatterns = this.#lists.some(Boolean);
+  }
+
+  /** A quick test for a scan, which meets few files that are hidden. */
+  mayHide(name: string): boolean {
+    return this.#hasPatterns || ENV_FILE.test(name);
+  }
+
+  hidesFile(file: string): boolean {
+    if (isInsideAny(file, this.policy.concealed)) return true;
+    const tree = this.treeOf(file);
+    const name = tree === file ? path.basename(file) : tree && relativePath(tree, file);
+    if (!tree || !name) return false;
+    return this.#lists.some((list) => {
+      const { ignored, unignored } = list?.test(name) ?? {};
+      return ignored || (!unignored && this.#isSecretEnvFile(file, tree));
+    });
+  }
+
+  /** Whether all that the folder holds or will hold is hidden, as with `secrets/` and `secrets/**`. */
+  hidesFolder(folder: string): boolean {
+    if (isInsideAny(folder, this.policy.concealed)) return true;
+    const tree = this.#hasPatterns ? this.treeOf(folder) : undefined;
+    if (!tree || tree === folder) return false;
+    const name = relativePath(tree, folder);
+    return this.#lists.some((list, index) => {
+      const showsAgain = this.policy.hide[index]?.some((pattern) => pattern.startsWith("!"));
+      return (
+        list?.ignores(`${name}/`) || (!showsAgain && list?.ignores(`${name}/\u0001`) && list.ignores(`${name}/\u0002\u0002`))
+      );
+    });
+  }
+
+  treeOf(file: string): string | undefined {
+    return this.trees.find((tree) => isInside(file, tree));
+  }
+
+  #isSecretEnvFile(file: string, tree: string): boolean {
+    const name = path.basename(file).toLowerCase();
+    if (!ENV_FILE.test(name) || name === ".env.example") return false;
+    return name === ".env" || !this.repository.trackedIn(tree).has(file);
+  }
+}

@@ -1,0 +1,46 @@
+import path from "node:path";
+import { isInside, isInsideAny } from "../core/paths.js";
+import type { Layout } from "./layout.js";
+import type { Policy } from "./policy.js";
+
+const NO_NETWORK =
+  /Could not resolve|Temporary failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
+const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't connect/i;
+const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
+const NOT_READABLE = /Permission denied|EACCES|Operation not permitted|unsupported file type|can only add regular/i;
+const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
+
+/** Guesses from what a command printed that the sandbox stopped it, and names the key that would allow it. */
+export function hintsFor(output: string, policy: Policy, layout: Layout, visible: string[]): string[] {
+  const lines = output.split("\n");
+  const saying = (pattern: RegExp): string => lines.filter((line) => pattern.test(line)).join("\n");
+  const named = (files: string[], text: string): string | undefined =>
+    text ? files.find((file) => text.includes(path.basename(file))) : undefined;
+  const shown = (file: string): string => (isInside(file, policy.root) ? path.relative(policy.root, file) : file);
+  const hints: string[] = [];
+
+  if (policy.network !== true && NO_NETWORK.test(output)) {
+    const rule = policy.network ? "reaches only the hosts in sandbox.network, through HTTPS_PROXY" : "has no network";
+    hints.push(`The sandbox ${rule}. To allow a host, add it to sandbox.network in the agent file.`);
+  } else if (policy.network !== true && NO_SERVER.test(output)) {
+    hints.push("A server outside the sandbox can be reached only if sandbox.network in the agent file lists it, as host:port.");
+  }
+
+  const unwritable = saying(NOT_WRITABLE);
+  const frozen = named(layout.frozen, unwritable);
+  const hidden = named([...layout.hiddenFiles, ...layout.hiddenFolders], saying(NOT_READABLE) + unwritable);
+  if (hidden) hints.push(`${shown(hidden)} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`);
+  else if (frozen) hints.push(`${shown(frozen)} is protected: no agent may change its own files, or git's hooks and config.`);
+  else if (/read-only|EROFS/i.test(unwritable)) {
+    const root = policy.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";
+    hints.push(`${root} /tmp and HOME can be written. To allow a path, add it to sandbox.write in the agent file.`);
+  }
+
+  const paths = [...saying(NOT_THERE).matchAll(/(?<=^|[\s'"‘`])(?:\/|\.\.\/)[^\s'"’`:,]+/gm)].map(([file]) =>
+    path.resolve(policy.root, file),
+  );
+  const outside = paths.find((file) => !isInsideAny(file, [...visible, ...layout.readable, ...layout.writable]));
+  if (outside)
+    hints.push(`${outside} is outside the sandbox. To allow it, add it to sandbox.read or sandbox.write in the agent file.`);
+  return hints;
+}

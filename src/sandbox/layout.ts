@@ -1,0 +1,94 @@
+import fs from "node:fs";
+import path from "node:path";
+import { attempt, UserError } from "../core/errors.js";
+import { unique } from "../core/json.js";
+import { isInside, isInsideAny } from "../core/paths.js";
+import type { Repository } from "./git.js";
+import { type HiddenFiles, statOf } from "./hidden.js";
+import { type Policy, readableOf, realPath, realPaths, writableOf } from "./policy.js";
+
+/** Each mask is a mount, and bubblewrap takes only so many arguments. */
+const MOST_MASKS = 2000;
+/** Root can read these without any capability. */
+const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"].map((name) => `/etc/${name}`);
+
+/** A policy as it falls on the disk right now. Both kinds of isolation are written from this. */
+export interface Layout {
+  readable: string[];
+  writable: string[];
+  /** Inside what is writable, but not to be changed. */
+  frozen: string[];
+  /** The folders above those, which must not be renamed away. */
+  pinned: string[];
+  hiddenFiles: string[];
+  hiddenFolders: string[];
+}
+
+function filesBelow(folder: string): string[] {
+  return (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) => {
+    const child = path.join(folder, entry.name);
+    return entry.isDirectory() ? filesBelow(child) : entry.isSymbolicLink() ? [] : [child];
+  });
+}
+
+function masksOf(hidden: HiddenFiles): Pick<Layout, "hiddenFiles" | "hiddenFolders"> {
+  const hiddenFiles = hidden.sockets.filter((socket) => statOf(socket)?.isSocket());
+  const hiddenFolders: string[] = [];
+  const tracked = [...hidden.found.values()].some(({ isFolder }) => isFolder) ? hidden.tracked() : [];
+  for (const [file, { isFolder }] of hidden.found) {
+    if (!isFolder) hiddenFiles.push(file);
+    // To git, the tracked files of an emptied folder would look deleted.
+    else if (tracked.some((each) => isInside(each, file))) hiddenFiles.push(...filesBelow(file));
+    else hiddenFolders.push(file);
+  }
+  if (hiddenFiles.length + hiddenFolders.length > MOST_MASKS) {
+    throw new UserError(
+      `sandbox.hide matches more than ${MOST_MASKS} files, which is more than can be masked one by one.`,
+      "Move them into a folder that git does not track, and hide that folder.",
+    );
+  }
+  return { hiddenFiles, hiddenFolders };
+}
+
+export function systemSecrets(): string[] {
+  if (process.getuid?.() !== 0) return [];
+  const hostKeys = (attempt(() => fs.readdirSync("/etc/ssh")) ?? []).filter((name) => name.endsWith("_key"));
+  return realPaths([...SYSTEM_SECRETS, ...hostKeys.map((name) => `/etc/ssh/${name}`)]);
+}
+
+/** The trees that commands can write: the policy's, and a repository that lies outside its root. */
+export function writableTrees(policy: Policy, repository: Repository): string[] {
+  const common = repository.folders()?.common;
+  return [...writableOf(policy), ...(common && !policy.readOnly && !isInside(common, policy.root) ? [common] : [])];
+}
+
+export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository): Layout {
+  // A path that has become a link since the run began would lead somewhere that was never declared.
+  const isIntact = (file: string): boolean => realPath(file) === file;
+  const trees = writableTrees(policy, repository).filter(isIntact);
+  const guarded = realPaths([...policy.guarded, ...repository.controls().map((control) => control.path)]);
+  const frozen = guarded.filter((file) => isInsideAny(file, trees));
+  const writable = trees.filter((tree) => !isInsideAny(tree, guarded));
+  const readable = [
+    ...readableOf(policy),
+    ...policy.scripts,
+    ...(repository.folders() ? [repository.folders()?.common ?? ""] : []),
+  ];
+
+  const pinned = new Set<string>();
+  for (const file of frozen) {
+    for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
+      if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
+    }
+  }
+  const masks = masksOf(hidden);
+  const isShown = (file: string): boolean => !masks.hiddenFolders.some((folder) => file !== folder && isInside(file, folder));
+  return {
+    readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
+    writable: writable.filter(isShown),
+    frozen: frozen.filter(isShown),
+    pinned: [...pinned].filter(isShown),
+    hiddenFiles: masks.hiddenFiles.filter(isShown),
+    hiddenFolders: masks.hiddenFolders.filter(isShown),
+  };
+}

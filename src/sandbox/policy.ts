@@ -1,0 +1,76 @@
+import fs from "node:fs";
+import { attempt } from "../core/errors.js";
+import type { Isolation } from "../core/events.js";
+import { commonNetwork, type Network } from "../core/hosts.js";
+import { unique } from "../core/json.js";
+import { isInsideAny } from "../core/paths.js";
+
+/**
+ * What an agent may touch. The guard of the file tools, the bubblewrap arguments and the Seatbelt profile
+ * are all derived from this one value. Its paths are real: links were resolved once, before any command could plant one.
+ */
+export interface Policy {
+  root: string;
+  readOnly: boolean;
+  read: string[];
+  write: string[];
+  /** Readable by commands, not by the file tools: the agent's folder, for its hooks and checks. */
+  scripts: string[];
+  /** Declared paths that are links, and where they lead. */
+  links: [written: string, real: string][];
+  /** Lists of patterns. A file is hidden if any list hides it, so a sub-agent cannot show what its caller hides. */
+  hide: string[][];
+  /** Hidden whatever the patterns say: the file of variables, and odd's journals. */
+  concealed: string[];
+  /** Never written: the files that define the run. */
+  guarded: string[];
+  network: Network;
+  /** The variables that commands get beside the clean environment. */
+  env: Record<string, string>;
+  isolation: Isolation;
+}
+
+/** A writable root, and nothing else. */
+export function barePolicy(root: string, isolation: Isolation): Policy {
+  const nothing = { read: [], write: [], scripts: [], links: [], concealed: [], guarded: [], env: {} };
+  return { ...nothing, root, readOnly: false, hide: [[]], network: false, isolation };
+}
+
+export const realPath = (path: string): string | undefined => attempt(() => fs.realpathSync.native(path));
+
+/** A missing path is skipped. */
+export const realPaths = (paths: readonly string[]): string[] => unique(paths.flatMap((path) => realPath(path) ?? []));
+
+export function linksAmong(paths: readonly string[]): Policy["links"] {
+  return paths.flatMap((path): Policy["links"] => {
+    const real = realPath(path);
+    return real && real !== path ? [[path, real]] : [];
+  });
+}
+
+export const writableOf = (policy: Policy): string[] => [...(policy.readOnly ? [] : [policy.root]), ...policy.write];
+export const readableOf = (policy: Policy): string[] => [policy.root, ...policy.read, ...policy.write];
+
+/** The trees that lie in both lists. */
+function common(a: string[], b: string[]): string[] {
+  return unique([...a.filter((path) => isInsideAny(path, b)), ...b.filter((path) => isInsideAny(path, a))]);
+}
+
+const STRICTEST_FIRST: Isolation[] = ["required", "auto", "none"];
+
+/** What a sub-agent gets: what it asks for, as far as its caller has it. */
+export function narrow(caller: Policy, asked: Policy): Policy {
+  const { root } = caller;
+  const child = { ...asked, root };
+  const writable = common(writableOf(child), writableOf(caller));
+  const hide = new Map([...caller.hide, ...asked.hide].map((patterns) => [JSON.stringify(patterns), patterns]));
+  return {
+    ...child,
+    readOnly: !writable.includes(root),
+    write: writable.filter((path) => path !== root),
+    read: common(readableOf(child), readableOf(caller)).filter((path) => path !== root && !writable.includes(path)),
+    hide: [...hide.values()],
+    network: commonNetwork(caller.network, asked.network),
+    isolation: STRICTEST_FIRST.find((mode) => mode === caller.isolation || mode === asked.isolation) ?? "required",
+  };
+}

@@ -1,0 +1,74 @@
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import type { Environment } from "../core/environment.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
+import { isInside, relativePath } from "../core/paths.js";
+
+/** A new folder that only this user can enter, by its real path. */
+export function makeTemporaryFolder(env: Environment, prefix: string): string {
+  const parent = env.TMPDIR || env.TEMP || "/tmp";
+  try {
+    return fs.realpathSync.native(fs.mkdtempSync(path.join(parent, prefix)));
+  } catch (error) {
+    throw new UserError(`Cannot make a folder in ${parent}: ${reasonOf(error)}.`, "Set TMPDIR to a folder that you can write.");
+  }
+}
+
+/** Also where a command has left folders that cannot be written, as Go's module cache does. */
+export function removeFolder(folder: string): void {
+  const remove = (): true => {
+    fs.rmSync(folder, { recursive: true, force: true, maxRetries: 2 });
+    return true;
+  };
+  if (attempt(remove)) return;
+  spawnSync("/bin/chmod", ["-R", "u+rwX", folder]);
+  attempt(remove);
+}
+
+const quoteForGit = (value: string): string => `"${value.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+
+/** A sandbox's own files. They outlast a restart, and go when the run ends. */
+export class Scratch {
+  readonly folder: string;
+  readonly home: string;
+  readonly tmp: string;
+  /** The supervisor's pipes, and the output that was too long to show. */
+  readonly io: string;
+  readonly gitIgnore: string;
+  readonly proxySocket: string;
+
+  constructor(env: Environment) {
+    this.folder = makeTemporaryFolder(env, "odd-");
+    this.home = path.join(this.folder, "home");
+    this.tmp = path.join(this.folder, "tmp");
+    this.io = path.join(this.folder, "io");
+    this.gitIgnore = path.join(this.folder, "ignore");
+    this.proxySocket = path.join(this.folder, "proxy.sock");
+    for (const folder of [this.home, this.tmp, this.io]) fs.mkdirSync(folder);
+  }
+
+  /** All that commands get of the user's git config. Written once, before any command could put a link in its place. */
+  writeGitConfig(identity: [string, string][], ignoreFile: string): void {
+    const user = identity.map(([key, value]) => `${key.slice("user.".length)} = ${quoteForGit(value)}`);
+    const lines = ["[user]", ...user, "[core]", `excludesFile = ${quoteForGit(ignoreFile)}`, "[safe]", "directory = *", ""];
+    fs.mkdirSync(path.join(this.home, ".config/git"), { recursive: true });
+    fs.writeFileSync(path.join(this.home, ".config/git/config"), lines.join("\n"));
+  }
+
+  /** Git cannot read a masked file, and `git add -A` would fail on one that it does not ignore. */
+  writeGitIgnore(root: string, hidden: string[]): void {
+    const inRoot = hidden.filter((file) => isInside(file, root));
+    const patterns = inRoot.map(
+      (file) =>
+        `/${relativePath(root, file)
+          .replace(/[\\*?[ ]/g, "\\$&")
+          .replaceAll("\n", "?")}\n`,
+    );
+    fs.writeFileSync(this.gitIgnore, patterns.join(""));
+  }
+
+  remove(): void {
+    removeFolder(this.folder);
+  }
+}

@@ -1,0 +1,131 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import fs from "node:fs";
+import { constants } from "node:os";
+import { EndsCollector } from "../../core/ends.js";
+import { attempt, codeOf, reasonOf } from "../../core/errors.js";
+import type { Exit, Order, Output, Report } from "../protocol.js";
+import { Capture, Pipes } from "./capture.js";
+
+type Start = Extract<Order, { op: "run" | "open" }>;
+
+/** Between asking a command to end and making it. */
+const GRACE_MS = 500;
+/** For the last words of a process that the shell did not wait for, as in `> >(tee log)`. */
+const STRAGGLER_MS = 25;
+const NOTHING: Output = { head: "", tail: "", bytes: 0 };
+
+const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => attempt(() => process.kill(-pid, signal)) ?? false;
+const exitCode = (code: number | null, signal: NodeJS.Signals | null): number =>
+  code ?? 128 + (signal ? constants.signals[signal] : 0);
+
+function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
+  const isMissing = codeOf(error) === "ENOENT" && fs.existsSync(cwd);
+  const reason = codeOf(error) === "E2BIG" ? "the command is too long; write it to a file, and run that" : reasonOf(error);
+  const head = `${program}: ${isMissing ? "command not found" : reason}\n`;
+  return { code: isMissing ? 127 : 126, timedOut: false, stdout: NOTHING, stderr: { head, tail: "", bytes: head.length } };
+}
+
+/** The processes of one sandbox, each in a process group of its own. */
+export class Jobs {
+  readonly #pipes: Pipes;
+  readonly #running = new Map<number, ChildProcess>();
+  readonly #ending = new Set<number>();
+  readonly #groups = new Set<number>();
+
+  constructor(
+    private readonly io: string,
+    private readonly report: (report: Report) => void,
+  ) {
+    this.#pipes = new Pipes(io);
+  }
+
+  start(order: Start): void {
+    try {
+      if (order.op === "run") this.#run(order);
+      else this.#open(order);
+    } catch (error) {
+      this.#finish(order.id, failedToStart(order, error));
+    }
+  }
+
+  write(id: number, text: string): void {
+    this.#running.get(id)?.stdin?.write(text);
+  }
+
+  kill(id: number): void {
+    const pid = this.#running.get(id)?.pid;
+    if (!pid) return;
+    this.#ending.add(id);
+    signalGroup(pid, "SIGTERM");
+    setTimeout(() => this.#running.has(id) && signalGroup(pid, "SIGKILL"), GRACE_MS);
+  }
+
+  /** A daemon has left its group, but it still carries the variable that every command is given. */
+  endAll(): void {
+    for (const pid of this.#groups) signalGroup(pid, "SIGKILL");
+    const mark = `ODD_OUTPUT=${this.io}\0`;
+    for (const pid of attempt(() => fs.readdirSync("/proc"))?.filter((name) => /^\d+$/.test(name)) ?? []) {
+      attempt(() => fs.readFileSync(`/proc/${pid}/environ`).includes(mark) && process.kill(Number(pid), "SIGKILL"));
+    }
+  }
+
+  #run(order: Extract<Order, { op: "run" }>): void {
+    const stdout = new Capture(this.#pipes);
+    const stderr = new Capture(this.#pipes);
+    const stdin = order.stdin === undefined ? "ignore" : this.#pipes.inputOf(order.stdin);
+    let child: ChildProcess;
+    try {
+      child = this.#spawn(order, [stdin, stdout.writeEnd, stderr.writeEnd]);
+    } finally {
+      for (const fd of [stdin, stdout.writeEnd, stderr.writeEnd]) if (typeof fd === "number") fs.closeSync(fd);
+    }
+    let timedOut = false;
+    const timer = setTimeout(() => {
+      timedOut = true;
+      this.kill(order.id);
+    }, order.timeoutMs);
+    const drain = (): boolean => [stdout.drain(), stderr.drain()].every(Boolean);
+
+    child.on("error", () => clearTimeout(timer));
+    child.on("exit", (code, signal) => {
+      clearTimeout(timer);
+      const finish = (): void => {
+        drain();
+        this.#finish(order.id, { code: exitCode(code, signal), timedOut, stdout: stdout.finish(), stderr: stderr.finish() });
+      };
+      if (drain()) finish();
+      else setTimeout(finish, STRAGGLER_MS);
+    });
+  }
+
+  #open(order: Start): void {
+    const child = this.#spawn(order, ["pipe", "pipe", "pipe"]);
+    const stderr = new EndsCollector();
+    child.stdin?.on("error", () => {});
+    child.stdout?.setEncoding("utf8").on("data", (text: string) => this.report({ id: order.id, text }));
+    child.stderr?.on("data", (chunk: Buffer) => stderr.add(chunk));
+    child.on("exit", (code, signal) => {
+      this.#ending.add(order.id);
+      const exit = (): Exit => ({ code: exitCode(code, signal), timedOut: false, stdout: NOTHING, stderr: stderr.finish() });
+      setTimeout(() => this.#finish(order.id, exit()), STRAGGLER_MS);
+    });
+  }
+
+  #spawn(order: Start, stdio: (number | "ignore" | "pipe")[]): ChildProcess {
+    const [program = "", ...args] = order.argv;
+    const child = spawn(program, args, { cwd: order.cwd, env: { ...order.env, ODD_OUTPUT: this.io }, stdio, detached: true });
+    child.on("error", (error) => this.#finish(order.id, failedToStart(order, error)));
+    this.#running.set(order.id, child);
+    if (child.pid) this.#groups.add(child.pid);
+    return child;
+  }
+
+  #finish(id: number, exit: Exit): void {
+    const pid = this.#running.get(id)?.pid;
+    if (this.#ending.delete(id) && pid) signalGroup(pid, "SIGKILL");
+    this.#running.delete(id);
+    this.report({ id, exit });
+    // The number of an empty group may be given to a stranger.
+    for (const group of this.#groups) if (!signalGroup(group, 0)) this.#groups.delete(group);
+  }
+}

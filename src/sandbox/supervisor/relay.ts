@@ -1,0 +1,41 @@
+import net from "node:net";
+import { splice } from "../../net/splice.js";
+import type { SupervisorSettings } from "../protocol.js";
+
+function listen(port: number, onConnection: (client: net.Socket) => void): Promise<number | undefined> {
+  return new Promise((resolve) => {
+    const server = net.createServer({ allowHalfOpen: true }, onConnection);
+    server.on("error", () => resolve(undefined));
+    server.listen(port, "127.0.0.1", () => resolve((server.address() as net.AddressInfo).port));
+  });
+}
+
+/** Makes a port of the host's loopback appear on the sandbox's own. */
+function forward(client: net.Socket, socket: string, port: number): void {
+  const proxy = net.connect({ path: socket, allowHalfOpen: true });
+  for (const side of [client, proxy]) side.on("error", () => [client.destroy(), proxy.destroy()]);
+  proxy.write(`CONNECT localhost:${port} HTTP/1.1\r\nHost: localhost:${port}\r\n\r\n`);
+  proxy.once("data", (answer) => {
+    if (!answer.toString("latin1").startsWith("HTTP/1.1 200")) return void [client.destroy(), proxy.destroy()];
+    client.write(answer.subarray(answer.indexOf("\r\n\r\n") + 4));
+    splice(client, proxy);
+  });
+}
+
+/** Programs speak to a proxy over TCP, and only a Unix socket leads out of the sandbox. Gives the variables that point to it. */
+export async function startRelay(proxy: SupervisorSettings["proxy"]): Promise<Record<string, string>> {
+  if (!proxy) return {};
+  await Promise.all(proxy.ports.map((port) => listen(port, (client) => forward(client, proxy.socket, port))));
+  const port = await listen(0, (client) => splice(client, net.connect({ path: proxy.socket, allowHalfOpen: true })));
+  const url = `http://127.0.0.1:${port}`;
+  const local = "localhost,127.0.0.1,::1";
+  return {
+    HTTP_PROXY: url,
+    HTTPS_PROXY: url,
+    NO_PROXY: local,
+    http_proxy: url,
+    https_proxy: url,
+    no_proxy: local,
+    NODE_USE_ENV_PROXY: "1",
+  };
+}

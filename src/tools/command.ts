@@ -1,0 +1,43 @@
+import { type Duration, toMilliseconds } from "../core/duration.js";
+import { asText, expressionsIn, fill, variableFor } from "../core/expression.js";
+import type { JsonObject } from "../core/json.js";
+import type { ToolSpec } from "../core/tool.js";
+import type { Builtin } from "./builtin.js";
+import { argumentVariables, runCommand } from "./run-command.js";
+
+/** Linux takes no longer argument or variable. */
+const LONGEST_ARGUMENT = 120_000;
+
+interface Declared extends ToolSpec {
+  run: string | string[];
+  timeout?: Duration;
+}
+
+/** Each expression fills in within its one argument, and an argument that names an absent value is dropped. */
+function fillArguments(templates: string[], values: Record<string, JsonObject>): string[] {
+  const lookUp = ({ scope = "", name }: { scope?: string; name: string }): unknown =>
+    Object.hasOwn(values[scope] ?? {}, name) ? (values[scope]?.[name] ?? undefined) : undefined;
+  return templates
+    .filter((template) => expressionsIn(template).every((expression) => lookUp(expression) !== undefined))
+    .map((template) => fill(template, (expression) => asText(lookUp(expression))));
+}
+
+/** A tool that the agent file spells out. The model's text is never read by a shell. */
+export function commandTool({ run, timeout, ...spec }: Declared, inputs: JsonObject): Builtin {
+  return {
+    ...spec,
+    effect: "write",
+    execute(args, context) {
+      const env = argumentVariables(args, LONGEST_ARGUMENT);
+      const unfit = Object.keys(args).find((name) => !(variableFor("ARG", name) in env));
+      if (unfit) throw new Error(`"${unfit}" is too long for a command, or holds a NUL character.`);
+      const command = {
+        run: typeof run === "string" ? run : fillArguments(run, { args, inputs }),
+        env,
+        timeoutMs: timeout === undefined ? context.timeoutMs : toMilliseconds(timeout),
+        timeoutKey: "this tool's timeout in the agent file",
+      };
+      return runCommand(command, context, context.signal);
+    },
+  };
+}

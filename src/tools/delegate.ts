@@ -1,0 +1,41 @@
+import type { JsonObject } from "../core/json.js";
+import { defineTool, type Tool, type ToolContext } from "../core/tool.js";
+import { suggest } from "../core/words.js";
+import { parameters } from "./builtin.js";
+
+export const DELEGATE_PARAMETERS = parameters(
+  { agent: { type: "string" }, task: { type: "string", minLength: 1 } },
+  "agent",
+  "task",
+);
+
+export interface Delegate {
+  name: string;
+  description?: string;
+  /** Runs the sub-agent on a thread of its own. It throws if that fails. */
+  spawn(task: string, context: ToolContext): Promise<JsonObject>;
+}
+
+export function delegateTool(delegates: Delegate[]): Tool {
+  const list = delegates.map(({ name, description }) => `- ${name}${description ? `: ${description.trim()}` : ""}`);
+  return defineTool<{ agent: string; task: string }>({
+    name: "delegate",
+    description:
+      "Hand a task to another agent, and get its answer. It works on the same files but sees nothing of this conversation, " +
+      `so say all that it needs. Calls in one reply run side by side. The agents:\n${list.join("\n")}`,
+    parameters: DELEGATE_PARAMETERS,
+    effect: "delegate",
+    execute({ agent, task }, context) {
+      const delegate = delegates.find(({ name }) => name === agent);
+      if (!delegate)
+        throw new Error(
+          `There is no agent "${agent}": ${suggest(
+            agent,
+            delegates.map(({ name }) => name),
+          )}`,
+        );
+      if (!task.trim()) throw new Error("The task is blank. Say what the agent is to do.");
+      return delegate.spawn(task, context);
+    },
+  });
+}

@@ -1,0 +1,88 @@
+import type { IncomingMessage } from "node:http";
+import { formatDuration } from "../core/duration.js";
+import { attempt } from "../core/errors.js";
+import { keepEnds, RESULT_BYTES, tailOf } from "../core/truncate.js";
+import { admit, HostRefused } from "../net/egress.js";
+import { describeNetworkError, readBody, send } from "../net/http.js";
+import { defineBuiltin, parameters, type Toolbox } from "./builtin.js";
+import { isBinary, toImage } from "./images.js";
+
+const MOST_REDIRECTS = 10;
+const LARGEST_BODY = 10 * 1024 * 1024;
+const HEADERS = { "user-agent": "odd-agent", accept: "text/markdown, text/html;q=0.9, */*;q=0.8", "accept-encoding": "identity" };
+
+/** Follows redirects by hand, so that each hop is held to the list of hosts. */
+async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSignal): Promise<IncomingMessage> {
+  let url = new URL(address);
+  for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
+    if (url.protocol !== "http:" && url.protocol !== "https:")
+      throw new Error(`only http and https are fetched, not ${url.protocol}`);
+    const response = await send({ url, headers: HEADERS, env, signal, lookup: admit(url, sandbox.policy.network) });
+    const { location } = response.headers;
+    if (!location || ![301, 302, 303, 307, 308].includes(response.statusCode ?? 0)) return response;
+    response.destroy();
+    url = new URL(location, url);
+  }
+  throw new Error(`it redirects more than ${MOST_REDIRECTS} times`);
+}
+
+async function bodyOf(response: IncomingMessage): Promise<Buffer> {
+  const body = await readBody(response, LARGEST_BODY);
+  if (response.headers["content-encoding"] !== "gzip") return body;
+  return (await import("node:zlib")).gunzipSync(body, { maxOutputLength: LARGEST_BODY });
+}
+
+async function textOf(body: Buffer, type: string): Promise<string> {
+  const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${body.toString("latin1", 0, 1024)}`)?.[1];
+  const text = (attempt(() => new TextDecoder(charset)) ?? new TextDecoder()).decode(body);
+  if (!/html/i.test(type)) return text;
+  const headings = ["h1", "h2", "h3", "h4", "h5", "h6"].map((selector) => ({ selector, options: { uppercase: false } }));
+  const selectors = [
+    ...headings,
+    ...["img", "svg", "noscript"].map((selector) => ({ selector, format: "skip" })),
+    { selector: "a", options: { hideLinkHrefIfSameAsText: true } },
+    { selector: "tr", format: "block", options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
+    ...["td", "th"].map((selector) => ({ selector, format: "inlineSurround", options: { suffix: " | " } })),
+  ];
+  return (await import("html-to-text")).convert(text, { wordwrap: false, selectors, limits: { maxDepth: 200 } });
+}
+
+export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
+  name: "fetch",
+  description: "Get a URL. HTML comes as text.",
+  parameters: parameters(
+    { url: { type: "string" }, offset: { type: "integer", minimum: 0, description: "Bytes to skip." } },
+    "url",
+  ),
+  effect: "read",
+  async execute({ url, offset = 0 }, context) {
+    if (!URL.canParse(url)) throw new Error(`${url} is not a URL. Give a whole one, such as https://example.com/page.`);
+    const timeout = AbortSignal.timeout(context.timeoutMs);
+    try {
+      const response = await get(url, context, AbortSignal.any([context.signal, timeout]));
+      const { statusCode: status, headers } = response;
+      const body = await bodyOf(response);
+      const image = toImage(body);
+      if (image) context.attach({ images: [image] });
+      if (image) return { status, content: `An image (${image.mimeType}).` };
+      if (isBinary(body)) throw new Error(`it is binary (${headers["content-type"]}), not text`);
+
+      const whole = context.redactor.text(await textOf(body, headers["content-type"] ?? ""));
+      const rest = tailOf(whole, Math.max(0, Buffer.byteLength(whole) - offset));
+      const content = keepEnds(rest, RESULT_BYTES);
+      if (content === rest) return { status, content };
+      return {
+        status,
+        content,
+        truncated: true,
+        hint: `For the part that was cut, fetch with offset ${offset + RESULT_BYTES / 2}.`,
+      };
+    } catch (error) {
+      if (error instanceof HostRefused) throw error;
+      const why = timeout.aborted
+        ? `it took more than ${formatDuration(context.timeoutMs)} (sandbox.timeout)`
+        : describeNetworkError(error);
+      throw new Error(`Cannot fetch ${url}: ${why}.`);
+    }
+  },
+});

@@ -1,0 +1,63 @@
+import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
+import { type JsonObject, parseJson } from "../../core/json.js";
+import type { ImageBlock } from "../../core/messages.js";
+import { TOOL_NAME, type Tool, type ToolContext } from "../../core/tool.js";
+import { matchesWildcard } from "../../core/wildcard.js";
+import { toImage } from "../images.js";
+import type { McpServer } from "./server.js";
+
+const LONGEST_NAME = 64;
+
+export function isOffered(server: string, tool: string, filter: readonly string[] | undefined): boolean {
+  return filter?.some((pattern) => matchesWildcard(pattern, tool) || matchesWildcard(pattern, `${server}__${tool}`)) ?? true;
+}
+
+/** `SERVER__TOOL`, made legal and unique. A name that is both already stays as it is, whatever the order of the list. */
+export function nameTools(server: string, tools: readonly string[], taken: ReadonlySet<string>): Map<string, string> {
+  const wanted = (tool: string): string => `${server}__${tool}`;
+  const names = new Map(
+    tools.filter((tool) => TOOL_NAME.test(wanted(tool)) && !taken.has(wanted(tool))).map((tool) => [tool, wanted(tool)]),
+  );
+  const used = new Set([...taken, ...names.values()]);
+  for (const tool of tools.filter((each) => !names.has(each)).sort()) {
+    const legal = wanted(tool).replace(/[^a-zA-Z0-9_-]/g, "_");
+    let name = legal.slice(0, LONGEST_NAME);
+    for (let n = 2; used.has(name); n++) name = `${legal.slice(0, LONGEST_NAME - `_${n}`.length)}_${n}`;
+    used.add(name);
+    names.set(tool, name);
+  }
+  return names;
+}
+
+function describeBlock(block: CallToolResult["content"][number], images: ImageBlock[]): string {
+  if (block.type === "text") return block.text;
+  if (block.type === "resource_link") return `[resource ${block.uri}${block.description ? `: ${block.description}` : ""}]`;
+  if (block.type === "resource" && "text" in block.resource) return block.resource.text;
+  const { mimeType, data } =
+    block.type === "resource" ? { ...block.resource, data: "blob" in block.resource ? block.resource.blob : "" } : block;
+  const image = toImage(Buffer.from(data, "base64"));
+  if (image) images.push(image);
+  return image ? `[image ${images.length}]` : `[${mimeType ?? "binary"} content, which cannot be shown]`;
+}
+
+function resultOf({ content = [], structuredContent, isError }: CallToolResult, { attach }: ToolContext): JsonObject {
+  const images: ImageBlock[] = [];
+  const text = content.map((block) => describeBlock(block, images)).join("\n");
+  if (images.length) attach({ images });
+  const structured = structuredContent === undefined ? {} : { structured: structuredContent };
+  if (isError) return { error: text || "The tool failed, and did not say why.", ...structured };
+  // Servers are told to repeat structured content as text, and the model need not read it twice.
+  const isRepeated =
+    structuredContent !== undefined && (!text || JSON.stringify(parseJson(text)) === JSON.stringify(structuredContent));
+  return isRepeated ? structured : { content: text, ...structured };
+}
+
+export function mcpTool(name: string, listed: ListedTool, server: McpServer): Tool {
+  return {
+    name,
+    description: listed.description ?? listed.title ?? listed.name,
+    parameters: listed.inputSchema,
+    effect: listed.annotations?.readOnlyHint ? "read" : "write",
+    execute: async (args, context) => resultOf(await server.call(listed.name, args, context.signal), context),
+  };
+}

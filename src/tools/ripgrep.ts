@@ -1,0 +1,71 @@
+import { spawn } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { isInside, relativePath } from "../core/paths.js";
+import type { Workspace } from "../sandbox/workspace.js";
+
+function isInRepository(folder: string): boolean {
+  return fs.existsSync(path.join(folder, ".git")) || (folder !== path.dirname(folder) && isInRepository(path.dirname(folder)));
+}
+
+/** Without a repository nothing tells ripgrep where to stop looking upwards for .gitignore files, so it is given the root's. */
+function ignoreFlags(root: string): string[] {
+  if (isInRepository(root)) return [];
+  const file = path.join(root, ".gitignore");
+  return ["--no-require-git", "--no-ignore-parent", ...(fs.existsSync(file) ? ["--ignore-file", file] : [])];
+}
+
+/** A test of real paths. A glob without a slash matches a name at any depth; any other is from `start`, or from the root. */
+export async function globTest(glob: string, start: string, { root }: Workspace): Promise<(file: string) => boolean> {
+  const matches = (await import("picomatch")).default(glob.replace(/^\.\//, ""), { dot: true, windows: false });
+  if (!glob.includes("/")) return (file) => matches(path.basename(file));
+  if (path.isAbsolute(glob)) return matches;
+  return (file) => matches(relativePath(start, file)) || (start !== root && matches(relativePath(root, file)));
+}
+
+/** The real path of where a search starts. */
+export function startOf(written: string, workspace: Workspace): string {
+  const start = workspace.readable(written);
+  const stats = fs.statSync(start, { throwIfNoEntry: false });
+  if (stats?.isFile() || stats?.isDirectory()) return start;
+  throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.`);
+}
+
+/**
+ * Runs ripgrep below `start`, and yields its records, each of which `record` matches. Links are not followed.
+ * Leaving the loop ends the process.
+ */
+export async function* ripgrep(
+  args: string[],
+  start: string,
+  root: string,
+  record: RegExp,
+  signal: AbortSignal,
+): AsyncGenerator<string[][]> {
+  const { rgPath } = await import("@vscode/ripgrep");
+  const flags = ["--no-config", "--no-messages", "--null", "--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"];
+  const target = isInside(start, root) ? `./${path.relative(root, start)}` : start;
+  const child = spawn(rgPath, [...flags, ...ignoreFlags(root), ...args, "--", target], {
+    cwd: root,
+    env: {},
+    signal,
+    stdio: "pipe",
+  });
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  let complaint = "";
+  child.on("error", (error) => (complaint ||= error.message)).stderr.on("data", (chunk: Buffer) => (complaint += chunk));
+  try {
+    let rest = "";
+    for await (const text of child.stdout.setEncoding("utf8")) {
+      rest += text;
+      const matches = [...rest.matchAll(record)];
+      rest = rest.slice(matches.reduce((length, [whole]) => length + whole.length, 0));
+      yield matches.map(([, file = "", ...fields]) => [path.resolve(root, file), ...fields]);
+    }
+    const code = await closed;
+    signal.throwIfAborted();
+    if (code !== 0 && code !== 1 && complaint) throw new Error(complaint.replace(/^rg: /, "").split("\n\nConsider")[0]?.trim());
+  } finally {
+    child.kill();
+  }
+}

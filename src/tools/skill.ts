@@ -1,0 +1,57 @@
+import fs from "node:fs";
+import path from "node:path";
+import { attempt } from "../core/errors.js";
+import { relativePath } from "../core/paths.js";
+import type { Skill } from "../core/skill.js";
+import { suggest } from "../core/words.js";
+import { realPath } from "../sandbox/policy.js";
+import type { Workspace } from "../sandbox/workspace.js";
+import { type Builtin, defineBuiltin, parameters } from "./builtin.js";
+
+const MOST_FILES = 200;
+
+export const SKILL_PARAMETERS = parameters({ name: { type: "string" } }, "name");
+
+/** Names and descriptions only: the rest costs nothing until it is wanted. */
+export function skillsPrompt(skills: Skill[]): string {
+  const lines = skills.map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, " ")}`);
+  return lines.length
+    ? `When a task matches one of these skills, load it with the skill tool first, and follow it.\n${lines.join("\n")}`
+    : "";
+}
+
+function filesOf(skillFolder: string, workspace: Workspace): string[] {
+  const files: string[] = [];
+  const folders = [skillFolder];
+  for (const folder of folders) {
+    for (const entry of attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []) {
+      const child = path.join(folder, entry.name);
+      if (files.length === MOST_FILES || [".git", "node_modules"].includes(entry.name) || workspace.isHidden(child)) continue;
+      if (entry.isDirectory()) folders.push(child);
+      else files.push(relativePath(skillFolder, child));
+    }
+  }
+  return files.sort();
+}
+
+export function skillTool(skills: Skill[]): Builtin {
+  return defineBuiltin<{ name: string }>({
+    name: "skill",
+    description: "Load a skill by name. The paths in it are relative to its folder.",
+    parameters: SKILL_PARAMETERS,
+    effect: "read",
+    execute({ name }, { attach, sandbox }) {
+      const skill = skills.find((each) => each.name === name);
+      if (!skill)
+        throw new Error(
+          `There is no skill "${name}": ${suggest(
+            name,
+            skills.map((each) => each.name),
+          )}`,
+        );
+      const folder = realPath(skill.folder) ?? skill.folder;
+      attach({ skill: name });
+      return { instructions: skill.instructions, folder, files: filesOf(folder, sandbox.workspace) };
+    },
+  });
+}

@@ -1,0 +1,28 @@
+import type { Workspace } from "../sandbox/workspace.js";
+import { defineBuiltin, parameters } from "./builtin.js";
+import { diffOf, LARGEST_DIFFED } from "./diff.js";
+
+/** Empty for a new file, and undefined for one too large to compare. */
+async function oldContent(workspace: Workspace, path: string): Promise<Buffer | undefined> {
+  const file = await workspace.open(path).catch(() => undefined);
+  if (!file) return Buffer.alloc(0);
+  try {
+    return (await file.stat()).size <= LARGEST_DIFFED ? await file.readFile() : undefined;
+  } finally {
+    await file.close();
+  }
+}
+
+export const writeTool = defineBuiltin<{ path: string; content: string }>({
+  name: "write",
+  description: "Create or replace a file. Makes its folders.",
+  parameters: parameters({ path: { type: "string" }, content: { type: "string" } }, "path", "content"),
+  effect: "write",
+  async execute({ path, content }, { sandbox: { workspace }, attach }) {
+    const before = await oldContent(workspace, path);
+    const after = Buffer.from(content);
+    workspace.write(path, after);
+    attach({ diff: before && (await diffOf(before, after)) });
+    return { path, bytes: after.length };
+  },
+});
