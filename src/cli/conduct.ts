@@ -1,0 +1,55 @@
+import { messageOf } from "../core/errors.js";
+import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
+import { newRunId } from "../journal/store.js";
+import { type Host, hostOf } from "../run/host.js";
+import { resultOf, Session } from "../run/session.js";
+import { complete } from "../run/start.js";
+import type { Arguments } from "./command-line.js";
+import { EXIT, stdout } from "./console.js";
+import { Interrupts } from "./interrupts.js";
+import { stdinKind } from "./launch.js";
+import { reportError } from "./report-error.js";
+import { Stage } from "./stage.js";
+
+export interface Setting {
+  /** Whether a person is there, and no program waits for a result. */
+  canChat: boolean;
+  signal: AbortSignal;
+  /** Sets up the output, and gives what a session needs. */
+  host(isChat: boolean): Promise<Host>;
+}
+
+/** A session and the message to start it with, or the result of a run that has nothing left to do. */
+type Opened = { session: Session | RunResult; message?: string };
+
+/** What `run` and `resume` share: open a session, see it through, and say how it ended. */
+export async function conduct(args: Arguments, open: (setting: Setting) => Promise<Opened>): Promise<number> {
+  const format = args.choice("format", ["text", "json", "jsonl"]) ?? "text";
+  const interrupts = new Interrupts();
+  const { signal } = interrupts;
+  let stage: Stage | undefined;
+  let isChat = false;
+  const host = async (wantsChat: boolean): Promise<Host> => {
+    isChat = wantsChat;
+    stage = await Stage.open(args, format, isChat);
+    return { ...hostOf(process.env, process.cwd()), onEvent: stage.onEvent, approve: stage.approve };
+  };
+
+  let opened: Opened;
+  try {
+    opened = await open({ canChat: format === "text" && stdinKind() === "terminal" && stdout.isTerminal, signal, host });
+  } catch (error) {
+    stage ??= await Stage.open(args, format, false);
+    stage.printResult(resultOf(newRunId(), signal.aborted ? INTERRUPTED : failed("config", messageOf(error))));
+    return interrupts.exitCode ?? reportError(error);
+  }
+
+  const { session, message } = opened;
+  stage ??= await Stage.open(args, format, false);
+  if (session instanceof Session && isChat) return (await import("./chat.js")).chat(session, stage, interrupts);
+  const result = session instanceof Session ? await complete(session, message, signal) : session;
+  const isRecorded = !(session instanceof Session) || session.isRecorded;
+  stage.finish(result, isRecorded);
+  if (!isRecorded) return EXIT.nothingRan;
+  return result.status === "interrupted" ? (interrupts.exitCode ?? EXIT.failed) : EXIT[result.status];
+}

@@ -1,0 +1,31 @@
+import { setMaxListeners } from "node:events";
+import { onAbort } from "../core/parallel.js";
+import { readerGone } from "./console.js";
+
+const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
+
+/** Turns the first signal into an abort, so that the run is stopped and written down. A second one ends odd at once. */
+export class Interrupts {
+  /** Set once a signal has come. */
+  exitCode?: number;
+  /** Takes SIGINT in place of the abort, as the chat does. */
+  onInterrupt?: () => void;
+  readonly #controller = new AbortController();
+
+  constructor() {
+    setMaxListeners(0, this.signal);
+    onAbort(readerGone.signal, () => this.#controller.abort());
+    for (const [name, code] of Object.entries(EXIT_CODES)) {
+      process.on(name, () => {
+        if (name === "SIGINT" && this.onInterrupt) return this.onInterrupt();
+        if (this.exitCode) process.exit(code);
+        this.exitCode = code;
+        this.#controller.abort();
+      });
+    }
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+}

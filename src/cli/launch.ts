@@ -1,0 +1,75 @@
+import fs from "node:fs";
+import { PROVIDER_NAMES } from "../catalog/vendors.js";
+import { decodeText } from "../core/decode.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
+import type { Isolation, Launch } from "../core/events.js";
+import { unlessAborted } from "../core/parallel.js";
+import { suggest } from "../core/words.js";
+import type { Arguments } from "./command-line.js";
+import { stderr } from "./console.js";
+
+const MODES = ["required", "auto", "none"] as const;
+
+export function isolationOf(args: Arguments): Isolation | undefined {
+  const fromEnvironment = process.env.ODD_ISOLATION || undefined;
+  const mode = args.choice("isolation", MODES) ?? MODES.find((each) => each === fromEnvironment?.toLowerCase());
+  if (fromEnvironment && !mode)
+    throw new UserError(`ODD_ISOLATION cannot be "${fromEnvironment}".`, "Use required, auto or none.");
+  return mode;
+}
+
+function inputOf(pair: string): [string, string] {
+  const [, name, value = ""] = /^([^=]+)=([\s\S]*)$/.exec(pair) ?? [];
+  if (!name) throw new UserError(`--input ${pair} is not NAME=VALUE.`, "Write it as in --input base=main.");
+  if (!value.startsWith("@") || value.startsWith("@@")) return [name, value.replace(/^@/, "")];
+  try {
+    return [name, decodeText(fs.readFileSync(value.slice(1)))];
+  } catch (error) {
+    throw new UserError(
+      `Cannot read ${value.slice(1)} for the input "${name}": ${reasonOf(error)}.`,
+      "For a value that starts with @, write @@.",
+    );
+  }
+}
+
+/** The flags that `run` and `resume` share. */
+export function launchOf(args: Arguments): Launch {
+  const provider = args.text("provider")?.toLowerCase();
+  if (provider && !PROVIDER_NAMES.includes(provider)) {
+    throw new UserError(`Unknown provider "${provider}": ${suggest(provider, PROVIDER_NAMES)}`);
+  }
+  return {
+    inputs: Object.fromEntries(args.all("input").map(inputOf)),
+    root: args.text("root"),
+    provider,
+    model: args.text("model"),
+    isolation: isolationOf(args),
+    envFile: args.text("env-file"),
+  };
+}
+
+/** By the descriptor, since `process.stdin` would take hold of a pipe that is to be left alone. */
+export function stdinKind(): "terminal" | "data" | "nothing" {
+  const stats = attempt(() => fs.fstatSync(0));
+  if (stats?.isFIFO() || stats?.isFile() || stats?.isSocket()) return "data";
+  return stats?.isCharacterDevice() && process.stdin.isTTY ? "terminal" : "nothing";
+}
+
+/** Bytes that are not UTF-8 are replaced, not refused: a diff may hold any. */
+export async function readStdin(signal: AbortSignal): Promise<string> {
+  const bytes = Buffer.concat(await unlessAborted(process.stdin.toArray(), signal));
+  const isUtf16 = /^(fffe|feff)/.test(bytes.toString("hex", 0, 2));
+  return (isUtf16 && attempt(() => decodeText(bytes))) || new TextDecoder().decode(bytes);
+}
+
+/** The words as they were typed, with standard input for `-`. Undefined if there are none. */
+export async function messageOf(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
+  if (!words.length) return undefined;
+  const at = words.indexOf("-");
+  if (at < 0) {
+    if (stdinKind() === "data" && !isQuiet)
+      stderr.lines([stderr.paint.dim("note: standard input is not read; the word - in the task would read it.")]);
+    return words.join(" ");
+  }
+  return [words.slice(0, at).join(" "), await readStdin(signal), words.slice(at + 1).join(" ")].filter(Boolean).join("\n\n");
+}

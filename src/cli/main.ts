@@ -1,0 +1,24 @@
+import { messageOf } from "../core/errors.js";
+import { VERSION } from "../generated/version.js";
+import { dispatch } from "./command-line.js";
+import { COMMANDS } from "./commands.js";
+import { EXIT, flushOutput, stderr, stdout } from "./console.js";
+import { reportError } from "./report-error.js";
+
+const ABOUT = "odd runs an AI agent that is declared in a YAML file.";
+
+async function exitWith(code: number): Promise<never> {
+  const lost = await flushOutput();
+  if (lost) stderr.lines([`error: Cannot write the output: ${messageOf(lost)}`]);
+  // Not left to the event loop: a tool written in code, or a library, may have left a handle open.
+  process.exit(lost ? code || EXIT.failed : code);
+}
+
+async function main(argv: string[]): Promise<number> {
+  if (!["--version", "-v", "version"].includes(argv[0] ?? "")) return dispatch(argv, COMMANDS, ABOUT);
+  stdout.lines([VERSION]);
+  return EXIT.done;
+}
+
+process.on("uncaughtException", (error) => void exitWith(reportError(error)));
+void main(process.argv.slice(2)).catch(reportError).then(exitWith);

@@ -1,0 +1,95 @@
+import { JOURNAL_VERSION, MAIN, type RunEvent } from "../core/events.js";
+import { plainText } from "../core/plain-text.js";
+import type { RunResult } from "../core/result.js";
+import type { Approver } from "../policy/permissions.js";
+import { errorLines, outcomeErrorLines, usageLine } from "../views/ending.js";
+import { plainSurface, type Surface } from "../views/surface.js";
+import { TerminalView } from "../views/terminal.js";
+import type { Arguments } from "./command-line.js";
+import { type Output, stderr, stdout } from "./console.js";
+import type { Keyboard } from "./keyboard.js";
+import { stdinKind } from "./launch.js";
+
+export type Format = "text" | "json" | "jsonl";
+
+export interface Display {
+  surface: Surface;
+  /** Whether text can be shown as it streams, and taken back. */
+  isLive: boolean;
+  lend<T>(use: () => Promise<T>): Promise<T>;
+}
+
+export async function displayOn(output: Output): Promise<Display> {
+  if (!output.isTerminal || process.env.TERM === "dumb")
+    return { surface: plainSurface(output.write), isLive: false, lend: (use) => use() };
+  const screen = new (await import("../views/screen.js")).Screen(output.stream, output.paint);
+  return { surface: screen, isLive: true, lend: (use) => screen.lend(use) };
+}
+
+/** Even with `--quiet`, these are said. */
+const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.switched"];
+
+/** How a run is shown: the answer on standard output, and all else on standard error. */
+export class Stage {
+  #hasStarted = false;
+  #hasEnded = false;
+
+  private constructor(
+    readonly format: Format,
+    readonly isQuiet: boolean,
+    readonly view: TerminalView,
+    readonly approve: Approver | true | undefined,
+    readonly keyboard: Keyboard | undefined,
+  ) {}
+
+  static async open(args: Arguments, format: Format, isChat: boolean): Promise<Stage> {
+    const isQuiet = args.has("quiet") && !isChat;
+    const output = isChat ? stdout : stderr;
+    const display = await displayOn(output);
+    // Where both outputs are the terminal, the answer is shown once, as it comes.
+    const showsAnswer = isChat || (format === "text" && !isQuiet && display.isLive && stdout.isTerminal);
+    const view = new TerminalView(display.surface, output.paint, {
+      replies: !showsAnswer ? "interim" : display.isLive ? "stream" : "whole",
+    });
+    if (!output.isTerminal || stdinKind() !== "terminal")
+      return new Stage(format, isQuiet, view, args.has("yes") || undefined, undefined);
+
+    const keyboard = new (await import("./keyboard.js")).Keyboard(output);
+    const approve = args.has("yes") || (await import("./approval.js")).terminalApprover(keyboard, output, display.lend);
+    return new Stage(format, isQuiet, view, approve, keyboard);
+  }
+
+  readonly onEvent = (event: RunEvent): void => {
+    this.#hasStarted = true;
+    this.#hasEnded = event.type === "run.ended";
+    if (this.format === "jsonl") stdout.json(event);
+    const isAlways = ALWAYS_SHOWN.includes(event.type);
+    if (isAlways || (!this.isQuiet && this.format !== "jsonl")) this.view.onEvent(event);
+    if (isAlways && (this.isQuiet || this.format === "jsonl")) this.view.settle();
+  };
+
+  /** What programs read. It is there also for a run that could not start or be recorded. */
+  printResult(result: RunResult): void {
+    const stamp = { thread: MAIN, at: Date.now() };
+    if (this.format === "json") stdout.json(result);
+    if (this.format !== "jsonl" || this.#hasEnded) return;
+    if (!this.#hasStarted) stdout.json({ type: "run.started", version: JOURNAL_VERSION, id: result.id, ...stamp });
+    stdout.json({ type: "run.ended", result, ...stamp });
+  }
+
+  finish(result: RunResult, canResume: boolean): void {
+    const { paint } = stderr;
+    this.view.settle();
+    this.printResult(result);
+    if (this.format === "text" && result.status === "done") this.#printAnswer(result);
+    if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(usageLine(result))]);
+    stderr.lines(outcomeErrorLines(result, paint));
+    if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To go on:"));
+  }
+
+  #printAnswer({ text, output }: RunResult): void {
+    const answer = stdout.isTerminal ? plainText(text) : text;
+    if (output !== null) stdout.json(output, stdout.isTerminal ? 2 : undefined);
+    else if (!this.view.hasShownAnswer) stdout.write(answer.endsWith("\n") ? answer : `${answer}\n`);
+  }
+}

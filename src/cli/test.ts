@@ -1,0 +1,98 @@
+import { InvalidFileError, isError } from "../config/diagnostic.js";
+import { discover } from "../config/discover.js";
+import { AgentReader } from "../config/load.js";
+import { isTestFile, readSuite, type Suite } from "../config/test-file.js";
+import { formatDuration } from "../core/duration.js";
+import { UserError } from "../core/errors.js";
+import type { RunEvent } from "../core/events.js";
+import { oneLine, plainText } from "../core/plain-text.js";
+import { type Host, hostOf } from "../run/host.js";
+import { junitReport } from "../testing/junit.js";
+import { runTest, type TestOptions, type TestResult } from "../testing/run-test.js";
+import { TerminalView } from "../views/terminal.js";
+import type { Arguments } from "./command-line.js";
+import { EXIT, type Output, stderr, stdout } from "./console.js";
+import { Interrupts } from "./interrupts.js";
+import { isolationOf } from "./launch.js";
+import { displayOn } from "./stage.js";
+
+const SOURCES = { scripted: "scripted replies", replayed: "recorded replies", recorded: "live, and recorded", live: "live" };
+
+async function readSuites(paths: string[], host: Host): Promise<Suite[]> {
+  const reader = new AgentReader(host);
+  const suites: Suite[] = [];
+  for (const file of discover(paths, host, "*.test.yaml files", isTestFile)) {
+    if (!isTestFile(file))
+      throw new UserError(`${file} is not a test file.`, "Name a *.test.yaml file, or a folder that holds some.");
+    const suite = await readSuite(file, reader);
+    if (suite) suites.push(suite);
+  }
+  const errors = reader.problems.findings(host.cwd).filter(isError);
+  if (errors.length) throw new InvalidFileError(errors);
+  return suites;
+}
+
+function optionsOf(args: Arguments): TestOptions {
+  if (args.has("record") && args.has("live"))
+    throw new UserError("--record and --live do not go together.", "--record runs live too.");
+  return {
+    mode: args.has("record") ? "record" : args.has("live") ? "live" : undefined,
+    isolation: isolationOf(args),
+    envFile: args.text("env-file"),
+  };
+}
+
+function resultLines({ file, name, source, failures, ms }: TestResult, { paint }: Output): string[] {
+  const details = failures.flatMap((failure) =>
+    plainText(failure)
+      .split("\n")
+      .map((line, index) => (index ? `      ${line}` : `    ${paint.red(line)}`)),
+  );
+  const mark = failures.length ? paint.red("✘") : paint.green("✔");
+  return [
+    `${mark} ${paint.dim(`${oneLine(file)} ›`)} ${oneLine(name)} ${paint.dim(`(${SOURCES[source]}, ${formatDuration(ms)})`)}`,
+    ...details,
+  ];
+}
+
+export async function testCommand(args: Arguments): Promise<number> {
+  const format = args.choice("format", ["text", "junit", "json"]) ?? "text";
+  const options = optionsOf(args);
+  const filter = args.text("filter") ?? "";
+  const isVerbose = args.has("verbose");
+  const display = await displayOn(stderr);
+  const view = new TerminalView(display.surface, stderr.paint, {
+    replies: display.isLive ? "stream" : "whole",
+    showsRequests: true,
+  });
+  const warned = new Set<string>();
+  const onEvent = (event: RunEvent): void => {
+    if (event.type === "warning" ? warned.size < warned.add(event.message).size : isVerbose) view.onEvent(event);
+  };
+  const host: Host = { ...hostOf(process.env, process.cwd()), onEvent, approve: args.has("yes") || undefined };
+
+  const tests = (await readSuites(args.words, host)).flatMap((suite) => suite.tests.map((test) => ({ suite, test })));
+  const chosen = tests.filter(({ test }) => test.name.toLowerCase().includes(filter.toLowerCase()));
+  if (!chosen.length)
+    throw new UserError(`No test has "${filter}" in its name.`, `There are: ${tests.map(({ test }) => test.name).join("; ")}`);
+
+  const interrupts = new Interrupts();
+  const report = format === "text" ? stdout : stderr;
+  const results: TestResult[] = [];
+  for (const { suite, test } of chosen) {
+    try {
+      results.push(await runTest(suite, test, options, host, interrupts.signal).finally(() => view.settle()));
+    } catch (error) {
+      if (interrupts.signal.aborted) return interrupts.exitCode ?? EXIT.failed;
+      throw error;
+    }
+    report.lines([...(isVerbose ? [""] : []), ...resultLines(results.at(-1) as TestResult, report)]);
+  }
+
+  const failed = results.filter(({ failures }) => failures.length).length;
+  report.lines(["", `${results.length - failed} passed, ${failed} failed`]);
+  if (format === "junit") stdout.lines(junitReport(results));
+  if (format === "json")
+    stdout.json({ ok: !failed, tests: results.map((result) => ({ ok: !result.failures.length, ...result })) }, 2);
+  return failed ? EXIT.failed : EXIT.done;
+}

@@ -1,0 +1,28 @@
+import { isError } from "../config/diagnostic.js";
+import { forPrograms, validateFiles } from "../config/validate.js";
+import { count } from "../core/words.js";
+import type { Arguments } from "./command-line.js";
+import { EXIT, stdout } from "./console.js";
+import { githubAnnotation, prettyFinding, sarifReport } from "./findings.js";
+import { here } from "./here.js";
+
+export async function validateCommand(args: Arguments): Promise<number> {
+  const format = args.choice("format", ["pretty", "text", "json", "github", "sarif"]);
+  const validation = await validateFiles(args.words, here(), args.has("strict"));
+  const { ok, files, diagnostics } = validation;
+
+  if (format === "json") stdout.json(forPrograms(validation), 2);
+  else if (format === "sarif") stdout.json(sarifReport(diagnostics), 2);
+  else {
+    const { paint } = stdout;
+    const errors = diagnostics.filter(isError).length;
+    const tally = diagnostics.length
+      ? `${count(errors, "error")}, ${count(diagnostics.length - errors, "warning")}`
+      : "no problems";
+    const lines = diagnostics.flatMap((finding) =>
+      format === "github" ? githubAnnotation(finding) : prettyFinding(finding, paint),
+    );
+    stdout.lines([...lines, `${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${tally}`]);
+  }
+  return ok ? EXIT.done : EXIT.failed;
+}

@@ -1,0 +1,87 @@
+import { declaredFacts, hasPrice, lookUpFacts } from "../catalog/facts.js";
+import { ECHO } from "../catalog/vendors.js";
+import type { AgentConfig, Route } from "../config/agent-config.js";
+import { fillVariables, variablesIn } from "../config/fill-variables.js";
+import type { Variables } from "../config/variables.js";
+import { toMilliseconds } from "../core/duration.js";
+import { UserError } from "../core/errors.js";
+import type { Launch } from "../core/events.js";
+import { asLiteral } from "../core/expression.js";
+import type { Model } from "../core/model.js";
+import { once } from "../core/parallel.js";
+import { Connection } from "../models/connection.js";
+import { locate } from "../models/locate.js";
+import { callProvider, echo } from "../models/provider.js";
+import { withRetries } from "../models/retry.js";
+import type { Host } from "./host.js";
+
+export interface ConnectedModel extends Model {
+  /** Starts loading what the first request needs. */
+  warmUp(): Promise<unknown>;
+}
+
+/** The routes of an agent under `--provider` and `--model`. A sub-agent follows them only if it has the top agent's model. */
+export function routesOf(config: AgentConfig, top: AgentConfig, launch: Launch): [Route, ...Route[]] {
+  const follows = config.provider.name === top.provider.name && config.model.id === top.model.id;
+  const { provider: name, model: id } = follows ? launch : {};
+  const { retries, idle_timeout } = config.provider;
+  const provider = name ? { name: asLiteral(name.toLowerCase()), retries, idle_timeout } : config.provider;
+  const model = id ? { ...config.model, id: asLiteral(id) } : config.model;
+  return [{ provider, model }, ...(provider.name === ECHO ? [] : config.fallback)];
+}
+
+function connectionTo(written: Route, { provider, model }: Route, variables: Variables): Connection {
+  const { name, api, base_url, api_key_env, headers, query } = provider;
+  const given = { provider: name, api, baseUrl: base_url, keyVariable: api_key_env, headers };
+  const location = locate(given, (variable) => variables.get(variable), variables.env);
+
+  const steering = variablesIn([written.provider.name, written.provider.base_url, written.provider.api_key_env]);
+  const sent = [
+    ...(location.keyVariable ? [location.keyVariable] : []),
+    ...variablesIn([written.provider.headers, written.provider.query]),
+  ];
+  variables.refuseRedirect(base_url ? steering : [location.vendor.urlVariable, ...steering], sent);
+
+  const { id, max_tokens: maxTokens, context_window: contextWindow, temperature, reasoning, extra } = model;
+  const idleTimeoutMs = toMilliseconds(provider.idle_timeout);
+  return new Connection({ ...location, query, idleTimeoutMs, id, maxTokens, contextWindow, temperature, reasoning, extra });
+}
+
+/** Throws if a key or a variable is missing. It sends nothing. */
+export function connect(written: Route, variables: Variables, host: Host): ConnectedModel {
+  if (host.standIn) return standInFor(written, host.standIn.complete);
+  const route = fillVariables(written, variables);
+  const { provider, model } = route;
+  const inCode = host.provider ?? (provider.name === ECHO ? echo : undefined);
+  const connection = inCode ? undefined : connectionTo(written, route, variables);
+  const complete: Model["complete"] = (context, call) =>
+    connection?.complete(context, call) ?? callProvider(inCode ?? echo, { provider: provider.name, id: model.id }, context, call);
+
+  let facts = declaredFacts(provider.name, model);
+  return {
+    label: `${provider.name}/${model.id}`,
+    maxTokens: model.max_tokens,
+    get facts() {
+      return facts;
+    },
+    lookUp: once(async () => {
+      facts = await lookUpFacts(provider.name, model);
+      return facts;
+    }),
+    complete: withRetries(complete, provider.retries),
+    warmUp: async () => connection?.load(),
+  };
+}
+
+/** No variable is read, so a number that one would give is left at its default. */
+function standInFor({ provider, model }: Route, complete: Model["complete"]): ConnectedModel {
+  const context_window = typeof model.context_window === "number" ? model.context_window : undefined;
+  const facts = declaredFacts(ECHO, { id: model.id, context_window });
+  return { label: `${provider.name}/${model.id}`, facts, lookUp: async () => facts, complete, warmUp: async () => {} };
+}
+
+/** An unknown price is never counted as zero. */
+export async function requirePrice(model: Model): Promise<void> {
+  if (hasPrice(await model.lookUp())) return;
+  throw new UserError(`A cost limit needs a price, and none is known for ${model.label}.`, "Give model.price in the agent file.");
+}

@@ -1,0 +1,111 @@
+import path from "node:path";
+import { type AgentDefinition, familyOf, scriptsOf } from "../config/agent-config.js";
+import type { Variables } from "../config/variables.js";
+import { UserError } from "../core/errors.js";
+import type { Launch } from "../core/events.js";
+import { once } from "../core/parallel.js";
+import { isInside } from "../core/paths.js";
+import { statOf } from "../sandbox/hidden.js";
+import { barePolicy, linksAmong, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
+import { Sandbox } from "../sandbox/sandbox.js";
+import type { Host } from "./host.js";
+
+const NAMED_SCRIPT = /\$\{?ODD_AGENT_DIR\}?"?\/([^\s"';&|<>()]+)/g;
+
+export const folderOf = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
+
+export function realRoot(root: string): string {
+  const real = realPath(root);
+  if (real && statOf(real)?.isDirectory()) return real;
+  const fix = "Create it, or mend sandbox.root (which is relative to the agent file) or --root.";
+  throw new UserError(`The sandbox root ${root} ${real ? "is not a folder" : "does not exist"}.`, fix);
+}
+
+/** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
+function definingFiles(agent: AgentDefinition): string[] {
+  const scripts = scriptsOf(agent.config).flatMap((script) => [...script.matchAll(NAMED_SCRIPT)]);
+  const scriptFiles = scripts.map(([, name = ""]) => path.join(folderOf(agent), name)).filter((file) => statOf(file)?.isFile());
+  return [...agent.sources, ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
+}
+
+/** The sandboxes of one run: one for each different policy. */
+export class Sandboxes {
+  readonly root: string;
+  readonly #byPolicy = new Map<string, Sandbox>();
+  readonly #shared: Pick<Policy, "root" | "guarded" | "concealed">;
+
+  constructor(
+    top: AgentDefinition,
+    private readonly launch: Launch,
+    private readonly variables: Variables,
+    private readonly host: Host,
+  ) {
+    const { store } = host;
+    this.root = realRoot(launch.root ?? top.config.sandbox.root);
+    this.#shared = {
+      root: this.root,
+      guarded: realPaths(familyOf(top).flatMap(definingFiles)),
+      concealed: realPaths([store.runsFolder, store.claimsFolder, ...(variables.file ? [variables.file] : [])]),
+    };
+  }
+
+  for(agent: AgentDefinition, caller?: Sandbox): Sandbox {
+    const asked = this.#policyOf(agent, caller?.policy);
+    const granted = caller ? narrow(caller.policy, asked) : asked;
+    const skills = agent.skills.map((skill) => skill.folder);
+    return this.#obtain({ ...granted, read: realPaths([...granted.read, ...skills]) }, caller);
+  }
+
+  /** For MCP servers that are not isolated. */
+  readonly outside = once((): Sandbox => this.#obtain({ ...barePolicy(this.root, "none"), network: true }));
+
+  async close(): Promise<void> {
+    // Sub-agents first: the last to close takes away what was put into the repository.
+    for (const sandbox of [...this.#byPolicy.values()].reverse()) await sandbox.close();
+  }
+
+  #obtain(policy: Policy, caller?: Sandbox): Sandbox {
+    const key = JSON.stringify(policy);
+    const { env, home, store } = this.host;
+    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, { env, home, claimsFolder: store.claimsFolder }, caller);
+    this.#byPolicy.set(key, sandbox);
+    return sandbox;
+  }
+
+  #policyOf(agent: AgentDefinition, caller?: Policy): Policy {
+    const { sandbox } = agent.config;
+    return {
+      ...this.#shared,
+      readOnly: sandbox.read_only,
+      read: realPaths(sandbox.read),
+      write: realPaths(sandbox.write),
+      scripts: realPaths(this.#scriptFolders(agent)),
+      links: linksAmong([...sandbox.read, ...sandbox.write]),
+      hide: [sandbox.hide],
+      network: sandbox.network,
+      env: this.#variablesOf(sandbox.env, caller),
+      isolation: this.launch.isolation ?? sandbox.isolation,
+    };
+  }
+
+  /** The agent's folder, if it has commands of its own. One that holds the home or the root is shown only if they name it. */
+  #scriptFolders(agent: AgentDefinition): string[] {
+    const scripts = scriptsOf(agent.config);
+    const servers = Object.entries(agent.config.mcp).flatMap(
+      ([name, { isolated }]) => (isolated && agent.mcpFolders[name]) || [],
+    );
+    const showsMuch = [this.host.home, this.root].some((inner) => isInside(inner, folderOf(agent)));
+    const isNeeded = showsMuch ? scripts.some((script) => script.includes("ODD_AGENT_DIR")) : scripts.length > 0;
+    return [...(isNeeded ? [folderOf(agent)] : []), ...servers];
+  }
+
+  /** A sub-agent is passed only what its caller was. */
+  #variablesOf(entries: string[], caller: Policy | undefined): Record<string, string> {
+    const pairs = entries.flatMap((entry) => {
+      const [name = "", ...set] = entry.split("=");
+      const value = set.length ? set.join("=") : caller ? caller.env[name] : this.variables.get(name);
+      return value === undefined ? [] : [[name, value]];
+    });
+    return Object.fromEntries(pairs);
+  }
+}

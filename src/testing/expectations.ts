@@ -1,0 +1,122 @@
+import fs from "node:fs";
+import path from "node:path";
+import type { TestCase } from "../config/test-file.js";
+import { attempt } from "../core/errors.js";
+import type { RunEvent } from "../core/events.js";
+import { isObject, type JsonObject } from "../core/json.js";
+import { isInside } from "../core/paths.js";
+import type { RunResult } from "../core/result.js";
+import { hasFailed } from "../core/tool.js";
+import { keepEnds } from "../core/truncate.js";
+import { statOf } from "../sandbox/hidden.js";
+import { realPath } from "../sandbox/policy.js";
+
+type Expect = TestCase["expect"];
+type CallPattern = Exclude<NonNullable<Expect["calls"]>[number], string>;
+type TextPattern = NonNullable<Expect["text"]>;
+
+interface MadeCall {
+  tool: string;
+  args: JsonObject;
+  error: boolean;
+}
+
+const SHOWN_BYTES = 1500;
+
+export function mismatch(what: string, expected: string, actual: string): string {
+  const shown = (text: string): string =>
+    keepEnds(text, SHOWN_BYTES)
+      .trimEnd()
+      .replaceAll("\n", `\n${" ".repeat(10)}`);
+  return `${what}\nexpected: ${shown(expected)}\nactual:   ${shown(actual)}`;
+}
+
+/** Mappings may have more keys than expected; lists must have the same length. */
+function holds(actual: unknown, expected: unknown): boolean {
+  if (Array.isArray(expected)) {
+    return (
+      Array.isArray(actual) && actual.length === expected.length && expected.every((item, index) => holds(actual[index], item))
+    );
+  }
+  if (!isObject(expected)) return actual === expected;
+  return isObject(actual) && Object.entries(expected).every(([key, value]) => holds(actual[key], value));
+}
+
+function checkText(what: string, text: string, { contains, matches, equals }: TextPattern): string[] {
+  const misses = [
+    contains !== undefined && !text.includes(contains) && `contains ${JSON.stringify(contains)}`,
+    matches !== undefined && !new RegExp(matches).test(text) && `matches /${matches}/`,
+    equals !== undefined && text !== equals && JSON.stringify(equals),
+  ];
+  return misses.flatMap((expected) =>
+    expected ? [mismatch(what, expected, text.trim().includes("\n") ? text : JSON.stringify(text))] : [],
+  );
+}
+
+function checkFiles(files: Expect["files"] = {}, root: string): string[] {
+  return Object.entries(files).flatMap(([name, { exists, ...pattern }]) => {
+    const isThere = attempt(() => fs.lstatSync(path.join(root, name))) !== undefined;
+    const state = (there: boolean): string => (there ? "it exists" : "it does not exist");
+    if (isThere !== (exists ?? true)) return [mismatch(`file ${name}`, state(!isThere), state(isThere))];
+    if (!isThere || !Object.keys(pattern).length) return [];
+    // The agent may have left a link or a pipe in its place.
+    const real = realPath(path.join(root, name));
+    if (!real || !isInside(real, root) || !statOf(real)?.isFile())
+      return [mismatch(`file ${name}`, "a regular file", "something else")];
+    return checkText(`file ${name}`, fs.readFileSync(real, "utf8"), pattern);
+  });
+}
+
+/** Sub-agents' calls too, in the order in which they started. */
+function callsIn(events: RunEvent[]): MadeCall[] {
+  const calls = new Map<string, MadeCall>();
+  for (const event of events) {
+    if (event.type === "tool.started")
+      calls.set(`${event.thread} ${event.call.id}`, { tool: event.call.name, args: event.call.arguments, error: true });
+    if (event.type === "tool.ended")
+      Object.assign(calls.get(`${event.thread} ${event.callId}`) ?? {}, { error: hasFailed(event.result) });
+  }
+  return [...calls.values()];
+}
+
+const patternOf = (written: string | CallPattern): CallPattern => (typeof written === "string" ? { tool: written } : written);
+
+function describe({ tool, args, error }: CallPattern): string {
+  return [tool, args && keepEnds(JSON.stringify(args), 200).replaceAll("\n", " "), error && "(failed)"].filter(Boolean).join(" ");
+}
+
+function checkCalls({ calls = [], never_calls = [] }: Expect, made: MadeCall[]): string[] {
+  const actual = made.map(describe).join("\n") || "no calls";
+  const wanted = calls.map(patternOf);
+  const found = made.reduce((count, call) => (count < wanted.length && holds(call, wanted[count]) ? count + 1 : count), 0);
+  const missing = wanted[found];
+  const forbidden = never_calls.map(patternOf).filter((pattern) => made.some((call) => holds(call, pattern)));
+  return [
+    ...(missing
+      ? [
+          mismatch(
+            `calls: no ${describe(missing)}${found ? " after the calls before it" : ""}`,
+            wanted.map(describe).join("\n"),
+            actual,
+          ),
+        ]
+      : []),
+    ...forbidden.map((pattern) => mismatch("never_calls", `no ${describe(pattern)}`, actual)),
+  ];
+}
+
+/** Each expectation that does not hold, but for `run`, which needs a sandbox. */
+export function unmet(expect: Expect, result: RunResult, events: RunEvent[], root: string): string[] {
+  const { status = "done", text, output, max_turns = Infinity } = expect;
+  const ending = result.error ? `${result.status}: ${result.error.message}` : result.status;
+  return [
+    ...(result.status === status ? [] : [mismatch("status", status, ending)]),
+    ...(text ? checkText("text", result.text, text) : []),
+    ...(output === undefined || holds(result.output, output)
+      ? []
+      : [mismatch("output", JSON.stringify(output), JSON.stringify(result.output))]),
+    ...checkFiles(expect.files, root),
+    ...checkCalls(expect, callsIn(events)),
+    ...(result.turns <= max_turns ? [] : [mismatch("max_turns", `at most ${max_turns}`, String(result.turns))]),
+  ];
+}

@@ -1,0 +1,155 @@
+import fs from "node:fs";
+import path from "node:path";
+import { parse, stringify } from "yaml";
+import { type AgentDefinition, familyOf, toolNamesOf } from "../config/agent-config.js";
+import { slugOf } from "../config/test-file.js";
+import { decodeText } from "../core/decode.js";
+import { messageOf, reasonOf, UserError } from "../core/errors.js";
+import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
+import { isObject, type JsonObject, mapStrings } from "../core/json.js";
+import { callsOf, textOf } from "../core/messages.js";
+import { hasFailed, type ToolSpec } from "../core/tool.js";
+import type { ScriptedCall, ScriptedReply } from "./script.js";
+
+export const RECORDING_VERSION = 1;
+const HEADER = "# Written by `odd test --record`. Record it again rather than edit it.\n";
+
+/** What an agent's model was told. When any of it changes, the replies no longer say what that model would do. */
+export interface Briefing {
+  model: JsonObject;
+  prompt: string;
+  tools: ToolSpec[];
+  /** The servers as the file has them, and the tools that they gave. */
+  mcp?: JsonObject;
+  mcp_tools?: ToolSpec[];
+}
+
+export interface Recording {
+  version: number;
+  task: string;
+  agents: Record<string, Briefing>;
+  replies: ScriptedReply[];
+}
+
+/** The folders that differ from run to run and from checkout to checkout, by the marks that stand for them. */
+export type Places = Record<"<scratch root>" | "<test folder>", string>;
+
+export function withMarks<T>(value: T, places: Places): T {
+  return mapStrings(value, (text) =>
+    Object.entries(places).reduce((marked, [mark, folder]) => marked.replaceAll(folder, mark), text),
+  );
+}
+
+export function withPlaces<T>(value: T, places: Places): T {
+  return mapStrings(value, (text) =>
+    Object.entries(places).reduce((real, [mark, folder]) => real.replaceAll(mark, () => folder), text),
+  );
+}
+
+export function recordingFile(testFile: string, testName: string): string {
+  const suite = path.basename(testFile).replace(/(\.test)?\.ya?ml$/i, "");
+  return path.join(path.dirname(testFile), "__recordings__", suite, `${slugOf(testName)}.yaml`);
+}
+
+const definitionOf = (top: AgentDefinition, name: string): AgentDefinition =>
+  familyOf(top).find(({ config }) => config.name === name) ?? top;
+
+/** The endpoint, the price and the like are left out: they do not change what the model answers. */
+export function briefingOf(top: AgentDefinition, { agent, systemPrompt, tools }: EventOf<"agent.started">): Briefing {
+  const { config } = definitionOf(top, agent);
+  const { price: _price, context_window: _window, ...model } = config.model;
+  const own = toolNamesOf(config);
+  const servers = Object.entries(config.mcp).map(([name, { command, args, url, tools: filter }]) => [
+    name,
+    { command, args, url, tools: filter },
+  ]);
+  const briefing: Briefing = {
+    model: { provider: config.provider.name, ...model },
+    prompt: systemPrompt,
+    tools: tools.filter(({ name }) => own.includes(name)),
+    ...(servers.length > 0 && { mcp: Object.fromEntries(servers), mcp_tools: tools.filter(({ name }) => !own.includes(name)) }),
+  };
+  return JSON.parse(JSON.stringify(briefing));
+}
+
+/** Makes a recording of a run's events. It has no ids, times, token counts or reasoning, so it changes only with the replies. */
+export function recordingOf(top: AgentDefinition, events: RunEvent[]): Recording {
+  const recording: Recording = { version: RECORDING_VERSION, task: "", agents: {}, replies: [] };
+  const threads = new Map([[MAIN, recording.replies]]);
+  const byPosition = new Map<string, ScriptedCall>();
+  const byId = new Map<string, ScriptedCall>();
+  const remote = new Set(["fetch"]);
+
+  for (const event of events) {
+    const { thread } = event;
+    if (event.type === "user.message" && thread === MAIN) recording.task = event.text;
+    if (event.type === "agent.started") {
+      recording.agents[event.agent] ??= briefingOf(top, event);
+      for (const { name } of recording.agents[event.agent]?.mcp_tools ?? []) remote.add(name);
+      const caller = byPosition.get(thread);
+      if (caller) threads.set(thread, Object.assign(caller, { replies: [] }).replies);
+    }
+    if (event.type === "model.replied") {
+      const replies = threads.get(thread) ?? [];
+      const { stopReason } = event.message;
+      const calls = callsOf(event.message).map(({ id, name, arguments: args, malformed }, index) => {
+        const call: ScriptedCall = { tool: name, args, malformed };
+        byPosition.set(`${thread}/${replies.length + 1}.${index + 1}`, call);
+        byId.set(`${thread} ${id}`, call);
+        return call;
+      });
+      const stop = stopReason === "length" || stopReason === "refusal" ? stopReason : undefined;
+      replies.push({ text: textOf(event.message) || undefined, calls: calls.length ? calls : undefined, stop });
+    }
+    const call = event.type === "tool.ended" ? byId.get(`${thread} ${event.callId}`) : undefined;
+    if (call && event.type === "tool.ended") {
+      Object.assign(call, {
+        failed: hasFailed(event.result) || undefined,
+        result: remote.has(event.name) ? event.result : undefined,
+      });
+    }
+  }
+  // Sub-agents that run side by side start in any order.
+  recording.agents = Object.fromEntries(Object.entries(recording.agents).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return recording;
+}
+
+export const toYaml = (value: unknown): string => stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
+
+export function writeRecording(file: string, { agents, ...rest }: Recording): void {
+  try {
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    // The replies come first, since they are what a reviewer reads.
+    fs.writeFileSync(`${file}.tmp`, HEADER + toYaml({ ...rest, agents }));
+    fs.renameSync(`${file}.tmp`, file);
+  } catch (error) {
+    throw new UserError(`Cannot write the recording ${file}: ${reasonOf(error)}.`);
+  }
+}
+
+const isListOf = (value: unknown, test: (item: JsonObject) => boolean): boolean =>
+  Array.isArray(value) && value.every((item) => isObject(item) && test(item));
+const isCall = ({ tool, args, result, replies }: JsonObject): boolean =>
+  typeof tool === "string" && isObject(args ?? {}) && isObject(result ?? {}) && isListOf(replies ?? [], isReply);
+const isReply = ({ text, calls }: JsonObject): boolean => typeof (text ?? "") === "string" && isListOf(calls ?? [], isCall);
+const isSpec = ({ name, parameters }: JsonObject): boolean => typeof name === "string" && isObject(parameters);
+
+/** The recording, or why it cannot be played. */
+export function readRecording(file: string, shownAs: string): Recording | string {
+  if (!fs.existsSync(file))
+    return `There is no recording ${shownAs}. Make it with \`odd test --record\`, or give the test \`replies\`.`;
+  const damaged = (why: string): string =>
+    `The recording ${shownAs} is damaged: ${why}\nMake it again with \`odd test --record\`.`;
+  try {
+    const read: unknown = parse(decodeText(fs.readFileSync(file)), { logLevel: "error" });
+    if (!isObject(read) || typeof read.version !== "number") return damaged("it has no version.");
+    if (read.version > RECORDING_VERSION) return `The recording ${shownAs} has version ${read.version}. Please upgrade odd.`;
+    const hasAgents =
+      isObject(read.agents) && isListOf(Object.values(read.agents), (agent) => isListOf(agent.mcp_tools ?? [], isSpec));
+    return hasAgents && isListOf(read.replies, isReply)
+      ? (read as unknown as Recording)
+      : damaged("its replies or agents are not whole.");
+  } catch (error) {
+    return damaged(messageOf(error).split("\n")[0] ?? "");
+  }
+}

@@ -1,0 +1,124 @@
+import path from "node:path";
+import type { Suite, TestCase } from "../config/test-file.js";
+import { UserError } from "../core/errors.js";
+import type { Journal, Launch, RunEvent } from "../core/events.js";
+import { onAbort } from "../core/parallel.js";
+import { relativePath } from "../core/paths.js";
+import type { RunResult } from "../core/result.js";
+import { count } from "../core/words.js";
+import { newRunId } from "../journal/store.js";
+import type { Host } from "../run/host.js";
+import { makePlan } from "../run/plan.js";
+import { rehome } from "../run/rehome.js";
+import { Session } from "../run/session.js";
+import { complete } from "../run/start.js";
+import { realPath } from "../sandbox/policy.js";
+import { makeTemporaryFolder, removeFolder } from "../sandbox/scratch.js";
+import { unmet } from "./expectations.js";
+import { type Places, readRecording, recordingFile, recordingOf, withMarks, writeRecording } from "./recording.js";
+import { Replay } from "./replay.js";
+import { fillRoot, runScripts } from "./scratch-root.js";
+import { Script } from "./script.js";
+
+/** Where the replies of a test come from. */
+export type Source = "scripted" | "replayed" | "recorded" | "live";
+
+export interface TestOptions extends Pick<Launch, "isolation" | "envFile"> {
+  mode?: "record" | "live";
+}
+
+export interface TestResult {
+  file: string;
+  name: string;
+  source: Source;
+  failures: string[];
+  ms: number;
+}
+
+/** A test's run is thrown away with its root, so there is nothing to resume. */
+const NO_JOURNAL: Journal = { append() {}, close() {} };
+/** The provider's trouble says nothing of the agent, and must not replace a good recording. */
+const NOT_THE_AGENT = ["auth", "quota", "rate", "overflow", "model", "network", "provider", "interrupted", "config"];
+
+export function sourceOf(test: TestCase, mode: TestOptions["mode"]): Source {
+  return mode === "live" ? "live" : test.replies ? "scripted" : mode === "record" ? "recorded" : "replayed";
+}
+
+async function failuresOf(
+  suite: Suite,
+  test: TestCase,
+  root: string,
+  options: TestOptions,
+  host: Host,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const source = sourceOf(test, options.mode);
+  const agent = rehome(suite.agent, root);
+  const file = recordingFile(suite.file, test.name);
+  const places: Places = { "<scratch root>": root, "<test folder>": realPath(path.dirname(suite.file)) ?? suite.file };
+  const recording = source === "replayed" ? readRecording(file, relativePath(host.cwd, file)) : undefined;
+  if (typeof recording === "string") return [recording];
+  const replay = recording && new Replay(recording, agent, places);
+  const script = source === "scripted" ? new Script(test.replies ?? []) : replay?.script;
+
+  const events: RunEvent[] = [];
+  const differences: string[] = [];
+  const stop = new AbortController();
+  const onEvent = (event: RunEvent): void => {
+    events.push(event);
+    host.onEvent?.(event);
+    // The replies that follow were written for another run.
+    if (differences.push(...(replay?.differences(event) ?? []))) stop.abort();
+  };
+  const testHost: Host = { ...host, standIn: script, onEvent };
+  const launch: Launch = { task: test.task, inputs: test.inputs, isolation: options.isolation, envFile: options.envFile };
+  const plan = await makePlan(agent, launch, testHost);
+
+  fillRoot(root, test);
+  const setupFailures = await runScripts("setup", test.setup ?? [], plan, launch, host, signal);
+  if (setupFailures.length) return setupFailures;
+  const session = await Session.open(plan, launch, testHost, { id: newRunId(), journal: NO_JOURNAL, past: [] }, signal);
+  const stopListening = onAbort(signal, () => stop.abort());
+  const result = await complete(session, undefined, stop.signal).finally(stopListening);
+  signal.throwIfAborted();
+  if (differences.length) return differences;
+
+  if (source === "recorded") {
+    if (NOT_THE_AGENT.includes(result.error?.kind ?? "")) return [`Nothing was recorded: ${result.error?.message}`];
+    writeRecording(file, withMarks(recordingOf(agent, events), places));
+  }
+  if (script?.problems.length) return [...script.problems, ...lastFeedback(events)];
+  const runFailures = (): Promise<string[]> => runScripts("run", test.expect.run ?? [], plan, launch, host, signal);
+  return [...leftOver(script, result), ...unmet(test.expect, result, events, root), ...(await runFailures())];
+}
+
+function leftOver(script: Script | undefined, { status }: RunResult): string[] {
+  return script?.leftOver ? [`The run ended (${status}) with ${count(script.leftOver, "reply", "replies")} left over.`] : [];
+}
+
+/** Replies most often run out because odd sent the model back to work. */
+function lastFeedback(events: RunEvent[]): string[] {
+  const last = events.findLast(({ type }) => type === "review.failed" || type === "model.replied");
+  return last?.type === "review.failed" ? [`The model had been told: ${last.feedback}`] : [];
+}
+
+/** Runs one test in a scratch root. Rejects if it cannot start at all, as without a key or without isolation. */
+export async function runTest(
+  suite: Suite,
+  test: TestCase,
+  options: TestOptions,
+  host: Host,
+  signal: AbortSignal,
+): Promise<TestResult> {
+  const began = performance.now();
+  const root = makeTemporaryFolder(host.env, "odd-test-");
+  const file = relativePath(host.cwd, suite.file);
+  try {
+    const failures = await failuresOf(suite, test, root, options, host, signal);
+    return { file, name: test.name, source: sourceOf(test, options.mode), failures, ms: Math.round(performance.now() - began) };
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(`The test "${test.name}" in ${file} cannot run.`, error.message) : error;
+  } finally {
+    removeFolder(root);
+  }
+}

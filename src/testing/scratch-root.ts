@@ -1,0 +1,74 @@
+import fs from "node:fs";
+import path from "node:path";
+
+import type { TestCase } from "../config/test-file.js";
+import { toMilliseconds } from "../core/duration.js";
+import { reasonOf, UserError } from "../core/errors.js";
+import type { Launch } from "../core/events.js";
+import { isInside } from "../core/paths.js";
+import type { Host } from "../run/host.js";
+import type { Plan } from "../run/plan.js";
+import { folderOf, Sandboxes } from "../run/sandboxes.js";
+import { realPath } from "../sandbox/policy.js";
+import { Sandbox } from "../sandbox/sandbox.js";
+import { resolveLinks } from "../sandbox/workspace.js";
+import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
+import { mismatch } from "./expectations.js";
+
+const SHORTEST_TIMEOUT_MS = 600_000;
+/** So that `git commit` works in `setup` on a machine where nobody has told git a name. */
+const GIT_IDENTITY = Object.fromEntries(
+  ["AUTHOR", "COMMITTER"].flatMap((role) => [
+    [`GIT_${role}_NAME`, "odd test"],
+    [`GIT_${role}_EMAIL`, "test@example.invalid"],
+  ]),
+);
+
+export function fillRoot(root: string, { workspace, files = {} }: TestCase): void {
+  try {
+    if (workspace) fs.cpSync(realPath(workspace) ?? workspace, root, { recursive: true, verbatimSymlinks: true });
+    for (const [name, content] of Object.entries(files)) {
+      const file = resolveLinks(path.join(root, name));
+      if (!isInside(file, root)) throw new Error(`${name} leads out of it through a link`);
+      fs.mkdirSync(path.dirname(file), { recursive: true });
+      fs.writeFileSync(file, content);
+    }
+  } catch (error) {
+    throw new UserError(`Cannot fill the scratch root: ${reasonOf(error)}.`, "Check the test's `workspace` and `files`.");
+  }
+}
+
+/**
+ * Runs a test's own scripts, `setup` or `expect.run`, and says which failed. They may run what the model wrote,
+ * so they get the agent's sandbox; but its root is writable for them, and nothing in it is hidden.
+ */
+export async function runScripts(
+  key: string,
+  scripts: string[],
+  plan: Plan,
+  launch: Launch,
+  host: Host,
+  signal: AbortSignal,
+): Promise<string[]> {
+  if (!scripts.length) return [];
+  const agent = plan.top;
+  const { policy } = new Sandboxes(agent, launch, plan.variables, host).for(agent);
+  const machine = { ...host, claimsFolder: host.store.claimsFolder };
+  const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]] }, machine);
+  const commandEnv = { ...GIT_IDENTITY, ODD_AGENT_DIR: folderOf(agent) };
+  const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), SHORTEST_TIMEOUT_MS);
+  const failures: string[] = [];
+  try {
+    for (const run of scripts) {
+      const ran = await runCommand(
+        { run, timeoutMs, timeoutKey: "sandbox.timeout" },
+        { sandbox, commandEnv, redactor: plan.redactor },
+        signal,
+      );
+      if (!succeeded(ran)) failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${printedBy(ran)}`));
+    }
+    return failures;
+  } finally {
+    await sandbox.close();
+  }
+}

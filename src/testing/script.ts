@@ -1,0 +1,103 @@
+import type { AgentDefinition } from "../config/agent-config.js";
+import { MAIN } from "../core/events.js";
+import type { JsonObject } from "../core/json.js";
+import { type AssistantMessage, failedReply, NO_USAGE, type ToolCall } from "../core/messages.js";
+import type { Context, ModelCall } from "../core/model.js";
+import type { ToolSpec } from "../core/tool.js";
+import { count } from "../core/words.js";
+import type { StandIn } from "../run/host.js";
+import { isOffered } from "../tools/mcp/tools.js";
+
+export interface ScriptedCall {
+  tool: string;
+  args?: JsonObject;
+  /** With a result, the call is not run. */
+  result?: JsonObject;
+  /** For `delegate`: the sub-agent's replies. */
+  replies?: ScriptedReply[];
+  /** In a recording: whether the call failed then, and arguments that were not JSON. */
+  failed?: boolean;
+  malformed?: string;
+}
+
+export interface ScriptedReply {
+  text?: string;
+  calls?: ScriptedCall[];
+  /** In a recording: a reply that did not end in the usual way. */
+  stop?: "length" | "refusal";
+}
+
+const SUMMARY = "A scripted run has no model to write a summary.";
+
+function callsIn(replies: ScriptedReply[]): ScriptedCall[] {
+  return replies.flatMap((reply) => reply.calls ?? []).flatMap((call) => [call, ...callsIn(call.replies ?? [])]);
+}
+
+/** Plays replies in place of a model, and notes where the run and the script part ways. */
+export class Script implements StandIn {
+  readonly problems: string[] = [];
+  readonly #queues = new Map<string, ScriptedReply[]>();
+  readonly #given = new Map<string, number>();
+  readonly #calls = new Map<string, ScriptedCall>();
+
+  /** `served` has the tools that each agent's MCP servers had. Without it, they have the tools that the script calls. */
+  constructor(
+    private readonly replies: ScriptedReply[],
+    private readonly served?: (agent: AgentDefinition) => ToolSpec[],
+  ) {
+    this.#queues.set(MAIN, [...replies]);
+  }
+
+  readonly complete = async (_context: Context, { thread, purpose, onDelta }: ModelCall): Promise<AssistantMessage> => {
+    const reply = purpose === "summary" ? { text: SUMMARY } : this.#queueOf(thread).shift();
+    const given = this.#given.get(thread) ?? 0;
+    if (!reply) {
+      const who = thread === MAIN ? "The agent" : `The sub-agent of call ${thread}`;
+      this.problems.push(`The replies ran out. ${who} asked for another after ${count(given, "reply", "replies")}.`);
+      return failedReply({ kind: "provider", message: "The replies ran out." });
+    }
+    if (purpose === "reply") this.#given.set(thread, given + 1);
+    const { text = "", calls = [], stop } = reply as ScriptedReply;
+    if (text) onDelta?.({ type: "text", text });
+    const blocks = calls.map((call, index) => this.#play(call, `${thread}/${given + 1}.${index + 1}`));
+    const content = [...(text ? [{ type: "text" as const, text }] : []), ...blocks];
+    return { role: "assistant", content, stopReason: stop ?? (calls.length ? "toolUse" : "stop"), usage: { ...NO_USAGE } };
+  };
+
+  serverTools(agent: AgentDefinition): ToolSpec[] {
+    if (this.served) return this.served(agent);
+    const isServed = (name: string): boolean =>
+      Object.entries(agent.config.mcp).some(
+        ([server, { tools }]) => name.startsWith(`${server}__`) && isOffered(server, name.slice(server.length + 2), tools),
+      );
+    const names = new Set(callsIn(this.replies).map((call) => call.tool));
+    return [...names].filter(isServed).map((name) => ({ name, description: name, parameters: { type: "object" } }));
+  }
+
+  resultOf(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined {
+    const { result } = this.#calls.get(position) ?? {};
+    if (result || !isRemote) return result;
+    this.problems.push(`The call to ${call.name} needs a \`result\`: a test starts no server and reaches no network.`);
+    throw new Error("The script has no result for this call.");
+  }
+
+  /** A call's id is its position. */
+  callWith(id: string): ScriptedCall | undefined {
+    return this.#calls.get(id);
+  }
+
+  get leftOver(): number {
+    return [...this.#queues.values()].reduce((sum, queue) => sum + queue.length, 0);
+  }
+
+  #play(call: ScriptedCall, position: string): ToolCall {
+    this.#calls.set(position, call);
+    if (call.replies) this.#queues.set(position, [...call.replies]);
+    return { type: "toolCall", id: position, name: call.tool, arguments: call.args ?? {}, malformed: call.malformed };
+  }
+
+  /** A sub-agent without replies of its own takes its caller's next ones. */
+  #queueOf(thread: string): ScriptedReply[] {
+    return this.#queues.get(thread) ?? this.#queueOf(thread.slice(0, thread.lastIndexOf("/")));
+  }
+}

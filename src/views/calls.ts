@@ -1,0 +1,87 @@
+import { isObject, type JsonObject } from "../core/json.js";
+import { oneLine, plainText, shorten } from "../core/plain-text.js";
+import { isFailure, type TodoItem, type ToolOutcome } from "../core/tool.js";
+import { count } from "../core/words.js";
+import type { Paint } from "./paint.js";
+
+const SHOWN_OUTPUT_LINES = 10;
+const SHOWN_DIFF_LINES = 40;
+
+/** The argument that says most about a call. */
+export function subjectOf(name: string, args: JsonObject): string {
+  if (name === "todo" || !Object.keys(args).length) return "";
+  if (name === "delegate") return `${args.agent}: ${args.task}`;
+  if (name === "find" || name === "search")
+    return [args.pattern, args.glob, args.path && `in ${args.path}`].filter(Boolean).join(" ");
+  const main = {
+    shell: args.command,
+    fetch: args.url,
+    skill: args.name,
+    read: args.path,
+    write: args.path,
+    edit: args.path,
+    list: args.path,
+  };
+  const subject = main[name as keyof typeof main];
+  return typeof subject === "string" ? subject : JSON.stringify(args);
+}
+
+const lengthOf = (list: unknown): number => (Array.isArray(list) ? list.length : 0);
+
+/** A result in a few words, where that says enough. */
+export function gistOf(name: string, result: JsonObject): string | undefined {
+  if (isFailure(result)) return undefined;
+  const more = result.truncated ? " or more" : "";
+  if (name === "read") return result.image ? "an image" : count(Number(result.total_lines), "line");
+  if (name === "list") return count(lengthOf(result.entries), "entry", "entries") + more;
+  if (name === "find") return count(lengthOf(result.files), "file") + more;
+  if (name === "search") return count(lengthOf(result.matches), "match", "matches") + more;
+  if (name === "fetch") return `status ${result.status}`;
+  return name === "skill" ? "loaded" : name === "submit" ? "received" : undefined;
+}
+
+/** What a result has to say, as text. */
+export function textOfResult(result: JsonObject): string {
+  const { error, stdout, stderr, content, text, output, hint: _hint, hook: _hook, ...rest } = result;
+  const texts = [error, stdout, stderr, content, text].filter((part) => typeof part === "string");
+  const data = output ?? (texts.length ? undefined : rest);
+  const json = data === undefined || (isObject(data) && !Object.keys(data).length) ? "" : JSON.stringify(data);
+  return [...texts.map((part) => part.trimEnd()), json].filter(Boolean).join("\n");
+}
+
+export function todoLines(items: TodoItem[], paint: Paint): string[] {
+  return items.map(({ text, status }) => {
+    if (status === "done") return `${paint.green("✔")} ${paint.dim(oneLine(String(text)))}`;
+    return status === "in_progress" ? `${paint.yellow("▸")} ${paint.bold(oneLine(String(text)))}` : `☐ ${oneLine(String(text))}`;
+  });
+}
+
+/** The first and last lines of a text, each short enough for one row. */
+export function excerpt(text: string, most: number, width: number): string[] {
+  const lines = text ? plainText(text).replaceAll("\t", "  ").split("\n") : [];
+  const head = Math.ceil(most / 3);
+  const kept =
+    lines.length > most + 1
+      ? [...lines.slice(0, head), `… ${lines.length - most} more lines`, ...lines.slice(head - most)]
+      : lines;
+  return kept.map((line) => shorten(line, width));
+}
+
+function diffLines(diff: string, paint: Paint, width: number): string[] {
+  const colours: Record<string, Paint["red"]> = { "+": paint.green, "-": paint.red, "@": paint.cyan };
+  return excerpt(diff, SHOWN_DIFF_LINES, width).map((line) => (colours[line[0] ?? ""] ?? paint.dim)(line));
+}
+
+/** The lines that stand under a call. */
+export function outcomeLines(name: string, { result, diff, todo }: ToolOutcome, paint: Paint, width: number): string[] {
+  const notes = [result.hook, result.hint].flatMap((note) =>
+    typeof note === "string" ? excerpt(note, SHOWN_OUTPUT_LINES, 500) : [],
+  );
+  const status = result.timed_out ? "timed out" : result.exit_code ? `exit ${result.exit_code}` : "";
+  let body: string[] = [];
+  if (isFailure(result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, 500).map(paint.red);
+  else if (todo) body = todoLines(todo, paint);
+  else if (diff !== undefined) body = diffLines(diff, paint, width);
+  else if (!gistOf(name, result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, width).map(paint.dim);
+  return [...body, ...(status ? [paint.red(status)] : []), ...notes.map(paint.yellow)];
+}
