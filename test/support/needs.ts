@@ -1,0 +1,19 @@
+// The programs that some tests need. Where one is missing those tests skip; in CI that is an error.
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+
+export function onPath(...names) {
+  const folders = (process.env.PATH ?? "").split(path.delimiter);
+  return names.flatMap((name) => folders.map((folder) => path.join(folder, name))).find((file) => fs.existsSync(file));
+}
+
+const JAIL = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "true"];
+
+export const has = {
+  bubblewrap: spawnSync("bwrap", JAIL).status === 0,
+  curl: Boolean(onPath("curl")),
+  tmux: Boolean(onPath("tmux")),
+  redis: Boolean(onPath("redis-server")),
+  chromium: Boolean(onPath("chromium", "chromium-browser", "google-chrome")),
+};
