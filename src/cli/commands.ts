@@ -48,6 +48,17 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await import("./test.js")).testCommand,
   },
   {
+    usage: "diff [...paths]",
+    description: "Say what an agent may now do that it could not before",
+    flags: {
+      "--base <revision>": "Compare the work tree (default agents/) with its merge base with this revision",
+      "--check": "Exit 1 if anything widens",
+      "--format <format>": "text, json or markdown",
+    },
+    examples: ["odd diff --base main --check", "odd diff old.yaml new.yaml"],
+    load: async () => (await import("./diff.js")).diffCommand,
+  },
+  {
     usage: "explain <file>",
     description: "Show the resolved agent: model, prompt, tools, sandbox and limits",
     flags: { "--format <format>": "text, or json for the resolved file" },
@@ -74,6 +85,13 @@ export const COMMANDS: CommandSpec[] = [
     flags: { "--html <file>": "Write it as one self-contained page" },
     examples: ["odd show last", "odd show last --html run.html"],
     load: async () => (await import("./show.js")).showCommand,
+  },
+  {
+    usage: "init [name]",
+    description: "Write a first agent, its test, .env.example and the schemas. It overwrites nothing",
+    flags: { "--ci": "Add a GitHub workflow" },
+    examples: ["odd init helper --ci"],
+    load: async () => (await import("./init.js")).initCommand,
   },
   {
     usage: "doctor",

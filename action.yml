@@ -1,0 +1,56 @@
+name: odd
+description: Validates and tests the agents of a repository, and says what a pull request lets them do. It needs no key.
+
+inputs:
+  path:
+    description: The file or folder of the agents.
+    default: agents
+  fail-on-widening:
+    description: Whether a pull request that lets an agent do more fails.
+    default: "true"
+
+runs:
+  using: composite
+  steps:
+    # The action's own copy, so that a pull request cannot change the program that judges it.
+    - name: Build odd
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: npm ci --no-audit --no-fund
+
+    - name: Set up bubblewrap
+      if: runner.os == 'Linux'
+      shell: bash
+      run: |
+        command -v bwrap || { sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap; }
+        bwrap --unshare-all --ro-bind / / true || sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+
+    - name: Validate
+      shell: bash
+      env:
+        AGENTS: ${{ inputs.path }}
+      run: node "$GITHUB_ACTION_PATH/dist/odd.cjs" validate --strict --format github -- "$AGENTS"
+
+    # Before the tests, which run the pull request's commands.
+    - name: Diff
+      if: github.event_name == 'pull_request'
+      shell: bash
+      env:
+        AGENTS: ${{ inputs.path }}
+        BASE: ${{ github.event.pull_request.base.sha }}
+        CHECK: ${{ inputs.fail-on-widening }}
+      run: |
+        flags=(--base "$BASE" --format markdown)
+        if [ "$CHECK" != false ]; then flags+=(--check); fi
+        node "$GITHUB_ACTION_PATH/dist/odd.cjs" diff "${flags[@]}" -- "$AGENTS" | tee -a "$GITHUB_STEP_SUMMARY"
+
+    - name: Test
+      shell: bash
+      env:
+        AGENTS: ${{ inputs.path }}
+      run: |
+        if [ -n "$(find "$AGENTS" -name '*.test.y*ml' -print -quit)" ]; then
+          node "$GITHUB_ACTION_PATH/dist/odd.cjs" test -- "$AGENTS"
+        else
+          echo "::notice::There are no agent tests to run."
+        fi

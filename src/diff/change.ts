@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Duration, toMilliseconds } from "../core/duration.js";
+import { quote } from "../core/words.js";
+
+export type Effect = "widens" | "narrows" | "neutral";
+
+export interface Verdict {
+  effect: Effect;
+  message: string;
+  /** What to add to the rule's key, such as the name of a server. */
+  within?: string;
+}
+
+export interface Change extends Omit<Verdict, "within"> {
+  file: string;
+  key: string;
+}
+
+export const widens = (message: string): Verdict => ({ effect: "widens", message });
+export const narrows = (message: string): Verdict => ({ effect: "narrows", message });
+export const neutral = (message: string): Verdict => ({ effect: "neutral", message });
+
+const shown = (value: unknown): string => (value === undefined ? "not set" : quote(value));
+
+export function changed(effect: Effect, before: unknown, after: unknown): Verdict[] {
+  return isDeepStrictEqual(before, after) ? [] : [{ effect, message: `was ${shown(before)}, is now ${shown(after)}` }];
+}
+
+/** For a value of which more allows more. Without one there is no limit. */
+export function ceiling(
+  before: Duration | undefined,
+  after: Duration | undefined,
+  measure: (value: Duration) => number = Number,
+): Verdict[] {
+  const [from = 0, to = 0] = [before, after].map((value) => (value === undefined ? Infinity : measure(value)));
+  // A value that an expression gives measures as NaN, and so widens.
+  return from === to ? [] : changed(to < from ? "narrows" : "widens", before, after);
+}
+
+export const timeCeiling = (before: Duration | undefined, after: Duration | undefined): Verdict[] =>
+  ceiling(before, after, toMilliseconds);
+
+/** The items that `others` do not account for. */
+export function beyond<Item>(
+  items: readonly Item[],
+  others: readonly Item[],
+  covers: (other: Item, item: Item) => boolean = isDeepStrictEqual,
+): Item[] {
+  return items.filter((item) => !others.some((other) => covers(other, item)));
+}
+
+interface Entries<Entry> {
+  added(entry: Entry, name: string): Verdict;
+  removed(entry: Entry, name: string): Verdict;
+  kept(before: Entry, after: Entry): Verdict[];
+}
+
+/** Compares things that have names. */
+export function byName<Entry>(
+  before: Iterable<[string, Entry]>,
+  after: Iterable<[string, Entry]>,
+  judge: Entries<Entry>,
+): Verdict[] {
+  const [old, now] = [new Map(before), new Map(after)];
+  return [...new Set([...now.keys(), ...old.keys()])].flatMap((name) => {
+    const [from, to] = [old.get(name), now.get(name)];
+    if (from === undefined) return [judge.added(to as Entry, name)];
+    if (to === undefined) return [judge.removed(from, name)];
+    return judge.kept(from, to).map((verdict) => ({ ...verdict, within: [name, verdict.within].filter(Boolean).join(".") }));
+  });
+}
+
+/** A rule for each key of a type, so that a new key does not compile until it has one. */
+export type Rules<Type, Context = undefined> = {
+  [Key in keyof Required<Type>]: (before: Type[Key], after: Type[Key], context: Context) => Verdict[];
+};
+
+export function applyRules<Type, Context>(rules: Rules<Type, Context>, before: Type, after: Type, context: Context): Verdict[] {
+  return (Object.keys(rules) as (keyof Type & string)[]).flatMap((key) =>
+    rules[key](before[key], after[key], context).map((verdict) => ({
+      ...verdict,
+      within: [key, verdict.within].filter(Boolean).join("."),
+    })),
+  );
+}
+
+export const isNeutral = (before: unknown, after: unknown): Verdict[] => changed("neutral", before, after);
+export const anyChangeWidens = (before: unknown, after: unknown): Verdict[] => changed("widens", before, after);
+
+export function reworded(before: string | undefined, after: string | undefined): Verdict[] {
+  return before === after ? [] : [neutral("the text changed")];
+}
+
+/** Headers and variables. Their values are not shown: one may be a secret that is being taken out. */
+export function sentValues(before: Record<string, string> = {}, after: Record<string, string> = {}): Verdict[] {
+  return byName(Object.entries(before), Object.entries(after), {
+    added: (_value, name) => widens(`sends ${name}`),
+    removed: (_value, name) => narrows(`no longer sends ${name}`),
+    kept: (from, to) => (from === to ? [] : [widens("has another value")]),
+  });
+}

@@ -1,0 +1,83 @@
+import { type AgentConfig, type AgentDefinition, type Route, SELF } from "../config/agent-config.js";
+import {
+  applyRules,
+  byName,
+  type Change,
+  isNeutral,
+  narrows,
+  neutral,
+  type Rules,
+  reworded,
+  type Verdict,
+  widens,
+} from "./change.js";
+import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./guard-rules.js";
+import { ROUTE_RULES } from "./model-rules.js";
+import { inputs, servers, skills, tools } from "./tool-rules.js";
+import { type Comparison, programsOf, shownPath } from "./version.js";
+
+function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
+  const numbered = (routes: Route[]) => routes.map((route, index): [string, Route] => [String(index), route]);
+  const label = ({ provider, model }: Route): string =>
+    `${provider.name}/${model.id}${provider.base_url ? ` at ${provider.base_url}` : ""}`;
+  return byName(numbered(before), numbered(after), {
+    added: (route) => widens(`may fall back to ${label(route)}`),
+    removed: (route) => narrows(`no longer falls back to ${label(route)}`),
+    kept: (from, to) => applyRules(ROUTE_RULES, from, to, comparison),
+  });
+}
+
+function subAgents(comparison: Comparison): Verdict[] {
+  const { before, after } = comparison;
+  const named = ({ subAgents, config }: AgentDefinition): [string, AgentDefinition | typeof SELF][] => [
+    ...subAgents.map((agent): [string, AgentDefinition] => [agent.config.name, agent]),
+    ...(config.agents.includes(SELF) ? [[SELF, SELF] as [string, typeof SELF]] : []),
+  ];
+  return byName(named(before.agent), named(after.agent), {
+    added: (_agent, name) => widens(`may delegate to ${name}`),
+    removed: (_agent, name) => narrows(`no longer delegates to ${name}`),
+    kept: (from, to) =>
+      from === SELF || to === SELF
+        ? []
+        : verdictsOf({ ...comparison, before: { ...before, agent: from }, after: { ...after, agent: to } }),
+  });
+}
+
+/** What a change to each key of an agent means. In doubt, it widens. */
+export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
+  name: isNeutral,
+  description: reworded,
+  ...ROUTE_RULES,
+  fallback,
+  system_prompt: reworded,
+  agents_md: isNeutral,
+  task: reworded,
+  inputs,
+  tools,
+  mcp: servers,
+  skills: (_before, _after, comparison) => skills(comparison),
+  agents: (_before, _after, comparison) => subAgents(comparison),
+  sandbox: (before, after, comparison) => applyRules(SANDBOX_RULES, before, after, comparison),
+  permissions: (before, after, comparison) => applyRules(PERMISSION_RULES, before, after, comparison),
+  hooks: (before, after, comparison) => applyRules(HOOK_RULES, before, after, comparison),
+  output: (before, after) => isNeutral(before, after).map(() => neutral("the schema of the answer changed")),
+  checks: scripts,
+  limits: (before, after, comparison) => applyRules(LIMIT_RULES, before, after, comparison),
+  compaction: isNeutral,
+};
+
+function verdictsOf(comparison: Comparison): Verdict[] {
+  const { before, after } = comparison;
+  const oldPrograms = new Map(programsOf(before));
+  const rewritten = programsOf(after).filter(([name, content]) => (oldPrograms.get(name) ?? content) !== content);
+  return [
+    ...applyRules(AGENT_RULES, before.agent.config, after.agent.config, comparison),
+    ...[...new Map(rewritten).keys()].map((name) => ({ ...widens(`the program ${name} changed`), within: "run" })),
+  ];
+}
+
+/** Compares resolved agents, so a change in a base file, a prompt or a sub-agent counts, and one of spelling does not. */
+export function compareAgents(comparison: Comparison): Change[] {
+  const file = shownPath(comparison.after.agent.file, comparison);
+  return verdictsOf(comparison).map(({ within = "", effect, message }) => ({ file, key: within, effect, message }));
+}

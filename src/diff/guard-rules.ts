@@ -1,0 +1,149 @@
+import { isDeepStrictEqual } from "node:util";
+import type { AgentConfig, SandboxConfig } from "../config/agent-config.js";
+import { ISOLATION_STRENGTH } from "../config/check-sandbox.js";
+import { toMilliseconds } from "../core/duration.js";
+import { allowsEntry, type Network } from "../core/hosts.js";
+import { isInside, isInsideAny } from "../core/paths.js";
+import { namesTool, parseRule } from "../core/rule.js";
+import { quote } from "../core/words.js";
+import { beyond, ceiling, changed, narrows, type Rules, timeCeiling, type Verdict, widens } from "./change.js";
+import { type Comparison, shownPath, type Version } from "./version.js";
+
+const writable = ({ agent: { config } }: Version): string[] => [
+  ...config.sandbox.write,
+  ...(config.sandbox.read_only ? [] : [config.sandbox.root]),
+];
+const readable = ({ agent: { config } }: Version): string[] => [
+  config.sandbox.root,
+  ...config.sandbox.read,
+  ...config.sandbox.write,
+];
+
+function paths(verb: string, treesOf: (version: Version) => string[]): Rules<SandboxConfig, Comparison>["read"] {
+  return (before, after, comparison) => {
+    const outside = (files: string[], version: Version): string[] =>
+      files.filter((file) => !isInsideAny(file, treesOf(version))).map((file) => shownPath(file, comparison));
+    return [
+      ...outside(after, comparison.before).map((file) => widens(`may ${verb} ${file}`)),
+      ...outside(before, comparison.after).map((file) => narrows(`may no longer ${verb} ${file}`)),
+    ];
+  };
+}
+
+function root(before: string, after: string, comparison: Comparison): Verdict[] {
+  const { sandbox, permissions } = comparison.after.agent.config;
+  // A pattern with a folder in it is read from the root, so under another root it guards something else.
+  const isAnchored = [...sandbox.hide, ...permissions.deny, ...permissions.ask].some((pattern) => /\/[^)]/.test(pattern));
+  const effect = isInside(after, before) && !isAnchored ? "narrows" : "widens";
+  return changed(effect, shownPath(before, comparison), shownPath(after, comparison));
+}
+
+function hide(before: string[], after: string[]): Verdict[] {
+  const showsAgain = (pattern: string): boolean => pattern.startsWith("!");
+  const order = (patterns: string[], others: string[]): string[] => patterns.filter((pattern) => others.includes(pattern));
+  const isReordered = after.some(showsAgain) && !isDeepStrictEqual(order(before, after), order(after, before));
+  return [
+    ...beyond(before, after).map((gone) =>
+      showsAgain(gone) ? narrows(`no longer has ${gone}`) : widens(`no longer hides ${gone}`),
+    ),
+    ...beyond(after, before).map((added) => (showsAgain(added) ? widens(`shows ${added.slice(1)}`) : narrows(`hides ${added}`))),
+    ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
+  ];
+}
+
+function hostsBeyond(network: Network, other: Network): string[] {
+  if (typeof network === "boolean") return network && other !== true ? ["any host"] : [];
+  return network.filter((entry) => !allowsEntry(other, entry));
+}
+
+export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
+  root,
+  isolation: (before, after) =>
+    changed(ISOLATION_STRENGTH[after] < ISOLATION_STRENGTH[before] ? "widens" : "narrows", before, after),
+  read_only: (before, after) =>
+    before === after ? [] : [after ? narrows("may no longer write the root") : widens("may write the root")],
+  read: paths("read", readable),
+  write: paths("write", writable),
+  hide,
+  network: (before, after) => [
+    ...hostsBeyond(after, before).map((host) => widens(`may reach ${host}`)),
+    ...hostsBeyond(before, after).map((host) =>
+      narrows(before === true && after ? "may reach only the listed hosts" : `may no longer reach ${host}`),
+    ),
+  ],
+  env: (before, after) => [
+    ...beyond(after, before).map((entry) =>
+      widens(entry.includes("=") ? `sets ${entry.split("=")[0]} for commands` : `commands get ${entry}`),
+    ),
+    ...beyond(before, after, (a, b) => a.split("=")[0] === b.split("=")[0]).map((entry) =>
+      narrows(`commands no longer get ${entry.split("=")[0]}`),
+    ),
+  ],
+  timeout: timeCeiling,
+};
+
+/** Only where it is certain: the same rule, or one about the whole tool. */
+function coversRule(outerText: string, innerText: string): boolean {
+  const [outer, inner] = [parseRule(outerText), parseRule(innerText)];
+  if (!outer || !inner) return outerText === innerText;
+  return outer.tool === inner.tool && (outer.pattern === undefined || outer.pattern === inner.pattern);
+}
+
+export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
+  deny: (before, after) => [
+    ...beyond(before, after, coversRule).map((rule) => widens(`no longer denies ${rule}`)),
+    ...beyond(after, before, coversRule).map((rule) => narrows(`denies ${rule}`)),
+  ],
+  ask: (before, after, comparison) => [
+    ...beyond(before, [...after, ...comparison.after.agent.config.permissions.deny], coversRule).map((rule) =>
+      widens(`no longer asks about ${rule}`),
+    ),
+    ...beyond(after, before, coversRule).map((rule) => narrows(`asks about ${rule}`)),
+  ],
+  allow: (before, after, comparison) => {
+    // An exception to questions that were not asked before takes nothing away.
+    const didAsk = comparison.before.agent.config.permissions.ask.length > 0;
+    return [
+      ...beyond(after, before, coversRule).flatMap((rule) => (didAsk ? [widens(`allows ${rule} without asking`)] : [])),
+      ...beyond(before, after, coversRule).map((rule) => narrows(`no longer allows ${rule} without asking`)),
+    ];
+  },
+};
+
+function hasFreeShell({ agent: { config } }: Version): boolean {
+  const rules = [...config.permissions.deny, ...config.permissions.ask].flatMap((text) => parseRule(text) ?? []);
+  return config.tools.includes("shell") && !rules.some((rule) => rule.pattern === undefined && namesTool(rule, "shell"));
+}
+
+type Script = { run: string; match?: string; timeout?: string | number };
+
+/** A hook or a check is a guard, but also a command: new to an agent that could not run any, it widens. */
+export function scripts(before: Script[], after: Script[], comparison: Comparison): Verdict[] {
+  const isSame = (a: Script, b: Script): boolean => a.run === b.run && (a.match ?? "*") === (b.match ?? "*");
+  const describe = ({ run, match }: Script): string => `${quote(run.trim())}${match ? ` for ${match}` : ""}`;
+  const judgeNew = hasFreeShell(comparison.before) ? narrows : widens;
+  const fallback = ({ agent }: Version): number => toMilliseconds(agent.config.sandbox.timeout) / 1000;
+  const timeouts = after.flatMap((script) => {
+    const old = before.find((each) => isSame(each, script));
+    if (!old || old.timeout === script.timeout) return [];
+    const verdicts = timeCeiling(old.timeout ?? fallback(comparison.before), script.timeout ?? fallback(comparison.after));
+    return verdicts.map((verdict) => ({ ...verdict, message: `the timeout of ${describe(script)} ${verdict.message}` }));
+  });
+  return [
+    ...beyond(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)),
+    ...beyond(after, before, isSame).map((script) => judgeNew(`runs ${describe(script)}`)),
+    ...timeouts,
+  ];
+}
+
+export const HOOK_RULES: Rules<AgentConfig["hooks"], Comparison> = { before_tool: scripts, after_tool: scripts };
+
+const count = (before?: number, after?: number): Verdict[] => ceiling(before, after);
+
+export const LIMIT_RULES: Rules<AgentConfig["limits"], Comparison> = {
+  turns: count,
+  tokens: count,
+  cost: count,
+  time: timeCeiling,
+  attempts: count,
+};

@@ -1,0 +1,109 @@
+import { type AgentConfig, type CommandToolConfig, type McpConfig, scriptsOf } from "../config/agent-config.js";
+import { variableFor } from "../core/expression.js";
+import type { Skill } from "../core/skill.js";
+import { matchesWildcard } from "../core/wildcard.js";
+import { quote } from "../core/words.js";
+import {
+  anyChangeWidens,
+  applyRules,
+  beyond,
+  byName,
+  changed,
+  narrows,
+  neutral,
+  type Rules,
+  reworded,
+  sentValues,
+  timeCeiling,
+  type Verdict,
+  widens,
+} from "./change.js";
+import { type Comparison, shownPath } from "./version.js";
+
+export const COMMAND_TOOL_RULES: Rules<CommandToolConfig, Comparison> = {
+  name: anyChangeWidens,
+  description: reworded,
+  parameters: (before, after) => anyChangeWidens(before, after).map(() => widens("takes other arguments")),
+  run: anyChangeWidens,
+  timeout: (before, after, comparison) =>
+    before === after
+      ? []
+      : timeCeiling(
+          before ?? comparison.before.agent.config.sandbox.timeout,
+          after ?? comparison.after.agent.config.sandbox.timeout,
+        ),
+};
+
+export function tools(before: AgentConfig["tools"], after: AgentConfig["tools"], comparison: Comparison): Verdict[] {
+  const named = (list: AgentConfig["tools"]) =>
+    list.map((tool): [string, typeof tool] => [typeof tool === "string" ? tool : tool.name, tool]);
+  return byName(named(before), named(after), {
+    added: (tool, name) => widens(`gains the tool ${name}${typeof tool === "string" ? "" : `, which runs ${quote(tool.run)}`}`),
+    removed: (_tool, name) => narrows(`loses the tool ${name}`),
+    kept: (from, to) =>
+      typeof from === "string" || typeof to === "string" ? [] : applyRules(COMMAND_TOOL_RULES, from, to, comparison),
+  });
+}
+
+export const SERVER_RULES: Rules<McpConfig, Comparison> = {
+  command: anyChangeWidens,
+  args: (before = [], after = []) => anyChangeWidens(before, after),
+  env: sentValues,
+  isolated: (before = false, after = false) => changed(after === true ? "narrows" : "widens", before, after),
+  url: anyChangeWidens,
+  headers: sentValues,
+  tools: (before = ["*"], after = ["*"]) => [
+    ...beyond(after, before, matchesWildcard).map((pattern) => widens(`offers ${pattern === "*" ? "all its tools" : pattern}`)),
+    ...beyond(before, after, matchesWildcard).map((pattern) =>
+      narrows(`no longer offers ${pattern === "*" ? "all its tools" : pattern}`),
+    ),
+  ],
+  timeout: timeCeiling,
+};
+
+export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], comparison: Comparison): Verdict[] {
+  const located = (mcp: AgentConfig["mcp"], folders: Record<string, string>) =>
+    Object.entries(mcp).map(([name, server]): [string, { server: McpConfig; folder?: string }] => [
+      name,
+      { server, folder: server.command && shownPath(folders[name] ?? "", comparison) },
+    ]);
+  return byName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
+    added: ({ server: { url, command, args = [], isolated } }, name) =>
+      widens(
+        `gains the server ${name}: ${url ?? `${quote([command, ...args].join(" "))}, ${isolated ? "in" : "outside"} the sandbox`}`,
+      ),
+    removed: (_server, name) => narrows(`loses the server ${name}`),
+    kept: (from, to) => [
+      ...applyRules(SERVER_RULES, from.server, to.server, comparison),
+      ...(from.folder && to.folder && from.folder !== to.folder ? [widens(`starts in ${to.folder}, not in ${from.folder}`)] : []),
+    ],
+  });
+}
+
+export function skills(comparison: Comparison): Verdict[] {
+  const named = (list: Skill[]) => list.map((skill): [string, Skill] => [skill.name, skill]);
+  return byName(named(comparison.before.agent.skills), named(comparison.after.agent.skills), {
+    added: (_skill, name) => widens(`gains the skill ${name}`),
+    removed: (_skill, name) => narrows(`loses the skill ${name}`),
+    kept: (from, to) => [
+      ...anyChangeWidens(shownPath(from.folder, comparison), shownPath(to.folder, comparison)),
+      ...reworded(`${from.description}\n${from.instructions}`, `${to.description}\n${to.instructions}`),
+    ],
+  });
+}
+
+/** An input is part of the prompt, unless it reaches a command: then another default or choice is another command. */
+export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs"], comparison: Comparison): Verdict[] {
+  const { config } = comparison.after.agent;
+  const commands = JSON.stringify([scriptsOf(config), config.mcp]);
+  const named = (declared: AgentConfig["inputs"]) =>
+    Object.entries(declared).map(([name, input]): [string, typeof input & { name: string }] => [name, { ...input, name }]);
+  return byName(named(before), named(after), {
+    added: (_input, name) => neutral(`takes the input ${name}`),
+    removed: (_input, name) => neutral(`no longer takes the input ${name}`),
+    kept({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) {
+      const reachesCommand = commands.includes(`inputs.${name}`) || commands.includes(variableFor("INPUT", name));
+      return [...changed(reachesCommand ? "widens" : "neutral", from, to), ...reworded(oldWords, newWords)];
+    },
+  });
+}

@@ -1,0 +1,38 @@
+name: agents
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  odd:
+    runs-on: ubuntu-latest
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # odd diff needs the merge base
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: npm ci # installs this repository's own odd
+      - name: Set up bubblewrap
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
+          sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Validate
+        run: node_modules/.bin/odd validate --strict --format github
+      - name: Test
+        run: node_modules/.bin/odd test
+      - name: Fail if an agent gains rights
+        if: github.event_name == 'pull_request'
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: node_modules/.bin/odd diff --base "$BASE" --check --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
