@@ -63,7 +63,7 @@ async function toolSchemas() {
 export async function generate() {
   fs.mkdirSync(FOLDER, { recursive: true });
   const [agent, test] = ["agent", "test"].map((name) => readJson(`schemas/${name}.schema.json`));
-  const [agentShape, testShape] = [agent, test].map((schema) => without(["description", "default", "title", "$schema"], schema));
+  const [agentShape, testShape] = [agent, test].map((schema) => without(["description", "default", "$schema"], schema));
   const constant = (name, schema) => `export const ${name}: Schema = JSON.parse(${JSON.stringify(JSON.stringify(schema))});\n`;
 
   write("version", `export const VERSION: string = ${JSON.stringify(readJson("package.json").version)};\n`);

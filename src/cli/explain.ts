@@ -2,6 +2,7 @@ import { lookUpFacts } from "../catalog/facts.js";
 import { apiOf, vendorOf } from "../catalog/vendors.js";
 import type { AgentConfig, AgentDefinition, Route } from "../config/agent-config.js";
 import { loadAgent } from "../config/load.js";
+import { hideKeys, withoutSecrets } from "../config/without-secrets.js";
 import { NO_USAGE } from "../core/messages.js";
 import { plainText } from "../core/plain-text.js";
 import { BYTES_PER_TOKEN, estimateContext } from "../core/tokens.js";
@@ -97,13 +98,14 @@ async function sectionsOf(agent: AgentDefinition): Promise<Section[]> {
     ],
     ["Compaction", [compaction ? `${compaction.strategy} at ${Math.round(compaction.at * 100)}% of the window` : "off"]],
     ["Request", [servers.length ? `${size} and the tools of MCP servers` : size]],
-    ["Prompt", [preview.systemPrompt.trimEnd() || "none"]],
+    ["Prompt", [hideKeys(preview.systemPrompt).trimEnd() || "none"]],
   ];
 }
 
 export async function explainCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json"]);
-  const agent = await loadAgent(args.words[0] ?? "", here());
+  const loaded = await loadAgent(args.words[0] ?? "", here());
+  const agent = { ...loaded, config: withoutSecrets(loaded.config) };
   if (format === "json") {
     stdout.json(agent.config, 2);
     return EXIT.done;

@@ -83,6 +83,8 @@ export function checkExpressions(tree: Node, inputs: string[] | undefined, probl
     if (!text.includes("${{")) return;
     const scopes = scopesAt(path, tree, inputs);
     checkTemplate(text, node.place, scopes, path, problems);
-    if (!Object.keys(scopes).length) node.value = fill(text, (expression) => expression.text);
+    if (Object.keys(scopes).length) return;
+    if (expressionsIn(text).length) problems.settle(node.place);
+    node.value = fill(text, (expression) => expression.text);
   });
 }

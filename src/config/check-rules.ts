@@ -1,10 +1,11 @@
 import { BUILTIN_TOOLS, FILESYSTEM } from "../catalog/tools.js";
 import { unique } from "../core/json.js";
 import { namesTool, parseRule, type Rule, SUBJECTS } from "../core/rule.js";
-import { quote, suggest } from "../core/words.js";
+import { listOf, quote } from "../core/words.js";
 import { familyOf, toolNamesOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
 import type { Node } from "./node.js";
+import { meantName } from "./schema-errors.js";
 
 /** Whether some text could match both. It looks only at the ends, so in doubt it says yes. */
 function mayOverlap(a: string, b: string): boolean {
@@ -51,11 +52,11 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
     const isSpare = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
     if (isUsed || isSpare || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;
     const choices = [...tools, ...(tools.includes("read") ? [FILESYSTEM] : []), ...servers.map((server) => `${server}__*`)];
-    return fail(
-      "idle-rule",
-      `the agent has no tool "${rule.tool}"`,
-      choices.length ? suggest(rule.tool, choices) : "add the tool, or drop the rule",
-    );
+    const meant = meantName(rule.tool, choices);
+    const hint = meant
+      ? `did you mean "${meant}"?`
+      : `add the tool, or drop the rule${choices.length ? `; it has ${listOf(choices, "and")}` : ""}`;
+    return fail("idle-rule", `the agent has no tool "${rule.tool}"`, hint);
   }
 
   const rulesAt = (...path: string[]): Node[] => tree.get(...path)?.items ?? [];

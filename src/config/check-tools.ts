@@ -1,37 +1,14 @@
 import { BUILTIN_TOOLS, FILESYSTEM } from "../catalog/tools.js";
-import { messageOf } from "../core/errors.js";
-import type { JsonObject } from "../core/json.js";
-import { compileSchema } from "../core/json-schema.js";
 import { quote } from "../core/words.js";
 import { toolNamesOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
-import type { Path } from "./node.js";
+import { checkJsonSchema } from "./check-json-schema.js";
 
-async function checkJsonSchema(path: Path, { tree, reader }: Subject): Promise<void> {
-  const node = tree.get(...path);
-  if (!node) return;
-  await compileSchema(node.toJS() as JsonObject).catch((error: unknown) => {
-    const [first = ""] = messageOf(error).replace("schema is invalid: ", "").split(", data");
-    const [, pointer = "", words = first] = /^data(\S*) (.*)/.exec(first) ?? [];
-    const place = tree.at(...path, ...pointer.split("/").slice(1));
-    const hint = pointer.endsWith("/type")
-      ? "use string, number, integer, boolean, array, object or null"
-      : "mend it as JSON Schema 2020-12 says";
-    reader.problems.error(
-      place,
-      "invalid-schema",
-      `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${words}`.trim()}`,
-      hint,
-    );
-  });
-}
-
-async function checkCommandTools(subject: Subject): Promise<void> {
-  const { agent, tree, reader } = subject;
+async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void> {
   const implied = toolNamesOf({ ...agent.config, tools: [] });
   const listed = agent.config.tools.filter((tool) => typeof tool === "string");
   const taken = new Set<string>([...BUILTIN_TOOLS, FILESYSTEM, "submit", ...implied, ...listed]);
-  for (const [index, tool] of (tree.get("tools")?.items ?? []).entries()) {
+  for (const tool of tree.get("tools")?.items ?? []) {
     const name = tool.get("name");
     if (!name) continue;
     if (taken.has(String(name.value))) {
@@ -52,7 +29,7 @@ async function checkCommandTools(subject: Subject): Promise<void> {
         "list them under `properties`",
       );
     } else {
-      await checkJsonSchema(["tools", index, "parameters"], subject);
+      await checkJsonSchema(tool.get("parameters"), reader.problems);
     }
   }
 }
@@ -80,6 +57,6 @@ function checkServers({ tree, reader, trusts }: Subject): void {
 
 export async function checkTools(subject: Subject): Promise<void> {
   await checkCommandTools(subject);
-  await checkJsonSchema(["output"], subject);
+  await checkJsonSchema(subject.tree.get("output"), subject.reader.problems);
   checkServers(subject);
 }

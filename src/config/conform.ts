@@ -1,7 +1,7 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { expressionsIn } from "../core/expression.js";
 import type { Problems } from "./diagnostic.js";
-import type { Node, Path } from "./node.js";
+import { type Node, type Path, stepsOf } from "./node.js";
 import { keysOf, meantName, wordError } from "./schema-errors.js";
 import type { Shape } from "./shape.js";
 
@@ -12,13 +12,6 @@ export interface Format {
 }
 
 export const ENV_SECTIONS = ["provider", "model", "fallback", "mcp"];
-
-export function pathOf({ instancePath }: ErrorObject): string[] {
-  return instancePath
-    .split("/")
-    .slice(1)
-    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-}
 
 export function shapeAt(shape: Shape, tree: unknown, [step, ...rest]: Path): [Shape, unknown] {
   if (step === undefined) return [shape, tree];
@@ -68,12 +61,12 @@ export function conform(tree: Node, format: Format, problems: Problems): Set<str
     const data = tree.toJS();
     const cuts = new Map<Node, Node | undefined>();
     for (const error of errorsOf(format.validate, data)) {
-      const path = pathOf(error);
+      const path = stepsOf(error.instancePath);
       const [shape, value] = shapeAt(format.shape, data, path);
       const key: string | undefined = error.propertyName ?? error.params.additionalProperty;
       const culpritPath = key === undefined ? path : [...path, key];
       const culprit = tree.get(...culpritPath);
-      if (!culprit || awaitsVariable(path, value, shape) || (cuts.has(culprit) && error.keyword !== "required")) continue;
+      if (!culprit || awaitsVariable(path, value, shape) || cuts.has(culprit)) continue;
 
       if (isFirst && !isMisspelt(error, culprit, shape)) {
         const { code, message, hint } = wordError(error, path, value, shape);
@@ -85,6 +78,7 @@ export function conform(tree: Node, format: Format, problems: Problems): Set<str
       if (culprit !== tree) cuts.set(culprit, tree.get(...culpritPath.slice(0, -1)));
     }
     if (!cuts.size) return damaged;
-    for (const [culprit, parent] of cuts) parent?.remove(culprit);
+    const culprits = new Set(cuts.keys());
+    for (const parent of new Set(cuts.values())) parent?.remove(culprits);
   }
 }

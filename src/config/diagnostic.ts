@@ -1,7 +1,7 @@
 import { UserError } from "../core/errors.js";
 import { relativePath } from "../core/paths.js";
 import { REDACTED } from "../core/redact.js";
-import { findKeys } from "./pasted-keys.js";
+import { secretsOn } from "./pasted-keys.js";
 
 export interface Source {
   file: string;
@@ -52,6 +52,8 @@ export class InvalidFileError extends UserError {
 
 type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { place: Place };
 
+const idOf = ({ source, start }: Place): string => `${source.file}:${start}`;
+
 /** More than this from one file is noise, and placing them all would take long. */
 const MOST_PER_FILE = 200;
 
@@ -60,6 +62,7 @@ export class Problems {
   readonly #entries = new Map<string, Entry>();
   readonly #counts = new Map<string, number>();
   readonly #secrets = new Set<string>();
+  readonly #settled = new Set<string>();
 
   error(place: Place, code: string, message: string, hint: string): void {
     this.#add({ place, severity: "error", code, message, hint });
@@ -67,6 +70,11 @@ export class Problems {
 
   warning(place: Place, code: string, message: string, hint: string): void {
     this.#add({ place, severity: "warning", code, message, hint });
+  }
+
+  /** Says no more about a value that could not be read as it was meant: all else would follow from that. */
+  settle(place: Place): void {
+    this.#settled.add(idOf(place));
   }
 
   /** Keeps a value out of every message and excerpt. */
@@ -86,9 +94,10 @@ export class Problems {
   /** A file that is reached twice, as a base or a sub-agent, is not reported twice. */
   #add(entry: Entry): void {
     const { file } = entry.place.source;
-    const key = `${file}:${entry.place.start}:${entry.message}`;
+    const key = `${idOf(entry.place)}:${entry.message}`;
     const count = this.#counts.get(file) ?? 0;
-    if (this.#entries.has(key) || (count >= MOST_PER_FILE && entry.severity === "warning") || count >= 2 * MOST_PER_FILE) return;
+    const isFull = count >= (entry.severity === "warning" ? MOST_PER_FILE : 2 * MOST_PER_FILE);
+    if (isFull || this.#entries.has(key) || this.#settled.has(idOf(entry.place))) return;
     this.#entries.set(key, entry);
     this.#counts.set(file, count + 1);
   }
@@ -99,7 +108,7 @@ export class Problems {
     const lineStart = start ? text.lastIndexOf("\n", start - 1) + 1 : 0;
     const lineEnd = text.indexOf("\n", start);
     const lineText = text.slice(lineStart, lineEnd < 0 ? undefined : lineEnd);
-    const secrets = [...this.#secrets, ...findKeys(lineText).map((match) => match[0])];
+    const secrets = [...this.#secrets, ...secretsOn(lineText)];
     // A message may quote only the start of a long value.
     const mask = (words: string): string =>
       secrets.reduce((masked, secret) => masked.replaceAll(secret, REDACTED).replaceAll(secret.slice(0, 24), REDACTED), words);

@@ -1,13 +1,13 @@
 import { checkVersion } from "./conform.js";
-import type { Problems, Source } from "./diagnostic.js";
 import { AGENT_FORMAT } from "./formats.js";
 import { Node } from "./node.js";
-import { findKeys, looksLikeKey } from "./pasted-keys.js";
+import { removePastedKeys } from "./pasted-keys.js";
 import type { Reader } from "./reader.js";
 import { readTree } from "./yaml-tree.js";
 
 /** Lists that add up, so that a file cannot shed its base's guards by accident. */
 const GUARDS = ["permissions.deny", "permissions.ask", "sandbox.hide", "hooks.before_tool", "hooks.after_tool", "checks"];
+const NAMED_ENTRIES = ["inputs", "mcp"];
 /** The key that a scalar is short for. */
 const SHORT_FOR = new Map([
   ["provider", "name"],
@@ -35,29 +35,13 @@ function merge(base: Node | undefined, over: Node, path: string): Node {
   const short = SHORT_FOR.get(path);
   const entries = new Map(short && typeof base?.value === "string" ? [[short, base]] : base?.entries);
   for (const [key, node] of over.value) {
-    if (node.removes || (node.value === null && entries.has(key))) entries.delete(key);
+    // A bare name that has nothing to remove declares an entry.
+    if (NAMED_ENTRIES.includes(path) && node.removes && !node.written && !entries.has(key))
+      entries.set(key, withValue(node, new Map()));
+    else if (node.removes || (node.value === null && entries.has(key))) entries.delete(key);
     else entries.set(key, merge(entries.get(key), node, path ? `${path}.${key}` : key));
   }
   return withValue(over, entries);
-}
-
-/** Reports each pasted key once, and takes it out of the tree so that nothing else quotes it. */
-function removePastedKeys(tree: Node, source: Source, problems: Problems): void {
-  const report = (start: number, key: string): void => {
-    problems.conceal(key);
-    const hint = "revoke it; then put the new one in a variable, and name that in provider.api_key_env or as ${{ env.NAME }}";
-    problems.error({ source, start, end: start + key.length }, "pasted-key", "a key is pasted into the file", hint);
-  };
-  for (const match of findKeys(source.text)) report(match.index, match[0]);
-  const fallbacks = tree.get("fallback")?.items ?? [];
-  for (const holder of [tree, tree.get("provider"), tree.get("model"), ...fallbacks.map((item) => item.get("provider"))]) {
-    for (const [name, node] of holder?.entries ?? []) {
-      const text = node.written ?? "";
-      if (!/^(api[_-]?)?(key|token)(_env)?$/i.test(name) || !(looksLikeKey(text) || findKeys(text).length)) continue;
-      report(Math.max(node.place.start, source.text.indexOf(text, node.place.start)), text);
-      holder?.remove(node);
-    }
-  }
 }
 
 /** An agent file laid over its bases, with the files that were read. Undefined if one of them cannot be. */

@@ -2,9 +2,9 @@ import { UserError } from "../core/errors.js";
 import { asText, expressionsIn, fill } from "../core/expression.js";
 import { mapStrings } from "../core/json.js";
 import type { AgentConfig, InputValue } from "./agent-config.js";
-import { errorsOf, pathOf, shapeAt } from "./conform.js";
+import { errorsOf, shapeAt } from "./conform.js";
 import { AGENT_FORMAT } from "./formats.js";
-import { pathText } from "./node.js";
+import { pathText, stepsOf } from "./node.js";
 import { wordError } from "./schema-errors.js";
 import type { Variables } from "./variables.js";
 
@@ -40,7 +40,7 @@ export function fillVariables<Sections extends Partial<AgentConfig>>(
   if (!error) return read;
 
   // The value may be a secret, so the message shows the expression in its place.
-  const path = pathOf(error);
+  const path = stepsOf(error.instancePath);
   const [shape, template] = shapeAt(AGENT_FORMAT.shape, sections, path);
   const { hint } = wordError(error, path, template, shape);
   throw new UserError(`${pathText(path)} cannot take the value of ${template}.`, `Mend the variable: ${hint}.`);

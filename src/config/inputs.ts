@@ -8,7 +8,7 @@ const WANTED = { string: "text", number: "a number", integer: "a whole number", 
 
 function convert(type: InputConfig["type"], text: string): InputValue | undefined {
   if (type === "string") return text;
-  if (type === "boolean") return readBoolean(text.trim()) ?? { 1: true, 0: false }[text.trim()];
+  if (type === "boolean") return readBoolean(text.trim()) ?? (/^[01]$/.test(text.trim()) ? text.trim() === "1" : undefined);
   const number = readNumber(text);
   return type === "number" || Number.isSafeInteger(number) ? number : undefined;
 }

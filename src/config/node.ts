@@ -45,9 +45,9 @@ export class Node {
     return this.get(...path)?.spot ?? this.at(...path.slice(0, -1));
   }
 
-  remove(child: Node): void {
-    if (Array.isArray(this.value)) this.value = this.value.filter((item) => item !== child);
-    else if (this.value instanceof Map) this.value = new Map(this.entries.filter(([, item]) => item !== child));
+  remove(children: ReadonlySet<Node>): void {
+    if (Array.isArray(this.value)) this.value = this.value.filter((item) => !children.has(item));
+    else if (this.value instanceof Map) this.value = new Map(this.entries.filter(([, item]) => !children.has(item)));
   }
 
   /** Visits every scalar that is text. */
@@ -65,4 +65,12 @@ export class Node {
 
 export function pathText(path: Path): string {
   return path.map((step, index) => (/^\d+$/.test(String(step)) ? `[${step}]` : index ? `.${step}` : step)).join("");
+}
+
+/** The steps of a JSON pointer. */
+export function stepsOf(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 }

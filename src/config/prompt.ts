@@ -2,12 +2,20 @@ import { checkTemplate } from "./check-expressions.js";
 import type { Node } from "./node.js";
 import type { Reader } from "./reader.js";
 
+function inlineText({ value, place }: Node, { problems }: Reader): string {
+  const text = String(value);
+  if (/^\S+\.(md|txt)$/i.test(text)) {
+    problems.warning(place, "prompt-is-path", "the model is sent this path, not the file", `write { file: ${text} }`);
+  }
+  return text;
+}
+
 /** The system prompt as one template, and the files that it came from. */
 export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Reader): { text: string; files: string[] } {
   const files: string[] = [];
   const parts = (tree.get("system_prompt")?.items ?? []).map((part) => {
     const named = part.get("file");
-    if (!named) return String(part.value);
+    if (!named) return inlineText(part, reader);
     const source = reader.open(reader.pathOf(named), named);
     if (!source) return "";
     files.push(source.file);

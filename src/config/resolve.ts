@@ -13,6 +13,13 @@ function resolveRoute({ provider = {}, model = {} }: Pick<AgentFile, "provider" 
   };
 }
 
+/** The same model by another way costs the same, unless the file says otherwise. */
+function priced(fallback: Route, first: Route): Route {
+  const { price } = first.model;
+  const isSame = fallback.provider.name === first.provider.name && fallback.model.id === first.model.id;
+  return isSame && price && !fallback.model.price ? { ...fallback, model: { ...fallback.model, price } } : fallback;
+}
+
 function resolveTools(tools: AgentFile["tools"] = []): AgentConfig["tools"] {
   return unique(
     tools.flatMap((tool): AgentConfig["tools"] => {
@@ -43,11 +50,12 @@ function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reade
 export function resolveConfig(file: string, tree: Node, systemPrompt: string, reader: Reader): AgentConfig {
   const written = tree.toJS() as AgentFile;
   const { compaction } = written;
+  const route = resolveRoute(written);
   return {
     name: written.name ?? path.parse(file).name,
     description: written.description,
-    ...resolveRoute(written),
-    fallback: (written.fallback ?? []).map(resolveRoute),
+    ...route,
+    fallback: (written.fallback ?? []).map((fallback) => priced(resolveRoute(fallback), route)),
     system_prompt: systemPrompt,
     agents_md: written.agents_md ?? false,
     task: written.task,

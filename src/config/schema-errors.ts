@@ -1,6 +1,7 @@
 import type { ErrorObject } from "ajv";
 import { PROVIDER_NAMES } from "../catalog/vendors.js";
-import { listOf, nearest, quote, suggest } from "../core/words.js";
+import { isObject, type JsonObject } from "../core/json.js";
+import { listOf, nearest, quote } from "../core/words.js";
 import { type Path, pathText } from "./node.js";
 import type { Shape } from "./shape.js";
 
@@ -25,6 +26,12 @@ const OTHER_NAMES: Record<string, string[]> = {
   run: ["command", "cmd", "script"],
   output: ["outputschema", "responseformat"],
   shell: ["bash", "sh", "exec", "terminal"],
+  file: ["path"],
+  integer: ["int"],
+  number: ["float"],
+  string: ["str", "text"],
+  boolean: ["bool"],
+  none: ["off", "no", "false"],
   search: ["grep"],
   find: ["glob"],
   list: ["ls"],
@@ -34,11 +41,11 @@ const OTHER_NAMES: Record<string, string[]> = {
   gemini: ["google"],
 };
 
-const TYPE_NAMES: Record<string, string> = {
+const TYPE_NAMES: Record<string, string | string[]> = {
   string: "text",
   number: "a number",
   integer: "a whole number",
-  boolean: "true or false",
+  boolean: ["true", "false"],
   array: "a list",
   object: "a mapping",
 };
@@ -52,31 +59,42 @@ export function meantName(word: string, choices: string[]): string | undefined {
 
 export const keysOf = (shape: Shape): string[] => Object.keys(shape.schema.properties ?? {});
 
-function unknownKey(key: string, path: Path, shape: Shape): Wording {
+function keyHint(key: string, path: Path, shape: Shape): string {
+  if (/[^\S ]/.test(key)) return "it holds a no-break space, which YAML does not take for a space: type plain ones";
+  if (key === "required" && path[0] === "inputs") return "take it out: an input is required unless it has a default";
   const keys = keysOf(shape);
-  const section = path.length
-    ? undefined
-    : keys.find((name) => keysOf(shape.key(name)).includes(key.replace(/^max_(?=turns)/, "")));
+  const inner = key.replace(/^max_(?=turns)/, "").replace(/^api_key$/, "api_key_env");
+  const section = path.length ? undefined : keys.find((name) => keysOf(shape.key(name)).includes(inner));
+  if (section) return `it belongs under "${section}"${inner === key ? "" : `, as "${inner}"`}`;
   const meant = meantName(key, keys);
-  const fallback = key.includes(" ")
-    ? 'if this is text, quote it: YAML reads ": " as a key'
-    : `the keys here are ${listOf(keys, "and")}`;
-  return {
-    code: "unknown-key",
-    message: `unknown key ${quote(key)}${path.length ? ` in ${pathText(path)}` : ""}`,
-    hint: section ? `it belongs under "${section}"` : meant ? `did you mean "${meant}"?` : fallback,
-  };
+  if (meant) return `did you mean "${meant}"?`;
+  return key.includes(" ") ? 'if this is text, quote it: YAML reads ": " as a key' : `the keys here are ${listOf(keys, "and")}`;
 }
 
-function missingKey(key: string, path: Path, parent: unknown): Wording {
+function unknownKey(key: string, path: Path, shape: Shape): Wording {
+  const message = `unknown key ${quote(key)}${path.length ? ` in ${pathText(path)}` : ""}`;
+  return { code: "unknown-key", message, hint: keyHint(key, path, shape) };
+}
+
+/** For `openai/x`, which other runners take as one word. */
+function splitHint(value: unknown): string | undefined {
+  const [, vendor = "", id] = /^([\w-]+)[/:](.+)$/.exec(String(value)) ?? [];
+  return PROVIDER_NAMES.includes(vendor.toLowerCase()) ? `split it: "provider: ${vendor}" and "model: ${id}"` : undefined;
+}
+
+function missingHint(key: string, path: Path, parent: JsonObject, shape: Shape): string {
+  const model = isObject(parent.model) ? parent.model.id : parent.model;
+  if (key === "model") return 'add "model:" with the id that the provider gives it';
+  if (key === "provider") return splitHint(model) ?? `add "provider:" with ${listOf(PROVIDER_NAMES)}`;
+  const builtin = path[0] === "tools" && shape.choices.find((name) => name === parent.name || name in parent);
+  if (builtin) return `a built-in tool takes no settings: write "- ${builtin}"`;
+  const missing = shape.schema.required?.filter((name) => !(name in parent)) ?? [];
+  return `add ${listOf((missing.length ? missing : [key]).map(quote), "and")}`;
+}
+
+function missingKey(key: string, path: Path, parent: JsonObject, shape: Shape): Wording {
   const message = `${path.length ? pathText(path) : "the file"} has no "${key}"`;
-  const [, vendor = "", id] = /^([\w-]+)[/:](.+)$/.exec(String((parent as { model?: unknown }).model)) ?? [];
-  let hint = `add "${key}"`;
-  if (key === "model") hint = 'add "model:" with the id that the provider gives it';
-  if (key === "provider") hint = `add "provider:" with ${listOf(PROVIDER_NAMES)}`;
-  if (key === "provider" && PROVIDER_NAMES.includes(vendor.toLowerCase()))
-    hint = `split it: "provider: ${vendor}" and "model: ${id}"`;
-  return { code: "missing-key", message, hint };
+  return { code: "missing-key", message, hint: missingHint(key, path, parent, shape) };
 }
 
 function wrongType(name: string, value: unknown, shape: Shape): Wording {
@@ -84,7 +102,7 @@ function wrongType(name: string, value: unknown, shape: Shape): Wording {
   const isScalar = typeof value !== "object";
   const got = value === null ? "empty" : isScalar ? quote(value) : Array.isArray(value) ? "a list" : "a mapping";
   const keys = keysOf(shape);
-  let hint = `write ${shape.schema.patternErrorMessage ?? wanted}`;
+  let hint = `write ${shape.schema.title ?? wanted}`;
   if (shape.types.includes("array") && isScalar) hint = `for a list, write [${quote(value)}]`;
   else if (shape.types.includes("string") && !isScalar && value)
     hint = 'if this is text, quote it: YAML reads ": ", [ and { as structure';
@@ -99,7 +117,7 @@ function wrongChoice(path: Path, value: unknown, choices: string[]): Wording {
   return {
     code: `unknown-${what ?? "value"}`,
     message: what ? `unknown ${what} ${quote(value)}` : `${pathText(path)} cannot be ${quote(value)}`,
-    hint: meant ? `did you mean "${meant}"?` : suggest(String(value), choices) + others,
+    hint: (what === "provider" && splitHint(value)) || (meant ? `did you mean "${meant}"?` : `use ${listOf(choices)}${others}`),
   };
 }
 
@@ -113,13 +131,13 @@ export function wordError(
   const name = pathText(path);
   const invalid = (problem: string, hint: string): Wording => ({ code: "invalid-value", message: `${name} ${problem}`, hint });
   if (propertyName !== undefined) {
-    return invalid(`cannot have an entry named ${quote(propertyName)}`, `use ${shape.schema.propertyNames?.patternErrorMessage}`);
+    return invalid(`cannot have an entry named ${quote(propertyName)}`, `use ${shape.schema.propertyNames?.title}`);
   }
   if (keyword === "additionalProperties") return unknownKey(params.additionalProperty, path, shape);
-  if (keyword === "required") return missingKey(params.missingProperty, path, value);
+  if (keyword === "required") return missingKey(params.missingProperty, path, value as JsonObject, shape);
   if (keyword === "type") return wrongType(name, value, shape);
   if (keyword === "enum") return wrongChoice(path, value, shape.choices);
-  if (keyword === "pattern") return invalid(`cannot be ${quote(value)}`, `write ${shape.schema.patternErrorMessage}`);
+  if (keyword === "pattern") return invalid(`cannot be ${quote(value)}`, `write ${shape.schema.title}`);
   if (keyword in BOUNDS) {
     const bound = `${BOUNDS[keyword]} ${params.limit}`;
     return invalid(`must be ${bound}, not ${quote(value)}`, `use a number that is ${bound}`);

@@ -6,13 +6,15 @@ export interface Schema {
   $ref?: string;
   type?: string | string[];
   enum?: unknown[];
+  required?: string[];
   properties?: Record<string, Schema>;
   additionalProperties?: boolean | Schema;
   propertyNames?: Schema;
   items?: Schema;
   then?: Schema;
   else?: Schema;
-  patternErrorMessage?: string;
+  /** Beside a pattern: the pattern in words. */
+  title?: string;
   definitions?: Record<string, Schema>;
 }
 
@@ -67,6 +69,7 @@ export class Shape {
     const takes = (type: string): boolean => this.types.includes(type);
     const takesNumber = takes("number") || takes("integer");
     if (value === null || this.isFree) return value;
+    if (this.choices.includes("off") && readBoolean(written) === false) return "off";
     if (typeof value !== "string")
       return takes("string") && !(typeof value === "number" ? takesNumber : takes("boolean")) ? written : value;
     if (takes("string")) return this.choices.find((choice) => choice === value.toLowerCase()) ?? value;

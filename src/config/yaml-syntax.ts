@@ -3,12 +3,12 @@ import type { Problems, Source } from "./diagnostic.js";
 
 export const DEEPEST = 64;
 export const TOO_DEEP = `this is nested more than ${DEEPEST} levels deep`;
+const UNQUOTED_EXPRESSION = "an expression inside [ ] or { } is not quoted";
 
 function explain(error: YAMLError, line: string): [message: string, hint: string] {
   if (error.code === "TAB_AS_INDENT") return ["a tab is used to indent", "YAML indents with spaces: replace the tab"];
-  if (/[[{,]\s*[^"'\s]*\$\{\{/.test(line)) {
-    return ["an expression inside [ ] or { } is not quoted", 'quote it: "${{ … }}"'];
-  }
+  if (/^(<{7}|={7}|>{7})/.test(line)) return ["a merge conflict is not resolved", "keep one side, and take the markers out"];
+  if (/^\s*[\w-]+[:：](?! )\S/.test(line)) return ["the key is not followed by a colon and a space", 'write "key: value"'];
   if (/(^\s*-\s+|[[,]\s*|:\s+)[*!@`%]/.test(line)) return [error.message, "quote a value that starts with *, !, @, ` or %"];
   if (error.code === "BLOCK_AS_IMPLICIT_KEY") {
     return ['a value holds ": ", or the next line is indented too far', "quote the value, or line the keys up"];
@@ -44,7 +44,10 @@ export function parseYaml(source: Source, problems: Problems): Document.Parsed |
   for (const error of tabs.length ? tabs : errors.slice(0, 1)) {
     const [start, end] = error.pos;
     const [line = ""] = text.slice(text.lastIndexOf("\n", start - 1) + 1, start + 200).split("\n");
-    report(start, end, ...explain(error, line.slice(-400)));
+    const [expression] = /^\$\{\{[^\n]*?\}\}/.exec(text.slice(start - 1, start + 200)) ?? [];
+    if (expression)
+      report(start - 1, start - 1 + expression.length, UNQUOTED_EXPRESSION, `quote the whole value: "${expression}"`);
+    else report(start, end, ...explain(error, line.slice(-400)));
   }
   return errors.length ? undefined : document;
 }

@@ -10,6 +10,10 @@ const ALIAS_BUDGET = 20_000;
 
 class GiveUp extends Error {}
 
+/** YAML has more: dates, bytes, `.inf` and `.nan`. */
+const isJsonScalar = (value: unknown): value is Scalar =>
+  value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
+
 /** Turns a YAML document into nodes, with aliases and merge keys expanded and scalars read as the schema expects. */
 class TreeBuilder {
   #targets?: Map<Alias, ParsedNode | undefined>;
@@ -22,8 +26,7 @@ class TreeBuilder {
     private readonly problems: Problems,
   ) {}
 
-  /** Undefined for a value that has been reported. */
-  build(yaml: ParsedNode, shape: Shape, depth: number): Node | undefined {
+  build(yaml: ParsedNode, shape: Shape, depth: number): Node {
     const place = this.#placeOf(yaml);
     const [outermost] = this.#aliases;
     if (outermost) this.#budget -= 1 + (isScalar(yaml) ? String(yaml.value).length / 100 : 0);
@@ -31,23 +34,21 @@ class TreeBuilder {
     if (depth > DEEPEST) this.#giveUp(outermost ?? place, TOO_DEEP, "flatten it; an alias may not stand inside its own anchor");
     if (yaml.tag && !yaml.tag.startsWith("tag:yaml.org")) return this.#needsQuotes(this.#tagPlace(yaml.tag, place), "a tag");
     if (isAlias(yaml)) return this.#expand(yaml, place, shape, depth);
+    if (isMap(yaml) && this.source.text.startsWith("{{", place.start)) return this.#needsQuotes(place, "a mapping");
     if (isMap(yaml)) return new Node(this.#entries(yaml as YAMLMap.Parsed, shape, depth), place);
     if (isSeq(yaml)) {
       const items = (yaml.items as ParsedNode[]).map((item) => this.build(item, shape.item, depth + 1));
-      return new Node(
-        items.filter((item) => item !== undefined),
-        place,
-      );
+      return new Node(items, place);
     }
     if (yaml.source === "~" && yaml.value === null && shape.types.includes("string")) return this.#needsQuotes(place, "null");
     const written = yaml.source ?? "";
-    const value = typeof yaml.value === "object" && yaml.value !== null ? written : (yaml.value as Scalar);
+    const value = isJsonScalar(yaml.value) ? yaml.value : written;
     return Object.assign(new Node(shape.read(value, written), place), { written });
   }
 
   #entries(yaml: YAMLMap.Parsed, shape: Shape, depth: number): Map<string, Node> {
     const own = new Map<string, Node>();
-    const merged: [string, Node][] = [];
+    let merged: [string, Node][] = [];
     for (const { key, value } of yaml.items) {
       const keyPlace = key?.range ? this.#placeOf(key) : this.#placeOf(yaml as ParsedNode);
       if (!isScalar(key)) {
@@ -57,22 +58,21 @@ class TreeBuilder {
       const name = key.source ?? "";
       if (name === "<<" && key.type === "PLAIN" && value) {
         const bases = (isSeq(value) ? (value.items as ParsedNode[]) : [value]).map((base) => this.build(base, shape, depth + 1));
-        if (bases.some((base) => base && !(base.value instanceof Map))) {
-          this.problems.error(keyPlace, "syntax", "<< merges only mappings", "give it an alias of one, such as <<: *base");
-        }
-        merged.unshift(...bases.toReversed().flatMap((base) => base?.entries ?? []));
+        const wrong = bases.find((base) => !(base.value instanceof Map));
+        if (wrong) this.problems.error(wrong.place, "syntax", "<< merges only mappings", "give it an alias of one: <<: *base");
+        merged = [...bases.toReversed().flatMap((base) => base.entries), ...merged];
         continue;
       }
       if (own.has(name))
         this.problems.error(keyPlace, "duplicate-key", `the key ${quote(name)} is repeated`, "keep one of the two");
       const inner = shape.key(name);
       const node = value ? this.build(value, inner, depth + 1) : new Node(null, keyPlace);
-      if (node) own.set(name, Object.assign(node, { keyPlace, removes: node.value === null && inner.types.includes("null") }));
+      own.set(name, Object.assign(node, { keyPlace, removes: node.value === null && inner.types.includes("null") }));
     }
     return merged.length ? new Map([...merged, ...own]) : own;
   }
 
-  #expand(alias: Alias, place: Place, shape: Shape, depth: number): Node | undefined {
+  #expand(alias: Alias, place: Place, shape: Shape, depth: number): Node {
     const target = this.#targetOf(alias);
     if (!target) return this.#needsQuotes(place, "an alias, and no anchor has that name");
     this.#aliases.push(place);
@@ -97,9 +97,12 @@ class TreeBuilder {
     return this.#targets.get(alias);
   }
 
-  #needsQuotes(place: Place, readAs: string): undefined {
-    const text = this.source.text.slice(place.start, place.end);
-    this.problems.error(place, "needs-quotes", `YAML reads ${text} as ${readAs}`, `quote it: ${quote(text)}`);
+  /** Goes on as if the quotes were there. */
+  #needsQuotes(place: Place, readAs: string): Node {
+    const written = this.source.text.slice(place.start, place.end);
+    this.problems.error(place, "needs-quotes", `YAML reads ${written} as ${readAs}`, `quote it: ${quote(written)}`);
+    this.problems.settle(place);
+    return Object.assign(new Node(written, place), { written });
   }
 
   #tagPlace(tag: string, { start }: Place): Place {

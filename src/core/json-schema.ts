@@ -4,7 +4,8 @@ import type { JsonObject } from "./json.js";
 const compiled = new Map<string, Promise<ValidateFunction>>();
 
 async function compile(schema: JsonObject): Promise<ValidateFunction> {
-  const { $schema, ...rest } = schema;
+  // With `$async`, AJV would give a promise, which passes for a yes.
+  const { $schema, $async: _async, ...rest } = schema;
   const isDraft7 = /draft-0\d/.test(String($schema)) || (!$schema && /"items":\[/.test(JSON.stringify(rest)));
   const Ajv = isDraft7 ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
   return new Ajv({ allErrors: true, strict: false, validateFormats: false, logger: false }).compile(rest);

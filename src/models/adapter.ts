@@ -33,6 +33,10 @@ export class OptionalFields {
   readonly #refused = new Set<string>();
   readonly #used = new Map<string, RegExp>();
 
+  get refusals(): number {
+    return this.#refused.size;
+  }
+
   /** Whether to send the field. `complaint` tells an error that is about it. */
   use(name: string, complaint?: RegExp): boolean {
     if (this.#refused.has(name)) return false;

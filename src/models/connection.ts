@@ -45,6 +45,7 @@ export class Connection {
   async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
     const adapter = await this.load();
     const body = this.#body(adapter, context);
+    const { refusals } = this.#fields;
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
     const exchange = new Exchange(this.endpoint, options.signal);
@@ -64,7 +65,9 @@ export class Connection {
     if (options.signal?.aborted) return reply;
 
     const failure = classify(exchange, thrown, this.endpoint);
-    if (failure.error.kind === "provider" && !failure.retry && this.#fields.learnFrom(exchange.rejection?.body ?? "")) {
+    const isRefused = failure.error.kind === "provider" && !failure.retry;
+    // A request that ran beside this one may have met the refusal first.
+    if (isRefused && (this.#fields.refusals > refusals || this.#fields.learnFrom(exchange.rejection?.body ?? ""))) {
       this.#encoded = new WeakMap();
       return this.complete(context, options);
     }

@@ -25,6 +25,8 @@ export class Exchange {
   networkError?: unknown;
   stalled = false;
   contentType = "";
+  /** The start of a body that is not a stream of events. Some gateways send their errors with status 200. */
+  strayBody = "";
   #lastBytes: Buffer = Buffer.alloc(0);
   readonly #controller = new AbortController();
   #whole = false;
@@ -96,9 +98,11 @@ export class Exchange {
 
   async *#read(response: IncomingMessage): AsyncGenerator<Buffer> {
     this.#timer.refresh();
+    const isStray = !this.contentType.includes("event-stream");
     try {
       for await (const chunk of response as AsyncIterable<Buffer>) {
         this.#timer.refresh();
+        if (isStray && this.strayBody.length < LONGEST_ERROR_BODY) this.strayBody += chunk.toString();
         this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
         for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield chunk.subarray(at, at + PIECE_BYTES);
         if (this.endedWithDone) this.expectNoMore();

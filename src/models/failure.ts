@@ -66,6 +66,7 @@ function fixFor(kind: ProviderErrorKind, status: number | undefined, endpoint: E
       ? `Check the key${endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : ""}.`
       : "No key was sent: set provider.api_key_env.";
   }
+  if (status === 407) return "The proxy wants a login: put USER:PASSWORD@ before its host in HTTPS_PROXY or HTTP_PROXY.";
   if (kind === "quota") return "Add credit or raise the quota with the provider.";
   if (kind === "model") return `Check that the provider has a model named "${endpoint.id}", and that the key may use it.`;
   const misplaced = status !== undefined && (status < 400 || status === 404 || status === 405);
@@ -134,6 +135,8 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
   if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${messageOf(thrown)}.`, undefined, {});
   if (exchange.contentType.includes("event-stream"))
     return failure("network", `The reply of ${where} ended early.`, undefined, {});
+  const stray = parseJson(exchange.strayBody);
+  if (isObject(stray) && stray.error) return reported(statusWithin(stray), stray, endpoint);
   const got = exchange.contentType || "something else";
   return failure("provider", `${where} answered with ${got}, not with a stream of events.`, "Check provider.base_url.", {});
 }

@@ -10,14 +10,26 @@ type Given = Pick<Endpoint, "provider"> & Partial<Pick<Endpoint, "api" | "baseUr
 type Location = Pick<Endpoint, "provider" | "vendor" | "api" | "baseUrl" | "apiKey" | "keyVariable" | "headers" | "env">;
 
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+const UNSENDABLE = "holds a character that a header cannot carry.";
+const LOOK_AGAIN = "Look for a line break or a typographic quote in it.";
+
+/** The key is missing, or cannot be sent. */
+export class KeyError extends UserError {}
+
+/** Where variables come from. */
+export interface Lookup {
+  get(name: string): string | undefined;
+  /** How to supply a key that is missing. */
+  fixFor(name: string): string;
+}
 
 /** Settles the endpoint, protocol and key of a provider, or says what is missing. `env` gives only the proxies. */
-export function locate(given: Given, variable: (name: string) => string | undefined, env: Environment): Location {
+export function locate(given: Given, variables: Lookup, env: Environment): Location {
   const provider = given.provider.toLowerCase();
   const vendor = vendorOf(provider);
   if (!vendor) throw new UserError(`Unknown provider "${given.provider}": ${suggest(provider, PROVIDER_NAMES)}`);
 
-  const baseUrl = (given.baseUrl ?? variable(vendor.urlVariable) ?? vendor.baseUrl).trim();
+  const baseUrl = (given.baseUrl ?? variables.get(vendor.urlVariable) ?? vendor.baseUrl).trim();
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
     const source = given.baseUrl ? "provider.base_url" : vendor.urlVariable;
     throw new UserError(`${source} is not an http or https address.`, `Give one such as ${vendor.baseUrl}.`);
@@ -26,21 +38,23 @@ export function locate(given: Given, variable: (name: string) => string | undefi
   proxyFor(url, env);
 
   const keyVariable = given.keyVariable ?? vendor.keyVariable;
-  const apiKey = (given.apiKey ?? (keyVariable && variable(keyVariable)))?.trim();
+  const apiKey = (given.apiKey ?? (keyVariable && variables.get(keyVariable)))?.trim();
   if (!apiKey && keyVariable && (given.keyVariable || !isLoopback(url.hostname))) {
-    throw new UserError(
-      `${keyVariable} is not set, and provider "${provider}" needs it.`,
-      `Export it, or put ${keyVariable}=… in .env. To try an agent without a key, add --provider echo.`,
-    );
+    throw new KeyError(`${keyVariable} is not set, and provider "${provider}" needs it.`, variables.fixFor(keyVariable));
   }
-  for (const [source, value] of [[keyVariable ?? "The key", apiKey ?? ""], ...Object.entries(given.headers ?? {})]) {
-    if (!HEADER_VALUE.test(value ?? "")) {
-      throw new UserError(
-        `${source} holds a character that a header cannot carry.`,
-        "Look for a line break or a typographic quote in it.",
-      );
-    }
+  if (!HEADER_VALUE.test(apiKey ?? "")) throw new KeyError(`${given.apiKey ? "The key" : keyVariable} ${UNSENDABLE}`, LOOK_AGAIN);
+  for (const [name, value] of Object.entries(given.headers ?? {})) {
+    if (!HEADER_VALUE.test(value)) throw new UserError(`${name} ${UNSENDABLE}`, LOOK_AGAIN);
   }
   const headers = Object.fromEntries(Object.entries(given.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
-  return { provider, vendor, api: given.api ?? apiOf(vendor, baseUrl), baseUrl, apiKey, keyVariable, headers, env };
+  return {
+    provider,
+    vendor,
+    api: given.api ?? apiOf(vendor, baseUrl),
+    baseUrl,
+    apiKey,
+    keyVariable: given.apiKey ? undefined : keyVariable,
+    headers,
+    env,
+  };
 }

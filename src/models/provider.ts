@@ -37,7 +37,8 @@ export async function callProvider(
 ): Promise<AssistantMessage> {
   try {
     const ownContext = { ...context, messages: [...context.messages] };
-    const reply = await unlessAborted(provider.complete(model, ownContext, { signal, onDelta: onDelta ?? (() => {}) }), signal);
+    const replying = provider.complete(model, ownContext, { signal, onDelta: onDelta ?? (() => {}) });
+    const reply = await unlessAborted(Promise.resolve(replying), signal);
     if (!Array.isArray(reply?.content)) throw new Error("the provider's reply has no list of content blocks");
     const mayPass = reply.error?.kind === "rate" || reply.error?.kind === "network";
     return { ...(mayPass && { retry: {} }), ...reply, usage: { ...NO_USAGE, ...reply.usage } };

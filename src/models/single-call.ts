@@ -1,11 +1,11 @@
-import { ECHO, vendorOf } from "../catalog/vendors.js";
+import { ECHO } from "../catalog/vendors.js";
 import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
 import { type AssistantMessage, failedReply } from "../core/messages.js";
 import type { CallOptions, Context, Delta } from "../core/model.js";
 import { onAbort } from "../core/parallel.js";
 import { Connection } from "./connection.js";
-import { locate } from "./locate.js";
+import { KeyError, locate } from "./locate.js";
 import { callProvider, echo, type ModelRef } from "./provider.js";
 
 export type StreamPiece = Delta | { type: "done"; message: AssistantMessage };
@@ -18,19 +18,16 @@ export async function complete(
   options: CallOptions,
   env: Environment,
 ): Promise<AssistantMessage> {
-  const { provider, id } = model;
+  const { provider, id, api, baseUrl, apiKey } = model;
   if (typeof provider !== "string") return callProvider(provider, model, context, options);
   if (provider.toLowerCase() === ECHO) return callProvider(echo, model, context, options);
   try {
-    const location = locate({ ...model, provider }, (name) => env[name] || undefined, env);
+    const variables = { get: (name: string) => env[name] || undefined, fixFor: () => "Export it, or give the model an apiKey." };
+    const location = locate({ provider, api, baseUrl, apiKey }, variables, env);
     return await new Connection({ ...location, id, idleTimeoutMs: IDLE_TIMEOUT_MS }).complete(context, options);
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    const keyVariable = vendorOf(provider.toLowerCase())?.keyVariable;
-    return failedReply({
-      kind: keyVariable && error.message.startsWith(keyVariable) ? "auth" : "provider",
-      message: error.message,
-    });
+    return failedReply({ kind: error instanceof KeyError ? "auth" : "provider", message: error.message });
   }
 }
 

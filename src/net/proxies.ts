@@ -1,16 +1,27 @@
 import type { Agent } from "node:http";
+import { BlockList, isIPv6 } from "node:net";
 import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
+import { attempt, UserError } from "../core/errors.js";
 import { parseHostRule, plainHost } from "../core/hosts.js";
 
 export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
 
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
 
+/** `range` is such as `10.0.0.0/8`. A name is never resolved to see whether it falls in one. */
+function isInRange(host: string, range: string): boolean {
+  const [address = "", bits] = range.split("/");
+  const family = isIPv6(host) ? "ipv6" : "ipv4";
+  const list = new BlockList();
+  attempt(() => list.addSubnet(address, Number(bits), family));
+  return list.check(host, family);
+}
+
 function isExempt(url: URL, noProxy: string): boolean {
   const host = plainHost(url.hostname);
   return noProxy.split(/[\s,]+/).some((entry) => {
     if (entry === "*") return true;
+    if (/\/\d+$/.test(entry)) return isInRange(host, entry);
     const rule = parseHostRule(entry.replace(/^\*?\./, ""));
     if (!rule.host || (rule.port && rule.port !== portOf(url))) return false;
     return host === rule.host || host.endsWith(`.${rule.host}`);

@@ -30,15 +30,25 @@ export function routesOf(config: AgentConfig, top: AgentConfig, launch: Launch):
   return [{ provider, model }, ...(provider.name === ECHO ? [] : config.fallback)];
 }
 
+const missingKeyFix = (name: string): string =>
+  `Export it, or put ${name}=… in .env. To try an agent without a key, add --provider echo.`;
+
 function connectionTo(written: Route, { provider, model }: Route, variables: Variables): Connection {
   const { name, api, base_url, api_key_env, headers, query } = provider;
   const given = { provider: name, api, baseUrl: base_url, keyVariable: api_key_env, headers };
-  const location = locate(given, (variable) => variables.get(variable), variables.env);
+  // Such an expression is easily taken for the place of the key itself, which the usual error would then print as a name.
+  if (api_key_env && api_key_env !== written.provider.api_key_env && !variables.get(api_key_env)) {
+    throw new UserError(
+      `provider.api_key_env is ${written.provider.api_key_env}, whose value is not the name of a variable that is set.`,
+      "It takes the name of the key's variable, as in api_key_env: MY_KEY.",
+    );
+  }
+  const location = locate(given, { get: (variable) => variables.get(variable), fixFor: missingKeyFix }, variables.env);
 
   const steering = variablesIn([written.provider.name, written.provider.base_url, written.provider.api_key_env]);
   const sent = [
     ...(location.keyVariable ? [location.keyVariable] : []),
-    ...variablesIn([written.provider.headers, written.provider.query]),
+    ...variablesIn([written.provider.headers, written.provider.query, written.model.extra]),
   ];
   variables.refuseRedirect(base_url ? steering : [location.vendor.urlVariable, ...steering], sent);
 
