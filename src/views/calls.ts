@@ -7,12 +7,14 @@ import type { Paint } from "./paint.js";
 const SHOWN_OUTPUT_LINES = 10;
 const SHOWN_DIFF_LINES = 40;
 
+const isText = (value: unknown): value is string => typeof value === "string";
+
 /** The argument that says most about a call. */
 export function subjectOf(name: string, args: JsonObject): string {
   if (name === "todo" || !Object.keys(args).length) return "";
-  if (name === "delegate") return `${args.agent}: ${args.task}`;
+  if (name === "delegate") return [args.agent, args.task].filter(isText).join(": ");
   if (name === "find" || name === "search")
-    return [args.pattern, args.glob, args.path && `in ${args.path}`].filter(Boolean).join(" ");
+    return [args.pattern, args.glob, isText(args.path) && `in ${args.path}`].filter(isText).join(" ");
   const main = {
     shell: args.command,
     fetch: args.url,
@@ -36,17 +38,27 @@ export function gistOf(name: string, result: JsonObject): string | undefined {
   if (name === "list") return count(lengthOf(result.entries), "entry", "entries") + more;
   if (name === "find") return count(lengthOf(result.files), "file") + more;
   if (name === "search") return count(lengthOf(result.matches), "match", "matches") + more;
-  if (name === "fetch") return `status ${result.status}`;
+  if (name === "fetch") return oneLine(`status ${result.status}`);
   return name === "skill" ? "loaded" : name === "submit" ? "received" : undefined;
 }
 
 /** What a result has to say, as text. */
 export function textOfResult(result: JsonObject): string {
   const { error, stdout, stderr, content, text, output, hint: _hint, hook: _hook, ...rest } = result;
-  const texts = [error, stdout, stderr, content, text].filter((part) => typeof part === "string");
+  const texts = [error, stdout, stderr, content, text].filter(isText);
   const data = output ?? (texts.length ? undefined : rest);
   const json = data === undefined || (isObject(data) && !Object.keys(data).length) ? "" : JSON.stringify(data);
   return [...texts.map((part) => part.trimEnd()), json].filter(Boolean).join("\n");
+}
+
+/** How a command ended, if not well. */
+export function exitOf(result: JsonObject): string {
+  return result.timed_out ? "timed out" : result.exit_code ? oneLine(`exit ${result.exit_code}`) : "";
+}
+
+/** What a hook or the sandbox had to add. */
+export function notesOf(result: JsonObject): string[] {
+  return [result.hook, result.hint].filter(isText);
 }
 
 export function todoLines(items: TodoItem[], paint: Paint): string[] {
@@ -74,10 +86,8 @@ function diffLines(diff: string, paint: Paint, width: number): string[] {
 
 /** The lines that stand under a call. */
 export function outcomeLines(name: string, { result, diff, todo }: ToolOutcome, paint: Paint, width: number): string[] {
-  const notes = [result.hook, result.hint].flatMap((note) =>
-    typeof note === "string" ? excerpt(note, SHOWN_OUTPUT_LINES, 500) : [],
-  );
-  const status = result.timed_out ? "timed out" : result.exit_code ? `exit ${result.exit_code}` : "";
+  const notes = notesOf(result).flatMap((note) => excerpt(note, SHOWN_OUTPUT_LINES, 500));
+  const status = exitOf(result);
   let body: string[] = [];
   if (isFailure(result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, 500).map(paint.red);
   else if (todo) body = todoLines(todo, paint);

@@ -1,39 +1,53 @@
 import type { Paint } from "./paint.js";
 
-const FENCE = /^\s*(```|~~~)/;
-const INLINE = /`([^`]+)`|\*\*([^*]+)\*\*|(?<![\w*])\*([^*\s][^*]*)\*(?![\w*])|\[([^[\]]+)\]\(([^()\s]+)\)/g;
+const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;
+const INLINE =
+  /`([^`]+)`|\*\*([^*\s][^*]*)(?<!\s)\*\*|(?<![\w*])\*([^*\s][^*]*)(?<!\s)\*(?![\w*])|(?<![\w\]])\[([^[\]]+)\]\(([^()\s]+)\)/g;
 
-/** Light Markdown, a line at a time, so that it can be shown as it streams. */
-export class Markdown {
-  #inCode = false;
+export type InlineStyles = Record<"code" | "bold" | "italic" | "address", (text: string) => string>;
 
-  constructor(private readonly paint: Paint) {}
+/** A link is spelt out, so that where it leads can be seen. */
+export function styleInline(text: string, styles: InlineStyles): string {
+  return text.replace(INLINE, (_whole, code?: string, bold?: string, italic?: string, label?: string, url?: string) => {
+    if (code) return styles.code(code);
+    if (bold) return styles.bold(styleInline(bold, styles));
+    return italic ? styles.italic(italic) : `${styleInline(label ?? "", styles)} ${styles.address(`(${url})`)}`;
+  });
+}
+
+export interface MarkdownLine {
+  kind: "fence" | "code" | "heading" | "quote" | "text";
+  /** Without the mark of a heading or a quote. */
+  text: string;
+}
+
+/** Light Markdown, read a line at a time, so that it can be shown as it streams. */
+export class MarkdownReader {
+  #openFence?: string;
 
   /** A line that is whole. */
-  line(text: string): string {
-    const styled = this.preview(text);
-    if (FENCE.test(text)) this.#inCode = !this.#inCode;
-    return styled;
+  read(text: string): MarkdownLine {
+    const line = this.peek(text);
+    if (line.kind === "fence") this.#openFence = this.#openFence ? undefined : FENCE.exec(text)?.[1];
+    return line;
   }
 
   /** A line that may still grow. */
-  preview(text: string): string {
-    const { paint } = this;
-    if (!paint.isColorSupported) return text;
-    if (FENCE.test(text)) return paint.dim(text);
-    if (this.#inCode) return paint.cyan(text);
-    const [, heading] = /^#{1,6} +(.*)/.exec(text) ?? [];
-    if (heading) return paint.bold(paint.underline(this.#inline(heading)));
-    if (text.startsWith("> ")) return paint.dim("▎ ") + this.#inline(text.slice(2));
-    return this.#inline(text.replace(/^(\s*)[-*] /, "$1• "));
+  peek(text: string): MarkdownLine {
+    const [, fence] = FENCE.exec(text) ?? [];
+    if (this.#openFence) return { kind: fence?.startsWith(this.#openFence) && fence === text.trim() ? "fence" : "code", text };
+    if (fence) return { kind: "fence", text };
+    const [, heading] = /^#{1,6} +(.*)/s.exec(text) ?? [];
+    if (heading) return { kind: "heading", text: heading };
+    if (/^>( |$)/.test(text)) return { kind: "quote", text: text.slice(2) };
+    return { kind: "text", text: text.replace(/^(\s*)[-*] /, "$1• ") };
   }
+}
 
-  #inline(text: string): string {
-    const { paint } = this;
-    return text.replace(INLINE, (_whole, code?: string, bold?: string, italic?: string, label?: string, url?: string) => {
-      if (code) return paint.cyan(code);
-      if (bold) return paint.bold(this.#inline(bold));
-      return italic ? paint.italic(italic) : `${label} ${paint.dim(`(${url})`)}`;
-    });
-  }
+export function paintMarkdown({ kind, text }: MarkdownLine, paint: Paint): string {
+  if (kind === "fence") return paint.dim(text);
+  if (kind === "code") return paint.cyan(text);
+  const styled = styleInline(text, { code: paint.cyan, bold: paint.bold, italic: paint.italic, address: paint.dim });
+  if (kind === "heading") return paint.bold(paint.underline(styled));
+  return kind === "quote" ? paint.dim("▎ ") + styled : styled;
 }

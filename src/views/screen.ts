@@ -1,11 +1,13 @@
-import wrapAnsi from "wrap-ansi";
 import { formatDuration } from "../core/duration.js";
 import { shorten } from "../core/plain-text.js";
 import type { Paint } from "./paint.js";
-import type { Surface } from "./surface.js";
+import type { Growing, Surface } from "./surface.js";
+import { wrap } from "./wrap.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 40;
+/** Wrapping a longer line takes more time than it is worth, so the terminal does it. */
+const LONGEST_WRAPPED = 10_000;
 
 export interface Terminal {
   columns?: number;
@@ -15,13 +17,13 @@ export interface Terminal {
 
 /** A terminal: finished lines scroll away, and a few live ones below them are redrawn. */
 export class Screen implements Surface {
-  #growing?: string;
+  #growing?: Growing;
   #waiting?: { label: string; since: number };
   #drawn: string[] = [];
   #rowsSinceMark = 0;
   #timer?: NodeJS.Timeout;
   /** Lines that came while someone else had the terminal. */
-  #held?: string[];
+  #held?: string[][];
 
   constructor(
     private readonly terminal: Terminal,
@@ -37,15 +39,16 @@ export class Screen implements Surface {
   }
 
   print(lines: string[]): void {
-    if (this.#held) return void this.#held.push(...lines);
-    const rows = lines.flatMap((line) => this.#wrap(line));
-    this.#rowsSinceMark += rows.length;
+    if (this.#held) return void this.#held.push(lines);
+    // Rows are wrapped here, not by the terminal, so that their number is known.
+    const rows = lines.flatMap((line) => (line.length > LONGEST_WRAPPED ? line : wrap(line, this.columns, this.paint)));
+    this.#rowsSinceMark += rows.some((row) => row.length > LONGEST_WRAPPED) ? Infinity : rows.length;
     this.#growing = undefined;
-    this.#replace([], rows.map((row) => `${row}\n`).join(""));
+    this.#replace(this.#spinner(), rows.map((row) => `${row}\n`).join(""));
   }
 
   /** Drawing waits for the next frame, so a flood of deltas costs no more than a trickle. */
-  show(growing: string | undefined, waitingFor: string | undefined): void {
+  show(growing: Growing | undefined, waitingFor: string | undefined): void {
     this.#growing = growing;
     if (waitingFor !== this.#waiting?.label) this.#waiting = waitingFor ? { label: waitingFor, since: Date.now() } : undefined;
     if (growing || waitingFor) {
@@ -73,28 +76,33 @@ export class Screen implements Surface {
   /** Lends the terminal out, as for a question. */
   async lend<T>(use: () => Promise<T>): Promise<T> {
     this.#replace([]);
-    const held: string[] = [];
+    const held: string[][] = [];
     this.#held = held;
     try {
       return await use();
     } finally {
       this.#held = undefined;
-      this.print(held);
+      if (this.#waiting) this.#waiting.since = Date.now();
+      this.print(held.flat());
     }
   }
 
   #draw(): void {
     if (this.#held) return;
+    const growing = typeof this.#growing === "function" ? this.#growing() : this.#growing ? [this.#growing] : [];
     // More than a screenful could not be wiped again.
-    const visible = this.#growing?.slice(-this.columns * this.#rows);
-    const rows = visible ? this.#wrap(visible).slice(-Math.max(1, this.#rows - 3)) : [];
-    if (this.#waiting) {
-      const elapsed = Date.now() - this.#waiting.since;
-      const time = elapsed >= 2000 ? ` ${formatDuration(Math.floor(elapsed / 1000) * 1000)}` : "";
-      const label = shorten(this.#waiting.label, Math.max(10, this.columns - 14)) + time;
-      rows.push(...this.#wrap(`${this.paint.cyan(SPINNER[Math.floor(elapsed / 80) % SPINNER.length])} ${this.paint.dim(label)}`));
-    }
+    const visible = growing.flatMap((line) => wrap(line, this.columns, this.paint)).slice(-Math.max(1, this.#rows - 3));
+    const rows = [...visible, ...this.#spinner()];
     if (rows.join("\n") !== this.#drawn.join("\n")) this.#replace(rows);
+  }
+
+  #spinner(): string[] {
+    if (!this.#waiting) return [];
+    const { paint, columns } = this;
+    const elapsed = Math.max(0, Date.now() - this.#waiting.since);
+    const time = elapsed >= 2000 ? ` ${formatDuration(Math.floor(elapsed / 1000) * 1000)}` : "";
+    const label = shorten(this.#waiting.label, Math.max(10, columns - 14)) + time;
+    return wrap(`${paint.cyan(SPINNER[Math.floor(elapsed / 80) % SPINNER.length])} ${paint.dim(label)}`, columns, paint);
   }
 
   #replace(rows: string[], before = ""): void {
@@ -102,13 +110,5 @@ export class Screen implements Surface {
     const text = wipe + before + rows.map((row) => `${row}\n`).join("");
     if (text) this.terminal.write(text);
     this.#drawn = rows;
-  }
-
-  /** Rows are wrapped here, not by the terminal, so that their number is known. */
-  #wrap(line: string): string[] {
-    const expanded = line.replaceAll("\t", "    ");
-    if (expanded.length <= this.columns / 2) return [expanded];
-    const rows = wrapAnsi(expanded, this.columns, { hard: true, trim: false }).split("\n");
-    return rows.map((row, index) => (index ? row.replace(/^ (?! )/, "") : row));
   }
 }

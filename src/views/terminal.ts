@@ -6,7 +6,7 @@ import { hasFailed } from "../core/tool.js";
 import { excerpt, gistOf, outcomeLines, subjectOf } from "./calls.js";
 import { formatTokens } from "./format.js";
 import type { Paint } from "./paint.js";
-import { ReplyLines } from "./reply.js";
+import { ReplyLines, replyLines } from "./reply.js";
 import type { Surface } from "./surface.js";
 
 /** Over too soon to be worth a line when they start. */
@@ -41,10 +41,9 @@ export class TerminalView {
   readonly onEvent = (event: RunEvent): void => {
     if (event.type !== "model.delta" && event.type !== "warning") this.#waits.delete(event.thread);
     this.#handle(event);
-    const growing = this.#reply?.growing;
     const waits = [...this.#waits.values()];
     const waitingFor = waits.length > 1 ? `${waits.at(-1)} (and ${waits.length - 1} more)` : waits[0];
-    this.surface.show(growing, growing ? undefined : waitingFor);
+    this.surface.show(this.#reply?.growing, waitingFor);
   };
 
   alreadySaid(warnings: readonly string[]): void {
@@ -68,7 +67,7 @@ export class TerminalView {
         this.#agents.set(thread, event.agent);
         return;
       case "user.message":
-        if (this.options.showsRequests && thread === MAIN) this.#print(thread, ["", ...quoted(event.text).map(paint.bold)]);
+        if (this.options.showsRequests && thread === MAIN) this.#print(thread, requestLines(event.text, paint));
         return;
       case "work.started":
         this.#waits.set(thread, `${WAITING_FOR[event.work]} ${oneLine(event.label)}`);
@@ -112,6 +111,7 @@ export class TerminalView {
   }
 
   #stream({ thread, delta }: EventOf<"model.delta">): void {
+    this.#waits.set(thread, delta.type === "thinking" ? "Thinking" : "Writing");
     if (thread !== MAIN || this.options.replies !== "stream") return;
     if (!this.#reply) this.surface.mark();
     this.#reply ??= new ReplyLines(this.paint);
@@ -125,8 +125,7 @@ export class TerminalView {
     if (thread === MAIN) this.#endReply();
     if (thread === MAIN) this.hasShownAnswer = isAnswer && this.options.replies !== "interim";
     if (isShownElsewhere) return;
-    const reply = new ReplyLines(this.paint);
-    const lines = [...reply.push({ type: "text", text: textOf(message) }), ...reply.flush()];
+    const lines = replyLines(textOf(message), this.paint);
     this.#print(thread, thread === MAIN ? lines : lines.slice(1));
   }
 
@@ -190,4 +189,7 @@ export class TerminalView {
 }
 
 const indented = (lines: string[], paint: Paint): string[] => lines.map((line) => `  ${paint.dim("│")} ${line}`);
-const quoted = (text: string): string[] => excerpt(text, 20, 500).map((line) => `› ${line}`);
+
+export function requestLines(text: string, paint: Paint): string[] {
+  return ["", ...excerpt(text, 20, 500).map((line) => paint.bold(`› ${line}`))];
+}

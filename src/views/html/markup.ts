@@ -1,0 +1,24 @@
+import { plainText } from "../../core/plain-text.js";
+
+/** HTML that odd wrote. Whatever else goes into a page is text. */
+export class Markup {
+  constructor(readonly source: string) {}
+}
+
+export type Content = Markup | string | number | false | undefined | Content[];
+
+/** With `=`, so that not even a search of the page's source takes text for an attribute. */
+export function escapeHtml(text: string): string {
+  return plainText(text).replace(/[&<>"'=]/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+function sourceOf(content: Content): string {
+  if (content instanceof Markup) return content.source;
+  if (Array.isArray(content)) return content.map(sourceOf).join("");
+  return content === false || content === undefined ? "" : escapeHtml(String(content));
+}
+
+/** A template whose values are escaped, unless they came from another such template. */
+export function html(parts: TemplateStringsArray, ...values: Content[]): Markup {
+  return new Markup(parts.map((part, index) => part.replace(/\n\s+/g, " ") + sourceOf(values[index])).join(""));
+}

@@ -1,0 +1,99 @@
+import { formatDuration } from "../../core/duration.js";
+import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
+import { oneLine, shorten } from "../../core/plain-text.js";
+import type { RunResult } from "../../core/result.js";
+import { count } from "../../core/words.js";
+import { formatCost, formatUsage } from "../format.js";
+import { type Content, html, Markup } from "./markup.js";
+import { type Call, type Outline, outlineOf } from "./outline.js";
+import { diffBlock, diffSize, dotted, todoList } from "./parts.js";
+import { plots } from "./plot.js";
+import { prose } from "./prose.js";
+import { STYLE } from "./style.js";
+import { Timeline } from "./timeline.js";
+
+export interface Report {
+  start: EventOf<"run.started">;
+  events: JournalEvent[];
+  result: RunResult;
+  isRunning: boolean;
+}
+
+/** The page has no script and loads nothing. This holds it to that, whatever is in it. */
+const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
+/** The timeline has the rest, and a file that was changed more often links to it. */
+const LONGEST_TASK = 600;
+const MOST_DIFFS_OF_A_FILE = 5;
+
+function section(title: string, content: Content): Content {
+  return content && html`<section><h2>${title}</h2>${content}</section>`;
+}
+
+/** Without the time between an end and a resume. */
+function timeAtWork(events: JournalEvent[]): number {
+  return events.reduce(
+    (sum, { type, at }, index) => (type === "run.started" ? sum : sum + at - (events[index - 1]?.at ?? at)),
+    0,
+  );
+}
+
+function header({ start, events, result, isRunning }: Report, { strands, calls }: Outline): Markup {
+  const status = isRunning ? "running" : result.status;
+  const models = new Set(events.flatMap((event) => (event.type === "model.replied" ? event.model : [])));
+  const began = `${new Date(start.at).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+  const figures = Object.entries({
+    Time: formatDuration(timeAtWork(events)),
+    Turns: result.turns,
+    "Tool calls": calls.length,
+    ...(strands.size > 1 && { "Sub-agents": strands.size - 1 }),
+    Tokens: formatUsage(result.usage),
+    Cost: result.cost === null ? "unknown" : formatCost(result.cost),
+  });
+  return html`<header><h1>${start.agent} <span class="status ${status}">${status}</span></h1>
+    <p class="dim">${dotted([[...models].join(", "), began, `odd run ${start.id}`])}</p>
+    <dl>${figures.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl></header>`;
+}
+
+function ending({ result: { error, output, text }, isRunning }: Report): Content {
+  if (isRunning) return undefined;
+  if (error) return section("Why it stopped", html`<p class="problem">${error.message}</p>`);
+  return section("Answer", output === null ? text && prose(text) : html`<pre>${JSON.stringify(output, null, 2)}</pre>`);
+}
+
+function changedFile(path: string, calls: Call[]): Markup {
+  const diffs = calls.flatMap(({ end }) => end?.diff ?? []);
+  const links = calls.map(({ position }) => html` <a href="#${position}">${position.slice(MAIN.length + 1)}</a>`);
+  return html`<details class="call"><summary><code>${path}</code>
+    <span class="dim">${dotted([count(calls.length, "change"), diffSize(diffs)])}</span></summary>
+    ${diffs.length > MOST_DIFFS_OF_A_FILE ? html`<p>In the timeline:${links}</p>` : diffs.map(diffBlock)}</details>`;
+}
+
+function changedFiles({ calls }: Outline): Content {
+  const byPath = new Map<string, Call[]>();
+  for (const entry of calls.filter(({ end }) => end?.diff)) {
+    const path = String(entry.call.arguments.path);
+    if (!byPath.has(path)) byPath.set(path, []);
+    byPath.get(path)?.push(entry);
+  }
+  return byPath.size > 0 && [...byPath].map(([path, changes]) => changedFile(path, changes));
+}
+
+/** A run as one page that needs nothing else. */
+export function reportPage(report: Report): string {
+  const { start, events } = report;
+  const outline = outlineOf(events);
+  const task = events.find((event) => event.type === "user.message")?.text ?? "";
+  const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
+  return html`<!doctype html><html lang="en"><head><meta charset="utf-8">
+    <meta http-equiv="Content-Security-Policy" content="${POLICY}">
+    <meta name="viewport" content="width=device-width, initial-scale=1">
+    <title>${start.agent}: ${shorten(oneLine(task), 80)}</title><style>${new Markup(STYLE)}</style></head>
+    <body>${header(report, outline)}<main>
+    ${section("Task", task && html`<div class="request"><p>${shorten(task, LONGEST_TASK)}</p></div>`)}
+    ${ending(report)}
+    ${section("Plan", plan.length > 0 && todoList(plan))}
+    ${section("Written and edited", changedFiles(outline))}
+    ${section("By turn", plots(events))}
+    ${section("Timeline", new Timeline(outline, start.at).of(outline.main))}
+    </main></body></html>`.source;
+}

@@ -1,0 +1,127 @@
+import { chargeOf, type JournalEvent, MAIN } from "../../core/events.js";
+import { promptTokens } from "../../core/messages.js";
+import { formatCost, formatTokens } from "../format.js";
+import { type Content, html, type Markup } from "./markup.js";
+
+/** One turn of the top agent. */
+export interface Point {
+  context: number;
+  window: number;
+  /** With the sub-agents that the turn called, and the summary and failed attempts before it. Null if any price is unknown. */
+  cost: number | null;
+  /** Whether the context was compacted after it. */
+  isCompacted: boolean;
+}
+
+const MOST_TICKS = 10;
+/** A window that is more times the largest context than this would flatten the curve, and is left out. */
+const FARTHEST_WINDOW = 3;
+
+const addCost = (a: number | null, b: number | null): number | null => (a === null || b === null ? null : a + b);
+
+export function pointsOf(events: JournalEvent[]): Point[] {
+  const points: Point[] = [];
+  let carried: number | null = 0;
+  for (const event of events) {
+    const { cost = 0 } = chargeOf(event) ?? {};
+    const last = points.at(-1);
+    if (event.thread !== MAIN) {
+      if (last) last.cost = addCost(last.cost, cost);
+      continue;
+    }
+    carried = addCost(carried, cost);
+    if (event.type === "context.compacted" && last) last.isCompacted = true;
+    if (event.type !== "model.replied") continue;
+    points.push({ context: promptTokens(event.message.usage), window: event.contextWindow, cost: carried, isCompacted: false });
+    carried = 0;
+  }
+  const last = points.at(-1);
+  if (last) last.cost = addCost(last.cost, carried);
+  return points;
+}
+
+/** The first of 1, 2, 5, 10, 20 and so on, at any scale, that is not below the value. */
+function roundUp(value: number): number {
+  const unit = 10 ** Math.floor(Math.log10(value));
+  return unit * ([1, 2, 5].find((step) => step * unit >= value) ?? 10);
+}
+
+const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
+const largest = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
+
+/** One bar for each turn that has a height, from 0 to 1, all in one path. */
+function bars(kind: string, heights: (number | undefined)[]): Markup {
+  const gap = heights.length > 150 ? 0 : 0.12;
+  const shapes = heights.map((height, index) =>
+    height === undefined ? "" : `M${index + gap} 1V${(1 - height).toFixed(4)}H${index + 1 - gap}V1z`,
+  );
+  return html`<svg viewBox="0 0 ${heights.length} 1" preserveAspectRatio="none"><path class="${kind}" d="${shapes.join("")}"/></svg>`;
+}
+
+function rule(kind: string, height: number): Markup {
+  return html`<line class="${kind}" x2="100%" y1="${percent(1 - height)}" y2="${percent(1 - height)}"/>`;
+}
+
+/** The lines across a plot with their labels, and the value at its top. */
+function scaleFor(most: number, format: (value: number) => string): { top: number; grid: Content } {
+  const step = roundUp(most / 4);
+  const steps = Math.ceil(most / step);
+  const grid = Array.from({ length: steps + 1 }, (_, index) => [
+    rule("grid", index / steps),
+    html`<text x="-8" y="${percent(1 - index / steps)}" dy="4" text-anchor="end">${format(index * step)}</text>`,
+  ]);
+  return { top: step * steps, grid };
+}
+
+/** What both plots have: the numbers of the turns, the compactions, and a link to each turn. */
+function figure(id: string, caption: Content, points: Point[], drawing: Content): Markup {
+  const at = (position: number): string => percent(position / points.length);
+  const step = Math.max(1, roundUp(points.length / MOST_TICKS));
+  const columns = points.map(({ context, cost, isCompacted }, index) => {
+    const turn = index + 1;
+    const tip = `Turn ${turn}: ${formatTokens(context)} tokens, ${formatCost(cost)}${isCompacted ? ", then compacted" : ""}`;
+    return [
+      isCompacted && html`<line class="compaction" x1="${at(turn)}" x2="${at(turn)}" y2="100%"/>`,
+      (turn === 1 || turn % step === 0) && html`<text x="${at(turn - 0.5)}" y="100%" dy="16" text-anchor="middle">${turn}</text>`,
+      html`<a href="#turn-${turn}" tabindex="-1"><rect x="${at(index)}" width="${at(1)}" height="100%"><title>${tip}</title></rect></a>`,
+    ];
+  });
+  return html`<figure id="${id}"><figcaption>${caption}</figcaption>
+    <svg class="plot" role="img" aria-label="${id} by turn">${drawing}${columns}</svg></figure>`;
+}
+
+const legend = (kind: string, text: string): Markup => html`<span class="legend ${kind}">${text}</span>`;
+
+function contextPlot(points: Point[]): Markup {
+  const peak = largest(points.map(({ context }) => context));
+  const window = points.at(-1)?.window ?? 0;
+  const showsWindow = window <= peak * FARTHEST_WINDOW;
+  const { top, grid } = scaleFor(Math.max(4, peak, showsWindow ? window : 0), formatTokens);
+  const caption = [
+    html`<b>Context</b> <span>peak ${formatTokens(peak)} of ${formatTokens(window)} tokens</span>`,
+    showsWindow && legend("window", "window"),
+    points.some(({ isCompacted }) => isCompacted) && legend("compaction", "compaction"),
+  ];
+  const heights = points.map(({ context }) => context / top);
+  return figure("context", caption, points, [grid, bars("context", heights), showsWindow && rule("window", window / top)]);
+}
+
+function costPlot(points: Point[]): Markup {
+  const unknown = points.filter(({ cost }) => cost === null).length;
+  const peak = largest(points.map(({ cost }) => cost ?? 0));
+  if (unknown === points.length)
+    return html`<p id="cost" class="dim">The cost is unknown, since a model has no known price. <code>model.price</code> sets one.</p>`;
+  const { top, grid } = scaleFor(peak || 0.01, (value) => `$${Number(value.toPrecision(3))}`);
+  const caption = [
+    html`<b>Cost</b> <span>with sub-agents and summaries</span>`,
+    unknown > 0 && legend("unknown", "price unknown"),
+  ];
+  const known = points.map(({ cost }) => (cost === null ? undefined : cost / top));
+  const unpriced = points.map(({ cost }) => (cost === null ? 1 : undefined));
+  return figure("cost", caption, points, [grid, bars("cost", known), unknown > 0 && bars("unknown", unpriced)]);
+}
+
+export function plots(events: JournalEvent[]): Markup | undefined {
+  const points = pointsOf(events);
+  return points.length ? html`<div class="plots">${contextPlot(points)}${costPlot(points)}</div>` : undefined;
+}
