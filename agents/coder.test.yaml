@@ -18,3 +18,26 @@ tests:
         - edit
         - { tool: shell, error: false }
       run: [npm test --silent]
+
+  - name: asks the reviewer, and commits by the skill
+    workspace: ./fixtures/broken-sum
+    setup:
+      [git init -q && git config user.name test && git config user.email test@example.invalid, git add -A && git commit -qm Start]
+    task: Fix the sum, have it reviewed, and commit.
+    replies:
+      - calls: [{ tool: edit, args: { path: sum.js, old_text: let i = 1, new_text: let i = 0 } }]
+      - calls:
+          - tool: delegate
+            args: { agent: reviewer, task: "sum.js skipped its first number, and I changed where its loop starts." }
+            replies:
+              - calls: [{ tool: read, args: { path: sum.js } }]
+              - text: No problems found.
+      - calls: [{ tool: skill, args: { name: commit-message } }]
+      - calls: [{ tool: shell, args: { command: git commit -qam "Count the first number in sum" } }]
+      - text: Fixed, reviewed and committed.
+    expect:
+      calls:
+        - { tool: delegate, error: false }
+        - { tool: read, error: false }
+        - { tool: skill, error: false }
+      run: [git log -1 --format=%s | grep -q "first number"]
