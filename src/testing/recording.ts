@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
-import { type AgentDefinition, familyOf, toolNamesOf } from "../config/agent-config.js";
+import { type AgentDefinition, familyOf, SELF, toolNamesOf } from "../config/agent-config.js";
 import { slugOf } from "../config/test-file.js";
 import { decodeText } from "../core/decode.js";
 import { messageOf, reasonOf, UserError } from "../core/errors.js";
@@ -18,7 +18,8 @@ const HEADER = "# Written by `odd test --record`. Record it again rather than ed
 export interface Briefing {
   model: JsonObject;
   prompt: string;
-  tools: ToolSpec[];
+  /** odd's own tools go by name alone, so that an upgrade which rewords one does not make every recording stale. */
+  tools: (string | JsonObject)[];
   /** The servers as the file has them, and the tools that they gave. */
   mcp?: JsonObject;
   mcp_tools?: ToolSpec[];
@@ -56,7 +57,7 @@ const definitionOf = (top: AgentDefinition, name: string): AgentDefinition =>
 
 /** The endpoint, the price and the like are left out: they do not change what the model answers. */
 export function briefingOf(top: AgentDefinition, { agent, systemPrompt, tools }: EventOf<"agent.started">): Briefing {
-  const { config } = definitionOf(top, agent);
+  const { config, subAgents } = definitionOf(top, agent);
   const { price: _price, context_window: _window, ...model } = config.model;
   const own = toolNamesOf(config);
   const servers = Object.entries(config.mcp).map(([name, { command, args, url, tools: filter }]) => [
@@ -66,7 +67,12 @@ export function briefingOf(top: AgentDefinition, { agent, systemPrompt, tools }:
   const briefing: Briefing = {
     model: { provider: config.provider.name, ...model },
     prompt: systemPrompt,
-    tools: tools.filter(({ name }) => own.includes(name)),
+    tools: [
+      ...config.tools.map((tool) => (typeof tool === "string" ? tool : { ...tool, run: undefined, timeout: undefined })),
+      ...subAgents.map(({ config: { name, description } }) => ({ agent: name, description })),
+      ...(config.agents.includes(SELF) ? [{ agent: SELF }] : []),
+      ...(config.output ? [{ output: config.output }] : []),
+    ],
     ...(servers.length > 0 && { mcp: Object.fromEntries(servers), mcp_tools: tools.filter(({ name }) => !own.includes(name)) }),
   };
   return JSON.parse(JSON.stringify(briefing));

@@ -1,0 +1,140 @@
+import fs from "node:fs";
+import { describe, expect, test } from "vitest";
+import { diskFiles } from "../../src/config/files.js";
+import { changesBetween } from "../../src/diff/changes.js";
+import { AGENT_RULES } from "../../src/diff/compare.js";
+import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES } from "../../src/diff/guard-rules.js";
+import { MODEL_RULES, PROVIDER_RULES, ROUTE_RULES } from "../../src/diff/model-rules.js";
+import { COMMAND_TOOL_RULES, SERVER_RULES } from "../../src/diff/tool-rules.js";
+import { Project, REPOSITORY } from "../support/project.js";
+
+test("every key of the schema has a rule", () => {
+  const schema = JSON.parse(fs.readFileSync(`${REPOSITORY}/schemas/agent.schema.json`, "utf8"));
+  const keysOf = (node) => Object.keys(node.properties).sort();
+  const { properties: top, definitions } = schema;
+  // These are gone once a file is resolved, and show in the keys that they change.
+  const resolvedAway = ["version", "extends", "partial"];
+  expect([...Object.keys(AGENT_RULES), ...resolvedAway].sort()).toEqual(keysOf(schema));
+  const sections = [
+    [PROVIDER_RULES, definitions.provider],
+    [MODEL_RULES, definitions.model],
+    [ROUTE_RULES, top.fallback.items],
+    [COMMAND_TOOL_RULES, top.tools.items],
+    [SERVER_RULES, top.mcp.additionalProperties],
+    [SANDBOX_RULES, top.sandbox],
+    [PERMISSION_RULES, top.permissions],
+    [HOOK_RULES, top.hooks],
+    [LIMIT_RULES, top.limits],
+  ];
+  for (const [rules, node] of sections) expect(Object.keys(rules).sort()).toEqual(keysOf(node));
+  // Each of these is judged as a whole, by a rule that knows just these keys.
+  expect([definitions.hook, top.checks.items, top.compaction].map(keysOf)).toEqual([
+    ["match", "run", "timeout"],
+    ["run", "timeout"],
+    ["at", "strategy"],
+  ]);
+});
+
+const BASE = { name: "a", provider: "openai", model: "m", tools: ["shell", "read"] };
+const FILES = {
+  "agents/skills/one/SKILL.md": "---\ndescription: One.\n---\nText.",
+  "agents/small.yaml": { ...BASE, name: "helper", tools: ["read"] },
+  "agents/large.yaml": { ...BASE, name: "helper" },
+};
+
+async function effects(before, after) {
+  const project = new Project({ ...FILES, "agents/old.yaml": { ...BASE, ...before }, "agents/new.yaml": { ...BASE, ...after } });
+  const changes = await changesBetween("agents/old.yaml", "agents/new.yaml", {
+    cwd: project.folder,
+    home: "/home",
+    files: diskFiles,
+  });
+  return [...new Set(changes.map(({ effect }) => effect))].sort();
+}
+
+const sandbox = (settings) => ({ sandbox: { root: "../root", ...settings } });
+const server = (settings) => ({ mcp: { s: { command: "server", ...settings } } });
+const tool = (settings) => ({ tools: [{ name: "t", description: "T.", run: ["true"], ...settings }] });
+const provider = (settings) => ({ provider: { name: "openai", ...settings } });
+
+describe.each([
+  ["a tool", {}, { tools: ["shell", "filesystem"] }],
+  ["a command tool", { tools: [] }, tool()],
+  ["a command tool's timeout", tool(), tool({ timeout: "5m" })],
+  ["a server", {}, server()],
+  ["a server's filter", server({ tools: ["get_one"] }), server({ tools: ["get_*"] })],
+  ["a server's dropped filter", server({ tools: ["get_*"] }), server()],
+  ["a server out of the sandbox", server({ isolated: true }), server()],
+  ["a server's variable", server(), server({ env: { A: "${{ env.A }}" } })],
+  ["a skill", {}, { skills: ["./skills"] }],
+  ["a sub-agent", {}, { agents: ["./small.yaml"] }],
+  ["self", {}, { agents: ["self"] }],
+  ["a sub-agent's tool", { agents: ["./small.yaml"] }, { agents: ["./large.yaml"] }],
+  ["a fallback", {}, { fallback: [{ provider: "groq", model: "m" }] }],
+  ["a header", {}, provider({ headers: { "X-Team": "a" } })],
+  ["the root", sandbox(), sandbox({ root: ".." })],
+  ["a path to read", sandbox({ read: ["../data/a"] }), sandbox({ read: ["../data"] })],
+  ["a path to write", sandbox({ read: ["../data"] }), sandbox({ write: ["../data"] })],
+  ["a writable root", sandbox({ read_only: true }), sandbox()],
+  ["less isolation", sandbox({ isolation: "auto" }), sandbox({ isolation: "none" })],
+  ["a host", sandbox(), sandbox({ network: ["a.test"] })],
+  ["any port", sandbox({ network: ["a.test:443"] }), sandbox({ network: ["a.test"] })],
+  ["a host pattern", sandbox({ network: ["x.a.test"] }), sandbox({ network: ["*.a.test"] })],
+  ["all hosts", sandbox({ network: ["a.test"] }), sandbox({ network: true })],
+  ["a variable", sandbox(), sandbox({ env: ["TOKEN"] })],
+  ["a dropped hide", sandbox({ hide: ["*.pem"] }), sandbox()],
+  ["a file shown again", sandbox(), sandbox({ hide: ["!.env"] })],
+  ["a longer timeout", sandbox({ timeout: "90s" }), sandbox({ timeout: "2m" })],
+  ["a dropped denial", { permissions: { deny: ["shell(rm *)"] } }, {}],
+  ["a dropped question", { permissions: { ask: ["shell"] } }, {}],
+  ["an exception", { permissions: { ask: ["shell"] } }, { permissions: { ask: ["shell"], allow: ["shell(ls*)"] } }],
+  ["a dropped hook", { hooks: { before_tool: [{ run: "guard" }] } }, {}],
+  ["a dropped check", { checks: ["npm test"] }, {}],
+  ["more turns", {}, { limits: { turns: 101 } }],
+  ["a dropped time limit", { limits: { time: "1h" } }, {}],
+])("%s", (_what, less, more) => {
+  test("widens, and its reverse only narrows", async () => {
+    expect(await effects(less, more)).toEqual(["widens"]);
+    expect(await effects(more, less)).toEqual(["narrows"]);
+  });
+});
+
+const priced = (input) => ({ model: { id: "m", price: { input, output: 1 } }, limits: { cost: 1 } });
+const passing = (value) => ({ inputs: { flag: { default: value } }, ...tool({ run: ["git", "${{ inputs.flag }}"] }) });
+
+test.each([
+  ["another provider", {}, { provider: "groq" }],
+  ["another endpoint", {}, provider({ base_url: "https://a.test" })],
+  ["another key", {}, provider({ api_key_env: "OTHER" })],
+  ["a variable in the model's id", {}, { model: "${{ env.SECRET }}" }],
+  ["more in the request", {}, { model: { id: "m", extra: { tools: [] } } }],
+  ["a lower price under a cost limit", priced(3), priced(0)],
+  ["another command", tool(), tool({ run: ["false"] })],
+  ["another default for a command", passing("status"), passing("push")],
+  ["a first command, as a check", { tools: ["read"] }, { tools: ["read"], checks: ["make"] }],
+  [
+    "a hook for fewer calls",
+    { hooks: { before_tool: [{ run: "guard" }] } },
+    { hooks: { before_tool: [{ run: "guard", match: "read" }] } },
+  ],
+  ["reordered patterns", sandbox({ hide: ["!a.pem", "*.pem"] }), sandbox({ hide: ["*.pem", "!a.pem"] })],
+  ["a narrower root under an anchored pattern", sandbox({ root: "..", hide: ["root/keys"] }), sandbox({ hide: ["root/keys"] })],
+  ["a denial turned into a question", { permissions: { deny: ["shell"] } }, { permissions: { ask: ["shell"] } }],
+])("%s widens", async (_what, before, after) => {
+  expect(await effects(before, after)).toContain("widens");
+});
+
+test("words and models are neutral, and spelling is no change", async () => {
+  expect(await effects({}, { model: "n", description: "D.", system_prompt: "P.", task: "T." })).toEqual(["neutral"]);
+  const spelt = {
+    provider: { name: "OpenAI" },
+    tools: ["Read", "shell"],
+    sandbox: { timeout: "1m", network: [] },
+    limits: { turns: 100 },
+  };
+  expect(await effects({}, spelt)).toEqual([]);
+});
+
+test("a question turned into a denial narrows", async () => {
+  expect(await effects({ permissions: { ask: ["shell(rm *)"] } }, { permissions: { deny: ["shell"] } })).toEqual(["narrows"]);
+});

@@ -1,0 +1,141 @@
+import fs from "node:fs";
+import { expect, test } from "vitest";
+import { has } from "../support/needs.js";
+import { Project } from "../support/project.js";
+
+const AGENT = {
+  provider: "anthropic",
+  model: "m",
+  tools: ["shell", "filesystem"],
+  sandbox: { root: "../root", isolation: "none" },
+};
+const WRITE = { calls: [{ tool: "write", args: { path: "out.txt", content: "one\ntwo\n" } }] };
+
+/** Runs the tests with no key, and gives the failures of each by its name. */
+async function failuresOf(tests, agent = {}, { args = [], project = new Project() } = {}) {
+  const cases = Object.entries(tests).map(([name, more]) => ({
+    name,
+    task: "Go.",
+    replies: [WRITE, { text: "Done." }],
+    ...more,
+  }));
+  project.write({ "agents/a.yaml": { ...AGENT, ...agent }, "agents/a.test.yaml": { agent: "./a.yaml", tests: cases } });
+  const run = await project.odd(["test", "--format", "json", ...args], { env: { ANTHROPIC_API_KEY: undefined } });
+  expect(run.code, run.stderr).toBe(run.json().ok ? 0 : 1);
+  return Object.fromEntries(run.json().tests.map(({ name, failures }) => [name, failures.join("\n")]));
+}
+
+test("each expectation shows expected beside actual when it fails", async () => {
+  expect(
+    await failuresOf({
+      holds: {
+        expect: {
+          text: { equals: "Done." },
+          files: { "out.txt": { matches: "^one" } },
+          calls: ["write"],
+          run: ["test -s out.txt"],
+        },
+      },
+      status: { expect: { status: "limit" } },
+      text: { expect: { text: { contains: "Fixed" } } },
+      file: { expect: { files: { "out.txt": { contains: "three" }, "gone.txt": { contains: "x" } } } },
+      order: { expect: { calls: ["write", "write"] } },
+      args: { expect: { never_calls: [{ tool: "write", args: { path: "out.txt" } }] } },
+      run: { expect: { run: ["echo why >&2; exit 4"] } },
+      turns: { expect: { max_turns: 1 } },
+    }),
+  ).toEqual({
+    holds: "",
+    status: "status\nexpected: limit\nactual:   done",
+    text: 'text\nexpected: contains "Fixed"\nactual:   "Done."',
+    file: 'file out.txt\nexpected: contains "three"\nactual:   one\n          two\nfile gone.txt\nexpected: it exists\nactual:   it does not exist',
+    order: expect.stringContaining("calls: no write after the calls before it"),
+    args: expect.stringContaining('expected: no write {"path":"out.txt"}'),
+    run: "run: echo why >&2; exit 4\nexpected: exit 0\nactual:   exit 4\n          why",
+    turns: "max_turns\nexpected: at most 1\nactual:   2",
+  });
+});
+
+test("replies that are left over or run out fail a test, even one that expects a failure", async () => {
+  const failures = await failuresOf(
+    {
+      short: { replies: [{ text: "Done." }], expect: { status: "failed" } },
+      long: { replies: [WRITE, { text: "Done." }, { text: "More." }], expect: { status: "done" } },
+    },
+    { checks: ["test -e out.txt"] },
+  );
+  expect(failures.short).toMatch(/ran out[\s\S]*The check `test -e out.txt` failed/);
+  expect(failures.long).toBe("The run ended (done) with 1 reply left over.");
+});
+
+test("the agent's own root is never touched, also where it is declared as a path to write", async () => {
+  const project = new Project({ "root/out/kept.txt": "kept" });
+  const replies = [
+    { calls: [{ tool: "write", args: { path: project.path("root/out/kept.txt"), content: "lost" } }] },
+    { text: "Done." },
+  ];
+  const sandbox = { ...AGENT.sandbox, write: ["../root/out", ".."] };
+  const failures = await failuresOf(
+    { t: { replies, expect: { calls: [{ tool: "write", error: true }] } } },
+    { sandbox },
+    { project },
+  );
+  expect([failures.t, project.read("root/out/kept.txt"), fs.readdirSync(project.path("state/runs"))]).toEqual(["", "kept", []]);
+});
+
+test("a remote call needs a result, and permissions hold for one that has it", async () => {
+  const agent = { tools: ["fetch"], mcp: { s: { url: "${{ env.UNSET }}" } }, permissions: { ask: ["s__post"] } };
+  const post = { calls: [{ tool: "s__post", result: { ok: true } }] };
+  const tests = {
+    bare: {
+      replies: [{ calls: [{ tool: "fetch", args: { url: "http://a.invalid" } }] }, { text: "Done." }],
+      expect: { status: "done" },
+    },
+    asked: { replies: [post, { text: "Done." }], expect: { calls: [{ tool: "s__post", error: false }] } },
+  };
+  expect(await failuresOf(tests, agent)).toEqual({
+    bare: expect.stringContaining("needs a `result`"),
+    asked: expect.stringContaining("(failed)"),
+  });
+  expect(await failuresOf(tests, agent, { args: ["--yes", "--filter", "ASK"] })).toEqual({ asked: "" });
+});
+
+test("a sub-agent takes its own replies, or else its caller's next ones", async () => {
+  const delegate = (more) => ({ calls: [{ tool: "delegate", args: { agent: "self", task: "Write." }, ...more }] });
+  const wanted = { text: { equals: "Top." }, files: { "out.txt": { exists: true } } };
+  const tests = {
+    nested: { replies: [delegate({ replies: [WRITE, { text: "Sub." }] }), { text: "Top." }], expect: wanted },
+    flat: { replies: [delegate(), WRITE, { text: "Sub." }, { text: "Top." }], expect: wanted },
+  };
+  expect(await failuresOf(tests, { agents: ["self"] })).toEqual({ nested: "", flat: "" });
+});
+
+test("a failing setup stops the test, and a link cannot lead an expectation out of the root", async () => {
+  const project = new Project({ "outside.txt": "private" });
+  const tests = {
+    setup: { setup: ["exit 3"], expect: { status: "done" } },
+    link: { setup: [`ln -s ${project.path("outside.txt")} link`], expect: { files: { link: { equals: "x" } } } },
+  };
+  expect(await failuresOf(tests, {}, { project })).toEqual({
+    setup: expect.stringMatching(/^setup: exit 3/),
+    link: "file link\nexpected: a regular file\nactual:   something else",
+  });
+});
+
+test.skipIf(!has.bubblewrap)("a test's own scripts are isolated, but may write a read-only root and see its .env", async () => {
+  const project = new Project();
+  const scripts = { setup: ["echo A=1 > .env"], expect: { run: ["grep -q A=1 .env", `! cat ${project.path("agents/a.yaml")}`] } };
+  expect(
+    await failuresOf({ t: { replies: [{ text: "Done." }], ...scripts } }, { sandbox: { read_only: true } }, { project }),
+  ).toEqual({ t: "" });
+});
+
+test("the JUnit report keeps text as text", async () => {
+  const tests = [
+    { name: '<a> & "b"', task: "Go.", replies: [{ text: "\u001b[31m</failure>" }], expect: { text: { equals: "x" } } },
+  ];
+  const project = new Project({ "agents/a.yaml": AGENT, "agents/a.test.yaml": { agent: "./a.yaml", tests } });
+  const { stdout } = await project.odd(["test", "--format", "junit"]);
+  expect(stdout).toContain('name="&#60;a&#62; &#38; &#34;b&#34;"');
+  expect(stdout.match(/<\/failure>/g)).toHaveLength(1);
+});
