@@ -7,23 +7,38 @@ import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
 const KEPT_SHARE = 0.35;
 const SUMMARY_SHARE = 0.2;
 const LONGEST_SUMMARY = 4000;
+const SHORTEST_SUMMARY = 100;
 const SMALLEST_WINDOW = 4000;
 const SMALLEST_CLIP = 300;
+/** A call with its result cut as short as can be. With less room than this an agent cannot work. */
+const SMALLEST_ROUND = 250;
 const FRAMING = 50;
 
 const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 
-/** The window to plan with: the one believed, unless the provider has refused a request that it should have held. */
-export function windowOf(state: ThreadState, believed: number): number {
-  return Math.min(believed, Math.max((state.tooLong ?? Infinity) * 0.9, SMALLEST_WINDOW));
+/** Sizes of a request, in tokens. */
+export interface Room {
+  /** From here on it is compacted. */
+  threshold: number;
+  /** The most that still leaves room for the reply. */
+  ceiling: number;
 }
 
-/** The size from which a request is compacted. It leaves room for the reply. */
-export function thresholdOf(window: number, at: number, maxTokens = 0): number {
-  return Math.min(window * at, window - Math.min(maxTokens, window / 2));
+/** Plans with the window that is believed, unless the provider has refused a request that it should have held. */
+export function roomOf(state: ThreadState, believed: number, at: number, maxTokens = 0): Room {
+  const window = Math.min(believed, Math.max((state.tooLong ?? Infinity) * 0.9, SMALLEST_WINDOW));
+  const ceiling = window - Math.min(maxTokens, window / 2);
+  return { threshold: Math.min(window * at, ceiling), ceiling };
 }
 
-export const summaryTokens = (threshold: number): number => Math.floor(Math.min(threshold * SUMMARY_SHARE, LONGEST_SUMMARY));
+/** The size of all that stays word for word. */
+const essentials = (state: ThreadState, keepFrom: number): number =>
+  state.history.fixed + estimateText(prefaceOf(state, keepFrom, undefined)) + FRAMING;
+
+export function summaryTokens(state: ThreadState, { threshold, ceiling }: Room): number {
+  const spare = ceiling - essentials(state, Infinity);
+  return Math.floor(Math.max(SHORTEST_SUMMARY, Math.min(threshold * SUMMARY_SHARE, LONGEST_SUMMARY, spare / 4)));
+}
 
 /** The message that stands in for all before `keepFrom`. All of it but the summary is word for word. */
 export function prefaceOf(state: ThreadState, keepFrom: number, summary: string | undefined): string {
@@ -41,17 +56,18 @@ export function prefaceOf(state: ThreadState, keepFrom: number, summary: string 
 }
 
 /**
- * Where to cut so that the history comes under `threshold`; undefined when nothing more can go.
+ * Where to cut so that the history comes under the threshold; undefined when nothing more can go.
  * Every cut drops or shortens something, so compacting again and again always ends.
  */
-export function planCut(state: ThreadState, threshold: number): Cut | undefined {
-  const { messages, sizes, fixed } = state.history;
+export function planCut(state: ThreadState, room: Room): Cut | undefined {
+  const { messages, sizes } = state.history;
   // A cut may fall before any message but a result, which must stay with its call.
   const places = messages.flatMap((message, index) => (index > 0 && message.role !== "toolResult" ? [index] : []));
   const last = places.pop();
   if (last === undefined) return undefined;
 
-  const free = threshold - fixed - estimateText(prefaceOf(state, last, undefined)) - summaryTokens(threshold) - FRAMING;
+  const used = essentials(state, last) + summaryTokens(state, room);
+  const free = room.threshold - used;
   const budget = Math.min(free * KEPT_SHARE, sum(sizes.slice(1)) / 2);
   let keepFrom = last;
   let kept = sum(sizes.slice(last));
@@ -61,19 +77,30 @@ export function planCut(state: ThreadState, threshold: number): Cut | undefined 
     keepFrom = place;
   }
 
+  // The model has not seen its latest results yet, so they may pass a threshold that leaves them too little.
+  const forLast = Math.max(free, (room.ceiling - used) / 2);
   const lastRound = sum(sizes.slice(last));
-  if (lastRound <= free && keepFrom > 1) return { keepFrom };
-  if (lastRound <= free && !state.overflow) return undefined;
-  return shortenLastRound(state, last, Math.min(free, lastRound / 2));
+  const isCramped = forLast < SMALLEST_ROUND;
+  if (lastRound <= forLast || (isCramped && !state.overflow)) {
+    if (keepFrom > 1) return { keepFrom };
+    if (!state.overflow) return undefined;
+  }
+  return shortenLastRound(state, last, Math.min(isCramped ? Infinity : forLast, lastRound / 2));
 }
 
 /** For a latest round that is too large by itself: cuts its results down, or else lets it go as well. */
-function shortenLastRound(state: ThreadState, start: number, room: number): Cut | undefined {
-  const { messages } = state.history;
-  const round = messages.slice(start);
-  for (let clipTo = Math.floor(room * BYTES_PER_TOKEN); clipTo >= SMALLEST_CLIP; clipTo = Math.floor(clipTo * 0.7)) {
-    if (sum(round.map((message) => estimateMessage(clipped(message, clipTo)))) <= room) return { keepFrom: start, clipTo };
+function shortenLastRound(state: ThreadState, start: number, tokens: number): Cut | undefined {
+  const { messages, sizes } = state.history;
+  const keptWhole = start > 1 ? { keepFrom: start } : undefined;
+  if (state.request?.index === start) return keptWhole;
+
+  const sizeAt = (clipTo: number): number =>
+    sum(messages.slice(start).map((message) => estimateMessage(clipped(message, clipTo))));
+  for (let clipTo = Math.floor(tokens * BYTES_PER_TOKEN); clipTo >= SMALLEST_CLIP; clipTo = Math.floor(clipTo * 0.7)) {
+    if (sizeAt(clipTo) <= tokens) return { keepFrom: start, clipTo };
   }
-  if (state.request?.index !== start) return { keepFrom: messages.length };
-  return start > 1 ? { keepFrom: start } : undefined;
+  const smallest = sizeAt(SMALLEST_CLIP);
+  if (smallest > SMALLEST_ROUND) return { keepFrom: messages.length };
+  // A round this small is not what fills the window. Without it the model would only make the same call again.
+  return smallest < sum(sizes.slice(start)) ? { keepFrom: start, clipTo: SMALLEST_CLIP } : keptWhole;
 }

@@ -26,7 +26,7 @@ export interface Charge {
 
 export type Objection = "reply" | "output" | "check" | "todo";
 
-/** How the history shrinks: all before `keepFrom` gives way to a preface, and kept results are cut to `clipTo` bytes. */
+/** How the history shrinks: all before `keepFrom` gives way to a preface, and what is kept is cut to `clipTo` bytes. */
 export interface Cut {
   keepFrom: number;
   clipTo?: number;

@@ -1,7 +1,7 @@
 import type { Cut } from "./events.js";
-import { type Message, promptTokens, type Usage } from "./messages.js";
+import { type Message, promptTokens, textOf, type Usage } from "./messages.js";
 import { estimateMessage, isFarBelow } from "./tokens.js";
-import { capResult } from "./truncate.js";
+import { capResult, keepEnds } from "./truncate.js";
 
 /** The messages that a model is sent, with a running count of their tokens. */
 export class History {
@@ -55,8 +55,10 @@ function detached(message: Message): Message {
   return message.role === "assistant" ? { ...message, detached: true } : message;
 }
 
+/** Cuts down a result, or what a failed check printed. A model's own words stay whole. */
 export function clipped(message: Message, bytes: number): Message {
-  if (message.role !== "toolResult") return message;
+  if (message.role === "assistant") return message;
+  if (message.role === "user") return { ...message, content: keepEnds(textOf(message), bytes) };
   const { images: _dropped, ...rest } = message;
   return { ...rest, content: JSON.stringify(capResult(JSON.parse(message.content), bytes)) };
 }

@@ -1,9 +1,11 @@
-import { planCut, thresholdOf, windowOf } from "./compaction.js";
+import { planCut, type Room, roomOf } from "./compaction.js";
 import type { Cut } from "./events.js";
 import { NO_USAGE } from "./messages.js";
 import type { Model } from "./model.js";
 import { failed, limitReached, type Outcome } from "./result.js";
 import type { PendingCall, ThreadState } from "./state.js";
+import { summaryRequest } from "./summary.js";
+import { estimateContext } from "./tokens.js";
 import { count } from "./words.js";
 
 export interface Limits {
@@ -17,6 +19,8 @@ export interface Limits {
 export interface Rules {
   limits: Limits;
   compaction: { strategy: "summary" | "window"; at: number } | false;
+  /** Whether the agent has `output`. Without it, a tool named `submit` is one like any other. */
+  hasOutput?: boolean;
 }
 
 /** Limits, and the thread whose spending counts against them. An agent answers to its own and to those of its callers. */
@@ -40,20 +44,24 @@ export function nextStep(state: ThreadState, budgets: readonly Budget[], rules: 
   if (calls.length) return { kind: "act", calls };
   if (state.unreviewed) return { kind: "review" };
 
-  const outcome = state.outcome ?? outOfAttempts(state, rules.limits) ?? outOfTurns(state, rules.limits);
+  const outcome = state.outcome ?? outOfAttempts(state, rules) ?? outOfTurns(state, rules.limits);
   if (outcome) return { kind: "stop", outcome };
 
   const cut = dueCut(state, rules, model);
-  if (cut) return { kind: "compact", cut };
-  if (state.overflow) return { kind: "stop", outcome: tooLong(state.overflow, rules) };
+  if (!cut && state.overflow) return { kind: "stop", outcome: tooLong(state.overflow, rules) };
 
-  const overspent = overBudget(state.history.tokens, budgets, model);
-  return overspent ? { kind: "stop", outcome: overspent } : { kind: "ask" };
+  // A summary that cannot be paid for stops the run with its history whole, so that a resume can still make it.
+  const overspent = overBudget(cut ? summaryInput(state, cut, rules, model) : state.history.tokens, budgets, model);
+  if (overspent) return { kind: "stop", outcome: overspent };
+  return cut ? { kind: "compact", cut } : { kind: "ask" };
 }
 
-function outOfAttempts({ objections, feedback }: ThreadState, { attempts }: Limits): Outcome | undefined {
+function outOfAttempts({ objections, feedback }: ThreadState, { limits, hasOutput }: Rules): Outcome | undefined {
+  const { attempts } = limits;
   if (objections.check >= attempts) return failed("check", `The checks failed ${count(attempts, "time")}. ${feedback}`);
-  if (objections.output > attempts) return failed("output", `The model gave no valid output. It was last told: ${feedback}`);
+  if (hasOutput && objections.output > attempts) {
+    return failed("output", `The model gave no valid output. It was last told: ${feedback}`);
+  }
   if (objections.reply <= attempts) return undefined;
   return failed(
     "output",
@@ -65,15 +73,22 @@ function outOfTurns(state: ThreadState, { turns }: Limits): Outcome | undefined 
   return state.turns >= turns ? limitReached("turns", count(turns, "turn"), state.id) : undefined;
 }
 
-export function thresholdFor(state: ThreadState, { compaction }: Rules, model: Pricing): number {
-  return thresholdOf(windowOf(state, model.facts.contextWindow), compaction ? compaction.at : 1, model.maxTokens);
+export function roomFor(state: ThreadState, { compaction }: Rules, model: Pricing): Room {
+  return roomOf(state, model.facts.contextWindow, compaction ? compaction.at : 1, model.maxTokens);
 }
 
 function dueCut(state: ThreadState, rules: Rules, model: Pricing): Cut | undefined {
   if (!rules.compaction) return undefined;
-  const threshold = thresholdFor(state, rules, model);
-  const due = state.overflow || (!state.justCompacted && state.history.tokens >= threshold);
-  return due ? planCut(state, threshold) : undefined;
+  const room = roomFor(state, rules, model);
+  const due = state.overflow || (!state.justCompacted && state.history.tokens >= room.threshold);
+  return due ? planCut(state, room) : undefined;
+}
+
+export const needsSummary = (cut: Cut, { compaction }: Rules): boolean =>
+  compaction !== false && compaction.strategy === "summary" && cut.keepFrom > 1;
+
+function summaryInput(state: ThreadState, cut: Cut, rules: Rules, model: Pricing): number {
+  return needsSummary(cut, rules) ? estimateContext(summaryRequest(state, cut.keepFrom, roomFor(state, rules, model))) : 0;
 }
 
 function tooLong(said: string, { compaction }: Rules): Outcome {

@@ -1,11 +1,13 @@
 import fs from "node:fs";
 import type { Claim } from "../core/claim.js";
+import { attempt } from "../core/errors.js";
 import type { Journal, JournalEvent } from "../core/events.js";
 import { JournalError } from "./store.js";
 
 /** Each event is handed to the system before anything comes of it, so it outlives any death of the process. */
 export class FileJournal implements Journal {
   #fd?: number;
+  #hasWritten = false;
   #failure?: JournalError;
 
   /** `intact` is for a journal that exists: how many of its bytes are whole lines. */
@@ -20,7 +22,10 @@ export class FileJournal implements Journal {
     try {
       this.#fd ??= this.#open();
       fs.writeFileSync(this.#fd, `${JSON.stringify(event)}\n`);
+      this.#hasWritten = true;
     } catch (error) {
+      // A new file without one whole line is no run, and would hide the one before it from `last`.
+      if (this.#fd !== undefined && this.intact === undefined && !this.#hasWritten) attempt(() => fs.unlinkSync(this.file));
       this.#failure = new JournalError(this.file, error);
       throw this.#failure;
     }

@@ -11,12 +11,16 @@ export interface Recorded {
 }
 
 const isText = (value: unknown): boolean => typeof value === "string";
+const isCost = (value: unknown): boolean => value === null || typeof value === "number";
 const isUsage = (value: unknown): boolean =>
   isObject(value) && ["input", "output", "cacheRead", "cacheWrite"].every((key) => typeof value[key] === "number");
+const isCharge = (value: unknown): boolean => isObject(value) && isUsage(value.usage) && isCost(value.cost);
 const isError = (value: unknown): boolean => isObject(value) && isText(value.kind) && isText(value.message);
 const isCall = (value: unknown): boolean =>
   isObject(value) && isText(value.id) && isText(value.name) && isObject(value.arguments);
 const isBlock = (value: unknown): boolean => isObject(value) && (value.type === "toolCall" ? isCall(value) : isText(value.text));
+const isImage = (value: unknown): boolean => isObject(value) && isText(value.mimeType) && isText(value.data);
+const isTodo = (value: unknown): boolean => isObject(value) && isText(value.text) && isText(value.status);
 const isListOf = (value: unknown, test: (item: unknown) => boolean): boolean => Array.isArray(value) && value.every(test);
 const isEnding = (value: unknown): boolean =>
   isObject(value) && isText(value.status) && (value.error === null || isError(value.error));
@@ -26,16 +30,21 @@ const IS_WHOLE: Record<JournalEvent["type"], (event: JsonObject) => boolean> = {
   "run.started": (e) => isText(e.id) && isText(e.agent) && isText(e.file) && isObject(e.launch) && e.version === JOURNAL_VERSION,
   "agent.started": (e) => isText(e.agent) && isText(e.model) && isText(e.systemPrompt) && isListOf(e.tools, isObject),
   "user.message": (e) => isText(e.text),
-  "model.replied": ({ message: m }) => isObject(m) && m.role === "assistant" && isListOf(m.content, isBlock) && isUsage(m.usage),
+  "model.replied": ({ message: m, cost }) =>
+    isObject(m) && m.role === "assistant" && isListOf(m.content, isBlock) && isUsage(m.usage) && isCost(cost),
   "model.retrying": (e) => isError(e.error),
-  "model.discarded": (e) => isUsage(e.usage),
+  "model.discarded": isCharge,
   "model.failed": (e) => isError(e.error),
   "model.switched": (e) => isError(e.error),
   "tool.started": (e) => isCall(e.call),
   "tool.ended": (e) =>
-    isText(e.callId) && isText(e.name) && isObject(e.result) && isListOf(e.todo ?? [], isObject) && isText(e.diff ?? ""),
-  "context.compacted": (e) =>
-    isText(e.preface) && Number.isInteger(e.keepFrom) && (!e.charge || isUsage((e.charge as JsonObject).usage)),
+    isText(e.callId) &&
+    isText(e.name) &&
+    isObject(e.result) &&
+    isListOf(e.todo ?? [], isTodo) &&
+    isListOf(e.images ?? [], isImage) &&
+    isText(e.diff ?? ""),
+  "context.compacted": (e) => isText(e.preface) && Number.isInteger(e.keepFrom) && (!e.charge || isCharge(e.charge)),
   "review.failed": (e) => isText(e.objection) && isText(e.feedback),
   "review.passed": () => true,
   "agent.ended": (e) => isEnding(e.outcome),
@@ -58,6 +67,11 @@ export function parseEvent(line: string, source: string): JournalEvent | undefin
   return isWhole ? (event as unknown as JournalEvent) : undefined;
 }
 
+export function damageAt(source: string, line: number, what = "is damaged"): UserError {
+  const fix = "The file was left as it is. To go on from before the damage, remove that line and all after it.";
+  return new UserError(`${source}:${line}: line ${line} of the journal ${what}.`, fix);
+}
+
 /** A torn last line is dropped. Damage anywhere else is an error that names its line. */
 export function parseJournal(bytes: Buffer, source: string): Recorded {
   const events: JournalEvent[] = [];
@@ -66,10 +80,7 @@ export function parseJournal(bytes: Buffer, source: string): Recorded {
     const line = bytes.toString("utf8", intact, end);
     const event = parseEvent(line, source);
     if (!event && end === bytes.length - 1 && events.length && parseJson(line) === undefined) break;
-    if (!event || (!events.length && event.type !== "run.started")) {
-      const fix = "The file was left as it is. To go on from before the damage, remove that line and all after it.";
-      throw new UserError(`${source}:${events.length + 1}: line ${events.length + 1} of the journal is damaged.`, fix);
-    }
+    if (!event || (!events.length && event.type !== "run.started")) throw damageAt(source, events.length + 1);
     events.push(event);
     intact = end + 1;
   }

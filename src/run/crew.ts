@@ -89,14 +89,15 @@ export class Crew {
       substitute: (call, position) => this.host.standIn?.resultOf(call, position, isRemote(call.name)),
     };
     const { output, limits, compaction } = config;
+    const timeMs = limits.time === undefined ? undefined : toMilliseconds(limits.time);
     return {
       name: config.name,
       systemPrompt,
       tools: registry.list().map(({ name, description, parameters }) => ({ name, description, parameters })),
-      rules: { limits: { ...limits, timeMs: limits.time === undefined ? undefined : toMilliseconds(limits.time) }, compaction },
+      rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
       models,
       warnings: [...sandboxWarnings, ...served.warnings],
-      effectOf: (name) => registry.get(name)?.effect ?? (registry.get(name) ? "write" : "read"),
+      effectOf: (name) => registry.get(name)?.effect ?? "write",
       callTool: (call, site) => callTool(call, site, pipeline),
       runChecks: (thread, signal) => runChecks(config.checks, toolbox, thread, signal),
       readOutput: output && ((text) => readOutput(output, text)),
@@ -120,6 +121,7 @@ export class Crew {
     const { timeMs } = agent.rules.limits;
     const runOut = (ms: number): void => controller.abort(new Halt(limitReached("time", formatDuration(ms), thread.id)));
     const timer = timeMs === undefined ? undefined : setTimeout(runOut, Math.max(0, timeMs - usedMs), timeMs);
+    if (timeMs !== undefined && usedMs >= timeMs) runOut(timeMs);
     this.#atWork.set(thread.id, { thread, controller });
     try {
       return await drive(agent, thread, controller.signal);

@@ -84,6 +84,7 @@ export class Servers {
 
   async #launch(name: string, config: McpConfig, address: ServerSetting["address"]): Promise<Started> {
     const { McpServer } = await import("../tools/mcp/server.js");
+    this.signal.throwIfAborted();
     const server = new McpServer({ name, timeoutMs: toMilliseconds(config.timeout), redactor: this.redactor, address });
     this.#all.push(server);
     return { server, listed: await server.start(this.signal) };
@@ -91,8 +92,9 @@ export class Servers {
 
   #addressOf(agent: AgentDefinition, name: string, config: McpConfig, place: Sandbox | undefined): ServerSetting["address"] {
     const { url, headers, command = "", args = [], env } = config;
-    if (url && !URL.canParse(url))
+    if (url && !URL.canParse(url)) {
       throw new UserError(`mcp.${name}.url is not an address.`, "Give one such as https://example.com/mcp.");
+    }
     if (url) return { url: new URL(url), headers, env: this.variables.env };
     return {
       sandbox: place ?? this.outside(),

@@ -7,7 +7,7 @@ import { NO_USAGE } from "../core/messages.js";
 import { unlessAborted } from "../core/parallel.js";
 import { DONE, failed, type Outcome, type RunResult } from "../core/result.js";
 import { fold, mainThread, type RunState, type ThreadState } from "../core/state.js";
-import { thresholdFor } from "../core/step.js";
+import { roomFor } from "../core/step.js";
 import { Thread } from "../core/thread.js";
 import { modelOf } from "../loop/agent.js";
 import { compact } from "../loop/compact.js";
@@ -106,8 +106,11 @@ export class Session {
   async send(message: string | undefined, signal: AbortSignal): Promise<Outcome> {
     const began = performance.now();
     this.#outcome = await this.#recording(async () => {
-      const text = message ?? (this.state.request ? undefined : this.launch.task);
-      if (text !== undefined) await this.#thread.record({ type: "user.message", text });
+      // A run that died before its task was written down still gets that task, ahead of any new message.
+      const isTaskDue = !this.state.request && (message === undefined || this.ledger.past.length > 0);
+      for (const text of [isTaskDue ? this.launch.task : undefined, message]) {
+        if (text !== undefined) await this.#thread.record({ type: "user.message", text });
+      }
       return this.state.request ? this.crew.work(this.agent, this.#thread, signal, this.#usedMs) : DONE;
     });
     this.#usedMs += performance.now() - began;
@@ -117,7 +120,7 @@ export class Session {
   /** Compacts now. Says whether there was anything to compact. */
   async compact(signal: AbortSignal): Promise<boolean> {
     const { agent, state } = this;
-    const cut = state.round.length ? undefined : planCut(state, thresholdFor(state, agent.rules, modelOf(agent, state)));
+    const cut = state.round.length ? undefined : planCut(state, roomFor(state, agent.rules, modelOf(agent, state)));
     if (!cut) return false;
     const rules = { ...agent.rules, compaction: agent.rules.compaction || { strategy: "summary" as const, at: 1 } };
     this.#outcome = await this.#recording(() =>

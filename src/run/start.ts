@@ -5,6 +5,7 @@ import { UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { FileJournal } from "../journal/file.js";
+import { requireOrder } from "../journal/order.js";
 import { readJournal } from "../journal/read.js";
 import { newRunId } from "../journal/store.js";
 import type { Host } from "./host.js";
@@ -53,6 +54,7 @@ export async function resumeSession(
       lock.release();
       return last.result;
     }
+    requireOrder(events, store.fileOf(id));
     const earlier = (events.findLast((event) => event.type === "run.started") ?? start).launch;
     const agent = await loadAgent(start.file, host);
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));

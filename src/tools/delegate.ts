@@ -27,13 +27,8 @@ export function delegateTool(delegates: Delegate[]): Tool {
     effect: "delegate",
     execute({ agent, task }, context) {
       const delegate = delegates.find(({ name }) => name === agent);
-      if (!delegate)
-        throw new Error(
-          `There is no agent "${agent}": ${suggest(
-            agent,
-            delegates.map(({ name }) => name),
-          )}`,
-        );
+      const names = delegates.map(({ name }) => name);
+      if (!delegate) throw new Error(`There is no agent "${agent}": ${suggest(agent, names)}`);
       if (!task.trim()) throw new Error("The task is blank. Say what the agent is to do.");
       return delegate.spawn(task, context);
     },

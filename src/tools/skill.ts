@@ -42,13 +42,8 @@ export function skillTool(skills: Skill[]): Builtin {
     effect: "read",
     execute({ name }, { attach, sandbox }) {
       const skill = skills.find((each) => each.name === name);
-      if (!skill)
-        throw new Error(
-          `There is no skill "${name}": ${suggest(
-            name,
-            skills.map((each) => each.name),
-          )}`,
-        );
+      const names = skills.map((each) => each.name);
+      if (!skill) throw new Error(`There is no skill "${name}": ${suggest(name, names)}`);
       const folder = realPath(skill.folder) ?? skill.folder;
       attach({ skill: name });
       return { instructions: skill.instructions, folder, files: filesOf(folder, sandbox.workspace) };

@@ -1,18 +1,36 @@
-import { type JsonObject, parseJson } from "../core/json.js";
+import { isObject, type JsonObject, parseJson } from "../core/json.js";
 import { compileSchema, violations } from "../core/json-schema.js";
 import { defineTool, type Tool } from "../core/tool.js";
 
+function describesObject(schema: unknown): boolean {
+  if (!isObject(schema)) return true;
+  if (schema.type !== undefined) return schema.type === "object";
+  const values = "const" in schema ? [schema.const] : schema.enum;
+  if (Array.isArray(values)) return values.every(isObject);
+  const branches = schema.anyOf ?? schema.oneOf;
+  return Array.isArray(branches) ? branches.every(describesObject) : !("items" in schema);
+}
+
+/** The schema as that of the argument `value`. Its definitions stay at the top, and other references follow it down. */
+function asValue(schema: JsonObject): JsonObject {
+  const follow = (key: string, item: unknown): unknown =>
+    key === "$ref" && typeof item === "string"
+      ? item.replace(/^#(?=$|\/(?!\$defs\/|definitions\/))/, "#/properties/value")
+      : item;
+  const { $schema, $defs, definitions, ...value } = JSON.parse(JSON.stringify(schema, follow)) as JsonObject;
+  return { $schema, $defs, definitions, type: "object", properties: { value }, required: ["value"] };
+}
+
 /** A tool's arguments are always an object, so any other output goes in as `value`. */
 export function submitTool(schema: JsonObject): Tool {
-  const { $schema, $defs, definitions, ...value } = schema;
-  const isObject = (schema.type ?? "object") === "object";
+  const isWhole = describesObject(schema);
   return defineTool({
     name: "submit",
     description: "Give your final answer. This ends your work.",
-    parameters: isObject ? schema : { $schema, $defs, definitions, type: "object", properties: { value }, required: ["value"] },
+    parameters: isWhole ? schema : asValue(schema),
     effect: "read",
     execute(args, { attach }) {
-      attach({ output: isObject ? args : args.value });
+      attach({ output: isWhole ? args : args.value });
       return { received: true };
     },
   });
@@ -20,7 +38,7 @@ export function submitTool(schema: JsonObject): Tool {
 
 /** Takes a final text as the output, if it is JSON that fits. Models like to put it in a code fence. */
 export async function readOutput(schema: JsonObject, text: string): Promise<{ output: unknown } | { problem: string }> {
-  const output = parseJson(text.trim().replace(/^```\w*\n([\s\S]*)```$/, "$1"));
+  const output = parseJson(text.trim().replace(/^```\w*\s*\n([\s\S]*)```$/, "$1"));
   if (output === undefined) return { problem: "An answer in prose is not accepted." };
   const wrong = violations(await compileSchema(schema), output, "the answer");
   return wrong ? { problem: `The answer does not fit its schema: ${wrong}.` } : { output };

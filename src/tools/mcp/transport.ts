@@ -1,6 +1,8 @@
-import { Readable } from "node:stream";
+import type { IncomingMessage } from "node:http";
 import { type FetchLike, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import type { Environment } from "../../core/environment.js";
+import { attempt } from "../../core/errors.js";
+import { VERSION } from "../../generated/version.js";
 import { send } from "../../net/http.js";
 import type { Exit } from "../../sandbox/protocol.js";
 import type { Command, Sandbox } from "../../sandbox/sandbox.js";
@@ -17,6 +19,7 @@ export class SupervisedTransport implements Transport {
   exit?: Exit;
   readonly #buffer = new ReadBuffer({ maxBufferSize: LARGEST_MESSAGE });
   #channel?: Channel;
+  #isClosed = false;
   #ended: Promise<void> = Promise.resolve();
 
   constructor(
@@ -38,6 +41,7 @@ export class SupervisedTransport implements Transport {
       },
     });
     this.#ended = ended;
+    if (this.#isClosed) this.#channel.kill();
   }
 
   async send(message: Parameters<Transport["send"]>[0]): Promise<void> {
@@ -45,30 +49,44 @@ export class SupervisedTransport implements Transport {
   }
 
   close(): Promise<void> {
+    this.#isClosed = true;
     this.#channel?.kill();
     return this.#ended;
   }
 
+  /** Passes by what is no message: a log line that happens to be JSON, or one too large. What follows it still counts. */
   #read(text: string): void {
-    try {
-      this.#buffer.append(text);
-      for (let message = this.#buffer.readMessage(); message; message = this.#buffer.readMessage()) this.onmessage?.(message);
-    } catch {
-      // A log line that happens to be JSON. What follows it still counts.
-      this.#read("");
+    attempt(() => this.#buffer.append(text));
+    for (;;) {
+      const message = attempt(() => this.#buffer.readMessage());
+      if (message === null) return;
+      if (message) this.onmessage?.(message);
     }
   }
+}
+
+function bodyOf(response: IncomingMessage): ReadableStream<Uint8Array> {
+  const chunks = response[Symbol.asyncIterator]();
+  return new ReadableStream({
+    async pull(controller) {
+      const { done, value } = await chunks.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel: () => void response.destroy(),
+  });
 }
 
 /** A `fetch` that goes through the user's proxy, which the global one does not. */
 export function proxiedFetch(env: Environment): FetchLike {
   return async (url, { method, headers, body, signal } = {}) => {
-    const request = { method, headers: Object.fromEntries(new Headers(headers)), body: body ? String(body) : undefined };
+    const named = { "user-agent": `odd/${VERSION}`, ...Object.fromEntries(new Headers(headers)) };
+    const request = { method, headers: named, body: body ? String(body) : undefined };
     const response = await send({ ...request, url: new URL(url), signal: signal ?? undefined, env });
     const status = response.statusCode ?? 500;
     const pairs = Object.entries(response.headersDistinct).flatMap(([name, values = []]) => values.map((value) => [name, value]));
     const isEmpty = [204, 205, 304].includes(status);
     if (isEmpty) response.resume();
-    return new Response(isEmpty ? null : (Readable.toWeb(response) as ReadableStream), { status, headers: pairs });
+    return new Response(isEmpty ? null : bodyOf(response), { status, headers: pairs });
   };
 }

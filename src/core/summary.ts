@@ -1,11 +1,13 @@
-import { summaryTokens } from "../core/compaction.js";
-import { callsOf, type Message, textOf } from "../core/messages.js";
-import type { Context } from "../core/model.js";
-import type { ThreadState } from "../core/state.js";
-import { BYTES_PER_TOKEN } from "../core/tokens.js";
-import { keepEnds } from "../core/truncate.js";
+import { type Room, summaryTokens } from "./compaction.js";
+import { callsOf, type Message, textOf } from "./messages.js";
+import type { Context } from "./model.js";
+import type { ThreadState } from "./state.js";
+import { BYTES_PER_TOKEN } from "./tokens.js";
+import { keepEnds } from "./truncate.js";
 
 const SHORTEST_ENTRY = 200;
+/** Of the window. The rest is for the reply, and for text that has more tokens than its bytes suggest. */
+const REQUEST_SHARE = 0.65;
 
 const instructions = (words: number): string => `You write the notes from which an agent goes on with its work.
 The turns in <transcript> are about to be removed from its memory, and your notes will be all that it knows of them.
@@ -36,16 +38,18 @@ function fit(entries: string[], bytes: number): string {
 }
 
 /** The old turns as plain text in one message, which any provider takes without tools. It leaves room for the reply. */
-export function summaryRequest(state: ThreadState, keepFrom: number, threshold: number): Context {
-  const share = (part: number): number => Math.floor(threshold * part * BYTES_PER_TOKEN);
-  const parts = [
-    `<task>\n${keepEnds(state.firstRequest ?? "", share(0.1))}\n</task>`,
-    state.summary && `<earlier_notes>\n${keepEnds(state.summary, share(0.2))}\n</earlier_notes>`,
-    `<transcript>\n${fit(state.history.messages.slice(1, keepFrom).map(describe), share(0.5))}\n</transcript>`,
-    "Write the notes now.",
-  ];
+export function summaryRequest(state: ThreadState, keepFrom: number, room: Room): Context {
+  const { firstRequest = "", request, summary, history } = state;
+  const bytes = Math.floor(room.ceiling * REQUEST_SHARE * BYTES_PER_TOKEN);
+  const section = (tag: string, text: string, most: number): string => `<${tag}>\n${keepEnds(text, most)}\n</${tag}>\n\n`;
+  const background = [
+    section("task", firstRequest, bytes >> 3),
+    request && request.text !== firstRequest ? section("latest_request", request.text, bytes >> 3) : "",
+    summary ? section("earlier_notes", summary, bytes >> 2) : "",
+  ].join("");
+  const transcript = fit(history.messages.slice(1, keepFrom).map(describe), Math.max(0, bytes - Buffer.byteLength(background)));
   return {
-    systemPrompt: instructions(Math.floor(summaryTokens(threshold) / 2)),
-    messages: [{ role: "user", content: parts.filter(Boolean).join("\n\n") }],
+    systemPrompt: instructions(Math.floor(summaryTokens(state, room) / 2)),
+    messages: [{ role: "user", content: `${background}${section("transcript", transcript, Infinity)}Write the notes now.` }],
   };
 }

@@ -1,0 +1,29 @@
+import type { JournalEvent } from "../core/events.js";
+import { apply, fold, type ThreadState, threadOf } from "../core/state.js";
+import { damageAt } from "./read.js";
+
+function canFollow({ request, round, history }: ThreadState, event: JournalEvent): boolean {
+  const isOpen = (id: string): boolean => round.some(({ call, outcome }) => call.id === id && !outcome);
+  switch (event.type) {
+    case "model.replied":
+      return request !== undefined && !round.length;
+    case "tool.started":
+      return isOpen(event.call.id);
+    case "tool.ended":
+      return isOpen(event.callId);
+    case "context.compacted":
+      return event.keepFrom > 0 && history.messages[event.keepFrom]?.role !== "toolResult";
+    default:
+      return true;
+  }
+}
+
+/** Lines that are each well formed may still be missing or doubled. Going on from those could run a call twice. */
+export function requireOrder(events: readonly JournalEvent[], source: string): void {
+  const run = fold([]);
+  for (const [index, event] of events.entries()) {
+    if (!canFollow(threadOf(run, event.thread), event))
+      throw damageAt(source, index + 1, "does not follow from the lines before it");
+    apply(run, event);
+  }
+}

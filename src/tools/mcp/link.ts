@@ -1,0 +1,102 @@
+import {
+  Client,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  SSEClientTransport,
+  SseError,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import type { Environment } from "../../core/environment.js";
+import { pause, unlessAborted } from "../../core/parallel.js";
+import { VERSION } from "../../generated/version.js";
+import type { Exit } from "../../sandbox/protocol.js";
+import type { Command, Sandbox } from "../../sandbox/sandbox.js";
+import { proxiedFetch, SupervisedTransport } from "./transport.js";
+
+const PATIENCE_MS = 1000;
+
+export type Address = { sandbox: Sandbox; command: Command } | { url: URL; headers?: Record<string, string>; env: Environment };
+
+export const isTimeout = (error: unknown): boolean =>
+  (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) ||
+  (error as Error | undefined)?.name === "TimeoutError";
+
+/** One connection to a server: a process, or a session over HTTP. Once it has ended it stays so. */
+export class Link {
+  readonly client: Promise<Client>;
+  hasEnded = false;
+  #transport?: Transport;
+  #probe?: Promise<"alive" | "silent" | "gone">;
+  #closing?: Promise<void>;
+
+  constructor(
+    address: Address,
+    private readonly timeoutMs: number,
+  ) {
+    this.client = this.#connect(address);
+  }
+
+  /** How the server's process ended, once it has. */
+  get exit(): Exit | undefined {
+    return this.#transport instanceof SupervisedTransport ? this.#transport.exit : undefined;
+  }
+
+  /** Pings the server. One that refuses the ping has still answered. */
+  probe(): Promise<"alive" | "silent" | "gone"> {
+    this.#probe ??= this.client
+      .then((client) => client.ping({ timeout: PATIENCE_MS }))
+      .then(
+        () => "alive" as const,
+        (error: unknown) => (error instanceof ProtocolError ? "alive" : isTimeout(error) ? "silent" : "gone"),
+      )
+      .finally(() => {
+        this.#probe = undefined;
+      });
+    return this.#probe;
+  }
+
+  close(): Promise<void> {
+    this.hasEnded = true;
+    this.#closing ??= this.#hangUp();
+    return this.#closing;
+  }
+
+  async #hangUp(): Promise<void> {
+    const transport = this.#transport;
+    if (transport instanceof StreamableHTTPClientTransport) {
+      const patience = new AbortController();
+      await Promise.race([transport.terminateSession().catch(() => {}), pause(PATIENCE_MS, patience.signal)]);
+      patience.abort();
+    }
+    await transport?.close().catch(() => {});
+  }
+
+  async #connect(address: Address): Promise<Client> {
+    if ("command" in address) return this.#connectOver(new SupervisedTransport(address.sandbox, address.command));
+    const options = { fetch: proxiedFetch(address.env), requestInit: { headers: address.headers } };
+    return this.#connectOver(new StreamableHTTPClientTransport(address.url, options)).catch((error: unknown) => {
+      const mayBeOlder = error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 401;
+      if (!mayBeOlder || this.hasEnded) throw error;
+      return this.#connectOver(new SSEClientTransport(address.url, options)).catch(() => Promise.reject(error));
+    });
+  }
+
+  async #connectOver(transport: Transport): Promise<Client> {
+    const client = new Client({ name: "odd", version: VERSION });
+    this.#transport = transport;
+    await unlessAborted(client.connect(transport, { timeout: this.timeoutMs }), AbortSignal.timeout(this.timeoutMs));
+    client.onclose = () => {
+      this.hasEnded = true;
+    };
+    if (!(transport instanceof SupervisedTransport)) client.onerror = (error) => void this.#closeIfGone(error);
+    return client;
+  }
+
+  /** Over HTTP nothing says that a server has died, and its calls would wait out their timeout. An SSE session is its stream. */
+  async #closeIfGone(error: Error): Promise<void> {
+    if (!this.hasEnded && (error instanceof SseError || (await this.probe()) === "gone")) await this.close();
+  }
+}
