@@ -1,0 +1,173 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { NO_USAGE, textOf } from "../../src/core/messages.js";
+import { Redactor } from "../../src/core/redact.js";
+import { fold } from "../../src/core/state.js";
+import { Thread } from "../../src/core/thread.js";
+import { estimateContext } from "../../src/core/tokens.js";
+import { drive } from "../../src/loop/drive.js";
+import { isPaired, Rig } from "../support/in-process.js";
+import { call } from "../support/model.js";
+
+const size = fc.oneof({ weight: 4, arbitrary: fc.nat(1500) }, fc.nat(30_000));
+const worlds = fc.record({
+  believed: fc.integer({ min: 1000, max: 30_000 }),
+  real: fc.option(fc.integer({ min: 1000, max: 30_000 })),
+  density: fc.constantFrom(0.7, 1, 2),
+  at: fc.constantFrom(0.1, 0.5, 0.8, 1),
+  strategy: fc.constantFrom("summary", "window"),
+  maxTokens: fc.option(fc.nat(8000), { nil: undefined }),
+  summary: fc.option(size),
+  prompt: size,
+  requests: fc.array(size, { minLength: 1, maxLength: 3 }),
+  rounds: fc.array(fc.array(fc.record({ args: size, result: size }), { maxLength: 3 }), { maxLength: 25, size: "max" }),
+});
+
+/** Drives the loop against a model that refuses what does not fit its real window. Gives the ending and what was sent. */
+async function live(world) {
+  const window = world.real ?? world.believed;
+  const rounds = [...world.rounds];
+  const sent = [];
+  const reply = (content, more) => ({ role: "assistant", content, stopReason: "stop", usage: NO_USAGE, ...more });
+  const refuse = (kind) => reply([], { stopReason: "error", error: { kind, message: "Refused." } });
+  const facts = { contextWindow: world.believed, costOf: () => null };
+  const log = { state: fold([]), journal: { append() {} }, redactor: new Redactor(), onEvent() {}, warned: new Set() };
+  const limits = { turns: 100, attempts: 3 };
+  const thread = new Thread(log, "main", limits);
+  const complete = async (context, { purpose }) => {
+    const input = Math.ceil(estimateContext(context) * world.density);
+    sent.push({ purpose, messages: [...context.messages], request: thread.state.request.text, fits: input <= window });
+    if (sent.length > 50 * (world.rounds.length + 3)) throw new Error("it loops");
+    if (input > window) return refuse("overflow");
+    if (purpose === "summary")
+      return world.summary === null ? refuse("provider") : reply([{ type: "text", text: "s".repeat(world.summary) }]);
+    const calls = (rounds.shift() ?? []).map(({ args, result }) => ({
+      type: "toolCall",
+      id: "",
+      name: "work",
+      arguments: { text: "a".repeat(args), result },
+    }));
+    return reply([{ type: "text", text: "Words." }, ...calls], { usage: { ...NO_USAGE, input } });
+  };
+  const agent = {
+    systemPrompt: "p".repeat(world.prompt),
+    tools: [],
+    rules: { limits, compaction: { strategy: world.strategy, at: world.at } },
+    models: [{ label: "m", maxTokens: world.maxTokens, facts, lookUp: async () => facts, complete }],
+    effectOf: () => "write",
+    callTool: async (call) => ({ result: { text: "é".repeat(call.arguments.result >> 1) } }),
+    runChecks: async () => undefined,
+  };
+  await thread.record({ type: "agent.started", systemPrompt: agent.systemPrompt, tools: [] });
+  const texts = world.requests.map((length, index) => `request ${index} ${"r".repeat(length)}`);
+  for (const text of texts) {
+    await thread.record({ type: "user.message", text });
+    const outcome = await drive(agent, thread, new AbortController().signal);
+    const essentials = estimateContext({ ...agent, messages: [...new Set([texts[0], text])].map((content) => ({ content })) });
+    if (outcome.error) return { outcome, sent, first: texts[0], spare: window / world.density - essentials, window };
+  }
+  return { sent, first: texts[0] };
+}
+
+test("for any history and window: valid requests that come to fit, or a failure because nothing more can go", async () => {
+  const property = fc.asyncProperty(worlds, async (world) => {
+    const { outcome, sent, first, spare, window } = await live(world);
+    for (const { messages, request } of sent.filter(({ purpose }) => purpose === "reply")) {
+      const said = messages.filter(({ role }) => role === "user").map(textOf);
+      expect([isPaired(messages), said[0].startsWith(first), said.some((text) => text.includes(request))]).toEqual([
+        true,
+        true,
+        true,
+      ]);
+    }
+    if (!outcome) return;
+    expect(outcome.error).toEqual({ kind: "overflow", message: expect.stringContaining("Nothing more can be dropped") });
+    expect(spare, `in a window of ${window}`).toBeLessThan(600);
+  });
+  await fc.assert(property);
+});
+
+const SMALL = { id: "scripted", context_window: 5000 };
+const FILES = { "root/long.txt": "word ".repeat(800), "root/huge.txt": `start ${"word ".repeat(5500)} end` };
+const reading = (turns, summary = "The notes.") => {
+  const replies = [...Array(turns).fill(call("read", { path: "long.txt" })), "Done."];
+  return ({ isSummary }) => (isSummary ? summary : replies.shift());
+};
+
+test("a summary is asked for without tools, is billed, and is handed to the next", async () => {
+  const summary = { text: "The notes.", usage: { input: 1, cacheWrite: 7 } };
+  const rig = new Rig(reading(8, summary), { model: SMALL, tools: ["read"] }, FILES);
+  const result = await rig.go();
+  const summaries = rig.requests.filter(({ isSummary }) => isSummary);
+  expect([result.turns, result.usage.cacheWrite]).toEqual([9, 7 * summaries.length]);
+  expect(summaries[1]).toMatchObject({ tools: [], text: expect.stringContaining("<earlier_notes>\nThe notes.") });
+});
+
+test.each([{ error: "provider" }, {}, { text: "No.", stop: "refusal" }])(
+  "after the summary %j, turns are dropped",
+  async (summary) => {
+    const rig = new Rig(reading(6, summary), { model: SMALL, tools: ["read"] }, FILES);
+    expect((await rig.go()).status).toBe("done");
+    expect(rig.requests.at(-1).text).not.toContain("<summary>");
+    expect(rig.ofType("warning")).toMatchObject([{ message: expect.stringContaining("The summary failed") }]);
+  },
+);
+
+test("a summary that would pass a limit stops the run with its history whole", async () => {
+  const rig = new Rig(reading(4), { model: SMALL, tools: ["read"], limits: { tokens: 8000 } }, FILES);
+  expect([(await rig.go()).error.kind, rig.requests.length, rig.ofType("context.compacted")]).toEqual(["tokens", 4, []]);
+  expect((await rig.resume()).status).toBe("done");
+  expect(rig.requests.at(-1).text).toContain("The notes.");
+});
+
+test.each([
+  ["a low threshold", { model: { id: "scripted", context_window: 4000 }, compaction: { strategy: "window", at: 0.1 } }],
+  ["a long prompt", { model: SMALL, compaction: { strategy: "window" }, system_prompt: "word ".repeat(3300) }],
+])("%s does not keep the latest result from the model", async (_, agent) => {
+  const rig = new Rig(reading(3), { ...agent, tools: ["read"] }, FILES);
+  await rig.go();
+  expect(rig.requests.slice(1).map(({ results }) => results[0]?.content.slice(0, 4))).toEqual(["word", "word", "word"]);
+});
+
+test("a result larger than the window keeps both its ends", async () => {
+  const rig = new Rig([call("read", { path: "huge.txt" }), "Done."], { model: SMALL, tools: ["read"] }, FILES);
+  await rig.go();
+  expect(rig.requests[1].results[0]).toMatchObject({ truncated: true, content: expect.stringMatching(/^start .* end$/s) });
+});
+
+test("so does what a check printed", async () => {
+  const agent = {
+    model: SMALL,
+    tools: [],
+    compaction: { strategy: "window" },
+    checks: ["cat huge.txt; false"],
+    limits: { attempts: 2 },
+  };
+  const rig = new Rig(() => "Done.", agent, FILES);
+  await rig.go();
+  expect(rig.requests[1].last).toMatch(/^The check .*start .*bytes cut.* end/s);
+});
+
+test("where no round fits beside the prompt, the run fails rather than asks the same again", async () => {
+  const script = ({ isSummary, messages }) =>
+    isSummary ? "The notes." : messages.length > 1 ? { error: "overflow" } : call("read", { path: "long.txt" });
+  const rig = new Rig(script, { model: SMALL, system_prompt: "word ".repeat(3900), tools: ["read"] }, FILES);
+  expect(await rig.go()).toMatchObject({ turns: 1, error: { kind: "overflow" } });
+});
+
+test("with compaction off, an overflow says how to turn it on", async () => {
+  const { error } = await new Rig([call("list"), { error: "overflow" }], { compaction: false }).go();
+  expect(error.message).toContain("compaction: false");
+});
+
+test("on request a chat is compacted, and keeps its first and latest request", async () => {
+  const rig = new Rig(({ isSummary }) => (isSummary ? "The notes." : "word ".repeat(100)), { compaction: false });
+  const session = await rig.open();
+  const { signal } = new AbortController();
+  expect(await session.compact(signal)).toBe(false);
+  for (const message of ["First.", "Second.", "Third."]) await session.send(message, signal);
+  expect(await session.compact(signal)).toBe(true);
+  expect(session.state.history.messages.map(textOf).join("\n")).toMatch(/^First\..*The notes\..*Third\./s);
+  expect(rig.requests.at(-1).text).toContain("<latest_request>\nThird.");
+  await session.close();
+});

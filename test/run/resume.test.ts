@@ -1,0 +1,157 @@
+import fs from "node:fs";
+import { expect, test } from "vitest";
+import { UNKNOWN_OUTCOME } from "../../src/core/state.js";
+import { defineTool } from "../../src/core/tool.js";
+import { delegate, Rig } from "../support/in-process.js";
+import { call } from "../support/model.js";
+
+const mark = (word) => ({ name: "mark", args: { word } });
+const markTool = (marks) =>
+  defineTool({
+    name: "mark",
+    description: "Has an effect.",
+    parameters: { type: "object" },
+    execute: ({ word }) => marks.push(word),
+  });
+
+/** Each reply names its step, and the script goes on from the latest that it sees: it needs no memory of its own. */
+const STEPS = {
+  "Do it.": [
+    { calls: [mark("first"), { name: "todo", args: { items: [{ text: "the plan", status: "done" }] } }] },
+    delegate("left", "right"),
+    { calls: [{ name: "write", args: { path: "a.lock", content: "" } }, mark("after the denial")] },
+    ...Array(4).fill(call("read", { path: "long.txt" })),
+    { calls: [mark("last")] },
+    {},
+  ],
+  left: [{ calls: [mark("left 1"), mark("left 2")] }, {}],
+  right: [{ calls: [mark("right 1")] }, { calls: [mark("right 2")] }, {}],
+};
+
+function byStep({ isSummary, task, text }) {
+  if (isSummary) return "The notes.";
+  const step = Number([...text.matchAll(/^step (\d)/gm)].at(-1)?.[1] ?? -1) + 1;
+  return { ...STEPS[task][step], text: `step ${step} of ${task}` };
+}
+
+test("a journal cut after any event, or inside one, resumes to the same end, and no write happens twice", async () => {
+  const agent = {
+    model: { id: "scripted", context_window: 5000 },
+    tools: ["read", "write", "todo"],
+    agents: ["self"],
+    permissions: { deny: ["write(*.lock)"] },
+  };
+  const rig = new Rig(byStep, agent, { "root/long.txt": "word ".repeat(800) });
+  const marks = [];
+  rig.tools.push(markTool(marks));
+  const whole = await rig.go();
+  const allMarks = marks.toSorted();
+  const lines = rig.lines();
+  const events = lines.map((line) => JSON.parse(line));
+
+  expect(whole).toMatchObject({ status: "done", text: "step 8 of Do it.", turns: 9 });
+  expect(allMarks).toHaveLength(7);
+  expect(rig.ofType("context.compacted")[0].summary).toBe("The notes.");
+  expect(rig.ofType("tool.ended").find(({ name }) => name === "write").result.error).toContain("*.lock");
+  const at = (thread, type) => events.findIndex((event) => event.thread === thread && event.type === type);
+  expect(at("main/2.2", "agent.started")).toBeLessThan(at("main/2.1", "agent.ended"));
+
+  for (let count = 1; count <= lines.length; count++) {
+    for (const torn of ["", lines[count]?.slice(0, lines[count].length >> 1) ?? ""]) {
+      const kept = lines.slice(0, count).join("");
+      const begun = events.slice(0, count).filter((event) => event.type === "tool.started" && event.call.name === "mark");
+      marks.splice(0, Infinity, ...begun.map((event) => event.call.arguments.word));
+      fs.writeFileSync(rig.path(rig.journal()), kept + torn);
+
+      const { status, text, turns } = await rig.resume();
+      expect({ count, status, text, turns, marks: marks.toSorted() }).toEqual({
+        count,
+        status: "done",
+        text: whole.text,
+        turns: whole.turns,
+        marks: allMarks,
+      });
+      expect(rig.read(rig.journal()).startsWith(kept)).toBe(true);
+      expect(
+        rig
+          .lines()
+          .map((line) => JSON.parse(line).type)
+          .at(-1),
+      ).toBe("run.ended");
+    }
+  }
+  expect(rig.exists("root/a.lock")).toBe(false);
+});
+
+function cutAfter(rig, type) {
+  const lines = rig.lines();
+  rig.write({ [rig.journal()]: lines.slice(0, lines.findIndex((line) => JSON.parse(line).type === type) + 1).join("") });
+}
+
+test("a read that was under way is made again", async () => {
+  const rig = new Rig([call("read", { path: "a" }), "One.", "Two."], {}, { "root/a": "text" });
+  await rig.go();
+  cutAfter(rig, "tool.started");
+  await rig.resume();
+  expect(rig.requests[2].results[0].content).toBe("text");
+});
+
+test.each([[["write"]], [["read"]]])("a write that was under way is of unknown outcome, with the tools now %j", async (tools) => {
+  const rig = new Rig([call("write", { path: "a", content: "" }), "One.", "Two."]);
+  await rig.go();
+  cutAfter(rig, "tool.started");
+  rig.declare({ tools });
+  await rig.resume();
+  expect(rig.requests[2].results).toEqual([{ error: UNKNOWN_OUTCOME }]);
+});
+
+test("a new message closes the calls that were open, and runs none of them", async () => {
+  const rig = new Rig([{ calls: [mark("a"), mark("b")] }, "One.", "Two."]);
+  const marks = [];
+  rig.tools.push(markTool(marks));
+  await rig.go();
+  cutAfter(rig, "tool.started");
+  await rig.resume({ message: "Stop that." });
+  expect(rig.requests[2].results.map(({ error }) => error)).toEqual([UNKNOWN_OUTCOME, expect.stringContaining("not run")]);
+  expect([marks, rig.requests[2].last]).toEqual([["a", "b"], "Stop that."]);
+});
+
+test("a task that was not yet written down comes ahead of a new message", async () => {
+  const rig = new Rig(["One.", "Two."]);
+  await rig.go();
+  cutAfter(rig, "run.started");
+  await rig.resume({ message: "Quickly." });
+  expect(rig.requests[1].text).toBe("Do it.\nQuickly.");
+});
+
+test("inputs, root and overrides come from the journal unless given again, and the file is read again", async () => {
+  const inputs = { a: { type: "string" }, b: { type: "string" } };
+  const script = ({ results }) => (results.length ? "Done." : call("list"));
+  const rig = new Rig(script, { inputs, system_prompt: "old" }, { "other/here.txt": "" });
+  await rig.go({ inputs: { a: "1", b: "2" }, root: "other", model: "chosen" });
+  rig.declare({ inputs, system_prompt: "${{ inputs.a }} ${{ inputs.b }}" });
+  await rig.resume({ message: "Again.", inputs: { b: "3" } });
+  await rig.resume({ message: "And again." });
+  expect(rig.requests.at(-1)).toMatchObject({ system: "1 3", model: "chosen", results: [{ entries: ["here.txt"] }] });
+  expect(rig.requests.at(-1).messages[1].detached).toBe(true);
+});
+
+test("an interrupted reply leaves nothing in the history", async () => {
+  const controller = new AbortController();
+  const rig = new Rig((_, index) => {
+    if (!index) controller.abort();
+    return index ? "Done." : { hangs: true };
+  });
+  expect((await rig.go({ signal: controller.signal })).status).toBe("interrupted");
+  expect(await rig.resume()).toMatchObject({ status: "done", turns: 1 });
+  expect(rig.requests[1].messages).toEqual(rig.requests[0].messages);
+});
+
+test("a run has one driver at a time", async () => {
+  const rig = new Rig(["Done."]);
+  const session = await rig.open({ task: "Do it." });
+  await session.send(undefined, new AbortController().signal);
+  await expect(rig.resume()).rejects.toThrow(`is being driven by process ${process.pid}`);
+  await session.close();
+  expect((await rig.resume()).text).toBe("Done.");
+});

@@ -1,0 +1,100 @@
+// Runs and resumes a project's agent in this process, against a scripted provider: a few milliseconds a run.
+import { loadAgent } from "../../src/config/load.js";
+import { textOf } from "../../src/core/messages.js";
+import { hostOf } from "../../src/run/host.js";
+import { Session } from "../../src/run/session.js";
+import { complete, resumeSession, startSession } from "../../src/run/start.js";
+import { Project } from "./project.js";
+
+export const BASE = { provider: "ollama", model: "scripted" };
+export const delegate = (...tasks) => ({ calls: tasks.map((task) => ({ name: "delegate", args: { agent: "self", task } })) });
+
+/** Whether each call is followed by its result, and no result stands without its call. */
+export function isPaired(messages) {
+  let open = [];
+  for (const message of messages) {
+    if (message.role === "toolResult" ? open.shift() !== message.callId : open.length) return false;
+    if (message.role === "assistant") open = message.content.filter(({ type }) => type === "toolCall").map(({ id }) => id);
+  }
+  return !open.length;
+}
+
+function requestOf(model, { systemPrompt = "", tools = [], messages }, signal) {
+  const sinceReply = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+  return {
+    model: model.id,
+    signal,
+    system: systemPrompt,
+    tools,
+    messages,
+    isSummary: systemPrompt.startsWith("You write the notes"),
+    task: textOf(messages[0]).split("\n")[0],
+    last: textOf(messages.at(-1)),
+    text: messages.map(textOf).join("\n"),
+    results: sinceReply.filter(({ role }) => role === "toolResult").map(({ content }) => JSON.parse(content)),
+  };
+}
+
+function messageOf({ text, calls = [], stop, usage, error, retry }) {
+  const content = [
+    ...(text ? [{ type: "text", text }] : []),
+    ...calls.map(({ name, args = {} }) => ({ type: "toolCall", id: "call", name, arguments: args })),
+  ];
+  if (error)
+    return { role: "assistant", content, stopReason: "error", usage, error: { kind: error, message: `No: ${error}.` }, retry };
+  return { role: "assistant", content, stopReason: stop ?? (calls.length ? "toolUse" : "stop"), usage };
+}
+
+/**
+ * `script` is a list of replies, or a function of the request and its index. A reply is a text,
+ * `{ text, calls, stop, usage }`, `{ error: KIND, retry }`, or `{ hangs: true }`.
+ */
+export class Rig extends Project {
+  requests = [];
+  events = [];
+  tools = [];
+
+  constructor(script, agent = {}, files = {}) {
+    super(files);
+    this.script = script;
+    this.declare(agent);
+  }
+
+  declare(agent) {
+    const sandbox = { root: "../root", isolation: "none", ...agent.sandbox };
+    this.write({ "agents/agent.yaml": { ...BASE, tools: ["filesystem"], ...agent, sandbox } });
+  }
+
+  #answer = async (model, context, { signal }) => {
+    const request = requestOf(model, context, signal);
+    const index = this.requests.push(request) - 1;
+    if (!isPaired(context.messages)) throw new Error("unpaired calls");
+    const reply = await (Array.isArray(this.script) ? this.script[index] : this.script(request, index));
+    if (reply === undefined) throw new Error("the script has no reply left");
+    return reply.hangs ? new Promise(() => {}) : messageOf(typeof reply === "string" ? { text: reply } : reply);
+  };
+
+  host = (env = {}) => ({
+    ...hostOf(this.env(env), this.folder),
+    provider: { complete: this.#answer },
+    tools: this.tools,
+    onEvent: (event) => this.events.push(event),
+  });
+
+  ofType = (type) => this.events.filter((event) => event.type === type);
+  lines = () => this.read(this.journal()).split(/(?<=\n)/);
+
+  async open({ signal = new AbortController().signal, env, ...launch } = {}) {
+    const host = this.host(env);
+    return startSession(await loadAgent(this.path("agents/agent.yaml"), host), launch, host, signal);
+  }
+
+  async go({ signal = new AbortController().signal, ...launch } = {}) {
+    return complete(await this.open({ task: "Do it.", signal, ...launch }), undefined, signal);
+  }
+
+  async resume({ message, signal = new AbortController().signal, ...launch } = {}) {
+    const session = await resumeSession("last", launch, message !== undefined, this.host(), signal);
+    return session instanceof Session ? complete(session, message, signal) : session;
+  }
+}

@@ -1,0 +1,201 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import http from "node:http";
+import path from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Rig } from "../../support/in-process.js";
+import { call, listen } from "../../support/model.js";
+import { has } from "../../support/needs.js";
+import { Project, REPOSITORY } from "../../support/project.js";
+
+const MODULES = path.join(REPOSITORY, "node_modules");
+const real = (name) => path.join(MODULES, `@modelcontextprotocol/server-${name}/dist/index.js`);
+const AWKWARD = { command: process.execPath, args: [path.join(REPOSITORY, "test/support/awkward-server.mjs")] };
+
+// The server has no setting for its address, and would listen on every one.
+const ON_LOOPBACK = `import net from "node:net";
+  const { listen } = net.Server.prototype;
+  net.Server.prototype.listen = function (port) { return listen.call(this, Number(port), "127.0.0.1", () => process.send(this.address().port)); };`;
+
+async function startEverything(transport, wantedPort = 0) {
+  const args = ["--import", `data:text/javascript,${encodeURIComponent(ON_LOOPBACK)}`, real("everything"), transport];
+  const child = spawn(process.execPath, args, {
+    env: { PORT: String(wantedPort) },
+    stdio: ["ignore", "ignore", "ignore", "ipc"],
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const [port] = await once(child, "message");
+  return { child, port, url: `http://127.0.0.1:${port}/${transport === "sse" ? "sse" : "mcp"}` };
+}
+
+/** Makes each call of the server `s` in a turn of its own. A function among them is run between two turns. */
+async function resultsOf(server, steps, agent = {}, files = {}) {
+  const queue = [...steps];
+  const script = async () => {
+    while (typeof queue[0] === "function") await queue.shift()(rig);
+    const [name, args] = queue.shift() ?? [];
+    return name ? call(`s__${name}`, args) : "Done.";
+  };
+  const rig = new Rig(script, { tools: [], mcp: { s: server }, ...agent }, files);
+  expect((await rig.go()).error).toBeNull();
+  return rig.requests.slice(1).map(({ results }) => results[0]);
+}
+
+describe("server-everything", () => {
+  test.each(["stdio", "streamableHttp", "sse"])("over %s, results of every kind reach the model", async (transport) => {
+    const server =
+      transport === "stdio"
+        ? { command: process.execPath, args: [real("everything")] }
+        : { url: (await startEverything(transport)).url };
+    const calls = [
+      { name: "s__echo", args: { message: "héllo" } },
+      { name: "s__get-structured-content", args: { location: "Chicago" } },
+      { name: "s__get-resource-reference", args: { resourceId: -1 } },
+      { name: "s__get-resource-reference", args: { resourceId: 1 } },
+      { name: "s__get-resource-links", args: { count: 1 } },
+      { name: "s__trigger-long-running-operation", args: { duration: 0.1, steps: 2 } },
+      { name: "s__get-tiny-image", args: {} },
+    ];
+    const run = await new Project().run([{ calls }, "Done."], { tools: [], mcp: { s: server } });
+    expect(run.code, run.stderr).toBe(0);
+    expect(run.requests[1].results).toEqual([
+      { content: "Echo: héllo" },
+      { structured: { temperature: expect.any(Number), conditions: expect.any(String), humidity: expect.any(Number) } },
+      { error: expect.stringContaining("resourceId") },
+      { content: expect.stringContaining("Resource 1") },
+      { content: expect.stringContaining("[resource demo://") },
+      { content: expect.stringContaining("completed") },
+      { content: expect.stringContaining("[image 1]") },
+    ]);
+    expect(run.requests[1].raw).toContain("data:image/png;base64,");
+    expect(run.stderr).not.toContain("Starting default");
+  });
+
+  test.each(["streamableHttp", "sse"])(
+    "over %s, a death ends the call before its timeout, and the next connects anew",
+    async (transport) => {
+      const { child, port, url } = await startEverything(transport);
+      const results = await resultsOf({ url, timeout: "1h" }, [
+        () => setTimeout(() => child.kill("SIGKILL"), 300),
+        ["trigger-long-running-operation", { duration: 1000, steps: 1 }],
+        ["echo", { message: "anyone?" }],
+        () => startEverything(transport, port),
+        ["echo", { message: "back" }],
+      ]);
+      expect(results).toEqual([
+        { error: expect.stringContaining("failed during the call") },
+        { error: expect.stringContaining("did not start") },
+        { content: "Echo: back" },
+      ]);
+    },
+  );
+
+  test("headers go with every request, also after a redirect, and the session is ended", async () => {
+    const { url } = await startEverything("streamableHttp");
+    const seen = [];
+    const gateway = http.createServer((request, response) => {
+      const { method, headers } = request;
+      if (request.url !== "/mcp/") return response.writeHead(307, { location: "/mcp/" }).end();
+      seen.push(`${method} ${headers["x-team"]}`);
+      const onward = http.request(url, { method, headers }, (answer) => {
+        answer.on("error", () => {}).pipe(response.writeHead(answer.statusCode, answer.headers));
+      });
+      request.pipe(onward.on("error", () => response.destroy()));
+    });
+    const server = { url: `http://127.0.0.1:${await listen(gateway)}/mcp`, headers: { "X-Team": "blue" } };
+    expect(await resultsOf(server, [["echo", { message: "hi" }]])).toEqual([{ content: "Echo: hi" }]);
+    expect([...new Set(seen)].sort()).toEqual(["DELETE blue", "GET blue", "POST blue"]);
+  });
+});
+
+describe("server-filesystem", () => {
+  const files = { "root/inside.txt": "inside", "outside.txt": "outside" };
+  const steps = [
+    ["read_text_file", { path: "root/inside.txt" }],
+    ["read_text_file", { path: "outside.txt" }],
+  ];
+  const server = { command: process.execPath, args: [real("filesystem"), ".."] };
+
+  test("starts in the agent's folder, outside the sandbox", async () => {
+    expect((await resultsOf(server, steps, {}, files)).map(({ content }) => content)).toEqual(["inside", "outside"]);
+  });
+
+  test.skipIf(!has.bubblewrap)("sees only the sandbox when it is isolated", async () => {
+    const sandbox = { isolation: "required", read: [MODULES] };
+    const [inside, outside] = await resultsOf({ ...server, isolated: true }, steps, { sandbox }, files);
+    expect([inside.content, outside.error]).toEqual(["inside", expect.stringContaining("ENOENT")]);
+  });
+});
+
+describe("an awkward server", () => {
+  test("keeps its state after a call that it ignores, and is restarted once it freezes", async () => {
+    const [ignored, kept, frozen, fresh] = await resultsOf({ ...AWKWARD, timeout: "2500ms" }, [
+      ["ignore"],
+      ["count"],
+      ["freeze"],
+      ["count"],
+    ]);
+    expect([ignored.error, frozen.error]).toEqual([
+      expect.stringMatching(/mcp\.s\.timeout\)\.$/),
+      expect.stringContaining("starts it again"),
+    ]);
+    expect([kept, fresh]).toEqual([{ content: "2" }, { content: "1" }]);
+  });
+
+  test("may chatter, die and fail to come back, at one call each; it ends with the run", async () => {
+    const [heard, died, broken, { content: pid }] = await resultsOf(AWKWARD, [
+      ["chatter"],
+      ["die"],
+      (rig) => rig.write({ "agents/broken": "" }),
+      ["count"],
+      (rig) => rig.sh("rm agents/broken"),
+      ["pid"],
+    ]);
+    expect(heard).toEqual({ content: "heard" });
+    expect([died.error, broken.error]).toEqual([
+      expect.stringContaining("exited with 7"),
+      expect.stringContaining("it is broken now"),
+    ]);
+    expect(() => process.kill(Number(pid), 0)).toThrow("ESRCH");
+  });
+
+  test("is shared by the sub-agents, offers what the filter names, and a pattern that matches nothing is a warning", async () => {
+    const script = [call("s__count"), call("delegate", { agent: "self", task: "Count." }), call("s__count"), "Counted.", "Done."];
+    const rig = new Rig(script, { tools: [], agents: ["self"], mcp: { s: { ...AWKWARD, tools: ["co*", "s__die", "nope"] } } });
+    await rig.go();
+    expect(rig.requests[0].tools.map(({ name }) => name)).toEqual(["delegate", "s__count", "s__die"]);
+    expect(rig.requests[3].results).toEqual([{ content: "2" }]);
+    expect(rig.ofType("warning").at(-1).message).toContain('"nope" in mcp.s.tools');
+  });
+});
+
+describe("a server that does not start", () => {
+  const start = (s, env) => new Rig([], { mcp: { s } }).go({ env });
+
+  test.each([
+    [{ command: "no-such-program" }, /did not start.*no-such-program/s],
+    [
+      { command: "sh", args: ["-c", "echo waiting for a login >&2; sleep 100"], timeout: "1500ms" },
+      /no answer in 1.5s.*a login/s,
+    ],
+    [{ url: "${{ env.WHERE }}" }, /mcp\.s\.url is not an address/],
+    [
+      { command: "sh", args: ["-c", "echo bad $TOKEN >&2; exit 3"], env: { TOKEN: "${{ env.GIVEN }}" } },
+      /exited with 3.*bad \[redacted\]/s,
+    ],
+  ])("%j", async (server, said) => {
+    await expect(start(server, { WHERE: "http://127.0.0.1:port", GIVEN: "a-made-up-token" })).rejects.toThrow(said);
+  });
+
+  test.each([401, 404, 500])("says that it answered %i", async (status) => {
+    const port = await listen(http.createServer((_, response) => response.writeHead(status).end("Go away.")));
+    await expect(start({ url: `http://127.0.0.1:${port}/mcp` })).rejects.toThrow(`it answered ${status}`);
+  });
+
+  test("is exit 2 without waiting for the others, and leaves no journal", async () => {
+    const project = new Project();
+    const mcp = { slow: { command: "sleep", args: ["100"], timeout: "1h" }, dead: { command: "false" } };
+    const run = await project.run([], { mcp });
+    expect([run.code, run.stderr, project.sh("ls state/runs")]).toEqual([2, expect.stringContaining('"dead" did not start'), ""]);
+  });
+});
