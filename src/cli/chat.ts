@@ -6,19 +6,25 @@ import type { Session } from "../run/session.js";
 import { todoLines } from "../views/calls.js";
 import { outcomeErrorLines, usageLine } from "../views/ending.js";
 import { formatTokens } from "../views/format.js";
+import { replyLines } from "../views/reply.js";
+import { requestLines } from "../views/terminal.js";
 import { EXIT, stdout } from "./console.js";
 import type { Interrupts } from "./interrupts.js";
 import type { Keyboard } from "./keyboard.js";
 import type { Stage } from "./stage.js";
 
-const HELP = {
+const COMMANDS = {
   "/help": "this list",
   "/cost": "tokens, cost and how full the context is",
   "/todo": "the agent's plan",
   "/compact": "make room in the context now",
   "/exit": "leave; so does Ctrl-D",
 };
-const KEYS = "Ctrl-C stops a turn. End a line with \\ to go on in the next. A pasted text waits for Enter.";
+const KEYS = {
+  "Ctrl-C": "stop the turn, or drop what you have typed",
+  "Up, Down": "earlier messages",
+  "\\ Enter": "go on in the next line; a pasted text waits for Enter too",
+};
 
 /** A conversation at the terminal: one session, message after message. */
 class Chat {
@@ -33,53 +39,64 @@ class Chat {
 
   async run(): Promise<void> {
     const paint = this.#paint;
-    const { session } = this;
     this.#greet();
-    if (session.state.outcome?.status === "done") stdout.lines(["", plainText(session.state.text)]);
-    else if (session.isRecorded) await this.#send(undefined);
+    if (this.session.isRecorded) await this.#catchUp();
 
-    const chat = { continuation: paint.dim("… "), completions: Object.keys(HELP) };
+    const chat = { continuation: paint.dim("… "), completions: Object.keys(COMMANDS) };
     for (let wasWarned = false; !this.interrupts.signal.aborted; ) {
       stdout.write("\n");
       const typed = await this.keyboard.read({ prompt: paint.cyan(paint.bold("› ")), signal: this.interrupts.signal, chat });
       if (typed === "end" || (typed === "interrupt" && wasWarned)) return;
       wasWarned = typed === "interrupt";
-      const text = typed === "interrupt" ? "" : typed.text.trim();
-      if (wasWarned) stdout.lines([paint.dim("Press Ctrl-C again, or Ctrl-D, to leave.")]);
-      if (text === "/exit" || text === "/quit") return;
-      if (/^\/[a-z]+$/.test(text)) await this.#command(text);
+      const text = typed === "interrupt" ? "" : typed.text.trimEnd();
+      const command = /^ *(\/[a-z]+)$/i.exec(text)?.[1]?.toLowerCase();
+      if (wasWarned) this.#say(paint.dim("Press Ctrl-C again, or Ctrl-D, to leave."));
+      if (command === "/exit" || command === "/quit") return;
+      if (command) this.#say(...(await this.#command(command)));
       else if (text) await this.#send(text);
     }
   }
 
   #greet(): void {
     const paint = this.#paint;
-    const { agent, root, isRecorded } = this.session;
-    const title = `${paint.bold(oneLine(agent.name))} ${paint.dim("·")} ${oneLine(agent.models[0].label)} ${paint.dim(`· ${oneLine(root)}`)}`;
-    stdout.lines([
-      title,
-      paint.dim(`${isRecorded ? `Run ${this.session.id} goes on.` : "Say what to do."} /help lists the commands.`),
-    ]);
+    const { agent, root, isRecorded, id } = this.session;
+    const facts = [agent.models[0].label, root].map(oneLine).join(" · ");
+    this.#say(
+      `${paint.bold(oneLine(agent.name))} ${paint.dim(`· ${facts}`)}`,
+      paint.dim(`${isRecorded ? `Run ${id} goes on.` : "Say what to do."} /help lists the commands.`),
+    );
     // Said now, while the person can still decide not to begin.
-    for (const message of agent.warnings) stdout.lines(plainText(`warning: ${message}`).split("\n").map(paint.yellow));
+    for (const message of agent.warnings) this.#say(...plainText(`warning: ${message}`).split("\n").map(paint.yellow));
     this.stage.view.alreadySaid(agent.warnings);
   }
 
-  async #command(name: string): Promise<void> {
+  /** Shows where a resumed run had got to, and finishes what it had not. */
+  async #catchUp(): Promise<void> {
+    const { request, outcome, text } = this.session.state;
+    if (request) this.stage.surface.print(requestLines(request.text, this.#paint));
+    if (outcome?.status === "done") this.stage.surface.print(replyLines(text, this.#paint));
+    else await this.#send(undefined);
+  }
+
+  async #command(name: string): Promise<string[]> {
     const paint = this.#paint;
     const { todo } = this.session.state;
-    if (name === "/help")
-      stdout.lines([...Object.entries(HELP).map(([word, help]) => `${word.padEnd(9)} ${paint.dim(help)}`), paint.dim(KEYS)]);
-    else if (name === "/cost") stdout.lines([this.#status()]);
-    else if (name === "/todo") stdout.lines(todo.length ? todoLines(todo, paint) : [paint.dim("There is no plan.")]);
-    else if (name !== "/compact")
-      stdout.lines([paint.yellow(`There is no command ${name}: ${suggest(name, Object.keys(HELP))}`)]);
-    else
-      stdout.lines([
-        paint.dim(
-          (await this.#turn((signal) => this.session.compact(signal))) ? this.#status() : "There is nothing to compact yet.",
-        ),
-      ]);
+    switch (name) {
+      case "/help":
+        return Object.entries({ ...COMMANDS, ...KEYS }).map(([word, help]) => `${word.padEnd(9)} ${paint.dim(help)}`);
+      case "/cost":
+        return [this.#status()];
+      case "/todo":
+        return todo.length ? todoLines(todo, paint) : [paint.dim("There is no plan.")];
+      case "/compact":
+        return this.#turn(async (signal) => {
+          const hadRoomToMake = await this.session.compact(signal);
+          if (signal.aborted) return [paint.yellow("Stopped.")];
+          return [paint.dim(hadRoomToMake ? this.#status() : "There is nothing to compact yet.")];
+        });
+      default:
+        return [paint.yellow(`There is no command ${name}: ${suggest(name, Object.keys(COMMANDS))}`)];
+    }
   }
 
   async #send(text: string | undefined): Promise<void> {
@@ -88,7 +105,7 @@ class Chat {
     const { output } = this.session.result;
     if (output !== null) stdout.json(output, 2);
     const ending = outcome.status === "interrupted" ? [paint.yellow("Stopped.")] : outcomeErrorLines(outcome, paint);
-    stdout.lines(["", ...ending, paint.dim(this.#status())]);
+    this.#say("", ...ending, paint.dim(this.#status()));
   }
 
   /** Ctrl-C stops this, not the chat. */
@@ -97,12 +114,16 @@ class Chat {
     const stopListening = onAbort(this.interrupts.signal, () => turn.abort());
     this.interrupts.onInterrupt = () => turn.abort();
     try {
-      return await this.keyboard.during(() => work(turn.signal));
+      return await work(turn.signal);
     } finally {
       this.interrupts.onInterrupt = undefined;
       stopListening();
       this.stage.view.settle();
     }
+  }
+
+  #say(...lines: string[]): void {
+    this.stage.surface.print(lines);
   }
 
   #status(): string {
@@ -113,8 +134,9 @@ class Chat {
 }
 
 export async function chat(session: Session, stage: Stage, interrupts: Interrupts): Promise<number> {
+  const keyboard = stage.keyboard as Keyboard;
   try {
-    await new Chat(session, stage, stage.keyboard as Keyboard, interrupts).run();
+    await keyboard.hold(() => new Chat(session, stage, keyboard, interrupts).run());
   } finally {
     await session.close();
   }

@@ -35,6 +35,18 @@ export class Arguments {
   }
 }
 
+/** A command line that the command does not take. `args` holds as much of it as made sense. */
+export class UsageError extends UserError {
+  constructor(
+    readonly command: string,
+    readonly args: Arguments,
+    cause: string,
+    fix?: string,
+  ) {
+    super(cause, fix);
+  }
+}
+
 export interface CommandSpec {
   /** The name, then the words that it takes: `<needed>`, `[optional]`, `[...many]`. */
   usage: string;
@@ -68,24 +80,31 @@ function describe(specs: CommandSpec[]): CAC {
   return cli.option("-h, --help", "Show this help");
 }
 
-function checkFlags(words: string[], spec: CommandSpec): void {
+/** What is wrong, and the fix. */
+type Problem = [cause: string, fix?: string];
+
+function flagProblem(word: string, spec: CommandSpec): Problem | undefined {
+  if (!isFlag(word)) return undefined;
   const declared = [...Object.keys(spec.flags ?? {}), "-h, --help"];
   const known = declared.flatMap((flag) => flag.match(/(?<![\w<])--?[\w-]+/g) ?? []);
-  for (const [flag = "", value] of words.filter(isFlag).map((word) => word.split("="))) {
-    const guess = nearest(flag, known);
-    const advice = guess ? `Did you mean ${guess}?` : `See \`odd ${nameOf(spec)} --help\`. Words after -- are taken as they are.`;
-    if (!known.includes(flag)) throw new UserError(`Unknown option ${flag}.`, advice);
-    if (value !== undefined && !declared.some((each) => each.includes(`${flag} <`)))
-      throw new UserError(`${flag} takes no value.`);
+  const [flag = "", value] = word.split("=");
+  if (known.includes(flag)) {
+    const takesValue = declared.some((each) => each.includes(`${flag} <`));
+    return value === undefined || takesValue ? undefined : [`${flag} takes no value.`];
   }
+  if (/^-[a-z]+$/.test(word) && [...word.slice(1)].every((letter) => known.includes(`-${letter}`))) return undefined;
+  const longFlags = known.filter((each) => each.startsWith("--"));
+  const guess = nearest(flag, longFlags);
+  const advice = guess ? `Did you mean ${guess}?` : `See \`odd ${nameOf(spec)} --help\`. Words after -- are taken as they are.`;
+  return [`Unknown option ${flag}.`, advice];
 }
 
-function checkWords(words: string[], { usage, examples }: CommandSpec): void {
+function wordProblem(words: string[], { usage, examples }: CommandSpec): Problem | undefined {
   const slots = usage.split(" ").slice(1);
   const missing = slots.filter((slot) => slot.startsWith("<"))[words.length];
   const extra = usage.includes("...") ? undefined : words[slots.length];
-  const problem = missing ? `Missing ${missing}.` : extra === undefined ? undefined : `Unexpected word "${extra}".`;
-  if (problem) throw new UserError(problem, `Usage: odd ${usage}\nExample: ${examples[0]}`);
+  const cause = missing ? `Missing ${missing}.` : extra === undefined ? undefined : `Unexpected word "${extra}".`;
+  return cause ? [cause, `Usage: odd ${usage}\nExample: ${examples[0]}`] : undefined;
 }
 
 function showHelp(cli: CAC, about: string): number {
@@ -108,15 +127,17 @@ export async function dispatch(argv: string[], specs: CommandSpec[], about: stri
   if (first === "--help" || first === "-h") return showHelp(describe(specs), about);
   const spec = specs.find((each) => nameOf(each) === first);
   if (!spec) {
+    if (isFlag(first)) throw new UserError(`A command must come before ${first}.`, "See `odd --help`.");
     const advice = /\.ya?ml$/.test(first) ? `did you mean "odd run ${first}"?` : suggest(first, specs.map(nameOf));
     throw new UserError(`Unknown command "${first}": ${advice}`, "See `odd --help`.");
   }
   const shielded = shield(rest);
-  checkFlags(shielded, spec);
   const cli = describe([spec]);
-  const { args, options } = cli.parse(["node", "odd", first, ...shielded], { run: false });
-  if (options.help) return showHelp(cli, about);
-  const words = args.map(unshield);
-  checkWords(words, spec);
-  return (await spec.load())(new Arguments(words, options));
+  const sound = shielded.filter((word) => !flagProblem(word, spec));
+  const parsed = cli.parse(["node", "odd", first, ...sound], { run: false });
+  if (parsed.options.help) return showHelp(cli, about);
+  const args = new Arguments(parsed.args.map(unshield), parsed.options);
+  const problem = shielded.map((word) => flagProblem(word, spec)).find(Boolean) ?? wordProblem(args.words, spec);
+  if (problem) throw new UsageError(first, args, ...problem);
+  return (await spec.load())(args);
 }

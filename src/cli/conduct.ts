@@ -1,15 +1,15 @@
-import { messageOf } from "../core/errors.js";
+import { attempt, messageOf } from "../core/errors.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
 import { type Host, hostOf } from "../run/host.js";
 import { resultOf, Session } from "../run/session.js";
 import { complete } from "../run/start.js";
-import type { Arguments } from "./command-line.js";
+import type { Arguments, UsageError } from "./command-line.js";
 import { EXIT, stdout } from "./console.js";
 import { Interrupts } from "./interrupts.js";
 import { stdinKind } from "./launch.js";
 import { reportError } from "./report-error.js";
-import { Stage } from "./stage.js";
+import { FORMATS, Stage } from "./stage.js";
 
 export interface Setting {
   /** Whether a person is there, and no program waits for a result. */
@@ -22,9 +22,15 @@ export interface Setting {
 /** A session and the message to start it with, or the result of a run that has nothing left to do. */
 type Opened = { session: Session | RunResult; message?: string };
 
+/** A program that asked for JSON gets its result even when the command line is wrong. */
+export async function printMisuse({ args, message }: UsageError): Promise<void> {
+  const stage = await Stage.open(args, attempt(() => args.choice("format", FORMATS)) ?? "text", false);
+  stage.printResult(resultOf(newRunId(), failed("config", message)));
+}
+
 /** What `run` and `resume` share: open a session, see it through, and say how it ended. */
 export async function conduct(args: Arguments, open: (setting: Setting) => Promise<Opened>): Promise<number> {
-  const format = args.choice("format", ["text", "json", "jsonl"]) ?? "text";
+  const format = args.choice("format", FORMATS) ?? "text";
   const interrupts = new Interrupts();
   const { signal } = interrupts;
   let stage: Stage | undefined;

@@ -64,12 +64,11 @@ export async function readStdin(signal: AbortSignal): Promise<string> {
 
 /** The words as they were typed, with standard input for `-`. Undefined if there are none. */
 export async function messageOf(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
-  if (!words.length) return undefined;
   const at = words.indexOf("-");
   if (at < 0) {
     if (stdinKind() === "data" && !isQuiet)
       stderr.lines([stderr.paint.dim("note: standard input is not read; the word - in the task would read it.")]);
-    return words.join(" ");
+    return words.length ? words.join(" ") : undefined;
   }
   return [words.slice(0, at).join(" "), await readStdin(signal), words.slice(at + 1).join(" ")].filter(Boolean).join("\n\n");
 }

@@ -1,6 +1,6 @@
 import { messageOf } from "../core/errors.js";
 import { VERSION } from "../generated/version.js";
-import { dispatch } from "./command-line.js";
+import { dispatch, UsageError } from "./command-line.js";
 import { COMMANDS } from "./commands.js";
 import { EXIT, flushOutput, stderr, stdout } from "./console.js";
 import { reportError } from "./report-error.js";
@@ -20,5 +20,11 @@ async function main(argv: string[]): Promise<number> {
   return EXIT.done;
 }
 
+async function fail(error: unknown): Promise<number> {
+  if (error instanceof UsageError && ["run", "resume"].includes(error.command))
+    await (await import("./conduct.js")).printMisuse(error);
+  return reportError(error);
+}
+
 process.on("uncaughtException", (error) => void exitWith(reportError(error)));
-void main(process.argv.slice(2)).catch(reportError).then(exitWith);
+void main(process.argv.slice(2)).catch(fail).then(exitWith);

@@ -6,24 +6,27 @@ import { errorLines, outcomeErrorLines, usageLine } from "../views/ending.js";
 import { plainSurface, type Surface } from "../views/surface.js";
 import { TerminalView } from "../views/terminal.js";
 import type { Arguments } from "./command-line.js";
-import { type Output, stderr, stdout } from "./console.js";
+import { type Output, readerGone, stderr, stdout } from "./console.js";
 import type { Keyboard } from "./keyboard.js";
 import { stdinKind } from "./launch.js";
 
-export type Format = "text" | "json" | "jsonl";
+export const FORMATS = ["text", "json", "jsonl"] as const;
+export type Format = (typeof FORMATS)[number];
 
 export interface Display {
   surface: Surface;
   /** Whether text can be shown as it streams, and taken back. */
   isLive: boolean;
   lend<T>(use: () => Promise<T>): Promise<T>;
+  /** Shows what the person is typing while work goes on. */
+  echo(text: string): void;
 }
 
 export async function displayOn(output: Output): Promise<Display> {
   if (!output.isTerminal || process.env.TERM === "dumb")
-    return { surface: plainSurface(output.write), isLive: false, lend: (use) => use() };
+    return { surface: plainSurface(output.write), isLive: false, lend: (use) => use(), echo() {} };
   const screen = new (await import("../views/screen.js")).Screen(output.stream, output.paint);
-  return { surface: screen, isLive: true, lend: (use) => screen.lend(use) };
+  return { surface: screen, isLive: true, lend: (use) => screen.lend(use), echo: (text) => screen.echo(text) };
 }
 
 /** Even with `--quiet`, these are said. */
@@ -37,6 +40,7 @@ export class Stage {
   private constructor(
     readonly format: Format,
     readonly isQuiet: boolean,
+    readonly surface: Surface,
     readonly view: TerminalView,
     readonly approve: Approver | true | undefined,
     readonly keyboard: Keyboard | undefined,
@@ -52,11 +56,11 @@ export class Stage {
       replies: !showsAnswer ? "interim" : display.isLive ? "stream" : "whole",
     });
     if (!output.isTerminal || stdinKind() !== "terminal")
-      return new Stage(format, isQuiet, view, args.has("yes") || undefined, undefined);
+      return new Stage(format, isQuiet, display.surface, view, args.has("yes") || undefined, undefined);
 
-    const keyboard = new (await import("./keyboard.js")).Keyboard(output);
+    const keyboard = new (await import("./keyboard.js")).Keyboard(output, display.echo);
     const approve = args.has("yes") || (await import("./approval.js")).terminalApprover(keyboard, output, display.lend);
-    return new Stage(format, isQuiet, view, approve, keyboard);
+    return new Stage(format, isQuiet, display.surface, view, approve, keyboard);
   }
 
   readonly onEvent = (event: RunEvent): void => {
@@ -82,6 +86,8 @@ export class Stage {
     this.view.settle();
     this.printResult(result);
     if (this.format === "text" && result.status === "done") this.#printAnswer(result);
+    // It was the reader who stopped the run, and that is no news.
+    if (readerGone.signal.aborted && result.status === "interrupted") return;
     if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(usageLine(result))]);
     stderr.lines(outcomeErrorLines(result, paint));
     if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To go on:"));

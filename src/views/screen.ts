@@ -9,6 +9,9 @@ const FRAME_MS = 40;
 /** Wrapping a longer line takes more time than it is worth, so the terminal does it. */
 const LONGEST_WRAPPED = 10_000;
 
+/** Row by row: tmux takes "erase below" in the top row for a clear, and saves what stood there to its history. */
+const wipe = (rows: number): string => (rows ? `\r\x1b[K${"\x1b[A\x1b[K".repeat(rows)}` : "");
+
 export interface Terminal {
   columns?: number;
   rows?: number;
@@ -19,6 +22,7 @@ export interface Terminal {
 export class Screen implements Surface {
   #growing?: Growing;
   #waiting?: { label: string; since: number };
+  #typed = "";
   #drawn: string[] = [];
   #rowsSinceMark = 0;
   #timer?: NodeJS.Timeout;
@@ -40,8 +44,7 @@ export class Screen implements Surface {
 
   print(lines: string[]): void {
     if (this.#held) return void this.#held.push(lines);
-    // Rows are wrapped here, not by the terminal, so that their number is known.
-    const rows = lines.flatMap((line) => (line.length > LONGEST_WRAPPED ? line : wrap(line, this.columns, this.paint)));
+    const rows = lines.flatMap((line) => (line.length > LONGEST_WRAPPED ? line : this.#wrap([line])));
     this.#rowsSinceMark += rows.some((row) => row.length > LONGEST_WRAPPED) ? Infinity : rows.length;
     this.#growing = undefined;
     this.#replace(this.#spinner(), rows.map((row) => `${row}\n`).join(""));
@@ -60,6 +63,11 @@ export class Screen implements Surface {
     this.#draw();
   }
 
+  /** What is being typed shows under the spinner, from the next frame on. */
+  echo(text: string): void {
+    this.#typed = text;
+  }
+
   mark(): void {
     this.#rowsSinceMark = 0;
   }
@@ -68,7 +76,7 @@ export class Screen implements Surface {
     const rows = this.#rowsSinceMark;
     const isInReach = rows + this.#drawn.length < this.#rows;
     this.#growing = undefined;
-    this.#replace([], isInReach && rows ? `\x1b[${rows}A\x1b[J` : "");
+    this.#replace([], isInReach ? wipe(rows) : "");
     this.mark();
     return isInReach;
   }
@@ -91,8 +99,7 @@ export class Screen implements Surface {
     if (this.#held) return;
     const growing = typeof this.#growing === "function" ? this.#growing() : this.#growing ? [this.#growing] : [];
     // More than a screenful could not be wiped again.
-    const visible = growing.flatMap((line) => wrap(line, this.columns, this.paint)).slice(-Math.max(1, this.#rows - 3));
-    const rows = [...visible, ...this.#spinner()];
+    const rows = [...this.#wrap(growing), ...this.#spinner()].slice(-Math.max(1, this.#rows - 2));
     if (rows.join("\n") !== this.#drawn.join("\n")) this.#replace(rows);
   }
 
@@ -102,12 +109,17 @@ export class Screen implements Surface {
     const elapsed = Math.max(0, Date.now() - this.#waiting.since);
     const time = elapsed >= 2000 ? ` ${formatDuration(Math.floor(elapsed / 1000) * 1000)}` : "";
     const label = shorten(this.#waiting.label, Math.max(10, columns - 14)) + time;
-    return wrap(`${paint.cyan(SPINNER[Math.floor(elapsed / 80) % SPINNER.length])} ${paint.dim(label)}`, columns, paint);
+    const spinner = `${paint.cyan(SPINNER[Math.floor(elapsed / 80) % SPINNER.length])} ${paint.dim(label)}`;
+    return this.#wrap(this.#typed ? [spinner, `${paint.dim("›")} ${this.#typed.slice(3 - columns).toWellFormed()}`] : [spinner]);
+  }
+
+  /** Rows are wrapped here, not by the terminal, so that their number is known. */
+  #wrap(lines: string[]): string[] {
+    return lines.flatMap((line) => wrap(line, this.columns, this.paint));
   }
 
   #replace(rows: string[], before = ""): void {
-    const wipe = this.#drawn.length ? `\r\x1b[${this.#drawn.length}A\x1b[J` : "";
-    const text = wipe + before + rows.map((row) => `${row}\n`).join("");
+    const text = wipe(this.#drawn.length) + before + rows.map((row) => `${row}\n`).join("");
     if (text) this.terminal.write(text);
     this.#drawn = rows;
   }

@@ -1,5 +1,5 @@
 import { formatDuration } from "../core/duration.js";
-import { depthOf, type EventOf, MAIN, type RunEvent } from "../core/events.js";
+import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
 import { callsOf, textOf } from "../core/messages.js";
 import { oneLine, plainText, shorten } from "../core/plain-text.js";
 import { hasFailed } from "../core/tool.js";
@@ -142,7 +142,7 @@ export class TerminalView {
   }
 
   #heading({ call, thread }: EventOf<"tool.started">, dot: string, after = ""): string {
-    const room = Math.max(20, this.surface.columns - 6 - 18 * depthOf(thread) - call.name.length - after.length);
+    const room = Math.max(20, this.#widthFor(thread) - 4 - call.name.length - after.length);
     const subject = shorten(oneLine(subjectOf(call.name, call.arguments)), room);
     return [dot, this.paint.bold(oneLine(call.name)), subject, after && this.paint.dim(after)].filter(Boolean).join(" ");
   }
@@ -165,7 +165,7 @@ export class TerminalView {
     this.#calls.delete(key);
     this.#waits.delete(key);
     const gist = gistOf(name, result);
-    const lines = outcomeLines(name, event, paint, Math.max(20, this.surface.columns - 5 - 18 * depthOf(thread)));
+    const lines = outcomeLines(name, event, paint, Math.max(20, this.#widthFor(thread) - 4));
     const isHeaded = this.#headed === key;
     const dot = (hasFailed(result) ? paint.red : paint.blue)(QUICK_TOOLS.includes(name) ? "●" : "↳");
     const heading = isHeaded ? [] : [this.#heading(start, dot, gist && `· ${gist}`)];
@@ -178,10 +178,18 @@ export class TerminalView {
   }
 
   /** A sub-agent's lines carry its name and the place of its call, since several may be at work at once. */
+  #marginOf(thread: string): string {
+    if (thread === MAIN) return "";
+    return `  ${shorten(oneLine(this.#agents.get(thread) ?? ""), 12)} ${oneLine(thread.slice(MAIN.length + 1))} ┆ `;
+  }
+
+  #widthFor(thread: string): number {
+    return this.surface.columns - this.#marginOf(thread).length;
+  }
+
   #print(thread: string, lines: string[]): void {
     if (!lines.length) return;
-    const label = `${shorten(oneLine(this.#agents.get(thread) ?? ""), 12)} ${thread.slice(thread.lastIndexOf("/") + 1)}`;
-    const margin = thread === MAIN ? "" : this.paint.magenta(`${"  ".repeat(depthOf(thread))}${label} ┆ `);
+    const margin = thread === MAIN ? "" : this.paint.magenta(this.#marginOf(thread));
     this.surface.print(lines.map((line) => margin + line));
     this.#headed = undefined;
     if (thread === MAIN) this.#lastWasCall = false;

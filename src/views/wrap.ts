@@ -3,7 +3,7 @@ import { plainText } from "../core/plain-text.js";
 import type { Paint } from "./paint.js";
 
 /** What a line starts with that its further rows should stay clear of: a sub-agent's name, a bar, an indent, a bullet. */
-const MARGIN = /^(?: +\S.{0,24}? ┆ )? *(?:[│┊▎] )? *(?:[•●↳☐✔▸›*-] |\d+\. )?/;
+const MARGIN = /^(?: +\S.{0,40}? ┆ )? *(?:[│┊▎] )? *(?:[•●↳☐✔▸›*-] |\d+\. )?/;
 /** Characters that take one column each. */
 const NARROW = /^[ -~·…│┊┆•●]*$/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a row may start with its colours

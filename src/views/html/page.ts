@@ -21,20 +21,20 @@ export interface Report {
 
 /** The page has no script and loads nothing. This holds it to that, whatever is in it. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
-/** The timeline has the rest, and a file that was changed more often links to it. */
+/** The timeline has the whole of it. */
 const LONGEST_TASK = 600;
+/** A file that was changed more often links to the timeline. */
 const MOST_DIFFS_OF_A_FILE = 5;
 
 function section(title: string, content: Content): Content {
   return content && html`<section><h2>${title}</h2>${content}</section>`;
 }
 
-/** Without the time between an end and a resume. */
+/** Without the time before a resume, or that a chat spent waiting for the person. */
 function timeAtWork(events: JournalEvent[]): number {
-  return events.reduce(
-    (sum, { type, at }, index) => (type === "run.started" ? sum : sum + at - (events[index - 1]?.at ?? at)),
-    0,
-  );
+  const endsWait = ({ type, thread }: JournalEvent): boolean =>
+    type === "run.started" || (type === "user.message" && thread === MAIN);
+  return events.reduce((sum, event, index) => (endsWait(event) ? sum : sum + event.at - (events[index - 1] ?? event).at), 0);
 }
 
 function header({ start, events, result, isRunning }: Report, { strands, calls }: Outline): Markup {
@@ -50,14 +50,14 @@ function header({ start, events, result, isRunning }: Report, { strands, calls }
     Cost: result.cost === null ? "unknown" : formatCost(result.cost),
   });
   return html`<header><h1>${start.agent} <span class="status ${status}">${status}</span></h1>
-    <p class="dim">${dotted([[...models].join(", "), began, `odd run ${start.id}`])}</p>
+    <p class="dim">${dotted([[...models].join(", "), began, `run ${start.id}`])}</p>
     <dl>${figures.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl></header>`;
 }
 
-function ending({ result: { error, output, text }, isRunning }: Report): Content {
+function ending({ result: { error, output, text }, isRunning }: Report, title: string): Content {
   if (isRunning) return undefined;
   if (error) return section("Why it stopped", html`<p class="problem">${error.message}</p>`);
-  return section("Answer", output === null ? text && prose(text) : html`<pre>${JSON.stringify(output, null, 2)}</pre>`);
+  return section(title, output === null ? text && prose(text) : html`<pre>${JSON.stringify(output, null, 2)}</pre>`);
 }
 
 function changedFile(path: string, calls: Call[]): Markup {
@@ -82,7 +82,7 @@ function changedFiles({ calls }: Outline): Content {
 export function reportPage(report: Report): string {
   const { start, events } = report;
   const outline = outlineOf(events);
-  const task = events.find((event) => event.type === "user.message")?.text ?? "";
+  const [task = "", ...followUps] = outline.main.entries.flatMap((entry) => (entry.type === "user.message" ? entry.text : []));
   const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
   return html`<!doctype html><html lang="en"><head><meta charset="utf-8">
     <meta http-equiv="Content-Security-Policy" content="${POLICY}">
@@ -90,7 +90,7 @@ export function reportPage(report: Report): string {
     <title>${start.agent}: ${shorten(oneLine(task), 80)}</title><style>${new Markup(STYLE)}</style></head>
     <body>${header(report, outline)}<main>
     ${section("Task", task && html`<div class="request"><p>${shorten(task, LONGEST_TASK)}</p></div>`)}
-    ${ending(report)}
+    ${ending(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
     ${section("Plan", plan.length > 0 && todoList(plan))}
     ${section("Written and edited", changedFiles(outline))}
     ${section("By turn", plots(events))}

@@ -13,7 +13,7 @@ export interface Point {
   isCompacted: boolean;
 }
 
-const MOST_TICKS = 10;
+const MOST_TICKS = 8;
 /** A window that is more times the largest context than this would flatten the curve, and is left out. */
 const FARTHEST_WINDOW = 3;
 

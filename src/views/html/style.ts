@@ -81,6 +81,7 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .call > summary .dim { float: right; margin-left: 1rem; }
 .call.failed > summary b { color: var(--red); }
 .call.unfinished { border-style: dashed; }
+.call > pre:not(.diff) { max-height: 18rem; }
 .call > pre { margin: 0; border-top: 1px solid var(--line); }
 .call > :is(.timeline, .todo, p) { margin: 0; padding: .4rem .9rem; border-top: 1px solid var(--line); }
 .call .turn { border-color: var(--purple); }
