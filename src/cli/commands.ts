@@ -4,17 +4,19 @@ const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of t
 const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
 const YES = { "-y, --yes": "Allow the calls that ask rules would put to a person" };
 
-const RUN_FLAGS = {
-  "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated",
+const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
+const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
+const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
+
+const OVERRIDES = {
   "--root <folder>": "Work in this folder, in place of sandbox.root",
   "--provider <name>": "Call this provider, without the file's endpoint, headers and key variable",
   "--model <id>": "Call this model",
   ...ISOLATION,
   ...ENV_FILE,
-  "--format <format>": "text, json or jsonl",
-  ...YES,
-  "-q, --quiet": "Show no progress; warnings and errors still show",
 };
+
+const RUN_FLAGS = { ...INPUT, ...OVERRIDES, "--format <format>": "text, json or jsonl", ...YES, ...QUIET };
 
 export const COMMANDS: CommandSpec[] = [
   {
@@ -85,6 +87,39 @@ export const COMMANDS: CommandSpec[] = [
     flags: { "--html <file>": "Write it as one self-contained page" },
     examples: ["odd show last", "odd show last --html run.html"],
     load: async () => (await import("./show.js")).showCommand,
+  },
+  {
+    usage: "batch <file> <rows>",
+    description: "Run the agent once for each row of a JSONL or CSV file",
+    flags: {
+      "--out <file>": "Write the results here, as JSONL. Rows that are done in it are not run again",
+      ...CONCURRENCY,
+      "--map <input=column>": "Take an input, the task or the id from this column. It may be repeated",
+      "--limit <n>": "Run only the first rows",
+      "--max-cost <usd>": "Stop when this much has been spent",
+      "--restart": "Drop the results so far, and run every row",
+      "--redis <url>": "Put the rows on a queue, for odd worker to run",
+      ...INPUT,
+      ...OVERRIDES,
+      ...YES,
+      ...QUIET,
+    },
+    examples: ["odd batch agents/triage.yaml tickets.csv --out results.jsonl --limit 10"],
+    load: async () => (await import("./batch.js")).batchCommand,
+  },
+  {
+    usage: "worker <file>",
+    description: "Run the rows that odd batch --redis has queued for this agent",
+    flags: { "--redis <url>": "The server that holds the queue", ...CONCURRENCY, ...OVERRIDES, ...YES, ...QUIET },
+    examples: ["odd worker agents/triage.yaml --redis redis://localhost:6379"],
+    load: async () => (await import("./worker.js")).workerCommand,
+  },
+  {
+    usage: "serve <...files>",
+    description: "Offer each agent as a tool of an MCP server on standard input and output",
+    flags: { ...OVERRIDES, ...YES },
+    examples: ["odd serve agents/reviewer.yaml agents/triage.yaml"],
+    load: async () => (await import("./serve.js")).serveCommand,
   },
   {
     usage: "init [name]",

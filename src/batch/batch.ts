@@ -1,0 +1,17 @@
+import type { Outcome } from "../core/result.js";
+import type { RowResult } from "./results.js";
+import type { Row } from "./rows.js";
+
+/** The rows that are left to do, and where their results go. */
+export interface Batch {
+  /** The same each time that the command is run. */
+  name: string;
+  rows: Row[];
+  /** In USD, for this go. */
+  maxCost?: number;
+  /** Takes at most one result for each row. */
+  save(row: Row, result: RowResult): void;
+}
+
+/** Does the rows, here or on a queue. Gives the reason if it stopped by itself before it had come to them all. */
+export type Executor = (batch: Batch, signal: AbortSignal) => Promise<Outcome | undefined>;

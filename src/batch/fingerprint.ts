@@ -1,0 +1,36 @@
+import fs from "node:fs";
+import { parse } from "yaml";
+import { type AgentDefinition, SELF } from "../config/agent-config.js";
+import { namedScriptsOf } from "../config/named-scripts.js";
+import { decodeText } from "../core/decode.js";
+import { attempt } from "../core/errors.js";
+import type { Launch } from "../core/events.js";
+import { digestOf } from "./digest.js";
+
+/** The sandbox's paths as the files spell them: once resolved, they differ from one checkout or home to the next. */
+function writtenPaths({ file, sources }: AgentDefinition): unknown[] {
+  const agentFiles = sources.filter((source) => source === file || /\.ya?ml$/i.test(source));
+  return agentFiles.flatMap((source) => {
+    const written = attempt(() => parse(decodeText(fs.readFileSync(source)), { merge: true, logLevel: "silent" }));
+    const { root, read, write } = written?.sandbox ?? {};
+    return (root ?? read ?? write) ? [{ root, read, write }] : [];
+  });
+}
+
+function essenceOf(agent: AgentDefinition): unknown {
+  const { name: _name, description: _description, sandbox, ...config } = agent.config;
+  return {
+    ...config,
+    sandbox: { ...sandbox, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
+    skills: agent.skills.map(({ name, description, instructions }) => ({ name, description, instructions })),
+    scripts: namedScriptsOf(agent).map((file) => attempt(() => decodeText(fs.readFileSync(file)))),
+    agents: [
+      ...config.agents.filter((entry) => entry === SELF),
+      ...agent.subAgents.map((each) => [each.config.name, each.config.description, essenceOf(each)]),
+    ],
+  };
+}
+
+/** The same for two agents that behave the same, wherever their files lie and whatever their comments say. */
+export const fingerprintOf = (agent: AgentDefinition, { provider, model }: Launch): string =>
+  digestOf({ agent: essenceOf(agent), provider, model });

@@ -1,0 +1,58 @@
+import { Redis } from "ioredis";
+import { attempt, codeOf, messageOf, UserError } from "../core/errors.js";
+import { unlessAborted } from "../core/parallel.js";
+
+const CONNECT_MS = 4000;
+const RECONNECT_MS = 500;
+const REASONS: Record<string, string> = { ECONNREFUSED: "nothing listens there", ENOTFOUND: "there is no such host" };
+
+export interface Link {
+  redis: Redis;
+  /** Without the password. */
+  address: string;
+}
+
+export interface LinkOptions {
+  /** How long a command waits for a lost connection to come back. */
+  patienceMs?: number;
+  warn(message: string): void;
+}
+
+/** The first connection is tried once. One that is lost later is made again. */
+export async function connectRedis(url: string, { patienceMs, warn }: LinkOptions): Promise<Link> {
+  const parsed = attempt(() => new URL(url));
+  const password = attempt(() => decodeURIComponent(parsed?.password ?? ""));
+  if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || password === undefined) {
+    const fix = "Write redis://HOST:PORT, or rediss://:PASSWORD@HOST:PORT for TLS, with the password percent-encoded.";
+    throw new UserError("--redis is not the URL of a Redis server.", fix);
+  }
+  const address = `${parsed.protocol}//${parsed.host}`;
+  let hasConnected = false;
+  let cause: unknown;
+  const redis = new Redis(url, {
+    lazyConnect: true,
+    maxRetriesPerRequest: patienceMs === undefined ? null : patienceMs / RECONNECT_MS,
+    retryStrategy: () => (hasConnected ? RECONNECT_MS : null),
+  });
+  redis.on("error", (error) => (cause ??= error));
+  redis.on("reconnecting", () => warn(`The connection to ${address} was lost. Trying again.`));
+
+  const timeout = AbortSignal.timeout(CONNECT_MS);
+  try {
+    await unlessAborted(
+      redis.connect().then(() => redis.ping()),
+      timeout,
+    );
+    if (cause) throw cause;
+  } catch (error) {
+    redis.disconnect();
+    const said = timeout.aborted ? "it does not answer" : (REASONS[codeOf(cause) ?? ""] ?? messageOf(cause ?? error));
+    const reason = password ? said.replaceAll(password, "…") : said;
+    throw new UserError(
+      `Cannot reach Redis at ${address}: ${reason.replace(/\.$/, "")}.`,
+      "Start it, or mend the URL in --redis.",
+    );
+  }
+  hasConnected = true;
+  return { redis, address };
+}

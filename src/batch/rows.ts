@@ -1,0 +1,164 @@
+// From the records of a file to the runs that they ask for. Every row is checked before any runs.
+import type { AgentConfig, InputValue } from "../config/agent-config.js";
+import { readInput, settleInputs } from "../config/inputs.js";
+import { UserError } from "../core/errors.js";
+import { asText } from "../core/expression.js";
+import { type JsonObject, mapValues } from "../core/json.js";
+import { count, listOf, quote, suggest } from "../core/words.js";
+import { digestOf } from "./digest.js";
+import { type Entry, isBlank, readTable, skippedNote } from "./table.js";
+
+/** What makes one run differ from the next. */
+export interface Assignment {
+  task?: string;
+  inputs: Record<string, InputValue>;
+}
+
+export interface Row extends Assignment {
+  /** From 1, without the header and blank rows. */
+  number: number;
+  /** What the row is known by from one batch to the next: its id, else its digest and which of its like it is. */
+  key: string;
+  /** Of the assignment. */
+  digest: string;
+  data: JsonObject;
+}
+
+export interface RowOptions {
+  /** From `task`, `id` or an input to the column that holds it. */
+  map: Record<string, string>;
+  /** For the rows that leave them empty. */
+  inputs: JsonObject;
+}
+
+const MOST_PROBLEMS = 20;
+
+const plain = (name: string): string =>
+  name
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, "_");
+
+/** Finds `task`, `id` and the inputs among the columns of a file. */
+class Columns {
+  readonly #wanted: Map<string, string>;
+  readonly #plainNames = new Map<string, string>();
+
+  constructor(config: AgentConfig, map: RowOptions["map"]) {
+    const fields = ["task", "id", ...Object.keys(config.inputs)];
+    this.#wanted = new Map(fields.map((field) => [field, field]));
+    for (const [name, column] of Object.entries(map)) {
+      const field = fields.includes(name) ? name : fields.find((each) => plain(each) === plain(name));
+      if (!field) throw new UserError(`--map ${name}=${column}: the agent has no input ${quote(name)}: ${suggest(name, fields)}`);
+      this.#wanted.set(field, column);
+    }
+  }
+
+  readonly isUsed = (column: string): boolean => [...this.#wanted.values()].some((wanted) => this.#isSame(wanted, column));
+
+  /** The columns that may hold a field. One with just its name beats those in another letter case. */
+  holding(field: string, columns: string[]): string[] {
+    const wanted = this.#wanted.get(field) ?? field;
+    return columns.includes(wanted) ? [wanted] : columns.filter((column) => this.#isSame(wanted, column));
+  }
+
+  /** Undefined for an empty cell. */
+  cell(field: string, data: JsonObject, problems: string[]): unknown {
+    const [column, other] = this.holding(field, Object.keys(data));
+    if (other) problems.push(`both ${quote(column)} and ${quote(other)} could be "${field}"; choose with --map ${field}=COLUMN`);
+    const value = column === undefined ? undefined : data[column];
+    if (Number.isInteger(value) && !Number.isSafeInteger(value))
+      problems.push(`${quote(column)} has more digits than a number can keep; put it in quotes`);
+    return isBlank(value) ? undefined : value;
+  }
+
+  #isSame(a: string, b: string): boolean {
+    for (const name of [a, b]) if (!this.#plainNames.has(name)) this.#plainNames.set(name, plain(name));
+    return this.#plainNames.get(a) === this.#plainNames.get(b);
+  }
+}
+
+/** Says once, of the file, what would otherwise be said of every row. */
+function checkColumns(file: string, names: string[], columns: Columns, config: AgentConfig, options: RowOptions): void {
+  const present = `Its columns are ${listOf(names.slice(0, 20).map(quote), "and")}.`;
+  for (const [field, column] of Object.entries(options.map)) {
+    if (!names.some((name) => plain(name) === plain(column)))
+      throw new UserError(`--map ${field}=${column}: ${file} has no column ${quote(column)}.`, present);
+  }
+  const required = Object.entries(config.inputs).flatMap(([name, input]) =>
+    input.default === undefined && !Object.hasOwn(options.inputs, name) ? [name] : [],
+  );
+  const missing = [...(config.task ? [] : ["task"]), ...required].filter((field) => !columns.holding(field, names).length);
+  if (!missing.length) return;
+  throw new UserError(
+    `${file} has no column for ${listOf(missing.map(quote), "and")}.`,
+    `${present} Rename one, or use --map ${missing[0]}=COLUMN.`,
+  );
+}
+
+function assignmentOf(
+  data: JsonObject,
+  columns: Columns,
+  config: AgentConfig,
+  given: JsonObject,
+  problems: string[],
+): Assignment {
+  const inputs = mapValues(config.inputs, (input, name): InputValue => {
+    const value = columns.cell(name, data, problems) ?? (Object.hasOwn(given, name) ? given[name] : input.default);
+    const read = value === undefined ? undefined : readInput(input, value);
+    if (read && "value" in read) return read.value;
+    problems.push(read ? `"${name}" must be ${read.wanted}, not ${quote(value)}` : `"${name}" is empty, and has no default`);
+    return "";
+  });
+  // A column that is an input of the agent's own task does not replace that task.
+  const task = config.task && Object.hasOwn(inputs, "task") ? undefined : columns.cell("task", data, problems);
+  if (task === undefined && !config.task) problems.push('"task" is empty, and the agent has no task of its own');
+  return { task: task === undefined ? undefined : asText(task), inputs };
+}
+
+function rowsOf(file: string, entries: Entry[], columns: Columns, config: AgentConfig, given: JsonObject): Row[] {
+  const rowOfId = new Map<string, number>();
+  const timesSeen = new Map<string, number>();
+  const errors: string[] = [];
+  const rows = entries.map(({ line, data, problem }, index): Row => {
+    const number = index + 1;
+    const problems: string[] = [];
+    const assignment = assignmentOf(data, columns, config, given, problems);
+    const digest = digestOf(assignment);
+    const id = asText(columns.cell("id", data, problems) ?? "").trim();
+    if (!id) timesSeen.set(digest, (timesSeen.get(digest) ?? 0) + 1);
+    else if (rowOfId.has(id)) problems.push(`the id ${quote(id)} is also that of row ${rowOfId.get(id)}; give each row its own`);
+    else rowOfId.set(id, number);
+    errors.push(...(problem ? [problem] : problems).map((each) => `${file}:${line}: row ${number}: ${each}.`));
+    return { number, key: id ? `id:${id}` : `${digest}:${timesSeen.get(digest)}`, digest, data, ...assignment };
+  });
+  if (!errors.length) return rows;
+  const more = errors.length > MOST_PROBLEMS ? [`and ${errors.length - MOST_PROBLEMS} more`] : [];
+  throw new UserError(
+    `${file} has ${count(errors.length, "problem")}, so nothing was run.`,
+    [...errors.slice(0, MOST_PROBLEMS), ...more].join("\n"),
+  );
+}
+
+/** `notes` tell what in the file is not used. */
+export async function readRows(
+  file: string,
+  config: AgentConfig,
+  options: RowOptions,
+): Promise<{ rows: Row[]; notes: string[] }> {
+  const given = Object.entries(config.inputs).filter(([name]) => Object.hasOwn(options.inputs, name));
+  settleInputs(Object.fromEntries(given), options.inputs);
+  const columns = new Columns(config, options.map);
+  const table = await readTable(file, columns.isUsed);
+  const { entries } = table;
+  if (!entries.length)
+    throw new UserError(`${file} has no rows.`, "Give a JSON object on each line, or a CSV header with rows below it.");
+
+  const names = new Set<string>();
+  for (const { data } of entries) for (const name of Object.keys(data)) names.add(name);
+  if (names.size) checkColumns(file, [...names], columns, config, options);
+  const rows = rowsOf(file, entries, columns, config, options.inputs);
+  const unused = [...names].filter((name) => !columns.isUsed(name)).map(quote);
+  const unusedNote = `The agent does not use the ${unused.length > 1 ? "columns" : "column"} ${listOf(unused, "and")}.`;
+  return { rows, notes: [...skippedNote(file, table), ...(unused.length ? [unusedNote] : [])] };
+}

@@ -1,0 +1,133 @@
+import { isUtf8 } from "node:buffer";
+import { execFile } from "node:child_process";
+import fs from "node:fs/promises";
+import path from "node:path";
+import { codeOf, messageOf } from "../core/errors.js";
+import type { Redactor } from "../core/redact.js";
+
+const LARGEST_OUTPUT_MB = 128;
+/** These beat the folder's own .gitattributes, so that bytes are compared as they are. */
+const AS_THEY_ARE = "* -text -filter -ident !eol !working-tree-encoding";
+
+interface Baseline {
+  tree: string;
+  files: string[];
+  ignored: string[];
+}
+
+export interface Changes {
+  patch: string;
+  /** Binary files that hold a secret, which cannot be redacted in a patch. */
+  withheld: string[];
+}
+
+const joined = (names: string[]): string => names.map((name) => `${name}\0`).join("");
+
+/** Files and links, from `root`. Those in nested repositories are files like any other. */
+async function filesIn(root: string): Promise<string[]> {
+  const files: string[] = [];
+  const folders = [""];
+  for (const folder of folders) {
+    for (const entry of await fs.readdir(path.join(root, folder), { withFileTypes: true })) {
+      if (entry.name === ".git") continue;
+      if (entry.isDirectory()) folders.push(`${folder}${entry.name}/`);
+      else if (entry.isFile() || entry.isSymbolicLink()) files.push(folder + entry.name);
+    }
+  }
+  return files;
+}
+
+/**
+ * How a folder was, to tell later what changed. It is kept in a repository of odd's own, outside the folder, and git
+ * is handed each file by name: so no config, hook or filter that the agent has left in the folder is ever read or run.
+ */
+export class Snapshot {
+  readonly baselineFile: string;
+
+  constructor(
+    private readonly program: string,
+    private readonly root: string,
+    private readonly gitFolder: string,
+  ) {
+    this.baselineFile = path.join(gitFolder, "baseline.json");
+  }
+
+  /** Files that .gitignore names are left out, unless `isTracked`. */
+  async take(isTracked: (name: string) => boolean): Promise<void> {
+    for (const name of ["objects", "refs", "info"]) await fs.mkdir(path.join(this.gitFolder, name), { recursive: true });
+    await fs.writeFile(path.join(this.gitFolder, "HEAD"), "ref: refs/heads/main\n");
+    const all = await filesIn(this.root);
+    const ignored = await this.#ignoredAmong(all.filter((name) => !isTracked(name)));
+    const files = all.filter((name) => !ignored.has(name));
+    await this.#stage(files);
+    const baseline: Baseline = { tree: String(await this.#git(["write-tree"])).trim(), files, ignored: [...ignored] };
+    await fs.writeFile(this.baselineFile, JSON.stringify(baseline));
+  }
+
+  async changes(isHidden: (name: string) => boolean, redactor: Redactor): Promise<Changes> {
+    const { tree, files, ignored }: Baseline = JSON.parse(await fs.readFile(this.baselineFile, "utf8"));
+    const now = new Set(await filesIn(this.root));
+    const known = new Set([...files, ...ignored]);
+    const added = [...now].filter((name) => !known.has(name) && !isHidden(name));
+    const unwanted = await this.#ignoredAmong(added);
+    await fs.rm(path.join(this.gitFolder, "index.lock"), { force: true });
+    const gone = files.filter((name) => !now.has(name));
+    if (gone.length) await this.#git(["update-index", "--force-remove", "-z", "--stdin"], joined(gone));
+    await this.#stage([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
+
+    let patch = await this.#diff(tree, []);
+    // JSON holds only Unicode, so text in another encoding must travel as binary.
+    if (!isUtf8(patch)) {
+      await this.#setAttributes("-diff");
+      patch = await this.#diff(tree, []);
+    }
+    const withheld = patch.includes("\nGIT binary patch\n") ? await this.#binariesWithSecrets(tree, redactor) : [];
+    return { patch: redactor.text(String(withheld.length ? await this.#diff(tree, withheld) : patch)), withheld };
+  }
+
+  async #stage(files: string[]): Promise<void> {
+    await this.#setAttributes("!diff");
+    await this.#git(["update-index", "--add", "--replace", "-z", "--stdin"], joined(files));
+  }
+
+  #setAttributes(diff: string): Promise<void> {
+    return fs.writeFile(path.join(this.gitFolder, "info/attributes"), `${AS_THEY_ARE} ${diff}\n`);
+  }
+
+  async #ignoredAmong(names: string[]): Promise<Set<string>> {
+    if (!names.length) return new Set();
+    // Behind ./ a name that starts with a colon is only a name. Exit code 1 says that none is ignored.
+    const listed = await this.#git(["check-ignore", "--no-index", "-z", "--stdin"], joined(names.map((name) => `./${name}`)), 1);
+    return new Set(String(listed).match(/(?<=^\.\/|\0\.\/)[^\0]+/g));
+  }
+
+  #diff(tree: string, except: string[]): Promise<Buffer> {
+    const excluded = except.map((name) => `:(exclude,literal)${name}`);
+    return this.#git(["diff-index", "--cached", "--patch", "--binary", tree, "--", ...excluded]);
+  }
+
+  async #binariesWithSecrets(tree: string, redactor: Redactor): Promise<string[]> {
+    const counts = String(await this.#git(["diff-index", "--cached", "--numstat", "-z", tree]));
+    const names: string[] = [];
+    for (const name of counts.match(/(?<=(?:^|\0)-\t-\t)[^\0]+/g) ?? []) {
+      const before = await this.#git(["cat-file", "blob", `${tree}:${name}`], "", 128);
+      const after = await this.#git(["cat-file", "blob", `:0:${name}`], "", 128);
+      const text = `${before}${after}`;
+      if (redactor.text(text) !== text) names.push(name);
+    }
+    return names;
+  }
+
+  #git(args: string[], input = "", harmlessCode?: number): Promise<Buffer> {
+    const env = { GIT_DIR: this.gitFolder, GIT_WORK_TREE: this.root, GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" };
+    const options = { cwd: this.root, env, encoding: "buffer", maxBuffer: LARGEST_OUTPUT_MB * 2 ** 20 } as const;
+    return new Promise((resolve, reject) => {
+      const child = execFile(this.program, ["-c", "core.looseCompression=0", ...args], options, (error, stdout, stderr) => {
+        if (!error || error.code === harmlessCode) return resolve(stdout);
+        const isTooLarge = codeOf(error) === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER";
+        reject(new Error(isTooLarge ? `they are over ${LARGEST_OUTPUT_MB} MB` : String(stderr).trim() || messageOf(error)));
+      });
+      child.stdin?.on("error", () => {}).end(input);
+    });
+  }
+}

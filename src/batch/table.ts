@@ -1,0 +1,124 @@
+// A JSONL or CSV file as records, whichever way a program or a spreadsheet has saved it.
+import fs from "node:fs";
+import { decodeText } from "../core/decode.js";
+import { attempt, codeOf, reasonOf, UserError } from "../core/errors.js";
+import { isObject, type JsonObject, parseJson } from "../core/json.js";
+import { count, quote } from "../core/words.js";
+
+/** A row that is not blank. */
+export interface Entry {
+  line: number;
+  data: JsonObject;
+  /** Why it cannot be read. */
+  problem?: string;
+}
+
+export interface Table {
+  entries: Entry[];
+  /** The lines above the header, such as a title. */
+  skipped: string[];
+}
+
+type Parse = typeof import("csv-parse/sync").parse;
+type IsUsed = (column: string) => boolean;
+
+interface Header {
+  delimiter: string;
+  /** From 0. */
+  index: number;
+  cells: string[];
+}
+
+const DELIMITERS = [",", ";", "\t", "|"];
+/** No text holds this, so in a table of one column a comma is part of the cell. */
+const NO_DELIMITER = "\0";
+const LAST_HEADER_LINE = 20;
+
+export const isBlank = (value: unknown): boolean =>
+  value === undefined || value === null || (typeof value === "string" && !value.trim());
+
+function readJsonLines(text: string): Entry[] {
+  return text.split("\n").flatMap((written, index): Entry[] => {
+    const data = isBlank(written) ? {} : parseJson(written.trim());
+    const line = index + 1;
+    if (!isObject(data)) return [{ line, data: {}, problem: `${quote(written)} is not a JSON object; write one on each line` }];
+    return Object.values(data).every(isBlank) ? [] : [{ line, data }];
+  });
+}
+
+/** The line and delimiter that give the most columns which the agent uses, and then the most columns. */
+function findHeader(lines: string[], isUsed: IsUsed, parse: Parse): Header | undefined {
+  const candidates = lines.flatMap((line, index) =>
+    DELIMITERS.map((delimiter) => {
+      const [cells = []] = attempt(() => parse(line, { delimiter, relax_quotes: true, trim: true })) ?? [];
+      return { delimiter, index, cells, used: cells.filter(isUsed).length, named: cells.filter(Boolean).length };
+    }),
+  );
+  const [best] = candidates.filter(({ named }) => named).sort((a, b) => b.used - a.used || b.named - a.named);
+  if (!best || best.used) return best;
+  // With no name to know it by, the header is the first line.
+  const first = lines.findIndex((line) => !isBlank(line));
+  return candidates.filter(({ index }) => index === first).sort((a, b) => b.named - a.named)[0];
+}
+
+function entryOf(line: number, cells: string[], columns: string[]): Entry {
+  const data = Object.fromEntries(columns.flatMap((column, index) => (column ? [[column, cells[index] ?? ""]] : [])));
+  const extra = cells.slice(columns.length).find((cell) => !isBlank(cell));
+  if (extra === undefined) return { line, data };
+  const sizes = `${cells.length} cells, and the header ${columns.length}`;
+  return { line, data, problem: `it has ${sizes}, so ${quote(extra)} is left over; put a cell that holds a separator in quotes` };
+}
+
+/** A column whose name is taken gets a number, so that no cell is lost. */
+function columnsOf({ cells }: Header, file: string, isUsed: IsUsed): string[] {
+  return cells.map((name, index) => {
+    if (!name || cells.indexOf(name) === index) return name;
+    if (isUsed(name)) throw new UserError(`${file} has two columns named ${quote(name)}.`, "Rename or remove one of them.");
+    return `${name} (${index + 1})`;
+  });
+}
+
+function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Table {
+  const lines = text.split("\n", LAST_HEADER_LINE);
+  const header = findHeader(lines, isUsed, parse);
+  if (!header) return { entries: [], skipped: [] };
+  const columns = columnsOf(header, file, isUsed);
+  const above = lines.slice(0, header.index + 1);
+  const entries: Entry[] = [];
+  let line = above.length + 1;
+  try {
+    parse(text.slice(above.join("\n").length + 1), {
+      delimiter: columns.length > 1 ? header.delimiter : NO_DELIMITER,
+      record_delimiter: "\n",
+      relax_quotes: true,
+      relax_column_count: true,
+      // Spaces belong to a cell, unless the header shows that they only set the columns apart.
+      trim: [`${header.delimiter} `, ` ${header.delimiter}`].some((padded) => above.at(-1)?.includes(padded)),
+      on_record(cells: string[], info) {
+        if (!cells.every(isBlank)) entries.push(entryOf(line, cells, columns));
+        line = above.length + info.lines + 1;
+        return null;
+      },
+    });
+  } catch (error) {
+    const cause = codeOf(error) === "CSV_QUOTE_NOT_CLOSED" ? "a quote is never closed" : "text follows a closing quote";
+    throw new UserError(`${file}:${line}: row ${entries.length + 1}: ${cause}.`, 'Inside a quoted cell, write a quote as "".');
+  }
+  return { entries, skipped: above.slice(0, -1).filter((each) => /[^\s,;|"]/.test(each) && !/^sep=.$/i.test(each)) };
+}
+
+export const skippedNote = (file: string, { skipped }: Table): string[] =>
+  skipped.length ? [`${count(skipped.length, "line")} above the header of ${file} passed by: ${quote(skipped[0])}`] : [];
+
+/** `isUsed` knows the columns by which a header is told from a title. */
+export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
+  let text: string;
+  try {
+    text = decodeText(fs.readFileSync(file));
+  } catch (error) {
+    throw new UserError(`Cannot read the rows in ${file}: ${reasonOf(error)}.`, "Give a JSONL or CSV file.");
+  }
+  const isJson = /\.(jsonl?|ndjson)$/i.test(file) || /^\s*(\[\s*)?\{/.test(text);
+  if (isJson) return { entries: readJsonLines(text), skipped: [] };
+  return readCsv(text, file, isUsed, (await import("csv-parse/sync")).parse);
+}

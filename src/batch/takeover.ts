@@ -1,0 +1,45 @@
+// Where a row goes on that another worker has begun.
+import fs from "node:fs";
+import path from "node:path";
+import { type AgentDefinition, familyOf, hooksOf } from "../config/agent-config.js";
+import { attempt } from "../core/errors.js";
+import type { JournalEvent } from "../core/events.js";
+import { newRunId } from "../journal/store.js";
+import { KEPT_SECONDS } from "./board.js";
+import { type Runner, removeCopy } from "./runner.js";
+import type { StreamJournal } from "./stream-journal.js";
+
+const HARMLESS_TOOLS = ["read", "list", "find", "search", "fetch", "todo", "skill", "submit", "delegate"];
+const COPY_PREFIX = "row-";
+
+/** Whether anything has run that may have written to the root. */
+function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean {
+  const configs = familyOf(agent).map(({ config }) => config);
+  const hasHooks = configs.some((config) => hooksOf(config).length);
+  const hasChecks = configs.some(({ checks }) => checks.length);
+  return events.some((event) =>
+    event.type === "tool.started"
+      ? hasHooks || !HARMLESS_TOOLS.includes(event.call.name)
+      : hasChecks && (event.type === "review.passed" || event.type === "review.failed"),
+  );
+}
+
+/** The copy that the journal's run worked in if it is here, else a new one. If that would lack what the run did, it starts over. */
+export async function copyFor(journal: StreamJournal, agent: AgentDefinition, runner: Runner): Promise<string> {
+  const { original, copiesFolder } = runner;
+  const root = journal.past.findLast((event) => event.type === "run.started")?.launch.root;
+  // Only the name is taken from Redis, so nothing there can point a worker at another folder.
+  const name = path.basename(path.dirname(root ?? ""));
+  if (name.startsWith(COPY_PREFIX) && original?.isCopiedTo(path.join(copiesFolder, name))) return path.join(copiesFolder, name);
+  if (original && hasTouchedRoot(agent, journal.past)) await journal.startOver();
+  return path.join(copiesFolder, COPY_PREFIX + newRunId());
+}
+
+/** A copy stays behind when its row goes on elsewhere. It is of no use once its journal has expired. */
+export async function removeOldCopies({ copiesFolder }: Runner): Promise<void> {
+  for (const name of attempt(() => fs.readdirSync(copiesFolder)) ?? []) {
+    const copy = path.join(copiesFolder, name);
+    const age = Date.now() - (attempt(() => fs.statSync(copy).mtimeMs) ?? Date.now());
+    if (name.startsWith(COPY_PREFIX) && age > KEPT_SECONDS * 1000) await removeCopy(copy);
+  }
+}

@@ -1,0 +1,29 @@
+import { pause } from "../core/parallel.js";
+import type { ConnectedModel } from "../run/models.js";
+
+/** When a provider tells one row to wait, no other row asks that model before the time is up. */
+export class Throttle {
+  readonly #openAt = new Map<string, number>();
+
+  constructor(private readonly onWait: (label: string, ms: number) => void) {}
+
+  wrap(model: ConnectedModel): ConnectedModel {
+    const { label } = model;
+    const waitLeft = (): number => (this.#openAt.get(label) ?? 0) - performance.now();
+    const complete: ConnectedModel["complete"] = async (context, call) => {
+      while (waitLeft() > 0 && !call.signal.aborted) await pause(waitLeft(), call.signal);
+      return model.complete(context, {
+        ...call,
+        onRetry: (retry, usage) => {
+          if (retry.error.kind === "rate" && retry.waitMs > waitLeft()) {
+            this.#openAt.set(label, performance.now() + retry.waitMs);
+            this.onWait(label, retry.waitMs);
+          }
+          return call.onRetry(retry, usage);
+        },
+      });
+    };
+    // Not spread, since the model's facts change once they have been looked up.
+    return Object.create(model, { complete: { value: complete } });
+  }
+}
