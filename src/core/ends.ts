@@ -44,10 +44,11 @@ export class EndsCollector {
 }
 
 /** Redacts first and cuts second, so that no cut leaves half of a secret to be seen. */
-export function showEnds({ head, tail, bytes }: Ends, most: number, redactor: Redactor): string {
-  if (!tail) return keepEnds(redactor.text(head), most);
+export function showEnds({ head, tail, bytes }: Ends, most: number, redactor: Redactor): { text: string; isCut: boolean } {
+  const redacted = redactor.text(head);
+  if (!tail) return { text: keepEnds(redacted, most), isCut: Buffer.byteLength(redacted) > most };
   const margin = redactor.longest + 3;
-  const start = headOf(redactor.text(head).slice(0, -margin), most >> 1);
+  const start = headOf(redacted.slice(0, -margin), most >> 1);
   const end = tailOf(redactor.text(tail).slice(margin), most >> 1);
-  return start + cutMark(bytes - Buffer.byteLength(start) - Buffer.byteLength(end)) + end;
+  return { text: start + cutMark(bytes - Buffer.byteLength(start) - Buffer.byteLength(end)) + end, isCut: true };
 }

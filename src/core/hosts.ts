@@ -20,7 +20,7 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|::1|127(\.\d{1,3}){3})$/.test(plainHost(host));
 }
 
-const isUsualLoopback = (host: string): boolean => ["localhost", "127.0.0.1", "::1"].includes(host);
+export const isUsualLoopback = (host: string): boolean => ["localhost", "127.0.0.1", "::1"].includes(host);
 
 /** Whether `rule` allows all that `wanted` does. */
 export function covers(rule: HostRule, wanted: HostRule): boolean {

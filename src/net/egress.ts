@@ -1,5 +1,6 @@
 import dns from "node:dns";
 import net, { type LookupFunction } from "node:net";
+import type { Environment } from "../core/environment.js";
 import { covers, isLoopback, type Network, parseHostRule, plainHost } from "../core/hosts.js";
 import { once } from "../core/parallel.js";
 import { portOf } from "./proxies.js";
@@ -28,7 +29,7 @@ export function mayLeadTo(address: string, isNamedInFull: boolean): boolean {
 }
 
 /** Throws unless the network allows the address. Gives a lookup that also vets what the name resolves to. */
-export function admit(url: URL, network: Network): LookupFunction {
+function admit(url: URL, network: Network): LookupFunction {
   if (network === true) return dns.lookup;
   const wanted = { host: plainHost(url.hostname), port: portOf(url) };
   const allRules = network ? network.map(parseHostRule) : [];
@@ -51,4 +52,15 @@ export function admit(url: URL, network: Network): LookupFunction {
       callback(error ?? new HostRefused(`The sandbox refused ${name}: ${why} in the agent file.`), "");
     });
   };
+}
+
+/** How to reach an address: `lookup` vets its name, and `env` holds the user's proxies. */
+export interface Route {
+  lookup: LookupFunction;
+  env: Environment;
+}
+
+/** Throws unless the network allows the address. Loopback is this machine's, so it is never asked of the user's proxy. */
+export function routeTo(url: URL, network: Network, env: Environment): Route {
+  return { lookup: admit(url, network), env: isLoopback(url.hostname) ? {} : env };
 }

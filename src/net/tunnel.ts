@@ -1,12 +1,12 @@
 import http from "node:http";
-import net, { type LookupFunction } from "node:net";
+import net from "node:net";
 import type { Duplex } from "node:stream";
-import type { Environment } from "../core/environment.js";
 import { plainHost } from "../core/hosts.js";
+import type { Route } from "./egress.js";
 import { portOf, proxyFor } from "./proxies.js";
 
 /** A connection to the address's host and port, through the user's proxy if there is one. */
-export async function openTunnel(url: URL, lookup: LookupFunction, env: Environment): Promise<Duplex> {
+export async function openTunnel(url: URL, { lookup, env }: Route): Promise<Duplex> {
   const proxy = proxyFor(url, env);
   if (!proxy) {
     const socket = net.connect({ host: plainHost(url.hostname), port: portOf(url), lookup, allowHalfOpen: true });

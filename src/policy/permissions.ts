@@ -52,11 +52,12 @@ export class Permissions {
     return answer;
   }
 
-  /** A search passes by the files that it could not have been pointed at, unless that was asked about already. */
-  maySearch(file: string, sets: readonly RuleSet[], workspace: Workspace): boolean {
-    const withPatterns = sets.map((set) => ({ ...set, ask: set.ask.filter((rule) => rule.pattern) }));
-    const target = pathTarget("search", file, workspace);
-    return !denialOf(target, sets) && !this.#asking(target, withPatterns).length;
+  /** A search passes by the files that it could not have been pointed at. A rule about its start was asked about already. */
+  maySearch(file: { path: string; start: string }, sets: readonly RuleSet[], workspace: Workspace): boolean {
+    if (sets.every(({ deny, ask }) => !deny.length && !ask.length)) return true;
+    const target = pathTarget("search", file.path, workspace);
+    const approved = this.#asking(pathTarget("search", file.start, workspace), sets);
+    return !denialOf(target, sets) && this.#asking(target, sets).every((rule) => approved.includes(rule));
   }
 
   #asking(target: Target, sets: readonly RuleSet[]): string[] {
@@ -69,7 +70,8 @@ export class Permissions {
     const [rule] = question.rules;
     if (!rule) return undefined;
     if (typeof this.approver !== "function") {
-      return `The rule "${rule}" in permissions.ask needs a person's approval, and nobody is there. An allow rule or --yes would let it run.`;
+      const fix = "An allow rule or --yes would let it run.";
+      return `The rule "${rule}" in permissions.ask needs a person's approval, and nobody is there. ${fix}`;
     }
     signal.throwIfAborted();
     const answer = await this.approver(question, signal);

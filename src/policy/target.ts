@@ -28,6 +28,8 @@ function target(tool: string, any: (pattern: string) => boolean, all: (patterns:
   };
 }
 
+/** Only a pattern that matches every name matches this one. */
+const ANY_NAME = "\u0001";
 const compiled = new Map<string, Ignore>();
 
 function matchesPath(pattern: string, file: string, workspace: Workspace): boolean {
@@ -36,11 +38,12 @@ function matchesPath(pattern: string, file: string, workspace: Workspace): boole
   compiled.set(expanded, matcher);
   const inRoot = isInside(file, workspace.root);
   const names = [
-    inRoot && relativePath(workspace.root, file),
+    // The root has no name for a pattern such as `.*` to match.
+    inRoot && (file === workspace.root ? ANY_NAME : relativePath(workspace.root, file)),
     (!inRoot || expanded.startsWith(workspace.root)) && relativePath(path.parse(file).root, file),
   ];
   // A folder counts as matched where all that it holds is, as with `secrets/**`.
-  const endings = statOf(file)?.isDirectory() ? ["/", "/\u0001"] : [""];
+  const endings = statOf(file)?.isDirectory() ? ["/", `/${ANY_NAME}`] : [""];
   return names.some((name) => name && endings.some((ending) => matcher.ignores(name + ending)));
 }
 

@@ -66,12 +66,14 @@ async function guardedCall(call: ToolCall, site: CallSite, pipeline: Pipeline): 
 
 /** The one way of every call: validate, permit, hook, run, redact, hook, cut. */
 export async function callTool(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome | undefined> {
-  const { redactor } = pipeline.toolbox;
+  const { redactor, sandbox } = pipeline.toolbox;
   try {
     const { result, diff, ...attachments } = await guardedCall(call, site, pipeline);
     // Half of a skill's instructions would be worse than none.
     const shown = attachments.skill ? result : capResult(result);
-    return { ...attachments, result: shown, diff: diff && keepEnds(redactor.text(diff), RESULT_BYTES) };
+    const news = sandbox.takeNews();
+    const hint = news && { hint: typeof shown.hint === "string" ? `${news} ${shown.hint}` : news };
+    return { ...attachments, result: { ...shown, ...hint }, diff: diff && keepEnds(redactor.text(diff), RESULT_BYTES) };
   } catch (error) {
     return site.signal.aborted ? undefined : { result: { error: messageOf(error) } };
   }

@@ -65,6 +65,12 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
   function mountsOf(layout: Layout): Mount[] {
     const links = policy.links.filter(([written]) => !inSystem(written) && !isInsideAny(written, [...declared, ...tools]));
     const outermost = links.filter(([written]) => !links.some(([other]) => other !== written && isInside(written, other)));
+    // The layout hides what lies in the declared paths; an --env-file may as well lie in /etc or /opt.
+    const isShownAnyway = (file: string): boolean => !isInsideAny(file, declared) && (inSystem(file) || isInsideAny(file, tools));
+    const concealed = [
+      ...realPaths(policy.concealed).filter(isShownAnyway),
+      ...(isInsideAny(scratch.folder, declared) ? [scratch.folder] : []),
+    ];
     const mounts: Mount[] = [
       ...systemMounts(policy.network === true),
       ...blanked.map(mask),
@@ -81,7 +87,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ...layout.readable.map(readOnly),
       ...[...layout.writable, ...layout.pinned].map(writable),
       ...layout.frozen.map(readOnly),
-      ...[...layout.hiddenFiles, ...layout.hiddenFolders].map(mask),
+      ...[...layout.hiddenFiles, ...layout.hiddenFolders, ...concealed].map(mask),
     ];
     // A mount covers those made before it, so the outer ones go first. Among equals the order above holds.
     return mounts.sort((a, b) => targetOf(a).length - targetOf(b).length);

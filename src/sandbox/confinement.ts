@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { isLoopback, parseHostRule } from "../core/hosts.js";
+import { isUsualLoopback, parseHostRule } from "../core/hosts.js";
 import { isInsideAny } from "../core/paths.js";
 import { PROXY_VARIABLES } from "../net/proxies.js";
 import { bubblewrap } from "./bubblewrap.js";
@@ -47,7 +47,7 @@ export class Confinement {
   ) {
     const { policy, scratch } = setting;
     this.#jail = jailFor(setting);
-    this.#placeholders = new Placeholders(repository.controls(), writableTrees(policy, repository), policy.root, claimsFolder);
+    this.#placeholders = new Placeholders(repository, writableTrees(policy, repository), claimsFolder);
     scratch.writeGitConfig(repository.identity(), this.#jail.paths.gitIgnore);
   }
 
@@ -69,13 +69,16 @@ export class Confinement {
   async start(): Promise<Supervised> {
     const { policy, scratch, env } = this.setting;
     const { paths } = this.#jail;
-    this.#placeholders.ensure();
+    scratch.verify();
+    if (this.#layout) this.repository.rereadConfig();
+    const placeholders = this.#placeholders.ensure();
     const layout = layoutOf(policy, this.hidden, this.repository);
     this.#layout = layout;
     this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
-    const mounted = [...layout.frozen, ...layout.writable, ...layout.readable];
+    const concealed = policy.concealed.filter((file) => isInsideAny(file, this.#jail.system));
+    const mounted = [...layout.frozen, ...layout.writable, ...layout.readable, ...concealed];
     this.#mounted = new Map(mounted.map((file) => [file, identityOf(statOf(file))]));
-    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders]);
+    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...placeholders]);
 
     const settings: SupervisorSettings = {
       io: paths.io,
@@ -95,8 +98,8 @@ export class Confinement {
 
   /** Why the sandbox may have stopped a command that printed this. */
   hints(output: string): string[] {
-    const refusals = this.#proxy?.takeRefusals() ?? [];
-    if (refusals.length || !output || !this.#layout) return refusals;
+    const failures = this.#proxy?.takeFailures() ?? [];
+    if (failures.length || !output || !this.#layout) return failures;
     return hintsFor(output, this.setting.policy, this.#layout, [...this.#jail.system, this.#jail.paths.tmp, this.#jail.paths.io]);
   }
 
@@ -110,7 +113,9 @@ export class Confinement {
       this.#proxy = new (await import("./proxy.js")).HostProxy(hosts, this.setting.env);
       await this.#proxy.listen(this.setting.scratch.proxySocket);
     }
-    const ports = hosts.map(parseHostRule).flatMap(({ host, port }) => (isLoopback(host) && port && port < 65_536 ? [port] : []));
+    const ports = hosts
+      .map(parseHostRule)
+      .flatMap(({ host, port }) => (isUsualLoopback(host) && port && port < 65_536 ? [port] : []));
     return { socket: this.#jail.paths.proxySocket, ports: this.#jail.hasOwnLoopback ? [...new Set(ports)] : [] };
   }
 }

@@ -34,6 +34,8 @@ function submodulesIn(folder: string): string[] {
 /** What odd needs to know of the repository in a root. */
 export class Repository {
   readonly #tracked = new Map<string, Set<string>>();
+  #settings = once(() => this.#readSettings());
+  #controls?: GitControl[];
 
   constructor(
     private readonly root: string,
@@ -63,23 +65,22 @@ export class Repository {
   }
 
   /** Everything through which a command could make the user's git run code later. */
-  readonly controls = once((): GitControl[] => {
-    const folders = this.folders();
-    if (!folders) return [];
-    const repositories = [folders.common, ...submodulesIn(path.join(folders.common, "modules"))];
-    const worktrees = subfolders(path.join(folders.common, "worktrees"));
-    const perWorktree = this.#settings().some(({ key }) => key === "extensions.worktreeconfig");
-    const hooks = [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
-    const file = (folder: string, name: string, blank = ""): GitControl => ({ path: path.join(folder, name), blank });
-    return [
-      ...(folders.own === path.join(this.root, ".git") ? [] : [file(this.root, ".git")]),
-      ...repositories.flatMap((folder) => [file(folder, "config"), file(folder, "commondir", ".")]),
-      ...worktrees.flatMap((folder) => [file(folder, "commondir", "../.."), file(folder, "gitdir")]),
-      ...(perWorktree ? [...repositories, ...worktrees].map((folder) => file(folder, "config.worktree")) : []),
-      ...this.#includes().map((included) => ({ path: included, blank: "" })),
-      ...hooks.flatMap((folder) => [{ path: folder }, ...this.#linkedHooks(folder)]),
-    ];
-  });
+  controls(): GitControl[] {
+    this.#controls ??= this.#findControls();
+    return this.#controls;
+  }
+
+  /** The user may have changed the config, which says where hooks and further config are. */
+  rereadConfig(): void {
+    this.#controls = undefined;
+    this.#settings = once(() => this.#readSettings());
+  }
+
+  /** The links on the way to git's hooks and config. No mount can hold a link in its place. */
+  links(): string[] {
+    const files = [path.join(this.root, ".git"), ...this.controls().map((control) => control.path)];
+    return files.filter((file) => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }))?.isSymbolicLink());
+  }
 
   /** The files that git tracks below a folder, as they were when first asked for. */
   trackedIn(folder: string): Set<string> {
@@ -92,7 +93,34 @@ export class Repository {
     return tracked;
   }
 
-  readonly #settings = once((): { file: string; key: string; value: string }[] => {
+  /** As they were at first: those that commands add are their own. */
+  readonly #members = once((): { repositories: string[]; worktrees: string[] } => {
+    const common = this.folders()?.common;
+    if (!common) return { repositories: [], worktrees: [] };
+    return {
+      repositories: [common, ...submodulesIn(path.join(common, "modules"))],
+      worktrees: subfolders(path.join(common, "worktrees")),
+    };
+  });
+
+  #findControls(): GitControl[] {
+    const file = (folder: string, name: string, blank = ""): GitControl => ({ path: path.join(folder, name), blank });
+    const pointer = attempt(() => fs.statSync(path.join(this.root, ".git")).isFile()) ? [file(this.root, ".git")] : [];
+    if (!this.folders()) return pointer;
+    const { repositories, worktrees } = this.#members();
+    const perWorktree = this.#settings().some(({ key }) => key === "extensions.worktreeconfig");
+    const hooks = [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
+    return [
+      ...pointer,
+      ...repositories.flatMap((folder) => [file(folder, "config"), file(folder, "commondir", ".")]),
+      ...worktrees.flatMap((folder) => [file(folder, "commondir", "../.."), file(folder, "gitdir")]),
+      ...(perWorktree ? [...repositories, ...worktrees].map((folder) => file(folder, "config.worktree")) : []),
+      ...this.#includes().map((included) => ({ path: included, blank: "" })),
+      ...hooks.flatMap((folder) => [{ path: folder }, ...this.#linkedHooks(folder)]),
+    ];
+  }
+
+  #readSettings(): { file: string; key: string; value: string }[] {
     const home = this.env.HOME ?? "";
     const globalFiles = [
       this.env.GIT_CONFIG_GLOBAL,
@@ -106,7 +134,7 @@ export class Repository {
       key,
       value,
     }));
-  });
+  }
 
   #expand(value: string, folder: string): string {
     const written = path.resolve(folder, value.replace(/^~(?=\/)/, this.env.HOME ?? "~"));
@@ -139,6 +167,7 @@ export class Repository {
     const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
     const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
     const options = { cwd: folder, env, encoding: "utf8", maxBuffer: 2 ** 28, timeout: 30_000 } as const;
-    return spawnSync(git, ["-c", "core.fsmonitor=false", ...args], options).stdout ?? "";
+    // In a container the checkout is often another user's, and git would tell nothing of it.
+    return spawnSync(git, ["-c", "core.fsmonitor=false", "-c", "safe.directory=*", ...args], options).stdout ?? "";
   }
 }

@@ -59,9 +59,11 @@ export class HiddenFiles {
   /** Brings `found` up to date, looking only at what has changed. */
   refresh(): void {
     if (!this.#isScanned) this.#scanAll();
-    for (const [file, { identity }] of this.found) {
+    for (const [file, { identity }] of [...this.found]) {
       if (identityOf(statOf(file)) === identity) continue;
       this.found.delete(file);
+      // What has taken its place is hidden too, also where no watched folder would tell of it.
+      this.#add(file);
       this.#hasOtherNames = true;
     }
     for (const [folder, time] of [...this.#watched]) if (statOf(folder)?.mtimeMs !== time) this.#scan([folder]);
@@ -101,7 +103,7 @@ export class HiddenFiles {
 
       for (const entry of entries ?? []) {
         const isFolder = entry.isDirectory();
-        if (!isFolder && !entry.isSocket() && !this.rules.mayHide(entry.name)) continue;
+        if (!isFolder && !entry.isSocket() && !this.rules.mayHide(folder, entry.name)) continue;
         const child = path.join(folder, entry.name);
         if (entry.isSocket()) {
           if (!this.#isScanned) this.sockets.push(child);

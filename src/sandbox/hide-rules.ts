@@ -1,17 +1,25 @@
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { isInside, isInsideAny, relativePath } from "../core/paths.js";
+import { escapeRegExp } from "../core/wildcard.js";
 import type { Repository } from "./git.js";
 import { type Policy, readableOf } from "./policy.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
+
+/** The longest text that stands in every path that the pattern matches. */
+function clueOf(pattern: string): string {
+  const [plain = ""] = pattern.split(/[[\\]/);
+  return plain.split(/[*?/\s]/).reduce((longest, piece) => (piece.length > longest.length ? piece : longest));
+}
 
 /** Which files are hidden by their name. */
 export class HideRules {
   /** The folders in which hidden files are looked for. Patterns are relative to the first that holds a file. */
   readonly trees: string[];
   readonly #lists: (Ignore | undefined)[];
-  readonly #hasPatterns: boolean;
+  /** Matching patterns is slow, and a scan meets few paths that any could match. */
+  readonly #clues: RegExp | undefined;
 
   constructor(
     private readonly policy: Policy,
@@ -21,12 +29,13 @@ export class HideRules {
     this.#lists = policy.hide.map((patterns) =>
       patterns.length ? ignore({ allowRelativePaths: true }).add(patterns) : undefined,
     );
-    this.#hasPatterns = this.#lists.some(Boolean);
+    const clues = policy.hide.flat().flatMap((pattern) => (pattern.startsWith("!") ? [] : escapeRegExp(clueOf(pattern))));
+    this.#clues = clues.length ? new RegExp(clues.join("|"), "i") : undefined;
   }
 
-  /** A quick test for a scan, which meets few files that are hidden. */
-  mayHide(name: string): boolean {
-    return this.#hasPatterns || ENV_FILE.test(name);
+  /** A quick test for a scan. */
+  mayHide(folder: string, name: string): boolean {
+    return ENV_FILE.test(name) || (this.#clues?.test(`${folder}/${name}`) ?? false);
   }
 
   hidesFile(file: string): boolean {
@@ -43,7 +52,7 @@ export class HideRules {
   /** Whether all that the folder holds or will hold is hidden, as with `secrets/` and `secrets/**`. */
   hidesFolder(folder: string): boolean {
     if (isInsideAny(folder, this.policy.concealed)) return true;
-    const tree = this.#hasPatterns ? this.treeOf(folder) : undefined;
+    const tree = this.#clues?.test(folder) ? this.treeOf(folder) : undefined;
     if (!tree || tree === folder) return false;
     const name = relativePath(tree, folder);
     return this.#lists.some((list, index) => {

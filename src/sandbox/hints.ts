@@ -4,18 +4,24 @@ import type { Layout } from "./layout.js";
 import type { Policy } from "./policy.js";
 
 const NO_NETWORK =
-  /Could not resolve|Temporary failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
+  /Could not resolve|failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
 const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't connect/i;
 const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
 const NOT_READABLE = /Permission denied|EACCES|Operation not permitted|unsupported file type|can only add regular/i;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
 
+/** The first of the files that a text speaks of. A relative path in it may be from any folder. */
+function named(files: string[], text: string, root: string): string | undefined {
+  const words = [...new Set(text.match(/[^\s'"‘’`:,]+/g))];
+  const paths = words.map((word) => path.resolve(root, word));
+  const endings = words.map((word) => word.replace(/^(\.\.?\/)*/, "/"));
+  return files.find((file) => paths.some((each) => isInside(each, file)) || endings.some((ending) => file.endsWith(ending)));
+}
+
 /** Guesses from what a command printed that the sandbox stopped it, and names the key that would allow it. */
 export function hintsFor(output: string, policy: Policy, layout: Layout, visible: string[]): string[] {
   const lines = output.split("\n");
   const saying = (pattern: RegExp): string => lines.filter((line) => pattern.test(line)).join("\n");
-  const named = (files: string[], text: string): string | undefined =>
-    text ? files.find((file) => text.includes(path.basename(file))) : undefined;
   const shown = (file: string): string => (isInside(file, policy.root) ? path.relative(policy.root, file) : file);
   const hints: string[] = [];
 
@@ -27,8 +33,11 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
   }
 
   const unwritable = saying(NOT_WRITABLE);
-  const frozen = named(layout.frozen, unwritable);
-  const hidden = named([...layout.hiddenFiles, ...layout.hiddenFolders], saying(NOT_READABLE) + unwritable);
+  const frozen = named(layout.frozen, unwritable, policy.root);
+  const hidden =
+    named([...layout.hiddenFiles, ...layout.hiddenFolders], `${saying(NOT_READABLE)}\n${unwritable}`, policy.root) ??
+    // A hidden folder looks empty.
+    named(layout.hiddenFolders, saying(NOT_THERE), policy.root);
   if (hidden) hints.push(`${shown(hidden)} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`);
   else if (frozen) hints.push(`${shown(frozen)} is protected: no agent may change its own files, or git's hooks and config.`);
   else if (/read-only|EROFS/i.test(unwritable)) {
@@ -39,7 +48,11 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
   const paths = [...saying(NOT_THERE).matchAll(/(?<=^|[\s'"‘`])(?:\/|\.\.\/)[^\s'"’`:,]+/gm)].map(([file]) =>
     path.resolve(policy.root, file),
   );
-  const outside = paths.find((file) => !isInsideAny(file, [...visible, ...layout.readable, ...layout.writable]));
+  // /tmp is the sandbox's own, but where the root lies in it, what is missing around the root is the user's.
+  const around = /^\/tmp\/[^/]+/.exec(policy.root) ?? [];
+  const isSeen = (file: string): boolean =>
+    isInsideAny(file, [...layout.readable, ...layout.writable]) || (isInsideAny(file, visible) && !isInsideAny(file, around));
+  const outside = paths.find((file) => !isSeen(file));
   if (outside)
     hints.push(`${outside} is outside the sandbox. To allow it, add it to sandbox.read or sandbox.write in the agent file.`);
   return hints;

@@ -1,50 +1,62 @@
 import fs from "node:fs";
+import path from "node:path";
 import { type Claim, claim } from "../core/claim.js";
 import { attempt } from "../core/errors.js";
+import { parseJson } from "../core/json.js";
 import { isInsideAny } from "../core/paths.js";
-import type { GitControl } from "./git.js";
+import type { GitControl, Repository } from "./git.js";
 import { identityOf, statOf } from "./hidden.js";
 import { resolveLinks } from "./workspace.js";
 
 /**
  * Only what exists can be mounted read-only, so the files through which git could be redirected are made, blank,
- * where they are missing. They go again with the last run that leans on them.
+ * where they are missing. They go again with the last run that leans on them, which need not be the one that made them:
+ * so they are listed in a file, which also outlasts a run that is killed.
  */
 export class Placeholders {
-  readonly #made = new Set<GitControl>();
+  readonly #name: string;
+  readonly #list: string;
   #claim?: Claim;
 
   constructor(
-    private readonly controls: GitControl[],
+    private readonly repository: Repository,
     private readonly writable: string[],
-    private readonly root: string,
     private readonly claimsFolder: string,
-  ) {}
+  ) {
+    this.#name = `repository-${identityOf(statOf(repository.folders()?.common ?? "")).replace(/\W/g, "-")}`;
+    this.#list = path.join(claimsFolder, `${this.#name}.placeholders`);
+  }
 
-  ensure(): void {
-    if (!this.controls.length) return;
-    this.#claim ??= claim(this.claimsFolder, `root-${identityOf(statOf(this.root)).replace(/\W/g, "-")}`);
-    for (const control of this.controls) {
-      const { path, blank } = control;
-      if (fs.existsSync(path) || !isInsideAny(resolveLinks(path), this.writable)) continue;
-      attempt(() => {
-        if (blank === undefined) fs.mkdirSync(path, { recursive: true });
-        else fs.writeFileSync(path, blank, { flag: "wx" });
-        this.#made.add(control);
-      });
-    }
+  /** Gives the files that stand in for missing ones. */
+  ensure(): string[] {
+    if (!this.repository.folders()) return [];
+    this.#claim ??= claim(this.claimsFolder, this.#name);
+    for (const control of this.repository.controls()) attempt(() => this.#make(control));
+    return this.#made().flatMap((control) => (control.blank === undefined ? [] : control.path));
   }
 
   remove(): void {
     this.#claim?.release();
     if (!this.#claim || this.#claim.rivals().length) return;
-    for (const control of this.controls) {
-      // Git never writes a commondir of ".", so one that a killed run left is known for what it is.
-      if (!this.#made.has(control) && control.blank !== ".") continue;
+    for (const { path: file, blank } of this.#made().reverse()) {
       attempt(() => {
-        if (control.blank === undefined) fs.rmdirSync(control.path);
-        else if (fs.readFileSync(control.path, "utf8") === control.blank) fs.unlinkSync(control.path);
+        if (blank === undefined) fs.rmdirSync(file);
+        else if (fs.readFileSync(file, "utf8") === blank) fs.unlinkSync(file);
       });
     }
+    fs.rmSync(this.#list, { force: true });
+  }
+
+  #make(control: GitControl): void {
+    if (fs.existsSync(control.path) || !isInsideAny(resolveLinks(control.path), this.writable)) return;
+    this.#make({ path: path.dirname(control.path) });
+    if (control.blank === undefined) fs.mkdirSync(control.path);
+    else fs.writeFileSync(control.path, control.blank, { flag: "wx" });
+    fs.appendFileSync(this.#list, `${JSON.stringify(control)}\n`);
+  }
+
+  #made(): GitControl[] {
+    const lines = attempt(() => fs.readFileSync(this.#list, "utf8").split("\n")) ?? [];
+    return lines.flatMap((line) => (parseJson(line) as GitControl | undefined) ?? []);
   }
 }

@@ -1,11 +1,12 @@
 import http from "node:http";
 import { type Duplex, pipeline } from "node:stream";
 import type { Environment } from "../core/environment.js";
-import { admit, HostRefused } from "../net/egress.js";
+import { HostRefused, routeTo } from "../net/egress.js";
 import { describeNetworkError, send } from "../net/http.js";
 import { splice } from "../net/splice.js";
 import { openTunnel } from "../net/tunnel.js";
 
+const MOST_FAILURES = 5;
 const HOP_BY_HOP = /^(host|connection|keep-alive|proxy-.*|te|upgrade|transfer-encoding)$/;
 
 const passedOn = (headers: http.IncomingHttpHeaders): http.OutgoingHttpHeaders =>
@@ -13,7 +14,7 @@ const passedOn = (headers: http.IncomingHttpHeaders): http.OutgoingHttpHeaders =
 
 /** The only way out of a sandbox that has a list of hosts. It runs outside, and listens on a Unix socket. */
 export class HostProxy {
-  readonly #refusals = new Set<string>();
+  readonly #failures = new Set<string>();
   readonly #sockets = new Set<Duplex>();
   readonly #server = http.createServer({ requestTimeout: 0 });
 
@@ -24,13 +25,13 @@ export class HostProxy {
     this.#server.on("connection", (socket) => this.#track(socket));
     this.#server.on("request", (request, response) => {
       this.#forward(request, response).catch((error: unknown) => {
-        const [status, text] = this.#answerTo(error);
+        const [status, text] = this.#answerTo(error, request);
         response.writeHead(status, { "content-type": "text/plain" }).end(text);
       });
     });
     this.#server.on("connect", (request, client, head) => {
       this.#tunnel(request, client, head).catch((error: unknown) => {
-        const [status, text] = this.#answerTo(error);
+        const [status, text] = this.#answerTo(error, request);
         client.end(
           `HTTP/1.1 ${status} ${text.replace(/[^ -~]/g, "")}\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`,
         );
@@ -42,11 +43,11 @@ export class HostProxy {
     return new Promise((resolve, reject) => this.#server.once("error", reject).listen(socket, resolve));
   }
 
-  /** What was refused since this was last asked. Most programs do not show a proxy's answer. */
-  takeRefusals(): string[] {
-    const refusals = [...this.#refusals].slice(0, 5);
-    this.#refusals.clear();
-    return refusals;
+  /** What was refused or out of reach since this was last asked. Most programs do not show a proxy's answer. */
+  takeFailures(): string[] {
+    const failures = [...this.#failures];
+    this.#failures.clear();
+    return failures;
   }
 
   close(): void {
@@ -56,25 +57,17 @@ export class HostProxy {
 
   async #forward(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
     const url = new URL(request.url ?? "");
-    const lookup = admit(url, this.hosts);
+    const route = routeTo(url, this.hosts, this.env);
     const gone = new AbortController();
     response.on("close", () => gone.abort());
     const headers = passedOn(request.headers);
-    const answer = await send({
-      url,
-      method: request.method,
-      headers,
-      body: request,
-      env: this.env,
-      lookup,
-      signal: gone.signal,
-    });
+    const answer = await send({ url, method: request.method, headers, body: request, signal: gone.signal, ...route });
     pipeline(answer, response.writeHead(answer.statusCode ?? 502, passedOn(answer.headers)), () => {});
   }
 
   async #tunnel(request: http.IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
     const url = new URL(`https://${request.url}`);
-    const server = this.#track(await openTunnel(url, admit(url, this.hosts), this.env));
+    const server = this.#track(await openTunnel(url, routeTo(url, this.hosts, this.env)));
     client.write("HTTP/1.1 200 OK\r\n\r\n");
     server.write(head);
     splice(client, server);
@@ -85,9 +78,11 @@ export class HostProxy {
     return socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
   }
 
-  #answerTo(error: unknown): [status: number, text: string] {
-    if (!(error instanceof HostRefused)) return [502, `The host could not be reached: ${describeNetworkError(error)}\n`];
-    if (this.#refusals.size < 100) this.#refusals.add(error.message);
-    return [403, `${error.message}\n`];
+  #answerTo(error: unknown, { url = "" }: http.IncomingMessage): [status: number, text: string] {
+    const isRefused = error instanceof HostRefused;
+    const host = url.includes("://") && URL.canParse(url) ? new URL(url).host : url;
+    const text = isRefused ? error.message : `${host} could not be reached: ${describeNetworkError(error)}.`;
+    if (this.#failures.size < MOST_FAILURES) this.#failures.add(text);
+    return [isRefused ? 403 : 502, `${text}\n`];
   }
 }

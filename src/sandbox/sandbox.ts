@@ -1,7 +1,7 @@
 import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
 import { once } from "../core/parallel.js";
-import { packageFile } from "../core/paths.js";
+import { isInsideAny, packageFile } from "../core/paths.js";
 import { listOf } from "../core/words.js";
 import { Confinement } from "./confinement.js";
 import { Repository } from "./git.js";
@@ -34,7 +34,7 @@ export interface Finished extends Exit {
   hints: string[];
 }
 
-const RESTARTED = "The sandbox was restarted before this command, so background processes have ended; /tmp and HOME were kept.";
+const RESTARTED = "The sandbox was restarted, so background processes have ended; /tmp and HOME were kept.";
 
 /** All that an agent touches goes through here: files through `workspace`, and processes through `run` and `open`. */
 export class Sandbox {
@@ -51,7 +51,8 @@ export class Sandbox {
   #scratch?: Scratch;
   #confinement?: Confinement;
   #supervised?: Supervised;
-  /** Commands may come side by side, and only one of them may restart the supervisor. */
+  #news?: string;
+  #isClosed = false;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -65,7 +66,9 @@ export class Sandbox {
   }
 
   /** Makes ready for commands, and gives warnings. Rejects where isolation is required and does not work. */
-  readonly start = once(async (): Promise<string[]> => {
+  readonly start = once((): Promise<string[]> => this.#inTurn(() => this.#start()));
+
+  async #start(): Promise<string[]> {
     if (process.platform === "win32")
       throw new UserError("odd cannot run commands on Windows itself.", "Run this agent under WSL2.");
     const { policy, machine } = this;
@@ -86,19 +89,30 @@ export class Sandbox {
       this.#confinement = undefined;
       return [`Commands run without isolation, with all of your rights: ${error.reason}\n${error.fix}`];
     }
-    const tracked = this.#hidden.tracked().map((file) => this.workspace.display(file));
-    const some = listOf(tracked.length > 3 ? [...tracked.slice(0, 3), `${tracked.length - 3} more`] : tracked, "and");
-    return tracked.length
-      ? [`git tracks ${some}, so commands can read from its history what is hidden. Take secrets out of git.`]
-      : [];
-  });
+    return this.#warnings();
+  }
+
+  /** What isolation cannot hold in this root. */
+  #warnings(): string[] {
+    const some = (files: string[]): string => {
+      const names = files.slice(0, 3).map((file) => this.workspace.display(file));
+      return listOf(files.length > 3 ? [...names, `${files.length - 3} more`] : names, "and");
+    };
+    const tracked = this.#hidden.tracked();
+    const links = this.#repository.links().filter((link) => isInsideAny(link, writableOf(this.policy)));
+    return [
+      tracked.length &&
+        `git tracks ${some(tracked)}, so commands can read from its history what is hidden. Take secrets out of git.`,
+      links.length && `Commands could replace the link ${some(links)}, and so what your git runs. Use core.hooksPath, or a copy.`,
+    ].flatMap((warning) => warning || []);
+  }
 
   get isIsolated(): boolean {
     return this.#confinement !== undefined;
   }
 
   async run(command: Command & { stdin?: string; timeoutMs: number }, signal: AbortSignal): Promise<Finished> {
-    const { supervised, restarted } = await this.#ready();
+    const supervised = await this.#ready();
     signal.throwIfAborted();
     const exit = await supervised.run({ ...this.#process(command), stdin: command.stdin, timeoutMs: command.timeoutMs }, signal);
     signal.throwIfAborted();
@@ -108,17 +122,25 @@ export class Sandbox {
     const printed = [stderr.tail || stderr.head, exit.code ? stdout.tail || stdout.head : ""]
       .map((text) => text.slice(-4000))
       .join("\n");
-    return { ...exit, hints: [...(restarted ? [RESTARTED] : []), ...(this.#confinement?.hints(printed.trim()) ?? [])] };
+    return { ...exit, hints: this.#confinement?.hints(printed.trim()) ?? [] };
+  }
+
+  /** What the model has yet to be told. It is not in a command's result, since that command may be a hook, which nobody hears. */
+  takeNews(): string | undefined {
+    const news = this.#news;
+    this.#news = undefined;
+    return news;
   }
 
   async open(command: Command, listener: Parameters<Supervised["open"]>[1]): Promise<Channel> {
     await this.start();
-    const { supervised } = await this.#ready(this.isIsolated);
+    const supervised = await this.#ready(this.isIsolated);
     return supervised.open(this.#process(command), listener);
   }
 
   /** Nothing that it started outlives this. */
   async close(): Promise<void> {
+    this.#isClosed = true;
     await this.#turn;
     await this.#supervised?.close();
     this.#confinement?.close();
@@ -131,18 +153,24 @@ export class Sandbox {
     return { argv, cwd, env: { ...this.#baseEnv(), ...env } };
   }
 
-  #ready(looksAtFiles = true): Promise<{ supervised: Supervised; restarted: boolean }> {
-    const ready = this.#turn.then(async () => {
-      await this.start();
+  async #ready(looksAtFiles = true): Promise<Supervised> {
+    await this.start();
+    return this.#inTurn(async () => {
       if (looksAtFiles) this.#hidden.refresh();
       const old = this.#supervised;
-      if (old?.isAlive && !this.#confinement?.isStale()) return { supervised: old, restarted: false };
+      if (old?.isAlive && !this.#confinement?.isStale()) return old;
       await old?.close();
+      if (old?.wasUsed) this.#news = RESTARTED;
       this.#supervised = await (this.#confinement?.start() ?? this.#startUnconfined());
-      return { supervised: this.#supervised, restarted: old?.wasUsed ?? false };
+      return this.#supervised;
     });
-    this.#turn = ready.catch(() => {});
-    return ready;
+  }
+
+  /** Only one at a time may start a supervisor, and none once the sandbox is closed: nobody would end it. */
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#turn.then(() => (this.#isClosed ? Promise.reject(new Error("The sandbox is closed.")) : work()));
+    this.#turn = done.catch(() => {});
+    return done;
   }
 
   #startUnconfined(): Supervised {

@@ -4,6 +4,7 @@ import path from "node:path";
 import type { Environment } from "../core/environment.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import { isInside, relativePath } from "../core/paths.js";
+import { realPath } from "./policy.js";
 
 /** A new folder that only this user can enter, by its real path. */
 export function makeTemporaryFolder(env: Environment, prefix: string): string {
@@ -51,7 +52,11 @@ export class Scratch {
   /** All that commands get of the user's git config. Written once, before any command could put a link in its place. */
   writeGitConfig(identity: [string, string][], ignoreFile: string): void {
     const user = identity.map(([key, value]) => `${key.slice("user.".length)} = ${quoteForGit(value)}`);
-    const lines = ["[user]", ...user, "[core]", `excludesFile = ${quoteForGit(ignoreFile)}`, "[safe]", "directory = *", ""];
+    const lines = [
+      ...["[user]", ...user, "[core]", `excludesFile = ${quoteForGit(ignoreFile)}`, "[safe]", "directory = *"],
+      // Checking out a remote's branch would otherwise write to the repository's config, and fail.
+      ...["[branch]", "autoSetupMerge = false", ""],
+    ];
     fs.mkdirSync(path.join(this.home, ".config/git"), { recursive: true });
     fs.writeFileSync(path.join(this.home, ".config/git/config"), lines.join("\n"));
   }
@@ -65,7 +70,15 @@ export class Scratch {
           .replace(/[\\*?[ ]/g, "\\$&")
           .replaceAll("\n", "?")}\n`,
     );
-    fs.writeFileSync(this.gitIgnore, patterns.join(""));
+    fs.rmSync(this.gitIgnore, { force: true });
+    fs.writeFileSync(this.gitIgnore, patterns.join(""), { flag: "wx" });
+  }
+
+  /** These are mounted writable, so a link in the place of one would open whatever it leads to. */
+  verify(): void {
+    const lost = [this.home, this.tmp, this.io].find((folder) => realPath(folder) !== folder);
+    if (lost)
+      throw new UserError(`The sandbox's own folder ${lost} was removed or replaced.`, "Resume the run to get a new one.");
   }
 
   remove(): void {

@@ -48,7 +48,7 @@ export function seatbeltProfile(layout: Layout, system: string[], { policy, scra
     ...network,
     ...rule("allow network*", "subpath", [...own, scratch.proxySocket]),
     ...rule("deny file-write*", "subpath", layout.frozen),
-    ...rule("deny file-read-data file-write*", "subpath", [...layout.hiddenFiles, ...layout.hiddenFolders]),
+    ...rule("deny file-read-data file-write*", "subpath", [...layout.hiddenFiles, ...layout.hiddenFolders, ...policy.concealed]),
     // Rules go by path here, so a renamed folder would take a hidden file out from under its rule.
     ...rule("deny file-write-unlink", "literal", [...layout.pinned, ...foldersAbove(layout)]),
   ].join("\n");

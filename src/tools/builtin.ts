@@ -14,8 +14,8 @@ export interface Toolbox {
   commandEnv: Record<string, string>;
   /** For the user's proxies. */
   env: Environment;
-  /** Whether the permissions let a search look into this file without asking. */
-  maySearch(file: string): boolean;
+  /** Whether the permissions let a search that began at `start` look into this file. */
+  maySearch(file: { path: string; start: string }): boolean;
 }
 
 /** A tool that needs a sandbox. Its schema is fixed, so its validator is compiled when odd is built. */

@@ -3,6 +3,7 @@ import { defineBuiltin, parameters } from "./builtin.js";
 import { diffAround } from "./diff.js";
 
 const [LF, CR] = [10, 13];
+const MOST_COUNTED = 1000;
 
 type Span = [start: number, end: number];
 
@@ -18,33 +19,52 @@ function endOfLines(content: Buffer, lines: Buffer[], at: number): number {
 }
 
 /** Works on bytes, so that all around a match stays as it was, whatever its encoding. */
-function findSpans(content: Buffer, text: string, mayOverlap: boolean): Span[] {
+function* spansOf(content: Buffer, text: string, mayOverlap: boolean): Generator<Span> {
   const [first = Buffer.alloc(0), ...rest] = text.split(/\r?\n/).map((line) => Buffer.from(line));
   const anchor = first.length ? first : LF;
-  const spans: Span[] = [];
+  let lastEnd = 0;
   for (let at = content.indexOf(anchor); at >= 0; ) {
     const end = endOfLines(content, rest, at + first.length);
-    const start = !first.length && content[at - 1] === CR && at > (spans.at(-1)?.[1] ?? 0) ? at - 1 : at;
-    if (end >= 0) spans.push([start, end]);
+    if (end >= 0) yield [!first.length && content[at - 1] === CR && at > lastEnd ? at - 1 : at, end];
+    lastEnd = Math.max(lastEnd, end);
     at = content.indexOf(anchor, end < 0 || mayOverlap ? at + 1 : end);
   }
-  return spans;
 }
 
-function replaceSpans(content: Buffer, spans: Span[], text: string): Buffer {
+function countMatches(content: Buffer, text: string): number {
+  const spans = spansOf(content, text, true);
+  let matches = 0;
+  while (matches <= MOST_COUNTED && !spans.next().done) matches++;
+  return matches;
+}
+
+/** There may be millions of spans, so none is kept. `changed` reaches from the first to the last. */
+function replaceSpans(
+  content: Buffer,
+  spans: Iterable<Span>,
+  text: string,
+): { after: Buffer; replacements: number; changed: Span } {
   const asGiven = Buffer.from(text);
   const withCrlf = Buffer.from(text.replace(/\r?\n/g, "\r\n"));
-  const pieces: Buffer[] = [];
-  let from = 0;
+  const lastLineEnd = content.lastIndexOf(LF);
+  const changed: Span = [0, 0];
+  let after = Buffer.allocUnsafe(content.length + withCrlf.length);
+  let size = 0;
+  let replacements = 0;
   let lineEnd = -1;
   for (const [start, end] of spans) {
     // New lines end as the line in which the match stands does, or, for a last line without an end, as the one before.
-    if (lineEnd < start) lineEnd = content.indexOf(LF, start) >>> 0;
-    const usesCrlf = content[(lineEnd < content.length ? lineEnd : content.lastIndexOf(LF)) - 1] === CR;
-    pieces.push(content.subarray(from, start), usesCrlf ? withCrlf : asGiven);
-    from = end;
+    if (lineEnd < start) lineEnd = start > lastLineEnd ? lastLineEnd : content.indexOf(LF, start);
+    const replacement = lineEnd > 0 && content[lineEnd - 1] === CR ? withCrlf : asGiven;
+    const needed = size + replacement.length + content.length - changed[1];
+    if (needed > after.length) after = Buffer.concat([after], Math.ceil(needed * 1.5));
+    size += content.copy(after, size, changed[1], start);
+    size += replacement.copy(after, size);
+    if (!replacements++) changed[0] = start;
+    changed[1] = end;
   }
-  return Buffer.concat([...pieces, content.subarray(from)]);
+  size += content.copy(after, size, changed[1]);
+  return { after: after.subarray(0, size), replacements, changed };
 }
 
 function whyNoMatch(content: Buffer, text: string): string {
@@ -74,15 +94,16 @@ export const editTool = defineBuiltin<{ path: string; old_text: string; new_text
     workspace.writable(path);
     const file = await workspace.open(path);
     const before = await file.readFile().finally(() => file.close());
-    const spans = findSpans(before, old_text, !all);
-    const [first, last] = [spans[0], spans.at(-1)];
-    if (!first || !last) throw new Error(`old_text is not in ${path}. ${whyNoMatch(before, old_text)}`);
-    if (spans.length > 1 && !all)
-      throw new Error(`old_text matches ${spans.length} times in ${path}. Add the lines around it, or set all.`);
+    const matches = countMatches(before, old_text);
+    if (!matches) throw new Error(`old_text is not in ${path}. ${whyNoMatch(before, old_text)}`);
+    if (matches > 1 && !all) {
+      const times = matches > MOST_COUNTED ? `more than ${MOST_COUNTED}` : matches;
+      throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);
+    }
 
-    const after = replaceSpans(before, spans, new_text);
+    const { after, replacements, changed } = replaceSpans(before, spansOf(before, old_text, false), new_text);
     workspace.write(path, after);
-    attach({ diff: await diffAround(before, after, first[0], last[1]) });
-    return { path, replacements: spans.length };
+    attach({ diff: await diffAround(before, after, ...changed) });
+    return { path, replacements };
   },
 });

@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { formatDuration } from "../core/duration.js";
 import { attempt } from "../core/errors.js";
 import { keepEnds, RESULT_BYTES, tailOf } from "../core/truncate.js";
-import { admit, HostRefused } from "../net/egress.js";
+import { HostRefused, routeTo } from "../net/egress.js";
 import { describeNetworkError, readBody, send } from "../net/http.js";
 import { defineBuiltin, parameters, type Toolbox } from "./builtin.js";
 import { isBinary, toImage } from "./images.js";
@@ -17,7 +17,7 @@ async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSign
   for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
     if (url.protocol !== "http:" && url.protocol !== "https:")
       throw new Error(`only http and https are fetched, not ${url.protocol}`);
-    const response = await send({ url, headers: HEADERS, env, signal, lookup: admit(url, sandbox.policy.network) });
+    const response = await send({ url, headers: HEADERS, signal, ...routeTo(url, sandbox.policy.network, env) });
     const { location } = response.headers;
     if (!location || ![301, 302, 303, 307, 308].includes(response.statusCode ?? 0)) return response;
     response.destroy();
@@ -33,9 +33,10 @@ async function bodyOf(response: IncomingMessage): Promise<Buffer> {
 }
 
 async function textOf(body: Buffer, type: string): Promise<string> {
-  const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${body.toString("latin1", 0, 1024)}`)?.[1];
+  const isHtml = /html/i.test(type);
+  const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${isHtml ? body.toString("latin1", 0, 1024) : ""}`)?.[1];
   const text = (attempt(() => new TextDecoder(charset)) ?? new TextDecoder()).decode(body);
-  if (!/html/i.test(type)) return text;
+  if (!isHtml) return text;
   const headings = ["h1", "h2", "h3", "h4", "h5", "h6"].map((selector) => ({ selector, options: { uppercase: false } }));
   const selectors = [
     ...headings,

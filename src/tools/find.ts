@@ -1,5 +1,5 @@
 import { defineBuiltin, parameters } from "./builtin.js";
-import { globTest, ripgrep, startOf } from "./ripgrep.js";
+import { globTest, nameFlags, ripgrep, startOf } from "./ripgrep.js";
 
 const MOST_FILES = 1000;
 
@@ -12,7 +12,7 @@ export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
     const start = startOf(path, workspace);
     const matches = await globTest(pattern, start, workspace);
     const found: string[] = [];
-    for await (const records of ripgrep(["--files"], start, workspace.root, /([^\0]*)\0/gy, signal)) {
+    for await (const records of ripgrep(["--files", ...nameFlags(pattern)], start, workspace.root, /([^\0]*)\0/gy, signal)) {
       for (const [file = ""] of records) if (matches(file)) found.push(file);
     }
     const files: string[] = [];

@@ -99,9 +99,9 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
       page.finish();
       if (offset > Math.max(1, page.totalLines)) throw new Error(`${path} has only ${count(page.totalLines, "line")}.`);
 
-      const isLineCut = page.text.bytes > RESULT_BYTES;
+      const { text: content, isCut: isLineCut } = showEnds(page.text.finish(), RESULT_BYTES, redactor);
       return {
-        content: showEnds(page.text.finish(), RESULT_BYTES, redactor),
+        content,
         total_lines: page.totalLines,
         ...(offset + page.lines <= page.totalLines && { next_offset: offset + page.lines }),
         ...((page.isFull || isLineCut) && { truncated: true }),

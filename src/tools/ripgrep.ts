@@ -4,13 +4,14 @@ import path from "node:path";
 import { isInside, relativePath } from "../core/paths.js";
 import type { Workspace } from "../sandbox/workspace.js";
 
-function isInRepository(folder: string): boolean {
-  return fs.existsSync(path.join(folder, ".git")) || (folder !== path.dirname(folder) && isInRepository(path.dirname(folder)));
+function isAtOrAbove(folder: string, name: string): boolean {
+  return fs.existsSync(path.join(folder, name)) || (folder !== path.dirname(folder) && isAtOrAbove(path.dirname(folder), name));
 }
 
-/** Without a repository nothing tells ripgrep where to stop looking upwards for .gitignore files, so it is given the root's. */
+/** Without a repository nothing stops ripgrep from looking upwards, so where it would find a .gitignore, it is given the root's. */
 function ignoreFlags(root: string): string[] {
-  if (isInRepository(root)) return [];
+  if (isAtOrAbove(root, ".git")) return [];
+  if (!isAtOrAbove(path.dirname(root), ".gitignore")) return ["--no-require-git"];
   const file = path.join(root, ".gitignore");
   return ["--no-require-git", "--no-ignore-parent", ...(fs.existsSync(file) ? ["--ignore-file", file] : [])];
 }
@@ -21,6 +22,15 @@ export async function globTest(glob: string, start: string, { root }: Workspace)
   if (!glob.includes("/")) return (file) => matches(path.basename(file));
   if (path.isAbsolute(glob)) return matches;
   return (file) => matches(relativePath(start, file)) || (start !== root && matches(relativePath(root, file)));
+}
+
+/**
+ * Spares ripgrep the files whose names cannot match, where the glob ends simply enough to mean the same to it.
+ * As a `--glob` it would override .gitignore; as a type it does not.
+ */
+export function nameFlags(glob = ""): string[] {
+  const name = /^(?!!)(?:.*\/)?([\w.*-]+(?:\{\w+(?:,\w+)+\})?)$/.exec(glob)?.[1];
+  return name && !name.includes("**") ? [`--type-add=wanted:${name}`, "--type=wanted"] : [];
 }
 
 /** The real path of where a search starts. */

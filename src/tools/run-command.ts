@@ -37,13 +37,13 @@ export async function runCommand(
   const [shownOut = "", shownErr = ""] = Object.entries({ stdout, stderr }).map(([name, output]) => {
     // Each stream may have half, and whatever the other does not need.
     const other = output === stdout ? stderr : stdout;
-    const share = RESULT_BYTES - Math.min(other.bytes, RESULT_BYTES / 2);
-    if (output.bytes > share) {
+    const { text, isCut } = showEnds(output, RESULT_BYTES - Math.min(other.bytes, RESULT_BYTES / 2), toolbox.redactor);
+    if (isCut) {
       truncated = true;
       const saved = `Up to 16 MB of it is in "$ODD_OUTPUT/${output.file}", for commands such as grep and sed.`;
       hints.push(`${name} was cut. ${output.file ? saved : "Send it to a file to see the rest."}`);
     }
-    return showEnds(output, share, toolbox.redactor);
+    return text;
   });
   return {
     exit_code: code,

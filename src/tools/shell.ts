@@ -1,8 +1,8 @@
 import { defineBuiltin, parameters } from "./builtin.js";
 import { runCommand } from "./run-command.js";
 
-/** `..` between slashes, spaces, quotes or operators; not in `a..b`, `./...` or `{1..3}`. */
-const PARENT_SEGMENT = /(?<=^|[\s/=:;&|<>(){,`])\.\.(?=$|[\s/:;&|<>(),}`])/;
+/** `..` between slashes, spaces, quotes or operators, or after a flag as in `-I../x`; not in `a..b`, `./...` or `{1..3}`. */
+const PARENT_SEGMENT = /(?<=^|[\s/=:;&|<>(){,`]|\s-[A-Za-z])\.\.(?=$|[\s/:;&|<>(),}`])/;
 
 export const shellTool = defineBuiltin<{ command: string; timeout?: number }>({
   name: "shell",

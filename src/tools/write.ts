@@ -1,3 +1,4 @@
+import { REDACTED } from "../core/redact.js";
 import type { Workspace } from "../sandbox/workspace.js";
 import { defineBuiltin, parameters } from "./builtin.js";
 import { diffOf, LARGEST_DIFFED } from "./diff.js";
@@ -18,8 +19,12 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
   description: "Create or replace a file. Makes its folders.",
   parameters: parameters({ path: { type: "string" }, content: { type: "string" } }, "path", "content"),
   effect: "write",
-  async execute({ path, content }, { sandbox: { workspace }, attach }) {
+  async execute({ path, content }, { sandbox: { workspace }, redactor, attach }) {
     const before = await oldContent(workspace, path);
+    const oldText = content.includes(REDACTED) ? (before?.toString() ?? "") : "";
+    if (redactor.text(oldText) !== oldText) {
+      throw new Error(`${path} holds a secret, which writing ${REDACTED} in its place would lose. Use edit on the rest.`);
+    }
     const after = Buffer.from(content);
     workspace.write(path, after);
     attach({ diff: before && (await diffOf(before, after)) });

@@ -24,7 +24,9 @@ export class Pipes {
   take(): string {
     if (!this.#free.length) {
       const names = Array.from({ length: PIPES_AT_A_TIME }, () => path.join(this.folder, `.pipe-${Date.now()}-${this.#made++}`));
-      execFileSync("mkfifo", names, { stdio: "ignore" });
+      // Without isolation, a command that empties /tmp takes this folder with it.
+      fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+      execFileSync("mkfifo", names, { stdio: "ignore", env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
       this.#free.push(...names);
     }
     const pipe = this.#free.pop() ?? "";
