@@ -1,0 +1,55 @@
+// The profile is checked as text only: these tests do not hand it to macOS.
+import { expect, test } from "vitest";
+import { barePolicy } from "../../src/sandbox/policy.js";
+import { seatbeltProfile } from "../../src/sandbox/seatbelt.js";
+
+const scratch = { home: "/s/home", tmp: "/s/tmp", io: "/s/io", gitIgnore: "/s/ignore", proxySocket: "/s/proxy.sock" };
+const EMPTY = { readable: [], writable: [], frozen: [], pinned: [], hiddenFiles: [], hiddenFolders: [] };
+
+const linesOf = (layout, policy = {}) =>
+  seatbeltProfile({ ...EMPTY, ...layout }, ["/usr"], { policy: { ...barePolicy("/r", "required"), ...policy }, scratch }).split(
+    "\n",
+  );
+
+test("it denies by default, allows the layout, and ends with what must win", () => {
+  const layout = {
+    readable: ["/data"],
+    writable: ["/r"],
+    frozen: ["/r/.git/config"],
+    pinned: ["/r/.git"],
+    hiddenFiles: ["/r/a/.env"],
+  };
+  const lines = linesOf(layout, { concealed: ["/opt/vars"] });
+  expect(lines.slice(0, 2)).toEqual(["(version 1)", "(deny default)"]);
+  expect(lines).toContain('(allow file-read* (subpath "/usr") (subpath "/data"))');
+  expect(lines).toContain(
+    '(allow file-read* file-write* (subpath "/s/home") (subpath "/s/tmp") (subpath "/s/io") (subpath "/r") (subpath "/dev/fd"))',
+  );
+  expect(lines.slice(-3)).toEqual([
+    '(deny file-write* (subpath "/r/.git/config"))',
+    '(deny file-read-data file-write* (subpath "/r/a/.env") (subpath "/opt/vars"))',
+    '(deny file-write-unlink (literal "/r/.git") (literal "/r") (literal "/r/a"))',
+  ]);
+});
+
+test("no rule about files is left without a filter, which would be about all of them", () => {
+  expect(linesOf({}).filter((line) => /^\((allow|deny) file-[^(]*\)$/.test(line))).toEqual([]);
+});
+
+test("a path stays text", () => {
+  expect(linesOf({ frozen: ['/r/") (allow default) \\'] }).at(-1)).toBe(
+    '(deny file-write* (subpath "/r/\\") (allow default) \\\\"))',
+  );
+});
+
+test("only network: true reaches beyond loopback", () => {
+  const remotes = (network) =>
+    linesOf({}, { network })
+      .join()
+      .match(/remote ip "[^"]*"/g);
+  expect([false, ["a.test"], true].map(remotes)).toEqual([
+    ['remote ip "localhost:*"'],
+    ['remote ip "localhost:*"'],
+    ['remote ip "*:*"'],
+  ]);
+});
