@@ -1,4 +1,5 @@
-export type Api = "chat" | "responses" | "messages";
+export const APIS = ["chat", "responses", "messages"] as const;
+export type Api = (typeof APIS)[number];
 
 export interface Vendor {
   baseUrl: string;

@@ -69,6 +69,7 @@ function judge(expression: Expression, scopes: Scopes, path: Path): [code: strin
 export function checkTemplate(template: string, place: Place, scopes: Scopes, path: Path, problems: Problems): void {
   let from = place.start;
   for (const expression of expressionsIn(template)) {
+    if (problems.isFull(place)) return;
     const start = place.source.text.indexOf(expression.text, from);
     const isFound = start >= 0 && start < place.end;
     if (isFound) from = start + expression.text.length;

@@ -31,8 +31,8 @@ async function checkPrices({ agent, tree, reader }: Subject): Promise<void> {
       // What a variable names is checked when the run starts.
       if (!provider.name || !model.id || expressionsIn(provider.name + model.id).length || model.price) continue;
       if (hasPrice(await lookUpFacts(provider.name, model))) continue;
-      const message = `a cost limit needs a price, and none is known for ${quote(model.id)}`;
-      const hint = `give that model of "${config.name}" a price: { input: 3, output: 15 }, in USD a million tokens`;
+      const message = `a cost limit needs a price, and none is known for ${quote(`${provider.name}/${model.id}`)}`;
+      const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD a million tokens`;
       reader.problems.error(tree.at("limits", "cost"), "unknown-price", message, hint);
     }
   }

@@ -68,13 +68,14 @@ export function conform(tree: Node, format: Format, problems: Problems): Set<str
       const culprit = tree.get(...culpritPath);
       if (!culprit || awaitsVariable(path, value, shape) || cuts.has(culprit)) continue;
 
-      if (isFirst && !isMisspelt(error, culprit, shape)) {
+      const isTold = isFirst && !problems.isFull(culprit.place);
+      if (isTold && !isMisspelt(error, culprit, shape)) {
         const { code, message, hint } = wordError(error, path, value, shape);
         const place = key === undefined ? culprit.spot : (culprit.keyPlace ?? culprit.place);
         problems.error(culprit === tree ? { ...place, end: place.start } : place, code, message, hint);
       }
       const [top = error.params.missingProperty] = culpritPath;
-      damaged.add(meantName(top, keysOf(format.shape)) ?? top);
+      damaged.add((isTold && meantName(top, keysOf(format.shape))) || top);
       if (culprit !== tree) cuts.set(culprit, tree.get(...culpritPath.slice(0, -1)));
     }
     if (!cuts.size) return damaged;

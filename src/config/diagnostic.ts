@@ -55,7 +55,9 @@ type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { plac
 const idOf = ({ source, start }: Place): string => `${source.file}:${start}`;
 
 /** More than this from one file is noise, and placing them all would take long. */
-const MOST_PER_FILE = 200;
+const MOST_PER_FILE = 400;
+/** How much of a long line is looked at, on each side of a place. */
+const REACH = 2000;
 
 /** Collects every problem, so that all can be told at once. */
 export class Problems {
@@ -70,6 +72,11 @@ export class Problems {
 
   warning(place: Place, code: string, message: string, hint: string): void {
     this.#add({ place, severity: "warning", code, message, hint });
+  }
+
+  /** Whether any more about this file would be dropped. */
+  isFull({ source }: Place): boolean {
+    return (this.#counts.get(source.file) ?? 0) >= MOST_PER_FILE;
   }
 
   /** Says no more about a value that could not be read as it was meant: all else would follow from that. */
@@ -96,7 +103,8 @@ export class Problems {
     const { file } = entry.place.source;
     const key = `${idOf(entry.place)}:${entry.message}`;
     const count = this.#counts.get(file) ?? 0;
-    const isFull = count >= (entry.severity === "warning" ? MOST_PER_FILE : 2 * MOST_PER_FILE);
+    // Warnings leave room for errors.
+    const isFull = count >= (entry.severity === "warning" ? MOST_PER_FILE / 2 : MOST_PER_FILE);
     if (isFull || this.#entries.has(key) || this.#settled.has(idOf(entry.place))) return;
     this.#entries.set(key, entry);
     this.#counts.set(file, count + 1);
@@ -106,15 +114,16 @@ export class Problems {
     const { text, file } = place.source;
     const start = Math.min(place.start, text.trimEnd().length);
     const lineStart = start ? text.lastIndexOf("\n", start - 1) + 1 : 0;
-    const lineEnd = text.indexOf("\n", start);
-    const lineText = text.slice(lineStart, lineEnd < 0 ? undefined : lineEnd);
-    const secrets = [...this.#secrets, ...secretsOn(lineText)];
+    const before = text.slice(Math.max(lineStart, start - REACH), start);
+    const [after = ""] = text.slice(start, start + REACH).split("\n");
+    const unescaped = `${message} ${hint}`.replace(/\\./g, " ");
+    const secrets = [...this.#secrets, ...secretsOn(before + after), ...secretsOn(unescaped)];
     // A message may quote only the start of a long value.
     const mask = (words: string): string =>
       secrets.reduce((masked, secret) => masked.replaceAll(secret, REDACTED).replaceAll(secret.slice(0, 24), REDACTED), words);
-    const excerpt = mask(lineText);
-    const from = mask(text.slice(lineStart, start)).length;
-    const length = Math.max(1, Math.min(mask(text.slice(start, place.end)).length, excerpt.length - from));
+    const excerpt = mask(before + after);
+    const from = mask(before).length;
+    const length = Math.max(1, Math.min(mask(after.slice(0, place.end - start)).length, excerpt.length - from));
     const position = {
       file: relativePath(cwd, file),
       line: text.slice(0, lineStart).split("\n").length,

@@ -38,13 +38,13 @@ const isSecretEntry = (name: string, text: string): boolean =>
 /** Reports each pasted key once, and takes it out of the tree so that nothing else quotes it. */
 export function removePastedKeys(tree: Node, source: Source, problems: Problems): void {
   const report = (start: number, key: string): void => {
-    problems.conceal(key);
     problems.error({ source, start, end: start + key.length }, "pasted-key", "a key is pasted into the file", HINT);
   };
   const removeFrom = (holder: Node | undefined, isKey: (name: string, text: string) => boolean): void => {
     const pasted = holder?.entries.filter(([name, node]) => isKey(name, node.written ?? "")).map(([, node]) => node) ?? [];
     for (const { place, written = "" } of pasted) {
       const key = findKeys(written)[0]?.[0] ?? written.replace(/^(Bearer|Basic) /, "");
+      problems.conceal(key);
       report(Math.max(place.start, source.text.indexOf(key, place.start)), key);
     }
     if (pasted.length) holder?.remove(new Set(pasted));

@@ -19,7 +19,7 @@ export function skillFileIn(folder: string, files: Files): string | undefined {
 
 /** Every value is text here, so a name of `1.10` stays that. */
 function parseFields(yaml: string): { fields: JsonObject } | { errorAt: number } {
-  const document = attempt(() => parseDocument(yaml, { schema: "failsafe", prettyErrors: false }));
+  const document = attempt(() => parseDocument(yaml, { schema: "failsafe", prettyErrors: false, logLevel: "error" }));
   const fields = document && !document.errors.length ? attempt(() => document.toJS() ?? {}) : undefined;
   return isObject(fields) ? { fields } : { errorAt: document?.errors[0]?.pos[0] ?? 0 };
 }

@@ -68,7 +68,7 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problem
         node.keyPlace ?? node.place,
         "undeclared-input",
         `the agent has no input "${name}"`,
-        suggest(name, Object.keys(inputs)),
+        `declare it in the agent, or ${Object.keys(inputs).length ? suggest(name, Object.keys(inputs)) : "take it out"}`,
       );
     else if ("wanted" in read)
       problems.error(node.place, "invalid-value", `the input "${name}" cannot be ${quote(node.value)}`, `write ${read.wanted}`);

@@ -18,9 +18,8 @@ function hide(value: string): string {
 
 /** `NAME=value`, as in `sandbox.env`, an argument or the query of an address. */
 function hideAssigned(text: string): string {
-  return text.replace(/(?<![\w-])([\w-]+)=((?:\$\{\{.*?\}\}|[^&?])+)/g, (whole, name: string, value: string) =>
-    holdsSecret(name) ? `${name}=${hide(value)}` : whole,
-  );
+  const hidden = (whole: string, name: string, value: string): string => (holdsSecret(name) ? `${name}=${hide(value)}` : whole);
+  return text.replace(/^([\w-]+)=(.+)/s, hidden).replace(/(?<=[?&])([\w-]+)=([^&]+)/g, hidden);
 }
 
 function hideEntries<Value>(value: Value, name = ""): Value {

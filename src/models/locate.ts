@@ -1,4 +1,4 @@
-import { apiOf, PROVIDER_NAMES, vendorOf } from "../catalog/vendors.js";
+import { APIS, apiOf, PROVIDER_NAMES, vendorOf } from "../catalog/vendors.js";
 import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
 import { isLoopback } from "../core/hosts.js";
@@ -28,6 +28,7 @@ export function locate(given: Given, variables: Lookup, env: Environment): Locat
   const provider = given.provider.toLowerCase();
   const vendor = vendorOf(provider);
   if (!vendor) throw new UserError(`Unknown provider "${given.provider}": ${suggest(provider, PROVIDER_NAMES)}`);
+  if (given.api && !APIS.includes(given.api)) throw new UserError(`Unknown api "${given.api}": ${suggest(given.api, APIS)}`);
 
   const baseUrl = (given.baseUrl ?? variables.get(vendor.urlVariable) ?? vendor.baseUrl).trim();
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
