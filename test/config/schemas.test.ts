@@ -1,0 +1,56 @@
+import fs from "node:fs";
+import path from "node:path";
+import { Ajv } from "ajv";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { reference } from "../../scripts/reference.mjs";
+import { findingsOf, HEAD } from "../support/definitions.js";
+import { REPOSITORY } from "../support/project.js";
+
+const read = (file) => fs.readFileSync(path.join(REPOSITORY, file), "utf8");
+const SCHEMAS = Object.fromEntries(["agent", "test"].map((name) => [name, JSON.parse(read(`schemas/${name}.schema.json`))]));
+const plainAjv = (name) => new Ajv({ logger: false }).compile(SCHEMAS[name]);
+const EVERY_KEY = /## Every key\n[\s\S]*?```yaml\n([\s\S]*?)```/.exec(read("docs/agent-file.md"))[1];
+
+test("AJV as it comes takes the schemas, and judges as odd does", () => {
+  const agent = plainAjv("agent");
+  const good = [EVERY_KEY, read("agents/coder.yaml"), "extends: base.yaml", "partial: true", `${HEAD}x-note: 1`];
+  const bad = [
+    "model: m",
+    `${HEAD}tools: [bash]`,
+    `${HEAD}sytem_prompt: x`,
+    "provider: {}\nmodel: m",
+    `${HEAD}limits: { time: soon }`,
+  ];
+  expect(good.filter((text) => !agent(parse(text)))).toEqual([]);
+  expect(bad.filter((text) => agent(parse(text)))).toEqual([]);
+  expect(plainAjv("test")(parse(read("agents/coder.test.yaml")))).toBe(true);
+});
+
+test("the manual's file with every key has them all, and is valid", async () => {
+  expect(Object.keys(parse(EVERY_KEY)).sort()).toEqual(Object.keys(SCHEMAS.agent.properties).sort());
+  const files = {
+    "a.yaml": EVERY_KEY,
+    "base.yaml": "partial: true",
+    "prompts/style.md": "Be brief.",
+    "skills/tidy/SKILL.md": "---\ndescription: Tidies.\n---\n",
+    "reviewer.yaml": HEAD,
+  };
+  expect(await findingsOf(files)).toEqual([]);
+});
+
+test("every key is described, and every pattern is put into words", () => {
+  const page = reference();
+  expect(page).toContain("| `cache_write` |");
+  expect(page).not.toContain("undefined");
+  const bare = [];
+  JSON.stringify(SCHEMAS, (key, value) => {
+    if (key !== "if" && typeof value?.pattern === "string" && !value.title) bare.push(value.pattern);
+    return value;
+  });
+  expect(bare).toEqual([]);
+});
+
+test("docs/reference.md is what `node scripts/reference.mjs` writes", () => {
+  expect(read("docs/reference.md")).toBe(reference());
+});

@@ -1,0 +1,150 @@
+import { execFile } from "node:child_process";
+import fs from "node:fs";
+import http from "node:http";
+import path from "node:path";
+import { promisify } from "node:util";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import * as library from "../src/index.js";
+import { HEAD } from "./support/definitions.js";
+import { listen, startModel } from "./support/model.js";
+import { Project, REPOSITORY } from "./support/project.js";
+import { sse } from "./support/streams.js";
+
+const { defineTool, loadAgent, models, run, ToolRegistry, validate } = library;
+const CONTEXT = Object.freeze({ messages: Object.freeze([Object.freeze({ role: "user", content: "hello" })]) });
+const reply = (...content) => ({ role: "assistant", content, stopReason: "stop" });
+
+/** Runs a module in a project that has the built package installed. */
+async function runModule(code, files = {}) {
+  const project = new Project({ "main.mjs": code, "node_modules/.keep": "", ...files });
+  fs.symlinkSync(REPOSITORY, project.path("node_modules/odd-agent"));
+  return { project, ...(await promisify(execFile)(process.execPath, ["main.mjs"], { cwd: project.folder, env: project.env() })) };
+}
+
+async function agentOf(text = HEAD) {
+  const project = new Project({ "a.yaml": `${text}sandbox: { root: root }\n` });
+  vi.stubEnv("ODD_HOME", project.path("state"));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  return loadAgent(project.path("a.yaml"));
+}
+
+describe("the built package", () => {
+  const manual = fs.readFileSync(path.join(REPOSITORY, "docs/library.md"), "utf8");
+  const examples = [...manual.matchAll(/```js\n([\s\S]*?)```/g)].map(([, code]) => [/\/\/ prints: (.*)/.exec(code)[1], code]);
+
+  test.each(examples)("the manual's example prints %s", async (printed, code) => {
+    const { stdout, stderr } = await runModule(code, { "agents/helper.yaml": "provider: echo\nmodel: demo-model\n" });
+    expect([stdout, stderr]).toEqual([`${printed}\n`, ""]);
+  });
+
+  test("importing it changes nothing, reads no .env and prints nothing", async () => {
+    const code = `
+      import assert from "node:assert";
+      const state = () => [{ ...process.env }, process.eventNames(), Reflect.ownKeys(globalThis), Error.stackTraceLimit];
+      const before = state();
+      await import("odd-agent");
+      assert.deepStrictEqual(state(), before);`;
+    const { stdout, stderr, project } = await runModule(code, { ".env": "A=1" });
+    expect([stdout, stderr, project.exists("state"), fs.readdirSync(project.path("home"))]).toEqual(["", "", false, []]);
+  });
+});
+
+test("it exports only what the manual describes", () => {
+  expect(Object.keys(library).sort()).toEqual(["ToolRegistry", "defineTool", "loadAgent", "models", "run", "validate"]);
+});
+
+describe("models", () => {
+  test("complete makes one attempt, and a failure is a reply", async () => {
+    const { url, requests } = await startModel([{ status: 503 }, "Hi."]);
+    const model = { provider: "anthropic", id: "m", baseUrl: url, apiKey: "given" };
+    expect(await models.complete(model, CONTEXT)).toMatchObject({ stopReason: "error", error: { kind: "provider" } });
+    expect((await models.complete(model, CONTEXT)).content).toEqual([{ type: "text", text: "Hi." }]);
+    expect(requests.map(({ headers }) => headers.authorization)).toEqual(["Bearer given", "Bearer given"]);
+  });
+
+  test.each([
+    [{ provider: "groq" }, "auth", "give the model an apiKey"],
+    [{ provider: "ollama", baseUrl: "http://127.0.0.1:1", apiKey: "“k”" }, "auth", "The key holds a character"],
+    [{ provider: "gorq" }, "provider", 'did you mean "groq"?'],
+    [{ provider: "groq", baseUrl: "nowhere" }, "provider", "is not an http or https address"],
+    [{ provider: "ollama", baseUrl: "http://127.0.0.1:1", api: "completions" }, "provider", "chat, responses or messages"],
+    [{ provider: { complete: () => Promise.reject(new Error("Broken.")) } }, "provider", "Broken."],
+  ])("%j fails with kind %s", async (model, kind, words) => {
+    const { error } = await models.complete({ id: "m", ...model }, CONTEXT);
+    expect(error).toEqual({ kind, message: expect.stringContaining(words) });
+  });
+
+  test("stream yields the pieces, then the message", async () => {
+    const { url } = await startModel([{ thinking: "Hm.", text: "Hello to you." }]);
+    const pieces = [];
+    for await (const piece of models.stream({ provider: "openai", id: "m", baseUrl: url }, CONTEXT)) pieces.push(piece);
+    expect(pieces).toMatchObject([
+      { type: "thinking", text: "Hm." },
+      { type: "text", text: "Hello t" },
+      { type: "text", text: "o you." },
+      { type: "done", message: { stopReason: "stop" } },
+    ]);
+  });
+
+  test("leaving a stream early ends its request", async () => {
+    const server = http.createServer((_, response) => response.write(sse({ choices: [{ delta: { content: "Hello" } }] })));
+    const closed = new Promise((resolve) => server.on("connection", (socket) => socket.on("close", () => resolve("closed"))));
+    const model = { provider: "openai", id: "m", baseUrl: `http://127.0.0.1:${await listen(server)}` };
+    for await (const _ of models.stream(model, CONTEXT)) break;
+    expect(await closed).toBe("closed");
+  });
+
+  test("a provider in code is stopped even if it ignores the signal", async () => {
+    const controller = new AbortController();
+    const provider = { complete: () => new Promise(() => controller.abort()) };
+    expect((await models.complete({ provider, id: "m" }, CONTEXT, { signal: controller.signal })).stopReason).toBe("aborted");
+  });
+});
+
+describe("run", () => {
+  test("it needs no key with a provider in code, and checks the arguments of a tool in code", async () => {
+    const parameters = { type: "object", properties: { a: { type: "number" } } };
+    const double = defineTool({ name: "double", description: "Doubles.", parameters, execute: ({ a }) => ({ twice: a * 2 }) });
+    const calls = [2, "two"].map((a, n) => ({ type: "toolCall", id: `c${n}`, name: "double", arguments: { a } }));
+    const provider = {
+      complete: async (_, { messages }) =>
+        messages.length === 1
+          ? reply(...calls)
+          : reply({ type: "text", text: `[${messages.slice(2).map(({ content }) => content)}]` }),
+    };
+    const types = [];
+    const options = { task: "Go.", tools: [double], provider, onEvent: ({ type }) => types.push(type) };
+    const result = await run(await agentOf("provider: ollama\nmodel: m\n"), options);
+    expect(JSON.parse(result.text)).toEqual([{ twice: 4 }, { error: expect.stringContaining("must be number") }]);
+    expect([result.status, result.turns, types[0], types.at(-1)]).toEqual(["done", 2, "run.started", "run.ended"]);
+  });
+
+  test("runs side by side share nothing", async () => {
+    const agent = await agentOf(`${HEAD}inputs: { n: { type: integer } }\ntask: Row \${{ inputs.n }}\n`);
+    const results = await Promise.all([1, 2].map((n) => run(agent, { inputs: { n } })));
+    expect(results.map(({ text }) => text)).toEqual(["m: Row 1", "m: Row 2"]);
+  });
+
+  test("one that cannot start, or is aborted, is a result", async () => {
+    const agent = await agentOf();
+    expect(await run(agent)).toMatchObject({ status: "failed", error: { kind: "config" } });
+    expect(await run(agent, { task: "Go.", signal: AbortSignal.abort() })).toMatchObject({ status: "interrupted" });
+  });
+});
+
+test("loadAgent's error carries the diagnostics that validate gives", async () => {
+  const file = new Project({ "a.yaml": `${HEAD}tols: []\n` }).path("a.yaml");
+  const { ok, diagnostics } = await validate([file]);
+  expect([ok, diagnostics.length]).toEqual([false, 1]);
+  expect((await loadAgent(file).catch((error) => error)).diagnostics).toEqual(diagnostics);
+});
+
+test("a registry holds each name once, and shares nothing with another", () => {
+  const tool = defineTool({ name: "t", description: "d", parameters: {}, execute: () => ({}) });
+  const registry = new ToolRegistry();
+  registry.register(tool);
+  expect(() => registry.register(tool)).toThrow('Two tools are named "t"');
+  expect([registry.get("t"), registry.list(), new ToolRegistry().list()]).toEqual([tool, [tool], []]);
+  registry.clear();
+  expect(registry.list()).toEqual([]);
+});

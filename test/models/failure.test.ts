@@ -1,0 +1,82 @@
+import { expect, test } from "vitest";
+import { withRetries } from "../../src/models/retry.js";
+import { sse } from "../support/streams.js";
+import { wire } from "../support/wire.js";
+
+const refusal = (status, message, headers = {}) => ({ status, headers, body: { error: { message } } });
+
+test("too long is known in each of its wordings", async () => {
+  const wordings = [
+    "context_length_exceeded",
+    "prompt is too long: 210000 tokens > 200000 maximum",
+    "Prompt too long",
+    "input length and `max_tokens` exceed context limit",
+    "Your input exceeds the context window of this model",
+    "This model's maximum context length is 8192 tokens",
+    "This model's maximum prompt length is 131072",
+    "the request exceeds the available context size",
+    "The input is longer than the model's context length",
+    "tokens to keep is greater than the context length",
+    "Range of input length should be [1, 30720]",
+    "The input token count (1196265) exceeds the maximum",
+    "Please reduce the length of the messages",
+    "Your request exceeded model token limit: 8192",
+    "invalid params, context window exceeds limit",
+    "Input is too long for requested model",
+  ];
+  const { ask } = await wire("messages", (_, index) => refusal(400, wordings[index]));
+  for (const wording of wordings) expect((await ask()).error.kind, wording).toBe("overflow");
+});
+
+test.each([
+  [401, "Who are you?", "auth", false],
+  [400, "API key not valid. Please pass a valid API key.", "auth", false],
+  [400, "Model Not Exist", "model", false],
+  [404, "The model `x` does not exist", "model", false],
+  [404, "No such page", "provider", false],
+  [429, "insufficient_quota", "quota", false],
+  [400, "Your credit balance is too low", "quota", false],
+  [429, "Slow down", "rate", true],
+  [408, "Timeout", "provider", true],
+  [409, "Conflict", "provider", true],
+  [529, "Overloaded", "provider", true],
+  [422, "Bad field", "provider", false],
+])("%i %j is of kind %s", async (status, message, kind, mayPass) => {
+  const { error, retry } = await (await wire("chat", [refusal(status, message)])).ask();
+  expect([error.kind, Boolean(retry)]).toEqual([kind, mayPass]);
+  expect(error.message).toContain(message);
+});
+
+test.each([
+  ["chat", { error: { message: "Overloaded", code: 503 } }, "provider"],
+  ["messages", { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }, "provider"],
+  ["responses", { type: "error", code: "rate_limit_exceeded", message: "Overloaded" }, "rate"],
+  ["responses", { type: "response.failed", response: { error: { code: "server_error", message: "Overloaded" } } }, "provider"],
+])("over %s, an error inside the stream may pass: %j", async (api, event, kind) => {
+  const reply = await (await wire(api, [{ stream: sse(event) }])).ask();
+  expect(reply).toMatchObject({ error: { kind, message: expect.stringContaining("Overloaded") }, retry: {} });
+});
+
+test("a redirect is not followed, since the key would go with it", async () => {
+  const { ask, requests } = await wire("chat", () => ({ status: 307, headers: { location: "/elsewhere" } }));
+  expect([(await ask()).error.message, requests.length]).toEqual([expect.stringContaining("base_url"), 1]);
+});
+
+test("retries wait as they are asked to, and run out", async () => {
+  const { ask } = await wire("chat", [
+    refusal(429, "a", { "retry-after-ms": "3" }),
+    refusal(503, "b", { "retry-after": "0" }),
+    refusal(500, "c"),
+  ]);
+  const waits = [];
+  const reply = await withRetries(ask, 2)({}, { onRetry: ({ waitMs }) => waits.push(waitMs) });
+  expect([waits, reply.error.message]).toEqual([[3, 0], "openai answered 500: c"]);
+});
+
+test("the first wait is at most a second, and an abort ends it", async () => {
+  const { ask, requests } = await wire("chat", [refusal(500, "a")]);
+  const controller = new AbortController();
+  const onRetry = ({ waitMs }) => controller.abort(waitMs);
+  expect((await withRetries(ask, 5)({}, { signal: controller.signal, onRetry })).stopReason).toBe("aborted");
+  expect([controller.signal.reason <= 1000, requests.length]).toEqual([true, 1]);
+});

@@ -1,0 +1,20 @@
+// One connection to a scripted server, in this process.
+import { Connection } from "../../src/models/connection.js";
+import { locate } from "../../src/models/locate.js";
+import { startModel } from "./model.js";
+import { KEY } from "./project.js";
+
+export const user = (content) => ({ role: "user", content });
+export const result = (callId, more = {}) => ({ role: "toolResult", callId, content: "{}", ...more });
+
+export function connectionTo(url, api, { provider = api === "messages" ? "anthropic" : "openai", env = {}, ...settings } = {}) {
+  const location = locate({ provider, api, baseUrl: `${url}/v1`, apiKey: KEY }, { get: () => undefined }, env);
+  const connection = new Connection({ ...location, id: "scripted", idleTimeoutMs: 30_000, ...settings });
+  return (context = {}, options = {}) => connection.complete({ messages: [user("Hi.")], ...context }, options);
+}
+
+/** `ask(context, options)` makes one attempt. */
+export async function wire(api, script, settings = {}) {
+  const { url, requests } = await startModel(script);
+  return { url, requests, ask: connectionTo(url, api, settings) };
+}
