@@ -1,6 +1,8 @@
+import fs from "node:fs";
 import { describe, expect, test } from "vitest";
 import { APIS, call } from "../support/model.js";
 import { Project } from "../support/project.js";
+import { oddLine } from "../support/terminal.js";
 
 describe.each(APIS)("over %s", (api) => {
   test("the agent edits a file, and only its answer goes to standard output", async () => {
@@ -14,5 +16,142 @@ describe.each(APIS)("over %s", (api) => {
     expect([run.code, run.stdout]).toEqual([0, "Mended.\n"]);
     expect(run.stderr).toContain("+hello");
     expect(run.requests[2].results).toEqual([{ exit_code: 0, stdout: "hello\n", stderr: "" }]);
+  });
+});
+
+const ECHO = {
+  "a.yaml": { provider: "echo", model: "m" },
+  "tasked.yaml": { provider: "echo", model: "m", task: "From the file." },
+};
+const linesOf = (text) =>
+  text
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+
+describe("standard input", () => {
+  test.each([
+    ["is the task when there is none", ["a.yaml"], "piped", "m: piped\n"],
+    ["stands in for -", ["a.yaml", "Before", "it:", "-", "After."], "piped", "m: Before it:\n\npiped\n\nAfter.\n"],
+    ["may be UTF-16", ["a.yaml", "-"], Buffer.from("\ufeffhé", "utf16le"), "m: hé\n"],
+    ["may hold bytes that are not UTF-8", ["a.yaml", "-"], Buffer.from([0x61, 0xff]), "m: a\ufffd\n"],
+  ])("%s", async (_name, args, stdin, answer) => {
+    const run = await new Project(ECHO).odd(["run", ...args], { stdin });
+    expect([run.code, run.stdout]).toEqual([0, answer]);
+    expect(run.stderr).not.toContain("note:");
+  });
+
+  test.each([
+    ["a.yaml Go.", "m: Go.\n"],
+    ["tasked.yaml", "m: From the file.\n"],
+  ])("is left alone by `run %s`, with a note, even if it never ends", (words, answer) => {
+    const project = new Project(ECHO);
+    expect(project.sh(`mkfifo open; ${oddLine(["run", ...words.split(" ")])} 0<>open 2>stderr`)).toBe(answer);
+    expect(project.read("stderr")).toContain("the word - in the task would read it");
+  });
+
+  test.each([undefined, " \n"])("of %j is no task", async (stdin) => {
+    const run = await new Project(ECHO).odd(["run", "a.yaml"], { stdin });
+    expect([run.code, run.stdout]).toEqual([2, ""]);
+    expect(run.stderr).toContain("There is no task.");
+  });
+});
+
+describe("formats", () => {
+  test("json is one result, and the events of jsonl end in one", async () => {
+    const script = [call("list"), "Done \x1b[2J\x9b."];
+    const json = await new Project().run(script, {}, { args: ["Go.", "--format", "json"] });
+    const result = { status: "done", text: script[1], output: null, turns: 2, cost: null, error: null };
+    expect(json.json()).toEqual({ ...result, id: expect.any(String), usage: expect.objectContaining({ output: 10 }) });
+    expect(json.stdout).not.toContain("\x9b");
+
+    const events = linesOf((await new Project().run(script, {}, { args: ["Go.", "--format=jsonl"] })).stdout);
+    expect(events.map(({ type }) => type)).toEqual(expect.arrayContaining(["tool.started", "tool.ended", "model.delta"]));
+    expect(events[0]).toMatchObject({ type: "run.started", id: events.at(-1).result.id });
+    expect(events.at(-1)).toMatchObject({ type: "run.ended", result });
+  });
+
+  test.each([
+    [["run", "missing.yaml", "Go."], "missing.yaml"],
+    [["run", "a.yaml", "Go.", "--input", "x"], "NAME=VALUE"],
+    [["run", "a.yaml", "Go.", "--modle", "m"], "Did you mean --model?"],
+    [["run"], "Missing <file>"],
+    [["resume", "last"], "run"],
+  ])("%j cannot start, and still gives its result", async (args, words) => {
+    const project = new Project(ECHO);
+    const [json, jsonl] = await Promise.all(["json", "jsonl"].map((format) => project.odd([...args, "--format", format])));
+    const result = { status: "failed", turns: 0, error: { kind: "config", message: expect.stringContaining(words) } };
+    expect([json.code, jsonl.code]).toEqual([2, 2]);
+    expect(json.json()).toMatchObject(result);
+    expect(json.stderr).toContain(words);
+    expect(linesOf(jsonl.stdout)).toMatchObject([{ type: "run.started" }, { type: "run.ended", result }]);
+  });
+
+  test("--quiet hides progress, but not a retry", async () => {
+    const script = [{ status: 503, headers: { "retry-after": "0" } }, call("list"), "Done."];
+    const run = await new Project().run(script, {}, { args: ["Go.", "-q"] });
+    expect(run.stdout).toBe("Done.\n");
+    expect(run.stderr).toMatch(/^[^\n]*Retry 1 of 5[^\n]*\n$/);
+  });
+
+  test("a long answer is flushed whole, and as it came", async () => {
+    const task = "\x1b[1m**line**\n".repeat(100_000);
+    expect((await new Project(ECHO).odd(["run", "a.yaml", "-"], { stdin: task })).stdout).toBe(`m: ${task}`);
+  });
+});
+
+describe("endings", () => {
+  test.each([
+    ["a failure", [{ status: 400, body: { error: { message: "Not so." } } }], 1, "error:"],
+    ["a limit", [call("list")], 3, "limit:"],
+  ])("%s gives no answer, and says how to go on", async (_name, script, code, label) => {
+    const run = await new Project().run(script, { limits: { turns: 1 } });
+    expect([run.code, run.stdout]).toEqual([code, ""]);
+    expect(run.stderr).toContain(label);
+    expect(run.stderr).toMatch(/To go on: odd resume \S+\n$/);
+  });
+
+  test.each([
+    ["SIGINT", 130],
+    ["SIGTERM", 143],
+  ])("%s gives a result and exit code %i", async (signal, code) => {
+    const project = new Project();
+    const { requests } = await project.agent([{ text: "Half", breaks: "hang" }]);
+    const { child, done } = project.start(["run", "agents/agent.yaml", "Go.", "--format", "json"]);
+    await expect.poll(() => requests.length, { timeout: 30_000 }).toBe(1);
+    child.kill(signal);
+    const run = await done;
+    expect([run.code, run.json().status, run.json().error.kind]).toEqual([code, "interrupted", "interrupted"]);
+  });
+
+  test("a reader that goes away stops the run, without a word", async () => {
+    const project = new Project();
+    await project.agent([{ text: "Half", breaks: "hang" }]);
+    const { child, done } = project.start(["run", "agents/agent.yaml", "Go.", "--format", "jsonl"]);
+    child.stdout.destroy();
+    expect(await done).toMatchObject({ code: 1, stderr: "" });
+    expect(linesOf(project.read(project.journal())).at(-1).result.status).toBe("interrupted");
+  });
+
+  test("a closed standard error does not cost the answer", async () => {
+    const project = new Project();
+    await project.agent([call("list"), "Done."]);
+    const { child, done } = project.start(["run", "agents/agent.yaml", "Go."]);
+    child.stderr.destroy();
+    expect(await done).toMatchObject({ code: 0, stdout: "Done.\n" });
+  });
+
+  test.skipIf(!fs.existsSync("/dev/full"))("an answer that cannot be written is a failure", () => {
+    const said = new Project(ECHO).sh(`${oddLine(["run", "a.yaml", "Go.", "-q"])} 2>&1 >/dev/full || echo "exit $?"`);
+    expect(said).toMatch(/^error: Cannot write the output: .*\nexit 1\n$/);
+  });
+
+  test("only ODD_DEBUG=1 shows a stack", async () => {
+    const project = new Project();
+    const [plain, debug] = await Promise.all(
+      [{}, { ODD_DEBUG: "1" }].map((env) => project.odd(["run", "no.yaml", "Go."], { env })),
+    );
+    expect(plain.stderr).not.toMatch(/^ +at /m);
+    expect(debug.stderr).toMatch(/^ +at /m);
   });
 });

@@ -1,0 +1,109 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { reportPage } from "../../../src/views/html/page.js";
+import { pointsOf } from "../../../src/views/html/plot.js";
+import { launchBrowser } from "../../support/browser.js";
+import { longStory, Story, usage } from "../../support/events.js";
+import { has } from "../../support/needs.js";
+
+const MARKUP = `</style></title></pre>"'><script>document.title="run"</script><img src=https://example.invalid/x>&lt;`;
+const delegate = (task) => ({ id: task, name: "delegate", arguments: { agent: "helper", task } });
+
+function hostileReport() {
+  const error = { kind: "provider", message: MARKUP };
+  const markdown = `# ${MARKUP}\n**${MARKUP}** [x](javascript:x) ![y](https://example.invalid/y)\n|a|\n|-|\n|${MARKUP}|\n\`\`\`\n${MARKUP}`;
+  const story = new Story(MARKUP)
+    .call(MARKUP, { [MARKUP]: MARKUP }, { result: { error: MARKUP, hook: MARKUP } }, { text: markdown })
+    .call("edit", { path: MARKUP }, { result: {}, diff: `+${MARKUP}` })
+    .call("todo", {}, { result: {}, todo: [{ text: MARKUP, status: MARKUP }] })
+    .add({ type: "model.switched", from: MARKUP, to: MARKUP, error })
+    .compact({ summary: MARKUP });
+  story.events[0].agent = MARKUP;
+  return story.report({ status: "failed", error });
+}
+
+test("a turn's cost holds its sub-agents, and the summary and failed attempts before it", () => {
+  const story = new Story().reply({ cost: 1, input: 500 }).reply({ cost: 2, thread: "main/1.1" });
+  story.compact({ charge: { usage: usage(1), cost: 4 } }).add({ type: "model.discarded", usage: usage(1), cost: 8 });
+  story.reply({ cost: 16, input: 200 }).reply({ cost: 32 }).reply({ cost: null, thread: "main/3.1" });
+  expect(pointsOf(story.events)).toMatchObject([
+    { context: 500, cost: 3, isCompacted: true },
+    { context: 200, cost: 28, isCompacted: false },
+    { cost: null },
+  ]);
+});
+
+test("the page of a journal that ends after any event has no hole in it", () => {
+  const report = hostileReport();
+  for (let length = 1; length <= report.events.length; length++)
+    expect(reportPage({ ...report, events: report.events.slice(0, length) })).not.toMatch(/undefined|NaN|Infinity|\[object/);
+});
+
+describe.skipIf(!has.chromium)("in a browser", () => {
+  let browser: Awaited<ReturnType<typeof launchBrowser>>;
+  beforeAll(async () => {
+    browser = await launchBrowser();
+  });
+  afterAll(() => browser.close());
+
+  async function open(report, options = {}) {
+    const page = await browser.newPage({ offline: true, ...options });
+    await page.setContent(reportPage(report));
+    return page;
+  }
+
+  test("text stays text, and every link stays on the page", async () => {
+    expect(reportPage(hostileReport())).not.toMatch(/(src|href)=["']?https?:/);
+    const page = await open(hostileReport(), { viewport: { width: 360, height: 700 } });
+    expect(await page.locator("script, img, link, [src], a:not([href^='#'])").count()).toBe(0);
+    for (const place of ["h1", ".request", ".problem", ".todo", "h4", "strong", "td", ".added", ".compacted"])
+      expect(await page.locator(place).first().textContent(), place).toContain(MARKUP);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  });
+
+  test("sub-agents that worked side by side each stand inside their call", async () => {
+    const story = new Story().reply({ calls: [delegate("one"), delegate("two")] });
+    story.agent("helper", "one", "main/1.1").agent("helper", "two", "main/1.2");
+    story.reply({ calls: [delegate("deep")], thread: "main/1.2" }).reply({ text: "From one.", thread: "main/1.1" });
+    story.agent("helper", "deep", "main/1.2/1.1");
+    story.call("edit", { path: "a.txt" }, { result: {}, diff: "@@ -1 +1 @@\n-old\n+new" }, { thread: "main/1.2/1.1" });
+    const page = await open(story.report());
+    const change = page.locator("[id='main/1.2'] [id='main/1.2/1.1'] .added");
+    expect(await change.isVisible()).toBe(false);
+    for (const id of ["main/1.2", "main/1.2/1.1"]) await page.click(`[id='${id}'] > summary`);
+    expect([await change.isVisible(), await change.textContent()]).toEqual([true, "+new\n"]);
+    expect(await page.textContent("[id='main/1.1']")).toContain("From one.");
+    expect(await page.textContent("section:has(h2:text('Written and edited')) summary")).toBe("a.txt 1 change · +1 −1");
+  });
+
+  test("an unknown cost is not drawn as zero", async () => {
+    const mixed = await open(new Story().reply({ cost: 0.02 }).reply({ cost: null }).report({ cost: null }));
+    const box = (selector) =>
+      mixed.locator(selector).evaluate((path) => [path.getBBox().x, path.getBBox().width].map(Math.round));
+    expect([await box("path.cost"), await box("path.unknown")]).toEqual([
+      [0, 1],
+      [1, 1],
+    ]);
+    const unknown = await open(new Story().reply({ cost: null }).report({ cost: null }));
+    expect(await unknown.textContent("#cost")).toContain("unknown");
+    expect(await unknown.textContent("body")).not.toContain("$0");
+  });
+
+  test("it follows the reader's choice of light or dark", async () => {
+    const page = await open(new Story().report());
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    expect(await background()).toBe("rgb(255, 255, 255)");
+    await page.emulateMedia({ colorScheme: "dark" });
+    expect(await background()).toBe("rgb(13, 17, 23)");
+  });
+
+  test("at 2,000 turns it stays small, marks each compaction, and a click on the plot leads to the turn", async () => {
+    const report = longStory(2000, "a line of output\n".repeat(1700)).report();
+    expect(reportPage(report).length).toBeLessThan(10_000_000);
+    const page = await open(report);
+    expect([await page.locator(".turn").count(), await page.locator("#context line.compaction").count()]).toEqual([2000, 6]);
+    await page.locator("#context .plot").click();
+    const target = await page.locator(".turn:target").evaluate((turn) => [turn.id, turn.getBoundingClientRect().top]);
+    expect(Math.abs(Number(target[0].replace("turn-", "")) - 1000)).toBeLessThan(10);
+    expect(target[1]).toBeLessThan(100);
+  });
+});
