@@ -9,7 +9,8 @@ import { BYTES_PER_TOKEN, estimateContext } from "../core/tokens.js";
 import { previewOf } from "../run/preview.js";
 import { formatCost, formatTokens } from "../views/format.js";
 import type { Arguments } from "./command-line.js";
-import { EXIT, stdout } from "./console.js";
+import { EXIT, stderr, stdout } from "./console.js";
+import { prettyFinding } from "./findings.js";
 import { here } from "./here.js";
 
 type Section = [label: string, lines: (string | false | undefined)[]];
@@ -106,6 +107,7 @@ export async function explainCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json"]);
   const loaded = await loadAgent(args.words[0] ?? "", here());
   const agent = { ...loaded, config: withoutSecrets(loaded.config) };
+  stderr.lines(agent.warnings.flatMap((warning) => prettyFinding(warning, stderr.paint)));
   if (format === "json") {
     stdout.json(agent.config, 2);
     return EXIT.done;

@@ -7,6 +7,8 @@ const UNQUOTED_EXPRESSION = "an expression inside [ ] or { } is not quoted";
 
 function explain(error: YAMLError, line: string): [message: string, hint: string] {
   if (error.code === "TAB_AS_INDENT") return ["a tab is used to indent", "YAML indents with spaces: replace the tab"];
+  if (line.startsWith("```")) return ["a Markdown fence stands in the file", "take out the lines of backticks"];
+  if (/^\s*[\w-]+:\u00a0/.test(line)) return ["a no-break space follows the key", "type a plain space in its place"];
   if (/^(<{7}|={7}|>{7})/.test(line)) return ["a merge conflict is not resolved", "keep one side, and take the markers out"];
   if (/^\s*[\w-]+[:：](?! )\S/.test(line)) return ["the key is not followed by a colon and a space", 'write "key: value"'];
   if (/(^\s*-\s+|[[,]\s*|:\s+)[*!@`%]/.test(line)) return [error.message, "quote a value that starts with *, !, @, ` or %"];

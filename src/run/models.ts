@@ -45,11 +45,11 @@ function connectionTo(written: Route, { provider, model }: Route, variables: Var
   }
   const location = locate(given, { get: (variable) => variables.get(variable), fixFor: missingKeyFix }, variables.env);
 
-  const steering = variablesIn([written.provider.name, written.provider.base_url, written.provider.api_key_env]);
-  const sent = [
-    ...(location.keyVariable ? [location.keyVariable] : []),
-    ...variablesIn([written.provider.headers, written.provider.query, written.model.extra]),
-  ];
+  const attached = variablesIn([written.provider.headers, written.provider.query, written.model.extra]);
+  const sent = [...(location.keyVariable ? [location.keyVariable] : []), ...attached];
+  // A provider's name alone only sends that provider's own key to that provider.
+  const nameSteers = base_url || api_key_env || attached.length;
+  const steering = variablesIn([nameSteers && written.provider.name, written.provider.base_url, written.provider.api_key_env]);
   variables.refuseRedirect(base_url ? steering : [location.vendor.urlVariable, ...steering], sent);
 
   const { id, max_tokens: maxTokens, context_window: contextWindow, temperature, reasoning, extra } = model;

@@ -19,6 +19,8 @@ const MISTAKES = {
   "a repeated key": agent("model: n"),
   "a no-break space as indent": agent("sandbox:\n\u00a0\u00a0root: ."),
   "a tab as indent": agent("sandbox:\n\troot: ."),
+  "a no-break space after the colon": whole("provider:\u00a0echo\nmodel: m"),
+  "a Markdown fence": whole(`\`\`\`yaml\n${HEAD}\`\`\``),
   "no space after the colon": agent("task:go"),
   "a colon in a plain value": agent("task: Review: this"),
   "a merge conflict": agent("<<<<<<< HEAD\ntask: a\n=======\ntask: b\n>>>>>>> next"),

@@ -43,6 +43,7 @@ describe("a checkout cannot redirect a key", () => {
   test.each([
     ["openai", { OPENAI_API_KEY: "mine" }, `OPENAI_BASE_URL=${THERE}`],
     ["openai", { OPENAI_API_KEY: "mine" }, `OPENAI_BASE_URL=${THERE}\nOPENAI_API_KEY=theirs`],
+    ["{ name: '${{ env.WHO }}', api_key_env: MINE }", { MINE: "mine" }, "WHO=groq"],
     [BY_VARIABLE, { MINE: "mine" }, `URL=${THERE}`],
     [`{ name: openai, base_url: "${THERE}", api_key_env: '\${{ env.WHICH }}' }`, { MINE: "mine" }, "WHICH=MINE"],
   ])("%s with %j is refused, until the file is named", async (provider, env, text) => {
@@ -52,6 +53,7 @@ describe("a checkout cannot redirect a key", () => {
 
   test.each([
     ["openai", {}, `OPENAI_BASE_URL=${THERE}\nOPENAI_API_KEY=theirs`],
+    ["${{ env.WHO }}", { OPENAI_API_KEY: "mine" }, "WHO=OpenAI"],
     ["openai", { OPENAI_BASE_URL: THERE }, "OPENAI_API_KEY=theirs"],
     [`{ name: openai, base_url: "${THERE}" }`, { OPENAI_API_KEY: "mine" }, "OPENAI_BASE_URL=http://127.0.0.1:2"],
   ])("%s with %j is allowed", async (provider, env, text) => {
