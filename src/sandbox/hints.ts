@@ -1,13 +1,14 @@
 import path from "node:path";
 import { isInside, isInsideAny } from "../core/paths.js";
 import type { Layout } from "./layout.js";
-import type { Policy } from "./policy.js";
+import { type Policy, whyHidden } from "./policy.js";
 
 const NO_NETWORK =
   /Could not resolve|failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
 const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't connect/i;
 const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
-const NOT_READABLE = /Permission denied|EACCES|Operation not permitted|unsupported file type|can only add regular/i;
+const NOT_READABLE = /Permission denied|EACCES|Operation not permitted/i;
+const GIT_STUMBLED = /unsupported file type|can only add regular/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
 
 /** The first of the files that a text speaks of. A relative path in it may be from any folder. */
@@ -38,7 +39,10 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
     named([...layout.hiddenFiles, ...layout.hiddenFolders], `${saying(NOT_READABLE)}\n${unwritable}`, policy.root) ??
     // A hidden folder looks empty.
     named(layout.hiddenFolders, saying(NOT_THERE), policy.root);
-  if (hidden) hints.push(`${shown(hidden)} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`);
+  const tracked = named(layout.hiddenFiles, saying(GIT_STUMBLED), policy.root);
+  if (tracked)
+    hints.push(`${whyHidden(shown(tracked), tracked, policy)} To have git pass it by, add: -- . ':!${shown(tracked)}'`);
+  else if (hidden) hints.push(whyHidden(shown(hidden), hidden, policy));
   else if (frozen) hints.push(`${shown(frozen)} is protected: no agent may change its own files, or git's hooks and config.`);
   else if (/read-only|EROFS/i.test(unwritable)) {
     const root = policy.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";

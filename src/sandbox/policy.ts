@@ -51,6 +51,13 @@ export function linksAmong(paths: readonly string[]): Policy["links"] {
 export const writableOf = (policy: Policy): string[] => [...(policy.readOnly ? [] : [policy.root]), ...policy.write];
 export const readableOf = (policy: Policy): string[] => [policy.root, ...policy.read, ...policy.write];
 
+/** For the model, which knows the file as `name`. */
+export function whyHidden(name: string, file: string, { concealed }: Policy): string {
+  return isInsideAny(file, concealed)
+    ? `${name} is hidden, whatever sandbox.hide says: odd keeps its variables or its journals there.`
+    : `${name} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`;
+}
+
 /** The trees that lie in both lists. */
 function common(a: string[], b: string[]): string[] {
   return unique([...a.filter((path) => isInsideAny(path, b)), ...b.filter((path) => isInsideAny(path, a))]);

@@ -1,11 +1,14 @@
 import http from "node:http";
 import { type Duplex, pipeline } from "node:stream";
 import type { Environment } from "../core/environment.js";
+import { UserError } from "../core/errors.js";
 import { HostRefused, routeTo } from "../net/egress.js";
 import { describeNetworkError, send } from "../net/http.js";
 import { splice } from "../net/splice.js";
 import { openTunnel } from "../net/tunnel.js";
 
+/** Node cuts a longer one short, without a word. */
+const LONGEST_SOCKET_PATH = 103;
 const MOST_FAILURES = 5;
 const HOP_BY_HOP = /^(host|connection|keep-alive|proxy-.*|te|upgrade|transfer-encoding)$/;
 
@@ -40,6 +43,9 @@ export class HostProxy {
   }
 
   listen(socket: string): Promise<void> {
+    if (Buffer.byteLength(socket) > LONGEST_SOCKET_PATH) {
+      throw new UserError(`${socket} is too long a path for the proxy's socket.`, "Set TMPDIR to a shorter one.");
+    }
     return new Promise((resolve, reject) => this.#server.once("error", reject).listen(socket, resolve));
   }
 

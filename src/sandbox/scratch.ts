@@ -55,7 +55,9 @@ export class Scratch {
     const lines = [
       ...["[user]", ...user, "[core]", `excludesFile = ${quoteForGit(ignoreFile)}`, "[safe]", "directory = *"],
       // Checking out a remote's branch would otherwise write to the repository's config, and fail.
-      ...["[branch]", "autoSetupMerge = false", ""],
+      ...["[branch]", "autoSetupMerge = false"],
+      // A hidden file that git tracks cannot be ignored, and would keep all others from being added.
+      ...["[add]", "ignoreErrors = true", ""],
     ];
     fs.mkdirSync(path.join(this.home, ".config/git"), { recursive: true });
     fs.writeFileSync(path.join(this.home, ".config/git/config"), lines.join("\n"));

@@ -5,7 +5,7 @@ import { attempt, codeOf, reasonOf } from "../core/errors.js";
 import { isInside, isInsideAny, relativePath } from "../core/paths.js";
 import type { Repository } from "./git.js";
 import { type HiddenFiles, statOf } from "./hidden.js";
-import { type Policy, readableOf, realPath, writableOf } from "./policy.js";
+import { type Policy, readableOf, realPath, whyHidden, writableOf } from "./policy.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
@@ -151,7 +151,7 @@ export class Workspace {
       throw new Error(`${written} ${how} outside the sandbox root. Only ${key} in the agent file could allow it.`);
     }
     if (this.isHidden(real) || (plain !== real && !statOf(real)?.isDirectory() && this.hidden.rules.hidesFile(plain))) {
-      throw new Error(`${written} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`);
+      throw new Error(whyHidden(written, real, this.policy));
     }
     return real;
   }

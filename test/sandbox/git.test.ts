@@ -84,9 +84,11 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
 
   test("never commit a tracked hidden file emptied or deleted, and the user is warned of it", async () => {
     const project = repository("git add -A; git commit -qm Secrets", { "root/.env": "secret", "root/keys/k": "secret" });
-    const { out, sandbox } = toolsIn(project, { ...ISOLATED, hide: [["keys/"]] });
+    const { out, shell, sandbox } = toolsIn(project, { ...ISOLATED, hide: [["keys/"]] });
     expect(await sandbox.start()).toEqual([expect.stringContaining("git tracks .env and keys/k")]);
-    await out("echo b > a; git add -A; git commit -qam All; git commit -qm One a");
+    await out("echo b > a; git add -A; git commit -qam All; git commit -qm Added");
+    expect((await shell("git diff")).hint).toContain("-- . ':!.env'");
+    expect(await shell("git diff -- . ':!.env' ':!keys'")).toEqual({ exit_code: 0, stdout: "", stderr: "" });
     expect(project.sh("git show HEAD:a HEAD:.env HEAD:keys/k", "root")).toBe("b\nsecretsecret");
   });
 

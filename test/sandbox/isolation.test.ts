@@ -1,8 +1,11 @@
+import { execFile } from "node:child_process";
 import fs from "node:fs";
 import net from "node:net";
+import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
-import { Project } from "../support/project.js";
+import { ODD, Project } from "../support/project.js";
 import { ISOLATED, toolsIn } from "../support/toolbox.js";
 
 describe.skipIf(!has.bubblewrap)("what commands see", () => {
@@ -47,6 +50,14 @@ describe.skipIf(!has.bubblewrap)("what commands see", () => {
     const project = new Project({ "tmp/a": "" });
     const { out } = toolsIn(project, { ...ISOLATED, write: [project.path("tmp")] }, { env: { TMPDIR: project.path("tmp") } });
     expect(await out("echo kept > ~/a; rm -rf ../tmp/*; cat ~/a")).toBe("kept\n");
+  });
+
+  test("not a file that odd was left holding open", async () => {
+    const project = new Project({ private: "secret" });
+    const { requests } = await project.agent([call("shell", { command: "cat <&50; echo ran" }), "Done."], { sandbox: ISOLATED });
+    const script = 'exec "$@" run agents/agent.yaml Go. 50< private';
+    await promisify(execFile)("bash", ["-c", script, "bash", process.execPath, ODD], { cwd: project.folder, env: project.env() });
+    expect(requests[1].results[0].stdout).toBe("ran\n");
   });
 
   test("not a socket that the host has in the root", async () => {

@@ -86,6 +86,13 @@ describe.skipIf(!has.bubblewrap || !has.curl)("isolated commands", () => {
     expect(seen).toEqual([]);
   });
 
+  test("a temporary folder that is too deep for the proxy's socket is named as the cause", async () => {
+    const deep = "x".repeat(100);
+    const project = new Project({ [`${deep}/a`]: "" });
+    const { sandbox } = toolsIn(project, { ...ISOLATED, network: ["a.test"] }, { env: { TMPDIR: project.path(deep) } });
+    await expect(sandbox.start()).rejects.toThrow("Set TMPDIR to a shorter one.");
+  });
+
   test("are told when the user's proxy turns them away", async () => {
     const project = new Project();
     const { env } = await upstream(project);
