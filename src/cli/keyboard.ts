@@ -3,6 +3,7 @@ import { PassThrough } from "node:stream";
 import { onAbort } from "../core/parallel.js";
 import type { Output } from "./console.js";
 import { type Input, KeyReader, NEWLINE_MARK, previewOf } from "./keys.js";
+import type { Display } from "./stage.js";
 
 const CTRL_C = "\x03";
 const CTRL_Z = "\x1a";
@@ -28,10 +29,9 @@ export class Keyboard {
   /** The prompt that is open, if one is. */
   #editing?: { editor: readline.Interface; take(input: Input): void };
 
-  /** `echo` shows what is typed while no prompt is open. */
   constructor(
     private readonly output: Output,
-    private readonly echo: (text: string) => void,
+    private readonly display: Display,
   ) {}
 
   /** Takes over the terminal while `work` runs, so that typing does not show among the output. */
@@ -124,7 +124,7 @@ export class Keyboard {
     else if (this.#editing) this.#editing.take(input);
     else {
       this.#typedAhead = input.text === CTRL_C ? [] : [...this.#typedAhead, input];
-      this.echo(previewOf(this.#typedAhead));
+      this.display.echo(previewOf(this.#typedAhead));
       if (input.text === CTRL_C) process.emit("SIGINT");
     }
   }
@@ -132,7 +132,7 @@ export class Keyboard {
   /** Only the chat's own prompt gets these: a key pressed before a question was put does not answer it. */
   #replayTypedAhead(): void {
     while (this.#editing && this.#typedAhead.length) this.#editing.take(this.#typedAhead.shift() as Input);
-    this.echo(previewOf(this.#typedAhead));
+    this.display.echo(previewOf(this.#typedAhead));
   }
 
   readonly #onEnd = (): void => this.#editing?.editor.close();
@@ -140,10 +140,14 @@ export class Keyboard {
   /** The whole job stops, as with the terminal's own Ctrl-Z. `kill` returns when it goes on. */
   #suspend(): void {
     if (process.platform === "win32") return;
-    this.#setHeld(false);
-    process.kill(0, "SIGTSTP");
-    this.#setHeld(true);
-    this.#editing?.editor.prompt(true);
+    const stop = (): void => {
+      this.#setHeld(false);
+      process.kill(0, "SIGTSTP");
+      this.#setHeld(true);
+      this.#editing?.editor.prompt(true);
+    };
+    if (this.#editing) stop();
+    else void this.display.lend(async () => stop());
   }
 
   #setHeld(isHeld: boolean): void {

@@ -58,7 +58,7 @@ export class Stage {
     if (!output.isTerminal || stdinKind() !== "terminal")
       return new Stage(format, isQuiet, display.surface, view, args.has("yes") || undefined, undefined);
 
-    const keyboard = new (await import("./keyboard.js")).Keyboard(output, display.echo);
+    const keyboard = new (await import("./keyboard.js")).Keyboard(output, display);
     const approve = args.has("yes") || (await import("./approval.js")).terminalApprover(keyboard, output, display.lend);
     return new Stage(format, isQuiet, display.surface, view, approve, keyboard);
   }

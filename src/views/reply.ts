@@ -4,7 +4,7 @@ import { MarkdownReader, paintMarkdown } from "./markdown.js";
 import type { Paint } from "./paint.js";
 
 /** Only the end of a line that is still growing can be on the screen. */
-const LONGEST_GROWING = 4000;
+const LONGEST_GROWING = 2000;
 
 /** Turns the deltas of one reply into lines: text as light Markdown, thinking dimmed. */
 export class ReplyLines {

@@ -84,6 +84,8 @@ export class Screen implements Surface {
   /** Lends the terminal out, as for a question. */
   async lend<T>(use: () => Promise<T>): Promise<T> {
     this.#replace([]);
+    // What the borrower writes cannot be counted.
+    this.#rowsSinceMark = Infinity;
     const held: string[][] = [];
     this.#held = held;
     try {
@@ -91,7 +93,7 @@ export class Screen implements Surface {
     } finally {
       this.#held = undefined;
       if (this.#waiting) this.#waiting.since = Date.now();
-      this.print(held.flat());
+      if (held.length) this.print(held.flat());
     }
   }
 

@@ -51,8 +51,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
 
     await terminal.say("/todo", "/todo\n✔ Mend it");
     await terminal.say("/cost", "/cost\n4 turns");
-    await terminal.say("/he\t", "/he");
-    await terminal.say("/help", "/compact  make room");
+    await terminal.say("/he\t", "/compact  make room");
     await terminal.say("/cots", 'did you mean "/cost"?');
     await terminal.say("/etc/hosts is a path.", "Welcome.");
     await terminal.say("/compact", "Compacted the context");
@@ -223,6 +222,27 @@ describe.skipIf(!has.tmux)("the chat", () => {
     terminal.signal("SIGTERM");
     expect(await terminal.exits(143)).not.toContain("odd resume");
     expect(project.sh("find . -name '*.jsonl'")).toBe("");
+  });
+
+  test("Ctrl-Z gives the terminal to the shell, and fg brings back the line or the turn", async () => {
+    const project = new Project();
+    await project.agent([{ text: "Half", breaks: "hang" }]);
+    const terminal = new Terminal(project, "bash --norc -i", { env: { PS1: "shell:" } });
+    await terminal.shows("shell:");
+    terminal.type(`${oddLine(RUN)}\r`);
+    await terminal.prompts("/help");
+    for (const [keys, shown] of [
+      ["Go.", /› Go\.$/],
+      ["\r", /Half\n. Writing[^\n]*$/],
+    ]) {
+      terminal.type(keys);
+      await terminal.shows(shown);
+      terminal.press("C-z");
+      await terminal.shows(/shell:$/);
+      terminal.type("fg\r");
+      await terminal.shows(shown);
+    }
+    expect(terminal.text().match(/shell:fg|Half/g)).toEqual(["shell:fg", "shell:fg", "Half"]);
   });
 
   test("a dumb terminal gets a chat without a single escape", async () => {

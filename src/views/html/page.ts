@@ -2,7 +2,9 @@ import { formatDuration } from "../../core/duration.js";
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
 import { oneLine, shorten } from "../../core/plain-text.js";
 import type { RunResult } from "../../core/result.js";
+import { isFailure } from "../../core/tool.js";
 import { count } from "../../core/words.js";
+import { subjectOf } from "../calls.js";
 import { formatCost, formatUsage } from "../format.js";
 import { type Content, html, Markup } from "./markup.js";
 import { type Call, type Outline, outlineOf } from "./outline.js";
@@ -23,8 +25,8 @@ export interface Report {
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 /** The timeline has the whole of it. */
 const LONGEST_TASK = 600;
-/** A file that was changed more often links to the timeline. */
-const MOST_DIFFS_OF_A_FILE = 5;
+/** Beyond this the diffs stand only in the timeline, and the list of files links to them. */
+const MOST_REPEATED_DIFF_LENGTH = 500_000;
 
 function section(title: string, content: Content): Content {
   return content && html`<section><h2>${title}</h2>${content}</section>`;
@@ -60,22 +62,24 @@ function ending({ result: { error, output, text }, isRunning }: Report, title: s
   return section(title, output === null ? text && prose(text) : html`<pre>${JSON.stringify(output, null, 2)}</pre>`);
 }
 
-function changedFile(path: string, calls: Call[]): Markup {
+function changedFile(path: string, calls: Call[], showsDiffs: boolean): Markup {
   const diffs = calls.flatMap(({ end }) => end?.diff ?? []);
   const links = calls.map(({ position }) => html` <a href="#${position}">${position.slice(MAIN.length + 1)}</a>`);
   return html`<details class="call"><summary><code>${path}</code>
-    <span class="dim">${dotted([count(calls.length, "change"), diffSize(diffs)])}</span></summary>
-    ${diffs.length > MOST_DIFFS_OF_A_FILE ? html`<p>In the timeline:${links}</p>` : diffs.map(diffBlock)}</details>`;
+    <span class="dim">${dotted([count(calls.length, "change"), diffs.length > 0 && diffSize(diffs)])}</span></summary>
+    ${showsDiffs && diffs.map(diffBlock)}<p>In the timeline:${links}</p></details>`;
 }
 
 function changedFiles({ calls }: Outline): Content {
   const byPath = new Map<string, Call[]>();
-  for (const entry of calls.filter(({ end }) => end?.diff)) {
-    const path = String(entry.call.arguments.path);
+  const changes = calls.filter(({ call, end }) => ["write", "edit"].includes(call.name) && end && !isFailure(end.result));
+  const showsDiffs = changes.reduce((sum, { end }) => sum + (end?.diff?.length ?? 0), 0) <= MOST_REPEATED_DIFF_LENGTH;
+  for (const entry of changes) {
+    const path = subjectOf(entry.call.name, entry.call.arguments);
     if (!byPath.has(path)) byPath.set(path, []);
     byPath.get(path)?.push(entry);
   }
-  return byPath.size > 0 && [...byPath].map(([path, changes]) => changedFile(path, changes));
+  return byPath.size > 0 && [...byPath].map(([path, ofFile]) => changedFile(path, ofFile, showsDiffs));
 }
 
 /** A run as one page that needs nothing else. */

@@ -38,6 +38,15 @@ test("the page of a journal that ends after any event has no hole in it", () => 
     expect(reportPage({ ...report, events: report.events.slice(0, length) })).not.toMatch(/undefined|NaN|Infinity|\[object/);
 });
 
+test("a run that writes many large files lists them all, and stays small", () => {
+  const story = new Story().call("write", { path: "binary.png" }, { result: {} });
+  const diff = `+${"a line of code ".repeat(4)}\n`.repeat(500);
+  for (let n = 0; n < 1000; n++) story.call("write", { path: `file-${n}` }, { result: {}, diff });
+  const page = reportPage(story.report());
+  expect(page.length).toBeLessThan(12_000_000);
+  expect(page.split("1 change")).toHaveLength(1002);
+});
+
 describe.skipIf(!has.chromium)("in a browser", () => {
   let browser: Awaited<ReturnType<typeof launchBrowser>>;
   beforeAll(async () => {
