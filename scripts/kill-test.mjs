@@ -79,7 +79,7 @@ function makeProject() {
 /** Runs odd, and kills it `delayMs` after it has printed `afterEvents` events, if it gets that far. */
 async function attempt(folder, args, afterEvents, delayMs) {
   const env = { PATH: process.env.PATH, HOME: folder, ODD_HOME: path.join(folder, "state"), TMPDIR: path.join(folder, "tmp") };
-  const child = spawn(process.execPath, [ODD, ...args, "--format", "jsonl"], {
+  const child = spawn(process.execPath, [ODD, ...args, "--format", "jsonl", "--quiet"], {
     cwd: folder,
     env,
     stdio: ["ignore", "pipe", "inherit"],

@@ -2,6 +2,7 @@ import type { Cut } from "./events.js";
 import { clipped } from "./history.js";
 import type { ThreadState } from "./state.js";
 import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
+import { keepEnds } from "./truncate.js";
 
 /** The share of the free room that recent turns keep, so that the next compaction is a good while off. */
 const KEPT_SHARE = 0.35;
@@ -40,6 +41,12 @@ export function summaryTokens(state: ThreadState, { threshold, ceiling }: Room):
   return Math.floor(Math.max(SHORTEST_SUMMARY, Math.min(threshold * SUMMARY_SHARE, LONGEST_SUMMARY, spare / 4)));
 }
 
+/** Cuts a summary to size. Where a cut drops and clips nothing else, the summary is the last thing left to give. */
+export function fitSummary(summary: string, state: ThreadState, { keepFrom, clipTo }: Cut, room: Room): string {
+  const tokens = keepFrom === 1 && clipTo === undefined ? SHORTEST_SUMMARY : summaryTokens(state, room);
+  return keepEnds(summary, tokens * BYTES_PER_TOKEN);
+}
+
 /** The message that stands in for all before `keepFrom`. All of it but the summary is word for word. */
 export function prefaceOf(state: ThreadState, keepFrom: number, summary: string | undefined): string {
   const { firstRequest, request, todo, skills } = state;
@@ -60,6 +67,11 @@ export function prefaceOf(state: ThreadState, keepFrom: number, summary: string 
  * Every cut drops or shortens something, so compacting again and again always ends.
  */
 export function planCut(state: ThreadState, room: Room): Cut | undefined {
+  const isSummaryInTheWay = state.overflow && estimateText(state.summary ?? "") > SHORTEST_SUMMARY + FRAMING;
+  return cutTurns(state, room) ?? (isSummaryInTheWay ? { keepFrom: 1 } : undefined);
+}
+
+function cutTurns(state: ThreadState, room: Room): Cut | undefined {
   const { messages, sizes } = state.history;
   // A cut may fall before any message but a result, which must stay with its call.
   const places = messages.flatMap((message, index) => (index > 0 && message.role !== "toolResult" ? [index] : []));

@@ -6,6 +6,8 @@ import { BYTES_PER_TOKEN } from "./tokens.js";
 import { keepEnds } from "./truncate.js";
 
 const SHORTEST_ENTRY = 200;
+/** Bytes, for the mark of a cut and the blank line. */
+const ENTRY_FRAMING = 32;
 /** Of the window. The rest is for the reply, and for text that has more tokens than its bytes suggest. */
 const REQUEST_SHARE = 0.65;
 
@@ -31,10 +33,11 @@ function describe(message: Message): string {
 
 /** Shortens the longest entries first, so that every turn is still heard of. */
 function fit(entries: string[], bytes: number): string {
-  for (let most = bytes; ; most = Math.floor(most * 0.7)) {
-    const text = entries.map((entry) => keepEnds(entry, most)).join("\n\n");
-    if (Buffer.byteLength(text) <= bytes || most < SHORTEST_ENTRY) return keepEnds(text, bytes);
-  }
+  const sizes = entries.map((entry) => Buffer.byteLength(entry));
+  const sizeAt = (most: number): number => sizes.reduce((total, size) => total + Math.min(size, most) + ENTRY_FRAMING, 0);
+  let most = bytes;
+  while (most > SHORTEST_ENTRY && sizeAt(most) > bytes) most = Math.floor(most * 0.9);
+  return keepEnds(entries.map((entry) => keepEnds(entry, most)).join("\n\n"), bytes);
 }
 
 /** The old turns as plain text in one message, which any provider takes without tools. It leaves room for the reply. */

@@ -1,11 +1,10 @@
-import { prefaceOf, type Room, summaryTokens } from "../core/compaction.js";
+import { fitSummary, prefaceOf, type Room } from "../core/compaction.js";
 import type { Charge, Cut } from "../core/events.js";
 import { textOf } from "../core/messages.js";
 import { needsSummary, overBudget, roomFor } from "../core/step.js";
 import { summaryRequest } from "../core/summary.js";
 import type { Thread } from "../core/thread.js";
-import { BYTES_PER_TOKEN, estimateContext } from "../core/tokens.js";
-import { keepEnds } from "../core/truncate.js";
+import { estimateContext } from "../core/tokens.js";
 import { type Agent, modelOf } from "./agent.js";
 import { consult } from "./consult.js";
 
@@ -17,7 +16,7 @@ export async function compact(agent: Agent, thread: Thread, cut: Cut, signal: Ab
   if (signal.aborted && !charge) return;
 
   const latest = text || state.summary;
-  const summary = latest && keepEnds(latest, summaryTokens(state, room) * BYTES_PER_TOKEN);
+  const summary = latest && fitSummary(latest, state, cut, room);
   const preface = prefaceOf(state, cut.keepFrom, summary);
   await thread.record({ type: "context.compacted", ...cut, preface, summary, tokensBefore: state.history.tokens, charge });
 }

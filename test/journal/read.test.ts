@@ -47,21 +47,22 @@ test("any cut leaves the whole lines before it", () => {
   );
 });
 
+function verdictOn(bytes) {
+  try {
+    return isPaired(mainThread(open(bytes).state).history.messages) ? "paired" : "unpaired";
+  } catch (error) {
+    if (error instanceof UserError) return error.message;
+    throw error;
+  }
+}
+
 test("any damaged byte is named with its line, or leaves a history that a provider takes", () => {
   const byte = fc.oneof(fc.nat(255), fc.constantFrom(...Buffer.from('\n"{}[],:-09e ')));
   fc.assert(
     fc.property(fc.nat(BYTES.length - 1), byte, (at, value) => {
       const damaged = Buffer.from(BYTES);
       damaged[at] = value;
-      let state;
-      try {
-        ({ state } = open(damaged));
-      } catch (error) {
-        expect(error).toBeInstanceOf(UserError);
-        expect(error.message).toMatch(/^run\.jsonl:\d+: line|upgrade odd/);
-        return;
-      }
-      expect(isPaired(mainThread(state).history.messages)).toBe(true);
+      expect(verdictOn(damaged)).toMatch(/^paired$|^run\.jsonl:\d+: line|upgrade odd/);
     }),
     { numRuns: Math.max(1000, fc.readConfigureGlobal().numRuns) },
   );

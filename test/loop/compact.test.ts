@@ -84,7 +84,18 @@ test("for any history and window: valid requests that come to fit, or a failure 
     expect(outcome.error).toEqual({ kind: "overflow", message: expect.stringContaining("Nothing more can be dropped") });
     expect(spare, `in a window of ${window}`).toBeLessThan(600);
   });
-  await fc.assert(property);
+  const summaryInTheWay = {
+    believed: 9900,
+    real: 16_300,
+    density: 2,
+    at: 0.5,
+    strategy: "summary",
+    summary: 3300,
+    prompt: 29_000,
+  };
+  await fc.assert(property, {
+    examples: [[{ ...summaryInTheWay, requests: [900, 0], rounds: [[{ args: 2500, result: 700 }]] }]],
+  });
 });
 
 const SMALL = { id: "scripted", context_window: 5000 };

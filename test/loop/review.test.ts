@@ -78,7 +78,7 @@ describe("checks", () => {
 
   test("one that the time limit cuts short is not held against the model, and runs again on resume", async () => {
     const checks = ["test -e quick || sleep 100"];
-    const rig = new Rig(["Done."], { checks, limits: { time: "300ms" } });
+    const rig = new Rig(["Done."], { checks, limits: { time: "1s" } });
     expect((await rig.go()).error.kind).toBe("time");
     rig.write({ "root/quick": "" });
     rig.declare({ checks });

@@ -76,7 +76,7 @@ describe("server-everything", () => {
     async (transport) => {
       const { child, port, url } = await startEverything(transport);
       const results = await resultsOf({ url, timeout: "1h" }, [
-        () => setTimeout(() => child.kill("SIGKILL"), 300),
+        () => setTimeout(() => child.kill("SIGKILL"), 300), // The call is sent at once, so it is under way by then.
         ["trigger-long-running-operation", { duration: 1000, steps: 1 }],
         ["echo", { message: "anyone?" }],
         () => startEverything(transport, port),
