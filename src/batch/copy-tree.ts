@@ -11,10 +11,9 @@ async function copyLink(link: string, from: string, to: string): Promise<void> {
   const target = path.resolve(path.dirname(link), written);
   const moved = (file: string): string => path.join(to, path.relative(from, file));
   const real = await fs.realpath(link).catch(() => target);
-  const staysInside =
-    !path.isAbsolute(written) && !path.normalize(path.join(path.relative(from, link), "..", written)).startsWith("..");
+  const isPortable = !path.isAbsolute(written) && !path.join(path.relative(from, link), "..", written).startsWith("..");
   const inside = [target, real].find((file) => isInside(file, from));
-  await fs.symlink(staysInside ? written : inside ? moved(inside) : target, moved(link));
+  await fs.symlink(isPortable ? written : inside ? moved(inside) : target, moved(link));
 }
 
 /** Copies files, links and folders, but no socket or device. Where the file system can share blocks, it does. */

@@ -4,14 +4,13 @@ import path from "node:path";
 import { type AgentDefinition, familyOf, hasWritingTools, runsCommands } from "../config/agent-config.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
-import { isInside, isInsideAny } from "../core/paths.js";
+import { isInside, relativePath } from "../core/paths.js";
 import type { Host } from "../run/host.js";
 import type { Models, Plan } from "../run/plan.js";
 import { rehome } from "../run/rehome.js";
 import { Sandboxes } from "../run/sandboxes.js";
 import { Repository } from "../sandbox/git.js";
 import { HiddenFiles } from "../sandbox/hidden.js";
-import { HideRules } from "../sandbox/hide-rules.js";
 import { type Policy, realPath, writableOf } from "../sandbox/policy.js";
 import { findProgram } from "../sandbox/programs.js";
 import { copyTree } from "./copy-tree.js";
@@ -27,6 +26,14 @@ export function canWrite(agent: AgentDefinition, launch: Launch): boolean {
 
 /** A copy is a folder that holds the root for one row, and beside it the snapshot. */
 export const rootIn = (copy: string): string => path.join(copy, "root");
+
+/** The way to a root from the top of the repository that holds it. `git apply` passes by any path that does not start there. */
+function prefixOf(root: string): string {
+  for (let top = root; top !== path.dirname(top); top = path.dirname(top)) {
+    if (fs.existsSync(path.join(top, ".git"))) return top === root ? "" : `${relativePath(top, root)}/`;
+  }
+  return "";
+}
 
 /** The root of an agent that can write. No row works in it: each gets a copy. */
 export class Original {
@@ -55,8 +62,9 @@ export class Original {
   /** Hidden files are not copied, so nothing that a row does can show them. */
   async copyTo(copy: string, signal: AbortSignal): Promise<void> {
     const { root } = this.#policy;
+    const isOfGit = (file: string): boolean => path.relative(root, file).split(path.sep).includes(".git");
     const isLeftOut = (file: string): boolean =>
-      this.#leftOut.includes(file) || (file.includes(`${path.sep}.git`) && this.#tiesToOriginal(file)) || this.#hidden.has(file);
+      this.#leftOut.includes(file) || (isOfGit(file) ? this.#tiesToOriginal(file) : this.#hidden.has(file));
     try {
       await copyTree(root, rootIn(copy), isLeftOut, signal);
       await this.#detachRepository(path.join(rootIn(copy), ".git"), signal);
@@ -74,10 +82,8 @@ export class Original {
   }
 
   changesIn(copy: string): Promise<Changes> {
-    const { root, concealed } = this.#policy;
-    const rules = new HideRules(this.#policy, this.#repository);
-    const isHidden = (name: string): boolean =>
-      rules.hidesFile(path.join(root, name)) || isInsideAny(path.join(root, name), concealed);
+    const { root } = this.#policy;
+    const isHidden = (name: string): boolean => this.#hidden.rules.hidesFile(path.join(root, name));
     return this.#snapshotOf(copy).changes(isHidden, this.plan.redactor);
   }
 
@@ -99,7 +105,7 @@ export class Original {
   }
 
   #snapshotOf(copy: string): Snapshot {
-    return new Snapshot(this.#git, rootIn(copy), path.join(copy, "snapshot"));
+    return new Snapshot(this.#git, rootIn(copy), path.join(copy, "snapshot"), prefixOf(this.#policy.root));
   }
 
   /** Whether git, given a copy of this, would work on a repository or a work tree outside the copy. */

@@ -44,10 +44,12 @@ async function filesIn(root: string): Promise<string[]> {
 export class Snapshot {
   readonly baselineFile: string;
 
+  /** `prefix` goes before each path in the patch. */
   constructor(
     private readonly program: string,
     private readonly root: string,
     private readonly gitFolder: string,
+    private readonly prefix: string,
   ) {
     this.baselineFile = path.join(gitFolder, "baseline.json");
   }
@@ -103,7 +105,8 @@ export class Snapshot {
 
   #diff(tree: string, except: string[]): Promise<Buffer> {
     const excluded = except.map((name) => `:(exclude,literal)${name}`);
-    return this.#git(["diff-index", "--cached", "--patch", "--binary", tree, "--", ...excluded]);
+    const prefixes = [`--src-prefix=a/${this.prefix}`, `--dst-prefix=b/${this.prefix}`];
+    return this.#git(["diff-index", "--cached", "--patch", "--binary", ...prefixes, tree, "--", ...excluded]);
   }
 
   async #binariesWithSecrets(tree: string, redactor: Redactor): Promise<string[]> {

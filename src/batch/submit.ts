@@ -64,10 +64,6 @@ class Submission {
     return this.#stop;
   }
 
-  get isFinished(): boolean {
-    return !this.#pending.size;
-  }
-
   async #add(most: number, signal: AbortSignal): Promise<void> {
     const pending = [...this.#pending].slice(0, most);
     for (let start = 0; start < pending.length && !signal.aborted; start += JOBS_AT_ONCE) {
@@ -112,7 +108,7 @@ class Submission {
   }
 }
 
-/** A batch keeps its id until it has finished, so the same command picks up what workers did while it was away. */
+/** A batch keeps its id until it ends by itself, so the same command picks up what workers did while it was away. */
 async function boardFor(redis: Redis, key: string, restart: boolean): Promise<Board> {
   const earlier = await redis.get(key);
   if (earlier && restart) await new Board(redis, earlier).remove();
@@ -129,9 +125,8 @@ export function onQueue(setting: QueueSetting): Executor {
     const key = `${PREFIX}:out:${digestOf([os.hostname(), batch.name, setting.fingerprint])}`;
     try {
       const board = await boardFor(redis, key, setting.restart);
-      const submission = new Submission(redis, queue, board, batch, setting);
-      const stop = await submission.run(signal);
-      if (submission.isFinished) await Promise.all([redis.del(key), board.remove()]);
+      const stop = await new Submission(redis, queue, board, batch, setting).run(signal);
+      if (!signal.aborted) await Promise.all([redis.del(key), board.remove()]);
       return stop;
     } catch (error) {
       if (error instanceof UserError) throw error;

@@ -118,7 +118,8 @@ export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
   } catch (error) {
     throw new UserError(`Cannot read the rows in ${file}: ${reasonOf(error)}.`, "Give a JSONL or CSV file.");
   }
-  const isJson = /\.(jsonl?|ndjson)$/i.test(file) || /^\s*(\[\s*)?\{/.test(text);
-  if (isJson) return { entries: readJsonLines(text), skipped: [] };
+  if (/^\s*\[\s*\{/.test(text))
+    throw new UserError(`${file} is a JSON array.`, `Write one object on each line, as \`jq -c '.[]' ${file}\` does.`);
+  if (/\.(jsonl?|ndjson)$/i.test(file) || /^\s*\{/.test(text)) return { entries: readJsonLines(text), skipped: [] };
   return readCsv(text, file, isUsed, (await import("csv-parse/sync")).parse);
 }

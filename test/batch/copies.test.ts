@@ -50,10 +50,21 @@ test("hidden files stay out of the copy, and ignored files and secrets out of th
   const project = new BatchProject(Object.fromEntries(Object.entries(files).map(([name, text]) => [`root/${name}`, text])));
   project.sh("git init -q; git add -f kept.log", "root");
   const writes = "echo 2 | tee -a .env kept.log old.log new.log; cp key text; (printf '\\0'; cat key) > binary";
-  const [{ text, patch }] = await runCommands(project, [`cat .env vault/a; ${writes}`], { hide: ["vault/"] });
+  const [{ text, patch }] = await runCommands(project, [`cat .env vault/a; git ls-files; ${writes}`], {
+    hide: ["vault/", "index"],
+  });
+  expect(text).toMatch(/^>kept.log\n/);
   expect(text).not.toContain("unseen");
   expect(patch.match(/^diff .*/gm)).toEqual(["diff --git a/kept.log b/kept.log", "diff --git a/text b/text"]);
   expect(patch).toContain("+[redacted]");
+});
+
+test("the patch of a root below the top of a repository applies there", async () => {
+  const project = new BatchProject({ "root/file": "1\n" });
+  project.sh("git init -q");
+  const [{ patch }] = await runCommands(project, ["echo 2 >> file"]);
+  project.write({ "row.patch": patch });
+  expect(project.sh("git apply ../row.patch; cat file", "root")).toBe("1\n2\n");
 });
 
 test("making the patch runs nothing that the row has planted", async () => {
