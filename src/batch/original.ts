@@ -4,11 +4,13 @@ import path from "node:path";
 import { type AgentDefinition, familyOf, hasWritingTools, runsCommands } from "../config/agent-config.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
+import { unique } from "../core/json.js";
+import { once } from "../core/parallel.js";
 import { isInside, relativePath } from "../core/paths.js";
 import type { Host } from "../run/host.js";
 import type { Models, Plan } from "../run/plan.js";
 import { rehome } from "../run/rehome.js";
-import { Sandboxes } from "../run/sandboxes.js";
+import { folderOf, Sandboxes } from "../run/sandboxes.js";
 import { Repository } from "../sandbox/git.js";
 import { HiddenFiles } from "../sandbox/hidden.js";
 import { type Policy, realPath, writableOf } from "../sandbox/policy.js";
@@ -94,7 +96,12 @@ export class Original {
     const twins = guarded
       .filter((file) => isInside(file, root))
       .map((file) => path.join(rootIn(copy), path.relative(root, file)));
-    const moved = rehome({ ...top, sources: [...top.sources, ...twins] }, rootIn(copy), this.launch.root);
+    const sandbox = { ...top.config.sandbox, hide: [...top.config.sandbox.hide, ...this.#stillInSight()] };
+    const moved = rehome(
+      { ...top, config: { ...top.config, sandbox }, sources: [...top.sources, ...twins] },
+      rootIn(copy),
+      this.launch.root,
+    );
     const models = new Map<AgentDefinition, Models>();
     const pair = (agent: AgentDefinition, twin: AgentDefinition): void => {
       models.set(twin, this.plan.models.get(agent) as Models);
@@ -103,6 +110,20 @@ export class Original {
     pair(top, moved);
     return { ...this.plan, top: moved, models };
   }
+
+  /**
+   * A row still sees part of the original through an agent's folder, or a path that holds the root. Patterns are read from
+   * the top of such a tree, and no longer from the root, so these name the root's hidden files from there.
+   */
+  readonly #stillInSight = once((): string[] => {
+    const { root, read, write } = this.#policy;
+    const folders = familyOf(this.plan.top).flatMap((agent) => (runsCommands(agent.config) ? [folderOf(agent)] : []));
+    const trees = [...folders, ...[...read, ...write].filter((tree) => isInside(root, tree))];
+    this.#hidden.refresh();
+    const files = [...this.#hidden.found.keys()].filter((file) => isInside(file, root));
+    const names = trees.flatMap((tree) => files.filter((file) => isInside(file, tree)).map((file) => relativePath(tree, file)));
+    return unique(names).map((name) => `/${name.replace(/[\\*?[ ]/g, "\\$&")}`);
+  });
 
   #snapshotOf(copy: string): Snapshot {
     return new Snapshot(this.#git, rootIn(copy), path.join(copy, "snapshot"), prefixOf(this.#policy.root));

@@ -72,8 +72,10 @@ export class Snapshot {
     const known = new Set([...files, ...ignored]);
     const added = [...now].filter((name) => !known.has(name) && !isHidden(name));
     const unwanted = await this.#ignoredAmong(added);
+    // A worker that died here has left its lock, and what it had staged.
     await fs.rm(path.join(this.gitFolder, "index.lock"), { force: true });
-    const gone = files.filter((name) => !now.has(name));
+    const staged = String(await this.#git(["ls-files", "-z"])).split("\0");
+    const gone = staged.filter((name) => name && !now.has(name));
     if (gone.length) await this.#git(["update-index", "--force-remove", "-z", "--stdin"], joined(gone));
     await this.#stage([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
 

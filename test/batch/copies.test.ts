@@ -59,6 +59,14 @@ test("hidden files stay out of the copy, and ignored files and secrets out of th
   expect(patch).toContain("+[redacted]");
 });
 
+test("a hidden file stays hidden where the row can read the folder that holds the original", async () => {
+  const project = new BatchProject({ "rows.jsonl": jsonl([{ task: "a" }]), "root/vault/a": "unseen", "root/open": "seen" });
+  const calls = ["vault/a", "open"].flatMap((name) => call("read", { path: project.path("root", name) }).calls);
+  const { requests } = await project.agent([{ calls }, "ok"], { sandbox: { read: [".."], hide: ["vault/**"] } });
+  await project.batch();
+  expect(requests[1].results).toMatchObject([{ error: expect.any(String) }, { content: "seen" }]);
+});
+
 test("the patch of a root below the top of a repository applies there", async () => {
   const project = new BatchProject({ "root/file": "1\n" });
   project.sh("git init -q");

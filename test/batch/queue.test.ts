@@ -84,6 +84,20 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
     expect(project.results().map(({ status }) => status)).toEqual(["done", "done", "done", "failed"]);
   });
 
+  test("a row that kills its workers fails, and a 429 pauses the whole queue", async () => {
+    const { project, requests, redis, worker, submit } = await setUp(tasks(2), [
+      { status: 429, headers: { "retry-after": "600" } },
+    ]);
+    submit();
+    const [waiting] = await until(async () => ((await redis.keys("bull:*:wait")).length ? redis.keys("bull:*:wait") : undefined));
+    await redis.hset(waiting.replace(/wait$/, await redis.lindex(waiting, -1)), "stc", 5);
+    worker("one");
+    await until(() => project.exists("out.jsonl") && project.results().length);
+    expect(project.results()).toMatchObject([{ row: 1, error: { message: "5 workers have died while they ran this row." } }]);
+    await until(async () => (await redis.ttl(waiting.replace(/wait$/, "limiter"))) > 500);
+    expect(requests.map(taskOf)).toEqual(["task-1"]);
+  });
+
   test("a Redis that comes back empty is filled again", async () => {
     const { project, server, redis, worker, submit } = await setUp(tasks(3), taskOf);
     const batch = submit();
