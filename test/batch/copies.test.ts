@@ -19,8 +19,10 @@ async function runCommands(project, commands, sandbox = {}) {
   return project.results();
 }
 
-const LISTING =
-  "find . -name .git -prune -o -type f -print0 | sort -z | xargs -0 cksum; find . -name .git -prune -o -type l -print -o -type f -perm -100 -print | sort";
+const LISTING = [
+  "find . -name .git -prune -o -type f -print0 | sort -z | xargs -0 cksum",
+  "find . -name .git -prune -o -type l -print -o -type f -perm -100 -print | sort",
+].join("; ");
 
 test.each([
   ["text", "echo more >> text; printf 'a\\r\\nc\\r\\n' > crlf; rm gone; chmod +x tool; touch ':ë new'; echo x >> inner/file"],
@@ -77,7 +79,8 @@ test("the patch of a root below the top of a repository applies there", async ()
 
 test("making the patch runs nothing that the row has planted", async () => {
   const project = new BatchProject({ "root/file": "1\n" });
-  const plant = `git init -q; git config core.fsmonitor 'touch ${project.path("ran")}'; git config filter.x.clean 'touch ${project.path("ran")}'`;
+  const trap = `'touch ${project.path("ran")}'`;
+  const plant = `git init -q; git config core.fsmonitor ${trap}; git config filter.x.clean ${trap}`;
   const command = `mkdir inner; for f in . inner; do (cd $f; ${plant}; echo '* filter=x' > .gitattributes; echo 2 >> file); done`;
   const [{ patch }] = await runCommands(project, [command]);
   expect([project.exists("ran"), patch]).toEqual([false, expect.stringContaining("+++ b/inner/file")]);
