@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Installs the committed odd in each way that the manual names, outside the checkout, and uses it as a newcomer would.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export ODD_HOME=$work/state npm_config_audit=false npm_config_fund=false npm_config_loglevel=error
+
+step() { printf '\n== %s\n' "$1"; }
+
+use_command() {
+  "$1" init helper --ci >/dev/null
+  "$1" validate --strict
+  "$1" test
+  # With a shell, so that the supervisor and the search program are found from where odd now lies.
+  cat >agents/tools.yaml <<'YAML'
+extends: ./helper.yaml
+tools: [shell, filesystem]
+sandbox: { isolation: auto }
+permissions: { deny: ["shell(rm *)"] }
+YAML
+  cat >agents/tools.test.yaml <<'YAML'
+agent: ./tools.yaml
+tests:
+  - name: runs and searches
+    task: Go.
+    replies:
+      - calls: [{ tool: shell, args: { command: echo needle > f } }, { tool: search, args: { pattern: needle, glob: f } }]
+      - text: Done.
+    expect:
+      calls: [{ tool: shell, error: false }, { tool: search, error: false }]
+YAML
+  "$1" test agents/tools.test.yaml
+  test "$("$1" run agents/helper.yaml --provider echo --model demo --quiet hello </dev/null)" = "demo: hello"
+}
+
+use_library() {
+  cat >use.mts <<'TS'
+import { defineTool, loadAgent, models, type RunResult, run } from "odd-agent";
+
+const add = defineTool<{ a: number }>({ name: "add", description: "Adds one.", parameters: {}, execute: ({ a }) => ({ sum: a + 1 }) });
+const provider = { complete: (_model: unknown, context: Parameters<typeof models.complete>[1]) => models.complete({ provider: "echo", id: "demo" }, context) };
+const result: RunResult = await run(await loadAgent("agents/helper.yaml"), { task: "hello", tools: [add], provider });
+// @ts-expect-error The types are real, not `any`.
+result.nothing;
+console.log(result.text);
+TS
+  "$checkout/node_modules/.bin/tsc" --strict --module nodenext --target es2022 use.mts
+  test "$(node use.mjs)" = "demo: hello"
+}
+
+new_project() {
+  mkdir "$work/$1" && cd "$work/$1"
+  echo '{ "private": true }' >package.json
+}
+
+step "a fresh clone"
+git clone -q "$checkout" "$work/odd"
+cd "$work/odd"
+npm install >/dev/null
+npm start | grep -F "1 passed, 0 failed"
+test -z "$(git status --porcelain)"
+tarball=$work/$(npm pack --pack-destination "$work" --ignore-scripts | tail -n 1)
+
+step "the tarball, in a project"
+new_project "with a späce"
+npm install "$tarball" >/dev/null
+use_command node_modules/.bin/odd
+use_library
+
+step "the tarball, globally"
+new_project global
+npm install -g --prefix "$work/prefix" "$tarball" >/dev/null
+use_command "$work/prefix/bin/odd"
+
+step "a git URL, in a project"
+new_project git
+npm install "git+file://$work/odd" >/dev/null
+use_command node_modules/.bin/odd
+use_library
+
+step "all installs work"
