@@ -1,4 +1,4 @@
-import { lookUpFacts } from "../catalog/facts.js";
+import { factsOf } from "../catalog/facts.js";
 import { apiOf, vendorOf } from "../catalog/vendors.js";
 import type { AgentConfig, AgentDefinition, Route } from "../config/agent-config.js";
 import { loadAgent } from "../config/load.js";
@@ -15,11 +15,11 @@ import { here } from "./here.js";
 
 type Section = [label: string, lines: (string | false | undefined)[]];
 
-async function describeRoute({ provider, model }: Route): Promise<string[]> {
+function describeRoute({ provider, model }: Route): string[] {
   const vendor = vendorOf(provider.name);
   const endpoint = provider.base_url ?? (vendor && `${vendor.baseUrl} (or ${vendor.urlVariable})`);
   const key = provider.api_key_env ?? vendor?.keyVariable;
-  const { contextWindow, costOf } = await lookUpFacts(provider.name, model);
+  const { contextWindow, costOf } = factsOf(provider.name, model);
   const [input = null, output = null] = ["input", "output"].map((kind) => costOf({ ...NO_USAGE, [kind]: 1000 }));
   const price =
     input === null || output === null
@@ -58,8 +58,8 @@ async function sectionsOf(agent: AgentDefinition): Promise<Section[]> {
   const { compaction } = config;
   return [
     ["Agent", [config.name, config.description?.trim()]],
-    ["Model", await describeRoute(config)],
-    ["Fallback", (await Promise.all(config.fallback.map(describeRoute))).flat()],
+    ["Model", describeRoute(config)],
+    ["Fallback", config.fallback.flatMap(describeRoute)],
     [
       "Inputs",
       Object.entries(config.inputs).map(

@@ -2,10 +2,11 @@
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
+import { pathToFileURL } from "node:url";
 import vm from "node:vm";
 
 const folder = path.join(path.dirname(__filename), "cli");
-const nodeRequire = createRequire(path.join(folder, "main.cjs"));
+const nodeRequire = createRequire(path.join(folder, "main.js"));
 const loaded = new Map<string, { exports: unknown }>();
 /** A cache holds the functions that had run when it was made, and those differ from command to command. */
 const command = /^[a-z]{1,10}$/.exec(process.argv[2] ?? "")?.[0] ?? "help";
@@ -22,6 +23,7 @@ function saveCache(script: vm.Script, file: string): void {
   }
 }
 
+/** A bundle is ASCII, and evaluates to a function like the one that Node wraps a CommonJS module in. */
 function load(name: string): unknown {
   if (!name.startsWith("./")) return nodeRequire(name);
   const known = loaded.get(name);
@@ -30,7 +32,7 @@ function load(name: string): unknown {
   const filename = path.join(folder, name);
   const cacheFile = `${filename}.${command}.${process.version}-${process.arch}.cache`;
   const cachedData = fs.existsSync(cacheFile) ? fs.readFileSync(cacheFile) : undefined;
-  const script = new vm.Script(`(function (module, exports, require, __filename) {${fs.readFileSync(filename, "utf8")}\n})`, {
+  const script = new vm.Script(fs.readFileSync(filename, "latin1"), {
     filename,
     cachedData,
   });
@@ -38,8 +40,8 @@ function load(name: string): unknown {
 
   const module = { exports: {} };
   loaded.set(name, module);
-  script.runInThisContext()(module, module.exports, load, filename);
+  script.runInThisContext()(module, module.exports, load, pathToFileURL(filename).href);
   return module.exports;
 }
 
-load("./main.cjs");
+load("./main.js");

@@ -77,7 +77,7 @@ export class AgentReader extends Reader {
       warnings: [],
     };
     const subject: Subject = { agent, tree, reader: this, trusts };
-    await checkModels(subject);
+    checkModels(subject);
     await checkTools(subject);
     checkRules(subject);
     checkSandbox(subject);

@@ -43,8 +43,6 @@ export interface ModelFacts {
 export interface Model {
   label: string;
   maxTokens?: number;
-  /** What is known so far. The catalogue is slow to load, so it counts only after `lookUp`. */
-  readonly facts: ModelFacts;
-  lookUp(): Promise<ModelFacts>;
+  facts: ModelFacts;
   complete(context: Context, call: ModelCall): Promise<AssistantMessage>;
 }

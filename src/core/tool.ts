@@ -54,7 +54,8 @@ export interface ToolOutcome extends Attachments {
 export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 
 /** `Args` is what `parameters` describes: arguments are checked against that schema before `execute` sees them. */
-export function defineTool<Args = JsonObject>(tool: Tool<Args>): Tool {
+// biome-ignore lint/suspicious/noExplicitAny: a schema has no static type, and `unknown` would refuse `({ a, b }) => a + b`
+export function defineTool<Args = Record<string, any>>(tool: Tool<Args>): Tool {
   return tool as Tool;
 }
 

@@ -20,8 +20,6 @@ export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Pr
     const error: ProviderError = reply.error ?? { kind: "provider", message: `${model.label} gave no reply.` };
     const spare = isOutOfService(reply) && agent.models[modelIndex + 1];
     if (!spare) return thread.record({ type: "model.failed", model: model.label, error });
-    // The history may be long by now, and must be held against the real window.
-    await spare.lookUp();
     return thread.record({ type: "model.switched", from: model.label, to: spare.label, error });
   }
 

@@ -11,9 +11,9 @@ export async function consult(
   thread: Thread,
   { purpose, signal }: Pick<ModelCall, "purpose" | "signal">,
 ): Promise<{ reply: AssistantMessage; cost: Charge["cost"] }> {
-  const costOf = async (usage: Usage): Promise<Charge["cost"]> => (await model.lookUp()).costOf(usage);
+  const { costOf } = model.facts;
   const discard = async (usage: Usage): Promise<void> => {
-    if (totalTokens(usage)) await thread.record({ type: "model.discarded", usage, cost: await costOf(usage) });
+    if (totalTokens(usage)) await thread.record({ type: "model.discarded", usage, cost: costOf(usage) });
   };
   let relay = relayDeltas(thread);
 
@@ -38,7 +38,7 @@ export async function consult(
   const usage = totalTokens(reply.usage)
     ? reply.usage
     : { ...NO_USAGE, input: estimateContext(context), output: estimateMessage(reply) };
-  return { reply: { ...reply, usage }, cost: await costOf(usage) };
+  return { reply: { ...reply, usage }, cost: costOf(usage) };
 }
 
 /** Passes deltas on to the views, redacted even where a secret is split between two of them. */

@@ -109,8 +109,6 @@ export class Crew {
     const { name, models, systemPrompt, tools } = agent;
     await thread.record({ type: "agent.started", agent: name, model: models[0].label, systemPrompt, tools });
     for (const warning of agent.warnings) await thread.warn(warning);
-    // A history from before may be near the window already.
-    if (thread.state.replies) await models[0].lookUp();
   }
 
   /** Drives an agent until it stops, or its time runs out. `usedMs` of that are gone already. */

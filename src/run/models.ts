@@ -1,4 +1,4 @@
-import { declaredFacts, hasPrice, lookUpFacts } from "../catalog/facts.js";
+import { factsOf, hasPrice } from "../catalog/facts.js";
 import { ECHO } from "../catalog/vendors.js";
 import type { AgentConfig, Route } from "../config/agent-config.js";
 import { fillVariables, variablesIn } from "../config/fill-variables.js";
@@ -8,7 +8,6 @@ import { UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
 import { asLiteral } from "../core/expression.js";
 import type { Model } from "../core/model.js";
-import { once } from "../core/parallel.js";
 import { Connection } from "../models/connection.js";
 import { locate } from "../models/locate.js";
 import { callProvider, echo } from "../models/provider.js";
@@ -67,17 +66,10 @@ export function connect(written: Route, variables: Variables, host: Host): Conne
   const complete: Model["complete"] = (context, call) =>
     connection?.complete(context, call) ?? callProvider(inCode ?? echo, { provider: provider.name, id: model.id }, context, call);
 
-  let facts = declaredFacts(provider.name, model);
   return {
     label: `${provider.name}/${model.id}`,
     maxTokens: model.max_tokens,
-    get facts() {
-      return facts;
-    },
-    lookUp: once(async () => {
-      facts = await lookUpFacts(provider.name, model);
-      return facts;
-    }),
+    facts: factsOf(provider.name, model),
     complete: withRetries(complete, provider.retries),
     warmUp: async () => connection?.load(),
   };
@@ -86,12 +78,12 @@ export function connect(written: Route, variables: Variables, host: Host): Conne
 /** No variable is read, so a number that one would give is left at its default. */
 function standInFor({ provider, model }: Route, complete: Model["complete"]): ConnectedModel {
   const context_window = typeof model.context_window === "number" ? model.context_window : undefined;
-  const facts = declaredFacts(ECHO, { id: model.id, context_window });
-  return { label: `${provider.name}/${model.id}`, facts, lookUp: async () => facts, complete, warmUp: async () => {} };
+  const facts = factsOf(ECHO, { id: model.id, context_window });
+  return { label: `${provider.name}/${model.id}`, facts, complete, warmUp: async () => {} };
 }
 
 /** An unknown price is never counted as zero. */
-export async function requirePrice(model: Model): Promise<void> {
-  if (hasPrice(await model.lookUp())) return;
+export function requirePrice(model: Model): void {
+  if (hasPrice(model.facts)) return;
   throw new UserError(`A cost limit needs a price, and none is known for ${model.label}.`, "Give model.price in the agent file.");
 }

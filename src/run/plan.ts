@@ -28,7 +28,7 @@ export async function makePlan(top: AgentDefinition, launch: Launch, host: Host)
     models.set(agent, routesOf(agent.config, top.config, launch).map((route) => connect(route, variables, host)) as Models);
   }
   const limited = family.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => familyOf(agent));
-  for (const agent of limited) for (const model of models.get(agent) ?? []) await requirePrice(model);
+  for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
   host.store.prepare();
   return {
     top,

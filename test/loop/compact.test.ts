@@ -53,7 +53,7 @@ async function live(world) {
     systemPrompt: "p".repeat(world.prompt),
     tools: [],
     rules: { limits, compaction: { strategy: world.strategy, at: world.at } },
-    models: [{ label: "m", maxTokens: world.maxTokens, facts, lookUp: async () => facts, complete }],
+    models: [{ label: "m", maxTokens: world.maxTokens, facts, complete }],
     effectOf: () => "write",
     callTool: async (call) => ({ result: { text: "é".repeat(call.arguments.result >> 1) } }),
     runChecks: async () => undefined,

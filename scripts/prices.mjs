@@ -1,0 +1,52 @@
+// Writes dist/prices: one small table for each provider, from the installed @pydantic/genai-prices.
+// Loading the package itself would cost every run the time and memory of all providers' prices.
+import fs from "node:fs";
+import { findProvider } from "@pydantic/genai-prices";
+import { evaluate } from "./evaluate.mjs";
+
+const literal = (text) => text.toLowerCase().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/** The catalogue's matching rule as a pattern, to be tried at the start of an id in lower case. */
+function patternOf(match) {
+  if (match.or) return `(?:${match.or.map(patternOf).join("|")})`;
+  if (match.and) return match.and.map((part) => `(?=${patternOf(part)})`).join("");
+  if (match.equals) return `${literal(match.equals)}$`;
+  if (match.starts_with) return literal(match.starts_with);
+  if (match.ends_with) return `.*${literal(match.ends_with)}$`;
+  if (match.contains) return `.*${literal(match.contains)}`;
+  if (match.regex) return `.*(?:${match.regex})`;
+  throw new Error(`Unknown rule in the catalogue: ${JSON.stringify(match)}`);
+}
+
+const secondOfDay = (time) => (Date.parse(`1970-01-02T${time}`) / 1000) % 86_400;
+
+function periodOf({ constraint = {}, prices }) {
+  const { start_date, start_time, end_time } = constraint;
+  return {
+    from: start_date && Date.parse(start_date),
+    daily: start_time && [start_time, end_time].map(secondOfDay),
+    input: prices.input_mtok,
+    output: prices.output_mtok,
+    cacheRead: prices.cache_read_mtok,
+    cacheWrite: prices.cache_write_mtok,
+    request: prices.requests_kcount && prices.requests_kcount / 1000,
+  };
+}
+
+export async function writePrices() {
+  const vendors = await evaluate('export { VENDORS as default } from "./src/catalog/vendors.ts";');
+  const providerIds = Object.values(vendors).flatMap(({ catalogId }) => catalogId ?? []);
+  fs.mkdirSync("dist/prices", { recursive: true });
+  for (const providerId of providerIds) {
+    const provider = findProvider({ providerId });
+    const others = (provider.fallback_model_providers ?? []).map((id) => findProvider({ providerId: id }));
+    const entries = [provider, ...others].flatMap(({ models }) =>
+      models.map(({ match, context_window, prices }) => ({
+        match: `^${patternOf(match)}`,
+        contextWindow: context_window,
+        periods: (Array.isArray(prices) ? prices : [{ prices }]).map(periodOf),
+      })),
+    );
+    fs.writeFileSync(`dist/prices/${providerId}.json`, JSON.stringify(entries));
+  }
+}

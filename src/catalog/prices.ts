@@ -1,0 +1,58 @@
+// The catalogue of prices and windows, which scripts/prices.mjs writes when odd is built. Nothing ever fetches a newer one.
+import fs from "node:fs";
+import { promptTokens, type Usage } from "../core/messages.js";
+import { packageFile } from "../core/paths.js";
+
+/** USD a million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
+type Rate = number | { base: number; tiers: { start: number; price: number }[] };
+
+export interface Rates extends Partial<Record<keyof Usage, Rate>> {
+  /** USD for each call. */
+  request?: number;
+}
+
+interface Period extends Rates {
+  /** From when it holds, and between which seconds of the day in UTC. */
+  from?: number;
+  daily?: [start: number, end: number];
+}
+
+export interface Listing {
+  match: string;
+  contextWindow?: number;
+  periods: Period[];
+}
+
+const tables = new Map<string, Listing[]>();
+
+export function findListing(catalogId: string, modelId: string): Listing | undefined {
+  const table: Listing[] =
+    tables.get(catalogId) ?? JSON.parse(fs.readFileSync(packageFile(`dist/prices/${catalogId}.json`), "utf8"));
+  tables.set(catalogId, table);
+  const find = (id: string): Listing | undefined => table.find(({ match }) => new RegExp(match).test(id));
+  const id = modelId.toLowerCase().trim();
+  return find(id) ?? find(id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3"));
+}
+
+function holds({ from = 0, daily }: Period, time: number): boolean {
+  const second = (time / 1000) % 86_400;
+  const [start = 0, end = Infinity] = daily ?? [];
+  return time >= from && (start <= end ? second >= start && second < end : second >= start || second < end);
+}
+
+export function ratesAt({ periods }: Listing, time: number): Rates {
+  return periods.findLast((period) => holds(period, time)) ?? periods[0] ?? {};
+}
+
+/** In USD. Null where no price is listed: that is not the same as free. */
+export function costAt(rates: Rates, usage: Usage): number | null {
+  if (rates.input === undefined) return null;
+  const prompt = promptTokens(usage);
+  const part = (kind: keyof Usage): number => {
+    const rate = rates[kind] ?? (kind === "output" ? 0 : (rates.input ?? 0));
+    return (
+      usage[kind] * (typeof rate === "number" ? rate : (rate.tiers.findLast(({ start }) => prompt > start)?.price ?? rate.base))
+    );
+  };
+  return (part("input") + part("output") + part("cacheRead") + part("cacheWrite")) / 1e6 + (rates.request ?? 0);
+}

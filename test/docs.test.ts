@@ -1,0 +1,67 @@
+import fs from "node:fs";
+import path from "node:path";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { COMMANDS } from "../src/cli/commands.js";
+import { diskFiles } from "../src/config/files.js";
+import { validateFiles } from "../src/config/validate.js";
+import { Project, REPOSITORY } from "./support/project.js";
+
+const read = (page) => fs.readFileSync(path.join(REPOSITORY, page), "utf8");
+const manual = fs.readdirSync(path.join(REPOSITORY, "docs")).flatMap((name) => (name.endsWith(".md") ? [`docs/${name}`] : []));
+const pages = ["README.md", "CONTRIBUTING.md", ...manual];
+const blocks = pages.flatMap((page) =>
+  [...read(page).matchAll(/^```ya?ml\n([\s\S]*?)^```/gm)].map(([, text], n) => [page, n + 1, text]),
+);
+
+/** A block may leave out the provider and the model, and may name files that are not there. */
+async function errorsIn(text) {
+  const data = parse(text, { merge: true });
+  if (data.jobs || data.repos) return [];
+  const name = data.tests ? "agents/block.test.yaml" : "agents/block.yaml";
+  const defaults =
+    data.tests || data.partial ? [] : Object.entries({ provider: "echo", model: "m" }).filter(([key]) => !(key in data));
+  const project = new Project({ [name]: text + defaults.map(([key, value]) => `${key}: ${value}\n`).join("") });
+  // A base that cannot be read would end the check early.
+  for (const base of [data.extends ?? []].flat())
+    project.write({ [path.join("agents", base)]: { partial: true, provider: "echo", model: "m" } });
+  const { diagnostics } = await validateFiles([name], { cwd: project.folder, home: project.path("home"), files: diskFiles });
+  return diagnostics
+    .filter(({ severity, code }) => severity === "error" && code !== "missing-file")
+    .map(({ line, message }) => `${line}: ${message}`);
+}
+
+test.each(blocks)("%s: YAML block %i is valid", async (_page, _number, text) => {
+  expect(await errorsIn(text)).toEqual([]);
+});
+
+describe.each(pages)("%s", (page) => {
+  test("links only to files and headings that exist", () => {
+    const anchorsOf = (file) =>
+      [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
+    const prose = read(page).replace(/^```[\s\S]*?^```|`[^`\n]*`/gm, "");
+    const broken = [...prose.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, target, anchor]) => {
+      const file = target ? path.join(path.dirname(page), target) : page;
+      return !fs.existsSync(path.join(REPOSITORY, file)) || (anchor && !anchorsOf(file).includes(anchor));
+    });
+    expect(broken.map(([link]) => link)).toEqual([]);
+  });
+});
+
+test("the README lists every page", () => {
+  expect(manual.filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+});
+
+test("every command and flag is in the manual", () => {
+  const text = manual.map(read).join("\n");
+  const words = COMMANDS.flatMap(({ usage, flags = {} }) => [
+    `odd ${usage.split(" ")[0]}`,
+    ...Object.keys(flags).map((flag) => /--[\w-]+/.exec(flag)[0]),
+  ]);
+  expect(words.filter((word) => !text.includes(word))).toEqual([]);
+});
