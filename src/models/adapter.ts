@@ -9,9 +9,12 @@ export interface Adapter {
   /** The items of a request that stand for one message. Its blocks have `native` only if they came from this endpoint. */
   encode(message: Message, endpoint: Endpoint, fields: OptionalFields): object[];
   body(context: Context, items: object[], endpoint: Endpoint, fields: OptionalFields): object;
-  /** Sends the body through the SDK and feeds the reader. It may throw. */
-  stream(body: JsonObject, endpoint: Endpoint, exchange: Exchange, reply: Draft): Promise<void>;
+  /** Makes the SDK's client, which then serves every request to this endpoint. */
+  connect(endpoint: Endpoint): Send;
 }
+
+/** Sends a body through the SDK, and fills the draft from the events. It may throw. */
+export type Send = (body: JsonObject, exchange: Exchange, reply: Draft) => Promise<void>;
 
 /** A reply as it comes in. It is whole once `ending` is set. */
 export interface Draft {

@@ -3,6 +3,7 @@ import { isOwnEndpoint } from "../catalog/vendors.js";
 import type { AssistantMessage, ImageBlock, TextBlock } from "../core/messages.js";
 import { type Adapter, type Draft, type OptionalFields, StreamError, toolCall, wireId, wireName } from "./adapter.js";
 import type { Endpoint } from "./endpoint.js";
+import { type Exchange, sdkOptions } from "./exchange.js";
 import { wireSchema } from "./schema.js";
 
 type Params = Anthropic.MessageCreateParamsStreaming;
@@ -117,6 +118,34 @@ function readUsage(counts: Partial<Anthropic.MessageDeltaUsage> | undefined, { u
   usage.cacheWrite = counts?.cache_creation_input_tokens ?? usage.cacheWrite;
 }
 
+async function readEvents(
+  events: AsyncIterable<Anthropic.RawMessageStreamEvent>,
+  exchange: Exchange,
+  reply: Draft,
+): Promise<void> {
+  const blocks = new Map<number, { block: Anthropic.ContentBlock; json: string }>();
+  let stopReason: Anthropic.StopReason | null = null;
+
+  for await (const event of events) {
+    if (event.type === "message_start") {
+      readUsage(event.message.usage, reply);
+    } else if (event.type === "content_block_start") {
+      blocks.set(event.index, { block: event.content_block, json: "" });
+    } else if (event.type === "content_block_delta") {
+      const open = blocks.get(event.index);
+      if (open) readDelta(open, event.delta, reply);
+    } else if (event.type === "message_delta") {
+      readUsage(event.usage, reply);
+      stopReason = event.delta.stop_reason ?? stopReason;
+    } else if (event.type === "message_stop") {
+      if (stopReason === "model_context_window_exceeded") throw new StreamError({ message: stopReason });
+      reply.content = [...blocks.values()].flatMap(({ block, json }) => decodeBlock(block, json));
+      reply.ending = (stopReason && ENDINGS[stopReason]) ?? "stop";
+      exchange.expectNoMore();
+    }
+  }
+}
+
 export const messagesAdapter: Adapter = {
   encode(message): Turn[] {
     if (message.role === "toolResult") {
@@ -159,31 +188,13 @@ export const messagesAdapter: Adapter = {
     };
   },
 
-  async stream(body, { apiKey, vendor, baseUrl }, exchange, reply) {
+  connect(endpoint) {
+    const { apiKey, vendor, baseUrl } = endpoint;
     const gatewayKey = apiKey && !isOwnEndpoint(vendor, baseUrl) ? { "x-api-key": apiKey } : undefined;
     // The SDK adds /v1 by itself.
-    const options = { ...exchange.sdkOptions(gatewayKey), baseURL: baseUrl.replace(/\/v1\/?$/, "") };
+    const options = { ...sdkOptions(endpoint, gatewayKey), baseURL: baseUrl.replace(/\/v1\/?$/, "") };
     const client = new Anthropic({ ...options, webhookKey: null, streamIdleTimeout: null, openTelemetry: false });
-    const blocks = new Map<number, { block: Anthropic.ContentBlock; json: string }>();
-    let stopReason: Anthropic.StopReason | null = null;
-
-    for await (const event of await client.messages.create(body as unknown as Params)) {
-      if (event.type === "message_start") {
-        readUsage(event.message.usage, reply);
-      } else if (event.type === "content_block_start") {
-        blocks.set(event.index, { block: event.content_block, json: "" });
-      } else if (event.type === "content_block_delta") {
-        const open = blocks.get(event.index);
-        if (open) readDelta(open, event.delta, reply);
-      } else if (event.type === "message_delta") {
-        readUsage(event.usage, reply);
-        stopReason = event.delta.stop_reason ?? stopReason;
-      } else if (event.type === "message_stop") {
-        if (stopReason === "model_context_window_exceeded") throw new StreamError({ message: stopReason });
-        reply.content = [...blocks.values()].flatMap(({ block, json }) => decodeBlock(block, json));
-        reply.ending = (stopReason && ENDINGS[stopReason]) ?? "stop";
-        exchange.expectNoMore();
-      }
-    }
+    return async (body, exchange, reply) =>
+      readEvents(await client.messages.create(body as unknown as Params, exchange.requestOptions), exchange, reply);
   },
 };

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, mapStrings } from "../core/json.js";
 import { type AssistantMessage, callsOf, type Message, NO_USAGE, type StopReason } from "../core/messages.js";
 import type { CallOptions, Context } from "../core/model.js";
-import { type Adapter, type Draft, OptionalFields } from "./adapter.js";
+import { type Adapter, type Draft, OptionalFields, type Send } from "./adapter.js";
 import { type Endpoint, originOf } from "./endpoint.js";
 import { Exchange } from "./exchange.js";
 import { classify } from "./failure.js";
@@ -27,7 +27,7 @@ function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
 export class Connection {
   readonly #origin: string;
   readonly #fields = new OptionalFields();
-  #adapter?: Promise<Adapter>;
+  #loaded?: Promise<{ adapter: Adapter; send: Send }>;
   /** A history only grows, so each message is encoded once. */
   #encoded = new WeakMap<Message, object[]>();
 
@@ -36,20 +36,24 @@ export class Connection {
   }
 
   /** Loads the SDK. Calling it early lets that overlap with other waits. */
-  load(): Promise<Adapter> {
-    this.#adapter ??= ADAPTERS[this.endpoint.api]();
-    return this.#adapter;
+  load(): Promise<{ adapter: Adapter; send: Send }> {
+    this.#loaded ??= ADAPTERS[this.endpoint.api]().then((adapter) => {
+      // Node loads this class, with all of its fetch, at the first use. The SDK would make that the first request's wait.
+      new Headers();
+      return { adapter, send: adapter.connect(this.endpoint) };
+    });
+    return this.#loaded;
   }
 
   /** One attempt. A failure is a reply with an `error`, never an exception. */
   async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
-    const adapter = await this.load();
+    const { adapter, send } = await this.load();
     const body = this.#body(adapter, context);
     const { refusals } = this.#fields;
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
     const exchange = new Exchange(this.endpoint, options.signal);
-    const thrown = await adapter.stream(body, this.endpoint, exchange, draft).catch((error: unknown) => error);
+    const thrown = await send(body, exchange, draft).catch((error: unknown) => error);
     exchange.close();
     deltas.flush();
 

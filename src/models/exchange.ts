@@ -17,7 +17,8 @@ export interface Rejection {
 }
 
 /**
- * The `fetch` that an SDK is given for one request. It owns the idle timer, and notes what the SDKs swallow:
+ * What stands behind an SDK's `fetch` for one request.
+ * It owns the idle timer, and notes what the SDKs swallow:
  * the body of an error, why a connection failed, and how the stream ended.
  */
 export class Exchange {
@@ -48,19 +49,9 @@ export class Exchange {
     return /(^|\n)data: ?\[DONE\]/.test(this.#lastBytes.toString("latin1"));
   }
 
-  /** What both SDKs are made with. Their own retries and timeouts are off. */
-  sdkOptions(authHeaders: Record<string, string> = {}) {
-    const { baseUrl, apiKey, query, headers } = this.endpoint;
-    const own = { ...(apiKey && { authorization: `Bearer ${apiKey}` }), ...authHeaders, ...headers };
-    return {
-      baseURL: baseUrl,
-      apiKey: "set by the exchange",
-      defaultQuery: query,
-      maxRetries: 0,
-      timeout: 2 ** 31 - 1,
-      logLevel: "off" as const,
-      fetch: (url: string | URL | Request, init?: RequestInit) => this.#fetch(new URL(String(url)), init ?? {}, own),
-    };
+  /** For the SDK's call. It hands these on to its `fetch`, which so finds this exchange. */
+  get requestOptions(): { fetchOptions: object } {
+    return { fetchOptions: { exchange: this } };
   }
 
   /** The protocol's closing event has come. A server that now resets or lingers must not cost the reply. */
@@ -76,7 +67,7 @@ export class Exchange {
     this.#stopListening();
   }
 
-  async #fetch(url: URL, init: RequestInit, own: Record<string, string>): Promise<Response> {
+  async fetch(url: URL, init: RequestInit, own: Record<string, string>): Promise<Response> {
     const given = init.headers instanceof Headers ? init.headers : new Headers(init.headers);
     const passed = SDK_HEADERS.flatMap((name) => (given.has(name) ? [[name, given.get(name)]] : []));
     const headers = { ...Object.fromEntries(passed), ...own };
@@ -113,4 +104,19 @@ export class Exchange {
       throw error;
     }
   }
+}
+
+/** What both SDKs are made with. Their own retries and timeouts are off. */
+export function sdkOptions({ baseUrl, apiKey, query, headers }: Endpoint, authHeaders: Record<string, string> = {}) {
+  const own = { ...(apiKey && { authorization: `Bearer ${apiKey}` }), ...authHeaders, ...headers };
+  return {
+    baseURL: baseUrl,
+    apiKey: "set by the exchange",
+    defaultQuery: query,
+    maxRetries: 0,
+    timeout: 2 ** 31 - 1,
+    logLevel: "off" as const,
+    fetch: (url: string | URL | Request, init: RequestInit = {}) =>
+      (init as { exchange: Exchange }).exchange.fetch(new URL(String(url)), init, own),
+  };
 }

@@ -95,13 +95,16 @@ export const chatAdapter: Adapter = {
     };
   },
 
-  async stream(body, _endpoint, exchange, reply) {
-    const reader = new ChatReader(reply);
-    try {
-      for await (const chunk of await openaiClient(exchange).chat.completions.create(body as unknown as Params))
-        reader.read(chunk);
-    } finally {
-      reader.finish(exchange.endedWithDone);
-    }
+  connect(endpoint) {
+    const { completions } = openaiClient(endpoint).chat;
+    return async (body, exchange, reply) => {
+      const reader = new ChatReader(reply);
+      try {
+        for await (const chunk of await completions.create(body as unknown as Params, exchange.requestOptions))
+          reader.read(chunk);
+      } finally {
+        reader.finish(exchange.endedWithDone);
+      }
+    };
   },
 };

@@ -2,6 +2,7 @@ import type OpenAI from "openai";
 import type { AssistantMessage, ImageBlock, TextBlock } from "../core/messages.js";
 import { type Adapter, type Draft, dataUrl, StreamError, toolCall, wireId, wireName } from "./adapter.js";
 import type { Endpoint } from "./endpoint.js";
+import type { Exchange } from "./exchange.js";
 import { effortOf, openaiClient, usageOf } from "./openai.js";
 import { wireSchema } from "./schema.js";
 
@@ -63,6 +64,44 @@ function finish(response: OpenAI.Responses.Response, streamed: OutputItem[], rep
   reply.content = items.flatMap((item) => decodeItem(item, reply));
 }
 
+const statusOf = (type: string): OpenAI.Responses.ResponseStatus =>
+  type.slice("response.".length) as OpenAI.Responses.ResponseStatus;
+
+async function readEvents(
+  events: AsyncIterable<OpenAI.Responses.ResponseStreamEvent>,
+  exchange: Exchange,
+  reply: Draft,
+): Promise<void> {
+  // Keyed by place, since some servers change an item's id from event to event; by arrival where there is no place.
+  const items: OutputItem[] = [];
+  for await (const event of events) {
+    switch (event.type) {
+      case "response.output_text.delta":
+      case "response.refusal.delta":
+        reply.onDelta({ type: "text", text: event.delta });
+        break;
+      case "response.reasoning_summary_text.delta":
+      case "response.reasoning_text.delta":
+        reply.onDelta({ type: "thinking", text: event.delta });
+        break;
+      case "response.reasoning_summary_part.done":
+        reply.onDelta({ type: "thinking", text: "\n" });
+        break;
+      case "response.output_item.done":
+        items[event.output_index ?? items.length] = event.item;
+        break;
+      case "response.completed":
+      case "response.incomplete":
+      case "response.failed":
+        finish({ ...event.response, status: event.response.status ?? statusOf(event.type) }, items.filter(Boolean), reply);
+        exchange.expectNoMore();
+        break;
+      case "error":
+        throw new StreamError(event);
+    }
+  }
+}
+
 export const responsesAdapter: Adapter = {
   encode(message, endpoint): object[] {
     if (message.role === "assistant") return message.content.flatMap((block) => encodeBlock(block, endpoint));
@@ -100,37 +139,9 @@ export const responsesAdapter: Adapter = {
     };
   },
 
-  async stream(body, _endpoint, exchange, reply) {
-    // Keyed by place, since some servers change an item's id from event to event; by arrival where there is no place.
-    const items: OutputItem[] = [];
-    for await (const event of await openaiClient(exchange).responses.create(body as unknown as Params)) {
-      switch (event.type) {
-        case "response.output_text.delta":
-        case "response.refusal.delta":
-          reply.onDelta({ type: "text", text: event.delta });
-          break;
-        case "response.reasoning_summary_text.delta":
-        case "response.reasoning_text.delta":
-          reply.onDelta({ type: "thinking", text: event.delta });
-          break;
-        case "response.reasoning_summary_part.done":
-          reply.onDelta({ type: "thinking", text: "\n" });
-          break;
-        case "response.output_item.done":
-          items[event.output_index ?? items.length] = event.item;
-          break;
-        case "response.completed":
-        case "response.incomplete":
-        case "response.failed":
-          finish({ ...event.response, status: event.response.status ?? statusOf(event.type) }, items.filter(Boolean), reply);
-          exchange.expectNoMore();
-          break;
-        case "error":
-          throw new StreamError(event);
-      }
-    }
+  connect(endpoint) {
+    const { responses } = openaiClient(endpoint);
+    return async (body, exchange, reply) =>
+      readEvents(await responses.create(body as unknown as Params, exchange.requestOptions), exchange, reply);
   },
 };
-
-const statusOf = (type: string): OpenAI.Responses.ResponseStatus =>
-  type.slice("response.".length) as OpenAI.Responses.ResponseStatus;

@@ -1,11 +1,11 @@
 // What OpenAI's two protocols share.
 import { OpenAI } from "openai";
 import type { Usage } from "../core/messages.js";
-import type { Reasoning } from "./endpoint.js";
-import type { Exchange } from "./exchange.js";
+import type { Endpoint, Reasoning } from "./endpoint.js";
+import { sdkOptions } from "./exchange.js";
 
-export function openaiClient(exchange: Exchange): OpenAI {
-  return new OpenAI({ ...exchange.sdkOptions(), adminAPIKey: null, organization: null, project: null, webhookSecret: null });
+export function openaiClient(endpoint: Endpoint): OpenAI {
+  return new OpenAI({ ...sdkOptions(endpoint), adminAPIKey: null, organization: null, project: null, webhookSecret: null });
 }
 
 export const effortOf = (reasoning: Reasoning): OpenAI.ReasoningEffort => (reasoning === "off" ? "none" : reasoning);
