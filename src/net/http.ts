@@ -28,25 +28,29 @@ export async function send(request: HttpRequest): Promise<IncomingMessage> {
   const proxy = proxyFor(url, request.env);
   const agent = proxy ? await proxyAgent(url, proxy) : lookup ? false : undefined;
 
+  const outgoing = open(url, { method, headers, agent, lookup: proxy ? undefined : lookup });
+  const response = responseTo(outgoing, signal);
+  if (body instanceof Readable) body.pipe(outgoing);
+  else outgoing.end(body);
+  try {
+    return await response;
+  } catch (error) {
+    // The server closed a kept-alive socket just as it was picked up, so it never saw this request.
+    const isStale = outgoing.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
+    if (isStale && !signal?.aborted && !(body instanceof Readable)) return send(request);
+    throw error;
+  }
+}
+
+/** Apart from `send`, so that these listeners, which linger until a full collection, do not keep each turn's body alive. */
+function responseTo(outgoing: http.ClientRequest, signal: AbortSignal | undefined): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
-    let answered = false;
-    const outgoing = open(url, { method, headers, agent, lookup: proxy ? undefined : lookup }, (response) => {
-      answered = true;
-      resolve(response);
-    });
-    outgoing.on("error", (error) => {
-      // The server closed a kept-alive socket just as it was picked up, so it never saw this request.
-      const stale = !answered && outgoing.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
-      if (stale && !signal?.aborted && !(body instanceof Readable)) resolve(send(request));
-      else reject(error);
-    });
+    outgoing.on("response", resolve).on("error", reject);
     const stopListening = onAbort(signal, () => {
       reject(signal?.reason);
       outgoing.destroy();
     });
     outgoing.on("close", stopListening);
-    if (body instanceof Readable) body.pipe(outgoing);
-    else outgoing.end(body);
   });
 }
 
