@@ -38,7 +38,14 @@ async function writeTypes(name, typeName, schema) {
 }
 
 function validatorsOf(schemas) {
-  const ajv = new Ajv({ allErrors: true, strict: false, unicode: false, logger: false, code: { source: true, esm: true } });
+  const ajv = new Ajv({
+    allErrors: true,
+    strict: false,
+    unicode: false,
+    inlineRefs: false,
+    logger: false,
+    code: { source: true, esm: true },
+  });
   for (const [name, schema] of Object.entries(schemas)) ajv.addSchema(schema, name);
   const code = standalone(ajv, Object.fromEntries(Object.keys(schemas).map((name) => [name, name])));
   if (code.includes("require(")) throw new Error("A validator needs AJV at run time; use a simpler keyword.");

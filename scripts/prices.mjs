@@ -4,20 +4,6 @@ import fs from "node:fs";
 import { findProvider } from "@pydantic/genai-prices";
 import { evaluate } from "./evaluate.mjs";
 
-const literal = (text) => text.toLowerCase().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-
-/** The catalogue's matching rule as a pattern, to be tried at the start of an id in lower case. */
-function patternOf(match) {
-  if (match.or) return `(?:${match.or.map(patternOf).join("|")})`;
-  if (match.and) return match.and.map((part) => `(?=${patternOf(part)})`).join("");
-  if (match.equals) return `${literal(match.equals)}$`;
-  if (match.starts_with) return literal(match.starts_with);
-  if (match.ends_with) return `.*${literal(match.ends_with)}$`;
-  if (match.contains) return `.*${literal(match.contains)}`;
-  if (match.regex) return `.*(?:${match.regex})`;
-  throw new Error(`Unknown rule in the catalogue: ${JSON.stringify(match)}`);
-}
-
 const secondOfDay = (time) => (Date.parse(`1970-01-02T${time}`) / 1000) % 86_400;
 
 function periodOf({ constraint = {}, prices }) {
@@ -42,7 +28,7 @@ export async function writePrices() {
     const others = (provider.fallback_model_providers ?? []).map((id) => findProvider({ providerId: id }));
     const entries = [provider, ...others].flatMap(({ models }) =>
       models.map(({ match, context_window, prices }) => ({
-        match: `^${patternOf(match)}`,
+        match,
         contextWindow: context_window,
         periods: (Array.isArray(prices) ? prices : [{ prices }]).map(periodOf),
       })),

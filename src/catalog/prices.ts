@@ -17,21 +17,35 @@ interface Period extends Rates {
   daily?: [start: number, end: number];
 }
 
+type Match = { or?: Match[]; and?: Match[] } & Partial<
+  Record<"equals" | "starts_with" | "ends_with" | "contains" | "regex", string>
+>;
+
 export interface Listing {
-  match: string;
+  match: Match;
   contextWindow?: number;
   periods: Period[];
 }
 
 const tables = new Map<string, Listing[]>();
 
+function matches({ or, and, equals, starts_with, ends_with, contains, regex }: Match, id: string): boolean {
+  if (or) return or.some((part) => matches(part, id));
+  if (and) return and.every((part) => matches(part, id));
+  if (starts_with) return id.startsWith(starts_with.toLowerCase());
+  if (ends_with) return id.endsWith(ends_with.toLowerCase());
+  if (contains) return id.includes(contains.toLowerCase());
+  return regex ? new RegExp(regex).test(id) : id === equals?.toLowerCase();
+}
+
 export function findListing(catalogId: string, modelId: string): Listing | undefined {
   const table: Listing[] =
     tables.get(catalogId) ?? JSON.parse(fs.readFileSync(packageFile(`dist/prices/${catalogId}.json`), "utf8"));
   tables.set(catalogId, table);
-  const find = (id: string): Listing | undefined => table.find(({ match }) => new RegExp(match).test(id));
+  const find = (id: string): Listing | undefined => table.find(({ match }) => matches(match, id));
   const id = modelId.toLowerCase().trim();
-  return find(id) ?? find(id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3"));
+  const withDashedDate = id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3");
+  return find(id) ?? (withDashedDate === id ? undefined : find(withDashedDate));
 }
 
 function holds({ from = 0, daily }: Period, time: number): boolean {

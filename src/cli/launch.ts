@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import { isatty } from "node:tty";
 import { PROVIDER_NAMES } from "../catalog/vendors.js";
 import { decodeText } from "../core/decode.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
@@ -52,7 +53,7 @@ export function launchOf(args: Arguments): Launch {
 export function stdinKind(): "terminal" | "data" | "nothing" {
   const stats = attempt(() => fs.fstatSync(0));
   if (stats?.isFIFO() || stats?.isFile() || stats?.isSocket()) return "data";
-  return stats?.isCharacterDevice() && process.stdin.isTTY ? "terminal" : "nothing";
+  return isatty(0) ? "terminal" : "nothing";
 }
 
 /** Bytes that are not UTF-8 are replaced, not refused: a diff may hold any. */

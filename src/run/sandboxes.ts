@@ -1,5 +1,6 @@
 import path from "node:path";
 import { type AgentDefinition, familyOf, scriptsOf } from "../config/agent-config.js";
+import { namedScriptsOf } from "../config/named-scripts.js";
 import type { Variables } from "../config/variables.js";
 import { UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
@@ -9,8 +10,6 @@ import { statOf } from "../sandbox/hidden.js";
 import { barePolicy, linksAmong, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import type { Host } from "./host.js";
-
-const NAMED_SCRIPT = /\$\{?ODD_AGENT_DIR\}?"?\/([^\s"';&|<>()]+)/g;
 
 export const folderOf = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
 
@@ -23,8 +22,7 @@ export function realRoot(root: string): string {
 
 /** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
 function definingFiles(agent: AgentDefinition): string[] {
-  const scripts = scriptsOf(agent.config).flatMap((script) => [...script.matchAll(NAMED_SCRIPT)]);
-  const scriptFiles = scripts.map(([, name = ""]) => path.join(folderOf(agent), name)).filter((file) => statOf(file)?.isFile());
+  const scriptFiles = namedScriptsOf(agent).filter((file) => statOf(file)?.isFile());
   return [...agent.sources, ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
 }
 
