@@ -33,6 +33,7 @@ export function readNumber(text: string): number | undefined {
 export class Shape {
   readonly schema: Schema;
   readonly types: string[];
+  readonly #inners = new Map<Schema | undefined, Shape>();
 
   constructor(
     schema: Schema,
@@ -48,13 +49,19 @@ export class Shape {
   }
 
   get item(): Shape {
-    return new Shape(this.schema.items ?? {}, this.root);
+    return this.#inner(this.schema.items);
   }
 
   key(name: string): Shape {
     const { properties = {}, additionalProperties } = this.schema;
     const schema = Object.hasOwn(properties, name) ? properties[name] : additionalProperties;
-    return new Shape(typeof schema === "object" ? schema : {}, this.root);
+    return this.#inner(typeof schema === "object" ? schema : undefined);
+  }
+
+  #inner(schema: Schema | undefined): Shape {
+    const shape = this.#inners.get(schema) ?? new Shape(schema ?? {}, this.root);
+    this.#inners.set(schema, shape);
+    return shape;
   }
 
   /** The words that it takes, if they are fixed. */
