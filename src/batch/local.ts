@@ -22,7 +22,7 @@ function purseOf(most = Infinity): Purse {
 export function locally(setting: RunnerSetting, concurrency: number): Executor {
   return async ({ name, rows, maxCost, save }, signal) => {
     const runner = await Runner.open(setting);
-    if (maxCost !== undefined) await runner.requirePrices();
+    if (maxCost !== undefined) runner.requirePrices();
     const purse = purseOf(maxCost);
     const copies = path.join(runner.copiesFolder, name);
     let stop: Outcome | undefined;

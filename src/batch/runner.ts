@@ -86,8 +86,8 @@ export class Runner {
     return new Runner(plan, setting);
   }
 
-  async requirePrices(): Promise<void> {
-    for (const model of [...this.plan.models.values()].flat()) await requirePrice(model);
+  requirePrices(): void {
+    for (const model of [...this.plan.models.values()].flat()) requirePrice(model);
   }
 
   /** Closes the journal, and leaves the copy. Rejects only if it seems that no row can start. */

@@ -112,7 +112,7 @@ class Shift {
   async #obstacleTo({ stalledCounter }: Job<Ticket>, { maxCost }: Standing): Promise<Outcome | undefined> {
     if (stalledCounter >= MOST_DEATHS) return failed("config", `${stalledCounter} workers have died while they ran this row.`);
     try {
-      if (maxCost !== undefined) await this.runner.requirePrices();
+      if (maxCost !== undefined) this.runner.requirePrices();
       return undefined;
     } catch (error) {
       if (error instanceof UserError) return failed("config", error.message);
