@@ -33,7 +33,7 @@ function tablesOf(root) {
     const range = schema.maximum > schema.minimum ? ` From ${schema.minimum} to ${schema.maximum}.` : "";
     const meaning = `${schema.description}${range}${names ? ` One of ${names.map(code).join(", ")}.` : ""}`;
     const fallback = isRequired ? "required" : schema.default === undefined ? "" : code(schema.default);
-    return `| ${code(key)} | ${typesOf(schema).join(", ")} | ${fallback} | ${meaning} |`;
+    return `| ${code(key)} | ${typesOf(schema).join(", ")} | ${fallback} | ${meaning} |`.replace("|  |", "| |");
   }
 
   function tablesAt(written, path) {
