@@ -15,8 +15,15 @@ export interface Process {
   env: Record<string, string>;
 }
 
+export interface Run extends Process {
+  /** For a bash that runs `AWAIT_SCRIPT`. */
+  script?: string;
+  stdin?: string;
+  timeoutMs: number;
+}
+
 export type Order = { id: number } & (
-  | ({ op: "run"; stdin?: string; timeoutMs: number } & Process)
+  | ({ op: "run" } & Run)
   /** For a process that stays, and is talked to. */
   | ({ op: "open" } & Process)
   | { op: "write"; text: string }
@@ -39,6 +46,17 @@ export interface Exit {
 export type Report = { id: number } & ({ text: string } | { exit: Exit });
 
 export const READY = "ready";
+export const SCRIPT_FD = 3;
+/**
+ * Lets a bash be started before its script is known. A script that does not end in a NUL is not whole, and is not run.
+ * The folder may have been replaced during the wait, hence the `cd`.
+ */
+export const AWAIT_SCRIPT = [
+  `IFS= read -r -d '' BASH_EXECUTION_STRING <&${SCRIPT_FD} && cd . || exit`,
+  `exec ${SCRIPT_FD}<&-`,
+  "SECONDS=0",
+  'eval -- "$BASH_EXECUTION_STRING"',
+].join("; ");
 /** Output longer than this may be cut in a result, so it is saved. */
 export const SAVED_FROM_BYTES = 12_000;
 

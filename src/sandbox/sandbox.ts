@@ -8,7 +8,7 @@ import { Repository } from "./git.js";
 import { HiddenFiles } from "./hidden.js";
 import { type Policy, writableOf } from "./policy.js";
 import { cleanEnvironment, findProgram, UNATTENDED } from "./programs.js";
-import type { Exit, Process } from "./protocol.js";
+import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./protocol.js";
 import { Scratch } from "./scratch.js";
 import { type Channel, Supervised } from "./supervised.js";
 import { IsolationUnavailable } from "./unavailable.js";
@@ -28,6 +28,8 @@ export interface Command {
   env?: Record<string, string>;
   cwd?: string;
 }
+
+export type Program = Command & { run: string[] };
 
 export interface Finished extends Exit {
   /** What the sandbox has to say of the command. */
@@ -132,7 +134,7 @@ export class Sandbox {
     return news;
   }
 
-  async open(command: Command, listener: Parameters<Supervised["open"]>[1]): Promise<Channel> {
+  async open(command: Program, listener: Parameters<Supervised["open"]>[1]): Promise<Channel> {
     await this.start();
     const supervised = await this.#ready(this.isIsolated);
     return supervised.open(this.#process(command), listener);
@@ -147,10 +149,12 @@ export class Sandbox {
     this.#scratch?.remove();
   }
 
-  #process({ run, env, cwd = this.policy.root }: Command): Process {
+  #process({ run, env, cwd = this.policy.root }: Command): Process & Pick<Run, "script"> {
+    const setting = { cwd, env: { ...this.#baseEnv(), ...env } };
+    if (typeof run !== "string") return { ...setting, argv: run };
     const bash = this.#bash();
-    const argv = typeof run !== "string" ? run : bash ? [bash, "--norc", "-c", run, "bash"] : ["/bin/sh", "-c", run];
-    return { argv, cwd, env: { ...this.#baseEnv(), ...env } };
+    if (!bash) return { ...setting, argv: ["/bin/sh", "-c", run] };
+    return { ...setting, argv: [bash, "--norc", "-c", AWAIT_SCRIPT, "bash"], script: run };
   }
 
   async #ready(looksAtFiles = true): Promise<Supervised> {

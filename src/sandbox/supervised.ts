@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Environment } from "../core/environment.js";
 import { parseJson } from "../core/json.js";
 import { onAbort } from "../core/parallel.js";
-import { type Exit, type Order, onLines, type Process, READY, type Report } from "./protocol.js";
+import { type Exit, type Order, onLines, type Process, READY, type Report, type Run } from "./protocol.js";
 
 /** How long a supervisor that was told to end may take. A command may have stopped it. */
 const PATIENCE_MS = 3000;
@@ -58,7 +58,7 @@ export class Supervised {
   }
 
   /** An abort ends the command. Undefined if the supervisor died under it. */
-  run(command: Process & { stdin?: string; timeoutMs: number }, signal: AbortSignal): Promise<Exit | undefined> {
+  run(command: Run, signal: AbortSignal): Promise<Exit | undefined> {
     return new Promise((resolve) => {
       const id = ++this.#lastId;
       let timer = setTimeout(() => this.#child.kill("SIGKILL"), Math.min(command.timeoutMs + PATIENCE_MS, 2 ** 31 - 1));

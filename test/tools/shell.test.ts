@@ -18,7 +18,27 @@ describe.each(["none", "required"])("with isolation: %s", (isolation) => {
     expect(await out("pwd")).toBe(`${project.path("root")}\n`);
     expect(await out('echo "$GIVEN,$TZ,$OTHER,$OPENAI_API_KEY,$GIT_PAGER"')).toBe("yes,UTC,,,cat\n");
     expect(await shell("kill -9 $$")).toMatchObject({ exit_code: 137 });
-    expect(await shell(`: ${"x".repeat(3e6)}`)).toMatchObject({ exit_code: 126, stderr: expect.stringContaining("too long") });
+  });
+
+  each("a script runs as it was written, whatever it holds and however long it is", async () => {
+    const { shell, out } = toolsIn(new Project(), { isolation });
+    expect(await out(`wc -c <<'END'\n${"é".repeat(100_000)}\nEND`)).toBe("200001\n");
+    expect(await out("  printf '%s|' 'a\\b' \"$0\" $# \\\n \"$IFS\"")).toBe("a\\b|bash|0| \t\n|");
+    expect(await shell("-x")).toMatchObject({ exit_code: 127 });
+    expect(await shell("true\nno-such-program")).toMatchObject({ stderr: expect.stringContaining("line 2: no-such-program") });
+    expect(await shell("echo >&3")).toMatchObject({ exit_code: 1 });
+    expect(await shell("echo begun\0; echo rest")).toMatchObject({ exit_code: 126, stdout: "" });
+  });
+
+  each("the shell that waits for the next command may be killed", async () => {
+    const project = new Project();
+    const { out } = toolsIn(project, { isolation });
+    const spare = '$(grep -lx "PPid:.$PPID" /proc/[0-9]*/status | cut -d/ -f3 | grep -vx $$)';
+    await out(
+      `(until pid=${spare}; do sleep 0.01; done; kill -9 $pid; while kill -0 $pid; do :; done; touch done) &>/dev/null &`,
+    );
+    await expect.poll(() => fs.existsSync(project.path("root/done")), { timeout: 10_000 }).toBe(true);
+    expect(await out("echo next")).toBe("next\n");
   });
 
   each("a timeout ends the whole group, keeps the output, and names what raises it", async () => {

@@ -1,10 +1,10 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import fs from "node:fs";
 import { constants } from "node:os";
 import { EndsCollector } from "../../core/ends.js";
 import { attempt, codeOf, reasonOf } from "../../core/errors.js";
 import type { Exit, Order, Output, Report } from "../protocol.js";
-import { Capture, Pipes } from "./capture.js";
+import { Launcher } from "./launcher.js";
 
 type Start = Extract<Order, { op: "run" | "open" }>;
 
@@ -27,7 +27,7 @@ function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
 
 /** The processes of one sandbox, each in a process group of its own. */
 export class Jobs {
-  readonly #pipes: Pipes;
+  readonly #launcher: Launcher;
   readonly #running = new Map<number, ChildProcess>();
   readonly #ending = new Set<number>();
   readonly #groups = new Set<number>();
@@ -36,7 +36,7 @@ export class Jobs {
     private readonly io: string,
     private readonly report: (report: Report) => void,
   ) {
-    this.#pipes = new Pipes(io);
+    this.#launcher = new Launcher(io);
   }
 
   start(order: Start): void {
@@ -70,15 +70,8 @@ export class Jobs {
   }
 
   #run(order: Extract<Order, { op: "run" }>): void {
-    const stdout = new Capture(this.#pipes);
-    const stderr = new Capture(this.#pipes);
-    const stdin = order.stdin === undefined ? "ignore" : this.#pipes.inputOf(order.stdin);
-    let child: ChildProcess;
-    try {
-      child = this.#spawn(order, [stdin, stdout.writeEnd, stderr.writeEnd]);
-    } finally {
-      for (const fd of [stdin, stdout.writeEnd, stderr.writeEnd]) if (typeof fd === "number") fs.closeSync(fd);
-    }
+    const { child, stdout, stderr } = this.#launcher.run(order);
+    this.#track(order, child);
     let timedOut = false;
     const timer = setTimeout(() => {
       timedOut = true;
@@ -92,6 +85,7 @@ export class Jobs {
       const finish = (): void => {
         drain();
         this.#finish(order.id, { code: exitCode(code, signal), timedOut, stdout: stdout.finish(), stderr: stderr.finish() });
+        attempt(() => this.#launcher.expectAnother(order));
       };
       if (drain()) finish();
       else setTimeout(finish, STRAGGLER_MS);
@@ -99,7 +93,8 @@ export class Jobs {
   }
 
   #open(order: Start): void {
-    const child = this.#spawn(order, ["pipe", "pipe", "pipe"]);
+    const child = this.#launcher.open(order);
+    this.#track(order, child);
     const stderr = new EndsCollector();
     child.stdin?.on("error", () => {});
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.report({ id: order.id, text }));
@@ -111,13 +106,10 @@ export class Jobs {
     });
   }
 
-  #spawn(order: Start, stdio: (number | "ignore" | "pipe")[]): ChildProcess {
-    const [program = "", ...args] = order.argv;
-    const child = spawn(program, args, { cwd: order.cwd, env: { ...order.env, ODD_OUTPUT: this.io }, stdio, detached: true });
+  #track(order: Start, child: ChildProcess): void {
     child.on("error", (error) => this.#finish(order.id, failedToStart(order, error)));
     this.#running.set(order.id, child);
     if (child.pid) this.#groups.add(child.pid);
-    return child;
   }
 
   #finish(id: number, exit: Exit): void {

@@ -13,12 +13,12 @@ import type { Environment } from "../../core/environment.js";
 import { pause, unlessAborted } from "../../core/parallel.js";
 import { VERSION } from "../../generated/version.js";
 import type { Exit } from "../../sandbox/protocol.js";
-import type { Command, Sandbox } from "../../sandbox/sandbox.js";
+import type { Program, Sandbox } from "../../sandbox/sandbox.js";
 import { proxiedFetch, SupervisedTransport } from "./transport.js";
 
 const PATIENCE_MS = 1000;
 
-export type Address = { sandbox: Sandbox; command: Command } | { url: URL; headers?: Record<string, string>; env: Environment };
+export type Address = { sandbox: Sandbox; command: Program } | { url: URL; headers?: Record<string, string>; env: Environment };
 
 export const isTimeout = (error: unknown): boolean =>
   (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) ||

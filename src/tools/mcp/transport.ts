@@ -5,7 +5,7 @@ import { attempt } from "../../core/errors.js";
 import { VERSION } from "../../generated/version.js";
 import { send } from "../../net/http.js";
 import type { Exit } from "../../sandbox/protocol.js";
-import type { Command, Sandbox } from "../../sandbox/sandbox.js";
+import type { Program, Sandbox } from "../../sandbox/sandbox.js";
 import type { Channel } from "../../sandbox/supervised.js";
 
 const LARGEST_MESSAGE = 64 * 1024 * 1024;
@@ -24,7 +24,7 @@ export class SupervisedTransport implements Transport {
 
   constructor(
     private readonly sandbox: Sandbox,
-    private readonly command: Command,
+    private readonly command: Program,
   ) {}
 
   async start(): Promise<void> {

@@ -1,0 +1,75 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import fs from "node:fs";
+import type { Writable } from "node:stream";
+import { type Process, type Run, SCRIPT_FD } from "../protocol.js";
+import { Capture, Pipes } from "./capture.js";
+
+export interface Launched {
+  child: ChildProcess;
+  stdout: Capture;
+  stderr: Capture;
+}
+
+const settingOf = ({ argv, cwd, env }: Process): string => JSON.stringify([argv, cwd, env]);
+const isWaiting = ({ pid, exitCode, signalCode }: ChildProcess): boolean => pid !== undefined && exitCode === null && !signalCode;
+
+/** Starts processes, each in a group of its own. That is most of what a command costs, so a shell is started ahead. */
+export class Launcher {
+  readonly #pipes: Pipes;
+  #spare?: Launched & { setting: string };
+
+  constructor(private readonly io: string) {
+    this.#pipes = new Pipes(io);
+  }
+
+  run(command: Run): Launched {
+    if (command.script === undefined) return this.#launch(command);
+    if (command.script.includes("\0")) throw new Error("a command cannot hold a NUL character");
+    const launched = this.#takeSpare(command) ?? this.#launch(command);
+    (launched.child.stdio[SCRIPT_FD] as Writable).end(`${command.script}\0`);
+    return launched;
+  }
+
+  open(command: Process): ChildProcess {
+    return this.#spawn(command, ["pipe", "pipe", "pipe"]);
+  }
+
+  /** Starts the shell for the next command like this one, while the model is asked for it. It ends with the supervisor. */
+  expectAnother(command: Run): void {
+    if (command.script === undefined || command.stdin !== undefined) return;
+    const spare = this.#takeSpare(command) ?? this.#launch(command);
+    this.#spare?.child.kill("SIGKILL");
+    this.#spare = { ...spare, setting: settingOf(command) };
+  }
+
+  #takeSpare(command: Run): Launched | undefined {
+    const spare = this.#spare;
+    if (command.stdin !== undefined || spare?.setting !== settingOf(command)) return undefined;
+    this.#spare = undefined;
+    return isWaiting(spare.child) ? spare : undefined;
+  }
+
+  #launch(command: Run): Launched {
+    const stdout = new Capture(this.#pipes);
+    const stderr = new Capture(this.#pipes);
+    const stdin = command.stdin === undefined ? "ignore" : this.#pipes.inputOf(command.stdin);
+    try {
+      const child = this.#spawn(command, [
+        stdin,
+        stdout.writeEnd,
+        stderr.writeEnd,
+        command.script === undefined ? "ignore" : "pipe",
+      ]);
+      child.stdio[SCRIPT_FD]?.on("error", () => {});
+      return { child, stdout, stderr };
+    } finally {
+      for (const fd of [stdin, stdout.writeEnd, stderr.writeEnd]) if (typeof fd === "number") fs.closeSync(fd);
+    }
+  }
+
+  #spawn({ argv: [program = "", ...args], cwd, env }: Process, stdio: (number | "ignore" | "pipe")[]): ChildProcess {
+    const child = spawn(program, args, { cwd, env: { ...env, ODD_OUTPUT: this.io }, stdio, detached: true });
+    // A spare that fails to start has nobody to tell.
+    return child.on("error", () => {});
+  }
+}
