@@ -14,12 +14,19 @@ const VENDORED = {
   ajv: "ajv",
   "ajv/dist/2020.js": "ajv-2020",
 };
+const SDKS = ["openai", "anthropic"];
 /** Small, and needed by most commands. The other packages are loaded from node_modules, when they are needed. */
 const INLINED = ["cac", "dotenv", "ignore", "picocolors", "fastest-levenshtein", "wrap-ansi"];
 
 const NODE = { bundle: true, platform: "node", target: "node20.19", logLevel: "warning" };
 // CommonJS starts quicker than ES modules, and can be given a code cache.
 const COMMON_JS = { ...NODE, format: "cjs", minifyWhitespace: true, minifySyntax: true, supported: { "dynamic-import": false } };
+
+/** The SDKs run wherever they are given these few globals, and check for the others before using them. */
+const WITHOUT_FETCH = {
+  inject: ["scripts/sdk-globals.mjs"],
+  define: Object.fromEntries(["Headers", "ReadableStream", "Blob"].map((name) => [`globalThis.${name}`, "undefined"])),
+};
 
 const packages = {
   name: "packages",
@@ -35,7 +42,7 @@ const packages = {
 
 /** A bundle in the form that src/cli/launcher.ts loads. In ASCII it is read without decoding, and takes half the memory. */
 async function buildForLauncher(entry, name, options) {
-  const define = { "import.meta.url": "__fileUrl" };
+  const define = { ...options.define, "import.meta.url": "__fileUrl" };
   const { outputFiles } = await build({ ...COMMON_JS, ...options, entryPoints: [entry], define, write: false });
   const ascii = outputFiles[0].text.replace(
     /[\u0080-\uffff]/g,
@@ -56,7 +63,9 @@ await Promise.all([
     banner: { js: "#!/usr/bin/env node" },
   }),
   buildForLauncher("src/cli/main.ts", "main", { plugins: [packages] }),
-  ...Object.entries(VENDORED).map(([entry, name]) => buildForLauncher(entry, name, { minify: true })),
+  ...Object.entries(VENDORED).map(([entry, name]) =>
+    buildForLauncher(entry, name, { minify: true, ...(SDKS.includes(name) && WITHOUT_FETCH) }),
+  ),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
   build({ ...NODE, format: "esm", entryPoints: ["src/index.ts"], outdir: "dist/lib", splitting: true, packages: "external" }),
   writePrices(),

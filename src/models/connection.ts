@@ -37,11 +37,7 @@ export class Connection {
 
   /** Loads the SDK. Calling it early lets that overlap with other waits. */
   load(): Promise<{ adapter: Adapter; send: Send }> {
-    this.#loaded ??= ADAPTERS[this.endpoint.api]().then((adapter) => {
-      // Node loads this class, with all of its fetch, at the first use. The SDK would make that the first request's wait.
-      new Headers();
-      return { adapter, send: adapter.connect(this.endpoint) };
-    });
+    this.#loaded ??= ADAPTERS[this.endpoint.api]().then((adapter) => ({ adapter, send: adapter.connect(this.endpoint) }));
     return this.#loaded;
   }
 

@@ -68,7 +68,7 @@ export class Exchange {
   }
 
   async fetch(url: URL, init: RequestInit, own: Record<string, string>): Promise<Response> {
-    const given = init.headers instanceof Headers ? init.headers : new Headers(init.headers);
+    const given = init.headers as Headers;
     const passed = SDK_HEADERS.flatMap((name) => (given.has(name) ? [[name, given.get(name)]] : []));
     const headers = { ...Object.fromEntries(passed), ...own };
     const request = { url, method: init.method, headers, body: init.body as string, env: this.endpoint.env };
@@ -84,7 +84,7 @@ export class Exchange {
       throw new Error(`status ${status}`);
     }
     // Shaped like a response of node-fetch, which both SDKs take: a web stream costs more than the rest of a turn.
-    return { ok: true, status, url: url.href, headers: new Headers(), body: this.#read(response) } as unknown as Response;
+    return { ok: true, status, url: url.href, headers: new Map(), body: this.#read(response) } as unknown as Response;
   }
 
   async *#read(response: IncomingMessage): AsyncGenerator<Buffer> {

@@ -104,7 +104,7 @@ export class Session {
 
   /** Works on a new message or, without one, on what is unfinished. */
   async send(message: string | undefined, signal: AbortSignal): Promise<Outcome> {
-    const began = performance.now();
+    const began = process.uptime();
     this.#outcome = await this.#recording(async () => {
       // A run that died before its task was written down still gets that task, ahead of any new message.
       const isTaskDue = !this.state.request && (message === undefined || this.ledger.past.length > 0);
@@ -113,7 +113,7 @@ export class Session {
       }
       return this.state.request ? this.crew.work(this.agent, this.#thread, signal, this.#usedMs) : DONE;
     });
-    this.#usedMs += performance.now() - began;
+    this.#usedMs += (process.uptime() - began) * 1000;
     return this.#outcome;
   }
 
