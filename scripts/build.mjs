@@ -25,7 +25,7 @@ const COMMON_JS = { ...NODE, format: "cjs", minifyWhitespace: true, minifySyntax
 /** The SDKs run wherever they are given these few globals, and check for the others before using them. */
 const WITHOUT_FETCH = {
   inject: ["scripts/sdk-globals.mjs"],
-  define: Object.fromEntries(["Headers", "ReadableStream", "Blob"].map((name) => [`globalThis.${name}`, "undefined"])),
+  define: { "globalThis.ReadableStream": "undefined", "globalThis.Blob": "undefined" },
 };
 
 const packages = {

@@ -24,6 +24,19 @@ function birthOf(pid: number): string | undefined {
 }
 
 let ownBirth: string | undefined;
+const ownFiles = new Set<string>();
+
+/** As a link to another, if there is one. A batch makes and drops a claim for each row, and ext4 is slow to reuse an inode. */
+function createEmpty(file: string): void {
+  const [other = ""] = ownFiles;
+  try {
+    fs.linkSync(other, file);
+  } catch {
+    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+    fs.writeFileSync(file, "", { flag: "wx" });
+  }
+  ownFiles.add(file);
+}
 
 /** The live processes that claim `name`. A claim dies with its process, so a crash leaves nothing to clear by hand. */
 export function claimants(folder: string, name: string, except?: string): number[] {
@@ -41,10 +54,13 @@ export function claimants(folder: string, name: string, except?: string): number
 export function claim(folder: string, name: string): Claim {
   ownBirth ??= birthOf(process.pid) ?? "";
   const entry = [name, process.pid, ownBirth, Math.random().toString(36).slice(2)].join("@");
-  fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
-  fs.writeFileSync(path.join(folder, entry), "", { flag: "wx" });
+  const file = path.join(folder, entry);
+  createEmpty(file);
   return {
     rivals: () => claimants(folder, name, entry),
-    release: () => attempt(() => fs.unlinkSync(path.join(folder, entry))),
+    release() {
+      ownFiles.delete(file);
+      attempt(() => fs.unlinkSync(file));
+    },
   };
 }

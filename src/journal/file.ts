@@ -8,6 +8,7 @@ import { JournalError } from "./store.js";
 export class FileJournal implements Journal {
   #fd?: number;
   #hasWritten = false;
+  #isClosed = false;
   #failure?: JournalError;
 
   /** `intact` is for a journal that exists: how many of its bytes are whole lines. */
@@ -18,6 +19,7 @@ export class FileJournal implements Journal {
   ) {}
 
   append(event: JournalEvent): void {
+    if (this.#isClosed) this.#failure ??= new JournalError(this.file, new Error("the run has ended"));
     if (this.#failure) throw this.#failure;
     try {
       this.#fd ??= this.#open();
@@ -34,7 +36,7 @@ export class FileJournal implements Journal {
   close(): void {
     if (this.#fd !== undefined) fs.closeSync(this.#fd);
     this.#fd = undefined;
-    this.#failure ??= new JournalError(this.file, new Error("the run has ended"));
+    this.#isClosed = true;
     this.lock.release();
   }
 

@@ -66,14 +66,18 @@ export class RunStore {
     );
   }
 
-  /** Makes this process the only one that drives the run. */
-  lock(id: string): Claim {
-    let held: Claim;
+  /** Says that this process drives the run. That is enough for a new one, of which nobody else knows yet. */
+  claim(id: string): Claim {
     try {
-      held = claim(this.claimsFolder, id);
+      return claim(this.claimsFolder, id);
     } catch (error) {
       throw new JournalError(this.fileOf(id), error);
     }
+  }
+
+  /** Makes this process the only one that drives the run. */
+  lock(id: string): Claim {
+    const held = this.claim(id);
     const [rival] = held.rivals();
     if (rival === undefined) return held;
     held.release();

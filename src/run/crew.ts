@@ -23,6 +23,8 @@ import { folderOf, Sandboxes } from "./sandboxes.js";
 import { runChecks } from "./scripts.js";
 import { Servers } from "./servers.js";
 
+const CLOSED = new Error("The run has ended.");
+
 /** What an agent has, and so the most that those it calls can have. */
 interface Rights {
   sandbox: Sandbox;
@@ -131,7 +133,7 @@ export class Crew {
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
+    this.#closing.abort(CLOSED);
     await this.#servers.close();
     await this.sandboxes.close();
   }

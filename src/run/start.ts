@@ -19,8 +19,9 @@ function settle(launch: Launch, cwd: string): Launch {
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-export function newLedger({ store }: Host, id = newRunId()): Ledger {
-  return { id, journal: new FileJournal(store.fileOf(id), store.lock(id)), past: [] };
+export function newLedger({ store }: Host): Ledger {
+  const id = newRunId();
+  return { id, journal: new FileJournal(store.fileOf(id), store.claim(id)), past: [] };
 }
 
 export function requireTask(agent: AgentDefinition, task: string | undefined, fix: string): void {
