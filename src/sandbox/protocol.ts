@@ -54,6 +54,7 @@ export const SCRIPT_FD = 3;
 export const AWAIT_SCRIPT = [
   `IFS= read -r -d '' BASH_EXECUTION_STRING <&${SCRIPT_FD} && cd . || exit`,
   `exec ${SCRIPT_FD}<&-`,
+  "unset OLDPWD",
   "SECONDS=0",
   'eval -- "$BASH_EXECUTION_STRING"',
 ].join("; ");

@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { has } from "../support/needs.js";
 import { Project } from "../support/project.js";
@@ -26,6 +27,7 @@ describe.each(["none", "required"])("with isolation: %s", (isolation) => {
     expect(await out("  printf '%s|' 'a\\b' \"$0\" $# \\\n \"$IFS\"")).toBe("a\\b|bash|0| \t\n|");
     expect(await shell("-x")).toMatchObject({ exit_code: 127 });
     expect(await shell("true\nno-such-program")).toMatchObject({ stderr: expect.stringContaining("line 2: no-such-program") });
+    expect(await out("echo $OLDPWD")).toBe("\n");
     expect(await shell("echo >&3")).toMatchObject({ exit_code: 1 });
     expect(await shell("echo begun\0; echo rest")).toMatchObject({ exit_code: 126, stdout: "" });
   });
@@ -43,10 +45,12 @@ describe.each(["none", "required"])("with isolation: %s", (isolation) => {
 
   each("a timeout ends the whole group, keeps the output, and names what raises it", async () => {
     const project = new Project();
-    const { call, shell } = toolsIn(project, { isolation });
-    await shell("true");
+    const { call } = toolsIn(project, { isolation });
     const command = `trap '' TERM; echo begun; (exec -a ${project.folder}/child sleep 100) & wait`;
-    expect(await call("shell", { command, timeout: 1 })).toMatchObject({
+    let result = { stdout: "" };
+    // A slow machine may need longer to get as far as the output.
+    for (let timeout = 0.2; !result.stdout; timeout *= 3) result = await call("shell", { command, timeout });
+    expect(result).toMatchObject({
       stdout: "begun\n",
       timed_out: true,
       hint: expect.stringContaining("the timeout argument"),
@@ -54,6 +58,19 @@ describe.each(["none", "required"])("with isolation: %s", (isolation) => {
     await expect.poll(() => processesWith(`${project.folder}/child`), { timeout: 10_000 }).toEqual([]);
     const hurried = toolsIn(project, { isolation }, { timeoutMs: 100 });
     expect((await hurried.call("shell", { command: "sleep 100", timeout: 500 })).hint).toContain("sandbox.timeout");
+  });
+
+  each("what an ended command started has its grace, though the shell dies at once", async () => {
+    const project = new Project();
+    const { sandbox } = toolsIn(project, { isolation });
+    const controller = new AbortController();
+    const run = "(trap '' TERM; touch begun; sleep 100); true";
+    const ended = sandbox.run({ run, timeoutMs: 60_000 }, controller.signal).catch(() => "ended");
+    await expect.poll(() => project.exists("root/begun"), { timeout: 30_000 }).toBe(true);
+    // Started first and the shorter by far, so it is due first however slow the machine is.
+    const early = sleep(250, "waiting");
+    controller.abort();
+    expect([await Promise.race([early, ended]), await ended]).toEqual(["waiting", "ended"]);
   });
 
   each("long output keeps its ends, and a later command can read the rest", async () => {

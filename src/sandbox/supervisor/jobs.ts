@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import fs from "node:fs";
 import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { EndsCollector } from "../../core/ends.js";
 import { attempt, codeOf, reasonOf } from "../../core/errors.js";
 import type { Exit, Order, Output, Report } from "../protocol.js";
@@ -10,6 +11,7 @@ type Start = Extract<Order, { op: "run" | "open" }>;
 
 /** Between asking a command to end and making it. */
 const GRACE_MS = 500;
+const LOOK_AGAIN_MS = 10;
 /** For the last words of a process that the shell did not wait for, as in `> >(tee log)`. */
 const STRAGGLER_MS = 25;
 const NOTHING: Output = { head: "", tail: "", bytes: 0 };
@@ -17,6 +19,13 @@ const NOTHING: Output = { head: "", tail: "", bytes: 0 };
 const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => attempt(() => process.kill(-pid, signal)) ?? false;
 const exitCode = (code: number | null, signal: NodeJS.Signals | null): number =>
   code ?? 128 + (signal ? constants.signals[signal] : 0);
+
+/** The shell dies at once, but what it started may need the grace, as git does to remove its locks. */
+async function endGroup(pid: number): Promise<void> {
+  signalGroup(pid, "SIGTERM");
+  for (let waited = 0; waited < GRACE_MS && signalGroup(pid, 0); waited += LOOK_AGAIN_MS) await sleep(LOOK_AGAIN_MS);
+  signalGroup(pid, "SIGKILL");
+}
 
 function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
   const isMissing = codeOf(error) === "ENOENT" && fs.existsSync(cwd);
@@ -29,7 +38,7 @@ function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
 export class Jobs {
   readonly #launcher: Launcher;
   readonly #running = new Map<number, ChildProcess>();
-  readonly #ending = new Set<number>();
+  readonly #ending = new Map<number, Promise<void>>();
   readonly #groups = new Set<number>();
 
   constructor(
@@ -54,10 +63,7 @@ export class Jobs {
 
   kill(id: number): void {
     const pid = this.#running.get(id)?.pid;
-    if (!pid) return;
-    this.#ending.add(id);
-    signalGroup(pid, "SIGTERM");
-    setTimeout(() => this.#running.has(id) && signalGroup(pid, "SIGKILL"), GRACE_MS);
+    if (pid && !this.#ending.has(id)) this.#ending.set(id, endGroup(pid));
   }
 
   /** A daemon has left its group, but it still carries the variable that every command is given. */
@@ -87,7 +93,9 @@ export class Jobs {
         this.#finish(order.id, { code: exitCode(code, signal), timedOut, stdout: stdout.finish(), stderr: stderr.finish() });
         attempt(() => this.#launcher.expectAnother(order));
       };
-      if (drain()) finish();
+      const ending = this.#ending.get(order.id);
+      if (ending) void ending.then(finish);
+      else if (drain()) finish();
       else setTimeout(finish, STRAGGLER_MS);
     });
   }
@@ -100,9 +108,10 @@ export class Jobs {
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.report({ id: order.id, text }));
     child.stderr?.on("data", (chunk: Buffer) => stderr.add(chunk));
     child.on("exit", (code, signal) => {
-      this.#ending.add(order.id);
-      const exit = (): Exit => ({ code: exitCode(code, signal), timedOut: false, stdout: NOTHING, stderr: stderr.finish() });
-      setTimeout(() => this.#finish(order.id, exit()), STRAGGLER_MS);
+      setTimeout(() => {
+        if (child.pid) signalGroup(child.pid, "SIGKILL");
+        this.#finish(order.id, { code: exitCode(code, signal), timedOut: false, stdout: NOTHING, stderr: stderr.finish() });
+      }, STRAGGLER_MS);
     });
   }
 
@@ -113,8 +122,7 @@ export class Jobs {
   }
 
   #finish(id: number, exit: Exit): void {
-    const pid = this.#running.get(id)?.pid;
-    if (this.#ending.delete(id) && pid) signalGroup(pid, "SIGKILL");
+    this.#ending.delete(id);
     this.#running.delete(id);
     this.report({ id, exit });
     // The number of an empty group may be given to a stranger.
