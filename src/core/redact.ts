@@ -1,4 +1,4 @@
-import { type JsonObject, mapStrings } from "./json.js";
+import { isObject, type JsonObject, mapStrings, mapValues } from "./json.js";
 import { escapeRegExp } from "./wildcard.js";
 
 export const REDACTED = "[redacted]";
@@ -9,6 +9,11 @@ const isSealed = (object: JsonObject): boolean =>
   (object.type === "thinking" && "signature" in object && "thinking" in object) ||
   (object.type === "reasoning" && "encrypted_content" in object) ||
   (object.type === "image" && "mimeType" in object && "data" in object);
+
+/** The keys of an event that a run finds its way by. A password such as "postgres" may well be part of a tool's name or a path. */
+const FRAME = new Set("type role stopReason kind status objection isolation id callId name file root envFile".split(" "));
+/** Below these, keys are not odd's own. */
+const FOREIGN = new Set(["arguments", "result", "output", "inputs", "parameters", "native"]);
 
 /** The one place where secrets are taken out of text. */
 export class Redactor {
@@ -34,6 +39,16 @@ export class Redactor {
 
   value<T>(value: T): T {
     return this.#pattern ? mapStrings(value, (text) => this.text(text), isSealed) : value;
+  }
+
+  /** Like `value`, but it leaves the event fit to be folded and resumed from. */
+  event<T>(event: T): T {
+    const visit = (item: unknown): unknown => {
+      if (Array.isArray(item)) return item.map(visit);
+      if (!isObject(item) || isSealed(item)) return this.value(item);
+      return mapValues(item, (inner, key) => (FRAME.has(key) ? inner : FOREIGN.has(key) ? this.value(inner) : visit(inner)));
+    };
+    return this.#pattern ? (visit(event) as T) : event;
   }
 
   /** For text that comes in pieces: an end that might begin a secret is held back until the next piece tells. */

@@ -1,4 +1,5 @@
 import type { Fact, Journal, JournalEvent, Progress, RunEvent } from "./events.js";
+import type { ToolCall } from "./messages.js";
 import type { Redactor } from "./redact.js";
 import { apply, type RunState, type ThreadState, threadOf } from "./state.js";
 import type { Budget, Limits } from "./step.js";
@@ -16,6 +17,8 @@ export interface RunLog {
 export class Thread {
   readonly state: ThreadState;
   readonly budgets: readonly Budget[];
+  /** The latest reply's calls as the model wrote them. Their record is redacted, and running that would spoil files. */
+  unredactedCalls: readonly ToolCall[] = [];
 
   constructor(
     readonly log: RunLog,
@@ -29,7 +32,7 @@ export class Thread {
 
   /** Appends, folds, then tells the views. It throws if the journal cannot be written, so nothing happens unrecorded. */
   async record(fact: Fact): Promise<void> {
-    const event: JournalEvent = { ...this.log.redactor.value(fact), thread: this.id, at: Date.now() };
+    const event: JournalEvent = { ...this.log.redactor.event(fact), thread: this.id, at: Date.now() };
     await this.log.journal.append(event);
     apply(this.log.state, event);
     this.log.onEvent(event);

@@ -18,7 +18,8 @@ export async function act(agent: Agent, thread: Thread, calls: PendingCall[], si
     if (started && effect === "write") return thread.record({ ...ended, result: { error: UNKNOWN_OUTCOME } });
 
     await thread.record({ type: "tool.started", call: { id: call.id, name: call.name, arguments: call.arguments } });
-    const outcome = await agent.callTool(call, { thread, position, signal });
+    const { arguments: written } = thread.unredactedCalls.find(({ id }) => id === call.id) ?? call;
+    const outcome = await agent.callTool({ ...call, arguments: written }, { thread, position, signal });
     if (outcome) await thread.record({ ...ended, ...outcome });
   });
 }

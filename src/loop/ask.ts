@@ -1,4 +1,4 @@
-import { type AssistantMessage, type ProviderError, promptTokens } from "../core/messages.js";
+import { type AssistantMessage, callsOf, type ProviderError, promptTokens } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { Thread } from "../core/thread.js";
 import { isFarBelow } from "../core/tokens.js";
@@ -25,6 +25,7 @@ export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Pr
 
   const warning = trimWarning(model, promptTokens(reply.usage), history.estimate);
   const message = withFreshCallIds(reply, callIds);
+  thread.unredactedCalls = callsOf(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
   if (warning) await thread.warn(warning);
 }

@@ -53,7 +53,10 @@ export class Crew {
     this.inputs = inputsOf(plan, launch.inputs, host);
     this.sandboxes = new Sandboxes(plan.top, launch, plan.variables, host);
     this.#servers = new Servers(plan.variables, plan.redactor, this.sandboxes.outside, this.#closing.signal);
-    this.#permissions = new Permissions(host.approve);
+    const { approve } = host;
+    this.#permissions = new Permissions(
+      typeof approve === "function" ? (question, signal) => approve(plan.redactor.event(question), signal) : approve,
+    );
   }
 
   /** Turns a definition into an agent that the loop can drive. The sandbox, the servers and the SDK start side by side. */

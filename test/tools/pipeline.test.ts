@@ -45,6 +45,17 @@ test("a command tool's arguments stay text", async () => {
   expect(project.exists("root/made")).toBe(false);
 });
 
+test.each(["postgres", "assistant", "odd-project"])("a password such as %s spoils no call and no journal", async (password) => {
+  const project = new Project();
+  const tools = ["write", { name: `${password}_up`, description: "d", run: "echo up" }];
+  const calls = [[`${password}_up`], ["write", { path: "compose.yml", content: `image: ${password}` }]];
+  const options = { env: { DB_PASSWORD: password } };
+  expect((await project.calls(calls, { tools, sandbox: { env: ["DB_PASSWORD"] } }, options))[0].stdout).toBe("up\n");
+  expect(project.read("root/compose.yml")).toBe(`image: ${password}`);
+  expect(project.read(project.journal())).not.toContain(`image: ${password}`);
+  expect((await project.odd(["resume", "last", "More.", "--provider", "echo"], options)).stdout).toBe("scripted: More.\n");
+});
+
 test("keys and named secrets reach neither the model, the output nor the journal", async () => {
   const project = new Project({ "root/a.txt": `${KEY} in-a-header\nold\n` });
   const env = { NPM_TOKEN: "npm-token-value", REGION: "a-plain-value", TEAM: "in-a-header" };
