@@ -39,7 +39,7 @@ export interface ModelFacts {
   costOf(usage: Usage): number | null;
 }
 
-/** A model as the loop sees it: connected, and retrying by itself. `complete` never throws. */
+/** A model as the loop sees it: connected, and retrying by itself. `complete` throws only what `onRetry` does. */
 export interface Model {
   label: string;
   maxTokens?: number;

@@ -13,9 +13,10 @@ export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Pr
   const { history, callIds, modelIndex } = thread.state;
   const model = modelOf(agent, thread.state);
   const context = { systemPrompt: agent.systemPrompt, tools: agent.tools, messages: history.messages };
-  const { reply, cost } = await consult(model, context, thread, { purpose: "reply", signal });
-  if (reply.stopReason === "aborted" && signal.aborted) return;
+  const answer = await consult(model, context, thread, { purpose: "reply", signal });
+  if (!answer) return;
 
+  const { reply, cost } = answer;
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
     const error: ProviderError = reply.error ?? { kind: "provider", message: `${model.label} gave no reply.` };
     const spare = isOutOfService(reply) && agent.models[modelIndex + 1];

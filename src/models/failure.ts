@@ -90,15 +90,10 @@ const mayPass = (status: number): boolean => status === 408 || status === 409 ||
 function reported(status: number | undefined, body: unknown, endpoint: Endpoint, afterMs?: number): Failure {
   const text = typeof body === "string" ? body : JSON.stringify(body);
   const kind = kindOf(status, text);
-  const passing = status === undefined ? !PERMANENT.test(text) : mayPass(status);
+  const passing = status === undefined ? kind === "rate" || !PERMANENT.test(text) : mayPass(status);
   const words = headOf(wordsOf(body).replace(/\s+/g, " ").trim(), 1000);
   const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
-  return failure(
-    kind,
-    cause,
-    fixFor(kind, status, endpoint),
-    (kind === "rate" || (kind === "provider" && passing)) && { afterMs },
-  );
+  return failure(kind, cause, fixFor(kind, status, endpoint), (kind === "rate" || kind === "provider") && passing && { afterMs });
 }
 
 /** An error inside a stream may carry the status that it would have had. */

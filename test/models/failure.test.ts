@@ -37,6 +37,7 @@ test.each([
   [429, "insufficient_quota", "quota", false],
   [400, "Your credit balance is too low", "quota", false],
   [429, "Slow down", "rate", true],
+  [400, "Over the rate limit of your plan", "rate", false],
   [408, "Timeout", "provider", true],
   [409, "Conflict", "provider", true],
   [529, "Overloaded", "provider", true],

@@ -108,6 +108,20 @@ describe("retries and fallback", () => {
     expect(rig.ofType("model.retrying")).toMatchObject([{ attempt: 1, retries: 1 }]);
   });
 
+  test("no retry starts whose input alone would pass a limit", async () => {
+    const rig = new Rig([{ ...busy, usage }, "Done."], { ...agent, limits: { tokens: 1100 } });
+    expect([ending(await rig.go()), rig.requests.length]).toEqual([["limit", "tokens"], 1]);
+    expect(await rig.resume()).toMatchObject({ text: "Done." });
+  });
+
+  test("nor one of a summary, which a resume then makes", async () => {
+    const script = [call("list"), call("list"), { error: "overflow" }, { ...busy, usage: { input: 9000 } }, "Notes.", "Done."];
+    const rig = new Rig(script, { ...agent, limits: { tokens: 9000 } });
+    expect([ending(await rig.go()), rig.ofType("context.compacted")]).toEqual([["limit", "tokens"], []]);
+    script.splice(4, 0, { error: "overflow" });
+    expect([(await rig.resume()).text, rig.ofType("context.compacted")]).toMatchObject(["Done.", [{ summary: "Notes." }]]);
+  });
+
   test("fallbacks take over in order with the history, and a resume starts with the first model again", async () => {
     const rig = new Rig([call("list"), busy, busy, { error: "auth" }, call("list"), { error: "quota" }, "Done."], agent);
     expect(ending(await rig.go())).toEqual(["failed", "quota"]);
