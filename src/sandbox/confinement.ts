@@ -5,6 +5,7 @@ import { isInsideAny } from "../core/paths.js";
 import { PROXY_VARIABLES } from "../net/proxies.js";
 import { bubblewrap } from "./bubblewrap.js";
 import type { Repository } from "./git.js";
+import { HeldLinks } from "./held-links.js";
 import { type HiddenFiles, identityOf, statOf } from "./hidden.js";
 import { hintsFor } from "./hints.js";
 import type { Jail, JailSetting } from "./jail.js";
@@ -33,6 +34,7 @@ function jailFor(setting: JailSetting): Jail {
 export class Confinement {
   readonly #jail: Jail;
   readonly #placeholders: Placeholders;
+  readonly #links: HeldLinks;
   #proxy?: HostProxy;
   #layout?: Layout;
   /** The files that have a mount on them. A mount follows the file, so it is lost when the user replaces that. */
@@ -47,7 +49,9 @@ export class Confinement {
   ) {
     const { policy, scratch } = setting;
     this.#jail = jailFor(setting);
-    this.#placeholders = new Placeholders(repository, writableTrees(policy, repository), claimsFolder);
+    const writable = writableTrees(policy, repository);
+    this.#placeholders = new Placeholders(repository, writable, claimsFolder);
+    this.#links = new HeldLinks(repository.links().filter((link) => isInsideAny(link, writable)));
     scratch.writeGitConfig(repository.identity(), this.#jail.paths.gitIgnore);
   }
 
@@ -103,7 +107,14 @@ export class Confinement {
     return hintsFor(output, this.setting.policy, this.#layout, [...this.#jail.system, this.#jail.paths.tmp, this.#jail.paths.io]);
   }
 
+  /** Call it after each command. Gives what to tell the model. */
+  restoreLinks(): string[] {
+    return this.#links.restore().map((link) => `The link ${link} was put back: no agent may change git's hooks and config.`);
+  }
+
+  /** Call it once no command is left. */
   close(): void {
+    this.#links.restore();
     this.#proxy?.close();
     this.#placeholders.remove();
   }

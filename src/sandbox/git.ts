@@ -76,7 +76,7 @@ export class Repository {
     this.#settings = once(() => this.#readSettings());
   }
 
-  /** The links on the way to git's hooks and config. No mount can hold a link in its place. */
+  /** The links on the way to git's hooks and config. */
   links(): string[] {
     const files = [path.join(this.root, ".git"), ...this.controls().map((control) => control.path)];
     return files.filter((file) => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }))?.isSymbolicLink());

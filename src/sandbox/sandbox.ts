@@ -1,7 +1,7 @@
 import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
 import { once } from "../core/parallel.js";
-import { isInsideAny, packageFile } from "../core/paths.js";
+import { packageFile } from "../core/paths.js";
 import { listOf } from "../core/words.js";
 import { Confinement } from "./confinement.js";
 import { Repository } from "./git.js";
@@ -96,17 +96,11 @@ export class Sandbox {
 
   /** What isolation cannot hold in this root. */
   #warnings(): string[] {
-    const some = (files: string[]): string => {
-      const names = files.slice(0, 3).map((file) => this.workspace.display(file));
-      return listOf(files.length > 3 ? [...names, `${files.length - 3} more`] : names, "and");
-    };
     const tracked = this.#hidden.tracked();
-    const links = this.#repository.links().filter((link) => isInsideAny(link, writableOf(this.policy)));
-    return [
-      tracked.length &&
-        `git tracks ${some(tracked)}, so commands can read from its history what is hidden. Take secrets out of git.`,
-      links.length && `Commands could replace the link ${some(links)}, and so what your git runs. Use core.hooksPath, or a copy.`,
-    ].flatMap((warning) => warning || []);
+    if (!tracked.length) return [];
+    const names = tracked.slice(0, 3).map((file) => this.workspace.display(file));
+    const some = listOf(tracked.length > 3 ? [...names, `${tracked.length - 3} more`] : names, "and");
+    return [`git tracks ${some}, so commands can read from its history what is hidden. Take secrets out of git.`];
   }
 
   get isIsolated(): boolean {
@@ -117,6 +111,7 @@ export class Sandbox {
     const supervised = await this.#ready();
     signal.throwIfAborted();
     const exit = await supervised.run({ ...this.#process(command), stdin: command.stdin, timeoutMs: command.timeoutMs }, signal);
+    const undone = this.#confinement?.restoreLinks() ?? [];
     signal.throwIfAborted();
     if (!exit)
       throw new Error(`The sandbox ended under this command (${supervised.lastWords}), and all background processes with it.`);
@@ -124,7 +119,7 @@ export class Sandbox {
     const printed = [stderr.tail || stderr.head, exit.code ? stdout.tail || stdout.head : ""]
       .map((text) => text.slice(-4000))
       .join("\n");
-    return { ...exit, hints: this.#confinement?.hints(printed.trim()) ?? [] };
+    return { ...exit, hints: [...undone, ...(this.#confinement?.hints(printed.trim()) ?? [])] };
   }
 
   /** What the model has yet to be told. It is not in a command's result, since that command may be a hook, which nobody hears. */

@@ -92,9 +92,19 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(project.sh("git show HEAD:a HEAD:.env HEAD:keys/k", "root")).toBe("b\nsecretsecret");
   });
 
-  test("the user is warned of hooks behind a link, which cannot be held", async () => {
+  test("cannot change hooks behind a link, and a link that they replace is put back", async () => {
     const project = repository("rm -r .git/hooks; mkdir hooks; ln -s ../hooks .git/hooks");
-    expect(await toolsIn(project, ISOLATED).sandbox.start()).toEqual([expect.stringContaining("the link .git/hooks")]);
+    const { out, shell, sandbox } = toolsIn(project, ISOLATED);
+    const replace = "rm .git/hooks; mkdir .git/hooks; touch .git/hooks/pre-commit";
+    const hooks = () => project.sh("readlink .git/hooks; ls .git/hooks/", "root");
+    expect(await out(tryWriting(".git/hooks/pre-commit"))).toBe("");
+    expect([(await shell(replace)).hint, hooks()]).toEqual([expect.stringContaining("was put back"), "../hooks\n"]);
+
+    await out(`(until [ -e go ]; do sleep 0.01; done; ${replace}; touch done) &>/dev/null &`);
+    project.write({ "root/go": "" });
+    await expect.poll(() => project.exists("root/done"), { timeout: 30_000 }).toBe(true);
+    await sandbox.close();
+    expect(hooks()).toBe("../hooks\n");
   });
 
   test("of two runs in one repository, the last to end clears up", async () => {
