@@ -1,5 +1,12 @@
-import { isObject, type JsonObject, mapStrings } from "../core/json.js";
-import { type AssistantMessage, callsOf, type Message, NO_USAGE, type StopReason } from "../core/messages.js";
+import { isObject, type JsonObject, mapStrings, parseJson } from "../core/json.js";
+import {
+  type AssistantMessage,
+  callsOf,
+  type Message,
+  NO_USAGE,
+  type StopReason,
+  type ToolResultMessage,
+} from "../core/messages.js";
 import type { CallOptions, Context } from "../core/model.js";
 import { type Adapter, type Draft, OptionalFields, type Send } from "./adapter.js";
 import { type Endpoint, originOf } from "./endpoint.js";
@@ -16,6 +23,14 @@ const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
 /** Half of a surrogate pair, once in the history, would have every later request refused. */
 const wellFormed = <T>(value: T): T => mapStrings(value, (text) => text.toWellFormed());
 
+const ABOUT_IMAGES = /image|vision|multi-?modal/i;
+
+function withoutImages({ images: _refused, ...message }: ToolResultMessage): ToolResultMessage {
+  const result = parseJson(message.content);
+  const hint = "The provider refused this image: it is damaged, or you cannot see images.";
+  return { ...message, content: JSON.stringify({ ...(isObject(result) ? result : { result: message.content }), hint }) };
+}
+
 function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
   const merged = { ...base };
   for (const [key, value] of Object.entries(extra))
@@ -30,6 +45,7 @@ export class Connection {
   #loaded?: Promise<{ adapter: Adapter; send: Send }>;
   /** A history only grows, so each message is encoded once. */
   #encoded = new WeakMap<Message, object[]>();
+  readonly #imagesRefused = new WeakSet<Message>();
 
   constructor(private readonly endpoint: Endpoint) {
     this.#origin = originOf(endpoint);
@@ -67,11 +83,21 @@ export class Connection {
     const failure = classify(exchange, thrown, this.endpoint);
     const isRefused = failure.error.kind === "provider" && !failure.retry;
     // A request that ran beside this one may have met the refusal first.
-    if (isRefused && (this.#fields.refusals > refusals || this.#fields.learnFrom(exchange.rejection?.body ?? ""))) {
+    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(exchange.rejection?.body ?? "", context))) {
       this.#encoded = new WeakMap();
       return this.complete(context, options);
     }
     return { ...reply, stopReason: "error", ...failure };
+  }
+
+  /** Whether the error is about a thing that can be left out. An image that stayed would have every later request refused. */
+  #learnFrom(error: string, { messages }: Context): boolean {
+    if (this.#fields.learnFrom(error)) return true;
+    const sendsImages = (message: Message): boolean =>
+      message.role === "toolResult" && Boolean(message.images?.length) && !this.#imagesRefused.has(message);
+    const latest = ABOUT_IMAGES.test(error) ? messages.findLast(sendsImages) : undefined;
+    if (latest) this.#imagesRefused.add(latest);
+    return latest !== undefined;
   }
 
   #body(adapter: Adapter, { messages, systemPrompt, tools }: Context): JsonObject {
@@ -89,6 +115,7 @@ export class Connection {
   }
 
   #asSeenHere(message: Message): Message {
+    if (message.role === "toolResult" && this.#imagesRefused.has(message)) return withoutImages(message);
     if (message.role !== "assistant") return message;
     if (message.origin === this.#origin) return { ...message, content: joinThinkTag(message.content) };
     const neutral = message.content

@@ -26,7 +26,7 @@ describe.each(APIS)("over %s", (api) => {
     expect(await ask()).toMatchObject({ stopReason: "error", error: { kind: "network" }, retry: {} });
   });
 
-  test.each([{ text: "Half", breaks: "hang" }, { delay: 5000 }])("silence ends at the idle timeout: %j", async (reply) => {
+  test.each([{ text: "Half", breaks: "hang" }, { delay: 3_600_000 }])("silence ends at the idle timeout: %j", async (reply) => {
     const { ask } = await wire(api, [reply], { idleTimeoutMs: 100 });
     expect(await ask()).toMatchObject({
       error: { kind: "network", message: expect.stringContaining("idle_timeout") },
@@ -105,6 +105,19 @@ describe.each(APIS)("over %s", (api) => {
     expect(requests[0]).toMatchObject({ headers: settings.headers, body: { service_tier: "auto", stream: true } });
     expect(requests[0].url).toMatch(/^\/v1\/[a-z/]+\?v=a(%20|\+)b$/);
     expect(requests[0].history[0].text).toBe("cut \ufffd");
+  });
+
+  test("an image that is refused is left out from then on, and the model is told", async () => {
+    const refusal = { status: 400, body: { error: { message: "Could not process image" } } };
+    const { ask, requests } = await wire(api, ({ raw }) => (raw.includes("DAMAGED") ? refusal : "Done."));
+    const rounds = ["SOUND", "DAMAGED"].flatMap((data, n) => [
+      { role: "assistant", content: [{ type: "toolCall", id: `c${n}`, name: "read", arguments: {} }] },
+      result(`c${n}`, { images: [{ type: "image", mimeType: "image/png", data }] }),
+    ]);
+    const context = { messages: [user("Look."), ...rounds] };
+    expect([(await ask(context)).stopReason, (await ask(context)).stopReason, requests.length]).toEqual(["stop", "stop", 3]);
+    expect(requests[2].raw).toContain("SOUND");
+    expect(requests[2].results).toEqual([{ hint: expect.stringContaining("refused this image") }]);
   });
 
   test("a tool's schema is sent as every provider takes it", async () => {
