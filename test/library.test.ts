@@ -40,6 +40,7 @@ describe("the built package", () => {
   test("importing it changes nothing, reads no .env and prints nothing", async () => {
     const code = `
       import assert from "node:assert";
+      import "node:http"; // Newer Nodes add a global symbol of their own for this.
       const state = () => [{ ...process.env }, process.eventNames(), Reflect.ownKeys(globalThis), Error.stackTraceLimit];
       const before = state();
       await import("odd-agent");
