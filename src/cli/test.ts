@@ -1,7 +1,7 @@
 import { InvalidFileError, isError } from "../config/diagnostic.js";
-import { discover } from "../config/discover.js";
+import { discover, isTestFile } from "../config/discover.js";
 import { AgentReader } from "../config/load.js";
-import { isTestFile, readSuite, type Suite } from "../config/test-file.js";
+import { readSuite, type Suite } from "../config/test-file.js";
 import { formatDuration } from "../core/duration.js";
 import { UserError } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";

@@ -4,28 +4,46 @@ import { compileSchema } from "../core/json-schema.js";
 import { nearest, quote } from "../core/words.js";
 import type { Problems } from "./diagnostic.js";
 import { type Node, stepsOf } from "./node.js";
+import { readBoolean, readNumber } from "./shape.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 const HOLD_NAMED_SCHEMAS = words("properties patternProperties dependentSchemas $defs definitions");
 const HOLD_SCHEMAS = words(`items prefixItems additionalItems unevaluatedItems contains additionalProperties
   unevaluatedProperties propertyNames allOf anyOf oneOf not if then else contentSchema`);
+const TAKE_NUMBERS = words(`minLength maxLength minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems
+  minContains maxContains minProperties maxProperties`);
+const TAKE_BOOLEANS = words(`nullable uniqueItems deprecated readOnly writeOnly additionalProperties additionalItems
+  unevaluatedProperties unevaluatedItems`);
 const KEYWORDS = [
+  ...TAKE_NUMBERS,
+  ...TAKE_BOOLEANS,
   ...HOLD_NAMED_SCHEMAS,
   ...HOLD_SCHEMAS,
-  ...words(`type enum const required nullable format pattern minLength maxLength minimum maximum exclusiveMinimum
-    exclusiveMaximum multipleOf minItems maxItems uniqueItems minContains maxContains minProperties maxProperties
-    dependencies dependentRequired title description default examples deprecated readOnly writeOnly contentEncoding
-    contentMediaType $schema $id $ref $anchor $dynamicRef $dynamicAnchor $comment`),
+  ...words(`type enum const required format pattern dependencies dependentRequired title description default examples
+    contentEncoding contentMediaType $schema $id $ref $anchor $dynamicRef $dynamicAnchor $comment`),
 ];
+
+/** The keywords of a schema, and of all the schemas inside it. */
+function keywordsIn(schema: Node | undefined): [string, Node][] {
+  return (schema?.entries ?? []).flatMap(([key, node]) => {
+    const named = HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, inner]) => inner) : [];
+    return [[key, node], ...(HOLD_SCHEMAS.includes(key) ? node.items : named).flatMap(keywordsIn)];
+  });
+}
+
+/** Values read as people type them in the user's own schemas too: `additionalProperties: no`, `maxLength: "80"`. */
+export function readSchemaValues(tree: Node): void {
+  const schemas = [tree.get("output"), ...(tree.get("tools")?.items.map((tool) => tool.get("parameters")) ?? [])];
+  for (const [key, node] of schemas.flatMap(keywordsIn)) {
+    const read = TAKE_NUMBERS.includes(key) ? readNumber : TAKE_BOOLEANS.includes(key) ? readBoolean : undefined;
+    if (read && typeof node.value === "string") node.value = read(node.value) ?? node.value;
+  }
+}
 
 /** JSON Schema ignores a keyword that it does not know, so a slip would let anything through. */
 function checkKeywords(schema: Node, problems: Problems): void {
-  for (const [key, node] of schema.entries) {
-    if (KEYWORDS.includes(key) || key.startsWith("x-")) {
-      const named = HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, inner]) => inner) : [];
-      for (const inner of HOLD_SCHEMAS.includes(key) ? node.items : named) checkKeywords(inner, problems);
-      continue;
-    }
+  for (const [key, node] of keywordsIn(schema)) {
+    if (KEYWORDS.includes(key) || key.startsWith("x-")) continue;
     const meant = nearest(key, KEYWORDS);
     const hint = meant ? `did you mean "${meant}"?` : `a field is written as properties: { ${key}: { type: string } }`;
     problems.warning(node.keyPlace ?? node.place, "unknown-keyword", `JSON Schema ignores ${quote(key)}`, hint);
@@ -41,7 +59,10 @@ function complaintsIn(error: unknown): [pointer: string, complaint: string][] {
   return deepest.length ? deepest : [["", text]];
 }
 
-function hintFor(pointer: string): string {
+function hintFor(pointer: string, complaint: string): string {
+  if (complaint.includes("resolve reference")) return "a $ref can only point into this schema, as in #/$defs/NAME";
+  if (complaint.includes("regular expression")) return "mend that pattern; escape ( [ * + and ? with a backslash";
+  if (complaint.startsWith("must be object")) return "a schema is a mapping, such as { type: string }";
   if (/\/type(\/\d+)?$/.test(pointer)) return 'use string, number, integer, boolean, array, object or "null"';
   if (pointer.endsWith("/required")) return "list the names beside `properties`: required: [name]";
   return "mend it as JSON Schema 2020-12 says";
@@ -54,7 +75,7 @@ export async function checkJsonSchema(schema: Node | undefined, problems: Proble
   await compileSchema(schema.toJS() as JsonObject).catch((error: unknown) => {
     for (const [pointer, complaint] of complaintsIn(error)) {
       const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${complaint}`.trim()}`;
-      problems.error(schema.at(...stepsOf(pointer)), "invalid-schema", message, hintFor(pointer));
+      problems.error(schema.at(...stepsOf(pointer)), "invalid-schema", message, hintFor(pointer, complaint));
     }
   });
 }

@@ -36,7 +36,7 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
       return fail(
         "invalid-rule",
         `${quote(node.value)} is not a rule`,
-        'write tool or tool(pattern), such as "shell(git push*)"',
+        'write tool or tool(pattern), in quotes, such as "shell(git push*)"',
       );
     if (rule.pattern && ![...SUBJECTS.keys()].some((tool) => namesTool(rule, tool))) {
       if (tools.includes(rule.tool) || rule.tool.includes("__")) {

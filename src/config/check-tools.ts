@@ -1,17 +1,38 @@
 import { BUILTIN_TOOLS, FILESYSTEM } from "../catalog/tools.js";
+import { expressionsIn } from "../core/expression.js";
 import { quote } from "../core/words.js";
 import { toolNamesOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
 import { checkJsonSchema } from "./check-json-schema.js";
+import type { Problems } from "./diagnostic.js";
+import type { Node } from "./node.js";
+
+const SHELL = /(^|\/)(ba|da|z)?sh$/;
+
+/** No shell reads a list, unless the list starts one. Either way round, its author may expect the other. */
+function checkArgumentList(items: Node[], problems: Problems): void {
+  const words = items.map(({ value }) => String(value));
+  const scriptAt = words.findIndex((_, at) => SHELL.test(words[at - 2] ?? "") && /^-[a-z]*c$/.test(words[at - 1] ?? ""));
+  for (const [at, { place, value }] of items.entries()) {
+    if (at === scriptAt && expressionsIn(String(value)).length) {
+      const hint = 'write `run` as text, and read "$ODD_ARG_NAME" or "$ODD_INPUT_NAME" in it';
+      problems.warning(place, "expression-in-shell", "the shell would run what is filled in here as code", hint);
+    } else if (scriptAt < 0 && /^\$\{?ODD_/.test(String(value))) {
+      const hint = 'write `run` as text, as in: run: \'"$ODD_AGENT_DIR/tool.sh" "$ODD_ARG_PATH"\'';
+      problems.warning(place, "variable-in-list", "a list is run without a shell, so this variable stays as it is written", hint);
+    }
+  }
+}
 
 async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void> {
   const implied = toolNamesOf({ ...agent.config, tools: [] });
-  const listed = agent.config.tools.filter((tool) => typeof tool === "string");
-  const taken = new Set<string>([...BUILTIN_TOOLS, FILESYSTEM, "submit", ...implied, ...listed]);
+  const builtins: string[] = [...BUILTIN_TOOLS, FILESYSTEM];
+  const taken = new Set(["submit", ...implied]);
   for (const tool of tree.get("tools")?.items ?? []) {
     const name = tool.get("name");
     if (!name) continue;
-    if (taken.has(String(name.value))) {
+    // A rule names a built-in tool in any letter case, so it could not name this one.
+    if (taken.has(String(name.value)) || builtins.includes(String(name.value).toLowerCase())) {
       reader.problems.error(
         name.place,
         "name-clash",
@@ -20,6 +41,8 @@ async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void
       );
     }
     taken.add(String(name.value));
+    const run = tool.get("run")?.value;
+    if (Array.isArray(run)) checkArgumentList(run, reader.problems);
     const type = tool.get("parameters", "type");
     if (type && type.value !== "object") {
       reader.problems.error(

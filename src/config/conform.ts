@@ -2,7 +2,7 @@ import type { ErrorObject, ValidateFunction } from "ajv";
 import { expressionsIn } from "../core/expression.js";
 import type { Problems } from "./diagnostic.js";
 import { type Node, type Path, stepsOf } from "./node.js";
-import { keysOf, meantName, wordError } from "./schema-errors.js";
+import { isStrayMapping, meantName, wordError } from "./schema-errors.js";
 import type { Shape } from "./shape.js";
 
 /** A kind of file: what it should look like, and the precompiled validator that says whether it does. */
@@ -29,12 +29,12 @@ function awaitsVariable(path: Path, value: unknown, shape: Shape): boolean {
   return takesScalar && ENV_SECTIONS.includes(String(path[0])) && typeof value === "string" && expressionsIn(value).length > 0;
 }
 
-/** A misspelt key is one mistake, though it is both unknown and missing. */
-function isMisspelt({ keyword, params }: ErrorObject, node: Node, shape: Shape): boolean {
-  const keys = keysOf(shape);
-  return (
-    keyword === "required" && node.entries.some(([key]) => !keys.includes(key) && meantName(key, keys) === params.missingProperty)
-  );
+/** One mistake can make a key both unknown and missing. A misspelt key is told as unknown, and a stray mapping by what it lacks. */
+function isToldOtherwise({ keyword, params }: ErrorObject, value: unknown, shape: Shape): boolean {
+  if (keyword === "additionalProperties") return isStrayMapping(value, shape);
+  const { keys } = shape;
+  const isMisspelt = (key: string): boolean => !keys.includes(key) && meantName(key, keys) === params.missingProperty;
+  return keyword === "required" && Object.keys(value as object).some(isMisspelt);
 }
 
 /** Says whether the file is of a version that this odd knows. Of a newer one nothing else can be judged. */
@@ -69,13 +69,13 @@ export function conform(tree: Node, format: Format, problems: Problems): Set<str
       if (!culprit || awaitsVariable(path, value, shape) || cuts.has(culprit)) continue;
 
       const isTold = isFirst && !problems.isFull(culprit.place);
-      if (isTold && !isMisspelt(error, culprit, shape)) {
+      if (isTold && !isToldOtherwise(error, value, shape)) {
         const { code, message, hint } = wordError(error, path, value, shape);
         const place = key === undefined ? culprit.spot : (culprit.keyPlace ?? culprit.place);
         problems.error(culprit === tree ? { ...place, end: place.start } : place, code, message, hint);
       }
       const [top = error.params.missingProperty] = culpritPath;
-      damaged.add((isTold && meantName(top, keysOf(format.shape))) || top);
+      damaged.add((isTold && meantName(top, format.shape.keys)) || top);
       if (culprit !== tree) cuts.set(culprit, tree.get(...culpritPath.slice(0, -1)));
     }
     if (!cuts.size) return damaged;

@@ -5,6 +5,8 @@ import type { Files, Whereabouts } from "./files.js";
 
 const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;
 
+export const isTestFile = (file: string): boolean => /\.test\.ya?ml$/i.test(file);
+
 /** The YAML files in a folder and below it, but for those that cannot be agents or their tests. */
 export function yamlFilesIn(folder: string, files: Files, visited = new Set<string>()): string[] {
   const names = files.list(folder);
@@ -32,5 +34,23 @@ export function discover(paths: readonly string[], where: Whereabouts, noun: str
   throw new UserError(
     `Found no ${noun} in ${written.join(", ")}.`,
     "Name a file or a folder, or write a first agent with `odd init`.",
+  );
+}
+
+/** The error for a path from the command line that cannot be an agent's, if it cannot. */
+export function wrongAgentPath(written: string, { cwd, files }: Whereabouts): UserError | undefined {
+  const statOf = (name: string) => files.stat(path.resolve(cwd, name));
+  const stats = statOf(written);
+  if (stats?.isFolder === false)
+    return isTestFile(written)
+      ? new UserError(`${written} is a test file.`, "Name its agent, or run it with `odd test`.")
+      : undefined;
+  const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find(
+    (name) => statOf(name)?.isFolder === false,
+  );
+  const advice = stats ? "Name one agent file." : "Check the path (a pipe will not do), or write a new agent with `odd init`.";
+  return new UserError(
+    stats ? `${written} is a folder.` : `There is no agent file ${written}.`,
+    guess ? `Did you mean ${guess}?` : advice,
   );
 }

@@ -44,9 +44,18 @@ function merge(base: Node | undefined, over: Node, path: string): Node {
   return withValue(over, entries);
 }
 
-/** An agent file laid over its bases, with the files that were read. Undefined if one of them cannot be. */
-export function readExtended(file: string, reader: Reader, namedAt?: Node): { tree: Node; files: string[] } | undefined {
+export interface Extended {
+  tree: Node;
+  /** The files that were read. */
+  files: string[];
+  /** A base could not be read. The rest is merged all the same, so that its mistakes are told too. */
+  lacksBase: boolean;
+}
+
+/** An agent file laid over its bases. Undefined if the file itself cannot be read. */
+export function readExtended(file: string, reader: Reader, namedAt?: Node): Extended | undefined {
   const files: string[] = [];
+  let lacksBase = false;
 
   /** The file's own tree comes last. */
   function layersOf(current: string, chain: string[], at?: Node): Node[] | undefined {
@@ -66,13 +75,15 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): { tr
     if (wrong)
       reader.problems.error(wrong.spot, "wrong-type", "extends must be a path or a list of paths", "write extends: ./base.yaml");
     const layers = wrong ? [undefined] : bases.map((base) => layersOf(reader.pathOf(base), [...chain, current], base));
-    if (layers.includes(undefined)) return undefined;
+    lacksBase ||= layers.includes(undefined);
 
     const isOwn = (key: string): boolean => chain.length === 0 || (key !== "name" && key !== "partial");
     const kept = tree.entries.filter(([key]) => key !== "extends" && !key.startsWith("x-") && isOwn(key));
-    return [...(layers as Node[][]).flat(), withValue(tree, new Map(kept))];
+    // While `extends` stands in a file, the schema does not ask it for a provider and a model.
+    if (lacksBase) kept.push(["extends", new Node([], tree.place)]);
+    return [...layers.flatMap((layer) => layer ?? []), withValue(tree, new Map(kept))];
   }
 
   const tree = layersOf(file, [], namedAt)?.reduce<Node | undefined>((base, layer) => merge(base, layer, ""), undefined);
-  return tree && { tree, files: [...new Set([file, ...files])] };
+  return tree && { tree, files: [...new Set([file, ...files])], lacksBase };
 }

@@ -1,16 +1,17 @@
 import path from "node:path";
-import { UserError } from "../core/errors.js";
 import { quote } from "../core/words.js";
 import { type AgentDefinition, SELF } from "./agent-config.js";
 import type { Subject } from "./check.js";
 import { checkExpressions } from "./check-expressions.js";
 import { checkInputs } from "./check-inputs.js";
+import { readSchemaValues } from "./check-json-schema.js";
 import { checkModels } from "./check-models.js";
 import { checkRules } from "./check-rules.js";
 import { checkSandbox } from "./check-sandbox.js";
 import { checkTools } from "./check-tools.js";
 import { conform } from "./conform.js";
 import { InvalidFileError, isError } from "./diagnostic.js";
+import { wrongAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
 import type { Whereabouts } from "./files.js";
 import { AGENT_FORMAT } from "./formats.js";
@@ -27,6 +28,7 @@ export interface ReadAgent {
   agent: AgentDefinition;
   /** Where the file says that it is partial, if it does. */
   partial?: Node;
+  lacksBase: boolean;
 }
 
 /** Reads agents and their sub-agents. What it gives is as much as could be read, and fit to run only if nothing was reported. */
@@ -40,8 +42,8 @@ export class AgentReader extends Reader {
 
   /** For a file that is to be run, not only extended. */
   async readWhole(file: string, namedAt?: Node, callers?: readonly string[]): Promise<AgentDefinition | undefined> {
-    const { agent, partial } = (await this.read(file, namedAt, callers)) ?? {};
-    if (!partial) return agent;
+    const { agent, partial, lacksBase } = (await this.read(file, namedAt, callers)) ?? {};
+    if (!partial) return lacksBase ? undefined : agent;
     this.problems.error(
       (namedAt ?? partial).place,
       "partial",
@@ -54,14 +56,15 @@ export class AgentReader extends Reader {
   async #read(file: string, namedAt: Node | undefined, callers: readonly string[]): Promise<ReadAgent | undefined> {
     const extended = readExtended(file, this, namedAt);
     if (!extended) return undefined;
-    const { tree } = extended;
+    const { tree, lacksBase } = extended;
     const damaged = conform(tree, AGENT_FORMAT, this.problems);
     const partial = tree.get("partial")?.value === true ? tree.get("partial") : undefined;
-    const trusts = (...keys: string[]): boolean => !partial && !keys.some((key) => damaged.has(key));
+    const trusts = (...keys: string[]): boolean => !partial && !lacksBase && !keys.some((key) => damaged.has(key));
 
     const inputs = trusts("inputs") ? (tree.get("inputs")?.entries.map(([name]) => name) ?? []) : undefined;
     checkExpressions(tree, inputs, this.problems);
     checkInputs(tree, this.problems);
+    readSchemaValues(tree);
     const prompt = readPrompt(tree, inputs, this);
     const { subAgents, isWhole } = await this.#readSubAgents(tree, [...callers, file]);
     if (!isWhole) damaged.add("agents");
@@ -81,7 +84,7 @@ export class AgentReader extends Reader {
     await checkTools(subject);
     checkRules(subject);
     checkSandbox(subject);
-    return { agent, partial };
+    return { agent, partial, lacksBase };
   }
 
   async #readSubAgents(tree: Node, callers: string[]): Promise<{ subAgents: AgentDefinition[]; isWhole: boolean }> {
@@ -116,13 +119,7 @@ export async function loadAgent(written: string, where: Whereabouts): Promise<Ag
   const agent = await reader.readWhole(file);
   const findings = reader.problems.findings(where.cwd);
   if (agent && !findings.some(isError)) return { ...agent, warnings: findings.filter(({ code }) => WARNS_AT_RUN.test(code)) };
-  if (where.files.stat(file)) throw new InvalidFileError(findings);
-
-  const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find((name) =>
-    where.files.stat(path.resolve(where.cwd, name)),
-  );
-  const fix = guess ? `Did you mean ${guess}?` : "Check the path, or write a new agent with `odd init`.";
-  throw Object.assign(new UserError(`There is no agent file ${written}.`, fix), {
-    diagnostics: new InvalidFileError(findings).diagnostics,
-  });
+  const invalid = new InvalidFileError(findings);
+  const wrongPath = wrongAgentPath(written, where);
+  throw wrongPath ? Object.assign(wrongPath, { diagnostics: invalid.diagnostics }) : invalid;
 }

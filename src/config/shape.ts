@@ -48,6 +48,10 @@ export class Shape {
     return !this.types.length;
   }
 
+  get keys(): string[] {
+    return Object.keys(this.schema.properties ?? {});
+  }
+
   get item(): Shape {
     return this.#inner(this.schema.items);
   }

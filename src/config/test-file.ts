@@ -20,8 +20,6 @@ export interface Suite {
   tests: TestCase[];
 }
 
-export const isTestFile = (file: string): boolean => /\.test\.ya?ml$/i.test(file);
-
 /** A test's name as part of a file's name. */
 export function slugOf(name: string): string {
   const words = name

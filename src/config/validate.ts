@@ -1,9 +1,9 @@
 import { relativePath } from "../core/paths.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "./diagnostic.js";
-import { discover } from "./discover.js";
+import { discover, isTestFile } from "./discover.js";
 import type { Whereabouts } from "./files.js";
 import { AgentReader } from "./load.js";
-import { isTestFile, readSuite } from "./test-file.js";
+import { readSuite } from "./test-file.js";
 
 export interface Validation<Entry = Diagnostic> {
   ok: boolean;

@@ -1,8 +1,20 @@
-import { type Alias, type Document, isAlias, isMap, isScalar, isSeq, type ParsedNode, visit, type YAMLMap } from "yaml";
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  type ParsedNode,
+  visit,
+  type YAMLMap,
+  type YAMLSeq,
+} from "yaml";
 import { quote } from "../core/words.js";
 import { type Place, type Problems, type Source, startOf } from "./diagnostic.js";
 import { Node, type Scalar } from "./node.js";
 import type { Shape } from "./shape.js";
+import { restOfItem, restOfValue } from "./stray-commas.js";
 import { DEEPEST, parseYaml, TOO_DEEP } from "./yaml-syntax.js";
 
 /** How much aliases may add to a file, in values; a long text counts as several. */
@@ -36,20 +48,31 @@ class TreeBuilder {
     if (isAlias(yaml)) return this.#expand(yaml, place, shape, depth);
     if (isMap(yaml) && this.source.text.startsWith("{{", place.start)) return this.#needsQuotes(place, "a mapping");
     if (isMap(yaml)) return new Node(this.#entries(yaml as YAMLMap.Parsed, shape, depth), place);
-    if (isSeq(yaml)) {
-      const items = (yaml.items as ParsedNode[]).map((item) => this.build(item, shape.item, depth + 1));
-      return new Node(items, place);
-    }
+    if (isSeq(yaml)) return new Node(this.#items(yaml as YAMLSeq.Parsed<ParsedNode>, shape, depth), place);
     if (yaml.source === "~" && yaml.value === null && shape.types.includes("string")) return this.#needsQuotes(place, "null");
     const written = yaml.source ?? "";
     const value = isJsonScalar(yaml.value) ? yaml.value : written;
     return Object.assign(new Node(shape.read(value, written), place), { written });
   }
 
+  #items({ items, flow }: YAMLSeq.Parsed<ParsedNode>, shape: Shape, depth: number): Node[] {
+    const nodes: Node[] = [];
+    let next = 0;
+    for (const [index, item] of items.entries()) {
+      if (index < next) continue;
+      const rest = flow ? restOfItem(items, index) : [];
+      next = index + 1 + rest.length;
+      nodes.push(this.#rejoin(item, rest) ?? this.build(item, shape.item, depth + 1));
+    }
+    return nodes;
+  }
+
   #entries(yaml: YAMLMap.Parsed, shape: Shape, depth: number): Map<string, Node> {
     const own = new Map<string, Node>();
     let merged: [string, Node][] = [];
-    for (const { key, value } of yaml.items) {
+    let next = 0;
+    for (const [index, { key, value }] of yaml.items.entries()) {
+      if (index < next) continue;
       const keyPlace = key?.range ? this.#placeOf(key) : this.#placeOf(yaml as ParsedNode);
       if (!isScalar(key)) {
         this.problems.error(keyPlace, "syntax", "a key must be plain text", "quote a value that starts with { or [");
@@ -66,7 +89,9 @@ class TreeBuilder {
       if (own.has(name))
         this.problems.error(keyPlace, "duplicate-key", `the key ${quote(name)} is repeated`, "keep one of the two");
       const inner = shape.key(name);
-      const node = value ? this.build(value, inner, depth + 1) : new Node(null, keyPlace);
+      const rest = yaml.flow ? restOfValue(yaml.items, index, shape) : [];
+      next = index + 1 + rest.length;
+      const node = value ? (this.#rejoin(value, rest) ?? this.build(value, inner, depth + 1)) : new Node(null, keyPlace);
       own.set(name, Object.assign(node, { keyPlace, removes: node.value === null && inner.types.includes("null") }));
     }
     return merged.length ? new Map([...merged, ...own]) : own;
@@ -95,6 +120,13 @@ class TreeBuilder {
       this.#targets = targets;
     }
     return this.#targets.get(alias);
+  }
+
+  #rejoin(first: ParsedNode, rest: ParsedNode[]): Node | undefined {
+    const last = rest.at(-1);
+    return (
+      last && this.#needsQuotes({ ...this.#placeOf(first), end: this.#placeOf(last).end }, "several values, parted at the commas")
+    );
   }
 
   /** Goes on as if the quotes were there. */

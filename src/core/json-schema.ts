@@ -1,14 +1,23 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
+import { attempt } from "./errors.js";
 import type { JsonObject } from "./json.js";
 
 const compiled = new Map<string, Promise<ValidateFunction>>();
+
+/** In Unicode mode, which AJV asks for, common patterns such as `\d\-\d` and `[\w-.]` are errors. AJV wants the `code` too. */
+const regExp = Object.assign(
+  (pattern: string, flags: string) => attempt(() => new RegExp(pattern, flags)) ?? new RegExp(pattern),
+  {
+    code: "new RegExp",
+  },
+);
 
 async function compile(schema: JsonObject): Promise<ValidateFunction> {
   // With `$async`, AJV would give a promise, which passes for a yes.
   const { $schema, $async: _async, ...rest } = schema;
   const isDraft7 = /draft-0\d/.test(String($schema)) || (!$schema && /"items":\[/.test(JSON.stringify(rest)));
   const Ajv = isDraft7 ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
-  return new Ajv({ allErrors: true, strict: false, validateFormats: false, logger: false }).compile(rest);
+  return new Ajv({ allErrors: true, strict: false, validateFormats: false, logger: false, code: { regExp } }).compile(rest);
 }
 
 /** Compiles a schema that is not odd's own. AJV is slow to load, so nothing does this until it must. Rejects an invalid one. */

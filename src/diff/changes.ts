@@ -1,10 +1,9 @@
 import path from "node:path";
 import { type AgentDefinition, toolNamesOf } from "../config/agent-config.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
-import { yamlFilesIn } from "../config/discover.js";
+import { isTestFile, wrongAgentPath, yamlFilesIn } from "../config/discover.js";
 import type { Whereabouts } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
-import { isTestFile } from "../config/test-file.js";
 import { UserError } from "../core/errors.js";
 import { unique } from "../core/json.js";
 import { relativePath } from "../core/paths.js";
@@ -23,6 +22,8 @@ async function readAgent(file: string, where: Whereabouts): Promise<{ agent: Age
 
 export async function changesBetween(oldFile: string, newFile: string, where: Whereabouts): Promise<Change[]> {
   const { cwd, files } = where;
+  const wrongPath = wrongAgentPath(oldFile, where) ?? wrongAgentPath(newFile, where);
+  if (wrongPath) throw wrongPath;
   const before = await readAgent(path.resolve(cwd, oldFile), where);
   const after = await readAgent(path.resolve(cwd, newFile), where);
   return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd });

@@ -1,5 +1,5 @@
 import { type Duration, toMilliseconds } from "../core/duration.js";
-import { asText, expressionsIn, fill, variableFor } from "../core/expression.js";
+import { asText, type Expression, expressionsIn, fill, variableFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
 import type { ToolSpec } from "../core/tool.js";
 import type { Builtin } from "./builtin.js";
@@ -15,10 +15,14 @@ interface Declared extends ToolSpec {
 
 /** Each expression fills in within its one argument, and an argument that names an absent value is dropped. */
 function fillArguments(templates: string[], values: Record<string, JsonObject>): string[] {
-  const lookUp = ({ scope = "", name }: { scope?: string; name: string }): unknown =>
+  const lookUp = ({ scope = "", name }: Expression): unknown =>
     Object.hasOwn(values[scope] ?? {}, name) ? (values[scope]?.[name] ?? undefined) : undefined;
+  const absentIn = (template = ""): Expression | undefined => expressionsIn(template).find((each) => lookUp(each) === undefined);
+  // Were the program dropped, its first argument would run in its place.
+  const needed = absentIn(templates[0]);
+  if (needed) throw new Error(`Give "${needed.name}": it names the program to run.`);
   return templates
-    .filter((template) => expressionsIn(template).every((expression) => lookUp(expression) !== undefined))
+    .filter((template) => !absentIn(template))
     .map((template) => fill(template, (expression) => asText(lookUp(expression))));
 }
 

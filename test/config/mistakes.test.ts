@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { prettyFinding } from "../../src/cli/findings.js";
-import { findingsOf, HEAD } from "../support/definitions.js";
+import { findingsOf, HEAD, load } from "../support/definitions.js";
 
 const PLAIN = new Proxy({}, { get: () => (text) => text });
 const tool = (rest) => `tools:\n  - name: probe\n    description: Probes.\n    ${rest}`;
@@ -46,6 +46,20 @@ const MISTAKES = {
   "a scalar for a list": agent("tools: shell"),
   "another runner's tool": agent("tools: [bash]"),
   "a built-in tool as a mapping": agent("tools:\n  - name: shell"),
+  "a built-in tool with settings": agent("tools: [{ shell: { timeout: 5 } }]"),
+  "a tool that another key brings": agent("tools: [delegate]"),
+  "tools without brackets": agent("tools: shell, filesystem"),
+  "a mapping for a list": agent("sandbox: { env: { A: b } }"),
+  "a list for a mapping": agent("inputs: [a, b]"),
+  "a colon in a part of the prompt": agent("system_prompt:\n  - Rule: be brief"),
+  "a bare comma in a rule": agent("tools: [shell]\npermissions: { deny: [shell(a, b, c), shell(d)] }"),
+  "a bare comma in a mapping": agent("inputs: { a: { description: One, two, or three, default: x } }"),
+  "a bare comma in a header": whole("provider: { name: echo, headers: { Accept: a, b } }\nmodel: m"),
+  "a command tool named like a built-in, in capitals": agent("tools:\n  - { name: Shell, description: d, run: x }"),
+  "a variable in an argument list": agent(tool("run: [$ODD_AGENT_DIR/probe.sh]")),
+  "an expression in the script of an argument list": agent(`inputs: { a: {} }\n${tool("run: [sh, -c, 'echo ${{ inputs.a }}']")}`),
+  "a type in place of a schema": agent("output: { properties: { a: string } }"),
+  "a missing base": whole("extends: gone.yaml\ntask: ${{ inputs.a }}\npermissions: { allow: [shell] }"),
   "a command tool with only a name": agent("tools:\n  - name: probe"),
   "a command tool named like a built-in": agent("tools:\n  - { name: read, description: d, run: x }"),
   "a bad duration": agent("sandbox: { timeout: soon }"),
@@ -120,6 +134,28 @@ test("mistakes of every stage are told at once, in the order of their lines", as
     "7 invalid-schema",
     "7 invalid-schema",
   ]);
+});
+
+test("a base that cannot be read does not hide the other mistakes", async () => {
+  const findings = await findingsOf(whole("extends: gone.yaml\ntols: []\nsystem_prompt: { file: gone.md }"));
+  expect(findings.map(({ line, code }) => `${line} ${code}`)).toEqual(["1 missing-file", "2 unknown-key", "3 missing-file"]);
+});
+
+test.each([
+  tool("run: [find, ., (, -name, a, )]"),
+  tool(`run: [sh, -c, '"$ODD_AGENT_DIR/probe.sh" "$1"', sh, '\${{ args.a }}']\n    parameters: { properties: { a: {} } }`),
+  "inputs: { a, b }\nlimits: { turns: 5, time }",
+])("%j only looks like a mistake", async (text) => {
+  expect(await findingsOf(agent(text))).toEqual([]);
+});
+
+test("a schema of the user's own is read as people type it", async () => {
+  const field = String.raw`{ type: string, maxLength: "9", pattern: '^\d\-[\w-.]$', enum: [no, "1"] }`;
+  const { config } = await load(agent(`output: { additionalProperties: no, properties: { minimum: ${field} } }`));
+  expect(config.output).toMatchObject({
+    additionalProperties: false,
+    properties: { minimum: { maxLength: 9, enum: ["no", "1"] } },
+  });
 });
 
 const RANDOM = "q7Zt0123456789abcdefGHIJklmn";
