@@ -16,7 +16,8 @@ const shown = (text: string): string => visibleText(text).replaceAll("\n", "\\n"
 function tally(changes: Change[]): string {
   if (!changes.length) return "No agent has changed.";
   const widening = changes.filter(({ effect }) => effect === "widens").length;
-  return `${count(changes.length, "change")}, of which ${widening ? count(widening, "widens", "widen") : "none widens"} what an agent may do.`;
+  const share = widening ? count(widening, "widens", "widen") : "none widens";
+  return `${count(changes.length, "change")}, of which ${share} what an agent may do.`;
 }
 
 function textLines(changes: Change[]): string[] {

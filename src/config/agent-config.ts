@@ -2,7 +2,7 @@ import type { BuiltinName } from "../catalog/tools.js";
 import type { Duration } from "../core/duration.js";
 import type { Isolation } from "../core/events.js";
 import type { Network } from "../core/hosts.js";
-import type { JsonObject } from "../core/json.js";
+import { type JsonObject, unique } from "../core/json.js";
 import type { Skill } from "../core/skill.js";
 import type { AgentFile } from "../generated/agent-file.js";
 import type { Finding } from "./diagnostic.js";
@@ -99,6 +99,16 @@ export function toolNamesOf(config: AgentConfig): string[] {
   const listed = config.tools.map((tool) => (typeof tool === "string" ? tool : tool.name));
   return [...listed, ...Object.entries(implied).flatMap(([name, has]) => (has ? [name] : []))];
 }
+
+/** The same, with `SERVER__*` for the tools of each server. */
+export const toolPatternsOf = (config: AgentConfig): string[] => [
+  ...toolNamesOf(config),
+  ...Object.keys(config.mcp).map((server) => `${server}__*`),
+];
+
+/** The tools that an agent's rules hold for: its sub-agents' too. */
+export const familyToolsOf = (agent: AgentDefinition): string[] =>
+  unique(familyOf(agent).flatMap(({ config }) => toolPatternsOf(config)));
 
 export function runsCommands(config: AgentConfig): boolean {
   return (

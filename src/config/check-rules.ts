@@ -1,19 +1,10 @@
 import { BUILTIN_TOOLS, FILESYSTEM } from "../catalog/tools.js";
-import { unique } from "../core/json.js";
-import { namesTool, parseRule, type Rule, SUBJECTS } from "../core/rule.js";
+import { mayApply, mayOverlap, namesTool, parseRule, type Rule, SUBJECTS } from "../core/rule.js";
 import { listOf, quote } from "../core/words.js";
-import { familyOf, toolNamesOf } from "./agent-config.js";
+import { familyToolsOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
 import type { Node } from "./node.js";
 import { meantName } from "./schema-errors.js";
-
-/** Whether some text could match both. It looks only at the ends, so in doubt it says yes. */
-function mayOverlap(a: string, b: string): boolean {
-  const [partsA, partsB] = [a.split("*"), b.split("*")];
-  if (partsA.length === 1 && partsB.length === 1) return a === b;
-  const [startA = "", startB = "", endA = "", endB = ""] = [partsA[0], partsB[0], partsA.at(-1), partsB.at(-1)];
-  return (startA.startsWith(startB) || startB.startsWith(startA)) && (endA.endsWith(endB) || endB.endsWith(endA));
-}
 
 function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   const shared = tools.filter((tool) => namesTool(ask, tool) && namesTool(allow, tool));
@@ -24,10 +15,7 @@ function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
 }
 
 export function checkRules({ agent, tree, reader: { problems }, trusts }: Subject): void {
-  // A caller's rules hold for its sub-agents, so their tools count.
-  const family = familyOf(agent).map(({ config }) => config);
-  const tools = unique(family.flatMap(toolNamesOf));
-  const servers = family.flatMap((config) => Object.keys(config.mcp));
+  const tools = familyToolsOf(agent);
 
   function check(node: Node): Rule | undefined {
     const rule = parseRule(String(node.value));
@@ -47,11 +35,10 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
         );
       }
     }
-    const isUsed = tools.some((tool) => namesTool(rule, tool)) || servers.some((server) => mayOverlap(rule.tool, `${server}__*`));
     // A base's guards add up, so they may be about built-in tools that this agent does not have.
     const isSpare = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
-    if (isUsed || isSpare || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;
-    const choices = [...tools, ...(tools.includes("read") ? [FILESYSTEM] : []), ...servers.map((server) => `${server}__*`)];
+    if (mayApply(rule, tools) || isSpare || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;
+    const choices = [...tools, ...(tools.includes("read") ? [FILESYSTEM] : [])];
     const meant = meantName(rule.tool, choices);
     const hint = meant
       ? `did you mean "${meant}"?`

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
+import { hideKeys } from "../config/without-secrets.js";
 import { type Duration, toMilliseconds } from "../core/duration.js";
-import { quote } from "../core/words.js";
 
 export type Effect = "widens" | "narrows" | "neutral";
 
@@ -20,7 +20,8 @@ export const widens = (message: string): Verdict => ({ effect: "widens", message
 export const narrows = (message: string): Verdict => ({ effect: "narrows", message });
 export const neutral = (message: string): Verdict => ({ effect: "neutral", message });
 
-const shown = (value: unknown): string => (value === undefined ? "not set" : quote(value));
+/** In full: what matters in a command may stand at its end. */
+export const shown = (value: unknown): string => hideKeys(JSON.stringify(value) ?? "not set");
 
 export function changed(effect: Effect, before: unknown, after: unknown): Verdict[] {
   return isDeepStrictEqual(before, after) ? [] : [{ effect, message: `was ${shown(before)}, is now ${shown(after)}` }];

@@ -1,5 +1,5 @@
 import path from "node:path";
-import { type AgentDefinition, toolNamesOf } from "../config/agent-config.js";
+import { type AgentDefinition, toolPatternsOf } from "../config/agent-config.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
 import { isTestFile, wrongAgentPath, yamlFilesIn } from "../config/discover.js";
 import type { Whereabouts } from "../config/files.js";
@@ -42,7 +42,7 @@ async function wholeAgentAt(file: string, where: Whereabouts): Promise<AgentDefi
 
 function describeNew({ config }: AgentDefinition): Verdict {
   const { network, read_only, isolation } = config.sandbox;
-  const tools = [...toolNamesOf(config), ...Object.keys(config.mcp).map((server) => `${server}__*`)];
+  const tools = toolPatternsOf(config);
   const reach = typeof network === "boolean" ? (network ? "any host" : "no network") : network.join(", ");
   return widens(
     `a new agent, with ${tools.join(", ") || "no tools"}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`,

@@ -1,6 +1,8 @@
+import path from "node:path";
 import { type AgentConfig, type AgentDefinition, type Route, SELF } from "../config/agent-config.js";
 import {
   applyRules,
+  beyond,
   byName,
   type Change,
   isNeutral,
@@ -14,13 +16,17 @@ import {
 import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./guard-rules.js";
 import { ROUTE_RULES } from "./model-rules.js";
 import { inputs, servers, skills, tools } from "./tool-rules.js";
-import { type Comparison, programsOf, shownPath } from "./version.js";
+import { type Comparison, programsOf, shownPath, type Version } from "./version.js";
 
 function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
-  const numbered = (routes: Route[]) => routes.map((route, index): [string, Route] => [String(index), route]);
+  // Those that are on both sides are left out, so that dropping the first does not read as a change to all the others.
+  const [gone, come] = [beyond(before, after), beyond(after, before)];
+  if (!gone.length && !come.length) return isNeutral(before, after).map(() => neutral("is tried in another order"));
+  const numberOf = (rank: number): string => (come[rank] ? String(after.indexOf(come[rank])) : `gone ${rank}`);
+  const numbered = (routes: Route[]) => routes.map((route, rank): [string, Route] => [numberOf(rank), route]);
   const label = ({ provider, model }: Route): string =>
     `${provider.name}/${model.id}${provider.base_url ? ` at ${provider.base_url}` : ""}`;
-  return byName(numbered(before), numbered(after), {
+  return byName(numbered(gone), numbered(come), {
     added: (route) => widens(`may fall back to ${label(route)}`),
     removed: (route) => narrows(`no longer falls back to ${label(route)}`),
     kept: (from, to) => applyRules(ROUTE_RULES, from, to, comparison),
@@ -43,9 +49,13 @@ function subAgents(comparison: Comparison): Verdict[] {
   });
 }
 
+/** Two files that are compared differ in their names anyway. */
+const isNamedByFile = ({ agent }: Version): boolean => agent.config.name === path.parse(agent.file).name;
+
 /** What a change to each key of an agent means. In doubt, it widens. */
 export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
-  name: isNeutral,
+  name: (before, after, comparison) =>
+    [comparison.before, comparison.after].every(isNamedByFile) ? [] : isNeutral(before, after),
   description: reworded,
   ...ROUTE_RULES,
   fallback,

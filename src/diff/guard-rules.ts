@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AgentConfig, SandboxConfig } from "../config/agent-config.js";
+import { type AgentConfig, familyToolsOf, type SandboxConfig } from "../config/agent-config.js";
 import { ISOLATION_STRENGTH } from "../config/check-sandbox.js";
 import { toMilliseconds } from "../core/duration.js";
 import { allowsEntry, type Network } from "../core/hosts.js";
 import { isInside, isInsideAny } from "../core/paths.js";
-import { namesTool, parseRule } from "../core/rule.js";
-import { quote } from "../core/words.js";
-import { beyond, ceiling, changed, narrows, type Rules, timeCeiling, type Verdict, widens } from "./change.js";
+import { includesRule, mayApply, namesTool, parseRule, type Rule } from "../core/rule.js";
+import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "./change.js";
 import { type Comparison, shownPath, type Version } from "./version.js";
 
 const writable = ({ agent: { config } }: Version): string[] => [
@@ -82,36 +81,45 @@ export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
   timeout: timeCeiling,
 };
 
-/** Only where it is certain: the same rule, or one about the whole tool. */
-function coversRule(outerText: string, innerText: string): boolean {
-  const [outer, inner] = [parseRule(outerText), parseRule(innerText)];
-  if (!outer || !inner) return outerText === innerText;
-  return outer.tool === inner.tool && (outer.pattern === undefined || outer.pattern === inner.pattern);
+const rulesIn = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
+
+/** The rules that `others` do not account for. */
+const rulesBeyond = (texts: string[], others: string[]): Rule[] => beyond(rulesIn(texts), rulesIn(others), includesRule);
+
+/** A guard that goes together with its tool sets nothing free. */
+function dropped(before: string[], after: string[], { after: { agent } }: Comparison): Rule[] {
+  return rulesBeyond(before, after).filter((rule) => mayApply(rule, familyToolsOf(agent)));
+}
+
+/** An exception matters only where there is a question about its tool. */
+function isAskedAbout(allow: Rule, { agent }: Version): boolean {
+  const tools = familyToolsOf(agent).filter((tool) => mayApply(allow, [tool]));
+  return rulesIn(agent.config.permissions.ask).some((ask) => mayApply(ask, tools));
 }
 
 export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
-  deny: (before, after) => [
-    ...beyond(before, after, coversRule).map((rule) => widens(`no longer denies ${rule}`)),
-    ...beyond(after, before, coversRule).map((rule) => narrows(`denies ${rule}`)),
+  deny: (before, after, comparison) => [
+    ...dropped(before, after, comparison).map(({ text }) => widens(`no longer denies ${text}`)),
+    ...rulesBeyond(after, before).map(({ text }) => narrows(`denies ${text}`)),
   ],
   ask: (before, after, comparison) => [
-    ...beyond(before, [...after, ...comparison.after.agent.config.permissions.deny], coversRule).map((rule) =>
-      widens(`no longer asks about ${rule}`),
+    ...dropped(before, [...after, ...comparison.after.agent.config.permissions.deny], comparison).map(({ text }) =>
+      widens(`no longer asks about ${text}`),
     ),
-    ...beyond(after, before, coversRule).map((rule) => narrows(`asks about ${rule}`)),
+    ...rulesBeyond(after, before).map(({ text }) => narrows(`asks about ${text}`)),
   ],
-  allow: (before, after, comparison) => {
-    // An exception to questions that were not asked before takes nothing away.
-    const didAsk = comparison.before.agent.config.permissions.ask.length > 0;
-    return [
-      ...beyond(after, before, coversRule).flatMap((rule) => (didAsk ? [widens(`allows ${rule} without asking`)] : [])),
-      ...beyond(before, after, coversRule).map((rule) => narrows(`no longer allows ${rule} without asking`)),
-    ];
-  },
+  allow: (before, after, comparison) => [
+    ...rulesBeyond(after, before)
+      .filter((rule) => isAskedAbout(rule, comparison.before))
+      .map(({ text }) => widens(`allows ${text} without asking`)),
+    ...rulesBeyond(before, after)
+      .filter((rule) => isAskedAbout(rule, comparison.after))
+      .map(({ text }) => narrows(`no longer allows ${text} without asking`)),
+  ],
 };
 
 function hasFreeShell({ agent: { config } }: Version): boolean {
-  const rules = [...config.permissions.deny, ...config.permissions.ask].flatMap((text) => parseRule(text) ?? []);
+  const rules = rulesIn([...config.permissions.deny, ...config.permissions.ask]);
   return config.tools.includes("shell") && !rules.some((rule) => rule.pattern === undefined && namesTool(rule, "shell"));
 }
 
@@ -119,8 +127,8 @@ type Script = { run: string; match?: string; timeout?: string | number };
 
 /** A hook or a check is a guard, but also a command: new to an agent that could not run any, it widens. */
 export function scripts(before: Script[], after: Script[], comparison: Comparison): Verdict[] {
-  const isSame = (a: Script, b: Script): boolean => a.run === b.run && (a.match ?? "*") === (b.match ?? "*");
-  const describe = ({ run, match }: Script): string => `${quote(run.trim())}${match ? ` for ${match}` : ""}`;
+  const isSame = (a: Script, b: Script): boolean => a.run.trim() === b.run.trim() && (a.match ?? "*") === (b.match ?? "*");
+  const describe = ({ run, match }: Script): string => `${shown(run.trim())}${match ? ` for ${match}` : ""}`;
   const judgeNew = hasFreeShell(comparison.before) ? narrows : widens;
   const fallback = ({ agent }: Version): number => toMilliseconds(agent.config.sandbox.timeout) / 1000;
   const timeouts = after.flatMap((script) => {

@@ -1,29 +1,39 @@
+import { isDeepStrictEqual } from "node:util";
 import { type AgentConfig, type CommandToolConfig, type McpConfig, scriptsOf } from "../config/agent-config.js";
 import { variableFor } from "../core/expression.js";
+import type { JsonObject } from "../core/json.js";
 import type { Skill } from "../core/skill.js";
 import { matchesWildcard } from "../core/wildcard.js";
-import { quote } from "../core/words.js";
 import {
   anyChangeWidens,
   applyRules,
   beyond,
   byName,
   changed,
+  isNeutral,
   narrows,
   neutral,
   type Rules,
   reworded,
   sentValues,
+  shown,
   timeCeiling,
   type Verdict,
   widens,
 } from "./change.js";
 import { type Comparison, shownPath } from "./version.js";
 
+/** A schema without its descriptions. */
+const withoutWords = (schema: JsonObject): unknown =>
+  JSON.parse(JSON.stringify(schema, (key, value) => (key === "description" && typeof value === "string" ? undefined : value)));
+
 export const COMMAND_TOOL_RULES: Rules<CommandToolConfig, Comparison> = {
   name: anyChangeWidens,
   description: reworded,
-  parameters: (before, after) => anyChangeWidens(before, after).map(() => widens("takes other arguments")),
+  parameters: (before, after) =>
+    isDeepStrictEqual(withoutWords(before), withoutWords(after))
+      ? isNeutral(before, after).map(() => neutral("the text changed"))
+      : [widens("takes other arguments")],
   run: anyChangeWidens,
   timeout: (before, after, comparison) =>
     before === after
@@ -38,7 +48,7 @@ export function tools(before: AgentConfig["tools"], after: AgentConfig["tools"],
   const named = (list: AgentConfig["tools"]) =>
     list.map((tool): [string, typeof tool] => [typeof tool === "string" ? tool : tool.name, tool]);
   return byName(named(before), named(after), {
-    added: (tool, name) => widens(`gains the tool ${name}${typeof tool === "string" ? "" : `, which runs ${quote(tool.run)}`}`),
+    added: (tool, name) => widens(`gains the tool ${name}${typeof tool === "string" ? "" : `, which runs ${shown(tool.run)}`}`),
     removed: (_tool, name) => narrows(`loses the tool ${name}`),
     kept: (from, to) =>
       typeof from === "string" || typeof to === "string" ? [] : applyRules(COMMAND_TOOL_RULES, from, to, comparison),
@@ -70,7 +80,7 @@ export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], c
   return byName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
     added: ({ server: { url, command, args = [], isolated } }, name) =>
       widens(
-        `gains the server ${name}: ${url ?? `${quote([command, ...args].join(" "))}, ${isolated ? "in" : "outside"} the sandbox`}`,
+        `gains the server ${name}: ${url ? shown(url) : `${shown([command, ...args].join(" "))}, ${isolated ? "in" : "outside"} the sandbox`}`,
       ),
     removed: (_server, name) => narrows(`loses the server ${name}`),
     kept: (from, to) => [

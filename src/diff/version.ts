@@ -26,5 +26,7 @@ export function programsOf({ agent, files }: Version): [name: string, content: s
       .map((word) => path.join(agent.mcpFolders[name] ?? "", word)),
   );
   const programs = [...namedScriptsOf(agent), ...ofServers].filter((file) => files.stat(file)?.isFolder === false);
-  return programs.map((file) => [relativePath(path.dirname(agent.file), file), Buffer.from(files.read(file)).toString("latin1")]);
+  // Git may check a file out with other line ends than it has stored.
+  const contentOf = (file: string): string => Buffer.from(files.read(file)).toString("latin1").replaceAll("\r\n", "\n");
+  return programs.map((file) => [relativePath(path.dirname(agent.file), file), contentOf(file)]);
 }

@@ -42,15 +42,18 @@ const FILES = {
   "agents/large.yaml": { ...BASE, name: "helper" },
 };
 
-async function effects(before, after) {
+async function changesOf(before, after) {
   const project = new Project({ ...FILES, "agents/old.yaml": { ...BASE, ...before }, "agents/new.yaml": { ...BASE, ...after } });
-  const changes = await changesBetween("agents/old.yaml", "agents/new.yaml", {
+  return changesBetween("agents/old.yaml", "agents/new.yaml", {
     cwd: project.folder,
     home: "/home",
     files: diskFiles,
   });
-  return [...new Set(changes.map(({ effect }) => effect))].sort();
 }
+
+const effects = async (before, after) => [...new Set((await changesOf(before, after)).map(({ effect }) => effect))].sort();
+const guards = (permissions) => ({ permissions });
+const fallbacks = (...names) => ({ fallback: names.map((provider) => ({ provider, model: "m" })) });
 
 const sandbox = (settings) => ({ sandbox: { root: "../root", ...settings } });
 const server = (settings) => ({ mcp: { s: { command: "server", ...settings } } });
@@ -88,6 +91,11 @@ describe.each([
   ["a dropped denial", { permissions: { deny: ["shell(rm *)"] } }, {}],
   ["a dropped question", { permissions: { ask: ["shell"] } }, {}],
   ["an exception", { permissions: { ask: ["shell"] } }, { permissions: { ask: ["shell"], allow: ["shell(ls*)"] } }],
+  ["a denial of fewer commands", guards({ deny: ["shell(git *)"] }), guards({ deny: ["shell(git push*)"] })],
+  ["a denial of fewer tools", guards({ deny: ["filesystem"] }), guards({ deny: ["read(*.pem)"] })],
+  ["a broader exception", guards({ ask: ["*"], allow: ["shell(npm test*)"] }), guards({ ask: ["*"], allow: ["shell(npm *)"] })],
+  ["a dropped question with its exception", guards({ ask: ["read", "shell"], allow: ["shell(ls)"] }), guards({ ask: ["read"] })],
+  ["a fallback before another", fallbacks("xai"), fallbacks("groq", "xai")],
   ["a dropped hook", { hooks: { before_tool: [{ run: "guard" }] } }, {}],
   ["a dropped check", { checks: ["npm test"] }, {}],
   ["more turns", {}, { limits: { turns: 101 } }],
@@ -119,6 +127,10 @@ test.each([
   ],
   ["reordered patterns", sandbox({ hide: ["!a.pem", "*.pem"] }), sandbox({ hide: ["*.pem", "!a.pem"] })],
   ["a narrower root under an anchored pattern", sandbox({ root: "..", hide: ["root/keys"] }), sandbox({ hide: ["root/keys"] })],
+  ["a denial of other paths", guards({ deny: ["read(a/b/c)"] }), guards({ deny: ["read(a*c)"] })],
+  ["a denial that no longer covers search", guards({ deny: ["read"] }), guards({ deny: ["r*"] })],
+  ["a dropped denial of a server's tool", { ...server(), ...guards({ deny: ["s__drop"] }) }, server()],
+  ["another fallback", fallbacks("groq", "xai"), fallbacks("xai", "mistral")],
   ["a denial turned into a question", { permissions: { deny: ["shell"] } }, { permissions: { ask: ["shell"] } }],
 ])("%s widens", async (_what, before, after) => {
   expect(await effects(before, after)).toContain("widens");
@@ -137,4 +149,22 @@ test("words and models are neutral, and spelling is no change", async () => {
 
 test("a question turned into a denial narrows", async () => {
   expect(await effects({ permissions: { ask: ["shell(rm *)"] } }, { permissions: { deny: ["shell"] } })).toEqual(["narrows"]);
+});
+
+test("a denial that goes with its tool narrows", async () => {
+  expect(await effects(guards({ deny: ["shell(rm *)"] }), { tools: ["read"] })).toEqual(["narrows"]);
+});
+
+test("the order of fallbacks and the description of an argument are neutral, and a file's name is no change", async () => {
+  const described = (description) => tool({ parameters: { properties: { a: { description } } } });
+  expect(await effects(fallbacks("groq", "xai"), fallbacks("xai", "groq"))).toEqual(["neutral"]);
+  expect(await effects(described("One."), described("Two."))).toEqual(["neutral"]);
+  expect(await effects({ name: undefined }, { name: undefined })).toEqual([]);
+});
+
+test("a long command is shown to its end, and an address without its password", async () => {
+  const after = { ...tool({ run: `${"true; ".repeat(30)}the-end` }), mcp: { s: { url: "https://me:hunter2@a.test" } } };
+  const messages = (await changesOf({ tools: [] }, after)).map(({ message }) => message).join();
+  expect(messages).toContain("the-end");
+  expect(messages).not.toContain("hunter2");
 });
