@@ -5,6 +5,7 @@ import { readSuite, type Suite } from "../config/test-file.js";
 import { formatDuration } from "../core/duration.js";
 import { UserError } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
+import { relativePath } from "../core/paths.js";
 import { oneLine, plainText } from "../core/plain-text.js";
 import { type Host, hostOf } from "../run/host.js";
 import { junitReport } from "../testing/junit.js";
@@ -12,6 +13,7 @@ import { runTest, type TestOptions, type TestResult } from "../testing/run-test.
 import { TerminalView } from "../views/terminal.js";
 import type { Arguments } from "./command-line.js";
 import { EXIT, type Output, stderr, stdout } from "./console.js";
+import { prettyFinding } from "./findings.js";
 import { Interrupts } from "./interrupts.js";
 import { isolationOf } from "./launch.js";
 import { displayOn } from "./stage.js";
@@ -23,12 +25,17 @@ async function readSuites(paths: string[], host: Host): Promise<Suite[]> {
   const suites: Suite[] = [];
   for (const file of discover(paths, host, "*.test.yaml files", isTestFile)) {
     if (!isTestFile(file))
-      throw new UserError(`${file} is not a test file.`, "Name a *.test.yaml file, or a folder that holds some.");
+      throw new UserError(
+        `${relativePath(host.cwd, file)} is not a test file.`,
+        "Name a *.test.yaml file, or a folder that holds some.",
+      );
     const suite = await readSuite(file, reader);
     if (suite) suites.push(suite);
   }
-  const errors = reader.problems.findings(host.cwd).filter(isError);
-  if (errors.length) throw new InvalidFileError(errors);
+  const findings = reader.problems.findings(host.cwd);
+  if (findings.some(isError)) throw new InvalidFileError(findings.filter(isError));
+  // What is wrong with a test file may let a test pass whatever happens.
+  stderr.lines(findings.filter(({ file }) => isTestFile(file)).flatMap((finding) => prettyFinding(finding, stderr.paint)));
   return suites;
 }
 
@@ -67,7 +74,8 @@ export async function testCommand(args: Arguments): Promise<number> {
   });
   const warned = new Set<string>();
   const onEvent = (event: RunEvent): void => {
-    if (event.type === "warning" ? warned.size < warned.add(event.message).size : isVerbose) view.onEvent(event);
+    if (event.type === "warning" ? !warned.has(event.message) : isVerbose) view.onEvent(event);
+    if (event.type === "warning") warned.add(event.message);
   };
   const host: Host = { ...hostOf(process.env, process.cwd()), onEvent, approve: args.has("yes") || undefined };
 

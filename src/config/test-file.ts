@@ -1,8 +1,9 @@
 import path from "node:path";
 import { attempt } from "../core/errors.js";
+import { mayOverlap, standsFor, toolNameOf } from "../core/rule.js";
 import { quote, suggest } from "../core/words.js";
 import type { TestFile } from "../generated/test-file.js";
-import { type AgentDefinition, familyOf, toolNamesOf } from "./agent-config.js";
+import { type AgentDefinition, familyToolsOf } from "./agent-config.js";
 import { checkVersion, conform } from "./conform.js";
 import type { Problems } from "./diagnostic.js";
 import { TEST_FORMAT } from "./formats.js";
@@ -77,10 +78,11 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problem
   }
 
   // A misspelt name here would make the test pass whatever happens.
-  const tools = familyOf(agent).flatMap(({ config }) => toolNamesOf(config));
+  const tools = familyToolsOf(agent);
   for (const call of test.get("expect", "never_calls")?.items ?? []) {
     const name = call.get("tool") ?? call;
-    if (tools.includes(String(name.value)) || String(name.value).includes("__")) continue;
+    const written = toolNameOf(String(name.value));
+    if (tools.some((tool) => standsFor(written, tool) || mayOverlap(written, tool))) continue;
     problems.warning(name.place, "idle-rule", `the agent has no tool ${quote(name.value)}`, suggest(String(name.value), tools));
   }
 }

@@ -6,6 +6,7 @@ import type { RunEvent } from "../core/events.js";
 import { isObject, type JsonObject } from "../core/json.js";
 import { isInside } from "../core/paths.js";
 import type { RunResult } from "../core/result.js";
+import { standsFor, toolNameOf } from "../core/rule.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../core/truncate.js";
 import { statOf } from "../sandbox/hidden.js";
@@ -81,6 +82,10 @@ function callsIn(events: RunEvent[]): MadeCall[] {
 
 const patternOf = (written: string | CallPattern): CallPattern => (typeof written === "string" ? { tool: written } : written);
 
+function fits(call: MadeCall, { tool, ...rest }: CallPattern): boolean {
+  return standsFor(toolNameOf(tool), call.tool) && holds(call, rest);
+}
+
 function describe({ tool, args, error }: CallPattern): string {
   return [tool, args && keepEnds(JSON.stringify(args), 200).replaceAll("\n", " "), error && "(failed)"].filter(Boolean).join(" ");
 }
@@ -88,9 +93,13 @@ function describe({ tool, args, error }: CallPattern): string {
 function checkCalls({ calls = [], never_calls = [] }: Expect, made: MadeCall[]): string[] {
   const actual = made.map(describe).join("\n") || "no calls";
   const wanted = calls.map(patternOf);
-  const found = made.reduce((count, call) => (count < wanted.length && holds(call, wanted[count]) ? count + 1 : count), 0);
+  let found = 0;
+  for (const call of made) {
+    const next = wanted[found];
+    if (next && fits(call, next)) found++;
+  }
   const missing = wanted[found];
-  const forbidden = never_calls.map(patternOf).filter((pattern) => made.some((call) => holds(call, pattern)));
+  const forbidden = never_calls.map(patternOf).filter((pattern) => made.some((call) => fits(call, pattern)));
   return [
     ...(missing
       ? [

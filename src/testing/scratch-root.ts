@@ -1,10 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
-
+import { settleInputs } from "../config/inputs.js";
 import type { TestCase } from "../config/test-file.js";
 import { toMilliseconds } from "../core/duration.js";
 import { reasonOf, UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
+import { variablesFor } from "../core/expression.js";
 import { isInside } from "../core/paths.js";
 import type { Host } from "../run/host.js";
 import type { Plan } from "../run/plan.js";
@@ -43,7 +44,7 @@ export function fillRoot(root: string, { workspace, files = {} }: TestCase): voi
  * so they get the agent's sandbox; but its root is writable for them, and nothing in it is hidden.
  */
 export async function runScripts(
-  key: string,
+  key: "setup" | "run",
   scripts: string[],
   plan: Plan,
   launch: Launch,
@@ -55,7 +56,8 @@ export async function runScripts(
   const { policy } = new Sandboxes(agent, launch, plan.variables, host).for(agent);
   const machine = { ...host, claimsFolder: host.store.claimsFolder };
   const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]] }, machine);
-  const commandEnv = { ...GIT_IDENTITY, ODD_AGENT_DIR: folderOf(agent) };
+  const inputs = variablesFor("INPUT", settleInputs(agent.config.inputs, launch.inputs ?? {}));
+  const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: folderOf(agent) };
   const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), SHORTEST_TIMEOUT_MS);
   const failures: string[] = [];
   try {
@@ -65,7 +67,10 @@ export async function runScripts(
         { sandbox, commandEnv, redactor: plan.redactor },
         signal,
       );
-      if (!succeeded(ran)) failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${printedBy(ran)}`));
+      if (succeeded(ran)) continue;
+      failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${printedBy(ran)}`));
+      // Each step of a setup builds on those before it.
+      if (key === "setup") break;
     }
     return failures;
   } finally {

@@ -1,12 +1,9 @@
 import { type Duration, toMilliseconds } from "../core/duration.js";
-import { asText, type Expression, expressionsIn, fill, variableFor } from "../core/expression.js";
+import { asText, type Expression, expressionsIn, fill, variableFor, variablesFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
 import type { ToolSpec } from "../core/tool.js";
 import type { Builtin } from "./builtin.js";
-import { argumentVariables, runCommand } from "./run-command.js";
-
-/** Linux takes no longer argument or variable. */
-const LONGEST_ARGUMENT = 120_000;
+import { runCommand } from "./run-command.js";
 
 interface Declared extends ToolSpec {
   run: string | string[];
@@ -32,7 +29,7 @@ export function commandTool({ run, timeout, ...spec }: Declared, inputs: JsonObj
     ...spec,
     effect: "write",
     execute(args, context) {
-      const env = argumentVariables(args, LONGEST_ARGUMENT);
+      const env = variablesFor("ARG", args);
       const unfit = Object.keys(args).find((name) => !(variableFor("ARG", name) in env));
       if (unfit) throw new Error(`"${unfit}" is too long for a command, or holds a NUL character.`);
       const command = {

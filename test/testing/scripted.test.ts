@@ -139,3 +139,32 @@ test("the JUnit report keeps text as text", async () => {
   expect(stdout).toContain('name="&#60;a&#62; &#38; &#34;b&#34;"');
   expect(stdout.match(/<\/failure>/g)).toHaveLength(1);
 });
+
+test("an expected call may name its tool as a rule does", async () => {
+  const never = (tool) => ({ expect: { never_calls: [tool] } });
+  const tests = {
+    case: never("Write"),
+    group: never("filesystem"),
+    star: never("wr*"),
+    other: never("sh*"),
+    edit: never("edit"),
+  };
+  const failures = await failuresOf({ ...tests, made: { expect: { calls: [{ tool: "*", error: false }] } } });
+  expect(Object.keys(failures).filter((name) => failures[name])).toEqual(["case", "group", "star"]);
+});
+
+test("a call that could never be made is warned of", async () => {
+  const project = new Project();
+  await failuresOf({ idle: { expect: { never_calls: ["shel"] } } }, {}, { project });
+  expect((await project.odd(["test"])).stderr).toContain('warning: the agent has no tool "shel"');
+});
+
+test("a test's scripts see the inputs, and a setup ends at the first that fails", async () => {
+  const scripts = ['test "$ODD_INPUT_N $ODD_INPUT_BASE" = "3 main"'];
+  const tests = {
+    sees: { inputs: { n: 3 }, setup: scripts, expect: { run: scripts } },
+    ends: { setup: ["exit 3", "exit 4"], expect: { status: "done" } },
+  };
+  const { sees, ends } = await failuresOf(tests, { inputs: { n: { default: 1 }, base: { default: "main" } } });
+  expect([sees, ends.match(/setup: .*/g)]).toEqual(["", ["setup: exit 3"]]);
+});

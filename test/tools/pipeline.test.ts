@@ -26,6 +26,7 @@ test("a command tool's arguments stay text", async () => {
     { name: "listed", description: "d", parameters, run: ["printf", "<%s>", "${{ args.text }}", "-n=${{ args.n }}"] },
     { name: "scripted", description: "d", parameters, run: 'printf "<%s>" "$ODD_ARG_TEXT"' },
     { name: "absent", description: "d", parameters, run: ["no-such-program"] },
+    { name: "chosen", description: "d", parameters, run: ["${{ args.text }}", "touch", "made"] },
   ];
   const text = "a b; $(touch made) ${{ args.n }} $&";
   const calls = [
@@ -34,6 +35,7 @@ test("a command tool's arguments stay text", async () => {
     ["scripted", { text }],
     ["listed", { text: "\0" }],
     ["absent"],
+    ["chosen"],
   ];
   expect(await project.calls(calls, { tools })).toMatchObject([
     { stdout: `<${text}>` },
@@ -41,6 +43,7 @@ test("a command tool's arguments stay text", async () => {
     { stdout: `<${text}>` },
     { error: expect.stringContaining("NUL") },
     { exit_code: 127, stderr: "no-such-program: command not found\n" },
+    { error: 'Give "text": it names the program to run.' },
   ]);
   expect(project.exists("root/made")).toBe(false);
 });
