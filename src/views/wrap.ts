@@ -9,7 +9,24 @@ const NARROW = /^[ -~·…│┊┆•●]*$/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a row may start with its colours
 const SPACE_AT_BREAK = /^((?:\x1b\[[\d;]*m)*) (?! )/;
 
-const rowsOf = (text: string, columns: number): string[] => wrapAnsi(text, columns, { hard: true, trim: false }).split("\n");
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a piece does not end inside a colour
+const PIECE = /(?:\x1b\[[\d;]*m|.){1,250}/gsu;
+const MOST_REMEMBERED = 200;
+const remembered = new Map<string, string[]>();
+
+/** Measuring characters beyond ASCII is slow, and a growing line is wrapped for each frame. So only its new piece is measured. */
+function rowsOf(text: string, columns: number): string[] {
+  const rows: string[] = [];
+  for (const piece of text.match(PIECE) ?? []) {
+    const rest = (rows.pop() ?? "") + piece;
+    const key = `${columns} ${rest}`;
+    const wrapped = remembered.get(key) ?? wrapAnsi(rest, columns, { hard: true, trim: false }).split("\n");
+    if (remembered.size >= MOST_REMEMBERED) remembered.clear();
+    remembered.set(key, wrapped);
+    rows.push(...wrapped);
+  }
+  return rows;
+}
 
 /** Breaks a line between words, into rows that are no wider than `columns`. */
 export function wrap(line: string, columns: number, paint: Paint): string[] {

@@ -116,6 +116,12 @@ describe("wrapping", () => {
     expect(wrap("日本語日本語", 8, plain)).toEqual(["日本語日", "本語"]);
   });
 
+  test("a long line keeps its words whole, its rows full and its colour", () => {
+    expect(wrap("日本語".repeat(1000), 12, plain)).toEqual(Array(500).fill("日本語日本語"));
+    const rows = wrap(colour.red("seventy ".repeat(300)), 24, colour);
+    expect(rows).toEqual(Array(100).fill(colour.red("seventy ".repeat(3))));
+  });
+
   test("loses no character, and fills no row beyond the width", () => {
     const words = fc.array(fc.stringMatching(/^[a-z]{0,30}$/), { maxLength: 20 });
     fc.assert(
