@@ -19,23 +19,24 @@ function readAnswer(text: string): Answer | undefined {
   return refusal ? { allow: false, reason } : undefined;
 }
 
+async function ask(question: Question, keyboard: Keyboard, output: Output, signal: AbortSignal): Promise<Answer> {
+  const { paint } = output;
+  const rules = visibleText(listOf(question.rules, "and"));
+  const key = paint.bold;
+  output.lines([
+    `${paint.yellow("?")} ${paint.bold(`${visibleText(question.agent)} wants to call ${question.call.name}`)}`,
+    ...argumentLines(question).map((line) => `  ${paint.yellow("│")} ${line}`),
+    `  ${key("y")} once · ${key("a")} always for ${rules} in this run · ${key("n")} no, or ${key("n")} and a reason`,
+  ]);
+  for (;;) {
+    const typed = await keyboard.read({ prompt: `  ${paint.yellow("Allow?")} `, signal });
+    if (typed === "interrupt") process.emit("SIGINT");
+    const answer = typeof typed === "object" ? readAnswer(typed.text.trim()) : { allow: false as const };
+    if (answer) return answer;
+  }
+}
+
 /** Puts a call to the person at the terminal. `lend` clears the terminal of all that moves for as long as it takes. */
 export function terminalApprover(keyboard: Keyboard, output: Output, lend: <T>(use: () => Promise<T>) => Promise<T>): Approver {
-  const { paint } = output;
-  return (question, signal) =>
-    lend(async () => {
-      const rules = visibleText(listOf(question.rules, "and"));
-      const key = paint.bold;
-      output.lines([
-        `${paint.yellow("?")} ${paint.bold(`${visibleText(question.agent)} wants to call ${question.call.name}`)}`,
-        ...argumentLines(question).map((line) => `  ${paint.yellow("│")} ${line}`),
-        `  ${key("y")} once · ${key("a")} always for ${rules} in this run · ${key("n")} no, or ${key("n")} and a reason`,
-      ]);
-      for (;;) {
-        const typed = await keyboard.read({ prompt: `  ${paint.yellow("Allow?")} `, signal });
-        if (typed === "interrupt") process.emit("SIGINT");
-        const answer = typeof typed === "object" ? readAnswer(typed.text.trim()) : { allow: false as const };
-        if (answer) return answer;
-      }
-    });
+  return (question, signal) => lend(() => keyboard.holdForQuestion(() => ask(question, keyboard, output, signal)));
 }

@@ -9,6 +9,8 @@ const CTRL_C = "\x03";
 const CTRL_Z = "\x1a";
 const PASTE_MARKS = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
 const HISTORY_SIZE = 500;
+/** Of the event loop: to start reading, to read what is there, and to route it. */
+const TURNS_TO_DRAIN = 3;
 
 export interface Prompt {
   prompt: string;
@@ -48,6 +50,17 @@ export class Keyboard {
       process.stdin.off("data", this.#onData).off("end", this.#onEnd).off("error", this.#onEnd).pause();
       process.off("exit", release);
     }
+  }
+
+  /** Holds the terminal for a question. Keys that waited in it, as no one was reading, are taken as typed ahead first. */
+  holdForQuestion<T>(ask: () => Promise<T>): Promise<T> {
+    if (this.#isHeld) return ask();
+    return this.hold(async () => {
+      for (let turn = 0; turn < TURNS_TO_DRAIN; turn++) await new Promise((resolve) => setImmediate(resolve));
+      this.#typedAhead = [];
+      this.display.echo("");
+      return ask();
+    });
   }
 
   /** A pasted text stays one message until Enter is pressed, and so do lines that end in a backslash. */

@@ -264,6 +264,20 @@ describe.skipIf(!has.tmux)("one task at a terminal", () => {
     expect(project.exists("root/ran")).toBe(true);
   });
 
+  test("what was typed before a question does not answer it", async () => {
+    let reply = (_reply) => {};
+    const held = new Promise((resolve) => (reply = resolve));
+    const { terminal, project } = await startTask([held, "Left alone."], ASKS);
+    await terminal.shows("Waiting");
+    terminal.type("y\ry\ralways");
+    await expect.poll(terminal.bytes).toContain("always");
+    reply(shell("touch ran"));
+    await terminal.shows(/Allow\?$/);
+    terminal.type("n\r");
+    await terminal.exits(0);
+    expect(project.exists("root/ran")).toBe(false);
+  });
+
   test("Ctrl-C at a question ends the run", async () => {
     const { terminal, project } = await startTask([shell("touch ran")], ASKS);
     await terminal.shows("Allow?");
