@@ -8,7 +8,7 @@ import type { Arguments, UsageError } from "./command-line.js";
 import { EXIT, stdout } from "./console.js";
 import { Interrupts } from "./interrupts.js";
 import { stdinKind } from "./launch.js";
-import { reportError } from "./report-error.js";
+import { describeFault, reportError } from "./report-error.js";
 import { FORMATS, Stage } from "./stage.js";
 
 export interface Setting {
@@ -26,6 +26,23 @@ type Opened = { session: Session | RunResult; message?: string };
 export async function printMisuse({ args, message }: UsageError): Promise<void> {
   const stage = await Stage.open(args, attempt(() => args.choice("format", FORMATS)) ?? "text", false);
   stage.printResult(resultOf(newRunId(), failed("config", message)));
+}
+
+/** A program that asked for JSON gets a result even when a fault in odd ends the run, wherever that is thrown. */
+async function seeThrough(session: Session, message: string | undefined, stage: Stage, signal: AbortSignal): Promise<RunResult> {
+  const printFault = (error: unknown): void => {
+    stage.view.settle();
+    stage.printResult({ ...session.result, output: null, ...failed("config", describeFault(error)) });
+  };
+  process.prependOnceListener("uncaughtException", printFault);
+  try {
+    return await complete(session, message, signal);
+  } catch (error) {
+    printFault(error);
+    throw error;
+  } finally {
+    process.off("uncaughtException", printFault);
+  }
 }
 
 /** What `run` and `resume` share: open a session, see it through, and say how it ended. */
@@ -53,7 +70,7 @@ export async function conduct(args: Arguments, open: (setting: Setting) => Promi
   const { session, message } = opened;
   stage ??= await Stage.open(args, format, false);
   if (session instanceof Session && isChat) return (await import("./chat.js")).chat(session, stage, interrupts);
-  const result = session instanceof Session ? await complete(session, message, signal) : session;
+  const result = session instanceof Session ? await seeThrough(session, message, stage, signal) : session;
   const isRecorded = !(session instanceof Session) || session.isRecorded;
   stage.finish(result, isRecorded);
   if (!isRecorded) return EXIT.nothingRan;

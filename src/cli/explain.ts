@@ -1,6 +1,6 @@
 import { factsOf } from "../catalog/facts.js";
 import { apiOf, vendorOf } from "../catalog/vendors.js";
-import type { AgentConfig, AgentDefinition, Route } from "../config/agent-config.js";
+import { type AgentConfig, type AgentDefinition, commandToolsOf, type McpConfig, type Route } from "../config/agent-config.js";
 import { loadAgent } from "../config/load.js";
 import { hideKeys, withoutSecrets } from "../config/without-secrets.js";
 import { NO_USAGE } from "../core/messages.js";
@@ -14,6 +14,17 @@ import { prettyFinding } from "./findings.js";
 import { here } from "./here.js";
 
 type Section = [label: string, lines: (string | false | undefined)[]];
+
+/** What goes to an endpoint or a server beside the requests themselves. */
+function sent(label: string, values: Record<string, string> = {}): string[] {
+  const pairs = Object.entries(values).map(([name, value]) => `${name}=${value}`);
+  return pairs.length ? [`${label}: ${pairs.join(", ")}`] : [];
+}
+
+function describeServer([name, { url, command, args = [], isolated, env, headers }]: [string, McpConfig]): string[] {
+  const where = url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
+  return [`${name}: ${where}`, ...sent("  env", env), ...sent("  headers", headers)];
+}
 
 function describeRoute({ provider, model }: Route): string[] {
   const vendor = vendorOf(provider.name);
@@ -30,6 +41,8 @@ function describeRoute({ provider, model }: Route): string[] {
     ...(vendor
       ? [`${provider.api ?? apiOf(vendor, provider.base_url)} at ${endpoint}, ${key ? `key from ${key}` : "no key"}`]
       : []),
+    ...sent("headers", provider.headers),
+    ...sent("query", provider.query),
     `window of ${formatTokens(contextWindow)} tokens, ${price}`,
   ];
 }
@@ -68,13 +81,8 @@ async function sectionsOf(agent: AgentDefinition): Promise<Section[]> {
     ],
     ["Task", [config.task?.trim()]],
     ["Tools", [preview.tools.map((tool) => tool.name).join(", ") || "none"]],
-    [
-      "MCP",
-      servers.map(
-        ([name, { url, command, args = [], isolated }]) =>
-          `${name}: ${url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`}`,
-      ),
-    ],
+    ["Commands", commandToolsOf(config).map(({ name, run }) => `${name}: ${[run].flat().join(" ").trim()}`)],
+    ["MCP", servers.flatMap(describeServer)],
     ["Skills", [agent.skills.map((skill) => skill.name).join(", ")]],
     ["Sub-agents", config.agents],
     ["Sandbox", describeSandbox(config)],

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { isatty } from "node:tty";
 import { PROVIDER_NAMES } from "../catalog/vendors.js";
+import { resolvePath } from "../config/files.js";
 import { decodeText } from "../core/decode.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import type { Isolation, Launch } from "../core/events.js";
@@ -8,6 +9,7 @@ import { unlessAborted } from "../core/parallel.js";
 import { suggest } from "../core/words.js";
 import type { Arguments } from "./command-line.js";
 import { stderr } from "./console.js";
+import { here } from "./here.js";
 
 const MODES = ["required", "auto", "none"] as const;
 
@@ -24,7 +26,9 @@ function inputOf(pair: string): [string, string] {
   if (!name) throw new UserError(`--input ${pair} is not NAME=VALUE.`, "Write it as in --input base=main.");
   if (!value.startsWith("@") || value.startsWith("@@")) return [name, value.replace(/^@/, "")];
   try {
-    return [name, decodeText(fs.readFileSync(value.slice(1)))];
+    // No shell expands a ~ that follows the @.
+    const { cwd, home } = here();
+    return [name, decodeText(fs.readFileSync(resolvePath(value.slice(1), cwd, home)))];
   } catch (error) {
     throw new UserError(
       `Cannot read ${value.slice(1)} for the input "${name}": ${reasonOf(error)}.`,
@@ -64,7 +68,7 @@ export async function readStdin(signal: AbortSignal): Promise<string> {
 }
 
 /** The words as they were typed, with standard input for `-`. Undefined if there are none. */
-export async function messageOf(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
+export async function messageFrom(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
   const at = words.indexOf("-");
   if (at < 0) {
     if (stdinKind() === "data" && !isQuiet)

@@ -2,12 +2,12 @@ import { UserError } from "../core/errors.js";
 import { resumeSession } from "../run/start.js";
 import type { Arguments } from "./command-line.js";
 import { conduct } from "./conduct.js";
-import { launchOf, messageOf } from "./launch.js";
+import { launchOf, messageFrom } from "./launch.js";
 
 export function resumeCommand(args: Arguments): Promise<number> {
   const [id = "", ...words] = args.words;
   return conduct(args, async ({ canChat, signal, host }) => {
-    const message = await messageOf(words, args.has("quiet"), signal);
+    const message = await messageFrom(words, args.has("quiet"), signal);
     if (message?.trim() === "") throw new UserError("The message is blank.", "Leave it out, or say something.");
     const isChat = canChat && message === undefined;
     const addsToIt = isChat || message !== undefined;

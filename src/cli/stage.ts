@@ -36,6 +36,8 @@ const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.sw
 export class Stage {
   #hasStarted = false;
   #hasEnded = false;
+  /** After a fault the run may go on for a moment, but nothing follows its result. */
+  #hasResult = false;
 
   private constructor(
     readonly format: Format,
@@ -64,6 +66,7 @@ export class Stage {
   }
 
   readonly onEvent = (event: RunEvent): void => {
+    if (this.#hasResult) return;
     this.#hasStarted = true;
     this.#hasEnded = event.type === "run.ended";
     if (this.format === "jsonl") stdout.json(event);
@@ -74,6 +77,8 @@ export class Stage {
 
   /** What programs read. It is there also for a run that could not start or be recorded. */
   printResult(result: RunResult): void {
+    if (this.#hasResult) return;
+    this.#hasResult = true;
     const stamp = { thread: MAIN, at: Date.now() };
     if (this.format === "json") stdout.json(result);
     if (this.format !== "jsonl" || this.#hasEnded) return;

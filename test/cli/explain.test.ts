@@ -60,3 +60,14 @@ test("a skill that is skipped is told of, beside the output", async () => {
   const run = await explain(project, "a.yaml", "--format", "json");
   expect([run.json().name, run.stderr]).toEqual(["a", expect.stringContaining("s/SKILL.md:1:1 warning")]);
 });
+
+test("it shows what a file runs, and which variables it sends where", async () => {
+  const agent = {
+    provider: { name: "openai", headers: { "X-Id": "${{ env.MINE }}" } },
+    model: "m",
+    tools: [{ name: "log", description: "d", run: ["git", "log"] }],
+    mcp: { s: { command: "server", env: { A: "${{ env.B }}" } } },
+  };
+  const { stdout } = await explain(new Project({ "a.yaml": agent }), "a.yaml");
+  for (const line of ["headers: X-Id=${{ env.MINE }}", "log: git log", "env: A=${{ env.B }}"]) expect(stdout).toContain(line);
+});

@@ -155,3 +155,33 @@ describe("endings", () => {
     expect(debug.stderr).toMatch(/^ +at /m);
   });
 });
+
+test.each(["json", "jsonl"])("a fault during a run still ends %s with a result", async (format) => {
+  const project = new Project({ "fault.cjs": 'process.on("SIGUSR2", () => { throw new Error("A bug."); });' });
+  const model = await project.agent([call("list"), { text: "Half", breaks: "hang" }]);
+  const env = { NODE_OPTIONS: `--require ${JSON.stringify(project.path("fault.cjs"))}` };
+  const { child, done } = project.start(["run", "agents/agent.yaml", "Go.", "--format", format], { env });
+  await expect.poll(() => model.requests, { timeout: 30_000 }).toHaveLength(2);
+  child.kill("SIGUSR2");
+  const { code, stdout } = await done;
+  const last = linesOf(stdout).at(-1);
+  expect([code, last.result ?? last]).toMatchObject([
+    1,
+    { status: "failed", turns: 1, error: { message: expect.stringContaining("A bug.") } },
+  ]);
+});
+
+test("an input is read from a file in the home folder", async () => {
+  const agent = { provider: "echo", model: "m", inputs: { note: {} }, task: "${{ inputs.note }}" };
+  const project = new Project({ "a.yaml": agent, "home/note.txt": "At home." });
+  expect((await project.odd(["run", "a.yaml", "--input", "note=@~/note.txt"])).stdout).toBe("m: At home.\n");
+});
+
+test.each([
+  [["run", "agents", "Go."], "agents is a folder."],
+  [["run", "a.test.yaml", "Go."], "a.test.yaml is a test file."],
+  [["diff", "a", "a.yaml"], "Did you mean a.yaml?"],
+])("%j says what the path is", async (args, words) => {
+  const run = await new Project({ ...ECHO, "a.test.yaml": "agent: a.yaml" }).odd(args);
+  expect([run.code, run.stderr]).toEqual([2, expect.stringContaining(words)]);
+});
