@@ -62,6 +62,11 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
   };
   let hardening = ["--disable-userns"];
 
+  function maskFolder(folder: string, tracked: string[]): Mount {
+    const names = tracked.flatMap((file) => (file !== folder && isInside(file, folder) ? path.relative(folder, file) : []));
+    return names.length ? ["--ro-bind", scratch.makeBlanks(names), folder] : mask(folder);
+  }
+
   function mountsOf(layout: Layout): Mount[] {
     const links = policy.links.filter(([written]) => !inSystem(written) && !isInsideAny(written, [...declared, ...tools]));
     const outermost = links.filter(([written]) => !links.some(([other]) => other !== written && isInside(written, other)));
@@ -87,7 +92,8 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ...layout.readable.map(readOnly),
       ...[...layout.writable, ...layout.pinned].map(writable),
       ...layout.frozen.map(readOnly),
-      ...[...layout.hiddenFiles, ...layout.hiddenFolders, ...concealed].map(mask),
+      ...layout.hiddenFolders.map((folder) => maskFolder(folder, layout.tracked)),
+      ...[...layout.hiddenFiles, ...concealed].map(mask),
     ];
     // A mount covers those made before it, so the outer ones go first. Among equals the order above holds.
     return mounts.sort((a, b) => targetOf(a).length - targetOf(b).length);

@@ -1,20 +1,23 @@
 import fs from "node:fs";
+import path from "node:path";
 import { attempt } from "../core/errors.js";
+import { realPath } from "./policy.js";
 
 const targetOf = (link: string): string | undefined => attempt(() => fs.readlinkSync(link));
+/** Through a folder that was swapped for a link, odd would change files outside the sandbox. */
+const isInPlace = (link: string): boolean => realPath(path.dirname(link)) === path.dirname(link);
 
 /** Links that commands may not change. No mount can hold a link in its place, so one that was changed is put back. */
 export class HeldLinks {
   readonly #targets: Map<string, string>;
 
-  /** The folder of each must be one that commands cannot rename. */
   constructor(links: readonly string[]) {
     this.#targets = new Map(links.map((link) => [link, fs.readlinkSync(link)]));
   }
 
   /** Gives the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */
   restore(): string[] {
-    const changed = [...this.#targets].filter(([link, target]) => targetOf(link) !== target);
+    const changed = [...this.#targets].filter(([link, target]) => targetOf(link) !== target && isInPlace(link));
     for (const [link, target] of changed) {
       attempt(() => fs.renameSync(link, `${link}.set-aside-${Math.random().toString(36).slice(2)}`));
       attempt(() => fs.symlinkSync(target, link));

@@ -8,7 +8,7 @@ const NO_NETWORK =
 const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't connect/i;
 const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
 const NOT_READABLE = /Permission denied|EACCES|Operation not permitted/i;
-const GIT_STUMBLED = /unsupported file type|can only add regular/;
+const GIT_STUMBLED = /unsupported file type|can only add regular|unable to index file|cannot hash/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
 
 /** The first of the files that a text speaks of. A relative path in it may be from any folder. */
@@ -35,11 +35,12 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
 
   const unwritable = saying(NOT_WRITABLE);
   const frozen = named(layout.frozen, unwritable, policy.root);
+  const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
   const hidden =
-    named([...layout.hiddenFiles, ...layout.hiddenFolders], `${saying(NOT_READABLE)}\n${unwritable}`, policy.root) ??
+    named(masked, `${saying(NOT_READABLE)}\n${unwritable}`, policy.root) ??
     // A hidden folder looks empty.
     named(layout.hiddenFolders, saying(NOT_THERE), policy.root);
-  const tracked = named(layout.hiddenFiles, saying(GIT_STUMBLED), policy.root);
+  const tracked = named(masked, saying(GIT_STUMBLED), policy.root);
   if (tracked)
     hints.push(`${whyHidden(shown(tracked), tracked, policy)} To have git pass it by, add: -- . ':!${shown(tracked)}'`);
   else if (hidden) hints.push(whyHidden(shown(hidden), hidden, policy));

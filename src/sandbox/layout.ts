@@ -22,29 +22,18 @@ export interface Layout {
   pinned: string[];
   hiddenFiles: string[];
   hiddenFolders: string[];
-}
-
-function filesBelow(folder: string): string[] {
-  return (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) => {
-    const child = path.join(folder, entry.name);
-    return entry.isDirectory() ? filesBelow(child) : entry.isSymbolicLink() ? [] : [child];
-  });
+  /** The hidden files that git tracks. They must not look deleted to it, also in a hidden folder. */
+  tracked: string[];
 }
 
 function masksOf(hidden: HiddenFiles): Pick<Layout, "hiddenFiles" | "hiddenFolders"> {
   const hiddenFiles = hidden.sockets.filter((socket) => statOf(socket)?.isSocket());
   const hiddenFolders: string[] = [];
-  const tracked = [...hidden.found.values()].some(({ isFolder }) => isFolder) ? hidden.tracked() : [];
-  for (const [file, { isFolder }] of hidden.found) {
-    if (!isFolder) hiddenFiles.push(file);
-    // To git, the tracked files of an emptied folder would look deleted.
-    else if (tracked.some((each) => isInside(each, file))) hiddenFiles.push(...filesBelow(file));
-    else hiddenFolders.push(file);
-  }
+  for (const [file, { isFolder }] of hidden.found) (isFolder ? hiddenFolders : hiddenFiles).push(file);
   if (hiddenFiles.length + hiddenFolders.length > MOST_MASKS) {
     throw new UserError(
       `sandbox.hide matches more than ${MOST_MASKS} files, which is more than can be masked one by one.`,
-      "Move them into a folder that git does not track, and hide that folder.",
+      'Hide whole folders instead, as with "secrets/".',
     );
   }
   return { hiddenFiles, hiddenFolders };
@@ -90,5 +79,6 @@ export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Reposi
     pinned: [...pinned].filter(isShown),
     hiddenFiles: masks.hiddenFiles.filter(isShown),
     hiddenFolders: masks.hiddenFolders.filter(isShown),
+    tracked: hidden.tracked(),
   };
 }

@@ -76,6 +76,15 @@ export class Scratch {
     fs.writeFileSync(this.gitIgnore, patterns.join(""), { flag: "wx" });
   }
 
+  /** A folder with these names in it, none of which can be opened. It is one mount, where each file's mask would be another. */
+  makeBlanks(names: string[]): string {
+    const folder = fs.mkdtempSync(path.join(this.folder, "blanks-"));
+    for (const inner of new Set(names.map((name) => path.dirname(name))))
+      fs.mkdirSync(path.join(folder, inner), { recursive: true });
+    for (const name of names) fs.writeFileSync(path.join(folder, name), "", { mode: 0, flag: "wx" });
+    return folder;
+  }
+
   /** These are mounted writable, so a link in the place of one would open whatever it leads to. */
   verify(): void {
     const lost = [this.home, this.tmp, this.io].find((folder) => realPath(folder) !== folder);

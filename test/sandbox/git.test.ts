@@ -92,6 +92,18 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(project.sh("git show HEAD:a HEAD:.env HEAD:keys/k", "root")).toBe("b\nsecretsecret");
   });
 
+  test("find a tracked hidden folder closed, however many files it has and whatever is added to it", async () => {
+    const setup = "mkdir -p keys/in; (cd keys/in; seq 2500 | xargs touch); ln -s k keys/link; git add -A; git commit -qm Keys";
+    const project = repository(setup, { "root/keys/k": "secret" });
+    const { out, shell } = toolsIn(project, { ...ISOLATED, hide: [["keys/**"]] });
+    await out("true");
+    project.write({ "root/keys/later": "secret" });
+    expect(await out(`chmod 644 keys/k; cat keys/k keys/later; ${tryWriting("keys/k", "keys/new")}; git diff`)).toBe("");
+    expect((await shell("echo b > a; git add -A")).hint).toContain("-- . ':!keys'");
+    await out("git commit -qm Dot .; git commit -qam All; git stash -q; git stash pop; git commit -qm Added");
+    expect(project.sh("git log --name-only --format= HEAD~1..", "root")).toBe("a\n");
+  });
+
   test("cannot change hooks behind a link, and a link that they replace is put back", async () => {
     const project = repository("rm -r .git/hooks; mkdir hooks; ln -s ../hooks .git/hooks");
     const { out, shell, sandbox } = toolsIn(project, ISOLATED);
