@@ -1,4 +1,4 @@
-// An MCP server on stdio that does what real ones do wrong. It counts its calls, so a test can tell a restart.
+// An MCP server on stdio that does what real ones do wrong. It counts its calls, so a test can tell a restart, and leaves a file for each.
 import fs from "node:fs";
 import readline from "node:readline";
 
@@ -28,6 +28,7 @@ const METHODS = {
   "tools/list": (params) => (params?.cursor ? { tools: listed.slice(2) } : { tools: listed.slice(0, 2), nextCursor: "more" }),
   "tools/call"({ name }) {
     calls++;
+    fs.writeFileSync(`heard-${name}`, "");
     return TOOLS[name]();
   },
 };

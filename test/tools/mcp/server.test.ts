@@ -2,7 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import path from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Rig } from "../../support/in-process.js";
 import { call, listen } from "../../support/model.js";
 import { has } from "../../support/needs.js";
@@ -10,6 +11,7 @@ import { Project, REPOSITORY } from "../../support/project.js";
 
 const MODULES = path.join(REPOSITORY, "node_modules");
 const real = (name) => path.join(MODULES, `@modelcontextprotocol/server-${name}/dist/index.js`);
+const HOUR = 3_600_000;
 const AWKWARD = { command: process.execPath, args: [path.join(REPOSITORY, "test/support/awkward-server.mjs")] };
 
 // The server has no setting for its address, and would listen on every one.
@@ -39,6 +41,16 @@ async function resultsOf(server, steps, agent = {}, files = {}) {
   const rig = new Rig(script, { tools: [], mcp: { s: server }, ...agent }, files);
   expect((await rig.go()).error).toBeNull();
   return rig.requests.slice(1).map(({ results }) => results[0]);
+}
+
+/** Stops the clock of this process. Gives a function that moves it on, once a file shows that the server has got that far. */
+function stopTheClock() {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  return async (rig, file, ms) => {
+    while (!rig.exists(file)) await sleep(10);
+    await vi.advanceTimersByTimeAsync(ms);
+  };
 }
 
 describe("server-everything", () => {
@@ -129,9 +141,13 @@ describe("server-filesystem", () => {
 
 describe("an awkward server", () => {
   test("keeps its state after a call that it ignores, and is restarted once it freezes", async () => {
-    const [ignored, kept, frozen, fresh] = await resultsOf({ ...AWKWARD, timeout: "2500ms" }, [
+    const skipAhead = stopTheClock();
+    const [ignored, kept, frozen, fresh] = await resultsOf({ ...AWKWARD, timeout: "1h" }, [
+      (rig) => void skipAhead(rig, "agents/heard-ignore", HOUR),
       ["ignore"],
       ["count"],
+      // The second hour is for the ping that follows the timeout.
+      (rig) => void skipAhead(rig, "agents/heard-freeze", 2 * HOUR),
       ["freeze"],
       ["count"],
     ]);
@@ -174,10 +190,6 @@ describe("a server that does not start", () => {
 
   test.each([
     [{ command: "no-such-program" }, /did not start.*no-such-program/s],
-    [
-      { command: "sh", args: ["-c", "echo waiting for a login >&2; sleep 100"], timeout: "1500ms" },
-      /no answer in 1.5s.*a login/s,
-    ],
     [{ url: "${{ env.WHERE }}" }, /mcp\.s\.url is not an address/],
     [
       { command: "sh", args: ["-c", "echo bad $TOKEN >&2; exit 3"], env: { TOKEN: "${{ env.GIVEN }}" } },
@@ -185,6 +197,14 @@ describe("a server that does not start", () => {
     ],
   ])("%j", async (server, said) => {
     await expect(start(server, { WHERE: "http://127.0.0.1:port", GIVEN: "a-made-up-token" })).rejects.toThrow(said);
+  });
+
+  test("says what it printed before it fell silent", async () => {
+    const skipAhead = stopTheClock();
+    const args = ["-c", "read request; echo waiting for a login >&2; touch begun; sleep 100"];
+    const rig = new Rig([], { mcp: { s: { command: "sh", args, timeout: "1h" } } });
+    void skipAhead(rig, "agents/begun", HOUR);
+    await expect(rig.go()).rejects.toThrow(/no answer in 1h.*a login/s);
   });
 
   test.each([401, 404, 500])("says that it answered %i", async (status) => {
