@@ -1,6 +1,13 @@
 import { factsOf } from "../catalog/facts.js";
 import { apiOf, vendorOf } from "../catalog/vendors.js";
-import { type AgentConfig, type AgentDefinition, commandToolsOf, type McpConfig, type Route } from "../config/agent-config.js";
+import {
+  type AgentConfig,
+  type AgentDefinition,
+  commandToolsOf,
+  type McpConfig,
+  type Route,
+  whereServed,
+} from "../config/agent-config.js";
 import { loadAgent } from "../config/load.js";
 import { hideKeys, withoutSecrets } from "../config/without-secrets.js";
 import { NO_USAGE } from "../core/messages.js";
@@ -21,15 +28,17 @@ function sent(label: string, values: Record<string, string> = {}): string[] {
   return pairs.length ? [`${label}: ${pairs.join(", ")}`] : [];
 }
 
-function describeServer([name, { url, command, args = [], isolated, env, headers }]: [string, McpConfig]): string[] {
-  const where = url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
-  return [`${name}: ${where}`, ...sent("  env", env), ...sent("  headers", headers)];
+function describeServer([name, server]: [string, McpConfig]): string[] {
+  return [`${name}: ${whereServed(server)}`, ...sent("  env", server.env), ...sent("  headers", server.headers)];
 }
 
 function describeRoute({ provider, model }: Route): string[] {
   const vendor = vendorOf(provider.name);
   const endpoint = provider.base_url ?? (vendor && `${vendor.baseUrl} (or ${vendor.urlVariable})`);
   const key = provider.api_key_env ?? vendor?.keyVariable;
+  const api = provider.api ?? (vendor ? apiOf(vendor, provider.base_url) : "served");
+  // Where a variable names the provider, only what the file itself says is known.
+  const reach = [endpoint && `${api} at ${endpoint}`, key ? `key from ${key}` : vendor && "no key"].filter(Boolean).join(", ");
   const { contextWindow, costOf } = factsOf(provider.name, model);
   const [input = null, output = null] = ["input", "output"].map((kind) => costOf({ ...NO_USAGE, [kind]: 1000 }));
   const price =
@@ -38,9 +47,7 @@ function describeRoute({ provider, model }: Route): string[] {
       : `${formatCost(input * 1000)} in and ${formatCost(output * 1000)} out a million`;
   return [
     `${provider.name}/${model.id}${model.reasoning ? `, reasoning ${model.reasoning}` : ""}`,
-    ...(vendor
-      ? [`${provider.api ?? apiOf(vendor, provider.base_url)} at ${endpoint}, ${key ? `key from ${key}` : "no key"}`]
-      : []),
+    ...(reach ? [reach] : []),
     ...sent("headers", provider.headers),
     ...sent("query", provider.query),
     `window of ${formatTokens(contextWindow)} tokens, ${price}`,

@@ -88,6 +88,10 @@ export const commandToolsOf = (config: AgentConfig): CommandToolConfig[] =>
   config.tools.filter((tool) => typeof tool !== "string");
 export const hooksOf = ({ hooks }: AgentConfig): HookConfig[] => [...hooks.before_tool, ...hooks.after_tool];
 
+export function whereServed({ url, command, args = [], isolated }: McpConfig): string {
+  return url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
+}
+
 /** The commands that the file itself spells out. */
 export function scriptsOf(config: AgentConfig): string[] {
   return [...commandToolsOf(config), ...hooksOf(config), ...config.checks].map(({ run }) => [run].flat().join(" "));

@@ -39,7 +39,10 @@ function judge(expression: Expression, scopes: Scopes, path: Path): [code: strin
   const scope = expression.scope as keyof Scopes;
   if (isScript(path)) return ["expression-in-script", `${text} would turn text into code in this script`, scriptHint(expression)];
   if (!Object.hasOwn(WHERE, scope)) {
-    return ["unknown-expression", `unknown expression ${text}`, `odd knows inputs.NAME, env.NAME and args.NAME; ${LITERAL}`];
+    const known = text.includes("||")
+      ? "a default is quoted text, as in env.NAME || '5'"
+      : "odd knows inputs.NAME, env.NAME and args.NAME";
+    return ["unknown-expression", `unknown expression ${text}`, `${known}; ${LITERAL}`];
   }
   if (!(scope in scopes)) {
     return [

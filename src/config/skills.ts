@@ -12,7 +12,7 @@ import type { Reader } from "./reader.js";
 const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
 const LONGEST_FRONT_MATTER = 64 * 1024;
 
-export function skillFileIn(folder: string, files: Files): string | undefined {
+function skillFileIn(folder: string, files: Files): string | undefined {
   const name = files.list(folder).find((entry) => entry.toLowerCase() === "skill.md");
   return name && path.join(folder, name);
 }

@@ -16,16 +16,8 @@ interface Blob {
 function git(cwd: string, ...args: string[]): { output: Buffer; error?: string } {
   const { stdout, stderr, status, error } = spawnSync("git", args, { cwd, maxBuffer: 2 ** 30 });
   if (error) throw new UserError(`Cannot run git: ${error.message}.`, "--base needs git on PATH.");
-  return {
-    output: stdout,
-    error:
-      status === 0
-        ? undefined
-        : stderr
-            .toString()
-            .trim()
-            .replace(/^fatal: /, ""),
-  };
+  const complaint = stderr.toString().trim();
+  return { output: stdout, error: status === 0 ? undefined : complaint.replace(/^fatal: /, "") };
 }
 
 /** The files of a repository as they were in one commit, under the paths that they have in the work tree. */
@@ -68,10 +60,11 @@ class CommitFiles implements Files {
     return this.#folders.get(folder)?.toSorted() ?? (this.#isBeyondGit(folder) ? diskFiles.list(folder) : []);
   }
 
-  /** Follows the links that the commit has. */
+  /** Follows the links that the commit has and, outside the repository, those on the disk, which may lead into it. */
   identify(file: string, links = 0): string {
-    if (file === this.top || !isInside(file, this.top)) return file;
+    if (file === this.top || file === path.dirname(file)) return file;
     const resolved = path.join(this.identify(path.dirname(file), links), path.basename(file));
+    if (!isInside(resolved, this.top)) return diskFiles.identify(resolved);
     const blob = this.#blobs.get(resolved);
     if (blob?.mode !== LINK || links >= MOST_LINKS) return resolved;
     const target = git(this.top, "cat-file", "blob", blob.id).output.toString();

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type AgentConfig, type CommandToolConfig, type McpConfig, scriptsOf } from "../config/agent-config.js";
+import { type AgentConfig, type CommandToolConfig, type McpConfig, scriptsOf, whereServed } from "../config/agent-config.js";
+import { hideKeys } from "../config/without-secrets.js";
 import { variableFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
 import type { Skill } from "../core/skill.js";
@@ -78,10 +79,7 @@ export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], c
       { server, folder: server.command && shownPath(folders[name] ?? "", comparison) },
     ]);
   return byName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
-    added: ({ server: { url, command, args = [], isolated } }, name) =>
-      widens(
-        `gains the server ${name}: ${url ? shown(url) : `${shown([command, ...args].join(" "))}, ${isolated ? "in" : "outside"} the sandbox`}`,
-      ),
+    added: ({ server }, name) => widens(`gains the server ${name}: ${hideKeys(whereServed(server))}`),
     removed: (_server, name) => narrows(`loses the server ${name}`),
     kept: (from, to) => [
       ...applyRules(SERVER_RULES, from.server, to.server, comparison),

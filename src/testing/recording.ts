@@ -11,7 +11,7 @@ import { callsOf, textOf } from "../core/messages.js";
 import { hasFailed, type ToolSpec } from "../core/tool.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
 
-export const RECORDING_VERSION = 1;
+const RECORDING_VERSION = 1;
 const HEADER = "# Written by `odd test --record`. Record it again rather than edit it.\n";
 
 /** What an agent's model was told. When any of it changes, the replies no longer say what that model would do. */

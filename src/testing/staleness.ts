@@ -5,7 +5,7 @@ import { type Briefing, toYaml } from "./recording.js";
 const MOST_LINES = 30;
 
 /** The lines that differ, with `-` for the first text and `+` for the second. */
-export function changedLines(before: string, after: string): string {
+function changedLines(before: string, after: string): string {
   const [from, to] = [before, after].map((text) => (text.endsWith("\n") ? text : `${text}\n`));
   const patch = structuredPatch("", "", from ?? "", to ?? "", "", "", { context: 1, timeout: 1000 });
   const lines = patch?.hunks.flatMap((hunk) => hunk.lines.map((line) => `${line[0]} ${line.slice(1)}`)) ?? [];

@@ -86,3 +86,11 @@ test.each([
   const run = await repository({ "agents/a.yaml": AGENT }).project.odd(["diff", ...args]);
   expect([run.code, run.stderr]).toEqual([2, expect.stringContaining(advice)]);
 });
+
+test("a path that reaches the repository through a link is compared with the commit too", async () => {
+  const project = new Project({ "repo/agents/a.yaml": AGENT });
+  project.sh("ln -s repo link; cd repo; git init -q; git add -A; git commit -qm start");
+  project.write({ "repo/agents/a.yaml": { ...AGENT, sandbox: { network: true } } });
+  const run = await project.odd(["diff", "--base", "HEAD", "--format", "json", project.path("link/agents")], { cwd: "link" });
+  expect(run.json().changes).toMatchObject([{ key: "sandbox.network", effect: "widens" }]);
+});

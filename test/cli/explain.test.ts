@@ -63,11 +63,12 @@ test("a skill that is skipped is told of, beside the output", async () => {
 
 test("it shows what a file runs, and which variables it sends where", async () => {
   const agent = {
-    provider: { name: "openai", headers: { "X-Id": "${{ env.MINE }}" } },
+    provider: { name: "${{ env.P }}", base_url: "http://localhost/v1", headers: { "X-Id": "${{ env.MINE }}" } },
     model: "m",
     tools: [{ name: "log", description: "d", run: ["git", "log"] }],
     mcp: { s: { command: "server", env: { A: "${{ env.B }}" } } },
   };
   const { stdout } = await explain(new Project({ "a.yaml": agent }), "a.yaml");
-  for (const line of ["headers: X-Id=${{ env.MINE }}", "log: git log", "env: A=${{ env.B }}"]) expect(stdout).toContain(line);
+  for (const line of ["at http://localhost/v1", "headers: X-Id=${{ env.MINE }}", "log: git log", "env: A=${{ env.B }}"])
+    expect(stdout).toContain(line);
 });

@@ -67,6 +67,7 @@ const MISTAKES = {
   "a number out of range": agent("compaction: { at: 80 }"),
   "a host with a scheme": agent("sandbox: { network: [https://example.com] }"),
   "an unknown expression": agent("task: Use ${{ secrets.A }}"),
+  "a default without quotes": whole("provider: echo\nmodel: ${{ env.M || 5 }}"),
   "an expression that is not closed": agent("task: Use ${{ inputs.a"),
   "a variable in the prompt": agent("system_prompt: Use ${{ env.A }}"),
   "an expression in a path": agent("system_prompt: { file: '${{ env.A }}' }"),
