@@ -9,6 +9,7 @@ let calls = 0;
 const TOOLS = {
   count: () => text(calls),
   pid: () => text(process.pid),
+  owners: () => ({ content: [], structuredContent: { [process.env.TOKEN]: "me" } }),
   ignore() {},
   freeze: () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0),
   die: () => process.exit(7),

@@ -42,7 +42,8 @@ export class McpServer {
     try {
       // Without a listener the SDK asks for no progress, and progress could not put the timeout off.
       const options = { signal, timeout: this.setting.timeoutMs, resetTimeoutOnProgress: true, onprogress: () => {} };
-      return await client.callTool({ name, arguments: args }, options);
+      const result = await client.callTool({ name, arguments: args }, options);
+      return { ...result, structuredContent: this.#redactable(result.structuredContent) };
     } catch (error) {
       if (error instanceof ProtocolError || signal.aborted) throw error;
       const why = this.#describe(link, error);
@@ -60,6 +61,13 @@ export class McpServer {
   #liveLink(): Link {
     if (!this.#link || this.#link.hasEnded) this.#link = new Link(this.setting.address, this.setting.timeoutMs);
     return this.#link;
+  }
+
+  /** Only text is redacted, so data with a secret as a key or a number goes as text. */
+  #redactable(data: unknown): unknown {
+    const { redactor } = this.setting;
+    const json = JSON.stringify(redactor.value(data)) ?? "";
+    return redactor.text(json) === json ? data : json;
   }
 
   #describe({ exit }: Link, error: unknown): string {

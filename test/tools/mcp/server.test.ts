@@ -175,6 +175,12 @@ describe("an awkward server", () => {
     expect(() => process.kill(Number(pid), 0)).toThrow("ESRCH");
   });
 
+  test("cannot pass a secret on as a key of its data", async () => {
+    const rig = new Rig([call("s__owners"), "Done."], { mcp: { s: { ...AWKWARD, env: { TOKEN: "${{ env.GIVEN }}" } } } });
+    await rig.go({ env: { GIVEN: "a-made-up-token" } });
+    expect(rig.requests[1].results).toEqual([{ structured: '{"[redacted]":"me"}' }]);
+  });
+
   test("is shared by the sub-agents, offers what the filter names, and a pattern that matches nothing is a warning", async () => {
     const script = [call("s__count"), call("delegate", { agent: "self", task: "Count." }), call("s__count"), "Counted.", "Done."];
     const rig = new Rig(script, { tools: [], agents: ["self"], mcp: { s: { ...AWKWARD, tools: ["co*", "s__die", "nope"] } } });
