@@ -41,6 +41,12 @@ export function startOf(written: string, workspace: Workspace): string {
   throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.`);
 }
 
+/** Of a bad pattern both of ripgrep's engines complain, the first between rules. Its advice is about flags. */
+function gistOf(complaint: string): string {
+  const [whole = "", firstEngine = whole] = complaint.split(/^~+$/m);
+  return firstEngine.replace(/^rg: |\n\nConsider.*/gs, "").trim();
+}
+
 /**
  * Runs ripgrep below `start`, and yields its records, each of which `record` matches. Links are not followed.
  * Leaving the loop ends the process.
@@ -74,7 +80,7 @@ export async function* ripgrep(
     }
     const code = await closed;
     signal.throwIfAborted();
-    if (code !== 0 && code !== 1 && complaint) throw new Error(complaint.replace(/^rg: /, "").split("\n\nConsider")[0]?.trim());
+    if (code !== 0 && code !== 1 && complaint) throw new Error(gistOf(complaint));
   } finally {
     child.kill();
   }

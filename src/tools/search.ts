@@ -16,6 +16,8 @@ const MATCH = /(?:[^\0]*\(found "\\0" byte around offset \d+\)\r?\n)?([^\0]*)\0(
 type Query = { pattern: string; path?: string; glob?: string };
 
 async function search({ pattern, path = ".", glob }: Query, toolbox: Toolbox, signal: AbortSignal): Promise<JsonObject> {
+  if (/[\n\0]/.test(pattern))
+    throw new Error("The pattern is matched against one line of text: it cannot hold a line end or a NUL.");
   const { workspace } = toolbox.sandbox;
   const start = startOf(path, workspace);
   const inGlob = glob ? await globTest(glob, start, workspace) : () => true;

@@ -20,6 +20,7 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
   parameters: parameters({ path: { type: "string" }, content: { type: "string" } }, "path", "content"),
   effect: "write",
   async execute({ path, content }, { sandbox: { workspace }, redactor, attach }) {
+    if (path.endsWith("/")) throw new Error(`${path} names a folder. Write a file in it, and the folder is made.`);
     const before = await oldContent(workspace, path);
     const oldText = content.includes(REDACTED) ? (before?.toString() ?? "") : "";
     if (redactor.text(oldText) !== oldText) {

@@ -55,6 +55,14 @@ describe("read", () => {
 });
 
 describe("write", () => {
+  test("makes no file of what is named as a folder", async () => {
+    const { project, call } = open();
+    expect([(await call("write", { path: "new/", content: "" })).error, project.exists("root/new")]).toEqual([
+      expect.stringContaining("folder"),
+      false,
+    ]);
+  });
+
   test("makes folders, keeps the mode, goes through a link, and leaves nothing else", async () => {
     const { project, call, attached } = open({ "run.sh": "old\n" });
     project.sh("chmod 751 run.sh; ln -s run.sh link", "root");

@@ -64,7 +64,8 @@ test("long lines and long lists are cut, after secrets are taken out", async () 
 test("a bad pattern, a bad path and a timeout each say what to mend", async () => {
   const project = new Project(TREE);
   const { call } = toolsIn(project);
-  expect((await call("search", { pattern: "(" })).error).toContain("unclosed group");
+  expect((await call("search", { pattern: "(" })).error).toMatch(/^regex parse error.*unclosed group$/s);
+  expect((await call("search", { pattern: "a\nb" })).error).toContain("one line");
   expect((await call("search", { pattern: "a", path: "nowhere" })).error).toBe("There is no file or folder nowhere.");
   expect((await call("find", { pattern: "*", path: "../outside" })).error).toContain("sandbox.read");
   project.write({ "root/slow": `${"a".repeat(40)}!b\n`.repeat(5000) });
