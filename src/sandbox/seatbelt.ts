@@ -4,7 +4,7 @@ import type { Layout } from "./layout.js";
 import { realPaths } from "./policy.js";
 import { toolchains } from "./toolchains.js";
 
-export const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
+const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
 
 const SYSTEM = [
   ...["/usr", "/bin", "/sbin", "/opt", "/dev", "/private/etc", "/private/var/db/timezone", "/private/var/select", "/nix/store"],
