@@ -11,7 +11,9 @@ const isSealed = (object: JsonObject): boolean =>
   (object.type === "image" && "mimeType" in object && "data" in object);
 
 /** The keys of an event that a run finds its way by. A password such as "postgres" may well be part of a tool's name or a path. */
-const FRAME = new Set("type role stopReason kind status objection isolation id callId name file root envFile".split(" "));
+const FRAME = new Set(
+  "type role stopReason kind status objection isolation provider id callId name file root envFile".split(" "),
+);
 /** Below these, keys are not odd's own. */
 const FOREIGN = new Set(["arguments", "result", "output", "inputs", "parameters", "native"]);
 

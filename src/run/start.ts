@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import path from "node:path";
 import type { AgentDefinition } from "../config/agent-config.js";
 import { loadAgent } from "../config/load.js";
@@ -57,6 +58,9 @@ export async function resumeSession(
     }
     requireOrder(events, store.fileOf(id));
     const earlier = (events.findLast((event) => event.type === "run.started") ?? start).launch;
+    if (!fs.existsSync(start.file)) {
+      throw new UserError(`${start.file}, the agent file of this run, is gone.`, "Put it back there: a resume reads it again.");
+    }
     const agent = await loadAgent(start.file, host);
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
     const launch = { ...earlier, ...settle(given, host.cwd), inputs: { ...Object.fromEntries(kept), ...given.inputs } };

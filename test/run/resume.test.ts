@@ -136,6 +136,13 @@ test("inputs, root and overrides come from the journal unless given again, and t
   expect(rig.requests.at(-1).messages[1].detached).toBe(true);
 });
 
+test("a run whose agent file is gone says to put it back", async () => {
+  const rig = new Rig(["Done."]);
+  await rig.go();
+  rig.sh("rm agents/agent.yaml");
+  await expect(rig.resume({ message: "More." })).rejects.toThrow(/agent\.yaml.*Put it back/s);
+});
+
 test("an interrupted reply leaves nothing in the history", async () => {
   const controller = new AbortController();
   const rig = new Rig((_, index) => {
