@@ -14,6 +14,8 @@ export interface Vendor {
   refusesReasoning?: boolean;
   /** The call ids that it takes, where it is choosy. */
   callId?: RegExp;
+  /** The models whose prompts it caches only if a request asks for that. */
+  cachesOnRequest?: RegExp;
 }
 
 function chat(prefix: string, baseUrl: string, more: Partial<Vendor> = {}): Vendor {
@@ -25,7 +27,7 @@ export const VENDORS: Readonly<Record<string, Vendor>> = {
   anthropic: chat("ANTHROPIC", "https://api.anthropic.com", { api: "messages", catalogId: "anthropic" }),
   openai: chat("OPENAI", "https://api.openai.com/v1", { api: "responses", apiElsewhere: "chat", catalogId: "openai" }),
   deepseek: chat("DEEPSEEK", "https://api.deepseek.com/v1", { catalogId: "deepseek" }),
-  openrouter: chat("OPENROUTER", "https://openrouter.ai/api/v1", { catalogId: "openrouter" }),
+  openrouter: chat("OPENROUTER", "https://openrouter.ai/api/v1", { catalogId: "openrouter", cachesOnRequest: /^~?anthropic\// }),
   gemini: chat("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", { catalogId: "google" }),
   groq: chat("GROQ", "https://api.groq.com/openai/v1", { catalogId: "groq", refusesReasoning: true }),
   mistral: chat("MISTRAL", "https://api.mistral.ai/v1", {

@@ -47,6 +47,11 @@ export class OptionalFields {
     return true;
   }
 
+  /** Whether a server has asked for a thing that most do without. `complaint` tells an error that asks for it. */
+  isDemanded(name: string, complaint: RegExp): boolean {
+    return !this.use(`no ${name}`, complaint);
+  }
+
   /** Whether the error names a field that was sent. That field is not sent again. */
   learnFrom(error: string): boolean {
     const [name] = [...this.#used].find(([, complaint]) => complaint.test(error)) ?? [];

@@ -155,7 +155,8 @@ export const messagesAdapter: Adapter = {
         type: "tool_result",
         tool_use_id: wireId(callId, CALL_ID),
         content,
-        is_error: isError || undefined,
+        // A result that is marked as an error may hold only text.
+        is_error: (isError && !images?.length) || undefined,
       } as const;
       return [{ role: "user", content: [result] }];
     }

@@ -23,7 +23,7 @@ const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
 /** Half of a surrogate pair, once in the history, would have every later request refused. */
 const wellFormed = <T>(value: T): T => mapStrings(value, (text) => text.toWellFormed());
 
-const ABOUT_IMAGES = /image|vision|multi-?modal/i;
+const ABOUT_IMAGES = /image|\bvision|multi-?modal/i;
 
 function withoutImages({ images: _refused, ...message }: ToolResultMessage): ToolResultMessage {
   const result = parseJson(message.content);
@@ -81,9 +81,11 @@ export class Connection {
     if (options.signal?.aborted) return reply;
 
     const failure = classify(exchange, thrown, this.endpoint);
-    const isRefused = failure.error.kind === "provider" && !failure.retry;
+    // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
+    const { status, body: complaint = "" } = exchange.rejection ?? {};
+    const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(complaint))));
     // A request that ran beside this one may have met the refusal first.
-    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(exchange.rejection?.body ?? "", context))) {
+    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(complaint, context))) {
       this.#encoded = new WeakMap();
       return this.complete(context, options);
     }

@@ -38,6 +38,8 @@ const MODEL = anyOf(
 );
 const RATE = anyOf("rate[ _-]?limit|too many requests");
 const PERMANENT = anyOf("invalid_request|invalid_prompt|invalid_parameter|bad_?request|not_found");
+/** Groq ends a stream so when the model has written a bad call, which it may well not do twice. */
+const MODELS_SLIP = anyOf("tool_use_failed");
 const CERTIFICATE = anyOf("certificate|self.signed");
 
 function kindOf(status: number | undefined, text: string): ProviderErrorKind {
@@ -56,6 +58,9 @@ function kindOf(status: number | undefined, text: string): ProviderErrorKind {
 function wordsOf(body: unknown): string {
   if (Array.isArray(body) && body.length === 1) return wordsOf(body[0]);
   if (!isObject(body)) return typeof body === "string" ? body : JSON.stringify(body);
+  // OpenRouter says only "Provider returned error", and keeps that provider's own words here.
+  const raw = isObject(body.metadata) ? body.metadata.raw : undefined;
+  if (typeof raw === "string") return `${body.message}: ${wordsOf(parseJson(raw) ?? raw)}`;
   const inner = body.error ?? body.message ?? body.detail;
   return inner === undefined || inner === null ? JSON.stringify(body) : wordsOf(inner);
 }
@@ -77,10 +82,11 @@ function failure(kind: ProviderErrorKind, cause: string, fix: string | undefined
   return { error: { kind, message: fix ? `${cause}\n${fix}` : cause }, ...(retry && { retry }) };
 }
 
-function retryAfter(headers: Rejection["headers"]): number | undefined {
+function retryAfter({ headers, body }: Rejection): number | undefined {
   const exact = Number.parseFloat(String(headers["retry-after-ms"]));
   if (exact >= 0) return exact;
-  const value = headers["retry-after"] ?? "";
+  // Gemini says it in the body.
+  const value = headers["retry-after"] ?? /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1] ?? "";
   const ms = /^[\d.]+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }
@@ -107,8 +113,7 @@ function statusWithin(error: unknown): number | undefined {
 export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint): Failure {
   const { rejection, networkError } = exchange;
   const where = `${endpoint.provider} at ${new URL(endpoint.baseUrl).host}`;
-  if (rejection)
-    return reported(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection.headers));
+  if (rejection) return reported(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection));
   if (exchange.stalled) {
     const silence = formatDuration(endpoint.idleTimeoutMs);
     return failure(
@@ -126,7 +131,10 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
       : "Check that the server is up, and the address and proxy.";
     return failure("network", `The connection to ${where} failed: ${why}.`, fix, !untrusted && {});
   }
-  if (isObject(thrown) && thrown.error) return reported(statusWithin(thrown.error), thrown.error, endpoint);
+  if (isObject(thrown) && thrown.error) {
+    const failed = reported(statusWithin(thrown.error), thrown.error, endpoint);
+    return MODELS_SLIP.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
+  }
   if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${messageOf(thrown)}.`, undefined, {});
   if (exchange.contentType.includes("event-stream"))
     return failure("network", `The reply of ${where} ended early.`, undefined, {});

@@ -28,7 +28,10 @@ interface OpenCall {
   extra?: JsonObject;
 }
 
-const CUT_OFF = ["length", "max_tokens", "model_length", "max_output_tokens"];
+// Reasons to finish, as the vendors word them. A reply with one of these is no answer, however whole its text looks.
+const BROKEN = /^(error|network_error|insufficient_system_resource|abort(ed)?)$/i;
+const REFUSED = /^(content_filter|refusal|safety|sensitive|recitation|blocklist|prohibited_content|spii)/i;
+const UNFINISHED = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded)$|malformed_function_call/i;
 
 /** Gathers the chunks of a Chat Completions stream. The SDK's own accumulator fails on many servers' streams. */
 export class ChatReader {
@@ -46,8 +49,9 @@ export class ChatReader {
     if (usage)
       this.reply.usage = usageOf(usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, usage.prompt_tokens_details);
     const choice = choices?.[0] as { delta?: LooseDelta; finish_reason?: string; native_finish_reason?: string } | undefined;
-    if (choice?.finish_reason === "error") throw new StreamError({ message: "the reply ended with an error" });
-    if (choice?.finish_reason) this.#finishReasons.push(choice.finish_reason, choice.native_finish_reason?.toLowerCase() ?? "");
+    const reason = choice?.finish_reason;
+    if (reason && BROKEN.test(reason)) throw new StreamError({ message: `the reply broke off (finish_reason: ${reason})` });
+    if (reason) this.#finishReasons.push(reason, choice.native_finish_reason ?? "");
     if (choice?.delta) this.#readDelta(choice.delta);
   }
 
@@ -62,8 +66,9 @@ export class ChatReader {
       content.push({ ...toolCall(id, name, json), ...(extra && { native: { extra_content: extra } }) });
     }
     if (!sawDone && !this.#finishReasons.length) return;
-    if (this.#refused || this.#finishReasons.includes("content_filter")) this.reply.ending = "refusal";
-    else this.reply.ending = this.#finishReasons.some((reason) => CUT_OFF.includes(reason)) ? "length" : "stop";
+    const endedAs = (kind: RegExp): boolean => this.#finishReasons.some((reason) => kind.test(reason));
+    if (this.#refused || endedAs(REFUSED)) this.reply.ending = "refusal";
+    else this.reply.ending = endedAs(UNFINISHED) ? "length" : "stop";
   }
 
   #readDelta(delta: LooseDelta): void {

@@ -10,6 +10,12 @@ import { wireSchema } from "./schema.js";
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 type Params = OpenAI.ChatCompletionCreateParamsStreaming;
 
+/** DeepSeek and Kimi want reasoning with each reply, also with one that had none or that another model wrote. */
+const WANTS_REASONING =
+  /missing\W+reasoning_content|reasoning.content[^.]*(is missing|must be passed back)|requires reasoning_content/i;
+/** What Gemini documents for a call that it did not make itself. */
+const UNSIGNED = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
+
 const isOpenAI = (endpoint: Endpoint): boolean =>
   endpoint.provider === "openai" && isOwnEndpoint(endpoint.vendor, endpoint.baseUrl);
 const callId = (id: string, endpoint: Endpoint): string =>
@@ -21,10 +27,13 @@ function encodePart(block: TextBlock | ImageBlock): OpenAI.ChatCompletionContent
 
 /** Reasoning goes back in the field in which it came. */
 function encodeReasoning(message: AssistantMessage, endpoint: Endpoint, fields: OptionalFields): object {
+  // An empty text would count as none. This comes first, so that the demand is not taken for a refusal of the field.
+  const blank = fields.isDemanded("reasoning_content", WANTS_REASONING) ? { reasoning_content: " " } : {};
   const thinking = message.content.find((block) => block.type === "thinking");
-  if (!thinking?.native || endpoint.vendor.refusesReasoning) return {};
+  if (!thinking?.native || endpoint.vendor.refusesReasoning) return blank;
   const { field, details } = thinking.native;
   return {
+    ...blank,
     ...(typeof field === "string" && fields.use(field) ? { [field]: thinking.text } : {}),
     ...(details && fields.use("reasoning_details") ? { reasoning_details: details } : {}),
   };
@@ -32,11 +41,12 @@ function encodeReasoning(message: AssistantMessage, endpoint: Endpoint, fields: 
 
 function encodeReply(message: AssistantMessage, endpoint: Endpoint, fields: OptionalFields): ChatMessage[] {
   const text = textOf(message);
+  const needsSignature = !callsOf(message).some((call) => call.native) && fields.isDemanded("signature", /thought.?signature/i);
   const calls = callsOf(message).map((call) => ({
     id: callId(call.id, endpoint),
     type: "function" as const,
     function: { name: wireName(call.name), arguments: JSON.stringify(call.arguments) },
-    ...call.native,
+    ...(needsSignature ? UNSIGNED : call.native),
   }));
   if (!text && !calls.length) return [];
   const reasoning = encodeReasoning(message, endpoint, fields);
@@ -54,6 +64,15 @@ function imagesAfterResults(items: object[]): ChatMessage[] {
     else ordered.push(...(item.role === "tool" ? [] : waiting.splice(0)), item);
   }
   return [...ordered, ...waiting];
+}
+
+/** Mistral, and some templates of local models, take a user's message only after the model's own. */
+function alternating(messages: ChatMessage[], fields: OptionalFields): ChatMessage[] {
+  if (!fields.isDemanded("alternation", /unexpected role 'user' after|roles must alternate/i)) return messages;
+  return messages.flatMap((message, index) => {
+    const isOutOfTurn = message.role === "user" && index > 0 && messages[index - 1]?.role !== "assistant";
+    return isOutOfTurn ? [{ role: "assistant", content: "Noted." }, message] : [message];
+  });
 }
 
 /** OpenAI wants the newer name and most others the older; a server that objects gets the other one. */
@@ -82,9 +101,12 @@ export const chatAdapter: Adapter = {
       type: "function" as const,
       function: { name, description, parameters: wireSchema(parameters) },
     }));
+    const system = systemPrompt ? [{ role: "system" as const, content: systemPrompt }] : [];
+    const asksForCache = endpoint.vendor.cachesOnRequest?.test(endpoint.id) && fields.use("cache_control");
     return {
       model: endpoint.id,
-      messages: [...(systemPrompt ? [{ role: "system" as const, content: systemPrompt }] : []), ...imagesAfterResults(items)],
+      messages: [...system, ...alternating(imagesAfterResults(items), fields)],
+      ...(asksForCache && { cache_control: { type: "ephemeral" } }),
       tools: functions.length ? functions : undefined,
       temperature: endpoint.temperature,
       reasoning_effort: endpoint.reasoning && effortOf(endpoint.reasoning),

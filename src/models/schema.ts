@@ -17,6 +17,22 @@ function complete(schema: unknown): unknown {
   return filled;
 }
 
+/** Generators of schemas write each member of a union as a reference to a definition. */
+function resolved(part: unknown, root: JsonObject): unknown {
+  const [, map = "", name = ""] = (isObject(part) && /^#\/(\$defs|definitions)\/([^/]+)$/.exec(String(part.$ref))) || [];
+  const definitions = root[map];
+  return isObject(definitions) ? definitions[name] : part;
+}
+
+/** A property that alternatives describe differently, such as the tag of a union, may be as in any of them. */
+function propertiesOfAny(alternatives: JsonObject[]): JsonObject {
+  const entries = alternatives.flatMap(({ properties }) => (isObject(properties) ? Object.entries(properties) : []));
+  return mapValues(Object.fromEntries(entries), (last, name) => {
+    const forms = new Map(entries.flatMap(([key, form]) => (key === name ? [[JSON.stringify(form), form]] : [])));
+    return forms.size > 1 ? { anyOf: [...forms.values()] } : last;
+  });
+}
+
 const known = new WeakMap<JsonObject, JsonObject>();
 
 /**
@@ -27,8 +43,13 @@ export function wireSchema(schema: JsonObject): JsonObject {
   const cached = known.get(schema);
   if (cached) return cached;
   const { $schema: _dialect, anyOf, oneOf, allOf, ...rest } = schema;
-  const parts = [anyOf, oneOf, allOf, rest].flat().filter(isObject);
-  const properties = Object.assign({}, ...parts.map((part) => part.properties));
+  const partsOf = (...lists: unknown[]): JsonObject[] =>
+    lists
+      .flat()
+      .map((part) => resolved(part, schema))
+      .filter(isObject);
+  const shared = [...partsOf(allOf), rest].map((part) => part.properties);
+  const properties = Object.assign(propertiesOfAny(partsOf(anyOf, oneOf)), ...shared);
   const wire = complete({ ...rest, type: "object", properties }) as JsonObject;
   known.set(schema, wire);
   return wire;

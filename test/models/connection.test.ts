@@ -107,8 +107,8 @@ describe.each(APIS)("over %s", (api) => {
     expect(requests[0].history[0].text).toBe("cut \ufffd");
   });
 
-  test("an image that is refused is left out from then on, and the model is told", async () => {
-    const refusal = { status: 400, body: { error: { message: "Could not process image" } } };
+  test.each([400, 500])("an image that is refused with %i is left out from then on, and the model is told", async (status) => {
+    const refusal = { status, body: { error: { message: "Could not process image" } } };
     const { ask, requests } = await wire(api, ({ raw }) => (raw.includes("DAMAGED") ? refusal : "Done."));
     const rounds = ["SOUND", "DAMAGED"].flatMap((data, n) => [
       { role: "assistant", content: [{ type: "toolCall", id: `c${n}`, name: "read", arguments: {} }] },
@@ -129,6 +129,17 @@ describe.each(APIS)("over %s", (api) => {
       type: "object",
       properties: { list: { type: "array", items: {} }, map: { type: "object", properties: {} } },
     });
+  });
+});
+
+test("the model is shown every member of a union at the root of a schema", async () => {
+  const member = (kind) => ({ properties: { kind: { const: kind }, why: { type: "string" } } });
+  const parameters = { oneOf: [member("pass"), { $ref: "#/$defs/fail" }], $defs: { fail: member("fail") } };
+  const { ask, requests } = await wire("messages", ["Done."]);
+  await ask({ tools: [{ name: "t", description: "d", parameters }] });
+  expect(requests[0].body.tools[0].input_schema.properties).toEqual({
+    kind: { anyOf: [{ const: "pass" }, { const: "fail" }] },
+    why: { type: "string" },
   });
 });
 

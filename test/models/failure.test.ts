@@ -50,12 +50,24 @@ test.each([
 
 test.each([
   ["chat", { error: { message: "Overloaded", code: 503 } }, "provider"],
+  ["chat", { error: { message: "Overloaded", code: "tool_use_failed", status_code: 400 } }, "provider"],
   ["messages", { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }, "provider"],
   ["responses", { type: "error", code: "rate_limit_exceeded", message: "Overloaded" }, "rate"],
   ["responses", { type: "response.failed", response: { error: { code: "server_error", message: "Overloaded" } } }, "provider"],
 ])("over %s, an error inside the stream may pass: %j", async (api, event, kind) => {
   const reply = await (await wire(api, [{ stream: sse(event) }])).ask();
   expect(reply).toMatchObject({ error: { kind, message: expect.stringContaining("Overloaded") }, retry: {} });
+});
+
+test("a gateway's error keeps the words of the provider behind it", async () => {
+  const error = { message: "Provider returned error", metadata: { raw: '{"error":{"message":"Bad tool name"}}' } };
+  const reply = await (await wire("chat", [{ status: 400, body: { error } }])).ask();
+  expect(reply.error.message).toBe("openai answered 400: Provider returned error: Bad tool name");
+});
+
+test("a wait that is asked for in the body counts", async () => {
+  const body = [{ error: { message: "Slow down", details: [{ retryDelay: "41s" }] } }];
+  expect((await (await wire("chat", [{ status: 429, body }])).ask()).retry).toEqual({ afterMs: 41_000 });
 });
 
 test("a redirect is not followed, since the key would go with it", async () => {

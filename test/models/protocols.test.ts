@@ -68,8 +68,51 @@ describe("Chat Completions", () => {
     expect((await ask()).usage).toEqual({ input: 40, output: 20, cacheRead: 60, cacheWrite: 0 });
   });
 
-  test("a content filter is a refusal", async () => {
-    expect((await (await wire("chat", [{ text: "No", stop: "content_filter" }])).ask()).stopReason).toBe("refusal");
+  test.each([
+    ["eos", "stop"],
+    ["content_filter", "refusal"],
+    ["content_filter: RECITATION", "refusal"],
+    ["SAFETY", "refusal"],
+    ["MAX_TOKENS", "length"],
+    ["function_call_filter: MALFORMED_FUNCTION_CALL", "length"],
+    ["insufficient_system_resource", "error"],
+    ["abort", "error"],
+  ])("a reply that finishes with %j is a %s", async (stop, expected) => {
+    const { stopReason, retry } = await (await wire("chat", [{ text: "Half an", stop }])).ask();
+    expect([stopReason, Boolean(retry)]).toEqual([expected, expected === "error"]);
+  });
+
+  test("OpenRouter is asked to cache the prompts of Anthropic's models", async () => {
+    for (const [id, mark] of [["anthropic/claude-sonnet-5-6", { type: "ephemeral" }], ["openai/gpt-5.4"]]) {
+      const { ask, requests } = await wire("chat", ["Done."], { provider: "openrouter", id });
+      await ask();
+      expect(requests[0].body.cache_control).toEqual(mark);
+    }
+  });
+
+  describe("a server with a demand on the history", () => {
+    const isReply = ({ role }) => role === "assistant";
+    const withoutReasoning = (messages) => messages.filter(isReply).some((reply) => !reply.reasoning_content);
+    const unsigned = (messages) => messages.filter(isReply).some((reply) => !reply.tool_calls[0].extra_content);
+    const outOfTurn = (messages) => messages.some(({ role }, at) => at > 0 && role === "user" && !isReply(messages[at - 1]));
+
+    test.each([
+      [400, "The `reasoning_content` in the thinking mode must be passed back to the API.", withoutReasoning],
+      [400, "Missing `reasoning_content` field in the assistant message at message index 2.", withoutReasoning],
+      [400, "thinking is enabled but reasoning_content is missing in assistant tool call message", withoutReasoning],
+      [400, "Function call is missing a thought_signature in functionCall parts.", unsigned],
+      [400, "Unexpected role 'user' after role 'tool'", outOfTurn],
+      [500, "Conversation roles must alternate user/assistant/user/assistant/...", outOfTurn],
+    ])("has it met from then on: %i %s", async (status, message, isWanting) => {
+      const first = { thinking: "Hm.", ...call("read") };
+      const { ask, requests } = await wire("chat", ({ body }, index) =>
+        index === 0 ? first : isWanting(body.messages) ? { status, body: { error: { message } } } : "Done.",
+      );
+      const foreign = { role: "assistant", content: [toolCall("x")] };
+      const messages = [user("Hi."), await ask(), result("call_0_0"), foreign, result("x"), user("Stop."), user("Go on.")];
+      expect([(await ask({ messages })).stopReason, (await ask({ messages })).stopReason]).toEqual(["stop", "stop"]);
+      expect([requests.length, requests[3].body.messages[1].reasoning_content]).toEqual([4, "Hm."]);
+    });
   });
 
   test("a leading <think> block is reasoning, however it is cut into pieces", () => {
@@ -148,6 +191,15 @@ describe("Anthropic Messages", () => {
     expect(blocks.flatMap(({ text }) => text ?? [])).toEqual(["Hi.", "Go on."]);
     expect(blocks.flatMap(({ id }) => id ?? []).join("")).toMatch(/^[\w-]+$/);
     expect(requests[0].raw.match(/cache_control/g)).toHaveLength(3);
+  });
+
+  test("a failed call that has an image is not marked as an error", async () => {
+    const { ask, requests } = await wire("messages", ["Done."]);
+    const calls = { role: "assistant", content: [toolCall("x"), toolCall("y")] };
+    await ask({
+      messages: [user("Hi."), calls, result("x", { isError: true, images: [IMAGE] }), result("y", { isError: true })],
+    });
+    expect(requests[0].body.messages[2].content.map((block) => block.is_error)).toEqual([undefined, true]);
   });
 
   test("thinking is dropped once what came before it has changed", async () => {
