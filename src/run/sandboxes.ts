@@ -6,6 +6,7 @@ import { UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
 import { once } from "../core/parallel.js";
 import { isInside } from "../core/paths.js";
+import { linksOnTheWay } from "../sandbox/held-links.js";
 import { statOf } from "../sandbox/hidden.js";
 import { barePolicy, linksAmong, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
@@ -30,7 +31,7 @@ function definingFiles(agent: AgentDefinition): string[] {
 export class Sandboxes {
   readonly root: string;
   readonly #byPolicy = new Map<string, Sandbox>();
-  readonly #shared: Pick<Policy, "root" | "guarded" | "concealed">;
+  readonly #shared: Pick<Policy, "root" | "guarded" | "guardedLinks" | "concealed">;
 
   constructor(
     top: AgentDefinition,
@@ -40,9 +41,11 @@ export class Sandboxes {
   ) {
     const { store } = host;
     this.root = realRoot(launch.root ?? top.config.sandbox.root);
+    const defining = familyOf(top).flatMap(definingFiles);
     this.#shared = {
       root: this.root,
-      guarded: realPaths(familyOf(top).flatMap(definingFiles)),
+      guarded: realPaths(defining),
+      guardedLinks: linksOnTheWay(defining),
       concealed: realPaths([store.runsFolder, store.claimsFolder, ...(variables.file ? [variables.file] : [])]),
     };
   }

@@ -51,7 +51,7 @@ export class Confinement {
     this.#jail = jailFor(setting);
     const writable = writableTrees(policy, repository);
     this.#placeholders = new Placeholders(repository, writable, claimsFolder);
-    this.#links = new HeldLinks(repository.links().filter((link) => isInsideAny(link, writable)));
+    this.#links = new HeldLinks([...policy.guardedLinks, ...repository.links()].filter((link) => isInsideAny(link, writable)));
     scratch.writeGitConfig(repository.identity(), this.#jail.paths.gitIgnore);
   }
 
@@ -76,7 +76,7 @@ export class Confinement {
     scratch.verify();
     if (this.#layout) this.repository.rereadConfig();
     const placeholders = this.#placeholders.ensure();
-    const layout = layoutOf(policy, this.hidden, this.repository);
+    const layout = layoutOf(policy, this.hidden, this.repository, this.#links.places);
     this.#layout = layout;
     this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
     const concealed = policy.concealed.filter((file) => isInsideAny(file, this.#jail.system));
@@ -109,7 +109,9 @@ export class Confinement {
 
   /** Call it after each command. Gives what to tell the model. */
   restoreLinks(): string[] {
-    return this.#links.restore().map((link) => `The link ${link} was put back: no agent may change git's hooks and config.`);
+    return this.#links
+      .restore()
+      .map((link) => `The link ${link} was put back: no agent may change its own files, or git's hooks and config.`);
   }
 
   /** Call it once no command is left. */

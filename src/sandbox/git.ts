@@ -4,6 +4,7 @@ import path from "node:path";
 import type { Environment } from "../core/environment.js";
 import { attempt } from "../core/errors.js";
 import { once } from "../core/parallel.js";
+import { linksOnTheWay } from "./held-links.js";
 import { realPath } from "./policy.js";
 import { findProgram } from "./programs.js";
 
@@ -14,6 +15,7 @@ export interface GitControl {
 }
 
 const readLine = (file: string): string | undefined => attempt(() => fs.readFileSync(file, "utf8").trim());
+const followed = (file: string): string => realPath(file) ?? file;
 const subfolders = (folder: string): string[] =>
   (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) =>
     entry.isDirectory() ? [path.join(folder, entry.name)] : [],
@@ -78,8 +80,8 @@ export class Repository {
 
   /** The links on the way to git's hooks and config. */
   links(): string[] {
-    const files = [path.join(this.root, ".git"), ...this.controls().map((control) => control.path)];
-    return files.filter((file) => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }))?.isSymbolicLink());
+    const named = this.folders() ? [...this.#includes(), ...this.#hooksPaths()] : [];
+    return linksOnTheWay([path.join(this.root, ".git"), ...named, ...this.controls().map((control) => control.path)]);
   }
 
   /** The files that git tracks below a folder, as they were when first asked for. */
@@ -109,13 +111,13 @@ export class Repository {
     if (!this.folders()) return pointer;
     const { repositories, worktrees } = this.#members();
     const perWorktree = this.#settings().some(({ key }) => key === "extensions.worktreeconfig");
-    const hooks = [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
+    const hooks = [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths().map(followed)];
     return [
       ...pointer,
       ...repositories.flatMap((folder) => [file(folder, "config"), file(folder, "commondir", ".")]),
       ...worktrees.flatMap((folder) => [file(folder, "commondir", "../.."), file(folder, "gitdir")]),
       ...(perWorktree ? [...repositories, ...worktrees].map((folder) => file(folder, "config.worktree")) : []),
-      ...this.#includes().map((included) => ({ path: included, blank: "" })),
+      ...this.#includes().map((included) => ({ path: followed(included), blank: "" })),
       ...hooks.flatMap((folder) => [{ path: folder }, ...this.#linkedHooks(folder)]),
     ];
   }
@@ -137,8 +139,7 @@ export class Repository {
   }
 
   #expand(value: string, folder: string): string {
-    const written = path.resolve(folder, value.replace(/^~(?=\/)/, this.env.HOME ?? "~"));
-    return realPath(written) ?? written;
+    return path.resolve(folder, value.replace(/^~(?=\/)/, this.env.HOME ?? "~"));
   }
 
   #includes(): string[] {
@@ -149,7 +150,7 @@ export class Repository {
   #hooksPaths(): string[] {
     const setting = this.#settings().findLast(({ key }) => key === "core.hookspath");
     const folder = setting?.value && this.#expand(setting.value, this.root);
-    if (!folder || folder === this.root) return [];
+    if (!folder || followed(folder) === this.root) return [];
     // Husky's hooks in .husky/_ only call the scripts in the folder above.
     return [path.basename(folder) === "_" ? path.dirname(folder) : folder];
   }

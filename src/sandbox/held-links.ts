@@ -7,12 +7,33 @@ const targetOf = (link: string): string | undefined => attempt(() => fs.readlink
 /** Through a folder that was swapped for a link, odd would change files outside the sandbox. */
 const isInPlace = (link: string): boolean => realPath(path.dirname(link)) === path.dirname(link);
 
+/** The links that decide where these paths lead, each by its real place. */
+export function linksOnTheWay(files: readonly string[]): string[] {
+  const links = new Set<string>();
+  const follow = (file: string): void => {
+    const folder = path.dirname(file);
+    if (folder === file || realPath(file) === file) return;
+    follow(folder);
+    const place = path.join(realPath(folder) ?? folder, path.basename(file));
+    const target = links.has(place) ? undefined : targetOf(place);
+    if (target === undefined) return;
+    links.add(place);
+    follow(path.resolve(path.dirname(place), target));
+  };
+  for (const file of files) follow(file);
+  return [...links];
+}
+
 /** Links that commands may not change. No mount can hold a link in its place, so one that was changed is put back. */
 export class HeldLinks {
   readonly #targets: Map<string, string>;
 
   constructor(links: readonly string[]) {
-    this.#targets = new Map(links.map((link) => [link, fs.readlinkSync(link)]));
+    this.#targets = new Map(links.map((link) => [link, targetOf(link)]).filter((pair): pair is [string, string] => !!pair[1]));
+  }
+
+  get places(): string[] {
+    return [...this.#targets.keys()];
   }
 
   /** Gives the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */

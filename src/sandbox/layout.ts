@@ -18,7 +18,7 @@ export interface Layout {
   writable: string[];
   /** Inside what is writable, but not to be changed. */
   frozen: string[];
-  /** The folders above those, which must not be renamed away. */
+  /** The folders above those and above held links, which must not be renamed away. */
   pinned: string[];
   hiddenFiles: string[];
   hiddenFolders: string[];
@@ -51,7 +51,7 @@ export function writableTrees(policy: Policy, repository: Repository): string[] 
   return [...writableOf(policy), ...(common && !policy.readOnly && !isInside(common, policy.root) ? [common] : [])];
 }
 
-export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository): Layout {
+export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository, heldLinks: readonly string[]): Layout {
   // A path that has become a link since the run began would lead somewhere that was never declared.
   const isIntact = (file: string): boolean => realPath(file) === file;
   const trees = writableTrees(policy, repository).filter(isIntact);
@@ -65,7 +65,7 @@ export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Reposi
   ];
 
   const pinned = new Set<string>();
-  for (const file of frozen) {
+  for (const file of [...frozen, ...heldLinks]) {
     for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
       if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
     }
@@ -76,7 +76,7 @@ export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Reposi
     readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
     writable: writable.filter(isShown),
     frozen: frozen.filter(isShown),
-    pinned: [...pinned].filter(isShown),
+    pinned: [...pinned].filter((folder) => isIntact(folder) && isShown(folder)),
     hiddenFiles: masks.hiddenFiles.filter(isShown),
     hiddenFolders: masks.hiddenFolders.filter(isShown),
     tracked: hidden.tracked(),

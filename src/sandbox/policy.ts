@@ -24,6 +24,8 @@ export interface Policy {
   concealed: string[];
   /** Never written: the files that define the run. */
   guarded: string[];
+  /** The links through which those are named. */
+  guardedLinks: string[];
   network: Network;
   /** The variables that commands get beside the clean environment. */
   env: Record<string, string>;
@@ -32,7 +34,7 @@ export interface Policy {
 
 /** A writable root, and nothing else. */
 export function barePolicy(root: string, isolation: Isolation): Policy {
-  const nothing = { read: [], write: [], scripts: [], links: [], concealed: [], guarded: [], env: {} };
+  const nothing = { read: [], write: [], scripts: [], links: [], concealed: [], guarded: [], guardedLinks: [], env: {} };
   return { ...nothing, root, readOnly: false, hide: [[]], network: false, isolation };
 }
 

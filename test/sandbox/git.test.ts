@@ -119,6 +119,20 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(hooks()).toBe("../hooks\n");
   });
 
+  test("cannot replace the links to the agent's files, or to core.hooksPath", async () => {
+    const setup = "mkdir in hooks; ln -s hooks husky; git config core.hooksPath husky; ln -s ../texts in/prompts";
+    const project = repository(setup, { "root/texts/p.md": "Be brief." });
+    const replace = "rm in/agent.yaml in/prompts husky; mv in out; mkdir in/prompts husky; touch in/agent.yaml";
+    const sandbox = { ...ISOLATED, root: project.path("root") };
+    await project.agent([call("shell", { command: replace }), "Done."], {
+      sandbox,
+      system_prompt: { file: project.path("root/in/prompts/p.md") },
+    });
+    project.sh("ln -s ../../agents/agent.yaml in/agent.yaml", "root");
+    expect((await project.odd(["run", "root/in/agent.yaml", "Do it."])).code).toBe(0);
+    expect(project.sh("readlink in/agent.yaml in/prompts husky", "root")).toBe("../../agents/agent.yaml\n../texts\nhooks\n");
+  });
+
   test("of two runs in one repository, the last to end clears up", async () => {
     const project = repository("rm -r .git/hooks; git worktree add -q ../linked");
     const before = listing(project);
