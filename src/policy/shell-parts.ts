@@ -9,7 +9,8 @@ export interface Part {
   spellings: string[];
 }
 
-const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs)$/;
+const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs|watch|flock)$/;
+const FIND_ACTIONS = /^-(exec|ok)(dir)?$/;
 const SHELLS = /^((ba|da|z|k)?sh)$/;
 const MOST_WRAPPED_WORDS = 12;
 const DEEPEST_SCRIPT = 5;
@@ -33,13 +34,36 @@ function startsOf(words: string[]): string[][] {
   return words.slice(0, count).map((word, index) => [baseName(word), ...words.slice(index + 1)]);
 }
 
-function innerScript([name = "", ...args]: string[]): string[] {
-  if (name === "eval") return [args.join(" ")];
-  const flag = SHELLS.test(name) ? args.findIndex((arg) => /^-[a-z]*c$/.test(arg)) : -1;
-  return flag < 0 ? [] : args.slice(flag + 1, flag + 2);
+/** The commands that `find` runs. */
+function actionsOf([name, ...args]: string[]): string[][] {
+  const starts = name === "find" ? args.flatMap((arg, index) => (FIND_ACTIONS.test(arg) ? [args.slice(index + 1)] : [])) : [];
+  return starts.map((words) =>
+    words.slice(
+      0,
+      [...words, ";"].findIndex((word) => word === ";" || word === "+"),
+    ),
+  );
 }
 
-/** The commands of a script, those in substitutions and in `sh -c` too. */
+/** What a here-document or a here-string gives a command to read. */
+function inputOf(redirect: Redirection): string[] {
+  if (redirect.type === "HereDoc") return [redirect.body.text];
+  return redirect.type === "HereString" ? [redirect.target?.value ?? ""] : [];
+}
+
+function innerScripts([name = "", ...args]: string[], input: string[]): string[] {
+  const operands = (words: string[]): string[] => words.filter((word) => !/^[-+]/.test(word));
+  if (name === "eval") return [args.join(" ")];
+  if (name === "trap") return operands(args).slice(0, -1).slice(0, 1);
+  if (!SHELLS.test(name)) return [];
+  const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg));
+  if (flag >= 0) return operands(args.slice(flag + 1)).slice(0, 1);
+  // With a file to run, what a shell reads is data.
+  const hasFile = operands(args.filter((_, index) => !/^[-+][a-z]*o$/.test(args[index - 1] ?? ""))).length > 0;
+  return hasFile && !args.includes("-s") ? [] : input;
+}
+
+/** The commands of a script, those in substitutions and in the scripts that it hands to a shell too. */
 export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[]; isUnderstood: boolean }> {
   const { parse } = await import("unbash");
   const parts: Part[] = [];
@@ -58,13 +82,13 @@ export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[
     const assignments = prefix.flatMap((item) => (item.type === "Assignment" ? [item.text] : []));
     const args = suffix.flatMap((item) => (item.type === "Word" ? [item.value] : item.type === "Assignment" ? [item.text] : []));
     const words = name ? [name.value, ...args] : [];
-    const redirects = redirectsOf([...prefix, ...suffix].filter((item) => item.type !== "Word" && item.type !== "Assignment"));
-    const starts = startsOf(words);
+    const redirects = [...prefix, ...suffix].filter((item) => item.type !== "Word" && item.type !== "Assignment");
+    const starts = startsOf(words).flatMap((start) => [start, ...actionsOf(start).flatMap(startsOf)]);
     parts.push({
-      whole: [...assignments, ...words, ...redirects].join(" "),
+      whole: [...assignments, ...words, ...redirectsOf(redirects)].join(" "),
       spellings: [words, ...starts].map((each) => each.join(" ")),
     });
-    inner.push(...starts.flatMap(innerScript));
+    inner.push(...starts.flatMap((start) => innerScripts(start, redirects.flatMap(inputOf))));
     return node;
   });
 

@@ -40,11 +40,14 @@ describe("a command", () => {
         'echo "${a:-$(ls)}"',
       ],
       ...["X=1 npm test", "git status > a", "{ echo a; } > a", "echo a <<E\n$(ls)\nE", "echo 'open", "echo $((1 + $(ls)))"],
+      ...["cat <<E\ngit push\nE", "bash a.sh <<E\ngit push\nE", "find . -name 'git push'", "trap - EXIT"],
     ],
     deny: [
       ...["git push", "npm test && git  push -f", "echo $(git push)", "(git push)", "if true; then git push; fi", '"git" pu\\sh'],
       ...["X=1 git push", "env -i /usr/bin/git push", "timeout 5 git push", "bash -lc 'git push'", "eval git push"],
       ...["f() { git push; }", "for a in b; do git push; done", "a=$(git push)", "[[ $(git push) ]]", "git push; echo 'open"],
+      ...["bash <<E\ngit push\nE", "bash -eo pipefail <<'E'\nls\ngit push\nE", "sh -s a <<< 'git push'", "sh -ce -- 'git push'"],
+      ...["trap 'git push' EXIT", "find . -exec ls {} + -execdir git push \\;", "find . -exec sh -c 'git push' \\;"],
     ],
   };
   test.each(Object.entries(cases))("is judged part by part: %s", async (verdict, commands) => {
