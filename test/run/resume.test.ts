@@ -162,3 +162,21 @@ test("a run has one driver at a time", async () => {
   await session.close();
   expect((await rig.resume()).text).toBe("Done.");
 });
+
+test("a call whose record lost a secret is not run from that record", async () => {
+  const sandbox = { env: ["DB_PASSWORD=postgres"] };
+  const rig = new Rig([call("write", { path: "a", content: "image: postgres" }), "Done.", "Done."], { sandbox });
+  await rig.go();
+  const lines = rig.lines();
+  rig.write({
+    [rig.journal()]: lines
+      .slice(
+        0,
+        lines.findIndex((line) => line.includes('"tool.started"')),
+      )
+      .join(""),
+  });
+  await rig.resume();
+  expect(rig.requests[2].results).toEqual([{ error: expect.stringContaining("Make it again") }]);
+  expect(rig.read("root/a")).toBe("image: postgres");
+});
