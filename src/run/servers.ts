@@ -1,4 +1,3 @@
-import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import { type AgentDefinition, type InputValue, type McpConfig, toolNamesOf } from "../config/agent-config.js";
 import { fillVariables, variablesIn } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
@@ -8,12 +7,12 @@ import type { Redactor } from "../core/redact.js";
 import type { Tool } from "../core/tool.js";
 import { realPath } from "../sandbox/policy.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
+import type { Listing } from "../tools/mcp/listing.js";
 import type { McpServer, ServerSetting } from "../tools/mcp/server.js";
 import { isOffered, mcpTool, nameTools } from "../tools/mcp/tools.js";
 
-interface Started {
+interface Started extends Listing {
   server: McpServer;
-  listed: ListedTool[];
 }
 
 /** An agent's servers with their variables filled in. Throws if one is missing. */
@@ -56,11 +55,14 @@ export class Servers {
     const taken = new Set(toolNamesOf(agent.config));
     const tools: Tool[] = [];
     const warnings: string[] = [];
-    for (const { name, config, server, listed } of await Promise.all(starting)) {
+    for (const { name, config, server, tools: listed, malformed } of await Promise.all(starting)) {
       const offered = new Map(listed.filter((tool) => isOffered(name, tool.name, config.tools)).map((tool) => [tool.name, tool]));
       const names = nameTools(name, [...offered.keys()], taken);
       for (const [original, tool] of offered) tools.push(mcpTool(names.get(original) ?? original, tool, server));
       for (const given of names.values()) taken.add(given);
+      for (const tool of malformed.filter((each) => isOffered(name, each, config.tools))) {
+        warnings.push(`The tool "${tool}" of the MCP server "${name}" is left out: its definition is not valid MCP.`);
+      }
       const idle = config.tools?.find((pattern) => !listed.some((tool) => isOffered(name, tool.name, [pattern])));
       if (idle) warnings.push(`"${idle}" in mcp.${name}.tools matches none of: ${listed.map((tool) => tool.name).join(", ")}.`);
     }
@@ -87,7 +89,7 @@ export class Servers {
     this.signal.throwIfAborted();
     const server = new McpServer({ name, timeoutMs: toMilliseconds(config.timeout), redactor: this.redactor, address });
     this.#all.push(server);
-    return { server, listed: await server.start(this.signal) };
+    return { server, ...(await server.start(this.signal)) };
   }
 
   #addressOf(agent: AgentDefinition, name: string, config: McpConfig, place: Sandbox | undefined): ServerSetting["address"] {

@@ -19,6 +19,10 @@ const TOOLS = {
   },
 };
 const listed = Object.keys(TOOLS).map((name) => ({ name, inputSchema: { type: "object" } }));
+if (process.env.SLOPPY) {
+  Object.assign(listed[0], { description: null, inputSchema: { required: null }, outputSchema: { type: "object" } });
+  listed[1].inputSchema.required = true;
+}
 
 const METHODS = {
   initialize: ({ protocolVersion }) => ({

@@ -7,6 +7,7 @@ import type { Redactor } from "../../core/redact.js";
 import { headOf, tailOf } from "../../core/truncate.js";
 import { describeNetworkError } from "../../net/http.js";
 import { type Address, isTimeout, Link } from "./link.js";
+import { type Listing, listTools } from "./listing.js";
 
 const SHOWN_STDERR = 2000;
 const SHOWN_ERROR = 500;
@@ -25,24 +26,24 @@ export class McpServer {
   constructor(private readonly setting: ServerSetting) {}
 
   /** Rejects with the cause, and the end of the server's stderr. */
-  async start(signal: AbortSignal): Promise<Tool[]> {
+  async start(signal: AbortSignal): Promise<Listing> {
     const link = this.#liveLink();
     try {
       const client = await unlessAborted(link.client, signal);
-      if (!client.getServerCapabilities()?.tools) return [];
-      return (await client.listTools(undefined, { timeout: this.setting.timeoutMs, signal })).tools;
+      if (!client.getServerCapabilities()?.tools) return { tools: [], malformed: [] };
+      return await listTools(client, { timeout: this.setting.timeoutMs, signal });
     } catch (error) {
       return this.#failToStart(link, error, signal);
     }
   }
 
-  async call(name: string, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
+  async call(tool: Tool, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
     const link = this.#liveLink();
     const client = await unlessAborted(link.client, signal).catch((error: unknown) => this.#failToStart(link, error, signal));
     try {
       // Without a listener the SDK asks for no progress, and progress could not put the timeout off.
       const options = { signal, timeout: this.setting.timeoutMs, resetTimeoutOnProgress: true, onprogress: () => {} };
-      const result = await client.callTool({ name, arguments: args }, options);
+      const result = await client.callTool({ name: tool.name, arguments: args }, { ...options, toolDefinition: tool });
       return { ...result, structuredContent: this.#redactable(result.structuredContent) };
     } catch (error) {
       if (error instanceof ProtocolError || signal.aborted) throw error;

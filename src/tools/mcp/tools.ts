@@ -58,6 +58,6 @@ export function mcpTool(name: string, listed: ListedTool, server: McpServer): To
     description: listed.description ?? listed.title ?? listed.name,
     parameters: listed.inputSchema,
     effect: listed.annotations?.readOnlyHint ? "read" : "write",
-    execute: async (args, context) => resultOf(await server.call(listed.name, args, context.signal), context),
+    execute: async (args, context) => resultOf(await server.call(listed, args, context.signal), context),
   };
 }

@@ -225,3 +225,11 @@ describe("a server that does not start", () => {
     expect([run.code, run.stderr, project.sh("ls state/runs")]).toEqual([2, expect.stringContaining('"dead" did not start'), ""]);
   });
 });
+
+test("a sloppy definition is mended, and a malformed one costs only its own tool", async () => {
+  const rig = new Rig([call("s__count"), "Done."], { tools: [], mcp: { s: { ...AWKWARD, env: { SLOPPY: "1" } } } });
+  expect((await rig.go()).error).toBeNull();
+  expect(rig.requests[1].results).toEqual([{ content: "1" }]);
+  expect(rig.requests[0].tools.map(({ name }) => name)).not.toContain("s__pid");
+  expect(rig.ofType("warning")).toMatchObject([{ message: expect.stringContaining('"pid" of the MCP server "s" is left out') }]);
+});
