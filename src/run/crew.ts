@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { type AgentDefinition, type InputValue, runsCommands } from "../config/agent-config.js";
 import { formatDuration, toMilliseconds } from "../core/duration.js";
 import { depthOf, type Launch } from "../core/events.js";
-import { asText, variableFor } from "../core/expression.js";
+import { variablesFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
 import { onAbort, unlessAborted } from "../core/parallel.js";
 import { Halt, limitReached, type Outcome } from "../core/result.js";
@@ -165,17 +165,12 @@ export class Crew {
   }
 
   #toolboxOf(definition: AgentDefinition, { sandbox, rules, timeoutMs }: Rights): Toolbox {
-    const inputs = Object.entries(this.inputs.get(definition) ?? {}).map(
-      ([name, value]) => [variableFor("INPUT", name), asText(value)] as const,
-    );
-    // A longer value would keep every command from starting.
-    const fitting = inputs.filter(([, text]) => Buffer.byteLength(text) < 120_000 && !text.includes("\0"));
     return {
       sandbox,
       timeoutMs,
       redactor: this.plan.redactor,
       env: this.host.env,
-      commandEnv: { ODD_AGENT_DIR: folderOf(definition), ...Object.fromEntries(fitting) },
+      commandEnv: { ODD_AGENT_DIR: folderOf(definition), ...variablesFor("INPUT", this.inputs.get(definition) ?? {}) },
       maySearch: (file) => this.#permissions.maySearch(file, rules, sandbox.workspace),
     };
   }

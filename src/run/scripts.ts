@@ -1,13 +1,14 @@
 // The commands that an agent file runs around the model's work: hooks and checks.
 import type { AgentConfig, HookConfig } from "../config/agent-config.js";
 import { toMilliseconds } from "../core/duration.js";
+import { variablesFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
 import type { ToolCall } from "../core/messages.js";
 import { parseRule } from "../core/rule.js";
 import type { Thread } from "../core/thread.js";
 import { targetOf } from "../policy/target.js";
 import type { Toolbox } from "../tools/builtin.js";
-import { argumentVariables, printedBy, runCommand, succeeded } from "../tools/run-command.js";
+import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
 
 const SHORT_ARGUMENT = 4096;
 
@@ -25,7 +26,7 @@ export async function runHooks(
     const command = {
       run,
       stdin: JSON.stringify({ tool: call.name, args: call.arguments, result }),
-      env: argumentVariables(call.arguments, SHORT_ARGUMENT),
+      env: variablesFor("ARG", call.arguments, SHORT_ARGUMENT),
       timeoutMs: timeout === undefined ? toolbox.timeoutMs : toMilliseconds(timeout),
       timeoutKey: "this hook's timeout in the agent file",
     };

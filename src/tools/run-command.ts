@@ -1,7 +1,5 @@
 import { formatDuration } from "../core/duration.js";
 import { showEnds } from "../core/ends.js";
-import { asText, variableFor } from "../core/expression.js";
-import type { JsonObject } from "../core/json.js";
 import { RESULT_BYTES } from "../core/truncate.js";
 import type { Command } from "../sandbox/sandbox.js";
 import type { Toolbox } from "./builtin.js";
@@ -61,9 +59,3 @@ export function printedBy({ exit_code, stdout, stderr, hint }: CommandResult): s
 }
 
 export const succeeded = (result: CommandResult): boolean => result.exit_code === 0 && !result.timed_out;
-
-/** Arguments as `ODD_ARG_NAME`. One that a variable cannot hold is left out. */
-export function argumentVariables(args: JsonObject, longest: number): Record<string, string> {
-  const entries = Object.entries(args).map(([name, value]) => [variableFor("ARG", name), asText(value ?? "")] as const);
-  return Object.fromEntries(entries.filter(([, text]) => Buffer.byteLength(text) <= longest && !text.includes("\0")));
-}
