@@ -16,11 +16,18 @@ function ignoreFlags(root: string): string[] {
   return ["--no-require-git", "--no-ignore-parent", ...(fs.existsSync(file) ? ["--ignore-file", file] : [])];
 }
 
+/** A glob as it was meant: `src/` is all in that folder, and `app/(shop)/*` names a folder, not a group. */
+const asMeant = (glob: string): string =>
+  glob
+    .replace(/^\.\//, "")
+    .replace(/\/$/, "/**")
+    .replace(/(?<![!?+*@\\])\(([^()|\\]*)\)/g, "\\($1\\)");
+
 /** A test of real paths. A glob without a slash matches a name at any depth; any other is from `start`, or from the root. */
 export async function globTest(glob: string, start: string, { root }: Workspace): Promise<(file: string) => boolean> {
-  const matches = (await import("picomatch")).default(glob.replace(/^\.\//, ""), { dot: true, windows: false });
+  const matches = (await import("picomatch")).default(asMeant(glob), { dot: true, windows: false });
   if (!glob.includes("/")) return (file) => matches(path.basename(file));
-  if (path.isAbsolute(glob)) return matches;
+  if (path.isAbsolute(glob)) return (file) => matches(file) || matches(`/${relativePath(root, file)}`);
   return (file) => matches(relativePath(start, file)) || (start !== root && matches(relativePath(root, file)));
 }
 

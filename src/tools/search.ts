@@ -39,7 +39,8 @@ async function search({ pattern, path = ".", glob }: Query, toolbox: Toolbox, si
       matches.push({ path: workspace.display(file), line: Number(line), text: shown.length < text.length ? `${shown}…` : text });
     }
   }
-  return { matches };
+  const spansLines = !matches.length && pattern.replaceAll("\\\\", "").includes("\\n");
+  return { matches, ...(spansLines && { hint: "The pattern is matched against one line at a time, so \\n matches nothing." }) };
 }
 
 export const searchTool = defineBuiltin<Query>({

@@ -72,3 +72,11 @@ test("a bad pattern, a bad path and a timeout each say what to mend", async () =
   const hurried = toolsIn(project, {}, { timeoutMs: 20 });
   expect((await hurried.call("search", { pattern: "^(?=a)(a|aa){1,16}b" })).error).toContain("sandbox.timeout");
 });
+
+test("a glob is read as it was meant, and a pattern that spans lines is not just missed", async () => {
+  const { call } = toolsIn(new Project({ "root/app/(shop)/page.tsx": "a\nb\n", "root/lib/page.tsx": "" }));
+  for (const pattern of ["app/(shop)/*", "app/\\(shop\\)/*", "app/", "/app/**", "@(app|src)/**", "(app|src)/**"])
+    expect(await call("find", { pattern }), pattern).toEqual({ files: ["app/(shop)/page.tsx"] });
+  expect(await call("search", { pattern: "a\\nb" })).toEqual({ matches: [], hint: expect.stringContaining("one line") });
+  expect(await call("search", { pattern: "a\\\\nb" })).toEqual({ matches: [] });
+});
