@@ -32,14 +32,15 @@ function encodeParts(blocks: (TextBlock | ImageBlock)[]): (Anthropic.TextBlockPa
     });
 }
 
-function encodeReply({ content, detached }: AssistantMessage): Turn["content"] {
+function encodeReply({ content, detached }: AssistantMessage, fields: OptionalFields): Turn["content"] {
   return content.flatMap((block): Turn["content"] => {
     if (block.type === "text") return encodeParts([block]);
     if (block.type === "toolCall") {
       return [{ type: "tool_use", id: wireId(block.id, CALL_ID), name: wireName(block.name), input: block.arguments }];
     }
     // A signature covers all that came before its block.
-    return block.native && !detached ? [block.native as unknown as Anthropic.ContentBlockParam] : [];
+    const isValid = block.native && !detached && fields.use("signature", /invalid\W+(signature|data)\W+in\W+\w*thinking/i);
+    return isValid ? [block.native as unknown as Anthropic.ContentBlockParam] : [];
   });
 }
 
@@ -147,7 +148,7 @@ async function readEvents(
 }
 
 export const messagesAdapter: Adapter = {
-  encode(message): Turn[] {
+  encode(message, _endpoint, fields): Turn[] {
     if (message.role === "toolResult") {
       const { callId, images, isError } = message;
       const content = images?.length ? encodeParts([{ type: "text", text: message.content }, ...images]) : message.content;
@@ -162,7 +163,7 @@ export const messagesAdapter: Adapter = {
     }
     const content =
       message.role === "assistant"
-        ? encodeReply(message)
+        ? encodeReply(message, fields)
         : encodeParts(typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content);
     return content.length ? [{ role: message.role, content }] : [];
   },

@@ -1,5 +1,5 @@
 import type OpenAI from "openai";
-import { isObject, type JsonObject } from "../core/json.js";
+import { isObject, type JsonObject, parseJson } from "../core/json.js";
 import { type Draft, StreamError, toolCall } from "./adapter.js";
 import { usageOf } from "./openai.js";
 
@@ -116,8 +116,9 @@ export class ChatReader {
   #readCall({ index, id, function: part, extra_content }: CallDelta): void {
     let call = this.#calls.findLast((open) => index === undefined || open.index === index);
     // Without an index, or with the same one for all, only a new id or a name after whole arguments starts a new call.
-    const isNew = id && call?.id ? id !== call.id : index === undefined && Boolean(part?.name && call?.json);
-    if (!call || (isNew && part?.name)) {
+    const followsWhole = ({ json }: OpenCall): boolean =>
+      (index === undefined || Boolean(part?.arguments)) && json.trimEnd().endsWith("}") && isObject(parseJson(json));
+    if (!call || (part?.name && (id && call.id ? id !== call.id : followsWhole(call)))) {
       call = { index, id: "", name: "", json: "" };
       this.#calls.push(call);
     }

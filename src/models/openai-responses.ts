@@ -1,6 +1,6 @@
 import type OpenAI from "openai";
 import type { AssistantMessage, ImageBlock, TextBlock } from "../core/messages.js";
-import { type Adapter, type Draft, dataUrl, StreamError, toolCall, wireId, wireName } from "./adapter.js";
+import { type Adapter, type Draft, dataUrl, type OptionalFields, StreamError, toolCall, wireId, wireName } from "./adapter.js";
 import type { Endpoint } from "./endpoint.js";
 import type { Exchange } from "./exchange.js";
 import { effortOf, openaiClient, usageOf } from "./openai.js";
@@ -36,6 +36,12 @@ function encodeBlock(block: Block, endpoint: Endpoint): object[] {
   // OpenAI stores nothing for us, so it refuses reasoning that does not carry its own content. Others take theirs in plain.
   const item = block.native;
   return item && (item.encrypted_content || (endpoint.provider !== "openai" && item.content)) ? [item] : [];
+}
+
+/** Reasoning made under another account's key is refused. An item that kept its id would then be refused for the lack of it. */
+function blocksOf({ content }: AssistantMessage, fields: OptionalFields): Block[] {
+  if (fields.use("encrypted_content", /invalid_encrypted_content/)) return content;
+  return content.flatMap((block) => (block.type === "thinking" ? [] : { ...block, native: { ...block.native, id: undefined } }));
 }
 
 function decodeItem(item: OutputItem, reply: Draft): Block[] {
@@ -103,8 +109,8 @@ async function readEvents(
 }
 
 export const responsesAdapter: Adapter = {
-  encode(message, endpoint): object[] {
-    if (message.role === "assistant") return message.content.flatMap((block) => encodeBlock(block, endpoint));
+  encode(message, endpoint, fields): object[] {
+    if (message.role === "assistant") return blocksOf(message, fields).flatMap((block) => encodeBlock(block, endpoint));
     const { content } = message;
     if (message.role === "user")
       return [{ role: "user", content: typeof content === "string" ? content : content.map(encodePart) }];

@@ -159,6 +159,15 @@ describe("a refused optional field", () => {
     expect([(await ask()).stopReason, (await ask()).stopReason, requests.length]).toEqual(["stop", "stop", 3]);
   });
 
+  test.each([
+    ["messages", "messages.1.content.0: Invalid `signature` in `thinking` block"],
+    ["responses", "invalid_encrypted_content"],
+  ])("over %s, reasoning that is no longer valid does not cost the run", async (api, message) => {
+    const refusal = { status: 400, body: { error: { message } } };
+    const { ask } = await wire(api, ({ raw }) => (raw.includes(SIGNATURE) ? refusal : { thinking: "Hm.", text: "Done." }));
+    expect((await ask({ messages: [user("Hi."), await ask(), user("More.")] })).stopReason).toBe("stop");
+  });
+
   test("gives way to its twin", async () => {
     const { ask, requests } = await wire("chat", refusing("max_tokens"), { maxTokens: 50 });
     await ask();

@@ -15,6 +15,8 @@ describe("Chat Completions", () => {
 
   test.each([
     ["without index or id", [piece("a", '{"n":'), piece(undefined, "1}"), piece("b", '{"n":2}')]],
+    ["without index or id, with the name repeated", [piece("a", '{"n":'), piece("a", "1}"), piece("b", '{"n":2}')]],
+    ["all at index 0, without ids", [piece("a", '{"n":1}', { index: 0 }), piece("b", '{"n":2}', { index: 0 })]],
     ["all at index 0", [piece("a", '{"n":1}', { index: 0, id: "x" }), piece("b", '{"n":2}', { index: 0, id: "y" })]],
     [
       "mixed, with the name repeated",
