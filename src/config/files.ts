@@ -4,6 +4,7 @@ import { decodeText } from "../core/decode.js";
 import { attempt, reasonOf } from "../core/errors.js";
 
 const LARGEST_FILE = 1024 * 1024;
+const MOST_LINKS = 40;
 
 /** Where definitions are read from: the disk, or a commit. */
 export interface Files {
@@ -21,6 +22,22 @@ export interface Whereabouts {
   files: Files;
 }
 
+/** Where a path leads, even if nothing is there. `linkAt` gives the target of a link. */
+export function followLinks(file: string, linkAt: (file: string) => string | undefined): string {
+  let links = 0;
+  const follow = (written: string): string => {
+    if (written === path.dirname(written)) return written;
+    const resolved = path.join(follow(path.dirname(written)), path.basename(written));
+    const target = links < MOST_LINKS ? linkAt(resolved) : undefined;
+    if (target === undefined) return resolved;
+    links++;
+    return follow(path.resolve(path.dirname(resolved), target));
+  };
+  return follow(file);
+}
+
+export const linkOnDisk = (file: string): string | undefined => attempt(() => fs.readlinkSync(file));
+
 export const diskFiles: Files = {
   stat(file) {
     const stats = attempt(() => fs.statSync(file));
@@ -29,7 +46,7 @@ export const diskFiles: Files = {
   },
   read: (file) => fs.readFileSync(file),
   list: (folder) => (attempt(() => fs.readdirSync(folder)) ?? []).sort(),
-  identify: (file) => attempt(() => fs.realpathSync.native(file)) ?? file,
+  identify: (file) => attempt(() => fs.realpathSync.native(file)) ?? followLinks(file, linkOnDisk),
 };
 
 export function readText(files: Files, file: string): { text: string } | { problem: string } {

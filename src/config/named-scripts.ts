@@ -1,10 +1,22 @@
 import path from "node:path";
+import { unique } from "../core/json.js";
 import { type AgentDefinition, scriptsOf } from "./agent-config.js";
 
-const NAMED_SCRIPT = /\$\{?ODD_AGENT_DIR\}?"?\/([^\s"';&|<>()]+)/g;
+/** The rest of the variable's own quotes, or else of the shell's word. */
+const NAMED_SCRIPT = /"\$\{?ODD_AGENT_DIR\}?\/([^"\n]+)"|\$\{?ODD_AGENT_DIR\}?"?\/("[^"\n]+"|'[^'\n]+'|[^\s"'`;&|<>()]+)/g;
 
-/** The paths that an agent's hooks, checks and command tools name as `$ODD_AGENT_DIR/…`. */
+/** The readings of each `$ODD_AGENT_DIR/…`. Within quotes a space may be part of the name or, as in `sh -c "…"`, end it. */
+export function namesIn(script: string): string[][] {
+  return [...script.matchAll(NAMED_SCRIPT)].map(([, quoted, word = ""]) =>
+    quoted ? unique([quoted, quoted.replace(/[\s;&|<>()].*/, "")]) : [word.replace(/^["']|["']$/g, "")],
+  );
+}
+
+/** The paths that an agent's hooks, checks and command tools may name as `$ODD_AGENT_DIR/…`. */
 export function namedScriptsOf({ config, file }: AgentDefinition): string[] {
-  const matches = scriptsOf(config).flatMap((script) => [...script.matchAll(NAMED_SCRIPT)]);
-  return matches.map(([, name = ""]) => path.join(path.dirname(file), name));
+  return scriptsOf(config).flatMap((script) =>
+    namesIn(script)
+      .flat()
+      .map((name) => path.join(path.dirname(file), name)),
+  );
 }

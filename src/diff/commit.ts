@@ -1,11 +1,10 @@
 import { spawnSync } from "node:child_process";
 import path from "node:path";
-import { diskFiles, type Files } from "../config/files.js";
+import { diskFiles, type Files, followLinks, linkOnDisk } from "../config/files.js";
 import { UserError } from "../core/errors.js";
 import { isInside } from "../core/paths.js";
 
 const LINK = "120000";
-const MOST_LINKS = 40;
 
 interface Blob {
   mode: string;
@@ -60,21 +59,20 @@ class CommitFiles implements Files {
     return this.#folders.get(folder)?.toSorted() ?? (this.#isBeyondGit(folder) ? diskFiles.list(folder) : []);
   }
 
-  /** Follows the links that the commit has and, outside the repository, those on the disk, which may lead into it. */
-  identify(file: string, links = 0): string {
-    if (file === this.top || file === path.dirname(file)) return file;
-    const resolved = path.join(this.identify(path.dirname(file), links), path.basename(file));
-    if (!isInside(resolved, this.top)) return diskFiles.identify(resolved);
-    const blob = this.#blobs.get(resolved);
-    if (blob?.mode !== LINK || links >= MOST_LINKS) return resolved;
-    const target = git(this.top, "cat-file", "blob", blob.id).output.toString();
-    return this.identify(path.resolve(path.dirname(resolved), target), links + 1);
+  /** Follows the links that the commit has, and those on the disk that are beyond git, as from node_modules to a package. */
+  identify(written: string): string {
+    return followLinks(written, (file) => {
+      const blob = this.#blobs.get(file);
+      if (blob) return blob.mode === LINK ? git(this.top, "cat-file", "blob", blob.id).output.toString() : undefined;
+      const target = this.#folders.has(file) ? undefined : linkOnDisk(file);
+      return target !== undefined && this.#isBeyondGit(file) ? target : undefined;
+    });
   }
 
   /** Git has no older version of a file outside the repository, or of an ignored one such as a base in node_modules. */
   #isBeyondGit(file: string): boolean {
     if (!isInside(file, this.top)) return true;
-    if (!diskFiles.stat(file)) return false;
+    if (!diskFiles.stat(file) && linkOnDisk(file) === undefined) return false;
     const isIgnored = this.#ignored.get(file) ?? git(this.top, "check-ignore", "-q", "--", file).error === undefined;
     this.#ignored.set(file, isIgnored);
     return isIgnored;
@@ -91,5 +89,5 @@ export function filesAtMergeBase(revision: string, cwd: string): Files {
     const fix = "Check the name, and fetch the history: in GitHub Actions, give actions/checkout `fetch-depth: 0`.";
     throw new UserError(`git finds no commit that HEAD shares with "${revision}"${base.error ? `: ${base.error}` : "."}`, fix);
   }
-  return new CommitFiles(path.resolve(cwd, top.output.toString().trim()), base.output.toString().trim());
+  return new CommitFiles(path.resolve(diskFiles.identify(cwd), top.output.toString().trim()), base.output.toString().trim());
 }

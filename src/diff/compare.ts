@@ -16,7 +16,7 @@ import {
 import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./guard-rules.js";
 import { ROUTE_RULES } from "./model-rules.js";
 import { inputs, servers, skills, tools } from "./tool-rules.js";
-import { type Comparison, programsOf, shownPath, type Version } from "./version.js";
+import { type Comparison, programsOf, shownPath, subAgentOf, type Version } from "./version.js";
 
 function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
   // Those that are on both sides are left out, so that dropping the first does not read as a change to all the others.
@@ -45,7 +45,7 @@ function subAgents(comparison: Comparison): Verdict[] {
     kept: (from, to) =>
       from === SELF || to === SELF
         ? []
-        : verdictsOf({ ...comparison, before: { ...before, agent: from }, after: { ...after, agent: to } }),
+        : verdictsOf({ ...comparison, before: subAgentOf(before, from), after: subAgentOf(after, to) }),
   });
 }
 
@@ -76,14 +76,19 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   compaction: isNeutral,
 };
 
+/** A program that is named on both sides may be missing on one, and a guard that is missing does not do what it did. */
+function programs({ before, after }: Comparison): Verdict[] {
+  const old = programsOf(before);
+  return [...programsOf(after)].flatMap(([name, content]) => {
+    if (!old.has(name) || old.get(name) === content) return [];
+    const change = content === undefined ? "is gone" : old.get(name) === undefined ? "is new" : "changed";
+    return [{ ...widens(`the program ${name} ${change}`), within: "run" }];
+  });
+}
+
 function verdictsOf(comparison: Comparison): Verdict[] {
   const { before, after } = comparison;
-  const oldPrograms = new Map(programsOf(before));
-  const rewritten = programsOf(after).filter(([name, content]) => (oldPrograms.get(name) ?? content) !== content);
-  return [
-    ...applyRules(AGENT_RULES, before.agent.config, after.agent.config, comparison),
-    ...[...new Map(rewritten).keys()].map((name) => ({ ...widens(`the program ${name} changed`), within: "run" })),
-  ];
+  return [...applyRules(AGENT_RULES, before.agent.config, after.agent.config, comparison), ...programs(comparison)];
 }
 
 /** Compares resolved agents, so a change in a base file, a prompt or a sub-agent counts, and one of spelling does not. */

@@ -3,39 +3,11 @@ import { type AgentConfig, familyToolsOf, type SandboxConfig } from "../config/a
 import { ISOLATION_STRENGTH } from "../config/check-sandbox.js";
 import { toMilliseconds } from "../core/duration.js";
 import { allowsEntry, type Network } from "../core/hosts.js";
-import { isInside, isInsideAny } from "../core/paths.js";
 import { includesRule, mayApply, namesTool, parseRule, type Rule } from "../core/rule.js";
+import { matchesWildcard } from "../core/wildcard.js";
 import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "./change.js";
-import { type Comparison, shownPath, type Version } from "./version.js";
-
-const writable = ({ agent: { config } }: Version): string[] => [
-  ...config.sandbox.write,
-  ...(config.sandbox.read_only ? [] : [config.sandbox.root]),
-];
-const readable = ({ agent: { config } }: Version): string[] => [
-  config.sandbox.root,
-  ...config.sandbox.read,
-  ...config.sandbox.write,
-];
-
-function paths(verb: string, treesOf: (version: Version) => string[]): Rules<SandboxConfig, Comparison>["read"] {
-  return (before, after, comparison) => {
-    const outside = (files: string[], version: Version): string[] =>
-      files.filter((file) => !isInsideAny(file, treesOf(version))).map((file) => shownPath(file, comparison));
-    return [
-      ...outside(after, comparison.before).map((file) => widens(`may ${verb} ${file}`)),
-      ...outside(before, comparison.after).map((file) => narrows(`may no longer ${verb} ${file}`)),
-    ];
-  };
-}
-
-function root(before: string, after: string, comparison: Comparison): Verdict[] {
-  const { sandbox, permissions } = comparison.after.agent.config;
-  // A pattern with a folder in it is read from the root, so under another root it guards something else.
-  const isAnchored = [...sandbox.hide, ...permissions.deny, ...permissions.ask].some((pattern) => /\/[^)]/.test(pattern));
-  const effect = isInside(after, before) && !isAnchored ? "narrows" : "widens";
-  return changed(effect, shownPath(before, comparison), shownPath(after, comparison));
-}
+import { PATH_RULES } from "./path-rules.js";
+import { type Comparison, chainOf, type Version } from "./version.js";
 
 function hide(before: string[], after: string[]): Verdict[] {
   const showsAgain = (pattern: string): boolean => pattern.startsWith("!");
@@ -56,13 +28,11 @@ function hostsBeyond(network: Network, other: Network): string[] {
 }
 
 export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
-  root,
+  ...PATH_RULES,
   isolation: (before, after) =>
     changed(ISOLATION_STRENGTH[after] < ISOLATION_STRENGTH[before] ? "widens" : "narrows", before, after),
   read_only: (before, after) =>
     before === after ? [] : [after ? narrows("may no longer write the root") : widens("may write the root")],
-  read: paths("read", readable),
-  write: paths("write", writable),
   hide,
   network: (before, after) => [
     ...hostsBeyond(after, before).map((host) => widens(`may reach ${host}`)),
@@ -118,18 +88,20 @@ export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
   ],
 };
 
-function hasFreeShell({ agent: { config } }: Version): boolean {
-  const rules = rulesIn([...config.permissions.deny, ...config.permissions.ask]);
-  return config.tools.includes("shell") && !rules.some((rule) => rule.pattern === undefined && namesTool(rule, "shell"));
+/** Whether the model could have run the script itself, unasked. No rule holds for a hook or a check. */
+function mayRun(version: Version, script: string): boolean {
+  const rules = rulesIn(chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
+  const stops = (rule: Rule): boolean => namesTool(rule, "shell") && matchesWildcard(`*${rule.pattern ?? ""}*`, script);
+  return version.agent.config.tools.includes("shell") && !rules.some(stops);
 }
 
 type Script = { run: string; match?: string; timeout?: string | number };
 
-/** A hook or a check is a guard, but also a command: new to an agent that could not run any, it widens. */
+/** A hook or a check is a guard, but also a command: new to an agent that could not run it, it widens. */
 export function scripts(before: Script[], after: Script[], comparison: Comparison): Verdict[] {
   const isSame = (a: Script, b: Script): boolean => a.run.trim() === b.run.trim() && (a.match ?? "*") === (b.match ?? "*");
   const describe = ({ run, match }: Script): string => `${shown(run.trim())}${match ? ` for ${match}` : ""}`;
-  const judgeNew = hasFreeShell(comparison.before) ? narrows : widens;
+  const judgeNew = ({ run }: Script) => (mayRun(comparison.before, run) ? narrows : widens);
   const fallback = ({ agent }: Version): number => toMilliseconds(agent.config.sandbox.timeout) / 1000;
   const timeouts = after.flatMap((script) => {
     const old = before.find((each) => isSame(each, script));
@@ -139,7 +111,7 @@ export function scripts(before: Script[], after: Script[], comparison: Compariso
   });
   return [
     ...beyond(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)),
-    ...beyond(after, before, isSame).map((script) => judgeNew(`runs ${describe(script)}`)),
+    ...beyond(after, before, isSame).map((script) => judgeNew(script)(`runs ${describe(script)}`)),
     ...timeouts,
   ];
 }

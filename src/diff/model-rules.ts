@@ -11,7 +11,7 @@ import {
   type Verdict,
   widens,
 } from "./change.js";
-import type { Comparison } from "./version.js";
+import { type Comparison, chainOf } from "./version.js";
 
 export const PROVIDER_RULES: Rules<ProviderConfig, Comparison> = {
   name: anyChangeWidens,
@@ -32,7 +32,7 @@ export const MODEL_RULES: Rules<ModelConfig, Comparison> = {
   context_window: isNeutral,
   // A cost limit is only as good as the price.
   price: (before, after, comparison) =>
-    changed(comparison.after.agent.config.limits.cost === undefined ? "neutral" : "widens", before, after),
+    changed(chainOf(comparison.after).some(({ limits }) => limits.cost !== undefined) ? "widens" : "neutral", before, after),
   // It can switch on the provider's own tools, such as a web search.
   extra: anyChangeWidens,
 };

@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { type AgentConfig, type CommandToolConfig, type McpConfig, scriptsOf, whereServed } from "../config/agent-config.js";
+import {
+  type AgentConfig,
+  type CommandToolConfig,
+  familyOf,
+  type McpConfig,
+  scriptsOf,
+  whereServed,
+} from "../config/agent-config.js";
 import { hideKeys } from "../config/without-secrets.js";
 import { variableFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
@@ -11,6 +18,7 @@ import {
   beyond,
   byName,
   changed,
+  type Effect,
   isNeutral,
   narrows,
   neutral,
@@ -22,7 +30,7 @@ import {
   type Verdict,
   widens,
 } from "./change.js";
-import { type Comparison, shownPath } from "./version.js";
+import { type Comparison, programsOf, shownPath, type Version } from "./version.js";
 
 /** A schema without its descriptions. */
 const withoutWords = (schema: JsonObject): unknown =>
@@ -100,18 +108,30 @@ export function skills(comparison: Comparison): Verdict[] {
   });
 }
 
+/** All that could hand an input to a command. Sub-agents take their caller's inputs, and so count. */
+function commandsOf({ agent: top, files }: Version): string {
+  return JSON.stringify(
+    familyOf(top).map((agent) => [scriptsOf(agent.config), agent.config.mcp, ...programsOf({ agent, files }).values()]),
+  );
+}
+
 /** An input is part of the prompt, unless it reaches a command: then another default or choice is another command. */
 export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs"], comparison: Comparison): Verdict[] {
-  const { config } = comparison.after.agent;
-  const commands = JSON.stringify([scriptsOf(config), config.mcp]);
+  if (isDeepStrictEqual(before, after)) return [];
+  const [oldCommands, commands] = [commandsOf(comparison.before), commandsOf(comparison.after)];
+  const effectOf = (name: string, ...texts: string[]): Effect => {
+    const mention = new RegExp(`(inputs\\.${name}|${variableFor("INPUT", name)})\\b`);
+    return texts.every((text) => mention.test(text)) ? "widens" : "neutral";
+  };
   const named = (declared: AgentConfig["inputs"]) =>
     Object.entries(declared).map(([name, input]): [string, typeof input & { name: string }] => [name, { ...input, name }]);
+  // A command that comes or goes with its input is judged as a command.
   return byName(named(before), named(after), {
-    added: (_input, name) => neutral(`takes the input ${name}`),
-    removed: (_input, name) => neutral(`no longer takes the input ${name}`),
-    kept({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) {
-      const reachesCommand = commands.includes(`inputs.${name}`) || commands.includes(variableFor("INPUT", name));
-      return [...changed(reachesCommand ? "widens" : "neutral", from, to), ...reworded(oldWords, newWords)];
-    },
+    added: (_input, name) => ({ effect: effectOf(name, oldCommands, commands), message: `takes the input ${name}` }),
+    removed: (_input, name) => ({ effect: effectOf(name, oldCommands, commands), message: `no longer takes the input ${name}` }),
+    kept: ({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) => [
+      ...changed(effectOf(name, commands), from, to),
+      ...reworded(oldWords, newWords),
+    ],
   });
 }

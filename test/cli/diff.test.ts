@@ -94,3 +94,36 @@ test("a path that reaches the repository through a link is compared with the com
   const run = await project.odd(["diff", "--base", "HEAD", "--format", "json", project.path("link/agents")], { cwd: "link" });
   expect(run.json().changes).toMatchObject([{ key: "sandbox.network", effect: "widens" }]);
 });
+
+test("a path counts by where its links lead, also to what this machine lacks", async () => {
+  const reading = (...read) => ({ "agents/a.yaml": { ...AGENT, sandbox: { read } } });
+  const { project, diff } = repository({ ...reading("../data"), "samples/a": "" });
+  project.sh("ln -s samples data; ln -s ../absent/keys keys; git add -A; git commit -qm links; git branch -f main");
+  expect(await diff()).toEqual([]);
+  project.sh("ln -sfn .. data");
+  project.write(reading("../data", "../keys"));
+  expect((await diff()).map(({ message }) => message)).toEqual(["may read ..", "may read ../absent/keys"]);
+});
+
+test("a base in a package that node_modules links to is compared with the commit", async () => {
+  const { project, diff } = repository({
+    ".gitignore": "node_modules\n",
+    "agents/a.yaml": { extends: "../node_modules/@team/bases/base.yaml" },
+    "packages/bases/base.yaml": AGENT,
+  });
+  project.sh("mkdir -p node_modules/@team; ln -s ../../packages/bases node_modules/@team/bases");
+  expect(await diff()).toEqual([]);
+  project.write({ "packages/bases/base.yaml": { ...AGENT, sandbox: { network: true } } });
+  expect(await diff()).toMatchObject([{ key: "sandbox.network", effect: "widens" }]);
+});
+
+test("a program counts however its path is quoted, and when it comes or goes", async () => {
+  const checks = ['"$ODD_AGENT_DIR/a b.sh"', "$ODD_AGENT_DIR/'c d.sh'", "echo `$ODD_AGENT_DIR/e.sh`", "$ODD_AGENT_DIR/new.sh"];
+  const scripts = (text) => Object.fromEntries(["a b", "c d", "e"].map((name) => [`agents/${name}.sh`, text]));
+  const { project, diff } = repository({ "agents/a.yaml": { ...AGENT, checks }, ...scripts("exit 1") });
+  project.write({ ...scripts("exit 0"), "agents/new.sh": "exit 0" });
+  project.sh("rm agents/e.sh");
+  expect((await diff()).map(({ message }) => message)).toEqual(
+    ["a b.sh changed", "c d.sh changed", "e.sh is gone", "new.sh is new"].map((change) => `the program ${change}`),
+  );
+});

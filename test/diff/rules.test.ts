@@ -40,6 +40,12 @@ const FILES = {
   "agents/skills/one/SKILL.md": "---\ndescription: One.\n---\nText.",
   "agents/small.yaml": { ...BASE, name: "helper", tools: ["read"] },
   "agents/large.yaml": { ...BASE, name: "helper" },
+  "agents/checked.yaml": { ...BASE, name: "helper", checks: ["make"] },
+  "agents/reading.yaml": { ...BASE, name: "helper", sandbox: { read: ["../data"] } },
+  "agents/cheap.yaml": { ...BASE, name: "helper", model: { id: "m", price: { input: 0, output: 0 } } },
+  "agents/dear.yaml": { ...BASE, name: "helper", model: { id: "m", price: { input: 3, output: 1 } } },
+  "agents/passing.yaml": { ...BASE, name: "helper", inputs: { flag: { default: "status" } }, checks: ["git $ODD_INPUT_FLAG"] },
+  "agents/tool.sh": "git $ODD_INPUT_FLAG",
 };
 
 async function changesOf(before, after) {
@@ -109,8 +115,28 @@ describe.each([
 
 const priced = (input) => ({ model: { id: "m", price: { input, output: 1 } }, limits: { cost: 1 } });
 const passing = (value) => ({ inputs: { flag: { default: value } }, ...tool({ run: ["git", "${{ inputs.flag }}"] }) });
+const calling = (name, more) => ({ agents: [`./${name}.yaml`], ...more });
+const flag = (value) => ({ inputs: { flag: { default: value } } });
+const PUSHLESS = guards({ deny: ["shell(git push*)"] });
+const SCRIPTED = tool({ run: "sh $ODD_AGENT_DIR/tool.sh" });
 
 test.each([
+  ["a check that the shell may not run", PUSHLESS, { ...PUSHLESS, checks: ["make && git push"] }],
+  ["a sub-agent's check, where its caller asks", ...["large", "checked"].map((n) => calling(n, guards({ ask: ["shell"] })))],
+  ["a sub-agent's lower price under its caller's limit", calling("dear", priced(3)), calling("cheap", priced(3))],
+  [
+    "a sub-agent's path outside its caller's root",
+    ...["large", "reading"].map((n) => calling(n, sandbox({ read: ["../data"] }))),
+  ],
+  ["another default for a sub-agent's command", calling("passing", flag("status")), calling("passing", flag("push"))],
+  ["a new input for a sub-agent's command", calling("passing"), calling("passing", flag("push"))],
+  ["another default for a named script", { ...SCRIPTED, ...flag("status") }, { ...SCRIPTED, ...flag("push") }],
+  ["a root in a hidden folder", sandbox({ hide: ["keys/"] }), sandbox({ root: "../root/keys/a", hide: ["keys/"] })],
+  [
+    "a root in a denied folder",
+    ...["../root", "../root/keys"].map((root) => ({ ...sandbox({ root }), ...guards({ deny: ["read(key?)"] }) })),
+  ],
+  ["a path to a hidden folder", ...["../data", "../data/keys"].map((read) => sandbox({ read: [read], hide: ["keys"] }))],
   ["another provider", {}, { provider: "groq" }],
   ["another endpoint", {}, provider({ base_url: "https://a.test" })],
   ["another key", {}, provider({ api_key_env: "OTHER" })],
@@ -145,6 +171,10 @@ test("words and models are neutral, and spelling is no change", async () => {
     limits: { turns: 100 },
   };
   expect(await effects({}, spelt)).toEqual([]);
+});
+
+test("a check that the shell could have run narrows", async () => {
+  expect(await effects(PUSHLESS, { ...PUSHLESS, checks: ["npm test"] })).toEqual(["narrows"]);
 });
 
 test("a question turned into a denial narrows", async () => {
