@@ -70,8 +70,9 @@ export class Original {
     try {
       await copyTree(root, rootIn(copy), isLeftOut, signal);
       await this.#detachRepository(path.join(rootIn(copy), ".git"), signal);
-      const tracked = this.#repository.trackedIn(root);
-      await this.#snapshotOf(copy).take((name) => tracked.has(path.join(root, name)));
+      await this.#snapshotOf(copy).take((name, repository) =>
+        this.#repository.trackedIn(path.resolve(root, repository)).has(path.join(root, name)),
+      );
     } catch (error) {
       signal.throwIfAborted();
       const file = (error as NodeJS.ErrnoException).path ?? root;

@@ -130,8 +130,9 @@ export class Runner {
   async #withPatch(result: RowResult, { copy }: Attempt): Promise<RowResult> {
     if (!this.original || result.status === "interrupted") return result;
     try {
-      const { patch, withheld } = await this.original.changesIn(copy);
+      const { patch, withheld, hasIgnored } = await this.original.changesIn(copy);
       for (const name of withheld) this.setting.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
+      if (!patch && hasIgnored) this.setting.warn("A row made only files that a .gitignore names, so its patch is empty.");
       return { ...result, patch };
     } catch (error) {
       const message = this.plan.redactor.text(`Cannot make a patch of the row's changes: ${reasonOf(error)}.`);

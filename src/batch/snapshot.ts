@@ -13,29 +13,36 @@ interface Baseline {
   tree: string;
   files: string[];
   ignored: string[];
+  repositories: string[];
 }
 
 export interface Changes {
   patch: string;
   /** Binary files that hold a secret, which cannot be redacted in a patch. */
   withheld: string[];
+  /** Whether new files are left out because a .gitignore names them. */
+  hasIgnored: boolean;
 }
 
 const joined = (names: string[]): string => names.map((name) => `${name}\0`).join("");
 
-/** Files and links, from `root`. Those in nested repositories are files like any other. */
-async function filesIn(root: string): Promise<string[]> {
+/** Files and links from `root`, and the folders that hold a repository: the root itself first, and inner ones last. */
+async function contentsOf(root: string): Promise<{ files: string[]; repositories: string[] }> {
   const files: string[] = [];
+  const repositories = new Set([""]);
   const folders = [""];
   for (const folder of folders) {
     for (const entry of await fs.readdir(path.join(root, folder), { withFileTypes: true })) {
-      if (entry.name === ".git") continue;
-      if (entry.isDirectory()) folders.push(`${folder}${entry.name}/`);
+      if (entry.name === ".git") repositories.add(folder);
+      else if (entry.isDirectory()) folders.push(`${folder}${entry.name}/`);
       else if (entry.isFile() || entry.isSymbolicLink()) files.push(folder + entry.name);
     }
   }
-  return files;
+  return { files, repositories: [...repositories] };
 }
+
+const repositoryOf = (name: string, repositories: string[]): string =>
+  repositories.findLast((folder) => name.startsWith(folder)) ?? "";
 
 /**
  * How a folder was, to tell later what changed. It is kept in a repository of odd's own, outside the folder, and git
@@ -54,24 +61,26 @@ export class Snapshot {
     this.baselineFile = path.join(gitFolder, "baseline.json");
   }
 
-  /** Files that .gitignore names are left out, unless `isTracked`. */
-  async take(isTracked: (name: string) => boolean): Promise<void> {
+  /** Files that their own repository ignores are left out, unless it tracks them. */
+  async take(isTracked: (name: string, repository: string) => boolean): Promise<void> {
     for (const name of ["objects", "refs", "info"]) await fs.mkdir(path.join(this.gitFolder, name), { recursive: true });
     await fs.writeFile(path.join(this.gitFolder, "HEAD"), "ref: refs/heads/main\n");
-    const all = await filesIn(this.root);
-    const ignored = await this.#ignoredAmong(all.filter((name) => !isTracked(name)));
+    const { files: all, repositories } = await contentsOf(this.root);
+    const untracked = all.filter((name) => !isTracked(name, repositoryOf(name, repositories)));
+    const ignored = await this.#ignoredAmong(untracked, repositories);
     const files = all.filter((name) => !ignored.has(name));
     await this.#stage(files);
-    const baseline: Baseline = { tree: String(await this.#git(["write-tree"])).trim(), files, ignored: [...ignored] };
+    const tree = String(await this.#git(["write-tree"])).trim();
+    const baseline: Baseline = { tree, files, ignored: [...ignored], repositories };
     await fs.writeFile(this.baselineFile, JSON.stringify(baseline));
   }
 
   async changes(isHidden: (name: string) => boolean, redactor: Redactor): Promise<Changes> {
-    const { tree, files, ignored }: Baseline = JSON.parse(await fs.readFile(this.baselineFile, "utf8"));
-    const now = new Set(await filesIn(this.root));
+    const { tree, files, ignored, repositories }: Baseline = JSON.parse(await fs.readFile(this.baselineFile, "utf8"));
+    const now = new Set((await contentsOf(this.root)).files);
     const known = new Set([...files, ...ignored]);
     const added = [...now].filter((name) => !known.has(name) && !isHidden(name));
-    const unwanted = await this.#ignoredAmong(added);
+    const unwanted = await this.#ignoredAmong(added, repositories);
     // A worker that died here has left its lock, and what it had staged.
     await fs.rm(path.join(this.gitFolder, "index.lock"), { force: true });
     const staged = String(await this.#git(["ls-files", "-z"])).split("\0");
@@ -86,7 +95,8 @@ export class Snapshot {
       patch = await this.#diff(tree, []);
     }
     const withheld = patch.includes("\nGIT binary patch\n") ? await this.#binariesWithSecrets(tree, redactor) : [];
-    return { patch: redactor.text(String(withheld.length ? await this.#diff(tree, withheld) : patch)), withheld };
+    if (withheld.length) patch = await this.#diff(tree, withheld);
+    return { patch: redactor.text(String(patch)), withheld, hasIgnored: unwanted.size > 0 };
   }
 
   async #stage(files: string[]): Promise<void> {
@@ -98,11 +108,18 @@ export class Snapshot {
     return fs.writeFile(path.join(this.gitFolder, "info/attributes"), `${AS_THEY_ARE} ${diff}\n`);
   }
 
-  async #ignoredAmong(names: string[]): Promise<Set<string>> {
-    if (!names.length) return new Set();
-    // Behind ./ a name that starts with a colon is only a name. Exit code 1 says that none is ignored.
-    const listed = await this.#git(["check-ignore", "--no-index", "-z", "--stdin"], joined(names.map((name) => `./${name}`)), 1);
-    return new Set(String(listed).match(/(?<=^\.\/|\0\.\/)[^\0]+/g));
+  async #ignoredAmong(names: string[], repositories: string[]): Promise<Set<string>> {
+    const ignored = new Set<string>();
+    for (const folder of repositories) {
+      // Behind ./ a name that starts with a colon is only a name.
+      const own = names.flatMap((name) => (repositoryOf(name, repositories) === folder ? `./${name.slice(folder.length)}` : []));
+      if (!own.length) continue;
+      const args = ["-C", `./${folder}`, "--work-tree=.", "check-ignore", "--no-index", "-z", "--stdin"];
+      // Exit code 1 says that none is ignored.
+      const listed = await this.#git(args, joined(own), 1);
+      for (const name of String(listed).match(/(?<=^\.\/|\0\.\/)[^\0]+/g) ?? []) ignored.add(folder + name);
+    }
+    return ignored;
   }
 
   #diff(tree: string, except: string[]): Promise<Buffer> {

@@ -1,5 +1,6 @@
 // A JSONL or CSV file as records, whichever way a program or a spreadsheet has saved it.
 import fs from "node:fs";
+import type { Options } from "csv-parse/sync";
 import { decodeText } from "../core/decode.js";
 import { attempt, codeOf, reasonOf, UserError } from "../core/errors.js";
 import { isObject, type JsonObject, parseJson } from "../core/json.js";
@@ -33,6 +34,7 @@ const DELIMITERS = [",", ";", "\t", "|"];
 /** No text holds this, so in a table of one column a comma is part of the cell. */
 const NO_DELIMITER = "\0";
 const LAST_HEADER_LINE = 20;
+const NOT_CLOSED = "CSV_QUOTE_NOT_CLOSED";
 
 export const isBlank = (value: unknown): boolean =>
   value === undefined || value === null || (typeof value === "string" && !value.trim());
@@ -78,30 +80,46 @@ function columnsOf({ cells }: Header, file: string, isUsed: IsUsed): string[] {
   });
 }
 
+/** Stray quotes are taken as text. So one that is left open would end at the next, and make one row of all that lie between. */
+function isLeftOpen(record: string, options: Options, parse: Parse): boolean {
+  try {
+    parse(record, options);
+    return false;
+  } catch (error) {
+    return /CLOSING_QUOTE$/.test(codeOf(error) ?? "");
+  }
+}
+
 function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Table {
-  const lines = text.split("\n", LAST_HEADER_LINE);
-  const header = findHeader(lines, isUsed, parse);
+  const lines = text.split("\n");
+  const header = findHeader(lines.slice(0, LAST_HEADER_LINE), isUsed, parse);
   if (!header) return { entries: [], skipped: [] };
   const columns = columnsOf(header, file, isUsed);
   const above = lines.slice(0, header.index + 1);
   const entries: Entry[] = [];
   let line = above.length + 1;
+  const options: Options = {
+    delimiter: columns.length > 1 ? header.delimiter : NO_DELIMITER,
+    record_delimiter: "\n",
+    relax_column_count: true,
+    // Spaces belong to a cell, unless the header shows that they only set the columns apart.
+    trim: [`${header.delimiter} `, ` ${header.delimiter}`].some((padded) => above.at(-1)?.includes(padded)),
+  };
   try {
     parse(text.slice(above.join("\n").length + 1), {
-      delimiter: columns.length > 1 ? header.delimiter : NO_DELIMITER,
-      record_delimiter: "\n",
+      ...options,
       relax_quotes: true,
-      relax_column_count: true,
-      // Spaces belong to a cell, unless the header shows that they only set the columns apart.
-      trim: [`${header.delimiter} `, ` ${header.delimiter}`].some((padded) => above.at(-1)?.includes(padded)),
       on_record(cells: string[], info) {
+        const last = above.length + info.lines;
+        if (last > line && isLeftOpen(lines.slice(line - 1, last).join("\n"), options, parse))
+          throw Object.assign(new Error(), { code: NOT_CLOSED });
         if (!cells.every(isBlank)) entries.push(entryOf(line, cells, columns));
-        line = above.length + info.lines + 1;
+        line = last + 1;
         return null;
       },
     });
   } catch (error) {
-    const cause = codeOf(error) === "CSV_QUOTE_NOT_CLOSED" ? "a quote is never closed" : "text follows a closing quote";
+    const cause = codeOf(error) === NOT_CLOSED ? "a quote is never closed" : "text follows a closing quote";
     throw new UserError(`${file}:${line}: row ${entries.length + 1}: ${cause}.`, 'Inside a quoted cell, write a quote as "".');
   }
   return { entries, skipped: above.slice(0, -1).filter((each) => /[^\s,;|"]/.test(each) && !/^sep=.$/i.test(each)) };
@@ -112,6 +130,8 @@ export const skippedNote = (file: string, { skipped }: Table): string[] =>
 
 /** `isUsed` knows the columns by which a header is told from a title. */
 export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
+  if (/\.(xls[xmb]?|ods|numbers)$/i.test(file))
+    throw new UserError(`${file} is a spreadsheet.`, "Save it as CSV, in UTF-8, and give that file.");
   let text: string;
   try {
     text = decodeText(fs.readFileSync(file));

@@ -110,3 +110,17 @@ test("a root that holds the agent, the results and ODD_HOME is copied without th
   expect([entries.sort(), written]).toEqual([["agents/", "home/", "root/", "rows.jsonl"], { error: expect.any(String) }]);
   expect(project.results()[1].patch).toBe("");
 });
+
+test("a repository inside the root goes by its own .gitignore, and by what it tracks", async () => {
+  const files = { ".gitignore": "repos/\n", "repos/a/.gitignore": "*.log\n", "repos/a/kept.log": "1\n", "repos/a/code": "1\n" };
+  const project = new BatchProject(Object.fromEntries(Object.entries(files).map(([name, text]) => [`root/${name}`, text])));
+  project.sh("git init -q; cd repos/a; git init -q; git add -f kept.log", "root");
+  const [{ patch }] = await runCommands(project, ["cd repos; echo 2 | tee -a a/code a/kept.log a/new a/new.log other"]);
+  expect(patch.match(/(?<=^diff --git a\/)\S+/gm)).toEqual(["repos/a/code", "repos/a/kept.log", "repos/a/new"]);
+});
+
+test("a row whose only new files are ignored is warned of", async () => {
+  const project = new BatchProject({ "rows.jsonl": jsonl([{ task: "a" }]), "root/.gitignore": "out/\n" });
+  await project.agent([call("write", { path: "out/report.md", content: "Lost." }), "ok"]);
+  expect((await project.batch()).stderr).toContain("only files that a .gitignore names");
+});

@@ -91,3 +91,13 @@ test("a flag that names nothing is refused", async () => {
   await expect(read(CLEAN, { map: { count: "x" } })).rejects.toThrow('no column "x"');
   await expect(read(CLEAN, { inputs: { other: "x" } })).rejects.toThrow('no input named "other"');
 });
+
+test("a quote that is left open does not swallow the rows up to the next one", async () => {
+  await expect(read('count,full_name\n1,"Ann\n2,Bob\n3,"Cy"\n')).rejects.toThrow(/rows.csv:2: row 1: a quote is never closed/);
+  const lenient = await inputsIn('full_name,note\n5" disk,"a\nb"\n"Z" of York,c\n');
+  expect(lenient.map(({ full_name }) => full_name)).toEqual(['5" disk', '"Z" of York']);
+});
+
+test.each(["rows.xlsx", "rows.XLS", "rows.ods", "rows.numbers"])("%s is to be saved as CSV", async (name) => {
+  await expect(read(Buffer.from("PK\x03\x04\0"), { name })).rejects.toThrow(/is a spreadsheet.\nSave it as CSV/);
+});
