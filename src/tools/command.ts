@@ -1,6 +1,6 @@
 import { type Duration, toMilliseconds } from "../core/duration.js";
 import { asText, type Expression, expressionsIn, fill, variableFor, variablesFor } from "../core/expression.js";
-import type { JsonObject } from "../core/json.js";
+import { isObject, type JsonObject } from "../core/json.js";
 import type { ToolSpec } from "../core/tool.js";
 import type { Builtin } from "./builtin.js";
 import { runCommand } from "./run-command.js";
@@ -23,12 +23,28 @@ function fillArguments(templates: string[], values: Record<string, JsonObject>):
     .map((template) => fill(template, (expression) => asText(lookUp(expression))));
 }
 
+/** The arguments with the schema's defaults, which the model has been told of. */
+function settle(args: JsonObject, { properties }: JsonObject): JsonObject {
+  const declared = Object.entries(isObject(properties) ? properties : {});
+  const names = declared.map(([name]) => name);
+  for (const name of Object.keys(args).filter((each) => !names.includes(each))) {
+    // `PATH` would set the variable of `path`, with a value that the schema has not seen.
+    const meant = names.find((each) => variableFor("ARG", each) === variableFor("ARG", name));
+    if (meant) throw new Error(`There is no argument "${name}". Write it as "${meant}".`);
+  }
+  const defaults = declared.flatMap(([name, schema]) =>
+    isObject(schema) && "default" in schema ? [[name, schema.default]] : [],
+  );
+  return { ...Object.fromEntries(defaults), ...args };
+}
+
 /** A tool that the agent file spells out. The model's text is never read by a shell. */
 export function commandTool({ run, timeout, ...spec }: Declared, inputs: JsonObject): Builtin {
   return {
     ...spec,
     effect: "write",
-    execute(args, context) {
+    execute(given, context) {
+      const args = settle(given, spec.parameters);
       const env = variablesFor("ARG", args);
       const unfit = Object.keys(args).find((name) => !(variableFor("ARG", name) in env));
       if (unfit) throw new Error(`"${unfit}" is too long for a command, or holds a NUL character.`);

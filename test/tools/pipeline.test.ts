@@ -77,3 +77,18 @@ test("keys and named secrets reach neither the model, the output nor the journal
   const everything = [run.stderr, project.read(project.journal()), run.requests.at(-1).raw].join();
   for (const secret of [KEY, env.NPM_TOKEN, env.TEAM, "set-in-the-file"]) expect(everything).not.toContain(secret);
 });
+
+test("a command tool's argument takes its default, and cannot be set under another spelling", async () => {
+  const parameters = { properties: { mode: { enum: ["look", "list"], default: "look" } } };
+  const tools = [
+    { name: "listed", description: "d", parameters, run: ["printf", "${{ args.mode }}"] },
+    { name: "scripted", description: "d", parameters, run: 'printf "$ODD_ARG_MODE"' },
+  ];
+  const calls = [["listed"], ["scripted"], ["scripted", { mode: "list" }], ["scripted", { mode: "list", MODE: "erase" }]];
+  expect(await new Project().calls(calls, { tools })).toMatchObject([
+    { stdout: "look" },
+    { stdout: "look" },
+    { stdout: "list" },
+    { error: 'There is no argument "MODE". Write it as "mode".' },
+  ]);
+});
