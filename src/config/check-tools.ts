@@ -1,10 +1,13 @@
+import path from "node:path";
 import { BUILTIN_TOOLS, FILESYSTEM } from "../catalog/tools.js";
 import { expressionsIn } from "../core/expression.js";
+import { relativePath } from "../core/paths.js";
 import { quote } from "../core/words.js";
 import { toolNamesOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
 import { checkJsonSchema } from "./check-json-schema.js";
 import type { Problems } from "./diagnostic.js";
+import { namesIn } from "./named-scripts.js";
 import type { Node } from "./node.js";
 
 const SHELL = /(^|\/)(ba|da|z)?sh$/;
@@ -78,8 +81,25 @@ function checkServers({ tree, reader, trusts }: Subject): void {
   }
 }
 
+/** A base's `$ODD_AGENT_DIR` is the folder of the agent that extends it, unlike the base's paths. */
+function checkNamedScripts({ agent, tree, reader, trusts }: Subject): void {
+  const lists = trusts() ? [["tools"], ["checks"], ["hooks", "before_tool"], ["hooks", "after_tool"]] : [];
+  const mayExist = (name: string): boolean =>
+    /[$*?[{\\]/.test(name) || reader.where.files.stat(path.join(path.dirname(agent.file), name)) !== undefined;
+  for (const item of lists.flatMap((keys) => tree.get(...keys)?.items ?? [])) {
+    const { value, place } = item.get("run") ?? item;
+    for (const [name, ...others] of typeof value === "string" ? namesIn(value) : []) {
+      if (!name || [name, ...others].some(mayExist)) continue;
+      const message = `there is no ${quote(name)} beside ${relativePath(reader.where.cwd, agent.file)}`;
+      const hint = "$ODD_AGENT_DIR is the folder of the agent that runs, also in a base file; put the script there";
+      reader.problems.warning(place, "missing-script", message, hint);
+    }
+  }
+}
+
 export async function checkTools(subject: Subject): Promise<void> {
   await checkCommandTools(subject);
   await checkJsonSchema(subject.tree.get("output"), subject.reader.problems);
   checkServers(subject);
+  checkNamedScripts(subject);
 }

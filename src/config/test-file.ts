@@ -41,6 +41,11 @@ function checkFiles(test: Node, problems: Problems): void {
       "give a path inside it",
     );
   }
+  for (const [name, node] of expected) {
+    if (node.get("exists")?.value !== false || node.entries.length < 2) continue;
+    const hint = "keep `exists: false` alone; to say what a file lacks, write run: ['! grep -q TEXT FILE']";
+    problems.error(node.spot, "invalid-value", `${quote(name)} cannot both be missing and hold something`, hint);
+  }
   for (const matcher of [test.get("expect", "text"), ...expected.map(([, node]) => node)]) {
     const pattern = matcher?.get("matches");
     if (!pattern || attempt(() => new RegExp(String(pattern.value)))) continue;
@@ -50,6 +55,17 @@ function checkFiles(test: Node, problems: Problems): void {
       "this is not a regular expression",
       "escape ( [ * + and ? with a backslash, or use `contains`",
     );
+  }
+}
+
+/** No tool has such a name, so under `never_calls` it would pass whatever happens. */
+function checkCallNames(test: Node, problems: Problems): void {
+  for (const call of ["calls", "never_calls"].flatMap((key) => test.get("expect", key)?.items ?? [])) {
+    const { value, place } = call.get("tool") ?? call;
+    if (typeof value !== "string" || !value.includes("(")) continue;
+    const hint = "give its arguments in full, as in { tool: shell, args: { command: git push } }";
+    problems.error(place, "invalid-value", "unlike a rule, a call takes no pattern", hint);
+    problems.settle(place);
   }
 }
 
@@ -110,6 +126,7 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
     }
     if (!written.replies) slugs.add(slugOf(written.name));
     checkFiles(test, problems);
+    checkCallNames(test, problems);
     if (agent && isWhole) checkAgainstAgent(test, agent, problems);
 
     const workspace = test.get("workspace");

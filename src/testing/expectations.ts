@@ -3,12 +3,13 @@ import path from "node:path";
 import type { TestCase } from "../config/test-file.js";
 import { attempt } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
-import { isObject, type JsonObject } from "../core/json.js";
+import { isObject, type JsonObject, unique } from "../core/json.js";
 import { isInside } from "../core/paths.js";
 import type { RunResult } from "../core/result.js";
-import { standsFor, toolNameOf } from "../core/rule.js";
+import { SUBJECTS, standsFor, toolNameOf } from "../core/rule.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../core/truncate.js";
+import { quote, suggest } from "../core/words.js";
 import { statOf } from "../sandbox/hidden.js";
 import { realPath } from "../sandbox/policy.js";
 
@@ -82,24 +83,41 @@ function callsIn(events: RunEvent[]): MadeCall[] {
 
 const patternOf = (written: string | CallPattern): CallPattern => (typeof written === "string" ? { tool: written } : written);
 
-function fits(call: MadeCall, { tool, ...rest }: CallPattern): boolean {
-  return standsFor(toolNameOf(tool), call.tool) && holds(call, rest);
+function fits(call: MadeCall, { tool, ...rest }: CallPattern, root: string): boolean {
+  // `a`, `./a` and its full path are one file.
+  const located = <Call extends Pick<CallPattern, "args">>(each: Call): Call =>
+    SUBJECTS.get(call.tool) === "path" && typeof each.args?.path === "string"
+      ? { ...each, args: { ...each.args, path: path.resolve(root, each.args.path) } }
+      : each;
+  return standsFor(toolNameOf(tool), call.tool) && holds(located(call), located(rest));
+}
+
+/** With a misspelt argument, a call that is forbidden could never be made. */
+function checkArgumentNames({ never_calls = [] }: Expect, events: RunEvent[]): string[] {
+  const offered = events.flatMap((event) => (event.type === "agent.started" ? event.tools : []));
+  return never_calls.map(patternOf).flatMap(({ tool, args = {} }) => {
+    // A star may stand for tools of a sub-agent that never started.
+    const specs = tool.includes("*") ? [] : offered.filter(({ name }) => standsFor(toolNameOf(tool), name));
+    const known = unique(specs.flatMap(({ parameters }) => Object.keys(parameters.properties ?? {})));
+    const unknown = known.length ? Object.keys(args).filter((name) => !known.includes(name)) : [];
+    return unknown.map((name) => `never_calls: ${tool} takes no argument ${quote(name)}: ${suggest(name, known)}`);
+  });
 }
 
 function describe({ tool, args, error }: CallPattern): string {
   return [tool, args && keepEnds(JSON.stringify(args), 200).replaceAll("\n", " "), error && "(failed)"].filter(Boolean).join(" ");
 }
 
-function checkCalls({ calls = [], never_calls = [] }: Expect, made: MadeCall[]): string[] {
+function checkCalls({ calls = [], never_calls = [] }: Expect, made: MadeCall[], root: string): string[] {
   const actual = made.map(describe).join("\n") || "no calls";
   const wanted = calls.map(patternOf);
   let found = 0;
   for (const call of made) {
     const next = wanted[found];
-    if (next && fits(call, next)) found++;
+    if (next && fits(call, next, root)) found++;
   }
   const missing = wanted[found];
-  const forbidden = never_calls.map(patternOf).filter((pattern) => made.some((call) => fits(call, pattern)));
+  const forbidden = never_calls.map(patternOf).filter((pattern) => made.some((call) => fits(call, pattern, root)));
   return [
     ...(missing
       ? [
@@ -125,7 +143,8 @@ export function unmet(expect: Expect, result: RunResult, events: RunEvent[], roo
       ? []
       : [mismatch("output", JSON.stringify(output), JSON.stringify(result.output))]),
     ...checkFiles(expect.files, root),
-    ...checkCalls(expect, callsIn(events)),
+    ...checkCalls(expect, callsIn(events), root),
+    ...checkArgumentNames(expect, events),
     ...(result.turns <= max_turns ? [] : [mismatch("max_turns", `at most ${max_turns}`, String(result.turns))]),
   ];
 }

@@ -28,6 +28,9 @@ const GIT_IDENTITY = Object.fromEntries(
 export function fillRoot(root: string, { workspace, files = {} }: TestCase): void {
   try {
     if (workspace) fs.cpSync(realPath(workspace) ?? workspace, root, { recursive: true, verbatimSymlinks: true });
+    // In a linked worktree or a submodule it points to the user's repository, to which the test would then commit.
+    const dotGit = path.join(root, ".git");
+    if (fs.lstatSync(dotGit, { throwIfNoEntry: false })?.isDirectory() === false) fs.unlinkSync(dotGit);
     for (const [name, content] of Object.entries(files)) {
       const file = resolveLinks(path.join(root, name));
       if (!isInside(file, root)) throw new Error(`${name} leads out of it through a link`);

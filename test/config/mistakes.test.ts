@@ -111,6 +111,13 @@ const MISTAKES = {
   "a test without a task": suite("expect: { status: done }"),
   "a test with an unknown input": suite("task: go\n    inputs: { a: b }\n    expect: { status: done }"),
   "a test with a file outside its root": suite("task: go\n    files: { ../x: y }\n    expect: { status: done }"),
+  "a test that looks for no text": suite("task: go\n    expect: { text: { contains: '' } }"),
+  "a test of a missing file's text": suite("task: go\n    expect: { files: { a: { exists: false, contains: b } } }"),
+  "a test with a rule for a call": suite("task: go\n    expect: { never_calls: ['shell(git push*)'] }"),
+  "a script that lies beside the base": agent("extends: lib/b.yaml", {
+    "lib/b.yaml": "hooks:\n  after_tool:\n    - run: sh $ODD_AGENT_DIR/tidy.sh\n",
+    "lib/tidy.sh": "",
+  }),
   "a test with a bad regular expression": suite("task: go\n    expect: { text: { matches: '(' } }"),
 };
 

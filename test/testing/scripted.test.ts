@@ -168,3 +168,21 @@ test("a test's scripts see the inputs, and a setup ends at the first that fails"
   const { sees, ends } = await failuresOf(tests, { inputs: { n: { default: 1 }, base: { default: "main" } } });
   expect([sees, ends.match(/setup: .*/g)]).toEqual(["", ["setup: exit 3"]]);
 });
+
+test("a path is the same however it is spelt, and an argument that no tool takes fails the test", async () => {
+  const never = (tool, args) => ({ expect: { never_calls: [{ tool, args }] } });
+  const tests = { spelt: never("filesystem", { path: "./out.txt" }), other: never("write", { path: "a/out.txt" }) };
+  expect(await failuresOf({ ...tests, slip: never("shell", { cmd: "ls" }) })).toEqual({
+    spelt: expect.stringContaining("never_calls"),
+    other: "",
+    slip: 'never_calls: shell takes no argument "cmd": use command or timeout',
+  });
+});
+
+test("a workspace that is a linked worktree does not lead a test into its repository", async () => {
+  const project = new Project({ "root/a": "a" });
+  project.sh("git init -q; git add -A; git commit -qm start; git worktree add -q ../linked", "root");
+  const t = { workspace: "../linked", setup: ["git init -q", "git commit -qm test --allow-empty"], expect: { status: "done" } };
+  expect(await failuresOf({ t }, {}, { project })).toEqual({ t: "" });
+  expect(project.sh("git log --format=%s", "linked")).toBe("start\n");
+});
