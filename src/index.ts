@@ -1,4 +1,5 @@
 import type { AgentDefinition } from "./config/agent-config.js";
+import { currentFolder } from "./config/files.js";
 import { loadAgent as load } from "./config/load.js";
 import { forPrograms, type Validation, validateFiles } from "./config/validate.js";
 import { UserError } from "./core/errors.js";
@@ -13,6 +14,7 @@ import { complete as completeOnce, type StreamPiece, stream } from "./models/sin
 import { hostOf } from "./run/host.js";
 import { resultOf, type Session } from "./run/session.js";
 import { complete, requireTask, startSession } from "./run/start.js";
+import { checkToolInCode } from "./tools/in-code.js";
 
 export type { Diagnostic } from "./config/diagnostic.js";
 export type { AssistantMessage, Message, Usage } from "./core/messages.js";
@@ -42,7 +44,7 @@ export interface RunOptions {
 }
 
 const definitions = new WeakMap<Agent, AgentDefinition>();
-const thisHost = () => hostOf(process.env, process.cwd());
+const thisHost = () => hostOf(process.env, currentFolder());
 
 /** Rejects with an error that carries `diagnostics` if the file is not valid. */
 export async function loadAgent(file: string): Promise<Agent> {
@@ -61,6 +63,7 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
   let session: Session;
   try {
     requireTask(definition, task, "Give run a `task`, or the agent file one.");
+    for (const tool of tools ?? []) await checkToolInCode(tool);
     session = await startSession(definition, { task, inputs, root }, { ...thisHost(), tools, provider, onEvent }, signal);
   } catch (error) {
     if (!(error instanceof UserError) && !signal.aborted) throw error;

@@ -149,3 +149,23 @@ test("a registry holds each name once, and shares nothing with another", () => {
   registry.clear();
   expect(registry.list()).toEqual([]);
 });
+
+test.each([
+  ["no parameters", { parameters: undefined }, "is not a JSON Schema"],
+  ["another library's schema", { parameters: new (class Schema {})() }, "is not a JSON Schema"],
+  ["an invalid schema", { parameters: { properties: { a: "string" } } }, "properties/a must be object"],
+  ["a schema of text", { parameters: { type: "string" } }, "must be of type object"],
+  ["no function", { execute: undefined }, "has no `execute`"],
+  ["an unknown effect", { effect: "readonly" }, 'must be "read" or "write"'],
+])("a tool in code with %s is refused before the model is asked", async (_what, fault, words) => {
+  const tool = { name: "t", description: "T.", parameters: {}, execute: () => ({}), ...fault };
+  const result = await run(await agentOf(), { task: "Go.", tools: [tool] });
+  expect(result).toMatchObject({ turns: 0, error: { kind: "config", message: expect.stringContaining(words) } });
+});
+
+test("stream yields the text of a provider in code that sends no pieces", async () => {
+  const provider = { complete: async () => reply({ type: "thinking", text: "Hm." }, { type: "text", text: "Hi." }) };
+  const pieces = [];
+  for await (const piece of models.stream({ provider, id: "m" }, CONTEXT)) pieces.push(piece);
+  expect(pieces).toMatchObject([{ type: "thinking", text: "Hm." }, { type: "text", text: "Hi." }, { type: "done" }]);
+});

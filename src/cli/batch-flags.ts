@@ -1,5 +1,6 @@
 // What `batch`, `worker` and `serve` read from their flags.
 import path from "node:path";
+import { currentFolder } from "../config/files.js";
 import { readNumber } from "../config/shape.js";
 import { UserError } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
@@ -36,9 +37,10 @@ export function mapOf(args: Arguments): Record<string, string> {
 
 /** For runs with nobody there to ask. */
 export function unattended(args: Arguments): { launch: Launch; host: Host } {
+  const host = { ...hostOf(process.env, currentFolder()), approve: args.has("yes") || undefined };
   const { root, envFile, ...launch } = launchOf(args);
   return {
     launch: { ...launch, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },
-    host: { ...hostOf(process.env, process.cwd()), approve: args.has("yes") || undefined },
+    host,
   };
 }

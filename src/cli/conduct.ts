@@ -1,3 +1,4 @@
+import { currentFolder } from "../config/files.js";
 import { attempt, messageOf } from "../core/errors.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
@@ -55,7 +56,7 @@ export async function conduct(args: Arguments, open: (setting: Setting) => Promi
   const host = async (wantsChat: boolean): Promise<Host> => {
     isChat = wantsChat;
     stage = await Stage.open(args, format, isChat);
-    return { ...hostOf(process.env, process.cwd()), onEvent: stage.onEvent, approve: stage.approve };
+    return { ...hostOf(process.env, currentFolder()), onEvent: stage.onEvent, approve: stage.approve };
   };
 
   let opened: Opened;

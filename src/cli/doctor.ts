@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { KEY_VARIABLES, VENDORS } from "../catalog/vendors.js";
+import { currentFolder } from "../config/files.js";
 import { Variables } from "../config/variables.js";
 import { messageOf } from "../core/errors.js";
 import { plainText } from "../core/plain-text.js";
@@ -49,7 +50,7 @@ function keyLines(variables: Variables): string[] {
 }
 
 export async function doctorCommand(args: Arguments): Promise<number> {
-  const host = hostOf(process.env, process.cwd());
+  const host = hostOf(process.env, currentFolder());
   const variables = await Variables.load(host.env, host.cwd, args.text("env-file"));
   const { paint } = stdout;
   let exitCode = EXIT.done;

@@ -1,5 +1,6 @@
 import { InvalidFileError, isError } from "../config/diagnostic.js";
 import { discover, isTestFile } from "../config/discover.js";
+import { currentFolder } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite, type Suite } from "../config/test-file.js";
 import { formatDuration } from "../core/duration.js";
@@ -77,7 +78,7 @@ export async function testCommand(args: Arguments): Promise<number> {
     if (event.type === "warning" ? !warned.has(event.message) : isVerbose) view.onEvent(event);
     if (event.type === "warning") warned.add(event.message);
   };
-  const host: Host = { ...hostOf(process.env, process.cwd()), onEvent, approve: args.has("yes") || undefined };
+  const host: Host = { ...hostOf(process.env, currentFolder()), onEvent, approve: args.has("yes") || undefined };
 
   const tests = (await readSuites(args.words, host)).flatMap((suite) => suite.tests.map((test) => ({ suite, test })));
   const chosen = tests.filter(({ test }) => test.name.toLowerCase().includes(filter.toLowerCase()));

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { decodeText } from "../core/decode.js";
-import { attempt, reasonOf } from "../core/errors.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
 
 const LARGEST_FILE = 1024 * 1024;
 const MOST_LINKS = 40;
@@ -58,6 +58,14 @@ export function readText(files: Files, file: string): { text: string } | { probl
     return { text: decodeText(files.read(file)) };
   } catch (error) {
     return { problem: reasonOf(error) };
+  }
+}
+
+export function currentFolder(): string {
+  try {
+    return process.cwd();
+  } catch (error) {
+    throw new UserError(`Cannot find the current directory: ${reasonOf(error)}.`, "Change to a folder that exists.");
   }
 }
 

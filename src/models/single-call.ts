@@ -42,13 +42,19 @@ export async function* stream(
   const stopListening = onAbort(options.signal, () => controller.abort());
   const pieces: StreamPiece[] = [];
   let wake = (): void => {};
+  let hasPieces = false;
   const onDelta = (piece: StreamPiece): void => {
+    hasPieces = true;
     pieces.push(piece);
     wake();
   };
-  const call = complete(model, context, { signal: controller.signal, onDelta }, env).then((message) =>
-    onDelta({ type: "done", message }),
-  );
+  const call = complete(model, context, { signal: controller.signal, onDelta }, env).then((message) => {
+    // A provider in code need not send pieces.
+    for (const block of hasPieces ? [] : message.content) {
+      if (block.type !== "toolCall" && block.text) onDelta({ type: block.type, text: block.text });
+    }
+    onDelta({ type: "done", message });
+  });
   try {
     for (;;) {
       if (!pieces.length) {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type Arguments, dispatch } from "../../src/cli/command-line.js";
 import { COMMANDS } from "../../src/cli/commands.js";
-import { Project } from "../support/project.js";
+import { ODD, Project } from "../support/project.js";
 
 /** What the real commands would be handed. */
 async function parse(...argv) {
@@ -97,3 +97,11 @@ test("odd alone lists the commands, and --version prints a version", async () =>
   for (const { usage } of COMMANDS) expect(help.stdout).toContain(usage);
   expect(version.stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
 });
+
+test.each(["run a.yaml go", "validate", "test", "batch a.yaml r.csv --root .", "resume last", "doctor"])(
+  "%s says so if the current directory is gone",
+  (words) => {
+    const said = new Project().sh(`mkdir gone; cd gone; rmdir ../gone; '${process.execPath}' '${ODD}' ${words} 2>&1 || echo $?`);
+    expect(said).toMatch(/Cannot find the current directory.*\n.*folder that exists.\n2\n$/);
+  },
+);
