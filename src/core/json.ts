@@ -17,12 +17,12 @@ export function mapValues<From, To>(record: Record<string, From>, change: (value
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-/** A copy of a JSON value with every string changed, except below the objects that `spare` picks. */
-export function mapStrings<T>(value: T, change: (text: string) => string, spare?: (object: JsonObject) => boolean): T {
+/** A copy of a JSON value with every string changed. */
+export function mapStrings<T>(value: T, change: (text: string) => string): T {
   const visit = (item: unknown): unknown => {
     if (typeof item === "string") return change(item);
     if (Array.isArray(item)) return item.map(visit);
-    return isObject(item) && !spare?.(item) ? mapValues(item, visit) : item;
+    return isObject(item) ? mapValues(item, visit) : item;
   };
   return visit(value) as T;
 }

@@ -1,14 +1,8 @@
-import { isObject, type JsonObject, mapStrings, mapValues } from "./json.js";
+import { isObject, mapStrings, mapValues } from "./json.js";
 import { escapeRegExp } from "./wildcard.js";
 
 export const REDACTED = "[redacted]";
 const SHORTEST_SECRET = 8;
-
-/** Changing a byte of these would void a signature or break a picture. */
-const isSealed = (object: JsonObject): boolean =>
-  (object.type === "thinking" && "signature" in object && "thinking" in object) ||
-  (object.type === "reasoning" && "encrypted_content" in object) ||
-  (object.type === "image" && "mimeType" in object && "data" in object);
 
 /** The keys of an event that a run finds its way by. A password such as "postgres" may well be part of a tool's name or a path. */
 const FRAME = new Set(
@@ -16,6 +10,12 @@ const FRAME = new Set(
 );
 /** Below these, keys are not odd's own. */
 const FOREIGN = new Set(["arguments", "result", "output", "inputs", "parameters", "native"]);
+
+/** Signed reasoning that held a secret can neither be kept as it is, nor go back to its provider changed. */
+function voidsSignature(native: unknown, redacted: unknown): boolean {
+  const json = JSON.stringify(native) ?? "";
+  return json.includes('"signature":') && json !== JSON.stringify(redacted);
+}
 
 /** The one place where secrets are taken out of text. */
 export class Redactor {
@@ -40,15 +40,19 @@ export class Redactor {
   }
 
   value<T>(value: T): T {
-    return this.#pattern ? mapStrings(value, (text) => this.text(text), isSealed) : value;
+    return this.#pattern ? mapStrings(value, (text) => this.text(text)) : value;
   }
 
   /** Like `value`, but it leaves the event fit to be folded and resumed from. */
   event<T>(event: T): T {
     const visit = (item: unknown): unknown => {
       if (Array.isArray(item)) return item.map(visit);
-      if (!isObject(item) || isSealed(item)) return this.value(item);
-      return mapValues(item, (inner, key) => (FRAME.has(key) ? inner : FOREIGN.has(key) ? this.value(inner) : visit(inner)));
+      if (!isObject(item)) return this.value(item);
+      if (item.type === "image") return item;
+      const shown = mapValues(item, (inner, key) =>
+        FRAME.has(key) ? inner : FOREIGN.has(key) ? this.value(inner) : visit(inner),
+      );
+      return item.type === "thinking" && voidsSignature(item.native, shown.native) ? { ...shown, native: undefined } : shown;
     };
     return this.#pattern ? (visit(event) as T) : event;
   }

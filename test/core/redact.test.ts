@@ -45,11 +45,21 @@ describe("text", () => {
   ])("%s", (_, list, text, shown) => expect(redactorOf(...list).text(text)).toBe(shown));
 });
 
-test("a value is redacted at every depth, but for signed blocks", () => {
-  const signed = { type: "thinking", thinking: "abcdefgh", signature: "x" };
-  expect(redactorOf("abcdefgh").value({ a: [{ b: "abcdefgh" }, 1, null], signed })).toEqual({
-    a: [{ b: "[redacted]" }, 1, null],
-    signed,
+test("a value is redacted at every depth", () => {
+  expect(redactorOf("abcdefgh").value({ a: [{ b: "abcdefgh" }, 1, null] })).toEqual({ a: [{ b: "[redacted]" }, 1, null] });
+});
+
+test("an event keeps no secret in its reasoning, and no signature that redaction would void", () => {
+  const signed = (text) => ({ type: "thinking", text, native: { type: "thinking", thinking: text, signature: "x" } });
+  const encrypted = (text) => ({
+    type: "thinking",
+    text,
+    native: { type: "reasoning", summary: [{ text }], encrypted_content: "x" },
+  });
+  const images = [{ type: "image", mimeType: "image/png", data: "abcdefgh" }];
+  expect(redactorOf("abcdefgh").event({ content: [signed("Hm."), signed("abcdefgh"), encrypted("abcdefgh")], images })).toEqual({
+    content: [signed("Hm."), { type: "thinking", text: "[redacted]" }, encrypted("[redacted]")],
+    images,
   });
 });
 
