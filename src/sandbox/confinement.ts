@@ -40,6 +40,7 @@ export class Confinement {
   /** The files that have a mount on them. A mount follows the file, so it is lost when the user replaces that. */
   #mounted = new Map<string, string>();
   #masked = new Set<string>();
+  #trackedWhenChecked?: Set<string>;
 
   constructor(
     private readonly setting: JailSetting,
@@ -66,7 +67,18 @@ export class Confinement {
   isStale(): boolean {
     for (const { identity } of this.hidden.found.values()) if (!this.#masked.has(identity)) return true;
     for (const [file, identity] of this.#mounted) if (identityOf(statOf(file)) !== identity) return true;
-    return false;
+    return this.#lacksTrackedNames();
+  }
+
+  /** After a checkout or a pull, git may track more in a hidden folder than its mask shows, and would commit that as deleted. */
+  #lacksTrackedNames(): boolean {
+    const layout = this.#layout;
+    if (!layout?.hiddenFolders.length || !this.repository.folders()) return false;
+    const tracked = this.repository.trackedNow();
+    if (tracked === this.#trackedWhenChecked) return false;
+    this.#trackedWhenChecked = tracked;
+    const shown = new Set(layout.tracked);
+    return this.hidden.tracked().some((file) => !shown.has(file) && isInsideAny(file, layout.hiddenFolders));
   }
 
   /** Rejects with the cause and the fix where isolation does not work. */

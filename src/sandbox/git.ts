@@ -38,6 +38,7 @@ export class Repository {
   readonly #tracked = new Map<string, Set<string>>();
   #settings = once(() => this.#readSettings());
   #controls?: GitControl[];
+  #index?: { version: string; files: Set<string> };
 
   constructor(
     private readonly root: string,
@@ -86,13 +87,25 @@ export class Repository {
 
   /** The files that git tracks below a folder, as they were when first asked for. */
   trackedIn(folder: string): Set<string> {
-    let tracked = this.#tracked.get(folder);
-    if (!tracked) {
-      const names = this.#git(folder, "ls-files", "-z", "--recurse-submodules").split("\0");
-      tracked = new Set(names.flatMap((name) => (name ? [path.join(folder, name)] : [])));
-      this.#tracked.set(folder, tracked);
-    }
+    const tracked = this.#tracked.get(folder) ?? (folder === this.root ? this.trackedNow() : this.#listFiles(folder));
+    this.#tracked.set(folder, tracked);
     return tracked;
+  }
+
+  /** The files that git tracks in the root. It is the same set for as long as the index stays as it is. */
+  trackedNow(): Set<string> {
+    const own = this.folders()?.own;
+    const index = own ? attempt(() => fs.statSync(path.join(own, "index"), { throwIfNoEntry: false })) : undefined;
+    const version = `${index?.ino}:${index?.mtimeMs}:${index?.size}`;
+    if (this.#index?.version !== version) this.#index = { version, files: this.#listFiles(this.root) };
+    // The first listing decides which .env.* files are shown, so that a command cannot show one by adding it.
+    if (!this.#tracked.has(this.root)) this.#tracked.set(this.root, this.#index.files);
+    return this.#index.files;
+  }
+
+  #listFiles(folder: string): Set<string> {
+    const names = this.#git(folder, "ls-files", "-z", "--recurse-submodules").split("\0");
+    return new Set(names.flatMap((name) => (name ? [path.join(folder, name)] : [])));
   }
 
   /** As they were at first: those that commands add are their own. */

@@ -75,7 +75,7 @@ export class HiddenFiles {
   tracked(): string[] {
     if (!this.found.size || !this.repository.folders()) return [];
     const folders = [...this.found].flatMap(([file, { isFolder }]) => (isFolder ? [file] : []));
-    const tracked = [...this.repository.trackedIn(this.policy.root)];
+    const tracked = [...this.repository.trackedNow()];
     return tracked.filter((file) => this.found.has(file) || folders.some((folder) => isInside(file, folder)));
   }
 

@@ -81,7 +81,8 @@ export class Scratch {
     const folder = fs.mkdtempSync(path.join(this.folder, "blanks-"));
     for (const inner of new Set(names.map((name) => path.dirname(name))))
       fs.mkdirSync(path.join(folder, inner), { recursive: true });
-    for (const name of names) fs.writeFileSync(path.join(folder, name), "", { mode: 0, flag: "wx" });
+    // During a merge, git may list one name as a file and as a folder.
+    for (const name of names) attempt(() => fs.writeFileSync(path.join(folder, name), "", { mode: 0, flag: "wx" }));
     return folder;
   }
 

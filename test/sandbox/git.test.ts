@@ -104,6 +104,18 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(project.sh("git log --name-only --format= HEAD~1..", "root")).toBe("a\n");
   });
 
+  test("do not commit as deleted what a checkout adds to a hidden folder, or as one", async () => {
+    const other =
+      "git checkout -qb other; mkdir data; touch keys/new data/new; git add -A; git commit -qm New; git checkout -q -";
+    for (const hidden of ["keys/", "data/"]) {
+      const project = repository(`git add -A; git commit -qm Keys; ${other}`, { "root/keys/k": "secret", "root/.env.x": "" });
+      const { out } = toolsIn(project, { ...ISOLATED, hide: [[hidden]] });
+      await out("git checkout other");
+      await out("echo b > a; git add -A; git commit -qm Added");
+      expect(project.sh("git show --name-status --format=%s", "root")).toBe("Added\n\nM\ta\n");
+    }
+  });
+
   test("cannot change hooks behind a link, and a link that they replace is put back", async () => {
     const project = repository("rm -r .git/hooks; mkdir hooks; ln -s ../hooks .git/hooks");
     const { out, shell, sandbox } = toolsIn(project, ISOLATED);
