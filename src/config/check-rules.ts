@@ -3,6 +3,7 @@ import { mayApply, mayOverlap, namesTool, parseRule, type Rule, SUBJECTS } from 
 import { listOf, quote } from "../core/words.js";
 import { familyToolsOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
+import { checkRulePattern } from "./check-patterns.js";
 import type { Node } from "./node.js";
 import { meantName } from "./schema-errors.js";
 
@@ -35,6 +36,7 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
         );
       }
     }
+    checkRulePattern(node, rule, problems);
     // A base's guards add up, so they may be about built-in tools that this agent does not have.
     const isSpare = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
     if (mayApply(rule, tools) || isSpare || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;

@@ -3,6 +3,7 @@ import { isInsideAny } from "../core/paths.js";
 import { listOf, quote } from "../core/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "./agent-config.js";
 import type { Subject } from "./check.js";
+import { checkHidePattern } from "./check-patterns.js";
 
 export const ISOLATION_STRENGTH = { none: 0, auto: 1, required: 2 };
 
@@ -36,6 +37,7 @@ export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
     const hint = "use it only inside a container that is already isolated; otherwise write required or auto";
     problems.warning(tree.at("sandbox", "isolation"), "no-isolation", "commands will run with all of the user's rights", hint);
   }
+  for (const pattern of tree.get("sandbox", "hide")?.items ?? []) checkHidePattern(pattern, problems);
   if (!trusts("sandbox")) return;
   if (tools.includes("fetch") && !sandbox.network) {
     const place = tree.get("tools")?.items.find((tool) => tool.value === "fetch")?.place ?? tree.at("tools");

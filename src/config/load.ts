@@ -22,7 +22,7 @@ import { resolveConfig } from "./resolve.js";
 import { readSkills } from "./skills.js";
 
 /** The other warnings are about what the file asks for, and its author has seen them in `odd validate`. */
-const WARNS_AT_RUN = /^(skill-|refused-setting|prompt-is-path)/;
+const WARNS_AT_RUN = /^(skill-|refused-setting|prompt-is-path|cut-text)/;
 
 export interface ReadAgent {
   agent: AgentDefinition;

@@ -39,7 +39,8 @@ function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reade
     read_only: written?.read_only ?? false,
     read: paths("read"),
     write: paths("write"),
-    hide: written?.hide ?? [],
+    // In .gitignore, `./a` would match nothing.
+    hide: (written?.hide ?? []).map((pattern) => pattern.replace(/^(!?)\.\//, "$1/")),
     network: Array.isArray(network) ? network.length > 0 && unique(network.map((host) => host.toLowerCase())) : network,
     env: written?.env ?? [],
     timeout: written?.timeout ?? "60s",

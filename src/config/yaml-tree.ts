@@ -50,6 +50,7 @@ class TreeBuilder {
     if (isMap(yaml)) return new Node(this.#entries(yaml as YAMLMap.Parsed, shape, depth), place);
     if (isSeq(yaml)) return new Node(this.#items(yaml as YAMLSeq.Parsed<ParsedNode>, shape, depth), place);
     if (yaml.source === "~" && yaml.value === null && shape.types.includes("string")) return this.#needsQuotes(place, "null");
+    if (yaml.type === "PLAIN" && shape.types.includes("string")) this.#checkEnd(place);
     const written = yaml.source ?? "";
     const value = isJsonScalar(yaml.value) ? yaml.value : written;
     return Object.assign(new Node(shape.read(value, written), place), { written });
@@ -129,6 +130,15 @@ class TreeBuilder {
     );
   }
 
+  /** In `Fix issue #12`, the number is a comment. */
+  #checkEnd({ source, start, end }: Place): void {
+    const [cut] = /^ #\d+/.exec(source.text.slice(end, end + 12)) ?? [];
+    if (!cut || start === end) return;
+    const place = { source, start: end + 1, end: end + cut.length };
+    const hint = "quote the whole value; for a comment, put a space after the #";
+    this.problems.warning(place, "cut-text", `YAML reads ${cut.trim()} as the start of a comment`, hint);
+  }
+
   /** Goes on as if the quotes were there. */
   #needsQuotes(place: Place, readAs: string): Node {
     const written = this.source.text.slice(place.start, place.end);
@@ -137,9 +147,11 @@ class TreeBuilder {
     return Object.assign(new Node(written, place), { written });
   }
 
-  #tagPlace(tag: string, { start }: Place): Place {
+  /** With the text that follows the tag on its line, as in `! grep TODO`. */
+  #tagPlace(tag: string, { start, end }: Place): Place {
     const at = Math.max(0, this.source.text.lastIndexOf(tag, start));
-    return { source: this.source, start: at, end: at + tag.length };
+    const isOneLine = start < end && !this.source.text.slice(at, end).includes("\n");
+    return { source: this.source, start: at, end: isOneLine ? end : at + tag.length };
   }
 
   #placeOf({ range }: ParsedNode): Place {

@@ -143,3 +143,8 @@ mcp: { s: { command: ./server } }
 test("a missing file gets a guess", async () => {
   await expect(load({ "agents/coder.yaml": HEAD }, "coder")).rejects.toThrow("Did you mean agents/coder.yaml?");
 });
+
+test("a pattern to hide may start with ./", async () => {
+  const { config } = await load(`${HEAD}sandbox: { hide: [./keys/*, "!./keys/public"] }`);
+  expect(config.sandbox.hide).toEqual(["/keys/*", "!/keys/public"]);
+});

@@ -111,6 +111,14 @@ const MISTAKES = {
   "a test without a task": suite("expect: { status: done }"),
   "a test with an unknown input": suite("task: go\n    inputs: { a: b }\n    expect: { status: done }"),
   "a test with a file outside its root": suite("task: go\n    files: { ../x: y }\n    expect: { status: done }"),
+  "a number sign in plain text": agent("task: Fix issue #12 now"),
+  "a script that starts with !": agent("checks:\n  - ! grep -q TODO a"),
+  "a pattern from the file's folder": agent("sandbox: { hide: [../secrets] }"),
+  "a pattern from the home folder": agent("sandbox: { hide: [~/.ssh] }"),
+  "a pattern with braces": agent("sandbox: { hide: ['*.{pem,key}'] }"),
+  "a rule with a negated pattern": agent("tools: [write]\npermissions: { deny: ['write(!src/**)'] }"),
+  "a rule with a host for a URL": agent("tools: [fetch]\nsandbox: { network: true }\npermissions: { deny: [fetch(a.test*)] }"),
+  "a rule as other runners write it": agent("tools: [shell]\npermissions: { deny: ['shell(git push:*)'] }"),
   "a test that looks for no text": suite("task: go\n    expect: { text: { contains: '' } }"),
   "a test of a missing file's text": suite("task: go\n    expect: { files: { a: { exists: false, contains: b } } }"),
   "a test with a rule for a call": suite("task: go\n    expect: { never_calls: ['shell(git push*)'] }"),
@@ -153,8 +161,11 @@ test.each([
   tool("run: [find, ., (, -name, a, )]"),
   tool(`run: [sh, -c, '"$ODD_AGENT_DIR/probe.sh" "$1"', sh, '\${{ args.a }}']\n    parameters: { properties: { a: {} } }`),
   "inputs: { a, b }\nlimits: { turns: 5, time }",
+  "task: Go #then stop\nlimits:\n  turns: 5 #10 before",
+  "sandbox: { network: true, hide: ['{{name}}/a', '!a..b'] }\ntools: [shell, fetch]\nx-a: a #1",
+  "sandbox: { network: true }\ntools: [shell, fetch]\npermissions: { deny: [fetch(*a.test*), fetch(http*), shell(npm run db:*)] }",
 ])("%j only looks like a mistake", async (text) => {
-  expect(await findingsOf(agent(text))).toEqual([]);
+  expect(await findingsOf(agent(text, { "probe.sh": "" }))).toEqual([]);
 });
 
 test("a schema of the user's own is read as people type it", async () => {
