@@ -8,7 +8,9 @@ import { messageOf, reasonOf, UserError } from "../core/errors.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
 import { isObject, type JsonObject, mapStrings } from "../core/json.js";
 import { callsOf, textOf } from "../core/messages.js";
+import { isInside, relativePath } from "../core/paths.js";
 import { hasFailed, type ToolSpec } from "../core/tool.js";
+import { realPath } from "../sandbox/policy.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
 
 const RECORDING_VERSION = 1;
@@ -33,7 +35,20 @@ export interface Recording {
 }
 
 /** The folders that differ from run to run and from checkout to checkout, by the marks that stand for them. */
-export type Places = Record<"<scratch root>" | "<test folder>", string>;
+export type Places = Record<string, string>;
+
+/** The `skill` tool tells the model a skill's folder, and its later calls name that. */
+export function placesOf(agent: AgentDefinition, testFile: string, root: string): Places {
+  const folder = path.dirname(testFile);
+  const real = (file: string): string => realPath(file) ?? file;
+  const skills = familyOf(agent).flatMap(({ skills }) => skills.map((skill) => skill.folder));
+  const elsewhere = skills.filter((skill) => !isInside(real(skill), real(folder)));
+  return {
+    "<scratch root>": root,
+    ...Object.fromEntries(elsewhere.map((skill) => [`<test folder>/${relativePath(folder, skill)}`, real(skill)])),
+    "<test folder>": real(folder),
+  };
+}
 
 export function withMarks<T>(value: T, places: Places): T {
   return mapStrings(value, (text) =>

@@ -1,4 +1,3 @@
-import path from "node:path";
 import type { Suite, TestCase } from "../config/test-file.js";
 import { UserError } from "../core/errors.js";
 import type { Journal, Launch, RunEvent } from "../core/events.js";
@@ -12,10 +11,9 @@ import { makePlan } from "../run/plan.js";
 import { rehome } from "../run/rehome.js";
 import { Session } from "../run/session.js";
 import { complete } from "../run/start.js";
-import { realPath } from "../sandbox/policy.js";
 import { makeTemporaryFolder, removeFolder } from "../sandbox/scratch.js";
 import { unmet } from "./expectations.js";
-import { type Places, readRecording, recordingFile, recordingOf, withMarks, writeRecording } from "./recording.js";
+import { placesOf, readRecording, recordingFile, recordingOf, withMarks, writeRecording } from "./recording.js";
 import { Replay } from "./replay.js";
 import { fillRoot, runScripts } from "./scratch-root.js";
 import { Script } from "./script.js";
@@ -55,7 +53,7 @@ async function failuresOf(
   const source = sourceOf(test, options.mode);
   const agent = rehome(suite.agent, root);
   const file = recordingFile(suite.file, test.name);
-  const places: Places = { "<scratch root>": root, "<test folder>": realPath(path.dirname(suite.file)) ?? suite.file };
+  const places = placesOf(agent, suite.file, root);
   const recording = source === "replayed" ? readRecording(file, relativePath(host.cwd, file)) : undefined;
   if (typeof recording === "string") return [recording];
   const replay = recording && new Replay(recording, agent, places);

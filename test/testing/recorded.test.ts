@@ -105,3 +105,14 @@ test("a recording of version 1 still replays", async () => {
   fs.cpSync(`${REPOSITORY}/test/fixtures/stored/v1/recording`, project.path("agents"), { recursive: true });
   expect(await project.odd(["test"], NO_KEYS)).toMatchObject({ code: 0, stdout: expect.stringContaining("recorded replies") });
 });
+
+test("a recording that reads a skill outside the test's folder replays in another checkout", async () => {
+  const project = new Project({
+    ...suite({ expect: { status: "done" } }),
+    "skills/s/SKILL.md": "---\ndescription: S.\n---\nDo.",
+  });
+  await project.agent([call("read", { path: project.path("skills/s/SKILL.md") }), "Done."], { skills: ["../skills"] });
+  expect((await project.odd(["test", "--record"])).code).toBe(0);
+  project.sh("mkdir moved; mv agents skills moved");
+  expect(await project.odd(["test"], { ...NO_KEYS, cwd: "moved" })).toMatchObject({ code: 0 });
+});
