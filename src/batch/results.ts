@@ -3,6 +3,7 @@ import path from "node:path";
 import { type Claim, claim } from "../core/claim.js";
 import { reasonOf, UserError } from "../core/errors.js";
 import { isObject, type JsonObject, parseJson } from "../core/json.js";
+import { relativePath } from "../core/paths.js";
 import type { Redactor } from "../core/redact.js";
 import type { RunResult } from "../core/result.js";
 import { realPath } from "../sandbox/policy.js";
@@ -26,6 +27,8 @@ interface Line extends RowResult, Pick<Row, "key" | "digest"> {
   version: number;
   /** Of the agent. */
   fingerprint: string;
+  /** `--root`, from the folder of the results. */
+  root?: string;
 }
 
 /** What is kept in memory of a line. */
@@ -37,6 +40,8 @@ export interface ResultsOptions {
   /** As the user wrote it. */
   out: string;
   fingerprint: string;
+  /** `--root`, if it is given and the rows run here. */
+  root?: string;
   restart: boolean;
   claimsFolder: string;
   redactor: Redactor;
@@ -70,6 +75,7 @@ export class ResultsFile {
   readonly #file: LineFile;
   readonly #earlier: LineFile;
   readonly #next: string;
+  readonly #root?: string;
   readonly #saved = new Map<string, Saved>();
   #mustDrop: boolean;
 
@@ -77,6 +83,7 @@ export class ResultsFile {
     const [file, earlier, next] = filesOf(options.out);
     this.name = `batch-${digestOf(file)}`;
     this.#next = next;
+    this.#root = options.root && relativePath(path.dirname(file), realPath(options.root) ?? options.root);
     this.#mustDrop = options.restart;
     this.#claim = claim(options.claimsFolder, this.name);
     try {
@@ -111,7 +118,8 @@ export class ResultsFile {
 
   add({ number, data, key, digest }: Row, result: RowResult): void {
     const { fingerprint, redactor } = this.options;
-    const line: Line = { row: number, data: redactor.value(data), ...result, version: RESULTS_VERSION, key, digest, fingerprint };
+    const known = { version: RESULTS_VERSION, key, digest, fingerprint, root: this.#root };
+    const line: Line = { row: number, data: redactor.value(data), ...result, ...known };
     try {
       // Not sooner, so that a batch which cannot start costs nothing.
       if (this.#mustDrop) {
@@ -177,11 +185,18 @@ export class ResultsFile {
       const isTorn = !line && !isEnded && LINE_START.startsWith(text.slice(0, LINE_START.length)) && !parseJson(text);
       if (!line && !isTorn && text.trim())
         throw new UserError(`${name}:${number}: line ${number} is not a result of odd batch.`, `Remove that line. ${RESTART}`);
-      if (line?.fingerprint === this.options.fingerprint) this.#remember(line, span);
-      else if (line && file === this.#file) throw new UserError(`The agent has changed since ${name} was written.`, RESTART);
+      const change = line && this.#changeSince(line);
+      if (line && !change) this.#remember(line, span);
+      else if (line && file === this.#file) throw new UserError(`${change} has changed since ${name} was written.`, RESTART);
       if (isTorn) file.truncate(span.start);
       else if (!isEnded) file.append("");
     }
+  }
+
+  /** What makes the line the result of another batch. */
+  #changeSince({ fingerprint, root }: Line): string | undefined {
+    if (fingerprint !== this.options.fingerprint) return "The agent";
+    return root && this.#root && root !== this.#root ? "--root" : undefined;
   }
 
   #remember({ key, id, digest, status }: Line, { file, start, length }: Span): void {

@@ -25,7 +25,9 @@ const note = (text: string): void => stderr.lines([stderr.paint.dim(`note: ${one
 
 function outOf(args: Arguments, agent: AgentDefinition, rowsFile: string): string {
   const out = args.text("out");
-  if (!out) throw new UserError("--out is missing.", "Name the file for the results, as in --out results.jsonl.");
+  const fix = "Name the file for the results, as in --out results.jsonl.";
+  if (!out) throw new UserError("--out is missing.", fix);
+  if (["-", "/dev/stdout"].includes(out)) throw new UserError("--out cannot be standard output, since it is read again.", fix);
   const read = realPaths([rowsFile, ...familyOf(agent).flatMap(({ sources }) => sources)]);
   if (!filesOf(out).some((file) => read.includes(file))) return out;
   throw new UserError(`--out ${out} would overwrite a file that the batch reads.`, "Give the results a file of their own.");
@@ -99,7 +101,7 @@ export async function batchCommand(args: Arguments): Promise<number> {
   if (url) noteWorkerFlags(args);
 
   host.store.prepare();
-  const results = new ResultsFile({ ...shared, out, claimsFolder: host.store.claimsFolder });
+  const results = new ResultsFile({ ...shared, out, root: url ? undefined : launch.root, claimsFolder: host.store.claimsFolder });
   try {
     const execute = url
       ? (await import("../batch/submit.js")).onQueue({ ...shared, url, warn, lastRunOf: (row) => results.lastRunOf(row) })

@@ -126,3 +126,14 @@ test("a result stored by version 1 opens in another folder, and is not redone", 
   project.write({ "out.jsonl": stored.replace('"version":1', '"version":2') });
   expect(await project.batch()).toMatchObject({ code: 2, stderr: expect.stringContaining("upgrade odd") });
 });
+
+test("rows that were done in one --root do not pass for done in another, and results do not go to standard output", async () => {
+  const project = new BatchProject({ "rows.jsonl": tasks(1), "other/a": "" });
+  await project.agent(["ok"]);
+  for (const root of ["root", "./root/"]) expect((await project.batch(["--root", root])).code).toBe(0);
+  expect(await project.batch(["--root", "other"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--root has changed"),
+  });
+  expect([(await project.batch(["--out", "-"])).code, project.exists("-")]).toEqual([2, false]);
+});
