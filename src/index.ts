@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { AgentDefinition } from "./config/agent-config.js";
 import { currentFolder } from "./config/files.js";
 import { loadAgent as load } from "./config/load.js";
@@ -60,6 +61,8 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
   const definition = definitions.get(agent);
   if (!definition) throw new TypeError("run takes an agent that loadAgent has given: run(await loadAgent(file), options).");
   const { task, inputs, root, tools, provider, onEvent, signal = new AbortController().signal } = options;
+  // Many runs may share one signal, and Node would warn of a leak from the eleventh on.
+  setMaxListeners(0, signal);
   let session: Session;
   try {
     requireTask(definition, task, "Give run a `task`, or the agent file one.");

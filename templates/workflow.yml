@@ -29,10 +29,11 @@ jobs:
           sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Validate
         run: node_modules/.bin/odd validate --strict --format github
-      - name: Test
-        run: node_modules/.bin/odd test
+      # Before the tests, which run the pull request's commands.
       - name: Fail if an agent gains rights
         if: github.event_name == 'pull_request'
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: node_modules/.bin/odd diff --base "$BASE" --check --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Test
+        run: node_modules/.bin/odd test

@@ -37,6 +37,14 @@ describe("the built package", () => {
     expect([stdout, stderr]).toEqual([`${printed}\n`, ""]);
   });
 
+  test("many runs on one signal print no warning", async () => {
+    const code = `
+      import { loadAgent, run } from "odd-agent";
+      const [agent, { signal }] = [await loadAgent("a.yaml"), new AbortController()];
+      await Promise.all(Array.from({ length: 12 }, () => run(agent, { task: "Go.", signal })));`;
+    expect((await runModule(code, { "a.yaml": HEAD })).stderr).toBe("");
+  });
+
   test("importing it changes nothing, reads no .env and prints nothing", async () => {
     const code = `
       import assert from "node:assert";

@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { currentFolder } from "../config/files.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import { packageFile } from "../core/paths.js";
 import type { Arguments } from "./command-line.js";
@@ -25,6 +26,21 @@ function create(file: string, source: string, name: string): boolean {
   return true;
 }
 
+function isBelowRepositoryTop(folder: string): boolean {
+  const parent = path.dirname(folder);
+  if (parent === folder || fs.existsSync(path.join(folder, ".git"))) return false;
+  return fs.existsSync(path.join(parent, ".git")) || isBelowRepositoryTop(parent);
+}
+
+function workflowNotes(): string[] {
+  return [
+    !fs.existsSync("node_modules/odd-agent") &&
+      "The workflow runs this repository's own odd: install it with `npm install --save-dev` and its git URL or tarball.",
+    isBelowRepositoryTop(currentFolder()) &&
+      "GitHub reads .github only at the top of the repository: move the workflow there, and give its odd commands your agents' folders.",
+  ].flatMap((note) => (note ? ["", note] : []));
+}
+
 export async function initCommand(args: Arguments): Promise<number> {
   const name = (args.words[0] ?? "assistant").replace(/\.ya?ml$/, "");
   if (!NAME.test(name))
@@ -36,16 +52,13 @@ export async function initCommand(args: Arguments): Promise<number> {
   for (const file of [".env.example", "schemas/agent.schema.json", "schemas/test.schema.json"]) create(file, file, name);
   if (args.has("ci")) create(".github/workflows/odd.yml", "templates/workflow.yml", name);
 
-  const isInstalledHere = fs.existsSync("node_modules/odd-agent");
   stdout.lines([
     "",
     "Next:",
     "  odd test                      # scripted replies and real tools; needs no key",
     "  cp .env.example .env          # then set ANTHROPIC_API_KEY in it, and keep .env out of git",
     `  odd run agents/${name}.yaml`,
-    ...(args.has("ci") && !isInstalledHere
-      ? ["", "The workflow runs this repository's own odd: install it with `npm install --save-dev` and its git URL or tarball."]
-      : []),
+    ...(args.has("ci") ? workflowNotes() : []),
   ]);
   return EXIT.done;
 }

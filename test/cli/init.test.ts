@@ -56,3 +56,10 @@ test("the workflow and the action pass a pull request, until an agent gains the 
     "| **widens** | `agents/assistant.yaml` | `sandbox.network` | `may reach any host` |",
   );
 });
+
+test("init --ci says so where GitHub would not find the workflow", async () => {
+  const project = new Project();
+  project.sh("git init -q");
+  expect((await project.odd(["init", "--ci"], { cwd: "root" })).stdout).toContain("top of the repository");
+  expect((await project.odd(["init", "--ci"])).stdout).not.toContain("top of the repository");
+});
