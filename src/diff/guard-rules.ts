@@ -88,11 +88,15 @@ export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
   ],
 };
 
-/** Whether the model could have run the script itself, unasked. No rule holds for a hook or a check. */
+/** Whether the model could have run the script itself, unasked. No rule or hook holds for a hook or a check. */
 function mayRun(version: Version, script: string): boolean {
-  const rules = rulesIn(chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
+  const { tools, hooks } = version.agent.config;
+  const rules = rulesIn([
+    ...chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]),
+    ...hooks.before_tool.map(({ match = "*" }) => match),
+  ]);
   const stops = (rule: Rule): boolean => namesTool(rule, "shell") && matchesWildcard(`*${rule.pattern ?? ""}*`, script);
-  return version.agent.config.tools.includes("shell") && !rules.some(stops);
+  return tools.includes("shell") && !rules.some(stops);
 }
 
 type Script = { run: string; match?: string; timeout?: string | number };

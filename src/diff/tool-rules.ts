@@ -97,8 +97,9 @@ export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], c
 }
 
 export function skills(comparison: Comparison): Verdict[] {
-  const named = (list: Skill[]) => list.map((skill): [string, Skill] => [skill.name, skill]);
-  return byName(named(comparison.before.agent.skills), named(comparison.after.agent.skills), {
+  const named = ({ agent, files }: Version) =>
+    agent.skills.map((skill): [string, Skill] => [skill.name, { ...skill, folder: files.identify(skill.folder) }]);
+  return byName(named(comparison.before), named(comparison.after), {
     added: (_skill, name) => widens(`gains the skill ${name}`),
     removed: (_skill, name) => narrows(`loses the skill ${name}`),
     kept: (from, to) => [

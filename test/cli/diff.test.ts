@@ -127,3 +127,14 @@ test("a program counts however its path is quoted, and when it comes or goes", a
     ["a b.sh changed", "c d.sh changed", "e.sh is gone", "new.sh is new"].map((change) => `the program ${change}`),
   );
 });
+
+test("a skill whose link leads to another folder widens", async () => {
+  const skill = "---\ndescription: S.\n---\nDo.";
+  const { project, diff } = repository({
+    "agents/a.yaml": { ...AGENT, skills: ["../s"] },
+    "a/SKILL.md": skill,
+    "b/SKILL.md": skill,
+  });
+  project.sh("ln -s a s; git add -A; git commit -qm link; git branch -f main; ln -sfn b s");
+  expect(await diff()).toMatchObject([{ key: "skills.s", effect: "widens" }]);
+});

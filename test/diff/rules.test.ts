@@ -118,9 +118,11 @@ const passing = (value) => ({ inputs: { flag: { default: value } }, ...tool({ ru
 const calling = (name, more) => ({ agents: [`./${name}.yaml`], ...more });
 const flag = (value) => ({ inputs: { flag: { default: value } } });
 const PUSHLESS = guards({ deny: ["shell(git push*)"] });
+const HOOKED = { hooks: { before_tool: [{ match: "shell", run: "guard" }] } };
 const SCRIPTED = tool({ run: "sh $ODD_AGENT_DIR/tool.sh" });
 
 test.each([
+  ["a check that a hook might have blocked", HOOKED, { ...HOOKED, checks: ["git push"] }],
   ["a check that the shell may not run", PUSHLESS, { ...PUSHLESS, checks: ["make && git push"] }],
   ["a sub-agent's check, where its caller asks", ...["large", "checked"].map((n) => calling(n, guards({ ask: ["shell"] })))],
   ["a sub-agent's lower price under its caller's limit", calling("dear", priced(3)), calling("cheap", priced(3))],
