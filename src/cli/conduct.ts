@@ -73,7 +73,10 @@ export async function conduct(args: Arguments, open: (setting: Setting) => Promi
   if (session instanceof Session && isChat) return (await import("./chat.js")).chat(session, stage, interrupts);
   const result = session instanceof Session ? await seeThrough(session, message, stage, signal) : session;
   const isRecorded = !(session instanceof Session) || session.isRecorded;
-  stage.finish(result, isRecorded);
+  stage.finish(result, {
+    canResume: isRecorded,
+    hasOutput: session instanceof Session && session.agent.rules.hasOutput === true,
+  });
   if (!isRecorded) return EXIT.nothingRan;
   return result.status === "interrupted" ? (interrupts.exitCode ?? EXIT.failed) : EXIT[result.status];
 }

@@ -86,11 +86,11 @@ export class Stage {
     stdout.json({ type: "run.ended", result, ...stamp });
   }
 
-  finish(result: RunResult, canResume: boolean): void {
+  finish(result: RunResult, { canResume, hasOutput }: { canResume: boolean; hasOutput: boolean }): void {
     const { paint } = stderr;
     this.view.settle();
     this.printResult(result);
-    if (this.format === "text" && result.status === "done") this.#printAnswer(result);
+    if (this.format === "text" && result.status === "done") this.#printAnswer(result, hasOutput);
     // It was the reader who stopped the run, and that is no news.
     if (readerGone.signal.aborted && result.status === "interrupted") return;
     if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(usageLine(result))]);
@@ -98,9 +98,10 @@ export class Stage {
     if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To go on:"));
   }
 
-  #printAnswer({ text, output }: RunResult): void {
+  /** A schema may allow null as the output. */
+  #printAnswer({ text, output }: RunResult, hasOutput: boolean): void {
     const answer = stdout.isTerminal ? plainText(text) : text;
-    if (output !== null) stdout.json(output, stdout.isTerminal ? 2 : undefined);
+    if (hasOutput || output !== null) stdout.json(output, stdout.isTerminal ? 2 : undefined);
     else if (!this.view.hasShownAnswer) stdout.write(answer.endsWith("\n") ? answer : `${answer}\n`);
   }
 }

@@ -23,26 +23,34 @@ const KEYWORDS = [
     contentEncoding contentMediaType $schema $id $ref $anchor $dynamicRef $dynamicAnchor $comment`),
 ];
 
-/** The keywords of a schema, and of all the schemas inside it. */
-function keywordsIn(schema: Node | undefined): [string, Node][] {
-  return (schema?.entries ?? []).flatMap(([key, node]) => {
-    const named = HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, inner]) => inner) : [];
-    return [[key, node], ...(HOLD_SCHEMAS.includes(key) ? node.items : named).flatMap(keywordsIn)];
-  });
+/** A schema, and all the schemas inside it. */
+function schemasIn(schema: Node): Node[] {
+  const inner = schema.entries.flatMap(([key, node]) =>
+    HOLD_SCHEMAS.includes(key) ? node.items : HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, named]) => named) : [],
+  );
+  return [schema, ...inner.flatMap(schemasIn)];
 }
 
-/** Values read as people type them in the user's own schemas too: `additionalProperties: no`, `maxLength: "80"`. */
-export function readSchemaValues(tree: Node): void {
-  const schemas = [tree.get("output"), ...(tree.get("tools")?.items.map((tool) => tool.get("parameters")) ?? [])];
-  for (const [key, node] of schemas.flatMap(keywordsIn)) {
+function readValues(schema: Node): void {
+  const isText = schema.get("type")?.value === "string";
+  for (const [key, node] of schema.entries) {
     const read = TAKE_NUMBERS.includes(key) ? readNumber : TAKE_BOOLEANS.includes(key) ? readBoolean : undefined;
     if (read && typeof node.value === "string") node.value = read(node.value) ?? node.value;
+    for (const choice of isText && ["enum", "const", "default"].includes(key) ? node.items : []) {
+      if (typeof choice.value === "number" || typeof choice.value === "boolean") choice.value = choice.written ?? choice.value;
+    }
   }
+}
+
+/** Values read as people type them in the user's own schemas too: `maxLength: "80"`, or `enum: [1.10]` for a text. */
+export function readSchemaValues(tree: Node): void {
+  const schemas = [tree.get("output"), ...(tree.get("tools")?.items.map((tool) => tool.get("parameters")) ?? [])];
+  for (const schema of schemas) if (schema) schemasIn(schema).forEach(readValues);
 }
 
 /** JSON Schema ignores a keyword that it does not know, so a slip would let anything through. */
 function checkKeywords(schema: Node, problems: Problems): void {
-  for (const [key, node] of keywordsIn(schema)) {
+  for (const [key, node] of schemasIn(schema).flatMap(({ entries }) => entries)) {
     if (KEYWORDS.includes(key) || key.startsWith("x-")) continue;
     const meant = nearest(key, KEYWORDS);
     const hint = meant ? `did you mean "${meant}"?` : `a field is written as properties: { ${key}: { type: string } }`;

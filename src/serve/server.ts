@@ -17,11 +17,11 @@ const HEARTBEAT_MS = 10_000;
 
 const textBlock = (text: string): CallToolResult["content"] => [{ type: "text", text }];
 
-function answerOf(result: RunResult): CallToolResult {
+function answerOf(result: RunResult, hasOutput: boolean): CallToolResult {
   const { id, status, text, output, error, turns, cost, usage } = result;
   const _meta = { "odd/run": { id, status, turns, cost, usage } };
   if (error) return { isError: true, content: textBlock(`The run did not finish (${status}): ${error.message}`), _meta };
-  const content = textBlock(output === null ? text : JSON.stringify(output));
+  const content = textBlock(hasOutput ? JSON.stringify(output) : text);
   return { content, ...(isObject(output) && { structuredContent: output }), _meta };
 }
 
@@ -102,7 +102,7 @@ export class AgentService {
       requireTask(plan.top, request.task, 'Give one in the argument "task".');
       const host = { ...this.host, onEvent };
       const session = await Session.open(plan, { ...this.launch, ...request }, host, newLedger(host), signal);
-      return answerOf(await complete(session, undefined, signal));
+      return answerOf(await complete(session, undefined, signal), plan.top.config.output !== undefined);
     } catch (error) {
       return { isError: true, content: textBlock(plan.redactor.text(messageOf(error))) };
     } finally {

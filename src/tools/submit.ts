@@ -2,13 +2,16 @@ import { isObject, type JsonObject, parseJson } from "../core/json.js";
 import { compileSchema, violations } from "../core/json-schema.js";
 import { defineTool, type Tool } from "../core/tool.js";
 
-function describesObject(schema: unknown): boolean {
-  if (!isObject(schema)) return true;
+/** `top` is the schema that references point into. One that is met again says nothing new. */
+function describesObject(schema: unknown, top = schema, seen: unknown[] = []): boolean {
+  if (!isObject(schema) || seen.includes(schema)) return true;
   if (schema.type !== undefined) return schema.type === "object";
   const values = "const" in schema ? [schema.const] : schema.enum;
   if (Array.isArray(values)) return values.every(isObject);
-  const branches = schema.anyOf ?? schema.oneOf;
-  return Array.isArray(branches) ? branches.every(describesObject) : !("items" in schema);
+  const steps = typeof schema.$ref === "string" ? schema.$ref.split("/").slice(1) : [];
+  const referred = steps.reduce((inner, step) => (isObject(inner) ? inner[step] : undefined), top);
+  const branches = [steps.length ? referred : [], schema.anyOf, schema.oneOf, schema.allOf].flat();
+  return !("items" in schema) && branches.every((branch) => describesObject(branch, top, [...seen, schema]));
 }
 
 /** The schema as that of the argument `value`. Its definitions stay at the top, and other references follow it down. */

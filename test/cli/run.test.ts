@@ -185,3 +185,14 @@ test.each([
   const run = await new Project({ ...ECHO, "a.test.yaml": "agent: a.yaml" }).odd(args);
   expect([run.code, run.stderr]).toEqual([2, expect.stringContaining(words)]);
 });
+
+test.each([
+  [{ $ref: "#/$defs/list", $defs: { list: { type: "array" } } }, { value: [1] }, "[1]"],
+  [{ $ref: "#/$defs/it", $defs: { it: { type: "object" } } }, { a: 1 }, '{"a":1}'],
+  [{ allOf: [{ type: "string" }] }, { value: "a" }, '"a"'],
+  [{ type: ["string", "null"] }, { value: null }, "null"],
+  [{ properties: { a: { type: "string", enum: [1, true] } } }, { a: "1" }, '{"a":"1"}'],
+])("an output of %j can be submitted, and is printed as JSON", async (output, args, printed) => {
+  const run = await new Project().run([{ text: "Here it is.", ...call("submit", args) }], { output });
+  expect(run.stdout, run.stderr).toBe(`${printed}\n`);
+});
