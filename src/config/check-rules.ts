@@ -16,6 +16,7 @@ function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
 }
 
 export function checkRules({ agent, tree, reader: { problems }, trusts }: Subject): void {
+  if (!tree.get("permissions") && !tree.get("hooks")) return;
   const tools = familyToolsOf(agent);
 
   function check(node: Node): Rule | undefined {

@@ -3,7 +3,7 @@ import { BUILTIN_TOOLS, FILESYSTEM } from "../catalog/tools.js";
 import { expressionsIn } from "../core/expression.js";
 import { relativePath } from "../core/paths.js";
 import { quote } from "../core/words.js";
-import { toolNamesOf } from "./agent-config.js";
+import { scriptsOf, toolNamesOf } from "./agent-config.js";
 import type { Subject } from "./check.js";
 import { checkJsonSchema } from "./check-json-schema.js";
 import type { Problems } from "./diagnostic.js";
@@ -98,8 +98,9 @@ function checkNamedScripts({ agent, tree, reader, trusts }: Subject): void {
 }
 
 export async function checkTools(subject: Subject): Promise<void> {
-  await checkCommandTools(subject);
+  const hasScripts = scriptsOf(subject.agent.config).length > 0;
+  if (hasScripts) await checkCommandTools(subject);
   await checkJsonSchema(subject.tree.get("output"), subject.reader.problems);
   checkServers(subject);
-  checkNamedScripts(subject);
+  if (hasScripts) checkNamedScripts(subject);
 }

@@ -59,7 +59,10 @@ export class Node {
 
   toJS(): unknown {
     if (Array.isArray(this.value)) return this.value.map((item) => item.toJS());
-    return this.value instanceof Map ? Object.fromEntries(this.entries.map(([key, item]) => [key, item.toJS()])) : this.value;
+    if (!(this.value instanceof Map)) return this.value;
+    const entries: [string, unknown][] = [];
+    this.value.forEach((item, key) => void entries.push([key, item.toJS()]));
+    return Object.fromEntries(entries);
   }
 }
 

@@ -33,6 +33,8 @@ export function readNumber(text: string): number | undefined {
 export class Shape {
   readonly schema: Schema;
   readonly types: string[];
+  /** The words that it takes, if they are fixed. */
+  readonly choices: string[];
   readonly #inners = new Map<Schema | undefined, Shape>();
 
   constructor(
@@ -41,6 +43,9 @@ export class Shape {
   ) {
     this.schema = schema.$ref ? (root.definitions?.[schema.$ref.replace("#/definitions/", "")] ?? {}) : schema;
     this.types = [this.schema.type ?? []].flat();
+    const branch = this.schema.then ?? this.schema.else;
+    this.choices =
+      this.schema.enum?.filter((choice) => typeof choice === "string") ?? (branch ? new Shape(branch, root).choices : []);
   }
 
   /** Whether it takes any value, as inside a user's own JSON Schema. */
@@ -66,13 +71,6 @@ export class Shape {
     const shape = this.#inners.get(schema) ?? new Shape(schema ?? {}, this.root);
     this.#inners.set(schema, shape);
     return shape;
-  }
-
-  /** The words that it takes, if they are fixed. */
-  get choices(): string[] {
-    const { enum: own, then, else: otherwise } = this.schema;
-    const branch = then ?? otherwise;
-    return own?.filter((choice) => typeof choice === "string") ?? (branch ? new Shape(branch, this.root).choices : []);
   }
 
   /** `written` is how the value was typed: a model id `4.10` is not the number 4.1. */
