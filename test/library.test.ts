@@ -177,3 +177,17 @@ test("stream yields the text of a provider in code that sends no pieces", async 
   for await (const piece of models.stream({ provider, id: "m" }, CONTEXT)) pieces.push(piece);
   expect(pieces).toMatchObject([{ type: "thinking", text: "Hm." }, { type: "text", text: "Hi." }, { type: "done" }]);
 });
+
+test.each([null, { type: "text" }, { type: "toolCall", id: "c", name: "read" }])(
+  "the block %j from a provider in code fails the run",
+  async (block) => {
+    const provider = { complete: async () => reply(block) };
+    const { error } = await run(await agentOf("provider: echo\nmodel: m\n"), { task: "Go.", provider });
+    expect(error).toEqual({ kind: "provider", message: expect.stringContaining("content[0]") });
+  },
+);
+
+test("a task that its inputs leave empty is not sent", async () => {
+  const agent = await agentOf('provider: echo\nmodel: m\ntask: "${{ inputs.a }}"\ninputs: { a: { default: " " } }\n');
+  expect(await run(agent, {})).toMatchObject({ turns: 0, error: { kind: "config", message: expect.stringContaining("empty") } });
+});

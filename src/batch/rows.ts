@@ -1,5 +1,6 @@
 // From the records of a file to the runs that they ask for. Every row is checked before any runs.
 import type { AgentConfig, InputValue } from "../config/agent-config.js";
+import { fillInputs } from "../config/fill-variables.js";
 import { readInput, settleInputs } from "../config/inputs.js";
 import { UserError } from "../core/errors.js";
 import { asText } from "../core/expression.js";
@@ -113,6 +114,8 @@ function assignmentOf(
   // A column that is an input of the agent's own task does not replace that task.
   const task = config.task && Object.hasOwn(inputs, "task") ? undefined : columns.cell("task", data, problems);
   if (task === undefined && !config.task) problems.push('"task" is empty, and the agent has no task of its own');
+  if (task === undefined && config.task && !problems.length && isBlank(fillInputs(config.task, inputs)))
+    problems.push("the agent's task is empty with this row's inputs");
   return { task: task === undefined ? undefined : asText(task), inputs };
 }
 

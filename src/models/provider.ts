@@ -1,5 +1,6 @@
 import type { Api } from "../catalog/vendors.js";
 import { messageOf } from "../core/errors.js";
+import { isObject } from "../core/json.js";
 import { type AssistantMessage, failedReply, NO_USAGE, textOf } from "../core/messages.js";
 import type { CallOptions, Context } from "../core/model.js";
 import { unlessAborted } from "../core/parallel.js";
@@ -28,6 +29,13 @@ export const echo: ModelProvider = {
   },
 };
 
+function isBlock(block: unknown): boolean {
+  if (!isObject(block)) return false;
+  if (block.type === "toolCall") return typeof block.name === "string" && isObject(block.arguments);
+  if (block.type === "image") return typeof block.data === "string";
+  return (block.type === "text" || block.type === "thinking") && typeof block.text === "string";
+}
+
 /** Holds a provider written in code to the contract of the built-in ones: it stops when told, and never throws. */
 export async function callProvider(
   provider: ModelProvider,
@@ -40,6 +48,9 @@ export async function callProvider(
     const replying = provider.complete(model, ownContext, { signal, onDelta: onDelta ?? (() => {}) });
     const reply = await unlessAborted(Promise.resolve(replying), signal);
     if (!Array.isArray(reply?.content)) throw new Error("the provider's reply has no list of content blocks");
+    const wrong = reply.content.findIndex((block) => !isBlock(block));
+    if (wrong >= 0)
+      throw new Error(`content[${wrong}] of the provider's reply is not a whole text, thinking, image or toolCall block`);
     const mayPass = reply.error?.kind === "rate" || reply.error?.kind === "network";
     return { ...(mayPass && { retry: {} }), ...reply, usage: { ...NO_USAGE, ...reply.usage } };
   } catch (error) {

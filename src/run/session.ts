@@ -73,6 +73,8 @@ export class Session {
       );
       const inputs = crew.inputs.get(plan.top) ?? {};
       const task = launch.task ?? (plan.top.config.task && fillInputs(plan.top.config.task, inputs));
+      if (plan.top.config.task && task?.trim() === "")
+        throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
       return new Session(plan, crew, agent, { ...launch, task, root: crew.sandboxes.root }, ledger, host.onEvent);
     } catch (error) {
       await crew?.close();

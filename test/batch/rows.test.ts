@@ -101,3 +101,8 @@ test("a quote that is left open does not swallow the rows up to the next one", a
 test.each(["rows.xlsx", "rows.XLS", "rows.ods", "rows.numbers"])("%s is to be saved as CSV", async (name) => {
   await expect(read(Buffer.from("PK\x03\x04\0"), { name })).rejects.toThrow(/is a spreadsheet.\nSave it as CSV/);
 });
+
+test("a row whose inputs leave the agent's task empty is named", async () => {
+  const config = { task: "${{ inputs.text }}", inputs: { text: { type: "string", default: "" } } };
+  await expect(read("id,text\n1,Hello\n2,\n", { config })).rejects.toThrow("row 2: the agent's task is empty");
+});
