@@ -130,7 +130,7 @@ class TreeBuilder {
     );
   }
 
-  /** In `Fix issue #12`, the number is a comment. */
+  /** In `Fix crash #12`, the number is a comment. */
   #checkEnd({ source, start, end }: Place): void {
     const [cut] = /^ #\d+/.exec(source.text.slice(end, end + 12)) ?? [];
     if (!cut || start === end) return;

@@ -6,7 +6,9 @@ import type { Effect } from "../core/tool.js";
 import type { Agent } from "./agent.js";
 
 const AT_ONCE: Record<Effect, number> = { read: 8, delegate: 4, write: 1 };
-const LOST_SECRET = `The run was interrupted, and the record of this call has ${REDACTED} in place of a part, so it was not run. Make it again.`;
+const LOST_SECRET =
+  `The run was interrupted, and the record of this call has ${REDACTED} in place of a part, ` +
+  "so it was not run. Make it again.";
 
 /** Runs the next stretch of calls that have the same effect: reads and sub-agents side by side, writes in order. */
 export async function act(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<void> {

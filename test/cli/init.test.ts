@@ -44,7 +44,8 @@ test("the workflow and the action pass a pull request, until an agent gains the 
   const project = new Project();
   await project.odd(["init", "--ci"]);
   project.sh(
-    `git init -q -b main; git add -A; git commit -qm start; mkdir -p node_modules/.bin; ln -s '${REPOSITORY}/dist/odd.cjs' node_modules/.bin/odd`,
+    `git init -q -b main; git add -A; git commit -qm start
+    mkdir -p node_modules/.bin; ln -s '${REPOSITORY}/dist/odd.cjs' node_modules/.bin/odd`,
   );
   const workflow = parse(project.read(".github/workflows/odd.yml")).jobs.odd.steps;
   const action = parse(fs.readFileSync(path.join(REPOSITORY, "action.yml"), "utf8")).runs.steps;

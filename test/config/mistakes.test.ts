@@ -111,7 +111,7 @@ const MISTAKES = {
   "a test without a task": suite("expect: { status: done }"),
   "a test with an unknown input": suite("task: go\n    inputs: { a: b }\n    expect: { status: done }"),
   "a test with a file outside its root": suite("task: go\n    files: { ../x: y }\n    expect: { status: done }"),
-  "a number sign in plain text": agent("task: Fix issue #12 now"),
+  "a number sign in plain text": agent("task: Fix crash #12 now"),
   "a script that starts with !": agent("checks:\n  - ! grep -q TODO a"),
   "a pattern from the file's folder": agent("sandbox: { hide: [../secrets] }"),
   "a pattern from the home folder": agent("sandbox: { hide: [~/.ssh] }"),

@@ -48,7 +48,9 @@ test("each expectation shows expected beside actual when it fails", async () => 
     holds: "",
     status: "status\nexpected: limit\nactual:   done",
     text: 'text\nexpected: contains "Fixed"\nactual:   "Done."',
-    file: 'file out.txt\nexpected: contains "three"\nactual:   one\n          two\nfile gone.txt\nexpected: it exists\nactual:   it does not exist',
+    file:
+      'file out.txt\nexpected: contains "three"\nactual:   one\n          two\n' +
+      "file gone.txt\nexpected: it exists\nactual:   it does not exist",
     order: expect.stringContaining("calls: no write after the calls before it"),
     args: expect.stringContaining('expected: no write {"path":"out.txt"}'),
     run: "run: echo why >&2; exit 4\nexpected: exit 0\nactual:   exit 4\n          why",

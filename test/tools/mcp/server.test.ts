@@ -17,7 +17,9 @@ const AWKWARD = { command: process.execPath, args: [path.join(REPOSITORY, "test/
 // The server has no setting for its address, and would listen on every one.
 const ON_LOOPBACK = `import net from "node:net";
   const { listen } = net.Server.prototype;
-  net.Server.prototype.listen = function (port) { return listen.call(this, Number(port), "127.0.0.1", () => process.send(this.address().port)); };`;
+  net.Server.prototype.listen = function (port) {
+    return listen.call(this, Number(port), "127.0.0.1", () => process.send(this.address().port));
+  };`;
 
 async function startEverything(transport, wantedPort = 0) {
   const args = ["--import", `data:text/javascript,${encodeURIComponent(ON_LOOPBACK)}`, real("everything"), transport];
