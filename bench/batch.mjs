@@ -80,8 +80,8 @@ try {
   );
   console.log(`Node ${process.version}, ${os.availableParallelism()} cores, ${os.cpus()[0]?.model}, load ${os.loadavg()[0]}\n`);
   console.log("| Rows | Rows a second | Time a row | CPU time a row | Peak memory |\n| --- | --- | --- | --- | --- |");
-  for (const rows of SIZES) {
-    const { ms, cpuMs, megabytes } = await batch(`local-${rows}`, rows, "--concurrency", CONCURRENCY);
+  for (const [index, rows] of SIZES.entries()) {
+    const { ms, cpuMs, megabytes } = await batch(`local-${index}`, rows, "--concurrency", CONCURRENCY);
     const perRow = [ms, cpuMs].map((each) => `${(each / rows).toFixed(2)} ms`);
     console.log(`| ${[rows, Math.round((1000 * rows) / ms), ...perRow, `${Math.round(megabytes)} MB`].join(" | ")} |`);
   }
