@@ -11,7 +11,7 @@ import { digestOf } from "./digest.js";
 import { LineFile, type Span } from "./line-file.js";
 import type { Row } from "./rows.js";
 
-export const RESULTS_VERSION = 1;
+const RESULTS_VERSION = 1;
 const LINE_START = '{"row":';
 const RESTART = "Use --restart to drop what it holds and run every row, or give another --out.";
 

@@ -36,13 +36,13 @@ function startsOf(words: string[]): string[][] {
 
 /** The commands that `find` runs. */
 function actionsOf([name, ...args]: string[]): string[][] {
-  const starts = name === "find" ? args.flatMap((arg, index) => (FIND_ACTIONS.test(arg) ? [args.slice(index + 1)] : [])) : [];
-  return starts.map((words) =>
-    words.slice(
-      0,
-      [...words, ";"].findIndex((word) => word === ";" || word === "+"),
-    ),
-  );
+  if (name !== "find") return [];
+  return args.flatMap((arg, index) => {
+    if (!FIND_ACTIONS.test(arg)) return [];
+    const rest = args.slice(index + 1);
+    const end = rest.findIndex((word) => word === ";" || word === "+");
+    return [end < 0 ? rest : rest.slice(0, end)];
+  });
 }
 
 /** What a here-document or a here-string gives a command to read. */
@@ -54,7 +54,8 @@ function inputOf(redirect: Redirection): string[] {
 function innerScripts([name = "", ...args]: string[], input: string[]): string[] {
   const operands = (words: string[]): string[] => words.filter((word) => !/^[-+]/.test(word));
   if (name === "eval") return [args.join(" ")];
-  if (name === "trap") return operands(args).slice(0, -1).slice(0, 1);
+  // A lone operand of trap is a signal, not a script.
+  if (name === "trap") return operands(args).length > 1 ? operands(args).slice(0, 1) : [];
   if (!SHELLS.test(name)) return [];
   const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg));
   if (flag >= 0) return operands(args.slice(flag + 1)).slice(0, 1);
