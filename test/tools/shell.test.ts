@@ -114,3 +114,9 @@ test("commands run with a PATH that holds nothing", async () => {
   const project = new Project();
   expect(await toolsIn(project, {}, { env: { PATH: project.path("home") } }).out("echo $0")).toBe("/bin/sh\n");
 });
+
+test("a program whose arguments the system refuses is told to use a file", async () => {
+  const { sandbox } = toolsIn(new Project());
+  const exit = await sandbox.run({ run: ["true", "x".repeat(3e6)], timeoutMs: 30_000 }, new AbortController().signal);
+  expect(exit).toMatchObject({ code: 126, stderr: { head: expect.stringContaining("too long") } });
+});
