@@ -12,7 +12,7 @@ const shown = (text: string): string => visibleText(text.replaceAll("\t", "→")
 const widthOf = (text: string): number => shown(text).replace(WIDE, "  ").length;
 
 export function prettyFinding({ file, line, column, severity, message, hint, excerpt }: Finding, paint: Paint): string[] {
-  const colour = severity === "error" ? paint.red : paint.yellow;
+  const colour = { error: paint.red, warning: paint.yellow, note: paint.cyan }[severity];
   const start = excerpt.from > WIDEST_EXCERPT - 20 ? excerpt.from - 40 : 0;
   const text = excerpt.text.slice(start, start + WIDEST_EXCERPT);
   const from = excerpt.from - start;
@@ -32,7 +32,8 @@ export function prettyFinding({ file, line, column, severity, message, hint, exc
 export function githubAnnotation({ file, line, column, severity, code, message, hint }: Diagnostic): string {
   const data = (text: string): string => visibleText(text.replace(/[%\r\n]/g, encodeURIComponent));
   const property = (text: string): string => data(text).replace(/[:,]/g, encodeURIComponent);
-  return `::${severity} file=${property(file)},line=${line},col=${column},title=odd ${code}::${data(`${message}\nhint: ${hint}`)}`;
+  const command = severity === "note" ? "notice" : severity;
+  return `::${command} file=${property(file)},line=${line},col=${column},title=odd ${code}::${data(`${message}\nhint: ${hint}`)}`;
 }
 
 export function sarifReport(diagnostics: Diagnostic[]): object {

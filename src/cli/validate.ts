@@ -1,10 +1,18 @@
-import { isError } from "../config/diagnostic.js";
+import type { Diagnostic } from "../config/diagnostic.js";
 import { forPrograms, validateFiles } from "../config/validate.js";
 import { count } from "../core/words.js";
 import type { Arguments } from "./command-line.js";
 import { EXIT, stdout } from "./console.js";
 import { githubAnnotation, prettyFinding, sarifReport } from "./findings.js";
 import { here } from "./here.js";
+
+function summarize(diagnostics: Diagnostic[]): string {
+  if (!diagnostics.length) return "no problems";
+  const hasNotes = diagnostics.some(({ severity }) => severity === "note");
+  return ["error", "warning", ...(hasNotes ? ["note"] : [])]
+    .map((name) => count(diagnostics.filter(({ severity }) => severity === name).length, name))
+    .join(", ");
+}
 
 export async function validateCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["pretty", "text", "json", "github", "sarif"]);
@@ -15,10 +23,7 @@ export async function validateCommand(args: Arguments): Promise<number> {
   else if (format === "sarif") stdout.json(sarifReport(diagnostics), 2);
   else {
     const { paint } = stdout;
-    const errors = diagnostics.filter(isError).length;
-    const tally = diagnostics.length
-      ? `${count(errors, "error")}, ${count(diagnostics.length - errors, "warning")}`
-      : "no problems";
+    const tally = summarize(diagnostics);
     const lines = diagnostics.flatMap((finding) =>
       format === "github" ? githubAnnotation(finding) : prettyFinding(finding, paint),
     );

@@ -19,7 +19,8 @@ export interface Diagnostic {
   file: string;
   line: number;
   column: number;
-  severity: "error" | "warning";
+  /** A note is advice: unlike a warning, it passes `--strict`. */
+  severity: "error" | "warning" | "note";
   code: string;
   message: string;
   hint: string;
@@ -54,8 +55,8 @@ type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { plac
 
 const idOf = ({ source, start }: Place): string => `${source.file}:${start}`;
 
-/** More than this from one file is noise, and placing them all would take long. */
-const MOST_PER_FILE = 400;
+/** More than this from one file is noise, and placing them all would take long. Each severity leaves room for the worse ones. */
+const MAX_PER_FILE = { error: 400, warning: 200, note: 100 };
 /** How much of a long line is looked at, on each side of a place. */
 const REACH = 2000;
 
@@ -74,9 +75,13 @@ export class Problems {
     this.#add({ place, severity: "warning", code, message, hint });
   }
 
+  note(place: Place, code: string, message: string, hint: string): void {
+    this.#add({ place, severity: "note", code, message, hint });
+  }
+
   /** Whether any more about this file would be dropped. */
   isFull({ source }: Place): boolean {
-    return (this.#counts.get(source.file) ?? 0) >= MOST_PER_FILE;
+    return (this.#counts.get(source.file) ?? 0) >= MAX_PER_FILE.error;
   }
 
   /** Says no more about a value that could not be read as it was meant: all else would follow from that. */
@@ -103,8 +108,7 @@ export class Problems {
     const { file } = entry.place.source;
     const key = `${idOf(entry.place)}:${entry.message}`;
     const count = this.#counts.get(file) ?? 0;
-    // Warnings leave room for errors.
-    const isFull = count >= (entry.severity === "warning" ? MOST_PER_FILE / 2 : MOST_PER_FILE);
+    const isFull = count >= MAX_PER_FILE[entry.severity];
     if (isFull || this.#entries.has(key) || this.#settled.has(idOf(entry.place))) return;
     this.#entries.set(key, entry);
     this.#counts.set(file, count + 1);

@@ -17,7 +17,7 @@ export async function validateFiles(paths: readonly string[], where: Whereabouts
   const reader = new AgentReader(where);
   for (const file of files) await (isTestFile(file) ? readSuite(file, reader) : reader.read(file));
   const diagnostics = reader.problems.findings(where.cwd);
-  const ok = strict ? diagnostics.length === 0 : !diagnostics.some(isError);
+  const ok = strict ? diagnostics.every(({ severity }) => severity === "note") : !diagnostics.some(isError);
   return { ok, files: files.map((file) => relativePath(where.cwd, file)), diagnostics };
 }
 
