@@ -19,9 +19,11 @@ function writtenPaths({ file, sources }: AgentDefinition): unknown[] {
 
 function essenceOf(agent: AgentDefinition): unknown {
   const { name: _name, description: _description, sandbox, ...config } = agent.config;
+  // Left out at its default, so that a batch that was started before the key existed can continue.
+  const protect = sandbox.protect.length ? sandbox.protect : undefined;
   return {
     ...config,
-    sandbox: { ...sandbox, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
+    sandbox: { ...sandbox, protect, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
     skills: agent.skills.map(({ name, description, instructions }) => ({ name, description, instructions })),
     scripts: namedScriptsOf(agent).map((file) => attempt(() => decodeText(fs.readFileSync(file)))),
     agents: [

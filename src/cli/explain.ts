@@ -56,7 +56,7 @@ function describeRoute({ provider, model }: Route): string[] {
 
 function describeSandbox({ sandbox }: AgentConfig): Section[1] {
   const { root, read_only, isolation, network, timeout } = sandbox;
-  const lists = (["read", "write", "hide", "env"] as const).map(
+  const lists = (["read", "write", "hide", "protect", "env"] as const).map(
     (key) => sandbox[key].length > 0 && `${key}: ${sandbox[key].join(", ")}`,
   );
   const reach = typeof network === "boolean" ? (network ? "all" : "none") : network.join(", ");

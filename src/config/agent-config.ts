@@ -30,6 +30,7 @@ export interface SandboxConfig {
   read: string[];
   write: string[];
   hide: string[];
+  protect: string[];
   network: Network;
   env: string[];
   timeout: Duration;

@@ -37,7 +37,8 @@ export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
     const hint = "use it only inside a container that is already isolated; otherwise write required or auto";
     problems.warning(tree.at("sandbox", "isolation"), "no-isolation", "commands will run with all of the user's rights", hint);
   }
-  for (const pattern of tree.get("sandbox", "hide")?.items ?? []) checkHidePattern(pattern, problems);
+  const patterns = ["hide", "protect"].flatMap((key) => tree.get("sandbox", key)?.items ?? []);
+  for (const pattern of patterns) checkHidePattern(pattern, problems);
   if (!trusts("sandbox")) return;
   if (tools.includes("fetch") && !sandbox.network) {
     const place = tree.get("tools")?.items.find((tool) => tool.value === "fetch")?.place ?? tree.at("tools");

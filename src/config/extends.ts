@@ -6,7 +6,15 @@ import type { Reader } from "./reader.js";
 import { readTree } from "./yaml-tree.js";
 
 /** Lists that add up, so that a file cannot shed its base's guards by accident. */
-const GUARDS = ["permissions.deny", "permissions.ask", "sandbox.hide", "hooks.before_tool", "hooks.after_tool", "checks"];
+const GUARDS = [
+  "permissions.deny",
+  "permissions.ask",
+  "sandbox.hide",
+  "sandbox.protect",
+  "hooks.before_tool",
+  "hooks.after_tool",
+  "checks",
+];
 const NAMED_ENTRIES = ["inputs", "mcp"];
 /** The key that a scalar is short for. */
 const SHORT_FOR = new Map([

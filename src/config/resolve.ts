@@ -29,6 +29,11 @@ function resolveTools(tools: AgentFile["tools"] = []): AgentConfig["tools"] {
   );
 }
 
+/** In .gitignore, `./a` would match nothing. */
+function resolvePatterns(patterns?: string[] | null): string[] {
+  return (patterns ?? []).map((pattern) => pattern.replace(/^(!?)\.\//, "$1/"));
+}
+
 function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reader): SandboxConfig {
   const root = tree.get("sandbox", "root");
   const paths = (key: string): string[] => unique(tree.get("sandbox", key)?.items.map((item) => reader.pathOf(item)) ?? []);
@@ -39,8 +44,8 @@ function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reade
     read_only: written?.read_only ?? false,
     read: paths("read"),
     write: paths("write"),
-    // In .gitignore, `./a` would match nothing.
-    hide: (written?.hide ?? []).map((pattern) => pattern.replace(/^(!?)\.\//, "$1/")),
+    hide: resolvePatterns(written?.hide),
+    protect: resolvePatterns(written?.protect),
     network: Array.isArray(network) ? network.length > 0 && unique(network.map((host) => host.toLowerCase())) : network,
     env: written?.env ?? [],
     timeout: written?.timeout ?? "60s",

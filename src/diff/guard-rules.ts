@@ -9,17 +9,24 @@ import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type
 import { PATH_RULES } from "./path-rules.js";
 import { type Comparison, chainOf, type Version } from "./version.js";
 
-function hide(before: string[], after: string[]): Verdict[] {
-  const showsAgain = (pattern: string): boolean => pattern.startsWith("!");
-  const order = (patterns: string[], others: string[]): string[] => patterns.filter((pattern) => others.includes(pattern));
-  const isReordered = after.some(showsAgain) && !isDeepStrictEqual(order(before, after), order(after, before));
-  return [
-    ...beyond(before, after).map((gone) =>
-      showsAgain(gone) ? narrows(`no longer has ${gone}`) : widens(`no longer hides ${gone}`),
-    ),
-    ...beyond(after, before).map((added) => (showsAgain(added) ? widens(`shows ${added.slice(1)}`) : narrows(`hides ${added}`))),
-    ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
-  ];
+/** For a list of patterns as in .gitignore. The verbs say what a pattern does, and what one with `!` does. */
+function patternList(guards: string, exempts: string): (before: string[], after: string[]) => Verdict[] {
+  const isException = (pattern: string): boolean => pattern.startsWith("!");
+  // Of a pattern that is written twice, the last counts.
+  const order = (patterns: string[], others: string[]): string[] =>
+    patterns.filter((pattern, index) => others.includes(pattern) && patterns.lastIndexOf(pattern) === index);
+  return (before, after) => {
+    const isReordered = after.some(isException) && !isDeepStrictEqual(order(before, after), order(after, before));
+    return [
+      ...beyond(before, after).map((gone) =>
+        isException(gone) ? narrows(`no longer has ${gone}`) : widens(`no longer ${guards} ${gone}`),
+      ),
+      ...beyond(after, before).map((added) =>
+        isException(added) ? widens(`${exempts} ${added.slice(1)}`) : narrows(`${guards} ${added}`),
+      ),
+      ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
+    ];
+  };
 }
 
 function hostsBeyond(network: Network, other: Network): string[] {
@@ -33,7 +40,8 @@ export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
     changed(ISOLATION_STRENGTH[after] < ISOLATION_STRENGTH[before] ? "widens" : "narrows", before, after),
   read_only: (before, after) =>
     before === after ? [] : [after ? narrows("may no longer write the root") : widens("may write the root")],
-  hide,
+  hide: patternList("hides", "shows"),
+  protect: patternList("protects", "may change"),
   network: (before, after) => [
     ...hostsBeyond(after, before).map((host) => widens(`may reach ${host}`)),
     ...hostsBeyond(before, after).map((host) =>

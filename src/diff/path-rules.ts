@@ -28,17 +28,19 @@ function root(written: string, writtenNow: string, comparison: Comparison): Verd
   const { sandbox, permissions } = comparison.after.agent.config;
   const rules = [...permissions.deny, ...permissions.ask, ...permissions.allow].flatMap((text) => parseRule(text) ?? []);
   const patterns = [...sandbox.hide, ...rules.flatMap((rule) => (mayApply(rule, FILE_TOOLS) && rule.pattern) || [])];
-  const effect = isInside(after, before) && !shiftsPatterns(patterns, before, after) ? "narrows" : "widens";
+  const shifts = [patterns, sandbox.protect].some((list) => shiftsPatterns(list, before, after));
+  const effect = isInside(after, before) && !shifts ? "narrows" : "widens";
   return changed(effect, shownPath(before, comparison), shownPath(after, comparison));
 }
 
 function paths(verb: string, treesOf: (sandbox: SandboxConfig) => string[]): Rules<SandboxConfig, Comparison>["read"] {
   const outside = (written: string[], own: Version, other: Version): string[] => {
     const trees = treesOf(sandboxOf(other)).map((tree) => real(tree, other));
-    const { root, hide } = sandboxOf(own);
+    const { root, hide, protect } = sandboxOf(own);
     // Within the root, patterns are read from the root.
     const covers = (tree: string, file: string): boolean =>
-      isInside(file, tree) && (isInside(file, real(root, own)) || !shiftsPatterns(hide, tree, file));
+      isInside(file, tree) &&
+      (isInside(file, real(root, own)) || ![hide, protect].some((list) => shiftsPatterns(list, tree, file)));
     return written.map((file) => real(file, own)).filter((file) => !trees.some((tree) => covers(tree, file)));
   };
   return (before, after, comparison) => [
