@@ -1,12 +1,13 @@
 // Builds dist/: the command, the supervisor that runs inside a sandbox, the prices, and the library with its types.
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
+import { isBuiltin } from "node:module";
 import { resolve } from "node:path";
 import { build } from "esbuild";
 import { generate } from "./generate.mjs";
 import { writePrices } from "./prices.mjs";
 
-/** Packages that are slow to load from their many files. Each becomes one bundle, which only a run that needs it reads. */
+/** These are bundled from their ES modules, under a short name. */
 const VENDORED = {
   openai: "openai",
   "@anthropic-ai/sdk": "anthropic",
@@ -15,7 +16,7 @@ const VENDORED = {
   "ajv/dist/2020.js": "ajv-2020",
 };
 const SDKS = ["openai", "anthropic"];
-/** Small, and needed by most commands. The other packages are loaded from node_modules, when they are needed. */
+/** Small, and needed by most commands. Each other package becomes a bundle, which only a run that needs it reads. */
 const INLINED = ["cac", "dotenv", "ignore", "picocolors", "fastest-levenshtein", "wrap-ansi"];
 
 const NODE = { bundle: true, platform: "node", target: "node20.19", logLevel: "warning" };
@@ -28,6 +29,10 @@ const WITHOUT_FETCH = {
   define: { "globalThis.ReadableStream": "undefined", "globalThis.Blob": "undefined" },
 };
 
+/** The packages that the source imports. None is loaded from node_modules, where an agent may be able to write. */
+const imported = new Set();
+const nameBundle = (specifier) => VENDORED[specifier] ?? specifier.replace(/^@|\.js$/g, "").replaceAll("/", "-");
+
 const packages = {
   name: "packages",
   setup(esbuild) {
@@ -35,20 +40,41 @@ const packages = {
       // Its build for Node looks at a debugging variable for every token, which is slow, and prints if that is set.
       if (path === "yaml") return { path: resolve("node_modules/yaml/browser/index.js") };
       if (INLINED.includes(path) || importer.includes("node_modules", process.cwd().length)) return undefined;
-      return { path: VENDORED[path] ? `./${VENDORED[path]}.js` : path, external: true };
+      if (isBuiltin(path)) return { path, external: true };
+      imported.add(path);
+      return { path: `./${nameBundle(path)}.js`, external: true };
     });
   },
 };
 
-/** A bundle in the form that src/cli/launcher.ts loads. In ASCII it is read without decoding, and takes half the memory. */
-async function buildForLauncher(entry, name, options) {
+/** A bundle in the form that src/core/loader.ts loads. In ASCII it is read without decoding, and takes half the memory. */
+async function buildForLoader(name, options) {
   const define = { ...options.define, "import.meta.url": "__fileUrl" };
-  const { outputFiles } = await build({ ...COMMON_JS, ...options, entryPoints: [entry], define, write: false });
+  const { outputFiles } = await build({ ...COMMON_JS, ...options, define, write: false });
   const ascii = outputFiles[0].text.replace(
     /[\u0080-\uffff]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
-  fs.writeFileSync(`dist/cli/${name}.js`, `(function (module, exports, require, __fileUrl) {"use strict";${ascii}\n})`);
+  fs.writeFileSync(`dist/cli/${name}.js`, `(function (module, exports, require, __fileUrl, __loader) {"use strict";${ascii}\n})`);
+}
+
+function buildPackage(specifier) {
+  const name = nameBundle(specifier);
+  const entry = VENDORED[specifier]
+    ? { entryPoints: [specifier], minify: true }
+    : { stdin: { contents: `module.exports = require(${JSON.stringify(specifier)})`, resolveDir: "." } };
+  // BullMQ works without this native addon.
+  return buildForLoader(name, { ...entry, external: ["msgpackr-extract"], ...(SDKS.includes(name) && WITHOUT_FETCH) });
+}
+
+/** The library's entry is an ES module that passes on the exports of its bundle. */
+async function buildLibraryEntry() {
+  const { metafile } = await build({ entryPoints: ["src/index.ts"], format: "esm", metafile: true, write: false });
+  const contents = `
+    import { createLoader } from "./src/core/loader.ts";
+    import { packageFile } from "./src/core/paths.ts";
+    export const { ${Object.values(metafile.outputs)[0].exports} } = createLoader(packageFile("dist/cli"))("./library.js");`;
+  await build({ ...NODE, format: "esm", stdin: { contents, resolveDir: "." }, outfile: "dist/lib/index.js" });
 }
 
 await generate();
@@ -62,14 +88,13 @@ await Promise.all([
     outfile: "dist/odd.cjs",
     banner: { js: "#!/usr/bin/env node" },
   }),
-  buildForLauncher("src/cli/main.ts", "main", { plugins: [packages] }),
-  ...Object.entries(VENDORED).map(([entry, name]) =>
-    buildForLauncher(entry, name, { minify: true, ...(SDKS.includes(name) && WITHOUT_FETCH) }),
-  ),
+  buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [packages] }),
+  buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
-  build({ ...NODE, format: "esm", entryPoints: ["src/index.ts"], outdir: "dist/lib", splitting: true, packages: "external" }),
+  buildLibraryEntry(),
   writePrices(),
 ]);
+await Promise.all([...imported].map(buildPackage));
 fs.chmodSync("dist/odd.cjs", 0o755);
 const tsc = ["node_modules/typescript/bin/tsc", "--declaration", "--emitDeclarationOnly"];
 execFileSync(process.execPath, tsc, { stdio: "inherit" });

@@ -1,6 +1,6 @@
 // The catalogue of prices and windows, which scripts/prices.mjs writes when odd is built. Nothing ever fetches a newer one.
-import fs from "node:fs";
 import { promptTokens, type Usage } from "../core/messages.js";
+import { readOwnFile } from "../core/own-files.js";
 import { packageFile } from "../core/paths.js";
 
 /** USD a million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
@@ -40,7 +40,7 @@ function matches({ or, and, equals, starts_with, ends_with, contains, regex }: M
 
 export function findListing(catalogId: string, modelId: string): Listing | undefined {
   const table: Listing[] =
-    tables.get(catalogId) ?? JSON.parse(fs.readFileSync(packageFile(`dist/prices/${catalogId}.json`), "utf8"));
+    tables.get(catalogId) ?? JSON.parse(readOwnFile(packageFile(`dist/prices/${catalogId}.json`)).toString());
   tables.set(catalogId, table);
   const find = (id: string): Listing | undefined => table.find(({ match }) => matches(match, id));
   const id = modelId.toLowerCase().trim();

@@ -1,31 +1,37 @@
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import type { Environment } from "../core/environment.js";
 import { attempt } from "../core/errors.js";
 import { isInsideAny } from "../core/paths.js";
-import { realPath } from "./policy.js";
+import { linksOnTheWay } from "./held-links.js";
+import { resolveLinks } from "./workspace.js";
 
 export function foldersOnPath(env: Environment): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(path.delimiter);
   return [...new Set(folders.filter((folder) => path.isAbsolute(folder)).map((folder) => path.resolve(folder)))];
 }
 
-/**
- * A program that odd itself runs. Folders that an agent can write are passed by:
- * under `npm run`, the root's node_modules/.bin is first on PATH.
- */
+/** Whether an agent that can write `untrusted` could change the file, or a link that leads to it. */
+export function isReplaceable(file: string, untrusted: readonly string[]): boolean {
+  // With all of the machine writable there is no safer place to prefer.
+  const trees = untrusted.filter((tree) => tree !== "/");
+  return [attempt(() => resolveLinks(file)) ?? file, ...linksOnTheWay([file])].some((place) => isInsideAny(place, trees));
+}
+
+/** PATH for what runs outside the sandbox. Under `npm run`, the root's node_modules/.bin is first on the user's. */
+export function trustedPath(env: Environment, untrusted: readonly string[]): string {
+  const folders = foldersOnPath(env).filter((folder) => !isReplaceable(folder, untrusted));
+  // An empty PATH would mean the current folder.
+  return folders.join(path.delimiter) || os.devNull;
+}
+
+/** A program that odd itself runs: the first on PATH that an agent cannot replace. */
 export function findProgram(name: string, env: Environment, untrusted: readonly string[]): string | undefined {
   const candidates = foldersOnPath(env).map((folder) => path.join(folder, process.platform === "win32" ? `${name}.exe` : name));
-  return candidates.find((file) => {
-    const stats = attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
-    return (
-      stats?.isFile() &&
-      !isInsideAny(
-        realPath(path.dirname(file)) ?? file,
-        untrusted.filter((tree) => tree !== "/"),
-      )
-    );
-  });
+  return candidates.find(
+    (file) => attempt(() => fs.statSync(file, { throwIfNoEntry: false }))?.isFile() && !isReplaceable(file, untrusted),
+  );
 }
 
 const CLEAN = /^(PATH|HOME|USER|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|CI)$/;

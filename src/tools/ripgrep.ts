@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
+import { locateOwnProgram } from "../core/own-files.js";
 import { isInside, relativePath } from "../core/paths.js";
+import { findRipgrep } from "../sandbox/ripgrep-package.js";
 import type { Workspace } from "../sandbox/workspace.js";
 
 function isAtOrAbove(folder: string, name: string): boolean {
@@ -65,10 +67,11 @@ export async function* ripgrep(
   record: RegExp,
   signal: AbortSignal,
 ): AsyncGenerator<string[][]> {
-  const { rgPath } = await import("@vscode/ripgrep");
+  const { program } = findRipgrep();
+  if (!program) throw new Error("ripgrep is not installed. Reinstall odd with its optional dependencies.");
   const flags = ["--no-config", "--no-messages", "--null", "--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"];
   const target = isInside(start, root) ? `./${path.relative(root, start)}` : start;
-  const child = spawn(rgPath, [...flags, ...ignoreFlags(root), ...args, "--", target], {
+  const child = spawn(locateOwnProgram(program), [...flags, ...ignoreFlags(root), ...args, "--", target], {
     cwd: root,
     env: {},
     signal,

@@ -1,0 +1,63 @@
+// Loads odd's bundles, for the command and for the library. Beside them it loads only Node's own modules.
+import fs from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import vm from "node:vm";
+
+/** What the loader shares with the code that it loads. */
+export interface LoaderState {
+  /** odd's files by path, read before an agent could change them. Once it is filled, the disk is not read again. */
+  privateCopy: Map<string, Buffer>;
+  /** How the names of this process's code caches end. Without it, none is used. */
+  cacheSuffix?: string;
+}
+
+/** Where the folder cannot be written, odd does without a cache. */
+function saveCache(file: string, source: Buffer, script: vm.Script): void {
+  const temporary = `${file}.${process.pid}.cache`;
+  try {
+    fs.accessSync(path.dirname(file), fs.constants.W_OK);
+    fs.writeFileSync(temporary, Buffer.concat([source, script.createCachedData()]), { flag: "wx" });
+    fs.renameSync(temporary, file);
+  } catch {
+    // It only costs time.
+  }
+}
+
+/** Gives a `require` for the bundles in `folder`. Each is ASCII, and evaluates to a function like Node's wrapper of a module. */
+export function createLoader(folder: string, cacheSuffix?: string): (name: string) => unknown {
+  const requireBuiltin = createRequire(path.join(folder, "main.js"));
+  const loaded = new Map<string, { exports: unknown }>();
+  const state: LoaderState = { privateCopy: new Map(), cacheSuffix };
+
+  function read(file: string): Buffer | undefined {
+    if (state.privateCopy.size) return state.privateCopy.get(file);
+    return fs.existsSync(file) ? fs.readFileSync(file) : undefined;
+  }
+
+  /** V8 compares only the length of the source. So a cache starts with its source, which is quicker to compare than to hash. */
+  function compile(filename: string, source: Buffer): vm.Script {
+    const cache = cacheSuffix ? read(filename + cacheSuffix) : undefined;
+    const cachedData = cache?.subarray(0, source.length).equals(source) ? cache.subarray(source.length) : undefined;
+    const script = new vm.Script(source.toString("latin1"), { filename, cachedData });
+    if (cacheSuffix && script.cachedDataRejected !== false)
+      process.on("exit", (code) => code === 0 && saveCache(filename + cacheSuffix, source, script));
+    return script;
+  }
+
+  return function load(name: string): unknown {
+    if (isBuiltin(name)) return requireBuiltin(name);
+    const known = loaded.get(name);
+    if (known) return known.exports;
+
+    // Some packages try to load optional ones, which an agent could put into node_modules.
+    const filename = path.join(folder, name);
+    const source = name.startsWith("./") ? read(filename) : undefined;
+    if (!source) throw Object.assign(new Error(`Cannot find ${name} in ${folder}.`), { code: "MODULE_NOT_FOUND" });
+    const module = { exports: {} };
+    loaded.set(name, module);
+    compile(filename, source).runInThisContext()(module, module.exports, load, pathToFileURL(filename).href, state);
+    return module.exports;
+  };
+}
