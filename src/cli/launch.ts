@@ -6,12 +6,14 @@ import { decodeText } from "../core/decode.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import type { Isolation, Launch } from "../core/events.js";
 import { unlessAborted } from "../core/parallel.js";
+import { MAX_INPUT_BYTES, readFileWithin, readStream, TooLargeError } from "../core/size-limits.js";
 import { suggest } from "../core/words.js";
 import type { Arguments } from "./command-line.js";
 import { stderr } from "./console.js";
 import { here } from "./here.js";
 
 const MODES = ["required", "auto", "none"] as const;
+const LARGE_INPUT_FIX = "Put it in a file in the agent's root, and name that file in the task.";
 
 export function isolationOf(args: Arguments): Isolation | undefined {
   const fromEnvironment = process.env.ODD_ISOLATION || undefined;
@@ -28,11 +30,11 @@ function inputOf(pair: string): [string, string] {
   try {
     // No shell expands a ~ that follows the @.
     const { cwd, home } = here();
-    return [name, decodeText(fs.readFileSync(resolvePath(value.slice(1), cwd, home)))];
+    return [name, decodeText(readFileWithin(resolvePath(value.slice(1), cwd, home), MAX_INPUT_BYTES))];
   } catch (error) {
     throw new UserError(
       `Cannot read ${value.slice(1)} for the input "${name}": ${reasonOf(error)}.`,
-      "For a value that starts with @, write @@.",
+      error instanceof TooLargeError ? LARGE_INPUT_FIX : "For a value that starts with @, write @@.",
     );
   }
 }
@@ -62,7 +64,10 @@ export function stdinKind(): "terminal" | "data" | "nothing" {
 
 /** Bytes that are not UTF-8 are replaced, not refused: a diff may hold any. */
 export async function readStdin(signal: AbortSignal): Promise<string> {
-  const bytes = Buffer.concat(await unlessAborted(process.stdin.toArray(), signal));
+  const reading = readStream(process.stdin, MAX_INPUT_BYTES).catch((error: unknown) => {
+    throw new UserError(`Cannot read standard input: ${reasonOf(error)}.`, LARGE_INPUT_FIX);
+  });
+  const bytes = await unlessAborted(reading, signal);
   const isUtf16 = /^(fffe|feff)/.test(bytes.toString("hex", 0, 2));
   return (isUtf16 && attempt(() => decodeText(bytes))) || new TextDecoder().decode(bytes);
 }

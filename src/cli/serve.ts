@@ -6,6 +6,7 @@ import type { RunEvent } from "../core/events.js";
 import { onAbort } from "../core/parallel.js";
 import { offersOf } from "../serve/offer.js";
 import { AgentService } from "../serve/server.js";
+import { createStdioTransport } from "../serve/stdio.js";
 import { warnerOn } from "../views/progress.js";
 import { unattended } from "./batch-flags.js";
 import type { Arguments } from "./command-line.js";
@@ -23,7 +24,8 @@ export async function serveCommand(args: Arguments): Promise<number> {
   const service = await AgentService.open(offers, launch, { ...host, onEvent });
 
   const interrupts = new Interrupts();
-  const connection = serveStdio(() => service.newServer(), { onerror: (error) => warn(error.message) });
+  const transport = createStdioTransport(process.stdin, process.stdout);
+  const connection = serveStdio(() => service.newServer(), { transport, onerror: (error) => warn(error.message) });
   stderr.lines([`Serving ${offers.map(({ name }) => name).join(", ")} over MCP on standard input and output.`]);
   await new Promise((resolve) => {
     for (const name of ["end", "close"]) process.stdin.once(name, resolve);
@@ -31,5 +33,6 @@ export async function serveCommand(args: Arguments): Promise<number> {
   });
   await service.close();
   await connection.close();
+  process.stdin.pause();
   return interrupts.exitCode ?? EXIT.done;
 }

@@ -1,8 +1,12 @@
+import { attempt } from "./errors.js";
 import { isObject, mapStrings, mapValues } from "./json.js";
+import { findUrlPasswords } from "./url-passwords.js";
 import { escapeRegExp } from "./wildcard.js";
 
 export const REDACTED = "[redacted]";
-const SHORTEST_SECRET = 8;
+const MIN_SECRET_LENGTH = 8;
+/** For a value that is only likely to be a secret. A password such as "postgres" must not damage ordinary text. */
+const MIN_LIKELY_SECRET_LENGTH = 12;
 
 /** The keys of an event that a run finds its way by. A password such as "postgres" may well be part of a tool's name or a path. */
 const FRAME = new Set(
@@ -21,11 +25,32 @@ function voidsSignature(native: unknown, redacted: unknown): boolean {
 export class Redactor {
   #secrets: string[] = [];
   #pattern: RegExp | undefined;
+  /** For the secrets of which a part stays: a short password with its place in a URL. */
+  readonly #replacements = new Map<string, string>();
 
   add(secret: string): void {
     // A value of several lines may be met a page or a line at a time, or with its line ends escaped.
     const forms = [secret, JSON.stringify(secret).slice(1, -1), ...secret.split(/\r?\n/).map((line) => line.trim())];
-    const fresh = forms.filter((form) => form.length >= SHORTEST_SECRET && !this.#secrets.includes(form));
+    this.#include(forms.filter((form) => form.length >= MIN_SECRET_LENGTH));
+  }
+
+  addLikely(value: string): void {
+    if (value.length >= MIN_LIKELY_SECRET_LENGTH) this.add(value);
+  }
+
+  /** A long password is redacted everywhere, and a short one inside its URL only. */
+  addUrlPasswords(text: string): void {
+    for (const { before, password, after } of findUrlPasswords(text)) {
+      this.addLikely(password);
+      this.addLikely(attempt(() => decodeURIComponent(password)) ?? "");
+      if (password.length >= MIN_LIKELY_SECRET_LENGTH) continue;
+      this.#replacements.set(before + password + after, before + REDACTED + after);
+      this.#include([before + password + after]);
+    }
+  }
+
+  #include(forms: string[]): void {
+    const fresh = forms.filter((form) => !this.#secrets.includes(form));
     if (!fresh.length) return;
     this.#secrets = [...new Set([...this.#secrets, ...fresh])].sort((a, b) => b.length - a.length);
     this.#pattern = new RegExp([REDACTED, ...this.#secrets].map(escapeRegExp).join("|"), "g");
@@ -36,7 +61,7 @@ export class Redactor {
   }
 
   text(text: string): string {
-    return this.#pattern ? text.replace(this.#pattern, REDACTED) : text;
+    return this.#pattern ? text.replace(this.#pattern, (secret) => this.#replacements.get(secret) ?? REDACTED) : text;
   }
 
   value<T>(value: T): T {
@@ -86,8 +111,15 @@ export class Redactor {
   }
 }
 
+const splitWords = (name: string): string[] => name.replace(/([a-z])([A-Z])/g, "$1_$2").split(/[^a-zA-Z]+/);
+
 /** Whether a variable's name says that its value is a secret. */
 export function namesSecret(name: string): boolean {
-  const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").split(/[^a-zA-Z]+/);
-  return words.some((word) => /^(KEY|TOKEN|SECRET|PASS|PASSWORD|PAT)$/i.test(word));
+  return splitWords(name).some((word) => /^(KEY|TOKEN|SECRET|PASS|PASSWORD|PAT)$/i.test(word));
+}
+
+/** Whether it only suggests so, as `PGPASSWORD` and `SENTRY_DSN` do. `PWD` itself is the current folder. */
+export function suggestsSecret(name: string): boolean {
+  const isSecretWord = (word: string): boolean => /(KEY|TOKEN|SECRET|PASSWORD|PASSWD)$|^(PWD|AUTH|CREDENTIALS|DSN)$/i.test(word);
+  return name !== "PWD" && splitWords(name).some(isSecretWord);
 }

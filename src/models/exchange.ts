@@ -1,5 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { onAbort } from "../core/parallel.js";
+import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, TooLargeError } from "../core/size-limits.js";
+import { EventSplitter } from "../net/event-splitter.js";
 import { readBody, send } from "../net/http.js";
 import type { Endpoint } from "./endpoint.js";
 
@@ -7,8 +9,24 @@ import type { Endpoint } from "./endpoint.js";
 const SDK_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
 const LINGER_MS = 250;
 const LONGEST_ERROR_BODY = 100_000;
-/** The SDKs copy the rest of a chunk for each event in it, which is quadratic in the chunk's size. */
 const PIECE_BYTES = 4096;
+/** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
+export const KEEP_ALIVE_FACTOR = 4;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+const isKeepAlive = (event: string): boolean => !/(data|event):/.test(event) || /^event: ?(ping|keepalive)$/m.test(event);
+
+/** Whole events, a few at a time. OpenAI's SDK takes quadratic time over many events in a chunk, and over one in many chunks. */
+function* groupEvents(events: string[]): Generator<Buffer> {
+  let piece = "";
+  for (const event of events) {
+    piece += event;
+    if (piece.length < PIECE_BYTES) continue;
+    yield Buffer.from(piece, "latin1");
+    piece = "";
+  }
+  if (piece) yield Buffer.from(piece, "latin1");
+}
 
 export interface Rejection {
   status: number;
@@ -18,13 +36,13 @@ export interface Rejection {
 
 /**
  * What stands behind an SDK's `fetch` for one request.
- * It owns the idle timer, and notes what the SDKs swallow:
+ * It owns the timers and the size limits, and notes what the SDKs swallow:
  * the body of an error, why a connection failed, and how the stream ended.
  */
 export class Exchange {
   rejection?: Rejection;
   networkError?: unknown;
-  stalled = false;
+  stalled?: "silent" | "keep-alive";
   contentType = "";
   /** The start of a body that is not a stream of events. Some gateways send their errors with status 200. */
   strayBody = "";
@@ -32,16 +50,19 @@ export class Exchange {
   readonly #controller = new AbortController();
   #whole = false;
   #timer: NodeJS.Timeout;
+  readonly #keepAliveTimer: NodeJS.Timeout;
   readonly #stopListening: () => void;
 
   constructor(
     private readonly endpoint: Endpoint,
     signal: AbortSignal | undefined,
   ) {
-    this.#timer = setTimeout(() => {
-      this.stalled = true;
+    const stall = (how: Exchange["stalled"]): void => {
+      this.stalled ??= how;
       this.#controller.abort();
-    }, endpoint.idleTimeoutMs);
+    };
+    this.#timer = setTimeout(stall, endpoint.idleTimeoutMs, "silent");
+    this.#keepAliveTimer = setTimeout(stall, Math.min(endpoint.idleTimeoutMs * KEEP_ALIVE_FACTOR, MAX_TIMER_MS), "keep-alive");
     this.#stopListening = onAbort(signal, () => this.#controller.abort());
   }
 
@@ -64,6 +85,7 @@ export class Exchange {
 
   close(): void {
     clearTimeout(this.#timer);
+    clearTimeout(this.#keepAliveTimer);
     this.#stopListening();
   }
 
@@ -90,19 +112,28 @@ export class Exchange {
   async *#read(response: IncomingMessage): AsyncGenerator<Buffer> {
     this.#timer.refresh();
     const isStray = !this.contentType.includes("event-stream");
+    const splitter = new EventSplitter("one event of the reply", MAX_REPLY_EVENT_BYTES);
+    let size = 0;
     try {
       for await (const chunk of response as AsyncIterable<Buffer>) {
-        this.#timer.refresh();
+        size += chunk.length;
+        if (size > MAX_REPLY_BYTES) throw new TooLargeError("the reply", MAX_REPLY_BYTES);
+        const events = splitter.push(chunk).filter((event) => !isKeepAlive(event));
+        // After the closing event, keep-alives must not extend the wait for the server to hang up.
+        if (events.length || !this.#whole) this.#timer.refresh();
+        if (events.length) this.#keepAliveTimer.refresh();
         if (isStray && this.strayBody.length < LONGEST_ERROR_BODY) this.strayBody += chunk.toString();
         this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
-        for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield chunk.subarray(at, at + PIECE_BYTES);
+        yield* groupEvents(events);
         if (this.endedWithDone) this.expectNoMore();
       }
     } catch (error) {
-      if (this.#whole) return;
-      this.networkError = error;
-      throw error;
+      if (!this.#whole) {
+        this.networkError = error;
+        throw error;
+      }
     }
+    yield* groupEvents([splitter.rest]);
   }
 }
 
@@ -114,7 +145,7 @@ export function sdkOptions({ baseUrl, apiKey, query, headers }: Endpoint, authHe
     apiKey: "set by the exchange",
     defaultQuery: query,
     maxRetries: 0,
-    timeout: 2 ** 31 - 1,
+    timeout: MAX_TIMER_MS,
     logLevel: "off" as const,
     fetch: (url: string | URL | Request, init: RequestInit = {}) =>
       (init as { exchange: Exchange }).exchange.fetch(new URL(String(url)), init, own),

@@ -2,10 +2,11 @@ import { formatDuration } from "../core/duration.js";
 import { messageOf } from "../core/errors.js";
 import { isObject, parseJson } from "../core/json.js";
 import type { AssistantMessage, ProviderErrorKind } from "../core/messages.js";
+import { TooLargeError } from "../core/size-limits.js";
 import { headOf } from "../core/truncate.js";
 import { describeNetworkError } from "../net/http.js";
 import type { Endpoint } from "./endpoint.js";
-import type { Exchange, Rejection } from "./exchange.js";
+import { type Exchange, KEEP_ALIVE_FACTOR, type Rejection } from "./exchange.js";
 
 export type Failure = Required<Pick<AssistantMessage, "error">> & Pick<AssistantMessage, "retry">;
 
@@ -115,13 +116,16 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
   const where = `${endpoint.provider} at ${new URL(endpoint.baseUrl).host}`;
   if (rejection) return reported(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection));
   if (exchange.stalled) {
-    const silence = formatDuration(endpoint.idleTimeoutMs);
-    return failure(
-      "network",
-      `${where} was silent for ${silence}.`,
-      "If the model is that slow, raise provider.idle_timeout.",
-      {},
-    );
+    const { idleTimeoutMs } = endpoint;
+    const what =
+      exchange.stalled === "silent"
+        ? `was silent for ${formatDuration(idleTimeoutMs)}`
+        : `sent only keep-alives for ${formatDuration(idleTimeoutMs * KEEP_ALIVE_FACTOR)}`;
+    return failure("network", `${where} ${what}.`, "If the model is that slow, raise provider.idle_timeout.", {});
+  }
+  if (networkError instanceof TooLargeError) {
+    const fix = "Set model.max_tokens, and check that provider.base_url is a model's server.";
+    return failure("provider", `${where} sent too much: ${networkError.message}.`, fix, {});
   }
   if (networkError) {
     const why = describeNetworkError(networkError);

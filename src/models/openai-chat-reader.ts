@@ -21,10 +21,10 @@ interface CallDelta {
 }
 
 interface OpenCall {
-  index?: number;
   id: string;
   name: string;
   json: string;
+  endsWithBrace: boolean;
   extra?: JsonObject;
 }
 
@@ -41,6 +41,7 @@ export class ChatReader {
   #refused = false;
   readonly #details: JsonObject[] = [];
   readonly #calls: OpenCall[] = [];
+  readonly #latestByIndex = new Map<number | undefined, OpenCall>();
   readonly #finishReasons: string[] = [];
 
   constructor(private readonly reply: Draft) {}
@@ -114,17 +115,21 @@ export class ChatReader {
   }
 
   #readCall({ index, id, function: part, extra_content }: CallDelta): void {
-    let call = this.#calls.findLast((open) => index === undefined || open.index === index);
+    let call = index === undefined ? this.#calls.at(-1) : this.#latestByIndex.get(index);
+    const piece = isObject(part?.arguments) ? JSON.stringify(part.arguments) : (part?.arguments ?? "");
     // Without an index, or with the same one for all, only a new id or a name after whole arguments starts a new call.
-    const followsWhole = ({ json }: OpenCall): boolean =>
-      (index === undefined || Boolean(part?.arguments)) && json.trimEnd().endsWith("}") && isObject(parseJson(json));
+    // The cheap tests come first: parsing the arguments at each delta would take quadratic time.
+    const followsWhole = ({ json, endsWithBrace }: OpenCall): boolean =>
+      endsWithBrace && (piece ? /^\s*(\{|null|$)/.test(piece) : index === undefined) && isObject(parseJson(json));
     if (!call || (part?.name && (id && call.id ? id !== call.id : followsWhole(call)))) {
-      call = { index, id: "", name: "", json: "" };
+      call = { id: "", name: "", json: "", endsWithBrace: false };
+      this.#latestByIndex.set(index, call);
       this.#calls.push(call);
     }
     call.id ||= id ?? "";
     call.name ||= part?.name ?? "";
-    call.json += isObject(part?.arguments) ? JSON.stringify(part.arguments) : (part?.arguments ?? "");
+    call.json += piece;
+    if (/\S/.test(piece)) call.endsWithBrace = /\}\s*$/.test(piece);
     call.extra ??= extra_content;
   }
 }

@@ -30,16 +30,26 @@ export function joinThinkTag(content: Content): Content {
 export function filterThinkTag(onDelta: (delta: Delta) => void): { push(delta: Delta): void; flush(): void } {
   let stage: "start" | "inside" | "after" | "text" = "start";
   let held = "";
+  /** The white space at the start. It is kept apart from `held`, which is searched again at each delta. */
+  let blank = "";
   const release = (type: Delta["type"], length: number, skip = 0): void => {
-    if (length > 0) onDelta({ type, text: held.slice(0, length) });
+    const text = blank + held.slice(0, Math.max(length, 0));
+    if (text) onDelta({ type, text });
+    blank = "";
     held = held.slice(Math.max(length, 0) + skip);
   };
   return {
     push(delta) {
       if (delta.type === "thinking" || stage === "text") return onDelta(delta);
       held += delta.text;
-      if (stage === "start" && held.trimStart().startsWith(OPEN)) {
-        held = held.trimStart().slice(OPEN.length);
+      if (stage === "start") {
+        const rest = held.trimStart();
+        blank += held.slice(0, held.length - rest.length);
+        held = rest;
+      }
+      if (stage === "start" && held.startsWith(OPEN)) {
+        held = held.slice(OPEN.length);
+        blank = "";
         stage = "inside";
       }
       if (stage === "inside") {
@@ -49,7 +59,7 @@ export function filterThinkTag(onDelta: (delta: Delta) => void): { push(delta: D
         stage = "after";
       }
       if (stage === "after") held = held.trimStart();
-      if (stage === "start" ? OPEN.startsWith(held.trimStart()) : !held) return;
+      if (stage === "start" ? OPEN.startsWith(held) : !held) return;
       stage = "text";
       release("text", held.length);
     },

@@ -1,11 +1,12 @@
 import type { Command, Redirected, Redirection } from "unbash";
 import { isObject } from "../core/json.js";
+import { skipLeadingOptions } from "./leading-options.js";
 
 /** One simple command of a script. */
 export interface Part {
   /** All of it, with quotes taken off. This is what a rule must match to allow it. */
   whole: string;
-  /** Other ways to spell it, such as without `sudo` or `X=1`. A rule that forbids need match only one. */
+  /** Other ways to spell it, such as without `sudo`, `X=1` or leading options. A rule that forbids need match only one. */
   spellings: string[];
 }
 
@@ -87,7 +88,7 @@ export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[
     const starts = startsOf(words).flatMap((start) => [start, ...actionsOf(start).flatMap(startsOf)]);
     parts.push({
       whole: [...assignments, ...words, ...redirectsOf(redirects)].join(" "),
-      spellings: [words, ...starts].map((each) => each.join(" ")),
+      spellings: [words, ...starts, ...[words, ...starts].flatMap(skipLeadingOptions)].map((each) => each.join(" ")),
     });
     inner.push(...starts.flatMap((start) => innerScripts(start, redirects.flatMap(inputOf))));
     return node;

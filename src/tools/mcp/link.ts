@@ -14,7 +14,9 @@ import { pause, unlessAborted } from "../../core/parallel.js";
 import { VERSION } from "../../generated/version.js";
 import type { Exit } from "../../sandbox/protocol.js";
 import type { Program, Sandbox } from "../../sandbox/sandbox.js";
-import { proxiedFetch, SupervisedTransport } from "./transport.js";
+import { proxiedFetch } from "./http.js";
+import { type OnTooLarge, tooLargeResponse } from "./too-large.js";
+import { SupervisedTransport } from "./transport.js";
 
 const PATIENCE_MS = 1000;
 
@@ -28,6 +30,8 @@ export const isTimeout = (error: unknown): boolean =>
 export class Link {
   readonly client: Promise<Client>;
   hasEnded = false;
+  /** Whether a message that was too large has ended the connection. */
+  hasOverflowed = false;
   #transport?: Transport;
   #probe?: Promise<"alive" | "silent" | "gone">;
   #closing?: Promise<void>;
@@ -75,8 +79,12 @@ export class Link {
   }
 
   async #connect(address: Address): Promise<Client> {
-    if ("command" in address) return this.#connectOver(new SupervisedTransport(address.sandbox, address.command));
-    const options = { fetch: proxiedFetch(address.env), requestInit: { headers: address.headers } };
+    const onTooLarge: OnTooLarge = (id) => {
+      if (id !== undefined) this.#transport?.onmessage?.(tooLargeResponse(id));
+      else this.hasOverflowed = !(this.#transport instanceof StreamableHTTPClientTransport);
+    };
+    if ("command" in address) return this.#connectOver(new SupervisedTransport(address.sandbox, address.command, onTooLarge));
+    const options = { fetch: proxiedFetch(address.env, onTooLarge), requestInit: { headers: address.headers } };
     return this.#connectOver(new StreamableHTTPClientTransport(address.url, options)).catch((error: unknown) => {
       const mayBeOlder = error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 401;
       if (!mayBeOlder || this.hasEnded) throw error;

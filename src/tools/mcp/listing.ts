@@ -1,6 +1,7 @@
 // The SDK's own listing fails as a whole over one tool that is not to its liking, so the pages are read here.
 import { type Client, isSpecType, type RequestOptions, type StandardSchemaV1, type Tool } from "@modelcontextprotocol/client";
 import { isObject, type JsonObject } from "../../core/json.js";
+import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../core/size-limits.js";
 
 const MOST_PAGES = 1000;
 const AS_IT_CAME: StandardSchemaV1<unknown, JsonObject> = {
@@ -33,9 +34,12 @@ function essentialsOf(entry: unknown): JsonObject {
 export async function listTools(client: Client, options: RequestOptions): Promise<Listing> {
   const listing: Listing = { tools: [], malformed: [] };
   const cursors = new Set<unknown>([undefined]);
+  let size = 0;
   for (const cursor of cursors) {
     if (cursors.size > MOST_PAGES) throw new Error("its list of tools has no end");
     const page = await client.request({ method: "tools/list", params: { cursor } }, AS_IT_CAME, options);
+    size += Buffer.byteLength(JSON.stringify(page));
+    if (size > MAX_MCP_MESSAGE_BYTES) throw new TooLargeError("its list of tools", MAX_MCP_MESSAGE_BYTES);
     for (const tool of Array.isArray(page.tools) ? page.tools.map(essentialsOf) : []) {
       if (isSpecType.Tool(tool)) listing.tools.push(tool as Tool);
       else listing.malformed.push(String(tool.name));

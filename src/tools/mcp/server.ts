@@ -8,6 +8,7 @@ import { headOf, tailOf } from "../../core/truncate.js";
 import { describeNetworkError } from "../../net/http.js";
 import { type Address, isTimeout, Link } from "./link.js";
 import { type Listing, listTools } from "./listing.js";
+import { TOO_LARGE } from "./too-large.js";
 
 const SHOWN_STDERR = 2000;
 const SHOWN_ERROR = 500;
@@ -71,8 +72,9 @@ export class McpServer {
     return redactor.text(json) === json ? data : json;
   }
 
-  #describe({ exit }: Link, error: unknown): string {
+  #describe({ exit, hasOverflowed }: Link, error: unknown): string {
     const { name, timeoutMs, redactor } = this.setting;
+    if (hasOverflowed) return TOO_LARGE;
     if (isTimeout(error)) return `it gave no answer in ${formatDuration(timeoutMs)} (mcp.${name}.timeout)`;
     if (exit) return `it exited with ${exit.code}`;
     const said = headOf(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();

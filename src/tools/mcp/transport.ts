@@ -1,14 +1,14 @@
-import type { IncomingMessage } from "node:http";
-import { type FetchLike, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import type { Environment } from "../../core/environment.js";
+import { deserializeMessage, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { attempt } from "../../core/errors.js";
-import { VERSION } from "../../generated/version.js";
-import { send } from "../../net/http.js";
+import { RpcLines } from "../../core/rpc-lines.js";
+import { MAX_MCP_MESSAGE_BYTES } from "../../core/size-limits.js";
 import type { Exit } from "../../sandbox/protocol.js";
 import type { Program, Sandbox } from "../../sandbox/sandbox.js";
 import type { Channel } from "../../sandbox/supervised.js";
+import type { OnTooLarge } from "./too-large.js";
 
-const LARGEST_MESSAGE = 64 * 1024 * 1024;
+/** A line of this size may never end, and nothing behind it can be read, so the server is stopped. */
+const MAX_SKIPPED_BYTES = 4 * MAX_MCP_MESSAGE_BYTES;
 
 /** stdio through a supervisor, so that a server's children end with it, and with odd, and so that it can be isolated. */
 export class SupervisedTransport implements Transport {
@@ -17,7 +17,10 @@ export class SupervisedTransport implements Transport {
   onmessage?: Transport["onmessage"];
   /** How the server ended, once it has. */
   exit?: Exit;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: LARGEST_MESSAGE });
+  readonly #lines = new RpcLines(MAX_MCP_MESSAGE_BYTES, {
+    onLine: (line) => this.#deliver(line),
+    onTooLarge: (id) => id !== undefined && this.onTooLarge(id),
+  });
   #channel?: Channel;
   #isClosed = false;
   #ended: Promise<void> = Promise.resolve();
@@ -25,6 +28,7 @@ export class SupervisedTransport implements Transport {
   constructor(
     private readonly sandbox: Sandbox,
     private readonly command: Program,
+    private readonly onTooLarge: OnTooLarge,
   ) {}
 
   async start(): Promise<void> {
@@ -54,39 +58,17 @@ export class SupervisedTransport implements Transport {
     return this.#ended;
   }
 
-  /** Passes by what is no message: a log line that happens to be JSON, or one too large. What follows it still counts. */
   #read(text: string): void {
-    attempt(() => this.#buffer.append(text));
-    for (;;) {
-      const message = attempt(() => this.#buffer.readMessage());
-      if (message === null) return;
-      if (message) this.onmessage?.(message);
-    }
+    if (this.#isClosed) return;
+    this.#lines.push(text);
+    if (this.#lines.lineBytes <= MAX_SKIPPED_BYTES) return;
+    this.onTooLarge(undefined);
+    void this.close();
   }
-}
 
-function bodyOf(response: IncomingMessage): ReadableStream<Uint8Array> {
-  const chunks = response[Symbol.asyncIterator]();
-  return new ReadableStream({
-    async pull(controller) {
-      const { done, value } = await chunks.next();
-      if (done) controller.close();
-      else controller.enqueue(value);
-    },
-    cancel: () => void response.destroy(),
-  });
-}
-
-/** A `fetch` that goes through the user's proxy, which the global one does not. */
-export function proxiedFetch(env: Environment): FetchLike {
-  return async (url, { method, headers, body, signal } = {}) => {
-    const named = { "user-agent": `odd/${VERSION}`, ...Object.fromEntries(new Headers(headers)) };
-    const request = { method, headers: named, body: body ? String(body) : undefined };
-    const response = await send({ ...request, url: new URL(url), signal: signal ?? undefined, env });
-    const status = response.statusCode ?? 500;
-    const pairs = Object.entries(response.headersDistinct).flatMap(([name, values = []]) => values.map((value) => [name, value]));
-    const isEmpty = [204, 205, 304].includes(status);
-    if (isEmpty) response.resume();
-    return new Response(isEmpty ? null : bodyOf(response), { status, headers: pairs });
-  };
+  /** Skips what is no message, such as a banner or a log line. */
+  #deliver(line: string): void {
+    const message = line.includes("{") ? attempt(() => deserializeMessage(line)) : undefined;
+    if (message) this.onmessage?.(message);
+  }
 }

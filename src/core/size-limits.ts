@@ -1,0 +1,52 @@
+// The limits on input whose size odd cannot know beforehand. docs/limits.md lists them.
+import fs from "node:fs";
+
+const MB = 1024 * 1024;
+
+export const MAX_REPLY_BYTES = 128 * MB;
+export const MAX_REPLY_EVENT_BYTES = 32 * MB;
+export const MAX_MCP_MESSAGE_BYTES = 64 * MB;
+export const MAX_SERVED_CALL_BYTES = 10 * MB;
+export const MAX_PAGE_BYTES = 10 * MB;
+/** Standard input, or the file of one `--input`. */
+export const MAX_INPUT_BYTES = 32 * MB;
+export const MAX_ENV_FILE_BYTES = 10 * MB;
+/** A file that is held in memory as a whole. Node cannot make a string of 512 MB. */
+export const MAX_FILE_BYTES = 500 * MB;
+
+export class TooLargeError extends Error {
+  constructor(subject: string, maxBytes: number) {
+    super(`${subject} is larger than the limit of ${maxBytes / MB} MB`);
+  }
+}
+
+/** Reads a stream to its end, and stops as soon as it passes the limit. */
+export async function readStream(stream: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > maxBytes) throw new TooLargeError("it", maxBytes);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** The same for a file, which may be a pipe or a device that has no size and no end. */
+export function readFileWithin(file: string, maxBytes: number): Buffer {
+  const descriptor = fs.openSync(file, "r");
+  try {
+    if (fs.fstatSync(descriptor).size > maxBytes) throw new TooLargeError("it", maxBytes);
+    const buffer = Buffer.allocUnsafe(64 * 1024);
+    const chunks: Buffer[] = [];
+    for (let size = 0; size <= maxBytes; ) {
+      const length = fs.readSync(descriptor, buffer);
+      if (!length) return Buffer.concat(chunks);
+      chunks.push(Buffer.from(buffer.subarray(0, length)));
+      size += length;
+    }
+    throw new TooLargeError("it", maxBytes);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
