@@ -41,9 +41,8 @@ export class Board {
     await this.keep();
   }
 
-  /** False if Redis no longer knows the batch. */
-  async keep(): Promise<boolean> {
-    return (await this.redis.expire(this.#state, KEPT_SECONDS)) === 1;
+  async keep(): Promise<void> {
+    await this.redis.expire(this.#state, KEPT_SECONDS);
   }
 
   /** Workers drop the rows that they have not begun. */
@@ -63,6 +62,15 @@ export class Board {
   /** Gives what all the workers have spent. */
   async spend(cost: number): Promise<number> {
     return Number(await this.redis.hincrbyfloat(this.#state, "spent", cost));
+  }
+
+  /** Says that a worker lost its lock on the row but is alive, as after a pause of the worker or of Redis. */
+  async recordPause(id: string): Promise<void> {
+    await this.redis.multi().hincrby(this.#state, `pauses:${id}`, 1).expire(this.#state, KEPT_SECONDS).exec();
+  }
+
+  async countPauses(id: string): Promise<number> {
+    return Number(await this.redis.hget(this.#state, `pauses:${id}`));
   }
 
   async deliver(result: RowResult): Promise<void> {

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { codeOf } from "../core/errors.js";
+import { attempt, codeOf } from "../core/errors.js";
 
 const CHUNK_BYTES = 1 << 20;
 
@@ -48,7 +48,13 @@ export class LineFile {
     this.#fd ??= fs.openSync(this.path, "w+");
     const bytes = Buffer.from(`${text}\n`);
     const start = this.#size;
-    for (let done = 0; done < bytes.length; ) done += fs.writeSync(this.#fd, bytes, done, bytes.length - done, start + done);
+    try {
+      for (let done = 0; done < bytes.length; ) done += fs.writeSync(this.#fd, bytes, done, bytes.length - done, start + done);
+    } catch (error) {
+      // A shorter line may still fit, and the rest of this one would then stand behind it.
+      attempt(() => this.truncate(start));
+      throw error;
+    }
     this.#size += bytes.length;
     return { file: this, start, length: bytes.length - 1 };
   }

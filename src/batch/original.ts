@@ -16,6 +16,7 @@ import { HiddenFiles } from "../sandbox/hidden.js";
 import { type Policy, realPath, writableOf } from "../sandbox/policy.js";
 import { findProgram } from "../sandbox/programs.js";
 import { copyTree } from "./copy-tree.js";
+import { MAKE_ROOM, reportsFullDisk } from "./full-disk.js";
 import { type Changes, Snapshot } from "./snapshot.js";
 
 /** Whether a run can change what is in its root. Without isolation, nothing holds a command to `read_only`. */
@@ -68,6 +69,7 @@ export class Original {
     const isLeftOut = (file: string): boolean =>
       this.#leftOut.includes(file) || (isOfGit(file) ? this.#tiesToOriginal(file) : this.#hidden.has(file));
     try {
+      await fs.promises.mkdir(copy, { recursive: true, mode: 0o700 });
       await copyTree(root, rootIn(copy), isLeftOut, signal);
       await this.#detachRepository(path.join(rootIn(copy), ".git"), signal);
       await this.#snapshotOf(copy).take((name, repository) =>
@@ -76,7 +78,8 @@ export class Original {
     } catch (error) {
       signal.throwIfAborted();
       const file = (error as NodeJS.ErrnoException).path ?? root;
-      throw new UserError(`Cannot copy ${file} for a row: ${reasonOf(error)}.`, "Mend that, or name the file in sandbox.hide.");
+      const cause = `Cannot copy ${file} for a row: ${reasonOf(error)}.`;
+      throw new UserError(cause, reportsFullDisk(cause) ? MAKE_ROOM : "Fix that, or name the file in sandbox.hide.");
     }
   }
 

@@ -4,6 +4,7 @@ import { unlessAborted } from "../core/parallel.js";
 
 const CONNECT_MS = 4000;
 const RECONNECT_MS = 500;
+const PING_INTERVAL_MS = 500;
 const REASONS: Record<string, string> = { ECONNREFUSED: "nothing listens there", ENOTFOUND: "there is no such host" };
 
 export interface Link {
@@ -12,14 +13,8 @@ export interface Link {
   address: string;
 }
 
-export interface LinkOptions {
-  /** How long a command waits for a lost connection to come back. */
-  patienceMs?: number;
-  warn(message: string): void;
-}
-
-/** The first connection is tried once. One that is lost later is made again. */
-export async function connectRedis(url: string, { patienceMs, warn }: LinkOptions): Promise<Link> {
+/** The first connection is tried once. One that is lost later is made again, and commands wait for that. */
+export async function connectRedis(url: string, warn: (message: string) => void): Promise<Link> {
   const parsed = attempt(() => new URL(url));
   const password = attempt(() => decodeURIComponent(parsed?.password ?? ""));
   if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || password === undefined) {
@@ -31,7 +26,7 @@ export async function connectRedis(url: string, { patienceMs, warn }: LinkOption
   let cause: unknown;
   const redis = new Redis(url, {
     lazyConnect: true,
-    maxRetriesPerRequest: patienceMs === undefined ? null : patienceMs / RECONNECT_MS,
+    maxRetriesPerRequest: null,
     retryStrategy: () => (hasConnected ? RECONNECT_MS : null),
   });
   redis.on("error", (error) => (cause ??= error));
@@ -50,9 +45,26 @@ export async function connectRedis(url: string, { patienceMs, warn }: LinkOption
     const reason = password ? said.replaceAll(password, "…") : said;
     throw new UserError(
       `Cannot reach Redis at ${address}: ${reason.replace(/\.$/, "")}.`,
-      "Start it, or mend the URL in --redis.",
+      "Start it, or fix the URL in --redis.",
     );
   }
   hasConnected = true;
   return { redis, address };
+}
+
+/**
+ * Calls `onSilence` when Redis has not answered for `timeoutMs`, connected or not. Returns a function that stops watching.
+ * It counts ticks and does not read the clock, so that a pause of this process is not blamed on Redis.
+ */
+export function watchForSilence(redis: Redis, timeoutMs: number, onSilence: () => void): () => void {
+  let silentMs = 0;
+  const onAnswer = (): void => {
+    silentMs = 0;
+  };
+  const timer = setInterval(() => {
+    if (silentMs >= timeoutMs) return onSilence();
+    if (silentMs === 0) redis.ping().then(onAnswer, onAnswer);
+    silentMs += PING_INTERVAL_MS;
+  }, PING_INTERVAL_MS);
+  return () => clearInterval(timer);
 }

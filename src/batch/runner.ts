@@ -13,6 +13,7 @@ import { realRoot } from "../run/sandboxes.js";
 import { type Ledger, resultOf, Session } from "../run/session.js";
 import { complete } from "../run/start.js";
 import { removeFolder } from "../sandbox/scratch.js";
+import { MAKE_ROOM, reportsFullDisk } from "./full-disk.js";
 import { canWrite, Original, rootIn } from "./original.js";
 import type { RowResult } from "./results.js";
 import type { Assignment } from "./rows.js";
@@ -27,8 +28,8 @@ export interface Purse {
 export interface Attempt extends Assignment {
   ledger: Ledger;
   purse: Purse;
-  /** Where its copy of the root is, or is to be made if the agent can write. */
-  copy: string;
+  /** Where its copy of the root is, or is to be made. Needed if the agent can write. */
+  copy?: string;
 }
 
 export interface RunnerSetting {
@@ -48,7 +49,8 @@ export const OVER_BUDGET: Outcome = {
 };
 
 /** Whether every later row would end the same way. */
-export const stopsTheBatch = ({ error }: Outcome): boolean => error?.kind === "auth" || error?.kind === "quota";
+export const stopsTheBatch = ({ error }: Outcome): boolean =>
+  error?.kind === "auth" || error?.kind === "quota" || (error?.kind === "config" && reportsFullDisk(error.message));
 
 export async function removeCopy(folder: string): Promise<void> {
   await fs.promises.rm(folder, { recursive: true, force: true }).catch(() => removeFolder(folder));
@@ -119,23 +121,21 @@ export class Runner {
     const { original } = this;
     const launch = { ...this.setting.launch, task, inputs };
     const host = { ...this.setting.host, onEvent };
-    if (!original) return Session.open(this.plan, launch, host, ledger, signal);
-    if (!original.isCopiedTo(copy)) {
-      await fs.promises.mkdir(copy, { recursive: true, mode: 0o700 });
-      await original.copyTo(copy, signal);
-    }
+    if (!original || !copy) return Session.open(this.plan, launch, host, ledger, signal);
+    if (!original.isCopiedTo(copy)) await original.copyTo(copy, signal);
     return Session.open(original.planFor(copy), { ...launch, root: rootIn(copy) }, host, ledger, signal);
   }
 
   async #withPatch(result: RowResult, { copy }: Attempt): Promise<RowResult> {
-    if (!this.original || result.status === "interrupted") return result;
+    if (!this.original || !copy || result.status === "interrupted") return result;
     try {
       const { patch, withheld, hasIgnored } = await this.original.changesIn(copy);
       for (const name of withheld) this.setting.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
       if (!patch && hasIgnored) this.setting.warn("A row made only files that a .gitignore names, so its patch is empty.");
       return { ...result, patch };
     } catch (error) {
-      const message = this.plan.redactor.text(`Cannot make a patch of the row's changes: ${reasonOf(error)}.`);
+      const cause = this.plan.redactor.text(`Cannot make a patch of the row's changes: ${reasonOf(error)}.`);
+      const message = reportsFullDisk(cause) ? `${cause}\n${MAKE_ROOM}` : cause;
       return result.error ? result : { ...result, ...failed("config", message), output: null };
     }
   }
@@ -143,7 +143,7 @@ export class Runner {
   /** In words that are the same for every row, so that they are said once. */
   #tell(event: RunEvent, { copy }: Attempt): void {
     const { warn } = this.setting;
-    if (event.type === "warning") warn(event.message.replaceAll(rootIn(copy), "."));
+    if (event.type === "warning") warn(copy ? event.message.replaceAll(rootIn(copy), ".") : event.message);
     if (event.type === "model.switched") warn(`${event.from} has failed (${event.error.kind}), and rows go on with ${event.to}.`);
     if (event.type === "model.retrying" && event.error.kind !== "rate")
       warn(`Calls to ${event.model} are being retried: ${event.error.message}`);

@@ -4,6 +4,7 @@ import fs from "node:fs/promises";
 import path from "node:path";
 import { codeOf, messageOf } from "../core/errors.js";
 import type { Redactor } from "../core/redact.js";
+import { detectFullDisk } from "./full-disk.js";
 
 const LARGEST_OUTPUT_MB = 128;
 /** These beat the folder's own .gitattributes, so that bytes are compared as they are. */
@@ -147,7 +148,8 @@ export class Snapshot {
       const child = execFile(this.program, ["-c", "core.looseCompression=0", ...args], options, (error, stdout, stderr) => {
         if (!error || error.code === harmlessCode) return resolve(stdout);
         const isTooLarge = codeOf(error) === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER";
-        reject(new Error(isTooLarge ? `they are over ${LARGEST_OUTPUT_MB} MB` : String(stderr).trim() || messageOf(error)));
+        const message = isTooLarge ? `they are over ${LARGEST_OUTPUT_MB} MB` : String(stderr).trim() || messageOf(error);
+        reject(Object.assign(new Error(message), { code: detectFullDisk(message, this.gitFolder) }));
       });
       child.stdin?.on("error", () => {}).end(input);
     });

@@ -2,21 +2,23 @@ import os from "node:os";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { messageOf, UserError } from "../core/errors.js";
-import { pause } from "../core/parallel.js";
+import { onAbort, pause, unlessAborted } from "../core/parallel.js";
 import type { Redactor } from "../core/redact.js";
 import type { Outcome } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
 import type { Batch, Executor } from "./batch.js";
 import { Board, KEPT_SECONDS, PREFIX, queueNameOf, type Ticket } from "./board.js";
 import { digestOf } from "./digest.js";
-import { connectRedis } from "./redis.js";
+import { connectRedis, watchForSilence } from "./redis.js";
 import type { Row } from "./rows.js";
 import { OVER_BUDGET, stopsTheBatch } from "./runner.js";
 
 const POLL_MS = 50;
 /** After this long without a result, the command looks whether anything is amiss. */
 const SILENCE_MS = 3000;
-const PATIENCE_MS = 10_000;
+const REDIS_TIMEOUT_MS = 10_000;
+/** After a signal, for telling the workers to start no more rows. */
+const STOP_TIMEOUT_MS = 3000;
 const JOBS_AT_ONCE = 500;
 
 export interface QueueSetting {
@@ -40,6 +42,8 @@ class Submission {
     private readonly redis: Redis,
     private readonly queue: Queue<Ticket>,
     private readonly board: Board,
+    /** Where Redis keeps the id of the batch. */
+    private readonly idKey: string,
     private readonly batch: Batch,
     private readonly setting: QueueSetting,
   ) {
@@ -55,7 +59,7 @@ class Submission {
       if (await this.#collect()) heardAt = performance.now();
       else await pause(POLL_MS, signal);
       if (performance.now() - heardAt < SILENCE_MS) continue;
-      await this.#mend(signal);
+      await this.#resubmit(signal);
       heardAt = performance.now();
     }
     await this.board.close();
@@ -86,15 +90,19 @@ class Submission {
     });
     const { maxCost } = this.batch;
     if (maxCost === undefined) return taken;
-    this.#spent = Math.max(this.#spent, (await this.board.standing()).spent);
+    const { spent } = await this.board.standing();
+    // The total only falls when Redis has lost writes.
+    this.#spent = spent < this.#spent ? await this.board.spend(this.#spent - spent) : spent;
     if (this.#spent >= maxCost) this.#stop ??= OVER_BUDGET;
     return taken;
   }
 
-  /** Rows go missing when Redis restarts with nothing saved, or when a worker drops one just as its batch opens again. */
-  async #mend(signal: AbortSignal): Promise<void> {
-    const isForgotten = !(await this.board.keep());
-    if (isForgotten || !(await this.board.standing()).isOpen) await this.board.open(this.batch.maxCost, this.#spent);
+  /** Rows go missing when Redis loses writes, or when a worker drops one just as its batch opens again. */
+  async #resubmit(signal: AbortSignal): Promise<void> {
+    await this.redis.set(this.idKey, this.board.batch, "EX", KEPT_SECONDS);
+    const { isOpen, maxCost } = await this.board.standing();
+    const isForgotten = !isOpen || maxCost !== this.batch.maxCost;
+    await (isForgotten ? this.board.open(this.batch.maxCost, this.#spent) : this.board.keep());
     await this.#add(isForgotten ? Infinity : JOBS_AT_ONCE, signal);
     // A hosted Redis may not list its clients.
     if (await this.queue.getWorkersCount().catch(() => 1)) return;
@@ -117,25 +125,46 @@ async function boardFor(redis: Redis, key: string, restart: boolean): Promise<Bo
   return new Board(redis, id);
 }
 
+async function submit(redis: Redis, batch: Batch, setting: QueueSetting, signal: AbortSignal): Promise<Outcome | undefined> {
+  const queue = new Queue<Ticket>(queueNameOf(setting.fingerprint), { connection: redis }).on("error", () => {});
+  const key = `${PREFIX}:out:${digestOf([os.hostname(), batch.name, setting.fingerprint])}`;
+  const board = await boardFor(redis, key, setting.restart);
+  try {
+    const stop = await new Submission(redis, queue, board, key, batch, setting).run(signal);
+    if (!signal.aborted) await Promise.all([redis.del(key), board.remove()]);
+    return stop;
+  } catch (error) {
+    // A result could not be saved. It stays in Redis for the next command, and no more rows start.
+    if (error instanceof UserError) await board.close();
+    throw error;
+  }
+}
+
 /** Has `odd worker` run the rows. It needs no key, and touches no root. */
 export function onQueue(setting: QueueSetting): Executor {
   return async (batch, signal) => {
-    const { redis, address } = await connectRedis(setting.url, { patienceMs: PATIENCE_MS, warn: setting.warn });
-    const queue = new Queue<Ticket>(queueNameOf(setting.fingerprint), { connection: redis }).on("error", () => {});
-    const key = `${PREFIX}:out:${digestOf([os.hostname(), batch.name, setting.fingerprint])}`;
+    const { redis, address } = await connectRedis(setting.url, setting.warn);
+    const timeout = new AbortController();
+    const giveUp = (): void =>
+      timeout.abort(new Error(redis.status === "ready" ? "it does not answer" : "the connection was lost"));
+    const stopWatching = watchForSilence(redis, REDIS_TIMEOUT_MS, giveUp);
+    const stopListening = onAbort(signal, () => void setTimeout(giveUp, STOP_TIMEOUT_MS).unref());
+    const save: Batch["save"] = (row, result) => {
+      // A late answer must not write to results that are closed.
+      timeout.signal.throwIfAborted();
+      batch.save(row, result);
+    };
     try {
-      const board = await boardFor(redis, key, setting.restart);
-      const stop = await new Submission(redis, queue, board, batch, setting).run(signal);
-      if (!signal.aborted) await Promise.all([redis.del(key), board.remove()]);
-      return stop;
+      return await unlessAborted(submit(redis, { ...batch, save }, setting, signal), timeout.signal);
     } catch (error) {
       if (error instanceof UserError) throw error;
-      const reason = redis.status === "ready" ? messageOf(error) : "the connection was lost";
       throw new UserError(
-        `Redis at ${address} has failed: ${reason}.`,
-        "The results so far are kept. Run the same command again.",
+        `Redis at ${address} has failed: ${messageOf(error).replace(/\.$/, "")}.`,
+        "The results so far are kept, and workers may still run rows. Run the same command again.",
       );
     } finally {
+      stopWatching();
+      stopListening();
       redis.disconnect();
     }
   };

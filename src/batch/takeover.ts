@@ -4,9 +4,10 @@ import path from "node:path";
 import { type AgentDefinition, familyOf, hooksOf } from "../config/agent-config.js";
 import { attempt } from "../core/errors.js";
 import type { JournalEvent } from "../core/events.js";
-import { newRunId } from "../journal/store.js";
+import { newRunId, type RunStore } from "../journal/store.js";
 import { KEPT_SECONDS } from "./board.js";
-import { type Runner, removeCopy } from "./runner.js";
+import { RowCopy } from "./row-copy.js";
+import { type Runner, type RunnerSetting, removeCopy } from "./runner.js";
 import type { StreamJournal } from "./stream-journal.js";
 
 const HARMLESS_TOOLS = ["read", "list", "find", "search", "fetch", "todo", "skill", "submit", "delegate"];
@@ -24,15 +25,27 @@ function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean
   );
 }
 
-/** The copy that the journal's run worked in if it is here, else a new one. If that would lack what the run did, it starts over. */
-export async function copyFor(journal: StreamJournal, agent: AgentDefinition, runner: Runner): Promise<string> {
-  const { original, copiesFolder } = runner;
+/** The copy that the journal's run worked in, if it is here, no live worker uses it, and it matches the journal. */
+async function reopenCopy(journal: StreamJournal, runner: Runner, store: RunStore): Promise<RowCopy | undefined> {
   const root = journal.past.findLast((event) => event.type === "run.started")?.launch.root;
   // Only the name is taken from Redis, so nothing there can point a worker at another folder.
   const name = path.basename(path.dirname(root ?? ""));
-  if (name.startsWith(COPY_PREFIX) && original?.isCopiedTo(path.join(copiesFolder, name))) return path.join(copiesFolder, name);
-  if (original && hasTouchedRoot(agent, journal.past)) await journal.startOver();
-  return path.join(copiesFolder, COPY_PREFIX + newRunId());
+  const folder = path.join(runner.copiesFolder, name);
+  const lock = name.startsWith(COPY_PREFIX) ? attempt(() => store.lock(name)) : undefined;
+  if (!lock) return undefined;
+  const copy = new RowCopy(folder, lock);
+  if (runner.original?.isCopiedTo(folder) && copy.matches(journal)) return copy;
+  await copy.remove().finally(() => copy.release());
+  return undefined;
+}
+
+/** The row's earlier copy, or else a new one. If a new one would lack what the run did, the journal starts over. */
+export async function openCopy(journal: StreamJournal, runner: Runner, { agent, host }: RunnerSetting): Promise<RowCopy> {
+  const earlier = await reopenCopy(journal, runner, host.store);
+  if (earlier) return earlier;
+  if (hasTouchedRoot(agent, journal.past)) await journal.startOver();
+  const name = COPY_PREFIX + newRunId();
+  return new RowCopy(path.join(runner.copiesFolder, name), host.store.claim(name));
 }
 
 /** A copy stays behind when its row goes on elsewhere. It is of no use once its journal has expired. */

@@ -6,7 +6,7 @@ import { type Row, readRows } from "../batch/rows.js";
 import { type AgentDefinition, familyOf } from "../config/agent-config.js";
 import { loadAgent } from "../config/load.js";
 import { Variables } from "../config/variables.js";
-import { UserError } from "../core/errors.js";
+import { messageOf, UserError } from "../core/errors.js";
 import { oneLine } from "../core/plain-text.js";
 import type { Outcome } from "../core/result.js";
 import { count, listOf } from "../core/words.js";
@@ -58,28 +58,41 @@ async function seeThrough(
 
   const interrupts = new Interrupts();
   const view = new ProgressView(display.surface, stderr.paint, chosen.length, chosen.length - left.length);
+  let hasRun = false;
   const save: Parameters<Executor>[0]["save"] = (row, result) => {
+    hasRun = true;
     results.add(row, result);
     view.add(row.number, result);
   };
   if (!args.has("quiet")) view.start(display.isLive);
   let stop: Outcome | undefined;
+  let failure: unknown;
   try {
     if (left.length)
       stop = await execute({ name: results.name, rows: left, maxCost, save }, interrupts.signal).finally(() => view.stop());
   } catch (error) {
-    if (view.tally.done + view.tally.failed === view.tally.doneBefore) throw error;
+    if (!hasRun && !interrupts.exitCode) throw error;
+    failure = error;
     reportError(error);
   }
   view.stop();
 
   const out = args.text("out");
-  const setAside = results.sort(rows);
-  if (setAside) note(`${count(setAside, "result")} of rows that are no longer in the file went to ${out}.earlier.`);
+  let isSorted = false;
+  try {
+    const setAside = results.sort(rows);
+    isSorted = true;
+    if (setAside) note(`${count(setAside, "result")} of rows that are no longer in the file went to ${out}.earlier.`);
+  } catch (error) {
+    if (!left.length) throw error;
+    if (messageOf(error) !== messageOf(failure)) reportError(error);
+  }
   if (!args.has("quiet")) stderr.lines([`${view.summary} · ${out}`]);
-  if (view.tally.done === chosen.length) return EXIT.done;
+  const isDone = view.tally.done === chosen.length;
+  if (isDone && isSorted) return EXIT.done;
   if (stop) stderr.lines(outcomeErrorLines(stop, stderr.paint));
-  note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to do the rows that are not done.`);
+  const purpose = isDone ? "put the results in order" : "do the rows that are not done";
+  note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
   return interrupts.exitCode ?? (stop?.status === "limit" ? EXIT.limit : EXIT.failed);
 }
 

@@ -9,6 +9,7 @@ import { concurrencyOf, unattended } from "./batch-flags.js";
 import type { Arguments } from "./command-line.js";
 import { EXIT, stderr } from "./console.js";
 import { Interrupts } from "./interrupts.js";
+import { reportError } from "./report-error.js";
 
 function resultLine(result: RowResult): string {
   const { paint } = stderr;
@@ -27,6 +28,7 @@ export async function workerCommand(args: Arguments): Promise<number> {
   const agent = await loadAgent(args.words[0] ?? "", host);
   const tell = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
   const interrupts = new Interrupts();
+  let hasRun = false;
   const refusal = await work(
     {
       agent,
@@ -37,10 +39,16 @@ export async function workerCommand(args: Arguments): Promise<number> {
       warn: warnerOn({ print: stderr.lines }, stderr.paint),
       onReady: (address, fingerprint) =>
         tell(`Waiting at ${address} for rows of ${oneLine(agent.config.name)} (${fingerprint}), ${concurrency} at a time.`),
-      onResult: (result) => tell(resultLine(result)),
+      onResult: (result) => {
+        hasRun = true;
+        tell(resultLine(result));
+      },
     },
     interrupts.signal,
-  );
+  ).catch((error) => {
+    if (!hasRun && !interrupts.exitCode) throw error;
+    reportError(error);
+  });
   if (refusal) stderr.lines(outcomeErrorLines(refusal, stderr.paint));
   return interrupts.exitCode ?? EXIT.failed;
 }
