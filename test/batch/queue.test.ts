@@ -1,30 +1,29 @@
 import net from "node:net";
-import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { StreamJournal, TakenOver } from "../../src/batch/stream-journal.js";
-import { BatchProject, DOLLAR, freePort, HANGS, jsonl, PRICED, startRedis, taskOf, tasks, until } from "../support/batch.js";
+import {
+  BatchProject,
+  DOLLAR,
+  freePort,
+  HANGS,
+  jsonl,
+  PRICED,
+  setUpQueue,
+  startRedis,
+  taskOf,
+  tasks,
+  until,
+} from "../support/batch.js";
 import { call, listen } from "../support/model.js";
 import { has } from "../support/needs.js";
 import { KEY } from "../support/project.js";
-
-async function setUp(rows, script, agent = { tools: [] }) {
-  const project = new BatchProject({ "rows.jsonl": rows });
-  const { requests } = await project.agent(script, agent, { provider: { api_key_env: "OPENAI_API_KEY" } });
-  const server = await startRedis(project.folder);
-  const redis = new Redis(server.url).on("error", () => {});
-  onTestFinished(() => redis.disconnect());
-  const worker = (home, ...flags) =>
-    project.start(["worker", "agents/agent.yaml", "--redis", server.url, ...flags], { env: { ODD_HOME: project.path(home) } });
-  const submit = (...flags) => project.startBatch(["--redis", server.url, ...flags], { env: { OPENAI_API_KEY: "" } });
-  return { project, requests, server, redis, worker, submit };
-}
 
 describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   test("a dead worker's row goes on from its journal if it has not written, else from the start", async () => {
     let isStuck = true;
     const first = { look: call("list"), write: call("shell", { command: "echo once >> log" }) };
     const script = (request) => (!request.results.length ? first[taskOf(request)] : isStuck ? HANGS : "ok");
-    const { project, requests, worker, submit } = await setUp(jsonl([{ task: "look" }, { task: "write" }]), script, {});
+    const { project, requests, worker, submit } = await setUpQueue(jsonl([{ task: "look" }, { task: "write" }]), script, {});
     const [batch, dying] = [submit(), worker("one")];
     await until(() => requests.length === 4);
     dying.child.kill("SIGKILL");
@@ -38,7 +37,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
 
   test("SIGTERM hands a row back, and it goes on in its copy; no key is in Redis", async () => {
     const script = [call("shell", { command: "cat key >> log" }), HANGS, `It is ${KEY}`];
-    const { project, requests, redis, worker, submit } = await setUp(tasks(1), script, {});
+    const { project, requests, redis, worker, submit } = await setUpQueue(tasks(1), script, {});
     project.write({ "root/key": `${KEY}\n` });
     const monitor = await redis.monitor();
     onTestFinished(() => monitor.disconnect());
@@ -58,7 +57,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
 
   test("rows wait for an identical agent, outlive their command, and run again only if they failed", async () => {
     const script = (request, index) => (index === 0 ? { status: 400 } : taskOf(request));
-    const { project, requests, worker, submit } = await setUp(tasks(3), script);
+    const { project, requests, worker, submit } = await setUpQueue(tasks(3), script);
     worker("other", "--model", "another");
     const killed = submit();
     await until(() => killed.output.stderr.includes("No worker has this agent"));
@@ -73,7 +72,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   });
 
   test("--max-cost holds on the workers, and a refused key stops the batch and its worker", async () => {
-    const { project, requests, worker, submit } = await setUp(
+    const { project, requests, worker, submit } = await setUpQueue(
       tasks(20),
       (_, index) => (index < 3 ? DOLLAR : { status: 401 }),
       PRICED,
@@ -85,7 +84,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   });
 
   test("a row that kills its workers fails, and a 429 pauses the whole queue", async () => {
-    const { project, requests, redis, worker, submit } = await setUp(tasks(2), [
+    const { project, requests, redis, worker, submit } = await setUpQueue(tasks(2), [
       { status: 429, headers: { "retry-after": "600" } },
     ]);
     submit();
@@ -99,7 +98,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   });
 
   test("a Redis that comes back empty is filled again", async () => {
-    const { project, server, redis, worker, submit } = await setUp(tasks(3), taskOf);
+    const { project, server, redis, worker, submit } = await setUpQueue(tasks(3), taskOf);
     const batch = submit();
     await until(async () => (await redis.keys("bull:*:wait")).length);
     await server.stop();
@@ -110,7 +109,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   });
 
   test("of two workers with one journal, the one that falls behind can write nothing more", async () => {
-    const { redis } = await setUp("", []);
+    const { redis } = await setUpQueue("", []);
     const warning = (message) => ({ type: "warning", message, thread: "main", at: 0 });
     const stale = await StreamJournal.open(redis, "run");
     await stale.append(warning("first"));

@@ -1,6 +1,7 @@
 // A project with rows, and a Redis of its own.
 import { spawn } from "node:child_process";
 import net from "node:net";
+import { Redis } from "ioredis";
 import { onTestFinished, vi } from "vitest";
 import { Project } from "./project.js";
 
@@ -44,5 +45,18 @@ export async function startRedis(folder, { port, flags = [] } = {}) {
   let log = "";
   server.stdout.on("data", (text) => (log += text));
   await until(() => log.includes("Ready to accept"));
-  return { port, url: `redis://127.0.0.1:${port}`, stop };
+  return { port, url: `redis://127.0.0.1:${port}`, child: server, stop };
+}
+
+/** A project with an agent and a Redis, and functions that start a worker and a batch. */
+export async function setUpQueue(rows, script, agent = { tools: [] }) {
+  const project = new BatchProject({ "rows.jsonl": rows });
+  const { requests } = await project.agent(script, agent, { provider: { api_key_env: "OPENAI_API_KEY" } });
+  const server = await startRedis(project.folder);
+  const redis = new Redis(server.url).on("error", () => {});
+  onTestFinished(() => redis.disconnect());
+  const worker = (home, ...flags) =>
+    project.start(["worker", "agents/agent.yaml", "--redis", server.url, ...flags], { env: { ODD_HOME: project.path(home) } });
+  const submit = (...flags) => project.startBatch(["--redis", server.url, ...flags], { env: { OPENAI_API_KEY: "" } });
+  return { project, requests, server, redis, worker, submit };
 }

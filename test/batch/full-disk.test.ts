@@ -1,0 +1,52 @@
+import { execFile } from "node:child_process";
+import { describe, expect, test } from "vitest";
+import { BatchProject, setUpQueue, tasks } from "../support/batch.js";
+import { call } from "../support/model.js";
+import { has } from "../support/needs.js";
+import { ODD } from "../support/project.js";
+
+/** Runs a script in which `folder` is a disk of that size, and `odd` is the built command. */
+function runWithDisk(project, folder, kilobytes, script) {
+  project.sh(`mkdir -p ${folder}`);
+  const mounts = ["--dev-bind", "/", "/", "--size", `${kilobytes * 1024}`, "--tmpfs", project.path(folder)];
+  const shell = ["sh", "-c", `odd() { "$NODE" "$ODD" "$@"; }; ${script}`];
+  const options = { cwd: project.folder, env: project.env({ NODE: process.execPath, ODD }) };
+  return new Promise((resolve) => {
+    const args = ["--unshare-pid", "--die-with-parent", ...mounts, "--proc", "/proc", ...shell];
+    execFile("bwrap", args, options, (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }));
+  });
+}
+
+const BATCH = "odd batch agents/agent.yaml rows.jsonl --concurrency 1";
+const FILL = call("shell", { command: "head -c 1000000 /dev/zero > large" });
+const statuses = (project) => project.results().map(({ status }) => status);
+
+describe.skipIf(!has.bubblewrap)("on a full disk", { timeout: 60_000 }, () => {
+  test.each([
+    ["a journal", { tools: [] }, ["ok", "x".repeat(500_000)]],
+    ["a copy", {}, ["ok", FILL, "ok"]],
+  ])("%s stops the batch, which continues later", async (_name, agent, replies) => {
+    const project = new BatchProject({ "rows.jsonl": tasks(4) });
+    await project.agent((_, index) => replies[index] ?? "ok", agent);
+    const { code, stderr } = await runWithDisk(project, "state", 256, `${BATCH} --out out.jsonl`);
+    expect([code, statuses(project), stderr]).toEqual([1, ["done", "failed"], expect.stringContaining("the disk is full")]);
+    expect((await project.batch()).code).toBe(0);
+  });
+
+  test("results that do not fit end the batch with 1, and it continues when there is room", async () => {
+    const project = new BatchProject({ "rows.jsonl": tasks(12) });
+    const { requests } = await project.agent(() => "x".repeat(2000), { tools: [] });
+    const script = `head -c 65536 /dev/zero > out/fill; ${BATCH} --out out/r.jsonl; echo $?; tail -c 2 out/r.jsonl
+      rm out/fill; ${BATCH} --out out/r.jsonl; echo $?; wc -l < out/r.jsonl`;
+    const { stdout, stderr } = await runWithDisk(project, "out", 80, script);
+    expect([stdout, stderr.match(/the disk is full/g).length, requests.length]).toEqual(["1\n}\n0\n12\n", 1, 13]);
+  });
+
+  test.skipIf(!has.redis)("a worker stops the batch and exits with 1", async () => {
+    const { project, server, submit } = await setUpQueue(tasks(4), ["ok", FILL, "ok"], {});
+    const batch = submit();
+    const worker = await runWithDisk(project, "state", 256, `odd worker agents/agent.yaml --redis ${server.url} --concurrency 1`);
+    expect([worker.code, (await batch.done).code, statuses(project)]).toEqual([1, 1, ["done", "failed"]]);
+    expect(worker.stderr).toContain("the disk is full");
+  });
+});
