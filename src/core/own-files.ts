@@ -29,7 +29,7 @@ export function locateOwnProgram(file: string): string {
   if (known && fs.existsSync(known)) return known;
   try {
     fs.mkdirSync(programsFolder, { recursive: true, mode: 0o700 });
-    const folder = fs.realpathSync.native(fs.mkdtempSync(path.join(programsFolder, `${process.pid}-`)));
+    const folder = fs.realpathSync.native(fs.mkdtempSync(path.join(programsFolder, `program-${process.pid}-`)));
     process.once("exit", () => fs.rmSync(folder, { recursive: true, force: true }));
     const copy = path.join(folder, path.basename(file));
     fs.writeFileSync(copy, content, { mode: 0o500, flag: "wx" });

@@ -11,17 +11,20 @@ import type { Tool, ToolContext } from "../core/tool.js";
 import type { Agent } from "../loop/agent.js";
 import { drive } from "../loop/drive.js";
 import { Permissions, type RuleSet, ruleSetOf } from "../policy/permissions.js";
+import { guardInstallation } from "../sandbox/installation.js";
+import { realPaths } from "../sandbox/policy.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { bind, type Toolbox } from "../tools/builtin.js";
 import { ToolRegistry } from "../tools/registry.js";
 import { readOutput } from "../tools/submit.js";
 import { builtinsOf, otherToolsOf, systemPromptOf } from "./briefing.js";
 import type { Host } from "./host.js";
+import { OutsideCode } from "./outside-code.js";
 import { callTool, type Pipeline } from "./pipeline.js";
 import { inputsOf, type Models, type Plan } from "./plan.js";
-import { folderOf, Sandboxes } from "./sandboxes.js";
+import { folderOf, listWritable, Sandboxes } from "./sandboxes.js";
 import { runChecks } from "./scripts.js";
-import { Servers } from "./servers.js";
+import { listOutsideServers, Servers } from "./servers.js";
 
 const CLOSED = new Error("The run has ended.");
 
@@ -41,6 +44,8 @@ export class Crew {
   readonly inputs: Map<AgentDefinition, Record<string, InputValue>>;
   readonly sandboxes: Sandboxes;
   readonly #servers: Servers;
+  readonly #outsideCode: OutsideCode;
+  readonly #restoreInstallation: () => string[];
   readonly #permissions: Permissions;
   readonly #closing = new AbortController();
   readonly #atWork = new Map<string, { thread: Thread; controller: AbortController }>();
@@ -51,12 +56,25 @@ export class Crew {
     private readonly host: Host,
   ) {
     this.inputs = inputsOf(plan, launch.inputs, host);
-    this.sandboxes = new Sandboxes(plan.top, launch, plan.variables, host);
-    this.#servers = new Servers(plan.variables, plan.redactor, this.sandboxes.outside, this.#closing.signal);
+    const writable = listWritable(plan.top, launch);
+    const commands = host.standIn
+      ? []
+      : [...this.inputs].flatMap(([agent, inputs]) => listOutsideServers(agent, plan.variables, inputs));
+    this.#outsideCode = new OutsideCode(commands, host.env, writable);
+    // Each supervisor is started with this Node, which may lie in the root.
+    this.sandboxes = new Sandboxes(plan.top, launch, plan.variables, host, [...this.#outsideCode.files, process.execPath]);
+    this.#servers = new Servers(plan.variables, plan.redactor, this.sandboxes.outside, this.#outsideCode, this.#closing.signal);
     const { approve } = host;
     this.#permissions = new Permissions(
       typeof approve === "function" ? (question, signal) => approve(plan.redactor.event(question), signal) : approve,
     );
+    const named = realPaths(plan.top.config.sandbox.write);
+    this.#restoreInstallation = guardInstallation({
+      root: this.sandboxes.root,
+      writable,
+      named,
+      programsFolder: host.store.claimsFolder,
+    });
   }
 
   /** Turns a definition into an agent that the loop can drive. The sandbox, the servers and the SDK start side by side. */
@@ -101,7 +119,7 @@ export class Crew {
       tools: registry.list().map(({ name, description, parameters }) => ({ name, description, parameters })),
       rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
       models,
-      warnings: [...sandboxWarnings, ...served.warnings],
+      warnings: [...sandboxWarnings, ...served.warnings, ...(depth ? [] : this.#outsideCode.warnings)],
       effectOf: (name) => registry.get(name)?.effect ?? "write",
       callTool: (call, site) => callTool(call, site, pipeline),
       runChecks: (thread, signal) => runChecks(config.checks, toolbox, thread, signal),
@@ -135,10 +153,13 @@ export class Crew {
     }
   }
 
-  async close(): Promise<void> {
+  /** Ends every process, then puts back odd's installation. Gives warnings. */
+  async close(): Promise<string[]> {
     this.#closing.abort(CLOSED);
-    await this.#servers.close();
-    await this.sandboxes.close();
+    const [closed] = await Promise.allSettled([this.#servers.close().finally(() => this.sandboxes.close())]);
+    const warnings = this.#restoreInstallation();
+    if (closed.status === "rejected") throw closed.reason;
+    return warnings;
   }
 
   /** A sub-agent's thread is named after the call, so after a resume it goes on from its own events. */

@@ -1,5 +1,5 @@
 import path from "node:path";
-import { type AgentDefinition, familyOf, scriptsOf } from "../config/agent-config.js";
+import { type AgentDefinition, familyOf, hasWritingTools, scriptsOf } from "../config/agent-config.js";
 import { namedScriptsOf } from "../config/named-scripts.js";
 import type { Variables } from "../config/variables.js";
 import { UserError } from "../core/errors.js";
@@ -27,6 +27,20 @@ function definingFiles(agent: AgentDefinition): string[] {
   return [...agent.sources, ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
 }
 
+/** All that the agents of a run can write. A sub-agent has no more than its caller. */
+export function listWritable(top: AgentDefinition, launch: Launch): string[] {
+  if (!familyOf(top).some(({ config }) => hasWritingTools(config))) return [];
+  const { root, read_only, write } = top.config.sandbox;
+  return realPaths([...(read_only ? [] : [launch.root ?? root]), ...write]);
+}
+
+/** Where ODD_HOME is also the user's own folder, as the root or around an agent, only odd's folders in it can be hidden. */
+function listOwnFolders({ folder, runsFolder, claimsFolder }: Host["store"], top: AgentDefinition, root: string): string[] {
+  const real = realPath(folder) ?? folder;
+  const isShared = real === root || familyOf(top).some((agent) => isInside(folderOf(agent), real));
+  return [...(isShared ? [] : [real]), runsFolder, claimsFolder];
+}
+
 /** The sandboxes of one run: one for each different policy. */
 export class Sandboxes {
   readonly root: string;
@@ -38,15 +52,17 @@ export class Sandboxes {
     private readonly launch: Launch,
     private readonly variables: Variables,
     private readonly host: Host,
+    /** The files that odd may run outside the sandbox. */
+    outsideFiles: readonly string[] = [],
   ) {
     const { store } = host;
     this.root = realRoot(launch.root ?? top.config.sandbox.root);
-    const defining = familyOf(top).flatMap(definingFiles);
+    const defining = [...familyOf(top).flatMap(definingFiles), ...outsideFiles];
     this.#shared = {
       root: this.root,
       guarded: realPaths(defining),
       guardedLinks: linksOnTheWay(defining),
-      concealed: realPaths([store.runsFolder, store.claimsFolder, ...(variables.file ? [variables.file] : [])]),
+      concealed: realPaths([...listOwnFolders(store, top, this.root), ...(variables.file ? [variables.file] : [])]),
     };
   }
 

@@ -10,6 +10,7 @@ import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Listing } from "../tools/mcp/listing.js";
 import type { McpServer, ServerSetting } from "../tools/mcp/server.js";
 import { isOffered, mcpTool, nameTools } from "../tools/mcp/tools.js";
+import { describeServer, type OutsideCode, type OutsideCommand } from "./outside-code.js";
 
 interface Started extends Listing {
   server: McpServer;
@@ -27,6 +28,16 @@ export function serversOf(
   return fillVariables({ mcp: agent.config.mcp }, variables, inputs).mcp;
 }
 
+/** The agent's servers that odd starts outside the sandbox. */
+export function listOutsideServers(
+  agent: AgentDefinition,
+  variables: Variables,
+  inputs: Record<string, InputValue>,
+): OutsideCommand[] {
+  const servers = Object.entries(serversOf(agent, variables, inputs));
+  return servers.flatMap(([name, config]) => (config.url || config.isolated ? [] : describeServer(agent, name, config)));
+}
+
 /** The MCP servers of one run. Each starts once, however often its agent is called on. */
 export class Servers {
   readonly #started = new Map<Sandbox | undefined, Map<string, Promise<Started>>>();
@@ -36,6 +47,7 @@ export class Servers {
     private readonly variables: Variables,
     private readonly redactor: Redactor,
     private readonly outside: () => Sandbox,
+    private readonly outsideCode: OutsideCode,
     /** Ends the wait for a server that is starting. */
     private readonly signal: AbortSignal,
   ) {}
@@ -98,9 +110,10 @@ export class Servers {
       throw new UserError(`mcp.${name}.url is not an address.`, "Give one such as https://example.com/mcp.");
     }
     if (url) return { url: new URL(url), headers, env: this.variables.env };
+    const allowed = place ? env : this.outsideCode.admit(describeServer(agent, name, config));
     return {
       sandbox: place ?? this.outside(),
-      command: { run: [command, ...args], env, cwd: realPath(agent.mcpFolders[name] ?? "") },
+      command: { run: [command, ...args], env: allowed, cwd: realPath(agent.mcpFolders[name] ?? "") },
     };
   }
 }

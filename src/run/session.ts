@@ -133,11 +133,13 @@ export class Session {
 
   /** Ends every process, then the journal. */
   async close(): Promise<RunResult> {
-    await this.crew.close();
+    const warnings = await this.crew.close();
     if (this.#hasStarted) {
-      const end = (): Promise<Outcome> =>
-        this.#thread.record({ type: "run.ended", result: this.result }).then(() => this.#outcome);
-      this.#outcome = await this.#recording(end);
+      this.#outcome = await this.#recording(async () => {
+        for (const warning of warnings) await this.#thread.warn(warning);
+        await this.#thread.record({ type: "run.ended", result: this.result });
+        return this.#outcome;
+      });
     }
     await this.ledger.journal.close();
     return this.plan.redactor.value(this.result);

@@ -1,7 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { attempt } from "../core/errors.js";
-import { isInside, isInsideAny, packageFile } from "../core/paths.js";
+import { locateSupervisor } from "../core/own-files.js";
+import { isInside, isInsideAny } from "../core/paths.js";
 import { statOf } from "./hidden.js";
 import type { Jail, JailSetting } from "./jail.js";
 import { type Layout, systemSecrets } from "./layout.js";
@@ -85,7 +86,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ["--bind", scratch.home, paths.home],
       ["--bind", scratch.io, paths.io],
       ["--ro-bind", scratch.gitIgnore, paths.gitIgnore],
-      ["--ro-bind", packageFile("dist/supervisor.cjs"), paths.supervisor],
+      ["--ro-bind", locateSupervisor(), paths.supervisor],
       ...(Array.isArray(policy.network) ? [["--ro-bind", scratch.proxySocket, paths.proxySocket]] : []),
       ...tools.map((file) => ["--ro-bind-try", file, file]),
       ...[...new Map(outermost)].map(([written, real]) => ["--symlink", real, written]),

@@ -11,7 +11,6 @@ import { hintsFor } from "./hints.js";
 import type { Jail, JailSetting } from "./jail.js";
 import { type Layout, layoutOf, writableTrees } from "./layout.js";
 import { Placeholders } from "./placeholders.js";
-import { writableOf } from "./policy.js";
 import { findProgram } from "./programs.js";
 import { READY, type SupervisorSettings } from "./protocol.js";
 import type { HostProxy } from "./proxy.js";
@@ -22,10 +21,10 @@ import { bubblewrapMissing, jailFailed, unsupportedSystem } from "./unavailable.
 /** Tries a write that must fail, says that it is in, and becomes the supervisor. */
 const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
 
-function jailFor(setting: JailSetting): Jail {
+function jailFor(setting: JailSetting, untrusted: readonly string[]): Jail {
   if (process.platform === "darwin") return seatbelt(setting);
   if (process.platform !== "linux") throw unsupportedSystem();
-  const program = findProgram("bwrap", setting.env, writableOf(setting.policy));
+  const program = findProgram("bwrap", setting.env, untrusted);
   if (!program) throw bubblewrapMissing();
   return bubblewrap(program, setting);
 }
@@ -49,7 +48,7 @@ export class Confinement {
     claimsFolder: string,
   ) {
     const { policy, scratch } = setting;
-    this.#jail = jailFor(setting);
+    this.#jail = jailFor(setting, repository.untrusted);
     const writable = writableTrees(policy, repository);
     this.#placeholders = new Placeholders(repository, writable, claimsFolder);
     this.#links = new HeldLinks([...policy.guardedLinks, ...repository.links()].filter((link) => isInsideAny(link, writable)));

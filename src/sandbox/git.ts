@@ -6,7 +6,7 @@ import { attempt } from "../core/errors.js";
 import { once } from "../core/parallel.js";
 import { linksOnTheWay } from "./held-links.js";
 import { realPath } from "./policy.js";
-import { findProgram } from "./programs.js";
+import { findProgram, trustedPath } from "./programs.js";
 
 /** A path that the user's own git would obey. Where it is missing, `blank` is a harmless content for it; a folder has none. */
 export interface GitControl {
@@ -43,7 +43,7 @@ export class Repository {
   constructor(
     private readonly root: string,
     private readonly env: Environment,
-    private readonly untrusted: readonly string[],
+    readonly untrusted: readonly string[],
   ) {}
 
   /** The folders that hold the repository. Those of a worktree or a submodule lie outside the root. */
@@ -178,7 +178,8 @@ export class Repository {
   #git(folder: string, ...args: string[]): string {
     const git = findProgram("git", this.env, this.untrusted);
     if (!git) return "";
-    const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
+    const PATH = trustedPath(this.env, this.untrusted);
+    const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
     const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
     const options = { cwd: folder, env, encoding: "utf8", maxBuffer: 2 ** 28, timeout: 30_000 } as const;
     // In a container the checkout is often another user's, and git would tell nothing of it.

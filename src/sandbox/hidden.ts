@@ -1,10 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { attempt } from "../core/errors.js";
-import { isInside } from "../core/paths.js";
 import type { Repository } from "./git.js";
 import { HideRules } from "./hide-rules.js";
-import { type Policy, realPath } from "./policy.js";
+import { isCoveredBy, type Policy, realPath } from "./policy.js";
 
 /** Each costs a `stat` before every command, so only the shallowest are watched for new hidden files. */
 const MOST_WATCHED_FOLDERS = 1000;
@@ -48,7 +47,7 @@ export class HiddenFiles {
     if (this.#identities.has(identityOf(stats))) return true;
     for (
       let folder = path.dirname(file);
-      this.rules.treeOf(folder) && folder !== path.dirname(folder);
+      this.rules.treeOf(folder) && folder !== path.dirname(folder) && isCoveredBy(file, folder, this.policy.root);
       folder = path.dirname(folder)
     ) {
       if (this.#identities.has(identityOf(statOf(folder)))) return true;
@@ -76,7 +75,9 @@ export class HiddenFiles {
     if (!this.found.size || !this.repository.folders()) return [];
     const folders = [...this.found].flatMap(([file, { isFolder }]) => (isFolder ? [file] : []));
     const tracked = [...this.repository.trackedNow()];
-    return tracked.filter((file) => this.found.has(file) || folders.some((folder) => isInside(file, folder)));
+    return tracked.filter(
+      (file) => this.found.has(file) || folders.some((folder) => isCoveredBy(file, folder, this.policy.root)),
+    );
   }
 
   #scanAll(): void {

@@ -1,9 +1,9 @@
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { isInside, isInsideAny, relativePath } from "../core/paths.js";
+import { isInside, relativePath } from "../core/paths.js";
 import { escapeRegExp } from "../core/wildcard.js";
 import type { Repository } from "./git.js";
-import { type Policy, readableOf } from "./policy.js";
+import { isConcealed, type Policy, readableOf } from "./policy.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
 
@@ -39,7 +39,7 @@ export class HideRules {
   }
 
   hidesFile(file: string): boolean {
-    if (isInsideAny(file, this.policy.concealed)) return true;
+    if (isConcealed(file, this.policy)) return true;
     const tree = this.treeOf(file);
     const name = tree === file ? path.basename(file) : tree && relativePath(tree, file);
     if (!tree || !name) return false;
@@ -51,7 +51,7 @@ export class HideRules {
 
   /** Whether all that the folder holds or will hold is hidden, as with `secrets/` and `secrets/**`. */
   hidesFolder(folder: string): boolean {
-    if (isInsideAny(folder, this.policy.concealed)) return true;
+    if (isConcealed(folder, this.policy)) return true;
     const tree = this.#clues?.test(folder) ? this.treeOf(folder) : undefined;
     if (!tree || tree === folder) return false;
     const name = relativePath(tree, folder);

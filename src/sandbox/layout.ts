@@ -5,7 +5,7 @@ import { unique } from "../core/json.js";
 import { isInside, isInsideAny } from "../core/paths.js";
 import type { Repository } from "./git.js";
 import { type HiddenFiles, statOf } from "./hidden.js";
-import { type Policy, readableOf, realPath, realPaths, writableOf } from "./policy.js";
+import { isCoveredBy, type Policy, readableOf, realPath, realPaths, writableOf } from "./policy.js";
 
 /** Each mask is a mount, and bubblewrap takes only so many arguments. */
 const MOST_MASKS = 2000;
@@ -65,13 +65,16 @@ export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Reposi
   ];
 
   const pinned = new Set<string>();
-  for (const file of [...frozen, ...heldLinks]) {
+  // odd goes on using ODD_HOME by its path, so no other folder may take its place.
+  const ownFolders = policy.concealed.filter((file) => statOf(file)?.isDirectory());
+  for (const file of [...frozen, ...heldLinks, ...ownFolders]) {
     for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
       if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
     }
   }
   const masks = masksOf(hidden);
-  const isShown = (file: string): boolean => !masks.hiddenFolders.some((folder) => file !== folder && isInside(file, folder));
+  const isShown = (file: string): boolean =>
+    !masks.hiddenFolders.some((folder) => file !== folder && isCoveredBy(file, folder, policy.root));
   return {
     readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
     writable: writable.filter(isShown),

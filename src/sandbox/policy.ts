@@ -3,7 +3,7 @@ import { attempt } from "../core/errors.js";
 import type { Isolation } from "../core/events.js";
 import { commonNetwork, type Network } from "../core/hosts.js";
 import { unique } from "../core/json.js";
-import { isInsideAny } from "../core/paths.js";
+import { isInside, isInsideAny } from "../core/paths.js";
 
 /**
  * What an agent may touch. The guard of the file tools, the bubblewrap arguments and the Seatbelt profile
@@ -20,7 +20,7 @@ export interface Policy {
   links: [written: string, real: string][];
   /** Lists of patterns. A file is hidden if any list hides it, so a sub-agent cannot show what its caller hides. */
   hide: string[][];
-  /** Hidden whatever the patterns say: the file of variables, and odd's journals. */
+  /** Hidden whatever the patterns say: the file of variables, and ODD_HOME. */
   concealed: string[];
   /** Never written: the files that define the run. */
   guarded: string[];
@@ -53,9 +53,16 @@ export function linksAmong(paths: readonly string[]): Policy["links"] {
 export const writableOf = (policy: Policy): string[] => [...(policy.readOnly ? [] : [policy.root]), ...policy.write];
 export const readableOf = (policy: Policy): string[] => [policy.root, ...policy.read, ...policy.write];
 
+/** Whether hiding `folder` hides `file`. A root inside it, as a batch row's copy is inside ODD_HOME, stays visible. */
+export const isCoveredBy = (file: string, folder: string, root: string): boolean =>
+  isInside(file, folder) && !(isInside(file, root) && isInside(root, folder));
+
+export const isConcealed = (file: string, { concealed, root }: Policy): boolean =>
+  concealed.some((folder) => isCoveredBy(file, folder, root));
+
 /** For the model, which knows the file as `name`. */
-export function whyHidden(name: string, file: string, { concealed }: Policy): string {
-  return isInsideAny(file, concealed)
+export function whyHidden(name: string, file: string, policy: Policy): string {
+  return isConcealed(file, policy)
     ? `${name} is hidden, whatever sandbox.hide says: odd keeps its variables or its journals there.`
     : `${name} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`;
 }

@@ -1,13 +1,13 @@
 import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
+import { locateSupervisor } from "../core/own-files.js";
 import { once } from "../core/parallel.js";
-import { packageFile } from "../core/paths.js";
 import { listOf } from "../core/words.js";
 import { Confinement } from "./confinement.js";
 import { Repository } from "./git.js";
 import { HiddenFiles } from "./hidden.js";
 import { type Policy, writableOf } from "./policy.js";
-import { cleanEnvironment, findProgram, UNATTENDED } from "./programs.js";
+import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
 import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./protocol.js";
 import { Scratch } from "./scratch.js";
 import { type Channel, Supervised } from "./supervised.js";
@@ -49,7 +49,7 @@ export class Sandbox {
     ...this.#confinement?.env,
     ...this.policy.env,
   }));
-  readonly #bash = once(() => findProgram("bash", this.machine.env, writableOf(this.policy)));
+  readonly #bash = once(() => findProgram("bash", this.machine.env, this.#repository.untrusted));
   #scratch?: Scratch;
   #confinement?: Confinement;
   #supervised?: Supervised;
@@ -174,9 +174,8 @@ export class Sandbox {
 
   #startUnconfined(): Supervised {
     this.#scratch ??= new Scratch(this.machine.env);
-    return new Supervised(
-      [process.execPath, packageFile("dist/supervisor.cjs"), JSON.stringify({ io: this.#scratch.io })],
-      this.machine.env,
-    );
+    return new Supervised([process.execPath, locateSupervisor(), JSON.stringify({ io: this.#scratch.io })], {
+      PATH: trustedPath(this.machine.env, this.#repository.untrusted),
+    });
   }
 }

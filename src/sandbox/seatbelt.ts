@@ -1,4 +1,5 @@
-import { isInsideAny, packageFile } from "../core/paths.js";
+import { locateSupervisor } from "../core/own-files.js";
+import { isInside, isInsideAny } from "../core/paths.js";
 import type { Jail, JailSetting } from "./jail.js";
 import type { Layout } from "./layout.js";
 import { realPaths } from "./policy.js";
@@ -35,20 +36,33 @@ export function seatbeltProfile(layout: Layout, system: string[], { policy, scra
           '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
         ]
       : ['(allow network-bind network-inbound (local ip "localhost:*"))', '(allow network-outbound (remote ip "localhost:*"))'];
+  const supervisor = locateSupervisor();
+  const hidden = [...layout.hiddenFiles, ...layout.hiddenFolders, ...policy.concealed];
+  const aroundRoot = hidden.filter((folder) => isInside(policy.root, folder));
+  const inRoot = (trees: string[]): string[] => (aroundRoot.length ? trees.filter((tree) => isInside(tree, policy.root)) : []);
   return [
     "(version 1)",
     "(deny default)",
     "(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm system-socket)",
     "(allow signal process-info* (target same-sandbox))",
     ...rule("allow mach-lookup", "global-name", [...SERVICES, ...(policy.network ? NETWORK_SERVICES : [])]),
-    ...rule("allow file-read*", "literal", ["/", scratch.gitIgnore, packageFile("dist/supervisor.cjs")]),
+    ...rule("allow file-read*", "literal", ["/", scratch.gitIgnore, supervisor]),
     ...rule("allow file-read*", "subpath", [...system, ...layout.readable]),
     ...rule("allow file-read* file-write*", "subpath", [...own, ...layout.writable, "/dev/fd"]),
     ...rule("allow file-write-data", "literal", ["/dev/null", "/dev/zero", "/dev/stdout", "/dev/stderr"]),
     ...network,
     ...rule("allow network*", "subpath", [...own, scratch.proxySocket]),
+    // The last rule that matches decides, so a root inside ODD_HOME is allowed again.
+    ...rule("deny file-read-data file-write*", "subpath", aroundRoot),
+    ...rule("allow file-read-data", "subpath", inRoot([policy.root])),
+    ...rule("allow file-write*", "subpath", inRoot(layout.writable)),
     ...rule("deny file-write*", "subpath", layout.frozen),
-    ...rule("deny file-read-data file-write*", "subpath", [...layout.hiddenFiles, ...layout.hiddenFolders, ...policy.concealed]),
+    ...rule(
+      "deny file-read-data file-write*",
+      "subpath",
+      hidden.filter((file) => !aroundRoot.includes(file)),
+    ),
+    ...rule("allow file-read-data", "literal", isInsideAny(supervisor, hidden) ? [supervisor] : []),
     // Rules go by path here, so a renamed folder would take a hidden file out from under its rule.
     ...rule("deny file-write-unlink", "literal", [...layout.pinned, ...foldersAbove(layout)]),
   ].join("\n");
@@ -69,7 +83,7 @@ export function seatbelt(setting: JailSetting): Jail {
   ];
   const { tmp, io, gitIgnore, proxySocket } = scratch;
   return {
-    paths: { home: scratch.home, tmp, io, gitIgnore, proxySocket, supervisor: packageFile("dist/supervisor.cjs") },
+    paths: { home: scratch.home, tmp, io, gitIgnore, proxySocket, supervisor: locateSupervisor() },
     system,
     hasOwnLoopback: false,
     prefix: (layout) => [SANDBOX_EXEC, "-p", seatbeltProfile(layout, system, setting)],

@@ -1,0 +1,74 @@
+// odd may be installed where an agent can write. A read-only mount would break `npm ci`, so its files are saved and put back.
+import path from "node:path";
+import { unique } from "../core/json.js";
+import { loaderState, usePrivateCopy } from "../core/own-files.js";
+import { once } from "../core/parallel.js";
+import { isInside, isInsideAny, packageFile, relativePath } from "../core/paths.js";
+import { listOf } from "../core/words.js";
+import { linksOnTheWay } from "./held-links.js";
+import { realPaths } from "./policy.js";
+import { findRipgrep } from "./ripgrep-package.js";
+import { type Restored, SavedFiles } from "./saved-files.js";
+import { resolveLinks } from "./workspace.js";
+
+export interface Exposure {
+  root: string;
+  /** All that the agent can write. */
+  writable: string[];
+  /** `sandbox.write`: changes there are wanted, and stay. */
+  named: string[];
+  /** A hidden folder for the programs of the private copy. */
+  programsFolder: string;
+}
+
+/** The runs of this process that can write the installation. It is put back when the last of them stops. */
+let shared: { saved: SavedFiles; exposures: Exposure[]; running: number } | undefined;
+
+/** All that the next start of odd loads or runs, and the places where a new file would be used instead. */
+function listInstallation(): string[] {
+  const folder = path.resolve(packageFile("."));
+  const modules = /^.*?[\\/]node_modules(?=[\\/])/.exec(folder)?.[0];
+  // In a clone, the rest of the folder is source, which the agent is there to change.
+  const own = modules
+    ? [folder, path.join(modules, "odd-agent"), ...["odd", "node"].map((name) => path.join(modules, ".bin", name))]
+    : [path.join(folder, "dist")];
+  const places = [...own, ...findRipgrep().places].map((file) =>
+    path.join(resolveLinks(path.dirname(file)), path.basename(file)),
+  );
+  const code = realPaths([own[0] ?? folder, ...findRipgrep().places]);
+  return unique([...linksOnTheWay([...own, ...findRipgrep().places]), ...code, ...places]);
+}
+
+function describe({ changed, failed }: Restored, root: string): string[] {
+  const outermost = changed.filter((file) => !changed.includes(path.dirname(file)));
+  const names = outermost.slice(0, 3).map((file) => (isInside(file, root) ? relativePath(root, file) : file));
+  const some = listOf(outermost.length > 3 ? [...names, `${outermost.length - 3} more`] : names, "and");
+  const warnings = [];
+  if (changed.length)
+    warnings.push(
+      `odd's own installation changed during the run, so odd put back ${some}. To keep such changes, name the path in sandbox.write.`,
+    );
+  if (failed.length)
+    warnings.push(`Cannot put back ${failed[0]} in odd's own installation. Reinstall odd before you run it again.`);
+  return warnings;
+}
+
+/** Call it before the agent's first step. Gives the function to call once its processes have ended, which gives warnings. */
+export function guardInstallation(exposure: Exposure): () => string[] {
+  const paths = exposure.writable.length ? listInstallation() : [];
+  const isExposed = (file: string): boolean => exposure.writable.some((tree) => isInside(file, tree) || isInside(tree, file));
+  if (!paths.some(isExposed)) return () => [];
+
+  shared ??= { saved: new SavedFiles(paths, loaderState.cacheSuffix), exposures: [], running: 0 };
+  const guard = shared;
+  usePrivateCopy(guard.saved.contents(), exposure.programsFolder);
+  guard.exposures.push(exposure);
+  guard.running++;
+  return once(() => {
+    if (--guard.running) return [];
+    shared = undefined;
+    const isWanted = (file: string): boolean =>
+      guard.exposures.some(({ writable, named }) => isInsideAny(file, writable) && !isInsideAny(file, named));
+    return describe(guard.saved.restore(isWanted), exposure.root);
+  });
+}
