@@ -91,6 +91,7 @@ await Promise.all([
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [packages] }),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
+  build({ ...COMMON_JS, entryPoints: ["src/tools/html-worker.ts"], outfile: "dist/html-worker.cjs" }),
   buildLibraryEntry(),
   writePrices(),
 ]);

@@ -1,9 +1,9 @@
 // A JSONL or CSV file as records, whichever way a program or a spreadsheet has saved it.
-import fs from "node:fs";
 import type { Options } from "csv-parse/sync";
 import { decodeText } from "../core/decode.js";
 import { attempt, codeOf, reasonOf, UserError } from "../core/errors.js";
 import { isObject, type JsonObject, parseJson } from "../core/json.js";
+import { MAX_FILE_BYTES, readFileWithin } from "../core/size-limits.js";
 import { count, quote } from "../core/words.js";
 
 /** A row that is not blank. */
@@ -134,7 +134,7 @@ export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
     throw new UserError(`${file} is a spreadsheet.`, "Save it as CSV, in UTF-8, and give that file.");
   let text: string;
   try {
-    text = decodeText(fs.readFileSync(file));
+    text = decodeText(readFileWithin(file, MAX_FILE_BYTES));
   } catch (error) {
     throw new UserError(`Cannot read the rows in ${file}: ${reasonOf(error)}.`, "Give a JSONL or CSV file.");
   }

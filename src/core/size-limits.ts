@@ -8,11 +8,15 @@ export const MAX_REPLY_EVENT_BYTES = 32 * MB;
 export const MAX_MCP_MESSAGE_BYTES = 64 * MB;
 export const MAX_SERVED_CALL_BYTES = 10 * MB;
 export const MAX_PAGE_BYTES = 10 * MB;
+/** Nested lists and quotations indent each line, so the text can be far larger than its HTML. */
+export const MAX_PAGE_TEXT_BYTES = 32 * MB;
 /** Standard input, or the file of one `--input`. */
 export const MAX_INPUT_BYTES = 32 * MB;
 export const MAX_ENV_FILE_BYTES = 10 * MB;
 /** A file that is held in memory as a whole. Node cannot make a string of 512 MB. */
 export const MAX_FILE_BYTES = 500 * MB;
+/** Redacting and recording a value are recursive. */
+export const MAX_ARGUMENT_DEPTH = 200;
 
 export class TooLargeError extends Error {
   constructor(subject: string, maxBytes: number) {

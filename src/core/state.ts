@@ -53,6 +53,8 @@ export interface RunState {
   threads: Map<string, ThreadState>;
   /** Absent until a model has answered. */
   bill?: Charge;
+  /** The model calls on the bill. */
+  modelCalls?: number;
 }
 
 export const UNKNOWN_OUTCOME =
@@ -141,6 +143,7 @@ export function apply(run: RunState, event: JournalEvent): void {
 function spend(run: RunState, thread: string, { usage, cost }: Charge): void {
   const bill = run.bill ?? { usage: NO_USAGE, cost: 0 };
   run.bill = { usage: addUsage(bill.usage, usage), cost: bill.cost === null || cost === null ? null : bill.cost + cost };
+  run.modelCalls = (run.modelCalls ?? 0) + 1;
   for (const id of lineage(thread)) {
     const { spent } = threadOf(run, id);
     spent.tokens += totalTokens(usage);

@@ -7,6 +7,10 @@ import { consult } from "./consult.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
 const SMALLEST_TRIMMED_PROMPT = 5000;
+const MANY_CALLS = 500;
+const UNLIMITED_WARNING =
+  `This run has made ${MANY_CALLS} model calls, and has no limit on tokens, cost or time. ` +
+  "Set limits.tokens, limits.cost or limits.time.";
 
 /** Gets one reply from the model, or records why there is none. */
 export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
@@ -29,6 +33,12 @@ export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Pr
   thread.unredactedCalls = callsOf(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
   if (warning) await thread.warn(warning);
+  if ((thread.log.state.modelCalls ?? 0) >= MANY_CALLS && isUnlimited(thread)) await thread.warn(UNLIMITED_WARNING);
+}
+
+/** Only the top agent's limits bound a run: `turns`, and a sub-agent's own limits, start again with each delegation. */
+function isUnlimited({ budgets: [top] }: Thread): boolean {
+  return (top?.limits.tokens ?? top?.limits.cost ?? top?.limits.timeMs) === undefined;
 }
 
 /** Whether another provider might do better. A request that is wrong in itself would be wrong there too. */
@@ -47,10 +57,13 @@ function trimWarning(model: Model, reported: number, estimate: number): string |
 /** Some servers repeat ids from turn to turn, or give none, and others refuse a history in which that happens. */
 function withFreshCallIds(reply: AssistantMessage, earlier: ReadonlySet<string>): AssistantMessage {
   const taken = new Set<string>();
+  const nextNumbers = new Map<string, number>();
   const content = reply.content.map((block) => {
     if (block.type !== "toolCall") return block;
     let { id } = block;
-    for (let n = earlier.size + 1; !id || earlier.has(id) || taken.has(id); n++) id = `${block.id || "call"}_${n}`;
+    let n = nextNumbers.get(block.id) ?? earlier.size + 1;
+    while (!id || earlier.has(id) || taken.has(id)) id = `${block.id || "call"}_${n++}`;
+    nextNumbers.set(block.id, n);
     taken.add(id);
     return { ...block, id };
   });

@@ -79,7 +79,9 @@ async function readEvents(
   reply: Draft,
 ): Promise<void> {
   // Keyed by place, since some servers change an item's id from event to event; by arrival where there is no place.
-  const items: OutputItem[] = [];
+  const items = new Map<number, OutputItem>();
+  const listItems = (): OutputItem[] => [...items].sort(([a], [b]) => a - b).flatMap(([, item]) => item ?? []);
+  let nextIndex = 0;
   for await (const event of events) {
     switch (event.type) {
       case "response.output_text.delta":
@@ -94,12 +96,13 @@ async function readEvents(
         reply.onDelta({ type: "thinking", text: "\n" });
         break;
       case "response.output_item.done":
-        items[event.output_index ?? items.length] = event.item;
+        items.set(event.output_index ?? nextIndex, event.item);
+        nextIndex = Math.max(nextIndex, (event.output_index ?? nextIndex) + 1);
         break;
       case "response.completed":
       case "response.incomplete":
       case "response.failed":
-        finish({ ...event.response, status: event.response.status ?? statusOf(event.type) }, items.filter(Boolean), reply);
+        finish({ ...event.response, status: event.response.status ?? statusOf(event.type) }, listItems(), reply);
         exchange.expectNoMore();
         break;
       case "error":

@@ -7,6 +7,7 @@ import { isObject, type JsonObject, unique } from "../core/json.js";
 import { isInside } from "../core/paths.js";
 import type { RunResult } from "../core/result.js";
 import { SUBJECTS, standsFor, toolNameOf } from "../core/rule.js";
+import { MAX_FILE_BYTES, TooLargeError } from "../core/size-limits.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../core/truncate.js";
 import { quote, suggest } from "../core/words.js";
@@ -65,6 +66,7 @@ function checkFiles(files: Expect["files"] = {}, root: string): string[] {
     const real = realPath(path.join(root, name));
     if (!real || !isInside(real, root) || !statOf(real)?.isFile())
       return [mismatch(`file ${name}`, "a regular file", "something else")];
+    if (fs.statSync(real).size > MAX_FILE_BYTES) return [new TooLargeError(`file ${name}`, MAX_FILE_BYTES).message];
     return checkText(`file ${name}`, fs.readFileSync(real, "utf8"), pattern);
   });
 }

@@ -1,4 +1,6 @@
+import type { FileHandle } from "node:fs/promises";
 import { REDACTED } from "../core/redact.js";
+import { MAX_FILE_BYTES, TooLargeError } from "../core/size-limits.js";
 import { defineBuiltin, parameters } from "./builtin.js";
 import { diffAround } from "./diff.js";
 
@@ -75,6 +77,11 @@ function whyNoMatch(content: Buffer, text: string): string {
     : "Read the file again, and copy it exactly.";
 }
 
+async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
+  if ((await file.stat()).size > MAX_FILE_BYTES) throw new TooLargeError(path, MAX_FILE_BYTES);
+  return file.readFile();
+}
+
 export const editTool = defineBuiltin<{ path: string; old_text: string; new_text: string; all?: boolean }>({
   name: "edit",
   description: "Replace exact text in a file. old_text must match once, unless all is true.",
@@ -93,7 +100,7 @@ export const editTool = defineBuiltin<{ path: string; old_text: string; new_text
   async execute({ path, old_text, new_text, all = false }, { sandbox: { workspace }, attach }) {
     workspace.writable(path);
     const file = await workspace.open(path);
-    const before = await file.readFile().finally(() => file.close());
+    const before = await readWhole(file, path).finally(() => file.close());
     const matches = countMatches(before, old_text);
     if (!matches) throw new Error(`old_text is not in ${path}. ${whyNoMatch(before, old_text)}`);
     if (matches > 1 && !all) {

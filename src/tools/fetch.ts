@@ -1,14 +1,15 @@
 import type { IncomingMessage } from "node:http";
 import { formatDuration } from "../core/duration.js";
-import { attempt } from "../core/errors.js";
+import { attempt, codeOf } from "../core/errors.js";
+import { MAX_PAGE_BYTES, readStream, TooLargeError } from "../core/size-limits.js";
 import { keepEnds, RESULT_BYTES, tailOf } from "../core/truncate.js";
 import { HostRefused, routeTo } from "../net/egress.js";
-import { describeNetworkError, readBody, send } from "../net/http.js";
+import { describeNetworkError, send } from "../net/http.js";
 import { defineBuiltin, parameters, type Toolbox } from "./builtin.js";
+import { htmlToText } from "./html.js";
 import { isBinary, toImage } from "./images.js";
 
 const MOST_REDIRECTS = 10;
-const LARGEST_BODY = 10 * 1024 * 1024;
 const HEADERS = { "user-agent": "odd-agent", accept: "text/markdown, text/html;q=0.9, */*;q=0.8", "accept-encoding": "identity" };
 
 /** Follows redirects by hand, so that each hop is held to the list of hosts. */
@@ -27,25 +28,20 @@ async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSign
 }
 
 async function bodyOf(response: IncomingMessage): Promise<Buffer> {
-  const body = await readBody(response, LARGEST_BODY);
+  const body = await readStream(response, MAX_PAGE_BYTES);
   if (response.headers["content-encoding"] !== "gzip") return body;
-  return (await import("node:zlib")).gunzipSync(body, { maxOutputLength: LARGEST_BODY });
+  try {
+    return (await import("node:zlib")).gunzipSync(body, { maxOutputLength: MAX_PAGE_BYTES });
+  } catch (error) {
+    throw codeOf(error) === "ERR_BUFFER_TOO_LARGE" ? new TooLargeError("it", MAX_PAGE_BYTES) : error;
+  }
 }
 
-async function textOf(body: Buffer, type: string): Promise<string> {
+async function textOf(body: Buffer, type: string, signal: AbortSignal): Promise<string> {
   const isHtml = /html/i.test(type);
   const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${isHtml ? body.toString("latin1", 0, 1024) : ""}`)?.[1];
   const text = (attempt(() => new TextDecoder(charset)) ?? new TextDecoder()).decode(body);
-  if (!isHtml) return text;
-  const headings = ["h1", "h2", "h3", "h4", "h5", "h6"].map((selector) => ({ selector, options: { uppercase: false } }));
-  const selectors = [
-    ...headings,
-    ...["img", "svg", "noscript"].map((selector) => ({ selector, format: "skip" })),
-    { selector: "a", options: { hideLinkHrefIfSameAsText: true } },
-    { selector: "tr", format: "block", options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
-    ...["td", "th"].map((selector) => ({ selector, format: "inlineSurround", options: { suffix: " | " } })),
-  ];
-  return (await import("html-to-text")).convert(text, { wordwrap: false, selectors, limits: { maxDepth: 200 } });
+  return isHtml ? htmlToText(text, signal) : text;
 }
 
 export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
@@ -59,8 +55,9 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
   async execute({ url, offset = 0 }, context) {
     if (!URL.canParse(url)) throw new Error(`${url} is not a URL. Give a whole one, such as https://example.com/page.`);
     const timeout = AbortSignal.timeout(context.timeoutMs);
+    const signal = AbortSignal.any([context.signal, timeout]);
     try {
-      const response = await get(url, context, AbortSignal.any([context.signal, timeout]));
+      const response = await get(url, context, signal);
       const { statusCode: status, headers } = response;
       const body = await bodyOf(response);
       const image = toImage(body);
@@ -68,7 +65,7 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
       if (image) return { status, content: `An image (${image.mimeType}).` };
       if (isBinary(body)) throw new Error(`it is binary (${headers["content-type"]}), not text`);
 
-      const whole = context.redactor.text(await textOf(body, headers["content-type"] ?? ""));
+      const whole = context.redactor.text(await textOf(body, headers["content-type"] ?? "", signal));
       const rest = tailOf(whole, Math.max(0, Buffer.byteLength(whole) - offset));
       const content = keepEnds(rest, RESULT_BYTES);
       if (content === rest) return { status, content };

@@ -6,6 +6,8 @@ import { isInside, relativePath } from "../core/paths.js";
 import { findRipgrep } from "../sandbox/ripgrep-package.js";
 import type { Workspace } from "../sandbox/workspace.js";
 
+const MAX_STDERR_LENGTH = 100_000;
+
 function isAtOrAbove(folder: string, name: string): boolean {
   return fs.existsSync(path.join(folder, name)) || (folder !== path.dirname(folder) && isAtOrAbove(path.dirname(folder), name));
 }
@@ -79,7 +81,11 @@ export async function* ripgrep(
   });
   const closed = new Promise((resolve) => child.on("close", resolve));
   let complaint = "";
-  child.on("error", (error) => (complaint ||= error.message)).stderr.on("data", (chunk: Buffer) => (complaint += chunk));
+  child
+    .on("error", (error) => (complaint ||= error.message))
+    .stderr.on("data", (chunk: Buffer) => {
+      if (complaint.length < MAX_STDERR_LENGTH) complaint += chunk;
+    });
   try {
     let rest = "";
     for await (const text of child.stdout.setEncoding("utf8")) {
