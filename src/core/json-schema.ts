@@ -1,8 +1,12 @@
+import vm from "node:vm";
 import type { ErrorObject, ValidateFunction } from "ajv";
-import { attempt } from "./errors.js";
+import { attempt, codeOf } from "./errors.js";
 import type { JsonObject } from "./json.js";
 
 const compiled = new Map<string, Promise<ValidateFunction>>();
+const VALIDATION_TIMEOUT_MS = 2000;
+/** The validators that may take far longer than linear time: a pattern can backtrack, and `uniqueItems` compares all pairs. */
+const timed = new WeakSet<ValidateFunction>();
 
 /** In Unicode mode, which AJV asks for, common patterns such as `\d\-\d` and `[\w-.]` are errors. AJV wants the `code` too. */
 const regExp = Object.assign(
@@ -17,7 +21,10 @@ async function compile(schema: JsonObject): Promise<ValidateFunction> {
   const { $schema, $async: _async, ...rest } = schema;
   const isDraft7 = /draft-0\d/.test(String($schema)) || (!$schema && /"items":\[/.test(JSON.stringify(rest)));
   const Ajv = isDraft7 ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
-  return new Ajv({ allErrors: true, strict: false, validateFormats: false, logger: false, code: { regExp } }).compile(rest);
+  const ajv = new Ajv({ allErrors: true, strict: false, validateFormats: false, logger: false, code: { regExp } });
+  const validator = ajv.compile(rest);
+  if (/"(pattern|patternProperties|uniqueItems)":/.test(JSON.stringify(rest))) timed.add(validator);
+  return validator;
 }
 
 /** Compiles a schema that is not odd's own. AJV is slow to load, so nothing does this until it must. Rejects an invalid one. */
@@ -38,6 +45,13 @@ function describe({ instancePath, keyword, params, message }: ErrorObject, whole
 
 /** What is wrong with a value, in words that a model can act on; undefined if nothing is. */
 export function violations(validator: ValidateFunction, value: unknown, whole: string): string | undefined {
-  if (validator(value)) return undefined;
+  const validate = (): boolean => validator(value);
+  try {
+    if (timed.has(validator) ? vm.runInNewContext("validate()", { validate }, { timeout: VALIDATION_TIMEOUT_MS }) : validate())
+      return undefined;
+  } catch (error) {
+    if (codeOf(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    return `${whole} could not be checked within ${VALIDATION_TIMEOUT_MS / 1000}s: the schema's pattern or uniqueItems is too slow for it`;
+  }
   return [...new Set(validator.errors?.map((error) => describe(error, whole)))].slice(0, 10).join("; ");
 }

@@ -5,6 +5,7 @@ const MB = 1024 * 1024;
 
 export const MAX_REPLY_BYTES = 128 * MB;
 export const MAX_REPLY_EVENT_BYTES = 32 * MB;
+export const MAX_CALLS_IN_REPLY = 10_000;
 export const MAX_MCP_MESSAGE_BYTES = 64 * MB;
 export const MAX_SERVED_CALL_BYTES = 10 * MB;
 export const MAX_PAGE_BYTES = 10 * MB;

@@ -8,6 +8,7 @@ import {
   type ToolResultMessage,
 } from "../core/messages.js";
 import type { CallOptions, Context } from "../core/model.js";
+import { MAX_CALLS_IN_REPLY } from "../core/size-limits.js";
 import { type Adapter, type Draft, OptionalFields, type Send } from "./adapter.js";
 import { type Endpoint, originOf } from "./endpoint.js";
 import { Exchange } from "./exchange.js";
@@ -29,6 +30,11 @@ function withoutImages({ images: _refused, ...message }: ToolResultMessage): Too
   const result = parseJson(message.content);
   const hint = "The provider refused this image: it is damaged, or you cannot see images.";
   return { ...message, content: JSON.stringify({ ...(isObject(result) ? result : { result: message.content }), hint }) };
+}
+
+function limitCalls({ content }: Draft): void {
+  if (content.filter((block) => block.type === "toolCall").length > MAX_CALLS_IN_REPLY)
+    throw new Error(`it has more tool calls than the limit of ${MAX_CALLS_IN_REPLY}`);
 }
 
 function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
@@ -65,7 +71,9 @@ export class Connection {
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
     const exchange = new Exchange(this.endpoint, options.signal);
-    const thrown = await send(body, exchange, draft).catch((error: unknown) => error);
+    const thrown = await send(body, exchange, draft)
+      .then(() => limitCalls(draft))
+      .catch((error: unknown) => error);
     exchange.close();
     deltas.flush();
 

@@ -14,6 +14,7 @@ const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|ti
 const FIND_ACTIONS = /^-(exec|ok)(dir)?$/;
 const SHELLS = /^((ba|da|z|k)?sh)$/;
 const MOST_WRAPPED_WORDS = 12;
+const MAX_OVERLAPPING_ACTIONS = 20;
 const DEEPEST_SCRIPT = 5;
 
 const baseName = (word: string): string => word.slice(word.lastIndexOf("/") + 1);
@@ -38,11 +39,12 @@ function startsOf(words: string[]): string[][] {
 /** The commands that `find` runs. */
 function actionsOf([name, ...args]: string[]): string[][] {
   if (name !== "find") return [];
-  return args.flatMap((arg, index) => {
-    if (!FIND_ACTIONS.test(arg)) return [];
-    const rest = args.slice(index + 1);
+  const starts = args.flatMap((arg, index) => (FIND_ACTIONS.test(arg) ? [index] : []));
+  return starts.map((start, index) => {
+    // Actions that are not closed overlap, which would take quadratic time and memory.
+    const rest = args.slice(start + 1, starts[index + MAX_OVERLAPPING_ACTIONS]);
     const end = rest.findIndex((word) => word === ";" || word === "+");
-    return [end < 0 ? rest : rest.slice(0, end)];
+    return end < 0 ? rest : rest.slice(0, end);
   });
 }
 
@@ -58,7 +60,7 @@ function innerScripts([name = "", ...args]: string[], input: string[]): string[]
   // A lone operand of trap is a signal, not a script.
   if (name === "trap") return operands(args).length > 1 ? operands(args).slice(0, 1) : [];
   if (!SHELLS.test(name)) return [];
-  const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg));
+  const flag = args.findIndex((arg) => /^-[a-z]+$/.test(arg) && arg.includes("c"));
   if (flag >= 0) return operands(args.slice(flag + 1)).slice(0, 1);
   // With a file to run, what a shell reads is data.
   const hasFile = operands(args.filter((_, index) => !/^[-+][a-z]*o$/.test(args[index - 1] ?? ""))).length > 0;
@@ -96,7 +98,7 @@ export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[
 
   for (const text of isUnderstood ? inner : []) {
     const found = await partsOf(text, depth + 1);
-    parts.push(...found.parts);
+    for (const part of found.parts) parts.push(part);
     isUnderstood &&= found.isUnderstood;
   }
   // What cannot be parsed is still split roughly, so that a denial is not lost with it.

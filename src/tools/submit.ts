@@ -41,7 +41,7 @@ export function submitTool(schema: JsonObject): Tool {
 
 /** Takes a final text as the output, if it is JSON that fits. Models like to put it in a code fence. */
 export async function readOutput(schema: JsonObject, text: string): Promise<{ output: unknown } | { problem: string }> {
-  const output = parseJson(text.trim().replace(/^```\w*\s*\n([\s\S]*)```$/, "$1"));
+  const output = parseJson(text.trim().replace(/^```\w*[^\S\n]*\n([\s\S]*)```$/, "$1"));
   if (output === undefined) return { problem: "An answer in prose is not accepted." };
   const wrong = violations(await compileSchema(schema), output, "the answer");
   return wrong ? { problem: `The answer does not fit its schema: ${wrong}.` } : { output };
