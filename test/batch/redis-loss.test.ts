@@ -1,10 +1,12 @@
 import fs from "node:fs";
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { RowCopy } from "../../src/batch/row-copy.js";
 import { StreamJournal, TakenOver } from "../../src/batch/stream-journal.js";
 import { BatchProject, HANGS, setUpQueue, startRedis, tasks, until } from "../support/batch.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
+import { REPOSITORY } from "../support/project.js";
 
 const warning = (message) => ({ type: "warning", message, thread: "main", at: 0 });
 const KEY = "odd-v1:journal:run";
@@ -50,6 +52,19 @@ describe.skipIf(!has.redis)("a journal in a Redis that loses writes", () => {
       if (error) workers[index] = await open();
     }
     expect(Math.min(counts.added, counts.refused)).toBeGreaterThan(20);
+  });
+
+  test("matches a stored copy only while it has that copy's last entry", async () => {
+    const redis = await connect();
+    const project = new BatchProject();
+    fs.cpSync(`${REPOSITORY}/test/fixtures/stored/row-copy-v1`, project.path("copy"), { recursive: true });
+    for (const entry of project.results("copy/stream.jsonl")) await redis.xadd(KEY, ...entry);
+    const copy = new RowCopy(project.path("copy"), undefined);
+    const journal = await StreamJournal.open(redis, "run");
+    expect([journal.past, copy.matches(journal)]).toEqual([[warning("stored")], true]);
+    await rollBack(redis, KEY, 1);
+    await (await StreamJournal.open(redis, "run")).append(warning("from another worker"));
+    expect(copy.matches(await StreamJournal.open(redis, "run"))).toBe(false);
   });
 
   test.each([
