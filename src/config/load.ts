@@ -2,6 +2,7 @@ import path from "node:path";
 import { quote } from "../core/words.js";
 import { type AgentDefinition, SELF } from "./agent-config.js";
 import type { Subject } from "./check.js";
+import { noteIgnoredFailures } from "./check-checks.js";
 import { checkExpressions } from "./check-expressions.js";
 import { checkInputs } from "./check-inputs.js";
 import { readSchemaValues } from "./check-json-schema.js";
@@ -82,6 +83,7 @@ export class AgentReader extends Reader {
     const subject: Subject = { agent, tree, reader: this, trusts };
     checkModels(subject);
     await checkTools(subject);
+    await noteIgnoredFailures(subject);
     checkRules(subject);
     checkSandbox(subject);
     return { agent, partial, lacksBase };
