@@ -1,4 +1,7 @@
+import fs from "node:fs";
+import { attempt } from "../core/errors.js";
 import { visibleText } from "../core/plain-text.js";
+import { escapeWorkflowCommands, escapeWorkflowCommandsInJson } from "../core/workflow-commands.js";
 import { paintFor } from "../views/paint.js";
 
 export const EXIT = { done: 0, failed: 1, nothingRan: 2, limit: 3 };
@@ -18,11 +21,15 @@ function outputTo(name: "stdout" | "stderr") {
     }
     return process[name];
   };
-  const write = (text: string): void => void (isOpen !== false && stream().write(text));
+  const verbatim = (text: string): void => void (isOpen !== false && stream().write(text));
+  // Any output may end up in the log of a CI job, and most of it holds text from a command, a model or a file.
+  const write = (text: string): void => verbatim(escapeWorkflowCommands(text));
   return {
     write,
+    verbatim,
     lines: (lines: string[]): void => write(lines.map((line) => `${line}\n`).join("")),
-    json: (value: unknown, indent?: number): void => write(`${visibleText(JSON.stringify(value, null, indent))}\n`),
+    json: (value: unknown, indent?: number): void =>
+      verbatim(`${escapeWorkflowCommandsInJson(visibleText(JSON.stringify(value, null, indent)))}\n`),
     flush: (): Promise<unknown> => new Promise((resolve) => (isOpen ? stream().write("", resolve) : resolve(undefined))),
     get stream(): NodeJS.WriteStream {
       return stream();
@@ -41,6 +48,12 @@ export const readerGone = new AbortController();
 export const stdout = outputTo("stdout");
 export const stderr = outputTo("stderr");
 export type Output = typeof stdout;
+
+/** Prints what a program may read, such as an answer. It stays as it is, unless GitHub Actions may be the reader. */
+export function printData(text: string): void {
+  const mayBeLogged = process.env.GITHUB_ACTIONS === "true" && !attempt(() => fs.fstatSync(1).isFile());
+  (mayBeLogged ? stdout.write : stdout.verbatim)(text);
+}
 
 /** Waits until all output is with the system. Gives the error if some could not be written, as on a full disk. */
 export async function flushOutput(): Promise<Error | undefined> {

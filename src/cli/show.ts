@@ -11,7 +11,7 @@ import { outcomeErrorLines, usageLine } from "../views/ending.js";
 import type { Report } from "../views/html/page.js";
 import { TerminalView } from "../views/terminal.js";
 import type { Arguments } from "./command-line.js";
-import { EXIT, stderr, stdout } from "./console.js";
+import { EXIT, printData, stderr, stdout } from "./console.js";
 import { here } from "./here.js";
 import { displayOn } from "./stage.js";
 
@@ -30,7 +30,7 @@ async function print({ start, events, result, isRunning }: Report): Promise<void
 
 async function writePage(report: Report, file: string): Promise<void> {
   const page = (await import("../views/html/page.js")).reportPage(report);
-  if (file === "-") return stdout.write(`${page}\n`);
+  if (file === "-") return printData(`${page}\n`);
   if (file.endsWith(".jsonl"))
     throw new UserError(`${file} is named like a journal.`, "Give the page a name that ends in .html.");
   try {

@@ -6,7 +6,7 @@ import { errorLines, outcomeErrorLines, usageLine } from "../views/ending.js";
 import { plainSurface, type Surface } from "../views/surface.js";
 import { TerminalView } from "../views/terminal.js";
 import type { Arguments } from "./command-line.js";
-import { type Output, readerGone, stderr, stdout } from "./console.js";
+import { type Output, printData, readerGone, stderr, stdout } from "./console.js";
 import type { Keyboard } from "./keyboard.js";
 import { stdinKind } from "./launch.js";
 
@@ -102,6 +102,6 @@ export class Stage {
   #printAnswer({ text, output }: RunResult, hasOutput: boolean): void {
     const answer = stdout.isTerminal ? plainText(text) : text;
     if (hasOutput || output !== null) stdout.json(output, stdout.isTerminal ? 2 : undefined);
-    else if (!this.view.hasShownAnswer) stdout.write(answer.endsWith("\n") ? answer : `${answer}\n`);
+    else if (!this.view.hasShownAnswer) printData(answer.endsWith("\n") ? answer : `${answer}\n`);
   }
 }

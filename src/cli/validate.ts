@@ -24,10 +24,9 @@ export async function validateCommand(args: Arguments): Promise<number> {
   else {
     const { paint } = stdout;
     const tally = summarize(diagnostics);
-    const lines = diagnostics.flatMap((finding) =>
-      format === "github" ? githubAnnotation(finding) : prettyFinding(finding, paint),
-    );
-    stdout.lines([...lines, `${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${tally}`]);
+    if (format === "github") for (const finding of diagnostics) stdout.verbatim(`${githubAnnotation(finding)}\n`);
+    else stdout.lines(diagnostics.flatMap((finding) => prettyFinding(finding, paint)));
+    stdout.lines([`${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${tally}`]);
   }
   return ok ? EXIT.done : EXIT.failed;
 }

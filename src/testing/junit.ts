@@ -1,11 +1,14 @@
 import { plainText } from "../core/plain-text.js";
+import { escapeWorkflowCommandsInXml } from "../core/workflow-commands.js";
 import type { TestResult } from "./run-test.js";
 
 /** XML cannot hold most control characters at all. */
 const xml = (text: string): string =>
-  plainText(text.toWellFormed())
-    .replace(/[\ufffe\uffff]/g, "")
-    .replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
+  escapeWorkflowCommandsInXml(
+    plainText(text.toWellFormed())
+      .replace(/[\ufffe\uffff]/g, "")
+      .replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`),
+  );
 
 function tally(results: TestResult[]): string {
   const seconds = results.reduce((sum, { ms }) => sum + ms, 0) / 1000;

@@ -1,0 +1,21 @@
+/**
+ * A CI runner obeys commands in a job's output: `::name::value` at the start of a line, also after white space, and the
+ * older `##[name]value` anywhere in a line. Azure Pipelines spells that `##vso[name]value`.
+ */
+const LINE_COMMAND = /^((?:[^\S\n\r\u2028\u2029]|\u0085)*)(?=::[a-z ])/gim;
+const INLINE_COMMAND = /(##(?:vso)?)\[/gi;
+
+/** Breaks each command with a backslash, which Markdown does not show. */
+export function escapeWorkflowCommands(text: string): string {
+  return text.replace(LINE_COMMAND, "$1\\").replace(INLINE_COMMAND, "$1\\[");
+}
+
+/** The same for JSON, which keeps its value. No line of it starts with a colon. */
+export function escapeWorkflowCommandsInJson(json: string): string {
+  return json.replace(INLINE_COMMAND, "$1\\u005b");
+}
+
+/** The same for the text of XML or HTML, which keeps its value. */
+export function escapeWorkflowCommandsInXml(text: string): string {
+  return text.replaceAll("::", "&#58;:").replace(INLINE_COMMAND, "$1&#91;");
+}
