@@ -41,6 +41,6 @@ export function unattended(args: Arguments): { launch: Launch; host: Host } {
   const { root, envFile, ...launch } = launchOf(args);
   return {
     launch: { ...launch, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },
-    host,
+    host: { ...host, envFile },
   };
 }

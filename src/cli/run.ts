@@ -9,7 +9,7 @@ export function runCommand(args: Arguments): Promise<number> {
   const [file = "", ...words] = args.words;
   return conduct(args, async ({ canChat, signal, host }) => {
     const launch = launchOf(args);
-    const agent = await loadAgent(file, here());
+    const agent = await loadAgent(file, { ...here(), envFile: launch.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const isChat = !hasTask && canChat;
     const task =

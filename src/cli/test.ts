@@ -80,7 +80,9 @@ export async function testCommand(args: Arguments): Promise<number> {
   };
   const host: Host = { ...hostOf(process.env, currentFolder()), onEvent, approve: args.has("yes") || undefined };
 
-  const tests = (await readSuites(args.words, host)).flatMap((suite) => suite.tests.map((test) => ({ suite, test })));
+  const tests = (await readSuites(args.words, { ...host, envFile: options.envFile })).flatMap((suite) =>
+    suite.tests.map((test) => ({ suite, test })),
+  );
   const chosen = tests.filter(({ test }) => test.name.toLowerCase().includes(filter.toLowerCase()));
   if (!chosen.length)
     throw new UserError(`No test has "${filter}" in its name.`, `There are: ${tests.map(({ test }) => test.name).join("; ")}`);

@@ -20,6 +20,10 @@ export interface Whereabouts {
   cwd: string;
   home: string;
   files: Files;
+  /** The file that `--env-file` names. */
+  envFile?: string;
+  /** Whether git tracks a file. Without this, none counts as tracked. */
+  isTracked?: (file: string) => boolean;
 }
 
 /** Where a path leads, even if nothing is there. `linkAt` gives the target of a link. */

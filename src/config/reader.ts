@@ -3,6 +3,7 @@ import { quote } from "../core/words.js";
 import { type Place, Problems, type Source, startOf } from "./diagnostic.js";
 import { readText, resolvePath, type Whereabouts } from "./files.js";
 import type { Node } from "./node.js";
+import { isSecretFile } from "./secret-files.js";
 
 /** Reads the files of one or more agents, and gathers what is wrong with them. */
 export class Reader {
@@ -17,14 +18,23 @@ export class Reader {
 
   /** A file that cannot be read is reported where it is named, or else at its own start. */
   open(file: string, namedAt?: Node): Source | undefined {
+    const place: Place = namedAt?.place ?? startOf({ file, text: "" });
+    const name = namedAt ? quote(namedAt.value) : "the file";
+    if (this.refusesSecret(file, place, name)) return undefined;
     const read = readText(this.where.files, file);
     if ("text" in read) return { file, text: read.text };
-    const place: Place = namedAt?.place ?? startOf({ file, text: "" });
     const exists = this.where.files.stat(file) !== undefined;
     const hint = exists ? "name a text file of up to 1 MB" : "a path is relative to the file in which it is written";
-    const name = namedAt ? quote(namedAt.value) : "the file";
     this.problems.error(place, exists ? "unreadable-file" : "missing-file", `cannot read ${name}: ${read.problem}`, hint);
     return undefined;
+  }
+
+  /** Reports it if `file` holds secrets. It must not be read then, since a later message could quote it. */
+  refusesSecret(file: string, place: Place, name: string): boolean {
+    if (this.where.files.stat(file)?.isFolder !== false || !isSecretFile(file, this.where)) return false;
+    const message = `cannot read ${name}: it is a file of variables, or a link to one, and may hold secrets`;
+    this.problems.error(place, "secret-file", message, "move the text that the agent needs to a file of its own");
+    return true;
   }
 
   /** Reports it if `file` is among the files that led here. */

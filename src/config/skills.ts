@@ -73,7 +73,8 @@ function skillFilesAt(entry: Node, reader: Reader): string[] {
       "a skill is a folder with a SKILL.md",
     );
   }
-  return found;
+  const describe = (file: string): string => quote(path.join(String(entry.value), path.relative(folder, file)));
+  return found.filter((file) => !reader.refusesSecret(file, entry.place, describe(file)));
 }
 
 /** A broken skill is a warning: skills are often other people's files. */

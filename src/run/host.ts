@@ -10,6 +10,7 @@ import type { Tool, ToolSpec } from "../core/tool.js";
 import { RunStore } from "../journal/store.js";
 import type { ModelProvider } from "../models/provider.js";
 import type { Approver } from "../policy/permissions.js";
+import { isTracked } from "../sandbox/tracked.js";
 
 /** Takes the place of all that lies beyond the machine, so that a run needs no key, variable or server. */
 export interface StandIn {
@@ -36,5 +37,5 @@ export interface Host extends Whereabouts {
 
 export function hostOf(env: Environment, cwd: string): Host {
   const home = env.HOME || os.homedir();
-  return { env, cwd, home, files: diskFiles, store: new RunStore(env, cwd, home) };
+  return { env, cwd, home, files: diskFiles, isTracked, store: new RunStore(env, cwd, home) };
 }

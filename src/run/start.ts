@@ -61,7 +61,7 @@ export async function resumeSession(
     if (!fs.existsSync(start.file)) {
       throw new UserError(`${start.file}, the agent file of this run, is gone.`, "Put it back there: a resume reads it again.");
     }
-    const agent = await loadAgent(start.file, host);
+    const agent = await loadAgent(start.file, { ...host, envFile: given.envFile ?? earlier.envFile });
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
     const launch = { ...earlier, ...settle(given, host.cwd), inputs: { ...Object.fromEntries(kept), ...given.inputs } };
     const ledger = { id, journal: new FileJournal(store.fileOf(id), lock, intact), past: events };

@@ -72,7 +72,7 @@ async function failuresOf(
   const launch: Launch = { task: test.task, inputs: test.inputs, isolation: options.isolation, envFile: options.envFile };
   const plan = await makePlan(agent, launch, testHost);
 
-  fillRoot(root, test);
+  fillRoot(root, test, plan.variables.file);
   const setupFailures = await runScripts("setup", test.setup ?? [], plan, launch, host, signal);
   if (setupFailures.length) return setupFailures;
   const session = await Session.open(plan, launch, testHost, { id: newRunId(), journal: NO_JOURNAL, past: [] }, signal);

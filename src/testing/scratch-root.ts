@@ -10,6 +10,7 @@ import { isInside } from "../core/paths.js";
 import type { Host } from "../run/host.js";
 import type { Plan } from "../run/plan.js";
 import { folderOf, Sandboxes } from "../run/sandboxes.js";
+import { statOf } from "../sandbox/hidden.js";
 import { realPath } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import { resolveLinks } from "../sandbox/workspace.js";
@@ -25,9 +26,17 @@ const GIT_IDENTITY = Object.fromEntries(
   ]),
 );
 
-export function fillRoot(root: string, { workspace, files = {} }: TestCase): void {
+/** The copy leaves out `variablesFile` and each link to it: a test's own scripts see all of the root, hidden files too. */
+function copyWorkspace(workspace: string, root: string, variablesFile: string | undefined): void {
+  const secret = variablesFile && statOf(variablesFile);
+  const isSecret = (stats: fs.Stats | undefined): boolean => !!secret && stats?.ino === secret.ino && stats.dev === secret.dev;
+  const filter = (file: string): boolean => !isSecret(statOf(file));
+  fs.cpSync(realPath(workspace) ?? workspace, root, { recursive: true, verbatimSymlinks: true, filter });
+}
+
+export function fillRoot(root: string, { workspace, files = {} }: TestCase, variablesFile: string | undefined): void {
   try {
-    if (workspace) fs.cpSync(realPath(workspace) ?? workspace, root, { recursive: true, verbatimSymlinks: true });
+    if (workspace) copyWorkspace(workspace, root, variablesFile);
     // In a linked worktree or a submodule it points to the user's repository, to which the test would then commit.
     const dotGit = path.join(root, ".git");
     if (fs.lstatSync(dotGit, { throwIfNoEntry: false })?.isDirectory() === false) fs.unlinkSync(dotGit);
