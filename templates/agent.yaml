@@ -12,4 +12,5 @@ tools: [filesystem, todo] # add shell to let it run commands; `odd doctor` says 
 
 sandbox:
   root: ..
+  protect: [/.github/, /agents/] # it can read these, but not change them
   network: false

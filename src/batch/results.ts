@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { type Claim, claim } from "../core/claim.js";
-import { reasonOf, UserError } from "../core/errors.js";
+import { type Claim, claim, createAsFolder, LockedError } from "../core/claim.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
 import { isObject, type JsonObject, parseJson } from "../core/json.js";
 import { relativePath } from "../core/paths.js";
 import type { Redactor } from "../core/redact.js";
@@ -43,15 +43,14 @@ export interface ResultsOptions {
   /** `--root`, if it is given and the rows run here. */
   root?: string;
   restart: boolean;
-  claimsFolder: string;
   redactor: Redactor;
 }
 
-/** The results, those of rows that have left the batch, and the next version of the first while it is written. */
-export function filesOf(out: string): [results: string, earlier: string, next: string] {
+/** The results, those of rows that have left the batch, the next version of the first while it is written, and the lock. */
+export function filesOf(out: string): [results: string, earlier: string, next: string, lock: string] {
   const folder = path.dirname(path.resolve(out));
   const file = realPath(out) ?? path.join(realPath(folder) ?? folder, path.basename(out));
-  return [file, `${file}.earlier`, `${file}.tmp`];
+  return [file, `${file}.earlier`, `${file}.tmp`, `${file}.lock`];
 }
 
 function parseLine(text: string, file: string): Line | undefined {
@@ -71,7 +70,7 @@ function parseLine(text: string, file: string): Line | undefined {
 export class ResultsFile {
   /** The same for every batch on this machine that writes this file. */
   readonly name: string;
-  readonly #claim: Claim;
+  readonly #claim?: Claim;
   readonly #file: LineFile;
   readonly #earlier: LineFile;
   readonly #next: string;
@@ -80,24 +79,27 @@ export class ResultsFile {
   #mustDrop: boolean;
 
   constructor(private readonly options: ResultsOptions) {
-    const [file, earlier, next] = filesOf(options.out);
+    const [file, earlier, next, lock] = filesOf(options.out);
     this.name = `batch-${digestOf(file)}`;
     this.#next = next;
     this.#root = options.root && relativePath(path.dirname(file), realPath(options.root) ?? options.root);
     this.#mustDrop = options.restart;
-    this.#claim = claim(options.claimsFolder, this.name);
     try {
-      const [rival] = this.#claim.rivals();
-      if (rival !== undefined)
-        throw new UserError(`Process ${rival} is running a batch into ${options.out}.`, "Wait for it, or give another --out.");
       if (fs.statSync(file, { throwIfNoEntry: false })?.isFile() === false) throw new Error("it is not a plain file");
       fs.mkdirSync(path.dirname(file), { recursive: true });
       fs.accessSync(path.dirname(file), fs.constants.W_OK);
+      // Beside the file, where a batch with another ODD_HOME finds it too.
+      this.#claim = claim(lock, "batch", createAsFolder);
+      const [rival] = this.#claim.rivals();
+      if (rival) {
+        const cause = `Process ${rival.pid} is running a batch into ${options.out}.`;
+        throw new LockedError(rival, cause, "Wait for it, or give another --out.");
+      }
       this.#file = new LineFile(file);
       this.#earlier = new LineFile(earlier);
       if (!options.restart) for (const each of [this.#earlier, this.#file]) this.#load(each);
     } catch (error) {
-      this.#claim.release();
+      this.#unlock();
       throw this.#failure(error);
     }
   }
@@ -151,7 +153,13 @@ export class ResultsFile {
   close(): void {
     this.#file.close();
     this.#earlier.close();
-    this.#claim.release();
+    this.#unlock();
+  }
+
+  #unlock(): void {
+    const held = this.#claim;
+    held?.release();
+    if (held) attempt(() => fs.rmdirSync(path.dirname(held.file)));
   }
 
   /** By a rename, so that at every moment one whole file holds all the results. */

@@ -114,7 +114,7 @@ export async function batchCommand(args: Arguments): Promise<number> {
   if (url) noteWorkerFlags(args);
 
   host.store.prepare();
-  const results = new ResultsFile({ ...shared, out, root: url ? undefined : launch.root, claimsFolder: host.store.claimsFolder });
+  const results = new ResultsFile({ ...shared, out, root: url ? undefined : launch.root });
   try {
     const execute = url
       ? (await import("../batch/submit.js")).onQueue({ ...shared, url, warn, lastRunOf: (row) => results.lastRunOf(row) })

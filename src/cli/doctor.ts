@@ -8,15 +8,15 @@ import { VERSION } from "../generated/version.js";
 import { type Host, hostOf } from "../run/host.js";
 import { barePolicy } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
-import { makeTemporaryFolder, removeFolder } from "../sandbox/scratch.js";
+import { TemporaryFolder } from "../sandbox/temporary-folder.js";
 import type { Arguments } from "./command-line.js";
 import { EXIT, stdout } from "./console.js";
 import { table } from "./table.js";
 
 /** Does what a run would: starts a sandbox, and runs a command in it. */
 async function tryIsolation({ env, home, store }: Host): Promise<string> {
-  const root = makeTemporaryFolder(env, "odd-doctor-");
-  const sandbox = new Sandbox(barePolicy(root, "required"), { env, home, claimsFolder: store.claimsFolder });
+  const root = new TemporaryFolder(env, "odd-doctor-", store.claimsFolder);
+  const sandbox = new Sandbox(barePolicy(root.path, "required"), { env, home, claimsFolder: store.claimsFolder });
   try {
     const { code, stderr } = await sandbox.run({ run: "touch works", timeoutMs: 10_000 }, new AbortController().signal);
     if (code !== 0)
@@ -24,7 +24,7 @@ async function tryIsolation({ env, home, store }: Host): Promise<string> {
     return `Isolation works, with ${process.platform === "darwin" ? "Seatbelt" : "bubblewrap"}.`;
   } finally {
     await sandbox.close();
-    removeFolder(root);
+    root.remove();
   }
 }
 

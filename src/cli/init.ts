@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { currentFolder } from "../config/files.js";
-import { attempt, reasonOf, UserError } from "../core/errors.js";
+import { attempt, codeOf, reasonOf, UserError } from "../core/errors.js";
 import { packageFile } from "../core/paths.js";
 import type { Arguments } from "./command-line.js";
 import { EXIT, stdout } from "./console.js";
@@ -20,6 +20,8 @@ function create(file: string, source: string, name: string): boolean {
     fs.mkdirSync(path.dirname(file), { recursive: true });
     fs.writeFileSync(file, content, { flag: "wx" });
   } catch (error) {
+    // A part of the file, as a full disk leaves it, would be kept by the next try.
+    if (codeOf(error) !== "EEXIST") attempt(() => fs.unlinkSync(file));
     throw new UserError(`Cannot write ${file}: ${reasonOf(error)}.`, "Run odd init in a folder that you can write.");
   }
   stdout.lines([`${paint.green("created")} ${file}`]);

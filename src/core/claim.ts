@@ -1,29 +1,22 @@
+// Locks that hold between all processes that share a folder. A claim is an entry in it, named after its process.
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, codeOf } from "./errors.js";
+import { attempt, UserError } from "./errors.js";
+import { checkLiveness, identifyThisProcess, type Liveness } from "./process-identity.js";
+
+export interface Claimant {
+  pid: number;
+  file: string;
+  liveness: Liveness;
+}
 
 export interface Claim {
-  /** The ids of the other live processes that claim the same name. */
-  rivals(): number[];
+  file: string;
+  /** The other processes that claim the same name, and are not known to be dead. */
+  rivals(): Claimant[];
   release(): void;
 }
 
-/** When a process began, which tells it from a later one with the same id. Empty where the system does not say. */
-function birthOf(pid: number): string | undefined {
-  if (process.platform === "linux") {
-    const stat = attempt(() => fs.readFileSync(`/proc/${pid}/stat`, "latin1"));
-    const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return fields?.[0] === "Z" ? undefined : fields?.[19];
-  }
-  try {
-    process.kill(pid, 0);
-    return "";
-  } catch (error) {
-    return codeOf(error) === "EPERM" ? "" : undefined;
-  }
-}
-
-let ownBirth: string | undefined;
 const ownFiles = new Set<string>();
 
 /** As a link to another, if there is one. A batch makes and drops a claim for each row, and ext4 is slow to reuse an inode. */
@@ -38,29 +31,61 @@ function createEmpty(file: string): void {
   ownFiles.add(file);
 }
 
-/** The live processes that claim `name`. A claim dies with its process, so a crash leaves nothing to clear by hand. */
-export function claimants(folder: string, name: string, except?: string): number[] {
-  const entries = attempt(() => fs.readdirSync(folder)) ?? [];
-  return entries.flatMap((entry) => {
-    const [claimed, pid, birth] = entry.split("@");
-    if (claimed !== name || entry === except) return [];
-    if ((birthOf(Number(pid)) ?? "dead") === birth) return [Number(pid)];
-    attempt(() => fs.unlinkSync(path.join(folder, entry)));
-    return [];
+/** For a claim among the user's files: git and most other tools do not see an empty folder. */
+export function createAsFolder(file: string): void {
+  fs.mkdirSync(file, { recursive: true });
+}
+
+export function removeClaim(file: string): void {
+  try {
+    fs.unlinkSync(file);
+  } catch {
+    attempt(() => fs.rmSync(file, { recursive: true, force: true }));
+  }
+}
+
+/** All claims on `name`, also those of dead processes. */
+export function listClaims(folder: string, name: string): Claimant[] {
+  const entries = (attempt(() => fs.readdirSync(folder)) ?? []).filter((entry) => entry.startsWith(`${name}@`));
+  return entries.map((entry) => {
+    const own = identifyThisProcess();
+    // The first release of odd wrote no more than the id and the start time, and meant a process of this machine.
+    const [, id, startTime = "", , machine = own.machine, boot = own.boot, namespace = own.namespace] = entry.split("@");
+    const pid = Number(id);
+    const file = path.join(folder, entry);
+    return { pid, file, liveness: ownFiles.has(file) ? "alive" : checkLiveness({ pid, startTime, machine, boot, namespace }) };
   });
 }
 
+/** Those who may still hold `name`. A claim is removed only if its process is known to be dead. */
+export function claimants(folder: string, name: string): Claimant[] {
+  const claims = listClaims(folder, name);
+  for (const { file, liveness } of claims) if (liveness === "dead") removeClaim(file);
+  return claims.filter(({ liveness }) => liveness !== "dead");
+}
+
 /** Everyone writes a file of their own and then looks for the others', so of two who race, at least one sees the other. */
-export function claim(folder: string, name: string): Claim {
-  ownBirth ??= birthOf(process.pid) ?? "";
-  const entry = [name, process.pid, ownBirth, Math.random().toString(36).slice(2)].join("@");
-  const file = path.join(folder, entry);
-  createEmpty(file);
+export function claim(folder: string, name: string, create: (file: string) => void = createEmpty): Claim {
+  const { pid, startTime, machine, boot, namespace } = identifyThisProcess();
+  const file = path.join(folder, [name, pid, startTime, Math.random().toString(36).slice(2), machine, boot, namespace].join("@"));
+  create(file);
   return {
-    rivals: () => claimants(folder, name, entry),
+    file,
+    rivals: () => claimants(folder, name).filter((claimant) => claimant.file !== file),
     release() {
       ownFiles.delete(file);
-      attempt(() => fs.unlinkSync(file));
+      removeClaim(file);
     },
   };
+}
+
+/** Says who holds a lock. Where odd cannot tell whether that process has ended, it also says how to clear the lock. */
+export class LockedError extends UserError {
+  constructor(rival: Claimant, cause: string, fix: string) {
+    const unlock = [
+      "That process is in another container or on another machine, so odd cannot tell whether it has ended.",
+      `If it has, clear the lock: rm -r '${rival.file.replaceAll("'", "'\\''")}'`,
+    ];
+    super(cause, [fix, ...(rival.liveness === "unknown" ? unlock : [])].join("\n"));
+  }
 }

@@ -1,6 +1,7 @@
 // The files that odd loads or starts after a run has begun. Where an agent can write them, they come from a private copy.
 import fs from "node:fs";
 import path from "node:path";
+import { claim, createAsFolder } from "./claim.js";
 import { reasonOf, UserError } from "./errors.js";
 import type { LoaderState } from "./loader.js";
 import { packageFile } from "./paths.js";
@@ -29,8 +30,11 @@ export function locateOwnProgram(file: string): string {
   if (known && fs.existsSync(known)) return known;
   try {
     fs.mkdirSync(programsFolder, { recursive: true, mode: 0o700 });
-    const folder = fs.realpathSync.native(fs.mkdtempSync(path.join(programsFolder, `program-${process.pid}-`)));
-    process.once("exit", () => fs.rmSync(folder, { recursive: true, force: true }));
+    // As a claim, so that what a killed process has left is removed when the next one looks for rivals.
+    const held = claim(programsFolder, "program", createAsFolder);
+    held.rivals();
+    const folder = fs.realpathSync.native(held.file);
+    process.once("exit", held.release);
     const copy = path.join(folder, path.basename(file));
     fs.writeFileSync(copy, content, { mode: 0o500, flag: "wx" });
     extracted.set(file, copy);

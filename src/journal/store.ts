@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { type Claim, claim, claimants } from "../core/claim.js";
+import { type Claim, claim, claimants, LockedError } from "../core/claim.js";
 import type { Environment } from "../core/environment.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 
@@ -81,7 +81,7 @@ export class RunStore {
     const [rival] = held.rivals();
     if (rival === undefined) return held;
     held.release();
-    throw new UserError(`Run ${id} is being driven by process ${rival}.`, "Wait for it to end, or stop it.");
+    throw new LockedError(rival, `Run ${id} is being driven by process ${rival.pid}.`, "Wait for it to end, or stop it.");
   }
 
   isRunning(id: string): boolean {

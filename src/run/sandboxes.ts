@@ -91,14 +91,16 @@ export class Sandboxes {
 
   #policyOf(agent: AgentDefinition, caller?: Policy): Policy {
     const { sandbox } = agent.config;
+    const [read, write] = [realPaths(sandbox.read), realPaths(sandbox.write)];
     return {
       ...this.#shared,
       readOnly: sandbox.read_only,
-      read: realPaths(sandbox.read),
-      write: realPaths(sandbox.write),
+      read,
+      write,
       scripts: realPaths(this.#scriptFolders(agent)),
       links: linksAmong([...sandbox.read, ...sandbox.write]),
       hide: [sandbox.hide],
+      protect: sandbox.protect.length ? [{ patterns: sandbox.protect, trees: [this.root, ...read, ...write] }] : [],
       network: sandbox.network,
       env: this.#variablesOf(sandbox.env, caller),
       isolation: this.launch.isolation ?? sandbox.isolation,

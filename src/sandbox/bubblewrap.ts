@@ -12,6 +12,7 @@ import { toolchains } from "./toolchains.js";
 const SYSTEM = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 const NEVER_BLANKED = [...SYSTEM, "/usr/local", "/usr/lib", "/usr/share"];
 const INSIDE = "/run/odd";
+const MAX_SHARED_MEMORY_BYTES = 256 * 2 ** 20;
 
 /** The arguments of one mount. The last is where it appears. */
 type Mount = string[];
@@ -62,6 +63,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
     supervisor: `${INSIDE}/supervisor.cjs`,
   };
   let hardening = ["--disable-userns"];
+  let sharedMemory: Mount = ["--size", String(MAX_SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"];
 
   function maskFolder(folder: string, tracked: string[]): Mount {
     const names = tracked.flatMap((file) => (file !== folder && isInside(file, folder) ? path.relative(folder, file) : []));
@@ -82,6 +84,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ...blanked.map(mask),
       ["--proc", "/proc"],
       ["--dev", "/dev"],
+      sharedMemory,
       ["--bind", scratch.tmp, paths.tmp],
       ["--bind", scratch.home, paths.home],
       ["--bind", scratch.io, paths.io],
@@ -113,7 +116,8 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       }
       const sealed = [
         ...mounts.filter(([kind]) => kind === "--tmpfs").map(targetOf),
-        ...(layout.writable.includes("/") ? [] : ["/"]),
+        // /dev is a tmpfs too, which could take half of the machine's memory. Its devices stay writable.
+        ...["/dev", "/"].filter((folder) => !layout.writable.includes(folder)),
       ];
       return [
         program,
@@ -125,8 +129,13 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ];
     },
 
-    /** Before 0.8 the option is unknown. The mounts are locked without it too; it only keeps more of the kernel out of reach. */
     makeDo(error) {
+      // An old bubblewrap cannot limit a tmpfs. Shared memory then lies on the disk, with the run's /tmp.
+      if (sharedMemory[0] === "--size" && error.includes("Unknown option --size")) {
+        sharedMemory = ["--bind", scratch.tmp, "/dev/shm"];
+        return true;
+      }
+      // Before 0.8 this option is unknown. The mounts are locked without it too; it only keeps more of the kernel out of reach.
       const isAbout = hardening.length > 0 && /Unknown option --disable-userns|max_user_namespaces: /.test(error);
       if (isAbout) hardening = [];
       return isAbout;

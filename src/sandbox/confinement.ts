@@ -12,6 +12,7 @@ import type { Jail, JailSetting } from "./jail.js";
 import { type Layout, layoutOf, writableTrees } from "./layout.js";
 import { Placeholders } from "./placeholders.js";
 import { findProgram } from "./programs.js";
+import type { Protected, ProtectedFiles } from "./protected.js";
 import { READY, type SupervisorSettings } from "./protocol.js";
 import type { HostProxy } from "./proxy.js";
 import { seatbelt } from "./seatbelt.js";
@@ -34,6 +35,7 @@ export class Confinement {
   readonly #jail: Jail;
   readonly #placeholders: Placeholders;
   readonly #links: HeldLinks;
+  #protected: Protected;
   #proxy?: HostProxy;
   #layout?: Layout;
   /** The files that have a mount on them. A mount follows the file, so it is lost when the user replaces that. */
@@ -44,14 +46,16 @@ export class Confinement {
   constructor(
     private readonly setting: JailSetting,
     private readonly hidden: HiddenFiles,
+    private readonly protectedFiles: ProtectedFiles,
     private readonly repository: Repository,
-    claimsFolder: string,
   ) {
     const { policy, scratch } = setting;
     this.#jail = jailFor(setting, repository.untrusted);
     const writable = writableTrees(policy, repository);
-    this.#placeholders = new Placeholders(repository, writable, claimsFolder);
-    this.#links = new HeldLinks([...policy.guardedLinks, ...repository.links()].filter((link) => isInsideAny(link, writable)));
+    this.#placeholders = new Placeholders(writable);
+    this.#protected = protectedFiles.scan();
+    const links = [...policy.guardedLinks, ...this.#protected.links, ...repository.links()];
+    this.#links = new HeldLinks(links.filter((link) => isInsideAny(link, writable)));
     scratch.writeGitConfig(repository.identity(), this.#jail.paths.gitIgnore);
   }
 
@@ -85,15 +89,22 @@ export class Confinement {
     const { policy, scratch, env } = this.setting;
     const { paths } = this.#jail;
     scratch.verify();
-    if (this.#layout) this.repository.rereadConfig();
-    const placeholders = this.#placeholders.ensure();
-    const layout = layoutOf(policy, this.hidden, this.repository, this.#links.places);
+    if (this.#layout) {
+      this.repository.rereadConfig();
+      this.#protected = this.protectedFiles.scan();
+    }
+    await this.#placeholders.ensure([...this.repository.controls(), ...this.#protected.literals]);
+    const { paths: placeholders, claimsFolders } = this.#placeholders;
+    const held = { links: this.#links.places, protected: this.#protected.paths, claimsFolders };
+    const layout = layoutOf(policy, this.hidden, this.repository, held);
     this.#layout = layout;
     this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
     const concealed = policy.concealed.filter((file) => isInsideAny(file, this.#jail.system));
     const mounted = [...layout.frozen, ...layout.writable, ...layout.readable, ...concealed];
     this.#mounted = new Map(mounted.map((file) => [file, identityOf(statOf(file))]));
-    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...placeholders]);
+    // A folder that was made only to hold a placeholder takes other files too, which git must see.
+    const blanks = [...placeholders.filter((file) => layout.frozen.includes(file)), ...claimsFolders];
+    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks]);
 
     const settings: SupervisorSettings = {
       io: paths.io,
@@ -120,16 +131,14 @@ export class Confinement {
 
   /** Call it after each command. Gives what to tell the model. */
   restoreLinks(): string[] {
-    return this.#links
-      .restore()
-      .map((link) => `The link ${link} was put back: no agent may change its own files, or git's hooks and config.`);
+    return this.#links.restore().map((link) => `The link ${link} was put back: it leads to a protected file.`);
   }
 
   /** Call it once no command is left. */
   close(): void {
     this.#links.restore();
     this.#proxy?.close();
-    this.#placeholders.remove();
+    this.#placeholders.release();
   }
 
   async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {

@@ -5,14 +5,9 @@ import type { Environment } from "../core/environment.js";
 import { attempt } from "../core/errors.js";
 import { once } from "../core/parallel.js";
 import { linksOnTheWay } from "./held-links.js";
+import type { Placeholder } from "./placeholders.js";
 import { realPath } from "./policy.js";
 import { findProgram, trustedPath } from "./programs.js";
-
-/** A path that the user's own git would obey. Where it is missing, `blank` is a harmless content for it; a folder has none. */
-export interface GitControl {
-  path: string;
-  blank?: string;
-}
 
 const readLine = (file: string): string | undefined => attempt(() => fs.readFileSync(file, "utf8").trim());
 const followed = (file: string): string => realPath(file) ?? file;
@@ -37,7 +32,7 @@ function submodulesIn(folder: string): string[] {
 export class Repository {
   readonly #tracked = new Map<string, Set<string>>();
   #settings = once(() => this.#readSettings());
-  #controls?: GitControl[];
+  #controls?: Placeholder[];
   #index?: { version: string; files: Set<string> };
 
   constructor(
@@ -68,7 +63,7 @@ export class Repository {
   }
 
   /** Everything through which a command could make the user's git run code later. */
-  controls(): GitControl[] {
+  controls(): Placeholder[] {
     this.#controls ??= this.#findControls();
     return this.#controls;
   }
@@ -118,8 +113,8 @@ export class Repository {
     };
   });
 
-  #findControls(): GitControl[] {
-    const file = (folder: string, name: string, blank = ""): GitControl => ({ path: path.join(folder, name), blank });
+  #findControls(): Placeholder[] {
+    const file = (folder: string, name: string, blank = ""): Placeholder => ({ path: path.join(folder, name), blank });
     const pointer = attempt(() => fs.statSync(path.join(this.root, ".git")).isFile()) ? [file(this.root, ".git")] : [];
     if (!this.folders()) return pointer;
     const { repositories, worktrees } = this.#members();
@@ -168,7 +163,7 @@ export class Repository {
     return [path.basename(folder) === "_" ? path.dirname(folder) : folder];
   }
 
-  #linkedHooks(folder: string): GitControl[] {
+  #linkedHooks(folder: string): Placeholder[] {
     const entries = attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
     const targets = entries.flatMap((entry) => (entry.isSymbolicLink() && realPath(path.join(folder, entry.name))) || []);
     return targets.map((target) => ({ path: target, blank: "" }));

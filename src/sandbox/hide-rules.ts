@@ -8,7 +8,7 @@ import { isConcealed, type Policy, readableOf } from "./policy.js";
 const ENV_FILE = /^\.env(\..*)?$/i;
 
 /** The longest text that stands in every path that the pattern matches. */
-function clueOf(pattern: string): string {
+export function clueOf(pattern: string): string {
   const [plain = ""] = pattern.split(/[[\\]/);
   return plain.split(/[*?/\s]/).reduce((longest, piece) => (piece.length > longest.length ? piece : longest));
 }

@@ -1,13 +1,14 @@
 import path from "node:path";
 import { isInside, isInsideAny } from "../core/paths.js";
 import type { Layout } from "./layout.js";
-import { type Policy, whyHidden } from "./policy.js";
+import { type Policy, whyHidden, whyProtected } from "./policy.js";
 
 const NO_NETWORK =
   /Could not resolve|failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
 const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't connect/i;
 const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
 const NOT_READABLE = /Permission denied|EACCES|Operation not permitted/i;
+const SEATBELT_REFUSED = /Operation not permitted|EPERM/i;
 const GIT_STUMBLED = /unsupported file type|can only add regular|unable to index file|cannot hash/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
 
@@ -35,6 +36,7 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
 
   const unwritable = saying(NOT_WRITABLE);
   const frozen = named(layout.frozen, unwritable, policy.root);
+  const listed = named(layout.protected, `${unwritable}\n${saying(SEATBELT_REFUSED)}`, policy.root);
   const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
   const hidden =
     named(masked, `${saying(NOT_READABLE)}\n${unwritable}`, policy.root) ??
@@ -44,6 +46,7 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
   if (tracked)
     hints.push(`${whyHidden(shown(tracked), tracked, policy)} To have git pass it by, add: -- . ':!${shown(tracked)}'`);
   else if (hidden) hints.push(whyHidden(shown(hidden), hidden, policy));
+  else if (listed) hints.push(whyProtected(shown(listed)));
   else if (frozen) hints.push(`${shown(frozen)} is protected: no agent may change its own files, or git's hooks and config.`);
   else if (/read-only|EROFS/i.test(unwritable)) {
     const root = policy.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";

@@ -9,6 +9,7 @@ import { isCoveredBy, type Policy, readableOf, realPath, realPaths, writableOf }
 
 /** Each mask is a mount, and bubblewrap takes only so many arguments. */
 const MOST_MASKS = 2000;
+const MAX_MOUNTS = 2500;
 /** Root can read these without any capability. */
 const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"].map((name) => `/etc/${name}`);
 
@@ -18,7 +19,9 @@ export interface Layout {
   writable: string[];
   /** Inside what is writable, but not to be changed. */
   frozen: string[];
-  /** The folders above those and above held links, which must not be renamed away. */
+  /** What `sandbox.protect` covers. Those that commands could write are also in `frozen`. */
+  protected: string[];
+  /** The folders above the frozen files and above held links, which must not be renamed away. */
   pinned: string[];
   hiddenFiles: string[];
   hiddenFolders: string[];
@@ -51,11 +54,19 @@ export function writableTrees(policy: Policy, repository: Repository): string[] 
   return [...writableOf(policy), ...(common && !policy.readOnly && !isInside(common, policy.root) ? [common] : [])];
 }
 
-export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository, heldLinks: readonly string[]): Layout {
+/** What commands may not change, beside the policy's own files and git's. */
+export interface Held {
+  links: string[];
+  protected: string[];
+  claimsFolders: string[];
+}
+
+export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository, held: Held): Layout {
   // A path that has become a link since the run began would lead somewhere that was never declared.
   const isIntact = (file: string): boolean => realPath(file) === file;
   const trees = writableTrees(policy, repository).filter(isIntact);
-  const guarded = realPaths([...policy.guarded, ...repository.controls().map((control) => control.path)]);
+  const controls = repository.controls().map((control) => control.path);
+  const guarded = realPaths([...policy.guarded, ...controls, ...held.protected, ...held.claimsFolders]);
   const frozen = guarded.filter((file) => isInsideAny(file, trees));
   const writable = trees.filter((tree) => !isInsideAny(tree, guarded));
   const readable = [
@@ -67,18 +78,26 @@ export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Reposi
   const pinned = new Set<string>();
   // odd goes on using ODD_HOME by its path, so no other folder may take its place.
   const ownFolders = policy.concealed.filter((file) => statOf(file)?.isDirectory());
-  for (const file of [...frozen, ...heldLinks, ...ownFolders]) {
+  for (const file of [...frozen, ...held.links, ...ownFolders]) {
     for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
       if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
     }
   }
   const masks = masksOf(hidden);
+  const mounts = frozen.length + pinned.size + masks.hiddenFiles.length + masks.hiddenFolders.length;
+  if (held.protected.length && mounts > MAX_MOUNTS) {
+    throw new UserError(
+      `sandbox.protect matches ${held.protected.length} files, which takes more than the maximum of ${MAX_MOUNTS} mounts.`,
+      'Protect whole folders instead, as with "docs/".',
+    );
+  }
   const isShown = (file: string): boolean =>
     !masks.hiddenFolders.some((folder) => file !== folder && isCoveredBy(file, folder, policy.root));
   return {
     readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
     writable: writable.filter(isShown),
     frozen: frozen.filter(isShown),
+    protected: held.protected,
     pinned: [...pinned].filter((folder) => isIntact(folder) && isShown(folder)),
     hiddenFiles: masks.hiddenFiles.filter(isShown),
     hiddenFolders: masks.hiddenFolders.filter(isShown),

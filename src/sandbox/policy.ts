@@ -5,6 +5,12 @@ import { commonNetwork, type Network } from "../core/hosts.js";
 import { unique } from "../core/json.js";
 import { isInside, isInsideAny } from "../core/paths.js";
 
+/** One agent's `sandbox.protect`. A pattern is read from the first of the trees that holds a file. */
+export interface ProtectList {
+  patterns: string[];
+  trees: string[];
+}
+
 /**
  * What an agent may touch. The guard of the file tools, the bubblewrap arguments and the Seatbelt profile
  * are all derived from this one value. Its paths are real: links were resolved once, before any command could plant one.
@@ -22,6 +28,8 @@ export interface Policy {
   hide: string[][];
   /** Hidden whatever the patterns say: the file of variables, and ODD_HOME. */
   concealed: string[];
+  /** A caller's list keeps its own trees, so a sub-agent cannot shift the patterns by asking for a folder further down. */
+  protect: ProtectList[];
   /** Never written: the files that define the run. */
   guarded: string[];
   /** The links through which those are named. */
@@ -35,7 +43,7 @@ export interface Policy {
 /** A writable root, and nothing else. */
 export function barePolicy(root: string, isolation: Isolation): Policy {
   const nothing = { read: [], write: [], scripts: [], links: [], concealed: [], guarded: [], guardedLinks: [], env: {} };
-  return { ...nothing, root, readOnly: false, hide: [[]], network: false, isolation };
+  return { ...nothing, root, readOnly: false, hide: [[]], protect: [], network: false, isolation };
 }
 
 export const realPath = (path: string): string | undefined => attempt(() => fs.realpathSync.native(path));
@@ -67,6 +75,9 @@ export function whyHidden(name: string, file: string, policy: Policy): string {
     : `${name} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`;
 }
 
+export const whyProtected = (name: string): string =>
+  `${name} is protected by sandbox.protect in the agent file: it can be read, but not created, changed, moved or removed.`;
+
 /** The trees that lie in both lists. */
 function common(a: string[], b: string[]): string[] {
   return unique([...a.filter((path) => isInsideAny(path, b)), ...b.filter((path) => isInsideAny(path, a))]);
@@ -80,12 +91,14 @@ export function narrow(caller: Policy, asked: Policy): Policy {
   const child = { ...asked, root };
   const writable = common(writableOf(child), writableOf(caller));
   const hide = new Map([...caller.hide, ...asked.hide].map((patterns) => [JSON.stringify(patterns), patterns]));
+  const protect = new Map([...caller.protect, ...asked.protect].map((list) => [JSON.stringify(list), list]));
   return {
     ...child,
     readOnly: !writable.includes(root),
     write: writable.filter((path) => path !== root),
     read: common(readableOf(child), readableOf(caller)).filter((path) => path !== root && !writable.includes(path)),
     hide: [...hide.values()],
+    protect: [...protect.values()],
     network: commonNetwork(caller.network, asked.network),
     isolation: STRICTEST_FIRST.find((mode) => mode === caller.isolation || mode === asked.isolation) ?? "required",
   };

@@ -8,9 +8,11 @@ import { Repository } from "./git.js";
 import { HiddenFiles } from "./hidden.js";
 import { type Policy, writableOf } from "./policy.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
+import { ProtectedFiles } from "./protected.js";
 import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./protocol.js";
 import { Scratch } from "./scratch.js";
 import { type Channel, Supervised } from "./supervised.js";
+import { TemporaryFolder } from "./temporary-folder.js";
 import { IsolationUnavailable } from "./unavailable.js";
 import { Workspace } from "./workspace.js";
 
@@ -43,6 +45,7 @@ export class Sandbox {
   readonly workspace: Workspace;
   readonly #repository: Repository;
   readonly #hidden: HiddenFiles;
+  readonly #protected: ProtectedFiles;
   readonly #baseEnv = once(() => ({
     ...cleanEnvironment(this.machine.env),
     ...UNATTENDED,
@@ -64,7 +67,8 @@ export class Sandbox {
   ) {
     this.#repository = caller ? caller.#repository : new Repository(policy.root, machine.env, writableOf(policy));
     this.#hidden = new HiddenFiles(policy, this.#repository, caller ? caller.#hidden : undefined);
-    this.workspace = new Workspace(policy, this.#hidden, this.#repository, machine.home);
+    this.#protected = new ProtectedFiles(policy);
+    this.workspace = new Workspace(policy, this.#hidden, this.#protected, this.#repository, machine.home);
   }
 
   /** Makes ready for commands, and gives warnings. Rejects where isolation is required and does not work. */
@@ -76,12 +80,12 @@ export class Sandbox {
     const { policy, machine } = this;
     if (policy.isolation === "none") return [];
     try {
-      this.#scratch = new Scratch(machine.env);
+      this.#scratch = this.#makeScratch();
       this.#confinement = new Confinement(
         { ...machine, policy, scratch: this.#scratch },
         this.#hidden,
+        this.#protected,
         this.#repository,
-        machine.claimsFolder,
       );
       this.#hidden.refresh();
       this.#supervised = await this.#confinement.start();
@@ -172,8 +176,12 @@ export class Sandbox {
     return done;
   }
 
+  #makeScratch(): Scratch {
+    return new Scratch(new TemporaryFolder(this.machine.env, "odd-", this.machine.claimsFolder));
+  }
+
   #startUnconfined(): Supervised {
-    this.#scratch ??= new Scratch(this.machine.env);
+    this.#scratch ??= this.#makeScratch();
     return new Supervised([process.execPath, locateSupervisor(), JSON.stringify({ io: this.#scratch.io })], {
       PATH: trustedPath(this.machine.env, this.#repository.untrusted),
     });

@@ -5,6 +5,7 @@ import type { Environment } from "../core/environment.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
 import { isInside, relativePath } from "../core/paths.js";
 import { realPath } from "./policy.js";
+import type { TemporaryFolder } from "./temporary-folder.js";
 
 /** A new folder that only this user can enter, by its real path. */
 export function makeTemporaryFolder(env: Environment, prefix: string): string {
@@ -39,8 +40,8 @@ export class Scratch {
   readonly gitIgnore: string;
   readonly proxySocket: string;
 
-  constructor(env: Environment) {
-    this.folder = makeTemporaryFolder(env, "odd-");
+  constructor(private readonly temporary: TemporaryFolder) {
+    this.folder = temporary.path;
     this.home = path.join(this.folder, "home");
     this.tmp = path.join(this.folder, "tmp");
     this.io = path.join(this.folder, "io");
@@ -94,6 +95,6 @@ export class Scratch {
   }
 
   remove(): void {
-    removeFolder(this.folder);
+    this.temporary.remove();
   }
 }

@@ -18,6 +18,14 @@ const NETWORK_SERVICES = [
   "com.apple.SystemConfiguration.configd",
   "com.apple.trustd.agent",
 ];
+/** Facts about the machine. Not kern.procargs and kern.procargs2, which give any process's environment. */
+const SYSCTLS = [
+  ...["kern.argmax", "kern.boottime", "kern.hostname", "kern.maxfiles", "kern.maxfilesperproc", "kern.maxproc", "kern.ngroups"],
+  ...["kern.secure_kernel", "kern.usrstack64", "kern.version", "sysctl.proc_cputype", "sysctl.proc_translated", "vm.loadavg"],
+];
+const SYSCTL_PREFIXES = ["hw.", "machdep.cpu.", "kern.os", "kern.proc.pid.", "kern.proc.pgrp.", "net.routetable."];
+/** F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor that is open only for reading. */
+const WRITING_FCNTLS = [80, 110];
 
 const text = (value: string): string => `"${value.replace(/[\\"]/g, "\\$&")}"`;
 
@@ -43,8 +51,13 @@ export function seatbeltProfile(layout: Layout, system: string[], { policy, scra
   return [
     "(version 1)",
     "(deny default)",
-    "(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm system-socket)",
+    // The default does not cover these two. The first shows other processes, and with them odd's environment.
+    "(deny process-info*)",
+    `(deny system-fcntl (fcntl-command ${WRITING_FCNTLS.join(" ")}))`,
+    "(allow process-exec process-fork file-read-metadata ipc-posix-sem ipc-posix-shm system-socket)",
     "(allow signal process-info* (target same-sandbox))",
+    ...rule("allow sysctl-read", "sysctl-name", SYSCTLS),
+    ...rule("allow sysctl-read", "sysctl-name-prefix", SYSCTL_PREFIXES),
     ...rule("allow mach-lookup", "global-name", [...SERVICES, ...(policy.network ? NETWORK_SERVICES : [])]),
     ...rule("allow file-read*", "literal", ["/", scratch.gitIgnore, supervisor]),
     ...rule("allow file-read*", "subpath", [...system, ...layout.readable]),

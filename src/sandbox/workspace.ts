@@ -5,10 +5,13 @@ import { attempt, codeOf, reasonOf } from "../core/errors.js";
 import { isInside, isInsideAny, relativePath } from "../core/paths.js";
 import type { Repository } from "./git.js";
 import { type HiddenFiles, statOf } from "./hidden.js";
-import { type Policy, readableOf, realPath, whyHidden, writableOf } from "./policy.js";
+import { type Policy, readableOf, realPath, whyHidden, whyProtected, writableOf } from "./policy.js";
+import type { ProtectedFiles } from "./protected.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
+/** Ends the name of the folder in which the users of a placeholder leave their claims. */
+export const PLACEHOLDER_SUFFIX = ".odd-placeholder";
 const MOST_LINKS = 40;
 /** On Linux an open file can be asked where it is, and an open folder can stand in a path. */
 const CAN_PIN = process.platform === "linux" && fs.existsSync("/proc/self/fd");
@@ -61,11 +64,27 @@ function replaceFile(file: string, content: string | Uint8Array): void {
   }
 }
 
+/** In place, with the part that needs new room first, so that a full disk leaves the old content. */
+function overwriteFile(file: string, content: string | Uint8Array): void {
+  const stats = statOf(file);
+  const bytes = Buffer.from(content);
+  if (!stats?.isFile()) return void fs.writeFileSync(file, bytes);
+  try {
+    fs.appendFileSync(file, bytes.subarray(stats.size));
+  } catch (error) {
+    attempt(() => fs.truncateSync(file, stats.size));
+    throw error;
+  }
+  fs.writeFileSync(file, bytes, { flag: "r+" });
+  fs.truncateSync(file, bytes.length);
+}
+
 /** The guard of the file tools. What it throws is worded for the model, and names the key that would allow the thing. */
 export class Workspace {
   constructor(
     private readonly policy: Policy,
     private readonly hidden: HiddenFiles,
+    private readonly protectedFiles: ProtectedFiles,
     private readonly repository: Repository,
     private readonly home: string,
   ) {}
@@ -106,6 +125,9 @@ export class Workspace {
     if (GIT_CONTROL.test(this.display(real)) || isInsideAny(real, controls)) {
       throw new Error(`${written} belongs to git's hooks or config, which an agent may not change.`);
     }
+    if (this.protectedFiles.has(this.locate(written).plain, real)) throw new Error(whyProtected(written));
+    if (real.includes(PLACEHOLDER_SUFFIX + path.sep))
+      throw new Error(`${written} lies in a folder of odd's own, which an agent may not change.`);
     return real;
   }
 
@@ -139,7 +161,7 @@ export class Workspace {
     const real = this.writable(written);
     this.#explained("write", written, () => {
       // The folder of a file that is itself the declared path is not ours to put a temporary file in.
-      if (!isInsideAny(path.dirname(real), writableOf(this.policy))) return fs.writeFileSync(real, content);
+      if (!isInsideAny(path.dirname(real), writableOf(this.policy))) return overwriteFile(real, content);
       inFolder(path.dirname(real), (folder) => replaceFile(path.join(folder, path.basename(real)), content));
     });
   }

@@ -38,7 +38,11 @@ describe.each(["none", "required"])("with isolation: %s", (isolation) => {
     else run.child.kill(how);
     expect((await run.done).code).toBe(code);
     await expect.poll(() => processesWith(project.folder), PATIENT).toEqual([]);
-    if (how !== "SIGKILL") expect(fs.readdirSync(project.path("tmp"))).toEqual(["kept"]);
+    if (how === "SIGKILL") {
+      await project.agent(["Done."], { sandbox: { isolation } });
+      expect((await project.odd(["resume", "last"])).code).toBe(0);
+    }
+    expect(fs.readdirSync(project.path("tmp"))).toEqual(["kept"]);
   });
 
   each("a sandbox that is closed as it starts leaves nothing, and starts nothing later", async () => {

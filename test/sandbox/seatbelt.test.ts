@@ -36,6 +36,20 @@ test("no rule about files is left without a filter, which would be about all of 
   expect(linesOf({}).filter((line) => /^\((allow|deny) file-[^(]*\)$/.test(line))).toEqual([]);
 });
 
+test("commands cannot read another process's environment, or write through a read-only descriptor", () => {
+  const lines = linesOf({});
+  expect(lines.filter((line) => line.includes("process-info"))).toEqual([
+    "(deny process-info*)",
+    "(allow signal process-info* (target same-sandbox))",
+  ]);
+  expect(lines).toContain("(deny system-fcntl (fcntl-command 80 110))");
+  const sysctls = lines.filter((line) => line.includes("sysctl-read"));
+  for (const line of sysctls) expect(line).toMatch(/^\(allow sysctl-read( \(sysctl-name(-prefix)? "[^"]+"\))+\)$/);
+  const allowed = [...sysctls.join().matchAll(/"([^"]+)"/g)].map(([, name]) => name);
+  expect(allowed).toContain("hw.");
+  expect(allowed.filter((name) => "kern.procargs2".startsWith(name))).toEqual([]);
+});
+
 test("a path stays text", () => {
   expect(linesOf({ frozen: ['/r/") (allow default) \\'] }).at(-1)).toBe(
     '(deny file-write* (subpath "/r/\\") (allow default) \\\\"))',

@@ -12,6 +12,7 @@ const JAIL = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc"
 
 export const has = {
   bubblewrap: spawnSync("bwrap", JAIL).status === 0,
+  namespaces: spawnSync("unshare", ["-Urmpf", "--mount-proc", "true"]).status === 0,
   curl: Boolean(onPath("curl")),
   tmux: Boolean(onPath("tmux")),
   redis: Boolean(onPath("redis-server")),

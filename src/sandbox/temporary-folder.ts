@@ -1,0 +1,42 @@
+import fs from "node:fs";
+import path from "node:path";
+import { type Claim, claim, listClaims, removeClaim } from "../core/claim.js";
+import type { Environment } from "../core/environment.js";
+import { attempt } from "../core/errors.js";
+import { makeTemporaryFolder, removeFolder } from "./scratch.js";
+
+const CLAIM_NAME = "temporary-folder";
+/** A claim that a full disk cut short names a folder above the one that was meant. */
+const WHOLE_CLAIM = /^(.*[\\/]odd-[^\\/]+)\n$/s;
+
+/** Removes the temporary folders of processes that were killed. */
+export function removeAbandonedFolders(claimsFolder: string): void {
+  for (const { file, liveness } of listClaims(claimsFolder, CLAIM_NAME)) {
+    if (liveness !== "dead") continue;
+    const folder = WHOLE_CLAIM.exec(attempt(() => fs.readFileSync(file, "utf8")) ?? "")?.[1];
+    if (folder) removeFolder(folder);
+    removeClaim(file);
+  }
+}
+
+/** A folder that only this user can enter. A claim holds its path, so that a later run can remove it after `kill -9`. */
+export class TemporaryFolder {
+  /** Without links. */
+  readonly path: string;
+  readonly #claim?: Claim;
+
+  constructor(env: Environment, prefix: `odd-${string}`, claimsFolder: string) {
+    removeAbandonedFolders(claimsFolder);
+    this.path = makeTemporaryFolder(env, prefix);
+    const record = (file: string): void => {
+      fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+      fs.writeFileSync(file, `${this.path}\n`, { flag: "wx" });
+    };
+    this.#claim = attempt(() => claim(claimsFolder, CLAIM_NAME, record));
+  }
+
+  remove(): void {
+    removeFolder(this.path);
+    this.#claim?.release();
+  }
+}
