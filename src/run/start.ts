@@ -9,6 +9,7 @@ import { FileJournal } from "../journal/file.js";
 import { requireOrder } from "../journal/order.js";
 import { readJournal } from "../journal/read.js";
 import { newRunId } from "../journal/store.js";
+import { removeAbandonedFolders } from "../sandbox/temporary-folder.js";
 import type { Host } from "./host.js";
 import { makePlan } from "./plan.js";
 import { type Ledger, Session } from "./session.js";
@@ -49,6 +50,7 @@ export async function resumeSession(
   const { store } = host;
   const id = store.find(wanted);
   const lock = store.lock(id);
+  removeAbandonedFolders(store.claimsFolder);
   try {
     const { start, events, intact } = readJournal(store.fileOf(id));
     const last = events.at(-1);

@@ -1,21 +1,10 @@
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import type { Environment } from "../core/environment.js";
-import { attempt, reasonOf, UserError } from "../core/errors.js";
+import { attempt, UserError } from "../core/errors.js";
 import { isInside, relativePath } from "../core/paths.js";
 import { realPath } from "./policy.js";
 import type { TemporaryFolder } from "./temporary-folder.js";
-
-/** A new folder that only this user can enter, by its real path. */
-export function makeTemporaryFolder(env: Environment, prefix: string): string {
-  const parent = env.TMPDIR || env.TEMP || "/tmp";
-  try {
-    return fs.realpathSync.native(fs.mkdtempSync(path.join(parent, prefix)));
-  } catch (error) {
-    throw new UserError(`Cannot make a folder in ${parent}: ${reasonOf(error)}.`, "Set TMPDIR to a folder that you can write.");
-  }
-}
 
 /** Also where a command has left folders that cannot be written, as Go's module cache does. */
 export function removeFolder(folder: string): void {

@@ -2,12 +2,21 @@ import fs from "node:fs";
 import path from "node:path";
 import { type Claim, claim, listClaims, removeClaim } from "../core/claim.js";
 import type { Environment } from "../core/environment.js";
-import { attempt } from "../core/errors.js";
-import { makeTemporaryFolder, removeFolder } from "./scratch.js";
+import { attempt, reasonOf, UserError } from "../core/errors.js";
+import { removeFolder } from "./scratch.js";
 
 const CLAIM_NAME = "temporary-folder";
-/** A claim that a full disk cut short names a folder above the one that was meant. */
+/** Only a whole line counts: a claim that a full disk cut short names a folder above the one that was meant. */
 const WHOLE_CLAIM = /^(.*[\\/]odd-[^\\/]+)\n$/s;
+
+function makeTemporaryFolder(env: Environment, prefix: string): string {
+  const parent = env.TMPDIR || env.TEMP || "/tmp";
+  try {
+    return fs.realpathSync.native(fs.mkdtempSync(path.join(parent, prefix)));
+  } catch (error) {
+    throw new UserError(`Cannot make a folder in ${parent}: ${reasonOf(error)}.`, "Set TMPDIR to a folder that you can write.");
+  }
+}
 
 /** Removes the temporary folders of processes that were killed. */
 export function removeAbandonedFolders(claimsFolder: string): void {

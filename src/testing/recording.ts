@@ -4,7 +4,7 @@ import { parse, stringify } from "yaml";
 import { type AgentDefinition, familyOf, SELF, toolNamesOf } from "../config/agent-config.js";
 import { slugOf } from "../config/test-file.js";
 import { decodeText } from "../core/decode.js";
-import { messageOf, reasonOf, UserError } from "../core/errors.js";
+import { attempt, messageOf, reasonOf, UserError } from "../core/errors.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
 import { isObject, type JsonObject, mapStrings } from "../core/json.js";
 import { callsOf, textOf } from "../core/messages.js";
@@ -144,6 +144,7 @@ export function writeRecording(file: string, { agents, ...rest }: Recording): vo
     fs.writeFileSync(`${file}.tmp`, HEADER + toYaml({ ...rest, agents }));
     fs.renameSync(`${file}.tmp`, file);
   } catch (error) {
+    attempt(() => fs.unlinkSync(`${file}.tmp`));
     throw new UserError(`Cannot write the recording ${file}: ${reasonOf(error)}.`);
   }
 }

@@ -11,7 +11,7 @@ import { makePlan } from "../run/plan.js";
 import { rehome } from "../run/rehome.js";
 import { Session } from "../run/session.js";
 import { complete } from "../run/start.js";
-import { makeTemporaryFolder, removeFolder } from "../sandbox/scratch.js";
+import { TemporaryFolder } from "../sandbox/temporary-folder.js";
 import { unmet } from "./expectations.js";
 import { placesOf, readRecording, recordingFile, recordingOf, withMarks, writeRecording } from "./recording.js";
 import { Replay } from "./replay.js";
@@ -109,14 +109,14 @@ export async function runTest(
   signal: AbortSignal,
 ): Promise<TestResult> {
   const began = performance.now();
-  const root = makeTemporaryFolder(host.env, "odd-test-");
+  const root = new TemporaryFolder(host.env, "odd-test-", host.store.claimsFolder);
   const file = relativePath(host.cwd, suite.file);
   try {
-    const failures = await failuresOf(suite, test, root, options, host, signal);
+    const failures = await failuresOf(suite, test, root.path, options, host, signal);
     return { file, name: test.name, source: sourceOf(test, options.mode), failures, ms: Math.round(performance.now() - began) };
   } catch (error) {
     throw error instanceof UserError ? new UserError(`The test "${test.name}" in ${file} cannot run.`, error.message) : error;
   } finally {
-    removeFolder(root);
+    root.remove();
   }
 }

@@ -53,7 +53,7 @@ export function fillRoot(root: string, { workspace, files = {} }: TestCase, vari
 
 /**
  * Runs a test's own scripts, `setup` or `expect.run`, and says which failed. They may run what the model wrote,
- * so they get the agent's sandbox; but its root is writable for them, and nothing in it is hidden.
+ * so they get the agent's sandbox; but its root is writable for them, and neither `hide` nor `protect` holds in it.
  */
 export async function runScripts(
   key: "setup" | "run",
@@ -67,7 +67,7 @@ export async function runScripts(
   const agent = plan.top;
   const { policy } = new Sandboxes(agent, launch, plan.variables, host).for(agent);
   const machine = { ...host, claimsFolder: host.store.claimsFolder };
-  const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]] }, machine);
+  const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, machine);
   const inputs = variablesFor("INPUT", settleInputs(agent.config.inputs, launch.inputs ?? {}));
   const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: folderOf(agent) };
   const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), SHORTEST_TIMEOUT_MS);
