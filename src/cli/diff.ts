@@ -53,7 +53,7 @@ function markdownLines(changes: Change[]): string[] {
 function changesFor(args: Arguments): Promise<Change[]> {
   const base = args.text("base");
   const [oldFile, newFile, extra] = args.words;
-  if (base) return changesSince(base, args.words, here());
+  if (base) return changesSince(base, args.words, here(), process.env);
   if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, here());
   throw new UserError(
     "diff compares two files, or the work tree with a commit.",

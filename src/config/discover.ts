@@ -8,14 +8,14 @@ const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;
 export const isTestFile = (file: string): boolean => /\.test\.ya?ml$/i.test(file);
 
 /** The YAML files in a folder and below it, but for those that cannot be agents or their tests. */
-export function yamlFilesIn(folder: string, files: Files, visited = new Set<string>()): string[] {
+export function yamlFilesIn(folder: string, files: Files, entersSkills = false, visited = new Set<string>()): string[] {
   const names = files.list(folder);
   const identity = files.identify(folder);
-  if (visited.has(identity) || names.some((name) => name.toLowerCase() === "skill.md")) return [];
+  if (visited.has(identity) || (!entersSkills && names.some((name) => name.toLowerCase() === "skill.md"))) return [];
   visited.add(identity);
   return names.flatMap((name) => {
     const entry = path.join(folder, name);
-    if (files.stat(entry)?.isFolder) return SKIPPED_FOLDER.test(name) ? [] : yamlFilesIn(entry, files, visited);
+    if (files.stat(entry)?.isFolder) return SKIPPED_FOLDER.test(name) ? [] : yamlFilesIn(entry, files, entersSkills, visited);
     // macOS leaves ._NAME beside each file on a foreign disk.
     return /\.ya?ml$/i.test(name) && !name.startsWith("._") ? [entry] : [];
   });

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hideKeys } from "../config/without-secrets.js";
 import { type Duration, toMilliseconds } from "../core/duration.js";
+import { expressionsIn } from "../core/expression.js";
 
 export type Effect = "widens" | "narrows" | "neutral";
 
@@ -92,11 +93,18 @@ export function reworded(before: string | undefined, after: string | undefined):
   return before === after ? [] : [neutral("the text changed")];
 }
 
+/** A value that the file sets may be a restriction, as `READ_ONLY=1` is. One from the environment is something handed over. */
+const isFromEnvironment = (value: string): boolean =>
+  expressionsIn(value).some(({ scope, fallback }) => scope === "env" && !fallback);
+
 /** Headers and variables. Their values are not shown: one may be a secret that is being taken out. */
 export function sentValues(before: Record<string, string> = {}, after: Record<string, string> = {}): Verdict[] {
   return byName(Object.entries(before), Object.entries(after), {
     added: (_value, name) => widens(`sends ${name}`),
-    removed: (_value, name) => narrows(`no longer sends ${name}`),
+    removed: (value, name) =>
+      isFromEnvironment(value)
+        ? narrows(`no longer sends ${name}`)
+        : widens(`no longer sets ${name}, which may have been a restriction`),
     kept: (from, to) => (from === to ? [] : [widens("has another value")]),
   });
 }

@@ -1,15 +1,28 @@
 import path from "node:path";
 import { type AgentDefinition, toolPatternsOf } from "../config/agent-config.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
-import { isTestFile, wrongAgentPath, yamlFilesIn } from "../config/discover.js";
+import { isTestFile, wrongAgentPath } from "../config/discover.js";
 import type { Whereabouts } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
+import { readSuite, type Suite } from "../config/test-file.js";
+import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
 import { unique } from "../core/json.js";
 import { relativePath } from "../core/paths.js";
 import { type Change, narrows, type Verdict, widens } from "./change.js";
+import { type Checkout, checkoutAround, checkoutSince } from "./checkout.js";
 import { filesAtMergeBase } from "./commit.js";
 import { compareAgents } from "./compare.js";
+import { findFiles, listAgents } from "./find-files.js";
+import { compareTests } from "./test-rules.js";
+import { type Comparison, readContent } from "./version.js";
+
+/** The merge base and the work tree. */
+interface Sides {
+  base: Whereabouts;
+  now: Whereabouts;
+  checkout: Checkout;
+}
 
 /** Throws if the file is not valid. */
 async function readAgent(file: string, where: Whereabouts): Promise<{ agent: AgentDefinition; isPartial: boolean }> {
@@ -26,12 +39,8 @@ export async function changesBetween(oldFile: string, newFile: string, where: Wh
   if (wrongPath) throw wrongPath;
   const before = await readAgent(path.resolve(cwd, oldFile), where);
   const after = await readAgent(path.resolve(cwd, newFile), where);
-  return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd });
-}
-
-function agentFilesAt(target: string, { files }: Whereabouts): string[] {
-  const found = files.stat(target)?.isFolder === false ? [target] : yamlFilesIn(target, files);
-  return found.filter((file) => !isTestFile(file));
+  const checkout = checkoutAround([before.agent.file, after.agent.file], where);
+  return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd, checkout });
 }
 
 /** A partial file is no agent. What changes in it shows in those that extend it. */
@@ -49,30 +58,100 @@ function describeNew({ config }: AgentDefinition): Verdict {
   );
 }
 
-async function changesOf(file: string, then: Whereabouts, now: Whereabouts): Promise<Change[]> {
-  const whole = ({ effect, message }: Verdict): Change[] => [
-    { file: relativePath(now.cwd, file), key: "agent", effect, message },
-  ];
-  const after = await wholeAgentAt(file, now);
-  const before = await wholeAgentAt(file, then).catch((error: unknown) =>
-    error instanceof InvalidFileError ? error : Promise.reject(error),
-  );
+const pair = (before: AgentDefinition, after: AgentDefinition, { base, now, checkout }: Sides): Comparison => ({
+  before: { agent: before, files: base.files },
+  after: { agent: after, files: now.files },
+  cwd: now.cwd,
+  checkout,
+});
+
+function toChanges(file: string, verdicts: Verdict[], { now }: Sides): Change[] {
+  return verdicts.map(({ within = "agent", effect, message }) => ({
+    file: relativePath(now.cwd, file),
+    key: within,
+    effect,
+    message,
+  }));
+}
+
+const keepInvalid = (error: unknown): InvalidFileError | Promise<never> =>
+  error instanceof InvalidFileError ? error : Promise.reject(error);
+
+/** An agent that was there, but that `odd diff` did not cover, has never been judged, and so counts as new. */
+async function compareAgentFile(file: string, wasCovered: boolean, sides: Sides): Promise<Change[]> {
+  const whole = (verdict: Verdict): Change[] => toChanges(file, [verdict], sides);
+  const after = await wholeAgentAt(file, sides.now);
+  const before = wasCovered ? await wholeAgentAt(file, sides.base).catch(keepInvalid) : undefined;
   if (!after) return before ? whole(narrows("the agent is gone")) : [];
-  if (before instanceof InvalidFileError)
-    return whole(widens(`counts as new, since it was not valid before: ${before.diagnostics[0]?.message}`));
-  if (!before) return whole(describeNew(after));
-  return compareAgents({ before: { agent: before, files: then.files }, after: { agent: after, files: now.files }, cwd: now.cwd });
+  if (before && !(before instanceof InvalidFileError)) return compareAgents(pair(before, after, sides));
+  const paths = before ? after.sources : [file];
+  const [unknown] = paths.flatMap((each) => sides.checkout.explainUnknown(sides.now.files.identify(each)) ?? []);
+  if (unknown) return whole(widens(`cannot be compared: ${unknown}`));
+  return whole(
+    before ? widens(`counts as new, since it was not valid before: ${before.diagnostics[0]?.message}`) : describeNew(after),
+  );
+}
+
+/** For a file that is not valid here. It may be on another machine, so a change to it cannot pass. */
+function judgeInvalid(file: string, key: string, problem: string | undefined, sides: Sides): Change[] {
+  const [old, text] = [sides.base, sides.now].map(({ files }) => readContent(file, files));
+  const verdict = { ...widens(`cannot be compared, since it is not valid: ${problem}`), within: key };
+  return toChanges(file, text?.trim() && text !== old ? [verdict] : [], sides);
+}
+
+/** A skill's own YAML files are not agents, and need not be valid as such. */
+async function compareFileInSkill(file: string, sides: Sides): Promise<Change[]> {
+  const looksLikeAgent = async (where: Whereabouts): Promise<boolean> => {
+    const read = await new AgentReader(where).read(file);
+    return Boolean(read?.lacksBase || (read?.agent.config.provider.name && read.agent.config.model.id));
+  };
+  if (!(await looksLikeAgent(sides.now)) && !(await looksLikeAgent(sides.base))) return [];
+  const changes = await compareAgentFile(file, true, sides).catch(keepInvalid);
+  return changes instanceof InvalidFileError ? judgeInvalid(file, "agent", changes.diagnostics[0]?.message, sides) : changes;
+}
+
+async function readTests(file: string, where: Whereabouts): Promise<{ suite?: Suite; problem?: string }> {
+  const reader = new AgentReader(where);
+  const suite = await readSuite(file, reader);
+  const problem = reader.problems.findings(where.cwd).find(isError)?.message;
+  return problem ? { problem } : { suite };
+}
+
+async function compareTestFile(file: string, sides: Sides): Promise<Change[]> {
+  const { suite, problem } = await readTests(file, sides.now);
+  if (!suite) return judgeInvalid(file, "tests", problem, sides);
+  const { suite: old = { ...suite, tests: [] } } = await readTests(file, sides.base);
+  return toChanges(file, compareTests(old.tests, suite.tests, pair(old.agent, suite.agent, sides)), sides);
 }
 
 /** The work tree against the merge base with `revision`. */
-export async function changesSince(revision: string, paths: readonly string[], now: Whereabouts): Promise<Change[]> {
-  const then = { ...now, files: filesAtMergeBase(revision, now.cwd) };
-  const files = (paths.length ? paths : ["agents"]).flatMap((written) => {
-    const found = [now, then].flatMap((where) => agentFilesAt(path.resolve(now.cwd, written), where));
-    if (found.length || isTestFile(written)) return found;
-    throw new UserError(`Found no agent in ${written}, now or at ${revision}.`, "Name the files or the folder that holds them.");
+export async function changesSince(
+  revision: string,
+  paths: readonly string[],
+  now: Whereabouts,
+  env: Environment,
+): Promise<Change[]> {
+  const commit = filesAtMergeBase(revision, now.cwd, env);
+  const base = { ...now, files: commit };
+  const sides = { base, now, checkout: checkoutSince(commit, now) };
+  const targets = (paths.length ? paths : ["agents"]).map((written) => path.resolve(now.cwd, written));
+  const found = targets.flatMap((target) => {
+    const both = [now, base].map((where) => findFiles([target], where));
+    if (both.flatMap(listAgents).length || isTestFile(target)) return both;
+    const message = `Found no agent in ${relativePath(now.cwd, target)}, now or at ${revision}.`;
+    throw new UserError(message, "Name the files or the folder that holds them.");
   });
+  const listed = found.flatMap(({ files }) => files);
+  const named = found.flatMap((each) => each.named);
+  const inSkills = found.flatMap((each) => each.inSkills);
+  const covered = [...listed, ...inSkills, ...listAgents(findFiles([...targets, path.resolve(now.cwd, "agents")], base))];
+
   const changes: Change[] = [];
-  for (const file of unique(files)) changes.push(...(await changesOf(file, then, now)));
+  for (const file of unique([...listed, ...named, ...inSkills])) {
+    if (isTestFile(file) && !named.includes(file)) changes.push(...(await compareTestFile(file, sides)));
+    else if (listed.includes(file) || named.includes(file))
+      changes.push(...(await compareAgentFile(file, covered.includes(file), sides)));
+    else changes.push(...(await compareFileInSkill(file, sides)));
+  }
   return changes;
 }

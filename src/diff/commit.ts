@@ -1,8 +1,9 @@
-import { spawnSync } from "node:child_process";
 import path from "node:path";
 import { diskFiles, type Files, followLinks, linkOnDisk } from "../config/files.js";
+import type { Environment } from "../core/environment.js";
 import { UserError } from "../core/errors.js";
-import { isInside } from "../core/paths.js";
+import { isInside, relativePath } from "../core/paths.js";
+import { findGit, type Git } from "./git.js";
 
 const LINK = "120000";
 
@@ -10,34 +11,71 @@ interface Blob {
   mode: string;
   id: string;
   size: number;
+  /** The folder of the repository or submodule that stores it. */
+  repository: string;
 }
 
-function git(cwd: string, ...args: string[]): { output: Buffer; error?: string } {
-  const { stdout, stderr, status, error } = spawnSync("git", args, { cwd, maxBuffer: 2 ** 30 });
-  if (error) throw new UserError(`Cannot run git: ${error.message}.`, "--base needs git on PATH.");
-  const complaint = stderr.toString().trim();
-  return { output: stdout, error: status === 0 ? undefined : complaint.replace(/^fatal: /, "") };
-}
-
-/** The files of a repository as they were in one commit, under the paths that they have in the work tree. */
-class CommitFiles implements Files {
+/** The files of a repository and its submodules as they were in one commit, under the paths that they have in the work tree. */
+export class CommitFiles implements Files {
   readonly #blobs = new Map<string, Blob>();
+  readonly #contents = new Map<string, Buffer>();
   readonly #folders = new Map<string, string[]>();
-  readonly #ignored = new Map<string, boolean>();
+  readonly #ignored = new Set<string>();
+  /** Submodules that have moved to another commit, and whose old one has not been fetched. */
+  readonly #missing: string[] = [];
 
   constructor(
-    private readonly top: string,
+    readonly top: string,
     commit: string,
+    private readonly git: Git,
   ) {
     this.#folders.set(top, []);
-    for (const line of git(top, "ls-tree", "-r", "-t", "-l", "-z", commit).output.toString().split("\0")) {
+    this.#addTree(top, commit);
+  }
+
+  /** False if the repository lacks that commit. */
+  #addTree(repository: string, commit: string): boolean {
+    const ignored = this.git(repository, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory");
+    for (const name of ignored.output.toString().split("\0")) if (name) this.#ignored.add(path.resolve(repository, name));
+
+    const tree = this.git(repository, "ls-tree", "-r", "-t", "-l", "-z", commit);
+    for (const line of tree.output.toString().split("\0")) {
       const [, mode = "", type, id = "", size, name] = /^(\d+) (\w+) (\w+) +(\S+)\t([\s\S]+)/.exec(line) ?? [];
       if (!name) continue;
-      const file = path.join(top, name);
+      const file = path.join(repository, name);
       this.#folders.get(path.dirname(file))?.push(path.basename(file));
-      if (type === "blob") this.#blobs.set(file, { mode, id, size: Number(size) });
+      if (type === "blob") this.#blobs.set(file, { mode, id, size: Number(size), repository });
       else this.#folders.set(file, []);
+      if (type === "commit") this.#addSubmodule(file, id, repository);
     }
+    return tree.error === undefined;
+  }
+
+  #addSubmodule(folder: string, commit: string, repository: string): void {
+    const isCheckedOut = diskFiles.stat(path.join(folder, ".git")) !== undefined;
+    if (isCheckedOut && this.#addTree(folder, commit)) return;
+    const staged = this.git(repository, "--literal-pathspecs", "ls-files", "--stage", "--", folder).output.toString();
+    if (isCheckedOut || !staged.includes(commit)) this.#missing.push(folder);
+  }
+
+  #readBlob({ id, repository }: Blob): Buffer {
+    const content = this.#contents.get(id) ?? this.git(repository, "cat-file", "blob", id).output;
+    this.#contents.set(id, content);
+    return content;
+  }
+
+  /** Why the commit's version of a file is not known, if it is not. */
+  explainMissing(file: string): string | undefined {
+    const submodule = this.#missing.find((folder) => isInside(file, folder));
+    return submodule && `the submodule ${relativePath(this.top, submodule)} changed, and its old commit has not been fetched`;
+  }
+
+  /** Whether git ignores a file, and the commit does not have it either. */
+  isIgnored(file: string): boolean {
+    if (!isInside(file, this.top) || this.#blobs.has(file) || this.#folders.has(file)) return false;
+    let each = file;
+    while (each !== this.top && !this.#ignored.has(each)) each = path.dirname(each);
+    return each !== this.top;
   }
 
   stat(written: string): ReturnType<Files["stat"]> {
@@ -50,7 +88,7 @@ class CommitFiles implements Files {
   read(written: string): Uint8Array {
     const file = this.identify(written);
     const blob = this.#blobs.get(file);
-    return blob ? git(this.top, "cat-file", "blob", blob.id).output : diskFiles.read(file);
+    return blob ? this.#readBlob(blob) : diskFiles.read(file);
   }
 
   list(written: string): string[] {
@@ -63,7 +101,7 @@ class CommitFiles implements Files {
   identify(written: string): string {
     return followLinks(written, (file) => {
       const blob = this.#blobs.get(file);
-      if (blob) return blob.mode === LINK ? git(this.top, "cat-file", "blob", blob.id).output.toString() : undefined;
+      if (blob) return blob.mode === LINK ? this.#readBlob(blob).toString() : undefined;
       const target = this.#folders.has(file) ? undefined : linkOnDisk(file);
       return target !== undefined && this.#isBeyondGit(file) ? target : undefined;
     });
@@ -71,16 +109,13 @@ class CommitFiles implements Files {
 
   /** Git has no older version of a file outside the repository, or of an ignored one such as a base in node_modules. */
   #isBeyondGit(file: string): boolean {
-    if (!isInside(file, this.top)) return true;
-    if (!diskFiles.stat(file) && linkOnDisk(file) === undefined) return false;
-    const isIgnored = this.#ignored.get(file) ?? git(this.top, "check-ignore", "-q", "--", file).error === undefined;
-    this.#ignored.set(file, isIgnored);
-    return isIgnored;
+    return !isInside(file, this.top) || this.isIgnored(file);
   }
 }
 
 /** The files at the point where the current branch left `revision`. */
-export function filesAtMergeBase(revision: string, cwd: string): Files {
+export function filesAtMergeBase(revision: string, cwd: string, env: Environment): CommitFiles {
+  const git = findGit(cwd, env);
   const top = git(cwd, "rev-parse", "--show-cdup");
   if (top.error !== undefined)
     throw new UserError(`--base needs a git repository: ${top.error}`, "To compare two files, run: odd diff OLD NEW");
@@ -89,5 +124,5 @@ export function filesAtMergeBase(revision: string, cwd: string): Files {
     const fix = "Check the name, and fetch the history: in GitHub Actions, give actions/checkout `fetch-depth: 0`.";
     throw new UserError(`git finds no commit that HEAD shares with "${revision}"${base.error ? `: ${base.error}` : "."}`, fix);
   }
-  return new CommitFiles(path.resolve(diskFiles.identify(cwd), top.output.toString().trim()), base.output.toString().trim());
+  return new CommitFiles(path.resolve(diskFiles.identify(cwd), top.output.toString().trim()), base.output.toString().trim(), git);
 }

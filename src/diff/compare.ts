@@ -15,8 +15,10 @@ import {
 } from "./change.js";
 import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./guard-rules.js";
 import { ROUTE_RULES } from "./model-rules.js";
+import { comparePrograms, listCommands } from "./programs.js";
+import { compareAgentReads, findUnknown } from "./reads.js";
 import { inputs, servers, skills, tools } from "./tool-rules.js";
-import { type Comparison, programsOf, shownPath, subAgentOf, type Version } from "./version.js";
+import { type Comparison, shownPath, subAgentOf, type Version } from "./version.js";
 
 function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
   // Those that are on both sides are left out, so that dropping the first does not read as a change to all the others.
@@ -76,19 +78,14 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   compaction: isNeutral,
 };
 
-/** A program that is named on both sides may be missing on one, and a guard that is missing does not do what it did. */
-function programs({ before, after }: Comparison): Verdict[] {
-  const old = programsOf(before);
-  return [...programsOf(after)].flatMap(([name, content]) => {
-    if (!old.has(name) || old.get(name) === content) return [];
-    const change = content === undefined ? "is gone" : old.get(name) === undefined ? "is new" : "changed";
-    return [{ ...widens(`the program ${name} ${change}`), within: "run" }];
-  });
-}
-
 function verdictsOf(comparison: Comparison): Verdict[] {
   const { before, after } = comparison;
-  return [...applyRules(AGENT_RULES, before.agent.config, after.agent.config, comparison), ...programs(comparison)];
+  const programs = comparePrograms(listCommands(before), listCommands(after), comparison);
+  return [
+    ...applyRules(AGENT_RULES, before.agent.config, after.agent.config, comparison),
+    ...programs.map((verdict) => ({ ...verdict, within: "run" })),
+    ...[...compareAgentReads(comparison), ...findUnknown(comparison)].map((verdict) => ({ ...verdict, within: "files" })),
+  ];
 }
 
 /** Compares resolved agents, so a change in a base file, a prompt or a sub-agent counts, and one of spelling does not. */

@@ -7,7 +7,8 @@ import { includesRule, mayApply, namesTool, parseRule, type Rule } from "../core
 import { matchesWildcard } from "../core/wildcard.js";
 import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "./change.js";
 import { PATH_RULES } from "./path-rules.js";
-import { type Comparison, chainOf, type Version } from "./version.js";
+import { namesFileBesideAgent } from "./programs.js";
+import { type Comparison, chainOf, splitVariables, type Version } from "./version.js";
 
 /** For a list of patterns as in .gitignore. The verbs say what a pattern does, and what one with `!` does. */
 function patternList(guards: string, exempts: string): (before: string[], after: string[]) => Verdict[] {
@@ -34,6 +35,20 @@ function hostsBeyond(network: Network, other: Network): string[] {
   return network.filter((entry) => !allowsEntry(other, entry));
 }
 
+function variables(before: string[], after: string[]): Verdict[] {
+  const [old, now] = [splitVariables(before), splitVariables(after)];
+  const added = [...now].filter(([name, value]) => !old.has(name) || old.get(name) !== value);
+  const gone = [...old].filter(([name]) => !now.has(name));
+  return [
+    ...added.map(([name, value]) => widens(value === undefined ? `commands get ${name}` : `sets ${name} for commands`)),
+    ...gone.map(([name, value]) =>
+      value === undefined
+        ? narrows(`commands no longer get ${name}`)
+        : widens(`no longer sets ${name}, which may have been a restriction`),
+    ),
+  ];
+}
+
 export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
   ...PATH_RULES,
   isolation: (before, after) =>
@@ -48,14 +63,7 @@ export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
       narrows(before === true && after ? "may reach only the listed hosts" : `may no longer reach ${host}`),
     ),
   ],
-  env: (before, after) => [
-    ...beyond(after, before).map((entry) =>
-      widens(entry.includes("=") ? `sets ${entry.split("=")[0]} for commands` : `commands get ${entry}`),
-    ),
-    ...beyond(before, after, (a, b) => a.split("=")[0] === b.split("=")[0]).map((entry) =>
-      narrows(`commands no longer get ${entry.split("=")[0]}`),
-    ),
-  ],
+  env: variables,
   timeout: timeCeiling,
 };
 
@@ -96,15 +104,27 @@ export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
   ],
 };
 
+const keepShellRules = (texts: string[]): Rule[] => rulesIn(texts).filter((rule) => namesTool(rule, "shell"));
+
+const listShellPermissions = (version: Version): Rule[] =>
+  keepShellRules(chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
+
+/** The rules and hooks that can stop a call of `shell`. */
+export const listShellRules = (version: Version): Rule[] => [
+  ...listShellPermissions(version),
+  ...keepShellRules(version.agent.config.hooks.before_tool.map(({ match = "*" }) => match)),
+];
+
 /** Whether the model could have run the script itself, unasked. No rule or hook holds for a hook or a check. */
-function mayRun(version: Version, script: string): boolean {
-  const { tools, hooks } = version.agent.config;
-  const rules = rulesIn([
-    ...chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]),
-    ...hooks.before_tool.map(({ match = "*" }) => match),
-  ]);
-  const stops = (rule: Rule): boolean => namesTool(rule, "shell") && matchesWildcard(`*${rule.pattern ?? ""}*`, script);
-  return tools.includes("shell") && !rules.some(stops);
+function couldHaveRun(script: string, { before, after }: Comparison): boolean {
+  const rules = listShellRules(before);
+  // A rule sees past quotes and options, so here its words may have anything between them.
+  const unquote = (text: string): string => text.replace(/["'\\]/g, "");
+  const stops = ({ pattern = "" }: Rule): boolean =>
+    matchesWildcard(`*${unquote(pattern).replace(/\s+/g, "*")}*`, unquote(script));
+  // What such a file runs comes with the change, and no rule would see it.
+  const hasRules = rules.length > 0 || listShellPermissions(after).length > 0;
+  return before.agent.config.tools.includes("shell") && !rules.some(stops) && !(hasRules && namesFileBesideAgent(script, after));
 }
 
 type Script = { run: string; match?: string; timeout?: string | number };
@@ -113,7 +133,7 @@ type Script = { run: string; match?: string; timeout?: string | number };
 export function scripts(before: Script[], after: Script[], comparison: Comparison): Verdict[] {
   const isSame = (a: Script, b: Script): boolean => a.run.trim() === b.run.trim() && (a.match ?? "*") === (b.match ?? "*");
   const describe = ({ run, match }: Script): string => `${shown(run.trim())}${match ? ` for ${match}` : ""}`;
-  const judgeNew = ({ run }: Script) => (mayRun(comparison.before, run) ? narrows : widens);
+  const judgeNew = ({ run }: Script) => (couldHaveRun(run, comparison) ? narrows : widens);
   const fallback = ({ agent }: Version): number => toMilliseconds(agent.config.sandbox.timeout) / 1000;
   const timeouts = after.flatMap((script) => {
     const old = before.find((each) => isSame(each, script));

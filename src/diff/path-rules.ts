@@ -1,7 +1,8 @@
 // The root, and the paths to read and write. Each counts by where its links lead, as it does in a run.
+import path from "node:path";
 import ignore from "ignore";
 import type { SandboxConfig } from "../config/agent-config.js";
-import { isInside, relativePath } from "../core/paths.js";
+import { isInside, isInsideAny, packageFile, relativePath } from "../core/paths.js";
 import { mayApply, parseRule, SUBJECTS } from "../core/rule.js";
 import { changed, narrows, type Rules, type Verdict, widens } from "./change.js";
 import { type Comparison, shownPath, type Version } from "./version.js";
@@ -51,8 +52,26 @@ function paths(verb: string, treesOf: (sandbox: SandboxConfig) => string[]): Rul
   ];
 }
 
+/** In a writable root such a path adds nothing, but for one thing: odd no longer restores its own installation there. */
+function writableInstallation(before: string[], after: string[], comparison: Comparison): Verdict[] {
+  const { root, read_only } = sandboxOf(comparison.before);
+  const [top, installation] = [real(root, comparison.before), path.resolve(packageFile("."))];
+  const old = before.map((file) => real(file, comparison.before));
+  const mayHoldOdd = (file: string): boolean =>
+    file === top ||
+    isInside(installation, file) ||
+    isInside(file, installation) ||
+    /\bnode_modules\b/.test(relativePath(top, file));
+  return after
+    .map((file) => real(file, comparison.after))
+    .filter((file) => !read_only && isInside(file, top) && !isInsideAny(file, old) && mayHoldOdd(file))
+    .map((file) => widens(`may change an installation of odd in ${shownPath(file, comparison)} for good`));
+}
+
+const writablePaths = paths("write", ({ root, write, read_only }) => (read_only ? write : [root, ...write]));
+
 export const PATH_RULES: Rules<Pick<SandboxConfig, "root" | "read" | "write">, Comparison> = {
   root,
   read: paths("read", ({ root, read, write }) => [root, ...read, ...write]),
-  write: paths("write", ({ root, write, read_only }) => (read_only ? write : [root, ...write])),
+  write: (...sides) => [...writablePaths(...sides), ...writableInstallation(...sides)],
 };

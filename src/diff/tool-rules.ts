@@ -7,6 +7,7 @@ import {
   scriptsOf,
   whereServed,
 } from "../config/agent-config.js";
+import { readText } from "../config/files.js";
 import { hideKeys } from "../config/without-secrets.js";
 import { variableFor } from "../core/expression.js";
 import type { JsonObject } from "../core/json.js";
@@ -30,7 +31,8 @@ import {
   type Verdict,
   widens,
 } from "./change.js";
-import { type Comparison, programsOf, shownPath, type Version } from "./version.js";
+import { listCommands, listPaths } from "./programs.js";
+import { type Comparison, shownPath, type Version } from "./version.js";
 
 /** A schema without its descriptions. */
 const withoutWords = (schema: JsonObject): unknown =>
@@ -111,8 +113,13 @@ export function skills(comparison: Comparison): Verdict[] {
 
 /** All that could hand an input to a command. Sub-agents take their caller's inputs, and so count. */
 function commandsOf({ agent: top, files }: Version): string {
+  const readPrograms = (version: Version): string[] =>
+    listPaths(listCommands(version), version).flatMap((file) => {
+      const read = readText(files, file);
+      return "text" in read ? [read.text] : [];
+    });
   return JSON.stringify(
-    familyOf(top).map((agent) => [scriptsOf(agent.config), agent.config.mcp, ...programsOf({ agent, files }).values()]),
+    familyOf(top).map((agent) => [scriptsOf(agent.config), agent.config.mcp, readPrograms({ agent, files })]),
   );
 }
 

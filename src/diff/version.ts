@@ -1,8 +1,7 @@
-import path from "node:path";
 import type { AgentConfig, AgentDefinition } from "../config/agent-config.js";
 import type { Files } from "../config/files.js";
-import { namedScriptsOf } from "../config/named-scripts.js";
 import { relativePath } from "../core/paths.js";
+import type { Checkout } from "./checkout.js";
 
 /** An agent as it is on one side of a change. */
 export interface Version {
@@ -24,20 +23,18 @@ export interface Comparison {
   before: Version;
   after: Version;
   cwd: string;
+  checkout: Checkout;
 }
 
 export const shownPath = (file: string, { cwd }: Comparison): string => relativePath(cwd, file);
 
-/** The content of the programs that the file names: a guard can be gutted without a word of the YAML changing. */
-export function programsOf({ agent, files }: Version): Map<string, string | undefined> {
-  const ofServers = Object.entries(agent.config.mcp).flatMap(([name, { command, args = [] }]) =>
-    [command ?? "", ...args]
-      .filter((word) => !path.isAbsolute(word))
-      .map((word) => path.join(agent.mcpFolders[name] ?? "", word)),
-  );
-  const contentOf = (file: string): string | undefined =>
-    // Git may check a file out with other line ends than it has stored.
-    files.stat(file)?.isFolder === false ? Buffer.from(files.read(file)).toString("latin1").replaceAll("\r\n", "\n") : undefined;
-  const programs = [...namedScriptsOf(agent), ...ofServers];
-  return new Map(programs.map((file) => [relativePath(path.dirname(agent.file), file), contentOf(file)]));
+/** For comparing. Git may check a file out with other line ends than it has stored. */
+export function readContent(file: string, files: Files): string | undefined {
+  if (files.stat(file)?.isFolder !== false) return undefined;
+  return Buffer.from(files.read(file)).toString("latin1").replaceAll("\r\n", "\n");
+}
+
+/** The values in `sandbox.env`, by name. A variable that is only passed on has none. */
+export function splitVariables(entries: string[]): Map<string, string | undefined> {
+  return new Map(entries.map((entry) => entry.split(/=(.*)/s)).map(([name = "", value]) => [name, value]));
 }

@@ -39,7 +39,10 @@ test.each([
     "keys.txt": `A=${SECRET}\n`,
     "rows.jsonl": '{"task":"Hi."}\n',
     "agents/a.yaml": prompt("../keys.txt"),
-    "agents/a.test.yaml": { agent: "a.yaml", tests: [{ name: "t", task: "x", replies: [{ text: "x" }], expect: {} }] },
+    "agents/a.test.yaml": {
+      agent: "a.yaml",
+      tests: [{ name: "t", task: "x", replies: [{ text: "x" }], expect: { status: "done" } }],
+    },
   });
   const run = await project.odd([...args, "--env-file", "keys.txt"]);
   expect([run.code, run.stderr]).toEqual([2, expect.stringContaining("may hold secrets")]);

@@ -1,0 +1,34 @@
+import path from "node:path";
+import type { Whereabouts } from "../config/files.js";
+import { isInside } from "../core/paths.js";
+import type { CommitFiles } from "./commit.js";
+import { findTop } from "./git.js";
+import { findLockChange } from "./locks.js";
+
+/** The files that a reviewer of the change can see. */
+export interface Checkout {
+  holds(file: string): boolean;
+  /** Why the two versions of a file cannot be compared, if there is a sign that they differ. */
+  explainUnknown(file: string): string | undefined;
+}
+
+/** Git's own folder is no part of a change, and may hold a token. */
+const isInTree = (file: string, top: string): boolean =>
+  isInside(file, top) && !path.relative(top, file).toLowerCase().split(path.sep).includes(".git");
+
+export function checkoutSince(commit: CommitFiles, now: Whereabouts): Checkout {
+  return {
+    holds: (file) => isInTree(file, commit.top) && !commit.isIgnored(file),
+    explainUnknown: (file) =>
+      commit.explainMissing(file) ?? (commit.isIgnored(file) ? findLockChange(file, commit, now.files) : undefined),
+  };
+}
+
+/** For two files that are compared. They need not be in a repository, so their own folders count too. */
+export function checkoutAround(agentFiles: string[], { cwd, home, files }: Whereabouts): Checkout {
+  const trees = [findTop(cwd) ?? cwd, ...agentFiles.map((file) => path.dirname(file))].map((folder) => files.identify(folder));
+  const realHome = files.identify(home);
+  const holdsIn = (tree: string, file: string): boolean =>
+    isInTree(file, tree) && (!isInside(file, realHome) || isInside(tree, realHome));
+  return { holds: (file) => trees.some((tree) => holdsIn(tree, file)), explainUnknown: () => undefined };
+}

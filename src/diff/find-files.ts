@@ -1,0 +1,46 @@
+import path from "node:path";
+import { isTestFile, yamlFilesIn } from "../config/discover.js";
+import type { Whereabouts } from "../config/files.js";
+import { listNamedAgents } from "../config/named-agents.js";
+import { unique } from "../core/json.js";
+import { isInside } from "../core/paths.js";
+
+/** The files that `odd diff` covers on one side of a change. */
+export interface Found {
+  /** As `odd validate` finds them. */
+  files: string[];
+  /** YAML files beside a SKILL.md or below it. Most are a skill's data, but an agent can lie there too. */
+  inSkills: string[];
+  /** The agents that any of these name. */
+  named: string[];
+}
+
+function listYamlFiles(target: string, { files }: Whereabouts, entersSkills: boolean): string[] {
+  if (files.stat(target)?.isFolder === false) return [target];
+  const top = files.identify(target);
+  // A folder is listed once, perhaps through a link, but `..` in a file means something else under each of its names.
+  return yamlFilesIn(target, files, entersSkills).flatMap((file) => {
+    const real = path.join(files.identify(path.dirname(file)), path.basename(file));
+    return isInside(real, top) ? unique([file, path.join(target, path.relative(top, real))]) : [file];
+  });
+}
+
+export function findFiles(targets: string[], where: Whereabouts): Found {
+  const files = targets.flatMap((target) => listYamlFiles(target, where, false));
+  const all = unique([...files, ...targets.flatMap((target) => listYamlFiles(target, where, true))]);
+  const named = new Set<string>();
+  const follow = (file: string): void => {
+    for (const agent of listNamedAgents(file, where)) {
+      if (named.has(agent)) continue;
+      named.add(agent);
+      follow(agent);
+    }
+  };
+  all.forEach(follow);
+  return { files, inSkills: all.filter((file) => !files.includes(file)), named: [...named] };
+}
+
+export const listAgents = ({ files, inSkills, named }: Found): string[] => [
+  ...[...files, ...inSkills].filter((file) => !isTestFile(file)),
+  ...named,
+];

@@ -1,0 +1,27 @@
+import { spawnSync } from "node:child_process";
+import path from "node:path";
+import { diskFiles } from "../config/files.js";
+import type { Environment } from "../core/environment.js";
+import { UserError } from "../core/errors.js";
+import { findProgram } from "../sandbox/programs.js";
+
+export type Git = (cwd: string, ...args: string[]) => { output: Buffer; error?: string };
+
+/** The nearest folder, from `folder` upwards, that has a `.git`. */
+export function findTop(folder: string): string | undefined {
+  if (diskFiles.stat(path.join(folder, ".git"))) return folder;
+  return folder === path.dirname(folder) ? undefined : findTop(path.dirname(folder));
+}
+
+/** Never a git from the repository, which holds the change that is being judged. */
+export function findGit(cwd: string, env: Environment): Git {
+  const program = findProgram("git", env, [findTop(cwd) ?? cwd]);
+  if (!program) throw new UserError("Cannot find git.", "--base needs git on PATH, outside the repository.");
+  return (cwd, ...args) => {
+    const options = { cwd, maxBuffer: 2 ** 30 };
+    const { stdout, stderr, status, error } = spawnSync(program, ["-c", "core.fsmonitor=false", ...args], options);
+    if (error) throw new UserError(`Cannot run git: ${error.message}.`, "--base needs git on PATH.");
+    const complaint = stderr.toString().trim();
+    return { output: stdout, error: status === 0 ? undefined : complaint.replace(/^fatal: /, "") };
+  };
+}

@@ -1,0 +1,40 @@
+// Git has no older version of an installed file. The lock file is the only sign that it has changed.
+import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { Files } from "../config/files.js";
+import { attempt } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { isInside, relativePath } from "../core/paths.js";
+import type { CommitFiles } from "./commit.js";
+import { readContent } from "./version.js";
+
+const NODE_LOCKS = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "package.json"];
+const OTHER_LOCKS = ["uv.lock", "poetry.lock", "Pipfile.lock", "requirements.txt", "Gemfile.lock", "composer.lock"];
+const PACKAGE = /.*(?:^|\/)node_modules\/((?:@[^/]+\/)?[^/]+)/;
+
+function findInJson(value: unknown, name: string): unknown[] {
+  if (!isObject(value)) return [];
+  return Object.entries(value).flatMap(([key, entry]) =>
+    key === name || key.endsWith(`node_modules/${name}`) ? [entry] : findInJson(entry, name),
+  );
+}
+
+/** What a lock file says of one package. Those that are not JSON have a blank line between packages. */
+function findEntries(text: string, name: string): unknown[] {
+  const json: unknown = attempt(() => JSON.parse(text));
+  return json ? findInJson(json, name) : text.split("\n\n").filter((block) => block.includes(name));
+}
+
+/** Says which lock file, in the folders above an installed file, has changed in a way that bears on it. */
+export function findLockChange(file: string, then: CommitFiles, now: Files): string | undefined {
+  const name = PACKAGE.exec(relativePath(then.top, file))?.[1];
+  for (let folder = file; folder !== then.top && isInside(folder, then.top); ) {
+    folder = path.dirname(folder);
+    const lock = (name ? NODE_LOCKS : OTHER_LOCKS).find((each) => {
+      const [before = "", after = ""] = [then, now].map((files) => readContent(path.join(folder, each), files));
+      return before !== after && !(name && isDeepStrictEqual(findEntries(before, name), findEntries(after, name)));
+    });
+    if (lock) return name ? `the version of ${name} in ${lock} changed` : `git ignores it, and ${lock} changed`;
+  }
+  return undefined;
+}

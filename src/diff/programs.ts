@@ -1,0 +1,102 @@
+// The files that an agent's commands name. A guard can be emptied without a word of the YAML changing.
+import path from "node:path";
+import { type AgentConfig, commandToolsOf, hooksOf } from "../config/agent-config.js";
+import { readText } from "../config/files.js";
+import { listNamedPaths } from "../config/named-paths.js";
+import { asText, fill, variablesFor } from "../core/expression.js";
+import { mapValues, unique } from "../core/json.js";
+import { isInside, relativePath } from "../core/paths.js";
+import { type Verdict, widens } from "./change.js";
+import { type Comparison, readContent, splitVariables, type Version } from "./version.js";
+
+const SCRIPT = /\.((ba|z)?sh|[cm]?[jt]s|py|rb|pl|php|lua|ps1|awk|jq|mk)$/i;
+
+/** A command, with one of the folders that its paths may be relative to. */
+export interface Command {
+  /** Equal for the same command on both sides of a change. */
+  id: string;
+  run: string | string[];
+  folder: string;
+  /** In the root, a check or a tool also names the files that it works on, and those are meant to change. */
+  scriptsOnly?: boolean;
+}
+
+/** Fills in what the agent file itself sets: the defaults of inputs, and variables with a value. */
+function fillKnownValues(text: string, { inputs, sandbox }: AgentConfig): string {
+  const defaults = mapValues(inputs, (input) => input.default ?? "$UNKNOWN");
+  const variables = new Map([...splitVariables(sandbox.env), ...Object.entries(variablesFor("INPUT", defaults))]);
+  const filled = fill(text, ({ scope, name, fallback }) =>
+    asText((scope === "inputs" && defaults[name]) || fallback || "$UNKNOWN"),
+  );
+  return filled.replace(/\$(\w+)|\$\{(\w+)\}/g, (written, plain, braced) => variables.get(plain ?? braced) ?? written);
+}
+
+/** A script starts in the root, and reaches the agent's folder through `$ODD_AGENT_DIR`. */
+export function locateScript(script: Command["run"], { agent }: Version, root = agent.config.sandbox.root): Command[] {
+  const known = (text: string): string => fillKnownValues(text, agent.config);
+  const run = typeof script === "string" ? known(script) : script.map(known);
+  const id = JSON.stringify(script);
+  const beside = id.includes("ODD_AGENT_DIR") ? [{ id: `beside ${id}`, run, folder: path.dirname(agent.file) }] : [];
+  return [{ id: `root ${id}`, run, folder: root }, ...beside];
+}
+
+export function listCommands(version: Version): Command[] {
+  const { config, mcpFolders } = version.agent;
+  const servers = Object.entries(config.mcp).flatMap(([name, { command, args = [], env = {} }]) => {
+    const run = [command ?? "", ...args, ...Object.values(env)].map((word) => fillKnownValues(word, config));
+    return command ? [{ id: `server ${name}`, run, folder: mcpFolders[name] ?? "" }] : [];
+  });
+  const others = [...config.checks, ...commandToolsOf(config)].flatMap(({ run }) =>
+    locateScript(run, version).map((command, index) => ({ ...command, id: `other ${command.id}`, scriptsOnly: index === 0 })),
+  );
+  return [...hooksOf(config).flatMap(({ run }) => locateScript(run, version)), ...servers, ...others];
+}
+
+function listNames({ run, folder, scriptsOnly }: Command, { files }: Version): string[] {
+  const isScript = (name: string): boolean => {
+    if (SCRIPT.test(name)) return true;
+    const read = readText(files, path.resolve(folder, name));
+    return "text" in read && read.text.startsWith("#!");
+  };
+  return listNamedPaths(run, folder, files).filter((name) => !scriptsOnly || isScript(name));
+}
+
+/** The paths that commands may name, of which most do not exist. */
+export function listPaths(commands: Command[], version: Version): string[] {
+  const resolve = (command: Command): string[] => {
+    const folder = version.files.identify(command.folder);
+    return listNames(command, version).map((name) => path.resolve(folder, name));
+  };
+  return unique(commands.flatMap(resolve));
+}
+
+export function namesFileBesideAgent(script: string, version: Version): boolean {
+  const { agent, files } = version;
+  const folder = files.identify(path.dirname(agent.file));
+  const isBeside = (file: string): boolean => files.stat(file)?.isFolder === false && isInside(files.identify(file), folder);
+  return script.includes("ODD_AGENT_DIR") || listPaths(locateScript(script, version), version).some(isBeside);
+}
+
+function describeChange(oldFile: string, newFile: string, { before, after, checkout }: Comparison): string | undefined {
+  const real = after.files.identify(newFile);
+  // Both sides would read this file from the disk.
+  if (real === before.files.identify(oldFile) && !checkout.holds(real)) return undefined;
+  const [old, content] = [readContent(oldFile, before.files), readContent(newFile, after.files)];
+  if (old === content) return undefined;
+  return content === undefined ? "is gone" : old === undefined ? "is new" : "changed";
+}
+
+/** Only for the commands that are on both sides: one that comes or goes is judged as a command. */
+export function comparePrograms(oldCommands: Command[], commands: Command[], comparison: Comparison): Verdict[] {
+  const { before, after } = comparison;
+  const messages = commands.flatMap((command) => {
+    const old = oldCommands.find(({ id }) => id === command.id);
+    if (!old) return [];
+    return unique([...listNames(command, after), ...listNames(old, before)]).flatMap((name) => {
+      const file = path.resolve(command.folder, name);
+      const change = describeChange(path.resolve(old.folder, name), file, comparison);
+      return change ? [`the program ${relativePath(path.dirname(after.agent.file), file)} ${change}`] : [];
+    });
+  });
+  return unique(messages).map(widens);
+}
