@@ -17,7 +17,6 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          persist-credentials: false # keeps the job's token out of .git/config
           fetch-depth: 0 # odd diff needs the merge base
           persist-credentials: false
       - uses: actions/setup-node@v5
