@@ -55,6 +55,24 @@ describe("a command", () => {
     for (const command of commands) expect(await decide("shell", { command }), command).toBe(verdict);
   });
 
+  test.each([
+    ["git -C . push", "deny"],
+    ["sudo /usr/bin/git -c a=b --no-pager --git-dir=.git --work-tree . push -f", "deny"],
+    [`git ${"-c a=b ".repeat(200)}push`, "deny"],
+    ["npm --prefix web --silent publish", "deny"],
+    ["cargo +nightly publish", "deny"],
+    ["git -C . commit", "ask"],
+    ["git -C . commit --dry-run", "ask"],
+    ["git commit --dry-run", "run"],
+    ["git --no-pager log --grep push", "run"],
+    ["git -C push status", "run"],
+    ["npm run publish", "run"],
+  ])("is denied or asked about past its leading options, but not allowed: %#", async (command, verdict) => {
+    const deny = ["shell(git push*)", "shell(npm publish*)", "shell(cargo publish*)"];
+    const decide = judge({ deny, ask: ["shell(git commit*)"], allow: ["shell(git commit --dry-run)"] });
+    expect(await decide("shell", { command })).toBe(verdict);
+  });
+
   test("of any text gets a verdict, and a denied part is never lost", async () => {
     const decide = judge(rules);
     const noise = fc.string({ unit: fc.constantFrom(..."a \n;&|()<>{}$`'\"\\#=") });
