@@ -3,7 +3,7 @@ import path from "node:path";
 import { decodeText } from "../core/decode.js";
 import type { Environment } from "../core/environment.js";
 import { attempt, reasonOf, UserError } from "../core/errors.js";
-import { MAX_ENV_FILE_BYTES, readFileWithin } from "../core/size-limits.js";
+import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../core/size-limits.js";
 
 /** A checkout must not be able to move odd's state, switch off its isolation or reroute its traffic. */
 const NEVER_FROM_A_FILE = /^(ODD_.*|(HTTPS?|ALL|NO)_PROXY)$/i;
@@ -23,7 +23,7 @@ export class Variables {
     // Python's virtual environments are often folders of that name.
     if (!envFile && !attempt(() => fs.statSync(file).isFile())) return new Variables(env, new Map(), undefined, false);
     try {
-      const text = decodeText(readFileWithin(file, MAX_ENV_FILE_BYTES));
+      const text = decodeText(readFileWithin(file, MAX_SETTINGS_FILE_BYTES));
       const entries = Object.entries((await import("dotenv")).parse(text));
       return new Variables(env, new Map(entries.filter(([name]) => !NEVER_FROM_A_FILE.test(name))), file, envFile !== undefined);
     } catch (error) {

@@ -13,7 +13,8 @@ export const MAX_PAGE_BYTES = 10 * MB;
 export const MAX_PAGE_TEXT_BYTES = 32 * MB;
 /** Standard input, or the file of one `--input`. */
 export const MAX_INPUT_BYTES = 32 * MB;
-export const MAX_ENV_FILE_BYTES = 10 * MB;
+/** `.env`, or one of git's config files. */
+export const MAX_SETTINGS_FILE_BYTES = 10 * MB;
 /** A file that is held in memory as a whole. Node cannot make a string of 512 MB. */
 export const MAX_FILE_BYTES = 500 * MB;
 /** Redacting and recording a value are recursive. */

@@ -18,6 +18,7 @@ import { bind, type Toolbox } from "../tools/builtin.js";
 import { ToolRegistry } from "../tools/registry.js";
 import { readOutput } from "../tools/submit.js";
 import { builtinsOf, otherToolsOf, systemPromptOf } from "./briefing.js";
+import { redactGitCredentials } from "./git-credentials.js";
 import type { Host } from "./host.js";
 import { OutsideCode } from "./outside-code.js";
 import { callTool, type Pipeline } from "./pipeline.js";
@@ -88,6 +89,7 @@ export class Crew {
       timeoutMs: Math.min(toMilliseconds(config.sandbox.timeout), caller?.timeoutMs ?? Infinity),
     };
     const { sandbox, rules } = rights;
+    const gitWarnings = depth ? [] : redactGitCredentials(sandbox.listSensitiveGitSettings(), this.plan.redactor);
     const [sandboxWarnings, served, systemPrompt] = await Promise.all([
       runsCommands(config) ? sandbox.start() : [],
       this.#serverTools(definition, inputs, sandbox),
@@ -119,7 +121,7 @@ export class Crew {
       tools: registry.list().map(({ name, description, parameters }) => ({ name, description, parameters })),
       rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
       models,
-      warnings: [...sandboxWarnings, ...served.warnings, ...(depth ? [] : this.#outsideCode.warnings)],
+      warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(depth ? [] : this.#outsideCode.warnings)],
       effectOf: (name) => registry.get(name)?.effect ?? "write",
       callTool: (call, site) => callTool(call, site, pipeline),
       runChecks: (thread, signal) => runChecks(config.checks, toolbox, thread, signal),

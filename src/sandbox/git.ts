@@ -4,12 +4,23 @@ import path from "node:path";
 import type { Environment } from "../core/environment.js";
 import { attempt } from "../core/errors.js";
 import { once } from "../core/parallel.js";
+import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../core/size-limits.js";
 import { linksOnTheWay } from "./held-links.js";
 import type { Placeholder } from "./placeholders.js";
 import { realPath } from "./policy.js";
 import { findProgram, trustedPath } from "./programs.js";
 
-const readLine = (file: string): string | undefined => attempt(() => fs.readFileSync(file, "utf8").trim());
+export interface GitSetting {
+  key: string;
+  value: string;
+}
+
+/** Most config files have none of these, and git need not be started to read them. */
+const MAY_HOLD_CREDENTIALS = /https?:\/\/\S{1,4096}@|extraheader|password|\[include/i;
+
+/** A command may have left a pipe or a huge file in the place of one of git's. */
+const readLine = (file: string): string | undefined =>
+  attempt(() => (fs.statSync(file).isFile() ? readFileWithin(file, MAX_SETTINGS_FILE_BYTES).toString().trim() : undefined));
 const followed = (file: string): string => realPath(file) ?? file;
 const subfolders = (folder: string): string[] =>
   (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) =>
@@ -60,6 +71,18 @@ export class Repository {
   /** The name and email that the user commits under. */
   identity(): [key: string, value: string][] {
     return this.#settings().flatMap(({ key, value }) => (key === "user.name" || key === "user.email" ? [[key, value]] : []));
+  }
+
+  /** The settings of the repository's own config files, its submodules' too, that may hold credentials. */
+  listSensitiveSettings(): GitSetting[] {
+    const { repositories, worktrees } = this.#members();
+    return [...repositories, ...worktrees]
+      .flatMap((folder) => [path.join(folder, "config"), path.join(folder, "config.worktree")])
+      .filter((file) => MAY_HOLD_CREDENTIALS.test(readLine(file) ?? ""))
+      .flatMap((file) => [
+        ...this.#git(this.root, "config", "--file", file, "--includes", "--list", "-z").matchAll(/([^\n\0]+)\n?([^\0]*)\0/g),
+      ])
+      .map(([, key = "", value = ""]) => ({ key, value }));
   }
 
   /** Everything through which a command could make the user's git run code later. */

@@ -4,7 +4,7 @@ import { locateSupervisor } from "../core/own-files.js";
 import { once } from "../core/parallel.js";
 import { listOf } from "../core/words.js";
 import { Confinement } from "./confinement.js";
-import { Repository } from "./git.js";
+import { type GitSetting, Repository } from "./git.js";
 import { HiddenFiles } from "./hidden.js";
 import { type Policy, writableOf } from "./policy.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
@@ -105,6 +105,10 @@ export class Sandbox {
     const names = tracked.slice(0, 3).map((file) => this.workspace.display(file));
     const some = listOf(tracked.length > 3 ? [...names, `${tracked.length - 3} more`] : names, "and");
     return [`git tracks ${some}, so commands can read from its history what is hidden. Take secrets out of git.`];
+  }
+
+  listSensitiveGitSettings(): GitSetting[] {
+    return this.#repository.listSensitiveSettings();
   }
 
   get isIsolated(): boolean {

@@ -6,7 +6,11 @@ import { call } from "../support/model.js";
 const LONG = "twelve-chars";
 
 test.each([
-  ...["PGPASSWORD", "APIKEY", "DB_PASSWD", "MYSQL_PWD", "NPM_AUTH", "appCredentials", "SENTRY_DSN"].map((name) => [name, LONG, true]),
+  ...["PGPASSWORD", "APIKEY", "DB_PASSWD", "MYSQL_PWD", "NPM_AUTH", "appCredentials", "SENTRY_DSN"].map((name) => [
+    name,
+    LONG,
+    true,
+  ]),
   ["PGPASSWORD", "eleven-char", false],
   ["DB_PASSWORD", "postgres", true],
   ...["OLDPWD", "GIT_AUTHOR", "KEYBOARD", "PWD"].map((name) => [name, LONG, false]),
@@ -58,7 +62,10 @@ test.each([
 
 test("a user name in a remote's URL is no credential", async () => {
   const rig = new Rig(["Done."]);
-  rig.sh("git init -q; git remote add a https://my-organization@example.invalid/a; git remote add b git@example.invalid:b", "root");
+  rig.sh(
+    "git init -q; git remote add a https://my-organization@example.invalid/a; git remote add b git@example.invalid:b",
+    "root",
+  );
   await rig.go();
   expect(rig.ofType("warning")).toEqual([]);
 });

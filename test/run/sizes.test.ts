@@ -68,7 +68,9 @@ describe("a provider's reply", () => {
 
   test("with too many calls fails", async () => {
     const calls = Array.from({ length: 10_001 }, (_, index) => ({ index, function: { name: "list" } }));
-    expect((await ask((response) => response.end(chunk({ tool_calls: calls }, "stop")))).error.message).toContain("limit of 10000");
+    expect((await ask((response) => response.end(chunk({ tool_calls: calls }, "stop")))).error.message).toContain(
+      "limit of 10000",
+    );
   });
 });
 
