@@ -15,6 +15,7 @@ import { foldersOnPath, isReplaceable, trustedPath } from "../sandbox/programs.j
 const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|lua|jar|(ba|z)?sh)$/;
 /** These load code or settings from the folder in which they start, also where no argument names a file. */
 const RUNNER = /^(npx|npm|pnpm|pnpx|yarn|bunx?|deno|uv|poetry|pipenv|bundle|go|cargo|make)$/;
+const INTERPRETER = /^(node|tsx|python[\d.]*|ruby|perl|php|(ba|z)?sh)$/;
 const MAX_SHEBANG_BYTES = 256;
 
 /** A command that runs outside the sandbox, such as an MCP server without `isolated`. */
@@ -35,6 +36,7 @@ export function describeServer(
   return { label: `The MCP server "${name}"`, run: [command, ...args], cwd: agent.mcpFolders[name] ?? "", env };
 }
 
+const splitWords = ({ run }: OutsideCommand): string[] => (typeof run === "string" ? run.trim().split(/\s+/) : run);
 const isFile = (file: string): boolean => statOf(file)?.isFile() ?? false;
 
 function readInterpreter(file: string): string[] {
@@ -68,7 +70,7 @@ export class OutsideCode {
       const problem = `${command.label} was not started: ${added} appeared during the run, so the agent may have written it.`;
       throw new UserError(problem, "Review that file, and run the agent again.");
     }
-    const [program = ""] = typeof command.run === "string" ? [] : command.run;
+    const [program = ""] = splitWords(command);
     const [skipped] = this.#findOnPath(program, command.env?.PATH ?? this.env.PATH);
     if (skipped && !this.#findProgram(command).length) {
       const problem = `${command.label} was not started: odd does not look for ${program} in ${path.dirname(skipped)}, which the agent can write.`;
@@ -90,7 +92,7 @@ export class OutsideCode {
 
   /** The program and its interpreter. One in a safe folder may be a link into the root, as after `npm link`. */
   #findProgram(command: OutsideCommand): string[] {
-    const [program = ""] = typeof command.run === "string" ? [] : command.run;
+    const [program = ""] = splitWords(command);
     const [file] = program.includes("/")
       ? [path.resolve(command.cwd, program)].filter(isFile)
       : this.#findOnPath(program, this.#makePath(command));
@@ -108,12 +110,15 @@ export class OutsideCode {
 
   #listCode(command: OutsideCommand): string[] {
     const isExecutable = (file: string): boolean => ((statOf(file)?.mode ?? 0) & 0o111) !== 0;
-    return this.#listFiles(command).filter((file) => SCRIPT.test(file) || isExecutable(file));
+    const [program = "", ...args] = splitWords(command);
+    const operand = INTERPRETER.test(path.basename(program)) ? args.find((arg) => !arg.startsWith("-")) : undefined;
+    const script = operand && path.resolve(command.cwd, operand);
+    return this.#listFiles(command).filter((file) => file === script || SCRIPT.test(file) || isExecutable(file));
   }
 
   #warn(command: OutsideCommand): string[] {
-    const { label, run, cwd } = command;
-    const words = typeof run === "string" ? run.split(/\s+/) : run;
+    const { label, cwd } = command;
+    const words = splitWords(command);
     const readsFolder = RUNNER.test(path.basename(words[0] ?? "")) || words.includes("-m");
     const [code] = this.#listCode(command);
     const fix = "Keep such code outside what the agent can write.";

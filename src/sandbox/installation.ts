@@ -39,6 +39,16 @@ function listInstallation(): string[] {
   return unique([...linksOnTheWay([...own, ...findRipgrep().places]), ...code, ...places]);
 }
 
+/** Also runs when the process exits with a run still open, as after a second Ctrl-C. */
+function restore(): Restored {
+  const { saved, exposures = [] } = shared ?? {};
+  shared = undefined;
+  process.off("exit", restore);
+  const isWanted = (file: string): boolean =>
+    exposures.some(({ writable, named }) => isInsideAny(file, writable) && !isInsideAny(file, named));
+  return saved?.restore(isWanted) ?? { changed: [], failed: [] };
+}
+
 function describe({ changed, failed }: Restored, root: string): string[] {
   const outermost = changed.filter((file) => !changed.includes(path.dirname(file)));
   const names = outermost.slice(0, 3).map((file) => (isInside(file, root) ? relativePath(root, file) : file));
@@ -59,16 +69,11 @@ export function guardInstallation(exposure: Exposure): () => string[] {
   const isExposed = (file: string): boolean => exposure.writable.some((tree) => isInside(file, tree) || isInside(tree, file));
   if (!paths.some(isExposed)) return () => [];
 
+  if (!shared) process.once("exit", restore);
   shared ??= { saved: new SavedFiles(paths, loaderState.cacheSuffix), exposures: [], running: 0 };
   const guard = shared;
   usePrivateCopy(guard.saved.contents(), exposure.programsFolder);
   guard.exposures.push(exposure);
   guard.running++;
-  return once(() => {
-    if (--guard.running) return [];
-    shared = undefined;
-    const isWanted = (file: string): boolean =>
-      guard.exposures.some(({ writable, named }) => isInsideAny(file, writable) && !isInsideAny(file, named));
-    return describe(guard.saved.restore(isWanted), exposure.root);
-  });
+  return once(() => (--guard.running ? [] : describe(restore(), exposure.root)));
 }
