@@ -78,7 +78,8 @@ async function buildLibraryEntry() {
 }
 
 await generate();
-fs.rmSync("dist", { recursive: true, force: true });
+// The folder itself stays: in a sandbox that names it in `write`, it is a mount.
+for (const name of fs.existsSync("dist") ? fs.readdirSync("dist") : []) fs.rmSync(`dist/${name}`, { recursive: true });
 fs.mkdirSync("dist/cli", { recursive: true });
 await Promise.all([
   build({

@@ -24,19 +24,19 @@ export interface Exposure {
 /** The runs of this process that can write the installation. It is put back when the last of them stops. */
 let shared: { saved: SavedFiles; exposures: Exposure[]; running: number } | undefined;
 
-/** All that the next start of odd loads or runs, and the places where a new file would be used instead. */
-function listInstallation(): string[] {
+/** Where the next start of odd looks for what it loads or runs. A place may be a link, or be empty today. */
+function listPlaces(): { places: string[]; code: string[] } {
   const folder = path.resolve(packageFile("."));
   const modules = /^.*?[\\/]node_modules(?=[\\/])/.exec(folder)?.[0];
   // In a clone, the rest of the folder is source, which the agent is there to change.
-  const own = modules
-    ? [folder, path.join(modules, "odd-agent"), ...["odd", "node"].map((name) => path.join(modules, ".bin", name))]
-    : [path.join(folder, "dist")];
-  const places = [...own, ...findRipgrep().places].map((file) =>
-    path.join(resolveLinks(path.dirname(file)), path.basename(file)),
-  );
-  const code = realPaths([own[0] ?? folder, ...findRipgrep().places]);
-  return unique([...linksOnTheWay([...own, ...findRipgrep().places]), ...code, ...places]);
+  const packages = [modules ? folder : path.join(folder, "dist"), ...findRipgrep().places];
+  const entries = modules ? ["odd-agent", ".bin/odd", ".bin/node"].map((name) => path.join(modules, name)) : [];
+  return { places: [...packages, ...entries], code: realPaths(packages) };
+}
+
+function saveInstallation(places: string[], code: string[]): SavedFiles {
+  const inRealFolders = places.map((file) => path.join(resolveLinks(path.dirname(file)), path.basename(file)));
+  return new SavedFiles(unique([...linksOnTheWay(places), ...code, ...inRealFolders]), loaderState.cacheSuffix);
 }
 
 /** Also runs when the process exits with a run still open, as after a second Ctrl-C. */
@@ -65,12 +65,12 @@ function describe({ changed, failed }: Restored, root: string): string[] {
 
 /** Call it before the agent's first step. Gives the function to call once its processes have ended, which gives warnings. */
 export function guardInstallation(exposure: Exposure): () => string[] {
-  const paths = exposure.writable.length ? listInstallation() : [];
+  const { places, code } = listPlaces();
   const isExposed = (file: string): boolean => exposure.writable.some((tree) => isInside(file, tree) || isInside(tree, file));
-  if (!paths.some(isExposed)) return () => [];
+  if (![...places, ...code].some(isExposed)) return () => [];
 
   if (!shared) process.once("exit", restore);
-  shared ??= { saved: new SavedFiles(paths, loaderState.cacheSuffix), exposures: [], running: 0 };
+  shared ??= { saved: saveInstallation(places, code), exposures: [], running: 0 };
   const guard = shared;
   usePrivateCopy(guard.saved.contents(), exposure.programsFolder);
   guard.exposures.push(exposure);

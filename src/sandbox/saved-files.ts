@@ -24,8 +24,9 @@ const makeStamp = ({ ino, size, ctimeMs }: fs.Stats): string => `${ino}:${size}:
 /** Other odd processes write code caches at any time, so one that differs is removed without a word. */
 const isCache = (file: string): boolean => file.endsWith(".cache");
 
-/** Packages inside a package are not part of it. */
-const listFolder = (folder: string): string[] => fs.readdirSync(folder).filter((name) => name !== "node_modules");
+/** Packages inside a package are not part of it. Type declarations are most of its files, and are never loaded. */
+const SKIPPED = ["node_modules", "types"];
+const listFolder = (folder: string): string[] => fs.readdirSync(folder).filter((name) => !SKIPPED.includes(name));
 
 /** Through a link that took a folder's place, odd would write outside the sandbox. */
 function makeRealFolder(folder: string): void {
