@@ -90,7 +90,8 @@ function describeChange(oldFile: string, newFile: string, { before, after, check
 export function comparePrograms(oldCommands: Command[], commands: Command[], comparison: Comparison): Verdict[] {
   const { before, after } = comparison;
   const messages = commands.flatMap((command) => {
-    const old = oldCommands.find(({ id }) => id === command.id);
+    const same = oldCommands.filter(({ id }) => id === command.id);
+    const old = same.find(({ folder }) => folder === command.folder) ?? same[0];
     if (!old) return [];
     return unique([...listNames(command, after), ...listNames(old, before)]).flatMap((name) => {
       const file = path.resolve(command.folder, name);

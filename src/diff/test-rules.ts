@@ -31,11 +31,10 @@ function describeScripts(tests: TestCase[]): { script: string; files: [string, s
 function compareScripts(oldTests: TestCase[], tests: TestCase[], comparison: Comparison): Verdict[] {
   const { before, after } = comparison;
   if (areScriptsHarmless(after)) return [];
+  // Without a workspace the root starts empty, and only the agent's folder holds files.
   const locate = (list: TestCase[], version: Version): Command[] =>
     list.flatMap((test) =>
-      listScripts(test)
-        .flatMap((script) => locateScript(script, version, test.workspace).slice(test.workspace ? 0 : 1))
-        .map((command) => ({ ...command, id: `${test.name} ${command.id}` })),
+      listScripts(test).flatMap((script) => locateScript(script, version, test.workspace).slice(test.workspace ? 0 : 1)),
     );
   const known = before.agent.file === after.agent.file ? oldTests : [];
   return [

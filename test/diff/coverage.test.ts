@@ -59,6 +59,12 @@ test.each([
     "w/s.sh changed",
   ],
   [
+    "another test runs the same script in another workspace",
+    [ONLINE, { "w/s.sh": "true" }, suite({ workspace: "../w", setup: ["sh s.sh"] })],
+    [{ "v/s.sh": "curl a.test" }, suite({ name: "u", workspace: "../v", setup: ["sh s.sh"] })],
+    "v/s.sh changed",
+  ],
+  [
     "a prompt becomes a link to outside",
     [agent({ system_prompt: { file: "p.md" } }), { "agents/p.md": "Private." }],
     "ln -sf ~/private/notes.md agents/p.md",
