@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { findingsOf, HEAD, load } from "../support/definitions.js";
+import { Project } from "../support/project.js";
 
 test("a file of two keys gets the defaults", async () => {
   const { config, project } = await load(HEAD);
@@ -142,6 +143,13 @@ mcp: { s: { command: ./server } }
 
 test("a missing file gets a guess", async () => {
   await expect(load({ "agents/coder.yaml": HEAD }, "coder")).rejects.toThrow("Did you mean agents/coder.yaml?");
+});
+
+test("patterns to protect add up through extends", async () => {
+  const project = new Project({ "base.yaml": `${HEAD}sandbox: { protect: [./a] }` });
+  project.write({ "child.yaml": "extends: ./base.yaml\nsandbox: { protect: [b] }" });
+  const explained = await project.odd(["explain", "child.yaml"]);
+  expect(explained.stdout).toContain("protect: /a, b");
 });
 
 test("a pattern to hide may start with ./", async () => {
