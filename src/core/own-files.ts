@@ -24,8 +24,9 @@ export function usePrivateCopy(files: Iterable<[string, Buffer]>, folder: string
 
 /** The path from which to start one of odd's own programs. */
 export function locateOwnProgram(file: string): string {
+  if (!loaderState.privateCopy.size) return file;
   const content = loaderState.privateCopy.get(file);
-  if (!content) return file;
+  if (!content) throw new UserError(`${file} was missing when the run started.`, "Reinstall odd.");
   const known = extracted.get(file);
   if (known && fs.existsSync(known)) return known;
   try {
