@@ -1,5 +1,6 @@
 import { currentFolder } from "../config/files.js";
 import { attempt, messageOf } from "../core/errors.js";
+import type { Launch } from "../core/events.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
 import { type Host, hostOf } from "../run/host.js";
@@ -8,11 +9,12 @@ import { complete } from "../run/start.js";
 import type { Arguments, UsageError } from "./command-line.js";
 import { EXIT, stdout } from "./console.js";
 import { Interrupts } from "./interrupts.js";
-import { stdinKind } from "./launch.js";
+import { launchOf, stdinKind } from "./launch.js";
 import { describeFault, reportError } from "./report-error.js";
 import { FORMATS, Stage } from "./stage.js";
 
 export interface Setting {
+  launch: Launch;
   /** Whether a person is there, and no program waits for a result. */
   canChat: boolean;
   signal: AbortSignal;
@@ -49,6 +51,8 @@ async function seeThrough(session: Session, message: string | undefined, stage: 
 /** What `run` and `resume` share: open a session, see it through, and say how it ended. */
 export async function conduct(args: Arguments, open: (setting: Setting) => Promise<Opened>): Promise<number> {
   const format = args.choice("format", FORMATS) ?? "text";
+  // Before the signals are caught, since --input may wait on a pipe. An error is reported below, like any other.
+  const launching = (async () => launchOf(args))();
   const interrupts = new Interrupts();
   const { signal } = interrupts;
   let stage: Stage | undefined;
@@ -61,7 +65,8 @@ export async function conduct(args: Arguments, open: (setting: Setting) => Promi
 
   let opened: Opened;
   try {
-    opened = await open({ canChat: format === "text" && stdinKind() === "terminal" && stdout.isTerminal, signal, host });
+    const canChat = format === "text" && stdinKind() === "terminal" && stdout.isTerminal;
+    opened = await open({ launch: await launching, canChat, signal, host });
   } catch (error) {
     stage ??= await Stage.open(args, format, false);
     stage.printResult(resultOf(newRunId(), signal.aborted ? INTERRUPTED : failed("config", messageOf(error))));

@@ -2,15 +2,15 @@ import { UserError } from "../core/errors.js";
 import { resumeSession } from "../run/start.js";
 import type { Arguments } from "./command-line.js";
 import { conduct } from "./conduct.js";
-import { launchOf, messageFrom } from "./launch.js";
+import { messageFrom } from "./launch.js";
 
 export function resumeCommand(args: Arguments): Promise<number> {
   const [id = "", ...words] = args.words;
-  return conduct(args, async ({ canChat, signal, host }) => {
+  return conduct(args, async ({ launch, canChat, signal, host }) => {
     const message = await messageFrom(words, args.has("quiet"), signal);
     if (message?.trim() === "") throw new UserError("The message is blank.", "Leave it out, or say something.");
     const isChat = canChat && message === undefined;
     const addsToIt = isChat || message !== undefined;
-    return { session: await resumeSession(id, launchOf(args), addsToIt, await host(isChat), signal), message };
+    return { session: await resumeSession(id, launch, addsToIt, await host(isChat), signal), message };
   });
 }

@@ -3,12 +3,11 @@ import { requireTask, startSession } from "../run/start.js";
 import type { Arguments } from "./command-line.js";
 import { conduct } from "./conduct.js";
 import { here } from "./here.js";
-import { launchOf, messageFrom, readStdin, stdinKind } from "./launch.js";
+import { messageFrom, readStdin, stdinKind } from "./launch.js";
 
 export function runCommand(args: Arguments): Promise<number> {
   const [file = "", ...words] = args.words;
-  return conduct(args, async ({ canChat, signal, host }) => {
-    const launch = launchOf(args);
+  return conduct(args, async ({ launch, canChat, signal, host }) => {
     const agent = await loadAgent(file, { ...here(), envFile: launch.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const isChat = !hasTask && canChat;

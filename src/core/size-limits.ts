@@ -5,6 +5,8 @@ const MB = 1024 * 1024;
 
 export const MAX_REPLY_BYTES = 128 * MB;
 export const MAX_REPLY_EVENT_BYTES = 32 * MB;
+/** Tiny events take far more time than their size suggests. */
+export const MAX_REPLY_EVENTS = 2_000_000;
 export const MAX_CALLS_IN_REPLY = 10_000;
 export const MAX_MCP_MESSAGE_BYTES = 64 * MB;
 export const MAX_SERVED_CALL_BYTES = 10 * MB;
@@ -18,11 +20,11 @@ export const MAX_SETTINGS_FILE_BYTES = 10 * MB;
 /** A file that is held in memory as a whole. Node cannot make a string of 512 MB. */
 export const MAX_FILE_BYTES = 500 * MB;
 /** Redacting and recording a value are recursive. */
-export const MAX_ARGUMENT_DEPTH = 200;
+export const MAX_JSON_DEPTH = 200;
 
 export class TooLargeError extends Error {
-  constructor(subject: string, maxBytes: number) {
-    super(`${subject} is larger than the limit of ${maxBytes / MB} MB`);
+  constructor(subject: string, limit: number, unit: "bytes" | "events" = "bytes") {
+    super(`${subject} is larger than the limit of ${unit === "bytes" ? `${limit / MB} MB` : `${limit} ${unit}`}`);
   }
 }
 

@@ -1,7 +1,7 @@
 import { isDeeperThan, isObject, type JsonObject } from "../core/json.js";
 import type { AssistantMessage, Message, ToolCall, Usage } from "../core/messages.js";
 import type { Context, Delta } from "../core/model.js";
-import { MAX_ARGUMENT_DEPTH } from "../core/size-limits.js";
+import { MAX_JSON_DEPTH } from "../core/size-limits.js";
 import type { Endpoint } from "./endpoint.js";
 import type { Exchange } from "./exchange.js";
 
@@ -66,7 +66,7 @@ export function toolCall(id: string, name: string, json: string): ToolCall {
   const call: ToolCall = { type: "toolCall", id, name, arguments: {} };
   try {
     const parsed: unknown = (json.trim() ? JSON.parse(json) : null) ?? {};
-    if (isObject(parsed) && !isDeeperThan(parsed, MAX_ARGUMENT_DEPTH)) return { ...call, arguments: parsed };
+    if (isObject(parsed) && !isDeeperThan(parsed, MAX_JSON_DEPTH)) return { ...call, arguments: parsed };
   } catch {
     // The model is shown what it sent.
   }

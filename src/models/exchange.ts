@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { onAbort } from "../core/parallel.js";
-import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, TooLargeError } from "../core/size-limits.js";
+import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../core/size-limits.js";
 import { EventSplitter } from "../net/event-splitter.js";
 import { readBody, send } from "../net/http.js";
 import type { Endpoint } from "./endpoint.js";
@@ -114,11 +114,15 @@ export class Exchange {
     const isStray = !this.contentType.includes("event-stream");
     const splitter = new EventSplitter("one event of the reply", MAX_REPLY_EVENT_BYTES);
     let size = 0;
+    let count = 0;
     try {
       for await (const chunk of response as AsyncIterable<Buffer>) {
         size += chunk.length;
         if (size > MAX_REPLY_BYTES) throw new TooLargeError("the reply", MAX_REPLY_BYTES);
-        const events = splitter.push(chunk).filter((event) => !isKeepAlive(event));
+        const all = splitter.push(chunk);
+        count += all.length;
+        if (count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
+        const events = all.filter((event) => !isKeepAlive(event));
         // After the closing event, keep-alives must not extend the wait for the server to hang up.
         if (events.length || !this.#whole) this.#timer.refresh();
         if (events.length) this.#keepAliveTimer.refresh();

@@ -1,5 +1,6 @@
-import { isObject, type JsonObject, parseJson } from "../core/json.js";
+import { isDeeperThan, isObject, type JsonObject, parseJson } from "../core/json.js";
 import { compileSchema, violations } from "../core/json-schema.js";
+import { MAX_JSON_DEPTH } from "../core/size-limits.js";
 import { defineTool, type Tool } from "../core/tool.js";
 
 /** `top` is the schema that references point into. One that is met again says nothing new. */
@@ -43,6 +44,7 @@ export function submitTool(schema: JsonObject): Tool {
 export async function readOutput(schema: JsonObject, text: string): Promise<{ output: unknown } | { problem: string }> {
   const output = parseJson(text.trim().replace(/^```\w*[^\S\n]*\n([\s\S]*)```$/, "$1"));
   if (output === undefined) return { problem: "An answer in prose is not accepted." };
+  if (isDeeperThan(output, MAX_JSON_DEPTH)) return { problem: `The answer is nested deeper than ${MAX_JSON_DEPTH} levels.` };
   const wrong = violations(await compileSchema(schema), output, "the answer");
   return wrong ? { problem: `The answer does not fit its schema: ${wrong}.` } : { output };
 }

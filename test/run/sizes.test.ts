@@ -32,6 +32,7 @@ describe("a provider's reply", () => {
 
   test.each([
     ["the reply is larger than the limit of 128 MB", `: ${"x".repeat(MB)}\n\n`],
+    ["the reply is larger than the limit of 2000000 events", ":\n\n".repeat(10_000)],
     ["one event of the reply is larger than the limit of 32 MB", "x".repeat(MB)],
   ])("without an end fails: %s", async (message, text) => {
     const reply = await ask((response) => writeForever(response, text));
@@ -156,6 +157,22 @@ test("standard input, an input's file and an env file past their limits stop the
     const { code, stderr } = await project.odd(["run", "a.yaml", ...args], { stdin });
     expect([code, stderr]).toEqual([2, expect.stringContaining(`limit of ${limit}`)]);
   }
+});
+
+test("SIGTERM ends a run that waits for an input from a pipe", async () => {
+  const project = new Project({ "a.yaml": { provider: "echo", model: "m", inputs: { text: {} } } });
+  project.sh("mkfifo pipe");
+  const { child, done } = project.start(["run", "a.yaml", "Go.", "--input", "text=@pipe"]);
+  const writer = await fs.promises.open(project.path("pipe"), "w");
+  onTestFinished(() => writer.close());
+  child.kill("SIGTERM");
+  expect((await done).code).toBe("SIGTERM");
+});
+
+test("an answer that is nested too deep is refused", async () => {
+  const rig = new Rig(["[".repeat(50_000) + "]".repeat(50_000), "[]"], { output: { type: "array" } });
+  expect((await rig.go()).output).toEqual([]);
+  expect(rig.requests[1].last).toContain("deeper than 200 levels");
 });
 
 test("edit refuses a file past the limit", async () => {
