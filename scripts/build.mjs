@@ -47,7 +47,7 @@ const packages = {
   },
 };
 
-/** A bundle in the form that src/core/loader.ts loads. In ASCII it is read without decoding, and takes half the memory. */
+/** A bundle in the form that src/util/loader.ts loads. In ASCII it is read without decoding, and takes half the memory. */
 async function buildForLoader(name, options) {
   const define = { ...options.define, "import.meta.url": "__fileUrl" };
   const { outputFiles } = await build({ ...COMMON_JS, ...options, define, write: false });
@@ -71,8 +71,8 @@ function buildPackage(specifier) {
 async function buildLibraryEntry() {
   const { metafile } = await build({ entryPoints: ["src/index.ts"], format: "esm", metafile: true, write: false });
   const contents = `
-    import { createLoader } from "./src/core/loader.ts";
-    import { packageFile } from "./src/core/paths.ts";
+    import { createLoader } from "./src/util/loader.ts";
+    import { packageFile } from "./src/util/paths.ts";
     export const { ${Object.values(metafile.outputs)[0].exports} } = createLoader(packageFile("dist/cli"))("./library.js");`;
   await build({ ...NODE, format: "esm", stdin: { contents, resolveDir: "." }, outfile: "dist/lib/index.js" });
 }
@@ -92,7 +92,7 @@ await Promise.all([
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [packages] }),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
-  build({ ...COMMON_JS, entryPoints: ["src/tools/html-worker.ts"], outfile: "dist/html-worker.cjs" }),
+  build({ ...COMMON_JS, entryPoints: ["src/tools/builtin/html-worker.ts"], outfile: "dist/html-worker.cjs" }),
   buildLibraryEntry(),
   writePrices(),
 ]);

@@ -55,7 +55,7 @@ function validatorsOf(schemas) {
 /** The fixed schemas of the built-in tools, read from the tools themselves. */
 function toolSchemas() {
   return evaluate(`
-    import { BUILTINS } from "./src/tools/builtins.ts";
+    import { BUILTINS } from "./src/tools/builtin/index.ts";
     import { DELEGATE_PARAMETERS } from "./src/tools/delegate.ts";
     import { SKILL_PARAMETERS } from "./src/tools/skill.ts";
     export default [...Object.values(BUILTINS).map((tool) => tool.parameters), DELEGATE_PARAMETERS, SKILL_PARAMETERS];`);

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { COMMANDS } from "../src/cli/commands.js";
+import { COMMANDS } from "../src/cli/commands/index.js";
 import { diskFiles } from "../src/config/files.js";
 import { validateFiles } from "../src/config/validate.js";
 import { Project, REPOSITORY } from "./support/project.js";

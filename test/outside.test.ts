@@ -29,7 +29,7 @@ test.each(Object.entries(KINDS))("docs/sandbox.md lists every place: %s", (headi
   const found = sources.flatMap(([name, text]) => Array(count(text)).fill(name));
   const advice = `The table "${heading}" in docs/sandbox.md (-) differs from src (+).
 For a new place, first make sure that an agent cannot choose what is run, loaded or read there: find programs with findProgram,
-odd's own files with core/own-files.ts, and an agent's files with Workspace. Then add the file's name to the table, with the
+odd's own files with util/own-files.ts, and an agent's files with Workspace. Then add the file's name to the table, with the
 reason why it is safe. Remove the name of a place that is gone.`;
   expect(found.sort(), advice).toEqual(listed.sort());
 });
@@ -37,5 +37,5 @@ reason why it is safe. Remove the name of a place that is gone.`;
 test("the bundles load nothing by themselves", () => {
   const bundles = fs.readdirSync(path.join(REPOSITORY, "dist/cli")).filter((name) => name.endsWith(".js"));
   const strays = bundles.filter((name) => /createRequire\)?\(__fileUrl\)|process\.dlopen\(/.test(read("dist/cli", name)));
-  expect(strays, "These get around core/loader.ts, and would load from node_modules. See scripts/build.mjs.").toEqual([]);
+  expect(strays, "These get around util/loader.ts, and would load from node_modules. See scripts/build.mjs.").toEqual([]);
 });

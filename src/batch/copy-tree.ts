@@ -1,7 +1,7 @@
 import fs from "node:fs/promises";
 import path from "node:path";
-import { inParallel } from "../core/parallel.js";
-import { isInside } from "../core/paths.js";
+import { inParallel } from "../util/async.js";
+import { isInside } from "../util/paths.js";
 
 const FILES_AT_ONCE = 8;
 

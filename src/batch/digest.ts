@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { isObject } from "../core/json.js";
+import { isObject } from "../util/json.js";
 
 const inKeyOrder = (_key: string, value: unknown): unknown =>
   isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;

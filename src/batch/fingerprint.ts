@@ -2,9 +2,9 @@ import fs from "node:fs";
 import { parse } from "yaml";
 import { type AgentDefinition, SELF } from "../config/agent-config.js";
 import { namedScriptsOf } from "../config/named-scripts.js";
-import { decodeText } from "../core/decode.js";
-import { attempt } from "../core/errors.js";
 import type { Launch } from "../core/events.js";
+import { decodeText } from "../util/decode.js";
+import { attempt } from "../util/errors.js";
 import { digestOf } from "./digest.js";
 
 /** The sandbox's paths as the files spell them: once resolved, they differ from one checkout or home to the next. */

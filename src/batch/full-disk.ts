@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { attempt, reasonOf } from "../core/errors.js";
+import { attempt, reasonOf } from "../util/errors.js";
 
 const REASONS = ["ENOSPC", "EDQUOT"].map((code) => reasonOf({ code }));
 const MIN_FREE_BYTES = 64 * 1024;

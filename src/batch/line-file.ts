@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { attempt, codeOf } from "../core/errors.js";
+import { attempt, codeOf } from "../util/errors.js";
 
 const CHUNK_BYTES = 1 << 20;
 

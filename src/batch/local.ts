@@ -1,7 +1,7 @@
 import path from "node:path";
-import { inParallel } from "../core/parallel.js";
 import type { Outcome } from "../core/result.js";
-import { newLedger } from "../run/start.js";
+import { newLedger } from "../runtime/start.js";
+import { inParallel } from "../util/async.js";
 import type { Executor } from "./batch.js";
 import type { Row } from "./rows.js";
 import { OVER_BUDGET, type Purse, Runner, type RunnerSetting, removeCopy, stopsTheBatch } from "./runner.js";

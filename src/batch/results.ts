@@ -1,12 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
-import { type Claim, claim, createAsFolder, LockedError } from "../core/claim.js";
-import { attempt, reasonOf, UserError } from "../core/errors.js";
-import { isObject, type JsonObject, parseJson } from "../core/json.js";
-import { relativePath } from "../core/paths.js";
 import type { Redactor } from "../core/redact.js";
 import type { RunResult } from "../core/result.js";
 import { realPath } from "../sandbox/policy.js";
+import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { isObject, type JsonObject, parseJson } from "../util/json.js";
+import { relativePath } from "../util/paths.js";
+import { type Claim, claim, createAsFolder, LockedError } from "../util/process-lock.js";
 import { digestOf } from "./digest.js";
 import { LineFile, type Span } from "./line-file.js";
 import type { Row } from "./rows.js";

@@ -2,10 +2,10 @@
 import type { AgentConfig, InputValue } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
 import { readInput, settleInputs } from "../config/inputs.js";
-import { UserError } from "../core/errors.js";
-import { asText } from "../core/expression.js";
-import { type JsonObject, mapValues } from "../core/json.js";
-import { count, listOf, quote, suggest } from "../core/words.js";
+import { UserError } from "../util/errors.js";
+import { asText } from "../util/expression.js";
+import { type JsonObject, mapValues } from "../util/json.js";
+import { count, listOf, quote, suggest } from "../util/words.js";
 import { digestOf } from "./digest.js";
 import { type Entry, isBlank, readTable, skippedNote } from "./table.js";
 

@@ -2,8 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { execFile } from "node:child_process";
 import fs from "node:fs/promises";
 import path from "node:path";
-import { codeOf, messageOf } from "../core/errors.js";
 import type { Redactor } from "../core/redact.js";
+import { codeOf, messageOf } from "../util/errors.js";
 import { detectFullDisk } from "./full-disk.js";
 
 const LARGEST_OUTPUT_MB = 128;

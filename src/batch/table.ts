@@ -1,10 +1,10 @@
 // A JSONL or CSV file as records, whichever way a program or a spreadsheet has saved it.
 import type { Options } from "csv-parse/sync";
-import { decodeText } from "../core/decode.js";
-import { attempt, codeOf, reasonOf, UserError } from "../core/errors.js";
-import { isObject, type JsonObject, parseJson } from "../core/json.js";
-import { MAX_FILE_BYTES, readFileWithin } from "../core/size-limits.js";
-import { count, quote } from "../core/words.js";
+import { decodeText } from "../util/decode.js";
+import { attempt, codeOf, reasonOf, UserError } from "../util/errors.js";
+import { isObject, type JsonObject, parseJson } from "../util/json.js";
+import { MAX_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
+import { count, quote } from "../util/words.js";
 
 /** A row that is not blank. */
 export interface Entry {

@@ -1,5 +1,5 @@
-import { pause } from "../core/parallel.js";
-import type { ConnectedModel } from "../run/models.js";
+import type { ConnectedModel } from "../runtime/models.js";
+import { pause } from "../util/async.js";
 
 /** When a provider tells one row to wait, no other row asks that model before the time is up. */
 export class Throttle {

@@ -1,7 +1,7 @@
 // The catalogue of prices and windows, which scripts/prices.mjs writes when odd is built. Nothing ever fetches a newer one.
 import { promptTokens, type Usage } from "../core/messages.js";
-import { readOwnFile } from "../core/own-files.js";
-import { packageFile } from "../core/paths.js";
+import { readOwnFile } from "../util/own-files.js";
+import { packageFile } from "../util/paths.js";
 
 /** USD a million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
 type Rate = number | { base: number; tiers: { start: number; price: number }[] };

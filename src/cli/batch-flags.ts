@@ -1,12 +1,12 @@
 // What `batch`, `worker` and `serve` read from their flags.
 import path from "node:path";
 import { currentFolder } from "../config/files.js";
-import { readNumber } from "../config/shape.js";
-import { UserError } from "../core/errors.js";
+import { readNumber } from "../config/schema/shape.js";
 import type { Launch } from "../core/events.js";
-import { type Host, hostOf } from "../run/host.js";
+import { type Host, hostOf } from "../runtime/context.js";
+import { UserError } from "../util/errors.js";
 import type { Arguments } from "./command-line.js";
-import { launchOf } from "./launch.js";
+import { launchOf } from "./run-flags.js";
 
 const DEFAULT_CONCURRENCY = 4;
 

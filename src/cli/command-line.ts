@@ -1,6 +1,6 @@
 import { type CAC, cac } from "cac";
-import { UserError } from "../core/errors.js";
-import { listOf, nearest, suggest } from "../core/words.js";
+import { UserError } from "../util/errors.js";
+import { listOf, nearest, suggest } from "../util/words.js";
 
 /** What a command was given, as it was typed. */
 export class Arguments {

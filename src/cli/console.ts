@@ -1,8 +1,8 @@
 import fs from "node:fs";
-import { attempt } from "../core/errors.js";
-import { visibleText } from "../core/plain-text.js";
-import { escapeWorkflowCommands, escapeWorkflowCommandsInJson } from "../core/workflow-commands.js";
-import { paintFor } from "../views/paint.js";
+import { attempt } from "../util/errors.js";
+import { visibleText } from "../util/plain-text.js";
+import { escapeWorkflowCommands, escapeWorkflowCommandsInJson } from "../views/ci/workflow-commands.js";
+import { paintFor } from "../views/terminal/paint.js";
 
 export const EXIT = { done: 0, failed: 1, nothingRan: 2, limit: 3 };
 

@@ -1,8 +1,8 @@
 import type { Diagnostic, Finding } from "../config/diagnostic.js";
-import { unique } from "../core/json.js";
-import { oneLine, visibleText } from "../core/plain-text.js";
 import { VERSION } from "../generated/version.js";
-import type { Paint } from "../views/paint.js";
+import { unique } from "../util/json.js";
+import { oneLine, visibleText } from "../util/plain-text.js";
+import type { Paint } from "../views/terminal/paint.js";
 
 const WIDEST_EXCERPT = 120;
 /** Characters that take two columns, so that the marks below a line stay under their word. */

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { onAbort } from "../core/parallel.js";
+import { onAbort } from "../util/async.js";
 import { readerGone } from "./console.js";
 
 const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };

@@ -1,6 +1,6 @@
 // The `odd` command. It loads the bundles with V8's code cache, which spares most of the time that they take to start.
 import path from "node:path";
-import { createLoader } from "../core/loader.js";
+import { createLoader } from "../util/loader.js";
 
 /** A cache holds the functions that had run when it was made, and those differ from command to command. */
 const command = /^[a-z]{1,10}$/.exec(process.argv[2] ?? "")?.[0] ?? "help";

@@ -1,7 +1,7 @@
-import { messageOf } from "../core/errors.js";
 import { VERSION } from "../generated/version.js";
+import { messageOf } from "../util/errors.js";
 import { dispatch, UsageError } from "./command-line.js";
-import { COMMANDS } from "./commands.js";
+import { COMMANDS } from "./commands/index.js";
 import { EXIT, flushOutput, stderr, stdout } from "./console.js";
 import { reportError } from "./report-error.js";
 
@@ -22,7 +22,7 @@ async function main(argv: string[]): Promise<number> {
 
 async function fail(error: unknown): Promise<number> {
   if (error instanceof UsageError && ["run", "resume"].includes(error.command))
-    await (await import("./conduct.js")).printMisuse(error);
+    await (await import("./session-command.js")).printMisuse(error);
   return reportError(error);
 }
 

@@ -1,7 +1,7 @@
 import { InvalidFileError } from "../config/diagnostic.js";
-import { messageOf, UserError } from "../core/errors.js";
-import { plainText } from "../core/plain-text.js";
-import { errorLines } from "../views/ending.js";
+import { messageOf, UserError } from "../util/errors.js";
+import { plainText } from "../util/plain-text.js";
+import { errorLines } from "../views/terminal/ending.js";
 import { EXIT, stderr } from "./console.js";
 import { prettyFinding } from "./findings.js";
 

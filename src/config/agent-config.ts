@@ -1,10 +1,10 @@
 import type { BuiltinName } from "../catalog/tools.js";
-import type { Duration } from "../core/duration.js";
 import type { Isolation } from "../core/events.js";
-import type { Network } from "../core/hosts.js";
-import { type JsonObject, unique } from "../core/json.js";
 import type { Skill } from "../core/skill.js";
 import type { AgentFile } from "../generated/agent-file.js";
+import type { Network } from "../net/hosts.js";
+import type { Duration } from "../util/duration.js";
+import { type JsonObject, unique } from "../util/json.js";
 import type { Finding } from "./diagnostic.js";
 
 type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;

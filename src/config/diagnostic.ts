@@ -1,7 +1,7 @@
-import { UserError } from "../core/errors.js";
-import { relativePath } from "../core/paths.js";
 import { REDACTED } from "../core/redact.js";
-import { secretsOn } from "./pasted-keys.js";
+import { UserError } from "../util/errors.js";
+import { relativePath } from "../util/paths.js";
+import { secretsOn } from "./checks/pasted-keys.js";
 
 export interface Source {
   file: string;

@@ -1,6 +1,6 @@
 import path from "node:path";
-import { UserError } from "../core/errors.js";
-import { unique } from "../core/json.js";
+import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
 import type { Files, Whereabouts } from "./files.js";
 
 const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;

@@ -1,9 +1,9 @@
-import { checkVersion } from "./conform.js";
-import { AGENT_FORMAT } from "./formats.js";
-import { Node } from "./node.js";
-import { removePastedKeys } from "./pasted-keys.js";
+import { removePastedKeys } from "./checks/pasted-keys.js";
 import type { Reader } from "./reader.js";
-import { readTree } from "./yaml-tree.js";
+import { checkVersion } from "./schema/conform.js";
+import { AGENT_FORMAT } from "./schema/formats.js";
+import { Node } from "./yaml/node.js";
+import { readTree } from "./yaml/tree.js";
 
 /** Lists that add up, so that a file cannot shed its base's guards by accident. */
 const GUARDS = [

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { decodeText } from "../core/decode.js";
-import { attempt, reasonOf, UserError } from "../core/errors.js";
+import { decodeText } from "../util/decode.js";
+import { attempt, reasonOf, UserError } from "../util/errors.js";
 
 const LARGEST_FILE = 1024 * 1024;
 const MOST_LINKS = 40;

@@ -1,12 +1,12 @@
-import { UserError } from "../core/errors.js";
-import { asText, expressionsIn, fill } from "../core/expression.js";
-import { mapStrings } from "../core/json.js";
+import { UserError } from "../util/errors.js";
+import { asText, expressionsIn, fill } from "../util/expression.js";
+import { mapStrings } from "../util/json.js";
 import type { AgentConfig, InputValue } from "./agent-config.js";
-import { errorsOf, shapeAt } from "./conform.js";
-import { AGENT_FORMAT } from "./formats.js";
-import { pathText, stepsOf } from "./node.js";
-import { wordError } from "./schema-errors.js";
+import { errorsOf, shapeAt } from "./schema/conform.js";
+import { wordError } from "./schema/errors.js";
+import { AGENT_FORMAT } from "./schema/formats.js";
 import type { Variables } from "./variables.js";
+import { pathText, stepsOf } from "./yaml/node.js";
 
 /** The variables that the expressions in a value name. */
 export function variablesIn(value: unknown): string[] {

@@ -1,8 +1,8 @@
-import { UserError } from "../core/errors.js";
-import { asText } from "../core/expression.js";
-import { listOf, quote, suggest } from "../core/words.js";
+import { UserError } from "../util/errors.js";
+import { asText } from "../util/expression.js";
+import { listOf, quote, suggest } from "../util/words.js";
 import type { InputConfig, InputValue } from "./agent-config.js";
-import { readBoolean, readNumber } from "./shape.js";
+import { readBoolean, readNumber } from "./schema/shape.js";
 
 const WANTED = { string: "text", number: "a number", integer: "a whole number", boolean: "true or false" };
 

@@ -1,8 +1,8 @@
 import { isTestFile } from "./discover.js";
 import type { Whereabouts } from "./files.js";
-import { TEST_FORMAT } from "./formats.js";
 import { Reader } from "./reader.js";
-import { readTree } from "./yaml-tree.js";
+import { TEST_FORMAT } from "./schema/formats.js";
+import { readTree } from "./yaml/tree.js";
 
 /**
  * The agent files that a file runs as agents of their own, whether or not it is valid. `odd diff` covers each, wherever it lies.

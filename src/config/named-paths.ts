@@ -1,6 +1,6 @@
 import path from "node:path";
-import { unique } from "../core/json.js";
-import { matchesWildcard } from "../core/wildcard.js";
+import { unique } from "../util/json.js";
+import { matchesWildcard } from "../util/wildcard.js";
 import type { Files } from "./files.js";
 
 /** What Node and Python add to the name of a module. */

@@ -1,5 +1,5 @@
 import path from "node:path";
-import { unique } from "../core/json.js";
+import { unique } from "../util/json.js";
 import { type AgentDefinition, scriptsOf } from "./agent-config.js";
 
 /** The rest of the variable's own quotes, or else of the shell's word. */

@@ -1,6 +1,6 @@
-import { checkTemplate } from "./check-expressions.js";
-import type { Node } from "./node.js";
+import { checkTemplate } from "./checks/expressions.js";
 import type { Reader } from "./reader.js";
+import type { Node } from "./yaml/node.js";
 
 function inlineText({ value, place }: Node, { problems }: Reader): string {
   const text = String(value);

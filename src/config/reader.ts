@@ -1,9 +1,9 @@
 import path from "node:path";
-import { quote } from "../core/words.js";
+import { quote } from "../util/words.js";
 import { type Place, Problems, type Source, startOf } from "./diagnostic.js";
 import { readText, resolvePath, type Whereabouts } from "./files.js";
-import type { Node } from "./node.js";
 import { isSecretFile } from "./secret-files.js";
+import type { Node } from "./yaml/node.js";
 
 /** Reads the files of one or more agents, and gathers what is wrong with them. */
 export class Reader {

@@ -1,10 +1,10 @@
 import path from "node:path";
 import { type BuiltinName, FILE_TOOLS, FILESYSTEM } from "../catalog/tools.js";
-import { mapValues, unique } from "../core/json.js";
 import type { AgentFile } from "../generated/agent-file.js";
+import { mapValues, unique } from "../util/json.js";
 import { type AgentConfig, type Route, type SandboxConfig, SELF } from "./agent-config.js";
-import type { Node } from "./node.js";
 import type { Reader } from "./reader.js";
+import type { Node } from "./yaml/node.js";
 
 function resolveRoute({ provider = {}, model = {} }: Pick<AgentFile, "provider" | "model">): Route {
   return {

@@ -1,13 +1,13 @@
 import path from "node:path";
 import { parseDocument } from "yaml";
-import { attempt } from "../core/errors.js";
-import { isObject, type JsonObject } from "../core/json.js";
 import type { Skill } from "../core/skill.js";
-import { quote } from "../core/words.js";
+import { attempt } from "../util/errors.js";
+import { isObject, type JsonObject } from "../util/json.js";
+import { quote } from "../util/words.js";
 import { type Problems, type Source, startOf } from "./diagnostic.js";
 import { type Files, readText } from "./files.js";
-import type { Node } from "./node.js";
 import type { Reader } from "./reader.js";
+import type { Node } from "./yaml/node.js";
 
 const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
 const LONGEST_FRONT_MATTER = 64 * 1024;

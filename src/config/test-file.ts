@@ -1,16 +1,16 @@
 import path from "node:path";
-import { attempt } from "../core/errors.js";
-import { mayOverlap, standsFor, toolNameOf } from "../core/rule.js";
-import { quote, suggest } from "../core/words.js";
 import type { TestFile } from "../generated/test-file.js";
+import { mayOverlap, standsFor, toolNameOf } from "../permissions/rule.js";
+import { attempt } from "../util/errors.js";
+import { quote, suggest } from "../util/words.js";
 import { type AgentDefinition, familyToolsOf } from "./agent-config.js";
-import { checkVersion, conform } from "./conform.js";
 import type { Problems } from "./diagnostic.js";
-import { TEST_FORMAT } from "./formats.js";
 import { readInput } from "./inputs.js";
 import type { AgentReader } from "./load.js";
-import type { Node } from "./node.js";
-import { readTree } from "./yaml-tree.js";
+import { checkVersion, conform } from "./schema/conform.js";
+import { TEST_FORMAT } from "./schema/formats.js";
+import type { Node } from "./yaml/node.js";
+import { readTree } from "./yaml/tree.js";
 
 /** One test, with its `workspace` made absolute. */
 export type TestCase = TestFile["tests"][number];

@@ -1,4 +1,4 @@
-import { relativePath } from "../core/paths.js";
+import { relativePath } from "../util/paths.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "./diagnostic.js";
 import { discover, isTestFile } from "./discover.js";
 import type { Whereabouts } from "./files.js";

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
-import { decodeText } from "../core/decode.js";
-import type { Environment } from "../core/environment.js";
-import { attempt, reasonOf, UserError } from "../core/errors.js";
-import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../core/size-limits.js";
+import { decodeText } from "../util/decode.js";
+import type { Environment } from "../util/environment.js";
+import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
 
 /** A checkout must not be able to move odd's state, switch off its isolation or reroute its traffic. */
 const NEVER_FROM_A_FILE = /^(ODD_.*|(HTTPS?|ALL|NO)_PROXY)$/i;

@@ -1,8 +1,8 @@
-import { expressionsIn } from "../core/expression.js";
-import { isObject, mapStrings, mapValues } from "../core/json.js";
 import { REDACTED } from "../core/redact.js";
+import { expressionsIn } from "../util/expression.js";
+import { isObject, mapStrings, mapValues } from "../util/json.js";
 import type { AgentConfig } from "./agent-config.js";
-import { findKeys, holdsSecret } from "./pasted-keys.js";
+import { findKeys, holdsSecret } from "./checks/pasted-keys.js";
 
 /** Takes out what looks like a key, and the password of an address. */
 export function hideKeys(text: string): string {

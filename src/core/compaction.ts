@@ -1,8 +1,8 @@
+import { keepEnds } from "../util/truncate.js";
 import type { Cut } from "./events.js";
 import { clipped } from "./history.js";
 import type { ThreadState } from "./state.js";
 import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
-import { keepEnds } from "./truncate.js";
 
 /** The share of the free room that recent turns keep, so that the next compaction is a good while off. */
 const KEPT_SHARE = 0.35;

@@ -1,5 +1,5 @@
+import { cutMark, headOf, keepEnds, tailOf } from "../util/truncate.js";
 import type { Redactor } from "./redact.js";
-import { cutMark, headOf, keepEnds, tailOf } from "./truncate.js";
 
 /** Well over what a result shows, so that a secret near the final cut is still whole when it is redacted. */
 const KEPT_BYTES = 64 * 1024;

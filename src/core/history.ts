@@ -1,7 +1,7 @@
+import { capResult, keepEnds } from "../util/truncate.js";
 import type { Cut } from "./events.js";
 import { type Message, promptTokens, textOf, type Usage } from "./messages.js";
 import { estimateMessage, isFarBelow } from "./tokens.js";
-import { capResult, keepEnds } from "./truncate.js";
 
 /** The messages that a model is sent, with a running count of their tokens. */
 export class History {

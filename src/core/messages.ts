@@ -1,4 +1,4 @@
-import type { JsonObject } from "./json.js";
+import type { JsonObject } from "../util/json.js";
 
 /** What a provider sent beside the neutral fields. It is opaque, and goes back only to the message's `origin`. */
 type Native = { native?: JsonObject };

@@ -1,7 +1,7 @@
-import { attempt } from "./errors.js";
-import { isObject, mapStrings, mapValues } from "./json.js";
-import { findUrlPasswords } from "./url-passwords.js";
-import { escapeRegExp } from "./wildcard.js";
+import { attempt } from "../util/errors.js";
+import { isObject, mapStrings, mapValues } from "../util/json.js";
+import { findUrlPasswords } from "../util/url-passwords.js";
+import { escapeRegExp } from "../util/wildcard.js";
 
 export const REDACTED = "[redacted]";
 const MIN_SECRET_LENGTH = 8;

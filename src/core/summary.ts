@@ -1,9 +1,9 @@
+import { keepEnds } from "../util/truncate.js";
 import { type Room, summaryTokens } from "./compaction.js";
 import { callsOf, type Message, textOf } from "./messages.js";
 import type { Context } from "./model.js";
 import type { ThreadState } from "./state.js";
 import { BYTES_PER_TOKEN } from "./tokens.js";
-import { keepEnds } from "./truncate.js";
 
 const SHORTEST_ENTRY = 200;
 /** Bytes, for the mark of a cut and the blank line. */

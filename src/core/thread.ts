@@ -1,8 +1,8 @@
 import type { Fact, Journal, JournalEvent, Progress, RunEvent } from "./events.js";
 import type { ToolCall } from "./messages.js";
+import type { Budget, Limits } from "./next-step.js";
 import type { Redactor } from "./redact.js";
 import { apply, type RunState, type ThreadState, threadOf } from "./state.js";
-import type { Budget, Limits } from "./step.js";
 
 /** What all the threads of a run share. */
 export interface RunLog {

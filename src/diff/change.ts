@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hideKeys } from "../config/without-secrets.js";
-import { type Duration, toMilliseconds } from "../core/duration.js";
-import { expressionsIn } from "../core/expression.js";
+import { type Duration, toMilliseconds } from "../util/duration.js";
+import { expressionsIn } from "../util/expression.js";
 
 export type Effect = "widens" | "narrows" | "neutral";
 

@@ -5,16 +5,16 @@ import { isTestFile, wrongAgentPath } from "../config/discover.js";
 import type { Whereabouts } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite, type Suite } from "../config/test-file.js";
-import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
-import { unique } from "../core/json.js";
-import { relativePath } from "../core/paths.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
+import { relativePath } from "../util/paths.js";
 import { type Change, narrows, type Verdict, widens } from "./change.js";
 import { type Checkout, checkoutAround, checkoutSince } from "./checkout.js";
 import { filesAtMergeBase } from "./commit.js";
 import { compareAgents } from "./compare.js";
 import { findFiles, listAgents } from "./find-files.js";
-import { compareTests } from "./test-rules.js";
+import { compareTests } from "./rules/tests.js";
 import { type Comparison, readContent } from "./version.js";
 
 /** The merge base and the work tree. */

@@ -1,6 +1,6 @@
 import path from "node:path";
 import type { Whereabouts } from "../config/files.js";
-import { isInside } from "../core/paths.js";
+import { isInside } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
 import { findTop } from "./git.js";
 import { findLockChange } from "./locks.js";

@@ -1,8 +1,8 @@
 import path from "node:path";
 import { diskFiles, type Files, followLinks, linkOnDisk } from "../config/files.js";
-import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
-import { isInside, relativePath } from "../core/paths.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
+import { isInside, relativePath } from "../util/paths.js";
 import { findGit, type Git } from "./git.js";
 
 const LINK = "120000";

@@ -13,11 +13,11 @@ import {
   type Verdict,
   widens,
 } from "./change.js";
-import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./guard-rules.js";
-import { ROUTE_RULES } from "./model-rules.js";
 import { comparePrograms, listCommands } from "./programs.js";
 import { compareAgentReads, findUnknown } from "./reads.js";
-import { inputs, servers, skills, tools } from "./tool-rules.js";
+import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./rules/guards.js";
+import { ROUTE_RULES } from "./rules/models.js";
+import { inputs, servers, skills, tools } from "./rules/tools.js";
 import { type Comparison, shownPath, subAgentOf, type Version } from "./version.js";
 
 function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {

@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
 import path from "node:path";
 import { diskFiles } from "../config/files.js";
-import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
 import { findProgram } from "../sandbox/programs.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
 
 export type Git = (cwd: string, ...args: string[]) => { output: Buffer; error?: string };
 

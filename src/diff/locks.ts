@@ -2,9 +2,9 @@
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Files } from "../config/files.js";
-import { attempt } from "../core/errors.js";
-import { isObject } from "../core/json.js";
-import { isInside, relativePath } from "../core/paths.js";
+import { attempt } from "../util/errors.js";
+import { isObject } from "../util/json.js";
+import { isInside, relativePath } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
 import { readContent } from "./version.js";
 

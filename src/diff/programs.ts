@@ -3,9 +3,9 @@ import path from "node:path";
 import { type AgentConfig, commandToolsOf, hooksOf } from "../config/agent-config.js";
 import { readText } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
-import { asText, fill, variablesFor } from "../core/expression.js";
-import { mapValues, unique } from "../core/json.js";
-import { isInside, relativePath } from "../core/paths.js";
+import { asText, fill, variablesFor } from "../util/expression.js";
+import { mapValues, unique } from "../util/json.js";
+import { isInside, relativePath } from "../util/paths.js";
 import { type Verdict, widens } from "./change.js";
 import { type Comparison, readContent, splitVariables, type Version } from "./version.js";
 

@@ -1,8 +1,8 @@
 // What odd and its servers read for an agent outside the sandbox, where no rule of the agent holds.
 import path from "node:path";
 import type { Files } from "../config/files.js";
-import { unique } from "../core/json.js";
-import { isInside } from "../core/paths.js";
+import { unique } from "../util/json.js";
+import { isInside } from "../util/paths.js";
 import { type Verdict, widens } from "./change.js";
 import type { Checkout } from "./checkout.js";
 import { listCommands, listPaths } from "./programs.js";

@@ -1,6 +1,6 @@
 import type { AgentConfig, AgentDefinition } from "../config/agent-config.js";
 import type { Files } from "../config/files.js";
-import { relativePath } from "../core/paths.js";
+import { relativePath } from "../util/paths.js";
 import type { Checkout } from "./checkout.js";
 
 /** An agent as it is on one side of a change. */

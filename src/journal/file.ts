@@ -1,7 +1,7 @@
 import fs from "node:fs";
-import type { Claim } from "../core/claim.js";
-import { attempt } from "../core/errors.js";
 import type { Journal, JournalEvent } from "../core/events.js";
+import { attempt } from "../util/errors.js";
+import type { Claim } from "../util/process-lock.js";
 import { JournalError } from "./store.js";
 
 /** Each event is handed to the system before anything comes of it, so it outlives any death of the process. */

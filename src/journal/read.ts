@@ -1,7 +1,7 @@
 import fs from "node:fs";
-import { reasonOf, UserError } from "../core/errors.js";
 import { type EventOf, JOURNAL_VERSION, type JournalEvent } from "../core/events.js";
-import { isObject, type JsonObject, parseJson } from "../core/json.js";
+import { reasonOf, UserError } from "../util/errors.js";
+import { isObject, type JsonObject, parseJson } from "../util/json.js";
 
 export interface Recorded {
   start: EventOf<"run.started">;

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
-import { type Claim, claim, claimants, LockedError } from "../core/claim.js";
-import type { Environment } from "../core/environment.js";
-import { attempt, reasonOf, UserError } from "../core/errors.js";
+import type { Environment } from "../util/environment.js";
+import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { type Claim, claim, claimants, LockedError } from "../util/process-lock.js";
 
 const EXTENSION = ".jsonl";
 

@@ -1,8 +1,8 @@
-import { messageOf } from "../core/errors.js";
 import { type JournalEvent, MAIN } from "../core/events.js";
 import { NO_USAGE, type Usage } from "../core/messages.js";
 import type { Status } from "../core/result.js";
 import { fold, mainThread } from "../core/state.js";
+import { messageOf } from "../util/errors.js";
 import { readJournal } from "./read.js";
 import type { RunStore } from "./store.js";
 

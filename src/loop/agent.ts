@@ -1,7 +1,7 @@
 import type { ToolCall } from "../core/messages.js";
 import type { Model } from "../core/model.js";
+import type { Rules } from "../core/next-step.js";
 import type { ThreadState } from "../core/state.js";
-import type { Rules } from "../core/step.js";
 import type { Thread } from "../core/thread.js";
 import type { Effect, ToolOutcome, ToolSpec } from "../core/tool.js";
 

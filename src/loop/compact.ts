@@ -1,12 +1,12 @@
 import { fitSummary, prefaceOf, type Room } from "../core/compaction.js";
 import type { Charge, Cut } from "../core/events.js";
 import { textOf } from "../core/messages.js";
-import { needsSummary, overBudget, roomFor } from "../core/step.js";
+import { needsSummary, overBudget, roomFor } from "../core/next-step.js";
 import { summaryRequest } from "../core/summary.js";
 import type { Thread } from "../core/thread.js";
 import { estimateContext } from "../core/tokens.js";
 import { type Agent, modelOf } from "./agent.js";
-import { consult } from "./consult.js";
+import { consult } from "./request-completion.js";
 
 /** Makes room in the history. Without a new summary the old turns are simply dropped, and an earlier summary stays. */
 export async function compact(agent: Agent, thread: Thread, cut: Cut, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Api, Vendor } from "../catalog/vendors.js";
-import type { Environment } from "../core/environment.js";
-import type { JsonObject } from "../core/json.js";
+import type { Environment } from "../util/environment.js";
+import type { JsonObject } from "../util/json.js";
 
 export type Reasoning = "off" | "low" | "medium" | "high" | "max";
 

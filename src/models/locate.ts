@@ -1,9 +1,9 @@
 import { APIS, apiOf, PROVIDER_NAMES, vendorOf } from "../catalog/vendors.js";
-import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
-import { isLoopback } from "../core/hosts.js";
-import { suggest } from "../core/words.js";
+import { isLoopback } from "../net/hosts.js";
 import { proxyFor } from "../net/proxies.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
+import { suggest } from "../util/words.js";
 import type { Endpoint } from "./endpoint.js";
 
 type Given = Pick<Endpoint, "provider"> & Partial<Pick<Endpoint, "api" | "baseUrl" | "apiKey" | "keyVariable" | "headers">>;

@@ -1,9 +1,9 @@
 import type { Api } from "../catalog/vendors.js";
-import { messageOf } from "../core/errors.js";
-import { isObject } from "../core/json.js";
 import { type AssistantMessage, failedReply, NO_USAGE, textOf } from "../core/messages.js";
 import type { CallOptions, Context } from "../core/model.js";
-import { unlessAborted } from "../core/parallel.js";
+import { unlessAborted } from "../util/async.js";
+import { messageOf } from "../util/errors.js";
+import { isObject } from "../util/json.js";
 
 /** Whom `models.complete` calls. */
 export interface ModelRef {

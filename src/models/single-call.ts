@@ -1,12 +1,12 @@
 import { ECHO } from "../catalog/vendors.js";
-import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
 import { type AssistantMessage, failedReply } from "../core/messages.js";
 import type { CallOptions, Context, Delta } from "../core/model.js";
-import { onAbort } from "../core/parallel.js";
-import { Connection } from "./connection.js";
+import { onAbort } from "../util/async.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
 import { KeyError, locate } from "./locate.js";
 import { callProvider, echo, type ModelRef } from "./provider.js";
+import { Connection } from "./transport/connection.js";
 
 export type StreamPiece = Delta | { type: "done"; message: AssistantMessage };
 

@@ -1,8 +1,8 @@
 import dns from "node:dns";
 import net, { type LookupFunction } from "node:net";
-import type { Environment } from "../core/environment.js";
-import { covers, isLoopback, type Network, parseHostRule, plainHost } from "../core/hosts.js";
-import { once } from "../core/parallel.js";
+import { once } from "../util/async.js";
+import type { Environment } from "../util/environment.js";
+import { covers, isLoopback, type Network, parseHostRule, plainHost } from "./hosts.js";
 import { portOf } from "./proxies.js";
 
 /** A host that `sandbox.network` does not allow. */

@@ -1,4 +1,4 @@
-import { TooLargeError } from "../core/size-limits.js";
+import { TooLargeError } from "../util/size-limits.js";
 
 /**
  * Splits a stream of server-sent events into whole events, in linear time and with a limit on each.

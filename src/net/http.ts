@@ -1,9 +1,9 @@
 import http, { type IncomingMessage } from "node:http";
 import type { LookupFunction } from "node:net";
 import { Readable } from "node:stream";
-import type { Environment } from "../core/environment.js";
-import { codeOf } from "../core/errors.js";
-import { onAbort } from "../core/parallel.js";
+import { onAbort } from "../util/async.js";
+import type { Environment } from "../util/environment.js";
+import { codeOf } from "../util/errors.js";
 import { proxyAgent, proxyFor } from "./proxies.js";
 
 export interface HttpRequest {

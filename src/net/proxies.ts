@@ -1,8 +1,8 @@
 import type { Agent } from "node:http";
 import { BlockList, isIPv6 } from "node:net";
-import type { Environment } from "../core/environment.js";
-import { attempt, UserError } from "../core/errors.js";
-import { parseHostRule, plainHost } from "../core/hosts.js";
+import type { Environment } from "../util/environment.js";
+import { attempt, UserError } from "../util/errors.js";
+import { parseHostRule, plainHost } from "./hosts.js";
 
 export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
 

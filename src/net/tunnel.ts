@@ -1,8 +1,8 @@
 import http from "node:http";
 import net from "node:net";
 import type { Duplex } from "node:stream";
-import { plainHost } from "../core/hosts.js";
 import type { Route } from "./egress.js";
+import { plainHost } from "./hosts.js";
 import { portOf, proxyFor } from "./proxies.js";
 
 /** A connection to the address's host and port, through the user's proxy if there is one. */

@@ -1,23 +1,23 @@
 import fs from "node:fs";
 import path from "node:path";
-import { isUsualLoopback, parseHostRule } from "../core/hosts.js";
-import { isInsideAny } from "../core/paths.js";
+import { isUsualLoopback, parseHostRule } from "../net/hosts.js";
 import { PROXY_VARIABLES } from "../net/proxies.js";
-import { bubblewrap } from "./bubblewrap.js";
-import type { Repository } from "./git.js";
-import { HeldLinks } from "./held-links.js";
-import { type HiddenFiles, identityOf, statOf } from "./hidden.js";
+import { isInsideAny } from "../util/paths.js";
+import type { Jail, JailSetting } from "./backends/backend.js";
+import { bubblewrap } from "./backends/bubblewrap.js";
+import { type Layout, layoutOf, writableTrees } from "./backends/layout.js";
+import { seatbelt } from "./backends/seatbelt.js";
+import { bubblewrapMissing, jailFailed, unsupportedSystem } from "./backends/unavailable.js";
+import { HeldLinks } from "./files/held-links.js";
+import { type HiddenFiles, identityOf, statOf } from "./files/hidden.js";
+import { Placeholders } from "./files/placeholders.js";
+import type { Protected, ProtectedFiles } from "./files/protected.js";
+import type { Repository } from "./git/repository.js";
 import { hintsFor } from "./hints.js";
-import type { Jail, JailSetting } from "./jail.js";
-import { type Layout, layoutOf, writableTrees } from "./layout.js";
-import { Placeholders } from "./placeholders.js";
+import type { HostProxy } from "./network/proxy.js";
 import { findProgram } from "./programs.js";
-import type { Protected, ProtectedFiles } from "./protected.js";
-import { READY, type SupervisorSettings } from "./protocol.js";
-import type { HostProxy } from "./proxy.js";
-import { seatbelt } from "./seatbelt.js";
-import { Supervised } from "./supervised.js";
-import { bubblewrapMissing, jailFailed, unsupportedSystem } from "./unavailable.js";
+import { Supervised } from "./supervisor/client.js";
+import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
 
 /** Tries a write that must fail, says that it is in, and becomes the supervisor. */
 const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
@@ -143,7 +143,7 @@ export class Confinement {
 
   async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {
     if (!this.#proxy) {
-      this.#proxy = new (await import("./proxy.js")).HostProxy(hosts, this.setting.env);
+      this.#proxy = new (await import("./network/proxy.js")).HostProxy(hosts, this.setting.env);
       await this.#proxy.listen(this.setting.scratch.proxySocket);
     }
     const ports = hosts

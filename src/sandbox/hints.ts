@@ -1,6 +1,6 @@
 import path from "node:path";
-import { isInside, isInsideAny } from "../core/paths.js";
-import type { Layout } from "./layout.js";
+import { isInside, isInsideAny } from "../util/paths.js";
+import type { Layout } from "./backends/layout.js";
 import { type Policy, whyHidden, whyProtected } from "./policy.js";
 
 const NO_NETWORK =

@@ -1,9 +1,9 @@
 import fs from "node:fs";
-import { attempt } from "../core/errors.js";
 import type { Isolation } from "../core/events.js";
-import { commonNetwork, type Network } from "../core/hosts.js";
-import { unique } from "../core/json.js";
-import { isInside, isInsideAny } from "../core/paths.js";
+import { commonNetwork, type Network } from "../net/hosts.js";
+import { attempt } from "../util/errors.js";
+import { unique } from "../util/json.js";
+import { isInside, isInsideAny } from "../util/paths.js";
 
 /** One agent's `sandbox.protect`. A pattern is read from the first of the trees that holds a file. */
 export interface ProtectList {

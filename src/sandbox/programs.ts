@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import type { Environment } from "../core/environment.js";
-import { attempt } from "../core/errors.js";
-import { isInsideAny } from "../core/paths.js";
-import { linksOnTheWay } from "./held-links.js";
-import { resolveLinks } from "./workspace.js";
+import type { Environment } from "../util/environment.js";
+import { attempt } from "../util/errors.js";
+import { isInsideAny } from "../util/paths.js";
+import { linksOnTheWay } from "./files/held-links.js";
+import { resolveLinks } from "./files/workspace.js";
 
 export function foldersOnPath(env: Environment): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(path.delimiter);

@@ -1,20 +1,20 @@
-import type { Environment } from "../core/environment.js";
-import { UserError } from "../core/errors.js";
-import { locateSupervisor } from "../core/own-files.js";
-import { once } from "../core/parallel.js";
-import { listOf } from "../core/words.js";
+import { once } from "../util/async.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
+import { locateSupervisor } from "../util/own-files.js";
+import { listOf } from "../util/words.js";
+import { IsolationUnavailable } from "./backends/unavailable.js";
 import { Confinement } from "./confinement.js";
-import { type GitSetting, Repository } from "./git.js";
-import { HiddenFiles } from "./hidden.js";
+import { HiddenFiles } from "./files/hidden.js";
+import { ProtectedFiles } from "./files/protected.js";
+import { Workspace } from "./files/workspace.js";
+import { type GitSetting, Repository } from "./git/repository.js";
 import { type Policy, writableOf } from "./policy.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
-import { ProtectedFiles } from "./protected.js";
-import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./protocol.js";
 import { Scratch } from "./scratch.js";
-import { type Channel, Supervised } from "./supervised.js";
+import { type Channel, Supervised } from "./supervisor/client.js";
+import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./supervisor/protocol.js";
 import { TemporaryFolder } from "./temporary-folder.js";
-import { IsolationUnavailable } from "./unavailable.js";
-import { Workspace } from "./workspace.js";
 
 /** What a sandbox needs to know of the machine. */
 export interface Machine {

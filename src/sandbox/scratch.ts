@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, UserError } from "../core/errors.js";
-import { isInside, relativePath } from "../core/paths.js";
+import { attempt, UserError } from "../util/errors.js";
+import { isInside, relativePath } from "../util/paths.js";
 import { realPath } from "./policy.js";
 import type { TemporaryFolder } from "./temporary-folder.js";
 

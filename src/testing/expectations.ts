@@ -1,18 +1,18 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { TestCase } from "../config/test-file.js";
-import { attempt } from "../core/errors.js";
 import type { RunEvent } from "../core/events.js";
-import { isObject, type JsonObject, unique } from "../core/json.js";
-import { isInside } from "../core/paths.js";
 import type { RunResult } from "../core/result.js";
-import { SUBJECTS, standsFor, toolNameOf } from "../core/rule.js";
-import { MAX_FILE_BYTES, TooLargeError } from "../core/size-limits.js";
 import { hasFailed } from "../core/tool.js";
-import { keepEnds } from "../core/truncate.js";
-import { quote, suggest } from "../core/words.js";
-import { statOf } from "../sandbox/hidden.js";
+import { SUBJECTS, standsFor, toolNameOf } from "../permissions/rule.js";
+import { statOf } from "../sandbox/files/hidden.js";
 import { realPath } from "../sandbox/policy.js";
+import { attempt } from "../util/errors.js";
+import { isObject, type JsonObject, unique } from "../util/json.js";
+import { isInside } from "../util/paths.js";
+import { MAX_FILE_BYTES, TooLargeError } from "../util/size-limits.js";
+import { keepEnds } from "../util/truncate.js";
+import { quote, suggest } from "../util/words.js";
 
 type Expect = TestCase["expect"];
 type CallPattern = Exclude<NonNullable<Expect["calls"]>[number], string>;

@@ -3,14 +3,14 @@ import path from "node:path";
 import { parse, stringify } from "yaml";
 import { type AgentDefinition, familyOf, SELF, toolNamesOf } from "../config/agent-config.js";
 import { slugOf } from "../config/test-file.js";
-import { decodeText } from "../core/decode.js";
-import { attempt, messageOf, reasonOf, UserError } from "../core/errors.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
-import { isObject, type JsonObject, mapStrings } from "../core/json.js";
 import { callsOf, textOf } from "../core/messages.js";
-import { isInside, relativePath } from "../core/paths.js";
 import { hasFailed, type ToolSpec } from "../core/tool.js";
 import { realPath } from "../sandbox/policy.js";
+import { decodeText } from "../util/decode.js";
+import { attempt, messageOf, reasonOf, UserError } from "../util/errors.js";
+import { isObject, type JsonObject, mapStrings } from "../util/json.js";
+import { isInside, relativePath } from "../util/paths.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
 
 const RECORDING_VERSION = 1;

@@ -1,7 +1,7 @@
 import type { AgentDefinition } from "../config/agent-config.js";
 import { MAIN, type RunEvent } from "../core/events.js";
 import { hasFailed } from "../core/tool.js";
-import { keepEnds } from "../core/truncate.js";
+import { keepEnds } from "../util/truncate.js";
 import { briefingOf, type Places, type Recording, withMarks, withPlaces } from "./recording.js";
 import { Script } from "./script.js";
 import { staleBecause, staleBriefing } from "./staleness.js";

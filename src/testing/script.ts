@@ -1,12 +1,12 @@
 import type { AgentDefinition } from "../config/agent-config.js";
 import { MAIN } from "../core/events.js";
-import type { JsonObject } from "../core/json.js";
 import { type AssistantMessage, failedReply, NO_USAGE, type ToolCall } from "../core/messages.js";
 import type { Context, ModelCall } from "../core/model.js";
 import type { ToolSpec } from "../core/tool.js";
-import { count } from "../core/words.js";
-import type { StandIn } from "../run/host.js";
+import type { StandIn } from "../runtime/context.js";
 import { isOffered } from "../tools/mcp/tools.js";
+import type { JsonObject } from "../util/json.js";
+import { count } from "../util/words.js";
 
 export interface ScriptedCall {
   tool: string;

@@ -1,8 +1,8 @@
-import { compileSchema, violations } from "../core/json-schema.js";
 import type { ToolCall } from "../core/messages.js";
 import type { ToolSpec } from "../core/tool.js";
-import { keepEnds } from "../core/truncate.js";
 import { toolValidators } from "../generated/tool-validators.js";
+import { compileSchema, violations } from "../util/json-schema.js";
+import { keepEnds } from "../util/truncate.js";
 
 /** Why the call cannot run as it is, worded so that the model can mend it. */
 export async function argumentProblem({ name, parameters }: ToolSpec, call: ToolCall): Promise<string | undefined> {

@@ -1,8 +1,8 @@
-import { type Duration, toMilliseconds } from "../core/duration.js";
-import { asText, type Expression, expressionsIn, fill, variableFor, variablesFor } from "../core/expression.js";
-import { isObject, type JsonObject } from "../core/json.js";
 import type { ToolSpec } from "../core/tool.js";
-import type { Builtin } from "./builtin.js";
+import { type Duration, toMilliseconds } from "../util/duration.js";
+import { asText, type Expression, expressionsIn, fill, variableFor, variablesFor } from "../util/expression.js";
+import { isObject, type JsonObject } from "../util/json.js";
+import type { Builtin } from "./builtin/define.js";
 import { runCommand } from "./run-command.js";
 
 interface Declared extends ToolSpec {

@@ -1,7 +1,7 @@
-import type { JsonObject } from "../core/json.js";
 import { defineTool, type Tool, type ToolContext } from "../core/tool.js";
-import { suggest } from "../core/words.js";
-import { parameters } from "./builtin.js";
+import type { JsonObject } from "../util/json.js";
+import { suggest } from "../util/words.js";
+import { parameters } from "./builtin/define.js";
 
 export const DELEGATE_PARAMETERS = parameters(
   { agent: { type: "string" }, task: { type: "string", minLength: 1 } },

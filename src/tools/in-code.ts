@@ -1,8 +1,8 @@
-import { messageOf, UserError } from "../core/errors.js";
-import { isObject } from "../core/json.js";
-import { compileSchema } from "../core/json-schema.js";
 import type { Tool } from "../core/tool.js";
-import { quote } from "../core/words.js";
+import { messageOf, UserError } from "../util/errors.js";
+import { isObject } from "../util/json.js";
+import { compileSchema } from "../util/json-schema.js";
+import { quote } from "../util/words.js";
 
 /** An object of a class, such as Zod's, would pass for a schema that takes anything. */
 function isPlainObject(value: unknown): boolean {

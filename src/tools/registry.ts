@@ -1,5 +1,5 @@
-import { UserError } from "../core/errors.js";
 import { TOOL_NAME, type Tool } from "../core/tool.js";
+import { UserError } from "../util/errors.js";
 
 /** Tools by name. There is no global one, so runs in one process share nothing. */
 export class ToolRegistry {

@@ -1,8 +1,8 @@
-import { formatDuration } from "../core/duration.js";
 import { showEnds } from "../core/ends.js";
-import { RESULT_BYTES } from "../core/truncate.js";
 import type { Command } from "../sandbox/sandbox.js";
-import type { Toolbox } from "./builtin.js";
+import { formatDuration } from "../util/duration.js";
+import { RESULT_BYTES } from "../util/truncate.js";
+import type { Toolbox } from "./builtin/define.js";
 
 export type CommandResult = {
   exit_code: number;

@@ -1,12 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
-import { attempt } from "../core/errors.js";
-import { relativePath } from "../core/paths.js";
 import type { Skill } from "../core/skill.js";
-import { suggest } from "../core/words.js";
+import type { Workspace } from "../sandbox/files/workspace.js";
 import { realPath } from "../sandbox/policy.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import { type Builtin, defineBuiltin, parameters } from "./builtin.js";
+import { attempt } from "../util/errors.js";
+import { relativePath } from "../util/paths.js";
+import { suggest } from "../util/words.js";
+import { type Builtin, defineBuiltin, parameters } from "./builtin/define.js";
 
 const MOST_FILES = 200;
 

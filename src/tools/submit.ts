@@ -1,7 +1,7 @@
-import { isDeeperThan, isObject, type JsonObject, parseJson } from "../core/json.js";
-import { compileSchema, violations } from "../core/json-schema.js";
-import { MAX_JSON_DEPTH } from "../core/size-limits.js";
 import { defineTool, type Tool } from "../core/tool.js";
+import { isDeeperThan, isObject, type JsonObject, parseJson } from "../util/json.js";
+import { compileSchema, violations } from "../util/json-schema.js";
+import { MAX_JSON_DEPTH } from "../util/size-limits.js";
 
 /** `top` is the schema that references point into. One that is met again says nothing new. */
 function describesObject(schema: unknown, top = schema, seen: unknown[] = []): boolean {

@@ -1,8 +1,8 @@
-import { isObject, type JsonObject } from "../core/json.js";
-import { oneLine, plainText, shorten } from "../core/plain-text.js";
 import { isFailure, type TodoItem, type ToolOutcome } from "../core/tool.js";
-import { count } from "../core/words.js";
-import type { Paint } from "./paint.js";
+import { isObject, type JsonObject } from "../util/json.js";
+import { oneLine, plainText, shorten } from "../util/plain-text.js";
+import { count } from "../util/words.js";
+import type { Paint } from "./terminal/paint.js";
 
 const SHOWN_OUTPUT_LINES = 10;
 const SHOWN_DIFF_LINES = 40;

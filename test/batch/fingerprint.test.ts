@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { fingerprintOf } from "../../src/batch/fingerprint.js";
 import { loadAgent } from "../../src/config/load.js";
-import { hostOf } from "../../src/run/host.js";
+import { hostOf } from "../../src/runtime/context.js";
 import { Project } from "../support/project.js";
 
 const AGENT = "extends: base.yaml\nsystem_prompt: { file: prompt.md }\nskills: [skills]\nagents: [helper.yaml]\n";

@@ -1,6 +1,6 @@
 import net from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { StreamJournal, TakenOver } from "../../src/batch/stream-journal.js";
+import { StreamJournal, TakenOver } from "../../src/batch/queue/stream-journal.js";
 import {
   BatchProject,
   DOLLAR,

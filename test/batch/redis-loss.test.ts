@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { RowCopy } from "../../src/batch/row-copy.js";
-import { StreamJournal, TakenOver } from "../../src/batch/stream-journal.js";
+import { RowCopy } from "../../src/batch/queue/row-copy.js";
+import { StreamJournal, TakenOver } from "../../src/batch/queue/stream-journal.js";
 import { BatchProject, HANGS, setUpQueue, startRedis, tasks, until } from "../support/batch.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";

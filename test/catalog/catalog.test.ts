@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { factsOf } from "../../src/catalog/facts.js";
 import { BUILTIN_TOOLS, FILESYSTEM } from "../../src/catalog/tools.js";
 import { PROVIDER_NAMES, VENDORS } from "../../src/catalog/vendors.js";
-import { AGENT_FORMAT } from "../../src/config/formats.js";
+import { AGENT_FORMAT } from "../../src/config/schema/formats.js";
 
 const USAGE = { input: 1000, output: 100, cacheRead: 10_000, cacheWrite: 2000 };
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type Arguments, dispatch } from "../../src/cli/command-line.js";
-import { COMMANDS } from "../../src/cli/commands.js";
+import { COMMANDS } from "../../src/cli/commands/index.js";
 import { ODD, Project } from "../support/project.js";
 
 /** What the real commands would be handed. */

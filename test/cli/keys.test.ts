@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { KeyReader, previewOf } from "../../src/cli/keys.js";
+import { KeyReader, previewOf } from "../../src/cli/chat/keys.js";
 
 const key = (text) => ({ text, isPasted: false });
 const pasted = (text) => ({ text, isPasted: true });

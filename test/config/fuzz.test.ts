@@ -4,11 +4,11 @@ import { stringify } from "yaml";
 import { Problems } from "../../src/config/diagnostic.js";
 import { parseSkill } from "../../src/config/skills.js";
 import { validateFiles } from "../../src/config/validate.js";
-import { decodeText } from "../../src/core/decode.js";
-import { toMilliseconds } from "../../src/core/duration.js";
-import { asLiteral, expressionsIn, fill } from "../../src/core/expression.js";
-import { parseRule } from "../../src/core/rule.js";
 import { agentSchema, testSchema } from "../../src/generated/schemas.js";
+import { parseRule } from "../../src/permissions/rule.js";
+import { decodeText } from "../../src/util/decode.js";
+import { toMilliseconds } from "../../src/util/duration.js";
+import { asLiteral, expressionsIn, fill } from "../../src/util/expression.js";
 import { HEAD, inMemory } from "../support/definitions.js";
 
 const soup = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 30, size: "max" }).map((all) => all.join(""));

@@ -3,9 +3,9 @@ import { describe, expect, test } from "vitest";
 import { diskFiles } from "../../src/config/files.js";
 import { changesBetween } from "../../src/diff/changes.js";
 import { AGENT_RULES } from "../../src/diff/compare.js";
-import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES } from "../../src/diff/guard-rules.js";
-import { MODEL_RULES, PROVIDER_RULES, ROUTE_RULES } from "../../src/diff/model-rules.js";
-import { COMMAND_TOOL_RULES, SERVER_RULES } from "../../src/diff/tool-rules.js";
+import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES } from "../../src/diff/rules/guards.js";
+import { MODEL_RULES, PROVIDER_RULES, ROUTE_RULES } from "../../src/diff/rules/models.js";
+import { COMMAND_TOOL_RULES, SERVER_RULES } from "../../src/diff/rules/tools.js";
 import { Project, REPOSITORY } from "../support/project.js";
 
 test("every key of the schema has a rule", () => {

@@ -2,10 +2,10 @@ import fs from "node:fs";
 import path from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { UserError } from "../../src/core/errors.js";
 import { fold, mainThread } from "../../src/core/state.js";
 import { requireOrder } from "../../src/journal/order.js";
 import { parseJournal } from "../../src/journal/read.js";
+import { UserError } from "../../src/util/errors.js";
 import { isPaired, Rig } from "../support/in-process.js";
 import { REPOSITORY } from "../support/project.js";
 

@@ -5,7 +5,7 @@ import { Redactor } from "../../src/core/redact.js";
 import { fold } from "../../src/core/state.js";
 import { Thread } from "../../src/core/thread.js";
 import { estimateContext } from "../../src/core/tokens.js";
-import { drive } from "../../src/loop/drive.js";
+import { drive } from "../../src/loop/run-loop.js";
 import { isPaired, Rig } from "../support/in-process.js";
 import { call } from "../support/model.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withRetries } from "../../src/models/retry.js";
+import { withRetries } from "../../src/models/transport/retry.js";
 import { sse } from "../support/streams.js";
 import { wire } from "../support/wire.js";
 

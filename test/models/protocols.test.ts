@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { filterThinkTag, joinThinkTag, splitThinkTag } from "../../src/models/think-tag.js";
+import { filterThinkTag, joinThinkTag, splitThinkTag } from "../../src/models/protocols/think-tag.js";
 import { call } from "../support/model.js";
 import { KEY } from "../support/project.js";
 import { SIGNATURE, sse } from "../support/streams.js";

@@ -4,7 +4,7 @@ import path from "node:path";
 import { promisify } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SavedFiles } from "../../src/sandbox/saved-files.js";
+import { SavedFiles } from "../../src/sandbox/installation/saved-files.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
 import { Project, REPOSITORY } from "../support/project.js";

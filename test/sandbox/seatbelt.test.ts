@@ -1,7 +1,7 @@
 // The profile is checked as text only: these tests do not hand it to macOS.
 import { expect, test } from "vitest";
+import { seatbeltProfile } from "../../src/sandbox/backends/seatbelt.js";
 import { barePolicy } from "../../src/sandbox/policy.js";
-import { seatbeltProfile } from "../../src/sandbox/seatbelt.js";
 
 const scratch = { home: "/s/home", tmp: "/s/tmp", io: "/s/io", gitIgnore: "/s/ignore", proxySocket: "/s/proxy.sock" };
 const EMPTY = { readable: [], writable: [], frozen: [], pinned: [], hiddenFiles: [], hiddenFolders: [] };

@@ -3,10 +3,10 @@ import path from "node:path";
 import fc from "fast-check";
 import ignore from "ignore";
 import { describe, expect, test } from "vitest";
-import { isInside } from "../../src/core/paths.js";
-import { Repository } from "../../src/sandbox/git.js";
-import { HideRules } from "../../src/sandbox/hide-rules.js";
+import { HideRules } from "../../src/sandbox/files/hide-rules.js";
+import { Repository } from "../../src/sandbox/git/repository.js";
 import { barePolicy, narrow, readableOf, writableOf } from "../../src/sandbox/policy.js";
+import { isInside } from "../../src/util/paths.js";
 import { Project } from "../support/project.js";
 import { toolsIn } from "../support/toolbox.js";
 

@@ -1,9 +1,9 @@
 // Runs and resumes a project's agent in this process, against a scripted provider: a few milliseconds a run.
 import { loadAgent } from "../../src/config/load.js";
 import { textOf } from "../../src/core/messages.js";
-import { hostOf } from "../../src/run/host.js";
-import { Session } from "../../src/run/session.js";
-import { complete, resumeSession, startSession } from "../../src/run/start.js";
+import { hostOf } from "../../src/runtime/context.js";
+import { Session } from "../../src/runtime/session.js";
+import { complete, resumeSession, startSession } from "../../src/runtime/start.js";
 import { Project } from "./project.js";
 
 export const BASE = { provider: "ollama", model: "scripted" };

@@ -4,7 +4,7 @@ import { onTestFinished } from "vitest";
 import { Redactor } from "../../src/core/redact.js";
 import { barePolicy } from "../../src/sandbox/policy.js";
 import { Sandbox } from "../../src/sandbox/sandbox.js";
-import { BUILTINS } from "../../src/tools/builtins.js";
+import { BUILTINS } from "../../src/tools/builtin/index.js";
 
 export const SECRET = "s3cr3t-0123456789-value";
 export const ISOLATED = { isolation: "required" };

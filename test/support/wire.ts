@@ -1,6 +1,7 @@
 // One connection to a scripted server, in this process.
-import { Connection } from "../../src/models/connection.js";
+
 import { locate } from "../../src/models/locate.js";
+import { Connection } from "../../src/models/transport/connection.js";
 import { startModel } from "./model.js";
 import { KEY } from "./project.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { paintFor } from "../../src/views/paint.js";
-import { progressLine } from "../../src/views/progress.js";
+import { paintFor } from "../../src/views/terminal/paint.js";
+import { progressLine } from "../../src/views/terminal/progress.js";
 
 const paint = paintFor(false, {});
 

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { plainText, visibleText } from "../../src/core/plain-text.js";
-import { paintFor } from "../../src/views/paint.js";
-import { ReplyLines, replyLines } from "../../src/views/reply.js";
-import { plainSurface } from "../../src/views/surface.js";
-import { TerminalView } from "../../src/views/terminal.js";
-import { wrap } from "../../src/views/wrap.js";
+import { plainText, visibleText } from "../../src/util/plain-text.js";
+import { paintFor } from "../../src/views/terminal/paint.js";
+import { ReplyLines, replyLines } from "../../src/views/terminal/reply.js";
+import { plainSurface } from "../../src/views/terminal/surface.js";
+import { TerminalView } from "../../src/views/terminal/view.js";
+import { wrap } from "../../src/views/terminal/wrap.js";
 import { Story } from "../support/events.js";
 
 const plain = paintFor(false, {});

@@ -3,8 +3,8 @@ import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
 import { EndsCollector } from "../../core/ends.js";
-import { attempt } from "../../core/errors.js";
-import { type Output, SAVED_FROM_BYTES } from "../protocol.js";
+import { attempt } from "../../util/errors.js";
+import { type Output, SAVED_FROM_BYTES } from "./protocol.js";
 
 const PIPES_AT_A_TIME = 8;
 const LARGEST_SAVED_FILE = 16 * 1024 * 1024;

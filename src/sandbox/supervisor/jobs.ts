@@ -3,9 +3,9 @@ import fs from "node:fs";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EndsCollector } from "../../core/ends.js";
-import { attempt, codeOf, reasonOf } from "../../core/errors.js";
-import type { Exit, Order, Output, Report } from "../protocol.js";
+import { attempt, codeOf, reasonOf } from "../../util/errors.js";
 import { Launcher } from "./launcher.js";
+import type { Exit, Order, Output, Report } from "./protocol.js";
 
 type Start = Extract<Order, { op: "run" | "open" }>;
 

@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import fs from "node:fs";
 import type { Writable } from "node:stream";
-import { type Process, type Run, SCRIPT_FD } from "../protocol.js";
 import { Capture, Pipes } from "./capture.js";
+import { type Process, type Run, SCRIPT_FD } from "./protocol.js";
 
 export interface Launched {
   child: ChildProcess;

@@ -1,9 +1,9 @@
 // The one process that lives in a sandbox for a whole run. It starts the commands, so that each costs a plain spawn
 // and later ones can reach what earlier ones left running. When odd goes, by any death, its input closes and it ends them all.
 import fs from "node:fs";
-import { attempt } from "../../core/errors.js";
-import { type Order, onLines, type Report, type SupervisorSettings } from "../protocol.js";
+import { attempt } from "../../util/errors.js";
 import { Jobs } from "./jobs.js";
+import { type Order, onLines, type Report, type SupervisorSettings } from "./protocol.js";
 import { startRelay } from "./relay.js";
 
 const CLOSE_ON_EXEC = 0o2000000;

@@ -1,6 +1,6 @@
 import net from "node:net";
 import { splice } from "../../net/splice.js";
-import type { SupervisorSettings } from "../protocol.js";
+import type { SupervisorSettings } from "./protocol.js";
 
 function listen(port: number, onConnection: (client: net.Socket) => void): Promise<number | undefined> {
   return new Promise((resolve) => {

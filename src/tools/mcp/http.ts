@@ -1,11 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import type { FetchLike } from "@modelcontextprotocol/client";
-import type { Environment } from "../../core/environment.js";
-import { isObject, parseJson } from "../../core/json.js";
-import { MAX_MCP_MESSAGE_BYTES, readStream, TooLargeError } from "../../core/size-limits.js";
 import { VERSION } from "../../generated/version.js";
 import { EventSplitter } from "../../net/event-splitter.js";
 import { send } from "../../net/http.js";
+import type { Environment } from "../../util/environment.js";
+import { isObject, parseJson } from "../../util/json.js";
+import { MAX_MCP_MESSAGE_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
 import { type OnTooLarge, TOO_LARGE } from "./too-large.js";
 
 /** An event stream may last for the whole run, so its limit is on each event. */

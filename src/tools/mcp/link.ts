@@ -9,11 +9,11 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import type { Environment } from "../../core/environment.js";
-import { pause, unlessAborted } from "../../core/parallel.js";
 import { VERSION } from "../../generated/version.js";
-import type { Exit } from "../../sandbox/protocol.js";
 import type { Program, Sandbox } from "../../sandbox/sandbox.js";
+import type { Exit } from "../../sandbox/supervisor/protocol.js";
+import { pause, unlessAborted } from "../../util/async.js";
+import type { Environment } from "../../util/environment.js";
 import { proxiedFetch } from "./http.js";
 import { type OnTooLarge, tooLargeResponse } from "./too-large.js";
 import { SupervisedTransport } from "./transport.js";

@@ -1,7 +1,7 @@
 // The SDK's own listing fails as a whole over one tool that is not to its liking, so the pages are read here.
 import { type Client, isSpecType, type RequestOptions, type StandardSchemaV1, type Tool } from "@modelcontextprotocol/client";
-import { isObject, type JsonObject } from "../../core/json.js";
-import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../core/size-limits.js";
+import { isObject, type JsonObject } from "../../util/json.js";
+import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
 
 const MOST_PAGES = 1000;
 const AS_IT_CAME: StandardSchemaV1<unknown, JsonObject> = {

@@ -1,11 +1,11 @@
 import { type CallToolResult, ProtocolError, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
-import { formatDuration } from "../../core/duration.js";
-import { UserError } from "../../core/errors.js";
-import type { JsonObject } from "../../core/json.js";
-import { unlessAborted } from "../../core/parallel.js";
 import type { Redactor } from "../../core/redact.js";
-import { headOf, tailOf } from "../../core/truncate.js";
 import { describeNetworkError } from "../../net/http.js";
+import { unlessAborted } from "../../util/async.js";
+import { formatDuration } from "../../util/duration.js";
+import { UserError } from "../../util/errors.js";
+import type { JsonObject } from "../../util/json.js";
+import { headOf, tailOf } from "../../util/truncate.js";
 import { type Address, isTimeout, Link } from "./link.js";
 import { type Listing, listTools } from "./listing.js";
 import { TOO_LARGE } from "./too-large.js";

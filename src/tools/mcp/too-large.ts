@@ -1,6 +1,6 @@
 import { type JSONRPCMessage, ProtocolErrorCode } from "@modelcontextprotocol/client";
-import type { RequestId } from "../../core/rpc-lines.js";
-import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../core/size-limits.js";
+import type { RequestId } from "../../util/rpc-lines.js";
+import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
 
 export const TOO_LARGE = new TooLargeError("the server's message", MAX_MCP_MESSAGE_BYTES).message;
 

@@ -1,8 +1,8 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
-import { type JsonObject, parseJson } from "../../core/json.js";
 import type { ImageBlock } from "../../core/messages.js";
 import { TOOL_NAME, type Tool, type ToolContext } from "../../core/tool.js";
-import { matchesWildcard } from "../../core/wildcard.js";
+import { type JsonObject, parseJson } from "../../util/json.js";
+import { matchesWildcard } from "../../util/wildcard.js";
 import { toImage } from "../images.js";
 import type { McpServer } from "./server.js";
 

@@ -1,10 +1,10 @@
 import { deserializeMessage, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { attempt } from "../../core/errors.js";
-import { RpcLines } from "../../core/rpc-lines.js";
-import { MAX_MCP_MESSAGE_BYTES } from "../../core/size-limits.js";
-import type { Exit } from "../../sandbox/protocol.js";
 import type { Program, Sandbox } from "../../sandbox/sandbox.js";
-import type { Channel } from "../../sandbox/supervised.js";
+import type { Channel } from "../../sandbox/supervisor/client.js";
+import type { Exit } from "../../sandbox/supervisor/protocol.js";
+import { attempt } from "../../util/errors.js";
+import { RpcLines } from "../../util/rpc-lines.js";
+import { MAX_MCP_MESSAGE_BYTES } from "../../util/size-limits.js";
 import type { OnTooLarge } from "./too-large.js";
 
 /** A line of this size may never end, and nothing behind it can be read, so the server is stopped. */

@@ -1,4 +1,4 @@
-import { plainText } from "../../core/plain-text.js";
+import { plainText } from "../../util/plain-text.js";
 
 /** HTML that odd wrote. Whatever else goes into a page is text. */
 export class Markup {

@@ -1,9 +1,9 @@
-import { formatDuration } from "../../core/duration.js";
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
-import { oneLine, shorten } from "../../core/plain-text.js";
 import type { RunResult } from "../../core/result.js";
 import { isFailure } from "../../core/tool.js";
-import { count } from "../../core/words.js";
+import { formatDuration } from "../../util/duration.js";
+import { oneLine, shorten } from "../../util/plain-text.js";
+import { count } from "../../util/words.js";
 import { subjectOf } from "../calls.js";
 import { formatCost, formatUsage } from "../format.js";
 import { type Content, html, Markup } from "./markup.js";

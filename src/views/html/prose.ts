@@ -1,5 +1,5 @@
-import { plainText } from "../../core/plain-text.js";
-import { type InlineStyles, type MarkdownLine, MarkdownReader, styleInline } from "../markdown.js";
+import { plainText } from "../../util/plain-text.js";
+import { type InlineStyles, type MarkdownLine, MarkdownReader, styleInline } from "../terminal/markdown.js";
 import { escapeHtml, html, Markup } from "./markup.js";
 
 const STYLES: InlineStyles = {

@@ -1,10 +1,10 @@
-import { formatDuration } from "../../core/duration.js";
 import { type JournalEvent, MAIN } from "../../core/events.js";
 import { textOf } from "../../core/messages.js";
-import { oneLine, shorten } from "../../core/plain-text.js";
 import { hasFailed, isFailure } from "../../core/tool.js";
-import { keepEnds, RESULT_BYTES } from "../../core/truncate.js";
-import { count } from "../../core/words.js";
+import { formatDuration } from "../../util/duration.js";
+import { oneLine, shorten } from "../../util/plain-text.js";
+import { keepEnds, RESULT_BYTES } from "../../util/truncate.js";
+import { count } from "../../util/words.js";
 import { exitOf, gistOf, notesOf, subjectOf, textOfResult } from "../calls.js";
 import { formatCost, formatTokens, formatUsage } from "../format.js";
 import { type Content, html, type Markup } from "./markup.js";

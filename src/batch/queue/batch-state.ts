@@ -1,0 +1,97 @@
+// What a batch and its workers share in Redis, beside the queue and the journals.
+import type { Redis } from "ioredis";
+import type { RowResult } from "../results.js";
+import type { Assignment } from "../rows.js";
+
+/** In the name of every queue and key, so that versions of odd which differ here do not meet. */
+export const PREFIX = "odd-v1";
+/** Nothing is left in Redis for good by a batch that nobody comes back to. */
+export const KEPT_SECONDS = 7 * 24 * 3600;
+
+/** Only workers with this very agent listen here. */
+export const queueNameOf = (fingerprint: string): string => `${PREFIX}-${fingerprint}`;
+
+/** A job. Its id is that of its run. */
+export interface Ticket extends Assignment {
+  batch: string;
+}
+
+export interface Standing {
+  /** Whether its rows are still wanted. */
+  isOpen: boolean;
+  spent: number;
+  maxCost?: number;
+}
+
+/** The state of one batch, and the results that its command has yet to save. */
+export class Board {
+  readonly #state: string;
+  readonly #results: string;
+
+  constructor(
+    private readonly redis: Redis,
+    readonly batch: string,
+  ) {
+    this.#state = `${PREFIX}:batch:${batch}`;
+    this.#results = `${PREFIX}:results:${batch}`;
+  }
+
+  async open(maxCost: number | undefined, spent: number): Promise<void> {
+    await this.redis.hset(this.#state, { open: 1, maxCost: maxCost ?? "", spent });
+    await this.keep();
+  }
+
+  async keep(): Promise<void> {
+    await this.redis.expire(this.#state, KEPT_SECONDS);
+  }
+
+  /** Workers drop the rows that they have not begun. */
+  async close(): Promise<void> {
+    await this.redis.multi().hset(this.#state, "open", 0).expire(this.#state, KEPT_SECONDS).exec();
+  }
+
+  async remove(): Promise<void> {
+    await this.redis.del(this.#state, this.#results);
+  }
+
+  async standing(): Promise<Standing> {
+    const { open, spent = 0, maxCost } = await this.redis.hgetall(this.#state);
+    return { isOpen: open === "1", spent: Number(spent), maxCost: maxCost ? Number(maxCost) : undefined };
+  }
+
+  /** Gives what all the workers have spent. */
+  async spend(cost: number): Promise<number> {
+    return Number(await this.redis.hincrbyfloat(this.#state, "spent", cost));
+  }
+
+  /** Says that a worker lost its lock on the row but is alive, as after a pause of the worker or of Redis. */
+  async recordPause(id: string): Promise<void> {
+    await this.redis.multi().hincrby(this.#state, `pauses:${id}`, 1).expire(this.#state, KEPT_SECONDS).exec();
+  }
+
+  async countPauses(id: string): Promise<number> {
+    return Number(await this.redis.hget(this.#state, `pauses:${id}`));
+  }
+
+  async deliver(result: RowResult): Promise<void> {
+    await Promise.all([
+      this.redis.hsetnx(this.#results, result.id, JSON.stringify(result)),
+      this.redis.expire(this.#results, KEPT_SECONDS),
+    ]);
+  }
+
+  /** A result leaves Redis only once `take` has returned. Gives how many there were. */
+  async collect(take: (result: RowResult) => void): Promise<number> {
+    let taken = 0;
+    let cursor = "0";
+    do {
+      const [next, pairs] = await this.redis.hscan(this.#results, cursor, "COUNT", 100);
+      const ids = pairs.filter((_, index) => index % 2 === 0);
+      for (const text of pairs.filter((_, index) => index % 2)) take(JSON.parse(text));
+      if (ids.length) await this.redis.hdel(this.#results, ...ids);
+      taken += ids.length;
+      cursor = next;
+    } while (cursor !== "0");
+    return taken;
+  }
+}

@@ -1,0 +1,70 @@
+import { Redis } from "ioredis";
+import { unlessAborted } from "../../util/async.js";
+import { attempt, codeOf, messageOf, UserError } from "../../util/errors.js";
+
+const CONNECT_MS = 4000;
+const RECONNECT_MS = 500;
+const PING_INTERVAL_MS = 500;
+const REASONS: Record<string, string> = { ECONNREFUSED: "nothing listens there", ENOTFOUND: "there is no such host" };
+
+export interface Link {
+  redis: Redis;
+  /** Without the password. */
+  address: string;
+}
+
+/** The first connection is tried once. One that is lost later is made again, and commands wait for that. */
+export async function connectRedis(url: string, warn: (message: string) => void): Promise<Link> {
+  const parsed = attempt(() => new URL(url));
+  const password = attempt(() => decodeURIComponent(parsed?.password ?? ""));
+  if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || password === undefined) {
+    const fix = "Write redis://HOST:PORT, or rediss://:PASSWORD@HOST:PORT for TLS, with the password percent-encoded.";
+    throw new UserError("--redis is not the URL of a Redis server.", fix);
+  }
+  const address = `${parsed.protocol}//${parsed.host}`;
+  let hasConnected = false;
+  let cause: unknown;
+  const redis = new Redis(url, {
+    lazyConnect: true,
+    maxRetriesPerRequest: null,
+    retryStrategy: () => (hasConnected ? RECONNECT_MS : null),
+  });
+  redis.on("error", (error) => (cause ??= error));
+  redis.on("reconnecting", () => warn(`The connection to ${address} was lost. Trying again.`));
+
+  const timeout = AbortSignal.timeout(CONNECT_MS);
+  try {
+    await unlessAborted(
+      redis.connect().then(() => redis.ping()),
+      timeout,
+    );
+    if (cause) throw cause;
+  } catch (error) {
+    redis.disconnect();
+    const said = timeout.aborted ? "it does not answer" : (REASONS[codeOf(cause) ?? ""] ?? messageOf(cause ?? error));
+    const reason = password ? said.replaceAll(password, "…") : said;
+    throw new UserError(
+      `Cannot reach Redis at ${address}: ${reason.replace(/\.$/, "")}.`,
+      "Start it, or fix the URL in --redis.",
+    );
+  }
+  hasConnected = true;
+  return { redis, address };
+}
+
+/**
+ * Calls `onSilence` when Redis has not answered for `timeoutMs`, connected or not. Returns a function that stops watching.
+ * It counts ticks and does not read the clock, so that a pause of this process is not blamed on Redis.
+ */
+export function watchForSilence(redis: Redis, timeoutMs: number, onSilence: () => void): () => void {
+  let silentMs = 0;
+  const onAnswer = (): void => {
+    silentMs = 0;
+  };
+  const timer = setInterval(() => {
+    if (silentMs >= timeoutMs) return onSilence();
+    if (silentMs === 0) redis.ping().then(onAnswer, onAnswer);
+    silentMs += PING_INTERVAL_MS;
+  }, PING_INTERVAL_MS);
+  return () => clearInterval(timer);
+}

@@ -1,0 +1,143 @@
+import { randomBytes } from "node:crypto";
+import type { Redis } from "ioredis";
+import type { Journal, JournalEvent } from "../../core/events.js";
+import { parseEvent } from "../../journal/read.js";
+import { unlessAborted } from "../../util/async.js";
+import { messageOf, UserError } from "../../util/errors.js";
+import type { RowResult } from "../results.js";
+import { KEPT_SECONDS, PREFIX } from "./batch-state.js";
+
+/** Another worker has written to the journal, so the row is no longer this one's. */
+export class TakenOver extends UserError {}
+
+interface Entry {
+  /** From 1. The entry's id in the stream is `0-PLACE`. */
+  place: number;
+  kind: string;
+  text: string;
+  /** Random for each attempt at the row. Empty in entries from workers that did not sign them. */
+  writer: string;
+}
+
+/** Identifies an entry and all before it. A place alone does not: after a loss, another worker may fill it. */
+const formatPosition = (entry: Entry | undefined): string => (entry ? `0-${entry.place} ${entry.writer}` : "");
+
+/** Adds an entry only if the stream ends at the expected position. Returns the position at which it ends now. */
+const APPEND_SCRIPT = `
+local expected, id, kind, text, writer, seconds = unpack(ARGV)
+local last = redis.call("XREVRANGE", KEYS[1], "+", "-", "COUNT", 1)[1]
+local position = last and last[1] .. " " .. (last[2][4] or "") or ""
+if position ~= expected then return position end
+redis.call("XADD", KEYS[1], id, kind, text, "writer", writer)
+redis.call("EXPIRE", KEYS[1], seconds)
+return id .. " " .. writer`;
+
+/**
+ * A row's journal in a Redis stream. An entry is added only right after the one that its worker knows as the last.
+ * So the stream never gets a hole, and of two workers that both think they have the row, only one can continue.
+ */
+export class StreamJournal implements Journal {
+  /** The events since the row last began. */
+  past: JournalEvent[] = [];
+  /** Set if the row has ended. */
+  result?: RowResult;
+  readonly #entries: Entry[] = [];
+  readonly #writer = randomBytes(6).toString("hex");
+  #last: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    private readonly redis: Redis,
+    private readonly key: string,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  /** Once `signal` aborts, writes fail instead of waiting for Redis. */
+  static async open(redis: Redis, id: string, signal?: AbortSignal): Promise<StreamJournal> {
+    const journal = new StreamJournal(redis, `${PREFIX}:journal:${id}`, signal);
+    let isDamaged = false;
+    for (const [entryId, [kind = "", text = "", , writer = ""]] of await redis.xrange(journal.key, "-", "+")) {
+      const place = Number(entryId.split("-")[1]);
+      if (place !== journal.#nextPlace) isDamaged = true;
+      journal.#entries.push({ place, kind, text, writer });
+      if (kind === "result") journal.result = JSON.parse(text);
+      else if (kind === "restart") {
+        journal.past = [];
+        isDamaged = false;
+      } else {
+        const event = parseEvent(text, journal.key);
+        if (event) journal.past.push(event);
+        else isDamaged = true;
+      }
+    }
+    if (isDamaged && !journal.result) await journal.startOver();
+    return journal;
+  }
+
+  /** Of the last entry, which may still be on its way to Redis. */
+  get position(): string {
+    return formatPosition(this.#entries.at(-1));
+  }
+
+  /** Whether the last entry names its writer. */
+  get isSigned(): boolean {
+    return Boolean(this.#entries.at(-1)?.writer);
+  }
+
+  includes(position: string): boolean {
+    return this.#indexOf(position) >= 0;
+  }
+
+  append(event: JournalEvent): Promise<void> {
+    return this.#add("event", JSON.stringify(event));
+  }
+
+  /** What came before stays in the stream, but no longer counts. */
+  startOver(): Promise<void> {
+    this.past = [];
+    return this.#add("restart", "");
+  }
+
+  end(result: RowResult): Promise<void> {
+    return this.#add("result", JSON.stringify(result));
+  }
+
+  /** The stream stays open, since the result follows the run's last event. */
+  close(): void {}
+
+  get #nextPlace(): number {
+    return (this.#entries.at(-1)?.place ?? 0) + 1;
+  }
+
+  #indexOf(position: string): number {
+    return this.#entries.findLastIndex((entry) => formatPosition(entry) === position);
+  }
+
+  /** One at a time, and none after a failure. */
+  #add(kind: "event" | "restart" | "result", text: string): Promise<void> {
+    const added = this.#last.then(() => {
+      this.#entries.push({ place: this.#nextPlace, kind, text, writer: this.#writer });
+      return this.#sendLastEntry();
+    });
+    this.#last = added;
+    return added;
+  }
+
+  /** If Redis has lost the entries before it, they are sent again first. */
+  async #sendLastEntry(): Promise<void> {
+    for (let index = this.#entries.length - 1; index < this.#entries.length; ) {
+      const position = await this.#send(index);
+      if (position && !this.includes(position)) throw new TakenOver("Another worker has taken the row over.");
+      index = this.#indexOf(position) + 1;
+    }
+  }
+
+  async #send(index: number): Promise<string> {
+    const { place, kind, text, writer } = this.#entries[index] as Entry;
+    const args = [formatPosition(this.#entries[index - 1]), `0-${place}`, kind, text, writer, KEPT_SECONDS];
+    try {
+      return String(await unlessAborted(this.redis.eval(APPEND_SCRIPT, 1, this.key, ...args), this.signal));
+    } catch (error) {
+      throw new UserError(`Cannot write the journal ${this.key}: ${messageOf(error)}`);
+    }
+  }
+}

@@ -1,0 +1,171 @@
+import os from "node:os";
+import { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import type { Redactor } from "../../core/redact.js";
+import type { Outcome } from "../../core/result.js";
+import { newRunId } from "../../journal/store.js";
+import { onAbort, pause, unlessAborted } from "../../util/async.js";
+import { messageOf, UserError } from "../../util/errors.js";
+import type { Batch, Executor } from "../batch.js";
+import { digestOf } from "../digest.js";
+import type { Row } from "../rows.js";
+import { OVER_BUDGET, stopsTheBatch } from "../runner.js";
+import { Board, KEPT_SECONDS, PREFIX, queueNameOf, type Ticket } from "./batch-state.js";
+import { connectRedis, watchForSilence } from "./redis.js";
+
+const POLL_MS = 50;
+/** After this long without a result, the command looks whether anything is amiss. */
+const SILENCE_MS = 3000;
+const REDIS_TIMEOUT_MS = 10_000;
+/** After a signal, for telling the workers to start no more rows. */
+const STOP_TIMEOUT_MS = 3000;
+const JOBS_AT_ONCE = 500;
+
+export interface QueueSetting {
+  url: string;
+  fingerprint: string;
+  restart: boolean;
+  redactor: Redactor;
+  /** The id of the row's latest run, which a new one must not be mistaken for. */
+  lastRunOf(row: Row): string | undefined;
+  warn(message: string): void;
+}
+
+/** One go at a batch: it hands the rows out, and saves what comes back. */
+class Submission {
+  /** By the id of their job. Adding a job again does no harm: one that has ended only gives its result again. */
+  readonly #pending = new Map<string, Row>();
+  #stop?: Outcome;
+  #spent = 0;
+
+  constructor(
+    private readonly redis: Redis,
+    private readonly queue: Queue<Ticket>,
+    private readonly board: Board,
+    /** Where Redis keeps the id of the batch. */
+    private readonly idKey: string,
+    private readonly batch: Batch,
+    private readonly setting: QueueSetting,
+  ) {
+    for (const row of batch.rows)
+      this.#pending.set(`${board.batch}-${digestOf([row.key, row.digest, setting.lastRunOf(row)])}`, row);
+  }
+
+  async run(signal: AbortSignal): Promise<Outcome | undefined> {
+    await this.board.open(this.batch.maxCost, 0);
+    await this.#add(Infinity, signal);
+    let heardAt = performance.now();
+    while (this.#pending.size && !this.#stop && !signal.aborted) {
+      if (await this.#collect()) heardAt = performance.now();
+      else await pause(POLL_MS, signal);
+      if (performance.now() - heardAt < SILENCE_MS) continue;
+      await this.#resubmit(signal);
+      heardAt = performance.now();
+    }
+    await this.board.close();
+    while (this.#pending.size && !signal.aborted && (await this.#isUnderWay())) await pause(POLL_MS, signal);
+    if (!signal.aborted) await this.#collect();
+    return this.#stop;
+  }
+
+  async #add(most: number, signal: AbortSignal): Promise<void> {
+    const pending = [...this.#pending].slice(0, most);
+    for (let start = 0; start < pending.length && !signal.aborted; start += JOBS_AT_ONCE) {
+      const jobs = pending.slice(start, start + JOBS_AT_ONCE).map(([jobId, { task, inputs }]) => ({
+        name: "row",
+        data: { batch: this.board.batch, ...this.setting.redactor.value({ task, inputs }) },
+        opts: { jobId, removeOnComplete: true, removeOnFail: true },
+      }));
+      await this.queue.addBulk(jobs);
+    }
+  }
+
+  async #collect(): Promise<number> {
+    const taken = await this.board.collect((result) => {
+      const row = this.#pending.get(result.id);
+      if (!row) return;
+      this.batch.save(row, result);
+      this.#pending.delete(result.id);
+      if (stopsTheBatch(result)) this.#stop ??= result;
+    });
+    const { maxCost } = this.batch;
+    if (maxCost === undefined) return taken;
+    const { spent } = await this.board.standing();
+    // The total only falls when Redis has lost writes.
+    this.#spent = spent < this.#spent ? await this.board.spend(this.#spent - spent) : spent;
+    if (this.#spent >= maxCost) this.#stop ??= OVER_BUDGET;
+    return taken;
+  }
+
+  /** Rows go missing when Redis loses writes, or when a worker drops one just as its batch opens again. */
+  async #resubmit(signal: AbortSignal): Promise<void> {
+    await this.redis.set(this.idKey, this.board.batch, "EX", KEPT_SECONDS);
+    const { isOpen, maxCost } = await this.board.standing();
+    const isForgotten = !isOpen || maxCost !== this.batch.maxCost;
+    await (isForgotten ? this.board.open(this.batch.maxCost, this.#spent) : this.board.keep());
+    await this.#add(isForgotten ? Infinity : JOBS_AT_ONCE, signal);
+    // A hosted Redis may not list its clients.
+    if (await this.queue.getWorkersCount().catch(() => 1)) return;
+    this.setting.warn("No worker has this agent. The rows wait for `odd worker FILE --redis URL`, with an identical file.");
+  }
+
+  /** A row whose worker has died keeps its place among the active ones, but not its lock. */
+  async #isUnderWay(): Promise<boolean> {
+    const active = (await this.queue.getRanges(["active"], 0, -1)).filter((id) => this.#pending.has(id));
+    return active.length > 0 && (await this.redis.exists(active.map((id) => `${this.queue.toKey(id)}:lock`))) > 0;
+  }
+}
+
+/** A batch keeps its id until it ends by itself, so the same command picks up what workers did while it was away. */
+async function boardFor(redis: Redis, key: string, restart: boolean): Promise<Board> {
+  const earlier = await redis.get(key);
+  if (earlier && restart) await new Board(redis, earlier).remove();
+  const id = (!restart && earlier) || newRunId();
+  await redis.set(key, id, "EX", KEPT_SECONDS);
+  return new Board(redis, id);
+}
+
+async function submit(redis: Redis, batch: Batch, setting: QueueSetting, signal: AbortSignal): Promise<Outcome | undefined> {
+  const queue = new Queue<Ticket>(queueNameOf(setting.fingerprint), { connection: redis }).on("error", () => {});
+  const key = `${PREFIX}:out:${digestOf([os.hostname(), batch.name, setting.fingerprint])}`;
+  const board = await boardFor(redis, key, setting.restart);
+  try {
+    const stop = await new Submission(redis, queue, board, key, batch, setting).run(signal);
+    if (!signal.aborted) await Promise.all([redis.del(key), board.remove()]);
+    return stop;
+  } catch (error) {
+    // A result could not be saved. It stays in Redis for the next command, and no more rows start.
+    if (error instanceof UserError) await board.close();
+    throw error;
+  }
+}
+
+/** Has `odd worker` run the rows. It needs no key, and touches no root. */
+export function onQueue(setting: QueueSetting): Executor {
+  return async (batch, signal) => {
+    const { redis, address } = await connectRedis(setting.url, setting.warn);
+    const timeout = new AbortController();
+    const giveUp = (): void =>
+      timeout.abort(new Error(redis.status === "ready" ? "it does not answer" : "the connection was lost"));
+    const stopWatching = watchForSilence(redis, REDIS_TIMEOUT_MS, giveUp);
+    const stopListening = onAbort(signal, () => void setTimeout(giveUp, STOP_TIMEOUT_MS).unref());
+    const save: Batch["save"] = (row, result) => {
+      // A late answer must not write to results that are closed.
+      timeout.signal.throwIfAborted();
+      batch.save(row, result);
+    };
+    try {
+      return await unlessAborted(submit(redis, { ...batch, save }, setting, signal), timeout.signal);
+    } catch (error) {
+      if (error instanceof UserError) throw error;
+      throw new UserError(
+        `Redis at ${address} has failed: ${messageOf(error).replace(/\.$/, "")}.`,
+        "The results so far are kept, and workers may still run rows. Run the same command again.",
+      );
+    } finally {
+      stopWatching();
+      stopListening();
+      redis.disconnect();
+    }
+  };
+}

@@ -1,0 +1,179 @@
+import { setMaxListeners } from "node:events";
+import { type Job, Queue, WaitingError, Worker } from "bullmq";
+import type { Redis } from "ioredis";
+import { failed, type Outcome } from "../../core/result.js";
+import { resultOf } from "../../runtime/session.js";
+import { onAbort, pause } from "../../util/async.js";
+import { messageOf, UserError } from "../../util/errors.js";
+import { fingerprintOf } from "../fingerprint.js";
+import type { RowResult } from "../results.js";
+import { type Purse, Runner, type RunnerSetting, stopsTheBatch } from "../runner.js";
+import { Board, queueNameOf, type Standing, type Ticket } from "./batch-state.js";
+import { connectRedis } from "./redis.js";
+import type { RowCopy } from "./row-copy.js";
+import { StreamJournal, TakenOver } from "./stream-journal.js";
+import { openCopy, removeOldCopies } from "./takeover.js";
+
+/** A dead worker's lock runs out, and the second check after that finds its row: 10 s at most. */
+const TAKEOVER = { lockDuration: 5000, stalledInterval: 2500 };
+/** BullMQ heeds a pause for the whole queue only on workers that have a limiter. This one is never reached. */
+const NO_LIMIT = { max: 1e9, duration: 1000 };
+/** A row that has seen this many workers die is likely what kills them. */
+const MAX_DEATHS = 5;
+/** For handing rows back, which cannot be done while Redis is away. Less than the 10 s that `docker stop` allows. */
+const CLOSE_TIMEOUT_MS = 8000;
+/** Within that time, rows stop waiting for their journals, so that they can still end their processes. */
+const JOURNAL_TIMEOUT_MS = 5000;
+
+export interface WorkerSetting extends RunnerSetting {
+  url: string;
+  concurrency: number;
+  onReady(address: string, fingerprint: string): void;
+  onResult(result: RowResult): void;
+}
+
+/** Knows what the other workers have spent as of its own latest charge. */
+function purseOn(board: Board, { spent, maxCost }: Standing): Purse {
+  let total = spent;
+  return {
+    spend(cost) {
+      if (maxCost === undefined) return;
+      total += cost;
+      board.spend(cost).then(
+        (byAll) => (total = Math.max(total, byAll)),
+        () => {},
+      );
+    },
+    get isEmpty() {
+      return total >= (maxCost ?? Infinity);
+    },
+  };
+}
+
+/** One worker's time on the queue. */
+class Shift {
+  /** Why it ended by itself. */
+  refusal?: Outcome;
+  failure?: unknown;
+  readonly ending = new AbortController();
+  readonly #journalTimeout = new AbortController();
+
+  constructor(
+    private readonly redis: Redis,
+    private readonly runner: Runner,
+    private readonly setting: WorkerSetting,
+  ) {
+    setMaxListeners(0, this.ending.signal, this.#journalTimeout.signal);
+    onAbort(this.ending.signal, () => void setTimeout(() => this.#journalTimeout.abort(), JOURNAL_TIMEOUT_MS).unref());
+  }
+
+  /** Ends the row, or puts it back for another worker. */
+  async take(job: Job<Ticket>, token: string | undefined, lockLost: AbortSignal | undefined): Promise<void> {
+    const board = new Board(this.redis, job.data.batch);
+    const controller = new AbortController();
+    const listening = [this.ending.signal, lockLost].map((signal) => onAbort(signal, () => controller.abort()));
+    try {
+      if (!controller.signal.aborted && (await this.#settle(job, board, controller.signal))) return;
+    } catch (error) {
+      if (!(error instanceof TakenOver) && !this.#journalTimeout.signal.aborted) {
+        this.failure ??= error;
+        this.ending.abort();
+      }
+    } finally {
+      for (const stopListening of listening) stopListening();
+    }
+    // This fails if the lock is lost. The queue then puts the row back by itself, and counts this worker as dead.
+    await job.moveToWait(token).catch(() => board.recordPause(job.id as string).catch(() => {}));
+    throw new WaitingError();
+  }
+
+  /** False if the row was interrupted. */
+  async #settle(job: Job<Ticket>, board: Board, signal: AbortSignal): Promise<boolean> {
+    const opening = StreamJournal.open(this.redis, job.id as string, this.#journalTimeout.signal);
+    const [standing, journal] = await Promise.all([board.standing(), opening]);
+    const purse = purseOn(board, standing);
+    if (!standing.isOpen || (purse.isEmpty && !journal.result)) return true;
+    if (journal.result) return board.deliver(journal.result).then(() => true);
+
+    const obstacle = await this.#obstacleTo(job, board, standing);
+    const copy = this.runner.original && (await openCopy(journal, this.runner, this.setting));
+    let isCopyNeeded = true;
+    try {
+      const result = obstacle ? resultOf(job.id as string, obstacle) : await this.#run(job, journal, copy, purse, signal);
+      if (result.status === "interrupted") return false;
+      await journal.end(result);
+      await board.deliver(result);
+      isCopyNeeded = false;
+      this.#report(result);
+      return true;
+    } catch (error) {
+      // The other worker found this copy locked, and made its own.
+      if (error instanceof TakenOver) isCopyNeeded = false;
+      throw error;
+    } finally {
+      if (!isCopyNeeded || !copy?.isUsed) await copy?.remove();
+      copy?.release();
+    }
+  }
+
+  #run(
+    job: Job<Ticket>,
+    journal: StreamJournal,
+    copy: RowCopy | undefined,
+    purse: Purse,
+    signal: AbortSignal,
+  ): Promise<RowResult> {
+    const { task, inputs } = job.data;
+    const ledger = { id: job.id as string, journal: copy?.track(journal) ?? journal, past: journal.past };
+    return this.runner.run({ task, inputs, ledger, purse, copy: copy?.folder }, signal);
+  }
+
+  #report(result: RowResult): void {
+    this.setting.onResult(result);
+    if (stopsTheBatch(result)) {
+      this.refusal ??= result;
+      this.ending.abort();
+    }
+  }
+
+  async #obstacleTo({ id, stalledCounter }: Job<Ticket>, board: Board, { maxCost }: Standing): Promise<Outcome | undefined> {
+    const deaths = stalledCounter && stalledCounter - (await board.countPauses(id as string));
+    if (deaths >= MAX_DEATHS) return failed("config", `${deaths} workers have died while they ran this row.`);
+    try {
+      if (maxCost !== undefined) this.runner.requirePrices();
+      return undefined;
+    } catch (error) {
+      if (error instanceof UserError) return failed("config", error.message);
+      throw error;
+    }
+  }
+}
+
+/** Runs rows until the signal aborts, or until a row ends in a way that stops its batch. Returns that outcome. */
+export async function work(setting: WorkerSetting, signal: AbortSignal): Promise<Outcome | undefined> {
+  const { agent, launch, concurrency, warn } = setting;
+  const fingerprint = fingerprintOf(agent, launch);
+  const { redis, address } = await connectRedis(setting.url, warn);
+  const onError = (error: Error): void => void (redis.status === "ready" && warn(`The queue reports: ${messageOf(error)}`));
+  try {
+    const queue = new Queue(queueNameOf(fingerprint), { connection: redis }).on("error", onError);
+    const runner = await Runner.open({ ...setting, onWait: (ms) => void queue.rateLimit(Math.ceil(ms)).catch(onError) });
+    await removeOldCopies(runner);
+    const shift = new Shift(redis, runner, setting);
+    const options = { connection: redis, concurrency, limiter: NO_LIMIT, maxStalledCount: MAX_DEATHS * 10, ...TAKEOVER };
+    const worker = new Worker<Ticket>(queue.name, (job, token, lockLost) => shift.take(job, token, lockLost), options);
+    worker.on("error", onError).on("lockRenewalFailed", (ids) => {
+      for (const id of ids) worker.cancelJob(id);
+    });
+    setting.onReady(address, fingerprint);
+
+    onAbort(signal, () => shift.ending.abort());
+    await new Promise((resolve) => onAbort(shift.ending.signal, () => resolve(undefined)));
+    const closed = new AbortController();
+    await Promise.race([worker.close().finally(() => closed.abort()), pause(CLOSE_TIMEOUT_MS, closed.signal)]);
+    if (shift.failure) throw shift.failure;
+    return shift.refusal;
+  } finally {
+    redis.disconnect();
+  }
+}

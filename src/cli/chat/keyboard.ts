@@ -1,0 +1,171 @@
+import readline from "node:readline";
+import { PassThrough } from "node:stream";
+import { onAbort } from "../../util/async.js";
+import type { Output } from "../console.js";
+import type { Display } from "../run-output.js";
+import { type Input, KeyReader, NEWLINE_MARK, previewOf } from "./keys.js";
+
+const CTRL_C = "\x03";
+const CTRL_Z = "\x1a";
+const PASTE_MARKS = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
+const HISTORY_SIZE = 500;
+/** Of the event loop: to start reading, to read what is there, and to route it. */
+const TURNS_TO_DRAIN = 3;
+
+export interface Prompt {
+  prompt: string;
+  signal: AbortSignal;
+  /** Makes it the chat's own line: with history, several lines, and what was typed ahead. */
+  chat?: { continuation: string; completions: string[] };
+}
+
+/** `interrupt` is Ctrl-C on an empty line, and `end` is Ctrl-D or an abort. */
+export type Typed = { text: string } | "interrupt" | "end";
+
+/** The person's keys: whole lines at a prompt, and Ctrl-C in between. */
+export class Keyboard {
+  readonly #keys = new KeyReader();
+  #history: string[] = [];
+  #typedAhead: Input[] = [];
+  #isHeld = false;
+  /** The prompt that is open, if one is. */
+  #editing?: { editor: readline.Interface; take(input: Input): void };
+
+  constructor(
+    private readonly output: Output,
+    private readonly display: Display,
+  ) {}
+
+  /** Takes over the terminal while `work` runs, so that typing does not show among the output. */
+  async hold<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#isHeld) return work();
+    const release = (): void => this.#setHeld(false);
+    process.once("exit", release);
+    process.stdin.setEncoding("utf8").on("data", this.#onData).on("end", this.#onEnd).on("error", this.#onEnd).resume();
+    this.#setHeld(true);
+    try {
+      return await work();
+    } finally {
+      release();
+      process.stdin.off("data", this.#onData).off("end", this.#onEnd).off("error", this.#onEnd).pause();
+      process.off("exit", release);
+    }
+  }
+
+  /** Holds the terminal for a question. Keys that waited in it, as no one was reading, are taken as typed ahead first. */
+  holdForQuestion<T>(ask: () => Promise<T>): Promise<T> {
+    if (this.#isHeld) return ask();
+    return this.hold(async () => {
+      for (let turn = 0; turn < TURNS_TO_DRAIN; turn++) await new Promise((resolve) => setImmediate(resolve));
+      this.#typedAhead = [];
+      this.display.echo("");
+      return ask();
+    });
+  }
+
+  /** A pasted text stays one message until Enter is pressed, and so do lines that end in a backslash. */
+  read(prompt: Prompt): Promise<Typed> {
+    return this.hold(() => new Promise((resolve) => this.#edit(prompt, resolve)));
+  }
+
+  #edit({ prompt, signal, chat }: Prompt, resolve: (typed: Typed) => void): void {
+    if (signal.aborted) return void resolve("end");
+    const keys = new PassThrough();
+    const completer = (line: string): [string[], string] => [
+      line.startsWith("/") ? (chat?.completions ?? []).filter((word) => word.startsWith(line)) : [],
+      line,
+    ];
+    const history = chat ? [...this.#history] : [];
+    const options = { prompt, history, historySize: HISTORY_SIZE, completer, terminal: true };
+    const editor = readline.createInterface({ input: keys, output: this.output.stream, ...options });
+    const lines: string[] = [];
+    let isPasting = false;
+    let typed: Typed = "end";
+    const finish = (outcome: Typed): void => {
+      typed = outcome;
+      editor.close();
+    };
+
+    editor.on("line", (line) => {
+      const goesOn = chat && (isPasting || line.endsWith("\\"));
+      const whole = goesOn && !isPasting ? line.slice(0, -1) : line;
+      lines.push(isPasting ? whole : whole.replaceAll(NEWLINE_MARK, "\n"));
+      if (!goesOn) return finish({ text: lines.join("\n") });
+      editor.setPrompt(chat.continuation);
+      editor.prompt();
+    });
+    editor.on("SIGINT", () => {
+      editor.write("", { ctrl: true, name: "e" });
+      this.output.write("\n");
+      finish(chat && (editor.line || lines.length) ? { text: "" } : "interrupt");
+    });
+    editor.on("close", () => {
+      this.#editing = undefined;
+      stopListening();
+      if (chat && typeof typed === "object") this.#remember(typed.text.trimEnd());
+      if (typed === "end") this.output.write("\n");
+      resolve(typed);
+    });
+    const stopListening = onAbort(signal, () => editor.close());
+
+    const take = ({ text, isPasted }: Input): void => {
+      isPasting = isPasted;
+      // A question takes one line, and only a key may end it.
+      if (isPasted) editor.write(chat ? text : text.replaceAll("\n", " "));
+      // One at a time: readline does not redraw the rest of the line for keys that come together.
+      else for (const key of text) keys.emit("data", key);
+      isPasting = false;
+    };
+    this.#editing = { editor, take };
+    editor.prompt();
+    if (chat) this.#replayTypedAhead();
+  }
+
+  #remember(text: string): void {
+    const entry = text.replaceAll("\n", NEWLINE_MARK);
+    if (entry) this.#history = [entry, ...this.#history.filter((earlier) => earlier !== entry)].slice(0, HISTORY_SIZE);
+  }
+
+  /** Each in a tick of its own, so that what one key begins is there for the next. */
+  readonly #onData = (chunk: string): void => {
+    for (const input of this.#keys.read(chunk)) setImmediate(() => this.#isHeld && this.#route(input));
+  };
+
+  /** The terminal sends no signals while it is held, so they are made here. */
+  #route(input: Input): void {
+    if (input.text === CTRL_Z) this.#suspend();
+    else if (this.#editing) this.#editing.take(input);
+    else {
+      this.#typedAhead = input.text === CTRL_C ? [] : [...this.#typedAhead, input];
+      this.display.echo(previewOf(this.#typedAhead));
+      if (input.text === CTRL_C) process.emit("SIGINT");
+    }
+  }
+
+  /** Only the chat's own prompt gets these: a key pressed before a question was put does not answer it. */
+  #replayTypedAhead(): void {
+    while (this.#editing && this.#typedAhead.length) this.#editing.take(this.#typedAhead.shift() as Input);
+    this.display.echo(previewOf(this.#typedAhead));
+  }
+
+  readonly #onEnd = (): void => this.#editing?.editor.close();
+
+  /** The whole job stops, as with the terminal's own Ctrl-Z. `kill` returns when it goes on. */
+  #suspend(): void {
+    if (process.platform === "win32") return;
+    const stop = (): void => {
+      this.#setHeld(false);
+      process.kill(0, "SIGTSTP");
+      this.#setHeld(true);
+      this.#editing?.editor.prompt(true);
+    };
+    if (this.#editing) stop();
+    else void this.display.lend(async () => stop());
+  }
+
+  #setHeld(isHeld: boolean): void {
+    this.#isHeld = isHeld;
+    process.stdin.setRawMode(isHeld);
+    if (process.env.TERM !== "dumb") this.output.write(isHeld ? PASTE_MARKS.on : PASTE_MARKS.off);
+  }
+}

@@ -1,0 +1,65 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: they are what a terminal sends
+import { plainText } from "../../util/plain-text.js";
+
+/** Stands for a line end where a message of several lines is brought back on one. */
+export const NEWLINE_MARK = "␤";
+const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
+/** Several lines or a long one, with no other key: nobody types that between two reads. */
+const LOOKS_PASTED = /^(?=[^\r\n]*[\r\n]+[^\r\n]|[^\r\n]{100})[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]*$/;
+/** Enter, Ctrl-C, Ctrl-D and Ctrl-Z change who the keys after them are for, so each is an input by itself. */
+const ENDING_KEY = /(\r\n|[\r\n\x03\x04\x1a])/;
+const LONGEST_PREVIEW = 200;
+
+/** Keys as the terminal sent them, or pasted text, which holds no key and ends its lines with a newline. */
+export interface Input {
+  text: string;
+  isPasted: boolean;
+}
+
+const keys = (text: string): Input => ({ text, isPasted: false });
+const pasted = (text: string): Input => ({ text: plainText(text.replace(/\r\n?/g, "\n")), isPasted: true });
+
+/** Where the terminal does not mark a paste, its last line end cannot be told from Enter, and counts as that. */
+function unmarked(text: string): Input[] {
+  if (!LOOKS_PASTED.test(text)) return text.split(ENDING_KEY).filter(Boolean).map(keys);
+  const body = text.replace(/(\r\n?|\n)$/, "");
+  return body === text ? [pasted(text)] : [pasted(body), keys("\r")];
+}
+
+/** Tells pasted text from keys, wherever the chunks happen to end. */
+export class KeyReader {
+  #isPasting = false;
+  #paste: string[] = [];
+  /** The end of the last chunk, where it may be the start of a mark. */
+  #undecided = "";
+
+  read(chunk: string): Input[] {
+    const inputs: Input[] = [];
+    let rest = this.#undecided + chunk;
+    for (;;) {
+      const mark = this.#isPasting ? PASTE.end : PASTE.start;
+      const at = rest.indexOf(mark);
+      const last = rest.lastIndexOf("\x1b");
+      const end = at >= 0 ? at : last >= 0 && mark.startsWith(rest.slice(last)) ? last : rest.length;
+      if (this.#isPasting) this.#paste.push(rest.slice(0, end));
+      else inputs.push(...unmarked(rest.slice(0, end)));
+      this.#undecided = rest.slice(end);
+      if (at < 0) return inputs;
+      if (this.#isPasting) inputs.push(pasted(this.#paste.splice(0).join("")));
+      this.#isPasting = !this.#isPasting;
+      rest = rest.slice(at + mark.length);
+    }
+  }
+}
+
+/** What the keys come to, on one line. Backspace counts, and other editing keys do not. */
+export function previewOf(inputs: Input[]): string {
+  const kept: string[] = [];
+  for (const { text } of inputs) {
+    for (const key of text.slice(-LONGEST_PREVIEW).replace(/\x1b(?:\[[\d;]*|O)[A-Z~]/g, "")) {
+      if (key === "\x7f" || key === "\b") kept.pop();
+      else kept.push(/[\r\n]/.test(key) ? NEWLINE_MARK : key);
+    }
+  }
+  return plainText(kept.join(""));
+}

@@ -1,0 +1,138 @@
+import type { CommandSpec } from "../command-line.js";
+
+const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
+const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
+const YES = { "-y, --yes": "Allow the calls that ask rules would put to a person" };
+
+const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
+const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
+const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
+
+const OVERRIDES = {
+  "--root <folder>": "Work in this folder, in place of sandbox.root",
+  "--provider <name>": "Call this provider, without the file's endpoint, headers and key variable",
+  "--model <id>": "Call this model",
+  ...ISOLATION,
+  ...ENV_FILE,
+};
+
+const RUN_FLAGS = { ...INPUT, ...OVERRIDES, "--format <format>": "text, json or jsonl", ...YES, ...QUIET };
+
+export const COMMANDS: CommandSpec[] = [
+  {
+    usage: "run <file> [...task]",
+    description: "Run one task. With no task and a terminal, open a chat",
+    flags: RUN_FLAGS,
+    examples: ['odd run agents/coder.yaml "Make the tests pass."', 'git diff | odd run agents/reviewer.yaml "Review:" -'],
+    load: async () => (await import("./run.js")).runCommand,
+  },
+  {
+    usage: "validate [...paths]",
+    description: "Check agent and test files (default agents/), with no key and no network",
+    flags: { "--strict": "Fail on warnings too", "--format <format>": "pretty, json, github or sarif" },
+    examples: ["odd validate --strict agents/"],
+    load: async () => (await import("./validate.js")).validateCommand,
+  },
+  {
+    usage: "test [...paths]",
+    description: "Run *.test.yaml (default agents/) against scripted or recorded replies",
+    flags: {
+      "--record": "Run the tests that have no replies against the provider, and store its replies",
+      "--live": "Run against the provider, and store nothing",
+      "--filter <text>": "Run only the tests whose name holds this",
+      "--format <format>": "text, junit or json",
+      "--verbose": "Show each run as it goes",
+      ...ISOLATION,
+      ...ENV_FILE,
+      ...YES,
+    },
+    examples: ["odd test", 'odd test agents/coder.test.yaml --record --filter "fixes the sum"'],
+    load: async () => (await import("./test.js")).testCommand,
+  },
+  {
+    usage: "diff [...paths]",
+    description: "Say what an agent may now do that it could not before",
+    flags: {
+      "--base <revision>": "Compare the work tree (default agents/) with its merge base with this revision",
+      "--check": "Exit 1 if anything widens",
+      "--format <format>": "text, json or markdown",
+    },
+    examples: ["odd diff --base main --check", "odd diff old.yaml new.yaml"],
+    load: async () => (await import("./diff.js")).diffCommand,
+  },
+  {
+    usage: "explain <file>",
+    description: "Show the resolved agent: model, prompt, tools, sandbox and limits",
+    flags: { "--format <format>": "text, or json for the resolved file" },
+    examples: ["odd explain agents/coder.yaml"],
+    load: async () => (await import("./explain.js")).explainCommand,
+  },
+  {
+    usage: "resume <id> [...message]",
+    description: "Go on with a run (an id, or last), or add a message to a finished one",
+    flags: RUN_FLAGS,
+    examples: ["odd resume last", 'odd resume last "Now add a test for it."'],
+    load: async () => (await import("./resume.js")).resumeCommand,
+  },
+  {
+    usage: "runs",
+    description: "List the runs, newest first",
+    flags: { "--format <format>": "text or json" },
+    examples: ["odd runs --format json"],
+    load: async () => (await import("./runs.js")).runsCommand,
+  },
+  {
+    usage: "show <id>",
+    description: "Print a run (an id, or last)",
+    flags: { "--html <file>": "Write it as one self-contained page" },
+    examples: ["odd show last", "odd show last --html run.html"],
+    load: async () => (await import("./show.js")).showCommand,
+  },
+  {
+    usage: "batch <file> <rows>",
+    description: "Run the agent once for each row of a JSONL or CSV file",
+    flags: {
+      "--out <file>": "Write the results here, as JSONL. Rows that are done in it are not run again",
+      ...CONCURRENCY,
+      "--map <input=column>": "Take an input, the task or the id from this column. It may be repeated",
+      "--limit <n>": "Run only the first rows",
+      "--max-cost <usd>": "Stop when this much has been spent",
+      "--restart": "Drop the results so far, and run every row",
+      "--redis <url>": "Put the rows on a queue, for odd worker to run",
+      ...INPUT,
+      ...OVERRIDES,
+      ...YES,
+      ...QUIET,
+    },
+    examples: ["odd batch agents/triage.yaml tickets.csv --out results.jsonl --limit 10"],
+    load: async () => (await import("./batch.js")).batchCommand,
+  },
+  {
+    usage: "worker <file>",
+    description: "Run the rows that odd batch --redis has queued for this agent",
+    flags: { "--redis <url>": "The server that holds the queue", ...CONCURRENCY, ...OVERRIDES, ...YES, ...QUIET },
+    examples: ["odd worker agents/triage.yaml --redis redis://localhost:6379"],
+    load: async () => (await import("./worker.js")).workerCommand,
+  },
+  {
+    usage: "serve <...files>",
+    description: "Offer each agent as a tool of an MCP server on standard input and output",
+    flags: { ...OVERRIDES, ...YES },
+    examples: ["odd serve agents/reviewer.yaml agents/triage.yaml"],
+    load: async () => (await import("./serve.js")).serveCommand,
+  },
+  {
+    usage: "init [name]",
+    description: "Write a first agent, its test, .env.example and the schemas. It overwrites nothing",
+    flags: { "--ci": "Add a GitHub workflow" },
+    examples: ["odd init helper --ci"],
+    load: async () => (await import("./init.js")).initCommand,
+  },
+  {
+    usage: "doctor",
+    description: "Say whether isolation works here and which keys are set",
+    flags: ENV_FILE,
+    examples: ["odd doctor"],
+    load: async () => (await import("./doctor.js")).doctorCommand,
+  },
+];

@@ -1,0 +1,41 @@
+import { RunStore } from "../../journal/store.js";
+import { type RunSummary, summarise } from "../../journal/summary.js";
+import { oneLine, shorten } from "../../util/plain-text.js";
+import { formatCost } from "../../views/format.js";
+import { table } from "../../views/terminal/table.js";
+import type { Arguments } from "../command-line.js";
+import { EXIT, stderr, stdout } from "../console.js";
+import { here } from "../load-context.js";
+
+const MOST_SHOWN = 50;
+
+function cellsOf({ id, agent, status, turns, cost, task, problem }: RunSummary): string[] {
+  return [
+    id,
+    shorten(oneLine(agent ?? ""), 24),
+    status,
+    String(turns),
+    cost === null ? "?" : formatCost(cost),
+    shorten(oneLine(problem ?? task), 50),
+  ];
+}
+
+export async function runsCommand(args: Arguments): Promise<number> {
+  const { cwd, home } = here();
+  const store = new RunStore(process.env, cwd, home);
+  const ids = store.ids();
+  if (args.choice("format", ["text", "json"]) === "json") {
+    stdout.json(
+      ids.map((id) => summarise(store, id)),
+      2,
+    );
+  } else if (ids.length) {
+    const rows = ids.slice(0, MOST_SHOWN).map((id) => cellsOf(summarise(store, id)));
+    const [heading = "", ...lines] = table([["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK"], ...rows]);
+    stdout.lines([stdout.paint.dim(heading), ...lines]);
+    if (ids.length > MOST_SHOWN) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);
+  } else {
+    stderr.lines([`There are no runs in ${store.runsFolder} yet.`]);
+  }
+  return EXIT.done;
+}

@@ -1,0 +1,56 @@
+import fs from "node:fs";
+import path from "node:path";
+import { INTERRUPTED } from "../../core/result.js";
+import { fold } from "../../core/state.js";
+import { readJournal } from "../../journal/read.js";
+import { RunStore } from "../../journal/store.js";
+import { resultOf } from "../../runtime/session.js";
+import { reasonOf, UserError } from "../../util/errors.js";
+import { oneLine } from "../../util/plain-text.js";
+import type { Report } from "../../views/html/page.js";
+import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
+import { TerminalView } from "../../views/terminal/view.js";
+import type { Arguments } from "../command-line.js";
+import { EXIT, printData, stderr, stdout } from "../console.js";
+import { here } from "../load-context.js";
+import { displayOn } from "../run-output.js";
+
+async function print({ start, events, result, isRunning }: Report): Promise<void> {
+  const { paint } = stdout;
+  const { surface } = await displayOn(stdout);
+  const view = new TerminalView(surface, paint, { replies: "whole", showsRequests: true });
+  stdout.lines([`${paint.bold(oneLine(start.agent))} ${paint.dim(`· ${oneLine(start.id)} · ${oneLine(start.file)}`)}`]);
+  for (const event of events) view.onEvent(event);
+  view.settle();
+  if (result.output !== null) stdout.json(result.output, 2);
+  stdout.lines(["", paint.dim(`${isRunning ? "running" : oneLine(result.status)} · ${usageLine(result)}`)]);
+  if (result.error && !isRunning)
+    stdout.lines([...outcomeErrorLines(result, paint), `To go on: odd resume ${oneLine(start.id)}`]);
+}
+
+async function writePage(report: Report, file: string): Promise<void> {
+  const page = (await import("../../views/html/page.js")).reportPage(report);
+  if (file === "-") return printData(`${page}\n`);
+  if (file.endsWith(".jsonl"))
+    throw new UserError(`${file} is named like a journal.`, "Give the page a name that ends in .html.");
+  try {
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(file, page);
+  } catch (error) {
+    throw new UserError(`Cannot write ${file}: ${reasonOf(error)}.`, "Give --html a file that can be written, such as run.html.");
+  }
+  stderr.lines([`Wrote ${oneLine(file)}.`]);
+}
+
+export async function showCommand(args: Arguments): Promise<number> {
+  const file = args.text("html");
+  const { cwd, home } = here();
+  const store = new RunStore(process.env, cwd, home);
+  const id = store.find(args.words[0] ?? "");
+  const { start, events } = readJournal(store.fileOf(id));
+  const last = events.at(-1);
+  const result = last?.type === "run.ended" ? last.result : resultOf(id, INTERRUPTED, fold(events));
+  const report = { start: { ...start, id }, events, result, isRunning: store.isRunning(id) };
+  await (file === undefined ? print(report) : writePage(report, file));
+  return EXIT.done;
+}

@@ -1,0 +1,32 @@
+import type { Diagnostic } from "../../config/diagnostic.js";
+import { forPrograms, validateFiles } from "../../config/validate.js";
+import { count } from "../../util/words.js";
+import type { Arguments } from "../command-line.js";
+import { EXIT, stdout } from "../console.js";
+import { githubAnnotation, prettyFinding, sarifReport } from "../findings.js";
+import { here } from "../load-context.js";
+
+function summarize(diagnostics: Diagnostic[]): string {
+  if (!diagnostics.length) return "no problems";
+  const hasNotes = diagnostics.some(({ severity }) => severity === "note");
+  return ["error", "warning", ...(hasNotes ? ["note"] : [])]
+    .map((name) => count(diagnostics.filter(({ severity }) => severity === name).length, name))
+    .join(", ");
+}
+
+export async function validateCommand(args: Arguments): Promise<number> {
+  const format = args.choice("format", ["pretty", "text", "json", "github", "sarif"]);
+  const validation = await validateFiles(args.words, here(), args.has("strict"));
+  const { ok, files, diagnostics } = validation;
+
+  if (format === "json") stdout.json(forPrograms(validation), 2);
+  else if (format === "sarif") stdout.json(sarifReport(diagnostics), 2);
+  else {
+    const { paint } = stdout;
+    const tally = summarize(diagnostics);
+    if (format === "github") for (const finding of diagnostics) stdout.verbatim(`${githubAnnotation(finding)}\n`);
+    else stdout.lines(diagnostics.flatMap((finding) => prettyFinding(finding, paint)));
+    stdout.lines([`${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${tally}`]);
+  }
+  return ok ? EXIT.done : EXIT.failed;
+}

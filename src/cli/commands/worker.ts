@@ -1,0 +1,54 @@
+import { work } from "../../batch/queue/worker.js";
+import type { RowResult } from "../../batch/results.js";
+import { loadAgent } from "../../config/load.js";
+import { UserError } from "../../util/errors.js";
+import { oneLine, shorten } from "../../util/plain-text.js";
+import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
+import { warnerOn } from "../../views/terminal/progress.js";
+import { concurrencyOf, unattended } from "../batch-flags.js";
+import type { Arguments } from "../command-line.js";
+import { EXIT, stderr } from "../console.js";
+import { Interrupts } from "../interrupts.js";
+import { reportError } from "../report-error.js";
+
+function resultLine(result: RowResult): string {
+  const { paint } = stderr;
+  const { id, error } = result;
+  return error
+    ? `${paint.red("✘")} ${id} ${shorten(oneLine(error.message), 200)}`
+    : `${paint.green("✔")} ${id} ${usageLine(result)}`;
+}
+
+export async function workerCommand(args: Arguments): Promise<number> {
+  const url = args.text("redis");
+  if (!url)
+    throw new UserError("--redis is missing.", "Name the server that holds the queue, as in --redis redis://localhost:6379.");
+  const { launch, host } = unattended(args);
+  const concurrency = concurrencyOf(args);
+  const agent = await loadAgent(args.words[0] ?? "", host);
+  const tell = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
+  const interrupts = new Interrupts();
+  let hasRun = false;
+  const refusal = await work(
+    {
+      agent,
+      launch,
+      host,
+      url,
+      concurrency,
+      warn: warnerOn({ print: stderr.lines }, stderr.paint),
+      onReady: (address, fingerprint) =>
+        tell(`Waiting at ${address} for rows of ${oneLine(agent.config.name)} (${fingerprint}), ${concurrency} at a time.`),
+      onResult: (result) => {
+        hasRun = true;
+        tell(resultLine(result));
+      },
+    },
+    interrupts.signal,
+  ).catch((error) => {
+    if (!hasRun && !interrupts.exitCode) throw error;
+    reportError(error);
+  });
+  if (refusal) stderr.lines(outcomeErrorLines(refusal, stderr.paint));
+  return interrupts.exitCode ?? EXIT.failed;
+}

@@ -1,0 +1,107 @@
+import { JOURNAL_VERSION, MAIN, type RunEvent } from "../core/events.js";
+import type { RunResult } from "../core/result.js";
+import type { Approver } from "../permissions/permissions.js";
+import { plainText } from "../util/plain-text.js";
+import { errorLines, outcomeErrorLines, usageLine } from "../views/terminal/ending.js";
+import { plainSurface, type Surface } from "../views/terminal/surface.js";
+import { TerminalView } from "../views/terminal/view.js";
+import type { Keyboard } from "./chat/keyboard.js";
+import type { Arguments } from "./command-line.js";
+import { type Output, printData, readerGone, stderr, stdout } from "./console.js";
+import { stdinKind } from "./run-flags.js";
+
+export const FORMATS = ["text", "json", "jsonl"] as const;
+export type Format = (typeof FORMATS)[number];
+
+export interface Display {
+  surface: Surface;
+  /** Whether text can be shown as it streams, and taken back. */
+  isLive: boolean;
+  lend<T>(use: () => Promise<T>): Promise<T>;
+  /** Shows what the person is typing while work goes on. */
+  echo(text: string): void;
+}
+
+export async function displayOn(output: Output): Promise<Display> {
+  if (!output.isTerminal || process.env.TERM === "dumb")
+    return { surface: plainSurface(output.write), isLive: false, lend: (use) => use(), echo() {} };
+  const screen = new (await import("../views/terminal/screen.js")).Screen(output.stream, output.paint);
+  return { surface: screen, isLive: true, lend: (use) => screen.lend(use), echo: (text) => screen.echo(text) };
+}
+
+/** Even with `--quiet`, these are said. */
+const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.switched"];
+
+/** How a run is shown: the answer on standard output, and all else on standard error. */
+export class Stage {
+  #hasStarted = false;
+  #hasEnded = false;
+  /** After a fault the run may go on for a moment, but nothing follows its result. */
+  #hasResult = false;
+
+  private constructor(
+    readonly format: Format,
+    readonly isQuiet: boolean,
+    readonly surface: Surface,
+    readonly view: TerminalView,
+    readonly approve: Approver | true | undefined,
+    readonly keyboard: Keyboard | undefined,
+  ) {}
+
+  static async open(args: Arguments, format: Format, isChat: boolean): Promise<Stage> {
+    const isQuiet = args.has("quiet") && !isChat;
+    const output = isChat ? stdout : stderr;
+    const display = await displayOn(output);
+    // Where both outputs are the terminal, the answer is shown once, as it comes.
+    const showsAnswer = isChat || (format === "text" && !isQuiet && display.isLive && stdout.isTerminal);
+    const view = new TerminalView(display.surface, output.paint, {
+      replies: !showsAnswer ? "interim" : display.isLive ? "stream" : "whole",
+    });
+    if (!output.isTerminal || stdinKind() !== "terminal")
+      return new Stage(format, isQuiet, display.surface, view, args.has("yes") || undefined, undefined);
+
+    const keyboard = new (await import("./chat/keyboard.js")).Keyboard(output, display);
+    const approve = args.has("yes") || (await import("./chat/approval.js")).terminalApprover(keyboard, output, display.lend);
+    return new Stage(format, isQuiet, display.surface, view, approve, keyboard);
+  }
+
+  readonly onEvent = (event: RunEvent): void => {
+    if (this.#hasResult) return;
+    this.#hasStarted = true;
+    this.#hasEnded = event.type === "run.ended";
+    if (this.format === "jsonl") stdout.json(event);
+    const isAlways = ALWAYS_SHOWN.includes(event.type);
+    if (isAlways || (!this.isQuiet && this.format !== "jsonl")) this.view.onEvent(event);
+    if (isAlways && (this.isQuiet || this.format === "jsonl")) this.view.settle();
+  };
+
+  /** What programs read. It is there also for a run that could not start or be recorded. */
+  printResult(result: RunResult): void {
+    if (this.#hasResult) return;
+    this.#hasResult = true;
+    const stamp = { thread: MAIN, at: Date.now() };
+    if (this.format === "json") stdout.json(result);
+    if (this.format !== "jsonl" || this.#hasEnded) return;
+    if (!this.#hasStarted) stdout.json({ type: "run.started", version: JOURNAL_VERSION, id: result.id, ...stamp });
+    stdout.json({ type: "run.ended", result, ...stamp });
+  }
+
+  finish(result: RunResult, { canResume, hasOutput }: { canResume: boolean; hasOutput: boolean }): void {
+    const { paint } = stderr;
+    this.view.settle();
+    this.printResult(result);
+    if (this.format === "text" && result.status === "done") this.#printAnswer(result, hasOutput);
+    // It was the reader who stopped the run, and that is no news.
+    if (readerGone.signal.aborted && result.status === "interrupted") return;
+    if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(usageLine(result))]);
+    stderr.lines(outcomeErrorLines(result, paint));
+    if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To go on:"));
+  }
+
+  /** A schema may allow null as the output. */
+  #printAnswer({ text, output }: RunResult, hasOutput: boolean): void {
+    const answer = stdout.isTerminal ? plainText(text) : text;
+    if (hasOutput || output !== null) stdout.json(output, stdout.isTerminal ? 2 : undefined);
+    else if (!this.view.hasShownAnswer) printData(answer.endsWith("\n") ? answer : `${answer}\n`);
+  }
+}

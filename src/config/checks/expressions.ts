@@ -1,0 +1,94 @@
+import { type Expression, expressionsIn, fill, variableFor } from "../../util/expression.js";
+import { suggest } from "../../util/words.js";
+import type { Place, Problems } from "../diagnostic.js";
+import { ENV_SECTIONS } from "../schema/conform.js";
+import { type Node, type Path, pathText } from "../yaml/node.js";
+
+/** The names that each scope has at some place; `undefined` where any name will do. */
+export type Scopes = Partial<Record<"inputs" | "args" | "env", string[] | undefined>>;
+
+const LITERAL = "for the text itself, write $${{";
+const WHERE = {
+  inputs: "system_prompt, task and argument lists",
+  args: "a command tool's `run` list",
+  env: "provider, model, fallback and mcp",
+};
+
+const namesIn = (node: Node | undefined): string[] => node?.entries.map(([name]) => name) ?? [];
+
+function isScript([section, ...rest]: Path): boolean {
+  return section === "checks" || (rest.at(-1) === "run" && (section === "hooks" || (section === "tools" && rest.length === 2)));
+}
+
+function scopesAt(path: Path, tree: Node, inputs: string[] | undefined): Scopes {
+  const [section = "", item = "", key] = path;
+  if (section === "task" || (section === "system_prompt" && path.at(-1) !== "file")) return { inputs };
+  if (section === "mcp" && key === "args") return { inputs, env: undefined };
+  if (ENV_SECTIONS.includes(String(section))) return { env: undefined };
+  if (section !== "tools" || key !== "run" || path.length !== 4) return {};
+  return { inputs, args: namesIn(tree.get("tools", item, "parameters", "properties")) };
+}
+
+function scriptHint({ scope, name }: Expression): string {
+  if (scope === "env") return `list ${name} in sandbox.env, and read "$${name}"`;
+  return `read the variable "$${variableFor(scope === "inputs" ? "INPUT" : "ARG", name || "NAME")}" instead`;
+}
+
+function judge(expression: Expression, scopes: Scopes, path: Path): [code: string, message: string, hint: string] | undefined {
+  const { text, name, fallback } = expression;
+  const scope = expression.scope as keyof Scopes;
+  if (isScript(path)) return ["expression-in-script", `${text} would turn text into code in this script`, scriptHint(expression)];
+  if (!Object.hasOwn(WHERE, scope)) {
+    const known = text.includes("||")
+      ? "a default is quoted text, as in env.NAME || '5'"
+      : "odd knows inputs.NAME, env.NAME and args.NAME";
+    return ["unknown-expression", `unknown expression ${text}`, `${known}; ${LITERAL}`];
+  }
+  if (!(scope in scopes)) {
+    return [
+      "misplaced-expression",
+      `${text} cannot stand in ${pathText(path)}`,
+      `${scope}.NAME works in ${WHERE[scope]}; ${LITERAL}`,
+    ];
+  }
+  if (fallback !== undefined && scope !== "env") {
+    return [
+      "unknown-expression",
+      `${text} cannot have a default here`,
+      "only env.NAME takes one; give an input its own `default`",
+    ];
+  }
+  const names = scopes[scope];
+  if (!names || names.includes(name)) return undefined;
+  const [noun, home] = scope === "inputs" ? ["input", "inputs"] : ["argument", "parameters.properties"];
+  return [
+    `undeclared-${noun}`,
+    `there is no ${noun} named "${name}"`,
+    `declare it under ${home}${names.length ? `; or ${suggest(name, names)}` : ""}`,
+  ];
+}
+
+/** Checks the expressions of one text, which was written at `place`. */
+export function checkTemplate(template: string, place: Place, scopes: Scopes, path: Path, problems: Problems): void {
+  let from = place.start;
+  for (const expression of expressionsIn(template)) {
+    if (problems.isFull(place)) return;
+    const start = place.source.text.indexOf(expression.text, from);
+    const isFound = start >= 0 && start < place.end;
+    if (isFound) from = start + expression.text.length;
+    const verdict = judge(expression, scopes, path);
+    if (verdict) problems.error(isFound ? { ...place, start, end: from } : place, ...verdict);
+  }
+}
+
+/** Checks every text of the file. In those that take no expressions, `$${{` becomes `${{` now. */
+export function checkExpressions(tree: Node, inputs: string[] | undefined, problems: Problems): void {
+  tree.eachText((node, text, path) => {
+    if (!text.includes("${{")) return;
+    const scopes = scopesAt(path, tree, inputs);
+    checkTemplate(text, node.place, scopes, path, problems);
+    if (Object.keys(scopes).length) return;
+    if (expressionsIn(text).length) problems.settle(node.place);
+    node.value = fill(text, (expression) => expression.text);
+  });
+}

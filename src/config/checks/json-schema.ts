@@ -1,0 +1,89 @@
+import { messageOf } from "../../util/errors.js";
+import type { JsonObject } from "../../util/json.js";
+import { compileSchema } from "../../util/json-schema.js";
+import { nearest, quote } from "../../util/words.js";
+import type { Problems } from "../diagnostic.js";
+import { readBoolean, readNumber } from "../schema/shape.js";
+import { type Node, stepsOf } from "../yaml/node.js";
+
+const words = (text: string): string[] => text.split(/\s+/);
+const HOLD_NAMED_SCHEMAS = words("properties patternProperties dependentSchemas $defs definitions");
+const HOLD_SCHEMAS = words(`items prefixItems additionalItems unevaluatedItems contains additionalProperties
+  unevaluatedProperties propertyNames allOf anyOf oneOf not if then else contentSchema`);
+const TAKE_NUMBERS = words(`minLength maxLength minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems
+  minContains maxContains minProperties maxProperties`);
+const TAKE_BOOLEANS = words(`nullable uniqueItems deprecated readOnly writeOnly additionalProperties additionalItems
+  unevaluatedProperties unevaluatedItems`);
+const KEYWORDS = [
+  ...TAKE_NUMBERS,
+  ...TAKE_BOOLEANS,
+  ...HOLD_NAMED_SCHEMAS,
+  ...HOLD_SCHEMAS,
+  ...words(`type enum const required format pattern dependencies dependentRequired title description default examples
+    contentEncoding contentMediaType $schema $id $ref $anchor $dynamicRef $dynamicAnchor $comment`),
+];
+
+/** A schema, and all the schemas inside it. */
+function schemasIn(schema: Node): Node[] {
+  const inner = schema.entries.flatMap(([key, node]) =>
+    HOLD_SCHEMAS.includes(key) ? node.items : HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, named]) => named) : [],
+  );
+  return [schema, ...inner.flatMap(schemasIn)];
+}
+
+function readValues(schema: Node): void {
+  const isText = schema.get("type")?.value === "string";
+  for (const [key, node] of schema.entries) {
+    const read = TAKE_NUMBERS.includes(key) ? readNumber : TAKE_BOOLEANS.includes(key) ? readBoolean : undefined;
+    if (read && typeof node.value === "string") node.value = read(node.value) ?? node.value;
+    for (const choice of isText && ["enum", "const", "default"].includes(key) ? node.items : []) {
+      if (typeof choice.value === "number" || typeof choice.value === "boolean") choice.value = choice.written ?? choice.value;
+    }
+  }
+}
+
+/** Values read as people type them in the user's own schemas too: `maxLength: "80"`, or `enum: [1.10]` for a text. */
+export function readSchemaValues(tree: Node): void {
+  const schemas = [tree.get("output"), ...(tree.get("tools")?.items.map((tool) => tool.get("parameters")) ?? [])];
+  for (const schema of schemas) if (schema) schemasIn(schema).forEach(readValues);
+}
+
+/** JSON Schema ignores a keyword that it does not know, so a slip would let anything through. */
+function checkKeywords(schema: Node, problems: Problems): void {
+  for (const [key, node] of schemasIn(schema).flatMap(({ entries }) => entries)) {
+    if (KEYWORDS.includes(key) || key.startsWith("x-")) continue;
+    const meant = nearest(key, KEYWORDS);
+    const hint = meant ? `did you mean "${meant}"?` : `a field is written as properties: { ${key}: { type: string } }`;
+    problems.warning(node.keyPlace ?? node.place, "unknown-keyword", `JSON Schema ignores ${quote(key)}`, hint);
+  }
+}
+
+/** AJV's complaints by JSON pointer. A union gives several for one mistake, of which the first and deepest says most. */
+function complaintsIn(error: unknown): [pointer: string, complaint: string][] {
+  const text = messageOf(error);
+  const all = [...text.matchAll(/(?:: |, )data(.*?) (must .*?)(?=, data|$)/g)].slice(0, 100);
+  const first = new Map(all.toReversed().map(([, pointer = "", complaint = ""]) => [pointer, complaint]));
+  const deepest = [...first].filter(([pointer]) => !all.some(([, other]) => other?.startsWith(`${pointer}/`)));
+  return deepest.length ? deepest : [["", text]];
+}
+
+function hintFor(pointer: string, complaint: string): string {
+  if (complaint.includes("resolve reference")) return "a $ref can only point into this schema, as in #/$defs/NAME";
+  if (complaint.includes("regular expression")) return "mend that pattern; escape ( [ * + and ? with a backslash";
+  if (complaint.startsWith("must be object")) return "a schema is a mapping, such as { type: string }";
+  if (/\/type(\/\d+)?$/.test(pointer)) return 'use string, number, integer, boolean, array, object or "null"';
+  if (pointer.endsWith("/required")) return "list the names beside `properties`: required: [name]";
+  return "mend it as JSON Schema 2020-12 says";
+}
+
+/** Checks a schema of the user's own: `output`, or a command tool's `parameters`. */
+export async function checkJsonSchema(schema: Node | undefined, problems: Problems): Promise<void> {
+  if (!schema) return;
+  checkKeywords(schema, problems);
+  await compileSchema(schema.toJS() as JsonObject).catch((error: unknown) => {
+    for (const [pointer, complaint] of complaintsIn(error)) {
+      const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${complaint}`.trim()}`;
+      problems.error(schema.at(...stepsOf(pointer)), "invalid-schema", message, hintFor(pointer, complaint));
+    }
+  });
+}

@@ -1,0 +1,41 @@
+// Patterns that are well formed, and match nothing that their author can have meant. Such a guard would be open in silence.
+import { mayOverlap, namesTool, type Rule, SUBJECTS } from "../../permissions/rule.js";
+import { quote } from "../../util/words.js";
+import type { Problems } from "../diagnostic.js";
+import type { Node } from "../yaml/node.js";
+
+const FROM_THE_ROOT = "as in .gitignore, write it from the root or the declared path that holds it, not from this file";
+
+function pathHint(pattern: string): string | undefined {
+  if (/(^|\/)\.\.(\/|$)/.test(pattern)) return FROM_THE_ROOT;
+  if (/(?<!\\)\{[^}]*,[^}]*\}/.test(pattern)) return "as in .gitignore, braces are plain text: write one pattern for each choice";
+  if (pattern.startsWith("!")) return "a rule cannot be negated; make exceptions with ask and allow";
+  return pattern.startsWith("#") ? "as in .gitignore, this is a comment: write \\# for a name that starts with #" : undefined;
+}
+
+function urlHint(pattern: string): string | undefined {
+  const mayMatch = ["http://*", "https://*"].some((url) => mayOverlap(pattern.toLowerCase(), url));
+  return mayMatch ? undefined : "it is matched against the whole URL, as in https://example.com/*";
+}
+
+function report({ place, value }: Node, hint: string | undefined, problems: Problems): void {
+  if (hint) problems.error(place, "idle-pattern", `${quote(value)} matches nothing`, hint);
+}
+
+export function checkHidePattern(node: Node, problems: Problems): void {
+  const pattern = String(node.value).replace(/^!/, "");
+  report(node, pattern.startsWith("~/") ? FROM_THE_ROOT : pathHint(pattern), problems);
+}
+
+export function checkRulePattern(node: Node, rule: Rule, problems: Problems): void {
+  const { pattern } = rule;
+  const [subject, ...others] = new Set([...SUBJECTS].flatMap(([tool, kind]) => (namesTool(rule, tool) ? [kind] : [])));
+  if (!pattern || others.length) return;
+  if (subject === "path") report(node, pathHint(pattern), problems);
+  if (subject === "url") report(node, urlHint(pattern), problems);
+  // Other runners write `git push:*` for a command with any arguments. Task runners have colons in their names.
+  if (subject === "command" && pattern.endsWith(":*") && !/\brun \S+$/.test(pattern)) {
+    const hint = `for any arguments, write "${pattern.slice(0, -2)}*"; if the colon is meant, end with :**`;
+    problems.warning(node.place, "idle-pattern", `${quote(node.value)} matches only a command that has this colon`, hint);
+  }
+}

@@ -1,0 +1,63 @@
+import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
+import { mayApply, mayOverlap, namesTool, parseRule, type Rule, SUBJECTS } from "../../permissions/rule.js";
+import { listOf, quote } from "../../util/words.js";
+import { familyToolsOf } from "../agent-config.js";
+import { meantName } from "../schema/errors.js";
+import type { Node } from "../yaml/node.js";
+import { checkRulePattern } from "./patterns.js";
+import type { Subject } from "./subject.js";
+
+function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
+  const shared = tools.filter((tool) => namesTool(ask, tool) && namesTool(allow, tool));
+  if (!shared.length) return mayOverlap(ask.tool, allow.tool);
+  return shared.some(
+    (tool) => !ask.pattern || !allow.pattern || SUBJECTS.get(tool) === "path" || mayOverlap(ask.pattern, allow.pattern),
+  );
+}
+
+export function checkRules({ agent, tree, reader: { problems }, trusts }: Subject): void {
+  if (!tree.get("permissions") && !tree.get("hooks")) return;
+  const tools = familyToolsOf(agent);
+
+  function check(node: Node): Rule | undefined {
+    const rule = parseRule(String(node.value));
+    const fail = (code: string, message: string, hint: string): undefined => void problems.error(node.place, code, message, hint);
+    if (!rule)
+      return fail(
+        "invalid-rule",
+        `${quote(node.value)} is not a rule`,
+        'write tool or tool(pattern), in quotes, such as "shell(git push*)"',
+      );
+    if (rule.pattern && ![...SUBJECTS.keys()].some((tool) => namesTool(rule, tool))) {
+      if (tools.includes(rule.tool) || rule.tool.includes("__")) {
+        return fail(
+          "invalid-rule",
+          `"${rule.tool}" takes no pattern`,
+          "only shell, fetch and the file tools do; name the tool alone",
+        );
+      }
+    }
+    checkRulePattern(node, rule, problems);
+    // A base's guards add up, so they may be about built-in tools that this agent does not have.
+    const isSpare = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
+    if (mayApply(rule, tools) || isSpare || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;
+    const choices = [...tools, ...(tools.includes("read") ? [FILESYSTEM] : [])];
+    const meant = meantName(rule.tool, choices);
+    const hint = meant
+      ? `did you mean "${meant}"?`
+      : `add the tool, or drop the rule${choices.length ? `; it has ${listOf(choices, "and")}` : ""}`;
+    return fail("idle-rule", `the agent has no tool "${rule.tool}"`, hint);
+  }
+
+  const rulesAt = (...path: string[]): Node[] => tree.get(...path)?.items ?? [];
+  rulesAt("permissions", "deny").forEach(check);
+  for (const hook of [...rulesAt("hooks", "before_tool"), ...rulesAt("hooks", "after_tool")])
+    hook.get("match")?.items.forEach(check);
+  const asks = rulesAt("permissions", "ask").map(check);
+  for (const node of rulesAt("permissions", "allow")) {
+    const allow = check(node);
+    if (!allow || !trusts("permissions") || asks.some((ask) => !ask || covers(ask, allow, tools))) continue;
+    const hint = `allow only makes exceptions to ask, and all else runs already; to allow nothing but this, add ask: [${allow.tool}]`;
+    problems.error(node.place, "idle-rule", `no ask rule covers ${quote(node.value)}, so it does nothing`, hint);
+  }
+}

@@ -1,0 +1,59 @@
+import { allowsEntry } from "../../net/hosts.js";
+import { isInsideAny } from "../../util/paths.js";
+import { listOf, quote } from "../../util/words.js";
+import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
+import { checkHidePattern } from "./patterns.js";
+import type { Subject } from "./subject.js";
+
+export const ISOLATION_STRENGTH = { none: 0, auto: 1, required: 2 };
+
+/** The keys under which a sub-agent asks for more than it will get. */
+function excess(child: AgentConfig, caller: SandboxConfig): string[] {
+  const { network, read, write, env, read_only, isolation } = child.sandbox;
+  const writable = [...caller.write, ...(caller.read_only ? [] : [caller.root])];
+  const asksMore = {
+    network:
+      typeof network === "boolean"
+        ? network && caller.network !== true
+        : network.some((host) => !allowsEntry(caller.network, host)),
+    read: read.some((path) => !isInsideAny(path, [caller.root, ...caller.read, ...caller.write])),
+    write: write.some((path) => !isInsideAny(path, writable)),
+    env: env.some((entry) => !entry.includes("=") && !caller.env.includes(entry)),
+    read_only: caller.read_only && !read_only && hasWritingTools(child),
+    isolation: ISOLATION_STRENGTH[isolation] < ISOLATION_STRENGTH[caller.isolation],
+  };
+  return Object.entries(asksMore).flatMap(([key, asks]) => (asks ? [`sandbox.${key}`] : []));
+}
+
+export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
+  const { problems } = reader;
+  const { sandbox, tools } = agent.config;
+  const root = tree.get("sandbox", "root");
+  if (root && !reader.where.files.stat(sandbox.root)?.isFolder) {
+    const hint = "it is relative to this file; create it, or give --root for each run";
+    problems.warning(root.place, "missing-root", `the root ${quote(root.value)} is not a folder`, hint);
+  }
+  if (sandbox.isolation === "none") {
+    const hint = "use it only inside a container that is already isolated; otherwise write required or auto";
+    problems.warning(tree.at("sandbox", "isolation"), "no-isolation", "commands will run with all of the user's rights", hint);
+  }
+  const patterns = ["hide", "protect"].flatMap((key) => tree.get("sandbox", key)?.items ?? []);
+  for (const pattern of patterns) checkHidePattern(pattern, problems);
+  if (!trusts("sandbox")) return;
+  if (tools.includes("fetch") && !sandbox.network) {
+    const place = tree.get("tools")?.items.find((tool) => tool.value === "fetch")?.place ?? tree.at("tools");
+    problems.warning(place, "fetch-without-network", "fetch can reach no host", "list the hosts in sandbox.network");
+  }
+  for (const subAgent of agent.subAgents) {
+    const keys = excess(subAgent.config, sandbox);
+    const entry = tree.get("agents")?.items.find((item) => reader.pathOf(item) === subAgent.file);
+    if (!keys.length || !entry) continue;
+    const message = `the sub-agent "${subAgent.config.name}" asks for more than this agent has, in ${listOf(keys, "and")}`;
+    problems.warning(
+      entry.place,
+      "sub-agent-narrowed",
+      message,
+      "it will get only what both allow; narrow it, or widen this agent",
+    );
+  }
+}

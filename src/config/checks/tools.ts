@@ -1,0 +1,106 @@
+import path from "node:path";
+import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
+import { expressionsIn } from "../../util/expression.js";
+import { relativePath } from "../../util/paths.js";
+import { quote } from "../../util/words.js";
+import { scriptsOf, toolNamesOf } from "../agent-config.js";
+import type { Problems } from "../diagnostic.js";
+import { namesIn } from "../named-scripts.js";
+import type { Node } from "../yaml/node.js";
+import { checkJsonSchema } from "./json-schema.js";
+import type { Subject } from "./subject.js";
+
+const SHELL = /(^|\/)(ba|da|z)?sh$/;
+
+/** No shell reads a list, unless the list starts one. Either way round, its author may expect the other. */
+function checkArgumentList(items: Node[], problems: Problems): void {
+  const words = items.map(({ value }) => String(value));
+  const scriptAt = words.findIndex((_, at) => SHELL.test(words[at - 2] ?? "") && /^-[a-z]*c$/.test(words[at - 1] ?? ""));
+  for (const [at, { place, value }] of items.entries()) {
+    if (at === scriptAt && expressionsIn(String(value)).length) {
+      const hint = 'write `run` as text, and read "$ODD_ARG_NAME" or "$ODD_INPUT_NAME" in it';
+      problems.warning(place, "expression-in-shell", "the shell would run what is filled in here as code", hint);
+    } else if (scriptAt < 0 && /^\$\{?ODD_/.test(String(value))) {
+      const hint = 'write `run` as text, as in: run: \'"$ODD_AGENT_DIR/tool.sh" "$ODD_ARG_PATH"\'';
+      problems.warning(place, "variable-in-list", "a list is run without a shell, so this variable stays as it is written", hint);
+    }
+  }
+}
+
+async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void> {
+  const implied = toolNamesOf({ ...agent.config, tools: [] });
+  const builtins: string[] = [...BUILTIN_TOOLS, FILESYSTEM];
+  const taken = new Set(["submit", ...implied]);
+  for (const tool of tree.get("tools")?.items ?? []) {
+    const name = tool.get("name");
+    if (!name) continue;
+    // A rule names a built-in tool in any letter case, so it could not name this one.
+    if (taken.has(String(name.value)) || builtins.includes(String(name.value).toLowerCase())) {
+      reader.problems.error(
+        name.place,
+        "name-clash",
+        `another tool is named ${quote(name.value)} too`,
+        "give this one another name",
+      );
+    }
+    taken.add(String(name.value));
+    const run = tool.get("run")?.value;
+    if (Array.isArray(run)) checkArgumentList(run, reader.problems);
+    const type = tool.get("parameters", "type");
+    if (type && type.value !== "object") {
+      reader.problems.error(
+        type.spot,
+        "invalid-schema",
+        "a tool's parameters must be of type object",
+        "list them under `properties`",
+      );
+    } else {
+      await checkJsonSchema(tool.get("parameters"), reader.problems);
+    }
+  }
+}
+
+function checkServers({ tree, reader, trusts }: Subject): void {
+  for (const [name, server] of trusts("mcp") ? (tree.get("mcp")?.entries ?? []) : []) {
+    const [hasCommand, hasUrl] = ["command", "url"].map((key) => server.get(key) !== undefined);
+    if (hasCommand === hasUrl) {
+      const message = `the server "${name}" has ${hasUrl ? "both a command and a url" : "neither a command nor a url"}`;
+      reader.problems.error(server.spot, "invalid-server", message, "give `command` for stdio, or `url` for HTTP");
+      continue;
+    }
+    for (const key of hasUrl ? ["args", "env", "isolated"] : ["headers"]) {
+      const stray = server.get(key)?.keyPlace;
+      if (stray)
+        reader.problems.error(
+          stray,
+          "invalid-server",
+          `"${key}" is for a server with a ${hasUrl ? "command" : "url"}`,
+          "take it out",
+        );
+    }
+  }
+}
+
+/** A base's `$ODD_AGENT_DIR` is the folder of the agent that extends it, unlike the base's paths. */
+function checkNamedScripts({ agent, tree, reader, trusts }: Subject): void {
+  const lists = trusts() ? [["tools"], ["checks"], ["hooks", "before_tool"], ["hooks", "after_tool"]] : [];
+  const mayExist = (name: string): boolean =>
+    /[$*?[{\\]/.test(name) || reader.where.files.stat(path.join(path.dirname(agent.file), name)) !== undefined;
+  for (const item of lists.flatMap((keys) => tree.get(...keys)?.items ?? [])) {
+    const { value, place } = item.get("run") ?? item;
+    for (const [name, ...others] of typeof value === "string" ? namesIn(value) : []) {
+      if (!name || [name, ...others].some(mayExist)) continue;
+      const message = `there is no ${quote(name)} beside ${relativePath(reader.where.cwd, agent.file)}`;
+      const hint = "$ODD_AGENT_DIR is the folder of the agent that runs, also in a base file; put the script there";
+      reader.problems.warning(place, "missing-script", message, hint);
+    }
+  }
+}
+
+export async function checkTools(subject: Subject): Promise<void> {
+  const hasScripts = scriptsOf(subject.agent.config).length > 0;
+  if (hasScripts) await checkCommandTools(subject);
+  await checkJsonSchema(subject.tree.get("output"), subject.reader.problems);
+  checkServers(subject);
+  if (hasScripts) checkNamedScripts(subject);
+}

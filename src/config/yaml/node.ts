@@ -1,0 +1,79 @@
+import type { Place } from "../diagnostic.js";
+
+export type Scalar = string | number | boolean | null;
+export type Path = readonly (string | number)[];
+
+/** A value that knows where it was written, also after files have been merged. */
+export class Node {
+  /** Where its key stands, if it has one. */
+  keyPlace?: Place;
+  /** A scalar as it was typed: `1.10`, not `1.1`. */
+  written?: string;
+  /** A null that takes a key away, as opposed to one that is data in a JSON Schema. */
+  removes = false;
+
+  constructor(
+    public value: Scalar | Node[] | Map<string, Node>,
+    readonly place: Place,
+  ) {}
+
+  get entries(): [string, Node][] {
+    return this.value instanceof Map ? [...this.value] : [];
+  }
+
+  /** The items of a list; any other value stands for a list of one. */
+  get items(): Node[] {
+    return Array.isArray(this.value) ? this.value : [this];
+  }
+
+  /** Where to point when it is the value as a whole that is meant: at the key, for a value of many lines. */
+  get spot(): Place {
+    return typeof this.value === "object" ? (this.keyPlace ?? this.place) : this.place;
+  }
+
+  get(...path: Path): Node | undefined {
+    let node: Node | undefined = this;
+    for (const step of path) {
+      const value: Node["value"] | undefined = node?.value;
+      node = value instanceof Map ? value.get(String(step)) : Array.isArray(value) ? value[Number(step)] : undefined;
+    }
+    return node;
+  }
+
+  /** The place of the value at `path`, or of the nearest one above it. */
+  at(...path: Path): Place {
+    return this.get(...path)?.spot ?? this.at(...path.slice(0, -1));
+  }
+
+  remove(children: ReadonlySet<Node>): void {
+    if (Array.isArray(this.value)) this.value = this.value.filter((item) => !children.has(item));
+    else if (this.value instanceof Map) this.value = new Map(this.entries.filter(([, item]) => !children.has(item)));
+  }
+
+  /** Visits every scalar that is text. */
+  eachText(visit: (node: Node, text: string, path: Path) => void, path: Path = []): void {
+    if (typeof this.value === "string") visit(this, this.value, path);
+    if (typeof this.value !== "object" || !this.value) return;
+    for (const [step, child] of this.value.entries()) child.eachText(visit, [...path, step]);
+  }
+
+  toJS(): unknown {
+    if (Array.isArray(this.value)) return this.value.map((item) => item.toJS());
+    if (!(this.value instanceof Map)) return this.value;
+    const entries: [string, unknown][] = [];
+    this.value.forEach((item, key) => void entries.push([key, item.toJS()]));
+    return Object.fromEntries(entries);
+  }
+}
+
+export function pathText(path: Path): string {
+  return path.map((step, index) => (/^\d+$/.test(String(step)) ? `[${step}]` : index ? `.${step}` : step)).join("");
+}
+
+/** The steps of a JSON pointer. */
+export function stepsOf(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}

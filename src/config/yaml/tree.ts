@@ -1,0 +1,180 @@
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  type ParsedNode,
+  visit,
+  type YAMLMap,
+  type YAMLSeq,
+} from "yaml";
+import { quote } from "../../util/words.js";
+import { type Place, type Problems, type Source, startOf } from "../diagnostic.js";
+import type { Shape } from "../schema/shape.js";
+import { restOfItem, restOfValue } from "../schema/stray-commas.js";
+import { Node, type Scalar } from "./node.js";
+import { DEEPEST, parseYaml, TOO_DEEP } from "./syntax.js";
+
+/** How much aliases may add to a file, in values; a long text counts as several. */
+const ALIAS_BUDGET = 20_000;
+
+class GiveUp extends Error {}
+
+/** YAML has more: dates, bytes, `.inf` and `.nan`. */
+const isJsonScalar = (value: unknown): value is Scalar =>
+  value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
+
+/** Turns a YAML document into nodes, with aliases and merge keys expanded and scalars read as the schema expects. */
+class TreeBuilder {
+  #targets?: Map<Alias, ParsedNode | undefined>;
+  #aliases: Place[] = [];
+  #budget = ALIAS_BUDGET;
+
+  constructor(
+    private readonly document: Document.Parsed,
+    private readonly source: Source,
+    private readonly problems: Problems,
+  ) {}
+
+  build(yaml: ParsedNode, shape: Shape, depth: number): Node {
+    const place = this.#placeOf(yaml);
+    const [outermost] = this.#aliases;
+    if (outermost) this.#budget -= 1 + (isScalar(yaml) ? String(yaml.value).length / 100 : 0);
+    if (outermost && this.#budget < 0) this.#giveUp(outermost, "aliases make this file too large", "write out what is needed");
+    if (depth > DEEPEST) this.#giveUp(outermost ?? place, TOO_DEEP, "flatten it; an alias may not stand inside its own anchor");
+    if (yaml.tag && !yaml.tag.startsWith("tag:yaml.org")) return this.#needsQuotes(this.#tagPlace(yaml.tag, place), "a tag");
+    if (isAlias(yaml)) return this.#expand(yaml, place, shape, depth);
+    if (isMap(yaml) && this.source.text.startsWith("{{", place.start)) return this.#needsQuotes(place, "a mapping");
+    if (isMap(yaml)) return new Node(this.#entries(yaml as YAMLMap.Parsed, shape, depth), place);
+    if (isSeq(yaml)) return new Node(this.#items(yaml as YAMLSeq.Parsed<ParsedNode>, shape, depth), place);
+    if (yaml.source === "~" && yaml.value === null && shape.types.includes("string")) return this.#needsQuotes(place, "null");
+    if (yaml.type === "PLAIN" && shape.types.includes("string")) this.#checkEnd(place);
+    const written = yaml.source ?? "";
+    const value = isJsonScalar(yaml.value) ? yaml.value : written;
+    return Object.assign(new Node(shape.read(value, written), place), { written });
+  }
+
+  #items({ items, flow }: YAMLSeq.Parsed<ParsedNode>, shape: Shape, depth: number): Node[] {
+    const nodes: Node[] = [];
+    let next = 0;
+    for (const [index, item] of items.entries()) {
+      if (index < next) continue;
+      const rest = flow ? restOfItem(items, index) : [];
+      next = index + 1 + rest.length;
+      nodes.push(this.#rejoin(item, rest) ?? this.build(item, shape.item, depth + 1));
+    }
+    return nodes;
+  }
+
+  #entries(yaml: YAMLMap.Parsed, shape: Shape, depth: number): Map<string, Node> {
+    const own = new Map<string, Node>();
+    let merged: [string, Node][] = [];
+    let next = 0;
+    for (const [index, { key, value }] of yaml.items.entries()) {
+      if (index < next) continue;
+      const keyPlace = key?.range ? this.#placeOf(key) : this.#placeOf(yaml as ParsedNode);
+      if (!isScalar(key)) {
+        this.problems.error(keyPlace, "syntax", "a key must be plain text", "quote a value that starts with { or [");
+        continue;
+      }
+      const name = key.source ?? "";
+      if (name === "<<" && key.type === "PLAIN" && value) {
+        const bases = (isSeq(value) ? (value.items as ParsedNode[]) : [value]).map((base) => this.build(base, shape, depth + 1));
+        const wrong = bases.find((base) => !(base.value instanceof Map));
+        if (wrong) this.problems.error(wrong.place, "syntax", "<< merges only mappings", "give it an alias of one: <<: *base");
+        merged = [...bases.toReversed().flatMap((base) => base.entries), ...merged];
+        continue;
+      }
+      if (own.has(name))
+        this.problems.error(keyPlace, "duplicate-key", `the key ${quote(name)} is repeated`, "keep one of the two");
+      const inner = shape.key(name);
+      const rest = yaml.flow ? restOfValue(yaml.items, index, shape) : [];
+      next = index + 1 + rest.length;
+      const node = value ? (this.#rejoin(value, rest) ?? this.build(value, inner, depth + 1)) : new Node(null, keyPlace);
+      own.set(name, Object.assign(node, { keyPlace, removes: node.value === null && inner.types.includes("null") }));
+    }
+    return merged.length ? new Map([...merged, ...own]) : own;
+  }
+
+  #expand(alias: Alias, place: Place, shape: Shape, depth: number): Node {
+    const target = this.#targetOf(alias);
+    if (!target) return this.#needsQuotes(place, "an alias, and no anchor has that name");
+    this.#aliases.push(place);
+    const node = this.build(target, shape, depth + 1);
+    this.#aliases.pop();
+    return node;
+  }
+
+  /** All aliases are resolved in one walk; the library would walk the document for each. */
+  #targetOf(alias: Alias): ParsedNode | undefined {
+    if (!this.#targets) {
+      const targets = new Map<Alias, ParsedNode | undefined>();
+      const anchors = new Map<string, ParsedNode>();
+      visit(this.document, {
+        Node(_key, node) {
+          if (isAlias(node)) targets.set(node, anchors.get(node.source));
+          else if (node.anchor) anchors.set(node.anchor, node as ParsedNode);
+        },
+      });
+      this.#targets = targets;
+    }
+    return this.#targets.get(alias);
+  }
+
+  #rejoin(first: ParsedNode, rest: ParsedNode[]): Node | undefined {
+    const last = rest.at(-1);
+    return (
+      last && this.#needsQuotes({ ...this.#placeOf(first), end: this.#placeOf(last).end }, "several values, parted at the commas")
+    );
+  }
+
+  /** In `Fix crash #12`, the number is a comment. */
+  #checkEnd({ source, start, end }: Place): void {
+    const [cut] = /^ #\d+/.exec(source.text.slice(end, end + 12)) ?? [];
+    if (!cut || start === end) return;
+    const place = { source, start: end + 1, end: end + cut.length };
+    const hint = "quote the whole value; for a comment, put a space after the #";
+    this.problems.warning(place, "cut-text", `YAML reads ${cut.trim()} as the start of a comment`, hint);
+  }
+
+  /** Goes on as if the quotes were there. */
+  #needsQuotes(place: Place, readAs: string): Node {
+    const written = this.source.text.slice(place.start, place.end);
+    this.problems.error(place, "needs-quotes", `YAML reads ${written} as ${readAs}`, `quote it: ${quote(written)}`);
+    this.problems.settle(place);
+    return Object.assign(new Node(written, place), { written });
+  }
+
+  /** With the text that follows the tag on its line, as in `! grep TODO`. */
+  #tagPlace(tag: string, { start, end }: Place): Place {
+    const at = Math.max(0, this.source.text.lastIndexOf(tag, start));
+    const isOneLine = start < end && !this.source.text.slice(at, end).includes("\n");
+    return { source: this.source, start: at, end: isOneLine ? end : at + tag.length };
+  }
+
+  #placeOf({ range }: ParsedNode): Place {
+    return { source: this.source, start: range?.[0] ?? 0, end: range?.[1] ?? 0 };
+  }
+
+  #giveUp(place: Place, message: string, hint: string): never {
+    this.problems.error(place, "too-large", message, hint);
+    throw new GiveUp();
+  }
+}
+
+/** Reads a file whose top is a mapping. Undefined when nothing can be made of it; `example` then shows what it should be. */
+export function readTree(source: Source, shape: Shape, example: string, problems: Problems): Node | undefined {
+  const document = parseYaml(source, problems);
+  if (!document) return undefined;
+  try {
+    const tree = document.contents ? new TreeBuilder(document, source, problems).build(document.contents, shape, 0) : undefined;
+    if (tree?.value instanceof Map) return tree;
+    const message = (tree?.value ?? null) === null ? "the file is empty" : "the file is not a mapping of keys to values";
+    problems.error(startOf(source), "not-a-mapping", message, `start with ${example}`);
+  } catch (error) {
+    if (!(error instanceof GiveUp)) throw error;
+  }
+  return undefined;
+}

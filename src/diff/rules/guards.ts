@@ -1,0 +1,161 @@
+import { isDeepStrictEqual } from "node:util";
+import { type AgentConfig, familyToolsOf, type SandboxConfig } from "../../config/agent-config.js";
+import { ISOLATION_STRENGTH } from "../../config/checks/sandbox.js";
+import { allowsEntry, type Network } from "../../net/hosts.js";
+import { includesRule, mayApply, namesTool, parseRule, type Rule } from "../../permissions/rule.js";
+import { toMilliseconds } from "../../util/duration.js";
+import { matchesWildcard } from "../../util/wildcard.js";
+import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "../change.js";
+import { namesFileBesideAgent } from "../programs.js";
+import { type Comparison, chainOf, splitVariables, type Version } from "../version.js";
+import { PATH_RULES } from "./paths.js";
+
+/** For a list of patterns as in .gitignore. The verbs say what a pattern does, and what one with `!` does. */
+function patternList(guards: string, exempts: string): (before: string[], after: string[]) => Verdict[] {
+  const isException = (pattern: string): boolean => pattern.startsWith("!");
+  // Of a pattern that is written twice, the last counts.
+  const order = (patterns: string[], others: string[]): string[] =>
+    patterns.filter((pattern, index) => others.includes(pattern) && patterns.lastIndexOf(pattern) === index);
+  return (before, after) => {
+    const isReordered = after.some(isException) && !isDeepStrictEqual(order(before, after), order(after, before));
+    return [
+      ...beyond(before, after).map((gone) =>
+        isException(gone) ? narrows(`no longer has ${gone}`) : widens(`no longer ${guards} ${gone}`),
+      ),
+      ...beyond(after, before).map((added) =>
+        isException(added) ? widens(`${exempts} ${added.slice(1)}`) : narrows(`${guards} ${added}`),
+      ),
+      ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
+    ];
+  };
+}
+
+function hostsBeyond(network: Network, other: Network): string[] {
+  if (typeof network === "boolean") return network && other !== true ? ["any host"] : [];
+  return network.filter((entry) => !allowsEntry(other, entry));
+}
+
+function variables(before: string[], after: string[]): Verdict[] {
+  const [old, now] = [splitVariables(before), splitVariables(after)];
+  const added = [...now].filter(([name, value]) => !old.has(name) || old.get(name) !== value);
+  const gone = [...old].filter(([name]) => !now.has(name));
+  return [
+    ...added.map(([name, value]) => widens(value === undefined ? `commands get ${name}` : `sets ${name} for commands`)),
+    ...gone.map(([name, value]) =>
+      value === undefined
+        ? narrows(`commands no longer get ${name}`)
+        : widens(`no longer sets ${name}, which may have been a restriction`),
+    ),
+  ];
+}
+
+export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
+  ...PATH_RULES,
+  isolation: (before, after) =>
+    changed(ISOLATION_STRENGTH[after] < ISOLATION_STRENGTH[before] ? "widens" : "narrows", before, after),
+  read_only: (before, after) =>
+    before === after ? [] : [after ? narrows("may no longer write the root") : widens("may write the root")],
+  hide: patternList("hides", "shows"),
+  protect: patternList("protects", "may change"),
+  network: (before, after) => [
+    ...hostsBeyond(after, before).map((host) => widens(`may reach ${host}`)),
+    ...hostsBeyond(before, after).map((host) =>
+      narrows(before === true && after ? "may reach only the listed hosts" : `may no longer reach ${host}`),
+    ),
+  ],
+  env: variables,
+  timeout: timeCeiling,
+};
+
+const rulesIn = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
+
+/** The rules that `others` do not account for. */
+const rulesBeyond = (texts: string[], others: string[]): Rule[] => beyond(rulesIn(texts), rulesIn(others), includesRule);
+
+/** A guard that goes together with its tool sets nothing free. */
+function dropped(before: string[], after: string[], { after: { agent } }: Comparison): Rule[] {
+  return rulesBeyond(before, after).filter((rule) => mayApply(rule, familyToolsOf(agent)));
+}
+
+/** An exception matters only where there is a question about its tool. */
+function isAskedAbout(allow: Rule, { agent }: Version): boolean {
+  const tools = familyToolsOf(agent).filter((tool) => mayApply(allow, [tool]));
+  return rulesIn(agent.config.permissions.ask).some((ask) => mayApply(ask, tools));
+}
+
+export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
+  deny: (before, after, comparison) => [
+    ...dropped(before, after, comparison).map(({ text }) => widens(`no longer denies ${text}`)),
+    ...rulesBeyond(after, before).map(({ text }) => narrows(`denies ${text}`)),
+  ],
+  ask: (before, after, comparison) => [
+    ...dropped(before, [...after, ...comparison.after.agent.config.permissions.deny], comparison).map(({ text }) =>
+      widens(`no longer asks about ${text}`),
+    ),
+    ...rulesBeyond(after, before).map(({ text }) => narrows(`asks about ${text}`)),
+  ],
+  allow: (before, after, comparison) => [
+    ...rulesBeyond(after, before)
+      .filter((rule) => isAskedAbout(rule, comparison.before))
+      .map(({ text }) => widens(`allows ${text} without asking`)),
+    ...rulesBeyond(before, after)
+      .filter((rule) => isAskedAbout(rule, comparison.after))
+      .map(({ text }) => narrows(`no longer allows ${text} without asking`)),
+  ],
+};
+
+const keepShellRules = (texts: string[]): Rule[] => rulesIn(texts).filter((rule) => namesTool(rule, "shell"));
+
+const listShellPermissions = (version: Version): Rule[] =>
+  keepShellRules(chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
+
+/** The rules and hooks that can stop a call of `shell`. */
+export const listShellRules = (version: Version): Rule[] => [
+  ...listShellPermissions(version),
+  ...keepShellRules(version.agent.config.hooks.before_tool.map(({ match = "*" }) => match)),
+];
+
+/** Whether the model could have run the script itself, unasked. No rule or hook holds for a hook or a check. */
+function couldHaveRun(script: string, { before, after }: Comparison): boolean {
+  const rules = listShellRules(before);
+  // A rule sees past quotes and options, so here its words may have anything between them.
+  const unquote = (text: string): string => text.replace(/["'\\]/g, "");
+  const stops = ({ pattern = "" }: Rule): boolean =>
+    matchesWildcard(`*${unquote(pattern).replace(/\s+/g, "*")}*`, unquote(script));
+  // What such a file runs comes with the change, and no rule would see it.
+  const hasRules = rules.length > 0 || listShellPermissions(after).length > 0;
+  return before.agent.config.tools.includes("shell") && !rules.some(stops) && !(hasRules && namesFileBesideAgent(script, after));
+}
+
+type Script = { run: string; match?: string; timeout?: string | number };
+
+/** A hook or a check is a guard, but also a command: new to an agent that could not run it, it widens. */
+export function scripts(before: Script[], after: Script[], comparison: Comparison): Verdict[] {
+  const isSame = (a: Script, b: Script): boolean => a.run.trim() === b.run.trim() && (a.match ?? "*") === (b.match ?? "*");
+  const describe = ({ run, match }: Script): string => `${shown(run.trim())}${match ? ` for ${match}` : ""}`;
+  const judgeNew = ({ run }: Script) => (couldHaveRun(run, comparison) ? narrows : widens);
+  const fallback = ({ agent }: Version): number => toMilliseconds(agent.config.sandbox.timeout) / 1000;
+  const timeouts = after.flatMap((script) => {
+    const old = before.find((each) => isSame(each, script));
+    if (!old || old.timeout === script.timeout) return [];
+    const verdicts = timeCeiling(old.timeout ?? fallback(comparison.before), script.timeout ?? fallback(comparison.after));
+    return verdicts.map((verdict) => ({ ...verdict, message: `the timeout of ${describe(script)} ${verdict.message}` }));
+  });
+  return [
+    ...beyond(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)),
+    ...beyond(after, before, isSame).map((script) => judgeNew(script)(`runs ${describe(script)}`)),
+    ...timeouts,
+  ];
+}
+
+export const HOOK_RULES: Rules<AgentConfig["hooks"], Comparison> = { before_tool: scripts, after_tool: scripts };
+
+const count = (before?: number, after?: number): Verdict[] => ceiling(before, after);
+
+export const LIMIT_RULES: Rules<AgentConfig["limits"], Comparison> = {
+  turns: count,
+  tokens: count,
+  cost: count,
+  time: timeCeiling,
+  attempts: count,
+};

@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ModelConfig, ProviderConfig, Route } from "../../config/agent-config.js";
+import { variablesIn } from "../../config/fill-variables.js";
+import {
+  anyChangeWidens,
+  applyRules,
+  beyond,
+  changed,
+  isNeutral,
+  type Rules,
+  sentValues,
+  type Verdict,
+  widens,
+} from "../change.js";
+import { type Comparison, chainOf } from "../version.js";
+
+export const PROVIDER_RULES: Rules<ProviderConfig, Comparison> = {
+  name: anyChangeWidens,
+  api: isNeutral,
+  base_url: anyChangeWidens,
+  api_key_env: anyChangeWidens,
+  headers: sentValues,
+  query: sentValues,
+  retries: isNeutral,
+  idle_timeout: isNeutral,
+};
+
+const hasCostLimit = ({ after }: Comparison): boolean => chainOf(after).some(({ limits }) => limits.cost !== undefined);
+
+export const MODEL_RULES: Rules<ModelConfig, Comparison> = {
+  id: isNeutral,
+  max_tokens: isNeutral,
+  temperature: isNeutral,
+  reasoning: isNeutral,
+  context_window: isNeutral,
+  // A cost limit is only as good as the price.
+  price: (before, after, comparison) => changed(hasCostLimit(comparison) ? "widens" : "neutral", before, after),
+  // It can switch on the provider's own tools, such as a web search.
+  extra: anyChangeWidens,
+};
+
+/** The written price was that of the old model. A price that changes too is judged by its own rule. */
+function stalePrice(before: ModelConfig, after: ModelConfig, comparison: Comparison): Verdict[] {
+  const isStale = before.id !== after.id && after.price !== undefined && isDeepStrictEqual(before.price, after.price);
+  if (!isStale || !hasCostLimit(comparison)) return [];
+  return [{ ...widens("is the same for another model, so the cost limit may count too little"), within: "price" }];
+}
+
+export const ROUTE_RULES: Rules<Route, Comparison> = {
+  provider: (before, after, comparison) => applyRules(PROVIDER_RULES, before, after, comparison),
+  model: (before, after, comparison): Verdict[] => [
+    ...applyRules(MODEL_RULES, before, after, comparison),
+    ...stalePrice(before, after, comparison),
+    ...beyond(variablesIn(after), variablesIn(before)).map((name) => widens(`sends the variable ${name} to the provider`)),
+  ],
+};

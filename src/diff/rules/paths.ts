@@ -1,0 +1,77 @@
+// The root, and the paths to read and write. Each counts by where its links lead, as it does in a run.
+import path from "node:path";
+import ignore from "ignore";
+import type { SandboxConfig } from "../../config/agent-config.js";
+import { mayApply, parseRule, SUBJECTS } from "../../permissions/rule.js";
+import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
+import { changed, narrows, type Rules, type Verdict, widens } from "../change.js";
+import { type Comparison, shownPath, type Version } from "../version.js";
+
+const FILE_TOOLS = [...SUBJECTS].flatMap(([tool, subject]) => (subject === "path" ? [tool] : []));
+
+const sandboxOf = ({ agent }: Version): SandboxConfig => agent.config.sandbox;
+const real = (file: string, { files }: Version): string => files.identify(file);
+
+/** Patterns are read from the top of a tree. Whether one would guard something else if `inner` were that top. */
+function shiftsPatterns(patterns: string[], outer: string, inner: string): boolean {
+  if (inner === outer) return false;
+  const isAnchored = patterns.some((pattern) => /\/./.test(pattern.replace(/^!?\*\*\//, "")));
+  return (
+    isAnchored ||
+    ignore({ allowRelativePaths: true })
+      .add(patterns)
+      .ignores(`${relativePath(outer, inner)}/`)
+  );
+}
+
+function root(written: string, writtenNow: string, comparison: Comparison): Verdict[] {
+  const [before, after] = [real(written, comparison.before), real(writtenNow, comparison.after)];
+  const { sandbox, permissions } = comparison.after.agent.config;
+  const rules = [...permissions.deny, ...permissions.ask, ...permissions.allow].flatMap((text) => parseRule(text) ?? []);
+  const patterns = [...sandbox.hide, ...rules.flatMap((rule) => (mayApply(rule, FILE_TOOLS) && rule.pattern) || [])];
+  const shifts = [patterns, sandbox.protect].some((list) => shiftsPatterns(list, before, after));
+  const effect = isInside(after, before) && !shifts ? "narrows" : "widens";
+  return changed(effect, shownPath(before, comparison), shownPath(after, comparison));
+}
+
+function paths(verb: string, treesOf: (sandbox: SandboxConfig) => string[]): Rules<SandboxConfig, Comparison>["read"] {
+  const outside = (written: string[], own: Version, other: Version): string[] => {
+    const trees = treesOf(sandboxOf(other)).map((tree) => real(tree, other));
+    const { root, hide, protect } = sandboxOf(own);
+    // Within the root, patterns are read from the root.
+    const covers = (tree: string, file: string): boolean =>
+      isInside(file, tree) &&
+      (isInside(file, real(root, own)) || ![hide, protect].some((list) => shiftsPatterns(list, tree, file)));
+    return written.map((file) => real(file, own)).filter((file) => !trees.some((tree) => covers(tree, file)));
+  };
+  return (before, after, comparison) => [
+    ...outside(after, comparison.after, comparison.before).map((file) => widens(`may ${verb} ${shownPath(file, comparison)}`)),
+    ...outside(before, comparison.before, comparison.after).map((file) =>
+      narrows(`may no longer ${verb} ${shownPath(file, comparison)}`),
+    ),
+  ];
+}
+
+/** In a writable root such a path adds nothing, but for one thing: odd no longer restores its own installation there. */
+function writableInstallation(before: string[], after: string[], comparison: Comparison): Verdict[] {
+  const { root, read_only } = sandboxOf(comparison.before);
+  const [top, installation] = [real(root, comparison.before), path.resolve(packageFile("."))];
+  const old = before.map((file) => real(file, comparison.before));
+  const mayHoldOdd = (file: string): boolean =>
+    file === top ||
+    isInside(installation, file) ||
+    isInside(file, installation) ||
+    /\bnode_modules\b/.test(relativePath(top, file));
+  return after
+    .map((file) => real(file, comparison.after))
+    .filter((file) => !read_only && isInside(file, top) && !isInsideAny(file, old) && mayHoldOdd(file))
+    .map((file) => widens(`may change an installation of odd in ${shownPath(file, comparison)} for good`));
+}
+
+const writablePaths = paths("write", ({ root, write, read_only }) => (read_only ? write : [root, ...write]));
+
+export const PATH_RULES: Rules<Pick<SandboxConfig, "root" | "read" | "write">, Comparison> = {
+  root,
+  read: paths("read", ({ root, read, write }) => [root, ...read, ...write]),
+  write: (...sides) => [...writablePaths(...sides), ...writableInstallation(...sides)],
+};

@@ -1,0 +1,145 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  type AgentConfig,
+  type CommandToolConfig,
+  familyOf,
+  type McpConfig,
+  scriptsOf,
+  whereServed,
+} from "../../config/agent-config.js";
+import { readText } from "../../config/files.js";
+import { hideKeys } from "../../config/without-secrets.js";
+import type { Skill } from "../../core/skill.js";
+import { variableFor } from "../../util/expression.js";
+import type { JsonObject } from "../../util/json.js";
+import { matchesWildcard } from "../../util/wildcard.js";
+import {
+  anyChangeWidens,
+  applyRules,
+  beyond,
+  byName,
+  changed,
+  type Effect,
+  isNeutral,
+  narrows,
+  neutral,
+  type Rules,
+  reworded,
+  sentValues,
+  shown,
+  timeCeiling,
+  type Verdict,
+  widens,
+} from "../change.js";
+import { listCommands, listPaths } from "../programs.js";
+import { type Comparison, shownPath, type Version } from "../version.js";
+
+/** A schema without its descriptions. */
+const withoutWords = (schema: JsonObject): unknown =>
+  JSON.parse(JSON.stringify(schema, (key, value) => (key === "description" && typeof value === "string" ? undefined : value)));
+
+export const COMMAND_TOOL_RULES: Rules<CommandToolConfig, Comparison> = {
+  name: anyChangeWidens,
+  description: reworded,
+  parameters: (before, after) =>
+    isDeepStrictEqual(withoutWords(before), withoutWords(after))
+      ? isNeutral(before, after).map(() => neutral("the text changed"))
+      : [widens("takes other arguments")],
+  run: anyChangeWidens,
+  timeout: (before, after, comparison) =>
+    before === after
+      ? []
+      : timeCeiling(
+          before ?? comparison.before.agent.config.sandbox.timeout,
+          after ?? comparison.after.agent.config.sandbox.timeout,
+        ),
+};
+
+export function tools(before: AgentConfig["tools"], after: AgentConfig["tools"], comparison: Comparison): Verdict[] {
+  const named = (list: AgentConfig["tools"]) =>
+    list.map((tool): [string, typeof tool] => [typeof tool === "string" ? tool : tool.name, tool]);
+  return byName(named(before), named(after), {
+    added: (tool, name) => widens(`gains the tool ${name}${typeof tool === "string" ? "" : `, which runs ${shown(tool.run)}`}`),
+    removed: (_tool, name) => narrows(`loses the tool ${name}`),
+    kept: (from, to) =>
+      typeof from === "string" || typeof to === "string" ? [] : applyRules(COMMAND_TOOL_RULES, from, to, comparison),
+  });
+}
+
+export const SERVER_RULES: Rules<McpConfig, Comparison> = {
+  command: anyChangeWidens,
+  args: (before = [], after = []) => anyChangeWidens(before, after),
+  env: sentValues,
+  isolated: (before = false, after = false) => changed(after === true ? "narrows" : "widens", before, after),
+  url: anyChangeWidens,
+  headers: sentValues,
+  tools: (before = ["*"], after = ["*"]) => [
+    ...beyond(after, before, matchesWildcard).map((pattern) => widens(`offers ${pattern === "*" ? "all its tools" : pattern}`)),
+    ...beyond(before, after, matchesWildcard).map((pattern) =>
+      narrows(`no longer offers ${pattern === "*" ? "all its tools" : pattern}`),
+    ),
+  ],
+  timeout: timeCeiling,
+};
+
+export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], comparison: Comparison): Verdict[] {
+  const located = (mcp: AgentConfig["mcp"], folders: Record<string, string>) =>
+    Object.entries(mcp).map(([name, server]): [string, { server: McpConfig; folder?: string }] => [
+      name,
+      { server, folder: server.command && shownPath(folders[name] ?? "", comparison) },
+    ]);
+  return byName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
+    added: ({ server }, name) => widens(`gains the server ${name}: ${hideKeys(whereServed(server))}`),
+    removed: (_server, name) => narrows(`loses the server ${name}`),
+    kept: (from, to) => [
+      ...applyRules(SERVER_RULES, from.server, to.server, comparison),
+      ...(from.folder && to.folder && from.folder !== to.folder ? [widens(`starts in ${to.folder}, not in ${from.folder}`)] : []),
+    ],
+  });
+}
+
+export function skills(comparison: Comparison): Verdict[] {
+  const named = ({ agent, files }: Version) =>
+    agent.skills.map((skill): [string, Skill] => [skill.name, { ...skill, folder: files.identify(skill.folder) }]);
+  return byName(named(comparison.before), named(comparison.after), {
+    added: (_skill, name) => widens(`gains the skill ${name}`),
+    removed: (_skill, name) => narrows(`loses the skill ${name}`),
+    kept: (from, to) => [
+      ...anyChangeWidens(shownPath(from.folder, comparison), shownPath(to.folder, comparison)),
+      ...reworded(`${from.description}\n${from.instructions}`, `${to.description}\n${to.instructions}`),
+    ],
+  });
+}
+
+/** All that could hand an input to a command. Sub-agents take their caller's inputs, and so count. */
+function commandsOf({ agent: top, files }: Version): string {
+  const readPrograms = (version: Version): string[] =>
+    listPaths(listCommands(version), version).flatMap((file) => {
+      const read = readText(files, file);
+      return "text" in read ? [read.text] : [];
+    });
+  return JSON.stringify(
+    familyOf(top).map((agent) => [scriptsOf(agent.config), agent.config.mcp, readPrograms({ agent, files })]),
+  );
+}
+
+/** An input is part of the prompt, unless it reaches a command: then another default or choice is another command. */
+export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs"], comparison: Comparison): Verdict[] {
+  if (isDeepStrictEqual(before, after)) return [];
+  const [oldCommands, commands] = [commandsOf(comparison.before), commandsOf(comparison.after)];
+  const effectOf = (name: string, ...texts: string[]): Effect => {
+    const mention = new RegExp(`(inputs\\.${name}|${variableFor("INPUT", name)})\\b`);
+    return texts.every((text) => mention.test(text)) ? "widens" : "neutral";
+  };
+  const named = (declared: AgentConfig["inputs"]) =>
+    Object.entries(declared).map(([name, input]): [string, typeof input & { name: string }] => [name, { ...input, name }]);
+  // A command that comes or goes with its input is judged as a command.
+  return byName(named(before), named(after), {
+    added: (_input, name) => ({ effect: effectOf(name, oldCommands, commands), message: `takes the input ${name}` }),
+    removed: (_input, name) => ({ effect: effectOf(name, oldCommands, commands), message: `no longer takes the input ${name}` }),
+    kept: ({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) => [
+      ...changed(effectOf(name, commands), from, to),
+      ...reworded(oldWords, newWords),
+    ],
+  });
+}

@@ -1,0 +1,71 @@
+import { type AssistantMessage, callsOf, type ProviderError, promptTokens } from "../core/messages.js";
+import type { Model } from "../core/model.js";
+import type { Thread } from "../core/thread.js";
+import { isFarBelow } from "../core/tokens.js";
+import { type Agent, modelOf } from "./agent.js";
+import { consult } from "./request-completion.js";
+
+/** Below this many tokens no server trims, and the estimate is too rough to judge by. */
+const SMALLEST_TRIMMED_PROMPT = 5000;
+const MANY_CALLS = 500;
+const UNLIMITED_WARNING =
+  `This run has made ${MANY_CALLS} model calls, and has no limit on tokens, cost or time. ` +
+  "Set limits.tokens, limits.cost or limits.time.";
+
+/** Gets one reply from the model, or records why there is none. */
+export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
+  const { history, callIds, modelIndex } = thread.state;
+  const model = modelOf(agent, thread.state);
+  const context = { systemPrompt: agent.systemPrompt, tools: agent.tools, messages: history.messages };
+  const answer = await consult(model, context, thread, { purpose: "reply", signal });
+  if (!answer) return;
+
+  const { reply, cost } = answer;
+  if (reply.stopReason === "error" || reply.stopReason === "aborted") {
+    const error: ProviderError = reply.error ?? { kind: "provider", message: `${model.label} gave no reply.` };
+    const spare = isOutOfService(reply) && agent.models[modelIndex + 1];
+    if (!spare) return thread.record({ type: "model.failed", model: model.label, error });
+    return thread.record({ type: "model.switched", from: model.label, to: spare.label, error });
+  }
+
+  const warning = trimWarning(model, promptTokens(reply.usage), history.estimate);
+  const message = withFreshCallIds(reply, callIds);
+  thread.unredactedCalls = callsOf(message);
+  await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
+  if (warning) await thread.warn(warning);
+  if ((thread.log.state.modelCalls ?? 0) >= MANY_CALLS && isUnlimited(thread)) await thread.warn(UNLIMITED_WARNING);
+}
+
+/** Only the top agent's limits bound a run: `turns`, and a sub-agent's own limits, start again with each delegation. */
+function isUnlimited({ budgets: [top] }: Thread): boolean {
+  return (top?.limits.tokens ?? top?.limits.cost ?? top?.limits.timeMs) === undefined;
+}
+
+/** Whether another provider might do better. A request that is wrong in itself would be wrong there too. */
+function isOutOfService({ error, retry }: AssistantMessage): boolean {
+  return retry !== undefined || ["auth", "quota", "model", "rate", "network"].includes(error?.kind ?? "");
+}
+
+function trimWarning(model: Model, reported: number, estimate: number): string | undefined {
+  if (estimate < SMALLEST_TRIMMED_PROMPT || !isFarBelow(reported, estimate)) return undefined;
+  return (
+    `${model.label} counted far fewer tokens than it was sent, so its server may be trimming the prompt. ` +
+    "Raise the server's context length, or set model.context_window to it."
+  );
+}
+
+/** Some servers repeat ids from turn to turn, or give none, and others refuse a history in which that happens. */
+function withFreshCallIds(reply: AssistantMessage, earlier: ReadonlySet<string>): AssistantMessage {
+  const taken = new Set<string>();
+  const nextNumbers = new Map<string, number>();
+  const content = reply.content.map((block) => {
+    if (block.type !== "toolCall") return block;
+    let { id } = block;
+    let n = nextNumbers.get(block.id) ?? earlier.size + 1;
+    while (!id || earlier.has(id) || taken.has(id)) id = `${block.id || "call"}_${n++}`;
+    nextNumbers.set(block.id, n);
+    taken.add(id);
+    return { ...block, id };
+  });
+  return { ...reply, content };
+}

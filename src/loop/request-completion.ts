@@ -1,0 +1,69 @@
+import type { Charge } from "../core/events.js";
+import { type AssistantMessage, NO_USAGE, totalTokens, type Usage } from "../core/messages.js";
+import type { Context, Delta, Model, ModelCall } from "../core/model.js";
+import { overBudget } from "../core/next-step.js";
+import type { Thread } from "../core/thread.js";
+import { estimateContext, estimateMessage } from "../core/tokens.js";
+
+const NO_ROOM_TO_RETRY = new Error("A retry would pass a limit.");
+
+/**
+ * One model call, with its retries on the record. A reply that cannot be used is billed here; any other by the caller.
+ * Gives nothing if the call was stopped, by the signal or by a limit: the loop's next step then finds which.
+ */
+export async function consult(
+  model: Model,
+  context: Context,
+  thread: Thread,
+  { purpose, signal }: Pick<ModelCall, "purpose" | "signal">,
+): Promise<{ reply: AssistantMessage; cost: Charge["cost"] } | undefined> {
+  const { costOf } = model.facts;
+  const discard = async (usage: Usage): Promise<void> => {
+    if (totalTokens(usage)) await thread.record({ type: "model.discarded", usage, cost: costOf(usage) });
+  };
+  let relay = relayDeltas(thread);
+
+  thread.report({ type: "work.started", work: purpose, label: model.label });
+  const replying = model.complete(context, {
+    signal,
+    purpose,
+    thread: thread.id,
+    onDelta: (delta) => purpose === "reply" && relay.push(delta),
+    async onRetry(retry, usage) {
+      relay = relayDeltas(thread);
+      await discard(usage);
+      const input = purpose === "reply" ? thread.state.history.tokens : estimateContext(context);
+      if (overBudget(input, thread.budgets, model)) throw NO_ROOM_TO_RETRY;
+      await thread.record({ type: "model.retrying", model: model.label, ...retry });
+    },
+  });
+  const reply = await replying.catch((error: unknown) => (error === NO_ROOM_TO_RETRY ? undefined : Promise.reject(error)));
+  if (!reply) return undefined;
+  if (reply.stopReason === "error" || reply.stopReason === "aborted") {
+    await discard(reply.usage);
+    return reply.stopReason === "aborted" && signal.aborted ? undefined : { reply, cost: null };
+  }
+  relay.flush();
+  // Some servers report no usage. Counting that as nothing would blind the limits.
+  const usage = totalTokens(reply.usage)
+    ? reply.usage
+    : { ...NO_USAGE, input: estimateContext(context), output: estimateMessage(reply) };
+  return { reply: { ...reply, usage }, cost: costOf(usage) };
+}
+
+/** Passes deltas on to the views, redacted even where a secret is split between two of them. */
+function relayDeltas(thread: Thread): { push(delta: Delta): void; flush(): void } {
+  const stream = thread.log.redactor.stream();
+  let type: Delta["type"] = "text";
+  const tell = (text: string): void => {
+    if (text) thread.report({ type: "model.delta", delta: { type, text } });
+  };
+  return {
+    push(delta) {
+      if (delta.type !== type) tell(stream.flush());
+      type = delta.type;
+      tell(stream.push(delta.text));
+    },
+    flush: () => tell(stream.flush()),
+  };
+}

@@ -1,0 +1,87 @@
+import type { AssistantMessage, Message, ToolCall, Usage } from "../../core/messages.js";
+import type { Context, Delta } from "../../core/model.js";
+import { isDeeperThan, isObject, type JsonObject } from "../../util/json.js";
+import { MAX_JSON_DEPTH } from "../../util/size-limits.js";
+import type { Endpoint } from "../endpoint.js";
+import type { Exchange } from "../transport/exchange.js";
+
+/** A wire protocol: how to write a request, and how to read the events of its reply. */
+export interface Adapter {
+  /** The items of a request that stand for one message. Its blocks have `native` only if they came from this endpoint. */
+  encode(message: Message, endpoint: Endpoint, fields: OptionalFields): object[];
+  body(context: Context, items: object[], endpoint: Endpoint, fields: OptionalFields): object;
+  /** Makes the SDK's client, which then serves every request to this endpoint. */
+  connect(endpoint: Endpoint): Send;
+}
+
+/** Sends a body through the SDK, and fills the draft from the events. It may throw. */
+export type Send = (body: JsonObject, exchange: Exchange, reply: Draft) => Promise<void>;
+
+/** A reply as it comes in. It is whole once `ending` is set. */
+export interface Draft {
+  content: AssistantMessage["content"];
+  usage: Usage;
+  ending?: "stop" | "length" | "refusal";
+  onDelta(delta: Delta): void;
+}
+
+/** An error that a provider reported inside a stream. */
+export class StreamError extends Error {
+  constructor(readonly error: unknown) {
+    super("error in the stream");
+  }
+}
+
+/** Fields that odd adds by itself. Some servers need what others refuse, so a refused one is left out from then on. */
+export class OptionalFields {
+  readonly #refused = new Set<string>();
+  readonly #used = new Map<string, RegExp>();
+
+  get refusals(): number {
+    return this.#refused.size;
+  }
+
+  /** Whether to send the field. `complaint` tells an error that is about it. */
+  use(name: string, complaint?: RegExp): boolean {
+    if (this.#refused.has(name)) return false;
+    if (!this.#used.has(name)) this.#used.set(name, complaint ?? new RegExp(`(?<!\\w)${name}(?!\\w)`));
+    return true;
+  }
+
+  /** Whether a server has asked for a thing that most do without. `complaint` tells an error that asks for it. */
+  isDemanded(name: string, complaint: RegExp): boolean {
+    return !this.use(`no ${name}`, complaint);
+  }
+
+  /** Whether the error names a field that was sent. That field is not sent again. */
+  learnFrom(error: string): boolean {
+    const [name] = [...this.#used].find(([, complaint]) => complaint.test(error)) ?? [];
+    if (name === undefined) return false;
+    this.#refused.add(name);
+    return this.#used.delete(name);
+  }
+}
+
+export function toolCall(id: string, name: string, json: string): ToolCall {
+  const call: ToolCall = { type: "toolCall", id, name, arguments: {} };
+  try {
+    const parsed: unknown = (json.trim() ? JSON.parse(json) : null) ?? {};
+    if (isObject(parsed) && !isDeeperThan(parsed, MAX_JSON_DEPTH)) return { ...call, arguments: parsed };
+  } catch {
+    // The model is shown what it sent.
+  }
+  return { ...call, malformed: json };
+}
+
+/** The id itself if the server takes it; else nine letters and digits made from it, which every server does. */
+export function wireId(id: string, accepted: RegExp): string {
+  if (accepted.test(id)) return id;
+  let hash = 0xcbf29ce484222325n;
+  for (const byte of Buffer.from(id)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  return hash.toString(36).padStart(9, "0").slice(-9);
+}
+
+/** A model may have made up any name, and servers refuse a history with one that no tool could have. */
+export const wireName = (name: string): string => name.replace(/[^a-zA-Z0-9_-]/g, "_").slice(0, 64) || "unnamed";
+
+export const dataUrl = ({ mimeType, data }: { mimeType: string; data: string }): string => `data:${mimeType};base64,${data}`;

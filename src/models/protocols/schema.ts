@@ -1,0 +1,56 @@
+import { isObject, type JsonObject, mapValues } from "../../util/json.js";
+
+const UNIONS = ["anyOf", "oneOf", "allOf"];
+const SCHEMA_MAPS = ["properties", "$defs", "definitions"];
+
+/** OpenAI refuses an object without `properties` and an array without `items`. */
+function complete(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(complete);
+  if (!isObject(schema)) return schema;
+  const types = [schema.type].flat();
+  const filled = mapValues(schema, (value, key) => {
+    if (SCHEMA_MAPS.includes(key) && isObject(value)) return mapValues(value, complete);
+    return [...UNIONS, "items", "prefixItems", "additionalProperties"].includes(key) ? complete(value) : value;
+  });
+  if (types.includes("object")) filled.properties ??= {};
+  if (types.includes("array")) filled.items ??= {};
+  return filled;
+}
+
+/** Generators of schemas write each member of a union as a reference to a definition. */
+function resolved(part: unknown, root: JsonObject): unknown {
+  const [, map = "", name = ""] = (isObject(part) && /^#\/(\$defs|definitions)\/([^/]+)$/.exec(String(part.$ref))) || [];
+  const definitions = root[map];
+  return isObject(definitions) ? definitions[name] : part;
+}
+
+/** A property that alternatives describe differently, such as the tag of a union, may be as in any of them. */
+function propertiesOfAny(alternatives: JsonObject[]): JsonObject {
+  const entries = alternatives.flatMap(({ properties }) => (isObject(properties) ? Object.entries(properties) : []));
+  return mapValues(Object.fromEntries(entries), (last, name) => {
+    const forms = new Map(entries.flatMap(([key, form]) => (key === name ? [[JSON.stringify(form), form]] : [])));
+    return forms.size > 1 ? { anyOf: [...forms.values()] } : last;
+  });
+}
+
+const known = new WeakMap<JsonObject, JsonObject>();
+
+/**
+ * A tool's schema as every provider takes it. A union at the root becomes one object with all of its properties;
+ * arguments are still checked against the schema as it was written.
+ */
+export function wireSchema(schema: JsonObject): JsonObject {
+  const cached = known.get(schema);
+  if (cached) return cached;
+  const { $schema: _dialect, anyOf, oneOf, allOf, ...rest } = schema;
+  const partsOf = (...lists: unknown[]): JsonObject[] =>
+    lists
+      .flat()
+      .map((part) => resolved(part, schema))
+      .filter(isObject);
+  const shared = [...partsOf(allOf), rest].map((part) => part.properties);
+  const properties = Object.assign(propertiesOfAny(partsOf(anyOf, oneOf)), ...shared);
+  const wire = complete({ ...rest, type: "object", properties }) as JsonObject;
+  known.set(schema, wire);
+  return wire;
+}

@@ -1,0 +1,141 @@
+import {
+  type AssistantMessage,
+  callsOf,
+  type Message,
+  NO_USAGE,
+  type StopReason,
+  type ToolResultMessage,
+} from "../../core/messages.js";
+import type { CallOptions, Context } from "../../core/model.js";
+import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
+import { MAX_CALLS_IN_REPLY } from "../../util/size-limits.js";
+import { type Endpoint, originOf } from "../endpoint.js";
+import { type Adapter, type Draft, OptionalFields, type Send } from "../protocols/adapter.js";
+import { filterThinkTag, joinThinkTag, splitThinkTag } from "../protocols/think-tag.js";
+import { Exchange } from "./exchange.js";
+import { classify } from "./failure.js";
+
+const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
+  chat: async () => (await import("../protocols/openai-chat.js")).chatAdapter,
+  responses: async () => (await import("../protocols/openai-responses.js")).responsesAdapter,
+  messages: async () => (await import("../protocols/anthropic.js")).messagesAdapter,
+};
+
+/** Half of a surrogate pair, once in the history, would have every later request refused. */
+const wellFormed = <T>(value: T): T => mapStrings(value, (text) => text.toWellFormed());
+
+const ABOUT_IMAGES = /image|\bvision|multi-?modal/i;
+
+function withoutImages({ images: _refused, ...message }: ToolResultMessage): ToolResultMessage {
+  const result = parseJson(message.content);
+  const hint = "The provider refused this image: it is damaged, or you cannot see images.";
+  return { ...message, content: JSON.stringify({ ...(isObject(result) ? result : { result: message.content }), hint }) };
+}
+
+function limitCalls({ content }: Draft): void {
+  if (content.filter((block) => block.type === "toolCall").length > MAX_CALLS_IN_REPLY)
+    throw new Error(`it has more tool calls than the limit of ${MAX_CALLS_IN_REPLY}`);
+}
+
+function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
+  const merged = { ...base };
+  for (const [key, value] of Object.entries(extra))
+    merged[key] = isObject(value) && isObject(base[key]) ? merge(base[key], value) : value;
+  return merged;
+}
+
+/** Talks to one model at one endpoint. It holds all that the three protocols have in common. */
+export class Connection {
+  readonly #origin: string;
+  readonly #fields = new OptionalFields();
+  #loaded?: Promise<{ adapter: Adapter; send: Send }>;
+  /** A history only grows, so each message is encoded once. */
+  #encoded = new WeakMap<Message, object[]>();
+  readonly #imagesRefused = new WeakSet<Message>();
+
+  constructor(private readonly endpoint: Endpoint) {
+    this.#origin = originOf(endpoint);
+  }
+
+  /** Loads the SDK. Calling it early lets that overlap with other waits. */
+  load(): Promise<{ adapter: Adapter; send: Send }> {
+    this.#loaded ??= ADAPTERS[this.endpoint.api]().then((adapter) => ({ adapter, send: adapter.connect(this.endpoint) }));
+    return this.#loaded;
+  }
+
+  /** One attempt. A failure is a reply with an `error`, never an exception. */
+  async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
+    const { adapter, send } = await this.load();
+    const body = this.#body(adapter, context);
+    const { refusals } = this.#fields;
+    const deltas = filterThinkTag(options.onDelta ?? (() => {}));
+    const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
+    const exchange = new Exchange(this.endpoint, options.signal);
+    const thrown = await send(body, exchange, draft)
+      .then(() => limitCalls(draft))
+      .catch((error: unknown) => error);
+    exchange.close();
+    deltas.flush();
+
+    const content = splitThinkTag(draft.content.filter((block) => block.type !== "text" || block.text));
+    const reply: AssistantMessage = {
+      role: "assistant",
+      content,
+      stopReason: "aborted",
+      usage: draft.usage,
+      origin: this.#origin,
+    };
+    if (draft.ending && !thrown) return { ...reply, stopReason: stopReasonOf(draft.ending, reply) };
+    if (options.signal?.aborted) return reply;
+
+    const failure = classify(exchange, thrown, this.endpoint);
+    // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
+    const { status, body: complaint = "" } = exchange.rejection ?? {};
+    const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(complaint))));
+    // A request that ran beside this one may have met the refusal first.
+    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(complaint, context))) {
+      this.#encoded = new WeakMap();
+      return this.complete(context, options);
+    }
+    return { ...reply, stopReason: "error", ...failure };
+  }
+
+  /** Whether the error is about a thing that can be left out. An image that stayed would have every later request refused. */
+  #learnFrom(error: string, { messages }: Context): boolean {
+    if (this.#fields.learnFrom(error)) return true;
+    const sendsImages = (message: Message): boolean =>
+      message.role === "toolResult" && Boolean(message.images?.length) && !this.#imagesRefused.has(message);
+    const latest = ABOUT_IMAGES.test(error) ? messages.findLast(sendsImages) : undefined;
+    if (latest) this.#imagesRefused.add(latest);
+    return latest !== undefined;
+  }
+
+  #body(adapter: Adapter, { messages, systemPrompt, tools }: Context): JsonObject {
+    const items: object[] = [];
+    for (const message of messages) {
+      let encoded = this.#encoded.get(message);
+      if (!encoded) {
+        encoded = adapter.encode(wellFormed(this.#asSeenHere(message)), this.endpoint, this.#fields);
+        this.#encoded.set(message, encoded);
+      }
+      items.push(...encoded);
+    }
+    const context = { messages, tools, systemPrompt: systemPrompt?.trim() ? systemPrompt.toWellFormed() : undefined };
+    return merge({ ...adapter.body(context, items, this.endpoint, this.#fields) }, this.endpoint.extra);
+  }
+
+  #asSeenHere(message: Message): Message {
+    if (message.role === "toolResult" && this.#imagesRefused.has(message)) return withoutImages(message);
+    if (message.role !== "assistant") return message;
+    if (message.origin === this.#origin) return { ...message, content: joinThinkTag(message.content) };
+    const neutral = message.content
+      .filter((block) => block.type !== "thinking")
+      .map((block) => ({ ...block, native: undefined }));
+    return { ...message, content: neutral, origin: undefined };
+  }
+}
+
+/** Whether to go on depends on the calls that are there: servers report "stop" with calls, and the reverse. */
+function stopReasonOf(ending: NonNullable<Draft["ending"]>, reply: AssistantMessage): StopReason {
+  return ending === "stop" && callsOf(reply).length ? "toolUse" : ending;
+}

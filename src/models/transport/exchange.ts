@@ -1,0 +1,157 @@
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import { EventSplitter } from "../../net/event-splitter.js";
+import { readBody, send } from "../../net/http.js";
+import { onAbort } from "../../util/async.js";
+import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../../util/size-limits.js";
+import type { Endpoint } from "../endpoint.js";
+
+/** The SDKs add headers from variables of their own, which could carry one vendor's secret to another. Only these pass. */
+const SDK_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
+const LINGER_MS = 250;
+const LONGEST_ERROR_BODY = 100_000;
+const PIECE_BYTES = 4096;
+/** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
+export const KEEP_ALIVE_FACTOR = 4;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+const isKeepAlive = (event: string): boolean => !/(data|event):/.test(event) || /^event: ?(ping|keepalive)$/m.test(event);
+
+/** Whole events, a few at a time. OpenAI's SDK takes quadratic time over many events in a chunk, and over one in many chunks. */
+function* groupEvents(events: string[]): Generator<Buffer> {
+  let piece = "";
+  for (const event of events) {
+    piece += event;
+    if (piece.length < PIECE_BYTES) continue;
+    yield Buffer.from(piece, "latin1");
+    piece = "";
+  }
+  if (piece) yield Buffer.from(piece, "latin1");
+}
+
+export interface Rejection {
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: string;
+}
+
+/**
+ * What stands behind an SDK's `fetch` for one request.
+ * It owns the timers and the size limits, and notes what the SDKs swallow:
+ * the body of an error, why a connection failed, and how the stream ended.
+ */
+export class Exchange {
+  rejection?: Rejection;
+  networkError?: unknown;
+  stalled?: "silent" | "keep-alive";
+  contentType = "";
+  /** The start of a body that is not a stream of events. Some gateways send their errors with status 200. */
+  strayBody = "";
+  #lastBytes: Buffer = Buffer.alloc(0);
+  readonly #controller = new AbortController();
+  #whole = false;
+  #timer: NodeJS.Timeout;
+  readonly #keepAliveTimer: NodeJS.Timeout;
+  readonly #stopListening: () => void;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    signal: AbortSignal | undefined,
+  ) {
+    const stall = (how: Exchange["stalled"]): void => {
+      this.stalled ??= how;
+      this.#controller.abort();
+    };
+    this.#timer = setTimeout(stall, endpoint.idleTimeoutMs, "silent");
+    this.#keepAliveTimer = setTimeout(stall, Math.min(endpoint.idleTimeoutMs * KEEP_ALIVE_FACTOR, MAX_TIMER_MS), "keep-alive");
+    this.#stopListening = onAbort(signal, () => this.#controller.abort());
+  }
+
+  get endedWithDone(): boolean {
+    return /(^|\n)data: ?\[DONE\]/.test(this.#lastBytes.toString("latin1"));
+  }
+
+  /** For the SDK's call. It hands these on to its `fetch`, which so finds this exchange. */
+  get requestOptions(): { fetchOptions: object } {
+    return { fetchOptions: { exchange: this } };
+  }
+
+  /** The protocol's closing event has come. A server that now resets or lingers must not cost the reply. */
+  expectNoMore(): void {
+    if (this.#whole) return;
+    this.#whole = true;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#controller.abort(), LINGER_MS);
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    clearTimeout(this.#keepAliveTimer);
+    this.#stopListening();
+  }
+
+  async fetch(url: URL, init: RequestInit, own: Record<string, string>): Promise<Response> {
+    const given = init.headers as Headers;
+    const passed = SDK_HEADERS.flatMap((name) => (given.has(name) ? [[name, given.get(name)]] : []));
+    const headers = { ...Object.fromEntries(passed), ...own };
+    const request = { url, method: init.method, headers, body: init.body as string, env: this.endpoint.env };
+    const response = await send({ ...request, signal: this.#controller.signal }).catch((error: unknown) => {
+      this.networkError = error;
+      throw error;
+    });
+    const status = response.statusCode ?? 0;
+    this.contentType = response.headers["content-type"] ?? "";
+    if (status >= 300) {
+      const body = await readBody(response, LONGEST_ERROR_BODY).catch(() => "");
+      this.rejection = { status, headers: response.headers, body: body.toString() };
+      throw new Error(`status ${status}`);
+    }
+    // Shaped like a response of node-fetch, which both SDKs take: a web stream costs more than the rest of a turn.
+    return { ok: true, status, url: url.href, headers: new Map(), body: this.#read(response) } as unknown as Response;
+  }
+
+  async *#read(response: IncomingMessage): AsyncGenerator<Buffer> {
+    this.#timer.refresh();
+    const isStray = !this.contentType.includes("event-stream");
+    const splitter = new EventSplitter("one event of the reply", MAX_REPLY_EVENT_BYTES);
+    let size = 0;
+    let count = 0;
+    try {
+      for await (const chunk of response as AsyncIterable<Buffer>) {
+        size += chunk.length;
+        if (size > MAX_REPLY_BYTES) throw new TooLargeError("the reply", MAX_REPLY_BYTES);
+        const all = splitter.push(chunk);
+        count += all.length;
+        if (count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
+        const events = all.filter((event) => !isKeepAlive(event));
+        // After the closing event, keep-alives must not extend the wait for the server to hang up.
+        if (events.length || !this.#whole) this.#timer.refresh();
+        if (events.length) this.#keepAliveTimer.refresh();
+        if (isStray && this.strayBody.length < LONGEST_ERROR_BODY) this.strayBody += chunk.toString();
+        this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
+        yield* groupEvents(events);
+        if (this.endedWithDone) this.expectNoMore();
+      }
+    } catch (error) {
+      if (!this.#whole) {
+        this.networkError = error;
+        throw error;
+      }
+    }
+    yield* groupEvents([splitter.rest]);
+  }
+}
+
+/** What both SDKs are made with. Their own retries and timeouts are off. */
+export function sdkOptions({ baseUrl, apiKey, query, headers }: Endpoint, authHeaders: Record<string, string> = {}) {
+  const own = { ...(apiKey && { authorization: `Bearer ${apiKey}` }), ...authHeaders, ...headers };
+  return {
+    baseURL: baseUrl,
+    apiKey: "set by the exchange",
+    defaultQuery: query,
+    maxRetries: 0,
+    timeout: MAX_TIMER_MS,
+    logLevel: "off" as const,
+    fetch: (url: string | URL | Request, init: RequestInit = {}) =>
+      (init as { exchange: Exchange }).exchange.fetch(new URL(String(url)), init, own),
+  };
+}

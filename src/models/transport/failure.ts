@@ -1,0 +1,149 @@
+import type { AssistantMessage, ProviderErrorKind } from "../../core/messages.js";
+import { describeNetworkError } from "../../net/http.js";
+import { formatDuration } from "../../util/duration.js";
+import { messageOf } from "../../util/errors.js";
+import { isObject, parseJson } from "../../util/json.js";
+import { TooLargeError } from "../../util/size-limits.js";
+import { headOf } from "../../util/truncate.js";
+import type { Endpoint } from "../endpoint.js";
+import { type Exchange, KEEP_ALIVE_FACTOR, type Rejection } from "./exchange.js";
+
+export type Failure = Required<Pick<AssistantMessage, "error">> & Pick<AssistantMessage, "retry">;
+
+const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join("|"), "i");
+
+// Providers agree on neither statuses nor codes, so the words are read too. This is the only place that does so.
+const OVERFLOW = anyOf(
+  "context_length_exceeded|model_context_window_exceeded|exceed_context_size|request_too_large",
+  "(prompt|input) (is )?too long",
+  "exceeds? (the )?(available )?context (limit|window|size)",
+  "maximum (context|prompt) length",
+  "(longer|greater) than the (model's )?context length",
+  "range of input length should be",
+  "input token count.{0,40}exceeds",
+  "reduce the length of the messages",
+  "exceeded model token limit",
+  "context window exceeds limit",
+);
+const QUOTA = anyOf(
+  "insufficient[_ ](quota|balance|credits?|funds)|exceeded_current_quota|billing_(error|hard_limit|not_active)",
+  "credit balance is too low|arrearage|(spending|usage) limit",
+);
+const AUTH = anyOf(
+  "authentication_error|permission_error|invalid_api_key",
+  "(incorrect|invalid|missing)[ _](x-)?api[ _-]?key|api[ _]key (is )?(not valid|invalid|expired)|pass a valid api key",
+);
+const MODEL = anyOf(
+  "model_not_found|model_decommissioned|DeploymentNotFound",
+  "(unknown|invalid|no such)[ _]model|not a valid model|model.{0,80}(not found|(does )?not exist)",
+);
+const RATE = anyOf("rate[ _-]?limit|too many requests");
+const PERMANENT = anyOf("invalid_request|invalid_prompt|invalid_parameter|bad_?request|not_found");
+/** Groq ends a stream so when the model has written a bad call, which it may well not do twice. */
+const MODELS_SLIP = anyOf("tool_use_failed");
+const CERTIFICATE = anyOf("certificate|self.signed");
+
+function kindOf(status: number | undefined, text: string): ProviderErrorKind {
+  if (status === 401) return "auth";
+  if (status === 402 || QUOTA.test(text)) return "quota";
+  if (status === 429) return "rate";
+  if (status === 413 || OVERFLOW.test(text)) return "overflow";
+  if (status !== undefined && status >= 500) return "provider";
+  if (AUTH.test(text)) return "auth";
+  if (MODEL.test(text) || (status === 404 && /\bmodel\b/i.test(text))) return "model";
+  if (status === 403) return "auth";
+  return RATE.test(text) ? "rate" : "provider";
+}
+
+/** The sentence for people in an error body of any shape. */
+function wordsOf(body: unknown): string {
+  if (Array.isArray(body) && body.length === 1) return wordsOf(body[0]);
+  if (!isObject(body)) return typeof body === "string" ? body : JSON.stringify(body);
+  // OpenRouter says only "Provider returned error", and keeps that provider's own words here.
+  const raw = isObject(body.metadata) ? body.metadata.raw : undefined;
+  if (typeof raw === "string") return `${body.message}: ${wordsOf(parseJson(raw) ?? raw)}`;
+  const inner = body.error ?? body.message ?? body.detail;
+  return inner === undefined || inner === null ? JSON.stringify(body) : wordsOf(inner);
+}
+
+function fixFor(kind: ProviderErrorKind, status: number | undefined, endpoint: Endpoint): string | undefined {
+  if (kind === "auth") {
+    return endpoint.apiKey
+      ? `Check the key${endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : ""}.`
+      : "No key was sent: set provider.api_key_env.";
+  }
+  if (status === 407) return "The proxy wants a login: put USER:PASSWORD@ before its host in HTTPS_PROXY or HTTP_PROXY.";
+  if (kind === "quota") return "Add credit or raise the quota with the provider.";
+  if (kind === "model") return `Check that the provider has a model named "${endpoint.id}", and that the key may use it.`;
+  const misplaced = status !== undefined && (status < 400 || status === 404 || status === 405);
+  return misplaced ? `Check provider.base_url, and that it speaks the "${endpoint.api}" protocol (provider.api).` : undefined;
+}
+
+function failure(kind: ProviderErrorKind, cause: string, fix: string | undefined, retry: Failure["retry"] | false): Failure {
+  return { error: { kind, message: fix ? `${cause}\n${fix}` : cause }, ...(retry && { retry }) };
+}
+
+function retryAfter({ headers, body }: Rejection): number | undefined {
+  const exact = Number.parseFloat(String(headers["retry-after-ms"]));
+  if (exact >= 0) return exact;
+  // Gemini says it in the body.
+  const value = headers["retry-after"] ?? /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1] ?? "";
+  const ms = /^[\d.]+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}
+
+const mayPass = (status: number): boolean => status === 408 || status === 409 || status === 429 || status >= 500;
+
+function reported(status: number | undefined, body: unknown, endpoint: Endpoint, afterMs?: number): Failure {
+  const text = typeof body === "string" ? body : JSON.stringify(body);
+  const kind = kindOf(status, text);
+  const passing = status === undefined ? kind === "rate" || !PERMANENT.test(text) : mayPass(status);
+  const words = headOf(wordsOf(body).replace(/\s+/g, " ").trim(), 1000);
+  const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
+  return failure(kind, cause, fixFor(kind, status, endpoint), (kind === "rate" || kind === "provider") && passing && { afterMs });
+}
+
+/** An error inside a stream may carry the status that it would have had. */
+function statusWithin(error: unknown): number | undefined {
+  if (!isObject(error)) return undefined;
+  const status = Number(error.status_code ?? error.status ?? error.code);
+  return status >= 400 && status < 600 ? status : statusWithin(error.error);
+}
+
+/** Says why an exchange gave no whole reply. `thrown` is what the SDK or the adapter threw, if anything. */
+export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint): Failure {
+  const { rejection, networkError } = exchange;
+  const where = `${endpoint.provider} at ${new URL(endpoint.baseUrl).host}`;
+  if (rejection) return reported(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection));
+  if (exchange.stalled) {
+    const { idleTimeoutMs } = endpoint;
+    const what =
+      exchange.stalled === "silent"
+        ? `was silent for ${formatDuration(idleTimeoutMs)}`
+        : `sent only keep-alives for ${formatDuration(idleTimeoutMs * KEEP_ALIVE_FACTOR)}`;
+    return failure("network", `${where} ${what}.`, "If the model is that slow, raise provider.idle_timeout.", {});
+  }
+  if (networkError instanceof TooLargeError) {
+    const fix = "Set model.max_tokens, and check that provider.base_url is a model's server.";
+    return failure("provider", `${where} sent too much: ${networkError.message}.`, fix, {});
+  }
+  if (networkError) {
+    const why = describeNetworkError(networkError);
+    const untrusted = CERTIFICATE.test(why);
+    const fix = untrusted
+      ? "To trust a private authority, set NODE_EXTRA_CA_CERTS."
+      : "Check that the server is up, and the address and proxy.";
+    return failure("network", `The connection to ${where} failed: ${why}.`, fix, !untrusted && {});
+  }
+  if (isObject(thrown) && thrown.error) {
+    const failed = reported(statusWithin(thrown.error), thrown.error, endpoint);
+    return MODELS_SLIP.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
+  }
+  if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${messageOf(thrown)}.`, undefined, {});
+  if (exchange.contentType.includes("event-stream"))
+    return failure("network", `The reply of ${where} ended early.`, undefined, {});
+  const stray = parseJson(exchange.strayBody);
+  if (isObject(stray) && stray.error) return reported(statusWithin(stray), stray, endpoint);
+  const got = exchange.contentType || "something else";
+  return failure("provider", `${where} answered with ${got}, not with a stream of events.`, "Check provider.base_url.", {});
+}

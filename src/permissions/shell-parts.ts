@@ -1,0 +1,107 @@
+import type { Command, Redirected, Redirection } from "unbash";
+import { isObject } from "../util/json.js";
+import { skipLeadingOptions } from "./leading-options.js";
+
+/** One simple command of a script. */
+export interface Part {
+  /** All of it, with quotes taken off. This is what a rule must match to allow it. */
+  whole: string;
+  /** Other ways to spell it, such as without `sudo`, `X=1` or leading options. A rule that forbids need match only one. */
+  spellings: string[];
+}
+
+const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs|watch|flock)$/;
+const FIND_ACTIONS = /^-(exec|ok)(dir)?$/;
+const SHELLS = /^((ba|da|z|k)?sh)$/;
+const MOST_WRAPPED_WORDS = 12;
+const MAX_OVERLAPPING_ACTIONS = 20;
+const DEEPEST_SCRIPT = 5;
+
+const baseName = (word: string): string => word.slice(word.lastIndexOf("/") + 1);
+
+/** `2>&1` and `>/dev/null` touch nothing. */
+function redirectsOf(redirects: readonly Redirection[]): string[] {
+  return redirects.flatMap((redirect) => {
+    if (redirect.type !== "Redirect") return [];
+    const target = redirect.target?.value ?? "";
+    return target === "/dev/null" || (redirect.operator.endsWith("&") && /^(\d+|-)$/.test(target))
+      ? []
+      : [`${redirect.operator} ${target}`];
+  });
+}
+
+/** The command itself, and, behind a wrapper, each word at which the real command might start. */
+function startsOf(words: string[]): string[][] {
+  const count = WRAPPERS.test(baseName(words[0] ?? "")) ? MOST_WRAPPED_WORDS : 1;
+  return words.slice(0, count).map((word, index) => [baseName(word), ...words.slice(index + 1)]);
+}
+
+/** The commands that `find` runs. */
+function actionsOf([name, ...args]: string[]): string[][] {
+  if (name !== "find") return [];
+  const starts = args.flatMap((arg, index) => (FIND_ACTIONS.test(arg) ? [index] : []));
+  return starts.map((start, index) => {
+    // Actions that are not closed overlap, which would take quadratic time and memory.
+    const rest = args.slice(start + 1, starts[index + MAX_OVERLAPPING_ACTIONS]);
+    const end = rest.findIndex((word) => word === ";" || word === "+");
+    return end < 0 ? rest : rest.slice(0, end);
+  });
+}
+
+/** What a here-document or a here-string gives a command to read. */
+function inputOf(redirect: Redirection): string[] {
+  if (redirect.type === "HereDoc") return [redirect.body.text];
+  return redirect.type === "HereString" ? [redirect.target?.value ?? ""] : [];
+}
+
+function innerScripts([name = "", ...args]: string[], input: string[]): string[] {
+  const operands = (words: string[]): string[] => words.filter((word) => !/^[-+]/.test(word));
+  if (name === "eval") return [args.join(" ")];
+  // A lone operand of trap is a signal, not a script.
+  if (name === "trap") return operands(args).length > 1 ? operands(args).slice(0, 1) : [];
+  if (!SHELLS.test(name)) return [];
+  const flag = args.findIndex((arg) => /^-[a-z]+$/.test(arg) && arg.includes("c"));
+  if (flag >= 0) return operands(args.slice(flag + 1)).slice(0, 1);
+  // With a file to run, what a shell reads is data.
+  const hasFile = operands(args.filter((_, index) => !/^[-+][a-z]*o$/.test(args[index - 1] ?? ""))).length > 0;
+  return hasFile && !args.includes("-s") ? [] : input;
+}
+
+/** The commands of a script, those in substitutions and in the scripts that it hands to a shell too. */
+export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[]; isUnderstood: boolean }> {
+  const { parse } = await import("unbash");
+  const parts: Part[] = [];
+  const inner: string[] = [];
+  let isUnderstood = depth < DEEPEST_SCRIPT;
+
+  // The tree is built lazily, and serialising it is the library's way to visit all of it.
+  JSON.stringify(parse(script), (_key, node: unknown) => {
+    if (!isObject(node)) return node;
+    if (Array.isArray(node.errors) && node.errors.length) isUnderstood = false;
+    if (node.type === "Redirected") {
+      parts.push(...redirectsOf((node as unknown as Redirected).redirects).map((whole) => ({ whole, spellings: [] })));
+    }
+    if (node.type !== "Command") return node;
+    const { name, prefix, suffix } = node as unknown as Command;
+    const assignments = prefix.flatMap((item) => (item.type === "Assignment" ? [item.text] : []));
+    const args = suffix.flatMap((item) => (item.type === "Word" ? [item.value] : item.type === "Assignment" ? [item.text] : []));
+    const words = name ? [name.value, ...args] : [];
+    const redirects = [...prefix, ...suffix].filter((item) => item.type !== "Word" && item.type !== "Assignment");
+    const starts = startsOf(words).flatMap((start) => [start, ...actionsOf(start).flatMap(startsOf)]);
+    parts.push({
+      whole: [...assignments, ...words, ...redirectsOf(redirects)].join(" "),
+      spellings: [words, ...starts, ...[words, ...starts].flatMap(skipLeadingOptions)].map((each) => each.join(" ")),
+    });
+    inner.push(...starts.flatMap((start) => innerScripts(start, redirects.flatMap(inputOf))));
+    return node;
+  });
+
+  for (const text of isUnderstood ? inner : []) {
+    const found = await partsOf(text, depth + 1);
+    for (const part of found.parts) parts.push(part);
+    isUnderstood &&= found.isUnderstood;
+  }
+  // What cannot be parsed is still split roughly, so that a denial is not lost with it.
+  const rough = isUnderstood ? [] : script.split(/[;&|\n()`]+/).map((piece) => ({ whole: piece.trim(), spellings: [] }));
+  return { parts: [...parts, ...rough], isUnderstood };
+}

@@ -1,0 +1,92 @@
+import path from "node:path";
+import ignore, { type Ignore } from "ignore";
+import type { ToolCall } from "../core/messages.js";
+import { statOf } from "../sandbox/files/hidden.js";
+import type { Workspace } from "../sandbox/files/workspace.js";
+import { attempt } from "../util/errors.js";
+import { isInside, relativePath } from "../util/paths.js";
+import { matchesWildcard } from "../util/wildcard.js";
+import { namesTool, type Rule, SUBJECTS } from "./rule.js";
+import { partsOf } from "./shell-parts.js";
+
+/** A call as rules see it. */
+export interface Target {
+  /** Whether the rule is about any part of the call. */
+  touches(rule: Rule): boolean;
+  /** Whether the rules, between them, are about every part of it. */
+  isCoveredBy(rules: readonly Rule[]): boolean;
+}
+
+/** `any` and `all` judge the patterns of those rules that name the tool. */
+function target(tool: string, any: (pattern: string) => boolean, all: (patterns: string[]) => boolean): Target {
+  return {
+    touches: (rule) => namesTool(rule, tool) && (rule.pattern === undefined || any(rule.pattern)),
+    isCoveredBy(rules) {
+      const patterns = rules.filter((rule) => namesTool(rule, tool)).map((rule) => rule.pattern);
+      return patterns.includes(undefined) || (patterns.length > 0 && all(patterns as string[]));
+    },
+  };
+}
+
+/** Only a pattern that matches every name matches this one. */
+const ANY_NAME = "\u0001";
+const compiled = new Map<string, Ignore>();
+
+function matchesPath(pattern: string, file: string, workspace: Workspace): boolean {
+  const expanded = pattern.startsWith("~/") ? workspace.locate("~").plain + pattern.slice(1) : pattern.replace(/^\.\//, "/");
+  const matcher = compiled.get(expanded) ?? ignore({ allowRelativePaths: true }).add(expanded);
+  compiled.set(expanded, matcher);
+  const inRoot = isInside(file, workspace.root);
+  const names = [
+    // The root has no name for a pattern such as `.*` to match.
+    inRoot && (file === workspace.root ? ANY_NAME : relativePath(workspace.root, file)),
+    (!inRoot || expanded.startsWith(workspace.root)) && relativePath(path.parse(file).root, file),
+  ];
+  // A folder counts as matched where all that it holds is, as with `secrets/**`.
+  const endings = statOf(file)?.isDirectory() ? ["/", `/${ANY_NAME}`] : [""];
+  return names.some((name) => name && endings.some((ending) => matcher.ignores(name + ending)));
+}
+
+export function pathTarget(tool: string, written: string, workspace: Workspace): Target {
+  const { plain, real } = attempt(() => workspace.locate(written)) ?? {};
+  const matches = (pattern: string, file: string | undefined): boolean =>
+    file !== undefined && matchesPath(pattern, file, workspace);
+  return target(
+    tool,
+    (pattern) => matches(pattern, real) || matches(pattern, plain),
+    (patterns) => patterns.some((pattern) => matches(pattern, real)),
+  );
+}
+
+/** Parts are compared without their quotes, so patterns are too. */
+const matchesCommand = (pattern: string, text: string): boolean =>
+  matchesWildcard(pattern, text) || matchesWildcard(pattern.replace(/["']/g, ""), text);
+
+async function commandTarget(tool: string, command: string): Promise<Target> {
+  const { parts, isUnderstood } = await partsOf(command);
+  const spellings = [command.trim(), ...parts.flatMap((part) => [part.whole, ...part.spellings])];
+  return target(
+    tool,
+    (pattern) => spellings.some((spelling) => matchesCommand(pattern, spelling)),
+    (patterns) =>
+      isUnderstood && parts.length > 0 && parts.every(({ whole }) => patterns.some((pattern) => matchesCommand(pattern, whole))),
+  );
+}
+
+/** The shell parser is loaded only if one of `rules` has a pattern for this tool. */
+export async function targetOf(
+  { name, arguments: args }: ToolCall,
+  rules: readonly Rule[],
+  workspace: Workspace,
+): Promise<Target> {
+  const subject = rules.some((rule) => rule.pattern && namesTool(rule, name)) ? SUBJECTS.get(name) : undefined;
+  if (subject === "command") return commandTarget(name, String(args.command));
+  if (subject === "path") return pathTarget(name, String(args.path ?? "."), workspace);
+  const written = subject === "url" ? [String(args.url)] : [];
+  const normal = written.map((url) => attempt(() => new URL(url).href) ?? url);
+  return target(
+    name,
+    (pattern) => [...written, ...normal].some((url) => matchesWildcard(pattern, url)),
+    (patterns) => normal.some((url) => patterns.some((pattern) => matchesWildcard(pattern, url))),
+  );
+}

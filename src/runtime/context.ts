@@ -1,0 +1,41 @@
+import os from "node:os";
+import type { AgentDefinition } from "../config/agent-config.js";
+import { diskFiles, type Whereabouts } from "../config/files.js";
+import type { RunEvent } from "../core/events.js";
+import type { ToolCall } from "../core/messages.js";
+import type { Model } from "../core/model.js";
+import type { Tool, ToolSpec } from "../core/tool.js";
+import { RunStore } from "../journal/store.js";
+import type { ModelProvider } from "../models/provider.js";
+import type { Approver } from "../permissions/permissions.js";
+import { isTracked } from "../sandbox/git/tracked.js";
+import type { Environment } from "../util/environment.js";
+import type { JsonObject } from "../util/json.js";
+
+/** Takes the place of all that lies beyond the machine, so that a run needs no key, variable or server. */
+export interface StandIn {
+  complete: Model["complete"];
+  /** The tools of an agent's MCP servers. */
+  serverTools(agent: AgentDefinition): ToolSpec[];
+  /** A result in place of running the call. For a remote tool there must be one, or this throws. */
+  resultOf(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined;
+}
+
+/** What a run is given by whoever starts it. */
+export interface Host extends Whereabouts {
+  env: Environment;
+  store: RunStore;
+  onEvent?: (event: RunEvent) => void;
+  /** Answers `ask` rules; `true` allows them all. Without it they refuse. */
+  approve?: Approver | true;
+  /** Tools written in code, for the top agent. */
+  tools?: readonly Tool[];
+  /** Answers for every model of the run. */
+  provider?: ModelProvider;
+  standIn?: StandIn;
+}
+
+export function hostOf(env: Environment, cwd: string): Host {
+  const home = env.HOME || os.homedir();
+  return { env, cwd, home, files: diskFiles, isTracked, store: new RunStore(env, cwd, home) };
+}

@@ -1,0 +1,56 @@
+// The commands that an agent file runs around the model's work: hooks and checks.
+import type { AgentConfig, HookConfig } from "../config/agent-config.js";
+import type { ToolCall } from "../core/messages.js";
+import type { Thread } from "../core/thread.js";
+import { parseRule } from "../permissions/rule.js";
+import { targetOf } from "../permissions/target.js";
+import type { Toolbox } from "../tools/builtin/define.js";
+import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
+import { toMilliseconds } from "../util/duration.js";
+import { variablesFor } from "../util/expression.js";
+import type { JsonObject } from "../util/json.js";
+
+const SHORT_ARGUMENT = 4096;
+
+/** Runs the hooks that match, in order, up to the first that fails. Gives what that one printed. */
+export async function runHooks(
+  hooks: HookConfig[],
+  call: ToolCall,
+  result: JsonObject | undefined,
+  toolbox: Toolbox,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  for (const { match = "*", run, timeout } of hooks) {
+    const rule = parseRule(match);
+    if (!rule || !(await targetOf(call, [rule], toolbox.sandbox.workspace)).touches(rule)) continue;
+    const command = {
+      run,
+      stdin: JSON.stringify({ tool: call.name, args: call.arguments, result }),
+      env: variablesFor("ARG", call.arguments, SHORT_ARGUMENT),
+      timeoutMs: timeout === undefined ? toolbox.timeoutMs : toMilliseconds(timeout),
+      timeoutKey: "this hook's timeout in the agent file",
+    };
+    const ran = await runCommand(command, toolbox, signal);
+    if (!succeeded(ran)) return printedBy(ran);
+  }
+  return undefined;
+}
+
+/** Runs the checks in order, up to the first that fails. Gives what to tell the model of that one. */
+export async function runChecks(
+  checks: AgentConfig["checks"],
+  toolbox: Toolbox,
+  thread: Thread,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  for (const { run, timeout } of checks) {
+    thread.report({ type: "work.started", work: "check", label: run });
+    const command = { run, timeoutMs: toMilliseconds(timeout), timeoutKey: "this check's timeout in the agent file" };
+    const failure = await runCommand(command, toolbox, signal).then(
+      (ran) => (succeeded(ran) ? undefined : printedBy(ran)),
+      (error: Error) => error.message,
+    );
+    if (failure !== undefined) return `The check \`${run.trim()}\` failed, so the work is not done:\n${failure}`;
+  }
+  return undefined;
+}

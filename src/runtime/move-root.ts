@@ -1,0 +1,17 @@
+import path from "node:path";
+import type { AgentDefinition } from "../config/agent-config.js";
+import { isInside } from "../util/paths.js";
+
+/** The agent, set to work in a copy of its root. No path that it may write still leads into the original. */
+export function rehome(agent: AgentDefinition, to: string, from = agent.config.sandbox.root): AgentDefinition {
+  const { sandbox } = agent.config;
+  const move = (file: string): string => (isInside(file, from) ? path.join(to, path.relative(from, file)) : file);
+  const holdsRoot = (file: string): boolean => file !== from && isInside(from, file);
+  const read = [...sandbox.read.map(move), ...sandbox.write.filter(holdsRoot)];
+  const write = sandbox.write.filter((file) => !holdsRoot(file)).map(move);
+  return {
+    ...agent,
+    config: { ...agent.config, sandbox: { ...sandbox, root: to, read, write } },
+    subAgents: agent.subAgents.map((subAgent) => rehome(subAgent, to, from)),
+  };
+}

@@ -1,0 +1,57 @@
+import { KEY_VARIABLES } from "../catalog/vendors.js";
+import type { AgentConfig } from "../config/agent-config.js";
+import { variablesIn } from "../config/fill-variables.js";
+import type { Variables } from "../config/variables.js";
+import { namesSecret, Redactor, suggestsSecret } from "../core/redact.js";
+import { fill } from "../util/expression.js";
+
+const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
+
+/** The variables that are secrets because of where they are used: as a provider's key, or in a header. */
+function listKeyVariables(config: AgentConfig, variables: Variables): string[] {
+  const providers = [config, ...config.fallback].map(({ provider }) => provider);
+  const keys = providers.map(({ api_key_env = "" }) =>
+    fill(api_key_env, ({ name, fallback }) => variables.get(name) ?? fallback ?? ""),
+  );
+  return [...keys, ...variablesIn([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers))];
+}
+
+/** Each value that an agent's file hands on, under each name that it has on the way. */
+function listHandedOn(config: AgentConfig, variables: Variables): [name: string, value: string][] {
+  const lookUp = (name: string, source = name): [string, string][] => variables.all(source).map((value) => [name, value.trim()]);
+  const routes = [config, ...config.fallback].map(({ provider, model }) => [provider, model]);
+  const servers = Object.values(config.mcp);
+  return [
+    ...variablesIn([routes, servers]).flatMap((name) => lookUp(name)),
+    ...servers
+      .flatMap(({ env = {} }) => Object.entries(env))
+      .flatMap(([name, written]) => variablesIn(written).flatMap((source) => lookUp(name, source))),
+    ...config.sandbox.env.flatMap((entry): [string, string][] => {
+      const [name = "", ...value] = entry.split("=");
+      return value.length ? [[name, value.join("=")]] : lookUp(name);
+    }),
+  ];
+}
+
+/** A server's URL and variables with all filled in, since a password may be a variable of its own, or written out. */
+function listServerValues({ mcp }: AgentConfig, variables: Variables): string[] {
+  return Object.values(mcp)
+    .flatMap(({ url = "", env = {} }) => [url, ...Object.values(env)])
+    .map((written) => fill(String(written), ({ name, fallback }) => variables.get(name) ?? fallback ?? ""));
+}
+
+/** Every provider's key counts, not only the one in use: a command may come across any of them. */
+export function redactorFor(configs: AgentConfig[], variables: Variables): Redactor {
+  const redactor = new Redactor();
+  const keys = new Set([...KEY_VARIABLES, ...configs.flatMap((config) => listKeyVariables(config, variables))]);
+  for (const name of keys) for (const value of variables.all(name)) redactor.add(value.trim());
+  for (const [name, value] of configs.flatMap((config) => listHandedOn(config, variables))) {
+    if (namesSecret(name)) redactor.add(value);
+    else if (suggestsSecret(name)) redactor.addLikely(value);
+    redactor.addUrlPasswords(value);
+  }
+  const proxies = PROXY_VARIABLES.flatMap((name) => variables.all(name));
+  for (const value of [...proxies, ...configs.flatMap((config) => listServerValues(config, variables))])
+    redactor.addUrlPasswords(value);
+  return redactor;
+}

@@ -1,0 +1,25 @@
+import type { Environment } from "../../util/environment.js";
+import type { Policy } from "../policy.js";
+import type { Scratch } from "../scratch.js";
+import type { Layout } from "./layout.js";
+
+export interface JailSetting {
+  policy: Policy;
+  scratch: Scratch;
+  env: Environment;
+  home: string;
+}
+
+/** One operating system's way to confine the supervisor. */
+export interface Jail {
+  /** Where commands find the sandbox's own files. */
+  paths: Record<"home" | "tmp" | "io" | "gitIgnore" | "proxySocket" | "supervisor", string>;
+  /** The folders that commands see beside those of the layout. */
+  system: string[];
+  /** Whether commands have a loopback of their own, on which ports of the host must be offered again. */
+  hasOwnLoopback: boolean;
+  /** The start of a command line that runs the rest of it confined. */
+  prefix(layout: Layout): string[];
+  /** Gives up an optional feature that the error is about. Says whether it is worth trying again. */
+  makeDo(error: string): boolean;
+}

@@ -1,0 +1,106 @@
+import fs from "node:fs";
+import path from "node:path";
+import { attempt, UserError } from "../../util/errors.js";
+import { unique } from "../../util/json.js";
+import { isInside, isInsideAny } from "../../util/paths.js";
+import { type HiddenFiles, statOf } from "../files/hidden.js";
+import type { Repository } from "../git/repository.js";
+import { isCoveredBy, type Policy, readableOf, realPath, realPaths, writableOf } from "../policy.js";
+
+/** Each mask is a mount, and bubblewrap takes only so many arguments. */
+const MOST_MASKS = 2000;
+const MAX_MOUNTS = 2500;
+/** Root can read these without any capability. */
+const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"].map((name) => `/etc/${name}`);
+
+/** A policy as it falls on the disk right now. Both kinds of isolation are written from this. */
+export interface Layout {
+  readable: string[];
+  writable: string[];
+  /** Inside what is writable, but not to be changed. */
+  frozen: string[];
+  /** What `sandbox.protect` covers. Those that commands could write are also in `frozen`. */
+  protected: string[];
+  /** The folders above the frozen files and above held links, which must not be renamed away. */
+  pinned: string[];
+  hiddenFiles: string[];
+  hiddenFolders: string[];
+  /** The hidden files that git tracks. They must not look deleted to it, also in a hidden folder. */
+  tracked: string[];
+}
+
+function masksOf(hidden: HiddenFiles): Pick<Layout, "hiddenFiles" | "hiddenFolders"> {
+  const hiddenFiles = hidden.sockets.filter((socket) => statOf(socket)?.isSocket());
+  const hiddenFolders: string[] = [];
+  for (const [file, { isFolder }] of hidden.found) (isFolder ? hiddenFolders : hiddenFiles).push(file);
+  if (hiddenFiles.length + hiddenFolders.length > MOST_MASKS) {
+    throw new UserError(
+      `sandbox.hide matches more than ${MOST_MASKS} files, which is more than can be masked one by one.`,
+      'Hide whole folders instead, as with "secrets/".',
+    );
+  }
+  return { hiddenFiles, hiddenFolders };
+}
+
+export function systemSecrets(): string[] {
+  if (process.getuid?.() !== 0) return [];
+  const hostKeys = (attempt(() => fs.readdirSync("/etc/ssh")) ?? []).filter((name) => name.endsWith("_key"));
+  return realPaths([...SYSTEM_SECRETS, ...hostKeys.map((name) => `/etc/ssh/${name}`)]);
+}
+
+/** The trees that commands can write: the policy's, and a repository that lies outside its root. */
+export function writableTrees(policy: Policy, repository: Repository): string[] {
+  const common = repository.folders()?.common;
+  return [...writableOf(policy), ...(common && !policy.readOnly && !isInside(common, policy.root) ? [common] : [])];
+}
+
+/** What commands may not change, beside the policy's own files and git's. */
+export interface Held {
+  links: string[];
+  protected: string[];
+  claimsFolders: string[];
+}
+
+export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository, held: Held): Layout {
+  // A path that has become a link since the run began would lead somewhere that was never declared.
+  const isIntact = (file: string): boolean => realPath(file) === file;
+  const trees = writableTrees(policy, repository).filter(isIntact);
+  const controls = repository.controls().map((control) => control.path);
+  const guarded = realPaths([...policy.guarded, ...controls, ...held.protected, ...held.claimsFolders]);
+  const frozen = guarded.filter((file) => isInsideAny(file, trees));
+  const writable = trees.filter((tree) => !isInsideAny(tree, guarded));
+  const readable = [
+    ...readableOf(policy),
+    ...policy.scripts,
+    ...(repository.folders() ? [repository.folders()?.common ?? ""] : []),
+  ];
+
+  const pinned = new Set<string>();
+  // odd goes on using ODD_HOME by its path, so no other folder may take its place.
+  const ownFolders = policy.concealed.filter((file) => statOf(file)?.isDirectory());
+  for (const file of [...frozen, ...held.links, ...ownFolders]) {
+    for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
+      if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
+    }
+  }
+  const masks = masksOf(hidden);
+  const mounts = frozen.length + pinned.size + masks.hiddenFiles.length + masks.hiddenFolders.length;
+  if (held.protected.length && mounts > MAX_MOUNTS) {
+    throw new UserError(
+      `sandbox.protect matches ${held.protected.length} files, which takes more than the maximum of ${MAX_MOUNTS} mounts.`,
+      'Protect whole folders instead, as with "docs/".',
+    );
+  }
+  const isShown = (file: string): boolean =>
+    !masks.hiddenFolders.some((folder) => file !== folder && isCoveredBy(file, folder, policy.root));
+  return {
+    readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
+    writable: writable.filter(isShown),
+    frozen: frozen.filter(isShown),
+    protected: held.protected,
+    pinned: [...pinned].filter((folder) => isIntact(folder) && isShown(folder)),
+    hiddenFiles: masks.hiddenFiles.filter(isShown),
+    hiddenFolders: masks.hiddenFolders.filter(isShown),
+    tracked: hidden.tracked(),
+  };
+}

@@ -1,0 +1,105 @@
+import { locateSupervisor } from "../../util/own-files.js";
+import { isInside, isInsideAny } from "../../util/paths.js";
+import { realPaths } from "../policy.js";
+import type { Jail, JailSetting } from "./backend.js";
+import type { Layout } from "./layout.js";
+import { toolchains } from "./toolchains.js";
+
+const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
+
+const SYSTEM = [
+  ...["/usr", "/bin", "/sbin", "/opt", "/dev", "/private/etc", "/private/var/db/timezone", "/private/var/select", "/nix/store"],
+  ...["/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot", "/Library/Apple", "/Library/Developer"],
+  ...["/Library/Frameworks", "/Library/Java", "/Applications/Xcode.app"],
+];
+const SERVICES = ["com.apple.system.opendirectoryd.libinfo", "com.apple.system.logger", "com.apple.system.notification_center"];
+const NETWORK_SERVICES = [
+  "com.apple.SystemConfiguration.DNSConfiguration",
+  "com.apple.SystemConfiguration.configd",
+  "com.apple.trustd.agent",
+];
+/** Facts about the machine. Not kern.procargs and kern.procargs2, which give any process's environment. */
+const SYSCTLS = [
+  ...["kern.argmax", "kern.boottime", "kern.hostname", "kern.maxfiles", "kern.maxfilesperproc", "kern.maxproc", "kern.ngroups"],
+  ...["kern.secure_kernel", "kern.usrstack64", "kern.version", "sysctl.proc_cputype", "sysctl.proc_translated", "vm.loadavg"],
+];
+const SYSCTL_PREFIXES = ["hw.", "machdep.cpu.", "kern.os", "kern.proc.pid.", "kern.proc.pgrp.", "net.routetable."];
+/** F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor that is open only for reading. */
+const WRITING_FCNTLS = [80, 110];
+
+const text = (value: string): string => `"${value.replace(/[\\"]/g, "\\$&")}"`;
+
+/** A rule without a filter would be about everything, so no values make no rule. */
+function rule(action: string, filter: string, values: string[]): string[] {
+  return values.length ? [`(${action} ${values.map((value) => `(${filter} ${text(value)})`).join(" ")})`] : [];
+}
+
+/** In a profile the last rule that matches wins. */
+export function seatbeltProfile(layout: Layout, system: string[], { policy, scratch }: JailSetting): string {
+  const own = [scratch.home, scratch.tmp, scratch.io];
+  const network =
+    policy.network === true
+      ? [
+          '(allow network* (local ip "*:*") (remote ip "*:*"))',
+          '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
+        ]
+      : ['(allow network-bind network-inbound (local ip "localhost:*"))', '(allow network-outbound (remote ip "localhost:*"))'];
+  const supervisor = locateSupervisor();
+  const hidden = [...layout.hiddenFiles, ...layout.hiddenFolders, ...policy.concealed];
+  const aroundRoot = hidden.filter((folder) => isInside(policy.root, folder));
+  const inRoot = (trees: string[]): string[] => (aroundRoot.length ? trees.filter((tree) => isInside(tree, policy.root)) : []);
+  return [
+    "(version 1)",
+    "(deny default)",
+    // The default does not cover these two. The first shows other processes, and with them odd's environment.
+    "(deny process-info*)",
+    `(deny system-fcntl (fcntl-command ${WRITING_FCNTLS.join(" ")}))`,
+    "(allow process-exec process-fork file-read-metadata ipc-posix-sem ipc-posix-shm system-socket)",
+    "(allow signal process-info* (target same-sandbox))",
+    ...rule("allow sysctl-read", "sysctl-name", SYSCTLS),
+    ...rule("allow sysctl-read", "sysctl-name-prefix", SYSCTL_PREFIXES),
+    ...rule("allow mach-lookup", "global-name", [...SERVICES, ...(policy.network ? NETWORK_SERVICES : [])]),
+    ...rule("allow file-read*", "literal", ["/", scratch.gitIgnore, supervisor]),
+    ...rule("allow file-read*", "subpath", [...system, ...layout.readable]),
+    ...rule("allow file-read* file-write*", "subpath", [...own, ...layout.writable, "/dev/fd"]),
+    ...rule("allow file-write-data", "literal", ["/dev/null", "/dev/zero", "/dev/stdout", "/dev/stderr"]),
+    ...network,
+    ...rule("allow network*", "subpath", [...own, scratch.proxySocket]),
+    // The last rule that matches decides, so a root inside ODD_HOME is allowed again.
+    ...rule("deny file-read-data file-write*", "subpath", aroundRoot),
+    ...rule("allow file-read-data", "subpath", inRoot([policy.root])),
+    ...rule("allow file-write*", "subpath", inRoot(layout.writable)),
+    ...rule("deny file-write*", "subpath", layout.frozen),
+    ...rule(
+      "deny file-read-data file-write*",
+      "subpath",
+      hidden.filter((file) => !aroundRoot.includes(file)),
+    ),
+    ...rule("allow file-read-data", "literal", isInsideAny(supervisor, hidden) ? [supervisor] : []),
+    // Rules go by path here, so a renamed folder would take a hidden file out from under its rule.
+    ...rule("deny file-write-unlink", "literal", [...layout.pinned, ...foldersAbove(layout)]),
+  ].join("\n");
+}
+
+function foldersAbove({ hiddenFiles, hiddenFolders, writable }: Layout): string[] {
+  const above = [...hiddenFiles, ...hiddenFolders].flatMap((file) =>
+    [...file.matchAll(/\//g)].map(({ index }) => file.slice(0, index)),
+  );
+  return [...new Set(above)].filter((folder) => isInsideAny(folder, writable));
+}
+
+export function seatbelt(setting: JailSetting): Jail {
+  const { policy, scratch, env, home } = setting;
+  const system = [
+    ...SYSTEM,
+    ...realPaths(toolchains(env, home, policy.root, (file) => isInsideAny(file, [...SYSTEM, policy.root]))),
+  ];
+  const { tmp, io, gitIgnore, proxySocket } = scratch;
+  return {
+    paths: { home: scratch.home, tmp, io, gitIgnore, proxySocket, supervisor: locateSupervisor() },
+    system,
+    hasOwnLoopback: false,
+    prefix: (layout) => [SANDBOX_EXEC, "-p", seatbeltProfile(layout, system, setting)],
+    makeDo: () => false,
+  };
+}

@@ -1,0 +1,48 @@
+import fs from "node:fs";
+import path from "node:path";
+import { attempt } from "../../util/errors.js";
+import { realPath } from "../policy.js";
+
+const targetOf = (link: string): string | undefined => attempt(() => fs.readlinkSync(link));
+/** Through a folder that was swapped for a link, odd would change files outside the sandbox. */
+const isInPlace = (link: string): boolean => realPath(path.dirname(link)) === path.dirname(link);
+
+/** The links that decide where these paths lead, each by its real place. */
+export function linksOnTheWay(files: readonly string[]): string[] {
+  const links = new Set<string>();
+  const follow = (file: string): void => {
+    const folder = path.dirname(file);
+    if (folder === file || realPath(file) === file) return;
+    follow(folder);
+    const place = path.join(realPath(folder) ?? folder, path.basename(file));
+    const target = links.has(place) ? undefined : targetOf(place);
+    if (target === undefined) return;
+    links.add(place);
+    follow(path.resolve(path.dirname(place), target));
+  };
+  for (const file of files) follow(file);
+  return [...links];
+}
+
+/** Links that commands may not change. No mount can hold a link in its place, so one that was changed is put back. */
+export class HeldLinks {
+  readonly #targets: Map<string, string>;
+
+  constructor(links: readonly string[]) {
+    this.#targets = new Map(links.map((link) => [link, targetOf(link)]).filter((pair): pair is [string, string] => !!pair[1]));
+  }
+
+  get places(): string[] {
+    return [...this.#targets.keys()];
+  }
+
+  /** Gives the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */
+  restore(): string[] {
+    const changed = [...this.#targets].filter(([link, target]) => targetOf(link) !== target && isInPlace(link));
+    for (const [link, target] of changed) {
+      attempt(() => fs.renameSync(link, `${link}.set-aside-${Math.random().toString(36).slice(2)}`));
+      attempt(() => fs.symlinkSync(target, link));
+    }
+    return changed.map(([link]) => link);
+  }
+}

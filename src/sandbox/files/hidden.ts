@@ -1,0 +1,140 @@
+import fs from "node:fs";
+import path from "node:path";
+import { attempt } from "../../util/errors.js";
+import type { Repository } from "../git/repository.js";
+import { isCoveredBy, type Policy, realPath } from "../policy.js";
+import { HideRules } from "./hide-rules.js";
+
+/** Each costs a `stat` before every command, so only the shallowest are watched for new hidden files. */
+const MOST_WATCHED_FOLDERS = 1000;
+/** A folder's time is coarse: one that changed this recently may change again and keep it. */
+const CLOCK_TICK_MS = 20;
+
+export const statOf = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
+
+/** What a file is, whatever it is called. The time of birth tells it from a later file that got its inode. */
+export const identityOf = (stats: fs.Stats | undefined): string =>
+  stats ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : "";
+
+/** Knows hidden files by name and by identity, since a command can rename the folder that holds one. */
+export class HiddenFiles {
+  /** Where the hidden files and folders are now. */
+  readonly found = new Map<string, { identity: string; isFolder: boolean }>();
+  /** Sockets that were there before any command ran, so the host's. */
+  readonly sockets: string[] = [];
+  readonly rules: HideRules;
+  readonly #identities = new Set<string>();
+  readonly #known = new Set<string>();
+  readonly #watched = new Map<string, number>();
+  #isScanned = false;
+  #hasOtherNames = false;
+
+  /** `caller` may know files whose names no longer give them away. */
+  constructor(
+    private readonly policy: Policy,
+    private readonly repository: Repository,
+    private readonly caller?: HiddenFiles,
+  ) {
+    this.rules = new HideRules(policy, repository);
+  }
+
+  /** `file` is a real path, and need not exist. */
+  has(file: string): boolean {
+    if (!this.#isScanned) this.refresh();
+    const stats = statOf(file);
+    if (stats?.isDirectory() ? this.rules.hidesFolder(file) : this.rules.hidesFile(file)) return true;
+    if (!this.#identities.size) return false;
+    if (this.#identities.has(identityOf(stats))) return true;
+    for (
+      let folder = path.dirname(file);
+      this.rules.treeOf(folder) && folder !== path.dirname(folder) && isCoveredBy(file, folder, this.policy.root);
+      folder = path.dirname(folder)
+    ) {
+      if (this.#identities.has(identityOf(statOf(folder)))) return true;
+    }
+    return false;
+  }
+
+  /** Brings `found` up to date, looking only at what has changed. */
+  refresh(): void {
+    if (!this.#isScanned) this.#scanAll();
+    for (const [file, { identity }] of [...this.found]) {
+      if (identityOf(statOf(file)) === identity) continue;
+      this.found.delete(file);
+      // What has taken its place is hidden too, also where no watched folder would tell of it.
+      this.#add(file);
+      this.#hasOtherNames = true;
+    }
+    for (const [folder, time] of [...this.#watched]) if (statOf(folder)?.mtimeMs !== time) this.#scan([folder]);
+    if (this.#hasOtherNames) for (const tree of this.rules.trees) this.#findByIdentity(tree);
+    this.#hasOtherNames = false;
+  }
+
+  /** The hidden files that git tracks, which its history therefore shows. */
+  tracked(): string[] {
+    if (!this.found.size || !this.repository.folders()) return [];
+    const folders = [...this.found].flatMap(([file, { isFolder }]) => (isFolder ? [file] : []));
+    const tracked = [...this.repository.trackedNow()];
+    return tracked.filter(
+      (file) => this.found.has(file) || folders.some((folder) => isCoveredBy(file, folder, this.policy.root)),
+    );
+  }
+
+  #scanAll(): void {
+    for (const file of this.policy.concealed) if (this.rules.treeOf(file)) this.#add(file);
+    for (const tree of this.rules.trees) if (statOf(tree)?.isFile() && this.rules.hidesFile(tree)) this.#add(tree);
+    this.#scan([...this.rules.trees]);
+    this.#isScanned = true;
+    for (const identity of this.caller ? this.caller.#identities : []) {
+      this.#hasOtherNames ||= !this.#identities.has(identity);
+      this.#identities.add(identity);
+    }
+  }
+
+  /** Reads these folders, and those below them that are new. */
+  #scan(queue: string[]): void {
+    for (const folder of queue) {
+      this.#known.add(folder);
+      const isWatched =
+        this.#watched.has(folder) || (this.#watched.size < MOST_WATCHED_FOLDERS && !folder.includes("node_modules"));
+      const time = isWatched ? statOf(folder)?.mtimeMs : undefined;
+      const entries = attempt(() => fs.readdirSync(folder, { withFileTypes: true }));
+      if (time !== undefined) this.#watched.set(folder, Date.now() - time < CLOCK_TICK_MS ? -1 : time);
+      if (!entries) for (const set of [this.#known, this.#watched]) set.delete(folder);
+
+      for (const entry of entries ?? []) {
+        const isFolder = entry.isDirectory();
+        if (!isFolder && !entry.isSocket() && !this.rules.mayHide(folder, entry.name)) continue;
+        const child = path.join(folder, entry.name);
+        if (entry.isSocket()) {
+          if (!this.#isScanned) this.sockets.push(child);
+        } else if (!isFolder) {
+          if (this.rules.hidesFile(child)) this.#add(child);
+        } else if (entry.name !== ".git" && !this.#known.has(child)) {
+          if (this.rules.hidesFolder(child)) this.#add(child);
+          else queue.push(child);
+        }
+      }
+    }
+  }
+
+  /** A hidden link hides the file that it leads to. */
+  #add(file: string): void {
+    const real = realPath(file);
+    const stats = real ? statOf(real) : undefined;
+    if (!real || !stats || this.found.has(real) || (real !== file && (stats.isDirectory() || !this.rules.treeOf(real)))) return;
+    this.found.set(real, { identity: identityOf(stats), isFolder: stats.isDirectory() });
+    this.#identities.add(identityOf(stats));
+    this.#hasOtherNames ||= stats.isFile() && stats.nlink > 1;
+  }
+
+  #findByIdentity(folder: string): void {
+    for (const entry of attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []) {
+      const child = path.join(folder, entry.name);
+      if (entry.isSymbolicLink() || entry.name === ".git" || this.found.has(child)) continue;
+      const identity = identityOf(statOf(child));
+      if (this.#identities.has(identity)) this.found.set(child, { identity, isFolder: entry.isDirectory() });
+      else if (entry.isDirectory()) this.#findByIdentity(child);
+    }
+  }
+}

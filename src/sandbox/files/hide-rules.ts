@@ -1,0 +1,75 @@
+import path from "node:path";
+import ignore, { type Ignore } from "ignore";
+import { isInside, relativePath } from "../../util/paths.js";
+import { escapeRegExp } from "../../util/wildcard.js";
+import type { Repository } from "../git/repository.js";
+import { isConcealed, type Policy, readableOf } from "../policy.js";
+
+const ENV_FILE = /^\.env(\..*)?$/i;
+
+/** The longest text that stands in every path that the pattern matches. */
+export function clueOf(pattern: string): string {
+  const [plain = ""] = pattern.split(/[[\\]/);
+  return plain.split(/[*?/\s]/).reduce((longest, piece) => (piece.length > longest.length ? piece : longest));
+}
+
+/** Which files are hidden by their name. */
+export class HideRules {
+  /** The folders in which hidden files are looked for. Patterns are relative to the first that holds a file. */
+  readonly trees: string[];
+  readonly #lists: (Ignore | undefined)[];
+  /** Matching patterns is slow, and a scan meets few paths that any could match. */
+  readonly #clues: RegExp | undefined;
+
+  constructor(
+    private readonly policy: Policy,
+    private readonly repository: Repository,
+  ) {
+    this.trees = [...new Set([...readableOf(policy), ...policy.scripts])];
+    this.#lists = policy.hide.map((patterns) =>
+      patterns.length ? ignore({ allowRelativePaths: true }).add(patterns) : undefined,
+    );
+    const clues = policy.hide.flat().flatMap((pattern) => (pattern.startsWith("!") ? [] : escapeRegExp(clueOf(pattern))));
+    this.#clues = clues.length ? new RegExp(clues.join("|"), "i") : undefined;
+  }
+
+  /** A quick test for a scan. */
+  mayHide(folder: string, name: string): boolean {
+    return ENV_FILE.test(name) || (this.#clues?.test(`${folder}/${name}`) ?? false);
+  }
+
+  hidesFile(file: string): boolean {
+    if (isConcealed(file, this.policy)) return true;
+    const tree = this.treeOf(file);
+    const name = tree === file ? path.basename(file) : tree && relativePath(tree, file);
+    if (!tree || !name) return false;
+    return this.#lists.some((list) => {
+      const { ignored, unignored } = list?.test(name) ?? {};
+      return ignored || (!unignored && this.#isSecretEnvFile(file, tree));
+    });
+  }
+
+  /** Whether all that the folder holds or will hold is hidden, as with `secrets/` and `secrets/**`. */
+  hidesFolder(folder: string): boolean {
+    if (isConcealed(folder, this.policy)) return true;
+    const tree = this.#clues?.test(folder) ? this.treeOf(folder) : undefined;
+    if (!tree || tree === folder) return false;
+    const name = relativePath(tree, folder);
+    return this.#lists.some((list, index) => {
+      const showsAgain = this.policy.hide[index]?.some((pattern) => pattern.startsWith("!"));
+      return (
+        list?.ignores(`${name}/`) || (!showsAgain && list?.ignores(`${name}/\u0001`) && list.ignores(`${name}/\u0002\u0002`))
+      );
+    });
+  }
+
+  treeOf(file: string): string | undefined {
+    return this.trees.find((tree) => isInside(file, tree));
+  }
+
+  #isSecretEnvFile(file: string, tree: string): boolean {
+    const name = path.basename(file).toLowerCase();
+    if (!ENV_FILE.test(name) || name === ".env.example") return false;
+    return name === ".env" || !this.repository.trackedIn(tree).has(file);
+  }
+}

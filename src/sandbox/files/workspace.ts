@@ -1,0 +1,189 @@
+import fs from "node:fs";
+import type { FileHandle } from "node:fs/promises";
+import path from "node:path";
+import { attempt, codeOf, reasonOf } from "../../util/errors.js";
+import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
+import type { Repository } from "../git/repository.js";
+import { type Policy, readableOf, realPath, whyHidden, whyProtected, writableOf } from "../policy.js";
+import { type HiddenFiles, statOf } from "./hidden.js";
+import type { ProtectedFiles } from "./protected.js";
+
+const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
+const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
+/** Ends the name of the folder in which the users of a placeholder leave their claims. */
+export const PLACEHOLDER_SUFFIX = ".odd-placeholder";
+const MOST_LINKS = 40;
+/** On Linux an open file can be asked where it is, and an open folder can stand in a path. */
+const CAN_PIN = process.platform === "linux" && fs.existsSync("/proc/self/fd");
+
+/** Where a path really leads, also when its end is missing or is a link to nothing. */
+export function resolveLinks(file: string, links = 0): string {
+  const real = realPath(file);
+  if (real || file === path.dirname(file)) return real ?? file;
+  const inReal = path.join(resolveLinks(path.dirname(file), links), path.basename(file));
+  const target = attempt(() => fs.readlinkSync(inReal));
+  if (target === undefined) return inReal;
+  if (links >= MOST_LINKS) throw Object.assign(new Error("too many links"), { code: "ELOOP" });
+  return resolveLinks(path.resolve(path.dirname(inReal), target), links + 1);
+}
+
+/** A process in the background could swap a folder for a link between the check of a path and its use. */
+function verify(fd: number, real: string): void {
+  if (CAN_PIN && fs.readlinkSync(`/proc/self/fd/${fd}`) !== real)
+    throw new Error("it was moved while it was being opened; try again");
+}
+
+/** Runs `use` with a path to the folder that no later swap can redirect. Missing folders are made. */
+function inFolder<T>(real: string, use: (folder: string) => T): T {
+  if (!fs.existsSync(real)) inFolder(path.dirname(real), (parent) => fs.mkdirSync(path.join(parent, path.basename(real))));
+  if (!CAN_PIN) return use(real);
+  const fd = fs.openSync(real, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  try {
+    verify(fd, real);
+    return use(`/proc/self/fd/${fd}`);
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+function replaceFile(file: string, content: string | Uint8Array): void {
+  const old = fs.lstatSync(file, { throwIfNoEntry: false });
+  if (old && !old.isFile()) throw new Error(old.isDirectory() ? "it is a folder" : "it is not a regular file");
+  const temporary = path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
+  const fd = fs.openSync(temporary, "wx", old?.mode);
+  try {
+    fs.writeFileSync(fd, content);
+    if (old) attempt(() => fs.fchownSync(fd, old.uid, old.gid));
+    if (old) fs.fchmodSync(fd, old.mode);
+    fs.renameSync(temporary, file);
+  } catch (error) {
+    fs.rmSync(temporary, { force: true });
+    throw error;
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** In place, with the part that needs new room first, so that a full disk leaves the old content. */
+function overwriteFile(file: string, content: string | Uint8Array): void {
+  const stats = statOf(file);
+  const bytes = Buffer.from(content);
+  if (!stats?.isFile()) return void fs.writeFileSync(file, bytes);
+  try {
+    fs.appendFileSync(file, bytes.subarray(stats.size));
+  } catch (error) {
+    attempt(() => fs.truncateSync(file, stats.size));
+    throw error;
+  }
+  fs.writeFileSync(file, bytes, { flag: "r+" });
+  fs.truncateSync(file, bytes.length);
+}
+
+/** The guard of the file tools. What it throws is worded for the model, and names the key that would allow the thing. */
+export class Workspace {
+  constructor(
+    private readonly policy: Policy,
+    private readonly hidden: HiddenFiles,
+    private readonly protectedFiles: ProtectedFiles,
+    private readonly repository: Repository,
+    private readonly home: string,
+  ) {}
+
+  get root(): string {
+    return this.policy.root;
+  }
+
+  /** The path as it was written, made absolute, and where it really leads. */
+  locate(written: string): { plain: string; real: string } {
+    if (written.includes("\0")) throw new Error("A path cannot hold a NUL character.");
+    const plain = /^~(\/|$)/.test(written) ? path.join(this.home, written.slice(1)) : path.resolve(this.root, written);
+    return { plain, real: this.#explained("reach", written, () => resolveLinks(plain)) };
+  }
+
+  /** From the root if it lies inside. */
+  display(real: string): string {
+    return isInside(real, this.root) ? relativePath(this.root, real) : real;
+  }
+
+  isHidden(real: string): boolean {
+    return this.hidden.has(real);
+  }
+
+  readable(written: string): string {
+    return this.#confine(written, readableOf(this.policy), "sandbox.read");
+  }
+
+  writable(written: string): string {
+    const real = this.#confine(written, readableOf(this.policy), "sandbox.write");
+    if (!isInsideAny(real, writableOf(this.policy))) {
+      const key = isInside(real, this.root) ? "sandbox.read_only is set" : "it is not in sandbox.write";
+      throw new Error(`${written} can only be read: ${key}.`);
+    }
+    if (isInsideAny(real, this.policy.guarded))
+      throw new Error(`${written} defines this agent, and an agent may not change itself.`);
+    const controls = this.repository.controls().map((control) => control.path);
+    if (GIT_CONTROL.test(this.display(real)) || isInsideAny(real, controls)) {
+      throw new Error(`${written} belongs to git's hooks or config, which an agent may not change.`);
+    }
+    if (this.protectedFiles.has(this.locate(written).plain, real)) throw new Error(whyProtected(written));
+    if (real.includes(PLACEHOLDER_SUFFIX + path.sep))
+      throw new Error(`${written} lies in a folder of odd's own, which an agent may not change.`);
+    return real;
+  }
+
+  /** Opens a regular file. Anything else, such as a pipe, could block for ever. */
+  async open(written: string): Promise<FileHandle> {
+    const real = this.readable(written);
+    let handle: FileHandle | undefined;
+    try {
+      const stats = statOf(real);
+      if (stats && !stats.isFile())
+        throw new Error(stats.isDirectory() ? "it is a folder; use list" : "it is not a regular file");
+      handle = await fs.promises.open(real, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+      verify(handle.fd, real);
+      return handle;
+    } catch (error) {
+      await handle?.close();
+      throw new Error(`Cannot read ${written}: ${reasonOf(error)}.`);
+    }
+  }
+
+  list(written: string): fs.Dirent[] {
+    const real = this.readable(written);
+    return this.#explained("list", written, () => {
+      if (!fs.statSync(real).isDirectory()) throw new Error("it is a file; use read");
+      return inFolder(real, (folder) => fs.readdirSync(folder, { withFileTypes: true }));
+    });
+  }
+
+  /** Atomic. It keeps the mode, and writes through a link rather than over it. */
+  write(written: string, content: string | Uint8Array): void {
+    const real = this.writable(written);
+    this.#explained("write", written, () => {
+      // The folder of a file that is itself the declared path is not ours to put a temporary file in.
+      if (!isInsideAny(path.dirname(real), writableOf(this.policy))) return overwriteFile(real, content);
+      inFolder(path.dirname(real), (folder) => replaceFile(path.join(folder, path.basename(real)), content));
+    });
+  }
+
+  #confine(written: string, trees: string[], key: string): string {
+    const { plain, real } = this.locate(written);
+    if (!isInsideAny(real, trees)) {
+      const how = isInsideAny(plain, trees) ? "leads, through a link," : "is";
+      throw new Error(`${written} ${how} outside the sandbox root. Only ${key} in the agent file could allow it.`);
+    }
+    if (this.isHidden(real) || (plain !== real && !statOf(real)?.isDirectory() && this.hidden.rules.hidesFile(plain))) {
+      throw new Error(whyHidden(written, real, this.policy));
+    }
+    return real;
+  }
+
+  #explained<T>(verb: string, written: string, action: () => T): T {
+    try {
+      return action();
+    } catch (error) {
+      const reason = codeOf(error) === "EEXIST" ? "a part of the path is not a folder" : reasonOf(error);
+      throw new Error(`Cannot ${verb} ${written}: ${reason}.`);
+    }
+  }
+}

@@ -1,0 +1,206 @@
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { once } from "../../util/async.js";
+import type { Environment } from "../../util/environment.js";
+import { attempt } from "../../util/errors.js";
+import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
+import { linksOnTheWay } from "../files/held-links.js";
+import type { Placeholder } from "../files/placeholders.js";
+import { realPath } from "../policy.js";
+import { findProgram, trustedPath } from "../programs.js";
+
+export interface GitSetting {
+  key: string;
+  value: string;
+}
+
+/** Most config files have none of these, and git need not be started to read them. */
+const MAY_HOLD_CREDENTIALS = /https?:\/\/\S{1,4096}@|extraheader|password|\[include/i;
+
+/** A command may have left a pipe or a huge file in the place of one of git's. */
+const readLine = (file: string): string | undefined =>
+  attempt(() => (fs.statSync(file).isFile() ? readFileWithin(file, MAX_SETTINGS_FILE_BYTES).toString().trim() : undefined));
+const followed = (file: string): string => realPath(file) ?? file;
+const subfolders = (folder: string): string[] =>
+  (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) =>
+    entry.isDirectory() ? [path.join(folder, entry.name)] : [],
+  );
+
+/** A file that names another folder, as `.git` and `commondir` do. */
+function pointerIn(file: string): string | undefined {
+  const target = readLine(file)?.replace(/^gitdir: /, "");
+  return target ? realPath(path.resolve(path.dirname(file), target)) : undefined;
+}
+
+function submodulesIn(folder: string): string[] {
+  return subfolders(folder).flatMap((inner) =>
+    fs.existsSync(path.join(inner, "HEAD")) ? [inner, ...submodulesIn(path.join(inner, "modules"))] : submodulesIn(inner),
+  );
+}
+
+/** What odd needs to know of the repository in a root. */
+export class Repository {
+  readonly #tracked = new Map<string, Set<string>>();
+  #settings = once(() => this.#readSettings());
+  #controls?: Placeholder[];
+  #index?: { version: string; files: Set<string> };
+
+  constructor(
+    private readonly root: string,
+    private readonly env: Environment,
+    readonly untrusted: readonly string[],
+  ) {}
+
+  /** The folders that hold the repository. Those of a worktree or a submodule lie outside the root. */
+  readonly folders = once((): { own: string; common: string } | undefined => {
+    const dotGit = path.join(this.root, ".git");
+    const stats = fs.lstatSync(dotGit, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) return { own: dotGit, common: dotGit };
+    const own = stats?.isFile() ? pointerIn(dotGit) : undefined;
+    if (!own) return undefined;
+    // Anyone can write a .git file. It counts only if the folder that it names points back.
+    if (pointerIn(path.join(own, "gitdir")) === dotGit) {
+      const common = pointerIn(path.join(own, "commondir"));
+      return common && path.dirname(path.dirname(own)) === common ? { own, common } : undefined;
+    }
+    const worktree = /^\s*worktree = (.+)$/m.exec(readLine(path.join(own, "config")) ?? "")?.[1];
+    return worktree && realPath(path.resolve(own, worktree)) === this.root ? { own, common: own } : undefined;
+  });
+
+  /** The name and email that the user commits under. */
+  identity(): [key: string, value: string][] {
+    return this.#settings().flatMap(({ key, value }) => (key === "user.name" || key === "user.email" ? [[key, value]] : []));
+  }
+
+  /** The settings of the repository's own config files, its submodules' too, that may hold credentials. */
+  listSensitiveSettings(): GitSetting[] {
+    const { repositories, worktrees } = this.#members();
+    return [...repositories, ...worktrees]
+      .flatMap((folder) => [path.join(folder, "config"), path.join(folder, "config.worktree")])
+      .filter((file) => MAY_HOLD_CREDENTIALS.test(readLine(file) ?? ""))
+      .flatMap((file) => [
+        ...this.#git(this.root, "config", "--file", file, "--includes", "--list", "-z").matchAll(/([^\n\0]+)\n?([^\0]*)\0/g),
+      ])
+      .map(([, key = "", value = ""]) => ({ key, value }));
+  }
+
+  /** Everything through which a command could make the user's git run code later. */
+  controls(): Placeholder[] {
+    this.#controls ??= this.#findControls();
+    return this.#controls;
+  }
+
+  /** The user may have changed the config, which says where hooks and further config are. */
+  rereadConfig(): void {
+    this.#controls = undefined;
+    this.#settings = once(() => this.#readSettings());
+  }
+
+  /** The links on the way to git's hooks and config. */
+  links(): string[] {
+    const named = this.folders() ? [...this.#includes(), ...this.#hooksPaths()] : [];
+    return linksOnTheWay([path.join(this.root, ".git"), ...named, ...this.controls().map((control) => control.path)]);
+  }
+
+  /** The files that git tracks below a folder, as they were when first asked for. */
+  trackedIn(folder: string): Set<string> {
+    const tracked = this.#tracked.get(folder) ?? (folder === this.root ? this.trackedNow() : this.#listFiles(folder));
+    this.#tracked.set(folder, tracked);
+    return tracked;
+  }
+
+  /** The files that git tracks in the root. It is the same set for as long as the index stays as it is. */
+  trackedNow(): Set<string> {
+    const own = this.folders()?.own;
+    const index = own ? attempt(() => fs.statSync(path.join(own, "index"), { throwIfNoEntry: false })) : undefined;
+    const version = `${index?.ino}:${index?.mtimeMs}:${index?.size}`;
+    if (this.#index?.version !== version) this.#index = { version, files: this.#listFiles(this.root) };
+    // The first listing decides which .env.* files are shown, so that a command cannot show one by adding it.
+    if (!this.#tracked.has(this.root)) this.#tracked.set(this.root, this.#index.files);
+    return this.#index.files;
+  }
+
+  #listFiles(folder: string): Set<string> {
+    const names = this.#git(folder, "ls-files", "-z", "--recurse-submodules").split("\0");
+    return new Set(names.flatMap((name) => (name ? [path.join(folder, name)] : [])));
+  }
+
+  /** As they were at first: those that commands add are their own. */
+  readonly #members = once((): { repositories: string[]; worktrees: string[] } => {
+    const common = this.folders()?.common;
+    if (!common) return { repositories: [], worktrees: [] };
+    return {
+      repositories: [common, ...submodulesIn(path.join(common, "modules"))],
+      worktrees: subfolders(path.join(common, "worktrees")),
+    };
+  });
+
+  #findControls(): Placeholder[] {
+    const file = (folder: string, name: string, blank = ""): Placeholder => ({ path: path.join(folder, name), blank });
+    const pointer = attempt(() => fs.statSync(path.join(this.root, ".git")).isFile()) ? [file(this.root, ".git")] : [];
+    if (!this.folders()) return pointer;
+    const { repositories, worktrees } = this.#members();
+    const perWorktree = this.#settings().some(({ key }) => key === "extensions.worktreeconfig");
+    const hooks = [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths().map(followed)];
+    return [
+      ...pointer,
+      ...repositories.flatMap((folder) => [file(folder, "config"), file(folder, "commondir", ".")]),
+      ...worktrees.flatMap((folder) => [file(folder, "commondir", "../.."), file(folder, "gitdir")]),
+      ...(perWorktree ? [...repositories, ...worktrees].map((folder) => file(folder, "config.worktree")) : []),
+      ...this.#includes().map((included) => ({ path: followed(included), blank: "" })),
+      ...hooks.flatMap((folder) => [{ path: folder }, ...this.#linkedHooks(folder)]),
+    ];
+  }
+
+  #readSettings(): { file: string; key: string; value: string }[] {
+    const home = this.env.HOME ?? "";
+    const globalFiles = [
+      this.env.GIT_CONFIG_GLOBAL,
+      `${home}/.gitconfig`,
+      `${this.env.XDG_CONFIG_HOME || `${home}/.config`}/git/config`,
+    ];
+    if (!this.folders() && !globalFiles.some((file) => file && fs.existsSync(file))) return [];
+    const listed = this.#git(this.root, "config", "--list", "--show-origin", "-z");
+    return [...listed.matchAll(/file:([^\0]*)\0([^\n\0]*)\n?([^\0]*)\0/g)].map(([, file = "", key = "", value = ""]) => ({
+      file: path.resolve(this.root, file),
+      key,
+      value,
+    }));
+  }
+
+  #expand(value: string, folder: string): string {
+    return path.resolve(folder, value.replace(/^~(?=\/)/, this.env.HOME ?? "~"));
+  }
+
+  #includes(): string[] {
+    const includes = this.#settings().filter(({ key, value }) => value && /^include(if\..*)?\.path$/.test(key));
+    return includes.map(({ file, value }) => this.#expand(value, path.dirname(file)));
+  }
+
+  #hooksPaths(): string[] {
+    const setting = this.#settings().findLast(({ key }) => key === "core.hookspath");
+    const folder = setting?.value && this.#expand(setting.value, this.root);
+    if (!folder || followed(folder) === this.root) return [];
+    // Husky's hooks in .husky/_ only call the scripts in the folder above.
+    return [path.basename(folder) === "_" ? path.dirname(folder) : folder];
+  }
+
+  #linkedHooks(folder: string): Placeholder[] {
+    const entries = attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
+    const targets = entries.flatMap((entry) => (entry.isSymbolicLink() && realPath(path.join(folder, entry.name))) || []);
+    return targets.map((target) => ({ path: target, blank: "" }));
+  }
+
+  /** The repository may be one that a command made, so nothing that its config names may run. */
+  #git(folder: string, ...args: string[]): string {
+    const git = findProgram("git", this.env, this.untrusted);
+    if (!git) return "";
+    const PATH = trustedPath(this.env, this.untrusted);
+    const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
+    const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+    const options = { cwd: folder, env, encoding: "utf8", maxBuffer: 2 ** 28, timeout: 30_000 } as const;
+    // In a container the checkout is often another user's, and git would tell nothing of it.
+    return spawnSync(git, ["-c", "core.fsmonitor=false", "-c", "safe.directory=*", ...args], options).stdout ?? "";
+  }
+}

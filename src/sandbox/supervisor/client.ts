@@ -1,0 +1,118 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { onAbort } from "../../util/async.js";
+import type { Environment } from "../../util/environment.js";
+import { parseJson } from "../../util/json.js";
+import { type Exit, type Order, onLines, type Process, READY, type Report, type Run } from "./protocol.js";
+
+/** How long a supervisor that was told to end may take. A command may have stopped it. */
+const PATIENCE_MS = 3000;
+
+interface Listener {
+  onText?(text: string): void;
+  /** Without an exit if the supervisor itself has died. */
+  onExit(exit: Exit | undefined): void;
+}
+
+/** A process that stays, and is talked to over its standard input and output. */
+export interface Channel {
+  write(text: string): void;
+  kill(): void;
+}
+
+/** odd's end of a supervisor. */
+export class Supervised {
+  /** Settles as soon as the confinement stands, which is well before Node has started inside it. Gives the error, if any. */
+  readonly started: Promise<string | undefined>;
+  isAlive = true;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #closed: Promise<void>;
+  readonly #listeners = new Map<number, Listener>();
+  #lastId = 0;
+  #stderr = "";
+
+  constructor([program = "", ...args]: string[], { PATH }: Environment) {
+    // In a session of its own, so that Ctrl-C reaches odd alone, and no command can open the terminal.
+    this.#child = spawn(program, args, { env: { PATH }, cwd: "/", detached: true });
+    this.#child.stdin.on("error", () => {});
+    this.#child.stderr.on("data", (chunk: Buffer) => {
+      this.#stderr = (this.#stderr + chunk).slice(-1000);
+    });
+    this.#child.on("error", (error) => {
+      this.#stderr = error.message;
+    });
+    this.#closed = new Promise((resolve) => this.#child.on("close", () => resolve(this.#died())));
+    this.started = new Promise((resolve) => {
+      onLines(this.#child.stdout, (line) =>
+        line === READY ? resolve(undefined) : this.#hear(parseJson(line) as Report | undefined),
+      );
+      void this.#closed.then(() => resolve(this.lastWords));
+    });
+  }
+
+  get lastWords(): string {
+    return this.#stderr.trim() || "it was killed";
+  }
+
+  get wasUsed(): boolean {
+    return this.#lastId > 0;
+  }
+
+  /** An abort ends the command. Undefined if the supervisor died under it. */
+  run(command: Run, signal: AbortSignal): Promise<Exit | undefined> {
+    return new Promise((resolve) => {
+      const id = ++this.#lastId;
+      let timer = setTimeout(() => this.#child.kill("SIGKILL"), Math.min(command.timeoutMs + PATIENCE_MS, 2 ** 31 - 1));
+      this.#order({ op: "run", id, ...command });
+      const stopListening = onAbort(signal, () => {
+        this.#order({ op: "kill", id });
+        clearTimeout(timer);
+        timer = setTimeout(() => this.#child.kill("SIGKILL"), PATIENCE_MS);
+      });
+      this.#listen(id, {
+        onExit(exit) {
+          clearTimeout(timer);
+          stopListening();
+          resolve(exit);
+        },
+      });
+    });
+  }
+
+  open(command: Process, listener: Listener): Channel {
+    const id = ++this.#lastId;
+    this.#order({ op: "open", id, ...command });
+    this.#listen(id, listener);
+    return { write: (text) => this.#order({ op: "write", id, text }), kill: () => this.#order({ op: "kill", id }) };
+  }
+
+  /** Ends every process that it started. */
+  async close(): Promise<void> {
+    this.#child.stdin.end();
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), this.wasUsed ? PATIENCE_MS : 0);
+    await this.#closed;
+    clearTimeout(timer);
+  }
+
+  #order(order: Order): void {
+    this.#child.stdin.write(`${JSON.stringify(order)}\n`);
+  }
+
+  #listen(id: number, listener: Listener): void {
+    if (this.isAlive) this.#listeners.set(id, listener);
+    else listener.onExit(undefined);
+  }
+
+  #hear(report: Report | undefined): void {
+    const listener = report && this.#listeners.get(report.id);
+    if (!report || !listener) return;
+    if ("text" in report) return void listener.onText?.(report.text);
+    this.#listeners.delete(report.id);
+    listener.onExit(report.exit);
+  }
+
+  #died(): void {
+    this.isAlive = false;
+    for (const listener of this.#listeners.values()) listener.onExit(undefined);
+    this.#listeners.clear();
+  }
+}

@@ -1,0 +1,72 @@
+// What odd and its supervisor say to each other: one JSON object a line, over the supervisor's standard input and output.
+import type { Readable } from "node:stream";
+import type { Ends } from "../../core/ends.js";
+
+export interface SupervisorSettings {
+  /** A folder for pipes and long output. */
+  io: string;
+  /** The socket of odd's proxy, and the ports of the host's loopback to offer through it. */
+  proxy?: { socket: string; ports: number[] };
+}
+
+export interface Process {
+  argv: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+export interface Run extends Process {
+  /** For a bash that runs `AWAIT_SCRIPT`. */
+  script?: string;
+  stdin?: string;
+  timeoutMs: number;
+}
+
+export type Order = { id: number } & (
+  | ({ op: "run" } & Run)
+  /** For a process that stays, and is talked to. */
+  | ({ op: "open" } & Process)
+  | { op: "write"; text: string }
+  | { op: "kill" }
+);
+
+export interface Output extends Ends {
+  /** The name of the file in `$ODD_OUTPUT` that holds a long output. */
+  file?: string;
+}
+
+export interface Exit {
+  /** 128 and the signal's number for a process that was killed, as a shell has it. */
+  code: number;
+  timedOut: boolean;
+  stdout: Output;
+  stderr: Output;
+}
+
+export type Report = { id: number } & ({ text: string } | { exit: Exit });
+
+export const READY = "ready";
+export const SCRIPT_FD = 3;
+/**
+ * Lets a bash be started before its script is known. A script that does not end in a NUL is not whole, and is not run.
+ * The folder may have been replaced during the wait, hence the `cd`.
+ */
+export const AWAIT_SCRIPT = [
+  `IFS= read -r -d '' BASH_EXECUTION_STRING <&${SCRIPT_FD} && cd . || exit`,
+  `exec ${SCRIPT_FD}<&-`,
+  "unset OLDPWD",
+  "SECONDS=0",
+  'eval -- "$BASH_EXECUTION_STRING"',
+].join("; ");
+/** Output longer than this may be cut in a result, so it is saved. */
+export const SAVED_FROM_BYTES = 12_000;
+
+export function onLines(stream: Readable, listener: (line: string) => void): void {
+  let rest = "";
+  stream.setEncoding("utf8").on("data", (text: string) => {
+    const lines = text.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    for (const line of lines) listener(line);
+  });
+}

@@ -1,0 +1,52 @@
+// An agent as the tool that a client sees.
+import type { AgentDefinition } from "../../config/agent-config.js";
+import type { Launch } from "../../core/events.js";
+import { UserError } from "../../util/errors.js";
+import { type JsonObject, mapValues } from "../../util/json.js";
+
+export interface Offer {
+  agent: AgentDefinition;
+  name: string;
+  description: string;
+  parameters: JsonObject;
+}
+
+const LONGEST_NAME = 64;
+
+function offerOf(agent: AgentDefinition): Offer {
+  const { name, description, task, inputs } = agent.config;
+  const about = task ? "What the agent is to do. Without it, the agent does its own task." : "What the agent is to do.";
+  const required = Object.keys(inputs).filter((input) => inputs[input]?.default === undefined);
+  return {
+    agent,
+    name: name.replace(/[^\w-]/g, "_").slice(0, LONGEST_NAME),
+    description: description ?? `Runs the agent "${name}".`,
+    parameters: {
+      type: "object",
+      properties: { task: { type: "string", description: about }, ...mapValues(inputs, (input) => ({ ...input })) },
+      required: [...new Set([...(task ? [] : ["task"]), ...required])],
+      additionalProperties: false,
+    },
+  };
+}
+
+export function offersOf(agents: AgentDefinition[]): Offer[] {
+  const offers = agents.map(offerOf);
+  for (const { name, agent } of offers) {
+    const first = offers.find((other) => other.name === name)?.agent;
+    if (first && first !== agent)
+      throw new UserError(
+        `${first.file} and ${agent.file} would both be the tool "${name}".`,
+        "Give one of them another `name`.",
+      );
+  }
+  return offers;
+}
+
+/** An argument that is an input of the agent's own task does not replace that task. */
+export function requestOf({ agent: { config } }: Offer, args: JsonObject): Pick<Launch, "task" | "inputs"> {
+  const { task, ...others } = args;
+  const isInput = Object.hasOwn(config.inputs, "task");
+  const given = isInput && config.task ? "" : String(task ?? "");
+  return { task: given.trim() ? given : undefined, inputs: isInput ? args : others };
+}

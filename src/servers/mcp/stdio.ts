@@ -1,0 +1,25 @@
+import { PassThrough, type Readable, type Writable } from "node:stream";
+import { ProtocolErrorCode, type Transport } from "@modelcontextprotocol/server";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { RpcLines } from "../../util/rpc-lines.js";
+import { MAX_SERVED_CALL_BYTES, TooLargeError } from "../../util/size-limits.js";
+
+/** The SDK's transport closes at a message that is too large, which would end every call. Here only that one fails. */
+export function createStdioTransport(input: Readable, output: Writable): Transport {
+  const accepted = new PassThrough();
+  const transport = new StdioServerTransport(accepted, output, { maxBufferSize: Infinity });
+  const lines = new RpcLines(MAX_SERVED_CALL_BYTES, {
+    onLine: (line) => void accepted.write(`${line}\n`),
+    onTooLarge(id) {
+      const cause = new TooLargeError("The message", MAX_SERVED_CALL_BYTES).message;
+      const message = `${cause}. Put large input in a file in the agent's root, and name that file in the task.`;
+      transport.onerror?.(new Error(message));
+      if (id === undefined) return;
+      // A client that has gone needs no answer.
+      transport.send({ jsonrpc: "2.0", id, error: { code: ProtocolErrorCode.InvalidRequest, message } }).catch(() => {});
+    },
+  });
+  input.setEncoding("utf8").on("data", (text: string) => lines.push(text));
+  input.on("error", (error) => transport.onerror?.(error)).on("end", () => accepted.end());
+  return transport;
+}

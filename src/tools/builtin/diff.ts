@@ -1,0 +1,34 @@
+import { isBinary } from "../images.js";
+
+export const LARGEST_DIFFED = 512 * 1024;
+const CONTEXT_LINES = 3;
+const PATIENCE_MS = 500;
+
+/** The hunks of a unified diff, for people; undefined where it would be too large to help. `firstLine` is where both texts start. */
+export async function diffOf(before: Buffer, after: Buffer, firstLine = 1): Promise<string | undefined> {
+  if (before.length + after.length > LARGEST_DIFFED || isBinary(before) || isBinary(after)) return undefined;
+  const { structuredPatch } = await import("diff");
+  const patch = structuredPatch("", "", before.toString(), after.toString(), "", "", {
+    context: CONTEXT_LINES,
+    timeout: PATIENCE_MS,
+  });
+  const shift = firstLine - 1;
+  const hunks = patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+    `@@ -${oldStart + shift},${oldLines} +${newStart + shift},${newLines} @@`,
+    ...lines.filter((line) => !line.startsWith("\\")),
+  ]);
+  return hunks?.join("\n");
+}
+
+/** The same for a large file, of which only the bytes from `start` to `end` have changed. */
+export function diffAround(before: Buffer, after: Buffer, start: number, end: number): Promise<string | undefined> {
+  let from = start;
+  let to = end;
+  for (let line = 0; line <= CONTEXT_LINES; line++) {
+    from = from > 1 ? before.lastIndexOf("\n", from - 2) + 1 : 0;
+    to = before.indexOf("\n", to) + 1 || before.length;
+  }
+  let firstLine = 1;
+  for (let at = before.indexOf(10); at >= 0 && at < from; at = before.indexOf(10, at + 1)) firstLine++;
+  return diffOf(before.subarray(from, to), after.subarray(from, to + after.length - before.length), firstLine);
+}

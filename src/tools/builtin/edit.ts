@@ -1,0 +1,116 @@
+import type { FileHandle } from "node:fs/promises";
+import { REDACTED } from "../../core/redact.js";
+import { MAX_FILE_BYTES, TooLargeError } from "../../util/size-limits.js";
+import { defineBuiltin, parameters } from "./define.js";
+import { diffAround } from "./diff.js";
+
+const [LF, CR] = [10, 13];
+const MOST_COUNTED = 1000;
+
+type Span = [start: number, end: number];
+
+/** Where the lines end if they follow from `at`, each after an LF or a CRLF; else -1. */
+function endOfLines(content: Buffer, lines: Buffer[], at: number): number {
+  let position = at;
+  for (const line of lines) {
+    if (content[position] === CR) position++;
+    if (content[position++] !== LF || !line.equals(content.subarray(position, position + line.length))) return -1;
+    position += line.length;
+  }
+  return position;
+}
+
+/** Works on bytes, so that all around a match stays as it was, whatever its encoding. */
+function* spansOf(content: Buffer, text: string, mayOverlap: boolean): Generator<Span> {
+  const [first = Buffer.alloc(0), ...rest] = text.split(/\r?\n/).map((line) => Buffer.from(line));
+  const anchor = first.length ? first : LF;
+  let lastEnd = 0;
+  for (let at = content.indexOf(anchor); at >= 0; ) {
+    const end = endOfLines(content, rest, at + first.length);
+    if (end >= 0) yield [!first.length && content[at - 1] === CR && at > lastEnd ? at - 1 : at, end];
+    lastEnd = Math.max(lastEnd, end);
+    at = content.indexOf(anchor, end < 0 || mayOverlap ? at + 1 : end);
+  }
+}
+
+function countMatches(content: Buffer, text: string): number {
+  const spans = spansOf(content, text, true);
+  let matches = 0;
+  while (matches <= MOST_COUNTED && !spans.next().done) matches++;
+  return matches;
+}
+
+/** There may be millions of spans, so none is kept. `changed` reaches from the first to the last. */
+function replaceSpans(
+  content: Buffer,
+  spans: Iterable<Span>,
+  text: string,
+): { after: Buffer; replacements: number; changed: Span } {
+  const asGiven = Buffer.from(text);
+  const withCrlf = Buffer.from(text.replace(/\r?\n/g, "\r\n"));
+  const lastLineEnd = content.lastIndexOf(LF);
+  const changed: Span = [0, 0];
+  let after = Buffer.allocUnsafe(content.length + withCrlf.length);
+  let size = 0;
+  let replacements = 0;
+  let lineEnd = -1;
+  for (const [start, end] of spans) {
+    // New lines end as the line in which the match stands does, or, for a last line without an end, as the one before.
+    if (lineEnd < start) lineEnd = start > lastLineEnd ? lastLineEnd : content.indexOf(LF, start);
+    const replacement = lineEnd > 0 && content[lineEnd - 1] === CR ? withCrlf : asGiven;
+    const needed = size + replacement.length + content.length - changed[1];
+    if (needed > after.length) after = Buffer.concat([after], Math.ceil(needed * 1.5));
+    size += content.copy(after, size, changed[1], start);
+    size += replacement.copy(after, size);
+    if (!replacements++) changed[0] = start;
+    changed[1] = end;
+  }
+  size += content.copy(after, size, changed[1]);
+  return { after: after.subarray(0, size), replacements, changed };
+}
+
+function whyNoMatch(content: Buffer, text: string): string {
+  if (text.includes(REDACTED)) return `${REDACTED} stands for a secret: leave that part out of old_text.`;
+  const firstLine = text.trim().split("\n")[0]?.trim() ?? "";
+  return content.includes(firstLine)
+    ? "Its first line is there, so check the rest, and the white space."
+    : "Read the file again, and copy it exactly.";
+}
+
+async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
+  if ((await file.stat()).size > MAX_FILE_BYTES) throw new TooLargeError(path, MAX_FILE_BYTES);
+  return file.readFile();
+}
+
+export const editTool = defineBuiltin<{ path: string; old_text: string; new_text: string; all?: boolean }>({
+  name: "edit",
+  description: "Replace exact text in a file. old_text must match once, unless all is true.",
+  parameters: parameters(
+    {
+      path: { type: "string" },
+      old_text: { type: "string", minLength: 1 },
+      new_text: { type: "string" },
+      all: { type: "boolean" },
+    },
+    "path",
+    "old_text",
+    "new_text",
+  ),
+  effect: "write",
+  async execute({ path, old_text, new_text, all = false }, { sandbox: { workspace }, attach }) {
+    workspace.writable(path);
+    const file = await workspace.open(path);
+    const before = await readWhole(file, path).finally(() => file.close());
+    const matches = countMatches(before, old_text);
+    if (!matches) throw new Error(`old_text is not in ${path}. ${whyNoMatch(before, old_text)}`);
+    if (matches > 1 && !all) {
+      const times = matches > MOST_COUNTED ? `more than ${MOST_COUNTED}` : matches;
+      throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);
+    }
+
+    const { after, replacements, changed } = replaceSpans(before, spansOf(before, old_text, false), new_text);
+    workspace.write(path, after);
+    attach({ diff: await diffAround(before, after, ...changed) });
+    return { path, replacements };
+  },
+});

@@ -1,0 +1,26 @@
+import { defineBuiltin, parameters } from "./define.js";
+import { globTest, nameFlags, ripgrep, startOf } from "./ripgrep.js";
+
+const MOST_FILES = 1000;
+
+export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
+  name: "find",
+  description: "Find files by glob, such as src/**/*.ts. Honours .gitignore.",
+  parameters: parameters({ pattern: { type: "string", minLength: 1 }, path: { type: "string" } }, "pattern"),
+  effect: "read",
+  async execute({ pattern, path = "." }, { sandbox: { workspace }, signal }) {
+    const start = startOf(path, workspace);
+    const matches = await globTest(pattern, start, workspace);
+    const found: string[] = [];
+    for await (const records of ripgrep(["--files", ...nameFlags(pattern)], start, workspace.root, /([^\0]*)\0/gy, signal)) {
+      for (const [file = ""] of records) if (matches(file)) found.push(file);
+    }
+    const files: string[] = [];
+    for (const file of found.sort()) {
+      if (workspace.isHidden(file)) continue;
+      if (files.length === MOST_FILES) return { files, truncated: true, hint: "There are more. Narrow the pattern or the path." };
+      files.push(workspace.display(file));
+    }
+    return { files };
+  },
+});

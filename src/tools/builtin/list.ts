@@ -1,0 +1,20 @@
+import { defineBuiltin, parameters } from "./define.js";
+
+const MOST_ENTRIES = 1000;
+
+export const listTool = defineBuiltin<{ path?: string }>({
+  name: "list",
+  description: "List a folder. Folders end in /.",
+  parameters: parameters({ path: { type: "string" } }),
+  effect: "read",
+  execute({ path = "." }, { sandbox }) {
+    const entries = sandbox.workspace.list(path).map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name));
+    entries.sort();
+    if (entries.length <= MOST_ENTRIES) return { entries };
+    return {
+      entries: entries.slice(0, MOST_ENTRIES),
+      truncated: true,
+      hint: `There are ${entries.length}. Use find with a pattern.`,
+    };
+  },
+});

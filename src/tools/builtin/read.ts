@@ -1,0 +1,114 @@
+import type { FileHandle } from "node:fs/promises";
+import { EndsCollector, showEnds } from "../../core/ends.js";
+import { RESULT_BYTES } from "../../util/truncate.js";
+import { count } from "../../util/words.js";
+import { imageTypeOf, isBinary, LARGEST_IMAGE, toImage } from "../images.js";
+import { defineBuiltin, parameters } from "./define.js";
+
+const CHUNK_BYTES = 1024 * 1024;
+const NEWLINE = 10;
+
+/** Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its ends. */
+class Page {
+  readonly text = new EndsCollector();
+  lines = 0;
+  totalLines = 0;
+  isFull = false;
+  #size = 0;
+  #line: Buffer[] = [];
+  #inLine = false;
+
+  constructor(
+    private readonly offset: number,
+    private readonly limit: number,
+  ) {}
+
+  add(chunk: Buffer): void {
+    for (let start = 0; start < chunk.length; ) {
+      const end = chunk.indexOf(NEWLINE, start) + 1;
+      if (this.#isWanted()) this.#take(chunk.subarray(start, end || undefined));
+      this.#inLine = !end;
+      if (!end) return;
+      this.#endLine();
+      start = end;
+    }
+  }
+
+  finish(): void {
+    if (this.#inLine) this.#endLine();
+  }
+
+  #isWanted(): boolean {
+    return !this.isFull && this.lines < this.limit && this.totalLines + 1 >= this.offset;
+  }
+
+  #take(piece: Buffer): void {
+    this.#size += piece.length > RESULT_BYTES ? piece.length : Buffer.byteLength(JSON.stringify(piece.toString())) - 2;
+    if (this.lines === 0) this.text.add(piece);
+    else if (this.#size > RESULT_BYTES) this.isFull = true;
+    else this.#line.push(piece);
+  }
+
+  #endLine(): void {
+    if (this.#isWanted()) {
+      for (const piece of this.#line.splice(0)) this.text.add(piece);
+      this.lines++;
+    }
+    this.totalLines++;
+  }
+}
+
+async function readChunk(file: FileHandle, position: number, size: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(Math.min(size + 1, CHUNK_BYTES)), position });
+  return buffer.subarray(0, bytesRead);
+}
+
+export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: number }>({
+  name: "read",
+  description: "Read a text file or an image. A long file comes in pages: go on from next_offset.",
+  parameters: parameters(
+    {
+      path: { type: "string" },
+      offset: { type: "integer", minimum: 1, description: "First line." },
+      limit: { type: "integer", minimum: 1, description: "Lines." },
+    },
+    "path",
+  ),
+  effect: "read",
+  async execute({ path, offset = 1, limit = Infinity }, { sandbox, redactor, attach, signal }) {
+    const file = await sandbox.workspace.open(path);
+    try {
+      const { size } = await file.stat();
+      let chunk = await readChunk(file, 0, size);
+      if (imageTypeOf(chunk)) {
+        const image = size <= LARGEST_IMAGE ? toImage(await file.readFile()) : undefined;
+        if (!image)
+          throw new Error(`${path} is an image of ${size} bytes. Scale it down to under ${LARGEST_IMAGE} to look at it.`);
+        attach({ images: [image] });
+        return { image: image.mimeType, bytes: size };
+      }
+      if (isBinary(chunk))
+        throw new Error(`${path} is a binary file (or UTF-16) of ${size} bytes. read takes UTF-8 text and images.`);
+
+      const page = new Page(offset, limit);
+      for (let position = 0; chunk.length; chunk = await readChunk(file, position, size)) {
+        signal.throwIfAborted();
+        page.add(chunk);
+        position += chunk.length;
+      }
+      page.finish();
+      if (offset > Math.max(1, page.totalLines)) throw new Error(`${path} has only ${count(page.totalLines, "line")}.`);
+
+      const { text: content, isCut: isLineCut } = showEnds(page.text.finish(), RESULT_BYTES, redactor);
+      return {
+        content,
+        total_lines: page.totalLines,
+        ...(offset + page.lines <= page.totalLines && { next_offset: offset + page.lines }),
+        ...((page.isFull || isLineCut) && { truncated: true }),
+        ...(isLineCut && { hint: `Line ${offset} is too long to show. A command such as cut -b can show its middle.` }),
+      };
+    } finally {
+      await file.close();
+    }
+  },
+});

@@ -1,0 +1,103 @@
+import { spawn } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import type { Workspace } from "../../sandbox/files/workspace.js";
+import { findRipgrep } from "../../sandbox/installation/ripgrep-package.js";
+import { locateOwnProgram } from "../../util/own-files.js";
+import { isInside, relativePath } from "../../util/paths.js";
+
+const MAX_STDERR_LENGTH = 100_000;
+
+function isAtOrAbove(folder: string, name: string): boolean {
+  return fs.existsSync(path.join(folder, name)) || (folder !== path.dirname(folder) && isAtOrAbove(path.dirname(folder), name));
+}
+
+/** Without a repository nothing stops ripgrep from looking upwards, so where it would find a .gitignore, it is given the root's. */
+function ignoreFlags(root: string): string[] {
+  if (isAtOrAbove(root, ".git")) return [];
+  if (!isAtOrAbove(path.dirname(root), ".gitignore")) return ["--no-require-git"];
+  const file = path.join(root, ".gitignore");
+  return ["--no-require-git", "--no-ignore-parent", ...(fs.existsSync(file) ? ["--ignore-file", file] : [])];
+}
+
+/** A glob as it was meant: `src/` is all in that folder, and `app/(shop)/*` names a folder, not a group. */
+const asMeant = (glob: string): string =>
+  glob
+    .replace(/^\.\//, "")
+    .replace(/\/$/, "/**")
+    .replace(/(?<![!?+*@\\])\(([^()|\\]*)\)/g, "\\($1\\)");
+
+/** A test of real paths. A glob without a slash matches a name at any depth; any other is from `start`, or from the root. */
+export async function globTest(glob: string, start: string, { root }: Workspace): Promise<(file: string) => boolean> {
+  const matches = (await import("picomatch")).default(asMeant(glob), { dot: true, windows: false });
+  if (!glob.includes("/")) return (file) => matches(path.basename(file));
+  if (path.isAbsolute(glob)) return (file) => matches(file) || matches(`/${relativePath(root, file)}`);
+  return (file) => matches(relativePath(start, file)) || (start !== root && matches(relativePath(root, file)));
+}
+
+/**
+ * Spares ripgrep the files whose names cannot match, where the glob ends simply enough to mean the same to it.
+ * As a `--glob` it would override .gitignore; as a type it does not.
+ */
+export function nameFlags(glob = ""): string[] {
+  const name = /^(?!!)(?:.*\/)?([\w.*-]+(?:\{\w+(?:,\w+)+\})?)$/.exec(glob)?.[1];
+  return name && !name.includes("**") ? [`--type-add=wanted:${name}`, "--type=wanted"] : [];
+}
+
+/** The real path of where a search starts. */
+export function startOf(written: string, workspace: Workspace): string {
+  const start = workspace.readable(written);
+  const stats = fs.statSync(start, { throwIfNoEntry: false });
+  if (stats?.isFile() || stats?.isDirectory()) return start;
+  throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.`);
+}
+
+/** Of a bad pattern both of ripgrep's engines complain, the first between rules. Its advice is about flags. */
+function gistOf(complaint: string): string {
+  const [whole = "", firstEngine = whole] = complaint.split(/^~+$/m);
+  return firstEngine.replace(/^rg: |\n\nConsider.*/gs, "").trim();
+}
+
+/**
+ * Runs ripgrep below `start`, and yields its records, each of which `record` matches. Links are not followed.
+ * Leaving the loop ends the process.
+ */
+export async function* ripgrep(
+  args: string[],
+  start: string,
+  root: string,
+  record: RegExp,
+  signal: AbortSignal,
+): AsyncGenerator<string[][]> {
+  const { program } = findRipgrep();
+  if (!program) throw new Error("ripgrep is not installed. Reinstall odd with its optional dependencies.");
+  const flags = ["--no-config", "--no-messages", "--null", "--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"];
+  const target = isInside(start, root) ? `./${path.relative(root, start)}` : start;
+  const child = spawn(locateOwnProgram(program), [...flags, ...ignoreFlags(root), ...args, "--", target], {
+    cwd: root,
+    env: {},
+    signal,
+    stdio: "pipe",
+  });
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  let complaint = "";
+  child
+    .on("error", (error) => (complaint ||= error.message))
+    .stderr.on("data", (chunk: Buffer) => {
+      if (complaint.length < MAX_STDERR_LENGTH) complaint += chunk;
+    });
+  try {
+    let rest = "";
+    for await (const text of child.stdout.setEncoding("utf8")) {
+      rest += text;
+      const matches = [...rest.matchAll(record)];
+      rest = rest.slice(matches.reduce((length, [whole]) => length + whole.length, 0));
+      yield matches.map(([, file = "", ...fields]) => [path.resolve(root, file), ...fields]);
+    }
+    const code = await closed;
+    signal.throwIfAborted();
+    if (code !== 0 && code !== 1 && complaint) throw new Error(gistOf(complaint));
+  } finally {
+    child.kill();
+  }
+}

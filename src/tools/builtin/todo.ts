@@ -1,0 +1,19 @@
+import type { TodoItem } from "../../core/tool.js";
+import { defineBuiltin, parameters } from "./define.js";
+
+const item = parameters(
+  { text: { type: "string" }, status: { type: "string", enum: ["pending", "in_progress", "done"] } },
+  "text",
+  "status",
+);
+
+export const todoTool = defineBuiltin<{ items: TodoItem[] }>({
+  name: "todo",
+  description: "Replace your plan. Use it for work of several steps, and keep it current.",
+  parameters: parameters({ items: { type: "array", items: item } }, "items"),
+  effect: "read",
+  execute({ items }, { attach }) {
+    attach({ todo: items });
+    return { open: items.filter(({ status }) => status !== "done").length };
+  },
+});

@@ -1,9 +1,0 @@
-import picocolors from "picocolors";
-import type { Environment } from "../core/environment.js";
-
-export type Paint = ReturnType<typeof picocolors.createColors>;
-
-export function paintFor(isTerminal: boolean, env: Environment): Paint {
-  const isForced = Boolean(env.FORCE_COLOR) && env.FORCE_COLOR !== "0";
-  return picocolors.createColors(!env.NO_COLOR && (isForced || (isTerminal && env.TERM !== "dumb")));
-}
