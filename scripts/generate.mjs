@@ -70,7 +70,7 @@ export async function generate() {
   write("version", `export const VERSION: string = ${JSON.stringify(readJson("package.json").version)};\n`);
   write(
     "schemas",
-    `import type { Schema } from "../config/shape.js";\n${constant("agentSchema", agentShape)}${constant("testSchema", testShape)}`,
+    `import type { Schema } from "../config/schema/shape.js";\n${constant("agentSchema", agentShape)}${constant("testSchema", testShape)}`,
   );
   write("validators", validatorsOf({ validateAgent: agentShape, validateTest: testShape }));
   await writeTypes("agent-file", "AgentFile", agent);

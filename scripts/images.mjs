@@ -16,7 +16,7 @@ const PADDING = 20;
 const COLOURS = { 31: "#ff7b72", 32: "#3fb950", 33: "#d29922", 34: "#58a6ff", 35: "#bc8cff", 36: "#56d4dd" };
 
 /** The pieces of a line, each with the SVG attributes for its colours. */
-function spansOf(line) {
+function findSpans(line) {
   let weight = "";
   let colour = "";
   // biome-ignore lint/suspicious/noControlCharactersInRegex: it reads a terminal's colours
@@ -29,7 +29,7 @@ function spansOf(line) {
 }
 
 function terminalSvg(output) {
-  const rows = output.trimEnd().split("\n").map(spansOf);
+  const rows = output.trimEnd().split("\n").map(findSpans);
   const columns = Math.max(...rows.map((spans) => spans.map(({ text }) => text).join("").length));
   const size = [Math.ceil(columns * CELL.width) + 2 * PADDING, rows.length * CELL.height + 2 * PADDING];
   const escaped = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);

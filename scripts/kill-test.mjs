@@ -11,7 +11,7 @@ import path from "node:path";
 
 const ODD = path.resolve(import.meta.dirname, "../dist/odd.cjs");
 const [wantedKills = 200, seed = 1] = process.argv.slice(2).map(Number);
-const LONGEST_DELAY_MS = 15;
+const MAX_DELAY_MS = 15;
 
 let draws = 0;
 const random = () => createHash("sha256").update(`${seed} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
@@ -124,7 +124,7 @@ async function trial(eventsInAll) {
   const folder = makeProject();
   let kills = 0;
   for (let args = ["run", "agent.yaml", "top"]; ; args = ["resume", "last"], kills++) {
-    const ran = await attempt(folder, args, Math.ceil(random() * eventsInAll * 0.6), random() * LONGEST_DELAY_MS);
+    const ran = await attempt(folder, args, Math.ceil(random() * eventsInAll * 0.6), random() * MAX_DELAY_MS);
     if (ran.wasKilled) continue;
     try {
       const unknown = check(folder, ran);

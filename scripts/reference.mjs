@@ -8,8 +8,8 @@ const code = (value) => `\`${value}\``;
 
 /** The tables of one schema. A definition's keys are listed where it is first used. */
 function tablesOf(root) {
-  const definitionOf = (schema) => schema.$ref?.replace("#/definitions/", "");
-  const resolve = (schema) => ({ ...root.definitions[definitionOf(schema)], ...schema });
+  const findDefinition = (schema) => schema.$ref?.replace("#/definitions/", "");
+  const resolve = (schema) => ({ ...root.definitions[findDefinition(schema)], ...schema });
   const listed = new Set();
 
   function choicesOf(schema) {
@@ -18,8 +18,8 @@ function tablesOf(root) {
   }
 
   function typesOf(written) {
-    if (definitionOf(written) === "duration") return ["duration"];
-    if (definitionOf(written) === "jsonSchema") return ["JSON Schema"];
+    if (findDefinition(written) === "duration") return ["duration"];
+    if (findDefinition(written) === "jsonSchema") return ["JSON Schema"];
     const schema = resolve(written);
     if (!schema.type) return ["any"];
     return [schema.type].flat().flatMap((type) => {
@@ -37,7 +37,7 @@ function tablesOf(root) {
   }
 
   function tablesAt(written, path) {
-    const definition = definitionOf(written);
+    const definition = findDefinition(written);
     if (definition && listed.has(definition)) return [];
     listed.add(definition);
     const schema = resolve(written);

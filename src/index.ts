@@ -11,9 +11,9 @@ import type { Tool } from "./core/tool.js";
 import { newRunId } from "./journal/store.js";
 import type { ModelProvider, ModelRef } from "./models/provider.js";
 import { complete as completeOnce, type StreamPiece, stream } from "./models/single-call.js";
-import { hostOf } from "./runtime/context.js";
-import { resultOf, type Session } from "./runtime/session.js";
-import { complete, requireTask, startSession } from "./runtime/start.js";
+import { createRuntimeContext } from "./runtime/context.js";
+import { buildResult, type Session } from "./runtime/session.js";
+import { requireTask, runToEnd, startSession } from "./runtime/start.js";
 import { checkToolInCode } from "./tools/in-code.js";
 import { UserError } from "./util/errors.js";
 
@@ -45,11 +45,11 @@ export interface RunOptions {
 }
 
 const definitions = new WeakMap<Agent, AgentDefinition>();
-const thisHost = () => hostOf(process.env, currentFolder());
+const currentRuntime = () => createRuntimeContext(process.env, currentFolder());
 
 /** Rejects with an error that carries `diagnostics` if the file is not valid. */
 export async function loadAgent(file: string): Promise<Agent> {
-  const definition = await load(file, thisHost());
+  const definition = await load(file, currentRuntime());
   const { name, description } = definition.config;
   const agent = Object.freeze({ name, description, file: definition.file });
   definitions.set(agent, definition);
@@ -67,17 +67,17 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
   try {
     requireTask(definition, task, "Give run a `task`, or the agent file one.");
     for (const tool of tools ?? []) await checkToolInCode(tool);
-    session = await startSession(definition, { task, inputs, root }, { ...thisHost(), tools, provider, onEvent }, signal);
+    session = await startSession(definition, { task, inputs, root }, { ...currentRuntime(), tools, provider, onEvent }, signal);
   } catch (error) {
     if (!(error instanceof UserError) && !signal.aborted) throw error;
-    return resultOf(newRunId(), error instanceof UserError ? failed("config", error.message) : INTERRUPTED);
+    return buildResult(newRunId(), error instanceof UserError ? failed("config", error.message) : INTERRUPTED);
   }
-  return complete(session, undefined, signal);
+  return runToEnd(session, undefined, signal);
 }
 
 /** What `odd validate --format json` prints. */
 export async function validate(paths: string | readonly string[] = []): Promise<Validation> {
-  return forPrograms(await validateFiles([paths].flat(), thisHost()));
+  return forPrograms(await validateFiles([paths].flat(), currentRuntime()));
 }
 
 /** Single calls to a model. Each makes one attempt, and a failure is a reply with an `error`. */

@@ -5,7 +5,7 @@ import { REPOSITORY } from "./support/project.js";
 
 const SOURCE = path.join(REPOSITORY, "src");
 const files = fs.readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith(".ts") && !file.startsWith("generated"));
-const textOf = (file) => fs.readFileSync(path.join(SOURCE, file), "utf8");
+const getText = (file) => fs.readFileSync(path.join(SOURCE, file), "utf8");
 const partOf = (file) => file.split(path.sep)[0];
 
 /** The table of docs/architecture.md: what each part of src may import, beside core. */
@@ -20,7 +20,7 @@ test("each part imports only what the table in the manual gives it", () => {
   const allowed = allowedImports();
   expect(Object.keys(allowed).sort()).toEqual([...new Set(files.map(partOf))].sort());
   const strays = files.flatMap((file) => {
-    const imported = [...textOf(file).matchAll(/(?:from |import\()"(\.[^"]+)"/g)].map(([, name]) =>
+    const imported = [...getText(file).matchAll(/(?:from |import\()"(\.[^"]+)"/g)].map(([, name]) =>
       partOf(path.join(path.dirname(file), name)),
     );
     const own = allowed[partOf(file)];
@@ -32,7 +32,7 @@ test("each part imports only what the table in the manual gives it", () => {
 
 test("only the entries read the process's environment, and only the command and the supervisor write its output", () => {
   const using = (pattern) =>
-    files.filter((file) => pattern.test(textOf(file)) && partOf(file) !== "cli" && !file.includes("supervisor"));
+    files.filter((file) => pattern.test(getText(file)) && partOf(file) !== "cli" && !file.includes("supervisor"));
   expect(using(/process\.env\b/)).toEqual(["index.ts"]);
   expect(using(/process\.(stdout|stderr|exit)\b|\bconsole\./)).toEqual([]);
 });

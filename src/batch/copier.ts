@@ -1,18 +1,18 @@
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import { type AgentDefinition, familyOf, hasWritingTools, runsCommands } from "../config/agent-config.js";
-import type { Launch } from "../core/events.js";
-import type { Host } from "../runtime/context.js";
-import { rehome } from "../runtime/move-root.js";
-import type { Models, Plan } from "../runtime/prepare.js";
-import { folderOf, Sandboxes } from "../runtime/sandboxes.js";
+import { type AgentDefinition, hasWritingTools, listAgentTree, runsCommands } from "../config/agent-config.js";
+import type { RunSettings } from "../core/events.js";
+import type { RuntimeContext } from "../runtime/context.js";
+import { moveRoot } from "../runtime/move-root.js";
+import type { Models, PreparedAgent } from "../runtime/prepare.js";
+import { getAgentFolder, Sandboxes } from "../runtime/sandboxes.js";
 import { HiddenFiles } from "../sandbox/files/hidden.js";
 import { Repository } from "../sandbox/git/repository.js";
-import { type Policy, realPath, writableOf } from "../sandbox/policy.js";
+import { type Policy, realPath, writablePaths } from "../sandbox/policy.js";
 import { findProgram } from "../sandbox/programs.js";
 import { once } from "../util/async.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { copyTree } from "./copy-tree.js";
@@ -20,18 +20,18 @@ import { MAKE_ROOM, reportsFullDisk } from "./full-disk.js";
 import { type Changes, Snapshot } from "./snapshot.js";
 
 /** Whether a run can change what is in its root. Without isolation, nothing holds a command to `read_only`. */
-export function canWrite(agent: AgentDefinition, launch: Launch): boolean {
+export function canWrite(agent: AgentDefinition, settings: RunSettings): boolean {
   const { read_only, write, root, isolation } = agent.config.sandbox;
-  const configs = familyOf(agent).map(({ config }) => config);
+  const configs = listAgentTree(agent).map(({ config }) => config);
   if (!read_only || write.some((file) => isInside(file, root) || isInside(root, file))) return configs.some(hasWritingTools);
-  return (launch.isolation ?? isolation) !== "required" && configs.some(runsCommands);
+  return (settings.isolation ?? isolation) !== "required" && configs.some(runsCommands);
 }
 
 /** A copy is a folder that holds the root for one row, and beside it the snapshot. */
 export const rootIn = (copy: string): string => path.join(copy, "root");
 
 /** The way to a root from the top of the repository that holds it. `git apply` passes by any path that does not start there. */
-function prefixOf(root: string): string {
+function findRepositoryPrefix(root: string): string {
   for (let top = root; top !== path.dirname(top); top = path.dirname(top)) {
     if (fs.existsSync(path.join(top, ".git"))) return top === root ? "" : `${relativePath(top, root)}/`;
   }
@@ -39,7 +39,7 @@ function prefixOf(root: string): string {
 }
 
 /** The root of an agent that can write. No row works in it: each gets a copy. */
-export class Original {
+export class WorkspaceCopier {
   readonly #policy: Policy;
   readonly #repository: Repository;
   readonly #hidden: HiddenFiles;
@@ -48,16 +48,16 @@ export class Original {
 
   /** `ownFiles` are the batch's, and no business of a row. */
   constructor(
-    private readonly plan: Plan,
-    private readonly launch: Launch,
-    host: Host,
+    private readonly prepared: PreparedAgent,
+    private readonly settings: RunSettings,
+    runtime: RuntimeContext,
     ownFiles: string[],
   ) {
-    this.#policy = new Sandboxes(plan.top, launch, plan.variables, host).for(plan.top).policy;
-    this.#repository = new Repository(this.#policy.root, host.env, writableOf(this.#policy));
+    this.#policy = new Sandboxes(prepared.top, settings, prepared.variables, runtime).for(prepared.top).policy;
+    this.#repository = new Repository(this.#policy.root, runtime.env, writablePaths(this.#policy));
     this.#hidden = new HiddenFiles(this.#policy, this.#repository);
-    this.#leftOut = [...ownFiles, realPath(host.store.folder) ?? host.store.folder];
-    const git = findProgram("git", host.env, writableOf(this.#policy));
+    this.#leftOut = [...ownFiles, realPath(runtime.store.folder) ?? runtime.store.folder];
+    const git = findProgram("git", runtime.env, writablePaths(this.#policy));
     if (!git) throw new UserError("This agent can write, and the patch of a row needs git.", "Install git, and put it on PATH.");
     this.#git = git;
   }
@@ -67,61 +67,63 @@ export class Original {
     const { root } = this.#policy;
     const isOfGit = (file: string): boolean => path.relative(root, file).split(path.sep).includes(".git");
     const isLeftOut = (file: string): boolean =>
-      this.#leftOut.includes(file) || (isOfGit(file) ? this.#tiesToOriginal(file) : this.#hidden.has(file));
+      this.#leftOut.includes(file) || (isOfGit(file) ? this.#pointsToOriginal(file) : this.#hidden.has(file));
     try {
       await fs.promises.mkdir(copy, { recursive: true, mode: 0o700 });
       await copyTree(root, rootIn(copy), isLeftOut, signal);
       await this.#detachRepository(path.join(rootIn(copy), ".git"), signal);
-      await this.#snapshotOf(copy).take((name, repository) =>
+      await this.#openSnapshot(copy).take((name, repository) =>
         this.#repository.trackedIn(path.resolve(root, repository)).has(path.join(root, name)),
       );
     } catch (error) {
       signal.throwIfAborted();
       const file = (error as NodeJS.ErrnoException).path ?? root;
-      const cause = `Cannot copy ${file} for a row: ${reasonOf(error)}.`;
+      const cause = `Cannot copy ${file} for a row: ${errorReason(error)}.`;
       throw new UserError(cause, reportsFullDisk(cause) ? MAKE_ROOM : "Fix that, or name the file in sandbox.hide.");
     }
   }
 
   isCopiedTo(copy: string): boolean {
-    return fs.existsSync(this.#snapshotOf(copy).baselineFile);
+    return fs.existsSync(this.#openSnapshot(copy).baselineFile);
   }
 
   changesIn(copy: string): Promise<Changes> {
     const { root } = this.#policy;
     const isHidden = (name: string): boolean => this.#hidden.rules.hidesFile(path.join(root, name));
-    return this.#snapshotOf(copy).changes(isHidden, this.plan.redactor);
+    return this.#openSnapshot(copy).changes(isHidden, this.prepared.redactor);
   }
 
   /** The plan of a run in the copy, where the agent's own files are guarded as they are in the original. */
-  planFor(copy: string): Plan {
+  prepareForCopy(copy: string): PreparedAgent {
     const { root, guarded } = this.#policy;
-    const { top } = this.plan;
+    const { top } = this.prepared;
     const twins = guarded
       .filter((file) => isInside(file, root))
       .map((file) => path.join(rootIn(copy), path.relative(root, file)));
-    const sandbox = { ...top.config.sandbox, hide: [...top.config.sandbox.hide, ...this.#stillInSight()] };
-    const moved = rehome(
+    const sandbox = { ...top.config.sandbox, hide: [...top.config.sandbox.hide, ...this.#hiddenPatternsForCopy()] };
+    const moved = moveRoot(
       { ...top, config: { ...top.config, sandbox }, sources: [...top.sources, ...twins] },
       rootIn(copy),
-      this.launch.root,
+      this.settings.root,
     );
     const models = new Map<AgentDefinition, Models>();
     const pair = (agent: AgentDefinition, twin: AgentDefinition): void => {
-      models.set(twin, this.plan.models.get(agent) as Models);
+      models.set(twin, this.prepared.models.get(agent) as Models);
       for (const [index, subAgent] of agent.subAgents.entries()) pair(subAgent, twin.subAgents[index] as AgentDefinition);
     };
     pair(top, moved);
-    return { ...this.plan, top: moved, models };
+    return { ...this.prepared, top: moved, models };
   }
 
   /**
    * A row still sees part of the original through an agent's folder, or a path that holds the root. Patterns are read from
    * the top of such a tree, and no longer from the root, so these name the root's hidden files from there.
    */
-  readonly #stillInSight = once((): string[] => {
+  readonly #hiddenPatternsForCopy = once((): string[] => {
     const { root, read, write } = this.#policy;
-    const folders = familyOf(this.plan.top).flatMap((agent) => (runsCommands(agent.config) ? [folderOf(agent)] : []));
+    const folders = listAgentTree(this.prepared.top).flatMap((agent) =>
+      runsCommands(agent.config) ? [getAgentFolder(agent)] : [],
+    );
     const trees = [...folders, ...[...read, ...write].filter((tree) => isInside(root, tree))];
     this.#hidden.refresh();
     const files = [...this.#hidden.found.keys()].filter((file) => isInside(file, root));
@@ -129,12 +131,12 @@ export class Original {
     return unique(names).map((name) => `/${name.replace(/[\\*?[ ]/g, "\\$&")}`);
   });
 
-  #snapshotOf(copy: string): Snapshot {
-    return new Snapshot(this.#git, rootIn(copy), path.join(copy, "snapshot"), prefixOf(this.#policy.root));
+  #openSnapshot(copy: string): Snapshot {
+    return new Snapshot(this.#git, rootIn(copy), path.join(copy, "snapshot"), findRepositoryPrefix(this.#policy.root));
   }
 
   /** Whether git, given a copy of this, would work on a repository or a work tree outside the copy. */
-  #tiesToOriginal(file: string): boolean {
+  #pointsToOriginal(file: string): boolean {
     if (file.endsWith(path.join(path.sep, ".git", "worktrees"))) return true;
     if (path.basename(file) !== ".git") return false;
     const stats = fs.lstatSync(file);

@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import { parse } from "yaml";
 import { type AgentDefinition, SELF } from "../config/agent-config.js";
-import { namedScriptsOf } from "../config/named-scripts.js";
-import type { Launch } from "../core/events.js";
+import { listNamedScripts } from "../config/named-scripts.js";
+import type { RunSettings } from "../core/events.js";
 import { decodeText } from "../util/decode.js";
 import { attempt } from "../util/errors.js";
-import { digestOf } from "./digest.js";
+import { hashJson } from "./digest.js";
 
 /** The sandbox's paths as the files spell them: once resolved, they differ from one checkout or home to the next. */
 function writtenPaths({ file, sources }: AgentDefinition): unknown[] {
@@ -17,7 +17,7 @@ function writtenPaths({ file, sources }: AgentDefinition): unknown[] {
   });
 }
 
-function essenceOf(agent: AgentDefinition): unknown {
+function describeBehaviour(agent: AgentDefinition): unknown {
   const { name: _name, description: _description, sandbox, ...config } = agent.config;
   // Left out at its default, so that a batch that was started before the key existed can continue.
   const protect = sandbox.protect.length ? sandbox.protect : undefined;
@@ -25,14 +25,14 @@ function essenceOf(agent: AgentDefinition): unknown {
     ...config,
     sandbox: { ...sandbox, protect, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
     skills: agent.skills.map(({ name, description, instructions }) => ({ name, description, instructions })),
-    scripts: namedScriptsOf(agent).map((file) => attempt(() => decodeText(fs.readFileSync(file)))),
+    scripts: listNamedScripts(agent).map((file) => attempt(() => decodeText(fs.readFileSync(file)))),
     agents: [
       ...config.agents.filter((entry) => entry === SELF),
-      ...agent.subAgents.map((each) => [each.config.name, each.config.description, essenceOf(each)]),
+      ...agent.subAgents.map((each) => [each.config.name, each.config.description, describeBehaviour(each)]),
     ],
   };
 }
 
 /** The same for two agents that behave the same, wherever their files lie and whatever their comments say. */
-export const fingerprintOf = (agent: AgentDefinition, { provider, model }: Launch): string =>
-  digestOf({ agent: essenceOf(agent), provider, model });
+export const computeFingerprint = (agent: AgentDefinition, { provider, model }: RunSettings): string =>
+  hashJson({ agent: describeBehaviour(agent), provider, model });

@@ -1,7 +1,7 @@
 import fs from "node:fs";
-import { attempt, reasonOf } from "../util/errors.js";
+import { attempt, errorReason } from "../util/errors.js";
 
-const REASONS = ["ENOSPC", "EDQUOT"].map((code) => reasonOf({ code }));
+const REASONS = ["ENOSPC", "EDQUOT"].map((code) => errorReason({ code }));
 const MIN_FREE_BYTES = 64 * 1024;
 
 export const MAKE_ROOM = "Make room in ODD_HOME, or set it to a folder on a larger disk.";

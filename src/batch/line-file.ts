@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { attempt, codeOf } from "../util/errors.js";
+import { attempt, errorCode } from "../util/errors.js";
 
 const CHUNK_BYTES = 1 << 20;
 
@@ -20,7 +20,7 @@ export class LineFile {
       this.#fd = fs.openSync(path, "r+");
       this.#size = fs.fstatSync(this.#fd).size;
     } catch (error) {
-      if (codeOf(error) !== "ENOENT") throw error;
+      if (errorCode(error) !== "ENOENT") throw error;
     }
   }
 

@@ -1,35 +1,35 @@
 import path from "node:path";
 import type { Outcome } from "../core/result.js";
-import { newLedger } from "../runtime/start.js";
+import { createJournal } from "../runtime/start.js";
 import { inParallel } from "../util/async.js";
 import type { Executor } from "./batch.js";
 import type { Row } from "./rows.js";
-import { OVER_BUDGET, type Purse, Runner, type RunnerSetting, removeCopy, stopsTheBatch } from "./runner.js";
+import { type CostBudget, OVER_BUDGET, RowRunner, type RowRunnerOptions, removeCopy, stopsTheBatch } from "./runner.js";
 
-function purseOf(most = Infinity): Purse {
+function createBudget(most = Infinity): CostBudget {
   let spent = 0;
   return {
     spend(cost) {
       spent += cost;
     },
-    get isEmpty() {
+    get isSpent() {
       return spent >= most;
     },
   };
 }
 
 /** Runs the rows in this process, `concurrency` at a time. */
-export function locally(setting: RunnerSetting, concurrency: number): Executor {
+export function runLocally(setting: RowRunnerOptions, concurrency: number): Executor {
   return async ({ name, rows, maxCost, save }, signal) => {
-    const runner = await Runner.open(setting);
+    const runner = await RowRunner.open(setting);
     if (maxCost !== undefined) runner.requirePrices();
-    const purse = purseOf(maxCost);
+    const budget = createBudget(maxCost);
     const copies = path.join(runner.copiesFolder, name);
     let stop: Outcome | undefined;
 
     function* untilStopped(): Generator<Row> {
       for (const row of rows) {
-        if (purse.isEmpty) stop ??= OVER_BUDGET;
+        if (budget.isSpent) stop ??= OVER_BUDGET;
         if (stop || signal.aborted) return;
         yield row;
       }
@@ -41,13 +41,13 @@ export function locally(setting: RunnerSetting, concurrency: number): Executor {
       await inParallel(untilStopped(), concurrency, async (row) => {
         const copy = path.join(copies, String(row.number));
         const result = await runner.run(
-          { task: row.task, inputs: row.inputs, ledger: newLedger(setting.host), purse, copy },
+          { task: row.task, inputs: row.inputs, journal: createJournal(setting.runtime), budget, copy },
           signal,
         );
         save(row, result);
         if (stopsTheBatch(result)) stop ??= result;
-        if (result.status === "limit" && purse.isEmpty) stop ??= OVER_BUDGET;
-        if (runner.original) await removeCopy(copy);
+        if (result.status === "limit" && budget.isSpent) stop ??= OVER_BUDGET;
+        if (runner.copier) await removeCopy(copy);
       });
     } finally {
       await removeCopy(copies);

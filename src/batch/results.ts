@@ -3,11 +3,11 @@ import path from "node:path";
 import type { Redactor } from "../core/redact.js";
 import type { RunResult } from "../core/result.js";
 import { realPath } from "../sandbox/policy.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
-import { type Claim, claim, createAsFolder, LockedError } from "../util/process-lock.js";
-import { digestOf } from "./digest.js";
+import { claim, createAsFolder, LockedError, type ProcessLock } from "../util/process-lock.js";
+import { hashJson } from "./digest.js";
 import { LineFile, type Span } from "./line-file.js";
 import type { Row } from "./rows.js";
 
@@ -47,7 +47,7 @@ export interface ResultsOptions {
 }
 
 /** The results, those of rows that have left the batch, the next version of the first while it is written, and the lock. */
-export function filesOf(out: string): [results: string, earlier: string, next: string, lock: string] {
+export function listResultFiles(out: string): [results: string, earlier: string, next: string, lock: string] {
   const folder = path.dirname(path.resolve(out));
   const file = realPath(out) ?? path.join(realPath(folder) ?? folder, path.basename(out));
   return [file, `${file}.earlier`, `${file}.tmp`, `${file}.lock`];
@@ -70,7 +70,7 @@ function parseLine(text: string, file: string): Line | undefined {
 export class ResultsFile {
   /** The same for every batch on this machine that writes this file. */
   readonly name: string;
-  readonly #claim?: Claim;
+  readonly #claim?: ProcessLock;
   readonly #file: LineFile;
   readonly #earlier: LineFile;
   readonly #next: string;
@@ -79,8 +79,8 @@ export class ResultsFile {
   #mustDrop: boolean;
 
   constructor(private readonly options: ResultsOptions) {
-    const [file, earlier, next, lock] = filesOf(options.out);
-    this.name = `batch-${digestOf(file)}`;
+    const [file, earlier, next, lock] = listResultFiles(options.out);
+    this.name = `batch-${hashJson(file)}`;
     this.#next = next;
     this.#root = options.root && relativePath(path.dirname(file), realPath(options.root) ?? options.root);
     this.#mustDrop = options.restart;
@@ -114,7 +114,7 @@ export class ResultsFile {
   }
 
   /** The id of the row's latest run. */
-  lastRunOf(row: Row): string | undefined {
+  getLastRunId(row: Row): string | undefined {
     return this.#saved.get(row.key)?.id;
   }
 
@@ -214,6 +214,6 @@ export class ResultsFile {
   #failure(error: unknown): UserError {
     if (error instanceof UserError) return error;
     const fix = "The results so far are kept. Make room, or give an --out that you can write.";
-    return new UserError(`Cannot write the results to ${this.options.out}: ${reasonOf(error)}.`, fix);
+    return new UserError(`Cannot write the results to ${this.options.out}: ${errorReason(error)}.`, fix);
   }
 }

@@ -5,8 +5,8 @@ import { readInput, settleInputs } from "../config/inputs.js";
 import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
 import { type JsonObject, mapValues } from "../util/json.js";
-import { count, listOf, quote, suggest } from "../util/words.js";
-import { digestOf } from "./digest.js";
+import { count, joinWords, quote, suggest } from "../util/words.js";
+import { hashJson } from "./digest.js";
 import { type Entry, isBlank, readTable, skippedNote } from "./table.js";
 
 /** What makes one run differ from the next. */
@@ -32,7 +32,7 @@ export interface RowOptions {
   inputs: JsonObject;
 }
 
-const MOST_PROBLEMS = 20;
+const MAX_PROBLEMS = 20;
 
 const plain = (name: string): string =>
   name
@@ -81,7 +81,7 @@ class Columns {
 
 /** Says once, of the file, what would otherwise be said of every row. */
 function checkColumns(file: string, names: string[], columns: Columns, config: AgentConfig, options: RowOptions): void {
-  const present = `Its columns are ${listOf(names.slice(0, 20).map(quote), "and")}.`;
+  const present = `Its columns are ${joinWords(names.slice(0, 20).map(quote), "and")}.`;
   for (const [field, column] of Object.entries(options.map)) {
     if (!names.some((name) => plain(name) === plain(column)))
       throw new UserError(`--map ${field}=${column}: ${file} has no column ${quote(column)}.`, present);
@@ -92,12 +92,12 @@ function checkColumns(file: string, names: string[], columns: Columns, config: A
   const missing = [...(config.task ? [] : ["task"]), ...required].filter((field) => !columns.holding(field, names).length);
   if (!missing.length) return;
   throw new UserError(
-    `${file} has no column for ${listOf(missing.map(quote), "and")}.`,
+    `${file} has no column for ${joinWords(missing.map(quote), "and")}.`,
     `${present} Rename one, or use --map ${missing[0]}=COLUMN.`,
   );
 }
 
-function assignmentOf(
+function readAssignment(
   data: JsonObject,
   columns: Columns,
   config: AgentConfig,
@@ -119,15 +119,15 @@ function assignmentOf(
   return { task: task === undefined ? undefined : asText(task), inputs };
 }
 
-function rowsOf(file: string, entries: Entry[], columns: Columns, config: AgentConfig, given: JsonObject): Row[] {
+function buildRows(file: string, entries: Entry[], columns: Columns, config: AgentConfig, given: JsonObject): Row[] {
   const rowOfId = new Map<string, number>();
   const timesSeen = new Map<string, number>();
   const errors: string[] = [];
   const rows = entries.map(({ line, data, problem }, index): Row => {
     const number = index + 1;
     const problems: string[] = [];
-    const assignment = assignmentOf(data, columns, config, given, problems);
-    const digest = digestOf(assignment);
+    const assignment = readAssignment(data, columns, config, given, problems);
+    const digest = hashJson(assignment);
     const id = asText(columns.cell("id", data, problems) ?? "").trim();
     if (!id) timesSeen.set(digest, (timesSeen.get(digest) ?? 0) + 1);
     else if (rowOfId.has(id)) problems.push(`the id ${quote(id)} is also that of row ${rowOfId.get(id)}; give each row its own`);
@@ -136,10 +136,10 @@ function rowsOf(file: string, entries: Entry[], columns: Columns, config: AgentC
     return { number, key: id ? `id:${id}` : `${digest}:${timesSeen.get(digest)}`, digest, data, ...assignment };
   });
   if (!errors.length) return rows;
-  const more = errors.length > MOST_PROBLEMS ? [`and ${errors.length - MOST_PROBLEMS} more`] : [];
+  const more = errors.length > MAX_PROBLEMS ? [`and ${errors.length - MAX_PROBLEMS} more`] : [];
   throw new UserError(
     `${file} has ${count(errors.length, "problem")}, so nothing was run.`,
-    [...errors.slice(0, MOST_PROBLEMS), ...more].join("\n"),
+    [...errors.slice(0, MAX_PROBLEMS), ...more].join("\n"),
   );
 }
 
@@ -160,8 +160,8 @@ export async function readRows(
   const names = new Set<string>();
   for (const { data } of entries) for (const name of Object.keys(data)) names.add(name);
   if (names.size) checkColumns(file, [...names], columns, config, options);
-  const rows = rowsOf(file, entries, columns, config, options.inputs);
+  const rows = buildRows(file, entries, columns, config, options.inputs);
   const unused = [...names].filter((name) => !columns.isUsed(name)).map(quote);
-  const unusedNote = `The agent does not use the ${unused.length > 1 ? "columns" : "column"} ${listOf(unused, "and")}.`;
+  const unusedNote = `The agent does not use the ${unused.length > 1 ? "columns" : "column"} ${joinWords(unused, "and")}.`;
   return { rows, notes: [...skippedNote(file, table), ...(unused.length ? [unusedNote] : [])] };
 }

@@ -1,41 +1,41 @@
 import fs from "node:fs";
 import path from "node:path";
-import { type AgentDefinition, familyOf } from "../config/agent-config.js";
-import { chargeOf, type Launch, type RunEvent } from "../core/events.js";
-import { failed, Halt, type Outcome, outcomeOfAbort } from "../core/result.js";
-import type { Host } from "../runtime/context.js";
+import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
+import { getCharge, type RunEvent, type RunSettings } from "../core/events.js";
+import { failed, type Outcome, outcomeOfAbort, RunStopped } from "../core/result.js";
+import type { RuntimeContext } from "../runtime/context.js";
 import { requirePrice } from "../runtime/models.js";
-import { type Models, makePlan, type Plan } from "../runtime/prepare.js";
+import { type Models, type PreparedAgent, prepareAgent } from "../runtime/prepare.js";
 import { realRoot } from "../runtime/sandboxes.js";
-import { type Ledger, resultOf, Session } from "../runtime/session.js";
-import { complete } from "../runtime/start.js";
+import { buildResult, type OpenJournal, Session } from "../runtime/session.js";
+import { runToEnd } from "../runtime/start.js";
 import { removeFolder } from "../sandbox/scratch.js";
 import { onAbort } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
-import { messageOf, reasonOf, UserError } from "../util/errors.js";
-import { canWrite, Original, rootIn } from "./copier.js";
+import { errorMessage, errorReason, UserError } from "../util/errors.js";
+import { canWrite, rootIn, WorkspaceCopier } from "./copier.js";
 import { MAKE_ROOM, reportsFullDisk } from "./full-disk.js";
 import type { RowResult } from "./results.js";
 import type { Assignment } from "./rows.js";
 import { Throttle } from "./throttle.js";
 
 /** What the rows of a batch spend from. */
-export interface Purse {
+export interface CostBudget {
   spend(cost: number): void;
-  readonly isEmpty: boolean;
+  readonly isSpent: boolean;
 }
 
-export interface Attempt extends Assignment {
-  ledger: Ledger;
-  purse: Purse;
+export interface RowRun extends Assignment {
+  journal: OpenJournal;
+  budget: CostBudget;
   /** Where its copy of the root is, or is to be made. Needed if the agent can write. */
   copy?: string;
 }
 
-export interface RunnerSetting {
+export interface RowRunnerOptions {
   agent: AgentDefinition;
-  launch: Launch;
-  host: Host;
+  settings: RunSettings;
+  runtime: RuntimeContext;
   /** Files in the root that are not to be copied. */
   ownFiles?: string[];
   warn(message: string): void;
@@ -57,91 +57,97 @@ export async function removeCopy(folder: string): Promise<void> {
 }
 
 /** Runs rows, on this machine for a batch or for a worker. They share one plan, and so its connections. */
-export class Runner {
+export class RowRunner {
   /** Set if the agent can write. */
-  readonly original?: Original;
+  readonly copier?: WorkspaceCopier;
   readonly copiesFolder: string;
   /** Until a row has started, one that cannot is taken for a sign that none can. */
   #isProven: boolean;
 
   private constructor(
-    private readonly plan: Plan,
-    private readonly setting: RunnerSetting,
+    private readonly prepared: PreparedAgent,
+    private readonly setting: RowRunnerOptions,
   ) {
-    const { agent, launch, host, ownFiles = [] } = setting;
-    realRoot(launch.root ?? agent.config.sandbox.root);
-    this.original = canWrite(agent, launch) ? new Original(plan, launch, host, ownFiles) : undefined;
-    this.copiesFolder = path.join(fs.realpathSync.native(host.store.folder), "copies");
+    const { agent, settings, runtime, ownFiles = [] } = setting;
+    realRoot(settings.root ?? agent.config.sandbox.root);
+    this.copier = canWrite(agent, settings) ? new WorkspaceCopier(prepared, settings, runtime, ownFiles) : undefined;
+    this.copiesFolder = path.join(fs.realpathSync.native(runtime.store.folder), "copies");
     // A server that is given an input may fail for one row alone.
-    this.#isProven = familyOf(agent).some(({ config }) => /\$\{\{\s*inputs\./.test(JSON.stringify(config.mcp)));
+    this.#isProven = listAgentTree(agent).some(({ config }) => /\$\{\{\s*inputs\./.test(JSON.stringify(config.mcp)));
   }
 
   /** Rejects if a key, a variable or the root is missing. */
-  static async open(setting: RunnerSetting): Promise<Runner> {
-    const plan = await makePlan(setting.agent, setting.launch, setting.host);
+  static async open(setting: RowRunnerOptions): Promise<RowRunner> {
+    const prepared = await prepareAgent(setting.agent, setting.settings, setting.runtime);
     const throttle = new Throttle((label, ms) => {
       setting.warn(`${label} is limiting the rate, so the whole batch waits when it is told to.`);
       if (ms >= 10_000) setting.warn(`Waiting ${formatDuration(ms)} for ${label}.`);
       setting.onWait?.(ms);
     });
-    for (const [agent, models] of plan.models) plan.models.set(agent, models.map((model) => throttle.wrap(model)) as Models);
-    return new Runner(plan, setting);
+    for (const [agent, models] of prepared.models)
+      prepared.models.set(agent, models.map((model) => throttle.wrap(model)) as Models);
+    return new RowRunner(prepared, setting);
   }
 
   requirePrices(): void {
-    for (const model of [...this.plan.models.values()].flat()) requirePrice(model);
+    for (const model of [...this.prepared.models.values()].flat()) requirePrice(model);
   }
 
   /** Closes the journal, and leaves the copy. Rejects only if it seems that no row can start. */
-  async run(attempt: Attempt, signal: AbortSignal): Promise<RowResult> {
-    const { ledger, purse } = attempt;
+  async run(attempt: RowRun, signal: AbortSignal): Promise<RowResult> {
+    const { journal, budget } = attempt;
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
     const onEvent = (event: RunEvent): void => {
-      const cost = chargeOf(event)?.cost;
-      if (cost) purse.spend(cost);
-      if (event.type === "work.started" && event.work !== "check" && purse.isEmpty) controller.abort(new Halt(OVER_BUDGET));
+      const cost = getCharge(event)?.cost;
+      if (cost) budget.spend(cost);
+      if (event.type === "work.started" && event.work !== "check" && budget.isSpent)
+        controller.abort(new RunStopped(OVER_BUDGET));
       this.#tell(event, attempt);
     };
     try {
       const session = await this.#open(attempt, onEvent, controller.signal);
       this.#isProven = true;
-      return await this.#withPatch(await complete(session, undefined, controller.signal), attempt);
+      return await this.#withPatch(await runToEnd(session, undefined, controller.signal), attempt);
     } catch (error) {
-      await ledger.journal.close();
-      if (signal.aborted) return resultOf(ledger.id, outcomeOfAbort(signal));
+      await journal.writer.close();
+      if (signal.aborted) return buildResult(journal.id, outcomeOfAbort(signal));
       if (!this.#isProven || !(error instanceof UserError)) throw error;
-      return resultOf(ledger.id, failed("config", this.plan.redactor.text(messageOf(error))));
+      return buildResult(journal.id, failed("config", this.prepared.redactor.text(errorMessage(error))));
     } finally {
       stopListening();
     }
   }
 
-  async #open({ task, inputs, ledger, copy }: Attempt, onEvent: Host["onEvent"], signal: AbortSignal): Promise<Session> {
-    const { original } = this;
-    const launch = { ...this.setting.launch, task, inputs };
-    const host = { ...this.setting.host, onEvent };
-    if (!original || !copy) return Session.open(this.plan, launch, host, ledger, signal);
-    if (!original.isCopiedTo(copy)) await original.copyTo(copy, signal);
-    return Session.open(original.planFor(copy), { ...launch, root: rootIn(copy) }, host, ledger, signal);
+  async #open(
+    { task, inputs, journal, copy }: RowRun,
+    onEvent: RuntimeContext["onEvent"],
+    signal: AbortSignal,
+  ): Promise<Session> {
+    const { copier } = this;
+    const settings = { ...this.setting.settings, task, inputs };
+    const runtime = { ...this.setting.runtime, onEvent };
+    if (!copier || !copy) return Session.open(this.prepared, settings, runtime, journal, signal);
+    if (!copier.isCopiedTo(copy)) await copier.copyTo(copy, signal);
+    return Session.open(copier.prepareForCopy(copy), { ...settings, root: rootIn(copy) }, runtime, journal, signal);
   }
 
-  async #withPatch(result: RowResult, { copy }: Attempt): Promise<RowResult> {
-    if (!this.original || !copy || result.status === "interrupted") return result;
+  async #withPatch(result: RowResult, { copy }: RowRun): Promise<RowResult> {
+    if (!this.copier || !copy || result.status === "interrupted") return result;
     try {
-      const { patch, withheld, hasIgnored } = await this.original.changesIn(copy);
+      const { patch, withheld, hasIgnored } = await this.copier.changesIn(copy);
       for (const name of withheld) this.setting.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
       if (!patch && hasIgnored) this.setting.warn("A row made only files that a .gitignore names, so its patch is empty.");
       return { ...result, patch };
     } catch (error) {
-      const cause = this.plan.redactor.text(`Cannot make a patch of the row's changes: ${reasonOf(error)}.`);
+      const cause = this.prepared.redactor.text(`Cannot make a patch of the row's changes: ${errorReason(error)}.`);
       const message = reportsFullDisk(cause) ? `${cause}\n${MAKE_ROOM}` : cause;
       return result.error ? result : { ...result, ...failed("config", message), output: null };
     }
   }
 
   /** In words that are the same for every row, so that they are said once. */
-  #tell(event: RunEvent, { copy }: Attempt): void {
+  #tell(event: RunEvent, { copy }: RowRun): void {
     const { warn } = this.setting;
     if (event.type === "warning") warn(copy ? event.message.replaceAll(rootIn(copy), ".") : event.message);
     if (event.type === "model.switched") warn(`${event.from} has failed (${event.error.kind}), and rows go on with ${event.to}.`);

@@ -3,10 +3,10 @@ import { execFile } from "node:child_process";
 import fs from "node:fs/promises";
 import path from "node:path";
 import type { Redactor } from "../core/redact.js";
-import { codeOf, messageOf } from "../util/errors.js";
+import { errorCode, errorMessage } from "../util/errors.js";
 import { detectFullDisk } from "./full-disk.js";
 
-const LARGEST_OUTPUT_MB = 128;
+const MAX_OUTPUT_MB = 128;
 /** These beat the folder's own .gitattributes, so that bytes are compared as they are. */
 const AS_THEY_ARE = "* -text -filter -ident !eol !working-tree-encoding";
 
@@ -28,7 +28,7 @@ export interface Changes {
 const joined = (names: string[]): string => names.map((name) => `${name}\0`).join("");
 
 /** Files and links from `root`, and the folders that hold a repository: the root itself first, and inner ones last. */
-async function contentsOf(root: string): Promise<{ files: string[]; repositories: string[] }> {
+async function listContents(root: string): Promise<{ files: string[]; repositories: string[] }> {
   const files: string[] = [];
   const repositories = new Set([""]);
   const folders = [""];
@@ -42,7 +42,7 @@ async function contentsOf(root: string): Promise<{ files: string[]; repositories
   return { files, repositories: [...repositories] };
 }
 
-const repositoryOf = (name: string, repositories: string[]): string =>
+const findRepository = (name: string, repositories: string[]): string =>
   repositories.findLast((folder) => name.startsWith(folder)) ?? "";
 
 /**
@@ -66,11 +66,11 @@ export class Snapshot {
   async take(isTracked: (name: string, repository: string) => boolean): Promise<void> {
     for (const name of ["objects", "refs", "info"]) await fs.mkdir(path.join(this.gitFolder, name), { recursive: true });
     await fs.writeFile(path.join(this.gitFolder, "HEAD"), "ref: refs/heads/main\n");
-    const { files: all, repositories } = await contentsOf(this.root);
-    const untracked = all.filter((name) => !isTracked(name, repositoryOf(name, repositories)));
+    const { files: all, repositories } = await listContents(this.root);
+    const untracked = all.filter((name) => !isTracked(name, findRepository(name, repositories)));
     const ignored = await this.#ignoredAmong(untracked, repositories);
     const files = all.filter((name) => !ignored.has(name));
-    await this.#stage(files);
+    await this.#runOutput(files);
     const tree = String(await this.#git(["write-tree"])).trim();
     const baseline: Baseline = { tree, files, ignored: [...ignored], repositories };
     await fs.writeFile(this.baselineFile, JSON.stringify(baseline));
@@ -78,7 +78,7 @@ export class Snapshot {
 
   async changes(isHidden: (name: string) => boolean, redactor: Redactor): Promise<Changes> {
     const { tree, files, ignored, repositories }: Baseline = JSON.parse(await fs.readFile(this.baselineFile, "utf8"));
-    const now = new Set((await contentsOf(this.root)).files);
+    const now = new Set((await listContents(this.root)).files);
     const known = new Set([...files, ...ignored]);
     const added = [...now].filter((name) => !known.has(name) && !isHidden(name));
     const unwanted = await this.#ignoredAmong(added, repositories);
@@ -87,7 +87,7 @@ export class Snapshot {
     const staged = String(await this.#git(["ls-files", "-z"])).split("\0");
     const gone = staged.filter((name) => name && !now.has(name));
     if (gone.length) await this.#git(["update-index", "--force-remove", "-z", "--stdin"], joined(gone));
-    await this.#stage([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
+    await this.#runOutput([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
 
     let patch = await this.#diff(tree, []);
     // JSON holds only Unicode, so text in another encoding must travel as binary.
@@ -100,7 +100,7 @@ export class Snapshot {
     return { patch: redactor.text(String(patch)), withheld, hasIgnored: unwanted.size > 0 };
   }
 
-  async #stage(files: string[]): Promise<void> {
+  async #runOutput(files: string[]): Promise<void> {
     await this.#setAttributes("!diff");
     await this.#git(["update-index", "--add", "--replace", "-z", "--stdin"], joined(files));
   }
@@ -113,7 +113,9 @@ export class Snapshot {
     const ignored = new Set<string>();
     for (const folder of repositories) {
       // Behind ./ a name that starts with a colon is only a name.
-      const own = names.flatMap((name) => (repositoryOf(name, repositories) === folder ? `./${name.slice(folder.length)}` : []));
+      const own = names.flatMap((name) =>
+        findRepository(name, repositories) === folder ? `./${name.slice(folder.length)}` : [],
+      );
       if (!own.length) continue;
       const args = ["-C", `./${folder}`, "--work-tree=.", "check-ignore", "--no-index", "-z", "--stdin"];
       // Exit code 1 says that none is ignored.
@@ -143,12 +145,12 @@ export class Snapshot {
 
   #git(args: string[], input = "", harmlessCode?: number): Promise<Buffer> {
     const env = { GIT_DIR: this.gitFolder, GIT_WORK_TREE: this.root, GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" };
-    const options = { cwd: this.root, env, encoding: "buffer", maxBuffer: LARGEST_OUTPUT_MB * 2 ** 20 } as const;
+    const options = { cwd: this.root, env, encoding: "buffer", maxBuffer: MAX_OUTPUT_MB * 2 ** 20 } as const;
     return new Promise((resolve, reject) => {
       const child = execFile(this.program, ["-c", "core.looseCompression=0", ...args], options, (error, stdout, stderr) => {
         if (!error || error.code === harmlessCode) return resolve(stdout);
-        const isTooLarge = codeOf(error) === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER";
-        const message = isTooLarge ? `they are over ${LARGEST_OUTPUT_MB} MB` : String(stderr).trim() || messageOf(error);
+        const isTooLarge = errorCode(error) === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER";
+        const message = isTooLarge ? `they are over ${MAX_OUTPUT_MB} MB` : String(stderr).trim() || errorMessage(error);
         reject(Object.assign(new Error(message), { code: detectFullDisk(message, this.gitFolder) }));
       });
       child.stdin?.on("error", () => {}).end(input);

@@ -1,7 +1,7 @@
 // A JSONL or CSV file as records, whichever way a program or a spreadsheet has saved it.
 import type { Options } from "csv-parse/sync";
 import { decodeText } from "../util/decode.js";
-import { attempt, codeOf, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorCode, errorReason, UserError } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
 import { MAX_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
 import { count, quote } from "../util/words.js";
@@ -63,7 +63,7 @@ function findHeader(lines: string[], isUsed: IsUsed, parse: Parse): Header | und
   return candidates.filter(({ index }) => index === first).sort((a, b) => b.named - a.named)[0];
 }
 
-function entryOf(line: number, cells: string[], columns: string[]): Entry {
+function toEntry(line: number, cells: string[], columns: string[]): Entry {
   const data = Object.fromEntries(columns.flatMap((column, index) => (column ? [[column, cells[index] ?? ""]] : [])));
   const extra = cells.slice(columns.length).find((cell) => !isBlank(cell));
   if (extra === undefined) return { line, data };
@@ -72,7 +72,7 @@ function entryOf(line: number, cells: string[], columns: string[]): Entry {
 }
 
 /** A column whose name is taken gets a number, so that no cell is lost. */
-function columnsOf({ cells }: Header, file: string, isUsed: IsUsed): string[] {
+function nameColumns({ cells }: Header, file: string, isUsed: IsUsed): string[] {
   return cells.map((name, index) => {
     if (!name || cells.indexOf(name) === index) return name;
     if (isUsed(name)) throw new UserError(`${file} has two columns named ${quote(name)}.`, "Rename or remove one of them.");
@@ -86,7 +86,7 @@ function isLeftOpen(record: string, options: Options, parse: Parse): boolean {
     parse(record, options);
     return false;
   } catch (error) {
-    return /CLOSING_QUOTE$/.test(codeOf(error) ?? "");
+    return /CLOSING_QUOTE$/.test(errorCode(error) ?? "");
   }
 }
 
@@ -94,7 +94,7 @@ function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Tabl
   const lines = text.split("\n");
   const header = findHeader(lines.slice(0, LAST_HEADER_LINE), isUsed, parse);
   if (!header) return { entries: [], skipped: [] };
-  const columns = columnsOf(header, file, isUsed);
+  const columns = nameColumns(header, file, isUsed);
   const above = lines.slice(0, header.index + 1);
   const entries: Entry[] = [];
   let line = above.length + 1;
@@ -113,13 +113,13 @@ function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Tabl
         const last = above.length + info.lines;
         if (last > line && isLeftOpen(lines.slice(line - 1, last).join("\n"), options, parse))
           throw Object.assign(new Error(), { code: NOT_CLOSED });
-        if (!cells.every(isBlank)) entries.push(entryOf(line, cells, columns));
+        if (!cells.every(isBlank)) entries.push(toEntry(line, cells, columns));
         line = last + 1;
         return null;
       },
     });
   } catch (error) {
-    const cause = codeOf(error) === NOT_CLOSED ? "a quote is never closed" : "text follows a closing quote";
+    const cause = errorCode(error) === NOT_CLOSED ? "a quote is never closed" : "text follows a closing quote";
     throw new UserError(`${file}:${line}: row ${entries.length + 1}: ${cause}.`, 'Inside a quoted cell, write a quote as "".');
   }
   return { entries, skipped: above.slice(0, -1).filter((each) => /[^\s,;|"]/.test(each) && !/^sep=.$/i.test(each)) };
@@ -136,7 +136,7 @@ export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
   try {
     text = decodeText(readFileWithin(file, MAX_FILE_BYTES));
   } catch (error) {
-    throw new UserError(`Cannot read the rows in ${file}: ${reasonOf(error)}.`, "Give a JSONL or CSV file.");
+    throw new UserError(`Cannot read the rows in ${file}: ${errorReason(error)}.`, "Give a JSONL or CSV file.");
   }
   if (/^\s*\[\s*\{/.test(text))
     throw new UserError(`${file} is a JSON array.`, `Write one object on each line, as \`jq -c '.[]' ${file}\` does.`);

@@ -51,12 +51,12 @@ export const ECHO = "echo";
 export const PROVIDER_NAMES = [...Object.keys(VENDORS), ECHO];
 export const KEY_VARIABLES = [...new Set(Object.values(VENDORS).flatMap((vendor) => vendor.keyVariable ?? []))];
 
-export const vendorOf = (name: string): Vendor | undefined => (Object.hasOwn(VENDORS, name) ? VENDORS[name] : undefined);
+export const findVendor = (name: string): Vendor | undefined => (Object.hasOwn(VENDORS, name) ? VENDORS[name] : undefined);
 
 export function isOwnEndpoint(vendor: Vendor, baseUrl: string): boolean {
   return URL.canParse(baseUrl) && new URL(baseUrl).origin === new URL(vendor.baseUrl).origin;
 }
 
-export function apiOf(vendor: Vendor, baseUrl = vendor.baseUrl): Api {
+export function defaultApi(vendor: Vendor, baseUrl = vendor.baseUrl): Api {
   return isOwnEndpoint(vendor, baseUrl) ? vendor.api : (vendor.apiElsewhere ?? vendor.api);
 }

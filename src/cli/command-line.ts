@@ -1,6 +1,6 @@
 import { type CAC, cac } from "cac";
 import { UserError } from "../util/errors.js";
-import { listOf, nearest, suggest } from "../util/words.js";
+import { joinWords, nearest, suggest } from "../util/words.js";
 
 /** What a command was given, as it was typed. */
 export class Arguments {
@@ -27,7 +27,7 @@ export class Arguments {
   choice<Choice extends string>(flag: string, choices: readonly Choice[], value = this.text(flag)): Choice | undefined {
     const chosen = choices.find((choice) => choice === value?.toLowerCase());
     if (value === undefined || chosen) return chosen;
-    throw new UserError(`--${flag} cannot be "${value}".`, `Use ${listOf(choices)}.`);
+    throw new UserError(`--${flag} cannot be "${value}".`, `Use ${joinWords(choices)}.`);
   }
 
   #raw(flag: string): unknown {
@@ -62,7 +62,7 @@ const SHIELD = "\0";
 const unshield = (word: string): string => word.replace(SHIELD, "");
 const camelCase = (flag: string): string => flag.replace(/-([a-z])/g, (_dash, letter: string) => letter.toUpperCase());
 const isFlag = (word: string): boolean => /^--?[a-zA-Z][\w.-]*(=|$)/.test(word);
-const nameOf = (spec: CommandSpec): string => spec.usage.split(" ")[0] ?? "";
+const commandName = (spec: CommandSpec): string => spec.usage.split(" ")[0] ?? "";
 
 function shield(words: string[]): string[] {
   const end = words.includes("--") ? words.indexOf("--") : words.length;
@@ -95,7 +95,9 @@ function flagProblem(word: string, spec: CommandSpec): Problem | undefined {
   if (/^-[a-z]+$/.test(word) && [...word.slice(1)].every((letter) => known.includes(`-${letter}`))) return undefined;
   const longFlags = known.filter((each) => each.startsWith("--"));
   const guess = nearest(flag, longFlags);
-  const advice = guess ? `Did you mean ${guess}?` : `See \`odd ${nameOf(spec)} --help\`. Words after -- are taken as they are.`;
+  const advice = guess
+    ? `Did you mean ${guess}?`
+    : `See \`odd ${commandName(spec)} --help\`. Words after -- are taken as they are.`;
   return [`Unknown option ${flag}.`, advice];
 }
 
@@ -125,10 +127,10 @@ function showHelp(cli: CAC, about: string): number {
 export async function dispatch(argv: string[], specs: CommandSpec[], about: string): Promise<number> {
   const [first = "--help", ...rest] = argv[0] === "help" ? [...argv.slice(1, 2), "--help"] : argv;
   if (first === "--help" || first === "-h") return showHelp(describe(specs), about);
-  const spec = specs.find((each) => nameOf(each) === first);
+  const spec = specs.find((each) => commandName(each) === first);
   if (!spec) {
     if (isFlag(first)) throw new UserError(`A command must come before ${first}.`, "See `odd --help`.");
-    const advice = /\.ya?ml$/.test(first) ? `did you mean "odd run ${first}"?` : suggest(first, specs.map(nameOf));
+    const advice = /\.ya?ml$/.test(first) ? `did you mean "odd run ${first}"?` : suggest(first, specs.map(commandName));
     throw new UserError(`Unknown command "${first}": ${advice}`, "See `odd --help`.");
   }
   const shielded = shield(rest);

@@ -4,20 +4,21 @@ import { unique } from "../util/json.js";
 import { oneLine, visibleText } from "../util/plain-text.js";
 import type { Paint } from "../views/terminal/paint.js";
 
-const WIDEST_EXCERPT = 120;
+const MAX_EXCERPT = 120;
 /** Characters that take two columns, so that the marks below a line stay under their word. */
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60]/g;
 
 const shown = (text: string): string => visibleText(text.replaceAll("\t", "→")).toWellFormed();
-const widthOf = (text: string): number => shown(text).replace(WIDE, "  ").length;
+const displayWidth = (text: string): number => shown(text).replace(WIDE, "  ").length;
 
 export function prettyFinding({ file, line, column, severity, message, hint, excerpt }: Finding, paint: Paint): string[] {
   const colour = { error: paint.red, warning: paint.yellow, note: paint.cyan }[severity];
-  const start = excerpt.from > WIDEST_EXCERPT - 20 ? excerpt.from - 40 : 0;
-  const text = excerpt.text.slice(start, start + WIDEST_EXCERPT);
+  const start = excerpt.from > MAX_EXCERPT - 20 ? excerpt.from - 40 : 0;
+  const text = excerpt.text.slice(start, start + MAX_EXCERPT);
   const from = excerpt.from - start;
   const marks =
-    " ".repeat(widthOf(text.slice(0, from))) + colour("^".repeat(widthOf(text.slice(from, from + excerpt.length)) || 1));
+    " ".repeat(displayWidth(text.slice(0, from))) +
+    colour("^".repeat(displayWidth(text.slice(from, from + excerpt.length)) || 1));
   const number = String(line).padStart(4);
   const source = [`${paint.dim(`${number} |`)} ${shown(text)}`, `${paint.dim(`${" ".repeat(number.length)} |`)} ${marks}`];
   return [

@@ -1,5 +1,5 @@
 import { VERSION } from "../generated/version.js";
-import { messageOf } from "../util/errors.js";
+import { errorMessage } from "../util/errors.js";
 import { dispatch, UsageError } from "./command-line.js";
 import { COMMANDS } from "./commands/index.js";
 import { EXIT, flushOutput, stderr, stdout } from "./console.js";
@@ -9,7 +9,7 @@ const ABOUT = "odd runs an AI agent that is declared in a YAML file.";
 
 async function exitWith(code: number): Promise<never> {
   const lost = await flushOutput();
-  if (lost) stderr.lines([`error: Cannot write the output: ${messageOf(lost)}`]);
+  if (lost) stderr.lines([`error: Cannot write the output: ${errorMessage(lost)}`]);
   // Not left to the event loop: a tool written in code, or a library, may have left a handle open.
   process.exit(lost ? code || EXIT.failed : code);
 }
@@ -22,7 +22,7 @@ async function main(argv: string[]): Promise<number> {
 
 async function fail(error: unknown): Promise<number> {
   if (error instanceof UsageError && ["run", "resume"].includes(error.command))
-    await (await import("./session-command.js")).printMisuse(error);
+    await (await import("./session-command.js")).printUsageError(error);
   return reportError(error);
 }
 

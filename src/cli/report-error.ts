@@ -1,19 +1,19 @@
 import { InvalidFileError } from "../config/diagnostic.js";
-import { messageOf, UserError } from "../util/errors.js";
+import { errorMessage, UserError } from "../util/errors.js";
 import { plainText } from "../util/plain-text.js";
 import { errorLines } from "../views/terminal/ending.js";
 import { EXIT, stderr } from "./console.js";
 import { prettyFinding } from "./findings.js";
 
-export const describeFault = (error: unknown): string =>
-  `${messageOf(error)}\nThis is a fault in odd. ODD_DEBUG=1 shows where it arose.`;
+export const describeBug = (error: unknown): string =>
+  `${errorMessage(error)}\nThis is a fault in odd. ODD_DEBUG=1 shows where it arose.`;
 
 /** Tells an error that ends a command, and gives the exit code. */
 export function reportError(error: unknown): number {
   const { paint } = stderr;
   const isExpected = error instanceof UserError;
   if (error instanceof InvalidFileError) stderr.lines(error.findings.flatMap((finding) => prettyFinding(finding, paint)));
-  else stderr.lines(errorLines(isExpected ? error.message : describeFault(error), paint));
+  else stderr.lines(errorLines(isExpected ? error.message : describeBug(error), paint));
   if (process.env.ODD_DEBUG === "1" && error instanceof Error) stderr.lines([plainText(error.stack ?? "")]);
   return isExpected ? EXIT.nothingRan : EXIT.failed;
 }

@@ -2,20 +2,20 @@ import fs from "node:fs";
 import { isatty } from "node:tty";
 import { PROVIDER_NAMES } from "../catalog/vendors.js";
 import { resolvePath } from "../config/files.js";
-import type { Isolation, Launch } from "../core/events.js";
+import type { Isolation, RunSettings } from "../core/events.js";
 import { unlessAborted } from "../util/async.js";
 import { decodeText } from "../util/decode.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
 import { MAX_INPUT_BYTES, readFileWithin, readStream, TooLargeError } from "../util/size-limits.js";
 import { suggest } from "../util/words.js";
 import type { Arguments } from "./command-line.js";
 import { stderr } from "./console.js";
-import { here } from "./load-context.js";
+import { createLoadContext } from "./load-context.js";
 
 const MODES = ["required", "auto", "none"] as const;
 const LARGE_INPUT_FIX = "Put it in a file in the agent's root, and name that file in the task.";
 
-export function isolationOf(args: Arguments): Isolation | undefined {
+export function readIsolation(args: Arguments): Isolation | undefined {
   const fromEnvironment = process.env.ODD_ISOLATION || undefined;
   const mode = args.choice("isolation", MODES) ?? MODES.find((each) => each === fromEnvironment?.toLowerCase());
   if (fromEnvironment && !mode)
@@ -23,34 +23,34 @@ export function isolationOf(args: Arguments): Isolation | undefined {
   return mode;
 }
 
-function inputOf(pair: string): [string, string] {
+function parseInputFlag(pair: string): [string, string] {
   const [, name, value = ""] = /^([^=]+)=([\s\S]*)$/.exec(pair) ?? [];
   if (!name) throw new UserError(`--input ${pair} is not NAME=VALUE.`, "Write it as in --input base=main.");
   if (!value.startsWith("@") || value.startsWith("@@")) return [name, value.replace(/^@/, "")];
   try {
     // No shell expands a ~ that follows the @.
-    const { cwd, home } = here();
+    const { cwd, home } = createLoadContext();
     return [name, decodeText(readFileWithin(resolvePath(value.slice(1), cwd, home), MAX_INPUT_BYTES))];
   } catch (error) {
     throw new UserError(
-      `Cannot read ${value.slice(1)} for the input "${name}": ${reasonOf(error)}.`,
+      `Cannot read ${value.slice(1)} for the input "${name}": ${errorReason(error)}.`,
       error instanceof TooLargeError ? LARGE_INPUT_FIX : "For a value that starts with @, write @@.",
     );
   }
 }
 
 /** The flags that `run` and `resume` share. */
-export function launchOf(args: Arguments): Launch {
+export function readRunSettings(args: Arguments): RunSettings {
   const provider = args.text("provider")?.toLowerCase();
   if (provider && !PROVIDER_NAMES.includes(provider)) {
     throw new UserError(`Unknown provider "${provider}": ${suggest(provider, PROVIDER_NAMES)}`);
   }
   return {
-    inputs: Object.fromEntries(args.all("input").map(inputOf)),
+    inputs: Object.fromEntries(args.all("input").map(parseInputFlag)),
     root: args.text("root"),
     provider,
     model: args.text("model"),
-    isolation: isolationOf(args),
+    isolation: readIsolation(args),
     envFile: args.text("env-file"),
   };
 }
@@ -65,7 +65,7 @@ export function stdinKind(): "terminal" | "data" | "nothing" {
 /** Bytes that are not UTF-8 are replaced, not refused: a diff may hold any. */
 export async function readStdin(signal: AbortSignal): Promise<string> {
   const reading = readStream(process.stdin, MAX_INPUT_BYTES).catch((error: unknown) => {
-    throw new UserError(`Cannot read standard input: ${reasonOf(error)}.`, LARGE_INPUT_FIX);
+    throw new UserError(`Cannot read standard input: ${errorReason(error)}.`, LARGE_INPUT_FIX);
   });
   const bytes = await unlessAborted(reading, signal);
   const isUtf16 = /^(fffe|feff)/.test(bytes.toString("hex", 0, 2));

@@ -33,7 +33,7 @@ export async function displayOn(output: Output): Promise<Display> {
 const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.switched"];
 
 /** How a run is shown: the answer on standard output, and all else on standard error. */
-export class Stage {
+export class RunOutput {
   #hasStarted = false;
   #hasEnded = false;
   /** After a fault the run may go on for a moment, but nothing follows its result. */
@@ -48,7 +48,7 @@ export class Stage {
     readonly keyboard: Keyboard | undefined,
   ) {}
 
-  static async open(args: Arguments, format: Format, isChat: boolean): Promise<Stage> {
+  static async open(args: Arguments, format: Format, isChat: boolean): Promise<RunOutput> {
     const isQuiet = args.has("quiet") && !isChat;
     const output = isChat ? stdout : stderr;
     const display = await displayOn(output);
@@ -58,11 +58,11 @@ export class Stage {
       replies: !showsAnswer ? "interim" : display.isLive ? "stream" : "whole",
     });
     if (!output.isTerminal || stdinKind() !== "terminal")
-      return new Stage(format, isQuiet, display.surface, view, args.has("yes") || undefined, undefined);
+      return new RunOutput(format, isQuiet, display.surface, view, args.has("yes") || undefined, undefined);
 
     const keyboard = new (await import("./chat/keyboard.js")).Keyboard(output, display);
     const approve = args.has("yes") || (await import("./chat/approval.js")).terminalApprover(keyboard, output, display.lend);
-    return new Stage(format, isQuiet, display.surface, view, approve, keyboard);
+    return new RunOutput(format, isQuiet, display.surface, view, approve, keyboard);
   }
 
   readonly onEvent = (event: RunEvent): void => {

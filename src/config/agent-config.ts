@@ -79,45 +79,47 @@ export interface AgentDefinition {
 }
 
 /** The agent and all that it can reach through `agents`, each once. */
-export function familyOf(agent: AgentDefinition, seen = new Set<AgentDefinition>()): AgentDefinition[] {
+export function listAgentTree(agent: AgentDefinition, seen = new Set<AgentDefinition>()): AgentDefinition[] {
   if (seen.has(agent)) return [];
   seen.add(agent);
-  return [agent, ...agent.subAgents.flatMap((subAgent) => familyOf(subAgent, seen))];
+  return [agent, ...agent.subAgents.flatMap((subAgent) => listAgentTree(subAgent, seen))];
 }
 
-export const commandToolsOf = (config: AgentConfig): CommandToolConfig[] =>
+export const listCommandTools = (config: AgentConfig): CommandToolConfig[] =>
   config.tools.filter((tool) => typeof tool !== "string");
-export const hooksOf = ({ hooks }: AgentConfig): HookConfig[] => [...hooks.before_tool, ...hooks.after_tool];
+export const listHooks = ({ hooks }: AgentConfig): HookConfig[] => [...hooks.before_tool, ...hooks.after_tool];
 
 export function whereServed({ url, command, args = [], isolated }: McpConfig): string {
   return url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
 }
 
 /** The commands that the file itself spells out. */
-export function scriptsOf(config: AgentConfig): string[] {
-  return [...commandToolsOf(config), ...hooksOf(config), ...config.checks].map(({ run }) => [run].flat().join(" "));
+export function listScripts(config: AgentConfig): string[] {
+  return [...listCommandTools(config), ...listHooks(config), ...config.checks].map(({ run }) => [run].flat().join(" "));
 }
 
 /** The tools that the agent has, but for those of MCP servers, which only the servers know. */
-export function toolNamesOf(config: AgentConfig): string[] {
+export function listToolNames(config: AgentConfig): string[] {
   const implied = { skill: config.skills.length, delegate: config.agents.length, submit: config.output };
   const listed = config.tools.map((tool) => (typeof tool === "string" ? tool : tool.name));
   return [...listed, ...Object.entries(implied).flatMap(([name, has]) => (has ? [name] : []))];
 }
 
 /** The same, with `SERVER__*` for the tools of each server. */
-export const toolPatternsOf = (config: AgentConfig): string[] => [
-  ...toolNamesOf(config),
+export const listToolPatterns = (config: AgentConfig): string[] => [
+  ...listToolNames(config),
   ...Object.keys(config.mcp).map((server) => `${server}__*`),
 ];
 
 /** The tools that an agent's rules hold for: its sub-agents' too. */
-export const familyToolsOf = (agent: AgentDefinition): string[] =>
-  unique(familyOf(agent).flatMap(({ config }) => toolPatternsOf(config)));
+export const listTreeTools = (agent: AgentDefinition): string[] =>
+  unique(listAgentTree(agent).flatMap(({ config }) => listToolPatterns(config)));
 
 export function runsCommands(config: AgentConfig): boolean {
   return (
-    config.tools.includes("shell") || scriptsOf(config).length > 0 || Object.values(config.mcp).some((server) => server.isolated)
+    config.tools.includes("shell") ||
+    listScripts(config).length > 0 ||
+    Object.values(config.mcp).some((server) => server.isolated)
   );
 }
 

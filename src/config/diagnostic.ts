@@ -34,7 +34,7 @@ export interface Finding extends Diagnostic {
 export const withoutExcerpt = ({ excerpt: _excerpt, ...diagnostic }: Finding): Diagnostic => diagnostic;
 export const isError = (diagnostic: Diagnostic): boolean => diagnostic.severity === "error";
 export const headline = (d: Diagnostic): string => `${d.file}:${d.line}:${d.column} ${d.severity}: ${d.message}`;
-export const startOf = (source: Source): Place => ({ source, start: 0, end: 0 });
+export const startOfFile = (source: Source): Place => ({ source, start: 0, end: 0 });
 
 export class InvalidFileError extends UserError {
   readonly diagnostics: Diagnostic[];
@@ -53,7 +53,7 @@ export class InvalidFileError extends UserError {
 
 type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { place: Place };
 
-const idOf = ({ source, start }: Place): string => `${source.file}:${start}`;
+const placeKey = ({ source, start }: Place): string => `${source.file}:${start}`;
 
 /** More than this from one file is noise, and placing them all would take long. Each severity leaves room for the worse ones. */
 const MAX_PER_FILE = { error: 400, warning: 200, note: 100 };
@@ -86,7 +86,7 @@ export class Problems {
 
   /** Says no more about a value that could not be read as it was meant: all else would follow from that. */
   settle(place: Place): void {
-    this.#settled.add(idOf(place));
+    this.#settled.add(placeKey(place));
   }
 
   /** Keeps a value out of every message and excerpt. */
@@ -106,10 +106,10 @@ export class Problems {
   /** A file that is reached twice, as a base or a sub-agent, is not reported twice. */
   #add(entry: Entry): void {
     const { file } = entry.place.source;
-    const key = `${idOf(entry.place)}:${entry.message}`;
+    const key = `${placeKey(entry.place)}:${entry.message}`;
     const count = this.#counts.get(file) ?? 0;
     const isFull = count >= MAX_PER_FILE[entry.severity];
-    if (isFull || this.#entries.has(key) || this.#settled.has(idOf(entry.place))) return;
+    if (isFull || this.#entries.has(key) || this.#settled.has(placeKey(entry.place))) return;
     this.#entries.set(key, entry);
     this.#counts.set(file, count + 1);
   }

@@ -1,7 +1,7 @@
 import path from "node:path";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
-import type { Files, Whereabouts } from "./files.js";
+import type { Files, LoadContext } from "./files.js";
 
 const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;
 
@@ -22,7 +22,7 @@ export function yamlFilesIn(folder: string, files: Files, entersSkills = false, 
 }
 
 /** The files that a command's paths stand for. `wanted` picks among those found in folders. Finding none is an error. */
-export function discover(paths: readonly string[], where: Whereabouts, noun: string, wanted = (_file: string) => true): string[] {
+export function discover(paths: readonly string[], where: LoadContext, noun: string, wanted = (_file: string) => true): string[] {
   const written = paths.length ? paths : ["agents"];
   const found = written.flatMap((name) => {
     const target = path.resolve(where.cwd, name);
@@ -38,15 +38,15 @@ export function discover(paths: readonly string[], where: Whereabouts, noun: str
 }
 
 /** The error for a path from the command line that cannot be an agent's, if it cannot. */
-export function wrongAgentPath(written: string, { cwd, files }: Whereabouts): UserError | undefined {
-  const statOf = (name: string) => files.stat(path.resolve(cwd, name));
-  const stats = statOf(written);
+export function wrongAgentPath(written: string, { cwd, files }: LoadContext): UserError | undefined {
+  const tryStat = (name: string) => files.stat(path.resolve(cwd, name));
+  const stats = tryStat(written);
   if (stats?.isFolder === false)
     return isTestFile(written)
       ? new UserError(`${written} is a test file.`, "Name its agent, or run it with `odd test`.")
       : undefined;
   const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find(
-    (name) => statOf(name)?.isFolder === false,
+    (name) => tryStat(name)?.isFolder === false,
   );
   const advice = stats ? "Name one agent file." : "Check the path (a pipe will not do), or write a new agent with `odd init`.";
   return new UserError(

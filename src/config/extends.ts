@@ -22,7 +22,7 @@ const SHORT_FOR = new Map([
   ["model", "id"],
 ]);
 /** Bases that share bases are read once for each way to them, which could go on for very long. */
-const MOST_FILES = 200;
+const MAX_FILES = 200;
 
 function withValue(node: Node, value: Node["value"]): Node {
   return Object.assign(new Node(value, node.place), { keyPlace: node.keyPlace });
@@ -66,10 +66,10 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): Exte
   let lacksBase = false;
 
   /** The file's own tree comes last. */
-  function layersOf(current: string, chain: string[], at?: Node): Node[] | undefined {
+  function readLayers(current: string, chain: string[], at?: Node): Node[] | undefined {
     if (at && reader.closesCycle(current, chain, at, "take one of these out of `extends`")) return undefined;
-    if (at && files.push(current) > MOST_FILES) {
-      reader.problems.error(at.place, "too-large", `more than ${MOST_FILES} files are extended`, "use fewer bases");
+    if (at && files.push(current) > MAX_FILES) {
+      reader.problems.error(at.place, "too-large", `more than ${MAX_FILES} files are extended`, "use fewer bases");
       return undefined;
     }
     const source = reader.open(current, at);
@@ -82,7 +82,7 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): Exte
     const wrong = bases.find((base) => typeof base.value !== "string" || !base.value);
     if (wrong)
       reader.problems.error(wrong.spot, "wrong-type", "extends must be a path or a list of paths", "write extends: ./base.yaml");
-    const layers = wrong ? [undefined] : bases.map((base) => layersOf(reader.pathOf(base), [...chain, current], base));
+    const layers = wrong ? [undefined] : bases.map((base) => readLayers(reader.resolveNodePath(base), [...chain, current], base));
     lacksBase ||= layers.includes(undefined);
 
     const isOwn = (key: string): boolean => chain.length === 0 || (key !== "name" && key !== "partial");
@@ -92,6 +92,6 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): Exte
     return [...layers.flatMap((layer) => layer ?? []), withValue(tree, new Map(kept))];
   }
 
-  const tree = layersOf(file, [], namedAt)?.reduce<Node | undefined>((base, layer) => merge(base, layer, ""), undefined);
+  const tree = readLayers(file, [], namedAt)?.reduce<Node | undefined>((base, layer) => merge(base, layer, ""), undefined);
   return tree && { tree, files: [...new Set([file, ...files])], lacksBase };
 }

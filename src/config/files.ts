@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { decodeText } from "../util/decode.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
 
-const LARGEST_FILE = 1024 * 1024;
-const MOST_LINKS = 40;
+const MAX_FILE = 1024 * 1024;
+const MAX_LINKS = 40;
 
 /** Where definitions are read from: the disk, or a commit. */
 export interface Files {
@@ -16,7 +16,7 @@ export interface Files {
 }
 
 /** What paths are read against. */
-export interface Whereabouts {
+export interface LoadContext {
   cwd: string;
   home: string;
   files: Files;
@@ -32,7 +32,7 @@ export function followLinks(file: string, linkAt: (file: string) => string | und
   const follow = (written: string): string => {
     if (written === path.dirname(written)) return written;
     const resolved = path.join(follow(path.dirname(written)), path.basename(written));
-    const target = links < MOST_LINKS ? linkAt(resolved) : undefined;
+    const target = links < MAX_LINKS ? linkAt(resolved) : undefined;
     if (target === undefined) return resolved;
     links++;
     return follow(path.resolve(path.dirname(resolved), target));
@@ -57,11 +57,11 @@ export function readText(files: Files, file: string): { text: string } | { probl
   const stats = files.stat(file);
   if (!stats) return { problem: "there is no such file" };
   if (stats.isFolder) return { problem: "it is a folder" };
-  if (stats.size > LARGEST_FILE) return { problem: "it is larger than 1 MB" };
+  if (stats.size > MAX_FILE) return { problem: "it is larger than 1 MB" };
   try {
     return { text: decodeText(files.read(file)) };
   } catch (error) {
-    return { problem: reasonOf(error) };
+    return { problem: errorReason(error) };
   }
 }
 
@@ -69,7 +69,7 @@ export function currentFolder(): string {
   try {
     return process.cwd();
   } catch (error) {
-    throw new UserError(`Cannot find the current directory: ${reasonOf(error)}.`, "Change to a folder that exists.");
+    throw new UserError(`Cannot find the current directory: ${errorReason(error)}.`, "Change to a folder that exists.");
   }
 }
 

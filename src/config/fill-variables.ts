@@ -2,11 +2,11 @@ import { UserError } from "../util/errors.js";
 import { asText, expressionsIn, fill } from "../util/expression.js";
 import { mapStrings } from "../util/json.js";
 import type { AgentConfig, InputValue } from "./agent-config.js";
-import { errorsOf, shapeAt } from "./schema/conform.js";
+import { collectErrors, shapeAt } from "./schema/conform.js";
 import { wordError } from "./schema/errors.js";
 import { AGENT_FORMAT } from "./schema/formats.js";
 import type { Variables } from "./variables.js";
-import { pathText, stepsOf } from "./yaml/node.js";
+import { pathText, splitPointer } from "./yaml/node.js";
 
 /** The variables that the expressions in a value name. */
 export function variablesIn(value: unknown): string[] {
@@ -36,11 +36,11 @@ export function fillVariables<Sections extends Partial<AgentConfig>>(
     }),
   );
   const read = AGENT_FORMAT.shape.readAll(filled) as Sections;
-  const [error] = errorsOf(AGENT_FORMAT.validate, { ...read, partial: true });
+  const [error] = collectErrors(AGENT_FORMAT.validate, { ...read, partial: true });
   if (!error) return read;
 
   // The value may be a secret, so the message shows the expression in its place.
-  const path = stepsOf(error.instancePath);
+  const path = splitPointer(error.instancePath);
   const [shape, template] = shapeAt(AGENT_FORMAT.shape, sections, path);
   const { hint } = wordError(error, path, template, shape);
   throw new UserError(`${pathText(path)} cannot take the value of ${template}.`, `Mend the variable: ${hint}.`);

@@ -1,6 +1,6 @@
 import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
-import { listOf, quote, suggest } from "../util/words.js";
+import { joinWords, quote, suggest } from "../util/words.js";
 import type { InputConfig, InputValue } from "./agent-config.js";
 import { readBoolean, readNumber } from "./schema/shape.js";
 
@@ -17,7 +17,7 @@ function convert(type: InputConfig["type"], text: string): InputValue | undefine
 export function readInput(input: InputConfig, given: unknown): { value: InputValue } | { wanted: string } {
   const value = convert(input.type, asText(given));
   if (value === undefined) return { wanted: WANTED[input.type] };
-  return input.enum && !input.enum.includes(value) ? { wanted: listOf(input.enum.map(quote)) } : { value };
+  return input.enum && !input.enum.includes(value) ? { wanted: joinWords(input.enum.map(quote)) } : { value };
 }
 
 /** Converts and checks all the inputs of a run, and fills in the defaults. */

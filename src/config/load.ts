@@ -13,7 +13,7 @@ import { checkTools } from "./checks/tools.js";
 import { InvalidFileError, isError } from "./diagnostic.js";
 import { wrongAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
-import type { Whereabouts } from "./files.js";
+import type { LoadContext } from "./files.js";
 import { readPrompt } from "./prompt.js";
 import { Reader } from "./reader.js";
 import { resolveConfig } from "./resolve.js";
@@ -94,7 +94,7 @@ export class AgentReader extends Reader {
     const entries = tree.get("agents")?.items.filter((entry) => entry.value !== SELF) ?? [];
     let isWhole = true;
     for (const entry of entries) {
-      const file = this.pathOf(entry);
+      const file = this.resolveNodePath(entry);
       const isCycle = this.closesCycle(file, callers, entry, "take one out of `agents`; an agent delegates to itself as `self`");
       const subAgent = isCycle ? undefined : await this.readWhole(file, entry, callers);
       isWhole &&= subAgent !== undefined;
@@ -115,7 +115,7 @@ export class AgentReader extends Reader {
 }
 
 /** Reads an agent that is to run. Throws an error that carries the diagnostics if it is not valid. */
-export async function loadAgent(written: string, where: Whereabouts): Promise<AgentDefinition> {
+export async function loadAgent(written: string, where: LoadContext): Promise<AgentDefinition> {
   const file = path.resolve(where.cwd, written);
   const reader = new AgentReader(where);
   const agent = await reader.readWhole(file);

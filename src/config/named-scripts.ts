@@ -1,6 +1,6 @@
 import path from "node:path";
 import { unique } from "../util/json.js";
-import { type AgentDefinition, scriptsOf } from "./agent-config.js";
+import { type AgentDefinition, listScripts } from "./agent-config.js";
 
 /** The rest of the variable's own quotes, or else of the shell's word. */
 const NAMED_SCRIPT = /"\$\{?ODD_AGENT_DIR\}?\/([^"\n]+)"|\$\{?ODD_AGENT_DIR\}?"?\/("[^"\n]+"|'[^'\n]+'|[^\s"'`;&|<>()]+)/g;
@@ -13,8 +13,8 @@ export function namesIn(script: string): string[][] {
 }
 
 /** The paths that an agent's hooks, checks and command tools may name as `$ODD_AGENT_DIR/…`. */
-export function namedScriptsOf({ config, file }: AgentDefinition): string[] {
-  return scriptsOf(config).flatMap((script) =>
+export function listNamedScripts({ config, file }: AgentDefinition): string[] {
+  return listScripts(config).flatMap((script) =>
     namesIn(script)
       .flat()
       .map((name) => path.join(path.dirname(file), name)),

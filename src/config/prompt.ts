@@ -16,7 +16,7 @@ export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Rea
   const parts = (tree.get("system_prompt")?.items ?? []).map((part) => {
     const named = part.get("file");
     if (!named) return inlineText(part, reader);
-    const source = reader.open(reader.pathOf(named), named);
+    const source = reader.open(reader.resolveNodePath(named), named);
     if (!source) return "";
     files.push(source.file);
     checkTemplate(source.text, { source, start: 0, end: source.text.length }, { inputs }, ["system_prompt"], reader.problems);

@@ -1,7 +1,7 @@
 import path from "node:path";
 import { quote } from "../util/words.js";
-import { type Place, Problems, type Source, startOf } from "./diagnostic.js";
-import { readText, resolvePath, type Whereabouts } from "./files.js";
+import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
+import { type LoadContext, readText, resolvePath } from "./files.js";
 import { isSecretFile } from "./secret-files.js";
 import type { Node } from "./yaml/node.js";
 
@@ -9,16 +9,16 @@ import type { Node } from "./yaml/node.js";
 export class Reader {
   readonly problems = new Problems();
 
-  constructor(readonly where: Whereabouts) {}
+  constructor(readonly where: LoadContext) {}
 
   /** A path is relative to the file in which it is written. */
-  pathOf(node: Node): string {
+  resolveNodePath(node: Node): string {
     return resolvePath(String(node.value), path.dirname(node.place.source.file), this.where.home);
   }
 
   /** A file that cannot be read is reported where it is named, or else at its own start. */
   open(file: string, namedAt?: Node): Source | undefined {
-    const place: Place = namedAt?.place ?? startOf({ file, text: "" });
+    const place: Place = namedAt?.place ?? startOfFile({ file, text: "" });
     const name = namedAt ? quote(namedAt.value) : "the file";
     if (this.refusesSecret(file, place, name)) return undefined;
     const read = readText(this.where.files, file);

@@ -36,10 +36,11 @@ function resolvePatterns(patterns?: string[] | null): string[] {
 
 function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reader): SandboxConfig {
   const root = tree.get("sandbox", "root");
-  const paths = (key: string): string[] => unique(tree.get("sandbox", key)?.items.map((item) => reader.pathOf(item)) ?? []);
+  const paths = (key: string): string[] =>
+    unique(tree.get("sandbox", key)?.items.map((item) => reader.resolveNodePath(item)) ?? []);
   const network = written?.network ?? false;
   return {
-    root: root ? reader.pathOf(root) : reader.where.cwd,
+    root: root ? reader.resolveNodePath(root) : reader.where.cwd,
     isolation: written?.isolation ?? "required",
     read_only: written?.read_only ?? false,
     read: paths("read"),
@@ -68,8 +69,8 @@ export function resolveConfig(file: string, tree: Node, systemPrompt: string, re
     inputs: mapValues(written.inputs ?? {}, (input) => ({ type: "string", ...input })),
     tools: resolveTools(written.tools),
     mcp: mapValues(written.mcp ?? {}, (server) => ({ ...server, timeout: server.timeout ?? "2m" })),
-    skills: tree.get("skills")?.items.map((item) => reader.pathOf(item)) ?? [],
-    agents: unique(tree.get("agents")?.items.map((item) => (item.value === SELF ? SELF : reader.pathOf(item))) ?? []),
+    skills: tree.get("skills")?.items.map((item) => reader.resolveNodePath(item)) ?? [],
+    agents: unique(tree.get("agents")?.items.map((item) => (item.value === SELF ? SELF : reader.resolveNodePath(item))) ?? []),
     sandbox: resolveSandbox(written.sandbox, tree, reader),
     permissions: { deny: [], ask: [], allow: [], ...written.permissions },
     hooks: { before_tool: [], after_tool: [], ...written.hooks },

@@ -4,13 +4,13 @@ import type { Skill } from "../core/skill.js";
 import { attempt } from "../util/errors.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import { quote } from "../util/words.js";
-import { type Problems, type Source, startOf } from "./diagnostic.js";
+import { type Problems, type Source, startOfFile } from "./diagnostic.js";
 import { type Files, readText } from "./files.js";
 import type { Reader } from "./reader.js";
 import type { Node } from "./yaml/node.js";
 
 const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
-const LONGEST_FRONT_MATTER = 64 * 1024;
+const MAX_FRONT_MATTER = 64 * 1024;
 
 function skillFileIn(folder: string, files: Files): string | undefined {
   const name = files.list(folder).find((entry) => entry.toLowerCase() === "skill.md");
@@ -37,7 +37,7 @@ function salvageFields(yaml: string): JsonObject {
 
 export function parseSkill(source: Source, problems: Problems): Skill | undefined {
   const folder = path.dirname(source.file);
-  const [whole = "", opening = "", yaml = ""] = FRONT_MATTER.exec(source.text.slice(0, LONGEST_FRONT_MATTER)) ?? [];
+  const [whole = "", opening = "", yaml = ""] = FRONT_MATTER.exec(source.text.slice(0, MAX_FRONT_MATTER)) ?? [];
   const parsed = parseFields(yaml);
   if ("errorAt" in parsed) {
     const start = opening.length + parsed.errorAt;
@@ -48,7 +48,7 @@ export function parseSkill(source: Source, problems: Problems): Skill | undefine
   const field = (key: string): string => (typeof fields[key] === "string" ? fields[key].trim() : "");
   if (!field("description")) {
     const hint = "start the file with ---, a line `description: when to use it`, and ---";
-    problems.warning(startOf(source), "skill-skipped", "the skill has no description, so it is skipped", hint);
+    problems.warning(startOfFile(source), "skill-skipped", "the skill has no description, so it is skipped", hint);
     return undefined;
   }
   const instructions = source.text.slice(whole.length).trim();
@@ -57,7 +57,7 @@ export function parseSkill(source: Source, problems: Problems): Skill | undefine
 
 function skillFilesAt(entry: Node, reader: Reader): string[] {
   const { files } = reader.where;
-  const folder = reader.pathOf(entry);
+  const folder = reader.resolveNodePath(entry);
   if (!files.stat(folder)?.isFolder) {
     const hint = "name the folder that holds SKILL.md, or a folder of such folders, relative to this file";
     reader.problems.error(entry.place, "missing-file", `there is no folder ${quote(entry.value)}`, hint);
@@ -84,7 +84,7 @@ export function readSkills(tree: Node, reader: Reader): Skill[] {
     const read = readText(reader.where.files, file);
     const source = { file, text: "text" in read ? read.text : "" };
     const skip = (why: string, hint: string): void =>
-      reader.problems.warning(startOf(source), "skill-skipped", `the skill is skipped: ${why}`, hint);
+      reader.problems.warning(startOfFile(source), "skill-skipped", `the skill is skipped: ${why}`, hint);
     if ("problem" in read) skip(read.problem, "SKILL.md is a text file of up to 1 MB");
     const skill = "text" in read ? parseSkill(source, reader.problems) : undefined;
     if (skill && skills.has(skill.name)) skip(`another one is named ${quote(skill.name)} too`, "rename one of them");

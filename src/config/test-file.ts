@@ -1,9 +1,9 @@
 import path from "node:path";
 import type { TestFile } from "../generated/test-file.js";
-import { mayOverlap, standsFor, toolNameOf } from "../permissions/rule.js";
+import { mayOverlap, normalizeToolName, standsFor } from "../permissions/rule.js";
 import { attempt } from "../util/errors.js";
 import { quote, suggest } from "../util/words.js";
-import { type AgentDefinition, familyToolsOf } from "./agent-config.js";
+import { type AgentDefinition, listTreeTools } from "./agent-config.js";
 import type { Problems } from "./diagnostic.js";
 import { readInput } from "./inputs.js";
 import type { AgentReader } from "./load.js";
@@ -22,7 +22,7 @@ export interface Suite {
 }
 
 /** A test's name as part of a file's name. */
-export function slugOf(name: string): string {
+export function slugify(name: string): string {
   const words = name
     .normalize("NFC")
     .toLowerCase()
@@ -94,10 +94,10 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problem
   }
 
   // A misspelt name here would make the test pass whatever happens.
-  const tools = familyToolsOf(agent);
+  const tools = listTreeTools(agent);
   for (const call of test.get("expect", "never_calls")?.items ?? []) {
     const name = call.get("tool") ?? call;
-    const written = toolNameOf(String(name.value));
+    const written = normalizeToolName(String(name.value));
     if (tools.some((tool) => standsFor(written, tool) || mayOverlap(written, tool))) continue;
     problems.warning(name.place, "idle-rule", `the agent has no tool ${quote(name.value)}`, suggest(String(name.value), tools));
   }
@@ -111,12 +111,12 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
   if (!tree || !checkVersion(tree, problems)) return undefined;
   const isWhole = conform(tree, TEST_FORMAT, problems).size === 0;
   const named = tree.get("agent");
-  const agent = named && (await reader.readWhole(reader.pathOf(named), named));
+  const agent = named && (await reader.readWhole(reader.resolveNodePath(named), named));
 
   const slugs = new Set<string>();
   const tests = (tree.get("tests")?.items ?? []).map((test) => {
     const written = test.toJS() as TestCase;
-    if (!written.replies && slugs.has(slugOf(written.name))) {
+    if (!written.replies && slugs.has(slugify(written.name))) {
       problems.error(
         test.at("name"),
         "name-clash",
@@ -124,13 +124,13 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
         "rename one",
       );
     }
-    if (!written.replies) slugs.add(slugOf(written.name));
+    if (!written.replies) slugs.add(slugify(written.name));
     checkFiles(test, problems);
     checkCallNames(test, problems);
     if (agent && isWhole) checkAgainstAgent(test, agent, problems);
 
     const workspace = test.get("workspace");
-    if (workspace && !reader.where.files.stat(reader.pathOf(workspace))?.isFolder) {
+    if (workspace && !reader.where.files.stat(reader.resolveNodePath(workspace))?.isFolder) {
       problems.error(
         workspace.place,
         "missing-file",
@@ -138,7 +138,7 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
         "it is relative to this file",
       );
     }
-    return { ...written, workspace: workspace && reader.pathOf(workspace) };
+    return { ...written, workspace: workspace && reader.resolveNodePath(workspace) };
   });
   return agent && { file, agent, tests };
 }

@@ -1,7 +1,7 @@
 import { relativePath } from "../util/paths.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "./diagnostic.js";
 import { discover, isTestFile } from "./discover.js";
-import type { Whereabouts } from "./files.js";
+import type { LoadContext } from "./files.js";
 import { AgentReader } from "./load.js";
 import { readSuite } from "./test-file.js";
 
@@ -12,7 +12,7 @@ export interface Validation<Entry = Diagnostic> {
 }
 
 /** Checks agent and test files, and all that they refer to. It needs no key and no network, and runs nothing. */
-export async function validateFiles(paths: readonly string[], where: Whereabouts, strict = false): Promise<Validation<Finding>> {
+export async function validateFiles(paths: readonly string[], where: LoadContext, strict = false): Promise<Validation<Finding>> {
   const files = discover(paths, where, "YAML files");
   const reader = new AgentReader(where);
   for (const file of files) await (isTestFile(file) ? readSuite(file, reader) : reader.read(file));

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { decodeText } from "../util/decode.js";
 import type { Environment } from "../util/environment.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
 import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
 
 /** A checkout must not be able to move odd's state, switch off its isolation or reroute its traffic. */
@@ -28,7 +28,7 @@ export class Variables {
       return new Variables(env, new Map(entries.filter(([name]) => !NEVER_FROM_A_FILE.test(name))), file, envFile !== undefined);
     } catch (error) {
       throw new UserError(
-        `Cannot read ${envFile ?? ".env"}: ${reasonOf(error)}.`,
+        `Cannot read ${envFile ?? ".env"}: ${errorReason(error)}.`,
         "Mend it, or name another file with --env-file.",
       );
     }

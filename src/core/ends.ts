@@ -1,4 +1,4 @@
-import { cutMark, headOf, keepEnds, tailOf } from "../util/truncate.js";
+import { cutMark, keepEnds, takeHead, takeTail } from "../util/truncate.js";
 import type { Redactor } from "./redact.js";
 
 /** Well over what a result shows, so that a secret near the final cut is still whole when it is redacted. */
@@ -19,12 +19,12 @@ export class EndsCollector {
   #tailBytes = 0;
 
   add(chunk: Buffer): void {
-    const room = Math.max(0, KEPT_BYTES - this.bytes);
+    const tokenBudget = Math.max(0, KEPT_BYTES - this.bytes);
     this.bytes += chunk.length;
-    if (room) this.#head.push(chunk.subarray(0, room));
-    if (chunk.length <= room) return;
-    this.#tail.push(chunk.subarray(room));
-    this.#tailBytes += chunk.length - room;
+    if (tokenBudget) this.#head.push(chunk.subarray(0, tokenBudget));
+    if (chunk.length <= tokenBudget) return;
+    this.#tail.push(chunk.subarray(tokenBudget));
+    this.#tailBytes += chunk.length - tokenBudget;
     for (let [first] = this.#tail; first && this.#tailBytes - first.length >= KEPT_BYTES; [first] = this.#tail) {
       this.#tailBytes -= first.length;
       this.#tail.shift();
@@ -48,7 +48,7 @@ export function showEnds({ head, tail, bytes }: Ends, most: number, redactor: Re
   const redacted = redactor.text(head);
   if (!tail) return { text: keepEnds(redacted, most), isCut: Buffer.byteLength(redacted) > most };
   const margin = redactor.longest + 3;
-  const start = headOf(redacted.slice(0, -margin), most >> 1);
-  const end = tailOf(redactor.text(tail).slice(margin), most >> 1);
+  const start = takeHead(redacted.slice(0, -margin), most >> 1);
+  const end = takeTail(redactor.text(tail).slice(margin), most >> 1);
   return { text: start + cutMark(bytes - Buffer.byteLength(start) - Buffer.byteLength(end)) + end, isCut: true };
 }

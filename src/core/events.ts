@@ -9,7 +9,7 @@ export const MAIN = "main";
 export type Isolation = "required" | "auto" | "none";
 
 /** What a run was started with, beside its file. A resume starts from these. */
-export interface Launch {
+export interface RunSettings {
   task?: string;
   inputs?: Record<string, unknown>;
   root?: string;
@@ -33,8 +33,8 @@ export interface Cut {
 }
 
 /** What the journal holds. */
-export type Fact =
-  | { type: "run.started"; version: number; id: string; agent: string; file: string; launch: Launch; resumed: boolean }
+export type JournalEntry =
+  | { type: "run.started"; version: number; id: string; agent: string; file: string; launch: RunSettings; resumed: boolean }
   | { type: "agent.started"; agent: string; model: string; systemPrompt: string; tools: ToolSpec[] }
   | { type: "user.message"; text: string }
   | { type: "model.replied"; model: string; message: AssistantMessage; cost: number | null; contextWindow: number }
@@ -62,8 +62,8 @@ interface Stamp {
   at: number;
 }
 
-export type JournalEvent = Fact & Stamp;
-export type RunEvent = (Fact | Progress) & Stamp;
+export type JournalEvent = JournalEntry & Stamp;
+export type RunEvent = (JournalEntry | Progress) & Stamp;
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
 export interface Journal {
@@ -78,9 +78,9 @@ export function lineage(thread: string): string[] {
   return parts.map((_, index) => parts.slice(0, index + 1).join("/"));
 }
 
-export const depthOf = (thread: string): number => thread.split("/").length - 1;
+export const threadDepth = (thread: string): number => thread.split("/").length - 1;
 
-export function chargeOf(event: RunEvent): Charge | undefined {
+export function getCharge(event: RunEvent): Charge | undefined {
   if (event.type === "model.replied") return { usage: event.message.usage, cost: event.cost };
   if (event.type === "model.discarded") return event;
   return event.type === "context.compacted" ? event.charge : undefined;

@@ -1,6 +1,6 @@
 import { capResult, keepEnds } from "../util/truncate.js";
 import type { Cut } from "./events.js";
-import { type Message, promptTokens, textOf, type Usage } from "./messages.js";
+import { getText, type Message, promptTokens, type Usage } from "./messages.js";
 import { estimateMessage, isFarBelow } from "./tokens.js";
 
 /** The messages that a model is sent, with a running count of their tokens. */
@@ -58,7 +58,7 @@ function detached(message: Message): Message {
 /** Cuts down a result, or what a failed check printed. A model's own words stay whole. */
 export function clipped(message: Message, bytes: number): Message {
   if (message.role === "assistant") return message;
-  if (message.role === "user") return { ...message, content: keepEnds(textOf(message), bytes) };
+  if (message.role === "user") return { ...message, content: keepEnds(getText(message), bytes) };
   const { images: _dropped, ...rest } = message;
   return { ...rest, content: JSON.stringify(capResult(JSON.parse(message.content), bytes)) };
 }

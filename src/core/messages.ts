@@ -76,11 +76,11 @@ export function addUsage(a: Usage, b: Usage): Usage {
 export const promptTokens = (usage: Usage): number => usage.input + usage.cacheRead + usage.cacheWrite;
 export const totalTokens = (usage: Usage): number => promptTokens(usage) + usage.output;
 
-export function textOf({ content }: Message): string {
+export function getText({ content }: Message): string {
   return typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("");
 }
 
-export function callsOf(message: AssistantMessage): ToolCall[] {
+export function getToolCalls(message: AssistantMessage): ToolCall[] {
   return message.content.filter((block) => block.type === "toolCall");
 }
 

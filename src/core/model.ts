@@ -36,7 +36,7 @@ export interface ModelCall extends CallOptions {
 export interface ModelFacts {
   contextWindow: number;
   /** In USD; null where the price is unknown. */
-  costOf(usage: Usage): number | null;
+  computeCost(usage: Usage): number | null;
 }
 
 /** A model as the loop sees it: connected, and retrying by itself. `complete` throws only what `onRetry` does. */

@@ -1,5 +1,5 @@
 import { count } from "../util/words.js";
-import { planCut, type Room, roomOf } from "./compaction.js";
+import { computeTokenBudget, planCut, type TokenBudget } from "./compaction.js";
 import type { Cut } from "./events.js";
 import { NO_USAGE } from "./messages.js";
 import type { Model } from "./model.js";
@@ -30,10 +30,10 @@ export interface Budget {
 }
 
 export type Step =
-  | { kind: "ask" }
-  | { kind: "act"; calls: PendingCall[] }
+  | { kind: "callModel" }
+  | { kind: "runTools"; calls: PendingCall[] }
   | { kind: "compact"; cut: Cut }
-  | { kind: "review" }
+  | { kind: "checkAnswer" }
   | { kind: "stop"; outcome: Outcome };
 
 type Pricing = Pick<Model, "facts" | "maxTokens">;
@@ -41,8 +41,8 @@ type Pricing = Pick<Model, "facts" | "maxTokens">;
 /** Names what an agent does next. Pure: the same state gives the same step, in a fresh run and in a resumed one. */
 export function nextStep(state: ThreadState, budgets: readonly Budget[], rules: Rules, model: Pricing): Step {
   const calls = state.round.filter((pending) => !pending.outcome);
-  if (calls.length) return { kind: "act", calls };
-  if (state.unreviewed) return { kind: "review" };
+  if (calls.length) return { kind: "runTools", calls };
+  if (state.unreviewed) return { kind: "checkAnswer" };
 
   const outcome = state.outcome ?? outOfAttempts(state, rules) ?? outOfTurns(state, rules.limits);
   if (outcome) return { kind: "stop", outcome };
@@ -53,7 +53,7 @@ export function nextStep(state: ThreadState, budgets: readonly Budget[], rules: 
   // A summary that cannot be paid for stops the run with its history whole, so that a resume can still make it.
   const overspent = overBudget(cut ? summaryInput(state, cut, rules, model) : state.history.tokens, budgets, model);
   if (overspent) return { kind: "stop", outcome: overspent };
-  return cut ? { kind: "compact", cut } : { kind: "ask" };
+  return cut ? { kind: "compact", cut } : { kind: "callModel" };
 }
 
 function outOfAttempts({ objections, feedback }: ThreadState, { limits, hasOutput }: Rules): Outcome | undefined {
@@ -73,22 +73,22 @@ function outOfTurns(state: ThreadState, { turns }: Limits): Outcome | undefined 
   return state.turns >= turns ? limitReached("turns", count(turns, "turn"), state.id) : undefined;
 }
 
-export function roomFor(state: ThreadState, { compaction }: Rules, model: Pricing): Room {
-  return roomOf(state, model.facts.contextWindow, compaction ? compaction.at : 1, model.maxTokens);
+export function getTokenBudget(state: ThreadState, { compaction }: Rules, model: Pricing): TokenBudget {
+  return computeTokenBudget(state, model.facts.contextWindow, compaction ? compaction.at : 1, model.maxTokens);
 }
 
 function dueCut(state: ThreadState, rules: Rules, model: Pricing): Cut | undefined {
   if (!rules.compaction) return undefined;
-  const room = roomFor(state, rules, model);
-  const due = state.overflow || (!state.justCompacted && state.history.tokens >= room.threshold);
-  return due ? planCut(state, room) : undefined;
+  const tokenBudget = getTokenBudget(state, rules, model);
+  const due = state.overflow || (!state.justCompacted && state.history.tokens >= tokenBudget.threshold);
+  return due ? planCut(state, tokenBudget) : undefined;
 }
 
 export const needsSummary = (cut: Cut, { compaction }: Rules): boolean =>
   compaction !== false && compaction.strategy === "summary" && cut.keepFrom > 1;
 
 function summaryInput(state: ThreadState, cut: Cut, rules: Rules, model: Pricing): number {
-  return needsSummary(cut, rules) ? estimateContext(summaryRequest(state, cut.keepFrom, roomFor(state, rules, model))) : 0;
+  return needsSummary(cut, rules) ? estimateContext(summaryRequest(state, cut.keepFrom, getTokenBudget(state, rules, model))) : 0;
 }
 
 function tooLong(said: string, { compaction }: Rules): Outcome {
@@ -105,7 +105,10 @@ export function overBudget(input: number, budgets: readonly Budget[], model: Pri
       return limitReached("tokens", count(limits.tokens, "token"), owner.id);
     }
     // Without a price nothing can be shown to be within the limit.
-    if (limits.cost !== undefined && owner.spent.cost + (model.facts.costOf({ ...NO_USAGE, input }) ?? Infinity) > limits.cost) {
+    if (
+      limits.cost !== undefined &&
+      owner.spent.cost + (model.facts.computeCost({ ...NO_USAGE, input }) ?? Infinity) > limits.cost
+    ) {
       return limitReached("cost", `$${limits.cost}`, owner.id);
     }
   }

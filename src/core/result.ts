@@ -45,12 +45,12 @@ export function limitReached(kind: "turns" | "tokens" | "cost" | "time", limit: 
 }
 
 /** The reason of an abort that odd makes itself. Any other reason means that the run was interrupted. */
-export class Halt extends Error {
+export class RunStopped extends Error {
   constructor(readonly outcome: Outcome) {
     super(outcome.error?.message);
   }
 }
 
 export function outcomeOfAbort(signal: AbortSignal): Outcome {
-  return signal.reason instanceof Halt ? signal.reason.outcome : INTERRUPTED;
+  return signal.reason instanceof RunStopped ? signal.reason.outcome : INTERRUPTED;
 }

@@ -1,6 +1,6 @@
-import { type Charge, chargeOf, type EventOf, type JournalEvent, lineage, MAIN, type Objection } from "./events.js";
+import { type Charge, type EventOf, getCharge, type JournalEvent, lineage, MAIN, type Objection } from "./events.js";
 import { History } from "./history.js";
-import { type AssistantMessage, addUsage, callsOf, NO_USAGE, type ToolCall, textOf, totalTokens } from "./messages.js";
+import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
 import { DONE, failed, type Outcome } from "./result.js";
 import { estimateContext } from "./tokens.js";
 import { isFailure, type TodoItem, type ToolOutcome } from "./tool.js";
@@ -62,7 +62,7 @@ export const UNKNOWN_OUTCOME =
 const NOT_RUN = "The run was interrupted before this call, so it was not run.";
 const noObjections = (): Record<Objection, number> => ({ reply: 0, output: 0, check: 0, todo: 0 });
 
-export function threadOf(run: RunState, id: string): ThreadState {
+export function getThread(run: RunState, id: string): ThreadState {
   const known = run.threads.get(id);
   if (known) return known;
   const thread: ThreadState = {
@@ -95,8 +95,8 @@ export function fold(events: Iterable<JournalEvent>): RunState {
 
 /** Folds in place: copying the state at each event would make a long journal quadratic. */
 export function apply(run: RunState, event: JournalEvent): void {
-  const thread = threadOf(run, event.thread);
-  const charge = chargeOf(event);
+  const thread = getThread(run, event.thread);
+  const charge = getCharge(event);
   if (charge) spend(run, event.thread, charge);
   switch (event.type) {
     case "run.started":
@@ -145,7 +145,7 @@ function spend(run: RunState, thread: string, { usage, cost }: Charge): void {
   run.bill = { usage: addUsage(bill.usage, usage), cost: bill.cost === null || cost === null ? null : bill.cost + cost };
   run.modelCalls = (run.modelCalls ?? 0) + 1;
   for (const id of lineage(thread)) {
-    const { spent } = threadOf(run, id);
+    const { spent } = getThread(run, id);
     spent.tokens += totalTokens(usage);
     spent.cost += cost ?? 0;
   }
@@ -177,8 +177,8 @@ function takeRequest(thread: ThreadState, text: string): void {
 }
 
 function takeReply(thread: ThreadState, reply: AssistantMessage): void {
-  const text = textOf(reply);
-  const calls = callsOf(reply);
+  const text = getText(reply);
+  const calls = getToolCalls(reply);
   thread.replies++;
   thread.turns++;
   thread.justCompacted = false;
@@ -238,4 +238,4 @@ function closeRound(thread: ThreadState): void {
   if (thread.output !== undefined) thread.unreviewed = "answer";
 }
 
-export const mainThread = (run: RunState): ThreadState => threadOf(run, MAIN);
+export const mainThread = (run: RunState): ThreadState => getThread(run, MAIN);

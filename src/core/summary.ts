@@ -1,11 +1,11 @@
 import { keepEnds } from "../util/truncate.js";
-import { type Room, summaryTokens } from "./compaction.js";
-import { callsOf, type Message, textOf } from "./messages.js";
+import { summaryTokens, type TokenBudget } from "./compaction.js";
+import { getText, getToolCalls, type Message } from "./messages.js";
 import type { Context } from "./model.js";
 import type { ThreadState } from "./state.js";
 import { BYTES_PER_TOKEN } from "./tokens.js";
 
-const SHORTEST_ENTRY = 200;
+const MIN_ENTRY = 200;
 /** Bytes, for the mark of a cut and the blank line. */
 const ENTRY_FRAMING = 32;
 /** Of the window. The rest is for the reply, and for text that has more tokens than its bytes suggest. */
@@ -25,10 +25,10 @@ Left to do: the next step first.
 Carry over from <earlier_notes> all that still holds.`;
 
 function describe(message: Message): string {
-  if (message.role === "user") return `User: ${textOf(message)}`;
+  if (message.role === "user") return `User: ${getText(message)}`;
   if (message.role === "toolResult") return `Result: ${message.content}`;
-  const calls = callsOf(message).map((call) => `\nCall: ${call.name} ${JSON.stringify(call.arguments)}`);
-  return `Agent: ${textOf(message)}${calls.join("")}`;
+  const calls = getToolCalls(message).map((call) => `\nCall: ${call.name} ${JSON.stringify(call.arguments)}`);
+  return `Agent: ${getText(message)}${calls.join("")}`;
 }
 
 /** Shortens the longest entries first, so that every turn is still heard of. */
@@ -36,14 +36,14 @@ function fit(entries: string[], bytes: number): string {
   const sizes = entries.map((entry) => Buffer.byteLength(entry));
   const sizeAt = (most: number): number => sizes.reduce((total, size) => total + Math.min(size, most) + ENTRY_FRAMING, 0);
   let most = bytes;
-  while (most > SHORTEST_ENTRY && sizeAt(most) > bytes) most = Math.floor(most * 0.9);
+  while (most > MIN_ENTRY && sizeAt(most) > bytes) most = Math.floor(most * 0.9);
   return keepEnds(entries.map((entry) => keepEnds(entry, most)).join("\n\n"), bytes);
 }
 
 /** The old turns as plain text in one message, which any provider takes without tools. It leaves room for the reply. */
-export function summaryRequest(state: ThreadState, keepFrom: number, room: Room): Context {
+export function summaryRequest(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): Context {
   const { firstRequest = "", request, summary, history } = state;
-  const bytes = Math.floor(room.ceiling * REQUEST_SHARE * BYTES_PER_TOKEN);
+  const bytes = Math.floor(tokenBudget.ceiling * REQUEST_SHARE * BYTES_PER_TOKEN);
   const section = (tag: string, text: string, most: number): string => `<${tag}>\n${keepEnds(text, most)}\n</${tag}>\n\n`;
   const background = [
     section("task", firstRequest, bytes >> 3),
@@ -52,7 +52,7 @@ export function summaryRequest(state: ThreadState, keepFrom: number, room: Room)
   ].join("");
   const transcript = fit(history.messages.slice(1, keepFrom).map(describe), Math.max(0, bytes - Buffer.byteLength(background)));
   return {
-    systemPrompt: instructions(Math.floor(summaryTokens(state, room) / 2)),
+    systemPrompt: instructions(Math.floor(summaryTokens(state, tokenBudget) / 2)),
     messages: [{ role: "user", content: `${background}${section("transcript", transcript, Infinity)}Write the notes now.` }],
   };
 }

@@ -1,8 +1,8 @@
-import type { Fact, Journal, JournalEvent, Progress, RunEvent } from "./events.js";
+import type { Journal, JournalEntry, JournalEvent, Progress, RunEvent } from "./events.js";
 import type { ToolCall } from "./messages.js";
 import type { Budget, Limits } from "./next-step.js";
 import type { Redactor } from "./redact.js";
-import { apply, type RunState, type ThreadState, threadOf } from "./state.js";
+import { apply, getThread, type RunState, type ThreadState } from "./state.js";
 
 /** What all the threads of a run share. */
 export interface RunLog {
@@ -26,12 +26,12 @@ export class Thread {
     limits: Limits,
     caller?: Thread,
   ) {
-    this.state = threadOf(log.state, id);
+    this.state = getThread(log.state, id);
     this.budgets = [...(caller?.budgets ?? []), { limits, owner: this.state }];
   }
 
   /** Appends, folds, then tells the views. It throws if the journal cannot be written, so nothing happens unrecorded. */
-  async record(fact: Fact): Promise<void> {
+  async record(fact: JournalEntry): Promise<void> {
     const event: JournalEvent = { ...this.log.redactor.event(fact), thread: this.id, at: Date.now() };
     await this.log.journal.append(event);
     apply(this.log.state, event);

@@ -1,8 +1,8 @@
 import path from "node:path";
-import { type AgentDefinition, toolPatternsOf } from "../config/agent-config.js";
+import { type AgentDefinition, listToolPatterns } from "../config/agent-config.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
 import { isTestFile, wrongAgentPath } from "../config/discover.js";
-import type { Whereabouts } from "../config/files.js";
+import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite, type Suite } from "../config/test-file.js";
 import type { Environment } from "../util/environment.js";
@@ -19,13 +19,13 @@ import { type Comparison, readContent } from "./version.js";
 
 /** The merge base and the work tree. */
 interface Sides {
-  base: Whereabouts;
-  now: Whereabouts;
+  base: LoadContext;
+  now: LoadContext;
   checkout: Checkout;
 }
 
 /** Throws if the file is not valid. */
-async function readAgent(file: string, where: Whereabouts): Promise<{ agent: AgentDefinition; isPartial: boolean }> {
+async function readAgent(file: string, where: LoadContext): Promise<{ agent: AgentDefinition; isPartial: boolean }> {
   const reader = new AgentReader(where);
   const read = await reader.read(file);
   const errors = reader.problems.findings(where.cwd).filter(isError);
@@ -33,7 +33,7 @@ async function readAgent(file: string, where: Whereabouts): Promise<{ agent: Age
   return { agent: read.agent, isPartial: read.partial !== undefined };
 }
 
-export async function changesBetween(oldFile: string, newFile: string, where: Whereabouts): Promise<Change[]> {
+export async function changesBetween(oldFile: string, newFile: string, where: LoadContext): Promise<Change[]> {
   const { cwd, files } = where;
   const wrongPath = wrongAgentPath(oldFile, where) ?? wrongAgentPath(newFile, where);
   if (wrongPath) throw wrongPath;
@@ -44,14 +44,14 @@ export async function changesBetween(oldFile: string, newFile: string, where: Wh
 }
 
 /** A partial file is no agent. What changes in it shows in those that extend it. */
-async function wholeAgentAt(file: string, where: Whereabouts): Promise<AgentDefinition | undefined> {
+async function wholeAgentAt(file: string, where: LoadContext): Promise<AgentDefinition | undefined> {
   const read = where.files.stat(file) && (await readAgent(file, where));
   return read && !read.isPartial ? read.agent : undefined;
 }
 
 function describeNew({ config }: AgentDefinition): Verdict {
   const { network, read_only, isolation } = config.sandbox;
-  const tools = toolPatternsOf(config);
+  const tools = listToolPatterns(config);
   const reach = typeof network === "boolean" ? (network ? "any host" : "no network") : network.join(", ");
   return widens(
     `a new agent, with ${tools.join(", ") || "no tools"}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`,
@@ -101,7 +101,7 @@ function judgeInvalid(file: string, key: string, problem: string | undefined, si
 
 /** A skill's own YAML files are not agents, and need not be valid as such. */
 async function compareFileInSkill(file: string, sides: Sides): Promise<Change[]> {
-  const looksLikeAgent = async (where: Whereabouts): Promise<boolean> => {
+  const looksLikeAgent = async (where: LoadContext): Promise<boolean> => {
     const read = await new AgentReader(where).read(file);
     return Boolean(read?.lacksBase || (read?.agent.config.provider.name && read.agent.config.model.id));
   };
@@ -110,7 +110,7 @@ async function compareFileInSkill(file: string, sides: Sides): Promise<Change[]>
   return changes instanceof InvalidFileError ? judgeInvalid(file, "agent", changes.diagnostics[0]?.message, sides) : changes;
 }
 
-async function readTests(file: string, where: Whereabouts): Promise<{ suite?: Suite; problem?: string }> {
+async function readTests(file: string, where: LoadContext): Promise<{ suite?: Suite; problem?: string }> {
   const reader = new AgentReader(where);
   const suite = await readSuite(file, reader);
   const problem = reader.problems.findings(where.cwd).find(isError)?.message;
@@ -128,7 +128,7 @@ async function compareTestFile(file: string, sides: Sides): Promise<Change[]> {
 export async function changesSince(
   revision: string,
   paths: readonly string[],
-  now: Whereabouts,
+  now: LoadContext,
   env: Environment,
 ): Promise<Change[]> {
   const commit = filesAtMergeBase(revision, now.cwd, env);

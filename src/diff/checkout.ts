@@ -1,5 +1,5 @@
 import path from "node:path";
-import type { Whereabouts } from "../config/files.js";
+import type { LoadContext } from "../config/files.js";
 import { isInside } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
 import { findTop } from "./git.js";
@@ -16,7 +16,7 @@ export interface Checkout {
 const isInTree = (file: string, top: string): boolean =>
   isInside(file, top) && !path.relative(top, file).toLowerCase().split(path.sep).includes(".git");
 
-export function checkoutSince(commit: CommitFiles, now: Whereabouts): Checkout {
+export function checkoutSince(commit: CommitFiles, now: LoadContext): Checkout {
   return {
     holds: (file) => isInTree(file, commit.top) && !commit.isIgnored(file),
     explainUnknown: (file) =>
@@ -25,7 +25,7 @@ export function checkoutSince(commit: CommitFiles, now: Whereabouts): Checkout {
 }
 
 /** For two files that are compared. They need not be in a repository, so their own folders count too. */
-export function checkoutAround(agentFiles: string[], { cwd, home, files }: Whereabouts): Checkout {
+export function checkoutAround(agentFiles: string[], { cwd, home, files }: LoadContext): Checkout {
   const trees = [findTop(cwd) ?? cwd, ...agentFiles.map((file) => path.dirname(file))].map((folder) => files.identify(folder));
   const realHome = files.identify(home);
   const holdsIn = (tree: string, file: string): boolean =>

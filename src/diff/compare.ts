@@ -18,14 +18,14 @@ import { compareAgentReads, findUnknown } from "./reads.js";
 import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./rules/guards.js";
 import { ROUTE_RULES } from "./rules/models.js";
 import { inputs, servers, skills, tools } from "./rules/tools.js";
-import { type Comparison, shownPath, subAgentOf, type Version } from "./version.js";
+import { type Comparison, shownPath, subAgentVersion, type Version } from "./version.js";
 
 function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
   // Those that are on both sides are left out, so that dropping the first does not read as a change to all the others.
   const [gone, come] = [beyond(before, after), beyond(after, before)];
   if (!gone.length && !come.length) return isNeutral(before, after).map(() => neutral("is tried in another order"));
-  const numberOf = (rank: number): string => (come[rank] ? String(after.indexOf(come[rank])) : `gone ${rank}`);
-  const numbered = (routes: Route[]) => routes.map((route, rank): [string, Route] => [numberOf(rank), route]);
+  const rankLabel = (rank: number): string => (come[rank] ? String(after.indexOf(come[rank])) : `gone ${rank}`);
+  const numbered = (routes: Route[]) => routes.map((route, rank): [string, Route] => [rankLabel(rank), route]);
   const label = ({ provider, model }: Route): string =>
     `${provider.name}/${model.id}${provider.base_url ? ` at ${provider.base_url}` : ""}`;
   return byName(numbered(gone), numbered(come), {
@@ -47,7 +47,7 @@ function subAgents(comparison: Comparison): Verdict[] {
     kept: (from, to) =>
       from === SELF || to === SELF
         ? []
-        : verdictsOf({ ...comparison, before: subAgentOf(before, from), after: subAgentOf(after, to) }),
+        : collectVerdicts({ ...comparison, before: subAgentVersion(before, from), after: subAgentVersion(after, to) }),
   });
 }
 
@@ -78,7 +78,7 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   compaction: isNeutral,
 };
 
-function verdictsOf(comparison: Comparison): Verdict[] {
+function collectVerdicts(comparison: Comparison): Verdict[] {
   const { before, after } = comparison;
   const programs = comparePrograms(listCommands(before), listCommands(after), comparison);
   return [
@@ -91,5 +91,5 @@ function verdictsOf(comparison: Comparison): Verdict[] {
 /** Compares resolved agents, so a change in a base file, a prompt or a sub-agent counts, and one of spelling does not. */
 export function compareAgents(comparison: Comparison): Change[] {
   const file = shownPath(comparison.after.agent.file, comparison);
-  return verdictsOf(comparison).map(({ within = "", effect, message }) => ({ file, key: within, effect, message }));
+  return collectVerdicts(comparison).map(({ within = "", effect, message }) => ({ file, key: within, effect, message }));
 }

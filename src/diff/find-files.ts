@@ -1,6 +1,6 @@
 import path from "node:path";
 import { isTestFile, yamlFilesIn } from "../config/discover.js";
-import type { Whereabouts } from "../config/files.js";
+import type { LoadContext } from "../config/files.js";
 import { listNamedAgents } from "../config/named-agents.js";
 import { unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
@@ -15,7 +15,7 @@ export interface Found {
   named: string[];
 }
 
-function listYamlFiles(target: string, { files }: Whereabouts, entersSkills: boolean): string[] {
+function listYamlFiles(target: string, { files }: LoadContext, entersSkills: boolean): string[] {
   if (files.stat(target)?.isFolder === false) return [target];
   const top = files.identify(target);
   // A folder is listed once, perhaps through a link, but `..` in a file means something else under each of its names.
@@ -25,7 +25,7 @@ function listYamlFiles(target: string, { files }: Whereabouts, entersSkills: boo
   });
 }
 
-export function findFiles(targets: string[], where: Whereabouts): Found {
+export function findFiles(targets: string[], where: LoadContext): Found {
   const files = targets.flatMap((target) => listYamlFiles(target, where, false));
   const all = unique([...files, ...targets.flatMap((target) => listYamlFiles(target, where, true))]);
   const named = new Set<string>();

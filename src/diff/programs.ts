@@ -1,6 +1,6 @@
 // The files that an agent's commands name. A guard can be emptied without a word of the YAML changing.
 import path from "node:path";
-import { type AgentConfig, commandToolsOf, hooksOf } from "../config/agent-config.js";
+import { type AgentConfig, listCommandTools, listHooks } from "../config/agent-config.js";
 import { readText } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
 import { asText, fill, variablesFor } from "../util/expression.js";
@@ -46,10 +46,10 @@ export function listCommands(version: Version): Command[] {
     const run = [command ?? "", ...args, ...Object.values(env)].map((word) => fillKnownValues(word, config));
     return command ? [{ id: `server ${name}`, run, folder: mcpFolders[name] ?? "" }] : [];
   });
-  const others = [...config.checks, ...commandToolsOf(config)].flatMap(({ run }) =>
+  const others = [...config.checks, ...listCommandTools(config)].flatMap(({ run }) =>
     locateScript(run, version).map((command, index) => ({ ...command, id: `other ${command.id}`, scriptsOnly: index === 0 })),
   );
-  return [...hooksOf(config).flatMap(({ run }) => locateScript(run, version)), ...servers, ...others];
+  return [...listHooks(config).flatMap(({ run }) => locateScript(run, version)), ...servers, ...others];
 }
 
 function listNames({ run, folder, scriptsOnly }: Command, { files }: Version): string[] {

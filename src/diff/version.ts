@@ -11,12 +11,12 @@ export interface Version {
   callers?: AgentConfig[];
 }
 
-export const chainOf = ({ callers = [], agent }: Version): AgentConfig[] => [...callers, agent.config];
+export const listCallChain = ({ callers = [], agent }: Version): AgentConfig[] => [...callers, agent.config];
 
 /** A sub-agent as it runs: in its caller's root, whatever its own file says. */
-export function subAgentOf(caller: Version, agent: AgentDefinition): Version {
+export function subAgentVersion(caller: Version, agent: AgentDefinition): Version {
   const sandbox = { ...agent.config.sandbox, root: caller.agent.config.sandbox.root };
-  return { agent: { ...agent, config: { ...agent.config, sandbox } }, files: caller.files, callers: chainOf(caller) };
+  return { agent: { ...agent, config: { ...agent.config, sandbox } }, files: caller.files, callers: listCallChain(caller) };
 }
 
 export interface Comparison {

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import type { Journal, JournalEvent } from "../core/events.js";
 import { attempt } from "../util/errors.js";
-import type { Claim } from "../util/process-lock.js";
+import type { ProcessLock } from "../util/process-lock.js";
 import { JournalError } from "./store.js";
 
 /** Each event is handed to the system before anything comes of it, so it outlives any death of the process. */
@@ -14,7 +14,7 @@ export class FileJournal implements Journal {
   /** `intact` is for a journal that exists: how many of its bytes are whole lines. */
   constructor(
     private readonly file: string,
-    private readonly lock: Claim,
+    private readonly lock: ProcessLock,
     private readonly intact?: number,
   ) {}
 

@@ -1,5 +1,5 @@
 import type { JournalEvent } from "../core/events.js";
-import { apply, fold, type ThreadState, threadOf } from "../core/state.js";
+import { apply, fold, getThread, type ThreadState } from "../core/state.js";
 import { damageAt } from "./read.js";
 
 function canFollow({ request, round, history }: ThreadState, event: JournalEvent): boolean {
@@ -22,7 +22,7 @@ function canFollow({ request, round, history }: ThreadState, event: JournalEvent
 export function requireOrder(events: readonly JournalEvent[], source: string): void {
   const run = fold([]);
   for (const [index, event] of events.entries()) {
-    if (!canFollow(threadOf(run, event.thread), event))
+    if (!canFollow(getThread(run, event.thread), event))
       throw damageAt(source, index + 1, "does not follow from the lines before it");
     apply(run, event);
   }

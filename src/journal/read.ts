@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { type EventOf, JOURNAL_VERSION, type JournalEvent } from "../core/events.js";
-import { reasonOf, UserError } from "../util/errors.js";
+import { errorReason, UserError } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
 
 export interface Recorded {
@@ -94,7 +94,7 @@ export function readJournal(file: string): Recorded {
   try {
     bytes = fs.readFileSync(file);
   } catch (error) {
-    throw new UserError(`Cannot read the journal ${file}: ${reasonOf(error)}.`);
+    throw new UserError(`Cannot read the journal ${file}: ${errorReason(error)}.`);
   }
   return parseJournal(bytes, file);
 }

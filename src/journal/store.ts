@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
-import { type Claim, claim, claimants, LockedError } from "../util/process-lock.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
+import { claim, claimants, LockedError, type ProcessLock } from "../util/process-lock.js";
 
 const EXTENSION = ".jsonl";
 
@@ -16,7 +16,7 @@ export function newRunId(): string {
 export class JournalError extends UserError {
   constructor(file: string, error: unknown) {
     super(
-      `Cannot write the journal ${file}: ${reasonOf(error)}.`,
+      `Cannot write the journal ${file}: ${errorReason(error)}.`,
       "Nothing more was done. Make room, or set ODD_HOME to a folder that you can write.",
     );
   }
@@ -34,7 +34,7 @@ export class RunStore {
     this.claimsFolder = path.join(this.folder, "claims");
   }
 
-  fileOf(id: string): string {
+  journalPath(id: string): string {
     return path.join(this.runsFolder, id + EXTENSION);
   }
 
@@ -54,7 +54,7 @@ export class RunStore {
 
   /** Takes an id, `last`, or a start or an end that only one id has. */
   find(wanted: string): string {
-    if (/^[\w-]+$/.test(wanted) && fs.existsSync(this.fileOf(wanted))) return wanted;
+    if (/^[\w-]+$/.test(wanted) && fs.existsSync(this.journalPath(wanted))) return wanted;
     const ids = this.ids();
     const [id, other] =
       wanted === "last" ? ids.slice(0, 1) : ids.filter((each) => each.startsWith(wanted) || each.endsWith(wanted));
@@ -67,16 +67,16 @@ export class RunStore {
   }
 
   /** Says that this process drives the run. That is enough for a new one, of which nobody else knows yet. */
-  claim(id: string): Claim {
+  claim(id: string): ProcessLock {
     try {
       return claim(this.claimsFolder, id);
     } catch (error) {
-      throw new JournalError(this.fileOf(id), error);
+      throw new JournalError(this.journalPath(id), error);
     }
   }
 
   /** Makes this process the only one that drives the run. */
-  lock(id: string): Claim {
+  lock(id: string): ProcessLock {
     const held = this.claim(id);
     const [rival] = held.rivals();
     if (rival === undefined) return held;

@@ -2,7 +2,7 @@ import { type JournalEvent, MAIN } from "../core/events.js";
 import { NO_USAGE, type Usage } from "../core/messages.js";
 import type { Status } from "../core/result.js";
 import { fold, mainThread } from "../core/state.js";
-import { messageOf } from "../util/errors.js";
+import { errorMessage } from "../util/errors.js";
 import { readJournal } from "./read.js";
 import type { RunStore } from "./store.js";
 
@@ -21,20 +21,20 @@ export interface RunSummary {
 }
 
 /** A run whose process died wrote no ending. */
-function statusOf(events: JournalEvent[]): Status {
+function readStatus(events: JournalEvent[]): Status {
   const last = events.at(-1);
   return last?.type === "run.ended" ? last.result.status : "interrupted";
 }
 
 export function summarise(store: RunStore, id: string): RunSummary {
   try {
-    const { start, events } = readJournal(store.fileOf(id));
+    const { start, events } = readJournal(store.journalPath(id));
     const state = fold(events);
     const first = events.find((event) => event.type === "user.message" && event.thread === MAIN);
     return {
       id,
       agent: start.agent,
-      status: store.isRunning(id) ? "running" : statusOf(events),
+      status: store.isRunning(id) ? "running" : readStatus(events),
       startedAt: new Date(start.at).toISOString(),
       task: first?.type === "user.message" ? first.text : (start.launch.task ?? ""),
       turns: mainThread(state).replies,
@@ -51,7 +51,7 @@ export function summarise(store: RunStore, id: string): RunSummary {
       turns: 0,
       cost: null,
       usage: NO_USAGE,
-      problem: messageOf(error),
+      problem: errorMessage(error),
     };
   }
 }

@@ -19,7 +19,7 @@ export interface Agent {
   rules: Rules;
   /** The model, then its fallbacks. */
   models: [Model, ...Model[]];
-  effectOf(toolName: string): Effect;
+  getEffect(toolName: string): Effect;
   /** Whatever goes wrong is a result. Only a call that was stopped midway gives none. */
   callTool(call: ToolCall, site: CallSite): Promise<ToolOutcome | undefined>;
   /** What the first failing check printed, if one failed. */
@@ -28,6 +28,6 @@ export interface Agent {
   readOutput?(text: string): Promise<{ output: unknown } | { problem: string }>;
 }
 
-export function modelOf(agent: Agent, state: ThreadState): Model {
+export function currentModel(agent: Agent, state: ThreadState): Model {
   return agent.models[state.modelIndex] ?? agent.models[0];
 }

@@ -1,23 +1,23 @@
-import { type AssistantMessage, callsOf, type ProviderError, promptTokens } from "../core/messages.js";
+import { type AssistantMessage, getToolCalls, type ProviderError, promptTokens } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { Thread } from "../core/thread.js";
 import { isFarBelow } from "../core/tokens.js";
-import { type Agent, modelOf } from "./agent.js";
-import { consult } from "./request-completion.js";
+import { type Agent, currentModel } from "./agent.js";
+import { requestCompletion } from "./request-completion.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
-const SMALLEST_TRIMMED_PROMPT = 5000;
+const MIN_TRIMMED_PROMPT = 5000;
 const MANY_CALLS = 500;
 const UNLIMITED_WARNING =
   `This run has made ${MANY_CALLS} model calls, and has no limit on tokens, cost or time. ` +
   "Set limits.tokens, limits.cost or limits.time.";
 
 /** Gets one reply from the model, or records why there is none. */
-export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
+export async function callModel(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
   const { history, callIds, modelIndex } = thread.state;
-  const model = modelOf(agent, thread.state);
+  const model = currentModel(agent, thread.state);
   const context = { systemPrompt: agent.systemPrompt, tools: agent.tools, messages: history.messages };
-  const answer = await consult(model, context, thread, { purpose: "reply", signal });
+  const answer = await requestCompletion(model, context, thread, { purpose: "reply", signal });
   if (!answer) return;
 
   const { reply, cost } = answer;
@@ -30,7 +30,7 @@ export async function ask(agent: Agent, thread: Thread, signal: AbortSignal): Pr
 
   const warning = trimWarning(model, promptTokens(reply.usage), history.estimate);
   const message = withFreshCallIds(reply, callIds);
-  thread.unredactedCalls = callsOf(message);
+  thread.unredactedCalls = getToolCalls(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
   if (warning) await thread.warn(warning);
   if ((thread.log.state.modelCalls ?? 0) >= MANY_CALLS && isUnlimited(thread)) await thread.warn(UNLIMITED_WARNING);
@@ -47,7 +47,7 @@ function isOutOfService({ error, retry }: AssistantMessage): boolean {
 }
 
 function trimWarning(model: Model, reported: number, estimate: number): string | undefined {
-  if (estimate < SMALLEST_TRIMMED_PROMPT || !isFarBelow(reported, estimate)) return undefined;
+  if (estimate < MIN_TRIMMED_PROMPT || !isFarBelow(reported, estimate)) return undefined;
   return (
     `${model.label} counted far fewer tokens than it was sent, so its server may be trimming the prompt. ` +
     "Raise the server's context length, or set model.context_window to it."

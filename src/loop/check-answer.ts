@@ -2,7 +2,7 @@ import type { Objection } from "../core/events.js";
 import type { Thread } from "../core/thread.js";
 import type { Agent } from "./agent.js";
 
-const GO_ON = {
+const CONTINUE = {
   cut:
     "Your reply was cut off before its end. If it was text, go on exactly where it stopped. " +
     "Any tool calls in it were not run: make them again, in smaller pieces.",
@@ -10,12 +10,12 @@ const GO_ON = {
 };
 
 /** Judges a reply without calls: the work is done, or the model is told why it is not. */
-export async function review(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
+export async function checkAnswer(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
   const { unreviewed, todo, objections, text } = thread.state;
   const object = (objection: Objection, feedback: string): Promise<void> =>
     thread.record({ type: "review.failed", objection, feedback });
 
-  if (unreviewed === "cut" || unreviewed === "empty") return object("reply", GO_ON[unreviewed]);
+  if (unreviewed === "cut" || unreviewed === "empty") return object("reply", CONTINUE[unreviewed]);
 
   const open = todo.filter((item) => item.status !== "done").map((item) => `- ${item.text}`);
   if (open.length && !objections.todo) {

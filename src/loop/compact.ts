@@ -1,24 +1,24 @@
-import { fitSummary, prefaceOf, type Room } from "../core/compaction.js";
+import { buildPreface, fitSummary, type TokenBudget } from "../core/compaction.js";
 import type { Charge, Cut } from "../core/events.js";
-import { textOf } from "../core/messages.js";
-import { needsSummary, overBudget, roomFor } from "../core/next-step.js";
+import { getText } from "../core/messages.js";
+import { getTokenBudget, needsSummary, overBudget } from "../core/next-step.js";
 import { summaryRequest } from "../core/summary.js";
 import type { Thread } from "../core/thread.js";
 import { estimateContext } from "../core/tokens.js";
-import { type Agent, modelOf } from "./agent.js";
-import { consult } from "./request-completion.js";
+import { type Agent, currentModel } from "./agent.js";
+import { requestCompletion } from "./request-completion.js";
 
 /** Makes room in the history. Without a new summary the old turns are simply dropped, and an earlier summary stays. */
 export async function compact(agent: Agent, thread: Thread, cut: Cut, signal: AbortSignal): Promise<void> {
   const { state } = thread;
-  const room = roomFor(state, agent.rules, modelOf(agent, state));
-  const made = needsSummary(cut, agent.rules) ? await summarise(agent, thread, cut, room, signal) : {};
+  const tokenBudget = getTokenBudget(state, agent.rules, currentModel(agent, state));
+  const made = needsSummary(cut, agent.rules) ? await summarise(agent, thread, cut, tokenBudget, signal) : {};
   if (!made) return;
 
   const { text, charge } = made;
   const latest = text || state.summary;
-  const summary = latest && fitSummary(latest, state, cut, room);
-  const preface = prefaceOf(state, cut.keepFrom, summary);
+  const summary = latest && fitSummary(latest, state, cut, tokenBudget);
+  const preface = buildPreface(state, cut.keepFrom, summary);
   await thread.record({ type: "context.compacted", ...cut, preface, summary, tokensBefore: state.history.tokens, charge });
 }
 
@@ -27,19 +27,19 @@ async function summarise(
   agent: Agent,
   thread: Thread,
   cut: Cut,
-  room: Room,
+  tokenBudget: TokenBudget,
   signal: AbortSignal,
 ): Promise<{ text?: string; charge?: Charge } | undefined> {
-  const model = modelOf(agent, thread.state);
-  const context = summaryRequest(thread.state, cut.keepFrom, room);
+  const model = currentModel(agent, thread.state);
+  const context = summaryRequest(thread.state, cut.keepFrom, tokenBudget);
   const giveUp = (why: string): Promise<void> => thread.warn(`The summary failed (${why}), so the oldest turns were dropped.`);
   // The loop stops before it gets here; a compaction that the user asks for does not.
   if (overBudget(estimateContext(context), thread.budgets, model)) return giveUp("it would pass a limit").then(() => ({}));
 
-  const answer = await consult(model, context, thread, { purpose: "summary", signal });
+  const answer = await requestCompletion(model, context, thread, { purpose: "summary", signal });
   if (!answer) return undefined;
   const { reply, cost } = answer;
-  const text = reply.stopReason === "stop" || reply.stopReason === "length" ? textOf(reply).trim() : "";
+  const text = reply.stopReason === "stop" || reply.stopReason === "length" ? getText(reply).trim() : "";
   if (!text) await giveUp(reply.error?.message ?? "no text");
   const isBilledAlready = reply.stopReason === "error" || reply.stopReason === "aborted";
   return { text, charge: isBilledAlready ? undefined : { usage: reply.usage, cost } };

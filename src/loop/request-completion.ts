@@ -11,15 +11,15 @@ const NO_ROOM_TO_RETRY = new Error("A retry would pass a limit.");
  * One model call, with its retries on the record. A reply that cannot be used is billed here; any other by the caller.
  * Gives nothing if the call was stopped, by the signal or by a limit: the loop's next step then finds which.
  */
-export async function consult(
+export async function requestCompletion(
   model: Model,
   context: Context,
   thread: Thread,
   { purpose, signal }: Pick<ModelCall, "purpose" | "signal">,
 ): Promise<{ reply: AssistantMessage; cost: Charge["cost"] } | undefined> {
-  const { costOf } = model.facts;
+  const { computeCost } = model.facts;
   const discard = async (usage: Usage): Promise<void> => {
-    if (totalTokens(usage)) await thread.record({ type: "model.discarded", usage, cost: costOf(usage) });
+    if (totalTokens(usage)) await thread.record({ type: "model.discarded", usage, cost: computeCost(usage) });
   };
   let relay = relayDeltas(thread);
 
@@ -48,7 +48,7 @@ export async function consult(
   const usage = totalTokens(reply.usage)
     ? reply.usage
     : { ...NO_USAGE, input: estimateContext(context), output: estimateMessage(reply) };
-  return { reply: { ...reply, usage }, cost: costOf(usage) };
+  return { reply: { ...reply, usage }, cost: computeCost(usage) };
 }
 
 /** Passes deltas on to the views, redacted even where a secret is split between two of them. */

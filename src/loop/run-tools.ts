@@ -11,8 +11,8 @@ const LOST_SECRET =
   "so it was not run. Make it again.";
 
 /** Runs the next stretch of calls that have the same effect: reads and sub-agents side by side, writes in order. */
-export async function act(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<void> {
-  const effects = calls.map(({ call }) => agent.effectOf(call.name));
+export async function runTools(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<void> {
+  const effects = calls.map(({ call }) => agent.getEffect(call.name));
   const [effect = "write"] = effects;
   const end = effects.findIndex((other) => other !== effect);
 

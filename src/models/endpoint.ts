@@ -26,6 +26,6 @@ export interface Endpoint {
 }
 
 /** Reasoning goes back only to the very server and model that made it. */
-export function originOf({ provider, api, baseUrl, id }: Endpoint): string {
+export function describeOrigin({ provider, api, baseUrl, id }: Endpoint): string {
   return `${provider} ${api} ${new URL(baseUrl).host} ${id}`;
 }

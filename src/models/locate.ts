@@ -1,4 +1,4 @@
-import { APIS, apiOf, PROVIDER_NAMES, vendorOf } from "../catalog/vendors.js";
+import { APIS, defaultApi, findVendor, PROVIDER_NAMES } from "../catalog/vendors.js";
 import { isLoopback } from "../net/hosts.js";
 import { proxyFor } from "../net/proxies.js";
 import type { Environment } from "../util/environment.js";
@@ -26,7 +26,7 @@ export interface Lookup {
 /** Settles the endpoint, protocol and key of a provider, or says what is missing. `env` gives only the proxies. */
 export function locate(given: Given, variables: Lookup, env: Environment): Location {
   const provider = given.provider.toLowerCase();
-  const vendor = vendorOf(provider);
+  const vendor = findVendor(provider);
   if (!vendor) throw new UserError(`Unknown provider "${given.provider}": ${suggest(provider, PROVIDER_NAMES)}`);
   if (given.api && !APIS.includes(given.api)) throw new UserError(`Unknown api "${given.api}": ${suggest(given.api, APIS)}`);
 
@@ -51,7 +51,7 @@ export function locate(given: Given, variables: Lookup, env: Environment): Locat
   return {
     provider,
     vendor,
-    api: given.api ?? apiOf(vendor, baseUrl),
+    api: given.api ?? defaultApi(vendor, baseUrl),
     baseUrl,
     apiKey,
     keyVariable: given.apiKey ? undefined : keyVariable,

@@ -1,8 +1,8 @@
 import type { Api } from "../catalog/vendors.js";
-import { type AssistantMessage, failedReply, NO_USAGE, textOf } from "../core/messages.js";
+import { type AssistantMessage, failedReply, getText, NO_USAGE } from "../core/messages.js";
 import type { CallOptions, Context } from "../core/model.js";
 import { unlessAborted } from "../util/async.js";
-import { messageOf } from "../util/errors.js";
+import { errorMessage } from "../util/errors.js";
 import { isObject } from "../util/json.js";
 
 /** Whom `models.complete` calls. */
@@ -23,7 +23,7 @@ export interface ModelProvider {
 export const echo: ModelProvider = {
   async complete({ id }, { messages }, { onDelta }) {
     const last = messages.findLast((message) => message.role === "user");
-    const text = `${id}: ${last ? textOf(last) : ""}`;
+    const text = `${id}: ${last ? getText(last) : ""}`;
     onDelta?.({ type: "text", text });
     return { role: "assistant", content: [{ type: "text", text }], stopReason: "stop", usage: { ...NO_USAGE } };
   },
@@ -55,6 +55,6 @@ export async function callProvider(
     return { ...(mayPass && { retry: {} }), ...reply, usage: { ...NO_USAGE, ...reply.usage } };
   } catch (error) {
     if (signal?.aborted) return { role: "assistant", content: [], stopReason: "aborted", usage: { ...NO_USAGE } };
-    return failedReply({ kind: "provider", message: messageOf(error) });
+    return failedReply({ kind: "provider", message: errorMessage(error) });
   }
 }

@@ -3,7 +3,7 @@ import net, { type LookupFunction } from "node:net";
 import { once } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
 import { covers, isLoopback, type Network, parseHostRule, plainHost } from "./hosts.js";
-import { portOf } from "./proxies.js";
+import { getPort } from "./proxies.js";
 
 /** A host that `sandbox.network` does not allow. */
 export class HostRefused extends Error {}
@@ -31,7 +31,7 @@ export function mayLeadTo(address: string, isNamedInFull: boolean): boolean {
 /** Throws unless the network allows the address. Gives a lookup that also vets what the name resolves to. */
 function admit(url: URL, network: Network): LookupFunction {
   if (network === true) return dns.lookup;
-  const wanted = { host: plainHost(url.hostname), port: portOf(url) };
+  const wanted = { host: plainHost(url.hostname), port: getPort(url) };
   const allRules = network ? network.map(parseHostRule) : [];
   const rules = allRules.filter((rule) => covers(rule, wanted));
   if (!rules.length) {

@@ -3,7 +3,7 @@ import type { LookupFunction } from "node:net";
 import { Readable } from "node:stream";
 import { onAbort } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
-import { codeOf } from "../util/errors.js";
+import { errorCode } from "../util/errors.js";
 import { proxyAgent, proxyFor } from "./proxies.js";
 
 export interface HttpRequest {
@@ -36,7 +36,7 @@ export async function send(request: HttpRequest): Promise<IncomingMessage> {
     return await response;
   } catch (error) {
     // The server closed a kept-alive socket just as it was picked up, so it never saw this request.
-    const isStale = outgoing.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
+    const isStale = outgoing.reusedSocket && ["ECONNRESET", "EPIPE"].includes(errorCode(error) ?? "");
     if (isStale && !signal?.aborted && !(body instanceof Readable)) return send(request);
     throw error;
   }
@@ -69,5 +69,5 @@ export async function readBody(stream: AsyncIterable<Buffer>, most: number): Pro
 /** Node reports a name with several addresses, all refusing, as an error without a message. */
 export function describeNetworkError(error: unknown): string {
   const first = error instanceof AggregateError ? error.errors[0] : error;
-  return (first instanceof Error && first.message) || codeOf(error) || String(error);
+  return (first instanceof Error && first.message) || errorCode(error) || String(error);
 }

@@ -6,7 +6,7 @@ import { parseHostRule, plainHost } from "./hosts.js";
 
 export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
 
-export const portOf = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
+export const getPort = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
 
 /** `range` is such as `10.0.0.0/8`. A name is never resolved to see whether it falls in one. */
 function isInRange(host: string, range: string): boolean {
@@ -23,7 +23,7 @@ function isExempt(url: URL, noProxy: string): boolean {
     if (entry === "*") return true;
     if (/\/\d+$/.test(entry)) return isInRange(host, entry);
     const rule = parseHostRule(entry.replace(/^\*?\./, ""));
-    if (!rule.host || (rule.port && rule.port !== portOf(url))) return false;
+    if (!rule.host || (rule.port && rule.port !== getPort(url))) return false;
     return host === rule.host || host.endsWith(`.${rule.host}`);
   });
 }

@@ -3,17 +3,17 @@ import net from "node:net";
 import type { Duplex } from "node:stream";
 import type { Route } from "./egress.js";
 import { plainHost } from "./hosts.js";
-import { portOf, proxyFor } from "./proxies.js";
+import { getPort, proxyFor } from "./proxies.js";
 
 /** A connection to the address's host and port, through the user's proxy if there is one. */
 export async function openTunnel(url: URL, { lookup, env }: Route): Promise<Duplex> {
   const proxy = proxyFor(url, env);
   if (!proxy) {
-    const socket = net.connect({ host: plainHost(url.hostname), port: portOf(url), lookup, allowHalfOpen: true });
+    const socket = net.connect({ host: plainHost(url.hostname), port: getPort(url), lookup, allowHalfOpen: true });
     return new Promise((resolve, reject) => socket.once("connect", () => resolve(socket)).once("error", reject));
   }
   const { request } = proxy.protocol === "https:" ? await import("node:https") : http;
-  const target = `${url.hostname}:${portOf(url)}`;
+  const target = `${url.hostname}:${getPort(url)}`;
   const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
   const headers = {
     host: target,
@@ -22,7 +22,7 @@ export async function openTunnel(url: URL, { lookup, env }: Route): Promise<Dupl
   return new Promise((resolve, reject) => {
     const options = {
       host: plainHost(proxy.hostname),
-      port: portOf(proxy),
+      port: getPort(proxy),
       method: "CONNECT",
       path: target,
       headers,

@@ -1,7 +1,7 @@
 import type { ToolCall } from "../core/messages.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { parseRule, type Rule } from "./rule.js";
-import { pathTarget, type Target, targetOf } from "./target.js";
+import { buildTarget, pathTarget, type Target } from "./target.js";
 
 type Kind = "deny" | "ask" | "allow";
 
@@ -18,7 +18,7 @@ export interface Question {
 export type Answer = { allow: "once" | "always" } | { allow: false; reason?: string };
 export type Approver = (question: Question, signal: AbortSignal) => Promise<Answer>;
 
-export function ruleSetOf({ deny, ask, allow }: Record<Kind, string[]>): RuleSet {
+export function parseRuleSet({ deny, ask, allow }: Record<Kind, string[]>): RuleSet {
   const parse = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
   return { deny: parse(deny), ask: parse(ask), allow: parse(allow) };
 }
@@ -42,8 +42,8 @@ export class Permissions {
   ): Promise<string | undefined> {
     const rules = sets.flatMap(({ deny, ask, allow }) => [...deny, ...ask, ...allow]);
     if (!rules.length) return undefined;
-    const target = await targetOf(call, rules, workspace);
-    const denial = denialOf(target, sets);
+    const target = await buildTarget(call, rules, workspace);
+    const denial = findDenial(target, sets);
     if (denial) return `Denied by the rule "${denial.text}" in permissions.deny. Do not try another way to the same thing.`;
     if (!this.#asking(target, sets).length) return undefined;
 
@@ -57,7 +57,7 @@ export class Permissions {
     if (sets.every(({ deny, ask }) => !deny.length && !ask.length)) return true;
     const target = pathTarget("search", file.path, workspace);
     const approved = this.#asking(pathTarget("search", file.start, workspace), sets);
-    return !denialOf(target, sets) && this.#asking(target, sets).every((rule) => approved.includes(rule));
+    return !findDenial(target, sets) && this.#asking(target, sets).every((rule) => approved.includes(rule));
   }
 
   #asking(target: Target, sets: readonly RuleSet[]): string[] {
@@ -81,6 +81,6 @@ export class Permissions {
   }
 }
 
-function denialOf(target: Target, sets: readonly RuleSet[]): Rule | undefined {
+function findDenial(target: Target, sets: readonly RuleSet[]): Rule | undefined {
   return sets.flatMap((set) => set.deny).find((rule) => target.touches(rule));
 }

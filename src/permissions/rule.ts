@@ -21,7 +21,7 @@ const ALSO_COVERS = new Map([
 ]);
 
 /** A built-in tool may be named in any letter case. */
-export function toolNameOf(written: string): string {
+export function normalizeToolName(written: string): string {
   const lower = written.toLowerCase();
   return SUBJECTS.has(lower) || lower === "filesystem" || lower === "todo" ? lower : written;
 }
@@ -29,7 +29,7 @@ export function toolNameOf(written: string): string {
 export function parseRule(text: string): Rule | undefined {
   const [, tool, pattern] = /^([\w*-]+)\s*(?:\(([\s\S]+)\))?$/.exec(text.trim()) ?? [];
   if (!tool || pattern?.trim() === "") return undefined;
-  return { text, tool: toolNameOf(tool), pattern: pattern?.trim() };
+  return { text, tool: normalizeToolName(tool), pattern: pattern?.trim() };
 }
 
 /** Whether `tool`, which may be `filesystem` or hold a `*`, stands for the tool `name`. */

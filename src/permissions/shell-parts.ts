@@ -13,14 +13,14 @@ export interface Part {
 const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs|watch|flock)$/;
 const FIND_ACTIONS = /^-(exec|ok)(dir)?$/;
 const SHELLS = /^((ba|da|z|k)?sh)$/;
-const MOST_WRAPPED_WORDS = 12;
+const MAX_WRAPPED_WORDS = 12;
 const MAX_OVERLAPPING_ACTIONS = 20;
-const DEEPEST_SCRIPT = 5;
+const MAX_SCRIPT_DEPTH = 5;
 
 const baseName = (word: string): string => word.slice(word.lastIndexOf("/") + 1);
 
 /** `2>&1` and `>/dev/null` touch nothing. */
-function redirectsOf(redirects: readonly Redirection[]): string[] {
+function describeRedirects(redirects: readonly Redirection[]): string[] {
   return redirects.flatMap((redirect) => {
     if (redirect.type !== "Redirect") return [];
     const target = redirect.target?.value ?? "";
@@ -31,13 +31,13 @@ function redirectsOf(redirects: readonly Redirection[]): string[] {
 }
 
 /** The command itself, and, behind a wrapper, each word at which the real command might start. */
-function startsOf(words: string[]): string[][] {
-  const count = WRAPPERS.test(baseName(words[0] ?? "")) ? MOST_WRAPPED_WORDS : 1;
+function listCommandStarts(words: string[]): string[][] {
+  const count = WRAPPERS.test(baseName(words[0] ?? "")) ? MAX_WRAPPED_WORDS : 1;
   return words.slice(0, count).map((word, index) => [baseName(word), ...words.slice(index + 1)]);
 }
 
 /** The commands that `find` runs. */
-function actionsOf([name, ...args]: string[]): string[][] {
+function listFindActions([name, ...args]: string[]): string[][] {
   if (name !== "find") return [];
   const starts = args.flatMap((arg, index) => (FIND_ACTIONS.test(arg) ? [index] : []));
   return starts.map((start, index) => {
@@ -49,7 +49,7 @@ function actionsOf([name, ...args]: string[]): string[][] {
 }
 
 /** What a here-document or a here-string gives a command to read. */
-function inputOf(redirect: Redirection): string[] {
+function readHereDocument(redirect: Redirection): string[] {
   if (redirect.type === "HereDoc") return [redirect.body.text];
   return redirect.type === "HereString" ? [redirect.target?.value ?? ""] : [];
 }
@@ -68,18 +68,18 @@ function innerScripts([name = "", ...args]: string[], input: string[]): string[]
 }
 
 /** The commands of a script, those in substitutions and in the scripts that it hands to a shell too. */
-export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[]; isUnderstood: boolean }> {
+export async function splitScript(script: string, depth = 0): Promise<{ parts: Part[]; isUnderstood: boolean }> {
   const { parse } = await import("unbash");
   const parts: Part[] = [];
   const inner: string[] = [];
-  let isUnderstood = depth < DEEPEST_SCRIPT;
+  let isUnderstood = depth < MAX_SCRIPT_DEPTH;
 
   // The tree is built lazily, and serialising it is the library's way to visit all of it.
   JSON.stringify(parse(script), (_key, node: unknown) => {
     if (!isObject(node)) return node;
     if (Array.isArray(node.errors) && node.errors.length) isUnderstood = false;
     if (node.type === "Redirected") {
-      parts.push(...redirectsOf((node as unknown as Redirected).redirects).map((whole) => ({ whole, spellings: [] })));
+      parts.push(...describeRedirects((node as unknown as Redirected).redirects).map((whole) => ({ whole, spellings: [] })));
     }
     if (node.type !== "Command") return node;
     const { name, prefix, suffix } = node as unknown as Command;
@@ -87,17 +87,17 @@ export async function partsOf(script: string, depth = 0): Promise<{ parts: Part[
     const args = suffix.flatMap((item) => (item.type === "Word" ? [item.value] : item.type === "Assignment" ? [item.text] : []));
     const words = name ? [name.value, ...args] : [];
     const redirects = [...prefix, ...suffix].filter((item) => item.type !== "Word" && item.type !== "Assignment");
-    const starts = startsOf(words).flatMap((start) => [start, ...actionsOf(start).flatMap(startsOf)]);
+    const starts = listCommandStarts(words).flatMap((start) => [start, ...listFindActions(start).flatMap(listCommandStarts)]);
     parts.push({
-      whole: [...assignments, ...words, ...redirectsOf(redirects)].join(" "),
+      whole: [...assignments, ...words, ...describeRedirects(redirects)].join(" "),
       spellings: [words, ...starts, ...[words, ...starts].flatMap(skipLeadingOptions)].map((each) => each.join(" ")),
     });
-    inner.push(...starts.flatMap((start) => innerScripts(start, redirects.flatMap(inputOf))));
+    inner.push(...starts.flatMap((start) => innerScripts(start, redirects.flatMap(readHereDocument))));
     return node;
   });
 
   for (const text of isUnderstood ? inner : []) {
-    const found = await partsOf(text, depth + 1);
+    const found = await splitScript(text, depth + 1);
     for (const part of found.parts) parts.push(part);
     isUnderstood &&= found.isUnderstood;
   }

@@ -1,13 +1,13 @@
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
 import type { ToolCall } from "../core/messages.js";
-import { statOf } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/hidden.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { attempt } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { matchesWildcard } from "../util/wildcard.js";
 import { namesTool, type Rule, SUBJECTS } from "./rule.js";
-import { partsOf } from "./shell-parts.js";
+import { splitScript } from "./shell-parts.js";
 
 /** A call as rules see it. */
 export interface Target {
@@ -43,7 +43,7 @@ function matchesPath(pattern: string, file: string, workspace: Workspace): boole
     (!inRoot || expanded.startsWith(workspace.root)) && relativePath(path.parse(file).root, file),
   ];
   // A folder counts as matched where all that it holds is, as with `secrets/**`.
-  const endings = statOf(file)?.isDirectory() ? ["/", `/${ANY_NAME}`] : [""];
+  const endings = tryStat(file)?.isDirectory() ? ["/", `/${ANY_NAME}`] : [""];
   return names.some((name) => name && endings.some((ending) => matcher.ignores(name + ending)));
 }
 
@@ -63,7 +63,7 @@ const matchesCommand = (pattern: string, text: string): boolean =>
   matchesWildcard(pattern, text) || matchesWildcard(pattern.replace(/["']/g, ""), text);
 
 async function commandTarget(tool: string, command: string): Promise<Target> {
-  const { parts, isUnderstood } = await partsOf(command);
+  const { parts, isUnderstood } = await splitScript(command);
   const spellings = [command.trim(), ...parts.flatMap((part) => [part.whole, ...part.spellings])];
   return target(
     tool,
@@ -74,7 +74,7 @@ async function commandTarget(tool: string, command: string): Promise<Target> {
 }
 
 /** The shell parser is loaded only if one of `rules` has a pattern for this tool. */
-export async function targetOf(
+export async function buildTarget(
   { name, arguments: args }: ToolCall,
   rules: readonly Rule[],
   workspace: Workspace,

@@ -1,6 +1,6 @@
 import os from "node:os";
 import type { AgentDefinition } from "../config/agent-config.js";
-import { diskFiles, type Whereabouts } from "../config/files.js";
+import { diskFiles, type LoadContext } from "../config/files.js";
 import type { RunEvent } from "../core/events.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Model } from "../core/model.js";
@@ -13,16 +13,16 @@ import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
 
 /** Takes the place of all that lies beyond the machine, so that a run needs no key, variable or server. */
-export interface StandIn {
+export interface TestDoubles {
   complete: Model["complete"];
   /** The tools of an agent's MCP servers. */
   serverTools(agent: AgentDefinition): ToolSpec[];
   /** A result in place of running the call. For a remote tool there must be one, or this throws. */
-  resultOf(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined;
+  scriptedResult(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined;
 }
 
 /** What a run is given by whoever starts it. */
-export interface Host extends Whereabouts {
+export interface RuntimeContext extends LoadContext {
   env: Environment;
   store: RunStore;
   onEvent?: (event: RunEvent) => void;
@@ -32,10 +32,10 @@ export interface Host extends Whereabouts {
   tools?: readonly Tool[];
   /** Answers for every model of the run. */
   provider?: ModelProvider;
-  standIn?: StandIn;
+  doubles?: TestDoubles;
 }
 
-export function hostOf(env: Environment, cwd: string): Host {
+export function createRuntimeContext(env: Environment, cwd: string): RuntimeContext {
   const home = env.HOME || os.homedir();
   return { env, cwd, home, files: diskFiles, isTracked, store: new RunStore(env, cwd, home) };
 }

@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { type AgentDefinition, type InputValue, runsCommands } from "../config/agent-config.js";
-import { depthOf, type Launch } from "../core/events.js";
-import { Halt, limitReached, type Outcome } from "../core/result.js";
+import { type RunSettings, threadDepth } from "../core/events.js";
+import { limitReached, type Outcome, RunStopped } from "../core/result.js";
 import { Thread } from "../core/thread.js";
 import type { Tool, ToolContext } from "../core/tool.js";
 import type { Agent } from "../loop/agent.js";
-import { drive } from "../loop/run-loop.js";
-import { Permissions, type RuleSet, ruleSetOf } from "../permissions/permissions.js";
+import { runLoop } from "../loop/run-loop.js";
+import { Permissions, parseRuleSet, type RuleSet } from "../permissions/permissions.js";
 import { guardInstallation } from "../sandbox/installation/installation.js";
 import { realPaths } from "../sandbox/policy.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
@@ -17,14 +17,14 @@ import { onAbort, unlessAborted } from "../util/async.js";
 import { formatDuration, toMilliseconds } from "../util/duration.js";
 import { variablesFor } from "../util/expression.js";
 import type { JsonObject } from "../util/json.js";
-import type { Host } from "./context.js";
+import type { RuntimeContext } from "./context.js";
 import { redactGitCredentials } from "./git-credentials.js";
 import { runChecks } from "./hooks.js";
 import { listOutsideServers, Servers } from "./mcp-servers.js";
 import { OutsideCode } from "./outside-code.js";
-import { inputsOf, type Models, type Plan } from "./prepare.js";
-import { folderOf, listWritable, Sandboxes } from "./sandboxes.js";
-import { builtinsOf, otherToolsOf, systemPromptOf } from "./system-prompt.js";
+import { type Models, type PreparedAgent, resolveInputs } from "./prepare.js";
+import { getAgentFolder, listWritable, Sandboxes } from "./sandboxes.js";
+import { buildOtherTools, buildSystemPrompt, listBuiltins } from "./system-prompt.js";
 import { callTool, type Pipeline } from "./tool-pipeline.js";
 
 const CLOSED = new Error("The run has ended.");
@@ -52,29 +52,38 @@ export class Crew {
   readonly #atWork = new Map<string, { thread: Thread; controller: AbortController }>();
 
   constructor(
-    private readonly plan: Plan,
-    launch: Launch,
-    private readonly host: Host,
+    private readonly prepared: PreparedAgent,
+    settings: RunSettings,
+    private readonly runtime: RuntimeContext,
   ) {
-    this.inputs = inputsOf(plan, launch.inputs, host);
-    const writable = listWritable(plan.top, launch);
-    const commands = host.standIn
+    this.inputs = resolveInputs(prepared, settings.inputs, runtime);
+    const writable = listWritable(prepared.top, settings);
+    const commands = runtime.doubles
       ? []
-      : [...this.inputs].flatMap(([agent, inputs]) => listOutsideServers(agent, plan.variables, inputs));
-    this.#outsideCode = new OutsideCode(commands, host.env, writable);
+      : [...this.inputs].flatMap(([agent, inputs]) => listOutsideServers(agent, prepared.variables, inputs));
+    this.#outsideCode = new OutsideCode(commands, runtime.env, writable);
     // Each supervisor is started with this Node, which may lie in the root.
-    this.sandboxes = new Sandboxes(plan.top, launch, plan.variables, host, [...this.#outsideCode.files, process.execPath]);
-    this.#servers = new Servers(plan.variables, plan.redactor, this.sandboxes.outside, this.#outsideCode, this.#closing.signal);
-    const { approve } = host;
-    this.#permissions = new Permissions(
-      typeof approve === "function" ? (question, signal) => approve(plan.redactor.event(question), signal) : approve,
+    this.sandboxes = new Sandboxes(prepared.top, settings, prepared.variables, runtime, [
+      ...this.#outsideCode.files,
+      process.execPath,
+    ]);
+    this.#servers = new Servers(
+      prepared.variables,
+      prepared.redactor,
+      this.sandboxes.outside,
+      this.#outsideCode,
+      this.#closing.signal,
     );
-    const named = realPaths(plan.top.config.sandbox.write);
+    const { approve } = runtime;
+    this.#permissions = new Permissions(
+      typeof approve === "function" ? (question, signal) => approve(prepared.redactor.event(question), signal) : approve,
+    );
+    const named = realPaths(prepared.top.config.sandbox.write);
     this.#restoreInstallation = guardInstallation({
       root: this.sandboxes.root,
       writable,
       named,
-      programsFolder: host.store.claimsFolder,
+      programsFolder: runtime.store.claimsFolder,
     });
   }
 
@@ -82,28 +91,28 @@ export class Crew {
   async assemble(definition: AgentDefinition, depth = 0, caller?: Rights): Promise<Member> {
     const { config } = definition;
     const inputs = this.inputs.get(definition) ?? {};
-    const models = this.plan.models.get(definition) as Models;
+    const models = this.prepared.models.get(definition) as Models;
     const rights: Rights = {
       sandbox: this.sandboxes.for(definition, caller?.sandbox),
-      rules: [...(caller?.rules ?? []), ruleSetOf(config.permissions)],
+      rules: [...(caller?.rules ?? []), parseRuleSet(config.permissions)],
       timeoutMs: Math.min(toMilliseconds(config.sandbox.timeout), caller?.timeoutMs ?? Infinity),
     };
     const { sandbox, rules } = rights;
-    const gitWarnings = depth ? [] : redactGitCredentials(sandbox.listSensitiveGitSettings(), this.plan.redactor);
+    const gitWarnings = depth ? [] : redactGitCredentials(sandbox.listSensitiveGitSettings(), this.prepared.redactor);
     const [sandboxWarnings, served, systemPrompt] = await Promise.all([
       runsCommands(config) ? sandbox.start() : [],
       this.#serverTools(definition, inputs, sandbox),
-      systemPromptOf(definition, inputs, sandbox.workspace),
+      buildSystemPrompt(definition, inputs, sandbox.workspace),
       models[0].warmUp(),
     ]);
 
-    const toolbox = this.#toolboxOf(definition, rights);
+    const toolbox = this.#createToolbox(definition, rights);
     const own = [
-      ...builtinsOf(definition, inputs).map((builtin) => bind(builtin, toolbox)),
-      ...otherToolsOf(definition, depth, (agent, task, context) => this.#spawn(agent, task, context, rights)),
+      ...listBuiltins(definition, inputs).map((builtin) => bind(builtin, toolbox)),
+      ...buildOtherTools(definition, depth, (agent, task, context) => this.#spawn(agent, task, context, rights)),
     ];
     const registry = new ToolRegistry();
-    for (const tool of [...own, ...served.tools, ...(definition === this.plan.top ? this.#toolsInCode() : [])])
+    for (const tool of [...own, ...served.tools, ...(definition === this.prepared.top ? this.#toolsInCode() : [])])
       registry.register(tool);
     const isRemote = (name: string): boolean => name === "fetch" || served.tools.some((tool) => tool.name === name);
     const pipeline: Pipeline = {
@@ -111,7 +120,7 @@ export class Crew {
       toolbox,
       hooks: config.hooks,
       refusal: (call, signal) => this.#permissions.refusal(config.name, call, rules, sandbox.workspace, signal),
-      substitute: (call, position) => this.host.standIn?.resultOf(call, position, isRemote(call.name)),
+      substitute: (call, position) => this.runtime.doubles?.scriptedResult(call, position, isRemote(call.name)),
     };
     const { output, limits, compaction } = config;
     const timeMs = limits.time === undefined ? undefined : toMilliseconds(limits.time);
@@ -122,7 +131,7 @@ export class Crew {
       rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
       models,
       warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(depth ? [] : this.#outsideCode.warnings)],
-      effectOf: (name) => registry.get(name)?.effect ?? "write",
+      getEffect: (name) => registry.get(name)?.effect ?? "write",
       callTool: (call, site) => callTool(call, site, pipeline),
       runChecks: (thread, signal) => runChecks(config.checks, toolbox, thread, signal),
       readOutput: output && ((text) => readOutput(output, text)),
@@ -142,12 +151,12 @@ export class Crew {
     setMaxListeners(0, controller.signal);
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
     const { timeMs } = agent.rules.limits;
-    const runOut = (ms: number): void => controller.abort(new Halt(limitReached("time", formatDuration(ms), thread.id)));
+    const runOut = (ms: number): void => controller.abort(new RunStopped(limitReached("time", formatDuration(ms), thread.id)));
     const timer = timeMs === undefined ? undefined : setTimeout(runOut, Math.max(0, timeMs - usedMs), timeMs);
     if (timeMs !== undefined && usedMs >= timeMs) runOut(timeMs);
     this.#atWork.set(thread.id, { thread, controller });
     try {
-      return await drive(agent, thread, controller.signal);
+      return await runLoop(agent, thread, controller.signal);
     } finally {
       this.#atWork.delete(thread.id);
       clearTimeout(timer);
@@ -172,14 +181,14 @@ export class Crew {
     rights: Rights,
   ): Promise<JsonObject> {
     const caller = this.#atWork.get(position.slice(0, position.lastIndexOf("/")))?.thread as Thread;
-    const agent = await unlessAborted(this.assemble(definition, depthOf(position), rights), signal);
+    const agent = await unlessAborted(this.assemble(definition, threadDepth(position), rights), signal);
     const thread = new Thread(caller.log, position, agent.rules.limits, caller);
     await this.introduce(agent, thread);
     if (!thread.state.request) await thread.record({ type: "user.message", text: task });
     const outcome = await this.work(agent, thread, signal);
 
     // A caller's limit stops the caller, and leaves this call open for a resume.
-    if (outcome.owner) this.#atWork.get(outcome.owner)?.controller.abort(new Halt(outcome));
+    if (outcome.owner) this.#atWork.get(outcome.owner)?.controller.abort(new RunStopped(outcome));
     signal.throwIfAborted();
     await thread.record({ type: "agent.ended", outcome });
     const { text, output } = thread.state;
@@ -187,19 +196,19 @@ export class Crew {
     return { text, output };
   }
 
-  #toolboxOf(definition: AgentDefinition, { sandbox, rules, timeoutMs }: Rights): Toolbox {
+  #createToolbox(definition: AgentDefinition, { sandbox, rules, timeoutMs }: Rights): Toolbox {
     return {
       sandbox,
       timeoutMs,
-      redactor: this.plan.redactor,
-      env: this.host.env,
-      commandEnv: { ODD_AGENT_DIR: folderOf(definition), ...variablesFor("INPUT", this.inputs.get(definition) ?? {}) },
+      redactor: this.prepared.redactor,
+      env: this.runtime.env,
+      commandEnv: { ODD_AGENT_DIR: getAgentFolder(definition), ...variablesFor("INPUT", this.inputs.get(definition) ?? {}) },
       maySearch: (file) => this.#permissions.maySearch(file, rules, sandbox.workspace),
     };
   }
 
   #toolsInCode(): Tool[] {
-    return (this.host.tools ?? []).map((tool) => ({
+    return (this.runtime.tools ?? []).map((tool) => ({
       ...tool,
       execute: (args, context) => unlessAborted(Promise.resolve(tool.execute(args, context)), context.signal),
     }));
@@ -210,9 +219,9 @@ export class Crew {
     inputs: Record<string, InputValue>,
     sandbox: Sandbox,
   ): ReturnType<Servers["toolsOf"]> {
-    const { standIn } = this.host;
-    if (!standIn) return this.#servers.toolsOf(agent, inputs, sandbox);
-    const specs = standIn.serverTools(agent);
+    const { doubles } = this.runtime;
+    if (!doubles) return this.#servers.toolsOf(agent, inputs, sandbox);
+    const specs = doubles.serverTools(agent);
     return { tools: specs.map((spec) => ({ ...spec, execute: () => ({}) })), warnings: [] };
   }
 }

@@ -1,7 +1,7 @@
 import type { Redactor } from "../core/redact.js";
 import type { GitSetting } from "../sandbox/git/repository.js";
 import { findUrlPasswords } from "../util/url-passwords.js";
-import { listOf } from "../util/words.js";
+import { joinWords } from "../util/words.js";
 
 /** A token in the place of a user name, as in `https://TOKEN@host`. A real name is short, or has no digit. */
 const TOKEN_AS_USER = /https?:\/\/(?=[\w-]*\d)([\w-]{20,})(?::[^\s@]*)?@/g;
@@ -33,7 +33,7 @@ export function redactGitCredentials(settings: GitSetting[], redactor: Redactor)
   }
   if (!names.size) return [];
   return [
-    `The repository's git config holds credentials, in ${listOf([...names], "and")}. They are redacted, but a command can use them. ` +
+    `The repository's git config holds credentials, in ${joinWords([...names], "and")}. They are redacted, but a command can use them. ` +
       "Move them to a credential helper; with actions/checkout, set persist-credentials: false.",
   ];
 }

@@ -3,7 +3,7 @@ import type { AgentConfig, HookConfig } from "../config/agent-config.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Thread } from "../core/thread.js";
 import { parseRule } from "../permissions/rule.js";
-import { targetOf } from "../permissions/target.js";
+import { buildTarget } from "../permissions/target.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
@@ -22,7 +22,7 @@ export async function runHooks(
 ): Promise<string | undefined> {
   for (const { match = "*", run, timeout } of hooks) {
     const rule = parseRule(match);
-    if (!rule || !(await targetOf(call, [rule], toolbox.sandbox.workspace)).touches(rule)) continue;
+    if (!rule || !(await buildTarget(call, [rule], toolbox.sandbox.workspace)).touches(rule)) continue;
     const command = {
       run,
       stdin: JSON.stringify({ tool: call.name, args: call.arguments, result }),

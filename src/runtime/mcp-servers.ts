@@ -1,4 +1,4 @@
-import { type AgentDefinition, type InputValue, type McpConfig, toolNamesOf } from "../config/agent-config.js";
+import { type AgentDefinition, type InputValue, listToolNames, type McpConfig } from "../config/agent-config.js";
 import { fillVariables, variablesIn } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import type { Redactor } from "../core/redact.js";
@@ -17,7 +17,7 @@ interface Started extends Listing {
 }
 
 /** An agent's servers with their variables filled in. Throws if one is missing. */
-export function serversOf(
+export function resolveServers(
   agent: AgentDefinition,
   variables: Variables,
   inputs: Record<string, InputValue>,
@@ -34,7 +34,7 @@ export function listOutsideServers(
   variables: Variables,
   inputs: Record<string, InputValue>,
 ): OutsideCommand[] {
-  const servers = Object.entries(serversOf(agent, variables, inputs));
+  const servers = Object.entries(resolveServers(agent, variables, inputs));
   return servers.flatMap(([name, config]) => (config.url || config.isolated ? [] : describeServer(agent, name, config)));
 }
 
@@ -58,13 +58,13 @@ export class Servers {
     inputs: Record<string, InputValue>,
     sandbox: Sandbox,
   ): Promise<{ tools: Tool[]; warnings: string[] }> {
-    const configs = Object.entries(serversOf(agent, this.variables, inputs));
+    const configs = Object.entries(resolveServers(agent, this.variables, inputs));
     const starting = configs.map(async ([name, config]) => ({
       name,
       config,
       ...(await this.#start(agent, name, config, sandbox)),
     }));
-    const taken = new Set(toolNamesOf(agent.config));
+    const taken = new Set(listToolNames(agent.config));
     const tools: Tool[] = [];
     const warnings: string[] = [];
     for (const { name, config, server, tools: listed, malformed } of await Promise.all(starting)) {
@@ -90,13 +90,13 @@ export class Servers {
     const known = this.#started.get(place) ?? new Map<string, Promise<Started>>();
     this.#started.set(place, known);
     const key = JSON.stringify([agent.mcpFolders[name], name, config]);
-    const started = known.get(key) ?? this.#launch(name, config, this.#addressOf(agent, name, config, place));
+    const started = known.get(key) ?? this.#settings(name, config, this.#resolveAddress(agent, name, config, place));
     known.set(key, started);
     started.catch(() => known.delete(key));
     return started;
   }
 
-  async #launch(name: string, config: McpConfig, address: ServerSetting["address"]): Promise<Started> {
+  async #settings(name: string, config: McpConfig, address: ServerSetting["address"]): Promise<Started> {
     const { McpServer } = await import("../tools/mcp/server.js");
     this.signal.throwIfAborted();
     const server = new McpServer({ name, timeoutMs: toMilliseconds(config.timeout), redactor: this.redactor, address });
@@ -104,7 +104,7 @@ export class Servers {
     return { server, ...(await server.start(this.signal)) };
   }
 
-  #addressOf(agent: AgentDefinition, name: string, config: McpConfig, place: Sandbox | undefined): ServerSetting["address"] {
+  #resolveAddress(agent: AgentDefinition, name: string, config: McpConfig, place: Sandbox | undefined): ServerSetting["address"] {
     const { url, headers, command = "", args = [], env } = config;
     if (url && !URL.canParse(url)) {
       throw new UserError(`mcp.${name}.url is not an address.`, "Give one such as https://example.com/mcp.");

@@ -1,9 +1,9 @@
-import { factsOf, hasPrice } from "../catalog/facts.js";
+import { getModelFacts, hasPrice } from "../catalog/facts.js";
 import { ECHO } from "../catalog/vendors.js";
 import type { AgentConfig, Route } from "../config/agent-config.js";
 import { fillVariables, variablesIn } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
-import type { Launch } from "../core/events.js";
+import type { RunSettings } from "../core/events.js";
 import type { Model } from "../core/model.js";
 import { locate } from "../models/locate.js";
 import { callProvider, echo } from "../models/provider.js";
@@ -12,7 +12,7 @@ import { withRetries } from "../models/transport/retry.js";
 import { toMilliseconds } from "../util/duration.js";
 import { UserError } from "../util/errors.js";
 import { asLiteral } from "../util/expression.js";
-import type { Host } from "./context.js";
+import type { RuntimeContext } from "./context.js";
 
 export interface ConnectedModel extends Model {
   /** Starts loading what the first request needs. */
@@ -20,9 +20,9 @@ export interface ConnectedModel extends Model {
 }
 
 /** The routes of an agent under `--provider` and `--model`. A sub-agent follows them only if it has the top agent's model. */
-export function routesOf(config: AgentConfig, top: AgentConfig, launch: Launch): [Route, ...Route[]] {
+export function resolveRoutes(config: AgentConfig, top: AgentConfig, settings: RunSettings): [Route, ...Route[]] {
   const follows = config.provider.name === top.provider.name && config.model.id === top.model.id;
-  const { provider: name, model: id } = follows ? launch : {};
+  const { provider: name, model: id } = follows ? settings : {};
   const { retries, idle_timeout } = config.provider;
   const provider = name ? { name: asLiteral(name.toLowerCase()), retries, idle_timeout } : config.provider;
   const model = id ? { ...config.model, id: asLiteral(id) } : config.model;
@@ -57,11 +57,11 @@ function connectionTo(written: Route, { provider, model }: Route, variables: Var
 }
 
 /** Throws if a key or a variable is missing. It sends nothing. */
-export function connect(written: Route, variables: Variables, host: Host): ConnectedModel {
-  if (host.standIn) return standInFor(written, host.standIn.complete);
+export function connect(written: Route, variables: Variables, runtime: RuntimeContext): ConnectedModel {
+  if (runtime.doubles) return scriptedModel(written, runtime.doubles.complete);
   const route = fillVariables(written, variables);
   const { provider, model } = route;
-  const inCode = host.provider ?? (provider.name === ECHO ? echo : undefined);
+  const inCode = runtime.provider ?? (provider.name === ECHO ? echo : undefined);
   const connection = inCode ? undefined : connectionTo(written, route, variables);
   const complete: Model["complete"] = (context, call) =>
     connection?.complete(context, call) ?? callProvider(inCode ?? echo, { provider: provider.name, id: model.id }, context, call);
@@ -69,16 +69,16 @@ export function connect(written: Route, variables: Variables, host: Host): Conne
   return {
     label: `${provider.name}/${model.id}`,
     maxTokens: model.max_tokens,
-    facts: factsOf(provider.name, model),
+    facts: getModelFacts(provider.name, model),
     complete: withRetries(complete, provider.retries),
     warmUp: async () => connection?.load(),
   };
 }
 
 /** No variable is read, so a number that one would give is left at its default. */
-function standInFor({ provider, model }: Route, complete: Model["complete"]): ConnectedModel {
+function scriptedModel({ provider, model }: Route, complete: Model["complete"]): ConnectedModel {
   const context_window = typeof model.context_window === "number" ? model.context_window : undefined;
-  const facts = factsOf(ECHO, { id: model.id, context_window });
+  const facts = getModelFacts(ECHO, { id: model.id, context_window });
   return { label: `${provider.name}/${model.id}`, facts, complete, warmUp: async () => {} };
 }
 

@@ -3,7 +3,7 @@ import type { AgentDefinition } from "../config/agent-config.js";
 import { isInside } from "../util/paths.js";
 
 /** The agent, set to work in a copy of its root. No path that it may write still leads into the original. */
-export function rehome(agent: AgentDefinition, to: string, from = agent.config.sandbox.root): AgentDefinition {
+export function moveRoot(agent: AgentDefinition, to: string, from = agent.config.sandbox.root): AgentDefinition {
   const { sandbox } = agent.config;
   const move = (file: string): string => (isInside(file, from) ? path.join(to, path.relative(from, file)) : file);
   const holdsRoot = (file: string): boolean => file !== from && isInside(from, file);
@@ -12,6 +12,6 @@ export function rehome(agent: AgentDefinition, to: string, from = agent.config.s
   return {
     ...agent,
     config: { ...agent.config, sandbox: { ...sandbox, root: to, read, write } },
-    subAgents: agent.subAgents.map((subAgent) => rehome(subAgent, to, from)),
+    subAgents: agent.subAgents.map((subAgent) => moveRoot(subAgent, to, from)),
   };
 }

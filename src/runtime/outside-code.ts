@@ -4,7 +4,7 @@ import path from "node:path";
 import type { AgentDefinition, McpConfig } from "../config/agent-config.js";
 import { diskFiles } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
-import { statOf } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/hidden.js";
 import { realPath } from "../sandbox/policy.js";
 import { foldersOnPath, isReplaceable, trustedPath } from "../sandbox/programs.js";
 import type { Environment } from "../util/environment.js";
@@ -37,7 +37,7 @@ export function describeServer(
 }
 
 const splitWords = ({ run }: OutsideCommand): string[] => (typeof run === "string" ? run.trim().split(/\s+/) : run);
-const isFile = (file: string): boolean => statOf(file)?.isFile() ?? false;
+const isFile = (file: string): boolean => tryStat(file)?.isFile() ?? false;
 
 function readInterpreter(file: string): string[] {
   const start = Buffer.alloc(MAX_SHEBANG_BYTES);
@@ -109,7 +109,7 @@ export class OutsideCode {
   }
 
   #listCode(command: OutsideCommand): string[] {
-    const isExecutable = (file: string): boolean => ((statOf(file)?.mode ?? 0) & 0o111) !== 0;
+    const isExecutable = (file: string): boolean => ((tryStat(file)?.mode ?? 0) & 0o111) !== 0;
     const [program = "", ...args] = splitWords(command);
     const operand = INTERPRETER.test(path.basename(program)) ? args.find((arg) => !arg.startsWith("-")) : undefined;
     const script = operand && path.resolve(command.cwd, operand);

@@ -1,18 +1,18 @@
-import { type AgentDefinition, familyOf, type InputValue } from "../config/agent-config.js";
+import { type AgentDefinition, type InputValue, listAgentTree } from "../config/agent-config.js";
 import { settleInputs } from "../config/inputs.js";
 import { Variables } from "../config/variables.js";
-import type { Launch } from "../core/events.js";
+import type { RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
-import { messageOf, UserError } from "../util/errors.js";
-import type { Host } from "./context.js";
-import { serversOf } from "./mcp-servers.js";
-import { type ConnectedModel, connect, requirePrice, routesOf } from "./models.js";
+import { errorMessage, UserError } from "../util/errors.js";
+import type { RuntimeContext } from "./context.js";
+import { resolveServers } from "./mcp-servers.js";
+import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./models.js";
 import { redactorFor } from "./secrets.js";
 
 export type Models = [ConnectedModel, ...ConnectedModel[]];
 
 /** All of a run that does not depend on its task, inputs or root. Many runs can share one. */
-export interface Plan {
+export interface PreparedAgent {
   top: AgentDefinition;
   variables: Variables;
   redactor: Redactor;
@@ -20,16 +20,19 @@ export interface Plan {
 }
 
 /** Finds every missing key, variable and price, also those of sub-agents and fallbacks, before anything runs. */
-export async function makePlan(top: AgentDefinition, launch: Launch, host: Host): Promise<Plan> {
-  const variables = await Variables.load(host.env, host.cwd, launch.envFile);
-  const family = familyOf(top);
+export async function prepareAgent(top: AgentDefinition, settings: RunSettings, runtime: RuntimeContext): Promise<PreparedAgent> {
+  const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
+  const family = listAgentTree(top);
   const models = new Map<AgentDefinition, Models>();
   for (const agent of family) {
-    models.set(agent, routesOf(agent.config, top.config, launch).map((route) => connect(route, variables, host)) as Models);
+    models.set(
+      agent,
+      resolveRoutes(agent.config, top.config, settings).map((route) => connect(route, variables, runtime)) as Models,
+    );
   }
-  const limited = family.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => familyOf(agent));
+  const limited = family.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
   for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
-  host.store.prepare();
+  runtime.store.prepare();
   return {
     top,
     variables,
@@ -42,10 +45,10 @@ export async function makePlan(top: AgentDefinition, launch: Launch, host: Host)
 }
 
 /** The inputs of each agent. A sub-agent takes those of the top agent that it declares too. */
-export function inputsOf(
-  { top, variables }: Plan,
-  given: Launch["inputs"],
-  host: Host,
+export function resolveInputs(
+  { top, variables }: PreparedAgent,
+  given: RunSettings["inputs"],
+  runtime: RuntimeContext,
 ): Map<AgentDefinition, Record<string, InputValue>> {
   const own = settleInputs(top.config.inputs, given ?? {});
   const inherited = (agent: AgentDefinition): Record<string, InputValue> => {
@@ -54,10 +57,10 @@ export function inputsOf(
       return settleInputs(declared, Object.fromEntries(Object.entries(own).filter(([name]) => Object.hasOwn(declared, name))));
     } catch (error) {
       const fix = `Give that input a default, or declare it in "${top.config.name}" too.`;
-      throw new UserError(`For the sub-agent "${agent.config.name}": ${messageOf(error)}`, fix);
+      throw new UserError(`For the sub-agent "${agent.config.name}": ${errorMessage(error)}`, fix);
     }
   };
-  const inputs = new Map(familyOf(top).map((agent) => [agent, agent === top ? own : inherited(agent)]));
-  for (const [agent, values] of host.standIn ? [] : inputs) serversOf(agent, variables, values);
+  const inputs = new Map(listAgentTree(top).map((agent) => [agent, agent === top ? own : inherited(agent)]));
+  for (const [agent, values] of runtime.doubles ? [] : inputs) resolveServers(agent, variables, values);
   return inputs;
 }

@@ -1,28 +1,28 @@
 import { headline } from "../config/diagnostic.js";
 import { fillInputs } from "../config/fill-variables.js";
 import { planCut } from "../core/compaction.js";
-import { JOURNAL_VERSION, type Journal, type JournalEvent, type Launch, MAIN } from "../core/events.js";
+import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
 import { NO_USAGE } from "../core/messages.js";
-import { roomFor } from "../core/next-step.js";
+import { getTokenBudget } from "../core/next-step.js";
 import { DONE, failed, type Outcome, type RunResult } from "../core/result.js";
 import { fold, mainThread, type RunState, type ThreadState } from "../core/state.js";
 import { Thread } from "../core/thread.js";
-import { modelOf } from "../loop/agent.js";
+import { currentModel } from "../loop/agent.js";
 import { compact } from "../loop/compact.js";
 import { unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
-import type { Host } from "./context.js";
+import type { RuntimeContext } from "./context.js";
 import { Crew, type Member } from "./crew.js";
-import type { Plan } from "./prepare.js";
+import type { PreparedAgent } from "./prepare.js";
 
 /** Where a run is written down, with what is there already. The session closes the journal. */
-export interface Ledger {
+export interface OpenJournal {
   id: string;
-  journal: Journal;
+  writer: Journal;
   past: JournalEvent[];
 }
 
-export function resultOf(id: string, { status, error }: Outcome, state: RunState = fold([])): RunResult {
+export function buildResult(id: string, { status, error }: Outcome, state: RunState = fold([])): RunResult {
   const { text, output, replies } = mainThread(state);
   const { usage = NO_USAGE, cost = null } = state.bill ?? {};
   return {
@@ -45,17 +45,17 @@ export class Session {
   #usedMs = 0;
 
   private constructor(
-    private readonly plan: Plan,
+    private readonly prepared: PreparedAgent,
     private readonly crew: Crew,
     readonly agent: Member,
-    private readonly launch: Launch,
-    private readonly ledger: Ledger,
-    onEvent: Host["onEvent"] = () => {},
+    private readonly settings: RunSettings,
+    private readonly journal: OpenJournal,
+    onEvent: RuntimeContext["onEvent"] = () => {},
   ) {
     const log = {
-      state: fold(ledger.past),
-      journal: ledger.journal,
-      redactor: plan.redactor,
+      state: fold(journal.past),
+      journal: journal.writer,
+      redactor: prepared.redactor,
       onEvent,
       warned: new Set<string>(),
     };
@@ -63,28 +63,34 @@ export class Session {
   }
 
   /** Rejects with a `UserError` if the run cannot start. Nothing has then been sent or written. */
-  static async open(plan: Plan, launch: Launch, host: Host, ledger: Ledger, signal: AbortSignal): Promise<Session> {
+  static async open(
+    prepared: PreparedAgent,
+    settings: RunSettings,
+    runtime: RuntimeContext,
+    journal: OpenJournal,
+    signal: AbortSignal,
+  ): Promise<Session> {
     let crew: Crew | undefined;
     try {
-      crew = new Crew(plan, launch, host);
-      const agent = await unlessAborted(crew.assemble(plan.top), signal);
+      crew = new Crew(prepared, settings, runtime);
+      const agent = await unlessAborted(crew.assemble(prepared.top), signal);
       agent.warnings.unshift(
-        ...plan.top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`),
+        ...prepared.top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`),
       );
-      const inputs = crew.inputs.get(plan.top) ?? {};
-      const task = launch.task ?? (plan.top.config.task && fillInputs(plan.top.config.task, inputs));
-      if (plan.top.config.task && task?.trim() === "")
+      const inputs = crew.inputs.get(prepared.top) ?? {};
+      const task = settings.task ?? (prepared.top.config.task && fillInputs(prepared.top.config.task, inputs));
+      if (prepared.top.config.task && task?.trim() === "")
         throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
-      return new Session(plan, crew, agent, { ...launch, task, root: crew.sandboxes.root }, ledger, host.onEvent);
+      return new Session(prepared, crew, agent, { ...settings, task, root: crew.sandboxes.root }, journal, runtime.onEvent);
     } catch (error) {
       await crew?.close();
-      await ledger.journal.close();
-      throw error instanceof UserError ? Object.assign(error, { message: plan.redactor.text(error.message) }) : error;
+      await journal.writer.close();
+      throw error instanceof UserError ? Object.assign(error, { message: prepared.redactor.text(error.message) }) : error;
     }
   }
 
   get id(): string {
-    return this.ledger.id;
+    return this.journal.id;
   }
 
   get root(): string {
@@ -97,11 +103,11 @@ export class Session {
 
   /** Whether there is a journal to resume from. */
   get isRecorded(): boolean {
-    return this.#hasStarted || this.ledger.past.length > 0;
+    return this.#hasStarted || this.journal.past.length > 0;
   }
 
   get result(): RunResult {
-    return resultOf(this.id, this.#outcome, this.#thread.log.state);
+    return buildResult(this.id, this.#outcome, this.#thread.log.state);
   }
 
   /** Works on a new message or, without one, on what is unfinished. */
@@ -109,8 +115,8 @@ export class Session {
     const began = process.uptime();
     this.#outcome = await this.#recording(async () => {
       // A run that died before its task was written down still gets that task, ahead of any new message.
-      const isTaskDue = !this.state.request && (message === undefined || this.ledger.past.length > 0);
-      for (const text of [isTaskDue ? this.launch.task : undefined, message]) {
+      const isTaskDue = !this.state.request && (message === undefined || this.journal.past.length > 0);
+      for (const text of [isTaskDue ? this.settings.task : undefined, message]) {
         if (text !== undefined) await this.#thread.record({ type: "user.message", text });
       }
       return this.state.request ? this.crew.work(this.agent, this.#thread, signal, this.#usedMs) : DONE;
@@ -122,7 +128,7 @@ export class Session {
   /** Compacts now. Says whether there was anything to compact. */
   async compact(signal: AbortSignal): Promise<boolean> {
     const { agent, state } = this;
-    const cut = state.round.length ? undefined : planCut(state, roomFor(state, agent.rules, modelOf(agent, state)));
+    const cut = state.round.length ? undefined : planCut(state, getTokenBudget(state, agent.rules, currentModel(agent, state)));
     if (!cut) return false;
     const rules = { ...agent.rules, compaction: agent.rules.compaction || { strategy: "summary" as const, at: 1 } };
     this.#outcome = await this.#recording(() =>
@@ -141,8 +147,8 @@ export class Session {
         return this.#outcome;
       });
     }
-    await this.ledger.journal.close();
-    return this.plan.redactor.value(this.result);
+    await this.journal.writer.close();
+    return this.prepared.redactor.value(this.result);
   }
 
   /** The one error that the loop lets through is a journal that cannot be written. */
@@ -157,14 +163,14 @@ export class Session {
   }
 
   async #start(): Promise<void> {
-    const { id, agent, launch } = this;
+    const { id, agent, settings } = this;
     const start = {
       version: JOURNAL_VERSION,
       id,
       agent: agent.name,
-      file: this.plan.top.file,
-      launch,
-      resumed: this.ledger.past.length > 0,
+      file: this.prepared.top.file,
+      launch: settings,
+      resumed: this.journal.past.length > 0,
     };
     await this.#thread.record({ type: "run.started", ...start });
     this.#hasStarted = true;

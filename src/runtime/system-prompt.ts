@@ -3,7 +3,7 @@ import path from "node:path";
 import { type AgentDefinition, type InputValue, SELF } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
 import type { Tool, ToolContext } from "../core/tool.js";
-import { statOf } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/hidden.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import type { Builtin } from "../tools/builtin/define.js";
 import { BUILTINS } from "../tools/builtin/index.js";
@@ -12,29 +12,32 @@ import { delegateTool } from "../tools/delegate.js";
 import { skillsPrompt, skillTool } from "../tools/skill.js";
 import { submitTool } from "../tools/submit.js";
 import { decodeText } from "../util/decode.js";
-import { messageOf, UserError } from "../util/errors.js";
+import { errorMessage, UserError } from "../util/errors.js";
 import type { JsonObject } from "../util/json.js";
 
 /** How many levels of sub-agents may run below the top agent. */
-const DEEPEST = 3;
-const LARGEST_AGENTS_MD = 1024 * 1024;
+const MAX_DELEGATION_DEPTH = 3;
+const MAX_AGENTS_MD = 1024 * 1024;
 
 export type Spawn = (agent: AgentDefinition, task: string, context: ToolContext) => Promise<JsonObject>;
 
 /** Through the guard: in a stranger's checkout it could be a link to any file. */
 async function readAgentsMd(workspace: Workspace): Promise<string> {
-  const stats = statOf(path.join(workspace.root, "AGENTS.md"));
+  const stats = tryStat(path.join(workspace.root, "AGENTS.md"));
   if (!stats) return "";
   try {
-    if (stats.size > LARGEST_AGENTS_MD) throw new Error("it is larger than 1 MB");
+    if (stats.size > MAX_AGENTS_MD) throw new Error("it is larger than 1 MB");
     const file = await workspace.open("AGENTS.md");
     return decodeText(await file.readFile().finally(() => file.close()));
   } catch (error) {
-    throw new UserError(`Cannot add AGENTS.md to the prompt: ${messageOf(error)}`, "Mend the file, or set agents_md to false.");
+    throw new UserError(
+      `Cannot add AGENTS.md to the prompt: ${errorMessage(error)}`,
+      "Mend the file, or set agents_md to false.",
+    );
   }
 }
 
-export async function systemPromptOf(
+export async function buildSystemPrompt(
   agent: AgentDefinition,
   inputs: Record<string, InputValue>,
   workspace: Workspace,
@@ -46,17 +49,20 @@ export async function systemPromptOf(
 }
 
 /** The agent's tools that work in its sandbox. */
-export function builtinsOf({ config, skills }: AgentDefinition, inputs: JsonObject): Builtin[] {
+export function listBuiltins({ config, skills }: AgentDefinition, inputs: JsonObject): Builtin[] {
   const listed = config.tools.map((tool) => (typeof tool === "string" ? BUILTINS[tool] : commandTool(tool, inputs)));
   return skills.length ? [...listed, skillTool(skills)] : listed;
 }
 
 /** `delegate` and `submit`, if the agent has them. */
-export function otherToolsOf(agent: AgentDefinition, depth: number, spawn: Spawn): Tool[] {
+export function buildOtherTools(agent: AgentDefinition, depth: number, spawn: Spawn): Tool[] {
   const { agents, output } = agent.config;
   const delegates = [
     ...agent.subAgents.map((subAgent) => ({ subAgent, ...subAgent.config })),
     ...(agents.includes(SELF) ? [{ subAgent: agent, name: SELF, description: "You, with a fresh context." }] : []),
   ].map(({ subAgent, name, description }) => ({ name, description, spawn: spawn.bind(undefined, subAgent) }));
-  return [...(delegates.length && depth < DEEPEST ? [delegateTool(delegates)] : []), ...(output ? [submitTool(output)] : [])];
+  return [
+    ...(delegates.length && depth < MAX_DELEGATION_DEPTH ? [delegateTool(delegates)] : []),
+    ...(output ? [submitTool(output)] : []),
+  ];
 }

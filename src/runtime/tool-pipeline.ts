@@ -5,7 +5,7 @@ import type { CallSite } from "../loop/agent.js";
 import { argumentProblem } from "../tools/arguments.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import type { ToolRegistry } from "../tools/registry.js";
-import { messageOf } from "../util/errors.js";
+import { errorMessage } from "../util/errors.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import { capResult, keepEnds, RESULT_BYTES } from "../util/truncate.js";
 import { nearest } from "../util/words.js";
@@ -43,7 +43,7 @@ async function execute(tool: Tool, call: ToolCall, { position, signal }: CallSit
     return { ...attachments, result: asResult(value) };
   } catch (error) {
     signal.throwIfAborted();
-    return { result: { error: messageOf(error) } };
+    return { result: { error: errorMessage(error) } };
   }
 }
 
@@ -60,7 +60,7 @@ async function guardedCall(call: ToolCall, site: CallSite, pipeline: Pipeline): 
   const outcome = await execute(tool, call, site, pipeline);
   const result = toolbox.redactor.value(outcome.result);
   // The call has had its effect, so its result is kept whatever becomes of the hooks.
-  const hook = await runHooks(hooks.after_tool, call, result, toolbox, site.signal).catch(messageOf);
+  const hook = await runHooks(hooks.after_tool, call, result, toolbox, site.signal).catch(errorMessage);
   return { ...outcome, result: hook ? { ...result, hook } : result };
 }
 
@@ -71,10 +71,10 @@ export async function callTool(call: ToolCall, site: CallSite, pipeline: Pipelin
     const { result, diff, ...attachments } = await guardedCall(call, site, pipeline);
     // Half of a skill's instructions would be worse than none.
     const shown = attachments.skill ? result : capResult(result);
-    const news = sandbox.takeNews();
+    const news = sandbox.takeRestartNotice();
     const hint = news && { hint: typeof shown.hint === "string" ? `${news} ${shown.hint}` : news };
     return { ...attachments, result: { ...shown, ...hint }, diff: diff && keepEnds(redactor.text(diff), RESULT_BYTES) };
   } catch (error) {
-    return site.signal.aborted ? undefined : { result: { error: messageOf(error) } };
+    return site.signal.aborted ? undefined : { result: { error: errorMessage(error) } };
   }
 }

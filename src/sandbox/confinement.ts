@@ -3,26 +3,26 @@ import path from "node:path";
 import { isUsualLoopback, parseHostRule } from "../net/hosts.js";
 import { PROXY_VARIABLES } from "../net/proxies.js";
 import { isInsideAny } from "../util/paths.js";
-import type { Jail, JailSetting } from "./backends/backend.js";
+import type { BackendOptions, IsolationBackend } from "./backends/backend.js";
 import { bubblewrap } from "./backends/bubblewrap.js";
-import { type Layout, layoutOf, writableTrees } from "./backends/layout.js";
+import { buildLayout, type Layout, writableTrees } from "./backends/layout.js";
 import { seatbelt } from "./backends/seatbelt.js";
-import { bubblewrapMissing, jailFailed, unsupportedSystem } from "./backends/unavailable.js";
+import { backendFailed, bubblewrapMissing, unsupportedSystem } from "./backends/unavailable.js";
 import { HeldLinks } from "./files/held-links.js";
-import { type HiddenFiles, identityOf, statOf } from "./files/hidden.js";
+import { fileIdentity, type HiddenFiles, tryStat } from "./files/hidden.js";
 import { Placeholders } from "./files/placeholders.js";
 import type { Protected, ProtectedFiles } from "./files/protected.js";
 import type { Repository } from "./git/repository.js";
 import { hintsFor } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
 import { findProgram } from "./programs.js";
-import { Supervised } from "./supervisor/client.js";
+import { SupervisorClient } from "./supervisor/client.js";
 import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
 
 /** Tries a write that must fail, says that it is in, and becomes the supervisor. */
 const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
 
-function jailFor(setting: JailSetting, untrusted: readonly string[]): Jail {
+function createBackend(setting: BackendOptions, untrusted: readonly string[]): IsolationBackend {
   if (process.platform === "darwin") return seatbelt(setting);
   if (process.platform !== "linux") throw unsupportedSystem();
   const program = findProgram("bwrap", setting.env, untrusted);
@@ -32,7 +32,7 @@ function jailFor(setting: JailSetting, untrusted: readonly string[]): Jail {
 
 /** Starts supervisors that the operating system holds to a policy, and knows when one has gone stale. */
 export class Confinement {
-  readonly #jail: Jail;
+  readonly #backend: IsolationBackend;
   readonly #placeholders: Placeholders;
   readonly #links: HeldLinks;
   #protected: Protected;
@@ -44,32 +44,32 @@ export class Confinement {
   #trackedWhenChecked?: Set<string>;
 
   constructor(
-    private readonly setting: JailSetting,
+    private readonly setting: BackendOptions,
     private readonly hidden: HiddenFiles,
     private readonly protectedFiles: ProtectedFiles,
     private readonly repository: Repository,
   ) {
     const { policy, scratch } = setting;
-    this.#jail = jailFor(setting, repository.untrusted);
+    this.#backend = createBackend(setting, repository.untrusted);
     const writable = writableTrees(policy, repository);
     this.#placeholders = new Placeholders(writable);
     this.#protected = protectedFiles.scan();
     const links = [...policy.guardedLinks, ...this.#protected.links, ...repository.links()];
     this.#links = new HeldLinks(links.filter((link) => isInsideAny(link, writable)));
-    scratch.writeGitConfig(repository.identity(), this.#jail.paths.gitIgnore);
+    scratch.writeGitConfig(repository.identity(), this.#backend.paths.gitIgnore);
   }
 
   /** What commands get in place of the user's values. */
   get env(): Record<string, string> {
     const { policy, env } = this.setting;
     const proxies = policy.network === true ? PROXY_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])) : [];
-    return { ...Object.fromEntries(proxies), HOME: this.#jail.paths.home, TMPDIR: this.#jail.paths.tmp };
+    return { ...Object.fromEntries(proxies), HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
   }
 
   /** Call it after `hidden.refresh()`. */
   isStale(): boolean {
     for (const { identity } of this.hidden.found.values()) if (!this.#masked.has(identity)) return true;
-    for (const [file, identity] of this.#mounted) if (identityOf(statOf(file)) !== identity) return true;
+    for (const [file, identity] of this.#mounted) if (fileIdentity(tryStat(file)) !== identity) return true;
     return this.#lacksTrackedNames();
   }
 
@@ -85,9 +85,9 @@ export class Confinement {
   }
 
   /** Rejects with the cause and the fix where isolation does not work. */
-  async start(): Promise<Supervised> {
+  async start(): Promise<SupervisorClient> {
     const { policy, scratch, env } = this.setting;
-    const { paths } = this.#jail;
+    const { paths } = this.#backend;
     scratch.verify();
     if (this.#layout) {
       this.repository.rereadConfig();
@@ -96,12 +96,12 @@ export class Confinement {
     await this.#placeholders.ensure([...this.repository.controls(), ...this.#protected.literals]);
     const { paths: placeholders, claimsFolders } = this.#placeholders;
     const held = { links: this.#links.places, protected: this.#protected.paths, claimsFolders };
-    const layout = layoutOf(policy, this.hidden, this.repository, held);
+    const layout = buildLayout(policy, this.hidden, this.repository, held);
     this.#layout = layout;
     this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
-    const concealed = policy.concealed.filter((file) => isInsideAny(file, this.#jail.system));
-    const mounted = [...layout.frozen, ...layout.writable, ...layout.readable, ...concealed];
-    this.#mounted = new Map(mounted.map((file) => [file, identityOf(statOf(file))]));
+    const alwaysHidden = policy.alwaysHidden.filter((file) => isInsideAny(file, this.#backend.system));
+    const mounted = [...layout.frozen, ...layout.writable, ...layout.readable, ...alwaysHidden];
+    this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
     const blanks = [...placeholders.filter((file) => layout.frozen.includes(file)), ...claimsFolders];
     scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks]);
@@ -112,21 +112,25 @@ export class Confinement {
     };
     const probe = path.join(scratch.folder, "probe");
     const inside = ["/bin/sh", "-c", PROLOGUE, probe, process.execPath, paths.supervisor, JSON.stringify(settings)];
-    const supervised = new Supervised([...this.#jail.prefix(layout), ...inside], env);
+    const supervised = new SupervisorClient([...this.#backend.prefix(layout), ...inside], env);
     let error = await supervised.started;
     if (!error && fs.existsSync(probe) && !isInsideAny(probe, layout.writable))
       error = "a write outside the sandbox was not stopped";
     if (!error) return supervised;
     await supervised.close();
-    if (this.#jail.makeDo(error)) return this.start();
-    throw jailFailed(error);
+    if (this.#backend.dropOptionalFeature(error)) return this.start();
+    throw backendFailed(error);
   }
 
   /** Why the sandbox may have stopped a command that printed this. */
   hints(output: string): string[] {
     const failures = this.#proxy?.takeFailures() ?? [];
     if (failures.length || !output || !this.#layout) return failures;
-    return hintsFor(output, this.setting.policy, this.#layout, [...this.#jail.system, this.#jail.paths.tmp, this.#jail.paths.io]);
+    return hintsFor(output, this.setting.policy, this.#layout, [
+      ...this.#backend.system,
+      this.#backend.paths.tmp,
+      this.#backend.paths.io,
+    ]);
   }
 
   /** Call it after each command. Gives what to tell the model. */
@@ -149,6 +153,6 @@ export class Confinement {
     const ports = hosts
       .map(parseHostRule)
       .flatMap(({ host, port }) => (isUsualLoopback(host) && port && port < 65_536 ? [port] : []));
-    return { socket: this.#jail.paths.proxySocket, ports: this.#jail.hasOwnLoopback ? [...new Set(ports)] : [] };
+    return { socket: this.#backend.paths.proxySocket, ports: this.#backend.hasOwnLoopback ? [...new Set(ports)] : [] };
   }
 }

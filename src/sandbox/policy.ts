@@ -27,7 +27,7 @@ export interface Policy {
   /** Lists of patterns. A file is hidden if any list hides it, so a sub-agent cannot show what its caller hides. */
   hide: string[][];
   /** Hidden whatever the patterns say: the file of variables, and ODD_HOME. */
-  concealed: string[];
+  alwaysHidden: string[];
   /** A caller's list keeps its own trees, so a sub-agent cannot shift the patterns by asking for a folder further down. */
   protect: ProtectList[];
   /** Never written: the files that define the run. */
@@ -42,7 +42,7 @@ export interface Policy {
 
 /** A writable root, and nothing else. */
 export function barePolicy(root: string, isolation: Isolation): Policy {
-  const nothing = { read: [], write: [], scripts: [], links: [], concealed: [], guarded: [], guardedLinks: [], env: {} };
+  const nothing = { read: [], write: [], scripts: [], links: [], alwaysHidden: [], guarded: [], guardedLinks: [], env: {} };
   return { ...nothing, root, readOnly: false, hide: [[]], protect: [], network: false, isolation };
 }
 
@@ -58,15 +58,15 @@ export function linksAmong(paths: readonly string[]): Policy["links"] {
   });
 }
 
-export const writableOf = (policy: Policy): string[] => [...(policy.readOnly ? [] : [policy.root]), ...policy.write];
-export const readableOf = (policy: Policy): string[] => [policy.root, ...policy.read, ...policy.write];
+export const writablePaths = (policy: Policy): string[] => [...(policy.readOnly ? [] : [policy.root]), ...policy.write];
+export const readablePaths = (policy: Policy): string[] => [policy.root, ...policy.read, ...policy.write];
 
 /** Whether hiding `folder` hides `file`. A root inside it, as a batch row's copy is inside ODD_HOME, stays visible. */
 export const isCoveredBy = (file: string, folder: string, root: string): boolean =>
   isInside(file, folder) && !(isInside(file, root) && isInside(root, folder));
 
-export const isConcealed = (file: string, { concealed, root }: Policy): boolean =>
-  concealed.some((folder) => isCoveredBy(file, folder, root));
+export const isConcealed = (file: string, { alwaysHidden, root }: Policy): boolean =>
+  alwaysHidden.some((folder) => isCoveredBy(file, folder, root));
 
 /** For the model, which knows the file as `name`. */
 export function whyHidden(name: string, file: string, policy: Policy): string {
@@ -89,14 +89,14 @@ const STRICTEST_FIRST: Isolation[] = ["required", "auto", "none"];
 export function narrow(caller: Policy, asked: Policy): Policy {
   const { root } = caller;
   const child = { ...asked, root };
-  const writable = common(writableOf(child), writableOf(caller));
+  const writable = common(writablePaths(child), writablePaths(caller));
   const hide = new Map([...caller.hide, ...asked.hide].map((patterns) => [JSON.stringify(patterns), patterns]));
   const protect = new Map([...caller.protect, ...asked.protect].map((list) => [JSON.stringify(list), list]));
   return {
     ...child,
     readOnly: !writable.includes(root),
     write: writable.filter((path) => path !== root),
-    read: common(readableOf(child), readableOf(caller)).filter((path) => path !== root && !writable.includes(path)),
+    read: common(readablePaths(child), readablePaths(caller)).filter((path) => path !== root && !writable.includes(path)),
     hide: [...hide.values()],
     protect: [...protect.values()],
     network: commonNetwork(caller.network, asked.network),

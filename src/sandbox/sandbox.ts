@@ -2,17 +2,17 @@ import { once } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { locateSupervisor } from "../util/own-files.js";
-import { listOf } from "../util/words.js";
+import { joinWords } from "../util/words.js";
 import { IsolationUnavailable } from "./backends/unavailable.js";
 import { Confinement } from "./confinement.js";
 import { HiddenFiles } from "./files/hidden.js";
 import { ProtectedFiles } from "./files/protected.js";
 import { Workspace } from "./files/workspace.js";
 import { type GitSetting, Repository } from "./git/repository.js";
-import { type Policy, writableOf } from "./policy.js";
+import { type Policy, writablePaths } from "./policy.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
 import { Scratch } from "./scratch.js";
-import { type Channel, Supervised } from "./supervisor/client.js";
+import { type Channel, SupervisorClient } from "./supervisor/client.js";
 import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./supervisor/protocol.js";
 import { TemporaryFolder } from "./temporary-folder.js";
 
@@ -55,8 +55,8 @@ export class Sandbox {
   readonly #bash = once(() => findProgram("bash", this.machine.env, this.#repository.untrusted));
   #scratch?: Scratch;
   #confinement?: Confinement;
-  #supervised?: Supervised;
-  #news?: string;
+  #supervised?: SupervisorClient;
+  #restartNotice?: string;
   #isClosed = false;
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -65,7 +65,7 @@ export class Sandbox {
     private readonly machine: Machine,
     caller?: Sandbox,
   ) {
-    this.#repository = caller ? caller.#repository : new Repository(policy.root, machine.env, writableOf(policy));
+    this.#repository = caller ? caller.#repository : new Repository(policy.root, machine.env, writablePaths(policy));
     this.#hidden = new HiddenFiles(policy, this.#repository, caller ? caller.#hidden : undefined);
     this.#protected = new ProtectedFiles(policy);
     this.workspace = new Workspace(policy, this.#hidden, this.#protected, this.#repository, machine.home);
@@ -103,7 +103,7 @@ export class Sandbox {
     const tracked = this.#hidden.tracked();
     if (!tracked.length) return [];
     const names = tracked.slice(0, 3).map((file) => this.workspace.display(file));
-    const some = listOf(tracked.length > 3 ? [...names, `${tracked.length - 3} more`] : names, "and");
+    const some = joinWords(tracked.length > 3 ? [...names, `${tracked.length - 3} more`] : names, "and");
     return [`git tracks ${some}, so commands can read from its history what is hidden. Take secrets out of git.`];
   }
 
@@ -122,7 +122,7 @@ export class Sandbox {
     const undone = this.#confinement?.restoreLinks() ?? [];
     signal.throwIfAborted();
     if (!exit)
-      throw new Error(`The sandbox ended under this command (${supervised.lastWords}), and all background processes with it.`);
+      throw new Error(`The sandbox ended under this command (${supervised.stderrTail}), and all background processes with it.`);
     const { stdout, stderr } = exit;
     const printed = [stderr.tail || stderr.head, exit.code ? stdout.tail || stdout.head : ""]
       .map((text) => text.slice(-4000))
@@ -131,13 +131,13 @@ export class Sandbox {
   }
 
   /** What the model has yet to be told. It is not in a command's result, since that command may be a hook, which nobody hears. */
-  takeNews(): string | undefined {
-    const news = this.#news;
-    this.#news = undefined;
-    return news;
+  takeRestartNotice(): string | undefined {
+    const restartNotice = this.#restartNotice;
+    this.#restartNotice = undefined;
+    return restartNotice;
   }
 
-  async open(command: Program, listener: Parameters<Supervised["open"]>[1]): Promise<Channel> {
+  async open(command: Program, listener: Parameters<SupervisorClient["open"]>[1]): Promise<Channel> {
     await this.start();
     const supervised = await this.#ready(this.isIsolated);
     return supervised.open(this.#process(command), listener);
@@ -160,14 +160,14 @@ export class Sandbox {
     return { ...setting, argv: [bash, "--norc", "-c", AWAIT_SCRIPT, "bash"], script: run };
   }
 
-  async #ready(looksAtFiles = true): Promise<Supervised> {
+  async #ready(looksAtFiles = true): Promise<SupervisorClient> {
     await this.start();
     return this.#inTurn(async () => {
       if (looksAtFiles) this.#hidden.refresh();
       const old = this.#supervised;
       if (old?.isAlive && !this.#confinement?.isStale()) return old;
       await old?.close();
-      if (old?.wasUsed) this.#news = RESTARTED;
+      if (old?.wasUsed) this.#restartNotice = RESTARTED;
       this.#supervised = await (this.#confinement?.start() ?? this.#startUnconfined());
       return this.#supervised;
     });
@@ -184,9 +184,9 @@ export class Sandbox {
     return new Scratch(new TemporaryFolder(this.machine.env, "odd-", this.machine.claimsFolder));
   }
 
-  #startUnconfined(): Supervised {
+  #startUnconfined(): SupervisorClient {
     this.#scratch ??= this.#makeScratch();
-    return new Supervised([process.execPath, locateSupervisor(), JSON.stringify({ io: this.#scratch.io })], {
+    return new SupervisorClient([process.execPath, locateSupervisor(), JSON.stringify({ io: this.#scratch.io })], {
       PATH: trustedPath(this.machine.env, this.#repository.untrusted),
     });
   }

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
-import { attempt, reasonOf, UserError } from "../util/errors.js";
-import { type Claim, claim, listClaims, removeClaim } from "../util/process-lock.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
+import { claim, listClaims, type ProcessLock, removeClaim } from "../util/process-lock.js";
 import { removeFolder } from "./scratch.js";
 
 const CLAIM_NAME = "temporary-folder";
@@ -14,7 +14,10 @@ function makeTemporaryFolder(env: Environment, prefix: string): string {
   try {
     return fs.realpathSync.native(fs.mkdtempSync(path.join(parent, prefix)));
   } catch (error) {
-    throw new UserError(`Cannot make a folder in ${parent}: ${reasonOf(error)}.`, "Set TMPDIR to a folder that you can write.");
+    throw new UserError(
+      `Cannot make a folder in ${parent}: ${errorReason(error)}.`,
+      "Set TMPDIR to a folder that you can write.",
+    );
   }
 }
 
@@ -32,7 +35,7 @@ export function removeAbandonedFolders(claimsFolder: string): void {
 export class TemporaryFolder {
   /** Without links. */
   readonly path: string;
-  readonly #claim?: Claim;
+  readonly #claim?: ProcessLock;
 
   constructor(env: Environment, prefix: `odd-${string}`, claimsFolder: string) {
     removeAbandonedFolders(claimsFolder);

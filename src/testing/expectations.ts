@@ -4,8 +4,8 @@ import type { TestCase } from "../config/test-file.js";
 import type { RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { hasFailed } from "../core/tool.js";
-import { SUBJECTS, standsFor, toolNameOf } from "../permissions/rule.js";
-import { statOf } from "../sandbox/files/hidden.js";
+import { normalizeToolName, SUBJECTS, standsFor } from "../permissions/rule.js";
+import { tryStat } from "../sandbox/files/hidden.js";
 import { realPath } from "../sandbox/policy.js";
 import { attempt } from "../util/errors.js";
 import { isObject, type JsonObject, unique } from "../util/json.js";
@@ -64,7 +64,7 @@ function checkFiles(files: Expect["files"] = {}, root: string): string[] {
     if (!isThere || !Object.keys(pattern).length) return [];
     // The agent may have left a link or a pipe in its place.
     const real = realPath(path.join(root, name));
-    if (!real || !isInside(real, root) || !statOf(real)?.isFile())
+    if (!real || !isInside(real, root) || !tryStat(real)?.isFile())
       return [mismatch(`file ${name}`, "a regular file", "something else")];
     if (fs.statSync(real).size > MAX_FILE_BYTES) return [new TooLargeError(`file ${name}`, MAX_FILE_BYTES).message];
     return checkText(`file ${name}`, fs.readFileSync(real, "utf8"), pattern);
@@ -83,7 +83,7 @@ function callsIn(events: RunEvent[]): MadeCall[] {
   return [...calls.values()];
 }
 
-const patternOf = (written: string | CallPattern): CallPattern => (typeof written === "string" ? { tool: written } : written);
+const toPattern = (written: string | CallPattern): CallPattern => (typeof written === "string" ? { tool: written } : written);
 
 function fits(call: MadeCall, { tool, ...rest }: CallPattern, root: string): boolean {
   // `a`, `./a` and its full path are one file.
@@ -91,15 +91,15 @@ function fits(call: MadeCall, { tool, ...rest }: CallPattern, root: string): boo
     SUBJECTS.get(call.tool) === "path" && typeof each.args?.path === "string"
       ? { ...each, args: { ...each.args, path: path.resolve(root, each.args.path) } }
       : each;
-  return standsFor(toolNameOf(tool), call.tool) && holds(located(call), located(rest));
+  return standsFor(normalizeToolName(tool), call.tool) && holds(located(call), located(rest));
 }
 
 /** With a misspelt argument, a call that is forbidden could never be made. */
 function checkArgumentNames({ never_calls = [] }: Expect, events: RunEvent[]): string[] {
   const offered = events.flatMap((event) => (event.type === "agent.started" ? event.tools : []));
-  return never_calls.map(patternOf).flatMap(({ tool, args = {} }) => {
+  return never_calls.map(toPattern).flatMap(({ tool, args = {} }) => {
     // A star may stand for tools of a sub-agent that never started.
-    const specs = tool.includes("*") ? [] : offered.filter(({ name }) => standsFor(toolNameOf(tool), name));
+    const specs = tool.includes("*") ? [] : offered.filter(({ name }) => standsFor(normalizeToolName(tool), name));
     const known = unique(specs.flatMap(({ parameters }) => Object.keys(parameters.properties ?? {})));
     const unknown = known.length ? Object.keys(args).filter((name) => !known.includes(name)) : [];
     return unknown.map((name) => `never_calls: ${tool} takes no argument ${quote(name)}: ${suggest(name, known)}`);
@@ -112,14 +112,14 @@ function describe({ tool, args, error }: CallPattern): string {
 
 function checkCalls({ calls = [], never_calls = [] }: Expect, made: MadeCall[], root: string): string[] {
   const actual = made.map(describe).join("\n") || "no calls";
-  const wanted = calls.map(patternOf);
+  const wanted = calls.map(toPattern);
   let found = 0;
   for (const call of made) {
     const next = wanted[found];
     if (next && fits(call, next, root)) found++;
   }
   const missing = wanted[found];
-  const forbidden = never_calls.map(patternOf).filter((pattern) => made.some((call) => fits(call, pattern, root)));
+  const forbidden = never_calls.map(toPattern).filter((pattern) => made.some((call) => fits(call, pattern, root)));
   return [
     ...(missing
       ? [

@@ -1,14 +1,14 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
-import { type AgentDefinition, familyOf, SELF, toolNamesOf } from "../config/agent-config.js";
-import { slugOf } from "../config/test-file.js";
+import { type AgentDefinition, listAgentTree, listToolNames, SELF } from "../config/agent-config.js";
+import { slugify } from "../config/test-file.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
-import { callsOf, textOf } from "../core/messages.js";
+import { getText, getToolCalls } from "../core/messages.js";
 import { hasFailed, type ToolSpec } from "../core/tool.js";
 import { realPath } from "../sandbox/policy.js";
 import { decodeText } from "../util/decode.js";
-import { attempt, messageOf, reasonOf, UserError } from "../util/errors.js";
+import { attempt, errorMessage, errorReason, UserError } from "../util/errors.js";
 import { isObject, type JsonObject, mapStrings } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
@@ -17,7 +17,7 @@ const RECORDING_VERSION = 1;
 const HEADER = "# Written by `odd test --record`. Record it again rather than edit it.\n";
 
 /** What an agent's model was told. When any of it changes, the replies no longer say what that model would do. */
-export interface Briefing {
+export interface AgentSetup {
   model: JsonObject;
   prompt: string;
   /** odd's own tools go by name alone, so that an upgrade which rewords one does not make every recording stale. */
@@ -30,7 +30,7 @@ export interface Briefing {
 export interface Recording {
   version: number;
   task: string;
-  agents: Record<string, Briefing>;
+  agents: Record<string, AgentSetup>;
   replies: ScriptedReply[];
 }
 
@@ -38,10 +38,10 @@ export interface Recording {
 export type Places = Record<string, string>;
 
 /** The `skill` tool tells the model a skill's folder, and its later calls name that. */
-export function placesOf(agent: AgentDefinition, testFile: string, root: string): Places {
+export function listPlaces(agent: AgentDefinition, testFile: string, root: string): Places {
   const folder = path.dirname(testFile);
   const real = (file: string): string => realPath(file) ?? file;
-  const skills = familyOf(agent).flatMap(({ skills }) => skills.map((skill) => skill.folder));
+  const skills = listAgentTree(agent).flatMap(({ skills }) => skills.map((skill) => skill.folder));
   const elsewhere = skills.filter((skill) => !isInside(real(skill), real(folder)));
   return {
     "<scratch root>": root,
@@ -64,22 +64,22 @@ export function withPlaces<T>(value: T, places: Places): T {
 
 export function recordingFile(testFile: string, testName: string): string {
   const suite = path.basename(testFile).replace(/(\.test)?\.ya?ml$/i, "");
-  return path.join(path.dirname(testFile), "__recordings__", suite, `${slugOf(testName)}.yaml`);
+  return path.join(path.dirname(testFile), "__recordings__", suite, `${slugify(testName)}.yaml`);
 }
 
-const definitionOf = (top: AgentDefinition, name: string): AgentDefinition =>
-  familyOf(top).find(({ config }) => config.name === name) ?? top;
+const findDefinition = (top: AgentDefinition, name: string): AgentDefinition =>
+  listAgentTree(top).find(({ config }) => config.name === name) ?? top;
 
 /** The endpoint, the price and the like are left out: they do not change what the model answers. */
-export function briefingOf(top: AgentDefinition, { agent, systemPrompt, tools }: EventOf<"agent.started">): Briefing {
-  const { config, subAgents } = definitionOf(top, agent);
+export function describeSetup(top: AgentDefinition, { agent, systemPrompt, tools }: EventOf<"agent.started">): AgentSetup {
+  const { config, subAgents } = findDefinition(top, agent);
   const { price: _price, context_window: _window, ...model } = config.model;
-  const own = toolNamesOf(config);
+  const own = listToolNames(config);
   const servers = Object.entries(config.mcp).map(([name, { command, args, url, tools: filter }]) => [
     name,
     { command, args, url, tools: filter },
   ]);
-  const briefing: Briefing = {
+  const setup: AgentSetup = {
     model: { provider: config.provider.name, ...model },
     prompt: systemPrompt,
     tools: [
@@ -90,11 +90,11 @@ export function briefingOf(top: AgentDefinition, { agent, systemPrompt, tools }:
     ],
     ...(servers.length > 0 && { mcp: Object.fromEntries(servers), mcp_tools: tools.filter(({ name }) => !own.includes(name)) }),
   };
-  return JSON.parse(JSON.stringify(briefing));
+  return JSON.parse(JSON.stringify(setup));
 }
 
 /** Makes a recording of a run's events. It has no ids, times, token counts or reasoning, so it changes only with the replies. */
-export function recordingOf(top: AgentDefinition, events: RunEvent[]): Recording {
+export function buildRecording(top: AgentDefinition, events: RunEvent[]): Recording {
   const recording: Recording = { version: RECORDING_VERSION, task: "", agents: {}, replies: [] };
   const threads = new Map([[MAIN, recording.replies]]);
   const byPosition = new Map<string, ScriptedCall>();
@@ -105,7 +105,7 @@ export function recordingOf(top: AgentDefinition, events: RunEvent[]): Recording
     const { thread } = event;
     if (event.type === "user.message" && thread === MAIN) recording.task = event.text;
     if (event.type === "agent.started") {
-      recording.agents[event.agent] ??= briefingOf(top, event);
+      recording.agents[event.agent] ??= describeSetup(top, event);
       for (const { name } of recording.agents[event.agent]?.mcp_tools ?? []) remote.add(name);
       const caller = byPosition.get(thread);
       if (caller) threads.set(thread, Object.assign(caller, { replies: [] }).replies);
@@ -113,14 +113,14 @@ export function recordingOf(top: AgentDefinition, events: RunEvent[]): Recording
     if (event.type === "model.replied") {
       const replies = threads.get(thread) ?? [];
       const { stopReason } = event.message;
-      const calls = callsOf(event.message).map(({ id, name, arguments: args, malformed }, index) => {
+      const calls = getToolCalls(event.message).map(({ id, name, arguments: args, malformed }, index) => {
         const call: ScriptedCall = { tool: name, args, malformed };
         byPosition.set(`${thread}/${replies.length + 1}.${index + 1}`, call);
         byId.set(`${thread} ${id}`, call);
         return call;
       });
       const stop = stopReason === "length" || stopReason === "refusal" ? stopReason : undefined;
-      replies.push({ text: textOf(event.message) || undefined, calls: calls.length ? calls : undefined, stop });
+      replies.push({ text: getText(event.message) || undefined, calls: calls.length ? calls : undefined, stop });
     }
     const call = event.type === "tool.ended" ? byId.get(`${thread} ${event.callId}`) : undefined;
     if (call && event.type === "tool.ended") {
@@ -145,7 +145,7 @@ export function writeRecording(file: string, { agents, ...rest }: Recording): vo
     fs.renameSync(`${file}.tmp`, file);
   } catch (error) {
     attempt(() => fs.unlinkSync(`${file}.tmp`));
-    throw new UserError(`Cannot write the recording ${file}: ${reasonOf(error)}.`);
+    throw new UserError(`Cannot write the recording ${file}: ${errorReason(error)}.`);
   }
 }
 
@@ -172,6 +172,6 @@ export function readRecording(file: string, shownAs: string): Recording | string
       ? (read as unknown as Recording)
       : damaged("its replies or agents are not whole.");
   } catch (error) {
-    return damaged(messageOf(error).split("\n")[0] ?? "");
+    return damaged(errorMessage(error).split("\n")[0] ?? "");
   }
 }

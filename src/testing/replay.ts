@@ -2,9 +2,9 @@ import type { AgentDefinition } from "../config/agent-config.js";
 import { MAIN, type RunEvent } from "../core/events.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../util/truncate.js";
-import { briefingOf, type Places, type Recording, withMarks, withPlaces } from "./recording.js";
+import { describeSetup, type Places, type Recording, withMarks, withPlaces } from "./recording.js";
 import { Script } from "./script.js";
-import { staleBecause, staleBriefing } from "./staleness.js";
+import { staleBecause, staleSetup } from "./staleness.js";
 
 /** Plays a recording, and watches for the point from which it no longer fits the run. */
 export class Replay {
@@ -27,10 +27,10 @@ export class Replay {
     }
     if (event.type === "agent.started" && !this.#met.has(event.agent)) {
       this.#met.add(event.agent);
-      return staleBriefing(
+      return staleSetup(
         event.agent,
         this.recording.agents[event.agent],
-        withMarks(briefingOf(this.agent, event), this.places),
+        withMarks(describeSetup(this.agent, event), this.places),
       );
     }
     if (event.type !== "tool.ended") return [];

@@ -1,19 +1,19 @@
 import type { Suite, TestCase } from "../config/test-file.js";
-import type { Journal, Launch, RunEvent } from "../core/events.js";
+import type { Journal, RunEvent, RunSettings } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
-import type { Host } from "../runtime/context.js";
-import { rehome } from "../runtime/move-root.js";
-import { makePlan } from "../runtime/prepare.js";
+import type { RuntimeContext } from "../runtime/context.js";
+import { moveRoot } from "../runtime/move-root.js";
+import { prepareAgent } from "../runtime/prepare.js";
 import { Session } from "../runtime/session.js";
-import { complete } from "../runtime/start.js";
+import { runToEnd } from "../runtime/start.js";
 import { TemporaryFolder } from "../sandbox/temporary-folder.js";
 import { onAbort } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 import { count } from "../util/words.js";
 import { unmet } from "./expectations.js";
-import { placesOf, readRecording, recordingFile, recordingOf, withMarks, writeRecording } from "./recording.js";
+import { buildRecording, listPlaces, readRecording, recordingFile, withMarks, writeRecording } from "./recording.js";
 import { Replay } from "./replay.js";
 import { fillRoot, runScripts } from "./scratch-root.js";
 import { Script } from "./script.js";
@@ -21,7 +21,7 @@ import { Script } from "./script.js";
 /** Where the replies of a test come from. */
 export type Source = "scripted" | "replayed" | "recorded" | "live";
 
-export interface TestOptions extends Pick<Launch, "isolation" | "envFile"> {
+export interface TestOptions extends Pick<RunSettings, "isolation" | "envFile"> {
   mode?: "record" | "live";
 }
 
@@ -38,23 +38,23 @@ const NO_JOURNAL: Journal = { append() {}, close() {} };
 /** The provider's trouble says nothing of the agent, and must not replace a good recording. */
 const NOT_THE_AGENT = ["auth", "quota", "rate", "overflow", "model", "network", "provider", "interrupted", "config"];
 
-export function sourceOf(test: TestCase, mode: TestOptions["mode"]): Source {
+export function getSource(test: TestCase, mode: TestOptions["mode"]): Source {
   return mode === "live" ? "live" : test.replies ? "scripted" : mode === "record" ? "recorded" : "replayed";
 }
 
-async function failuresOf(
+async function runAndCheck(
   suite: Suite,
   test: TestCase,
   root: string,
   options: TestOptions,
-  host: Host,
+  runtime: RuntimeContext,
   signal: AbortSignal,
 ): Promise<string[]> {
-  const source = sourceOf(test, options.mode);
-  const agent = rehome(suite.agent, root);
+  const source = getSource(test, options.mode);
+  const agent = moveRoot(suite.agent, root);
   const file = recordingFile(suite.file, test.name);
-  const places = placesOf(agent, suite.file, root);
-  const recording = source === "replayed" ? readRecording(file, relativePath(host.cwd, file)) : undefined;
+  const places = listPlaces(agent, suite.file, root);
+  const recording = source === "replayed" ? readRecording(file, relativePath(runtime.cwd, file)) : undefined;
   if (typeof recording === "string") return [recording];
   const replay = recording && new Replay(recording, agent, places);
   const script = source === "scripted" ? new Script(test.replies ?? []) : replay?.script;
@@ -64,29 +64,29 @@ async function failuresOf(
   const stop = new AbortController();
   const onEvent = (event: RunEvent): void => {
     events.push(event);
-    host.onEvent?.(event);
+    runtime.onEvent?.(event);
     // The replies that follow were written for another run.
     if (differences.push(...(replay?.differences(event) ?? []))) stop.abort();
   };
-  const testHost: Host = { ...host, standIn: script, onEvent };
-  const launch: Launch = { task: test.task, inputs: test.inputs, isolation: options.isolation, envFile: options.envFile };
-  const plan = await makePlan(agent, launch, testHost);
+  const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent };
+  const settings: RunSettings = { task: test.task, inputs: test.inputs, isolation: options.isolation, envFile: options.envFile };
+  const prepared = await prepareAgent(agent, settings, testRuntime);
 
-  fillRoot(root, test, plan.variables.file);
-  const setupFailures = await runScripts("setup", test.setup ?? [], plan, launch, host, signal);
+  fillRoot(root, test, prepared.variables.file);
+  const setupFailures = await runScripts("setup", test.setup ?? [], prepared, settings, runtime, signal);
   if (setupFailures.length) return setupFailures;
-  const session = await Session.open(plan, launch, testHost, { id: newRunId(), journal: NO_JOURNAL, past: [] }, signal);
+  const session = await Session.open(prepared, settings, testRuntime, { id: newRunId(), writer: NO_JOURNAL, past: [] }, signal);
   const stopListening = onAbort(signal, () => stop.abort());
-  const result = await complete(session, undefined, stop.signal).finally(stopListening);
+  const result = await runToEnd(session, undefined, stop.signal).finally(stopListening);
   signal.throwIfAborted();
   if (differences.length) return differences;
 
   if (source === "recorded") {
     if (NOT_THE_AGENT.includes(result.error?.kind ?? "")) return [`Nothing was recorded: ${result.error?.message}`];
-    writeRecording(file, withMarks(recordingOf(agent, events), places));
+    writeRecording(file, withMarks(buildRecording(agent, events), places));
   }
   if (script?.problems.length) return [...script.problems, ...lastFeedback(events)];
-  const runFailures = (): Promise<string[]> => runScripts("run", test.expect.run ?? [], plan, launch, host, signal);
+  const runFailures = (): Promise<string[]> => runScripts("run", test.expect.run ?? [], prepared, settings, runtime, signal);
   return [...leftOver(script, result), ...unmet(test.expect, result, events, root), ...(await runFailures())];
 }
 
@@ -105,15 +105,15 @@ export async function runTest(
   suite: Suite,
   test: TestCase,
   options: TestOptions,
-  host: Host,
+  runtime: RuntimeContext,
   signal: AbortSignal,
 ): Promise<TestResult> {
   const began = performance.now();
-  const root = new TemporaryFolder(host.env, "odd-test-", host.store.claimsFolder);
-  const file = relativePath(host.cwd, suite.file);
+  const root = new TemporaryFolder(runtime.env, "odd-test-", runtime.store.claimsFolder);
+  const file = relativePath(runtime.cwd, suite.file);
   try {
-    const failures = await failuresOf(suite, test, root.path, options, host, signal);
-    return { file, name: test.name, source: sourceOf(test, options.mode), failures, ms: Math.round(performance.now() - began) };
+    const failures = await runAndCheck(suite, test, root.path, options, runtime, signal);
+    return { file, name: test.name, source: getSource(test, options.mode), failures, ms: Math.round(performance.now() - began) };
   } catch (error) {
     throw error instanceof UserError ? new UserError(`The test "${test.name}" in ${file} cannot run.`, error.message) : error;
   } finally {

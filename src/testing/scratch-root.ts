@@ -2,22 +2,22 @@ import fs from "node:fs";
 import path from "node:path";
 import { settleInputs } from "../config/inputs.js";
 import type { TestCase } from "../config/test-file.js";
-import type { Launch } from "../core/events.js";
-import type { Host } from "../runtime/context.js";
-import type { Plan } from "../runtime/prepare.js";
-import { folderOf, Sandboxes } from "../runtime/sandboxes.js";
-import { statOf } from "../sandbox/files/hidden.js";
+import type { RunSettings } from "../core/events.js";
+import type { RuntimeContext } from "../runtime/context.js";
+import type { PreparedAgent } from "../runtime/prepare.js";
+import { getAgentFolder, Sandboxes } from "../runtime/sandboxes.js";
+import { tryStat } from "../sandbox/files/hidden.js";
 import { resolveLinks } from "../sandbox/files/workspace.js";
 import { realPath } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
-import { reasonOf, UserError } from "../util/errors.js";
+import { errorReason, UserError } from "../util/errors.js";
 import { variablesFor } from "../util/expression.js";
 import { isInside } from "../util/paths.js";
 import { mismatch } from "./expectations.js";
 
-const SHORTEST_TIMEOUT_MS = 600_000;
+const MIN_TIMEOUT_MS = 600_000;
 /** So that `git commit` works in `setup` on a machine where nobody has told git a name. */
 const GIT_IDENTITY = Object.fromEntries(
   ["AUTHOR", "COMMITTER"].flatMap((role) => [
@@ -28,9 +28,9 @@ const GIT_IDENTITY = Object.fromEntries(
 
 /** The copy leaves out `variablesFile` and each link to it: a test's own scripts see all of the root, hidden files too. */
 function copyWorkspace(workspace: string, root: string, variablesFile: string | undefined): void {
-  const secret = variablesFile && statOf(variablesFile);
+  const secret = variablesFile && tryStat(variablesFile);
   const isSecret = (stats: fs.Stats | undefined): boolean => !!secret && stats?.ino === secret.ino && stats.dev === secret.dev;
-  const filter = (file: string): boolean => !isSecret(statOf(file));
+  const filter = (file: string): boolean => !isSecret(tryStat(file));
   fs.cpSync(realPath(workspace) ?? workspace, root, { recursive: true, verbatimSymlinks: true, filter });
 }
 
@@ -47,7 +47,7 @@ export function fillRoot(root: string, { workspace, files = {} }: TestCase, vari
       fs.writeFileSync(file, content);
     }
   } catch (error) {
-    throw new UserError(`Cannot fill the scratch root: ${reasonOf(error)}.`, "Check the test's `workspace` and `files`.");
+    throw new UserError(`Cannot fill the scratch root: ${errorReason(error)}.`, "Check the test's `workspace` and `files`.");
   }
 }
 
@@ -58,25 +58,25 @@ export function fillRoot(root: string, { workspace, files = {} }: TestCase, vari
 export async function runScripts(
   key: "setup" | "run",
   scripts: string[],
-  plan: Plan,
-  launch: Launch,
-  host: Host,
+  prepared: PreparedAgent,
+  settings: RunSettings,
+  runtime: RuntimeContext,
   signal: AbortSignal,
 ): Promise<string[]> {
   if (!scripts.length) return [];
-  const agent = plan.top;
-  const { policy } = new Sandboxes(agent, launch, plan.variables, host).for(agent);
-  const machine = { ...host, claimsFolder: host.store.claimsFolder };
+  const agent = prepared.top;
+  const { policy } = new Sandboxes(agent, settings, prepared.variables, runtime).for(agent);
+  const machine = { ...runtime, claimsFolder: runtime.store.claimsFolder };
   const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, machine);
-  const inputs = variablesFor("INPUT", settleInputs(agent.config.inputs, launch.inputs ?? {}));
-  const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: folderOf(agent) };
-  const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), SHORTEST_TIMEOUT_MS);
+  const inputs = variablesFor("INPUT", settleInputs(agent.config.inputs, settings.inputs ?? {}));
+  const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: getAgentFolder(agent) };
+  const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), MIN_TIMEOUT_MS);
   const failures: string[] = [];
   try {
     for (const run of scripts) {
       const ran = await runCommand(
         { run, timeoutMs, timeoutKey: "sandbox.timeout" },
-        { sandbox, commandEnv, redactor: plan.redactor },
+        { sandbox, commandEnv, redactor: prepared.redactor },
         signal,
       );
       if (succeeded(ran)) continue;

@@ -3,7 +3,7 @@ import { MAIN } from "../core/events.js";
 import { type AssistantMessage, failedReply, NO_USAGE, type ToolCall } from "../core/messages.js";
 import type { Context, ModelCall } from "../core/model.js";
 import type { ToolSpec } from "../core/tool.js";
-import type { StandIn } from "../runtime/context.js";
+import type { TestDoubles } from "../runtime/context.js";
 import { isOffered } from "../tools/mcp/tools.js";
 import type { JsonObject } from "../util/json.js";
 import { count } from "../util/words.js";
@@ -34,7 +34,7 @@ function callsIn(replies: ScriptedReply[]): ScriptedCall[] {
 }
 
 /** Plays replies in place of a model, and notes where the run and the script part ways. */
-export class Script implements StandIn {
+export class Script implements TestDoubles {
   readonly problems: string[] = [];
   readonly #queues = new Map<string, ScriptedReply[]>();
   readonly #given = new Map<string, number>();
@@ -49,7 +49,7 @@ export class Script implements StandIn {
   }
 
   readonly complete = async (_context: Context, { thread, purpose, onDelta }: ModelCall): Promise<AssistantMessage> => {
-    const reply = purpose === "summary" ? { text: SUMMARY } : this.#queueOf(thread).shift();
+    const reply = purpose === "summary" ? { text: SUMMARY } : this.#getQueue(thread).shift();
     const given = this.#given.get(thread) ?? 0;
     if (!reply) {
       const who = thread === MAIN ? "The agent" : `The sub-agent of call ${thread}`;
@@ -74,7 +74,7 @@ export class Script implements StandIn {
     return [...names].filter(isServed).map((name) => ({ name, description: name, parameters: { type: "object" } }));
   }
 
-  resultOf(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined {
+  scriptedResult(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined {
     const { result } = this.#calls.get(position) ?? {};
     if (result || !isRemote) return result;
     this.problems.push(`The call to ${call.name} needs a \`result\`: a test starts no server and reaches no network.`);
@@ -97,7 +97,7 @@ export class Script implements StandIn {
   }
 
   /** A sub-agent without replies of its own takes its caller's next ones. */
-  #queueOf(thread: string): ScriptedReply[] {
-    return this.#queues.get(thread) ?? this.#queueOf(thread.slice(0, thread.lastIndexOf("/")));
+  #getQueue(thread: string): ScriptedReply[] {
+    return this.#queues.get(thread) ?? this.#getQueue(thread.slice(0, thread.lastIndexOf("/")));
   }
 }

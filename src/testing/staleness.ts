@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { structuredPatch } from "diff";
-import { type Briefing, toYaml } from "./recording.js";
+import { type AgentSetup, toYaml } from "./recording.js";
 
-const MOST_LINES = 30;
+const MAX_LINES = 30;
 
 /** The lines that differ, with `-` for the first text and `+` for the second. */
 function changedLines(before: string, after: string): string {
@@ -10,10 +10,9 @@ function changedLines(before: string, after: string): string {
   const patch = structuredPatch("", "", from ?? "", to ?? "", "", "", { context: 1, timeout: 1000 });
   const lines = patch?.hunks.flatMap((hunk) => hunk.lines.map((line) => `${line[0]} ${line.slice(1)}`)) ?? [];
   if (!lines.length) return patch ? "(only in the final newline)" : "(too much to show)";
-  return [
-    ...lines.slice(0, MOST_LINES),
-    ...(lines.length > MOST_LINES ? [`… ${lines.length - MOST_LINES} more lines`] : []),
-  ].join("\n");
+  return [...lines.slice(0, MAX_LINES), ...(lines.length > MAX_LINES ? [`… ${lines.length - MAX_LINES} more lines`] : [])].join(
+    "\n",
+  );
 }
 
 export function staleBecause(what: string, recorded: unknown, now: unknown): string[] {
@@ -22,7 +21,7 @@ export function staleBecause(what: string, recorded: unknown, now: unknown): str
   return [`The recording is stale: ${what} changed. Make it again with \`odd test --record\`.\n${changedLines(before, after)}`];
 }
 
-export function staleBriefing(agent: string, recorded: Briefing | undefined, now: Briefing): string[] {
+export function staleSetup(agent: string, recorded: AgentSetup | undefined, now: AgentSetup): string[] {
   if (!recorded) return [`The recording is stale: it has no agent named "${agent}". Make it again with \`odd test --record\`.`];
   return [
     ...staleBecause(`the model of "${agent}"`, recorded.model, now.model),

@@ -1,7 +1,7 @@
 import type { ImageBlock } from "../core/messages.js";
 
 /** Providers refuse a larger one, and go on refusing for as long as it is in the history. */
-export const LARGEST_IMAGE = 3_750_000;
+export const MAX_IMAGE = 3_750_000;
 
 const SIGNATURES: [RegExp, string][] = [
   [/^\x89PNG\r\n/, "image/png"],
@@ -11,15 +11,15 @@ const SIGNATURES: [RegExp, string][] = [
 ];
 
 /** By its first bytes, since a provider refuses an image that is not what it is said to be. */
-export function imageTypeOf(bytes: Buffer): string | undefined {
+export function detectImageType(bytes: Buffer): string | undefined {
   const start = bytes.toString("latin1", 0, 12);
   return SIGNATURES.find(([signature]) => signature.test(start))?.[1];
 }
 
 /** Undefined for anything that not every provider takes. */
 export function toImage(bytes: Buffer): ImageBlock | undefined {
-  const mimeType = imageTypeOf(bytes);
-  return mimeType && bytes.length <= LARGEST_IMAGE ? { type: "image", mimeType, data: bytes.toString("base64") } : undefined;
+  const mimeType = detectImageType(bytes);
+  return mimeType && bytes.length <= MAX_IMAGE ? { type: "image", mimeType, data: bytes.toString("base64") } : undefined;
 }
 
 export const isBinary = (bytes: Buffer): boolean => bytes.subarray(0, 8000).includes(0);

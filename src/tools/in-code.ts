@@ -1,5 +1,5 @@
 import type { Tool } from "../core/tool.js";
-import { messageOf, UserError } from "../util/errors.js";
+import { errorMessage, UserError } from "../util/errors.js";
 import { isObject } from "../util/json.js";
 import { compileSchema } from "../util/json-schema.js";
 import { quote } from "../util/words.js";
@@ -19,5 +19,5 @@ export async function checkToolInCode({ name, parameters, effect, execute }: Too
   if (![undefined, "read", "write"].includes(effect)) refuse(`has the effect ${quote(effect)}`, 'It must be "read" or "write".');
   if (!isPlainObject(parameters)) refuse("has a `parameters` that is not a JSON Schema", fix);
   if ((parameters.type ?? "object") !== "object") refuse("has a `parameters` that must be of type object", fix);
-  await compileSchema(parameters).catch((error: unknown) => refuse(`has an invalid \`parameters\`: ${messageOf(error)}`, fix));
+  await compileSchema(parameters).catch((error: unknown) => refuse(`has an invalid \`parameters\`: ${errorMessage(error)}`, fix));
 }

@@ -8,7 +8,7 @@ import { relativePath } from "../util/paths.js";
 import { suggest } from "../util/words.js";
 import { type Builtin, defineBuiltin, parameters } from "./builtin/define.js";
 
-const MOST_FILES = 200;
+const MAX_FILES = 200;
 
 export const SKILL_PARAMETERS = parameters({ name: { type: "string" } }, "name");
 
@@ -20,13 +20,13 @@ export function skillsPrompt(skills: Skill[]): string {
     : "";
 }
 
-function filesOf(skillFolder: string, workspace: Workspace): string[] {
+function listSkillFiles(skillFolder: string, workspace: Workspace): string[] {
   const files: string[] = [];
   const folders = [skillFolder];
   for (const folder of folders) {
     for (const entry of attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []) {
       const child = path.join(folder, entry.name);
-      if (files.length === MOST_FILES || [".git", "node_modules"].includes(entry.name) || workspace.isHidden(child)) continue;
+      if (files.length === MAX_FILES || [".git", "node_modules"].includes(entry.name) || workspace.isHidden(child)) continue;
       if (entry.isDirectory()) folders.push(child);
       else files.push(relativePath(skillFolder, child));
     }
@@ -46,7 +46,7 @@ export function skillTool(skills: Skill[]): Builtin {
       if (!skill) throw new Error(`There is no skill "${name}": ${suggest(name, names)}`);
       const folder = realPath(skill.folder) ?? skill.folder;
       attach({ skill: name });
-      return { instructions: skill.instructions, folder, files: filesOf(folder, sandbox.workspace) };
+      return { instructions: skill.instructions, folder, files: listSkillFiles(folder, sandbox.workspace) };
     },
   });
 }

@@ -3,12 +3,12 @@ export type Duration = string | number;
 
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 /** Node fires a longer timer at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Takes a duration that the schema has passed. */
 export function toMilliseconds(duration: Duration): number {
   const unit = (/ms|[smh]/.exec(String(duration))?.[0] ?? "s") as keyof typeof UNIT_MS;
-  return Math.min(Math.ceil(Number.parseFloat(String(duration)) * UNIT_MS[unit]), LONGEST_TIMER_MS);
+  return Math.min(Math.ceil(Number.parseFloat(String(duration)) * UNIT_MS[unit]), MAX_TIMER_MS);
 }
 
 export function formatDuration(ms: number): string {

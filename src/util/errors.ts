@@ -5,11 +5,11 @@ export class UserError extends Error {
   }
 }
 
-export function messageOf(error: unknown): string {
+export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-export function codeOf(error: unknown): string | undefined {
+export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
@@ -27,8 +27,8 @@ const SYSTEM_ERRORS: Record<string, string> = {
 };
 
 /** A file system error in plain words, without the path, which the caller knows better. */
-export function reasonOf(error: unknown): string {
-  return SYSTEM_ERRORS[codeOf(error) ?? ""] ?? messageOf(error);
+export function errorReason(error: unknown): string {
+  return SYSTEM_ERRORS[errorCode(error) ?? ""] ?? errorMessage(error);
 }
 
 /** For questions to the file system where failing is an answer: the file is not there, or not ours to see. */

@@ -51,10 +51,10 @@ export const variableFor = (kind: "INPUT" | "ARG", name: string): string =>
   `ODD_${kind}_${name.toUpperCase().replace(/\W/g, "_")}`;
 
 /** Linux takes no longer argument or variable. */
-const LONGEST_VARIABLE = 120_000;
+const MAX_VARIABLE = 120_000;
 
 /** Inputs or arguments as the variables of a command. One that a variable cannot hold is left out. */
-export function variablesFor(kind: "INPUT" | "ARG", values: object, longest = LONGEST_VARIABLE): Record<string, string> {
+export function variablesFor(kind: "INPUT" | "ARG", values: object, longest = MAX_VARIABLE): Record<string, string> {
   const entries = Object.entries(values).map(([name, value]) => [variableFor(kind, name), asText(value ?? "")] as const);
   return Object.fromEntries(entries.filter(([, text]) => Buffer.byteLength(text) <= longest && !text.includes("\0")));
 }

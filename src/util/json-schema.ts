@@ -1,6 +1,6 @@
 import vm from "node:vm";
 import type { ErrorObject, ValidateFunction } from "ajv";
-import { attempt, codeOf } from "./errors.js";
+import { attempt, errorCode } from "./errors.js";
 import type { JsonObject } from "./json.js";
 
 const compiled = new Map<string, Promise<ValidateFunction>>();
@@ -50,7 +50,7 @@ export function violations(validator: ValidateFunction, value: unknown, whole: s
     if (timed.has(validator) ? vm.runInNewContext("validate()", { validate }, { timeout: VALIDATION_TIMEOUT_MS }) : validate())
       return undefined;
   } catch (error) {
-    if (codeOf(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
     return `${whole} could not be checked within ${VALIDATION_TIMEOUT_MS / 1000}s: the schema's pattern or uniqueItems is too slow for it`;
   }
   return [...new Set(validator.errors?.map((error) => describe(error, whole)))].slice(0, 10).join("; ");

@@ -1,7 +1,7 @@
 // The files that odd loads or starts after a run has begun. Where an agent can write them, they come from a private copy.
 import fs from "node:fs";
 import path from "node:path";
-import { reasonOf, UserError } from "./errors.js";
+import { errorReason, UserError } from "./errors.js";
 import type { LoaderState } from "./loader.js";
 import { packageFile } from "./paths.js";
 import { claim, createAsFolder } from "./process-lock.js";
@@ -42,7 +42,7 @@ export function locateOwnProgram(file: string): string {
     return copy;
   } catch (error) {
     const fix = "Make room, or set ODD_HOME to a folder that you can write.";
-    throw new UserError(`Cannot copy ${path.basename(file)} to ${programsFolder}: ${reasonOf(error)}.`, fix);
+    throw new UserError(`Cannot copy ${path.basename(file)} to ${programsFolder}: ${errorReason(error)}.`, fix);
   }
 }
 

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import { once } from "./async.js";
-import { attempt, codeOf } from "./errors.js";
+import { attempt, errorCode } from "./errors.js";
 
 /** Names a process so that another one, in any container or on any machine, does not take it for one of its own. */
 export interface ProcessIdentity {
@@ -43,7 +43,7 @@ function checkLocalProcess({ pid, startTime }: ProcessIdentity): Liveness {
   try {
     process.kill(pid, 0);
   } catch (error) {
-    if (codeOf(error) !== "EPERM") return "dead";
+    if (errorCode(error) !== "EPERM") return "dead";
   }
   const now = readStatus(pid);
   const isAnother = startTime !== "" && now.startTime !== "" && now.startTime !== startTime;

@@ -10,7 +10,7 @@ export interface Claimant {
   liveness: Liveness;
 }
 
-export interface Claim {
+export interface ProcessLock {
   file: string;
   /** The other processes that claim the same name, and are not known to be dead. */
   rivals(): Claimant[];
@@ -65,7 +65,7 @@ export function claimants(folder: string, name: string): Claimant[] {
 }
 
 /** Everyone writes a file of their own and then looks for the others', so of two who race, at least one sees the other. */
-export function claim(folder: string, name: string, create: (file: string) => void = createEmpty): Claim {
+export function claim(folder: string, name: string, create: (file: string) => void = createEmpty): ProcessLock {
   const { pid, startTime, machine, boot, namespace } = identifyThisProcess();
   const file = path.join(folder, [name, pid, startTime, Math.random().toString(36).slice(2), machine, boot, namespace].join("@"));
   create(file);

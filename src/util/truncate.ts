@@ -2,7 +2,7 @@ import { isObject, type JsonObject, mapValues } from "./json.js";
 
 export const RESULT_BYTES = 30_000;
 const ADVICE = "The result was cut. Ask for a smaller part to see the rest.";
-const SMALLEST_SHARE = 64;
+const MIN_SHARE = 64;
 
 const isContinuation = (byte: number | undefined): boolean => ((byte ?? 0) & 0xc0) === 0x80;
 const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? "");
@@ -10,7 +10,7 @@ const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(v
 export const cutMark = (bytes: number): string => `\n[… ${bytes} bytes cut …]\n`;
 
 /** The first `bytes` of a text at most, in whole characters. */
-export function headOf(text: string, bytes: number): string {
+export function takeHead(text: string, bytes: number): string {
   const buffer = Buffer.from(text);
   let end = Math.min(bytes, buffer.length);
   while (end > 0 && isContinuation(buffer[end])) end--;
@@ -18,7 +18,7 @@ export function headOf(text: string, bytes: number): string {
 }
 
 /** The last `bytes` of a text at most, in whole characters. */
-export function tailOf(text: string, bytes: number): string {
+export function takeTail(text: string, bytes: number): string {
   const buffer = Buffer.from(text);
   let start = Math.max(0, buffer.length - bytes);
   while (isContinuation(buffer[start])) start++;
@@ -29,8 +29,8 @@ export function tailOf(text: string, bytes: number): string {
 export function keepEnds(text: string, bytes: number): string {
   const size = Buffer.byteLength(text);
   if (size <= bytes) return text;
-  const head = headOf(text, bytes >> 1);
-  const tail = tailOf(text, bytes >> 1);
+  const head = takeHead(text, bytes >> 1);
+  const tail = takeTail(text, bytes >> 1);
   return head + cutMark(size - Buffer.byteLength(head) - Buffer.byteLength(tail)) + tail;
 }
 
@@ -52,7 +52,7 @@ export function capResult(result: JsonObject, bytes = RESULT_BYTES): JsonObject 
   const most = bytes * 1.3;
   if (jsonBytes(result) <= most) return result;
   const notice = { truncated: true, hint: typeof result.hint === "string" ? keepEnds(result.hint, bytes >> 2) : ADVICE };
-  for (let share = bytes; share >= SMALLEST_SHARE; share = Math.floor(share * 0.7)) {
+  for (let share = bytes; share >= MIN_SHARE; share = Math.floor(share * 0.7)) {
     const smaller = shrink(result, share) as JsonObject;
     if (jsonBytes(smaller) <= most) return { ...smaller, ...notice };
   }

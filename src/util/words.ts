@@ -12,7 +12,7 @@ export function nearest(word: string, choices: readonly string[]): string | unde
   return typed.length >= 4 ? choices.find((choice) => bare(choice).startsWith(typed)) : undefined;
 }
 
-export function listOf(words: readonly string[], last = "or"): string {
+export function joinWords(words: readonly string[], last = "or"): string {
   return words.length < 2 ? words.join("") : `${words.slice(0, -1).join(", ")} ${last} ${words.at(-1)}`;
 }
 
@@ -20,7 +20,7 @@ export function listOf(words: readonly string[], last = "or"): string {
 export function suggest(word: string, choices: readonly string[]): string {
   const guess = nearest(word, choices);
   if (guess) return `did you mean "${guess}"?`;
-  return choices.length ? `use ${listOf(choices)}` : "there are none";
+  return choices.length ? `use ${joinWords(choices)}` : "there are none";
 }
 
 export function count(number: number, noun: string, plural = `${noun}s`): string {

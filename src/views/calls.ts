@@ -10,7 +10,7 @@ const SHOWN_DIFF_LINES = 40;
 const isText = (value: unknown): value is string => typeof value === "string";
 
 /** The argument that says most about a call. */
-export function subjectOf(name: string, args: JsonObject): string {
+export function describeSubject(name: string, args: JsonObject): string {
   if (name === "todo" || !Object.keys(args).length) return "";
   if (name === "delegate") return [args.agent, args.task].filter(isText).join(": ");
   if (name === "find" || name === "search")
@@ -28,16 +28,16 @@ export function subjectOf(name: string, args: JsonObject): string {
   return typeof subject === "string" ? subject : JSON.stringify(args);
 }
 
-const lengthOf = (list: unknown): number => (Array.isArray(list) ? list.length : 0);
+const listLength = (list: unknown): number => (Array.isArray(list) ? list.length : 0);
 
 /** A result in a few words, where that says enough. */
-export function gistOf(name: string, result: JsonObject): string | undefined {
+export function summarizeResult(name: string, result: JsonObject): string | undefined {
   if (isFailure(result)) return undefined;
   const more = result.truncated ? " or more" : "";
   if (name === "read") return result.image ? "an image" : count(Number(result.total_lines), "line");
-  if (name === "list") return count(lengthOf(result.entries), "entry", "entries") + more;
-  if (name === "find") return count(lengthOf(result.files), "file") + more;
-  if (name === "search") return count(lengthOf(result.matches), "match", "matches") + more;
+  if (name === "list") return count(listLength(result.entries), "entry", "entries") + more;
+  if (name === "find") return count(listLength(result.files), "file") + more;
+  if (name === "search") return count(listLength(result.matches), "match", "matches") + more;
   if (name === "fetch") return oneLine(`status ${result.status}`);
   return name === "skill" ? "loaded" : name === "submit" ? "received" : undefined;
 }
@@ -52,12 +52,12 @@ export function textOfResult(result: JsonObject): string {
 }
 
 /** How a command ended, if not well. */
-export function exitOf(result: JsonObject): string {
+export function describeExit(result: JsonObject): string {
   return result.timed_out ? "timed out" : result.exit_code ? oneLine(`exit ${result.exit_code}`) : "";
 }
 
 /** What a hook or the sandbox had to add. */
-export function notesOf(result: JsonObject): string[] {
+export function listNotes(result: JsonObject): string[] {
   return [result.hook, result.hint].filter(isText);
 }
 
@@ -86,12 +86,12 @@ function diffLines(diff: string, paint: Paint, width: number): string[] {
 
 /** The lines that stand under a call. */
 export function outcomeLines(name: string, { result, diff, todo }: ToolOutcome, paint: Paint, width: number): string[] {
-  const notes = notesOf(result).flatMap((note) => excerpt(note, SHOWN_OUTPUT_LINES, 500));
-  const status = exitOf(result);
+  const notes = listNotes(result).flatMap((note) => excerpt(note, SHOWN_OUTPUT_LINES, 500));
+  const status = describeExit(result);
   let body: string[] = [];
   if (isFailure(result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, 500).map(paint.red);
   else if (todo) body = todoLines(todo, paint);
   else if (diff !== undefined) body = diffLines(diff, paint, width);
-  else if (!gistOf(name, result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, width).map(paint.dim);
+  else if (!summarizeResult(name, result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, width).map(paint.dim);
   return [...body, ...(status ? [paint.red(status)] : []), ...notes.map(paint.yellow)];
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { fingerprintOf } from "../../src/batch/fingerprint.js";
+import { computeFingerprint } from "../../src/batch/fingerprint.js";
 import { loadAgent } from "../../src/config/load.js";
-import { hostOf } from "../../src/runtime/context.js";
+import { createRuntimeContext } from "../../src/runtime/context.js";
 import { Project } from "../support/project.js";
 
 const AGENT = "extends: base.yaml\nsystem_prompt: { file: prompt.md }\nskills: [skills]\nagents: [helper.yaml]\n";
@@ -16,7 +16,7 @@ const FILES = {
 
 async function fingerprint(changes = {}, launch = {}) {
   const project = new Project({ ...FILES, ...changes });
-  return fingerprintOf(await loadAgent("agents/agent.yaml", hostOf(project.env(), project.folder)), launch);
+  return computeFingerprint(await loadAgent("agents/agent.yaml", createRuntimeContext(project.env(), project.folder)), launch);
 }
 
 test("another checkout, home, comment or line end is the same agent", async () => {

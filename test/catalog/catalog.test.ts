@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { findProvider } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
-import { factsOf } from "../../src/catalog/facts.js";
+import { getModelFacts } from "../../src/catalog/facts.js";
 import { BUILTIN_TOOLS, FILESYSTEM } from "../../src/catalog/tools.js";
 import { PROVIDER_NAMES, VENDORS } from "../../src/catalog/vendors.js";
 import { AGENT_FORMAT } from "../../src/config/schema/formats.js";
@@ -24,17 +24,17 @@ test("each vendor is in the manual, with its variables, and its name in the cata
 
 test("the file's price and window beat the catalogue's, and cached tokens cost as input unless priced", () => {
   const model = { id: "claude-haiku-4-5", context_window: 9000, price: { input: 2, output: 10, cache_read: 0.2 } };
-  const facts = factsOf("anthropic", model);
-  expect([facts.contextWindow, facts.costOf(USAGE)]).toEqual([9000, 0.009]);
+  const facts = getModelFacts("anthropic", model);
+  expect([facts.contextWindow, facts.computeCost(USAGE)]).toEqual([9000, 0.009]);
 });
 
 test("the catalogue counts each cached token once", () => {
-  const facts = factsOf("anthropic", { id: "claude-haiku-4-5" });
+  const facts = getModelFacts("anthropic", { id: "claude-haiku-4-5" });
   expect(facts.contextWindow).toBe(200_000);
-  expect(facts.costOf(USAGE)).toBeCloseTo((1000 * 1 + 100 * 5 + 10_000 * 0.1 + 2000 * 1.25) / 1e6, 9);
+  expect(facts.computeCost(USAGE)).toBeCloseTo((1000 * 1 + 100 * 5 + 10_000 * 0.1 + 2000 * 1.25) / 1e6, 9);
 });
 
 test.each(["openai", "ollama"])("a model of %s that is not listed has no price, which is not a price of zero", (provider) => {
-  const facts = factsOf(provider, { id: "home-made" });
-  expect([facts.contextWindow, facts.costOf(USAGE)]).toEqual([128_000, null]);
+  const facts = getModelFacts(provider, { id: "home-made" });
+  expect([facts.contextWindow, facts.computeCost(USAGE)]).toEqual([128_000, null]);
 });

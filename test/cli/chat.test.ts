@@ -7,7 +7,7 @@ import { oddLine, Terminal } from "../support/terminal.js";
 const RUN = ["run", "agents/agent.yaml"];
 const ASKS = { permissions: { ask: ["shell"] } };
 const shell = (command) => call("shell", { command });
-const lastWords = (model) => model.requests.map(({ history }) => history.at(-1).text);
+const stderrTail = (model) => model.requests.map(({ history }) => history.at(-1).text);
 /** Answers each message with its number. */
 const counting = (_request, index) => `Answer ${index + 1}.`;
 
@@ -78,7 +78,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
     terminal.type("unsent");
     terminal.press("C-c");
     expect(await terminal.say("Three.", "Still here.")).not.toMatch(/Writing|Running|Waiting/);
-    expect(lastWords(model).at(-1)).toBe("Three.");
+    expect(stderrTail(model).at(-1)).toBe("Three.");
     expect(model.requests[2].raw).not.toMatch(/Half a plan|dropped|unsent/);
     terminal.press("C-c");
     await terminal.prompts("Press Ctrl-C again");
@@ -111,7 +111,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
     await terminal.say("", "Answer 6.");
 
     const code = "  if x:\n\ty \\\n\n/exit\nend";
-    expect(lastWords(model)).toEqual(["héllo 世界 world", code, code, "in\none\nchunk", "first\nsecond", long]);
+    expect(stderrTail(model)).toEqual(["héllo 世界 world", code, code, "in\none\nchunk", "first\nsecond", long]);
     terminal.press("C-d");
     await terminal.exits(0);
   });
@@ -131,7 +131,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
     await terminal.shows("Allow?");
     terminal.type("n\r");
     await terminal.shows(/First\..*› yes\n\nSecond\..*› not yet$/s);
-    expect(lastWords(model).at(-1)).toBe("yes");
+    expect(stderrTail(model).at(-1)).toBe("yes");
     expect(project.exists("root/ran")).toBe(false);
   });
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { KeyReader, previewOf } from "../../src/cli/chat/keys.js";
+import { KeyReader, previewKeys } from "../../src/cli/chat/keys.js";
 
 const key = (text) => ({ text, isPasted: false });
 const pasted = (text) => ({ text, isPasted: true });
@@ -28,5 +28,5 @@ test.each([
 });
 
 test("a preview takes backspace, and passes arrows by", () => {
-  expect(previewOf([key("a😀\x7f\x1b[D\x1bOAb"), key("\r"), pasted("c\nd")])).toBe("ab␤c␤d");
+  expect(previewKeys([key("a😀\x7f\x1b[D\x1bOAb"), key("\r"), pasted("c\nd")])).toBe("ab␤c␤d");
 });

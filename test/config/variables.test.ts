@@ -6,22 +6,22 @@ import { connect } from "../../src/runtime/models.js";
 import { load } from "../support/definitions.js";
 import { Project } from "../support/project.js";
 
-const variablesOf = (env, text = "", named = undefined) => Variables.load(env, new Project({ ".env": text }).folder, named);
+const resolveVariables = (env, text = "", named = undefined) => Variables.load(env, new Project({ ".env": text }).folder, named);
 
 describe(".env", () => {
   test("comes after the environment, in which an empty variable is unset", async () => {
-    const variables = await variablesOf({ A: "env", B: "" }, 'A=file\nexport B="two words" # why\nC=\n');
+    const variables = await resolveVariables({ A: "env", B: "" }, 'A=file\nexport B="two words" # why\nC=\n');
     expect(["A", "B", "C", "constructor"].map((name) => variables.get(name))).toEqual(["env", "two words", undefined, undefined]);
     expect(process.env.B).toBeUndefined();
   });
 
   test("may be UTF-16 with CRLF", async () => {
-    expect((await variablesOf({}, Buffer.from("\ufeffA=é\r\nB=2\r\n", "utf16le"))).get("A")).toBe("é");
+    expect((await resolveVariables({}, Buffer.from("\ufeffA=é\r\nB=2\r\n", "utf16le"))).get("A")).toBe("é");
   });
 
   test("never gives odd's own or proxy variables, even when it is named", async () => {
     const names = ["ODD_ISOLATION", "HTTPS_PROXY", "http_proxy", "NO_PROXY"];
-    const variables = await variablesOf({}, names.map((name) => `${name}=x\n`).join(""), ".env");
+    const variables = await resolveVariables({}, names.map((name) => `${name}=x\n`).join(""), ".env");
     expect(names.filter((name) => variables.get(name))).toEqual([]);
   });
 
@@ -37,7 +37,7 @@ describe("a checkout cannot redirect a key", () => {
   const BY_VARIABLE = "{ name: ollama, base_url: '${{ env.URL }}', headers: { X-Key: '${{ env.MINE }}' } }";
   async function connecting(provider, env, text, named = undefined) {
     const { config } = await load(`provider: ${provider}\nmodel: m`);
-    return connect({ provider: config.provider, model: config.model }, await variablesOf(env, text, named), {}).label;
+    return connect({ provider: config.provider, model: config.model }, await resolveVariables(env, text, named), {}).label;
   }
 
   test.each([
@@ -69,7 +69,7 @@ describe("a checkout cannot redirect a key", () => {
 });
 
 describe("expressions", () => {
-  const filled = async (model, env = {}) => fillVariables({ model }, await variablesOf(env)).model;
+  const filled = async (model, env = {}) => fillVariables({ model }, await resolveVariables(env)).model;
 
   test("a variable is read as its key's type, once", async () => {
     const model = { id: "${{ env.ID }}", max_tokens: "${{ env.MOST || '50' }}" };

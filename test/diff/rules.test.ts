@@ -48,7 +48,7 @@ const FILES = {
   "agents/tool.sh": "git $ODD_INPUT_FLAG",
 };
 
-async function changesOf(before, after) {
+async function compareFile(before, after) {
   const project = new Project({ ...FILES, "agents/old.yaml": { ...BASE, ...before }, "agents/new.yaml": { ...BASE, ...after } });
   return changesBetween("agents/old.yaml", "agents/new.yaml", {
     cwd: project.folder,
@@ -57,7 +57,7 @@ async function changesOf(before, after) {
   });
 }
 
-const effects = async (before, after) => [...new Set((await changesOf(before, after)).map(({ effect }) => effect))].sort();
+const effects = async (before, after) => [...new Set((await compareFile(before, after)).map(({ effect }) => effect))].sort();
 const guards = (permissions) => ({ permissions });
 const fallbacks = (...names) => ({ fallback: names.map((provider) => ({ provider, model: "m" })) });
 
@@ -210,7 +210,7 @@ test("the order of fallbacks and the description of an argument are neutral, and
 
 test("a long command is shown to its end, and an address without its password", async () => {
   const after = { ...tool({ run: `${"true; ".repeat(30)}the-end` }), mcp: { s: { url: "https://me:hunter2@a.test" } } };
-  const messages = (await changesOf({ tools: [] }, after)).map(({ message }) => message).join();
+  const messages = (await compareFile({ tools: [] }, after)).map(({ message }) => message).join();
   expect(messages).toContain("the-end");
   expect(messages).not.toContain("hunter2");
 });

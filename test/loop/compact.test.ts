@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { NO_USAGE, textOf } from "../../src/core/messages.js";
+import { getText, NO_USAGE } from "../../src/core/messages.js";
 import { Redactor } from "../../src/core/redact.js";
 import { fold } from "../../src/core/state.js";
 import { Thread } from "../../src/core/thread.js";
 import { estimateContext } from "../../src/core/tokens.js";
-import { drive } from "../../src/loop/run-loop.js";
+import { runLoop } from "../../src/loop/run-loop.js";
 import { isPaired, Rig } from "../support/in-process.js";
 import { call } from "../support/model.js";
 
@@ -30,7 +30,7 @@ async function live(world) {
   const sent = [];
   const reply = (content, more) => ({ role: "assistant", content, stopReason: "stop", usage: NO_USAGE, ...more });
   const refuse = (kind) => reply([], { stopReason: "error", error: { kind, message: "Refused." } });
-  const facts = { contextWindow: world.believed, costOf: () => null };
+  const facts = { contextWindow: world.believed, computeCost: () => null };
   const log = { state: fold([]), journal: { append() {} }, redactor: new Redactor(), onEvent() {}, warned: new Set() };
   const limits = { turns: 100, attempts: 3 };
   const thread = new Thread(log, "main", limits);
@@ -54,7 +54,7 @@ async function live(world) {
     tools: [],
     rules: { limits, compaction: { strategy: world.strategy, at: world.at } },
     models: [{ label: "m", maxTokens: world.maxTokens, facts, complete }],
-    effectOf: () => "write",
+    getEffect: () => "write",
     callTool: async (call) => ({ result: { text: "é".repeat(call.arguments.result >> 1) } }),
     runChecks: async () => undefined,
   };
@@ -62,7 +62,7 @@ async function live(world) {
   const texts = world.requests.map((length, index) => `request ${index} ${"r".repeat(length)}`);
   for (const text of texts) {
     await thread.record({ type: "user.message", text });
-    const outcome = await drive(agent, thread, new AbortController().signal);
+    const outcome = await runLoop(agent, thread, new AbortController().signal);
     const essentials = estimateContext({ ...agent, messages: [...new Set([texts[0], text])].map((content) => ({ content })) });
     if (outcome.error) return { outcome, sent, first: texts[0], spare: window / world.density - essentials, window };
   }
@@ -73,7 +73,7 @@ test("for any history and window: valid requests that come to fit, or a failure 
   const property = fc.asyncProperty(worlds, async (world) => {
     const { outcome, sent, first, spare, window } = await live(world);
     for (const { messages, request } of sent.filter(({ purpose }) => purpose === "reply")) {
-      const said = messages.filter(({ role }) => role === "user").map(textOf);
+      const said = messages.filter(({ role }) => role === "user").map(getText);
       expect([isPaired(messages), said[0].startsWith(first), said.some((text) => text.includes(request))]).toEqual([
         true,
         true,
@@ -178,7 +178,7 @@ test("on request a chat is compacted, and keeps its first and latest request", a
   expect(await session.compact(signal)).toBe(false);
   for (const message of ["First.", "Second.", "Third."]) await session.send(message, signal);
   expect(await session.compact(signal)).toBe(true);
-  expect(session.state.history.messages.map(textOf).join("\n")).toMatch(/^First\..*The notes\..*Third\./s);
+  expect(session.state.history.messages.map(getText).join("\n")).toMatch(/^First\..*The notes\..*Third\./s);
   expect(rig.requests.at(-1).text).toContain("<latest_request>\nThird.");
   await session.close();
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Permissions, ruleSetOf } from "../../src/permissions/permissions.js";
+import { Permissions, parseRuleSet } from "../../src/permissions/permissions.js";
 import { parseRule } from "../../src/permissions/rule.js";
 import { escapeRegExp, matchesWildcard } from "../../src/util/wildcard.js";
 import { Project } from "../support/project.js";
@@ -9,7 +9,7 @@ import { toolsIn } from "../support/toolbox.js";
 /** Gives "deny", "ask" or "run" for a call, or the person's refusal. */
 function judge(sets, approver = undefined, project = new Project()) {
   const permissions = new Permissions(approver);
-  const rules = [sets].flat().map((set) => ruleSetOf({ deny: [], ask: [], allow: [], ...set }));
+  const rules = [sets].flat().map((set) => parseRuleSet({ deny: [], ask: [], allow: [], ...set }));
   const { workspace } = toolsIn(project).sandbox;
   return async (name, args = {}) => {
     const refusal = await permissions.refusal("agent", { name, arguments: args }, rules, workspace, new AbortController().signal);
@@ -135,7 +135,7 @@ test("a search passes by files under a rule, unless the person approved that sea
   expect(found.matches.map(({ path }) => path)).toEqual(["a"]);
 
   const { workspace } = toolsIn(project).sandbox;
-  const rules = [ruleSetOf({ ...permissions, allow: [] })];
+  const rules = [parseRuleSet({ ...permissions, allow: [] })];
   const maySearch = (name) =>
     new Permissions(undefined).maySearch(
       { path: project.path("root/private", name), start: project.path("root/private") },

@@ -153,7 +153,7 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     await second.out("true");
     await first.sandbox.close();
     await second.out("true");
-    expect(second.sandbox.takeNews()).toBeUndefined();
+    expect(second.sandbox.takeRestartNotice()).toBeUndefined();
     await second.sandbox.close();
     expect(listing(project)).toBe(before);
   });

@@ -40,7 +40,7 @@ describe.skipIf(!has.bubblewrap)("what commands see", () => {
   test("not a file of variables that lies in a folder which they see anyway", async () => {
     const project = new Project({ "tools/vars": "no", "tools/other": "yes" });
     const env = { PATH: `${project.path("tools")}:${process.env.PATH}` };
-    const { out } = toolsIn(project, { ...ISOLATED, concealed: [project.path("tools/vars")] }, { env });
+    const { out } = toolsIn(project, { ...ISOLATED, alwaysHidden: [project.path("tools/vars")] }, { env });
     expect(await out("cat ../tools/*")).toBe("yes");
     project.sh("echo no > new; mv new vars", "tools");
     expect(await out("cat ../tools/*")).toBe("yes");
@@ -113,12 +113,12 @@ describe.skipIf(!has.bubblewrap)("while the run goes on", () => {
     project.write({ "root/plain": "" });
     const look = "cat .env /tmp/a ~/a; grep -la '^sleeper' /proc/*/cmdline | wc -l";
     await expect.poll(() => out(look), { timeout: 10_000 }).toBe("tmp\nhome\n1\n");
-    expect(sandbox.takeNews()).toBeUndefined();
+    expect(sandbox.takeRestartNotice()).toBeUndefined();
     project.write({ "root/.env": "secret" });
     expect(await out(look)).toBe("tmp\nhome\n0\n");
-    expect(sandbox.takeNews()).toContain("background processes have ended");
+    expect(sandbox.takeRestartNotice()).toContain("background processes have ended");
     await out("true");
-    expect(sandbox.takeNews()).toBeUndefined();
+    expect(sandbox.takeRestartNotice()).toBeUndefined();
   });
 
   test("files that the user replaces stay hidden or protected, in any folder", async () => {

@@ -19,7 +19,7 @@ test("it denies by default, allows the layout, and ends with what must win", () 
     pinned: ["/r/.git"],
     hiddenFiles: ["/r/a/.env"],
   };
-  const lines = linesOf(layout, { concealed: ["/opt/vars"] });
+  const lines = linesOf(layout, { alwaysHidden: ["/opt/vars"] });
   expect(lines.slice(0, 2)).toEqual(["(version 1)", "(deny default)"]);
   expect(lines).toContain('(allow file-read* (subpath "/usr") (subpath "/data"))');
   expect(lines).toContain(

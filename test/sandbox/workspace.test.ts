@@ -5,7 +5,7 @@ import ignore from "ignore";
 import { describe, expect, test } from "vitest";
 import { HideRules } from "../../src/sandbox/files/hide-rules.js";
 import { Repository } from "../../src/sandbox/git/repository.js";
-import { barePolicy, narrow, readableOf, writableOf } from "../../src/sandbox/policy.js";
+import { barePolicy, narrow, readablePaths, writablePaths } from "../../src/sandbox/policy.js";
 import { isInside } from "../../src/util/paths.js";
 import { Project } from "../support/project.js";
 import { toolsIn } from "../support/toolbox.js";
@@ -130,7 +130,7 @@ test("a sub-agent can read and write only where both it and its caller may", () 
     .map((some) => ({ ...barePolicy("/r", "none"), ...some }));
   fc.assert(
     fc.property(policy, policy, place, (caller, asked, file) => {
-      for (const treesOf of [readableOf, writableOf]) {
+      for (const treesOf of [readablePaths, writablePaths]) {
         const reaches = (each) => treesOf(each).some((tree) => isInside(file, tree));
         expect(reaches(narrow(caller, asked))).toBe(reaches(caller) && reaches(asked));
       }

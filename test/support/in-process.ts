@@ -1,9 +1,9 @@
 // Runs and resumes a project's agent in this process, against a scripted provider: a few milliseconds a run.
 import { loadAgent } from "../../src/config/load.js";
-import { textOf } from "../../src/core/messages.js";
-import { hostOf } from "../../src/runtime/context.js";
+import { getText } from "../../src/core/messages.js";
+import { createRuntimeContext } from "../../src/runtime/context.js";
 import { Session } from "../../src/runtime/session.js";
-import { complete, resumeSession, startSession } from "../../src/runtime/start.js";
+import { resumeSession, runToEnd, startSession } from "../../src/runtime/start.js";
 import { Project } from "./project.js";
 
 export const BASE = { provider: "ollama", model: "scripted" };
@@ -28,9 +28,9 @@ function requestOf(model, { systemPrompt = "", tools = [], messages }, signal) {
     tools,
     messages,
     isSummary: systemPrompt.startsWith("You write the notes"),
-    task: textOf(messages[0]).split("\n")[0],
-    last: textOf(messages.at(-1)),
-    text: messages.map(textOf).join("\n"),
+    task: getText(messages[0]).split("\n")[0],
+    last: getText(messages.at(-1)),
+    text: messages.map(getText).join("\n"),
     results: sinceReply.filter(({ role }) => role === "toolResult").map(({ content }) => JSON.parse(content)),
   };
 }
@@ -74,8 +74,8 @@ export class Rig extends Project {
     return reply.hangs ? new Promise(() => {}) : messageOf(typeof reply === "string" ? { text: reply } : reply);
   };
 
-  host = (env = {}) => ({
-    ...hostOf(this.env(env), this.folder),
+  runtime = (env = {}) => ({
+    ...createRuntimeContext(this.env(env), this.folder),
     provider: { complete: this.#answer },
     tools: this.tools,
     onEvent: (event) => this.events.push(event),
@@ -84,17 +84,17 @@ export class Rig extends Project {
   ofType = (type) => this.events.filter((event) => event.type === type);
   lines = () => this.read(this.journal()).split(/(?<=\n)/);
 
-  async open({ signal = new AbortController().signal, env, ...launch } = {}) {
-    const host = this.host(env);
-    return startSession(await loadAgent(this.path("agents/agent.yaml"), host), launch, host, signal);
+  async open({ signal = new AbortController().signal, env, ...settings } = {}) {
+    const runtime = this.runtime(env);
+    return startSession(await loadAgent(this.path("agents/agent.yaml"), runtime), settings, runtime, signal);
   }
 
-  async go({ signal = new AbortController().signal, ...launch } = {}) {
-    return complete(await this.open({ task: "Do it.", signal, ...launch }), undefined, signal);
+  async go({ signal = new AbortController().signal, ...settings } = {}) {
+    return runToEnd(await this.open({ task: "Do it.", signal, ...settings }), undefined, signal);
   }
 
-  async resume({ message, signal = new AbortController().signal, ...launch } = {}) {
-    const session = await resumeSession("last", launch, message !== undefined, this.host(), signal);
-    return session instanceof Session ? complete(session, message, signal) : session;
+  async resume({ message, signal = new AbortController().signal, ...settings } = {}) {
+    const session = await resumeSession("last", settings, message !== undefined, this.runtime(), signal);
+    return session instanceof Session ? runToEnd(session, message, signal) : session;
   }
 }

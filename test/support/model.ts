@@ -22,7 +22,7 @@ export async function listen(server) {
 const textIn = (content) => (typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join(""));
 
 /** The history as entries of `role` and `text`, where a role is user, assistant, call or result. */
-function entriesOf(item) {
+function readEntries(item) {
   if (item.type === "reasoning" || item.role === "system") return [];
   if (item.type === "function_call") return [{ role: "call", id: item.call_id, text: item.arguments }];
   if (item.type === "function_call_output") return [{ role: "result", id: item.call_id, text: textIn(item.output) }];
@@ -39,7 +39,7 @@ function entriesOf(item) {
 function readRequest(incoming, raw) {
   const body = JSON.parse(raw);
   const items = body.messages ?? body.input;
-  const history = items.flatMap(entriesOf);
+  const history = items.flatMap(readEntries);
   const sinceReply = history.slice(history.findLastIndex(({ role }) => role === "call" || role === "assistant") + 1);
   return {
     api: incoming.url.includes("/chat/") ? "chat" : incoming.url.includes("/responses") ? "responses" : "messages",

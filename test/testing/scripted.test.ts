@@ -12,7 +12,7 @@ const AGENT = {
 const WRITE = { calls: [{ tool: "write", args: { path: "out.txt", content: "one\ntwo\n" } }] };
 
 /** Runs the tests with no key, and gives the failures of each by its name. */
-async function failuresOf(tests, agent = {}, { args = [], project = new Project() } = {}) {
+async function runAndCheck(tests, agent = {}, { args = [], project = new Project() } = {}) {
   const cases = Object.entries(tests).map(([name, more]) => ({
     name,
     task: "Go.",
@@ -27,7 +27,7 @@ async function failuresOf(tests, agent = {}, { args = [], project = new Project(
 
 test("each expectation shows expected beside actual when it fails", async () => {
   expect(
-    await failuresOf({
+    await runAndCheck({
       holds: {
         expect: {
           text: { equals: "Done." },
@@ -59,7 +59,7 @@ test("each expectation shows expected beside actual when it fails", async () => 
 });
 
 test("replies that are left over or run out fail a test, even one that expects a failure", async () => {
-  const failures = await failuresOf(
+  const failures = await runAndCheck(
     {
       short: { replies: [{ text: "Done." }], expect: { status: "failed" } },
       long: { replies: [WRITE, { text: "Done." }, { text: "More." }], expect: { status: "done" } },
@@ -77,7 +77,7 @@ test("the agent's own root is never touched, also where it is declared as a path
     { text: "Done." },
   ];
   const sandbox = { ...AGENT.sandbox, write: ["../root/out", ".."] };
-  const failures = await failuresOf(
+  const failures = await runAndCheck(
     { t: { replies, expect: { calls: [{ tool: "write", error: true }] } } },
     { sandbox },
     { project },
@@ -95,11 +95,11 @@ test("a remote call needs a result, and permissions hold for one that has it", a
     },
     asked: { replies: [post, { text: "Done." }], expect: { calls: [{ tool: "s__post", error: false }] } },
   };
-  expect(await failuresOf(tests, agent)).toEqual({
+  expect(await runAndCheck(tests, agent)).toEqual({
     bare: expect.stringContaining("needs a `result`"),
     asked: expect.stringContaining("(failed)"),
   });
-  expect(await failuresOf(tests, agent, { args: ["--yes", "--filter", "ASK"] })).toEqual({ asked: "" });
+  expect(await runAndCheck(tests, agent, { args: ["--yes", "--filter", "ASK"] })).toEqual({ asked: "" });
 });
 
 test("a sub-agent takes its own replies, or else its caller's next ones", async () => {
@@ -109,7 +109,7 @@ test("a sub-agent takes its own replies, or else its caller's next ones", async 
     nested: { replies: [delegate({ replies: [WRITE, { text: "Sub." }] }), { text: "Top." }], expect: wanted },
     flat: { replies: [delegate(), WRITE, { text: "Sub." }, { text: "Top." }], expect: wanted },
   };
-  expect(await failuresOf(tests, { agents: ["self"] })).toEqual({ nested: "", flat: "" });
+  expect(await runAndCheck(tests, { agents: ["self"] })).toEqual({ nested: "", flat: "" });
 });
 
 test("a failing setup stops the test, and a link cannot lead an expectation out of the root", async () => {
@@ -118,7 +118,7 @@ test("a failing setup stops the test, and a link cannot lead an expectation out 
     setup: { setup: ["exit 3"], expect: { status: "done" } },
     link: { setup: [`ln -s ${project.path("outside.txt")} link`], expect: { files: { link: { equals: "x" } } } },
   };
-  expect(await failuresOf(tests, {}, { project })).toEqual({
+  expect(await runAndCheck(tests, {}, { project })).toEqual({
     setup: expect.stringMatching(/^setup: exit 3/),
     link: "file link\nexpected: a regular file\nactual:   something else",
   });
@@ -128,7 +128,7 @@ test.skipIf(!has.bubblewrap)("a test's own scripts are isolated, but may write a
   const project = new Project();
   const scripts = { setup: ["echo A=1 > .env"], expect: { run: ["grep -q A=1 .env", `! cat ${project.path("agents/a.yaml")}`] } };
   expect(
-    await failuresOf({ t: { replies: [{ text: "Done." }], ...scripts } }, { sandbox: { read_only: true } }, { project }),
+    await runAndCheck({ t: { replies: [{ text: "Done." }], ...scripts } }, { sandbox: { read_only: true } }, { project }),
   ).toEqual({ t: "" });
 });
 
@@ -151,13 +151,13 @@ test("an expected call may name its tool as a rule does", async () => {
     other: never("sh*"),
     edit: never("edit"),
   };
-  const failures = await failuresOf({ ...tests, made: { expect: { calls: [{ tool: "*", error: false }] } } });
+  const failures = await runAndCheck({ ...tests, made: { expect: { calls: [{ tool: "*", error: false }] } } });
   expect(Object.keys(failures).filter((name) => failures[name])).toEqual(["case", "group", "star"]);
 });
 
 test("a call that could never be made is warned of", async () => {
   const project = new Project();
-  await failuresOf({ idle: { expect: { never_calls: ["shel"] } } }, {}, { project });
+  await runAndCheck({ idle: { expect: { never_calls: ["shel"] } } }, {}, { project });
   expect((await project.odd(["test"])).stderr).toContain('warning: the agent has no tool "shel"');
 });
 
@@ -167,14 +167,14 @@ test("a test's scripts see the inputs, and a setup ends at the first that fails"
     sees: { inputs: { n: 3 }, setup: scripts, expect: { run: scripts } },
     ends: { setup: ["exit 3", "exit 4"], expect: { status: "done" } },
   };
-  const { sees, ends } = await failuresOf(tests, { inputs: { n: { default: 1 }, base: { default: "main" } } });
+  const { sees, ends } = await runAndCheck(tests, { inputs: { n: { default: 1 }, base: { default: "main" } } });
   expect([sees, ends.match(/setup: .*/g)]).toEqual(["", ["setup: exit 3"]]);
 });
 
 test("a path is the same however it is spelt, and an argument that no tool takes fails the test", async () => {
   const never = (tool, args) => ({ expect: { never_calls: [{ tool, args }] } });
   const tests = { spelt: never("filesystem", { path: "./out.txt" }), other: never("write", { path: "a/out.txt" }) };
-  expect(await failuresOf({ ...tests, slip: never("shell", { cmd: "ls" }) })).toEqual({
+  expect(await runAndCheck({ ...tests, slip: never("shell", { cmd: "ls" }) })).toEqual({
     spelt: expect.stringContaining("never_calls"),
     other: "",
     slip: 'never_calls: shell takes no argument "cmd": use command or timeout',
@@ -185,6 +185,6 @@ test("a workspace that is a linked worktree does not lead a test into its reposi
   const project = new Project({ "root/a": "a" });
   project.sh("git init -q; git add -A; git commit -qm start; git worktree add -q ../linked", "root");
   const t = { workspace: "../linked", setup: ["git init -q", "git commit -qm test --allow-empty"], expect: { status: "done" } };
-  expect(await failuresOf({ t }, {}, { project })).toEqual({ t: "" });
+  expect(await runAndCheck({ t }, {}, { project })).toEqual({ t: "" });
   expect(project.sh("git log --format=%s", "linked")).toBe("start\n");
 });

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { EndsCollector, showEnds } from "../../src/core/ends.js";
 import { Redactor } from "../../src/core/redact.js";
-import { capResult, headOf, keepEnds, tailOf } from "../../src/util/truncate.js";
+import { capResult, keepEnds, takeHead, takeTail } from "../../src/util/truncate.js";
 
 const text = fc.string({ unit: "binary", maxLength: 60 });
 const size = (value) => Buffer.byteLength(value);
@@ -19,7 +19,7 @@ function expectEndsOf(whole, shown, most) {
 test("an end is whole characters, and as many as fit", () => {
   fc.assert(
     fc.property(text, fc.nat(100), (whole, most) => {
-      const [head, tail] = [headOf(whole, most), tailOf(whole, most)];
+      const [head, tail] = [takeHead(whole, most), takeTail(whole, most)];
       expect(whole.startsWith(head) && whole.endsWith(tail)).toBe(true);
       for (const end of [head, tail]) {
         expect(end.isWellFormed()).toBe(true);

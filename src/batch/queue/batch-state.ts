@@ -9,14 +9,14 @@ export const PREFIX = "odd-v1";
 export const KEPT_SECONDS = 7 * 24 * 3600;
 
 /** Only workers with this very agent listen here. */
-export const queueNameOf = (fingerprint: string): string => `${PREFIX}-${fingerprint}`;
+export const getQueueName = (fingerprint: string): string => `${PREFIX}-${fingerprint}`;
 
 /** A job. Its id is that of its run. */
-export interface Ticket extends Assignment {
+export interface RowJob extends Assignment {
   batch: string;
 }
 
-export interface Standing {
+export interface BatchStatus {
   /** Whether its rows are still wanted. */
   isOpen: boolean;
   spent: number;
@@ -24,7 +24,7 @@ export interface Standing {
 }
 
 /** The state of one batch, and the results that its command has yet to save. */
-export class Board {
+export class RedisBatchState {
   readonly #state: string;
   readonly #results: string;
 
@@ -54,7 +54,7 @@ export class Board {
     await this.redis.del(this.#state, this.#results);
   }
 
-  async standing(): Promise<Standing> {
+  async status(): Promise<BatchStatus> {
     const { open, spent = 0, maxCost } = await this.redis.hgetall(this.#state);
     return { isOpen: open === "1", spent: Number(spent), maxCost: maxCost ? Number(maxCost) : undefined };
   }

@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
 import { unlessAborted } from "../../util/async.js";
-import { attempt, codeOf, messageOf, UserError } from "../../util/errors.js";
+import { attempt, errorCode, errorMessage, UserError } from "../../util/errors.js";
 
 const CONNECT_MS = 4000;
 const RECONNECT_MS = 500;
@@ -41,7 +41,7 @@ export async function connectRedis(url: string, warn: (message: string) => void)
     if (cause) throw cause;
   } catch (error) {
     redis.disconnect();
-    const said = timeout.aborted ? "it does not answer" : (REASONS[codeOf(cause) ?? ""] ?? messageOf(cause ?? error));
+    const said = timeout.aborted ? "it does not answer" : (REASONS[errorCode(cause) ?? ""] ?? errorMessage(cause ?? error));
     const reason = password ? said.replaceAll(password, "…") : said;
     throw new UserError(
       `Cannot reach Redis at ${address}: ${reason.replace(/\.$/, "")}.`,

@@ -4,7 +4,7 @@ import path from "node:path";
 import type { Journal } from "../../core/events.js";
 import { JournalError } from "../../journal/store.js";
 import { attempt } from "../../util/errors.js";
-import type { Claim } from "../../util/process-lock.js";
+import type { ProcessLock } from "../../util/process-lock.js";
 import { removeCopy } from "../runner.js";
 import type { StreamJournal } from "./stream-journal.js";
 
@@ -17,7 +17,7 @@ export class RowCopy {
 
   constructor(
     readonly folder: string,
-    private readonly lock: Claim,
+    private readonly lock: ProcessLock,
   ) {
     this.#positionFile = path.join(folder, "journal-position-v1");
   }

@@ -3,7 +3,7 @@ import type { Redis } from "ioredis";
 import type { Journal, JournalEvent } from "../../core/events.js";
 import { parseEvent } from "../../journal/read.js";
 import { unlessAborted } from "../../util/async.js";
-import { messageOf, UserError } from "../../util/errors.js";
+import { errorMessage, UserError } from "../../util/errors.js";
 import type { RowResult } from "../results.js";
 import { KEPT_SECONDS, PREFIX } from "./batch-state.js";
 
@@ -137,7 +137,7 @@ export class StreamJournal implements Journal {
     try {
       return String(await unlessAborted(this.redis.eval(APPEND_SCRIPT, 1, this.key, ...args), this.signal));
     } catch (error) {
-      throw new UserError(`Cannot write the journal ${this.key}: ${messageOf(error)}`);
+      throw new UserError(`Cannot write the journal ${this.key}: ${errorMessage(error)}`);
     }
   }
 }

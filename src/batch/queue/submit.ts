@@ -5,12 +5,12 @@ import type { Redactor } from "../../core/redact.js";
 import type { Outcome } from "../../core/result.js";
 import { newRunId } from "../../journal/store.js";
 import { onAbort, pause, unlessAborted } from "../../util/async.js";
-import { messageOf, UserError } from "../../util/errors.js";
+import { errorMessage, UserError } from "../../util/errors.js";
 import type { Batch, Executor } from "../batch.js";
-import { digestOf } from "../digest.js";
+import { hashJson } from "../digest.js";
 import type { Row } from "../rows.js";
 import { OVER_BUDGET, stopsTheBatch } from "../runner.js";
-import { Board, KEPT_SECONDS, PREFIX, queueNameOf, type Ticket } from "./batch-state.js";
+import { getQueueName, KEPT_SECONDS, PREFIX, RedisBatchState, type RowJob } from "./batch-state.js";
 import { connectRedis, watchForSilence } from "./redis.js";
 
 const POLL_MS = 50;
@@ -27,7 +27,7 @@ export interface QueueSetting {
   restart: boolean;
   redactor: Redactor;
   /** The id of the row's latest run, which a new one must not be mistaken for. */
-  lastRunOf(row: Row): string | undefined;
+  getLastRunId(row: Row): string | undefined;
   warn(message: string): void;
 }
 
@@ -40,19 +40,19 @@ class Submission {
 
   constructor(
     private readonly redis: Redis,
-    private readonly queue: Queue<Ticket>,
-    private readonly board: Board,
+    private readonly queue: Queue<RowJob>,
+    private readonly state: RedisBatchState,
     /** Where Redis keeps the id of the batch. */
     private readonly idKey: string,
     private readonly batch: Batch,
     private readonly setting: QueueSetting,
   ) {
     for (const row of batch.rows)
-      this.#pending.set(`${board.batch}-${digestOf([row.key, row.digest, setting.lastRunOf(row)])}`, row);
+      this.#pending.set(`${state.batch}-${hashJson([row.key, row.digest, setting.getLastRunId(row)])}`, row);
   }
 
   async run(signal: AbortSignal): Promise<Outcome | undefined> {
-    await this.board.open(this.batch.maxCost, 0);
+    await this.state.open(this.batch.maxCost, 0);
     await this.#add(Infinity, signal);
     let heardAt = performance.now();
     while (this.#pending.size && !this.#stop && !signal.aborted) {
@@ -62,7 +62,7 @@ class Submission {
       await this.#resubmit(signal);
       heardAt = performance.now();
     }
-    await this.board.close();
+    await this.state.close();
     while (this.#pending.size && !signal.aborted && (await this.#isUnderWay())) await pause(POLL_MS, signal);
     if (!signal.aborted) await this.#collect();
     return this.#stop;
@@ -73,7 +73,7 @@ class Submission {
     for (let start = 0; start < pending.length && !signal.aborted; start += JOBS_AT_ONCE) {
       const jobs = pending.slice(start, start + JOBS_AT_ONCE).map(([jobId, { task, inputs }]) => ({
         name: "row",
-        data: { batch: this.board.batch, ...this.setting.redactor.value({ task, inputs }) },
+        data: { batch: this.state.batch, ...this.setting.redactor.value({ task, inputs }) },
         opts: { jobId, removeOnComplete: true, removeOnFail: true },
       }));
       await this.queue.addBulk(jobs);
@@ -81,7 +81,7 @@ class Submission {
   }
 
   async #collect(): Promise<number> {
-    const taken = await this.board.collect((result) => {
+    const taken = await this.state.collect((result) => {
       const row = this.#pending.get(result.id);
       if (!row) return;
       this.batch.save(row, result);
@@ -90,19 +90,19 @@ class Submission {
     });
     const { maxCost } = this.batch;
     if (maxCost === undefined) return taken;
-    const { spent } = await this.board.standing();
+    const { spent } = await this.state.status();
     // The total only falls when Redis has lost writes.
-    this.#spent = spent < this.#spent ? await this.board.spend(this.#spent - spent) : spent;
+    this.#spent = spent < this.#spent ? await this.state.spend(this.#spent - spent) : spent;
     if (this.#spent >= maxCost) this.#stop ??= OVER_BUDGET;
     return taken;
   }
 
   /** Rows go missing when Redis loses writes, or when a worker drops one just as its batch opens again. */
   async #resubmit(signal: AbortSignal): Promise<void> {
-    await this.redis.set(this.idKey, this.board.batch, "EX", KEPT_SECONDS);
-    const { isOpen, maxCost } = await this.board.standing();
+    await this.redis.set(this.idKey, this.state.batch, "EX", KEPT_SECONDS);
+    const { isOpen, maxCost } = await this.state.status();
     const isForgotten = !isOpen || maxCost !== this.batch.maxCost;
-    await (isForgotten ? this.board.open(this.batch.maxCost, this.#spent) : this.board.keep());
+    await (isForgotten ? this.state.open(this.batch.maxCost, this.#spent) : this.state.keep());
     await this.#add(isForgotten ? Infinity : JOBS_AT_ONCE, signal);
     // A hosted Redis may not list its clients.
     if (await this.queue.getWorkersCount().catch(() => 1)) return;
@@ -117,25 +117,25 @@ class Submission {
 }
 
 /** A batch keeps its id until it ends by itself, so the same command picks up what workers did while it was away. */
-async function boardFor(redis: Redis, key: string, restart: boolean): Promise<Board> {
+async function openBatchState(redis: Redis, key: string, restart: boolean): Promise<RedisBatchState> {
   const earlier = await redis.get(key);
-  if (earlier && restart) await new Board(redis, earlier).remove();
+  if (earlier && restart) await new RedisBatchState(redis, earlier).remove();
   const id = (!restart && earlier) || newRunId();
   await redis.set(key, id, "EX", KEPT_SECONDS);
-  return new Board(redis, id);
+  return new RedisBatchState(redis, id);
 }
 
 async function submit(redis: Redis, batch: Batch, setting: QueueSetting, signal: AbortSignal): Promise<Outcome | undefined> {
-  const queue = new Queue<Ticket>(queueNameOf(setting.fingerprint), { connection: redis }).on("error", () => {});
-  const key = `${PREFIX}:out:${digestOf([os.hostname(), batch.name, setting.fingerprint])}`;
-  const board = await boardFor(redis, key, setting.restart);
+  const queue = new Queue<RowJob>(getQueueName(setting.fingerprint), { connection: redis }).on("error", () => {});
+  const key = `${PREFIX}:out:${hashJson([os.hostname(), batch.name, setting.fingerprint])}`;
+  const state = await openBatchState(redis, key, setting.restart);
   try {
-    const stop = await new Submission(redis, queue, board, key, batch, setting).run(signal);
-    if (!signal.aborted) await Promise.all([redis.del(key), board.remove()]);
+    const stop = await new Submission(redis, queue, state, key, batch, setting).run(signal);
+    if (!signal.aborted) await Promise.all([redis.del(key), state.remove()]);
     return stop;
   } catch (error) {
     // A result could not be saved. It stays in Redis for the next command, and no more rows start.
-    if (error instanceof UserError) await board.close();
+    if (error instanceof UserError) await state.close();
     throw error;
   }
 }
@@ -159,7 +159,7 @@ export function onQueue(setting: QueueSetting): Executor {
     } catch (error) {
       if (error instanceof UserError) throw error;
       throw new UserError(
-        `Redis at ${address} has failed: ${messageOf(error).replace(/\.$/, "")}.`,
+        `Redis at ${address} has failed: ${errorMessage(error).replace(/\.$/, "")}.`,
         "The results so far are kept, and workers may still run rows. Run the same command again.",
       );
     } finally {

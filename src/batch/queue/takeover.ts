@@ -1,11 +1,11 @@
 // Where a row goes on that another worker has begun.
 import fs from "node:fs";
 import path from "node:path";
-import { type AgentDefinition, familyOf, hooksOf } from "../../config/agent-config.js";
+import { type AgentDefinition, listAgentTree, listHooks } from "../../config/agent-config.js";
 import type { JournalEvent } from "../../core/events.js";
 import { newRunId, type RunStore } from "../../journal/store.js";
 import { attempt } from "../../util/errors.js";
-import { type Runner, type RunnerSetting, removeCopy } from "../runner.js";
+import { type RowRunner, type RowRunnerOptions, removeCopy } from "../runner.js";
 import { KEPT_SECONDS } from "./batch-state.js";
 import { RowCopy } from "./row-copy.js";
 import type { StreamJournal } from "./stream-journal.js";
@@ -15,8 +15,8 @@ const COPY_PREFIX = "row-";
 
 /** Whether anything has run that may have written to the root. */
 function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean {
-  const configs = familyOf(agent).map(({ config }) => config);
-  const hasHooks = configs.some((config) => hooksOf(config).length);
+  const configs = listAgentTree(agent).map(({ config }) => config);
+  const hasHooks = configs.some((config) => listHooks(config).length);
   const hasChecks = configs.some(({ checks }) => checks.length);
   return events.some((event) =>
     event.type === "tool.started"
@@ -26,7 +26,7 @@ function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean
 }
 
 /** The copy that the journal's run worked in, if it is here, no live worker uses it, and it matches the journal. */
-async function reopenCopy(journal: StreamJournal, runner: Runner, store: RunStore): Promise<RowCopy | undefined> {
+async function reopenCopy(journal: StreamJournal, runner: RowRunner, store: RunStore): Promise<RowCopy | undefined> {
   const root = journal.past.findLast((event) => event.type === "run.started")?.launch.root;
   // Only the name is taken from Redis, so nothing there can point a worker at another folder.
   const name = path.basename(path.dirname(root ?? ""));
@@ -34,22 +34,26 @@ async function reopenCopy(journal: StreamJournal, runner: Runner, store: RunStor
   const lock = name.startsWith(COPY_PREFIX) ? attempt(() => store.lock(name)) : undefined;
   if (!lock) return undefined;
   const copy = new RowCopy(folder, lock);
-  if (runner.original?.isCopiedTo(folder) && copy.matches(journal)) return copy;
+  if (runner.copier?.isCopiedTo(folder) && copy.matches(journal)) return copy;
   await copy.remove().finally(() => copy.release());
   return undefined;
 }
 
 /** The row's earlier copy, or else a new one. If a new one would lack what the run did, the journal starts over. */
-export async function openCopy(journal: StreamJournal, runner: Runner, { agent, host }: RunnerSetting): Promise<RowCopy> {
-  const earlier = await reopenCopy(journal, runner, host.store);
+export async function openCopy(
+  journal: StreamJournal,
+  runner: RowRunner,
+  { agent, runtime }: RowRunnerOptions,
+): Promise<RowCopy> {
+  const earlier = await reopenCopy(journal, runner, runtime.store);
   if (earlier) return earlier;
   if (hasTouchedRoot(agent, journal.past)) await journal.startOver();
   const name = COPY_PREFIX + newRunId();
-  return new RowCopy(path.join(runner.copiesFolder, name), host.store.claim(name));
+  return new RowCopy(path.join(runner.copiesFolder, name), runtime.store.claim(name));
 }
 
 /** A copy stays behind when its row goes on elsewhere. It is of no use once its journal has expired. */
-export async function removeOldCopies({ copiesFolder }: Runner): Promise<void> {
+export async function removeOldCopies({ copiesFolder }: RowRunner): Promise<void> {
   for (const name of attempt(() => fs.readdirSync(copiesFolder)) ?? []) {
     const copy = path.join(copiesFolder, name);
     const age = Date.now() - (attempt(() => fs.statSync(copy).mtimeMs) ?? Date.now());

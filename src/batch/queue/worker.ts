@@ -2,13 +2,13 @@ import { setMaxListeners } from "node:events";
 import { type Job, Queue, WaitingError, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { failed, type Outcome } from "../../core/result.js";
-import { resultOf } from "../../runtime/session.js";
+import { buildResult } from "../../runtime/session.js";
 import { onAbort, pause } from "../../util/async.js";
-import { messageOf, UserError } from "../../util/errors.js";
-import { fingerprintOf } from "../fingerprint.js";
+import { errorMessage, UserError } from "../../util/errors.js";
+import { computeFingerprint } from "../fingerprint.js";
 import type { RowResult } from "../results.js";
-import { type Purse, Runner, type RunnerSetting, stopsTheBatch } from "../runner.js";
-import { Board, queueNameOf, type Standing, type Ticket } from "./batch-state.js";
+import { type CostBudget, RowRunner, type RowRunnerOptions, stopsTheBatch } from "../runner.js";
+import { type BatchStatus, getQueueName, RedisBatchState, type RowJob } from "./batch-state.js";
 import { connectRedis } from "./redis.js";
 import type { RowCopy } from "./row-copy.js";
 import { StreamJournal, TakenOver } from "./stream-journal.js";
@@ -25,7 +25,7 @@ const CLOSE_TIMEOUT_MS = 8000;
 /** Within that time, rows stop waiting for their journals, so that they can still end their processes. */
 const JOURNAL_TIMEOUT_MS = 5000;
 
-export interface WorkerSetting extends RunnerSetting {
+export interface WorkerSetting extends RowRunnerOptions {
   url: string;
   concurrency: number;
   onReady(address: string, fingerprint: string): void;
@@ -33,25 +33,25 @@ export interface WorkerSetting extends RunnerSetting {
 }
 
 /** Knows what the other workers have spent as of its own latest charge. */
-function purseOn(board: Board, { spent, maxCost }: Standing): Purse {
+function createSharedBudget(state: RedisBatchState, { spent, maxCost }: BatchStatus): CostBudget {
   let total = spent;
   return {
     spend(cost) {
       if (maxCost === undefined) return;
       total += cost;
-      board.spend(cost).then(
+      state.spend(cost).then(
         (byAll) => (total = Math.max(total, byAll)),
         () => {},
       );
     },
-    get isEmpty() {
+    get isSpent() {
       return total >= (maxCost ?? Infinity);
     },
   };
 }
 
 /** One worker's time on the queue. */
-class Shift {
+class QueueWorker {
   /** Why it ended by itself. */
   refusal?: Outcome;
   failure?: unknown;
@@ -60,7 +60,7 @@ class Shift {
 
   constructor(
     private readonly redis: Redis,
-    private readonly runner: Runner,
+    private readonly runner: RowRunner,
     private readonly setting: WorkerSetting,
   ) {
     setMaxListeners(0, this.ending.signal, this.#journalTimeout.signal);
@@ -68,12 +68,12 @@ class Shift {
   }
 
   /** Ends the row, or puts it back for another worker. */
-  async take(job: Job<Ticket>, token: string | undefined, lockLost: AbortSignal | undefined): Promise<void> {
-    const board = new Board(this.redis, job.data.batch);
+  async take(job: Job<RowJob>, token: string | undefined, lockLost: AbortSignal | undefined): Promise<void> {
+    const state = new RedisBatchState(this.redis, job.data.batch);
     const controller = new AbortController();
     const listening = [this.ending.signal, lockLost].map((signal) => onAbort(signal, () => controller.abort()));
     try {
-      if (!controller.signal.aborted && (await this.#settle(job, board, controller.signal))) return;
+      if (!controller.signal.aborted && (await this.#settle(job, state, controller.signal))) return;
     } catch (error) {
       if (!(error instanceof TakenOver) && !this.#journalTimeout.signal.aborted) {
         this.failure ??= error;
@@ -83,26 +83,26 @@ class Shift {
       for (const stopListening of listening) stopListening();
     }
     // This fails if the lock is lost. The queue then puts the row back by itself, and counts this worker as dead.
-    await job.moveToWait(token).catch(() => board.recordPause(job.id as string).catch(() => {}));
+    await job.moveToWait(token).catch(() => state.recordPause(job.id as string).catch(() => {}));
     throw new WaitingError();
   }
 
   /** False if the row was interrupted. */
-  async #settle(job: Job<Ticket>, board: Board, signal: AbortSignal): Promise<boolean> {
+  async #settle(job: Job<RowJob>, state: RedisBatchState, signal: AbortSignal): Promise<boolean> {
     const opening = StreamJournal.open(this.redis, job.id as string, this.#journalTimeout.signal);
-    const [standing, journal] = await Promise.all([board.standing(), opening]);
-    const purse = purseOn(board, standing);
-    if (!standing.isOpen || (purse.isEmpty && !journal.result)) return true;
-    if (journal.result) return board.deliver(journal.result).then(() => true);
+    const [status, journal] = await Promise.all([state.status(), opening]);
+    const budget = createSharedBudget(state, status);
+    if (!status.isOpen || (budget.isSpent && !journal.result)) return true;
+    if (journal.result) return state.deliver(journal.result).then(() => true);
 
-    const obstacle = await this.#obstacleTo(job, board, standing);
-    const copy = this.runner.original && (await openCopy(journal, this.runner, this.setting));
+    const obstacle = await this.#findBlocker(job, state, status);
+    const copy = this.runner.copier && (await openCopy(journal, this.runner, this.setting));
     let isCopyNeeded = true;
     try {
-      const result = obstacle ? resultOf(job.id as string, obstacle) : await this.#run(job, journal, copy, purse, signal);
+      const result = obstacle ? buildResult(job.id as string, obstacle) : await this.#run(job, journal, copy, budget, signal);
       if (result.status === "interrupted") return false;
       await journal.end(result);
-      await board.deliver(result);
+      await state.deliver(result);
       isCopyNeeded = false;
       this.#report(result);
       return true;
@@ -117,15 +117,15 @@ class Shift {
   }
 
   #run(
-    job: Job<Ticket>,
+    job: Job<RowJob>,
     journal: StreamJournal,
     copy: RowCopy | undefined,
-    purse: Purse,
+    budget: CostBudget,
     signal: AbortSignal,
   ): Promise<RowResult> {
     const { task, inputs } = job.data;
-    const ledger = { id: job.id as string, journal: copy?.track(journal) ?? journal, past: journal.past };
-    return this.runner.run({ task, inputs, ledger, purse, copy: copy?.folder }, signal);
+    const opened = { id: job.id as string, writer: copy?.track(journal) ?? journal, past: journal.past };
+    return this.runner.run({ task, inputs, journal: opened, budget, copy: copy?.folder }, signal);
   }
 
   #report(result: RowResult): void {
@@ -136,8 +136,12 @@ class Shift {
     }
   }
 
-  async #obstacleTo({ id, stalledCounter }: Job<Ticket>, board: Board, { maxCost }: Standing): Promise<Outcome | undefined> {
-    const deaths = stalledCounter && stalledCounter - (await board.countPauses(id as string));
+  async #findBlocker(
+    { id, stalledCounter }: Job<RowJob>,
+    state: RedisBatchState,
+    { maxCost }: BatchStatus,
+  ): Promise<Outcome | undefined> {
+    const deaths = stalledCounter && stalledCounter - (await state.countPauses(id as string));
     if (deaths >= MAX_DEATHS) return failed("config", `${deaths} workers have died while they ran this row.`);
     try {
       if (maxCost !== undefined) this.runner.requirePrices();
@@ -151,28 +155,28 @@ class Shift {
 
 /** Runs rows until the signal aborts, or until a row ends in a way that stops its batch. Returns that outcome. */
 export async function work(setting: WorkerSetting, signal: AbortSignal): Promise<Outcome | undefined> {
-  const { agent, launch, concurrency, warn } = setting;
-  const fingerprint = fingerprintOf(agent, launch);
+  const { agent, settings, concurrency, warn } = setting;
+  const fingerprint = computeFingerprint(agent, settings);
   const { redis, address } = await connectRedis(setting.url, warn);
-  const onError = (error: Error): void => void (redis.status === "ready" && warn(`The queue reports: ${messageOf(error)}`));
+  const onError = (error: Error): void => void (redis.status === "ready" && warn(`The queue reports: ${errorMessage(error)}`));
   try {
-    const queue = new Queue(queueNameOf(fingerprint), { connection: redis }).on("error", onError);
-    const runner = await Runner.open({ ...setting, onWait: (ms) => void queue.rateLimit(Math.ceil(ms)).catch(onError) });
+    const queue = new Queue(getQueueName(fingerprint), { connection: redis }).on("error", onError);
+    const runner = await RowRunner.open({ ...setting, onWait: (ms) => void queue.rateLimit(Math.ceil(ms)).catch(onError) });
     await removeOldCopies(runner);
-    const shift = new Shift(redis, runner, setting);
+    const queueWorker = new QueueWorker(redis, runner, setting);
     const options = { connection: redis, concurrency, limiter: NO_LIMIT, maxStalledCount: MAX_DEATHS * 10, ...TAKEOVER };
-    const worker = new Worker<Ticket>(queue.name, (job, token, lockLost) => shift.take(job, token, lockLost), options);
+    const worker = new Worker<RowJob>(queue.name, (job, token, lockLost) => queueWorker.take(job, token, lockLost), options);
     worker.on("error", onError).on("lockRenewalFailed", (ids) => {
       for (const id of ids) worker.cancelJob(id);
     });
     setting.onReady(address, fingerprint);
 
-    onAbort(signal, () => shift.ending.abort());
-    await new Promise((resolve) => onAbort(shift.ending.signal, () => resolve(undefined)));
+    onAbort(signal, () => queueWorker.ending.abort());
+    await new Promise((resolve) => onAbort(queueWorker.ending.signal, () => resolve(undefined)));
     const closed = new AbortController();
     await Promise.race([worker.close().finally(() => closed.abort()), pause(CLOSE_TIMEOUT_MS, closed.signal)]);
-    if (shift.failure) throw shift.failure;
-    return shift.refusal;
+    if (queueWorker.failure) throw queueWorker.failure;
+    return queueWorker.refusal;
   } finally {
     redis.disconnect();
   }

@@ -1,6 +1,6 @@
 import type { Answer, Approver, Question } from "../../permissions/permissions.js";
 import { visibleText } from "../../util/plain-text.js";
-import { listOf } from "../../util/words.js";
+import { joinWords } from "../../util/words.js";
 import type { Output } from "../console.js";
 import type { Keyboard } from "./keyboard.js";
 
@@ -21,7 +21,7 @@ function readAnswer(text: string): Answer | undefined {
 
 async function ask(question: Question, keyboard: Keyboard, output: Output, signal: AbortSignal): Promise<Answer> {
   const { paint } = output;
-  const rules = visibleText(listOf(question.rules, "and"));
+  const rules = visibleText(joinWords(question.rules, "and"));
   const key = paint.bold;
   output.lines([
     `${paint.yellow("?")} ${paint.bold(`${visibleText(question.agent)} wants to call ${question.call.name}`)}`,

@@ -1,4 +1,4 @@
-import { modelOf } from "../../loop/agent.js";
+import { currentModel } from "../../loop/agent.js";
 import type { Session } from "../../runtime/session.js";
 import { onAbort } from "../../util/async.js";
 import { oneLine, plainText } from "../../util/plain-text.js";
@@ -10,7 +10,7 @@ import { replyLines } from "../../views/terminal/reply.js";
 import { requestLines } from "../../views/terminal/view.js";
 import { EXIT, stdout } from "../console.js";
 import type { Interrupts } from "../interrupts.js";
-import type { Stage } from "../run-output.js";
+import type { RunOutput } from "../run-output.js";
 import type { Keyboard } from "./keyboard.js";
 
 const COMMANDS = {
@@ -32,7 +32,7 @@ class Chat {
 
   constructor(
     private readonly session: Session,
-    private readonly stage: Stage,
+    private readonly runOutput: RunOutput,
     private readonly keyboard: Keyboard,
     private readonly interrupts: Interrupts,
   ) {}
@@ -67,14 +67,14 @@ class Chat {
     );
     // Said now, while the person can still decide not to begin.
     for (const message of agent.warnings) this.#say(...plainText(`warning: ${message}`).split("\n").map(paint.yellow));
-    this.stage.view.alreadySaid(agent.warnings);
+    this.runOutput.view.alreadySaid(agent.warnings);
   }
 
   /** Shows where a resumed run had got to, and finishes what it had not. */
   async #catchUp(): Promise<void> {
     const { request, outcome, text } = this.session.state;
-    if (request) this.stage.surface.print(requestLines(request.text, this.#paint));
-    if (outcome?.status === "done") this.stage.surface.print(replyLines(text, this.#paint));
+    if (request) this.runOutput.surface.print(requestLines(request.text, this.#paint));
+    if (outcome?.status === "done") this.runOutput.surface.print(replyLines(text, this.#paint));
     else await this.#send(undefined);
   }
 
@@ -118,25 +118,25 @@ class Chat {
     } finally {
       this.interrupts.onInterrupt = undefined;
       stopListening();
-      this.stage.view.settle();
+      this.runOutput.view.settle();
     }
   }
 
   #say(...lines: string[]): void {
-    this.stage.surface.print(lines);
+    this.runOutput.surface.print(lines);
   }
 
   #status(): string {
     const { agent, state, result } = this.session;
-    const { contextWindow } = modelOf(agent, state).facts;
+    const { contextWindow } = currentModel(agent, state).facts;
     return `${usageLine(result)} · context ${Math.round((100 * state.history.tokens) / contextWindow)}% of ${formatTokens(contextWindow)}`;
   }
 }
 
-export async function chat(session: Session, stage: Stage, interrupts: Interrupts): Promise<number> {
-  const keyboard = stage.keyboard as Keyboard;
+export async function chat(session: Session, runOutput: RunOutput, interrupts: Interrupts): Promise<number> {
+  const keyboard = runOutput.keyboard as Keyboard;
   try {
-    await keyboard.hold(() => new Chat(session, stage, keyboard, interrupts).run());
+    await keyboard.hold(() => new Chat(session, runOutput, keyboard, interrupts).run());
   } finally {
     await session.close();
   }

@@ -3,7 +3,7 @@ import { PassThrough } from "node:stream";
 import { onAbort } from "../../util/async.js";
 import type { Output } from "../console.js";
 import type { Display } from "../run-output.js";
-import { type Input, KeyReader, NEWLINE_MARK, previewOf } from "./keys.js";
+import { type Input, KeyReader, NEWLINE_MARK, previewKeys } from "./keys.js";
 
 const CTRL_C = "\x03";
 const CTRL_Z = "\x1a";
@@ -137,7 +137,7 @@ export class Keyboard {
     else if (this.#editing) this.#editing.take(input);
     else {
       this.#typedAhead = input.text === CTRL_C ? [] : [...this.#typedAhead, input];
-      this.display.echo(previewOf(this.#typedAhead));
+      this.display.echo(previewKeys(this.#typedAhead));
       if (input.text === CTRL_C) process.emit("SIGINT");
     }
   }
@@ -145,7 +145,7 @@ export class Keyboard {
   /** Only the chat's own prompt gets these: a key pressed before a question was put does not answer it. */
   #replayTypedAhead(): void {
     while (this.#editing && this.#typedAhead.length) this.#editing.take(this.#typedAhead.shift() as Input);
-    this.display.echo(previewOf(this.#typedAhead));
+    this.display.echo(previewKeys(this.#typedAhead));
   }
 
   readonly #onEnd = (): void => this.#editing?.editor.close();

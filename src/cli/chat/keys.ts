@@ -8,7 +8,7 @@ const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
 const LOOKS_PASTED = /^(?=[^\r\n]*[\r\n]+[^\r\n]|[^\r\n]{100})[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]*$/;
 /** Enter, Ctrl-C, Ctrl-D and Ctrl-Z change who the keys after them are for, so each is an input by itself. */
 const ENDING_KEY = /(\r\n|[\r\n\x03\x04\x1a])/;
-const LONGEST_PREVIEW = 200;
+const MAX_PREVIEW = 200;
 
 /** Keys as the terminal sent them, or pasted text, which holds no key and ends its lines with a newline. */
 export interface Input {
@@ -53,10 +53,10 @@ export class KeyReader {
 }
 
 /** What the keys come to, on one line. Backspace counts, and other editing keys do not. */
-export function previewOf(inputs: Input[]): string {
+export function previewKeys(inputs: Input[]): string {
   const kept: string[] = [];
   for (const { text } of inputs) {
-    for (const key of text.slice(-LONGEST_PREVIEW).replace(/\x1b(?:\[[\d;]*|O)[A-Z~]/g, "")) {
+    for (const key of text.slice(-MAX_PREVIEW).replace(/\x1b(?:\[[\d;]*|O)[A-Z~]/g, "")) {
       if (key === "\x7f" || key === "\b") kept.pop();
       else kept.push(/[\r\n]/.test(key) ? NEWLINE_MARK : key);
     }

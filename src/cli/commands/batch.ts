@@ -1,20 +1,20 @@
 import type { Executor } from "../../batch/batch.js";
-import { fingerprintOf } from "../../batch/fingerprint.js";
-import { locally } from "../../batch/local.js";
-import { filesOf, ResultsFile } from "../../batch/results.js";
+import { computeFingerprint } from "../../batch/fingerprint.js";
+import { runLocally } from "../../batch/local.js";
+import { listResultFiles, ResultsFile } from "../../batch/results.js";
 import { type Row, readRows } from "../../batch/rows.js";
-import { type AgentDefinition, familyOf } from "../../config/agent-config.js";
+import { type AgentDefinition, listAgentTree } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
 import { Variables } from "../../config/variables.js";
 import type { Outcome } from "../../core/result.js";
 import { redactorFor } from "../../runtime/secrets.js";
 import { realPaths } from "../../sandbox/policy.js";
-import { messageOf, UserError } from "../../util/errors.js";
+import { errorMessage, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
-import { count, listOf } from "../../util/words.js";
+import { count, joinWords } from "../../util/words.js";
 import { outcomeErrorLines } from "../../views/terminal/ending.js";
 import { ProgressView, warnerOn } from "../../views/terminal/progress.js";
-import { concurrencyOf, countOf, mapOf, maxCostOf, unattended } from "../batch-flags.js";
+import { readColumnMap, readConcurrency, readCountFlag, readMaxCost, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
@@ -23,32 +23,32 @@ import { type Display, displayOn } from "../run-output.js";
 
 const note = (text: string): void => stderr.lines([stderr.paint.dim(`note: ${oneLine(text)}`)]);
 
-function outOf(args: Arguments, agent: AgentDefinition, rowsFile: string): string {
+function readOutFlag(args: Arguments, agent: AgentDefinition, rowsFile: string): string {
   const out = args.text("out");
   const fix = "Name the file for the results, as in --out results.jsonl.";
   if (!out) throw new UserError("--out is missing.", fix);
   if (["-", "/dev/stdout"].includes(out)) throw new UserError("--out cannot be standard output, since it is read again.", fix);
-  const read = realPaths([rowsFile, ...familyOf(agent).flatMap(({ sources }) => sources)]);
-  if (!filesOf(out).some((file) => read.includes(file))) return out;
+  const read = realPaths([rowsFile, ...listAgentTree(agent).flatMap(({ sources }) => sources)]);
+  if (!listResultFiles(out).some((file) => read.includes(file))) return out;
   throw new UserError(`--out ${out} would overwrite a file that the batch reads.`, "Give the results a file of their own.");
 }
 
 function noteWorkerFlags(args: Arguments): void {
   const given = [...["concurrency", "root", "isolation"].filter((flag) => args.text(flag)), ...(args.has("yes") ? ["yes"] : [])];
   const flags = given.map((flag) => `--${flag}`);
-  if (flags.length) note(`With --redis, each worker has its own ${listOf(flags, "and")}.`);
+  if (flags.length) note(`With --redis, each worker has its own ${joinWords(flags, "and")}.`);
 }
 
 /** Does those of the chosen rows that are not done, and says how it went. Gives the exit code. */
-async function seeThrough(
+async function runRemainingRows(
   args: Arguments,
   rows: Row[],
   results: ResultsFile,
   execute: Executor,
   display: Display,
 ): Promise<number> {
-  const maxCost = maxCostOf(args);
-  const chosen = rows.slice(0, countOf(args, "limit"));
+  const maxCost = readMaxCost(args);
+  const chosen = rows.slice(0, readCountFlag(args, "limit"));
   const left = chosen.filter((row) => !results.isDone(row));
   const outdated = chosen.filter((row) => results.isOutdated(row)).map(({ number }) => number);
   if (outdated.length) {
@@ -85,7 +85,7 @@ async function seeThrough(
     if (setAside) note(`${count(setAside, "result")} of rows that are no longer in the file went to ${out}.earlier.`);
   } catch (error) {
     if (!left.length) throw error;
-    if (messageOf(error) !== messageOf(failure)) reportError(error);
+    if (errorMessage(error) !== errorMessage(failure)) reportError(error);
   }
   if (!args.has("quiet")) stderr.lines([`${view.summary} · ${out}`]);
   const isDone = view.tally.done === chosen.length;
@@ -98,33 +98,33 @@ async function seeThrough(
 
 export async function batchCommand(args: Arguments): Promise<number> {
   const [file = "", rowsFile = ""] = args.words;
-  const { launch, host } = unattended(args);
-  const concurrency = concurrencyOf(args);
-  const agent = await loadAgent(file, host);
-  const out = outOf(args, agent, rowsFile);
-  const { rows, notes } = await readRows(rowsFile, agent.config, { map: mapOf(args), inputs: launch.inputs ?? {} });
+  const { settings, runtime } = readUnattendedFlags(args);
+  const concurrency = readConcurrency(args);
+  const agent = await loadAgent(file, runtime);
+  const out = readOutFlag(args, agent, rowsFile);
+  const { rows, notes } = await readRows(rowsFile, agent.config, { map: readColumnMap(args), inputs: settings.inputs ?? {} });
   for (const each of notes) note(each);
 
-  const configs = familyOf(agent).map(({ config }) => config);
-  const redactor = redactorFor(configs, await Variables.load(host.env, host.cwd, launch.envFile));
-  const shared = { fingerprint: fingerprintOf(agent, launch), restart: args.has("restart"), redactor };
+  const configs = listAgentTree(agent).map(({ config }) => config);
+  const redactor = redactorFor(configs, await Variables.load(runtime.env, runtime.cwd, settings.envFile));
+  const shared = { fingerprint: computeFingerprint(agent, settings), restart: args.has("restart"), redactor };
   const display = await displayOn(stderr);
   const warn = warnerOn(display.surface, stderr.paint);
   const url = args.text("redis");
   if (url) noteWorkerFlags(args);
 
-  host.store.prepare();
-  const results = new ResultsFile({ ...shared, out, root: url ? undefined : launch.root });
+  runtime.store.prepare();
+  const results = new ResultsFile({ ...shared, out, root: url ? undefined : settings.root });
   try {
     const execute = url
       ? (await import("../../batch/queue/submit.js")).onQueue({
           ...shared,
           url,
           warn,
-          lastRunOf: (row) => results.lastRunOf(row),
+          getLastRunId: (row) => results.getLastRunId(row),
         })
-      : locally({ agent, launch, host, warn, ownFiles: filesOf(out) }, concurrency);
-    return await seeThrough(args, rows, results, execute, display);
+      : runLocally({ agent, settings, runtime, warn, ownFiles: listResultFiles(out) }, concurrency);
+    return await runRemainingRows(args, rows, results, execute, display);
   } finally {
     results.close();
   }

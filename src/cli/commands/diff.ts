@@ -6,7 +6,7 @@ import { visibleText } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
-import { here } from "../load-context.js";
+import { createLoadContext } from "../load-context.js";
 
 const EFFECTS: Effect[] = ["widens", "narrows", "neutral"];
 
@@ -53,8 +53,8 @@ function markdownLines(changes: Change[]): string[] {
 function changesFor(args: Arguments): Promise<Change[]> {
   const base = args.text("base");
   const [oldFile, newFile, extra] = args.words;
-  if (base) return changesSince(base, args.words, here(), process.env);
-  if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, here());
+  if (base) return changesSince(base, args.words, createLoadContext(), process.env);
+  if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, createLoadContext());
   throw new UserError(
     "diff compares two files, or the work tree with a commit.",
     "Run: odd diff OLD NEW, or: odd diff --base main",

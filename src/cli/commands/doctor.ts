@@ -3,18 +3,18 @@ import { KEY_VARIABLES, VENDORS } from "../../catalog/vendors.js";
 import { currentFolder } from "../../config/files.js";
 import { Variables } from "../../config/variables.js";
 import { VERSION } from "../../generated/version.js";
-import { type Host, hostOf } from "../../runtime/context.js";
+import { createRuntimeContext, type RuntimeContext } from "../../runtime/context.js";
 import { barePolicy } from "../../sandbox/policy.js";
 import { Sandbox } from "../../sandbox/sandbox.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
-import { messageOf } from "../../util/errors.js";
+import { errorMessage } from "../../util/errors.js";
 import { plainText } from "../../util/plain-text.js";
 import { table } from "../../views/terminal/table.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
 
 /** Does what a run would: starts a sandbox, and runs a command in it. */
-async function tryIsolation({ env, home, store }: Host): Promise<string> {
+async function tryIsolation({ env, home, store }: RuntimeContext): Promise<string> {
   const root = new TemporaryFolder(env, "odd-doctor-", store.claimsFolder);
   const sandbox = new Sandbox(barePolicy(root.path, "required"), { env, home, claimsFolder: store.claimsFolder });
   try {
@@ -28,7 +28,7 @@ async function tryIsolation({ env, home, store }: Host): Promise<string> {
   }
 }
 
-async function tryJournals({ store }: Host): Promise<string> {
+async function tryJournals({ store }: RuntimeContext): Promise<string> {
   store.prepare();
   await fs.promises.access(store.runsFolder, fs.constants.W_OK).catch(() => {
     throw new Error(`Journals cannot be written to ${store.runsFolder}.\nSet ODD_HOME to a folder that you can write.`);
@@ -50,16 +50,16 @@ function keyLines(variables: Variables): string[] {
 }
 
 export async function doctorCommand(args: Arguments): Promise<number> {
-  const host = hostOf(process.env, currentFolder());
-  const variables = await Variables.load(host.env, host.cwd, args.text("env-file"));
+  const runtime = createRuntimeContext(process.env, currentFolder());
+  const variables = await Variables.load(runtime.env, runtime.cwd, args.text("env-file"));
   const { paint } = stdout;
   let exitCode = EXIT.done;
   stdout.lines([`odd ${VERSION}, Node ${process.versions.node}, ${process.platform}`, ""]);
   for (const trial of [tryIsolation, tryJournals]) {
     try {
-      stdout.lines([`${paint.green("✔")} ${await trial(host)}`]);
+      stdout.lines([`${paint.green("✔")} ${await trial(runtime)}`]);
     } catch (error) {
-      stdout.lines([`${paint.red("✘")} ${plainText(messageOf(error)).replaceAll("\n", "\n  ")}`]);
+      stdout.lines([`${paint.red("✘")} ${plainText(errorMessage(error)).replaceAll("\n", "\n  ")}`]);
       exitCode = EXIT.failed;
     }
   }

@@ -1,9 +1,9 @@
-import { factsOf } from "../../catalog/facts.js";
-import { apiOf, vendorOf } from "../../catalog/vendors.js";
+import { getModelFacts } from "../../catalog/facts.js";
+import { defaultApi, findVendor } from "../../catalog/vendors.js";
 import {
   type AgentConfig,
   type AgentDefinition,
-  commandToolsOf,
+  listCommandTools,
   type McpConfig,
   type Route,
   whereServed,
@@ -12,13 +12,13 @@ import { loadAgent } from "../../config/load.js";
 import { hideKeys, withoutSecrets } from "../../config/without-secrets.js";
 import { NO_USAGE } from "../../core/messages.js";
 import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
-import { previewOf } from "../../runtime/preview.js";
+import { previewRequest } from "../../runtime/preview.js";
 import { plainText } from "../../util/plain-text.js";
 import { formatCost, formatTokens } from "../../views/format.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
 import { prettyFinding } from "../findings.js";
-import { here } from "../load-context.js";
+import { createLoadContext } from "../load-context.js";
 
 type Section = [label: string, lines: (string | false | undefined)[]];
 
@@ -33,14 +33,14 @@ function describeServer([name, server]: [string, McpConfig]): string[] {
 }
 
 function describeRoute({ provider, model }: Route): string[] {
-  const vendor = vendorOf(provider.name);
+  const vendor = findVendor(provider.name);
   const endpoint = provider.base_url ?? (vendor && `${vendor.baseUrl} (or ${vendor.urlVariable})`);
   const key = provider.api_key_env ?? vendor?.keyVariable;
-  const api = provider.api ?? (vendor ? apiOf(vendor, provider.base_url) : "served");
+  const api = provider.api ?? (vendor ? defaultApi(vendor, provider.base_url) : "served");
   // Where a variable names the provider, only what the file itself says is known.
   const reach = [endpoint && `${api} at ${endpoint}`, key ? `key from ${key}` : vendor && "no key"].filter(Boolean).join(", ");
-  const { contextWindow, costOf } = factsOf(provider.name, model);
-  const [input = null, output = null] = ["input", "output"].map((kind) => costOf({ ...NO_USAGE, [kind]: 1000 }));
+  const { contextWindow, computeCost } = getModelFacts(provider.name, model);
+  const [input = null, output = null] = ["input", "output"].map((kind) => computeCost({ ...NO_USAGE, [kind]: 1000 }));
   const price =
     input === null || output === null
       ? "price unknown"
@@ -69,9 +69,9 @@ function describeSandbox({ sandbox }: AgentConfig): Section[1] {
   ];
 }
 
-async function sectionsOf(agent: AgentDefinition): Promise<Section[]> {
+async function buildSections(agent: AgentDefinition): Promise<Section[]> {
   const { config } = agent;
-  const preview = await previewOf(agent, here().home);
+  const preview = await previewRequest(agent, createLoadContext().home);
   const tokens = estimateContext({ ...preview, messages: [] });
   const servers = Object.entries(config.mcp);
   const size = `about ${((tokens * BYTES_PER_TOKEN) / 1000).toFixed(1)} kB (${formatTokens(tokens)} tokens) before the task`;
@@ -88,7 +88,7 @@ async function sectionsOf(agent: AgentDefinition): Promise<Section[]> {
     ],
     ["Task", [config.task?.trim()]],
     ["Tools", [preview.tools.map((tool) => tool.name).join(", ") || "none"]],
-    ["Commands", commandToolsOf(config).map(({ name, run }) => `${name}: ${[run].flat().join(" ").trim()}`)],
+    ["Commands", listCommandTools(config).map(({ name, run }) => `${name}: ${[run].flat().join(" ").trim()}`)],
     ["MCP", servers.flatMap(describeServer)],
     ["Skills", [agent.skills.map((skill) => skill.name).join(", ")]],
     ["Sub-agents", config.agents],
@@ -120,14 +120,14 @@ async function sectionsOf(agent: AgentDefinition): Promise<Section[]> {
 
 export async function explainCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json"]);
-  const loaded = await loadAgent(args.words[0] ?? "", here());
+  const loaded = await loadAgent(args.words[0] ?? "", createLoadContext());
   const agent = { ...loaded, config: withoutSecrets(loaded.config) };
   stderr.lines(agent.warnings.flatMap((warning) => prettyFinding(warning, stderr.paint)));
   if (format === "json") {
     stdout.json(agent.config, 2);
     return EXIT.done;
   }
-  for (const [label, entries] of await sectionsOf(agent)) {
+  for (const [label, entries] of await buildSections(agent)) {
     const lines = entries.flatMap((entry) => (entry ? plainText(entry).split("\n") : []));
     stdout.lines(lines.map((line, index) => `${stdout.paint.bold((index ? "" : label).padEnd(12))} ${line}`.trimEnd()));
   }

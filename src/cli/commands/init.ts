@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { currentFolder } from "../../config/files.js";
-import { attempt, codeOf, reasonOf, UserError } from "../../util/errors.js";
+import { attempt, errorCode, errorReason, UserError } from "../../util/errors.js";
 import { packageFile } from "../../util/paths.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
@@ -21,8 +21,8 @@ function create(file: string, source: string, name: string): boolean {
     fs.writeFileSync(file, content, { flag: "wx" });
   } catch (error) {
     // A part of the file, as a full disk leaves it, would be kept by the next try.
-    if (codeOf(error) !== "EEXIST") attempt(() => fs.unlinkSync(file));
-    throw new UserError(`Cannot write ${file}: ${reasonOf(error)}.`, "Run odd init in a folder that you can write.");
+    if (errorCode(error) !== "EEXIST") attempt(() => fs.unlinkSync(file));
+    throw new UserError(`Cannot write ${file}: ${errorReason(error)}.`, "Run odd init in a folder that you can write.");
   }
   stdout.lines([`${paint.green("created")} ${file}`]);
   return true;

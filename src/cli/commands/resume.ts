@@ -2,15 +2,15 @@ import { resumeSession } from "../../runtime/start.js";
 import { UserError } from "../../util/errors.js";
 import type { Arguments } from "../command-line.js";
 import { messageFrom } from "../run-flags.js";
-import { conduct } from "../session-command.js";
+import { runSessionCommand } from "../session-command.js";
 
 export function resumeCommand(args: Arguments): Promise<number> {
   const [id = "", ...words] = args.words;
-  return conduct(args, async ({ launch, canChat, signal, host }) => {
+  return runSessionCommand(args, async ({ settings, canChat, signal, runtime }) => {
     const message = await messageFrom(words, args.has("quiet"), signal);
     if (message?.trim() === "") throw new UserError("The message is blank.", "Leave it out, or say something.");
     const isChat = canChat && message === undefined;
     const addsToIt = isChat || message !== undefined;
-    return { session: await resumeSession(id, launch, addsToIt, await host(isChat), signal), message };
+    return { session: await resumeSession(id, settings, addsToIt, await runtime(isChat), signal), message };
   });
 }

@@ -1,19 +1,19 @@
 import { loadAgent } from "../../config/load.js";
 import { requireTask, startSession } from "../../runtime/start.js";
 import type { Arguments } from "../command-line.js";
-import { here } from "../load-context.js";
+import { createLoadContext } from "../load-context.js";
 import { messageFrom, readStdin, stdinKind } from "../run-flags.js";
-import { conduct } from "../session-command.js";
+import { runSessionCommand } from "../session-command.js";
 
 export function runCommand(args: Arguments): Promise<number> {
   const [file = "", ...words] = args.words;
-  return conduct(args, async ({ launch, canChat, signal, host }) => {
-    const agent = await loadAgent(file, { ...here(), envFile: launch.envFile });
+  return runSessionCommand(args, async ({ settings, canChat, signal, runtime }) => {
+    const agent = await loadAgent(file, { ...createLoadContext(), envFile: settings.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const isChat = !hasTask && canChat;
     const task =
       !hasTask && stdinKind() === "data" ? await readStdin(signal) : await messageFrom(words, args.has("quiet"), signal);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
-    return { session: await startSession(agent, { ...launch, task }, await host(isChat), signal) };
+    return { session: await startSession(agent, { ...settings, task }, await runtime(isChat), signal) };
   });
 }

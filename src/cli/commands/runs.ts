@@ -5,11 +5,11 @@ import { formatCost } from "../../views/format.js";
 import { table } from "../../views/terminal/table.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
-import { here } from "../load-context.js";
+import { createLoadContext } from "../load-context.js";
 
-const MOST_SHOWN = 50;
+const MAX_SHOWN = 50;
 
-function cellsOf({ id, agent, status, turns, cost, task, problem }: RunSummary): string[] {
+function toCells({ id, agent, status, turns, cost, task, problem }: RunSummary): string[] {
   return [
     id,
     shorten(oneLine(agent ?? ""), 24),
@@ -21,7 +21,7 @@ function cellsOf({ id, agent, status, turns, cost, task, problem }: RunSummary):
 }
 
 export async function runsCommand(args: Arguments): Promise<number> {
-  const { cwd, home } = here();
+  const { cwd, home } = createLoadContext();
   const store = new RunStore(process.env, cwd, home);
   const ids = store.ids();
   if (args.choice("format", ["text", "json"]) === "json") {
@@ -30,10 +30,10 @@ export async function runsCommand(args: Arguments): Promise<number> {
       2,
     );
   } else if (ids.length) {
-    const rows = ids.slice(0, MOST_SHOWN).map((id) => cellsOf(summarise(store, id)));
+    const rows = ids.slice(0, MAX_SHOWN).map((id) => toCells(summarise(store, id)));
     const [heading = "", ...lines] = table([["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK"], ...rows]);
     stdout.lines([stdout.paint.dim(heading), ...lines]);
-    if (ids.length > MOST_SHOWN) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);
+    if (ids.length > MAX_SHOWN) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);
   } else {
     stderr.lines([`There are no runs in ${store.runsFolder} yet.`]);
   }

@@ -3,25 +3,25 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { AgentDefinition } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
 import type { RunEvent } from "../../core/events.js";
-import { offersOf } from "../../servers/mcp/offer.js";
+import { buildOffers } from "../../servers/mcp/offer.js";
 import { AgentService } from "../../servers/mcp/server.js";
 import { createStdioTransport } from "../../servers/mcp/stdio.js";
 import { onAbort } from "../../util/async.js";
 import { warnerOn } from "../../views/terminal/progress.js";
-import { unattended } from "../batch-flags.js";
+import { readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
 
 export async function serveCommand(args: Arguments): Promise<number> {
-  const { launch, host } = unattended(args);
+  const { settings, runtime } = readUnattendedFlags(args);
   const agents: AgentDefinition[] = [];
   for (const file of new Map(args.words.map((word) => [path.resolve(word), word])).values())
-    agents.push(await loadAgent(file, host));
-  const offers = offersOf(agents);
+    agents.push(await loadAgent(file, runtime));
+  const offers = buildOffers(agents);
   const warn = warnerOn({ print: stderr.lines }, stderr.paint);
   const onEvent = (event: RunEvent): void => void (event.type === "warning" && warn(event.message));
-  const service = await AgentService.open(offers, launch, { ...host, onEvent });
+  const service = await AgentService.open(offers, settings, { ...runtime, onEvent });
 
   const interrupts = new Interrupts();
   const transport = createStdioTransport(process.stdin, process.stdout);

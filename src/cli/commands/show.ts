@@ -4,15 +4,15 @@ import { INTERRUPTED } from "../../core/result.js";
 import { fold } from "../../core/state.js";
 import { readJournal } from "../../journal/read.js";
 import { RunStore } from "../../journal/store.js";
-import { resultOf } from "../../runtime/session.js";
-import { reasonOf, UserError } from "../../util/errors.js";
+import { buildResult } from "../../runtime/session.js";
+import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import type { Report } from "../../views/html/page.js";
 import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, printData, stderr, stdout } from "../console.js";
-import { here } from "../load-context.js";
+import { createLoadContext } from "../load-context.js";
 import { displayOn } from "../run-output.js";
 
 async function print({ start, events, result, isRunning }: Report): Promise<void> {
@@ -37,19 +37,22 @@ async function writePage(report: Report, file: string): Promise<void> {
     fs.mkdirSync(path.dirname(file), { recursive: true });
     fs.writeFileSync(file, page);
   } catch (error) {
-    throw new UserError(`Cannot write ${file}: ${reasonOf(error)}.`, "Give --html a file that can be written, such as run.html.");
+    throw new UserError(
+      `Cannot write ${file}: ${errorReason(error)}.`,
+      "Give --html a file that can be written, such as run.html.",
+    );
   }
   stderr.lines([`Wrote ${oneLine(file)}.`]);
 }
 
 export async function showCommand(args: Arguments): Promise<number> {
   const file = args.text("html");
-  const { cwd, home } = here();
+  const { cwd, home } = createLoadContext();
   const store = new RunStore(process.env, cwd, home);
   const id = store.find(args.words[0] ?? "");
-  const { start, events } = readJournal(store.fileOf(id));
+  const { start, events } = readJournal(store.journalPath(id));
   const last = events.at(-1);
-  const result = last?.type === "run.ended" ? last.result : resultOf(id, INTERRUPTED, fold(events));
+  const result = last?.type === "run.ended" ? last.result : buildResult(id, INTERRUPTED, fold(events));
   const report = { start: { ...start, id }, events, result, isRunning: store.isRunning(id) };
   await (file === undefined ? print(report) : writePage(report, file));
   return EXIT.done;

@@ -4,7 +4,7 @@ import { currentFolder } from "../../config/files.js";
 import { AgentReader } from "../../config/load.js";
 import { readSuite, type Suite } from "../../config/test-file.js";
 import type { RunEvent } from "../../core/events.js";
-import { type Host, hostOf } from "../../runtime/context.js";
+import { createRuntimeContext, type RuntimeContext } from "../../runtime/context.js";
 import { runTest, type TestOptions, type TestResult } from "../../testing/run-test.js";
 import { formatDuration } from "../../util/duration.js";
 import { UserError } from "../../util/errors.js";
@@ -16,36 +16,36 @@ import type { Arguments } from "../command-line.js";
 import { EXIT, type Output, stderr, stdout } from "../console.js";
 import { prettyFinding } from "../findings.js";
 import { Interrupts } from "../interrupts.js";
-import { isolationOf } from "../run-flags.js";
+import { readIsolation } from "../run-flags.js";
 import { displayOn } from "../run-output.js";
 
 const SOURCES = { scripted: "scripted replies", replayed: "recorded replies", recorded: "live, and recorded", live: "live" };
 
-async function readSuites(paths: string[], host: Host): Promise<Suite[]> {
-  const reader = new AgentReader(host);
+async function readSuites(paths: string[], runtime: RuntimeContext): Promise<Suite[]> {
+  const reader = new AgentReader(runtime);
   const suites: Suite[] = [];
-  for (const file of discover(paths, host, "*.test.yaml files", isTestFile)) {
+  for (const file of discover(paths, runtime, "*.test.yaml files", isTestFile)) {
     if (!isTestFile(file))
       throw new UserError(
-        `${relativePath(host.cwd, file)} is not a test file.`,
+        `${relativePath(runtime.cwd, file)} is not a test file.`,
         "Name a *.test.yaml file, or a folder that holds some.",
       );
     const suite = await readSuite(file, reader);
     if (suite) suites.push(suite);
   }
-  const findings = reader.problems.findings(host.cwd);
+  const findings = reader.problems.findings(runtime.cwd);
   if (findings.some(isError)) throw new InvalidFileError(findings.filter(isError));
   // What is wrong with a test file may let a test pass whatever happens.
   stderr.lines(findings.filter(({ file }) => isTestFile(file)).flatMap((finding) => prettyFinding(finding, stderr.paint)));
   return suites;
 }
 
-function optionsOf(args: Arguments): TestOptions {
+function readTestOptions(args: Arguments): TestOptions {
   if (args.has("record") && args.has("live"))
     throw new UserError("--record and --live do not go together.", "--record runs live too.");
   return {
     mode: args.has("record") ? "record" : args.has("live") ? "live" : undefined,
-    isolation: isolationOf(args),
+    isolation: readIsolation(args),
     envFile: args.text("env-file"),
   };
 }
@@ -65,7 +65,7 @@ function resultLines({ file, name, source, failures, ms }: TestResult, { paint }
 
 export async function testCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "junit", "json"]) ?? "text";
-  const options = optionsOf(args);
+  const options = readTestOptions(args);
   const filter = args.text("filter") ?? "";
   const isVerbose = args.has("verbose");
   const display = await displayOn(stderr);
@@ -78,9 +78,13 @@ export async function testCommand(args: Arguments): Promise<number> {
     if (event.type === "warning" ? !warned.has(event.message) : isVerbose) view.onEvent(event);
     if (event.type === "warning") warned.add(event.message);
   };
-  const host: Host = { ...hostOf(process.env, currentFolder()), onEvent, approve: args.has("yes") || undefined };
+  const runtime: RuntimeContext = {
+    ...createRuntimeContext(process.env, currentFolder()),
+    onEvent,
+    approve: args.has("yes") || undefined,
+  };
 
-  const tests = (await readSuites(args.words, { ...host, envFile: options.envFile })).flatMap((suite) =>
+  const tests = (await readSuites(args.words, { ...runtime, envFile: options.envFile })).flatMap((suite) =>
     suite.tests.map((test) => ({ suite, test })),
   );
   const chosen = tests.filter(({ test }) => test.name.toLowerCase().includes(filter.toLowerCase()));
@@ -92,7 +96,7 @@ export async function testCommand(args: Arguments): Promise<number> {
   const results: TestResult[] = [];
   for (const { suite, test } of chosen) {
     try {
-      results.push(await runTest(suite, test, options, host, interrupts.signal).finally(() => view.settle()));
+      results.push(await runTest(suite, test, options, runtime, interrupts.signal).finally(() => view.settle()));
     } catch (error) {
       if (interrupts.signal.aborted) return interrupts.exitCode ?? EXIT.failed;
       throw error;

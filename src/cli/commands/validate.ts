@@ -4,7 +4,7 @@ import { count } from "../../util/words.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
 import { githubAnnotation, prettyFinding, sarifReport } from "../findings.js";
-import { here } from "../load-context.js";
+import { createLoadContext } from "../load-context.js";
 
 function summarize(diagnostics: Diagnostic[]): string {
   if (!diagnostics.length) return "no problems";
@@ -16,7 +16,7 @@ function summarize(diagnostics: Diagnostic[]): string {
 
 export async function validateCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["pretty", "text", "json", "github", "sarif"]);
-  const validation = await validateFiles(args.words, here(), args.has("strict"));
+  const validation = await validateFiles(args.words, createLoadContext(), args.has("strict"));
   const { ok, files, diagnostics } = validation;
 
   if (format === "json") stdout.json(forPrograms(validation), 2);

@@ -5,7 +5,7 @@ import { UserError } from "../../util/errors.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
 import { warnerOn } from "../../views/terminal/progress.js";
-import { concurrencyOf, unattended } from "../batch-flags.js";
+import { readConcurrency, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
@@ -23,17 +23,17 @@ export async function workerCommand(args: Arguments): Promise<number> {
   const url = args.text("redis");
   if (!url)
     throw new UserError("--redis is missing.", "Name the server that holds the queue, as in --redis redis://localhost:6379.");
-  const { launch, host } = unattended(args);
-  const concurrency = concurrencyOf(args);
-  const agent = await loadAgent(args.words[0] ?? "", host);
+  const { settings, runtime } = readUnattendedFlags(args);
+  const concurrency = readConcurrency(args);
+  const agent = await loadAgent(args.words[0] ?? "", runtime);
   const tell = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
   const interrupts = new Interrupts();
   let hasRun = false;
   const refusal = await work(
     {
       agent,
-      launch,
-      host,
+      settings,
+      runtime,
       url,
       concurrency,
       warn: warnerOn({ print: stderr.lines }, stderr.paint),

@@ -1,10 +1,10 @@
-import { messageOf } from "../../util/errors.js";
+import { errorMessage } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { compileSchema } from "../../util/json-schema.js";
 import { nearest, quote } from "../../util/words.js";
 import type { Problems } from "../diagnostic.js";
 import { readBoolean, readNumber } from "../schema/shape.js";
-import { type Node, stepsOf } from "../yaml/node.js";
+import { type Node, splitPointer } from "../yaml/node.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 const HOLD_NAMED_SCHEMAS = words("properties patternProperties dependentSchemas $defs definitions");
@@ -60,7 +60,7 @@ function checkKeywords(schema: Node, problems: Problems): void {
 
 /** AJV's complaints by JSON pointer. A union gives several for one mistake, of which the first and deepest says most. */
 function complaintsIn(error: unknown): [pointer: string, complaint: string][] {
-  const text = messageOf(error);
+  const text = errorMessage(error);
   const all = [...text.matchAll(/(?:: |, )data(.*?) (must .*?)(?=, data|$)/g)].slice(0, 100);
   const first = new Map(all.toReversed().map(([, pointer = "", complaint = ""]) => [pointer, complaint]));
   const deepest = [...first].filter(([pointer]) => !all.some(([, other]) => other?.startsWith(`${pointer}/`)));
@@ -83,7 +83,7 @@ export async function checkJsonSchema(schema: Node | undefined, problems: Proble
   await compileSchema(schema.toJS() as JsonObject).catch((error: unknown) => {
     for (const [pointer, complaint] of complaintsIn(error)) {
       const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${complaint}`.trim()}`;
-      problems.error(schema.at(...stepsOf(pointer)), "invalid-schema", message, hintFor(pointer, complaint));
+      problems.error(schema.at(...splitPointer(pointer)), "invalid-schema", message, hintFor(pointer, complaint));
     }
   });
 }

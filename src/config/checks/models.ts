@@ -1,22 +1,22 @@
-import { factsOf, hasPrice } from "../../catalog/facts.js";
-import { apiOf, isOwnEndpoint, vendorOf } from "../../catalog/vendors.js";
+import { getModelFacts, hasPrice } from "../../catalog/facts.js";
+import { defaultApi, findVendor, isOwnEndpoint } from "../../catalog/vendors.js";
 import { expressionsIn } from "../../util/expression.js";
 import { quote } from "../../util/words.js";
-import { type AgentConfig, familyOf, type Route } from "../agent-config.js";
+import { type AgentConfig, listAgentTree, type Route } from "../agent-config.js";
 import type { Subject } from "./subject.js";
 
 const SAMPLING = [["temperature"], ["extra", "temperature"], ["extra", "top_p"], ["extra", "top_k"]];
 
-const routesOf = (config: AgentConfig): Route[] => [config, ...config.fallback];
+const listRoutes = (config: AgentConfig): Route[] => [config, ...config.fallback];
 
 function refusesSampling({ provider }: Route): boolean {
-  const vendor = vendorOf(provider.name);
+  const vendor = findVendor(provider.name);
   const isOwn = vendor && isOwnEndpoint(vendor, provider.base_url ?? vendor.baseUrl);
-  return provider.name === "anthropic" && Boolean(isOwn && (provider.api ?? apiOf(vendor)) === "messages");
+  return provider.name === "anthropic" && Boolean(isOwn && (provider.api ?? defaultApi(vendor)) === "messages");
 }
 
 function checkSampling({ agent, tree, reader }: Subject): void {
-  for (const [index, route] of routesOf(agent.config).entries()) {
+  for (const [index, route] of listRoutes(agent.config).entries()) {
     const model = index ? ["fallback", index - 1, "model"] : ["model"];
     for (const path of SAMPLING) {
       const node = tree.get(...model, ...path);
@@ -27,11 +27,11 @@ function checkSampling({ agent, tree, reader }: Subject): void {
 }
 
 function checkPrices({ agent, tree, reader }: Subject): void {
-  for (const { config } of familyOf(agent)) {
-    for (const { provider, model } of routesOf(config)) {
+  for (const { config } of listAgentTree(agent)) {
+    for (const { provider, model } of listRoutes(config)) {
       // What a variable names is checked when the run starts.
       if (!provider.name || !model.id || expressionsIn(provider.name + model.id).length || model.price) continue;
-      if (hasPrice(factsOf(provider.name, model))) continue;
+      if (hasPrice(getModelFacts(provider.name, model))) continue;
       const message = `a cost limit needs a price, and none is known for ${quote(`${provider.name}/${model.id}`)}`;
       const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD a million tokens`;
       reader.problems.error(tree.at("limits", "cost"), "unknown-price", message, hint);

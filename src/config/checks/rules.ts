@@ -1,7 +1,7 @@
 import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
 import { mayApply, mayOverlap, namesTool, parseRule, type Rule, SUBJECTS } from "../../permissions/rule.js";
-import { listOf, quote } from "../../util/words.js";
-import { familyToolsOf } from "../agent-config.js";
+import { joinWords, quote } from "../../util/words.js";
+import { listTreeTools } from "../agent-config.js";
 import { meantName } from "../schema/errors.js";
 import type { Node } from "../yaml/node.js";
 import { checkRulePattern } from "./patterns.js";
@@ -17,7 +17,7 @@ function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
 
 export function checkRules({ agent, tree, reader: { problems }, trusts }: Subject): void {
   if (!tree.get("permissions") && !tree.get("hooks")) return;
-  const tools = familyToolsOf(agent);
+  const tools = listTreeTools(agent);
 
   function check(node: Node): Rule | undefined {
     const rule = parseRule(String(node.value));
@@ -45,7 +45,7 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
     const meant = meantName(rule.tool, choices);
     const hint = meant
       ? `did you mean "${meant}"?`
-      : `add the tool, or drop the rule${choices.length ? `; it has ${listOf(choices, "and")}` : ""}`;
+      : `add the tool, or drop the rule${choices.length ? `; it has ${joinWords(choices, "and")}` : ""}`;
     return fail("idle-rule", `the agent has no tool "${rule.tool}"`, hint);
   }
 

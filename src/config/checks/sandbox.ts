@@ -1,6 +1,6 @@
 import { allowsEntry } from "../../net/hosts.js";
 import { isInsideAny } from "../../util/paths.js";
-import { listOf, quote } from "../../util/words.js";
+import { joinWords, quote } from "../../util/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
 import { checkHidePattern } from "./patterns.js";
 import type { Subject } from "./subject.js";
@@ -46,9 +46,9 @@ export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
   }
   for (const subAgent of agent.subAgents) {
     const keys = excess(subAgent.config, sandbox);
-    const entry = tree.get("agents")?.items.find((item) => reader.pathOf(item) === subAgent.file);
+    const entry = tree.get("agents")?.items.find((item) => reader.resolveNodePath(item) === subAgent.file);
     if (!keys.length || !entry) continue;
-    const message = `the sub-agent "${subAgent.config.name}" asks for more than this agent has, in ${listOf(keys, "and")}`;
+    const message = `the sub-agent "${subAgent.config.name}" asks for more than this agent has, in ${joinWords(keys, "and")}`;
     problems.warning(
       entry.place,
       "sub-agent-narrowed",

@@ -3,7 +3,7 @@ import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
 import { expressionsIn } from "../../util/expression.js";
 import { relativePath } from "../../util/paths.js";
 import { quote } from "../../util/words.js";
-import { scriptsOf, toolNamesOf } from "../agent-config.js";
+import { listScripts, listToolNames } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
 import { namesIn } from "../named-scripts.js";
 import type { Node } from "../yaml/node.js";
@@ -28,7 +28,7 @@ function checkArgumentList(items: Node[], problems: Problems): void {
 }
 
 async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void> {
-  const implied = toolNamesOf({ ...agent.config, tools: [] });
+  const implied = listToolNames({ ...agent.config, tools: [] });
   const builtins: string[] = [...BUILTIN_TOOLS, FILESYSTEM];
   const taken = new Set(["submit", ...implied]);
   for (const tool of tree.get("tools")?.items ?? []) {
@@ -98,7 +98,7 @@ function checkNamedScripts({ agent, tree, reader, trusts }: Subject): void {
 }
 
 export async function checkTools(subject: Subject): Promise<void> {
-  const hasScripts = scriptsOf(subject.agent.config).length > 0;
+  const hasScripts = listScripts(subject.agent.config).length > 0;
   if (hasScripts) await checkCommandTools(subject);
   await checkJsonSchema(subject.tree.get("output"), subject.reader.problems);
   checkServers(subject);

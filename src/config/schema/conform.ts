@@ -1,7 +1,7 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { expressionsIn } from "../../util/expression.js";
 import type { Problems } from "../diagnostic.js";
-import { type Node, type Path, stepsOf } from "../yaml/node.js";
+import { type Node, type Path, splitPointer } from "../yaml/node.js";
 import { isStrayMapping, meantName, wordError } from "./errors.js";
 import type { Shape } from "./shape.js";
 
@@ -19,7 +19,7 @@ export function shapeAt(shape: Shape, tree: unknown, [step, ...rest]: Path): [Sh
 }
 
 /** AJV's errors, less those that only say that another one occurred. */
-export function errorsOf(validate: ValidateFunction, value: unknown): ErrorObject[] {
+export function collectErrors(validate: ValidateFunction, value: unknown): ErrorObject[] {
   return validate(value) ? [] : (validate.errors ?? []).filter(({ keyword }) => keyword !== "if" && keyword !== "propertyNames");
 }
 
@@ -60,8 +60,8 @@ export function conform(tree: Node, format: Format, problems: Problems): Set<str
   for (let isFirst = true; ; isFirst = false) {
     const data = tree.toJS();
     const cuts = new Map<Node, Node | undefined>();
-    for (const error of errorsOf(format.validate, data)) {
-      const path = stepsOf(error.instancePath);
+    for (const error of collectErrors(format.validate, data)) {
+      const path = splitPointer(error.instancePath);
       const [shape, value] = shapeAt(format.shape, data, path);
       const key: string | undefined = error.propertyName ?? error.params.additionalProperty;
       const culpritPath = key === undefined ? path : [...path, key];

@@ -1,7 +1,7 @@
 import type { ErrorObject } from "ajv";
 import { PROVIDER_NAMES } from "../../catalog/vendors.js";
 import { isObject, type JsonObject } from "../../util/json.js";
-import { listOf, nearest, quote } from "../../util/words.js";
+import { joinWords, nearest, quote } from "../../util/words.js";
 import { type Path, pathText } from "../yaml/node.js";
 import type { Shape } from "./shape.js";
 
@@ -59,7 +59,7 @@ const IMPLIED_BY = new Map([
 ]);
 
 /** Each unknown key of a mapping asks about all the others, so very many would take long. */
-const MOST_STRAY_KEYS = 10;
+const MAX_STRAY_KEYS = 10;
 
 const BOUNDS: Record<string, string> = { minimum: "at least", maximum: "at most", exclusiveMinimum: "more than" };
 
@@ -71,7 +71,7 @@ export function meantName(word: string, choices: string[]): string | undefined {
 /** A mapping with none of the right keys, where text would do too. It is one mistake, however many keys it has and lacks. */
 export function isStrayMapping(value: unknown, shape: Shape): boolean {
   const keys = isObject(value) && shape.types.includes("string") && shape.schema.required ? Object.keys(value) : [];
-  return keys.length > 0 && keys.length <= MOST_STRAY_KEYS && !keys.some((key) => meantName(key, shape.keys));
+  return keys.length > 0 && keys.length <= MAX_STRAY_KEYS && !keys.some((key) => meantName(key, shape.keys));
 }
 
 function keyHint(key: string, path: Path, shape: Shape): string {
@@ -83,7 +83,9 @@ function keyHint(key: string, path: Path, shape: Shape): string {
   if (section) return `it belongs under "${section}"${inner === key ? "" : `, as "${inner}"`}`;
   const meant = meantName(key, keys);
   if (meant) return `did you mean "${meant}"?`;
-  return key.includes(" ") ? 'if this is text, quote it: YAML reads ": " as a key' : `the keys here are ${listOf(keys, "and")}`;
+  return key.includes(" ")
+    ? 'if this is text, quote it: YAML reads ": " as a key'
+    : `the keys here are ${joinWords(keys, "and")}`;
 }
 
 function unknownKey(key: string, path: Path, shape: Shape): Wording {
@@ -100,9 +102,9 @@ function splitHint(value: unknown): string | undefined {
 function missingHint(key: string, parent: JsonObject, shape: Shape): string {
   const model = isObject(parent.model) ? parent.model.id : parent.model;
   if (key === "model") return 'add "model:" with the id that the provider gives it';
-  if (key === "provider") return splitHint(model) ?? `add "provider:" with ${listOf(PROVIDER_NAMES)}`;
+  if (key === "provider") return splitHint(model) ?? `add "provider:" with ${joinWords(PROVIDER_NAMES)}`;
   const missing = shape.schema.required?.filter((name) => !(name in parent)) ?? [];
-  const add = `add ${listOf((missing.length ? missing : [key]).map(quote), "and")}`;
+  const add = `add ${joinWords((missing.length ? missing : [key]).map(quote), "and")}`;
   return isStrayMapping(parent, shape) ? `if this is text, quote it, since YAML reads ": " as a key; otherwise ${add}` : add;
 }
 
@@ -125,7 +127,7 @@ function listHint(value: unknown, { item }: Shape): string {
 }
 
 function wrongType(name: string, value: unknown, shape: Shape): Wording {
-  const wanted = listOf(shape.types.flatMap((type) => TYPE_NAMES[type] ?? []));
+  const wanted = joinWords(shape.types.flatMap((type) => TYPE_NAMES[type] ?? []));
   const isScalar = typeof value !== "object";
   const got = value === null ? "empty" : isScalar ? quote(value) : Array.isArray(value) ? "a list" : "a mapping";
   const { keys } = shape;
@@ -133,7 +135,7 @@ function wrongType(name: string, value: unknown, shape: Shape): Wording {
   if (shape.types.includes("array") && (isScalar || !shape.types.includes("string"))) hint = listHint(value, shape);
   else if (shape.types.includes("string") && !isScalar && value)
     hint = 'if this is text, quote it: YAML reads ": ", [ and { as structure';
-  else if (keys.length) hint = `its keys are ${listOf(keys, "and")}`;
+  else if (keys.length) hint = `its keys are ${joinWords(keys, "and")}`;
   else if (shape.schema.additionalProperties) hint = 'write each entry as "NAME: …", with no "- " before it';
   return { code: "wrong-type", message: `${name} must be ${wanted}, not ${got}`, hint };
 }
@@ -149,7 +151,7 @@ function wrongChoice(path: Path, value: unknown, choices: string[]): Wording {
     hint:
       (source && `take it out: it comes with "${source}"`) ||
       (what === "provider" && splitHint(value)) ||
-      (meant ? `did you mean "${meant}"?` : `use ${listOf(choices)}${others}`),
+      (meant ? `did you mean "${meant}"?` : `use ${joinWords(choices)}${others}`),
   };
 }
 
@@ -176,7 +178,7 @@ export function wordError(
   }
   if (keyword.startsWith("min")) {
     const { keys } = shape;
-    return invalid("is empty", keys.length ? `give it ${listOf(keys)}` : "fill it in, or take it out");
+    return invalid("is empty", keys.length ? `give it ${joinWords(keys)}` : "fill it in, or take it out");
   }
   return invalid(message ?? "is invalid", "the schema says what it takes");
 }

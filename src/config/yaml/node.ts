@@ -71,7 +71,7 @@ export function pathText(path: Path): string {
 }
 
 /** The steps of a JSON pointer. */
-export function stepsOf(pointer: string): string[] {
+export function splitPointer(pointer: string): string[] {
   return pointer
     .split("/")
     .slice(1)

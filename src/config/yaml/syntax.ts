@@ -1,8 +1,8 @@
 import { Composer, type CST, type Document, Lexer, Parser, type YAMLError } from "yaml";
 import type { Problems, Source } from "../diagnostic.js";
 
-export const DEEPEST = 64;
-export const TOO_DEEP = `this is nested more than ${DEEPEST} levels deep`;
+export const MAX_NESTING = 64;
+export const TOO_DEEP = `this is nested more than ${MAX_NESTING} levels deep`;
 const UNQUOTED_EXPRESSION = "an expression inside [ ] or { } is not quoted";
 
 function explain(error: YAMLError, line: string): [message: string, hint: string] {
@@ -32,7 +32,7 @@ export function parseYaml(source: Source, problems: Problems): Document.Parsed |
   const tokens: CST.Token[] = [];
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) tokens.push(token);
-    if (parser.stack.length > DEEPEST + 2) return report(parser.offset, parser.offset, TOO_DEEP, "flatten it");
+    if (parser.stack.length > MAX_NESTING + 2) return report(parser.offset, parser.offset, TOO_DEEP, "flatten it");
   }
   const composer = new Composer({ uniqueKeys: false, schema: "core", merge: false });
   const [document, ...more] = composer.compose([...tokens, ...parser.end()], true, text.length);

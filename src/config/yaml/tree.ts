@@ -11,11 +11,11 @@ import {
   type YAMLSeq,
 } from "yaml";
 import { quote } from "../../util/words.js";
-import { type Place, type Problems, type Source, startOf } from "../diagnostic.js";
+import { type Place, type Problems, type Source, startOfFile } from "../diagnostic.js";
 import type { Shape } from "../schema/shape.js";
 import { restOfItem, restOfValue } from "../schema/stray-commas.js";
 import { Node, type Scalar } from "./node.js";
-import { DEEPEST, parseYaml, TOO_DEEP } from "./syntax.js";
+import { MAX_NESTING, parseYaml, TOO_DEEP } from "./syntax.js";
 
 /** How much aliases may add to a file, in values; a long text counts as several. */
 const ALIAS_BUDGET = 20_000;
@@ -39,11 +39,12 @@ class TreeBuilder {
   ) {}
 
   build(yaml: ParsedNode, shape: Shape, depth: number): Node {
-    const place = this.#placeOf(yaml);
+    const place = this.#locate(yaml);
     const [outermost] = this.#aliases;
     if (outermost) this.#budget -= 1 + (isScalar(yaml) ? String(yaml.value).length / 100 : 0);
     if (outermost && this.#budget < 0) this.#giveUp(outermost, "aliases make this file too large", "write out what is needed");
-    if (depth > DEEPEST) this.#giveUp(outermost ?? place, TOO_DEEP, "flatten it; an alias may not stand inside its own anchor");
+    if (depth > MAX_NESTING)
+      this.#giveUp(outermost ?? place, TOO_DEEP, "flatten it; an alias may not stand inside its own anchor");
     if (yaml.tag && !yaml.tag.startsWith("tag:yaml.org")) return this.#needsQuotes(this.#tagPlace(yaml.tag, place), "a tag");
     if (isAlias(yaml)) return this.#expand(yaml, place, shape, depth);
     if (isMap(yaml) && this.source.text.startsWith("{{", place.start)) return this.#needsQuotes(place, "a mapping");
@@ -74,7 +75,7 @@ class TreeBuilder {
     let next = 0;
     for (const [index, { key, value }] of yaml.items.entries()) {
       if (index < next) continue;
-      const keyPlace = key?.range ? this.#placeOf(key) : this.#placeOf(yaml as ParsedNode);
+      const keyPlace = key?.range ? this.#locate(key) : this.#locate(yaml as ParsedNode);
       if (!isScalar(key)) {
         this.problems.error(keyPlace, "syntax", "a key must be plain text", "quote a value that starts with { or [");
         continue;
@@ -99,7 +100,7 @@ class TreeBuilder {
   }
 
   #expand(alias: Alias, place: Place, shape: Shape, depth: number): Node {
-    const target = this.#targetOf(alias);
+    const target = this.#resolveAlias(alias);
     if (!target) return this.#needsQuotes(place, "an alias, and no anchor has that name");
     this.#aliases.push(place);
     const node = this.build(target, shape, depth + 1);
@@ -108,7 +109,7 @@ class TreeBuilder {
   }
 
   /** All aliases are resolved in one walk; the library would walk the document for each. */
-  #targetOf(alias: Alias): ParsedNode | undefined {
+  #resolveAlias(alias: Alias): ParsedNode | undefined {
     if (!this.#targets) {
       const targets = new Map<Alias, ParsedNode | undefined>();
       const anchors = new Map<string, ParsedNode>();
@@ -126,7 +127,7 @@ class TreeBuilder {
   #rejoin(first: ParsedNode, rest: ParsedNode[]): Node | undefined {
     const last = rest.at(-1);
     return (
-      last && this.#needsQuotes({ ...this.#placeOf(first), end: this.#placeOf(last).end }, "several values, parted at the commas")
+      last && this.#needsQuotes({ ...this.#locate(first), end: this.#locate(last).end }, "several values, parted at the commas")
     );
   }
 
@@ -154,7 +155,7 @@ class TreeBuilder {
     return { source: this.source, start: at, end: isOneLine ? end : at + tag.length };
   }
 
-  #placeOf({ range }: ParsedNode): Place {
+  #locate({ range }: ParsedNode): Place {
     return { source: this.source, start: range?.[0] ?? 0, end: range?.[1] ?? 0 };
   }
 
@@ -172,7 +173,7 @@ export function readTree(source: Source, shape: Shape, example: string, problems
     const tree = document.contents ? new TreeBuilder(document, source, problems).build(document.contents, shape, 0) : undefined;
     if (tree?.value instanceof Map) return tree;
     const message = (tree?.value ?? null) === null ? "the file is empty" : "the file is not a mapping of keys to values";
-    problems.error(startOf(source), "not-a-mapping", message, `start with ${example}`);
+    problems.error(startOfFile(source), "not-a-mapping", message, `start with ${example}`);
   } catch (error) {
     if (!(error instanceof GiveUp)) throw error;
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type AgentConfig, familyToolsOf, type SandboxConfig } from "../../config/agent-config.js";
+import { type AgentConfig, listTreeTools, type SandboxConfig } from "../../config/agent-config.js";
 import { ISOLATION_STRENGTH } from "../../config/checks/sandbox.js";
 import { allowsEntry, type Network } from "../../net/hosts.js";
 import { includesRule, mayApply, namesTool, parseRule, type Rule } from "../../permissions/rule.js";
@@ -7,7 +7,7 @@ import { toMilliseconds } from "../../util/duration.js";
 import { matchesWildcard } from "../../util/wildcard.js";
 import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "../change.js";
 import { namesFileBesideAgent } from "../programs.js";
-import { type Comparison, chainOf, splitVariables, type Version } from "../version.js";
+import { type Comparison, listCallChain, splitVariables, type Version } from "../version.js";
 import { PATH_RULES } from "./paths.js";
 
 /** For a list of patterns as in .gitignore. The verbs say what a pattern does, and what one with `!` does. */
@@ -74,12 +74,12 @@ const rulesBeyond = (texts: string[], others: string[]): Rule[] => beyond(rulesI
 
 /** A guard that goes together with its tool sets nothing free. */
 function dropped(before: string[], after: string[], { after: { agent } }: Comparison): Rule[] {
-  return rulesBeyond(before, after).filter((rule) => mayApply(rule, familyToolsOf(agent)));
+  return rulesBeyond(before, after).filter((rule) => mayApply(rule, listTreeTools(agent)));
 }
 
 /** An exception matters only where there is a question about its tool. */
 function isAskedAbout(allow: Rule, { agent }: Version): boolean {
-  const tools = familyToolsOf(agent).filter((tool) => mayApply(allow, [tool]));
+  const tools = listTreeTools(agent).filter((tool) => mayApply(allow, [tool]));
   return rulesIn(agent.config.permissions.ask).some((ask) => mayApply(ask, tools));
 }
 
@@ -107,7 +107,7 @@ export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
 const keepShellRules = (texts: string[]): Rule[] => rulesIn(texts).filter((rule) => namesTool(rule, "shell"));
 
 const listShellPermissions = (version: Version): Rule[] =>
-  keepShellRules(chainOf(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
+  keepShellRules(listCallChain(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
 
 /** The rules and hooks that can stop a call of `shell`. */
 export const listShellRules = (version: Version): Rule[] => [

@@ -12,7 +12,7 @@ import {
   type Verdict,
   widens,
 } from "../change.js";
-import { type Comparison, chainOf } from "../version.js";
+import { type Comparison, listCallChain } from "../version.js";
 
 export const PROVIDER_RULES: Rules<ProviderConfig, Comparison> = {
   name: anyChangeWidens,
@@ -25,7 +25,7 @@ export const PROVIDER_RULES: Rules<ProviderConfig, Comparison> = {
   idle_timeout: isNeutral,
 };
 
-const hasCostLimit = ({ after }: Comparison): boolean => chainOf(after).some(({ limits }) => limits.cost !== undefined);
+const hasCostLimit = ({ after }: Comparison): boolean => listCallChain(after).some(({ limits }) => limits.cost !== undefined);
 
 export const MODEL_RULES: Rules<ModelConfig, Comparison> = {
   id: isNeutral,

@@ -9,7 +9,7 @@ import { type Comparison, shownPath, type Version } from "../version.js";
 
 const FILE_TOOLS = [...SUBJECTS].flatMap(([tool, subject]) => (subject === "path" ? [tool] : []));
 
-const sandboxOf = ({ agent }: Version): SandboxConfig => agent.config.sandbox;
+const getSandbox = ({ agent }: Version): SandboxConfig => agent.config.sandbox;
 const real = (file: string, { files }: Version): string => files.identify(file);
 
 /** Patterns are read from the top of a tree. Whether one would guard something else if `inner` were that top. */
@@ -36,8 +36,8 @@ function root(written: string, writtenNow: string, comparison: Comparison): Verd
 
 function paths(verb: string, treesOf: (sandbox: SandboxConfig) => string[]): Rules<SandboxConfig, Comparison>["read"] {
   const outside = (written: string[], own: Version, other: Version): string[] => {
-    const trees = treesOf(sandboxOf(other)).map((tree) => real(tree, other));
-    const { root, hide, protect } = sandboxOf(own);
+    const trees = treesOf(getSandbox(other)).map((tree) => real(tree, other));
+    const { root, hide, protect } = getSandbox(own);
     // Within the root, patterns are read from the root.
     const covers = (tree: string, file: string): boolean =>
       isInside(file, tree) &&
@@ -54,7 +54,7 @@ function paths(verb: string, treesOf: (sandbox: SandboxConfig) => string[]): Rul
 
 /** In a writable root such a path adds nothing, but for one thing: odd no longer restores its own installation there. */
 function writableInstallation(before: string[], after: string[], comparison: Comparison): Verdict[] {
-  const { root, read_only } = sandboxOf(comparison.before);
+  const { root, read_only } = getSandbox(comparison.before);
   const [top, installation] = [real(root, comparison.before), path.resolve(packageFile("."))];
   const old = before.map((file) => real(file, comparison.before));
   const mayHoldOdd = (file: string): boolean =>

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import {
   type AgentConfig,
   type CommandToolConfig,
-  familyOf,
+  listAgentTree,
+  listScripts,
   type McpConfig,
-  scriptsOf,
   whereServed,
 } from "../../config/agent-config.js";
 import { readText } from "../../config/files.js";
@@ -112,22 +112,22 @@ export function skills(comparison: Comparison): Verdict[] {
 }
 
 /** All that could hand an input to a command. Sub-agents take their caller's inputs, and so count. */
-function commandsOf({ agent: top, files }: Version): string {
+function joinCommands({ agent: top, files }: Version): string {
   const readPrograms = (version: Version): string[] =>
     listPaths(listCommands(version), version).flatMap((file) => {
       const read = readText(files, file);
       return "text" in read ? [read.text] : [];
     });
   return JSON.stringify(
-    familyOf(top).map((agent) => [scriptsOf(agent.config), agent.config.mcp, readPrograms({ agent, files })]),
+    listAgentTree(top).map((agent) => [listScripts(agent.config), agent.config.mcp, readPrograms({ agent, files })]),
   );
 }
 
 /** An input is part of the prompt, unless it reaches a command: then another default or choice is another command. */
 export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs"], comparison: Comparison): Verdict[] {
   if (isDeepStrictEqual(before, after)) return [];
-  const [oldCommands, commands] = [commandsOf(comparison.before), commandsOf(comparison.after)];
-  const effectOf = (name: string, ...texts: string[]): Effect => {
+  const [oldCommands, commands] = [joinCommands(comparison.before), joinCommands(comparison.after)];
+  const getEffect = (name: string, ...texts: string[]): Effect => {
     const mention = new RegExp(`(inputs\\.${name}|${variableFor("INPUT", name)})\\b`);
     return texts.every((text) => mention.test(text)) ? "widens" : "neutral";
   };
@@ -135,10 +135,10 @@ export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs
     Object.entries(declared).map(([name, input]): [string, typeof input & { name: string }] => [name, { ...input, name }]);
   // A command that comes or goes with its input is judged as a command.
   return byName(named(before), named(after), {
-    added: (_input, name) => ({ effect: effectOf(name, oldCommands, commands), message: `takes the input ${name}` }),
-    removed: (_input, name) => ({ effect: effectOf(name, oldCommands, commands), message: `no longer takes the input ${name}` }),
+    added: (_input, name) => ({ effect: getEffect(name, oldCommands, commands), message: `takes the input ${name}` }),
+    removed: (_input, name) => ({ effect: getEffect(name, oldCommands, commands), message: `no longer takes the input ${name}` }),
     kept: ({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) => [
-      ...changed(effectOf(name, commands), from, to),
+      ...changed(getEffect(name, commands), from, to),
       ...reworded(oldWords, newWords),
     ],
   });

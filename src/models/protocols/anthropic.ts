@@ -64,13 +64,13 @@ function markForCache(turns: Turn[]): Turn[] {
   });
 }
 
-function maxTokensOf({ maxTokens, contextWindow = Infinity }: Endpoint, fields: OptionalFields): number {
+function chooseMaxTokens({ maxTokens, contextWindow = Infinity }: Endpoint, fields: OptionalFields): number {
   const size = (): number => DEFAULT_MAX_TOKENS[fields.use("max_tokens") ? "usual" : "smaller"];
   return maxTokens ?? Math.min(size(), Math.ceil(contextWindow / 4));
 }
 
 /** Newer models take an effort, older ones a budget. */
-function thinkingOf(
+function buildThinking(
   { id, reasoning }: Endpoint,
   maxTokens: number,
   fields: OptionalFields,
@@ -171,7 +171,7 @@ export const messagesAdapter: Adapter = {
   body({ systemPrompt, tools = [] }, items, endpoint, fields): Params {
     const cached = fields.use("cache_control");
     const turns = joinTurns(items as Turn[]);
-    const max_tokens = maxTokensOf(endpoint, fields);
+    const max_tokens = chooseMaxTokens(endpoint, fields);
     const offered = tools.map(({ name, description, parameters }) => ({
       name,
       description,
@@ -183,7 +183,7 @@ export const messagesAdapter: Adapter = {
       system: systemPrompt ? [{ type: "text", text: systemPrompt, ...(cached && CACHE) }] : undefined,
       tools: offered.length ? offered : undefined,
       messages: cached ? markForCache(turns) : turns,
-      ...thinkingOf(endpoint, max_tokens, fields),
+      ...buildThinking(endpoint, max_tokens, fields),
       // Anthropic's own API has dropped it; compatible servers have not.
       ...(endpoint.temperature !== undefined && { temperature: endpoint.temperature }),
       stream: true,

@@ -1,7 +1,7 @@
 import type OpenAI from "openai";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { type Draft, StreamError, toolCall } from "./adapter.js";
-import { usageOf } from "./openai.js";
+import { toUsage } from "./openai.js";
 
 /** A delta as compatible servers really send it: any field may be missing, and there are more than OpenAI has. */
 interface LooseDelta {
@@ -48,7 +48,7 @@ export class ChatReader {
 
   read({ usage, choices }: OpenAI.ChatCompletionChunk): void {
     if (usage)
-      this.reply.usage = usageOf(usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, usage.prompt_tokens_details);
+      this.reply.usage = toUsage(usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, usage.prompt_tokens_details);
     const choice = choices?.[0] as { delta?: LooseDelta; finish_reason?: string; native_finish_reason?: string } | undefined;
     const reason = choice?.finish_reason;
     if (reason && BROKEN.test(reason)) throw new StreamError({ message: `the reply broke off (finish_reason: ${reason})` });

@@ -1,9 +1,9 @@
 import type OpenAI from "openai";
 import { isOwnEndpoint } from "../../catalog/vendors.js";
-import { type AssistantMessage, callsOf, type ImageBlock, type TextBlock, textOf } from "../../core/messages.js";
+import { type AssistantMessage, getText, getToolCalls, type ImageBlock, type TextBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import { type Adapter, dataUrl, type OptionalFields, wireId, wireName } from "./adapter.js";
-import { effortOf, openaiClient } from "./openai.js";
+import { openaiClient, toEffort } from "./openai.js";
 import { ChatReader } from "./openai-chat-reader.js";
 import { wireSchema } from "./schema.js";
 
@@ -40,9 +40,10 @@ function encodeReasoning(message: AssistantMessage, endpoint: Endpoint, fields: 
 }
 
 function encodeReply(message: AssistantMessage, endpoint: Endpoint, fields: OptionalFields): ChatMessage[] {
-  const text = textOf(message);
-  const needsSignature = !callsOf(message).some((call) => call.native) && fields.isDemanded("signature", /thought.?signature/i);
-  const calls = callsOf(message).map((call) => ({
+  const text = getText(message);
+  const needsSignature =
+    !getToolCalls(message).some((call) => call.native) && fields.isDemanded("signature", /thought.?signature/i);
+  const calls = getToolCalls(message).map((call) => ({
     id: callId(call.id, endpoint),
     type: "function" as const,
     function: { name: wireName(call.name), arguments: JSON.stringify(call.arguments) },
@@ -109,7 +110,7 @@ export const chatAdapter: Adapter = {
       ...(asksForCache && { cache_control: { type: "ephemeral" } }),
       tools: functions.length ? functions : undefined,
       temperature: endpoint.temperature,
-      reasoning_effort: endpoint.reasoning && effortOf(endpoint.reasoning),
+      reasoning_effort: endpoint.reasoning && toEffort(endpoint.reasoning),
       ...(endpoint.maxTokens !== undefined && { [maxTokensField(endpoint, fields)]: endpoint.maxTokens }),
       ...(endpoint.provider === "openai" && fields.use("store") && { store: false }),
       ...(fields.use("stream_options", /stream_options|include_usage/) && { stream_options: { include_usage: true } }),

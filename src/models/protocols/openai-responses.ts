@@ -3,7 +3,7 @@ import type { AssistantMessage, ImageBlock, TextBlock } from "../../core/message
 import type { Endpoint } from "../endpoint.js";
 import type { Exchange } from "../transport/exchange.js";
 import { type Adapter, type Draft, dataUrl, type OptionalFields, StreamError, toolCall, wireId, wireName } from "./adapter.js";
-import { effortOf, openaiClient, usageOf } from "./openai.js";
+import { openaiClient, toEffort, toUsage } from "./openai.js";
 import { wireSchema } from "./schema.js";
 
 type InputItem = OpenAI.Responses.ResponseInputItem;
@@ -39,7 +39,7 @@ function encodeBlock(block: Block, endpoint: Endpoint): object[] {
 }
 
 /** Reasoning made under another account's key is refused. An item that kept its id would then be refused for the lack of it. */
-function blocksOf({ content }: AssistantMessage, fields: OptionalFields): Block[] {
+function toBlocks({ content }: AssistantMessage, fields: OptionalFields): Block[] {
   if (fields.use("encrypted_content", /invalid_encrypted_content/)) return content;
   return content.flatMap((block) => (block.type === "thinking" ? [] : { ...block, native: { ...block.native, id: undefined } }));
 }
@@ -61,7 +61,7 @@ function decodeItem(item: OutputItem, reply: Draft): Block[] {
 
 function finish(response: OpenAI.Responses.Response, streamed: OutputItem[], reply: Draft): void {
   const { usage, incomplete_details, output } = response;
-  if (usage) reply.usage = usageOf(usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.input_tokens_details);
+  if (usage) reply.usage = toUsage(usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.input_tokens_details);
   if (response.status === "failed" || response.error) throw new StreamError(response.error ?? { message: "the response failed" });
   const cut = response.status === "incomplete";
   reply.ending = incomplete_details?.reason === "content_filter" ? "refusal" : cut ? "length" : "stop";
@@ -70,7 +70,7 @@ function finish(response: OpenAI.Responses.Response, streamed: OutputItem[], rep
   reply.content = items.flatMap((item) => decodeItem(item, reply));
 }
 
-const statusOf = (type: string): OpenAI.Responses.ResponseStatus =>
+const statusFromEvent = (type: string): OpenAI.Responses.ResponseStatus =>
   type.slice("response.".length) as OpenAI.Responses.ResponseStatus;
 
 async function readEvents(
@@ -102,7 +102,7 @@ async function readEvents(
       case "response.completed":
       case "response.incomplete":
       case "response.failed":
-        finish({ ...event.response, status: event.response.status ?? statusOf(event.type) }, listItems(), reply);
+        finish({ ...event.response, status: event.response.status ?? statusFromEvent(event.type) }, listItems(), reply);
         exchange.expectNoMore();
         break;
       case "error":
@@ -113,7 +113,7 @@ async function readEvents(
 
 export const responsesAdapter: Adapter = {
   encode(message, endpoint, fields): object[] {
-    if (message.role === "assistant") return blocksOf(message, fields).flatMap((block) => encodeBlock(block, endpoint));
+    if (message.role === "assistant") return toBlocks(message, fields).flatMap((block) => encodeBlock(block, endpoint));
     const { content } = message;
     if (message.role === "user")
       return [{ role: "user", content: typeof content === "string" ? content : content.map(encodePart) }];
@@ -139,7 +139,7 @@ export const responsesAdapter: Adapter = {
       tools: functions.length ? functions : undefined,
       temperature: endpoint.temperature,
       max_output_tokens: endpoint.maxTokens,
-      reasoning: reasoning && { effort: effortOf(reasoning), summary },
+      reasoning: reasoning && { effort: toEffort(reasoning), summary },
       ...(fields.use("include", /["'`]include\\?["'`]|: include\b|encrypted content is not/i) && {
         include: ["reasoning.encrypted_content"],
       }),

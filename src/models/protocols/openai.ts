@@ -8,7 +8,7 @@ export function openaiClient(endpoint: Endpoint): OpenAI {
   return new OpenAI({ ...sdkOptions(endpoint), adminAPIKey: null, organization: null, project: null, webhookSecret: null });
 }
 
-export const effortOf = (reasoning: Reasoning): OpenAI.ReasoningEffort => (reasoning === "off" ? "none" : reasoning);
+export const toEffort = (reasoning: Reasoning): OpenAI.ReasoningEffort => (reasoning === "off" ? "none" : reasoning);
 
 export interface CacheCounts {
   cached_tokens?: number | null;
@@ -16,7 +16,7 @@ export interface CacheCounts {
 }
 
 /** Here the input includes cached tokens; and some servers leave reasoning out of the output, though not out of the total. */
-export function usageOf(input = 0, output = 0, total = 0, cache?: CacheCounts | null): Usage {
+export function toUsage(input = 0, output = 0, total = 0, cache?: CacheCounts | null): Usage {
   const cacheRead = cache?.cached_tokens ?? 0;
   const cacheWrite = cache?.cache_write_tokens ?? 0;
   return { input: Math.max(0, input - cacheRead - cacheWrite), output: Math.max(output, total - input), cacheRead, cacheWrite };

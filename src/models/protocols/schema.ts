@@ -43,13 +43,13 @@ export function wireSchema(schema: JsonObject): JsonObject {
   const cached = known.get(schema);
   if (cached) return cached;
   const { $schema: _dialect, anyOf, oneOf, allOf, ...rest } = schema;
-  const partsOf = (...lists: unknown[]): JsonObject[] =>
+  const listSubschemas = (...lists: unknown[]): JsonObject[] =>
     lists
       .flat()
       .map((part) => resolved(part, schema))
       .filter(isObject);
-  const shared = [...partsOf(allOf), rest].map((part) => part.properties);
-  const properties = Object.assign(propertiesOfAny(partsOf(anyOf, oneOf)), ...shared);
+  const shared = [...listSubschemas(allOf), rest].map((part) => part.properties);
+  const properties = Object.assign(propertiesOfAny(listSubschemas(anyOf, oneOf)), ...shared);
   const wire = complete({ ...rest, type: "object", properties }) as JsonObject;
   known.set(schema, wire);
   return wire;

@@ -1,6 +1,6 @@
 import {
   type AssistantMessage,
-  callsOf,
+  getToolCalls,
   type Message,
   NO_USAGE,
   type StopReason,
@@ -9,7 +9,7 @@ import {
 import type { CallOptions, Context } from "../../core/model.js";
 import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
 import { MAX_CALLS_IN_REPLY } from "../../util/size-limits.js";
-import { type Endpoint, originOf } from "../endpoint.js";
+import { describeOrigin, type Endpoint } from "../endpoint.js";
 import { type Adapter, type Draft, OptionalFields, type Send } from "../protocols/adapter.js";
 import { filterThinkTag, joinThinkTag, splitThinkTag } from "../protocols/think-tag.js";
 import { Exchange } from "./exchange.js";
@@ -54,7 +54,7 @@ export class Connection {
   readonly #imagesRefused = new WeakSet<Message>();
 
   constructor(private readonly endpoint: Endpoint) {
-    this.#origin = originOf(endpoint);
+    this.#origin = describeOrigin(endpoint);
   }
 
   /** Loads the SDK. Calling it early lets that overlap with other waits. */
@@ -85,7 +85,7 @@ export class Connection {
       usage: draft.usage,
       origin: this.#origin,
     };
-    if (draft.ending && !thrown) return { ...reply, stopReason: stopReasonOf(draft.ending, reply) };
+    if (draft.ending && !thrown) return { ...reply, stopReason: toStopReason(draft.ending, reply) };
     if (options.signal?.aborted) return reply;
 
     const failure = classify(exchange, thrown, this.endpoint);
@@ -136,6 +136,6 @@ export class Connection {
 }
 
 /** Whether to go on depends on the calls that are there: servers report "stop" with calls, and the reverse. */
-function stopReasonOf(ending: NonNullable<Draft["ending"]>, reply: AssistantMessage): StopReason {
-  return ending === "stop" && callsOf(reply).length ? "toolUse" : ending;
+function toStopReason(ending: NonNullable<Draft["ending"]>, reply: AssistantMessage): StopReason {
+  return ending === "stop" && getToolCalls(reply).length ? "toolUse" : ending;
 }

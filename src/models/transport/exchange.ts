@@ -8,7 +8,7 @@ import type { Endpoint } from "../endpoint.js";
 /** The SDKs add headers from variables of their own, which could carry one vendor's secret to another. Only these pass. */
 const SDK_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
 const LINGER_MS = 250;
-const LONGEST_ERROR_BODY = 100_000;
+const MAX_ERROR_BODY = 100_000;
 const PIECE_BYTES = 4096;
 /** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
 export const KEEP_ALIVE_FACTOR = 4;
@@ -101,7 +101,7 @@ export class Exchange {
     const status = response.statusCode ?? 0;
     this.contentType = response.headers["content-type"] ?? "";
     if (status >= 300) {
-      const body = await readBody(response, LONGEST_ERROR_BODY).catch(() => "");
+      const body = await readBody(response, MAX_ERROR_BODY).catch(() => "");
       this.rejection = { status, headers: response.headers, body: body.toString() };
       throw new Error(`status ${status}`);
     }
@@ -126,7 +126,7 @@ export class Exchange {
         // After the closing event, keep-alives must not extend the wait for the server to hang up.
         if (events.length || !this.#whole) this.#timer.refresh();
         if (events.length) this.#keepAliveTimer.refresh();
-        if (isStray && this.strayBody.length < LONGEST_ERROR_BODY) this.strayBody += chunk.toString();
+        if (isStray && this.strayBody.length < MAX_ERROR_BODY) this.strayBody += chunk.toString();
         this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
         yield* groupEvents(events);
         if (this.endedWithDone) this.expectNoMore();

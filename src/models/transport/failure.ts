@@ -1,10 +1,10 @@
 import type { AssistantMessage, ProviderErrorKind } from "../../core/messages.js";
 import { describeNetworkError } from "../../net/http.js";
 import { formatDuration } from "../../util/duration.js";
-import { messageOf } from "../../util/errors.js";
+import { errorMessage } from "../../util/errors.js";
 import { isObject, parseJson } from "../../util/json.js";
 import { TooLargeError } from "../../util/size-limits.js";
-import { headOf } from "../../util/truncate.js";
+import { takeHead } from "../../util/truncate.js";
 import type { Endpoint } from "../endpoint.js";
 import { type Exchange, KEEP_ALIVE_FACTOR, type Rejection } from "./exchange.js";
 
@@ -43,7 +43,7 @@ const PERMANENT = anyOf("invalid_request|invalid_prompt|invalid_parameter|bad_?r
 const MODELS_SLIP = anyOf("tool_use_failed");
 const CERTIFICATE = anyOf("certificate|self.signed");
 
-function kindOf(status: number | undefined, text: string): ProviderErrorKind {
+function classifyKind(status: number | undefined, text: string): ProviderErrorKind {
   if (status === 401) return "auth";
   if (status === 402 || QUOTA.test(text)) return "quota";
   if (status === 429) return "rate";
@@ -56,14 +56,14 @@ function kindOf(status: number | undefined, text: string): ProviderErrorKind {
 }
 
 /** The sentence for people in an error body of any shape. */
-function wordsOf(body: unknown): string {
-  if (Array.isArray(body) && body.length === 1) return wordsOf(body[0]);
+function extractMessage(body: unknown): string {
+  if (Array.isArray(body) && body.length === 1) return extractMessage(body[0]);
   if (!isObject(body)) return typeof body === "string" ? body : JSON.stringify(body);
   // OpenRouter says only "Provider returned error", and keeps that provider's own words here.
   const raw = isObject(body.metadata) ? body.metadata.raw : undefined;
-  if (typeof raw === "string") return `${body.message}: ${wordsOf(parseJson(raw) ?? raw)}`;
+  if (typeof raw === "string") return `${body.message}: ${extractMessage(parseJson(raw) ?? raw)}`;
   const inner = body.error ?? body.message ?? body.detail;
-  return inner === undefined || inner === null ? JSON.stringify(body) : wordsOf(inner);
+  return inner === undefined || inner === null ? JSON.stringify(body) : extractMessage(inner);
 }
 
 function fixFor(kind: ProviderErrorKind, status: number | undefined, endpoint: Endpoint): string | undefined {
@@ -96,9 +96,9 @@ const mayPass = (status: number): boolean => status === 408 || status === 409 ||
 
 function reported(status: number | undefined, body: unknown, endpoint: Endpoint, afterMs?: number): Failure {
   const text = typeof body === "string" ? body : JSON.stringify(body);
-  const kind = kindOf(status, text);
+  const kind = classifyKind(status, text);
   const passing = status === undefined ? kind === "rate" || !PERMANENT.test(text) : mayPass(status);
-  const words = headOf(wordsOf(body).replace(/\s+/g, " ").trim(), 1000);
+  const words = takeHead(extractMessage(body).replace(/\s+/g, " ").trim(), 1000);
   const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
   return failure(kind, cause, fixFor(kind, status, endpoint), (kind === "rate" || kind === "provider") && passing && { afterMs });
 }
@@ -139,7 +139,7 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
     const failed = reported(statusWithin(thrown.error), thrown.error, endpoint);
     return MODELS_SLIP.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
   }
-  if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${messageOf(thrown)}.`, undefined, {});
+  if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${errorMessage(thrown)}.`, undefined, {});
   if (exchange.contentType.includes("event-stream"))
     return failure("network", `The reply of ${where} ended early.`, undefined, {});
   const stray = parseJson(exchange.strayBody);

@@ -2,13 +2,13 @@ import type { Model } from "../../core/model.js";
 import { pause } from "../../util/async.js";
 
 const FIRST_WAIT_MS = 1000;
-const LONGEST_WAIT_MS = 30_000;
+const MAX_WAIT_MS = 30_000;
 /** A provider that asks for more than this is out of service, not busy. */
-const LONGEST_ASKED_WAIT_MS = 3_600_000;
+const MAX_ASKED_WAIT_MS = 3_600_000;
 
 /** Doubles, with jitter so that many runs which failed together do not come back together. */
 function backoff(attempt: number): number {
-  return Math.round(Math.min(FIRST_WAIT_MS * 2 ** (attempt - 1), LONGEST_WAIT_MS) * (0.5 + Math.random() * 0.4));
+  return Math.round(Math.min(FIRST_WAIT_MS * 2 ** (attempt - 1), MAX_WAIT_MS) * (0.5 + Math.random() * 0.4));
 }
 
 /** Tries again after an error that may pass. Nothing of a failed attempt is kept but its bill. */
@@ -18,7 +18,7 @@ export function withRetries(complete: Model["complete"], retries: number): Model
       const reply = await complete(context, call);
       if (!reply.error || !reply.retry || attempt > retries) return reply;
       const waitMs = reply.retry.afterMs ?? backoff(attempt);
-      if (waitMs > LONGEST_ASKED_WAIT_MS) return reply;
+      if (waitMs > MAX_ASKED_WAIT_MS) return reply;
       await call.onRetry({ error: reply.error, attempt, retries, waitMs }, reply.usage);
       await pause(waitMs, call.signal);
     }

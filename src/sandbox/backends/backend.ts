@@ -3,7 +3,7 @@ import type { Policy } from "../policy.js";
 import type { Scratch } from "../scratch.js";
 import type { Layout } from "./layout.js";
 
-export interface JailSetting {
+export interface BackendOptions {
   policy: Policy;
   scratch: Scratch;
   env: Environment;
@@ -11,7 +11,7 @@ export interface JailSetting {
 }
 
 /** One operating system's way to confine the supervisor. */
-export interface Jail {
+export interface IsolationBackend {
   /** Where commands find the sandbox's own files. */
   paths: Record<"home" | "tmp" | "io" | "gitIgnore" | "proxySocket" | "supervisor", string>;
   /** The folders that commands see beside those of the layout. */
@@ -21,5 +21,5 @@ export interface Jail {
   /** The start of a command line that runs the rest of it confined. */
   prefix(layout: Layout): string[];
   /** Gives up an optional feature that the error is about. Says whether it is worth trying again. */
-  makeDo(error: string): boolean;
+  dropOptionalFeature(error: string): boolean;
 }

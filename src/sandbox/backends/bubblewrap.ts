@@ -3,9 +3,9 @@ import path from "node:path";
 import { attempt } from "../../util/errors.js";
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { statOf } from "../files/hidden.js";
-import { readableOf, realPaths } from "../policy.js";
-import type { Jail, JailSetting } from "./backend.js";
+import { tryStat } from "../files/hidden.js";
+import { readablePaths, realPaths } from "../policy.js";
+import type { BackendOptions, IsolationBackend } from "./backend.js";
 import { type Layout, systemSecrets } from "./layout.js";
 import { toolchains } from "./toolchains.js";
 
@@ -17,10 +17,10 @@ const MAX_SHARED_MEMORY_BYTES = 256 * 2 ** 20;
 /** The arguments of one mount. The last is where it appears. */
 type Mount = string[];
 
-const targetOf = (mount: Mount): string => mount.at(-1) ?? "";
+const mountPoint = (mount: Mount): string => mount.at(-1) ?? "";
 const readOnly = (file: string): Mount => ["--ro-bind", file, file];
 const writable = (file: string): Mount => ["--bind", file, file];
-const mask = (file: string): Mount => (statOf(file)?.isDirectory() ? ["--tmpfs", file] : ["--ro-bind", "/dev/null", file]);
+const mask = (file: string): Mount => (tryStat(file)?.isDirectory() ? ["--tmpfs", file] : ["--ro-bind", "/dev/null", file]);
 
 function systemMounts(network: boolean): Mount[] {
   const mounts = SYSTEM.flatMap((folder): Mount[] => {
@@ -44,8 +44,8 @@ function clearLinks(backing: string, relative: string): void {
   }
 }
 
-export function bubblewrap(program: string, { policy, scratch, env, home }: JailSetting): Jail {
-  const declared = [...readableOf(policy), ...policy.scripts];
+export function bubblewrap(program: string, { policy, scratch, env, home }: BackendOptions): IsolationBackend {
+  const declared = [...readablePaths(policy), ...policy.scripts];
   // The run's own home takes the place of the user's, so that a declared ~/.npm is where npm looks for it.
   const ownHome = isInsideAny(home, declared) || home === "/" || !path.isAbsolute(home) ? `${INSIDE}/home` : home;
   const parent = path.dirname(policy.root);
@@ -70,13 +70,13 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
     return names.length ? ["--ro-bind", scratch.makeBlanks(names), folder] : mask(folder);
   }
 
-  function mountsOf(layout: Layout): Mount[] {
+  function buildMounts(layout: Layout): Mount[] {
     const links = policy.links.filter(([written]) => !inSystem(written) && !isInsideAny(written, [...declared, ...tools]));
     const outermost = links.filter(([written]) => !links.some(([other]) => other !== written && isInside(written, other)));
     // The layout hides what lies in the declared paths; an --env-file may as well lie in /etc or /opt.
     const isShownAnyway = (file: string): boolean => !isInsideAny(file, declared) && (inSystem(file) || isInsideAny(file, tools));
-    const concealed = [
-      ...realPaths(policy.concealed).filter(isShownAnyway),
+    const alwaysHidden = [
+      ...realPaths(policy.alwaysHidden).filter(isShownAnyway),
       ...(isInsideAny(scratch.folder, declared) ? [scratch.folder] : []),
     ];
     const mounts: Mount[] = [
@@ -97,10 +97,10 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ...[...layout.writable, ...layout.pinned].map(writable),
       ...layout.frozen.map(readOnly),
       ...layout.hiddenFolders.map((folder) => maskFolder(folder, layout.tracked)),
-      ...[...layout.hiddenFiles, ...concealed].map(mask),
+      ...[...layout.hiddenFiles, ...alwaysHidden].map(mask),
     ];
     // A mount covers those made before it, so the outer ones go first. Among equals the order above holds.
-    return mounts.sort((a, b) => targetOf(a).length - targetOf(b).length);
+    return mounts.sort((a, b) => mountPoint(a).length - mountPoint(b).length);
   }
 
   return {
@@ -109,13 +109,13 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
     hasOwnLoopback: true,
 
     prefix(layout) {
-      const mounts = mountsOf(layout);
-      for (const target of mounts.map(targetOf)) {
+      const mounts = buildMounts(layout);
+      for (const target of mounts.map(mountPoint)) {
         if (isInside(target, paths.home)) clearLinks(scratch.home, path.relative(paths.home, target));
         if (isInside(target, paths.tmp)) clearLinks(scratch.tmp, path.relative(paths.tmp, target));
       }
       const sealed = [
-        ...mounts.filter(([kind]) => kind === "--tmpfs").map(targetOf),
+        ...mounts.filter(([kind]) => kind === "--tmpfs").map(mountPoint),
         // /dev is a tmpfs too, which could take half of the machine's memory. Its devices stay writable.
         ...["/dev", "/"].filter((folder) => !layout.writable.includes(folder)),
       ];
@@ -129,7 +129,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Jail
       ];
     },
 
-    makeDo(error) {
+    dropOptionalFeature(error) {
       // An old bubblewrap cannot limit a tmpfs. Shared memory then lies on the disk, with the run's /tmp.
       if (sharedMemory[0] === "--size" && error.includes("Unknown option --size")) {
         sharedMemory = ["--bind", scratch.tmp, "/dev/shm"];

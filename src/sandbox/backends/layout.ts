@@ -3,12 +3,12 @@ import path from "node:path";
 import { attempt, UserError } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { type HiddenFiles, statOf } from "../files/hidden.js";
+import { type HiddenFiles, tryStat } from "../files/hidden.js";
 import type { Repository } from "../git/repository.js";
-import { isCoveredBy, type Policy, readableOf, realPath, realPaths, writableOf } from "../policy.js";
+import { isCoveredBy, type Policy, readablePaths, realPath, realPaths, writablePaths } from "../policy.js";
 
 /** Each mask is a mount, and bubblewrap takes only so many arguments. */
-const MOST_MASKS = 2000;
+const MAX_MASKS = 2000;
 const MAX_MOUNTS = 2500;
 /** Root can read these without any capability. */
 const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"].map((name) => `/etc/${name}`);
@@ -29,13 +29,13 @@ export interface Layout {
   tracked: string[];
 }
 
-function masksOf(hidden: HiddenFiles): Pick<Layout, "hiddenFiles" | "hiddenFolders"> {
-  const hiddenFiles = hidden.sockets.filter((socket) => statOf(socket)?.isSocket());
+function buildMasks(hidden: HiddenFiles): Pick<Layout, "hiddenFiles" | "hiddenFolders"> {
+  const hiddenFiles = hidden.sockets.filter((socket) => tryStat(socket)?.isSocket());
   const hiddenFolders: string[] = [];
   for (const [file, { isFolder }] of hidden.found) (isFolder ? hiddenFolders : hiddenFiles).push(file);
-  if (hiddenFiles.length + hiddenFolders.length > MOST_MASKS) {
+  if (hiddenFiles.length + hiddenFolders.length > MAX_MASKS) {
     throw new UserError(
-      `sandbox.hide matches more than ${MOST_MASKS} files, which is more than can be masked one by one.`,
+      `sandbox.hide matches more than ${MAX_MASKS} files, which is more than can be masked one by one.`,
       'Hide whole folders instead, as with "secrets/".',
     );
   }
@@ -51,7 +51,7 @@ export function systemSecrets(): string[] {
 /** The trees that commands can write: the policy's, and a repository that lies outside its root. */
 export function writableTrees(policy: Policy, repository: Repository): string[] {
   const common = repository.folders()?.common;
-  return [...writableOf(policy), ...(common && !policy.readOnly && !isInside(common, policy.root) ? [common] : [])];
+  return [...writablePaths(policy), ...(common && !policy.readOnly && !isInside(common, policy.root) ? [common] : [])];
 }
 
 /** What commands may not change, beside the policy's own files and git's. */
@@ -61,7 +61,7 @@ export interface Held {
   claimsFolders: string[];
 }
 
-export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Repository, held: Held): Layout {
+export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Repository, held: Held): Layout {
   // A path that has become a link since the run began would lead somewhere that was never declared.
   const isIntact = (file: string): boolean => realPath(file) === file;
   const trees = writableTrees(policy, repository).filter(isIntact);
@@ -70,20 +70,20 @@ export function layoutOf(policy: Policy, hidden: HiddenFiles, repository: Reposi
   const frozen = guarded.filter((file) => isInsideAny(file, trees));
   const writable = trees.filter((tree) => !isInsideAny(tree, guarded));
   const readable = [
-    ...readableOf(policy),
+    ...readablePaths(policy),
     ...policy.scripts,
     ...(repository.folders() ? [repository.folders()?.common ?? ""] : []),
   ];
 
   const pinned = new Set<string>();
   // odd goes on using ODD_HOME by its path, so no other folder may take its place.
-  const ownFolders = policy.concealed.filter((file) => statOf(file)?.isDirectory());
+  const ownFolders = policy.alwaysHidden.filter((file) => tryStat(file)?.isDirectory());
   for (const file of [...frozen, ...held.links, ...ownFolders]) {
     for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
       if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
     }
   }
-  const masks = masksOf(hidden);
+  const masks = buildMasks(hidden);
   const mounts = frozen.length + pinned.size + masks.hiddenFiles.length + masks.hiddenFolders.length;
   if (held.protected.length && mounts > MAX_MOUNTS) {
     throw new UserError(

@@ -1,7 +1,7 @@
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
 import { realPaths } from "../policy.js";
-import type { Jail, JailSetting } from "./backend.js";
+import type { BackendOptions, IsolationBackend } from "./backend.js";
 import type { Layout } from "./layout.js";
 import { toolchains } from "./toolchains.js";
 
@@ -35,7 +35,7 @@ function rule(action: string, filter: string, values: string[]): string[] {
 }
 
 /** In a profile the last rule that matches wins. */
-export function seatbeltProfile(layout: Layout, system: string[], { policy, scratch }: JailSetting): string {
+export function seatbeltProfile(layout: Layout, system: string[], { policy, scratch }: BackendOptions): string {
   const own = [scratch.home, scratch.tmp, scratch.io];
   const network =
     policy.network === true
@@ -45,7 +45,7 @@ export function seatbeltProfile(layout: Layout, system: string[], { policy, scra
         ]
       : ['(allow network-bind network-inbound (local ip "localhost:*"))', '(allow network-outbound (remote ip "localhost:*"))'];
   const supervisor = locateSupervisor();
-  const hidden = [...layout.hiddenFiles, ...layout.hiddenFolders, ...policy.concealed];
+  const hidden = [...layout.hiddenFiles, ...layout.hiddenFolders, ...policy.alwaysHidden];
   const aroundRoot = hidden.filter((folder) => isInside(policy.root, folder));
   const inRoot = (trees: string[]): string[] => (aroundRoot.length ? trees.filter((tree) => isInside(tree, policy.root)) : []);
   return [
@@ -88,7 +88,7 @@ function foldersAbove({ hiddenFiles, hiddenFolders, writable }: Layout): string[
   return [...new Set(above)].filter((folder) => isInsideAny(folder, writable));
 }
 
-export function seatbelt(setting: JailSetting): Jail {
+export function seatbelt(setting: BackendOptions): IsolationBackend {
   const { policy, scratch, env, home } = setting;
   const system = [
     ...SYSTEM,
@@ -100,6 +100,6 @@ export function seatbelt(setting: JailSetting): Jail {
     system,
     hasOwnLoopback: false,
     prefix: (layout) => [SANDBOX_EXEC, "-p", seatbeltProfile(layout, system, setting)],
-    makeDo: () => false,
+    dropOptionalFeature: () => false,
   };
 }

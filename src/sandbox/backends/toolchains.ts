@@ -12,9 +12,9 @@ const BESIDE_BIN =
 /** What the shims of pyenv, rbenv, asdf and mise need beside them. */
 const BESIDE_SHIMS = /^(bin|libexec|versions?|plugins|installs|\w+\.d)$/;
 
-const entriesOf = (folder: string): fs.Dirent[] => attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
+const readEntries = (folder: string): fs.Dirent[] => attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
 
-function companionsOf(folder: string, home: string): string[] {
+function listCompanions(folder: string, home: string): string[] {
   const parent = path.dirname(folder);
   const name = path.basename(folder);
   if (parent === home) return [];
@@ -22,7 +22,7 @@ function companionsOf(folder: string, home: string): string[] {
   if (parent === path.join(home, ".local")) return [path.join(parent, "lib")];
   const wanted = name === "shims" ? BESIDE_SHIMS : name === "bin" ? BESIDE_BIN : undefined;
   const beside = wanted
-    ? entriesOf(parent).flatMap((entry) => (wanted.test(entry.name) ? [path.join(parent, entry.name)] : []))
+    ? readEntries(parent).flatMap((entry) => (wanted.test(entry.name) ? [path.join(parent, entry.name)] : []))
     : [];
   const rustup = path.basename(parent) === ".cargo" ? ["toolchains", "settings.toml"] : [];
   return [...beside, ...rustup.map((part) => path.join(home, ".rustup", part))];
@@ -42,9 +42,9 @@ export function toolchains(env: Environment, home: string, root: string, isVisib
   };
   const addBin = (folder: string): void => {
     if (!add(folder)) return;
-    for (const companion of companionsOf(folder, home)) add(companion);
+    for (const companion of listCompanions(folder, home)) add(companion);
     // Installers such as pipx leave only links here.
-    for (const entry of entriesOf(folder)) {
+    for (const entry of readEntries(folder)) {
       const target = entry.isSymbolicLink() ? realPath(path.join(folder, entry.name)) : undefined;
       if (!target || isCovered(target)) continue;
       if (path.basename(path.dirname(target)) === "bin") addBin(path.dirname(target));

@@ -53,7 +53,7 @@ function linuxFix(said: string): string {
   );
 }
 
-export function jailFailed(said: string): IsolationUnavailable {
+export function backendFailed(said: string): IsolationUnavailable {
   if (process.platform === "linux") return new IsolationUnavailable(`bubblewrap failed (${said}).`, linuxFix(said));
   return new IsolationUnavailable(`Seatbelt failed (${said}).`, "Sandboxes do not nest: run odd outside any other.");
 }

@@ -3,7 +3,7 @@ import path from "node:path";
 import { attempt } from "../../util/errors.js";
 import { realPath } from "../policy.js";
 
-const targetOf = (link: string): string | undefined => attempt(() => fs.readlinkSync(link));
+const readLink = (link: string): string | undefined => attempt(() => fs.readlinkSync(link));
 /** Through a folder that was swapped for a link, odd would change files outside the sandbox. */
 const isInPlace = (link: string): boolean => realPath(path.dirname(link)) === path.dirname(link);
 
@@ -15,7 +15,7 @@ export function linksOnTheWay(files: readonly string[]): string[] {
     if (folder === file || realPath(file) === file) return;
     follow(folder);
     const place = path.join(realPath(folder) ?? folder, path.basename(file));
-    const target = links.has(place) ? undefined : targetOf(place);
+    const target = links.has(place) ? undefined : readLink(place);
     if (target === undefined) return;
     links.add(place);
     follow(path.resolve(path.dirname(place), target));
@@ -29,7 +29,7 @@ export class HeldLinks {
   readonly #targets: Map<string, string>;
 
   constructor(links: readonly string[]) {
-    this.#targets = new Map(links.map((link) => [link, targetOf(link)]).filter((pair): pair is [string, string] => !!pair[1]));
+    this.#targets = new Map(links.map((link) => [link, readLink(link)]).filter((pair): pair is [string, string] => !!pair[1]));
   }
 
   get places(): string[] {
@@ -38,7 +38,7 @@ export class HeldLinks {
 
   /** Gives the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */
   restore(): string[] {
-    const changed = [...this.#targets].filter(([link, target]) => targetOf(link) !== target && isInPlace(link));
+    const changed = [...this.#targets].filter(([link, target]) => readLink(link) !== target && isInPlace(link));
     for (const [link, target] of changed) {
       attempt(() => fs.renameSync(link, `${link}.set-aside-${Math.random().toString(36).slice(2)}`));
       attempt(() => fs.symlinkSync(target, link));

@@ -6,14 +6,14 @@ import { isCoveredBy, type Policy, realPath } from "../policy.js";
 import { HideRules } from "./hide-rules.js";
 
 /** Each costs a `stat` before every command, so only the shallowest are watched for new hidden files. */
-const MOST_WATCHED_FOLDERS = 1000;
+const MAX_WATCHED_FOLDERS = 1000;
 /** A folder's time is coarse: one that changed this recently may change again and keep it. */
 const CLOCK_TICK_MS = 20;
 
-export const statOf = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
+export const tryStat = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
 
 /** What a file is, whatever it is called. The time of birth tells it from a later file that got its inode. */
-export const identityOf = (stats: fs.Stats | undefined): string =>
+export const fileIdentity = (stats: fs.Stats | undefined): string =>
   stats ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : "";
 
 /** Knows hidden files by name and by identity, since a command can rename the folder that holds one. */
@@ -41,16 +41,16 @@ export class HiddenFiles {
   /** `file` is a real path, and need not exist. */
   has(file: string): boolean {
     if (!this.#isScanned) this.refresh();
-    const stats = statOf(file);
+    const stats = tryStat(file);
     if (stats?.isDirectory() ? this.rules.hidesFolder(file) : this.rules.hidesFile(file)) return true;
     if (!this.#identities.size) return false;
-    if (this.#identities.has(identityOf(stats))) return true;
+    if (this.#identities.has(fileIdentity(stats))) return true;
     for (
       let folder = path.dirname(file);
-      this.rules.treeOf(folder) && folder !== path.dirname(folder) && isCoveredBy(file, folder, this.policy.root);
+      this.rules.findTree(folder) && folder !== path.dirname(folder) && isCoveredBy(file, folder, this.policy.root);
       folder = path.dirname(folder)
     ) {
-      if (this.#identities.has(identityOf(statOf(folder)))) return true;
+      if (this.#identities.has(fileIdentity(tryStat(folder)))) return true;
     }
     return false;
   }
@@ -59,13 +59,13 @@ export class HiddenFiles {
   refresh(): void {
     if (!this.#isScanned) this.#scanAll();
     for (const [file, { identity }] of [...this.found]) {
-      if (identityOf(statOf(file)) === identity) continue;
+      if (fileIdentity(tryStat(file)) === identity) continue;
       this.found.delete(file);
       // What has taken its place is hidden too, also where no watched folder would tell of it.
       this.#add(file);
       this.#hasOtherNames = true;
     }
-    for (const [folder, time] of [...this.#watched]) if (statOf(folder)?.mtimeMs !== time) this.#scan([folder]);
+    for (const [folder, time] of [...this.#watched]) if (tryStat(folder)?.mtimeMs !== time) this.#scan([folder]);
     if (this.#hasOtherNames) for (const tree of this.rules.trees) this.#findByIdentity(tree);
     this.#hasOtherNames = false;
   }
@@ -81,8 +81,8 @@ export class HiddenFiles {
   }
 
   #scanAll(): void {
-    for (const file of this.policy.concealed) if (this.rules.treeOf(file)) this.#add(file);
-    for (const tree of this.rules.trees) if (statOf(tree)?.isFile() && this.rules.hidesFile(tree)) this.#add(tree);
+    for (const file of this.policy.alwaysHidden) if (this.rules.findTree(file)) this.#add(file);
+    for (const tree of this.rules.trees) if (tryStat(tree)?.isFile() && this.rules.hidesFile(tree)) this.#add(tree);
     this.#scan([...this.rules.trees]);
     this.#isScanned = true;
     for (const identity of this.caller ? this.caller.#identities : []) {
@@ -96,8 +96,8 @@ export class HiddenFiles {
     for (const folder of queue) {
       this.#known.add(folder);
       const isWatched =
-        this.#watched.has(folder) || (this.#watched.size < MOST_WATCHED_FOLDERS && !folder.includes("node_modules"));
-      const time = isWatched ? statOf(folder)?.mtimeMs : undefined;
+        this.#watched.has(folder) || (this.#watched.size < MAX_WATCHED_FOLDERS && !folder.includes("node_modules"));
+      const time = isWatched ? tryStat(folder)?.mtimeMs : undefined;
       const entries = attempt(() => fs.readdirSync(folder, { withFileTypes: true }));
       if (time !== undefined) this.#watched.set(folder, Date.now() - time < CLOCK_TICK_MS ? -1 : time);
       if (!entries) for (const set of [this.#known, this.#watched]) set.delete(folder);
@@ -121,10 +121,10 @@ export class HiddenFiles {
   /** A hidden link hides the file that it leads to. */
   #add(file: string): void {
     const real = realPath(file);
-    const stats = real ? statOf(real) : undefined;
-    if (!real || !stats || this.found.has(real) || (real !== file && (stats.isDirectory() || !this.rules.treeOf(real)))) return;
-    this.found.set(real, { identity: identityOf(stats), isFolder: stats.isDirectory() });
-    this.#identities.add(identityOf(stats));
+    const stats = real ? tryStat(real) : undefined;
+    if (!real || !stats || this.found.has(real) || (real !== file && (stats.isDirectory() || !this.rules.findTree(real)))) return;
+    this.found.set(real, { identity: fileIdentity(stats), isFolder: stats.isDirectory() });
+    this.#identities.add(fileIdentity(stats));
     this.#hasOtherNames ||= stats.isFile() && stats.nlink > 1;
   }
 
@@ -132,7 +132,7 @@ export class HiddenFiles {
     for (const entry of attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? []) {
       const child = path.join(folder, entry.name);
       if (entry.isSymbolicLink() || entry.name === ".git" || this.found.has(child)) continue;
-      const identity = identityOf(statOf(child));
+      const identity = fileIdentity(tryStat(child));
       if (this.#identities.has(identity)) this.found.set(child, { identity, isFolder: entry.isDirectory() });
       else if (entry.isDirectory()) this.#findByIdentity(child);
     }

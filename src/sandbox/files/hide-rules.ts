@@ -3,12 +3,12 @@ import ignore, { type Ignore } from "ignore";
 import { isInside, relativePath } from "../../util/paths.js";
 import { escapeRegExp } from "../../util/wildcard.js";
 import type { Repository } from "../git/repository.js";
-import { isConcealed, type Policy, readableOf } from "../policy.js";
+import { isConcealed, type Policy, readablePaths } from "../policy.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
 
 /** The longest text that stands in every path that the pattern matches. */
-export function clueOf(pattern: string): string {
+export function longestLiteral(pattern: string): string {
   const [plain = ""] = pattern.split(/[[\\]/);
   return plain.split(/[*?/\s]/).reduce((longest, piece) => (piece.length > longest.length ? piece : longest));
 }
@@ -25,11 +25,11 @@ export class HideRules {
     private readonly policy: Policy,
     private readonly repository: Repository,
   ) {
-    this.trees = [...new Set([...readableOf(policy), ...policy.scripts])];
+    this.trees = [...new Set([...readablePaths(policy), ...policy.scripts])];
     this.#lists = policy.hide.map((patterns) =>
       patterns.length ? ignore({ allowRelativePaths: true }).add(patterns) : undefined,
     );
-    const clues = policy.hide.flat().flatMap((pattern) => (pattern.startsWith("!") ? [] : escapeRegExp(clueOf(pattern))));
+    const clues = policy.hide.flat().flatMap((pattern) => (pattern.startsWith("!") ? [] : escapeRegExp(longestLiteral(pattern))));
     this.#clues = clues.length ? new RegExp(clues.join("|"), "i") : undefined;
   }
 
@@ -40,7 +40,7 @@ export class HideRules {
 
   hidesFile(file: string): boolean {
     if (isConcealed(file, this.policy)) return true;
-    const tree = this.treeOf(file);
+    const tree = this.findTree(file);
     const name = tree === file ? path.basename(file) : tree && relativePath(tree, file);
     if (!tree || !name) return false;
     return this.#lists.some((list) => {
@@ -52,7 +52,7 @@ export class HideRules {
   /** Whether all that the folder holds or will hold is hidden, as with `secrets/` and `secrets/**`. */
   hidesFolder(folder: string): boolean {
     if (isConcealed(folder, this.policy)) return true;
-    const tree = this.#clues?.test(folder) ? this.treeOf(folder) : undefined;
+    const tree = this.#clues?.test(folder) ? this.findTree(folder) : undefined;
     if (!tree || tree === folder) return false;
     const name = relativePath(tree, folder);
     return this.#lists.some((list, index) => {
@@ -63,7 +63,7 @@ export class HideRules {
     });
   }
 
-  treeOf(file: string): string | undefined {
+  findTree(file: string): string | undefined {
     return this.trees.find((tree) => isInside(file, tree));
   }
 

@@ -4,11 +4,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { attempt, codeOf, reasonOf, UserError } from "../../util/errors.js";
+import { attempt, errorCode, errorReason, UserError } from "../../util/errors.js";
 import { isInsideAny } from "../../util/paths.js";
-import { type Claim, claim, claimants, createAsFolder, LockedError } from "../../util/process-lock.js";
+import { claim, claimants, createAsFolder, LockedError, type ProcessLock } from "../../util/process-lock.js";
 import { realPath } from "../policy.js";
-import { statOf } from "./hidden.js";
+import { tryStat } from "./hidden.js";
 import { PLACEHOLDER_SUFFIX, resolveLinks } from "./workspace.js";
 
 /** A path that must exist. Where it is missing, `blank` is a harmless content for it; a folder has none. */
@@ -57,7 +57,7 @@ async function waitForRemoval(file: string): Promise<void> {
 /** The placeholders that one sandbox uses. Each goes with its last user, which need not be the one that made it. */
 export class Placeholders {
   /** Outer folders come first. */
-  readonly #used = new Map<string, { placeholder: Placeholder; use: Claim }>();
+  readonly #used = new Map<string, { placeholder: Placeholder; use: ProcessLock }>();
 
   constructor(private readonly writable: string[]) {}
 
@@ -77,9 +77,9 @@ export class Placeholders {
         await this.#ensure({ ...placeholder, path: attempt(() => resolveLinks(placeholder.path)) ?? placeholder.path });
       } catch (error) {
         if (error instanceof UserError) throw error;
-        if (NOT_WRITABLE.includes(codeOf(error) ?? "")) continue;
-        const fix = ["ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "") ? "Make room on that disk." : "Create it yourself.";
-        throw new UserError(`Cannot make a placeholder to protect ${placeholder.path}: ${reasonOf(error)}.`, fix);
+        if (NOT_WRITABLE.includes(errorCode(error) ?? "")) continue;
+        const fix = ["ENOSPC", "EDQUOT"].includes(errorCode(error) ?? "") ? "Make room on that disk." : "Create it yourself.";
+        throw new UserError(`Cannot make a placeholder to protect ${placeholder.path}: ${errorReason(error)}.`, fix);
       }
     }
   }
@@ -104,7 +104,7 @@ export class Placeholders {
     const parent = path.dirname(file);
     if (parent === file || !isInsideAny(parent, this.writable)) return;
     await this.#ensure({ path: parent });
-    if (isUsersOwn(file) || !statOf(parent)?.isDirectory()) return;
+    if (isUsersOwn(file) || !tryStat(parent)?.isDirectory()) return;
 
     const folder = locateClaims(file);
     if (resolveLinks(folder) !== folder) throw new UserError(`${folder} is a link, where odd keeps a folder.`, "Remove it.");
@@ -118,7 +118,7 @@ export class Placeholders {
   }
 }
 
-function claimUse(folder: string): Claim {
+function claimUse(folder: string): ProcessLock {
   try {
     const use = claim(folder, "use", createAsFolder);
     // Whoever can write beside the folder, under any user id, must be able to leave a claim in it.
@@ -126,7 +126,7 @@ function claimUse(folder: string): Claim {
     return use;
   } catch (error) {
     // Another run has removed the folder just after this one found it.
-    if (codeOf(error) === "ENOENT" && fs.existsSync(path.dirname(folder))) return claim(folder, "use", createAsFolder);
+    if (errorCode(error) === "ENOENT" && fs.existsSync(path.dirname(folder))) return claim(folder, "use", createAsFolder);
     attempt(() => fs.rmdirSync(folder));
     throw error;
   }

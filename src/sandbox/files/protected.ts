@@ -5,10 +5,10 @@ import { once } from "../../util/async.js";
 import { attempt } from "../../util/errors.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { escapeRegExp } from "../../util/wildcard.js";
-import { type Policy, type ProtectList, writableOf } from "../policy.js";
+import { type Policy, type ProtectList, writablePaths } from "../policy.js";
 import { linksOnTheWay } from "./held-links.js";
-import { statOf } from "./hidden.js";
-import { clueOf } from "./hide-rules.js";
+import { tryStat } from "./hidden.js";
+import { longestLiteral } from "./hide-rules.js";
 import type { Placeholder } from "./placeholders.js";
 import { PLACEHOLDER_SUFFIX, resolveLinks } from "./workspace.js";
 
@@ -34,14 +34,14 @@ function findLinksToFiles(folder: string): string[] {
   return readFolder(folder).flatMap((entry) => {
     const child = path.join(folder, entry.name);
     if (entry.isDirectory()) return findLinksToFiles(child);
-    return entry.isSymbolicLink() && statOf(child)?.isFile() ? [child] : [];
+    return entry.isSymbolicLink() && tryStat(child)?.isFile() ? [child] : [];
   });
 }
 
 /** A file that stands where a path needs a folder could be replaced by one, so it is protected in the path's place. */
 function findObstacle(file: string): string | undefined {
   const parent = path.dirname(file);
-  const stats = statOf(parent);
+  const stats = tryStat(parent);
   if (stats || parent === file) return stats?.isDirectory() ? undefined : parent;
   return findObstacle(parent);
 }
@@ -72,12 +72,12 @@ class PatternList {
 
   listLiterals(): Placeholder[] {
     const names = this.#patterns.flatMap((pattern) => (hasWildcard(pattern) ? [] : pattern.trimEnd().replace(/\\(.)/g, "$1")));
-    const folders = this.#trees.filter((tree) => statOf(tree)?.isDirectory());
+    const folders = this.#trees.filter((tree) => tryStat(tree)?.isDirectory());
     return folders.flatMap((tree) =>
       names.flatMap((name) => {
         const file = path.resolve(tree, `./${name}`);
         // An empty file named .git would make git fail in every folder below it.
-        const isFolder = name.endsWith("/") || path.basename(file) === ".git" || statOf(file)?.isDirectory() === true;
+        const isFolder = name.endsWith("/") || path.basename(file) === ".git" || tryStat(file)?.isDirectory() === true;
         return this.matches(file, isFolder) ? [{ path: file, blank: isFolder ? undefined : "" }] : [];
       }),
     );
@@ -86,12 +86,12 @@ class PatternList {
   /** The outermost matches, in the trees that have a writable part. */
   findMatches(writable: string[]): string[] {
     // Matching patterns is slow, and a scan meets few paths that any could match.
-    const clues = new RegExp(this.#patterns.map((pattern) => escapeRegExp(clueOf(pattern))).join("|"), "i");
+    const clues = new RegExp(this.#patterns.map((pattern) => escapeRegExp(longestLiteral(pattern))).join("|"), "i");
     const search = (folder: string, depth: number): string[] =>
       readFolder(folder).flatMap((entry) => {
         const child = path.join(folder, entry.name);
         if (child.endsWith(PLACEHOLDER_SUFFIX) && entry.isDirectory()) return [];
-        const isFolder = entry.isDirectory() || (entry.isSymbolicLink() && statOf(child)?.isDirectory() === true);
+        const isFolder = entry.isDirectory() || (entry.isSymbolicLink() && tryStat(child)?.isDirectory() === true);
         if (clues.test(child) && this.matches(child, isFolder)) return [child];
         // Else `*.lock` would keep git from writing its own locks.
         return entry.isDirectory() && depth > 1 && entry.name !== ".git" ? search(child, depth - 1) : [];
@@ -99,7 +99,7 @@ class PatternList {
     const maxDepth = Math.max(0, ...this.#patterns.map(measureDepth));
     return this.#trees
       .filter((tree) => maxDepth > 0 && writable.some((each) => isInside(each, tree) || isInside(tree, each)))
-      .flatMap((tree) => (statOf(tree)?.isFile() && this.matches(tree, false) ? [tree] : search(tree, maxDepth)));
+      .flatMap((tree) => (tryStat(tree)?.isFile() && this.matches(tree, false) ? [tree] : search(tree, maxDepth)));
   }
 }
 
@@ -111,7 +111,7 @@ export class ProtectedFiles {
 
   constructor(policy: Policy) {
     this.#lists = policy.protect.map((list) => new PatternList(list));
-    this.#writable = writableOf(policy);
+    this.#writable = writablePaths(policy);
   }
 
   /** For a file that need not exist, by the path that was written and by where that leads. */

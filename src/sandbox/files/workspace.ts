@@ -1,18 +1,18 @@
 import fs from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import path from "node:path";
-import { attempt, codeOf, reasonOf } from "../../util/errors.js";
+import { attempt, errorCode, errorReason } from "../../util/errors.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import type { Repository } from "../git/repository.js";
-import { type Policy, readableOf, realPath, whyHidden, whyProtected, writableOf } from "../policy.js";
-import { type HiddenFiles, statOf } from "./hidden.js";
+import { type Policy, readablePaths, realPath, whyHidden, whyProtected, writablePaths } from "../policy.js";
+import { type HiddenFiles, tryStat } from "./hidden.js";
 import type { ProtectedFiles } from "./protected.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
 /** Ends the name of the folder in which the users of a placeholder leave their claims. */
 export const PLACEHOLDER_SUFFIX = ".odd-placeholder";
-const MOST_LINKS = 40;
+const MAX_LINKS = 40;
 /** On Linux an open file can be asked where it is, and an open folder can stand in a path. */
 const CAN_PIN = process.platform === "linux" && fs.existsSync("/proc/self/fd");
 
@@ -23,7 +23,7 @@ export function resolveLinks(file: string, links = 0): string {
   const inReal = path.join(resolveLinks(path.dirname(file), links), path.basename(file));
   const target = attempt(() => fs.readlinkSync(inReal));
   if (target === undefined) return inReal;
-  if (links >= MOST_LINKS) throw Object.assign(new Error("too many links"), { code: "ELOOP" });
+  if (links >= MAX_LINKS) throw Object.assign(new Error("too many links"), { code: "ELOOP" });
   return resolveLinks(path.resolve(path.dirname(inReal), target), links + 1);
 }
 
@@ -66,7 +66,7 @@ function replaceFile(file: string, content: string | Uint8Array): void {
 
 /** In place, with the part that needs new room first, so that a full disk leaves the old content. */
 function overwriteFile(file: string, content: string | Uint8Array): void {
-  const stats = statOf(file);
+  const stats = tryStat(file);
   const bytes = Buffer.from(content);
   if (!stats?.isFile()) return void fs.writeFileSync(file, bytes);
   try {
@@ -110,12 +110,12 @@ export class Workspace {
   }
 
   readable(written: string): string {
-    return this.#confine(written, readableOf(this.policy), "sandbox.read");
+    return this.#confine(written, readablePaths(this.policy), "sandbox.read");
   }
 
   writable(written: string): string {
-    const real = this.#confine(written, readableOf(this.policy), "sandbox.write");
-    if (!isInsideAny(real, writableOf(this.policy))) {
+    const real = this.#confine(written, readablePaths(this.policy), "sandbox.write");
+    if (!isInsideAny(real, writablePaths(this.policy))) {
       const key = isInside(real, this.root) ? "sandbox.read_only is set" : "it is not in sandbox.write";
       throw new Error(`${written} can only be read: ${key}.`);
     }
@@ -136,7 +136,7 @@ export class Workspace {
     const real = this.readable(written);
     let handle: FileHandle | undefined;
     try {
-      const stats = statOf(real);
+      const stats = tryStat(real);
       if (stats && !stats.isFile())
         throw new Error(stats.isDirectory() ? "it is a folder; use list" : "it is not a regular file");
       handle = await fs.promises.open(real, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
@@ -144,7 +144,7 @@ export class Workspace {
       return handle;
     } catch (error) {
       await handle?.close();
-      throw new Error(`Cannot read ${written}: ${reasonOf(error)}.`);
+      throw new Error(`Cannot read ${written}: ${errorReason(error)}.`);
     }
   }
 
@@ -161,7 +161,7 @@ export class Workspace {
     const real = this.writable(written);
     this.#explained("write", written, () => {
       // The folder of a file that is itself the declared path is not ours to put a temporary file in.
-      if (!isInsideAny(path.dirname(real), writableOf(this.policy))) return overwriteFile(real, content);
+      if (!isInsideAny(path.dirname(real), writablePaths(this.policy))) return overwriteFile(real, content);
       inFolder(path.dirname(real), (folder) => replaceFile(path.join(folder, path.basename(real)), content));
     });
   }
@@ -172,7 +172,7 @@ export class Workspace {
       const how = isInsideAny(plain, trees) ? "leads, through a link," : "is";
       throw new Error(`${written} ${how} outside the sandbox root. Only ${key} in the agent file could allow it.`);
     }
-    if (this.isHidden(real) || (plain !== real && !statOf(real)?.isDirectory() && this.hidden.rules.hidesFile(plain))) {
+    if (this.isHidden(real) || (plain !== real && !tryStat(real)?.isDirectory() && this.hidden.rules.hidesFile(plain))) {
       throw new Error(whyHidden(written, real, this.policy));
     }
     return real;
@@ -182,7 +182,7 @@ export class Workspace {
     try {
       return action();
     } catch (error) {
-      const reason = codeOf(error) === "EEXIST" ? "a part of the path is not a folder" : reasonOf(error);
+      const reason = errorCode(error) === "EEXIST" ? "a part of the path is not a folder" : errorReason(error);
       throw new Error(`Cannot ${verb} ${written}: ${reason}.`);
     }
   }

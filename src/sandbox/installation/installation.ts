@@ -4,7 +4,7 @@ import { once } from "../../util/async.js";
 import { unique } from "../../util/json.js";
 import { loaderState, usePrivateCopy } from "../../util/own-files.js";
 import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
-import { listOf } from "../../util/words.js";
+import { joinWords } from "../../util/words.js";
 import { linksOnTheWay } from "../files/held-links.js";
 import { resolveLinks } from "../files/workspace.js";
 import { realPaths } from "../policy.js";
@@ -52,7 +52,7 @@ function restore(): Restored {
 function describe({ changed, failed }: Restored, root: string): string[] {
   const outermost = changed.filter((file) => !changed.includes(path.dirname(file)));
   const names = outermost.slice(0, 3).map((file) => (isInside(file, root) ? relativePath(root, file) : file));
-  const some = listOf(outermost.length > 3 ? [...names, `${outermost.length - 3} more`] : names, "and");
+  const some = joinWords(outermost.length > 3 ? [...names, `${outermost.length - 3} more`] : names, "and");
   const warnings = [];
   if (changed.length)
     warnings.push(

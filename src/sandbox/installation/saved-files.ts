@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, reasonOf } from "../../util/errors.js";
+import { attempt, errorReason } from "../../util/errors.js";
 import { removeFolder } from "../scratch.js";
 
 /** A file has `content`, a link a `target`, and a folder `names`. */
@@ -72,7 +72,7 @@ export class SavedFiles {
         if (!names || !lstat(file)?.isDirectory()) return;
         for (const name of new Set([...names, ...listFolder(file)])) visit(path.join(file, name));
       } catch (error) {
-        restored.failed.push(`${file} (${reasonOf(error)})`);
+        restored.failed.push(`${file} (${errorReason(error)})`);
       }
     };
     for (const file of this.paths) visit(file);

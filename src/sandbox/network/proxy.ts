@@ -8,8 +8,8 @@ import type { Environment } from "../../util/environment.js";
 import { UserError } from "../../util/errors.js";
 
 /** Node cuts a longer one short, without a word. */
-const LONGEST_SOCKET_PATH = 103;
-const MOST_FAILURES = 5;
+const MAX_SOCKET_PATH = 103;
+const MAX_FAILURES = 5;
 const HOP_BY_HOP = /^(host|connection|keep-alive|proxy-.*|te|upgrade|transfer-encoding)$/;
 
 const passedOn = (headers: http.IncomingHttpHeaders): http.OutgoingHttpHeaders =>
@@ -43,7 +43,7 @@ export class HostProxy {
   }
 
   listen(socket: string): Promise<void> {
-    if (Buffer.byteLength(socket) > LONGEST_SOCKET_PATH) {
+    if (Buffer.byteLength(socket) > MAX_SOCKET_PATH) {
       throw new UserError(`${socket} is too long a path for the proxy's socket.`, "Set TMPDIR to a shorter one.");
     }
     return new Promise((resolve, reject) => this.#server.once("error", reject).listen(socket, resolve));
@@ -88,7 +88,7 @@ export class HostProxy {
     const isRefused = error instanceof HostRefused;
     const host = url.includes("://") && URL.canParse(url) ? new URL(url).host : url;
     const text = isRefused ? error.message : `${host} could not be reached: ${describeNetworkError(error)}.`;
-    if (this.#failures.size < MOST_FAILURES) this.#failures.add(text);
+    if (this.#failures.size < MAX_FAILURES) this.#failures.add(text);
     return [isRefused ? 403 : 502, `${text}\n`];
   }
 }

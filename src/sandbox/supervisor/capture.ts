@@ -7,10 +7,10 @@ import { attempt } from "../../util/errors.js";
 import { type Output, SAVED_FROM_BYTES } from "./protocol.js";
 
 const PIPES_AT_A_TIME = 8;
-const LARGEST_SAVED_FILE = 16 * 1024 * 1024;
-const MOST_SAVED_FILES = 8;
+const MAX_SAVED_FILE = 16 * 1024 * 1024;
+const MAX_SAVED_FILES = 8;
 /** A process in the background may write faster than can be read, so draining must end by itself. */
-const MOST_DRAINING_READS = 32;
+const MAX_DRAINING_READS = 32;
 
 /** Named pipes, used again and again. Node's own "pipes" are sockets, on which `> /dev/stderr` fails. */
 export class Pipes {
@@ -40,12 +40,12 @@ export class Pipes {
   /** A file for a long output. The oldest go, so that no command can fill the disk this way. */
   newSavedFile(): string {
     const file = path.join(this.folder, `${++this.#savedEver}.txt`);
-    if (this.#saved.push(file) > MOST_SAVED_FILES) fs.rmSync(this.#saved.shift() ?? "", { force: true });
+    if (this.#saved.push(file) > MAX_SAVED_FILES) fs.rmSync(this.#saved.shift() ?? "", { force: true });
     return file;
   }
 
   /** A descriptor from which the text can be read, also as /dev/stdin. */
-  inputOf(text: string): number {
+  openInput(text: string): number {
     const file = path.join(this.folder, `.input-${Date.now()}-${this.#made++}`);
     fs.writeFileSync(file, text, { flag: "wx" });
     const fd = fs.openSync(file, "r");
@@ -76,7 +76,7 @@ export class Capture {
 
   /** Reads what is waiting. Says whether that was all: it is not while a process in the background holds the pipe. */
   drain(): boolean {
-    for (let reads = 0; reads < MOST_DRAINING_READS && !this.#socket.destroyed; reads++) {
+    for (let reads = 0; reads < MAX_DRAINING_READS && !this.#socket.destroyed; reads++) {
       const size = attempt(() => fs.readSync(this.#readEnd, drainBuffer));
       if (size === undefined) break;
       if (size === 0) this.#socket.destroy();
@@ -96,7 +96,7 @@ export class Capture {
   #add(chunk: Buffer): void {
     const ends = this.#ends;
     if (!ends) return;
-    if (ends.bytes + chunk.length > SAVED_FROM_BYTES && ends.bytes < LARGEST_SAVED_FILE) attempt(() => this.#save(ends, chunk));
+    if (ends.bytes + chunk.length > SAVED_FROM_BYTES && ends.bytes < MAX_SAVED_FILE) attempt(() => this.#save(ends, chunk));
     ends.add(chunk);
   }
 

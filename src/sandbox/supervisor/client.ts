@@ -5,7 +5,7 @@ import { parseJson } from "../../util/json.js";
 import { type Exit, type Order, onLines, type Process, READY, type Report, type Run } from "./protocol.js";
 
 /** How long a supervisor that was told to end may take. A command may have stopped it. */
-const PATIENCE_MS = 3000;
+const EXIT_TIMEOUT_MS = 3000;
 
 interface Listener {
   onText?(text: string): void;
@@ -20,7 +20,7 @@ export interface Channel {
 }
 
 /** odd's end of a supervisor. */
-export class Supervised {
+export class SupervisorClient {
   /** Settles as soon as the confinement stands, which is well before Node has started inside it. Gives the error, if any. */
   readonly started: Promise<string | undefined>;
   isAlive = true;
@@ -45,11 +45,11 @@ export class Supervised {
       onLines(this.#child.stdout, (line) =>
         line === READY ? resolve(undefined) : this.#hear(parseJson(line) as Report | undefined),
       );
-      void this.#closed.then(() => resolve(this.lastWords));
+      void this.#closed.then(() => resolve(this.stderrTail));
     });
   }
 
-  get lastWords(): string {
+  get stderrTail(): string {
     return this.#stderr.trim() || "it was killed";
   }
 
@@ -61,12 +61,12 @@ export class Supervised {
   run(command: Run, signal: AbortSignal): Promise<Exit | undefined> {
     return new Promise((resolve) => {
       const id = ++this.#lastId;
-      let timer = setTimeout(() => this.#child.kill("SIGKILL"), Math.min(command.timeoutMs + PATIENCE_MS, 2 ** 31 - 1));
+      let timer = setTimeout(() => this.#child.kill("SIGKILL"), Math.min(command.timeoutMs + EXIT_TIMEOUT_MS, 2 ** 31 - 1));
       this.#order({ op: "run", id, ...command });
       const stopListening = onAbort(signal, () => {
         this.#order({ op: "kill", id });
         clearTimeout(timer);
-        timer = setTimeout(() => this.#child.kill("SIGKILL"), PATIENCE_MS);
+        timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_TIMEOUT_MS);
       });
       this.#listen(id, {
         onExit(exit) {
@@ -88,7 +88,7 @@ export class Supervised {
   /** Ends every process that it started. */
   async close(): Promise<void> {
     this.#child.stdin.end();
-    const timer = setTimeout(() => this.#child.kill("SIGKILL"), this.wasUsed ? PATIENCE_MS : 0);
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), this.wasUsed ? EXIT_TIMEOUT_MS : 0);
     await this.#closed;
     clearTimeout(timer);
   }

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EndsCollector } from "../../core/ends.js";
-import { attempt, codeOf, reasonOf } from "../../util/errors.js";
+import { attempt, errorCode, errorReason } from "../../util/errors.js";
 import { Launcher } from "./launcher.js";
 import type { Exit, Order, Output, Report } from "./protocol.js";
 
@@ -28,8 +28,8 @@ async function endGroup(pid: number): Promise<void> {
 }
 
 function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
-  const isMissing = codeOf(error) === "ENOENT" && fs.existsSync(cwd);
-  const reason = codeOf(error) === "E2BIG" ? "the command is too long; write it to a file, and run that" : reasonOf(error);
+  const isMissing = errorCode(error) === "ENOENT" && fs.existsSync(cwd);
+  const reason = errorCode(error) === "E2BIG" ? "the command is too long; write it to a file, and run that" : errorReason(error);
   const head = `${program}: ${isMissing ? "command not found" : reason}\n`;
   return { code: isMissing ? 127 : 126, timedOut: false, stdout: NOTHING, stderr: { head, tail: "", bytes: head.length } };
 }

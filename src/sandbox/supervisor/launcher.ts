@@ -10,7 +10,7 @@ export interface Launched {
   stderr: Capture;
 }
 
-const settingOf = ({ argv, cwd, env }: Process): string => JSON.stringify([argv, cwd, env]);
+const processKey = ({ argv, cwd, env }: Process): string => JSON.stringify([argv, cwd, env]);
 const isWaiting = ({ pid, exitCode, signalCode }: ChildProcess): boolean => pid !== undefined && exitCode === null && !signalCode;
 
 /** Starts processes, each in a group of its own. That is most of what a command costs, so a shell is started ahead. */
@@ -39,12 +39,12 @@ export class Launcher {
     if (command.script === undefined || command.stdin !== undefined) return;
     const spare = this.#takeSpare(command) ?? this.#launch(command);
     this.#spare?.child.kill("SIGKILL");
-    this.#spare = { ...spare, setting: settingOf(command) };
+    this.#spare = { ...spare, setting: processKey(command) };
   }
 
   #takeSpare(command: Run): Launched | undefined {
     const spare = this.#spare;
-    if (command.stdin !== undefined || spare?.setting !== settingOf(command)) return undefined;
+    if (command.stdin !== undefined || spare?.setting !== processKey(command)) return undefined;
     this.#spare = undefined;
     return isWaiting(spare.child) ? spare : undefined;
   }
@@ -52,7 +52,7 @@ export class Launcher {
   #launch(command: Run): Launched {
     const stdout = new Capture(this.#pipes);
     const stderr = new Capture(this.#pipes);
-    const stdin = command.stdin === undefined ? "ignore" : this.#pipes.inputOf(command.stdin);
+    const stdin = command.stdin === undefined ? "ignore" : this.#pipes.openInput(command.stdin);
     try {
       const child = this.#spawn(command, [
         stdin,

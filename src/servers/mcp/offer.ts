@@ -1,6 +1,6 @@
 // An agent as the tool that a client sees.
 import type { AgentDefinition } from "../../config/agent-config.js";
-import type { Launch } from "../../core/events.js";
+import type { RunSettings } from "../../core/events.js";
 import { UserError } from "../../util/errors.js";
 import { type JsonObject, mapValues } from "../../util/json.js";
 
@@ -11,15 +11,15 @@ export interface Offer {
   parameters: JsonObject;
 }
 
-const LONGEST_NAME = 64;
+const MAX_NAME = 64;
 
-function offerOf(agent: AgentDefinition): Offer {
+function buildOffer(agent: AgentDefinition): Offer {
   const { name, description, task, inputs } = agent.config;
   const about = task ? "What the agent is to do. Without it, the agent does its own task." : "What the agent is to do.";
   const required = Object.keys(inputs).filter((input) => inputs[input]?.default === undefined);
   return {
     agent,
-    name: name.replace(/[^\w-]/g, "_").slice(0, LONGEST_NAME),
+    name: name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME),
     description: description ?? `Runs the agent "${name}".`,
     parameters: {
       type: "object",
@@ -30,8 +30,8 @@ function offerOf(agent: AgentDefinition): Offer {
   };
 }
 
-export function offersOf(agents: AgentDefinition[]): Offer[] {
-  const offers = agents.map(offerOf);
+export function buildOffers(agents: AgentDefinition[]): Offer[] {
+  const offers = agents.map(buildOffer);
   for (const { name, agent } of offers) {
     const first = offers.find((other) => other.name === name)?.agent;
     if (first && first !== agent)
@@ -44,7 +44,7 @@ export function offersOf(agents: AgentDefinition[]): Offer[] {
 }
 
 /** An argument that is an input of the agent's own task does not replace that task. */
-export function requestOf({ agent: { config } }: Offer, args: JsonObject): Pick<Launch, "task" | "inputs"> {
+export function readRequest({ agent: { config } }: Offer, args: JsonObject): Pick<RunSettings, "task" | "inputs"> {
   const { task, ...others } = args;
   const isInput = Object.hasOwn(config.inputs, "task");
   const given = isInput && config.task ? "" : String(task ?? "");

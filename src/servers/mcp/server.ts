@@ -1,23 +1,23 @@
 import { type CallToolResult, fromJsonSchema, McpServer, type ServerContext } from "@modelcontextprotocol/server";
-import type { Launch, RunEvent } from "../../core/events.js";
+import type { RunEvent, RunSettings } from "../../core/events.js";
 import type { RunResult } from "../../core/result.js";
 import { VERSION } from "../../generated/version.js";
-import type { Host } from "../../runtime/context.js";
-import { makePlan, type Plan } from "../../runtime/prepare.js";
+import type { RuntimeContext } from "../../runtime/context.js";
+import { type PreparedAgent, prepareAgent } from "../../runtime/prepare.js";
 import { realRoot } from "../../runtime/sandboxes.js";
 import { Session } from "../../runtime/session.js";
-import { complete, newLedger, requireTask } from "../../runtime/start.js";
+import { createJournal, requireTask, runToEnd } from "../../runtime/start.js";
 import { onAbort } from "../../util/async.js";
-import { messageOf } from "../../util/errors.js";
+import { errorMessage } from "../../util/errors.js";
 import { isObject, type JsonObject } from "../../util/json.js";
-import { type Offer, requestOf } from "./offer.js";
+import { type Offer, readRequest } from "./offer.js";
 
 /** Clients give up on a call that is silent for a minute, and one reply or command can take longer. */
 const HEARTBEAT_MS = 10_000;
 
 const textBlock = (text: string): CallToolResult["content"] => [{ type: "text", text }];
 
-function answerOf(result: RunResult, hasOutput: boolean): CallToolResult {
+function toCallResult(result: RunResult, hasOutput: boolean): CallToolResult {
   const { id, status, text, output, error, turns, cost, usage } = result;
   const _meta = { "odd/run": { id, status, turns, cost, usage } };
   if (error) return { isError: true, content: textBlock(`The run did not finish (${status}): ${error.message}`), _meta };
@@ -25,7 +25,7 @@ function answerOf(result: RunResult, hasOutput: boolean): CallToolResult {
   return { content, ...(isObject(output) && { structuredContent: output }), _meta };
 }
 
-function stepOf(event: RunEvent): string | undefined {
+function describeProgress(event: RunEvent): string | undefined {
   if (event.type === "tool.started") return `Calling ${event.call.name}`;
   if (event.type === "model.retrying") return `Retrying ${event.model}`;
   if (event.type !== "work.started") return undefined;
@@ -52,29 +52,29 @@ export class AgentService {
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
 
   private constructor(
-    private readonly plans: Map<Offer, Plan>,
-    private readonly launch: Launch,
-    private readonly host: Host,
+    private readonly preparedAgents: Map<Offer, PreparedAgent>,
+    private readonly settings: RunSettings,
+    private readonly runtime: RuntimeContext,
   ) {}
 
   /** Rejects if a key, a variable or a root is missing, so that the client learns of it at once. */
-  static async open(offers: Offer[], launch: Launch, host: Host): Promise<AgentService> {
-    const plans = new Map<Offer, Plan>();
+  static async open(offers: Offer[], settings: RunSettings, runtime: RuntimeContext): Promise<AgentService> {
+    const preparedAgents = new Map<Offer, PreparedAgent>();
     for (const offer of offers) {
-      realRoot(launch.root ?? offer.agent.config.sandbox.root);
-      plans.set(offer, await makePlan(offer.agent, launch, host));
+      realRoot(settings.root ?? offer.agent.config.sandbox.root);
+      preparedAgents.set(offer, await prepareAgent(offer.agent, settings, runtime));
     }
-    return new AgentService(plans, launch, host);
+    return new AgentService(preparedAgents, settings, runtime);
   }
 
   newServer(): McpServer {
     const server = new McpServer({ name: "odd", version: VERSION });
-    for (const [offer, plan] of this.plans) {
+    for (const [offer, prepared] of this.preparedAgents) {
       const inputSchema = fromJsonSchema<JsonObject>(offer.parameters);
       server.registerTool(offer.name, { description: offer.description, inputSchema }, (args, context) => {
         const controller = new AbortController();
         const stopListening = onAbort(context.mcpReq.signal, () => controller.abort());
-        const call = this.#call(plan, requestOf(offer, args), context, controller.signal).finally(() => {
+        const call = this.#call(prepared, readRequest(offer, args), context, controller.signal).finally(() => {
           stopListening();
           this.#underWay.delete(controller);
         });
@@ -91,20 +91,25 @@ export class AgentService {
     await Promise.all(this.#underWay.values());
   }
 
-  async #call(plan: Plan, request: Launch, context: ServerContext, signal: AbortSignal): Promise<CallToolResult> {
+  async #call(
+    prepared: PreparedAgent,
+    request: RunSettings,
+    context: ServerContext,
+    signal: AbortSignal,
+  ): Promise<CallToolResult> {
     const progress = progressFor(context);
     const onEvent = (event: RunEvent): void => {
-      this.host.onEvent?.(event);
-      const step = stepOf(event);
-      if (step) progress.tell(plan.redactor.text(step));
+      this.runtime.onEvent?.(event);
+      const step = describeProgress(event);
+      if (step) progress.tell(prepared.redactor.text(step));
     };
     try {
-      requireTask(plan.top, request.task, 'Give one in the argument "task".');
-      const host = { ...this.host, onEvent };
-      const session = await Session.open(plan, { ...this.launch, ...request }, host, newLedger(host), signal);
-      return answerOf(await complete(session, undefined, signal), plan.top.config.output !== undefined);
+      requireTask(prepared.top, request.task, 'Give one in the argument "task".');
+      const runtime = { ...this.runtime, onEvent };
+      const session = await Session.open(prepared, { ...this.settings, ...request }, runtime, createJournal(runtime), signal);
+      return toCallResult(await runToEnd(session, undefined, signal), prepared.top.config.output !== undefined);
     } catch (error) {
-      return { isError: true, content: textBlock(plan.redactor.text(messageOf(error))) };
+      return { isError: true, content: textBlock(prepared.redactor.text(errorMessage(error))) };
     } finally {
       progress.stop();
     }

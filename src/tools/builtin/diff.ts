@@ -1,16 +1,16 @@
 import { isBinary } from "../images.js";
 
-export const LARGEST_DIFFED = 512 * 1024;
+export const MAX_DIFFED = 512 * 1024;
 const CONTEXT_LINES = 3;
-const PATIENCE_MS = 500;
+const DIFF_TIMEOUT_MS = 500;
 
 /** The hunks of a unified diff, for people; undefined where it would be too large to help. `firstLine` is where both texts start. */
-export async function diffOf(before: Buffer, after: Buffer, firstLine = 1): Promise<string | undefined> {
-  if (before.length + after.length > LARGEST_DIFFED || isBinary(before) || isBinary(after)) return undefined;
+export async function buildDiff(before: Buffer, after: Buffer, firstLine = 1): Promise<string | undefined> {
+  if (before.length + after.length > MAX_DIFFED || isBinary(before) || isBinary(after)) return undefined;
   const { structuredPatch } = await import("diff");
   const patch = structuredPatch("", "", before.toString(), after.toString(), "", "", {
     context: CONTEXT_LINES,
-    timeout: PATIENCE_MS,
+    timeout: DIFF_TIMEOUT_MS,
   });
   const shift = firstLine - 1;
   const hunks = patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
@@ -30,5 +30,5 @@ export function diffAround(before: Buffer, after: Buffer, start: number, end: nu
   }
   let firstLine = 1;
   for (let at = before.indexOf(10); at >= 0 && at < from; at = before.indexOf(10, at + 1)) firstLine++;
-  return diffOf(before.subarray(from, to), after.subarray(from, to + after.length - before.length), firstLine);
+  return buildDiff(before.subarray(from, to), after.subarray(from, to + after.length - before.length), firstLine);
 }

@@ -5,7 +5,7 @@ import { defineBuiltin, parameters } from "./define.js";
 import { diffAround } from "./diff.js";
 
 const [LF, CR] = [10, 13];
-const MOST_COUNTED = 1000;
+const MAX_COUNTED = 1000;
 
 type Span = [start: number, end: number];
 
@@ -21,7 +21,7 @@ function endOfLines(content: Buffer, lines: Buffer[], at: number): number {
 }
 
 /** Works on bytes, so that all around a match stays as it was, whatever its encoding. */
-function* spansOf(content: Buffer, text: string, mayOverlap: boolean): Generator<Span> {
+function* findSpans(content: Buffer, text: string, mayOverlap: boolean): Generator<Span> {
   const [first = Buffer.alloc(0), ...rest] = text.split(/\r?\n/).map((line) => Buffer.from(line));
   const anchor = first.length ? first : LF;
   let lastEnd = 0;
@@ -34,9 +34,9 @@ function* spansOf(content: Buffer, text: string, mayOverlap: boolean): Generator
 }
 
 function countMatches(content: Buffer, text: string): number {
-  const spans = spansOf(content, text, true);
+  const spans = findSpans(content, text, true);
   let matches = 0;
-  while (matches <= MOST_COUNTED && !spans.next().done) matches++;
+  while (matches <= MAX_COUNTED && !spans.next().done) matches++;
   return matches;
 }
 
@@ -104,11 +104,11 @@ export const editTool = defineBuiltin<{ path: string; old_text: string; new_text
     const matches = countMatches(before, old_text);
     if (!matches) throw new Error(`old_text is not in ${path}. ${whyNoMatch(before, old_text)}`);
     if (matches > 1 && !all) {
-      const times = matches > MOST_COUNTED ? `more than ${MOST_COUNTED}` : matches;
+      const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
       throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);
     }
 
-    const { after, replacements, changed } = replaceSpans(before, spansOf(before, old_text, false), new_text);
+    const { after, replacements, changed } = replaceSpans(before, findSpans(before, old_text, false), new_text);
     workspace.write(path, after);
     attach({ diff: await diffAround(before, after, ...changed) });
     return { path, replacements };

@@ -2,20 +2,20 @@ import type { IncomingMessage } from "node:http";
 import { HostRefused, routeTo } from "../../net/egress.js";
 import { describeNetworkError, send } from "../../net/http.js";
 import { formatDuration } from "../../util/duration.js";
-import { attempt, codeOf } from "../../util/errors.js";
+import { attempt, errorCode } from "../../util/errors.js";
 import { MAX_PAGE_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
-import { keepEnds, RESULT_BYTES, tailOf } from "../../util/truncate.js";
+import { keepEnds, RESULT_BYTES, takeTail } from "../../util/truncate.js";
 import { isBinary, toImage } from "../images.js";
 import { defineBuiltin, parameters, type Toolbox } from "./define.js";
 import { htmlToText } from "./html.js";
 
-const MOST_REDIRECTS = 10;
+const MAX_REDIRECTS = 10;
 const HEADERS = { "user-agent": "odd-agent", accept: "text/markdown, text/html;q=0.9, */*;q=0.8", "accept-encoding": "identity" };
 
 /** Follows redirects by hand, so that each hop is held to the list of hosts. */
 async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSignal): Promise<IncomingMessage> {
   let url = new URL(address);
-  for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
+  for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     if (url.protocol !== "http:" && url.protocol !== "https:")
       throw new Error(`only http and https are fetched, not ${url.protocol}`);
     const response = await send({ url, headers: HEADERS, signal, ...routeTo(url, sandbox.policy.network, env) });
@@ -24,20 +24,20 @@ async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSign
     response.destroy();
     url = new URL(location, url);
   }
-  throw new Error(`it redirects more than ${MOST_REDIRECTS} times`);
+  throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
 }
 
-async function bodyOf(response: IncomingMessage): Promise<Buffer> {
+async function readResponseBody(response: IncomingMessage): Promise<Buffer> {
   const body = await readStream(response, MAX_PAGE_BYTES);
   if (response.headers["content-encoding"] !== "gzip") return body;
   try {
     return (await import("node:zlib")).gunzipSync(body, { maxOutputLength: MAX_PAGE_BYTES });
   } catch (error) {
-    throw codeOf(error) === "ERR_BUFFER_TOO_LARGE" ? new TooLargeError("it", MAX_PAGE_BYTES) : error;
+    throw errorCode(error) === "ERR_BUFFER_TOO_LARGE" ? new TooLargeError("it", MAX_PAGE_BYTES) : error;
   }
 }
 
-async function textOf(body: Buffer, type: string, signal: AbortSignal): Promise<string> {
+async function decodePage(body: Buffer, type: string, signal: AbortSignal): Promise<string> {
   const isHtml = /html/i.test(type);
   const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${isHtml ? body.toString("latin1", 0, 1024) : ""}`)?.[1];
   const text = (attempt(() => new TextDecoder(charset)) ?? new TextDecoder()).decode(body);
@@ -59,14 +59,14 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
     try {
       const response = await get(url, context, signal);
       const { statusCode: status, headers } = response;
-      const body = await bodyOf(response);
+      const body = await readResponseBody(response);
       const image = toImage(body);
       if (image) context.attach({ images: [image] });
       if (image) return { status, content: `An image (${image.mimeType}).` };
       if (isBinary(body)) throw new Error(`it is binary (${headers["content-type"]}), not text`);
 
-      const whole = context.redactor.text(await textOf(body, headers["content-type"] ?? "", signal));
-      const rest = tailOf(whole, Math.max(0, Buffer.byteLength(whole) - offset));
+      const whole = context.redactor.text(await decodePage(body, headers["content-type"] ?? "", signal));
+      const rest = takeTail(whole, Math.max(0, Buffer.byteLength(whole) - offset));
       const content = keepEnds(rest, RESULT_BYTES);
       if (content === rest) return { status, content };
       return {

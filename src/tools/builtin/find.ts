@@ -1,7 +1,7 @@
 import { defineBuiltin, parameters } from "./define.js";
-import { globTest, nameFlags, ripgrep, startOf } from "./ripgrep.js";
+import { globTest, nameFlags, resolveSearchStart, ripgrep } from "./ripgrep.js";
 
-const MOST_FILES = 1000;
+const MAX_FILES = 1000;
 
 export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
   name: "find",
@@ -9,7 +9,7 @@ export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
   parameters: parameters({ pattern: { type: "string", minLength: 1 }, path: { type: "string" } }, "pattern"),
   effect: "read",
   async execute({ pattern, path = "." }, { sandbox: { workspace }, signal }) {
-    const start = startOf(path, workspace);
+    const start = resolveSearchStart(path, workspace);
     const matches = await globTest(pattern, start, workspace);
     const found: string[] = [];
     for await (const records of ripgrep(["--files", ...nameFlags(pattern)], start, workspace.root, /([^\0]*)\0/gy, signal)) {
@@ -18,7 +18,7 @@ export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
     const files: string[] = [];
     for (const file of found.sort()) {
       if (workspace.isHidden(file)) continue;
-      if (files.length === MOST_FILES) return { files, truncated: true, hint: "There are more. Narrow the pattern or the path." };
+      if (files.length === MAX_FILES) return { files, truncated: true, hint: "There are more. Narrow the pattern or the path." };
       files.push(workspace.display(file));
     }
     return { files };

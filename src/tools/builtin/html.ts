@@ -1,5 +1,5 @@
 import { unlessAborted } from "../../util/async.js";
-import { codeOf } from "../../util/errors.js";
+import { errorCode } from "../../util/errors.js";
 import { readOwnFile } from "../../util/own-files.js";
 import { packageFile } from "../../util/paths.js";
 
@@ -17,7 +17,7 @@ export async function htmlToText(html: string, signal: AbortSignal): Promise<str
       signal,
     );
   } catch (error) {
-    if (codeOf(error) !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
+    if (errorCode(error) !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
     throw new Error(`turning its HTML into text needs more than the limit of ${MAX_HEAP_MB} MB of memory`);
   } finally {
     void worker.terminate();

@@ -1,6 +1,6 @@
 import { defineBuiltin, parameters } from "./define.js";
 
-const MOST_ENTRIES = 1000;
+const MAX_ENTRIES = 1000;
 
 export const listTool = defineBuiltin<{ path?: string }>({
   name: "list",
@@ -10,9 +10,9 @@ export const listTool = defineBuiltin<{ path?: string }>({
   execute({ path = "." }, { sandbox }) {
     const entries = sandbox.workspace.list(path).map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name));
     entries.sort();
-    if (entries.length <= MOST_ENTRIES) return { entries };
+    if (entries.length <= MAX_ENTRIES) return { entries };
     return {
-      entries: entries.slice(0, MOST_ENTRIES),
+      entries: entries.slice(0, MAX_ENTRIES),
       truncated: true,
       hint: `There are ${entries.length}. Use find with a pattern.`,
     };

@@ -2,7 +2,7 @@ import type { FileHandle } from "node:fs/promises";
 import { EndsCollector, showEnds } from "../../core/ends.js";
 import { RESULT_BYTES } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
-import { imageTypeOf, isBinary, LARGEST_IMAGE, toImage } from "../images.js";
+import { detectImageType, isBinary, MAX_IMAGE, toImage } from "../images.js";
 import { defineBuiltin, parameters } from "./define.js";
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -80,10 +80,9 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
     try {
       const { size } = await file.stat();
       let chunk = await readChunk(file, 0, size);
-      if (imageTypeOf(chunk)) {
-        const image = size <= LARGEST_IMAGE ? toImage(await file.readFile()) : undefined;
-        if (!image)
-          throw new Error(`${path} is an image of ${size} bytes. Scale it down to under ${LARGEST_IMAGE} to look at it.`);
+      if (detectImageType(chunk)) {
+        const image = size <= MAX_IMAGE ? toImage(await file.readFile()) : undefined;
+        if (!image) throw new Error(`${path} is an image of ${size} bytes. Scale it down to under ${MAX_IMAGE} to look at it.`);
         attach({ images: [image] });
         return { image: image.mimeType, bytes: size };
       }

@@ -45,7 +45,7 @@ export function nameFlags(glob = ""): string[] {
 }
 
 /** The real path of where a search starts. */
-export function startOf(written: string, workspace: Workspace): string {
+export function resolveSearchStart(written: string, workspace: Workspace): string {
   const start = workspace.readable(written);
   const stats = fs.statSync(start, { throwIfNoEntry: false });
   if (stats?.isFile() || stats?.isDirectory()) return start;
@@ -53,7 +53,7 @@ export function startOf(written: string, workspace: Workspace): string {
 }
 
 /** Of a bad pattern both of ripgrep's engines complain, the first between rules. Its advice is about flags. */
-function gistOf(complaint: string): string {
+function summarizeComplaint(complaint: string): string {
   const [whole = "", firstEngine = whole] = complaint.split(/^~+$/m);
   return firstEngine.replace(/^rg: |\n\nConsider.*/gs, "").trim();
 }
@@ -96,7 +96,7 @@ export async function* ripgrep(
     }
     const code = await closed;
     signal.throwIfAborted();
-    if (code !== 0 && code !== 1 && complaint) throw new Error(gistOf(complaint));
+    if (code !== 0 && code !== 1 && complaint) throw new Error(summarizeComplaint(complaint));
   } finally {
     child.kill();
   }

@@ -1,11 +1,11 @@
 import { formatDuration } from "../../util/duration.js";
 import { attempt } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
-import { headOf } from "../../util/truncate.js";
+import { takeHead } from "../../util/truncate.js";
 import { defineBuiltin, parameters, type Toolbox } from "./define.js";
-import { globTest, nameFlags, ripgrep, startOf } from "./ripgrep.js";
+import { globTest, nameFlags, resolveSearchStart, ripgrep } from "./ripgrep.js";
 
-const MOST_MATCHES = 200;
+const MAX_MATCHES = 200;
 const SHOWN_BYTES = 300;
 /** Far more than is shown, so that a secret near the cut is still whole when it is redacted. */
 const READ_BYTES = 8000;
@@ -19,7 +19,7 @@ async function search({ pattern, path = ".", glob }: Query, toolbox: Toolbox, si
   if (/[\n\0]/.test(pattern))
     throw new Error("The pattern is matched against one line of text: it cannot hold a line end or a NUL.");
   const { workspace } = toolbox.sandbox;
-  const start = startOf(path, workspace);
+  const start = resolveSearchStart(path, workspace);
   const inGlob = glob ? await globTest(glob, start, workspace) : () => true;
   const isOpen = (file: string): boolean =>
     inGlob(file) && attempt(() => workspace.readable(file)) === file && toolbox.maySearch({ path: file, start });
@@ -31,11 +31,11 @@ async function search({ pattern, path = ".", glob }: Query, toolbox: Toolbox, si
     for (const [file = "", line, whole = ""] of records) {
       if (file !== current.file) current = { file, isOpen: isOpen(file) };
       if (!current.isOpen) continue;
-      if (matches.length === MOST_MATCHES) {
+      if (matches.length === MAX_MATCHES) {
         return { matches, truncated: true, hint: "There are more. Narrow the pattern, path or glob." };
       }
       const text = toolbox.redactor.text(whole);
-      const shown = headOf(text, SHOWN_BYTES);
+      const shown = takeHead(text, SHOWN_BYTES);
       matches.push({ path: workspace.display(file), line: Number(line), text: shown.length < text.length ? `${shown}…` : text });
     }
   }

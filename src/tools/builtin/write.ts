@@ -1,14 +1,14 @@
 import { REDACTED } from "../../core/redact.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { defineBuiltin, parameters } from "./define.js";
-import { diffOf, LARGEST_DIFFED } from "./diff.js";
+import { buildDiff, MAX_DIFFED } from "./diff.js";
 
 /** Empty for a new file, and undefined for one too large to compare. */
 async function oldContent(workspace: Workspace, path: string): Promise<Buffer | undefined> {
   const file = await workspace.open(path).catch(() => undefined);
   if (!file) return Buffer.alloc(0);
   try {
-    return (await file.stat()).size <= LARGEST_DIFFED ? await file.readFile() : undefined;
+    return (await file.stat()).size <= MAX_DIFFED ? await file.readFile() : undefined;
   } finally {
     await file.close();
   }
@@ -28,7 +28,7 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
     }
     const after = Buffer.from(content);
     workspace.write(path, after);
-    attach({ diff: before && (await diffOf(before, after)) });
+    attach({ diff: before && (await buildDiff(before, after)) });
     return { path, bytes: after.length };
   },
 });

@@ -18,7 +18,7 @@ import { proxiedFetch } from "./http.js";
 import { type OnTooLarge, tooLargeResponse } from "./too-large.js";
 import { SupervisedTransport } from "./transport.js";
 
-const PATIENCE_MS = 1000;
+const PING_TIMEOUT_MS = 1000;
 
 export type Address = { sandbox: Sandbox; command: Program } | { url: URL; headers?: Record<string, string>; env: Environment };
 
@@ -51,7 +51,7 @@ export class Link {
   /** Pings the server. One that refuses the ping has still answered. */
   probe(): Promise<"alive" | "silent" | "gone"> {
     this.#probe ??= this.client
-      .then((client) => client.ping({ timeout: PATIENCE_MS }))
+      .then((client) => client.ping({ timeout: PING_TIMEOUT_MS }))
       .then(
         () => "alive" as const,
         (error: unknown) => (error instanceof ProtocolError ? "alive" : isTimeout(error) ? "silent" : "gone"),
@@ -71,9 +71,9 @@ export class Link {
   async #hangUp(): Promise<void> {
     const transport = this.#transport;
     if (transport instanceof StreamableHTTPClientTransport) {
-      const patience = new AbortController();
-      await Promise.race([transport.terminateSession().catch(() => {}), pause(PATIENCE_MS, patience.signal)]);
-      patience.abort();
+      const closed = new AbortController();
+      await Promise.race([transport.terminateSession().catch(() => {}), pause(PING_TIMEOUT_MS, closed.signal)]);
+      closed.abort();
     }
     await transport?.close().catch(() => {});
   }

@@ -3,7 +3,7 @@ import { type Client, isSpecType, type RequestOptions, type StandardSchemaV1, ty
 import { isObject, type JsonObject } from "../../util/json.js";
 import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
 
-const MOST_PAGES = 1000;
+const MAX_PAGES = 1000;
 const AS_IT_CAME: StandardSchemaV1<unknown, JsonObject> = {
   "~standard": { version: 1, vendor: "odd", validate: (value) => ({ value: isObject(value) ? value : {} }) },
 };
@@ -19,7 +19,7 @@ const withoutNulls = (value: unknown): JsonObject =>
   isObject(value) ? Object.fromEntries(Object.entries(value).filter(([, item]) => item !== null)) : {};
 
 /** Only what odd uses. With an `outputSchema`, the SDK would turn a call that has had its effect into an error. */
-function essentialsOf(entry: unknown): JsonObject {
+function pickUsedFields(entry: unknown): JsonObject {
   const { name, title, description, inputSchema, annotations } = withoutNulls(entry);
   const readOnlyHint = withoutNulls(annotations).readOnlyHint === true;
   return {
@@ -36,11 +36,11 @@ export async function listTools(client: Client, options: RequestOptions): Promis
   const cursors = new Set<unknown>([undefined]);
   let size = 0;
   for (const cursor of cursors) {
-    if (cursors.size > MOST_PAGES) throw new Error("its list of tools has no end");
+    if (cursors.size > MAX_PAGES) throw new Error("its list of tools has no end");
     const page = await client.request({ method: "tools/list", params: { cursor } }, AS_IT_CAME, options);
     size += Buffer.byteLength(JSON.stringify(page));
     if (size > MAX_MCP_MESSAGE_BYTES) throw new TooLargeError("its list of tools", MAX_MCP_MESSAGE_BYTES);
-    for (const tool of Array.isArray(page.tools) ? page.tools.map(essentialsOf) : []) {
+    for (const tool of Array.isArray(page.tools) ? page.tools.map(pickUsedFields) : []) {
       if (isSpecType.Tool(tool)) listing.tools.push(tool as Tool);
       else listing.malformed.push(String(tool.name));
     }

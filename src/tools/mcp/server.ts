@@ -5,7 +5,7 @@ import { unlessAborted } from "../../util/async.js";
 import { formatDuration } from "../../util/duration.js";
 import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
-import { headOf, tailOf } from "../../util/truncate.js";
+import { takeHead, takeTail } from "../../util/truncate.js";
 import { type Address, isTimeout, Link } from "./link.js";
 import { type Listing, listTools } from "./listing.js";
 import { TOO_LARGE } from "./too-large.js";
@@ -77,7 +77,7 @@ export class McpServer {
     if (hasOverflowed) return TOO_LARGE;
     if (isTimeout(error)) return `it gave no answer in ${formatDuration(timeoutMs)} (mcp.${name}.timeout)`;
     if (exit) return `it exited with ${exit.code}`;
-    const said = headOf(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();
+    const said = takeHead(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();
     return error instanceof SdkHttpError ? `it answered ${error.status} (${said})` : said;
   }
 
@@ -88,7 +88,7 @@ export class McpServer {
     await link.close();
     if (error instanceof UserError) throw error;
     const { head = "", tail = "" } = link.exit?.stderr ?? {};
-    const said = tailOf(redactor.text(tail || head), SHOWN_STDERR).trim();
+    const said = takeTail(redactor.text(tail || head), SHOWN_STDERR).trim();
     const fix = `Check its ${"command" in address ? "command, args and env" : "url and headers"} under mcp.${name}.`;
     throw new UserError(cause, said ? `The end of its stderr:\n${said}\n${fix}` : fix);
   }

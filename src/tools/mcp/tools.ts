@@ -6,7 +6,7 @@ import { matchesWildcard } from "../../util/wildcard.js";
 import { toImage } from "../images.js";
 import type { McpServer } from "./server.js";
 
-const LONGEST_NAME = 64;
+const MAX_NAME = 64;
 
 export function isOffered(server: string, tool: string, filter: readonly string[] | undefined): boolean {
   return filter?.some((pattern) => matchesWildcard(pattern, tool) || matchesWildcard(pattern, `${server}__${tool}`)) ?? true;
@@ -21,8 +21,8 @@ export function nameTools(server: string, tools: readonly string[], taken: Reado
   const used = new Set([...taken, ...names.values()]);
   for (const tool of tools.filter((each) => !names.has(each)).sort()) {
     const legal = wanted(tool).replace(/[^a-zA-Z0-9_-]/g, "_");
-    let name = legal.slice(0, LONGEST_NAME);
-    for (let n = 2; used.has(name); n++) name = `${legal.slice(0, LONGEST_NAME - `_${n}`.length)}_${n}`;
+    let name = legal.slice(0, MAX_NAME);
+    for (let n = 2; used.has(name); n++) name = `${legal.slice(0, MAX_NAME - `_${n}`.length)}_${n}`;
     used.add(name);
     names.set(tool, name);
   }
@@ -40,7 +40,7 @@ function describeBlock(block: CallToolResult["content"][number], images: ImageBl
   return image ? `[image ${images.length}]` : `[${mimeType ?? "binary"} content, which cannot be shown]`;
 }
 
-function resultOf({ content = [], structuredContent, isError }: CallToolResult, { attach }: ToolContext): JsonObject {
+function toToolResult({ content = [], structuredContent, isError }: CallToolResult, { attach }: ToolContext): JsonObject {
   const images: ImageBlock[] = [];
   const text = content.map((block) => describeBlock(block, images)).join("\n");
   if (images.length) attach({ images });
@@ -58,6 +58,6 @@ export function mcpTool(name: string, listed: ListedTool, server: McpServer): To
     description: listed.description ?? listed.title ?? listed.name,
     parameters: listed.inputSchema,
     effect: listed.annotations?.readOnlyHint ? "read" : "write",
-    execute: async (args, context) => resultOf(await server.call(listed, args, context.signal), context),
+    execute: async (args, context) => toToolResult(await server.call(listed, args, context.signal), context),
   };
 }

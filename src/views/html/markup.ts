@@ -12,13 +12,13 @@ export function escapeHtml(text: string): string {
   return plainText(text).replace(/[&<>"'=]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-function sourceOf(content: Content): string {
+function getSource(content: Content): string {
   if (content instanceof Markup) return content.source;
-  if (Array.isArray(content)) return content.map(sourceOf).join("");
+  if (Array.isArray(content)) return content.map(getSource).join("");
   return content === false || content === undefined ? "" : escapeHtml(String(content));
 }
 
 /** A template whose values are escaped, unless they came from another such template. */
 export function html(parts: TemplateStringsArray, ...values: Content[]): Markup {
-  return new Markup(parts.map((part, index) => part.replace(/\n\s+/g, " ") + sourceOf(values[index])).join(""));
+  return new Markup(parts.map((part, index) => part.replace(/\n\s+/g, " ") + getSource(values[index])).join(""));
 }

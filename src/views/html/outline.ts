@@ -1,5 +1,5 @@
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
-import { callsOf, type ToolCall } from "../../core/messages.js";
+import { getToolCalls, type ToolCall } from "../../core/messages.js";
 
 /** A call, with all that came of it. */
 export interface Call {
@@ -18,44 +18,44 @@ export interface Turn {
 }
 
 /** One agent's work, in order. */
-export interface Strand {
+export interface ThreadOutline {
   setup?: EventOf<"agent.started">;
   entries: (Turn | JournalEvent)[];
   turns: number;
 }
 
 export interface Outline {
-  main: Strand;
-  strands: Map<string, Strand>;
+  main: ThreadOutline;
+  threads: Map<string, ThreadOutline>;
   /** Of all agents, in the order in which they were asked for. */
   calls: Call[];
 }
 
-const emptyStrand = (): Strand => ({ entries: [], turns: 0 });
+const emptyThread = (): ThreadOutline => ({ entries: [], turns: 0 });
 
 /** Sorts the events, which interleave where sub-agents work side by side, into threads, turns and calls. */
-export function outlineOf(events: JournalEvent[]): Outline {
-  const main = emptyStrand();
-  const outline: Outline = { main, strands: new Map([[MAIN, main]]), calls: [] };
+export function buildOutline(events: JournalEvent[]): Outline {
+  const main = emptyThread();
+  const outline: Outline = { main, threads: new Map([[MAIN, main]]), calls: [] };
   const byId = new Map<string, Call>();
   for (const event of events) {
     const { thread } = event;
-    const strand = outline.strands.get(thread) ?? emptyStrand();
-    outline.strands.set(thread, strand);
+    const threadOutline = outline.threads.get(thread) ?? emptyThread();
+    outline.threads.set(thread, threadOutline);
     if (event.type === "agent.started") {
-      strand.setup = event;
+      threadOutline.setup = event;
     } else if (event.type === "model.replied") {
-      const number = ++strand.turns;
-      const calls = callsOf(event.message).map((call, index) => ({ call, position: `${thread}/${number}.${index + 1}` }));
+      const number = ++threadOutline.turns;
+      const calls = getToolCalls(event.message).map((call, index) => ({ call, position: `${thread}/${number}.${index + 1}` }));
       for (const each of calls) byId.set(`${thread} ${each.call.id}`, each);
       outline.calls.push(...calls);
-      strand.entries.push({ type: "turn", number, reply: event, calls });
+      threadOutline.entries.push({ type: "turn", number, reply: event, calls });
     } else if (event.type === "tool.started") {
       Object.assign(byId.get(`${thread} ${event.call.id}`) ?? {}, { startedAt: event.at });
     } else if (event.type === "tool.ended") {
       Object.assign(byId.get(`${thread} ${event.callId}`) ?? {}, { end: event });
     } else {
-      strand.entries.push(event);
+      threadOutline.entries.push(event);
     }
   }
   return outline;

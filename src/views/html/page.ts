@@ -4,10 +4,10 @@ import { isFailure } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
-import { subjectOf } from "../calls.js";
+import { describeSubject } from "../calls.js";
 import { formatCost, formatUsage } from "../format.js";
 import { type Content, html, Markup } from "./markup.js";
-import { type Call, type Outline, outlineOf } from "./outline.js";
+import { buildOutline, type Call, type Outline } from "./outline.js";
 import { diffBlock, diffSize, dotted, todoList } from "./parts.js";
 import { plots } from "./plot.js";
 import { prose } from "./prose.js";
@@ -24,9 +24,9 @@ export interface Report {
 /** The page has no script and loads nothing. This holds it to that, whatever is in it. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 /** The timeline has the whole of it. */
-const LONGEST_TASK = 600;
+const MAX_TASK = 600;
 /** Beyond this the diffs stand only in the timeline, and the list of files links to them. */
-const MOST_REPEATED_DIFF_LENGTH = 500_000;
+const MAX_REPEATED_DIFF_LENGTH = 500_000;
 
 function section(title: string, content: Content): Content {
   return content && html`<section><h2>${title}</h2>${content}</section>`;
@@ -39,7 +39,7 @@ function timeAtWork(events: JournalEvent[]): number {
   return events.reduce((sum, event, index) => (endsWait(event) ? sum : sum + event.at - (events[index - 1] ?? event).at), 0);
 }
 
-function header({ start, events, result, isRunning }: Report, { strands, calls }: Outline): Markup {
+function header({ start, events, result, isRunning }: Report, { threads, calls }: Outline): Markup {
   const status = isRunning ? "running" : result.status;
   const models = new Set(events.flatMap((event) => (event.type === "model.replied" ? event.model : [])));
   const began = `${new Date(start.at).toISOString().slice(0, 16).replace("T", " ")} UTC`;
@@ -47,7 +47,7 @@ function header({ start, events, result, isRunning }: Report, { strands, calls }
     Time: formatDuration(timeAtWork(events)),
     Turns: result.turns,
     "Tool calls": calls.length,
-    ...(strands.size > 1 && { "Sub-agents": strands.size - 1 }),
+    ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
     Tokens: formatUsage(result.usage),
     Cost: result.cost === null ? "unknown" : formatCost(result.cost),
   });
@@ -73,9 +73,9 @@ function changedFile(path: string, calls: Call[], showsDiffs: boolean): Markup {
 function changedFiles({ calls }: Outline): Content {
   const byPath = new Map<string, Call[]>();
   const changes = calls.filter(({ call, end }) => ["write", "edit"].includes(call.name) && end && !isFailure(end.result));
-  const showsDiffs = changes.reduce((sum, { end }) => sum + (end?.diff?.length ?? 0), 0) <= MOST_REPEATED_DIFF_LENGTH;
+  const showsDiffs = changes.reduce((sum, { end }) => sum + (end?.diff?.length ?? 0), 0) <= MAX_REPEATED_DIFF_LENGTH;
   for (const entry of changes) {
-    const path = subjectOf(entry.call.name, entry.call.arguments);
+    const path = describeSubject(entry.call.name, entry.call.arguments);
     if (!byPath.has(path)) byPath.set(path, []);
     byPath.get(path)?.push(entry);
   }
@@ -85,7 +85,7 @@ function changedFiles({ calls }: Outline): Content {
 /** A run as one page that needs nothing else. */
 export function reportPage(report: Report): string {
   const { start, events } = report;
-  const outline = outlineOf(events);
+  const outline = buildOutline(events);
   const [task = "", ...followUps] = outline.main.entries.flatMap((entry) => (entry.type === "user.message" ? entry.text : []));
   const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
   return html`<!doctype html><html lang="en"><head><meta charset="utf-8">
@@ -93,7 +93,7 @@ export function reportPage(report: Report): string {
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>${start.agent}: ${shorten(oneLine(task), 80)}</title><style>${new Markup(STYLE)}</style></head>
     <body>${header(report, outline)}<main>
-    ${section("Task", task && html`<div class="request"><p>${shorten(task, LONGEST_TASK)}</p></div>`)}
+    ${section("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK)}</p></div>`)}
     ${ending(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
     ${section("Plan", plan.length > 0 && todoList(plan))}
     ${section("Written and edited", changedFiles(outline))}

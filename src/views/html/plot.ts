@@ -1,4 +1,4 @@
-import { chargeOf, type JournalEvent, MAIN } from "../../core/events.js";
+import { getCharge, type JournalEvent, MAIN } from "../../core/events.js";
 import { promptTokens } from "../../core/messages.js";
 import { formatCost, formatTokens } from "../format.js";
 import { type Content, html, type Markup } from "./markup.js";
@@ -13,17 +13,17 @@ export interface Point {
   isCompacted: boolean;
 }
 
-const MOST_TICKS = 8;
+const MAX_TICKS = 8;
 /** A window that is more times the largest context than this would flatten the curve, and is left out. */
 const FARTHEST_WINDOW = 3;
 
 const addCost = (a: number | null, b: number | null): number | null => (a === null || b === null ? null : a + b);
 
-export function pointsOf(events: JournalEvent[]): Point[] {
+export function buildPoints(events: JournalEvent[]): Point[] {
   const points: Point[] = [];
   let carried: number | null = 0;
   for (const event of events) {
-    const { cost = 0 } = chargeOf(event) ?? {};
+    const { cost = 0 } = getCharge(event) ?? {};
     const last = points.at(-1);
     if (event.thread !== MAIN) {
       if (last) last.cost = addCost(last.cost, cost);
@@ -76,7 +76,7 @@ function scaleFor(most: number, format: (value: number) => string): { top: numbe
 /** What both plots have: the numbers of the turns, the compactions, and a link to each turn. */
 function figure(id: string, caption: Content, points: Point[], drawing: Content): Markup {
   const at = (position: number): string => percent(position / points.length);
-  const step = Math.max(1, roundUp(points.length / MOST_TICKS));
+  const step = Math.max(1, roundUp(points.length / MAX_TICKS));
   const columns = points.map(({ context, cost, isCompacted }, index) => {
     const turn = index + 1;
     const tip = `Turn ${turn}: ${formatTokens(context)} tokens, ${formatCost(cost)}${isCompacted ? ", then compacted" : ""}`;
@@ -122,6 +122,6 @@ function costPlot(points: Point[]): Markup {
 }
 
 export function plots(events: JournalEvent[]): Markup | undefined {
-  const points = pointsOf(events);
+  const points = buildPoints(events);
   return points.length ? html`<div class="plots">${contextPlot(points)}${costPlot(points)}</div>` : undefined;
 }

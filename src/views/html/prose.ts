@@ -17,7 +17,7 @@ interface Block {
 
 const inline = (text: string): Markup => new Markup(styleInline(escapeHtml(text), STYLES));
 
-function blocksOf(text: string): Block[] {
+function parseBlocks(text: string): Block[] {
   const reader = new MarkdownReader();
   const blocks: Block[] = [];
   for (const raw of plainText(text).split("\n")) {
@@ -31,13 +31,13 @@ function blocksOf(text: string): Block[] {
 }
 
 function table([head = "", , ...body]: string[]): Markup {
-  const cellsOf = (row: string): Markup[] =>
+  const renderCells = (row: string): Markup[] =>
     row
       .slice(1, -1)
       .split(/(?<!\\)\|/)
       .map((cell) => inline(cell.replaceAll("\\|", "|").trim()));
-  const rows = body.map((row) => html`<tr>${cellsOf(row).map((cell) => html`<td>${cell}</td>`)}</tr>`);
-  return html`<table><tr>${cellsOf(head).map((cell) => html`<th>${cell}</th>`)}</tr>${rows}</table>`;
+  const rows = body.map((row) => html`<tr>${renderCells(row).map((cell) => html`<td>${cell}</td>`)}</tr>`);
+  return html`<table><tr>${renderCells(head).map((cell) => html`<th>${cell}</th>`)}</tr>${rows}</table>`;
 }
 
 function block({ kind, lines }: Block): Markup | undefined {
@@ -55,5 +55,5 @@ function block({ kind, lines }: Block): Markup | undefined {
 
 /** A model's words as light Markdown. HTML in them stays text, and links are not followed. */
 export function prose(text: string): Markup {
-  return html`<div class="prose">${blocksOf(text).map(block)}</div>`;
+  return html`<div class="prose">${parseBlocks(text).map(block)}</div>`;
 }

@@ -1,21 +1,21 @@
 import { type JournalEvent, MAIN } from "../../core/events.js";
-import { textOf } from "../../core/messages.js";
+import { getText } from "../../core/messages.js";
 import { hasFailed, isFailure } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
-import { exitOf, gistOf, notesOf, subjectOf, textOfResult } from "../calls.js";
+import { describeExit, describeSubject, listNotes, summarizeResult, textOfResult } from "../calls.js";
 import { formatCost, formatTokens, formatUsage } from "../format.js";
 import { type Content, html, type Markup } from "./markup.js";
-import type { Call, Outline, Strand, Turn } from "./outline.js";
+import type { Call, Outline, ThreadOutline, Turn } from "./outline.js";
 import { diffBlock, diffSize, dotted, folded, todoList } from "./parts.js";
 import { prose } from "./prose.js";
 
 /** Shared among the calls, so that the page of a long run can still be attached and opened. */
 const ALL_CALLS_BYTES = 6_000_000;
-const SMALLEST_SHARE_BYTES = 1000;
-const LONGEST_SUBJECT = 160;
+const MIN_SHARE_BYTES = 1000;
+const MAX_SUBJECT = 160;
 
 const note = (tone: string, ...content: Content[]): Markup => html`<li class="note ${tone}">${content}</li>`;
 
@@ -27,15 +27,15 @@ export class Timeline {
     private readonly outline: Outline,
     private readonly startedAt: number,
   ) {
-    this.#share = Math.max(SMALLEST_SHARE_BYTES, Math.min(2 * RESULT_BYTES, Math.floor(ALL_CALLS_BYTES / outline.calls.length)));
+    this.#share = Math.max(MIN_SHARE_BYTES, Math.min(2 * RESULT_BYTES, Math.floor(ALL_CALLS_BYTES / outline.calls.length)));
   }
 
-  of({ setup, entries }: Strand): Markup {
+  of({ setup, entries }: ThreadOutline): Markup {
     const tools = setup?.tools.map(({ name }) => name).join(", ") || "none";
     const prompt = setup?.systemPrompt && this.#text(setup.systemPrompt);
-    const briefing = setup && note("", folded("System prompt and tools", [prompt, html`<p>Tools: ${tools}</p>`]));
+    const setupNote = setup && note("", folded("System prompt and tools", [prompt, html`<p>Tools: ${tools}</p>`]));
     const rows = entries.map((entry) => (entry.type === "turn" ? this.#turn(entry) : this.#note(entry)));
-    return html`<ol class="timeline">${briefing}${rows}</ol>`;
+    return html`<ol class="timeline">${setupNote}${rows}</ol>`;
   }
 
   #text(text: string): Content {
@@ -76,31 +76,31 @@ export class Timeline {
     const thinking = message.content.flatMap((block) => (block.type === "thinking" ? block.text : [])).join("\n\n");
     const facts = [
       `at ${formatDuration(at - this.startedAt)}`,
-      model !== this.outline.strands.get(thread)?.setup?.model && model,
+      model !== this.outline.threads.get(thread)?.setup?.model && model,
       formatUsage(message.usage),
       typeof cost === "number" && formatCost(cost),
       message.stopReason === "length" && "cut off",
     ];
     return html`<li class="turn" id="${id}"><div class="facts"><a href="#${id}">Turn ${number}</a> ${dotted(facts)}</div>
-      ${thinking.trim() && folded("Thinking", prose(thinking))}${prose(textOf(message))}${calls.map((call) => this.#call(call))}</li>`;
+      ${thinking.trim() && folded("Thinking", prose(thinking))}${prose(getText(message))}${calls.map((call) => this.#call(call))}</li>`;
   }
 
   #call(entry: Call): Markup {
     const { call, position, startedAt, end } = entry;
-    const subject = subjectOf(call.name, call.arguments);
-    const strand = this.outline.strands.get(position);
+    const subject = describeSubject(call.name, call.arguments);
+    const threadOutline = this.outline.threads.get(position);
     const unfinished = startedAt === undefined ? "not run" : "not finished";
     const facts = [
-      end ? (isFailure(end.result) ? "error" : exitOf(end.result) || gistOf(call.name, end.result)) : unfinished,
+      end ? (isFailure(end.result) ? "error" : describeExit(end.result) || summarizeResult(call.name, end.result)) : unfinished,
       end?.diff && diffSize([end.diff]),
-      strand && dotted([strand.setup?.model, count(strand.turns, "turn")]),
+      threadOutline && dotted([threadOutline.setup?.model, count(threadOutline.turns, "turn")]),
       end && startedAt !== undefined && formatDuration(end.at - startedAt),
     ];
     const tone = end ? hasFailed(end.result) && "failed" : "unfinished";
     const isOpen = Boolean(end?.diff || tone === "failed");
     return html`<details class="call ${tone}" id="${position}"${isOpen && " open"}><summary><b>${call.name}</b>
-      <code>${shorten(oneLine(subject), LONGEST_SUBJECT)}</code> <span class="dim">${dotted(facts)}</span></summary>
-      ${strand ? this.of(strand) : this.#outcome(entry)}</details>`;
+      <code>${shorten(oneLine(subject), MAX_SUBJECT)}</code> <span class="dim">${dotted(facts)}</span></summary>
+      ${threadOutline ? this.of(threadOutline) : this.#outcome(entry)}</details>`;
   }
 
   #outcome({ call, end }: Call): Content {
@@ -108,7 +108,7 @@ export class Timeline {
     const isCommand = call.name === "shell" && typeof command === "string";
     const given = this.#text(isCommand ? `$ ${command}` : (call.malformed ?? JSON.stringify(call.arguments, null, 2)));
     if (!end) return given;
-    const notes = notesOf(end.result).map((text) => this.#text(text));
+    const notes = listNotes(end.result).map((text) => this.#text(text));
     if (end.todo) return [todoList(end.todo), notes];
     if (end.diff) return [diffBlock(keepEnds(end.diff, this.#share)), notes];
     return [given, this.#text(textOfResult(end.result)), notes];

@@ -9,8 +9,8 @@ const BAR_WIDTH = 20;
 const FRAME_MS = 200;
 /** A log gets a line now and then, in place of one that moves. */
 const LOG_MS = 10_000;
-const MOST_FAILURES_SHOWN = 10;
-const MOST_WARNINGS_SHOWN = 50;
+const MAX_FAILURES_SHOWN = 10;
+const MAX_WARNINGS_SHOWN = 50;
 
 /** How far a batch is. */
 export interface Tally {
@@ -40,7 +40,7 @@ export function progressLine({ total, doneBefore, done, failed, cost }: Tally, e
 export function warnerOn(surface: Pick<Surface, "print">, paint: Paint): (message: string) => void {
   const said = new Set<string>();
   return (message) => {
-    if (said.has(message) || said.size >= MOST_WARNINGS_SHOWN) return;
+    if (said.has(message) || said.size >= MAX_WARNINGS_SHOWN) return;
     said.add(message);
     surface.print([`${paint.yellow("warning:")} ${oneLine(message)}`]);
   };
@@ -76,7 +76,7 @@ export class ProgressView {
     // A row that got no reply has no bill.
     if (cost !== null || turns) tally.cost = cost === null || tally.cost === null ? null : tally.cost + cost;
     if (status === "done") tally.done++;
-    if (status === "done" || status === "interrupted" || ++tally.failed > MOST_FAILURES_SHOWN) return;
+    if (status === "done" || status === "interrupted" || ++tally.failed > MAX_FAILURES_SHOWN) return;
     this.surface.print([`${this.paint.red("✘")} row ${row}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
   }
 

@@ -4,7 +4,7 @@ import { MarkdownReader, paintMarkdown } from "./markdown.js";
 import type { Paint } from "./paint.js";
 
 /** Only the end of a line that is still growing can be on the screen. */
-const LONGEST_GROWING = 2000;
+const MAX_GROWING = 2000;
 
 /** Turns the deltas of one reply into lines: text as light Markdown, thinking dimmed. */
 export class ReplyLines {
@@ -20,7 +20,7 @@ export class ReplyLines {
   /** The line that is not whole yet, with the blank lines that will stand before it. */
   readonly growing = (): string[] => {
     // Cut in steps, so that the words do not move to other rows with each delta.
-    const start = Math.max(0, Math.floor(this.#open.length / LONGEST_GROWING) - 1) * LONGEST_GROWING;
+    const start = Math.max(0, Math.floor(this.#open.length / MAX_GROWING) - 1) * MAX_GROWING;
     const line = plainText(this.#open.slice(start));
     return line.trim() ? [...this.#gap(), this.#style(line, "peek")] : [];
   };

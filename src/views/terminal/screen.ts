@@ -7,7 +7,7 @@ import { wrap } from "./wrap.js";
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 40;
 /** Wrapping a longer line takes more time than it is worth, so the terminal does it. */
-const LONGEST_WRAPPED = 10_000;
+const MAX_WRAPPED = 10_000;
 
 /** Row by row: tmux takes "erase below" in the top row for a clear, and saves what stood there to its history. */
 const wipe = (rows: number): string => (rows ? `\r\x1b[K${"\x1b[A\x1b[K".repeat(rows)}` : "");
@@ -44,8 +44,8 @@ export class Screen implements Surface {
 
   print(lines: string[]): void {
     if (this.#held) return void this.#held.push(lines);
-    const rows = lines.flatMap((line) => (line.length > LONGEST_WRAPPED ? line : this.#wrap([line])));
-    this.#rowsSinceMark += rows.some((row) => row.length > LONGEST_WRAPPED) ? Infinity : rows.length;
+    const rows = lines.flatMap((line) => (line.length > MAX_WRAPPED ? line : this.#wrap([line])));
+    this.#rowsSinceMark += rows.some((row) => row.length > MAX_WRAPPED) ? Infinity : rows.length;
     this.#growing = undefined;
     this.#replace(this.#spinner(), rows.map((row) => `${row}\n`).join(""));
   }

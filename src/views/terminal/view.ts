@@ -1,9 +1,9 @@
 import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
-import { callsOf, textOf } from "../../core/messages.js";
+import { getText, getToolCalls } from "../../core/messages.js";
 import { hasFailed } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, plainText, shorten } from "../../util/plain-text.js";
-import { excerpt, gistOf, outcomeLines, subjectOf } from "../calls.js";
+import { describeSubject, excerpt, outcomeLines, summarizeResult } from "../calls.js";
 import { formatTokens } from "../format.js";
 import type { Paint } from "./paint.js";
 import { ReplyLines, replyLines } from "./reply.js";
@@ -119,13 +119,13 @@ export class TerminalView {
   }
 
   #showReply({ thread, message }: EventOf<"model.replied">): void {
-    const isAnswer = !callsOf(message).length;
+    const isAnswer = !getToolCalls(message).length;
     const isShownElsewhere =
       thread === MAIN ? this.#reply?.hasText || (isAnswer && this.options.replies === "interim") : isAnswer;
     if (thread === MAIN) this.#endReply();
     if (thread === MAIN) this.hasShownAnswer = isAnswer && this.options.replies !== "interim";
     if (isShownElsewhere) return;
-    const lines = replyLines(textOf(message), this.paint);
+    const lines = replyLines(getText(message), this.paint);
     this.#print(thread, thread === MAIN ? lines : lines.slice(1));
   }
 
@@ -143,7 +143,7 @@ export class TerminalView {
 
   #heading({ call, thread }: EventOf<"tool.started">, dot: string, after = ""): string {
     const room = Math.max(20, this.#widthFor(thread) - 4 - call.name.length - after.length);
-    const subject = shorten(oneLine(subjectOf(call.name, call.arguments)), room);
+    const subject = shorten(oneLine(describeSubject(call.name, call.arguments)), room);
     return [dot, this.paint.bold(oneLine(call.name)), subject, after && this.paint.dim(after)].filter(Boolean).join(" ");
   }
 
@@ -164,7 +164,7 @@ export class TerminalView {
     const start = this.#calls.get(key) ?? { ...event, type: "tool.started", call: { id: callId, name, arguments: {} } };
     this.#calls.delete(key);
     this.#waits.delete(key);
-    const gist = gistOf(name, result);
+    const gist = summarizeResult(name, result);
     const lines = outcomeLines(name, event, paint, Math.max(20, this.#widthFor(thread) - 4));
     const isHeaded = this.#headed === key;
     const dot = (hasFailed(result) ? paint.red : paint.blue)(QUICK_TOOLS.includes(name) ? "●" : "↳");
@@ -178,18 +178,18 @@ export class TerminalView {
   }
 
   /** A sub-agent's lines carry its name and the place of its call, since several may be at work at once. */
-  #marginOf(thread: string): string {
+  #buildMargin(thread: string): string {
     if (thread === MAIN) return "";
     return `  ${shorten(oneLine(this.#agents.get(thread) ?? ""), 12)} ${oneLine(thread.slice(MAIN.length + 1))} ┆ `;
   }
 
   #widthFor(thread: string): number {
-    return this.surface.columns - this.#marginOf(thread).length;
+    return this.surface.columns - this.#buildMargin(thread).length;
   }
 
   #print(thread: string, lines: string[]): void {
     if (!lines.length) return;
-    const margin = thread === MAIN ? "" : this.paint.magenta(this.#marginOf(thread));
+    const margin = thread === MAIN ? "" : this.paint.magenta(this.#buildMargin(thread));
     this.surface.print(lines.map((line) => margin + line));
     this.#headed = undefined;
     if (thread === MAIN) this.#lastWasCall = false;

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { reportPage } from "../../../src/views/html/page.js";
-import { pointsOf } from "../../../src/views/html/plot.js";
+import { buildPoints } from "../../../src/views/html/plot.js";
 import { launchBrowser } from "../../support/browser.js";
 import { longStory, Story, usage } from "../../support/events.js";
 import { has } from "../../support/needs.js";
@@ -25,7 +25,7 @@ test("a turn's cost holds its sub-agents, and the summary and failed attempts be
   const story = new Story().reply({ cost: 1, input: 500 }).reply({ cost: 2, thread: "main/1.1" });
   story.compact({ charge: { usage: usage(1), cost: 4 } }).add({ type: "model.discarded", usage: usage(1), cost: 8 });
   story.reply({ cost: 16, input: 200 }).reply({ cost: 32 }).reply({ cost: null, thread: "main/3.1" });
-  expect(pointsOf(story.events)).toMatchObject([
+  expect(buildPoints(story.events)).toMatchObject([
     { context: 500, cost: 3, isCompacted: true },
     { context: 200, cost: 28, isCompacted: false },
     { cost: null },
