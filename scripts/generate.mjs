@@ -52,13 +52,16 @@ function validatorsOf(schemas) {
   return `// @ts-nocheck\nimport type { ValidateFunction } from "ajv";\n${code.replace(/export const (\w+) =/g, "export const $1: ValidateFunction =")}\n`;
 }
 
-/** The fixed schemas of the built-in tools, read from the tools themselves. */
-function toolSchemas() {
+/** The fixed schemas and the traits of the built-in tools, read from the tools themselves. */
+function readTools() {
   return evaluate(`
     import { BUILTINS } from "./src/tools/builtin/index.ts";
     import { DELEGATE_PARAMETERS } from "./src/tools/delegate.ts";
     import { SKILL_PARAMETERS } from "./src/tools/skill.ts";
-    export default [...Object.values(BUILTINS).map((tool) => tool.parameters), DELEGATE_PARAMETERS, SKILL_PARAMETERS];`);
+    export default {
+      schemas: [...BUILTINS.map((tool) => tool.parameters), DELEGATE_PARAMETERS, SKILL_PARAMETERS],
+      traits: Object.fromEntries(BUILTINS.map(({ name, traits }) => [name, traits])),
+    };`);
 }
 
 export async function generate() {
@@ -76,7 +79,10 @@ export async function generate() {
   await writeTypes("agent-file", "AgentFile", agent);
   await writeTypes("test-file", "TestFile", test);
 
-  const schemas = await toolSchemas();
+  const { schemas, traits } = await readTools();
+  // As plain data, so that checking a file does not load the tools.
+  const table = `export const TOOL_TRAITS = ${JSON.stringify(traits)} satisfies Record<string, ToolTraits>;\n`;
+  write("tool-traits", `import type { ToolTraits } from "../core/tool.js";\n${table}`);
   const entries = schemas.map((schema, index) => `[${JSON.stringify(JSON.stringify(schema))}, tool${index}]`);
   const validators = validatorsOf(Object.fromEntries(schemas.map((schema, index) => [`tool${index}`, schema])));
   write("tool-validators", `${validators}export const toolValidators = new Map<string, ValidateFunction>([${entries}]);\n`);

@@ -1,6 +1,41 @@
-export const FILE_TOOLS = ["read", "write", "edit", "list", "find", "search"] as const;
-export const BUILTIN_TOOLS = ["shell", ...FILE_TOOLS, "fetch", "todo"] as const;
-export type BuiltinName = (typeof BUILTIN_TOOLS)[number];
+import type { Access, ToolTraits } from "../core/tool.js";
+import { TOOL_TRAITS } from "../generated/tool-traits.js";
 
-/** Stands for all of `FILE_TOOLS`, in `tools` and in rules. */
+export type BuiltinName = keyof typeof TOOL_TRAITS;
+export const BUILTIN_TOOLS = Object.keys(TOOL_TRAITS) as BuiltinName[];
+
+/** In a rule it stands for every tool that takes a path. In `tools` it stands for `FILESYSTEM_TOOLS`. */
 export const FILESYSTEM = "filesystem";
+
+/** Fixed, so that an upgrade gives no agent a tool that its file did not ask for. */
+export const FILESYSTEM_TOOLS: readonly BuiltinName[] = ["read", "write", "edit", "list", "find", "search"];
+
+/** The tools that come with `skills`, `agents` and `output`. They reach nothing by themselves. */
+export const IMPLIED_TOOLS: readonly string[] = ["skill", "delegate", "submit"];
+
+export type TargetKind = "path" | "command" | "url";
+
+const TARGET_KINDS: Record<Access, TargetKind | undefined> = {
+  none: undefined,
+  list: "path",
+  read: "path",
+  write: "path",
+  command: "command",
+  network: "url",
+};
+
+/** Undefined for a tool that is not built in. */
+export function findTraits(tool: string): ToolTraits | undefined {
+  return Object.hasOwn(TOOL_TRAITS, tool) ? TOOL_TRAITS[tool as BuiltinName] : undefined;
+}
+
+export const getAccess = (tool: string): Access | undefined => findTraits(tool)?.access;
+
+/** What the pattern of a rule about this tool matches. Undefined for a tool that takes no pattern. */
+export const getTargetKind = (tool: string): TargetKind | undefined => TARGET_KINDS[getAccess(tool) ?? "none"];
+
+/** Of a tool that is not odd's own, nothing is known, so it may. */
+export function mayChangeFiles(tool: string): boolean {
+  const access = getAccess(tool);
+  return access ? access === "write" || access === "command" : !IMPLIED_TOOLS.includes(tool);
+}

@@ -1,6 +1,7 @@
-import type { BuiltinName } from "../catalog/tools.js";
+import { type BuiltinName, getAccess } from "../catalog/tools.js";
 import type { Isolation } from "../core/events.js";
 import type { Skill } from "../core/skill.js";
+import type { Access } from "../core/tool.js";
 import type { AgentFile } from "../generated/agent-file.js";
 import type { Network } from "../net/hosts.js";
 import type { Duration } from "../util/duration.js";
@@ -115,14 +116,16 @@ export const listToolPatterns = (config: AgentConfig): string[] => [
 export const listTreeTools = (agent: AgentDefinition): string[] =>
   unique(listAgentTree(agent).flatMap(({ config }) => listToolPatterns(config)));
 
+/** Whether one of the agent's built-in tools has this access. */
+export const hasAccess = ({ tools }: AgentConfig, access: Access): boolean =>
+  tools.some((tool) => typeof tool === "string" && getAccess(tool) === access);
+
 export function runsCommands(config: AgentConfig): boolean {
   return (
-    config.tools.includes("shell") ||
-    listScripts(config).length > 0 ||
-    Object.values(config.mcp).some((server) => server.isolated)
+    hasAccess(config, "command") || listScripts(config).length > 0 || Object.values(config.mcp).some((server) => server.isolated)
   );
 }
 
 export function hasWritingTools(config: AgentConfig): boolean {
-  return runsCommands(config) || config.tools.includes("write") || config.tools.includes("edit");
+  return runsCommands(config) || hasAccess(config, "write");
 }

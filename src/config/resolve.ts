@@ -1,5 +1,5 @@
 import path from "node:path";
-import { type BuiltinName, FILE_TOOLS, FILESYSTEM } from "../catalog/tools.js";
+import { type BuiltinName, FILESYSTEM, FILESYSTEM_TOOLS } from "../catalog/tools.js";
 import type { AgentFile } from "../generated/agent-file.js";
 import { mapValues, unique } from "../util/json.js";
 import { type AgentConfig, type Route, type SandboxConfig, SELF } from "./agent-config.js";
@@ -24,7 +24,7 @@ function resolveTools(tools: AgentFile["tools"] = []): AgentConfig["tools"] {
   return unique(
     tools.flatMap((tool): AgentConfig["tools"] => {
       if (typeof tool !== "string") return [{ ...tool, parameters: { type: "object", ...tool.parameters } }];
-      return tool === FILESYSTEM ? [...FILE_TOOLS] : [tool as BuiltinName];
+      return tool === FILESYSTEM ? [...FILESYSTEM_TOOLS] : [tool as BuiltinName];
     }),
   );
 }

@@ -40,6 +40,24 @@ export interface ToolContext {
  */
 export type Effect = "read" | "write" | "delegate";
 
+/**
+ * What a built-in tool reaches: nothing, the names of files, their content, the right to change them, a shell, or the network.
+ * Rules, batch copies, the sandbox's start and recordings all follow from it.
+ */
+export type Access = "none" | "list" | "read" | "write" | "command" | "network";
+
+/** `targets` are the arguments that hold the paths, commands or URLs. The pattern of a rule is matched against each. */
+export type ToolTraits<Name = string> =
+  { access: "none"; targets: [] } | { access: Exclude<Access, "none">; targets: [Name, ...Name[]] };
+
+/** How a call is shown to people. A stored call may have any arguments and any result. */
+export interface ToolDisplay {
+  /** What says most about the call. Where this gives no text, all arguments are shown. */
+  subject(args: JsonObject): unknown;
+  /** A successful result in a few words. Without it, the result itself is shown. */
+  summary?(result: JsonObject): string;
+}
+
 export interface Tool<Args = JsonObject> extends ToolSpec {
   /** Default: `write`. */
   effect?: Effect;

@@ -1,3 +1,4 @@
+import { BUILTIN_TOOLS, FILESYSTEM, getAccess, getTargetKind } from "../catalog/tools.js";
 import { matchesWildcard } from "../util/wildcard.js";
 
 /** `tool` or `tool(pattern)`, as written in `permissions` and in a hook's `match`. */
@@ -7,23 +8,13 @@ export interface Rule {
   pattern?: string;
 }
 
-/** The argument that a tool's patterns are matched against. Other tools take no pattern. */
-export const SUBJECTS: ReadonlyMap<string, "command" | "url" | "path"> = new Map([
-  ["shell", "command"],
-  ["fetch", "url"],
-  ...["read", "write", "edit", "list", "find", "search"].map((tool) => [tool, "path"] as const),
-]);
-
-/** A rule would be idle if the same thing could be done by a tool of another name. */
-const ALSO_COVERS = new Map([
-  ["write", "edit"],
-  ["read", "search"],
-]);
+/** The tools that take a pattern. */
+export const PATTERN_TOOLS: readonly string[] = BUILTIN_TOOLS.filter((tool) => getTargetKind(tool));
 
 /** A built-in tool may be named in any letter case. */
 export function normalizeToolName(written: string): string {
   const lower = written.toLowerCase();
-  return SUBJECTS.has(lower) || lower === "filesystem" || lower === "todo" ? lower : written;
+  return getAccess(lower) || lower === FILESYSTEM ? lower : written;
 }
 
 export function parseRule(text: string): Rule | undefined {
@@ -34,11 +25,12 @@ export function parseRule(text: string): Rule | undefined {
 
 /** Whether `tool`, which may be `filesystem` or hold a `*`, stands for the tool `name`. */
 export function standsFor(tool: string, name: string): boolean {
-  return tool === "filesystem" ? SUBJECTS.get(name) === "path" : matchesWildcard(tool, name);
+  return tool === FILESYSTEM ? getTargetKind(name) === "path" : matchesWildcard(tool, name);
 }
 
+/** A rule for `read` or `write` covers every tool with that access, or another tool could do the same thing. */
 export function namesTool({ tool }: Rule, name: string): boolean {
-  return standsFor(tool, name) || ALSO_COVERS.get(tool) === name;
+  return standsFor(tool, name) || ((tool === "read" || tool === "write") && getAccess(name) === tool);
 }
 
 /** Whether some text could match both patterns. It looks only at the ends, so in doubt it says yes. */
@@ -56,11 +48,11 @@ export function mayApply(rule: Rule, tools: readonly string[]): boolean {
 
 /** Whether `outer` is about every call that `inner` is about. In doubt it says no. */
 export function includesRule(outer: Rule, inner: Rule): boolean {
-  const builtins = [...SUBJECTS.keys()].filter((name) => namesTool(inner, name));
+  const builtins = PATTERN_TOOLS.filter((name) => namesTool(inner, name));
   const hasTool = outer.tool === inner.tool || namesTool(outer, inner.tool);
   if (!hasTool || !builtins.every((name) => namesTool(outer, name))) return false;
   if (outer.pattern === undefined || outer.pattern === inner.pattern) return true;
   // Only a star of the outer pattern can match a star of the inner one. Patterns of paths have rules of their own.
-  const isText = builtins.every((name) => SUBJECTS.get(name) !== "path");
+  const isText = builtins.every((name) => getTargetKind(name) !== "path");
   return isText && inner.pattern !== undefined && matchesWildcard(outer.pattern, inner.pattern);
 }

@@ -1,12 +1,13 @@
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
+import { findTraits, getTargetKind } from "../catalog/tools.js";
 import type { ToolCall } from "../core/messages.js";
 import { tryStat } from "../sandbox/files/hidden.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { attempt } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { matchesWildcard } from "../util/wildcard.js";
-import { namesTool, type Rule, SUBJECTS } from "./rule.js";
+import { namesTool, type Rule } from "./rule.js";
 import { splitScript } from "./shell-parts.js";
 
 /** A call as rules see it. */
@@ -73,20 +74,32 @@ async function commandTarget(tool: string, command: string): Promise<Target> {
   );
 }
 
+function urlTarget(tool: string, written: string): Target {
+  const normal = attempt(() => new URL(written).href) ?? written;
+  return target(
+    tool,
+    (pattern) => matchesWildcard(pattern, written) || matchesWildcard(pattern, normal),
+    (patterns) => patterns.some((pattern) => matchesWildcard(pattern, normal)),
+  );
+}
+
+const matchesNothing = (): boolean => false;
+
 /** The shell parser is loaded only if one of `rules` has a pattern for this tool. */
 export async function buildTarget(
   { name, arguments: args }: ToolCall,
   rules: readonly Rule[],
   workspace: Workspace,
 ): Promise<Target> {
-  const subject = rules.some((rule) => rule.pattern && namesTool(rule, name)) ? SUBJECTS.get(name) : undefined;
-  if (subject === "command") return commandTarget(name, String(args.command));
-  if (subject === "path") return pathTarget(name, String(args.path ?? "."), workspace);
-  const written = subject === "url" ? [String(args.url)] : [];
-  const normal = written.map((url) => attempt(() => new URL(url).href) ?? url);
-  return target(
-    name,
-    (pattern) => [...written, ...normal].some((url) => matchesWildcard(pattern, url)),
-    (patterns) => normal.some((url) => patterns.some((pattern) => matchesWildcard(pattern, url))),
-  );
+  const kind = rules.some((rule) => rule.pattern && namesTool(rule, name)) ? getTargetKind(name) : undefined;
+  if (!kind) return target(name, matchesNothing, matchesNothing);
+  const build = (value: unknown): Target | Promise<Target> => {
+    if (kind === "path") return pathTarget(name, String(value ?? "."), workspace);
+    return kind === "command" ? commandTarget(name, String(value)) : urlTarget(name, String(value));
+  };
+  const parts = await Promise.all((findTraits(name)?.targets ?? []).map((argument) => build(args[argument])));
+  return {
+    touches: (rule) => parts.some((part) => part.touches(rule)),
+    isCoveredBy: (others) => parts.every((part) => part.isCoveredBy(others)),
+  };
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { getAccess } from "../catalog/tools.js";
 import { type AgentDefinition, type InputValue, runsCommands } from "../config/agent-config.js";
 import { type RunSettings, threadDepth } from "../core/events.js";
 import { limitReached, type Outcome, RunStopped } from "../core/result.js";
@@ -114,7 +115,7 @@ export class Crew {
     const registry = new ToolRegistry();
     for (const tool of [...own, ...served.tools, ...(definition === this.prepared.top ? this.#toolsInCode() : [])])
       registry.register(tool);
-    const isRemote = (name: string): boolean => name === "fetch" || served.tools.some((tool) => tool.name === name);
+    const isRemote = (name: string): boolean => getAccess(name) === "network" || served.tools.some((tool) => tool.name === name);
     const pipeline: Pipeline = {
       registry,
       toolbox,

@@ -5,8 +5,8 @@ import { fillInputs } from "../config/fill-variables.js";
 import type { Tool, ToolContext } from "../core/tool.js";
 import { tryStat } from "../sandbox/files/hidden.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
-import type { Builtin } from "../tools/builtin/define.js";
-import { BUILTINS } from "../tools/builtin/index.js";
+import type { Builtin, SandboxTool } from "../tools/builtin/define.js";
+import { findBuiltin } from "../tools/builtin/index.js";
 import { commandTool } from "../tools/command.js";
 import { delegateTool } from "../tools/delegate.js";
 import { skillsPrompt, skillTool } from "../tools/skill.js";
@@ -49,8 +49,10 @@ export async function buildSystemPrompt(
 }
 
 /** The agent's tools that work in its sandbox. */
-export function listBuiltins({ config, skills }: AgentDefinition, inputs: JsonObject): Builtin[] {
-  const listed = config.tools.map((tool) => (typeof tool === "string" ? BUILTINS[tool] : commandTool(tool, inputs)));
+export function listBuiltins({ config, skills }: AgentDefinition, inputs: JsonObject): SandboxTool[] {
+  const listed = config.tools.map((tool) =>
+    typeof tool === "string" ? (findBuiltin(tool) as Builtin) : commandTool(tool, inputs),
+  );
   return skills.length ? [...listed, skillTool(skills)] : listed;
 }
 

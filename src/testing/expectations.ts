@@ -1,14 +1,15 @@
 import fs from "node:fs";
 import path from "node:path";
+import { findTraits, getTargetKind } from "../catalog/tools.js";
 import type { TestCase } from "../config/test-file.js";
 import type { RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { hasFailed } from "../core/tool.js";
-import { normalizeToolName, SUBJECTS, standsFor } from "../permissions/rule.js";
+import { normalizeToolName, standsFor } from "../permissions/rule.js";
 import { tryStat } from "../sandbox/files/hidden.js";
 import { realPath } from "../sandbox/policy.js";
 import { attempt } from "../util/errors.js";
-import { isObject, type JsonObject, unique } from "../util/json.js";
+import { isObject, type JsonObject, mapValues, unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
 import { MAX_FILE_BYTES, TooLargeError } from "../util/size-limits.js";
 import { keepEnds } from "../util/truncate.js";
@@ -87,10 +88,11 @@ const toPattern = (written: string | CallPattern): CallPattern => (typeof writte
 
 function fits(call: MadeCall, { tool, ...rest }: CallPattern, root: string): boolean {
   // `a`, `./a` and its full path are one file.
+  const paths: string[] = getTargetKind(call.tool) === "path" ? (findTraits(call.tool)?.targets ?? []) : [];
+  const locate = (value: unknown, name: string): unknown =>
+    paths.includes(name) && typeof value === "string" ? path.resolve(root, value) : value;
   const located = <Call extends Pick<CallPattern, "args">>(each: Call): Call =>
-    SUBJECTS.get(call.tool) === "path" && typeof each.args?.path === "string"
-      ? { ...each, args: { ...each.args, path: path.resolve(root, each.args.path) } }
-      : each;
+    each.args ? { ...each, args: mapValues(each.args, locate) } : each;
   return standsFor(normalizeToolName(tool), call.tool) && holds(located(call), located(rest));
 }
 

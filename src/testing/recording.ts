@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
+import { BUILTIN_TOOLS, getAccess } from "../catalog/tools.js";
 import { type AgentDefinition, listAgentTree, listToolNames, SELF } from "../config/agent-config.js";
 import { slugify } from "../config/test-file.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
@@ -99,7 +100,7 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
   const threads = new Map([[MAIN, recording.replies]]);
   const byPosition = new Map<string, ScriptedCall>();
   const byId = new Map<string, ScriptedCall>();
-  const remote = new Set(["fetch"]);
+  const remote = new Set<string>(BUILTIN_TOOLS.filter((tool) => getAccess(tool) === "network"));
 
   for (const event of events) {
     const { thread } = event;

@@ -2,7 +2,7 @@ import type { ToolSpec } from "../core/tool.js";
 import { type Duration, toMilliseconds } from "../util/duration.js";
 import { asText, type Expression, expressionsIn, fill, variableFor, variablesFor } from "../util/expression.js";
 import { isObject, type JsonObject } from "../util/json.js";
-import type { Builtin } from "./builtin/define.js";
+import type { SandboxTool } from "./builtin/define.js";
 import { runCommand } from "./run-command.js";
 
 interface Declared extends ToolSpec {
@@ -39,7 +39,7 @@ function settle(args: JsonObject, { properties }: JsonObject): JsonObject {
 }
 
 /** A tool that the agent file spells out. The model's text is never read by a shell. */
-export function commandTool({ run, timeout, ...spec }: Declared, inputs: JsonObject): Builtin {
+export function commandTool({ run, timeout, ...spec }: Declared, inputs: JsonObject): SandboxTool {
   return {
     ...spec,
     effect: "write",

@@ -1,4 +1,4 @@
-import { defineTool, type Tool, type ToolContext } from "../core/tool.js";
+import { defineTool, type Tool, type ToolContext, type ToolDisplay } from "../core/tool.js";
 import type { JsonObject } from "../util/json.js";
 import { suggest } from "../util/words.js";
 import { parameters } from "./builtin/define.js";
@@ -8,6 +8,10 @@ export const DELEGATE_PARAMETERS = parameters(
   "agent",
   "task",
 );
+
+export const DELEGATE_DISPLAY: ToolDisplay = {
+  subject: ({ agent, task }) => [agent, task].filter((part) => typeof part === "string").join(": "),
+};
 
 export interface Delegate {
   name: string;

@@ -1,16 +1,18 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Skill } from "../core/skill.js";
+import type { ToolDisplay } from "../core/tool.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { realPath } from "../sandbox/policy.js";
 import { attempt } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 import { suggest } from "../util/words.js";
-import { type Builtin, defineBuiltin, parameters } from "./builtin/define.js";
+import { parameters, type SandboxTool } from "./builtin/define.js";
 
 const MAX_FILES = 200;
 
 export const SKILL_PARAMETERS = parameters({ name: { type: "string" } }, "name");
+export const SKILL_DISPLAY: ToolDisplay = { subject: ({ name }) => name, summary: () => "loaded" };
 
 /** Names and descriptions only: the rest costs nothing until it is wanted. */
 export function skillsPrompt(skills: Skill[]): string {
@@ -34,8 +36,8 @@ function listSkillFiles(skillFolder: string, workspace: Workspace): string[] {
   return files.sort();
 }
 
-export function skillTool(skills: Skill[]): Builtin {
-  return defineBuiltin<{ name: string }>({
+export function skillTool(skills: Skill[]): SandboxTool<{ name: string }> {
+  return {
     name: "skill",
     description: "Load a skill by name. The paths in it are relative to its folder.",
     parameters: SKILL_PARAMETERS,
@@ -48,5 +50,5 @@ export function skillTool(skills: Skill[]): Builtin {
       attach({ skill: name });
       return { instructions: skill.instructions, folder, files: listSkillFiles(folder, sandbox.workspace) };
     },
-  });
+  };
 }

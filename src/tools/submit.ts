@@ -1,7 +1,9 @@
-import { defineTool, type Tool } from "../core/tool.js";
+import { defineTool, type Tool, type ToolDisplay } from "../core/tool.js";
 import { isDeeperThan, isObject, type JsonObject, parseJson } from "../util/json.js";
 import { compileSchema, violations } from "../util/json-schema.js";
 import { MAX_JSON_DEPTH } from "../util/size-limits.js";
+
+export const SUBMIT_DISPLAY: ToolDisplay = { subject: () => undefined, summary: () => "received" };
 
 /** `top` is the schema that references point into. One that is met again says nothing new. */
 function describesObject(schema: unknown, top = schema, seen: unknown[] = []): boolean {

@@ -1,7 +1,7 @@
 import { isFailure, type TodoItem, type ToolOutcome } from "../core/tool.js";
+import { TOOL_DISPLAYS } from "../tools/displays.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import { oneLine, plainText, shorten } from "../util/plain-text.js";
-import { count } from "../util/words.js";
 import type { Paint } from "./terminal/paint.js";
 
 const SHOWN_OUTPUT_LINES = 10;
@@ -11,35 +11,15 @@ const isText = (value: unknown): value is string => typeof value === "string";
 
 /** The argument that says most about a call. */
 export function describeSubject(name: string, args: JsonObject): string {
-  if (name === "todo" || !Object.keys(args).length) return "";
-  if (name === "delegate") return [args.agent, args.task].filter(isText).join(": ");
-  if (name === "find" || name === "search")
-    return [args.pattern, args.glob, isText(args.path) && `in ${args.path}`].filter(isText).join(" ");
-  const main = {
-    shell: args.command,
-    fetch: args.url,
-    skill: args.name,
-    read: args.path,
-    write: args.path,
-    edit: args.path,
-    list: args.path,
-  };
-  const subject = main[name as keyof typeof main];
+  if (!Object.keys(args).length) return "";
+  const subject = TOOL_DISPLAYS.get(name)?.subject(args);
   return typeof subject === "string" ? subject : JSON.stringify(args);
 }
 
-const listLength = (list: unknown): number => (Array.isArray(list) ? list.length : 0);
-
 /** A result in a few words, where that says enough. */
 export function summarizeResult(name: string, result: JsonObject): string | undefined {
-  if (isFailure(result)) return undefined;
-  const more = result.truncated ? " or more" : "";
-  if (name === "read") return result.image ? "an image" : count(Number(result.total_lines), "line");
-  if (name === "list") return count(listLength(result.entries), "entry", "entries") + more;
-  if (name === "find") return count(listLength(result.files), "file") + more;
-  if (name === "search") return count(listLength(result.matches), "match", "matches") + more;
-  if (name === "fetch") return oneLine(`status ${result.status}`);
-  return name === "skill" ? "loaded" : name === "submit" ? "received" : undefined;
+  const summary = isFailure(result) ? undefined : TOOL_DISPLAYS.get(name)?.summary?.(result);
+  return summary && oneLine(summary);
 }
 
 /** What a result has to say, as text. */

@@ -4,7 +4,7 @@ import { onTestFinished } from "vitest";
 import { Redactor } from "../../src/core/redact.js";
 import { barePolicy } from "../../src/sandbox/policy.js";
 import { Sandbox } from "../../src/sandbox/sandbox.js";
-import { BUILTINS } from "../../src/tools/builtin/index.js";
+import { findBuiltin } from "../../src/tools/builtin/index.js";
 
 export const SECRET = "s3cr3t-0123456789-value";
 export const ISOLATED = { isolation: "required" };
@@ -25,7 +25,7 @@ export function toolsIn(project, policy = {}, { env: moreEnv, timeoutMs = 30_000
   async function call(name, args = {}) {
     try {
       if (name === "shell") await sandbox.start();
-      return await BUILTINS[name].execute(args, context);
+      return await findBuiltin(name).execute(args, context);
     } catch (error) {
       return { error: error.message };
     }

@@ -1,6 +1,8 @@
 // Where a row goes on that another worker has begun.
+
 import fs from "node:fs";
 import path from "node:path";
+import { mayChangeFiles } from "../../catalog/tools.js";
 import { type AgentDefinition, listAgentTree, listHooks } from "../../config/agent-config.js";
 import type { JournalEvent } from "../../core/events.js";
 import { newRunId, type RunStore } from "../../journal/store.js";
@@ -10,7 +12,6 @@ import { KEPT_SECONDS } from "./batch-state.js";
 import { RowCopy } from "./row-copy.js";
 import type { StreamJournal } from "./stream-journal.js";
 
-const HARMLESS_TOOLS = ["read", "list", "find", "search", "fetch", "todo", "skill", "submit", "delegate"];
 const COPY_PREFIX = "row-";
 
 /** Whether anything has run that may have written to the root. */
@@ -20,7 +21,7 @@ function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean
   const hasChecks = configs.some(({ checks }) => checks.length);
   return events.some((event) =>
     event.type === "tool.started"
-      ? hasHooks || !HARMLESS_TOOLS.includes(event.call.name)
+      ? hasHooks || mayChangeFiles(event.call.name)
       : hasChecks && (event.type === "review.passed" || event.type === "review.failed"),
   );
 }

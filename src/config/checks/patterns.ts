@@ -1,5 +1,6 @@
 // Patterns that are well formed, and match nothing that their author can have meant. Such a guard would be open in silence.
-import { mayOverlap, namesTool, type Rule, SUBJECTS } from "../../permissions/rule.js";
+import { getTargetKind } from "../../catalog/tools.js";
+import { mayOverlap, namesTool, PATTERN_TOOLS, type Rule } from "../../permissions/rule.js";
 import { quote } from "../../util/words.js";
 import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
@@ -29,7 +30,7 @@ export function checkHidePattern(node: Node, problems: Problems): void {
 
 export function checkRulePattern(node: Node, rule: Rule, problems: Problems): void {
   const { pattern } = rule;
-  const [subject, ...others] = new Set([...SUBJECTS].flatMap(([tool, kind]) => (namesTool(rule, tool) ? [kind] : [])));
+  const [subject, ...others] = new Set(PATTERN_TOOLS.filter((tool) => namesTool(rule, tool)).map(getTargetKind));
   if (!pattern || others.length) return;
   if (subject === "path") report(node, pathHint(pattern), problems);
   if (subject === "url") report(node, urlHint(pattern), problems);

@@ -1,5 +1,5 @@
-import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
-import { mayApply, mayOverlap, namesTool, parseRule, type Rule, SUBJECTS } from "../../permissions/rule.js";
+import { BUILTIN_TOOLS, FILESYSTEM, getTargetKind } from "../../catalog/tools.js";
+import { mayApply, mayOverlap, namesTool, PATTERN_TOOLS, parseRule, type Rule } from "../../permissions/rule.js";
 import { joinWords, quote } from "../../util/words.js";
 import { listTreeTools } from "../agent-config.js";
 import { meantName } from "../schema/errors.js";
@@ -11,7 +11,7 @@ function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   const shared = tools.filter((tool) => namesTool(ask, tool) && namesTool(allow, tool));
   if (!shared.length) return mayOverlap(ask.tool, allow.tool);
   return shared.some(
-    (tool) => !ask.pattern || !allow.pattern || SUBJECTS.get(tool) === "path" || mayOverlap(ask.pattern, allow.pattern),
+    (tool) => !ask.pattern || !allow.pattern || getTargetKind(tool) === "path" || mayOverlap(ask.pattern, allow.pattern),
   );
 }
 
@@ -28,7 +28,7 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
         `${quote(node.value)} is not a rule`,
         'write tool or tool(pattern), in quotes, such as "shell(git push*)"',
       );
-    if (rule.pattern && ![...SUBJECTS.keys()].some((tool) => namesTool(rule, tool))) {
+    if (rule.pattern && !PATTERN_TOOLS.some((tool) => namesTool(rule, tool))) {
       if (tools.includes(rule.tool) || rule.tool.includes("__")) {
         return fail(
           "invalid-rule",

@@ -1,3 +1,4 @@
+import { getAccess } from "../../catalog/tools.js";
 import { allowsEntry } from "../../net/hosts.js";
 import { isInsideAny } from "../../util/paths.js";
 import { joinWords, quote } from "../../util/words.js";
@@ -40,9 +41,10 @@ export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
   const patterns = ["hide", "protect"].flatMap((key) => tree.get("sandbox", key)?.items ?? []);
   for (const pattern of patterns) checkHidePattern(pattern, problems);
   if (!trusts("sandbox")) return;
-  if (tools.includes("fetch") && !sandbox.network) {
-    const place = tree.get("tools")?.items.find((tool) => tool.value === "fetch")?.place ?? tree.at("tools");
-    problems.warning(place, "fetch-without-network", "fetch can reach no host", "list the hosts in sandbox.network");
+  for (const name of sandbox.network ? [] : tools) {
+    if (typeof name !== "string" || getAccess(name) !== "network") continue;
+    const place = tree.get("tools")?.items.find((tool) => tool.value === name)?.place ?? tree.at("tools");
+    problems.warning(place, "fetch-without-network", `${name} can reach no host`, "list the hosts in sandbox.network");
   }
   for (const subAgent of agent.subAgents) {
     const keys = excess(subAgent.config, sandbox);

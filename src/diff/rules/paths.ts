@@ -1,13 +1,14 @@
 // The root, and the paths to read and write. Each counts by where its links lead, as it does in a run.
 import path from "node:path";
 import ignore from "ignore";
+import { getTargetKind } from "../../catalog/tools.js";
 import type { SandboxConfig } from "../../config/agent-config.js";
-import { mayApply, parseRule, SUBJECTS } from "../../permissions/rule.js";
+import { mayApply, PATTERN_TOOLS, parseRule } from "../../permissions/rule.js";
 import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
 import { changed, narrows, type Rules, type Verdict, widens } from "../change.js";
 import { type Comparison, shownPath, type Version } from "../version.js";
 
-const FILE_TOOLS = [...SUBJECTS].flatMap(([tool, subject]) => (subject === "path" ? [tool] : []));
+const FILE_TOOLS = PATTERN_TOOLS.filter((tool) => getTargetKind(tool) === "path");
 
 const getSandbox = ({ agent }: Version): SandboxConfig => agent.config.sandbox;
 const real = (file: string, { files }: Version): string => files.identify(file);

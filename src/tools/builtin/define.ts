@@ -1,5 +1,5 @@
 import type { Redactor } from "../../core/redact.js";
-import type { Effect, Tool, ToolContext, ToolSpec } from "../../core/tool.js";
+import type { Effect, Tool, ToolContext, ToolDisplay, ToolSpec, ToolTraits } from "../../core/tool.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Environment } from "../../util/environment.js";
 import type { JsonObject } from "../../util/json.js";
@@ -18,18 +18,25 @@ export interface Toolbox {
   maySearch(file: { path: string; start: string }): boolean;
 }
 
-/** A tool that needs a sandbox. Its schema is fixed, so its validator is compiled when odd is built. */
-export interface Builtin<Args = JsonObject> extends ToolSpec {
+/** A tool that works in an agent's sandbox. */
+export interface SandboxTool<Args = JsonObject> extends ToolSpec {
   effect: Effect;
   execute(args: Args, context: Toolbox & ToolContext): JsonObject | Promise<JsonObject>;
 }
 
-export function defineBuiltin<Args>(builtin: Builtin<Args>): Builtin {
-  return builtin as Builtin;
+/** A tool that agent files name in `tools`. Its validator and its traits are written out when odd is built. */
+export interface Builtin<Args = JsonObject> extends SandboxTool<Args> {
+  traits: ToolTraits<keyof Args>;
+  display: ToolDisplay;
 }
 
-export function bind(builtin: Builtin, toolbox: Toolbox): Tool {
-  return { ...builtin, execute: (args, context) => builtin.execute(args, { ...toolbox, ...context }) };
+export function defineBuiltin<Args>({ traits, ...tool }: Omit<Builtin<Args>, "effect">): Builtin {
+  const effect = traits.access === "write" || traits.access === "command" ? "write" : "read";
+  return { ...tool, traits, effect } as Builtin;
+}
+
+export function bind(tool: SandboxTool, toolbox: Toolbox): Tool {
+  return { ...tool, execute: (args, context) => tool.execute(args, { ...toolbox, ...context }) };
 }
 
 /** An argument that the tool does not know is refused, since passing it by would do something other than was meant. */

@@ -96,7 +96,8 @@ export const editTool = defineBuiltin<{ path: string; old_text: string; new_text
     "old_text",
     "new_text",
   ),
-  effect: "write",
+  traits: { access: "write", targets: ["path"] },
+  display: { subject: ({ path }) => path },
   async execute({ path, old_text, new_text, all = false }, { sandbox: { workspace }, attach }) {
     workspace.writable(path);
     const file = await workspace.open(path);

@@ -51,7 +51,8 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
     { url: { type: "string" }, offset: { type: "integer", minimum: 0, description: "Bytes to skip." } },
     "url",
   ),
-  effect: "read",
+  traits: { access: "network", targets: ["url"] },
+  display: { subject: ({ url }) => url, summary: ({ status }) => `status ${status}` },
   async execute({ url, offset = 0 }, context) {
     if (!URL.canParse(url)) throw new Error(`${url} is not a URL. Give a whole one, such as https://example.com/page.`);
     const timeout = AbortSignal.timeout(context.timeoutMs);

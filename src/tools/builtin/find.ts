@@ -1,4 +1,5 @@
 import { defineBuiltin, parameters } from "./define.js";
+import { countListed, describeQuery } from "./display.js";
 import { globTest, nameFlags, resolveSearchStart, ripgrep } from "./ripgrep.js";
 
 const MAX_FILES = 1000;
@@ -7,7 +8,8 @@ export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
   name: "find",
   description: "Find files by glob, such as src/**/*.ts. Honours .gitignore.",
   parameters: parameters({ pattern: { type: "string", minLength: 1 }, path: { type: "string" } }, "pattern"),
-  effect: "read",
+  traits: { access: "list", targets: ["path"] },
+  display: { subject: describeQuery, summary: (result) => countListed(result, "files", "file") },
   async execute({ pattern, path = "." }, { sandbox: { workspace }, signal }) {
     const start = resolveSearchStart(path, workspace);
     const matches = await globTest(pattern, start, workspace);

@@ -1,4 +1,3 @@
-import type { BuiltinName } from "../../catalog/tools.js";
 import type { Builtin } from "./define.js";
 import { editTool } from "./edit.js";
 import { fetchTool } from "./fetch.js";
@@ -10,14 +9,16 @@ import { shellTool } from "./shell.js";
 import { todoTool } from "./todo.js";
 import { writeTool } from "./write.js";
 
-export const BUILTINS: Record<BuiltinName, Builtin> = {
-  shell: shellTool,
-  read: readTool,
-  write: writeTool,
-  edit: editTool,
-  list: listTool,
-  find: findTool,
-  search: searchTool,
-  fetch: fetchTool,
-  todo: todoTool,
-};
+export const BUILTINS: readonly Builtin[] = [
+  shellTool,
+  readTool,
+  writeTool,
+  editTool,
+  listTool,
+  findTool,
+  searchTool,
+  fetchTool,
+  todoTool,
+];
+
+export const findBuiltin = (name: string): Builtin | undefined => BUILTINS.find((tool) => tool.name === name);

@@ -1,4 +1,5 @@
 import { defineBuiltin, parameters } from "./define.js";
+import { countListed } from "./display.js";
 
 const MAX_ENTRIES = 1000;
 
@@ -6,7 +7,8 @@ export const listTool = defineBuiltin<{ path?: string }>({
   name: "list",
   description: "List a folder. Folders end in /.",
   parameters: parameters({ path: { type: "string" } }),
-  effect: "read",
+  traits: { access: "list", targets: ["path"] },
+  display: { subject: ({ path }) => path, summary: (result) => countListed(result, "entries", "entry") },
   execute({ path = "." }, { sandbox }) {
     const entries = sandbox.workspace.list(path).map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name));
     entries.sort();

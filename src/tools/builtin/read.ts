@@ -74,7 +74,11 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
     },
     "path",
   ),
-  effect: "read",
+  traits: { access: "read", targets: ["path"] },
+  display: {
+    subject: ({ path }) => path,
+    summary: (result) => (result.image ? "an image" : count(Number(result.total_lines), "line")),
+  },
   async execute({ path, offset = 1, limit = Infinity }, { sandbox, redactor, attach, signal }) {
     const file = await sandbox.workspace.open(path);
     try {

@@ -3,6 +3,7 @@ import { attempt } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { takeHead } from "../../util/truncate.js";
 import { defineBuiltin, parameters, type Toolbox } from "./define.js";
+import { countListed, describeQuery } from "./display.js";
 import { globTest, nameFlags, resolveSearchStart, ripgrep } from "./ripgrep.js";
 
 const MAX_MATCHES = 200;
@@ -47,7 +48,8 @@ export const searchTool = defineBuiltin<Query>({
   name: "search",
   description: "Search the lines of files by regular expression. Honours .gitignore.",
   parameters: parameters({ pattern: { type: "string" }, path: { type: "string" }, glob: { type: "string" } }, "pattern"),
-  effect: "read",
+  traits: { access: "read", targets: ["path"] },
+  display: { subject: describeQuery, summary: (result) => countListed(result, "matches", "match") },
   async execute(query, context) {
     const timeout = AbortSignal.timeout(context.timeoutMs);
     try {

@@ -8,7 +8,8 @@ export const shellTool = defineBuiltin<{ command: string; timeout?: number }>({
   name: "shell",
   description: "Run a bash command. Each starts in the root, with no input. A process put in the background with & lives on.",
   parameters: parameters({ command: { type: "string" }, timeout: { type: "number", description: "Seconds." } }, "command"),
-  effect: "write",
+  traits: { access: "command", targets: ["command"] },
+  display: { subject: ({ command }) => command },
   async execute({ command, timeout }, context) {
     if (!context.sandbox.isIsolated && PARENT_SEGMENT.test(command.replace(/["'\\]/g, ""))) {
       throw new Error('The command was not run: without isolation, ".." may not stand in a path. Give paths from the root.');

@@ -11,7 +11,8 @@ export const todoTool = defineBuiltin<{ items: TodoItem[] }>({
   name: "todo",
   description: "Replace your plan. Use it for work of several steps, and keep it current.",
   parameters: parameters({ items: { type: "array", items: item } }, "items"),
-  effect: "read",
+  traits: { access: "none", targets: [] },
+  display: { subject: () => "" },
   execute({ items }, { attach }) {
     attach({ todo: items });
     return { open: items.filter(({ status }) => status !== "done").length };

@@ -18,7 +18,8 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
   name: "write",
   description: "Create or replace a file. Makes its folders.",
   parameters: parameters({ path: { type: "string" }, content: { type: "string" } }, "path", "content"),
-  effect: "write",
+  traits: { access: "write", targets: ["path"] },
+  display: { subject: ({ path }) => path },
   async execute({ path, content }, { sandbox: { workspace }, redactor, attach }) {
     if (path.endsWith("/")) throw new Error(`${path} names a folder. Write a file in it, and the folder is made.`);
     const before = await oldContent(workspace, path);

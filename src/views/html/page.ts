@@ -1,3 +1,4 @@
+import { getAccess } from "../../catalog/tools.js";
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
 import type { RunResult } from "../../core/result.js";
 import { isFailure } from "../../core/tool.js";
@@ -72,7 +73,7 @@ function changedFile(path: string, calls: Call[], showsDiffs: boolean): Markup {
 
 function changedFiles({ calls }: Outline): Content {
   const byPath = new Map<string, Call[]>();
-  const changes = calls.filter(({ call, end }) => ["write", "edit"].includes(call.name) && end && !isFailure(end.result));
+  const changes = calls.filter(({ call, end }) => getAccess(call.name) === "write" && end && !isFailure(end.result));
   const showsDiffs = changes.reduce((sum, { end }) => sum + (end?.diff?.length ?? 0), 0) <= MAX_REPEATED_DIFF_LENGTH;
   for (const entry of changes) {
     const path = describeSubject(entry.call.name, entry.call.arguments);

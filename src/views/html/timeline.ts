@@ -1,3 +1,4 @@
+import { getAccess } from "../../catalog/tools.js";
 import { type JournalEvent, MAIN } from "../../core/events.js";
 import { getText } from "../../core/messages.js";
 import { hasFailed, isFailure } from "../../core/tool.js";
@@ -104,9 +105,10 @@ export class Timeline {
   }
 
   #outcome({ call, end }: Call): Content {
-    const { command } = call.arguments;
-    const isCommand = call.name === "shell" && typeof command === "string";
-    const given = this.#text(isCommand ? `$ ${command}` : (call.malformed ?? JSON.stringify(call.arguments, null, 2)));
+    const isCommand = getAccess(call.name) === "command" && call.malformed === undefined;
+    const given = this.#text(
+      isCommand ? `$ ${describeSubject(call.name, call.arguments)}` : (call.malformed ?? JSON.stringify(call.arguments, null, 2)),
+    );
     if (!end) return given;
     const notes = listNotes(end.result).map((text) => this.#text(text));
     if (end.todo) return [todoList(end.todo), notes];

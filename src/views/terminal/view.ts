@@ -1,3 +1,4 @@
+import { getAccess, IMPLIED_TOOLS } from "../../catalog/tools.js";
 import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
 import { getText, getToolCalls } from "../../core/messages.js";
 import { hasFailed } from "../../core/tool.js";
@@ -9,9 +10,13 @@ import type { Paint } from "./paint.js";
 import { ReplyLines, replyLines } from "./reply.js";
 import type { Surface } from "./surface.js";
 
-/** Over too soon to be worth a line when they start. */
-const QUICK_TOOLS = ["read", "write", "edit", "list", "find", "search", "todo", "skill", "submit"];
 const WAITING_FOR = { reply: "Waiting for", summary: "Summarising with", check: "Checking:" };
+
+/** Whether a call is over too soon to be worth a line when it starts. */
+function isQuick(tool: string): boolean {
+  const access = getAccess(tool);
+  return access ? access !== "command" && access !== "network" : tool !== "delegate" && IMPLIED_TOOLS.includes(tool);
+}
 
 export interface ViewOptions {
   /** `stream` shows replies as they come, `whole` once they are in, and `interim` leaves out the answer, which goes elsewhere. */
@@ -152,7 +157,7 @@ export class TerminalView {
     const key = `${thread} ${call.id}`;
     this.#calls.set(key, event);
     if (call.name !== "delegate") this.#waits.set(key, `Running ${oneLine(call.name)}`);
-    if (QUICK_TOOLS.includes(call.name)) return;
+    if (isQuick(call.name)) return;
     this.#printCall(thread, [this.#heading(event, this.paint.blue("●"))]);
     this.#headed = key;
   }
@@ -167,7 +172,7 @@ export class TerminalView {
     const gist = summarizeResult(name, result);
     const lines = outcomeLines(name, event, paint, Math.max(20, this.#widthFor(thread) - 4));
     const isHeaded = this.#headed === key;
-    const dot = (hasFailed(result) ? paint.red : paint.blue)(QUICK_TOOLS.includes(name) ? "●" : "↳");
+    const dot = (hasFailed(result) ? paint.red : paint.blue)(isQuick(name) ? "●" : "↳");
     const heading = isHeaded ? [] : [this.#heading(start, dot, gist && `· ${gist}`)];
     this.#printCall(thread, [...heading, ...indented(isHeaded && gist ? [paint.dim(gist), ...lines] : lines, paint)]);
   }
