@@ -37,7 +37,7 @@ async function writeTypes(name, typeName, schema) {
   write(name, await compile(plain, typeName, { bannerComment: "", format: false }));
 }
 
-function validatorsOf(schemas) {
+function compileValidators(schemas, referenced = {}) {
   const ajv = new Ajv({
     allErrors: true,
     strict: false,
@@ -46,7 +46,7 @@ function validatorsOf(schemas) {
     logger: false,
     code: { source: true, esm: true },
   });
-  for (const [name, schema] of Object.entries(schemas)) ajv.addSchema(schema, name);
+  for (const [name, schema] of Object.entries({ ...referenced, ...schemas })) ajv.addSchema(schema, name);
   const code = standalone(ajv, Object.fromEntries(Object.keys(schemas).map((name) => [name, name])));
   if (code.includes("require(")) throw new Error("A validator needs AJV at run time; use a simpler keyword.");
   return `// @ts-nocheck\nimport type { ValidateFunction } from "ajv";\n${code.replace(/export const (\w+) =/g, "export const $1: ValidateFunction =")}\n`;
@@ -64,6 +64,16 @@ function readTools() {
     };`);
 }
 
+/** One validator for each type of event. All share the definitions, which are compiled once. */
+function writeEventValidators() {
+  const { events, definitions } = readJson("src/journal/events.schema.json");
+  const types = Object.keys(events);
+  const schemas = Object.fromEntries(types.map((type, index) => [`event${index}`, { $ref: `all#/events/${type}` }]));
+  const table = types.map((type, index) => `"${type}": event${index}`);
+  const validators = compileValidators(schemas, { all: { events, definitions } });
+  write("event-validators", `${validators}export const eventValidators = { ${table} };\n`);
+}
+
 export async function generate() {
   fs.mkdirSync(FOLDER, { recursive: true });
   const [agent, test] = ["agent", "test"].map((name) => readJson(`schemas/${name}.schema.json`));
@@ -75,15 +85,17 @@ export async function generate() {
     "schemas",
     `import type { Schema } from "../config/schema/shape.js";\n${constant("agentSchema", agentShape)}${constant("testSchema", testShape)}`,
   );
-  write("validators", validatorsOf({ validateAgent: agentShape, validateTest: testShape }));
+  write("validators", compileValidators({ validateAgent: agentShape, validateTest: testShape }));
   await writeTypes("agent-file", "AgentFile", agent);
   await writeTypes("test-file", "TestFile", test);
+
+  writeEventValidators();
 
   const { schemas, traits } = await readTools();
   // As plain data, so that checking a file does not load the tools.
   const table = `export const TOOL_TRAITS = ${JSON.stringify(traits)} satisfies Record<string, ToolTraits>;\n`;
   write("tool-traits", `import type { ToolTraits } from "../core/tool.js";\n${table}`);
   const entries = schemas.map((schema, index) => `[${JSON.stringify(JSON.stringify(schema))}, tool${index}]`);
-  const validators = validatorsOf(Object.fromEntries(schemas.map((schema, index) => [`tool${index}`, schema])));
+  const validators = compileValidators(Object.fromEntries(schemas.map((schema, index) => [`tool${index}`, schema])));
   write("tool-validators", `${validators}export const toolValidators = new Map<string, ValidateFunction>([${entries}]);\n`);
 }

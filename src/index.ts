@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { AgentDefinition } from "./config/agent-config.js";
 import { currentFolder } from "./config/files.js";
 import { loadAgent as load } from "./config/load.js";
@@ -7,21 +6,24 @@ import type { RunEvent } from "./core/events.js";
 import type { AssistantMessage } from "./core/messages.js";
 import type { Context } from "./core/model.js";
 import { failed, INTERRUPTED, type RunResult } from "./core/result.js";
+import { buildResult } from "./core/run-result.js";
 import type { Tool } from "./core/tool.js";
 import { newRunId } from "./journal/store.js";
+import { describeType, type RunOptions, readOptions, type SessionOptions } from "./library/options.js";
+import { exposeSession, type Session } from "./library/session.js";
 import type { ModelProvider, ModelRef } from "./models/provider.js";
 import { complete as completeOnce, type StreamPiece, stream } from "./models/single-call.js";
-import { createRuntimeContext } from "./runtime/context.js";
-import { buildResult, type Session } from "./runtime/session.js";
+import { createRuntimeContext, type RuntimeContext } from "./runtime/context.js";
+import { lockRun, resumeSession as resume } from "./runtime/resume.js";
 import { requireTask, runToEnd, startSession } from "./runtime/start.js";
-import { checkToolInCode } from "./tools/in-code.js";
 import { UserError } from "./util/errors.js";
 
 export type { Diagnostic } from "./config/diagnostic.js";
+export type { ApprovalRequest } from "./core/approval.js";
 export type { AssistantMessage, Message, Usage } from "./core/messages.js";
 export { defineTool } from "./core/tool.js";
 export { ToolRegistry } from "./tools/registry.js";
-export type { Context, ModelProvider, ModelRef, RunEvent, RunResult, Tool };
+export type { Context, ModelProvider, ModelRef, RunEvent, RunOptions, RunResult, Session, SessionOptions, Tool };
 
 /** An agent file with all that it refers to, checked. Pass it to `run`; what is inside is odd's own. */
 export interface Agent {
@@ -30,22 +32,8 @@ export interface Agent {
   readonly file: string;
 }
 
-export interface RunOptions {
-  /** Default: the file's `task`. */
-  task?: string;
-  inputs?: Record<string, string | number | boolean>;
-  /** In place of `sandbox.root`. */
-  root?: string;
-  /** Tools written in code, beside those of the file. They run in this process, outside the sandbox. */
-  tools?: readonly Tool[];
-  /** Answers in place of every provider that the file names. */
-  provider?: ModelProvider;
-  onEvent?: (event: RunEvent) => void;
-  signal?: AbortSignal;
-}
-
 const definitions = new WeakMap<Agent, AgentDefinition>();
-const currentRuntime = () => createRuntimeContext(process.env, currentFolder());
+const currentRuntime = (): RuntimeContext => createRuntimeContext(process.env, currentFolder());
 
 /** Rejects with an error that carries `diagnostics` if the file is not valid. */
 export async function loadAgent(file: string): Promise<Agent> {
@@ -56,23 +44,39 @@ export async function loadAgent(file: string): Promise<Agent> {
   return agent;
 }
 
+function getDefinition(agent: Agent, caller: string): AgentDefinition {
+  const definition = definitions.get(agent);
+  if (definition) return definition;
+  const message = `${caller} takes an agent that loadAgent has given: ${caller}(await loadAgent(file), options).`;
+  throw Object.assign(new TypeError(message), { kind: "config" });
+}
+
 /** Runs one task. A run that fails, stops at a limit or cannot start is a result, not an exception. */
 export async function run(agent: Agent, options: RunOptions = {}): Promise<RunResult> {
-  const definition = definitions.get(agent);
-  if (!definition) throw new TypeError("run takes an agent that loadAgent has given: run(await loadAgent(file), options).");
-  const { task, inputs, root, tools, provider, onEvent, signal = new AbortController().signal } = options;
-  // Many runs may share one signal, and Node would warn of a leak from the eleventh on.
-  setMaxListeners(0, signal);
-  let session: Session;
+  const definition = getDefinition(agent, "run");
   try {
-    requireTask(definition, task, "Give run a `task`, or the agent file one.");
-    for (const tool of tools ?? []) await checkToolInCode(tool);
-    session = await startSession(definition, { task, inputs, root }, { ...currentRuntime(), tools, provider, onEvent }, signal);
+    const { settings, runtime, signal } = await readOptions(options, currentRuntime());
+    requireTask(definition, settings.task, "Give run a `task`, or the agent file one.");
+    return runToEnd(await startSession(definition, settings, runtime, signal), undefined, signal);
   } catch (error) {
-    if (!(error instanceof UserError) && !signal.aborted) throw error;
-    return buildResult(newRunId(), error instanceof UserError ? failed("config", error.message) : INTERRUPTED);
+    if (error instanceof UserError) return buildResult(newRunId(), failed("config", error.message));
+    if (options.signal?.aborted) return buildResult(newRunId(), INTERRUPTED);
+    throw error;
   }
-  return runToEnd(session, undefined, signal);
+}
+
+/** Starts a run that takes message after message. Rejects, with the cause, if it cannot start. */
+export async function openSession(agent: Agent, options: SessionOptions = {}): Promise<Session> {
+  const definition = getDefinition(agent, "openSession");
+  const { settings, runtime, signal } = await readOptions(options, currentRuntime());
+  return exposeSession(await startSession(definition, settings, runtime, signal), signal);
+}
+
+/** Opens a stored run again, in any process. `id` may be `last`. Rejects, with the cause, if it cannot start. */
+export async function resumeSession(id: string, options: SessionOptions = {}): Promise<Session> {
+  if (typeof id !== "string" || !id) throw new UserError(`resumeSession takes the id of a run, not ${describeType(id)}.`);
+  const { settings, runtime, signal } = await readOptions(options, currentRuntime());
+  return exposeSession(await resume(lockRun(id, runtime.store), settings, runtime, signal), signal);
 }
 
 /** What `odd validate --format json` prints. */

@@ -37,7 +37,7 @@ export function readColumnMap(args: Arguments): Record<string, string> {
 
 /** For runs with nobody there to ask. */
 export function readUnattendedFlags(args: Arguments): { settings: RunSettings; runtime: RuntimeContext } {
-  const runtime = { ...createRuntimeContext(process.env, currentFolder()), approve: args.has("yes") || undefined };
+  const runtime = { ...createRuntimeContext(process.env, currentFolder()), yes: args.has("yes") };
   const { root, envFile, ...settings } = readRunSettings(args);
   return {
     settings: { ...settings, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },

@@ -4,7 +4,7 @@ import { visibleText } from "../util/plain-text.js";
 import { escapeWorkflowCommands, escapeWorkflowCommandsInJson } from "../views/ci/workflow-commands.js";
 import { paintFor } from "../views/terminal/paint.js";
 
-export const EXIT = { done: 0, failed: 1, nothingRan: 2, limit: 3 };
+export const EXIT = { done: 0, failed: 1, nothingRan: 2, limit: 3, waiting: 4 };
 
 /** One of the process's two outputs. */
 function outputTo(name: "stdout" | "stderr") {

@@ -1,33 +1,18 @@
 import { JOURNAL_VERSION, MAIN, type RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
-import type { Approver } from "../permissions/permissions.js";
+import type { Approver } from "../runtime/context.js";
 import { plainText } from "../util/plain-text.js";
 import { errorLines, outcomeErrorLines, usageLine } from "../views/terminal/ending.js";
-import { plainSurface, type Surface } from "../views/terminal/surface.js";
+import type { Surface } from "../views/terminal/surface.js";
 import { TerminalView } from "../views/terminal/view.js";
 import type { Keyboard } from "./chat/keyboard.js";
 import type { Arguments } from "./command-line.js";
-import { type Output, printData, readerGone, stderr, stdout } from "./console.js";
+import { printData, readerGone, stderr, stdout } from "./console.js";
+import { displayOn } from "./display.js";
 import { stdinKind } from "./run-flags.js";
 
 export const FORMATS = ["text", "json", "jsonl"] as const;
 export type Format = (typeof FORMATS)[number];
-
-export interface Display {
-  surface: Surface;
-  /** Whether text can be shown as it streams, and taken back. */
-  isLive: boolean;
-  lend<T>(use: () => Promise<T>): Promise<T>;
-  /** Shows what the person is typing while work goes on. */
-  echo(text: string): void;
-}
-
-export async function displayOn(output: Output): Promise<Display> {
-  if (!output.isTerminal || process.env.TERM === "dumb")
-    return { surface: plainSurface(output.write), isLive: false, lend: (use) => use(), echo() {} };
-  const screen = new (await import("../views/terminal/screen.js")).Screen(output.stream, output.paint);
-  return { surface: screen, isLive: true, lend: (use) => screen.lend(use), echo: (text) => screen.echo(text) };
-}
 
 /** Even with `--quiet`, these are said. */
 const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.switched"];
@@ -44,7 +29,7 @@ export class RunOutput {
     readonly isQuiet: boolean,
     readonly surface: Surface,
     readonly view: TerminalView,
-    readonly approve: Approver | true | undefined,
+    readonly approve: Approver | undefined,
     readonly keyboard: Keyboard | undefined,
   ) {}
 
@@ -58,10 +43,10 @@ export class RunOutput {
       replies: !showsAnswer ? "interim" : display.isLive ? "stream" : "whole",
     });
     if (!output.isTerminal || stdinKind() !== "terminal")
-      return new RunOutput(format, isQuiet, display.surface, view, args.has("yes") || undefined, undefined);
+      return new RunOutput(format, isQuiet, display.surface, view, undefined, undefined);
 
     const keyboard = new (await import("./chat/keyboard.js")).Keyboard(output, display);
-    const approve = args.has("yes") || (await import("./chat/approval.js")).terminalApprover(keyboard, output, display.lend);
+    const approve = (await import("./chat/approval.js")).terminalApprover(keyboard, output, display.lend);
     return new RunOutput(format, isQuiet, display.surface, view, approve, keyboard);
   }
 

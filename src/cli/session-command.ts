@@ -1,9 +1,10 @@
 import { currentFolder } from "../config/files.js";
 import type { RunSettings } from "../core/events.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
+import { buildResult } from "../core/run-result.js";
 import { newRunId } from "../journal/store.js";
 import { createRuntimeContext, type RuntimeContext } from "../runtime/context.js";
-import { buildResult, Session } from "../runtime/session.js";
+import { Session } from "../runtime/session.js";
 import { runToEnd } from "../runtime/start.js";
 import { attempt, errorMessage } from "../util/errors.js";
 import type { Arguments, UsageError } from "./command-line.js";
@@ -13,13 +14,13 @@ import { describeBug, reportError } from "./report-error.js";
 import { readRunSettings, stdinKind } from "./run-flags.js";
 import { FORMATS, RunOutput } from "./run-output.js";
 
-export interface Setting {
+export interface CommandContext {
   settings: RunSettings;
   /** Whether a person is there, and no program waits for a result. */
   canChat: boolean;
   signal: AbortSignal;
   /** Sets up the output, and gives what a session needs. */
-  runtime(isChat: boolean): Promise<RuntimeContext>;
+  createRuntime(isChat: boolean): Promise<RuntimeContext>;
 }
 
 /** A session and the message to start it with, or the result of a run that has nothing left to do. */
@@ -54,24 +55,29 @@ async function runAndReportBugs(
 }
 
 /** What `run` and `resume` share: open a session, see it through, and say how it ended. */
-export async function runSessionCommand(args: Arguments, open: (setting: Setting) => Promise<Opened>): Promise<number> {
+export async function runSessionCommand(args: Arguments, open: (context: CommandContext) => Promise<Opened>): Promise<number> {
   const format = args.choice("format", FORMATS) ?? "text";
   // Before the signals are caught, since --input may wait on a pipe. An error is reported below, like any other.
-  const launching = (async () => readRunSettings(args))();
+  const readingSettings = (async () => readRunSettings(args))();
   const interrupts = new Interrupts();
   const { signal } = interrupts;
   let runOutput: RunOutput | undefined;
   let isChat = false;
-  const runtime = async (wantsChat: boolean): Promise<RuntimeContext> => {
+  const createRuntime = async (wantsChat: boolean): Promise<RuntimeContext> => {
     isChat = wantsChat;
     runOutput = await RunOutput.open(args, format, isChat);
-    return { ...createRuntimeContext(process.env, currentFolder()), onEvent: runOutput.onEvent, approve: runOutput.approve };
+    return {
+      ...createRuntimeContext(process.env, currentFolder()),
+      onEvent: runOutput.onEvent,
+      approve: runOutput.approve,
+      yes: args.has("yes"),
+    };
   };
 
   let opened: Opened;
   try {
     const canChat = format === "text" && stdinKind() === "terminal" && stdout.isTerminal;
-    opened = await open({ settings: await launching, canChat, signal, runtime });
+    opened = await open({ settings: await readingSettings, canChat, signal, createRuntime });
   } catch (error) {
     runOutput ??= await RunOutput.open(args, format, false);
     runOutput.printResult(buildResult(newRunId(), signal.aborted ? INTERRUPTED : failed("config", errorMessage(error))));

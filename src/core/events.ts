@@ -1,9 +1,10 @@
+import type { ApprovalRequest, Decision } from "./approval.js";
 import type { AssistantMessage, ProviderError, ToolCall, Usage } from "./messages.js";
 import type { Delta, Retry } from "./model.js";
 import type { Outcome, RunResult } from "./result.js";
 import type { ToolOutcome, ToolSpec } from "./tool.js";
 
-export const JOURNAL_VERSION = 1;
+export const JOURNAL_VERSION = 2;
 export const MAIN = "main";
 
 export type Isolation = "required" | "auto" | "none";
@@ -37,11 +38,14 @@ export type JournalEntry =
   | { type: "run.started"; version: number; id: string; agent: string; file: string; launch: RunSettings; resumed: boolean }
   | { type: "agent.started"; agent: string; model: string; systemPrompt: string; tools: ToolSpec[] }
   | { type: "user.message"; text: string }
+  | { type: "work.started"; work: "reply" | "summary" | "check"; label: string }
   | { type: "model.replied"; model: string; message: AssistantMessage; cost: number | null; contextWindow: number }
   | ({ type: "model.retrying"; model: string } & Retry)
   | ({ type: "model.discarded" } & Charge)
   | { type: "model.failed"; model: string; error: ProviderError }
   | { type: "model.switched"; from: string; to: string; error: ProviderError }
+  | { type: "approval.requested"; request: ApprovalRequest; position: string }
+  | ({ type: "approval.decided"; requestId: string } & Decision)
   | { type: "tool.started"; call: Pick<ToolCall, "id" | "name" | "arguments"> }
   | ({ type: "tool.ended"; callId: string; name: string } & ToolOutcome)
   | ({ type: "context.compacted"; preface: string; summary?: string; tokensBefore: number; charge?: Charge } & Cut)
@@ -52,8 +56,7 @@ export type JournalEntry =
   | { type: "run.ended"; result: RunResult };
 
 /** What only those who watch a run are told. */
-export type Progress =
-  { type: "work.started"; work: "reply" | "summary" | "check"; label: string } | { type: "model.delta"; delta: Delta };
+export type Progress = { type: "model.delta"; delta: Delta };
 
 interface Stamp {
   /** `main`, or the position of the call that started a sub-agent, such as `main/3.1`. */

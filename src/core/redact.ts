@@ -10,10 +10,12 @@ const MIN_LIKELY_SECRET_LENGTH = 12;
 
 /** The keys of an event that a run finds its way by. A password such as "postgres" may well be part of a tool's name or a path. */
 const FRAME = new Set(
-  "type role stopReason kind status objection isolation provider id callId name file root envFile".split(" "),
+  "type role stopReason kind status objection isolation provider id callId requestId position tool name file root envFile".split(
+    " ",
+  ),
 );
 /** Below these, keys are not odd's own. */
-const FOREIGN = new Set(["arguments", "result", "output", "inputs", "parameters", "native"]);
+const FOREIGN = new Set(["arguments", "args", "result", "output", "inputs", "parameters", "native"]);
 
 /** Signed reasoning that held a secret can neither be kept as it is, nor go back to its provider changed. */
 function voidsSignature(native: unknown, redacted: unknown): boolean {

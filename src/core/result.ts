@@ -1,6 +1,7 @@
+import type { ApprovalRequest } from "./approval.js";
 import type { ProviderErrorKind, Usage } from "./messages.js";
 
-export type Status = "done" | "failed" | "limit" | "interrupted";
+export type Status = "done" | "failed" | "limit" | "interrupted" | "waiting";
 
 export interface RunError {
   kind: ProviderErrorKind | "config" | "check" | "output" | "turns" | "tokens" | "cost" | "time" | "interrupted";
@@ -15,6 +16,13 @@ export interface Outcome {
   owner?: string;
 }
 
+export interface SubAgentResult {
+  name: string;
+  outcome: Outcome;
+  text: string;
+  output: unknown;
+}
+
 export interface RunResult {
   id: string;
   status: Status;
@@ -26,9 +34,12 @@ export interface RunResult {
   cost: number | null;
   error: RunError | null;
   usage: Usage;
+  /** With the status `waiting`: the requests that nobody has answered. */
+  waitingFor?: ApprovalRequest[];
 }
 
 export const DONE: Outcome = { status: "done", error: null };
+export const WAITING: Outcome = { status: "waiting", error: null };
 export const INTERRUPTED: Outcome = {
   status: "interrupted",
   error: { kind: "interrupted", message: "The run was interrupted." },

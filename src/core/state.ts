@@ -1,3 +1,4 @@
+import { ApprovalState } from "./approval.js";
 import { type Charge, type EventOf, getCharge, type JournalEvent, lineage, MAIN, type Objection } from "./events.js";
 import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
@@ -51,6 +52,7 @@ export interface ThreadState {
 
 export interface RunState {
   threads: Map<string, ThreadState>;
+  approvals: ApprovalState;
   /** Absent until a model has answered. */
   bill?: Charge;
   /** The model calls on the bill. */
@@ -88,7 +90,7 @@ export function getThread(run: RunState, id: string): ThreadState {
 
 /** The state of a run is this fold of its events, and nothing else. */
 export function fold(events: Iterable<JournalEvent>): RunState {
-  const run: RunState = { threads: new Map() };
+  const run: RunState = { threads: new Map(), approvals: new ApprovalState() };
   for (const event of events) apply(run, event);
   return run;
 }
@@ -106,6 +108,7 @@ export function apply(run: RunState, event: JournalEvent): void {
       takeSetup(thread, event);
       break;
     case "user.message":
+      for (const { position } of thread.round) run.approvals.close(position);
       takeRequest(thread, event.text);
       break;
     case "model.replied":
@@ -118,11 +121,17 @@ export function apply(run: RunState, event: JournalEvent): void {
     case "model.switched":
       Object.assign(thread, { modelIndex: thread.modelIndex + 1, tooLong: undefined });
       break;
+    case "approval.requested":
+      run.approvals.request(event.position, event.request);
+      break;
+    case "approval.decided":
+      run.approvals.decide(event.requestId, event);
+      break;
     case "tool.started":
       for (const pending of thread.round) pending.started ||= pending.call.id === event.call.id;
       break;
     case "tool.ended":
-      takeResult(thread, event);
+      takeResult(run, thread, event);
       break;
     case "context.compacted":
       thread.history.cut(event, event.preface);
@@ -208,10 +217,11 @@ function takeReply(thread: ThreadState, reply: AssistantMessage): void {
   }
 }
 
-function takeResult(thread: ThreadState, event: EventOf<"tool.ended">): void {
+function takeResult(run: RunState, thread: ThreadState, event: EventOf<"tool.ended">): void {
   const pending = thread.round.find(({ call }) => call.id === event.callId);
   if (!pending) return;
   pending.outcome = event;
+  run.approvals.close(pending.position);
   if (event.todo) thread.todo = event.todo;
   if (event.skill) thread.skills.set(event.skill, `Folder: ${event.result.folder}\n\n${event.result.instructions}`);
   if (event.output !== undefined) thread.output = event.output;

@@ -31,8 +31,8 @@ export class Thread {
   }
 
   /** Appends, folds, then tells the views. It throws if the journal cannot be written, so nothing happens unrecorded. */
-  async record(fact: JournalEntry): Promise<void> {
-    const event: JournalEvent = { ...this.log.redactor.event(fact), thread: this.id, at: Date.now() };
+  async record(entry: JournalEntry): Promise<void> {
+    const event: JournalEvent = { ...this.log.redactor.event(entry), thread: this.id, at: Date.now() };
     await this.log.journal.append(event);
     apply(this.log.state, event);
     this.log.onEvent(event);

@@ -1,12 +1,15 @@
 import type { JournalEvent } from "../core/events.js";
-import { apply, fold, getThread, type ThreadState } from "../core/state.js";
+import { apply, fold, getThread, type RunState } from "../core/state.js";
 import { damageAt } from "./read.js";
 
-function canFollow({ request, round, history }: ThreadState, event: JournalEvent): boolean {
+function canFollow(run: RunState, event: JournalEvent): boolean {
+  const { request, round, history } = getThread(run, event.thread);
   const isOpen = (id: string): boolean => round.some(({ call, outcome }) => call.id === id && !outcome);
   switch (event.type) {
     case "model.replied":
       return request !== undefined && !round.length;
+    case "approval.decided":
+      return run.approvals.waitingFor.some(({ id }) => id === event.requestId);
     case "tool.started":
       return isOpen(event.call.id);
     case "tool.ended":
@@ -22,8 +25,7 @@ function canFollow({ request, round, history }: ThreadState, event: JournalEvent
 export function requireOrder(events: readonly JournalEvent[], source: string): void {
   const run = fold([]);
   for (const [index, event] of events.entries()) {
-    if (!canFollow(getThread(run, event.thread), event))
-      throw damageAt(source, index + 1, "does not follow from the lines before it");
+    if (!canFollow(run, event)) throw damageAt(source, index + 1, "does not follow from the lines before it");
     apply(run, event);
   }
 }

@@ -1,7 +1,9 @@
 import fs from "node:fs";
 import { type EventOf, JOURNAL_VERSION, type JournalEvent } from "../core/events.js";
+import { eventValidators } from "../generated/event-validators.js";
 import { errorReason, UserError } from "../util/errors.js";
-import { isObject, type JsonObject, parseJson } from "../util/json.js";
+import { isObject, parseJson } from "../util/json.js";
+import { quote } from "../util/words.js";
 
 export interface Recorded {
   start: EventOf<"run.started">;
@@ -10,47 +12,8 @@ export interface Recorded {
   intact: number;
 }
 
-const isText = (value: unknown): boolean => typeof value === "string";
-const isCost = (value: unknown): boolean => value === null || typeof value === "number";
-const isUsage = (value: unknown): boolean =>
-  isObject(value) && ["input", "output", "cacheRead", "cacheWrite"].every((key) => typeof value[key] === "number");
-const isCharge = (value: unknown): boolean => isObject(value) && isUsage(value.usage) && isCost(value.cost);
-const isError = (value: unknown): boolean => isObject(value) && isText(value.kind) && isText(value.message);
-const isCall = (value: unknown): boolean =>
-  isObject(value) && isText(value.id) && isText(value.name) && isObject(value.arguments);
-const isBlock = (value: unknown): boolean => isObject(value) && (value.type === "toolCall" ? isCall(value) : isText(value.text));
-const isImage = (value: unknown): boolean => isObject(value) && isText(value.mimeType) && isText(value.data);
-const isTodo = (value: unknown): boolean => isObject(value) && isText(value.text) && isText(value.status);
-const isListOf = (value: unknown, test: (item: unknown) => boolean): boolean => Array.isArray(value) && value.every(test);
-const isEnding = (value: unknown): boolean =>
-  isObject(value) && isText(value.status) && (value.error === null || isError(value.error));
-
-/** What the fold and the views count on in each event. */
-const IS_WHOLE: Record<JournalEvent["type"], (event: JsonObject) => boolean> = {
-  "run.started": (e) => isText(e.id) && isText(e.agent) && isText(e.file) && isObject(e.launch) && e.version === JOURNAL_VERSION,
-  "agent.started": (e) => isText(e.agent) && isText(e.model) && isText(e.systemPrompt) && isListOf(e.tools, isObject),
-  "user.message": (e) => isText(e.text),
-  "model.replied": ({ message: m, cost }) =>
-    isObject(m) && m.role === "assistant" && isListOf(m.content, isBlock) && isUsage(m.usage) && isCost(cost),
-  "model.retrying": (e) => isError(e.error),
-  "model.discarded": isCharge,
-  "model.failed": (e) => isError(e.error),
-  "model.switched": (e) => isError(e.error),
-  "tool.started": (e) => isCall(e.call),
-  "tool.ended": (e) =>
-    isText(e.callId) &&
-    isText(e.name) &&
-    isObject(e.result) &&
-    isListOf(e.todo ?? [], isTodo) &&
-    isListOf(e.images ?? [], isImage) &&
-    isText(e.diff ?? ""),
-  "context.compacted": (e) => isText(e.preface) && Number.isInteger(e.keepFrom) && (!e.charge || isCharge(e.charge)),
-  "review.failed": (e) => isText(e.objection) && isText(e.feedback),
-  "review.passed": () => true,
-  "agent.ended": (e) => isEnding(e.outcome),
-  warning: (e) => isText(e.message),
-  "run.ended": ({ result }) => isEnding(result) && isText((result as JsonObject).text) && isUsage((result as JsonObject).usage),
-};
+/** A new type of event does not compile until `events.schema.json` describes it. */
+const VALIDATORS: Record<JournalEvent["type"], (event: unknown) => boolean> = eventValidators;
 
 /** Undefined for a line that is no event. Throws for one from a newer odd. */
 export function parseEvent(line: string, source: string): JournalEvent | undefined {
@@ -62,9 +25,12 @@ export function parseEvent(line: string, source: string): JournalEvent | undefin
       "Please upgrade odd.",
     );
   }
-  const type = String(event.type) as JournalEvent["type"];
-  const isWhole = Object.hasOwn(IS_WHOLE, type) && isText(event.thread) && typeof event.at === "number" && IS_WHOLE[type](event);
-  return isWhole ? (event as unknown as JournalEvent) : undefined;
+  const { type, thread, at } = event;
+  if (typeof type !== "string" || typeof thread !== "string" || typeof at !== "number") return undefined;
+  if (!Object.hasOwn(VALIDATORS, type)) {
+    throw new UserError(`${source} has an event of the type ${quote(type)}, so a newer odd wrote it.`, "Please upgrade odd.");
+  }
+  return VALIDATORS[type as JournalEvent["type"]](event) ? (event as unknown as JournalEvent) : undefined;
 }
 
 export function damageAt(source: string, line: number, what = "is damaged"): UserError {

@@ -11,6 +11,12 @@ export interface CallSite {
   signal: AbortSignal;
 }
 
+/** `error` is worded for the model. A `pending` call has been put to a person, who has not answered. */
+export type Authorization = { kind: "allow" } | { kind: "deny"; error: string } | { kind: "pending" };
+
+/** Whatever goes wrong in a call is its outcome. One that was stopped, or whose sub-agent waits, stays open for a resume. */
+export type Execution = { kind: "ended"; outcome: ToolOutcome } | { kind: "stopped" } | { kind: "pending" };
+
 /** All that the loop needs, handed to it. It knows nothing of files, providers or sandboxes. */
 export interface Agent {
   name: string;
@@ -20,8 +26,9 @@ export interface Agent {
   /** The model, then its fallbacks. */
   models: [Model, ...Model[]];
   getEffect(toolName: string): Effect;
-  /** Whatever goes wrong is a result. Only a call that was stopped midway gives none. */
-  callTool(call: ToolCall, site: CallSite): Promise<ToolOutcome | undefined>;
+  /** Decides whether a call may run. It has no effect, other than to record an approval. */
+  authorize(call: ToolCall, site: CallSite): Promise<Authorization>;
+  execute(call: ToolCall, site: CallSite): Promise<Execution>;
   /** What the first failing check printed, if one failed. */
   runChecks(thread: Thread, signal: AbortSignal): Promise<string | undefined>;
   /** Present for an agent with `output`: reads a final text as that output. */

@@ -23,7 +23,7 @@ export async function requestCompletion(
   };
   let relay = relayDeltas(thread);
 
-  thread.report({ type: "work.started", work: purpose, label: model.label });
+  await thread.record({ type: "work.started", work: purpose, label: model.label });
   const replying = model.complete(context, {
     signal,
     purpose,

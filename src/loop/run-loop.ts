@@ -1,5 +1,5 @@
 import { nextStep } from "../core/next-step.js";
-import { type Outcome, outcomeOfAbort } from "../core/result.js";
+import { type Outcome, outcomeOfAbort, WAITING } from "../core/result.js";
 import type { Thread } from "../core/thread.js";
 import { type Agent, currentModel } from "./agent.js";
 import { callModel } from "./call-model.js";
@@ -16,7 +16,7 @@ export async function runLoop(agent: Agent, thread: Thread, signal: AbortSignal)
         await callModel(agent, thread, signal);
         break;
       case "runTools":
-        await runTools(agent, thread, step.calls, signal);
+        if ((await runTools(agent, thread, step.calls, signal)) === "waiting" && !signal.aborted) return WAITING;
         break;
       case "compact":
         await compact(agent, thread, step.cut, signal);

@@ -1,34 +1,55 @@
 import { REDACTED } from "../core/redact.js";
 import { type PendingCall, UNKNOWN_OUTCOME } from "../core/state.js";
 import type { Thread } from "../core/thread.js";
-import type { Effect } from "../core/tool.js";
+import type { Effect, ToolOutcome } from "../core/tool.js";
 import { inParallel } from "../util/async.js";
 import type { Agent } from "./agent.js";
 
-const AT_ONCE: Record<Effect, number> = { read: 8, delegate: 4, write: 1 };
+const MAX_CONCURRENT: Record<Effect, number> = { read: 8, delegate: 4, write: 1 };
 const LOST_SECRET =
   `The run was interrupted, and the record of this call has ${REDACTED} in place of a part, ` +
   "so it was not run. Make it again.";
 
-/** Runs the next stretch of calls that have the same effect: reads and sub-agents side by side, writes in order. */
-export async function runTools(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<void> {
+/** `waiting` if a call cannot continue before a person has answered. */
+type Progress = "continue" | "waiting";
+
+/** Runs the next calls that have the same effect: reads and sub-agents side by side, writes in order. */
+export async function runTools(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<Progress> {
   const effects = calls.map(({ call }) => agent.getEffect(call.name));
   const [effect = "write"] = effects;
   const end = effects.findIndex((other) => other !== effect);
 
-  await inParallel(end < 0 ? calls : calls.slice(0, end), AT_ONCE[effect], async ({ call, position, started }) => {
-    if (signal.aborted) return;
-    const ended = { type: "tool.ended", callId: call.id, name: call.name } as const;
-    if (started && effect === "write") return thread.record({ ...ended, result: { error: UNKNOWN_OUTCOME } });
-
-    const written = thread.unredactedCalls.find(({ id }) => id === call.id);
-    // A sub-agent is told its task redacted in any case.
-    if (!written && effect !== "delegate" && JSON.stringify(call.arguments).includes(REDACTED)) {
-      return thread.record({ ...ended, result: { error: LOST_SECRET } });
-    }
-
-    await thread.record({ type: "tool.started", call: { id: call.id, name: call.name, arguments: call.arguments } });
-    const outcome = await agent.callTool({ ...call, arguments: (written ?? call).arguments }, { thread, position, signal });
-    if (outcome) await thread.record({ ...ended, ...outcome });
+  let progress: Progress = "continue";
+  await inParallel(end < 0 ? calls : calls.slice(0, end), MAX_CONCURRENT[effect], async (pending) => {
+    // A write must not run ahead of one that waits.
+    if (signal.aborted || (progress === "waiting" && effect === "write")) return;
+    if ((await runTool(agent, thread, pending, signal)) === "waiting") progress = "waiting";
   });
+  return progress;
+}
+
+async function runTool(agent: Agent, thread: Thread, pending: PendingCall, signal: AbortSignal): Promise<Progress> {
+  const { id, name, arguments: recorded } = pending.call;
+  const effect = agent.getEffect(name);
+  const end = (outcome: ToolOutcome): Promise<Progress> =>
+    thread.record({ type: "tool.ended", callId: id, name, ...outcome }).then(() => "continue");
+  if (pending.started && effect === "write") return end({ result: { error: UNKNOWN_OUTCOME } });
+
+  const written = thread.unredactedCalls.find((call) => call.id === id);
+  // A sub-agent is told its task redacted in any case.
+  if (!written && effect !== "delegate" && JSON.stringify(recorded).includes(REDACTED)) {
+    return end({ result: { error: LOST_SECRET } });
+  }
+
+  const call = { ...pending.call, arguments: written?.arguments ?? recorded };
+  const site = { thread, position: pending.position, signal };
+  const authorization = await agent.authorize(call, site);
+  if (signal.aborted) return "continue";
+  if (authorization.kind === "pending") return "waiting";
+
+  await thread.record({ type: "tool.started", call: { id, name, arguments: recorded } });
+  if (authorization.kind === "deny") return end({ result: { error: authorization.error } });
+  const execution = await agent.execute(call, site);
+  if (execution.kind === "ended") return end(execution.outcome);
+  return execution.kind === "pending" ? "waiting" : "continue";
 }

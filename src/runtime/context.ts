@@ -1,13 +1,13 @@
 import os from "node:os";
 import type { AgentDefinition } from "../config/agent-config.js";
 import { diskFiles, type LoadContext } from "../config/files.js";
+import type { ApprovalRequest, Decision } from "../core/approval.js";
 import type { RunEvent } from "../core/events.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { Tool, ToolSpec } from "../core/tool.js";
 import { RunStore } from "../journal/store.js";
 import type { ModelProvider } from "../models/provider.js";
-import type { Approver } from "../permissions/permissions.js";
 import { isTracked } from "../sandbox/git/tracked.js";
 import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
@@ -21,13 +21,21 @@ export interface TestDoubles {
   scriptedResult(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined;
 }
 
+/** `always` also allows later calls of this run that only the same rules cover. `wait` leaves the request open. */
+export type Answer = (Decision & { always?: boolean }) | "wait";
+
+/** Puts a request to a person or a program. `rules` are the `ask` rules that cover the call. */
+export type Approver = (request: ApprovalRequest, context: { rules: string[]; signal: AbortSignal }) => Promise<Answer>;
+
 /** What a run is given by whoever starts it. */
 export interface RuntimeContext extends LoadContext {
   env: Environment;
   store: RunStore;
   onEvent?: (event: RunEvent) => void;
-  /** Answers `ask` rules; `true` allows them all. Without it they refuse. */
-  approve?: Approver | true;
+  /** Without it, there is nobody to ask. */
+  approve?: Approver;
+  /** Allows every call that an `ask` rule covers, as `--yes` does. */
+  yes?: boolean;
   /** Tools written in code, for the top agent. */
   tools?: readonly Tool[];
   /** Answers for every model of the run. */

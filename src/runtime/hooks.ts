@@ -44,7 +44,7 @@ export async function runChecks(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   for (const { run, timeout } of checks) {
-    thread.report({ type: "work.started", work: "check", label: run });
+    await thread.record({ type: "work.started", work: "check", label: run });
     const command = { run, timeoutMs: toMilliseconds(timeout), timeoutKey: "this check's timeout in the agent file" };
     const failure = await runCommand(command, toolbox, signal).then(
       (ran) => (succeeded(ran) ? undefined : printedBy(ran)),

@@ -39,7 +39,7 @@ export function listOutsideServers(
 }
 
 /** The MCP servers of one run. Each starts once, however often its agent is called on. */
-export class Servers {
+export class McpServers {
   readonly #started = new Map<Sandbox | undefined, Map<string, Promise<Started>>>();
   readonly #all: McpServer[] = [];
 
@@ -53,7 +53,7 @@ export class Servers {
   ) {}
 
   /** Starts the agent's servers side by side. Gives their tools, and warnings. */
-  async toolsOf(
+  async startFor(
     agent: AgentDefinition,
     inputs: Record<string, InputValue>,
     sandbox: Sandbox,

@@ -2,7 +2,8 @@ import type { AgentDefinition } from "../config/agent-config.js";
 import type { ToolSpec } from "../core/tool.js";
 import { barePolicy, realPath } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
-import { buildOtherTools, buildSystemPrompt, listBuiltins } from "./system-prompt.js";
+import { buildOtherTools, listSandboxTools } from "./agent-tools.js";
+import { buildSystemPrompt } from "./system-prompt.js";
 
 /** What the model would be told, without a key and without starting anything. An input without a default stays an expression. */
 export async function previewRequest(agent: AgentDefinition, home: string): Promise<{ systemPrompt: string; tools: ToolSpec[] }> {
@@ -13,7 +14,7 @@ export async function previewRequest(agent: AgentDefinition, home: string): Prom
   const policy = { ...barePolicy(realPath(sandbox.root) ?? sandbox.root, "none"), hide: [sandbox.hide] };
   const { workspace } = new Sandbox(policy, { env: {}, home, claimsFolder: "" });
   const tools = [
-    ...listBuiltins(agent, {}),
+    ...listSandboxTools(agent, {}),
     ...buildOtherTools(agent, 0, () => Promise.reject(new Error("This is only a preview."))),
   ];
   return {

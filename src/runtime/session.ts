@@ -2,18 +2,20 @@ import { headline } from "../config/diagnostic.js";
 import { fillInputs } from "../config/fill-variables.js";
 import { planCut } from "../core/compaction.js";
 import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
-import { NO_USAGE } from "../core/messages.js";
 import { getTokenBudget } from "../core/next-step.js";
 import { DONE, failed, type Outcome, type RunResult } from "../core/result.js";
-import { fold, mainThread, type RunState, type ThreadState } from "../core/state.js";
+import { buildResult } from "../core/run-result.js";
+import { fold, type ThreadState } from "../core/state.js";
 import { Thread } from "../core/thread.js";
 import { currentModel } from "../loop/agent.js";
 import { compact } from "../loop/compact.js";
-import { unlessAborted } from "../util/async.js";
+import { onAbort, unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
+import { AgentRunner } from "./agent-runner.js";
+import type { BuiltAgent } from "./build-agent.js";
 import type { RuntimeContext } from "./context.js";
-import { Crew, type Member } from "./crew.js";
 import type { PreparedAgent } from "./prepare.js";
+import { RunResources } from "./resources.js";
 
 /** Where a run is written down, with what is there already. The session closes the journal. */
 export interface OpenJournal {
@@ -22,41 +24,33 @@ export interface OpenJournal {
   past: JournalEvent[];
 }
 
-export function buildResult(id: string, { status, error }: Outcome, state: RunState = fold([])): RunResult {
-  const { text, output, replies } = mainThread(state);
-  const { usage = NO_USAGE, cost = null } = state.bill ?? {};
-  return {
-    id,
-    status,
-    text,
-    output: (status === "done" ? output : null) ?? null,
-    turns: replies,
-    cost,
-    error,
-    usage: { ...usage },
-  };
+export interface SendOptions {
+  /** Stops this message. The session stays usable. */
+  signal?: AbortSignal;
 }
 
-/** A run that is ready to go: it takes one task, or message after message in a chat. */
+/** One run, message after message. The command, the chat, the servers, batches, tests and the library all use this. */
 export class Session {
   readonly #thread: Thread;
   #hasStarted = false;
   #outcome: Outcome = DONE;
   #usedMs = 0;
+  /** The `send` or `compact` that is under way. */
+  #busy?: { controller: AbortController; done: Promise<unknown> };
+  #closed?: Promise<RunResult>;
 
   private constructor(
-    private readonly prepared: PreparedAgent,
-    private readonly crew: Crew,
-    readonly agent: Member,
+    private readonly resources: RunResources,
+    private readonly runner: AgentRunner,
+    readonly agent: BuiltAgent,
     private readonly settings: RunSettings,
     private readonly journal: OpenJournal,
-    onEvent: RuntimeContext["onEvent"] = () => {},
   ) {
     const log = {
       state: fold(journal.past),
       journal: journal.writer,
-      redactor: prepared.redactor,
-      onEvent,
+      redactor: resources.prepared.redactor,
+      onEvent: resources.runtime.onEvent ?? (() => {}),
       warned: new Set<string>(),
     };
     this.#thread = new Thread(log, MAIN, agent.rules.limits);
@@ -70,20 +64,21 @@ export class Session {
     journal: OpenJournal,
     signal: AbortSignal,
   ): Promise<Session> {
-    let crew: Crew | undefined;
+    let resources: RunResources | undefined;
     try {
-      crew = new Crew(prepared, settings, runtime);
-      const agent = await unlessAborted(crew.assemble(prepared.top), signal);
+      resources = new RunResources(prepared, settings, runtime);
+      const runner = new AgentRunner(resources);
+      const agent = await unlessAborted(runner.build(prepared.top), signal);
       agent.warnings.unshift(
         ...prepared.top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`),
       );
-      const inputs = crew.inputs.get(prepared.top) ?? {};
+      const inputs = resources.inputs.get(prepared.top) ?? {};
       const task = settings.task ?? (prepared.top.config.task && fillInputs(prepared.top.config.task, inputs));
       if (prepared.top.config.task && task?.trim() === "")
         throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
-      return new Session(prepared, crew, agent, { ...settings, task, root: crew.sandboxes.root }, journal, runtime.onEvent);
+      return new Session(resources, runner, agent, { ...settings, task, root: resources.sandboxes.root }, journal);
     } catch (error) {
-      await crew?.close();
+      await resources?.close();
       await journal.writer.close();
       throw error instanceof UserError ? Object.assign(error, { message: prepared.redactor.text(error.message) }) : error;
     }
@@ -94,7 +89,7 @@ export class Session {
   }
 
   get root(): string {
-    return this.crew.sandboxes.root;
+    return this.resources.sandboxes.root;
   }
 
   get state(): ThreadState {
@@ -106,59 +101,90 @@ export class Session {
     return this.#hasStarted || this.journal.past.length > 0;
   }
 
-  get result(): RunResult {
-    return buildResult(this.id, this.#outcome, this.#thread.log.state);
+  /** Whether `send` has anything to work on without a message. */
+  get hasTask(): boolean {
+    return this.state.request !== undefined || this.settings.task !== undefined;
   }
 
-  /** Works on a new message or, without one, on what is unfinished. */
-  async send(message: string | undefined, signal: AbortSignal): Promise<Outcome> {
-    const began = process.uptime();
-    this.#outcome = await this.#recording(async () => {
-      // A run that died before its task was written down still gets that task, ahead of any new message.
+  get result(): RunResult {
+    const { state, redactor } = this.#thread.log;
+    return redactor.value(buildResult(this.id, this.#outcome, state));
+  }
+
+  /** Works on a new message or, without one, on what is unfinished. Gives the result so far. */
+  async send(message?: string, options: SendOptions = {}): Promise<RunResult> {
+    await this.#exclusively(options.signal, async (signal) => {
+      const began = process.uptime();
+      // A run that died before its task was recorded still gets that task, ahead of any new message.
       const isTaskDue = !this.state.request && (message === undefined || this.journal.past.length > 0);
       for (const text of [isTaskDue ? this.settings.task : undefined, message]) {
         if (text !== undefined) await this.#thread.record({ type: "user.message", text });
       }
-      return this.state.request ? this.crew.work(this.agent, this.#thread, signal, this.#usedMs) : DONE;
+      const outcome = this.state.request ? await this.runner.run(this.agent, this.#thread, signal, this.#usedMs) : DONE;
+      this.#usedMs += (process.uptime() - began) * 1000;
+      return outcome;
     });
-    this.#usedMs += (process.uptime() - began) * 1000;
-    return this.#outcome;
+    return this.result;
   }
 
   /** Compacts now. Says whether there was anything to compact. */
-  async compact(signal: AbortSignal): Promise<boolean> {
+  async compact(options: SendOptions = {}): Promise<boolean> {
     const { agent, state } = this;
     const cut = state.round.length ? undefined : planCut(state, getTokenBudget(state, agent.rules, currentModel(agent, state)));
     if (!cut) return false;
     const rules = { ...agent.rules, compaction: agent.rules.compaction || { strategy: "summary" as const, at: 1 } };
-    this.#outcome = await this.#recording(() =>
+    await this.#exclusively(options.signal, (signal) =>
       compact({ ...agent, rules }, this.#thread, cut, signal).then(() => this.#outcome),
     );
     return true;
   }
 
-  /** Ends every process, then the journal. */
-  async close(): Promise<RunResult> {
-    const warnings = await this.crew.close();
+  /** Stops what is under way, ends every process, then the journal. A second call gives the same result. */
+  close(): Promise<RunResult> {
+    this.#closed ??= this.#close();
+    return this.#closed;
+  }
+
+  async #close(): Promise<RunResult> {
+    this.#busy?.controller.abort();
+    await this.#busy?.done.catch(() => {});
+    const warnings = await this.resources.close();
     if (this.#hasStarted) {
-      this.#outcome = await this.#recording(async () => {
+      await this.#record(async () => {
         for (const warning of warnings) await this.#thread.warn(warning);
         await this.#thread.record({ type: "run.ended", result: this.result });
         return this.#outcome;
       });
     }
     await this.journal.writer.close();
-    return this.prepared.redactor.value(this.result);
+    return this.result;
   }
 
-  /** The one error that the loop lets through is a journal that cannot be written. */
-  async #recording(work: () => Promise<Outcome>): Promise<Outcome> {
+  /** Two pieces of work on one thread would interleave their events. */
+  async #exclusively(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Outcome>): Promise<void> {
+    if (this.#closed) throw new UserError("The session is closed.", "Open it again with resumeSession.");
+    if (this.#busy) throw new UserError("The session is still working on a message.", "Wait for that send, or abort it.");
+    const controller = new AbortController();
+    const stopListening = onAbort(signal, () => controller.abort(signal?.reason));
+    // Not before `#busy` is set, since a listener of the first event may call `send` or `close`.
+    const done = Promise.resolve().then(() => this.#record(() => work(controller.signal)));
+    this.#busy = { controller, done };
+    try {
+      await done;
+    } finally {
+      this.#busy = undefined;
+      stopListening();
+    }
+  }
+
+  /** Keeps the outcome of the work. A `UserError`, such as a journal that cannot be written, fails the run. */
+  async #record(work: () => Promise<Outcome>): Promise<void> {
     try {
       if (!this.#hasStarted) await this.#start();
-      return await work();
+      this.#outcome = await work();
     } catch (error) {
-      if (error instanceof UserError) return failed("config", error.message);
-      throw error;
+      if (!(error instanceof UserError)) throw error;
+      this.#outcome = failed("config", error.message);
     }
   }
 
@@ -168,12 +194,12 @@ export class Session {
       version: JOURNAL_VERSION,
       id,
       agent: agent.name,
-      file: this.prepared.top.file,
+      file: this.resources.prepared.top.file,
       launch: settings,
       resumed: this.journal.past.length > 0,
     };
     await this.#thread.record({ type: "run.started", ...start });
     this.#hasStarted = true;
-    await this.crew.introduce(agent, this.#thread);
+    await this.runner.recordStart(agent, this.#thread);
   }
 }

@@ -1,25 +1,13 @@
-// What an agent's model is told: its prompt and its tools.
 import path from "node:path";
-import { type AgentDefinition, type InputValue, SELF } from "../config/agent-config.js";
+import type { AgentDefinition, InputValue } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
-import type { Tool, ToolContext } from "../core/tool.js";
 import { tryStat } from "../sandbox/files/hidden.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
-import type { Builtin, SandboxTool } from "../tools/builtin/define.js";
-import { findBuiltin } from "../tools/builtin/index.js";
-import { commandTool } from "../tools/command.js";
-import { delegateTool } from "../tools/delegate.js";
-import { skillsPrompt, skillTool } from "../tools/skill.js";
-import { submitTool } from "../tools/submit.js";
+import { skillsPrompt } from "../tools/skill.js";
 import { decodeText } from "../util/decode.js";
 import { errorMessage, UserError } from "../util/errors.js";
-import type { JsonObject } from "../util/json.js";
 
-/** How many levels of sub-agents may run below the top agent. */
-const MAX_DELEGATION_DEPTH = 3;
 const MAX_AGENTS_MD = 1024 * 1024;
-
-export type Spawn = (agent: AgentDefinition, task: string, context: ToolContext) => Promise<JsonObject>;
 
 /** Through the guard: in a stranger's checkout it could be a link to any file. */
 async function readAgentsMd(workspace: Workspace): Promise<string> {
@@ -46,25 +34,4 @@ export async function buildSystemPrompt(
   const parts = [fillInputs(system_prompt, inputs), agents_md ? await readAgentsMd(workspace) : "", skillsPrompt(agent.skills)];
   const given = parts.filter((part) => part.trim());
   return given.map((part, index) => (index < given.length - 1 ? part.trimEnd() : part)).join("\n\n");
-}
-
-/** The agent's tools that work in its sandbox. */
-export function listBuiltins({ config, skills }: AgentDefinition, inputs: JsonObject): SandboxTool[] {
-  const listed = config.tools.map((tool) =>
-    typeof tool === "string" ? (findBuiltin(tool) as Builtin) : commandTool(tool, inputs),
-  );
-  return skills.length ? [...listed, skillTool(skills)] : listed;
-}
-
-/** `delegate` and `submit`, if the agent has them. */
-export function buildOtherTools(agent: AgentDefinition, depth: number, spawn: Spawn): Tool[] {
-  const { agents, output } = agent.config;
-  const delegates = [
-    ...agent.subAgents.map((subAgent) => ({ subAgent, ...subAgent.config })),
-    ...(agents.includes(SELF) ? [{ subAgent: agent, name: SELF, description: "You, with a fresh context." }] : []),
-  ].map(({ subAgent, name, description }) => ({ name, description, spawn: spawn.bind(undefined, subAgent) }));
-  return [
-    ...(delegates.length && depth < MAX_DELEGATION_DEPTH ? [delegateTool(delegates)] : []),
-    ...(output ? [submitTool(output)] : []),
-  ];
 }

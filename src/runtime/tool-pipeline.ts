@@ -1,24 +1,30 @@
 import type { AgentConfig } from "../config/agent-config.js";
+import type { Decision } from "../core/approval.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Attachments, Tool, ToolOutcome } from "../core/tool.js";
-import type { CallSite } from "../loop/agent.js";
+import type { Authorization, CallSite, Execution } from "../loop/agent.js";
+import { checkPermission, type RuleSet } from "../permissions/permissions.js";
 import { argumentProblem } from "../tools/arguments.js";
 import type { Toolbox } from "../tools/builtin/define.js";
+import { SubAgentWaiting } from "../tools/delegate.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import { errorMessage } from "../util/errors.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import { capResult, keepEnds, RESULT_BYTES } from "../util/truncate.js";
 import { nearest } from "../util/words.js";
+import type { Approvals } from "./approvals.js";
 import { runHooks } from "./hooks.js";
 
 export interface Pipeline {
+  agentName: string;
   registry: ToolRegistry;
   toolbox: Toolbox;
+  /** The agent's rules, and those of its callers. */
+  rules: readonly RuleSet[];
+  approvals: Approvals;
   hooks: AgentConfig["hooks"];
-  /** Why the permissions refuse the call, if they do. */
-  refusal(call: ToolCall, signal: AbortSignal): Promise<string | undefined>;
-  /** A result that stands in for running the call. */
-  substitute(call: ToolCall, position: string): JsonObject | undefined;
+  /** In a test: a result in place of running the call. */
+  scriptedResult(call: ToolCall, position: string): JsonObject | undefined;
 }
 
 function unknownTool(name: string, registry: ToolRegistry): string {
@@ -28,53 +34,79 @@ function unknownTool(name: string, registry: ToolRegistry): string {
   return `There is no tool "${name}". ${advice}`;
 }
 
+function describeRefusal({ unattended, reason }: Decision, rules: string[]): string {
+  if (!unattended) return `The user refused this call${reason ? `: ${reason}` : "."}`;
+  const fix = "An allow rule or --yes would let it run.";
+  return `The rule "${rules[0]}" in permissions.ask needs a person's approval, and nobody is there. ${fix}`;
+}
+
+/** The first half of every call: check its arguments, apply the rules, and ask a person if they say so. */
+export async function authorize(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Authorization> {
+  const { agentName, registry, toolbox, rules, approvals } = pipeline;
+  const deny = (error: string): Authorization => ({ kind: "deny", error: keepEnds(toolbox.redactor.text(error), RESULT_BYTES) });
+  const tool = registry.get(call.name);
+  if (!tool) return deny(unknownTool(call.name, registry));
+  const problem = await argumentProblem(tool, call);
+  if (problem) return deny(problem);
+
+  const permission = await checkPermission(call, rules, toolbox.sandbox.workspace).catch(errorMessage);
+  if (typeof permission === "string") return deny(permission);
+  if (permission.kind === "allow") return permission;
+  if (permission.kind === "deny") {
+    return deny(`Denied by the rule "${permission.rule}" in permissions.deny. Do not try another way to the same thing.`);
+  }
+  const decision = await approvals.decide({ agent: agentName, tool: call.name, args: call.arguments }, permission.rules, site);
+  if (decision === "wait") return { kind: "pending" };
+  return decision.approved ? { kind: "allow" } : deny(describeRefusal(decision, permission.rules));
+}
+
 /** Through JSON, so that what is folded now is what a resume will read. */
 function asResult(value: unknown): JsonObject {
   const plain: unknown = JSON.parse(JSON.stringify(value) ?? "{}");
   return isObject(plain) ? plain : { result: plain };
 }
 
-async function execute(tool: Tool, call: ToolCall, { position, signal }: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
+async function runTool(tool: Tool, call: ToolCall, { position, signal }: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
   const attachments: Attachments = {};
   const attach = (more: Attachments): void => void Object.assign(attachments, more);
   try {
     const value =
-      pipeline.substitute(call, position) ?? (await tool.execute(structuredClone(call.arguments), { signal, position, attach }));
+      pipeline.scriptedResult(call, position) ??
+      (await tool.execute(structuredClone(call.arguments), { signal, position, attach }));
     return { ...attachments, result: asResult(value) };
   } catch (error) {
     signal.throwIfAborted();
+    if (error instanceof SubAgentWaiting) throw error;
     return { result: { error: errorMessage(error) } };
   }
 }
 
-async function guardedCall(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
+async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
   const { registry, toolbox, hooks } = pipeline;
-  const refuse = (error: string): ToolOutcome => ({ result: { error } });
-  const tool = registry.get(call.name);
-  if (!tool) return refuse(unknownTool(call.name, registry));
-  const problem = (await argumentProblem(tool, call)) ?? (await pipeline.refusal(call, site.signal));
-  if (problem) return refuse(problem);
   const objection = await runHooks(hooks.before_tool, call, undefined, toolbox, site.signal);
-  if (objection) return refuse(`A before_tool hook blocked this call:\n${objection}`);
+  if (objection) return { result: { error: `A before_tool hook blocked this call:\n${objection}` } };
 
-  const outcome = await execute(tool, call, site, pipeline);
+  const outcome = await runTool(registry.get(call.name) as Tool, call, site, pipeline);
   const result = toolbox.redactor.value(outcome.result);
   // The call has had its effect, so its result is kept whatever becomes of the hooks.
   const hook = await runHooks(hooks.after_tool, call, result, toolbox, site.signal).catch(errorMessage);
   return { ...outcome, result: hook ? { ...result, hook } : result };
 }
 
-/** The one way of every call: validate, permit, hook, run, redact, hook, cut. */
-export async function callTool(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome | undefined> {
+/** The second half, for a call that is allowed: hook, run, redact, hook, cut. */
+export async function execute(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Execution> {
   const { redactor, sandbox } = pipeline.toolbox;
   try {
-    const { result, diff, ...attachments } = await guardedCall(call, site, pipeline);
+    const { result, diff, ...attachments } = await runWithHooks(call, site, pipeline);
     // Half of a skill's instructions would be worse than none.
     const shown = attachments.skill ? result : capResult(result);
-    const news = sandbox.takeRestartNotice();
-    const hint = news && { hint: typeof shown.hint === "string" ? `${news} ${shown.hint}` : news };
-    return { ...attachments, result: { ...shown, ...hint }, diff: diff && keepEnds(redactor.text(diff), RESULT_BYTES) };
+    const notice = sandbox.takeRestartNotice();
+    const hint = notice && { hint: typeof shown.hint === "string" ? `${notice} ${shown.hint}` : notice };
+    const shownDiff = diff && keepEnds(redactor.text(diff), RESULT_BYTES);
+    return { kind: "ended", outcome: { ...attachments, result: { ...shown, ...hint }, diff: shownDiff } };
   } catch (error) {
-    return site.signal.aborted ? undefined : { result: { error: errorMessage(error) } };
+    if (site.signal.aborted) return { kind: "stopped" };
+    if (error instanceof SubAgentWaiting) return { kind: "pending" };
+    return { kind: "ended", outcome: { result: { error: errorMessage(error) } } };
   }
 }

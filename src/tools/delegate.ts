@@ -1,5 +1,5 @@
+import type { SubAgentResult } from "../core/result.js";
 import { defineTool, type Tool, type ToolContext, type ToolDisplay } from "../core/tool.js";
-import type { JsonObject } from "../util/json.js";
 import { suggest } from "../util/words.js";
 import { parameters } from "./builtin/define.js";
 
@@ -13,11 +13,14 @@ export const DELEGATE_DISPLAY: ToolDisplay = {
   subject: ({ agent, task }) => [agent, task].filter((part) => typeof part === "string").join(": "),
 };
 
+/** Leaves the call open, since its sub-agent waits for a person. */
+export class SubAgentWaiting extends Error {}
+
 export interface Delegate {
   name: string;
   description?: string;
-  /** Runs the sub-agent on a thread of its own. It throws if that fails. */
-  spawn(task: string, context: ToolContext): Promise<JsonObject>;
+  /** Runs the sub-agent on a thread of its own. */
+  run(task: string, context: ToolContext): Promise<SubAgentResult>;
 }
 
 export function delegateTool(delegates: Delegate[]): Tool {
@@ -29,12 +32,15 @@ export function delegateTool(delegates: Delegate[]): Tool {
       `so say all that it needs. Calls in one reply run side by side. The agents:\n${list.join("\n")}`,
     parameters: DELEGATE_PARAMETERS,
     effect: "delegate",
-    execute({ agent, task }, context) {
+    async execute({ agent, task }, context) {
       const delegate = delegates.find(({ name }) => name === agent);
       const names = delegates.map(({ name }) => name);
       if (!delegate) throw new Error(`There is no agent "${agent}": ${suggest(agent, names)}`);
       if (!task.trim()) throw new Error("The task is blank. Say what the agent is to do.");
-      return delegate.spawn(task, context);
+      const { name, outcome, text, output } = await delegate.run(task, context);
+      if (outcome.status === "waiting") throw new SubAgentWaiting();
+      if (outcome.error) throw new Error(`The agent "${name}" did not finish. ${outcome.error.message}`);
+      return { text, output };
     },
   });
 }

@@ -1,5 +1,8 @@
 /** A mistake that the user can mend. The message names the cause, and its second line the fix. */
 export class UserError extends Error {
+  /** As in the `error` of a result, for a program that catches this. */
+  readonly kind: string = "config";
+
   constructor(cause: string, fix?: string) {
     super(fix ? `${cause}\n${fix}` : cause);
   }

@@ -1,9 +1,10 @@
 // Runs and resumes a project's agent in this process, against a scripted provider: a few milliseconds a run.
+
 import { loadAgent } from "../../src/config/load.js";
 import { getText } from "../../src/core/messages.js";
 import { createRuntimeContext } from "../../src/runtime/context.js";
-import { Session } from "../../src/runtime/session.js";
-import { resumeSession, runToEnd, startSession } from "../../src/runtime/start.js";
+import { findFinalResult, lockRun, resumeSession } from "../../src/runtime/resume.js";
+import { runToEnd, startSession } from "../../src/runtime/start.js";
 import { Project } from "./project.js";
 
 export const BASE = { provider: "ollama", model: "scripted" };
@@ -94,7 +95,10 @@ export class Rig extends Project {
   }
 
   async resume({ message, signal = new AbortController().signal, ...settings } = {}) {
-    const session = await resumeSession("last", settings, message !== undefined, this.runtime(), signal);
-    return session instanceof Session ? runToEnd(session, message, signal) : session;
+    const runtime = this.runtime();
+    const run = lockRun("last", runtime.store);
+    const result = message === undefined && findFinalResult(run);
+    if (result) run.lock.release();
+    return result || runToEnd(await resumeSession(run, settings, runtime, signal), message, signal);
   }
 }

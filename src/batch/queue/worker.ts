@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { type Job, Queue, WaitingError, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { failed, type Outcome } from "../../core/result.js";
-import { buildResult } from "../../runtime/session.js";
+import { buildResult } from "../../core/run-result.js";
 import { onAbort, pause } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import { computeFingerprint } from "../fingerprint.js";

@@ -90,7 +90,7 @@ class Chat {
         return todo.length ? todoLines(todo, paint) : [paint.dim("There is no plan.")];
       case "/compact":
         return this.#turn(async (signal) => {
-          const hadRoomToMake = await this.session.compact(signal);
+          const hadRoomToMake = await this.session.compact({ signal });
           if (signal.aborted) return [paint.yellow("Stopped.")];
           return [paint.dim(hadRoomToMake ? this.#status() : "There is nothing to compact yet.")];
         });
@@ -101,8 +101,8 @@ class Chat {
 
   async #send(text: string | undefined): Promise<void> {
     const paint = this.#paint;
-    const outcome = await this.#turn((signal) => this.session.send(text, signal));
-    const { output } = this.session.result;
+    const outcome = await this.#turn((signal) => this.session.send(text, { signal }));
+    const { output } = outcome;
     if (output !== null) stdout.json(output, 2);
     const ending = outcome.status === "interrupted" ? [paint.yellow("Stopped.")] : outcomeErrorLines(outcome, paint);
     this.#say("", ...ending, paint.dim(this.#status()));

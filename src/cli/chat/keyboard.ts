@@ -2,7 +2,7 @@ import readline from "node:readline";
 import { PassThrough } from "node:stream";
 import { onAbort } from "../../util/async.js";
 import type { Output } from "../console.js";
-import type { Display } from "../run-output.js";
+import type { Display } from "../display.js";
 import { type Input, KeyReader, NEWLINE_MARK, previewKeys } from "./keys.js";
 
 const CTRL_C = "\x03";

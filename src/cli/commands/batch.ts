@@ -17,9 +17,9 @@ import { ProgressView, warnerOn } from "../../views/terminal/progress.js";
 import { readColumnMap, readConcurrency, readCountFlag, readMaxCost, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
+import { type Display, displayOn } from "../display.js";
 import { Interrupts } from "../interrupts.js";
 import { reportError } from "../report-error.js";
-import { type Display, displayOn } from "../run-output.js";
 
 const note = (text: string): void => stderr.lines([stderr.paint.dim(`note: ${oneLine(text)}`)]);
 

@@ -1,4 +1,4 @@
-import { resumeSession } from "../../runtime/start.js";
+import { findFinalResult, lockRun, resumeSession } from "../../runtime/resume.js";
 import { UserError } from "../../util/errors.js";
 import type { Arguments } from "../command-line.js";
 import { messageFrom } from "../run-flags.js";
@@ -6,11 +6,14 @@ import { runSessionCommand } from "../session-command.js";
 
 export function resumeCommand(args: Arguments): Promise<number> {
   const [id = "", ...words] = args.words;
-  return runSessionCommand(args, async ({ settings, canChat, signal, runtime }) => {
+  return runSessionCommand(args, async ({ settings, canChat, signal, createRuntime }) => {
     const message = await messageFrom(words, args.has("quiet"), signal);
     if (message?.trim() === "") throw new UserError("The message is blank.", "Leave it out, or say something.");
     const isChat = canChat && message === undefined;
-    const addsToIt = isChat || message !== undefined;
-    return { session: await resumeSession(id, settings, addsToIt, await runtime(isChat), signal), message };
+    const runtime = await createRuntime(isChat);
+    const run = lockRun(id, runtime.store);
+    const result = isChat || message !== undefined ? undefined : findFinalResult(run);
+    if (result) run.lock.release();
+    return { session: result ?? (await resumeSession(run, settings, runtime, signal)), message };
   });
 }

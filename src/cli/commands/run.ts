@@ -7,13 +7,13 @@ import { runSessionCommand } from "../session-command.js";
 
 export function runCommand(args: Arguments): Promise<number> {
   const [file = "", ...words] = args.words;
-  return runSessionCommand(args, async ({ settings, canChat, signal, runtime }) => {
+  return runSessionCommand(args, async ({ settings, canChat, signal, createRuntime }) => {
     const agent = await loadAgent(file, { ...createLoadContext(), envFile: settings.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const isChat = !hasTask && canChat;
     const task =
       !hasTask && stdinKind() === "data" ? await readStdin(signal) : await messageFrom(words, args.has("quiet"), signal);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
-    return { session: await startSession(agent, { ...settings, task }, await runtime(isChat), signal) };
+    return { session: await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal) };
   });
 }

@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { INTERRUPTED } from "../../core/result.js";
+import { buildResult } from "../../core/run-result.js";
 import { fold } from "../../core/state.js";
 import { readJournal } from "../../journal/read.js";
 import { RunStore } from "../../journal/store.js";
-import { buildResult } from "../../runtime/session.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import type { Report } from "../../views/html/page.js";
@@ -12,8 +12,8 @@ import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, printData, stderr, stdout } from "../console.js";
+import { displayOn } from "../display.js";
 import { createLoadContext } from "../load-context.js";
-import { displayOn } from "../run-output.js";
 
 async function print({ start, events, result, isRunning }: Report): Promise<void> {
   const { paint } = stdout;

@@ -14,10 +14,10 @@ import { junitReport } from "../../views/ci/junit.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, type Output, stderr, stdout } from "../console.js";
+import { displayOn } from "../display.js";
 import { prettyFinding } from "../findings.js";
 import { Interrupts } from "../interrupts.js";
 import { readIsolation } from "../run-flags.js";
-import { displayOn } from "../run-output.js";
 
 const SOURCES = { scripted: "scripted replies", replayed: "recorded replies", recorded: "live, and recorded", live: "live" };
 
@@ -81,7 +81,7 @@ export async function testCommand(args: Arguments): Promise<number> {
   const runtime: RuntimeContext = {
     ...createRuntimeContext(process.env, currentFolder()),
     onEvent,
-    approve: args.has("yes") || undefined,
+    yes: args.has("yes"),
   };
 
   const tests = (await readSuites(args.words, { ...runtime, envFile: options.envFile })).flatMap((suite) =>

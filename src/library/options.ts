@@ -1,0 +1,106 @@
+// A program may be written in JavaScript, so the types of its options are checked when it runs.
+import { setMaxListeners } from "node:events";
+import type { ApprovalRequest } from "../core/approval.js";
+import type { Isolation, RunEvent, RunSettings } from "../core/events.js";
+import type { Tool } from "../core/tool.js";
+import type { ModelProvider } from "../models/provider.js";
+import type { Approver, RuntimeContext } from "../runtime/context.js";
+import { checkToolInCode } from "../tools/in-code.js";
+import { errorMessage, UserError } from "../util/errors.js";
+import { isObject } from "../util/json.js";
+
+/** `"wait"` stops the run with the status `waiting`, to be answered later. */
+export type ApprovalAnswer = boolean | { approved: boolean; reason?: string } | "wait";
+
+export interface SessionOptions {
+  inputs?: Record<string, string | number | boolean>;
+  /** In place of `sandbox.root`. */
+  root?: string;
+  /** A model's id, in place of the file's. */
+  model?: string;
+  /** In place of `sandbox.isolation`. */
+  isolation?: Isolation;
+  /** Tools written in code, beside those of the file. They run in this process, outside the sandbox. */
+  tools?: readonly Tool[];
+  /** Answers in place of every provider that the file names. */
+  provider?: ModelProvider;
+  /** Answers `ask` rules, one request at a time. Without it, there is nobody to ask. */
+  approve?: (request: ApprovalRequest) => ApprovalAnswer | Promise<ApprovalAnswer>;
+  onEvent?: (event: RunEvent) => void;
+  /** Stops the start, and every message. */
+  signal?: AbortSignal;
+}
+
+export interface RunOptions extends SessionOptions {
+  /** Default: the file's `task`. */
+  task?: string;
+}
+
+type OptionType = [description: string, matches: (value: unknown) => boolean];
+
+const TEXT: OptionType = ["a string", (value) => typeof value === "string"];
+const FUNCTION: OptionType = ["a function", (value) => typeof value === "function"];
+
+const OPTION_TYPES: Record<keyof RunOptions, OptionType> = {
+  task: TEXT,
+  inputs: ["an object", isObject],
+  root: TEXT,
+  model: TEXT,
+  isolation: ['"required", "auto" or "none"', (value) => value === "required" || value === "auto" || value === "none"],
+  tools: ["an array of tools", (value) => Array.isArray(value) && value.every(isObject)],
+  provider: ["an object with a function `complete`", (value) => isObject(value) && typeof value.complete === "function"],
+  approve: FUNCTION,
+  onEvent: FUNCTION,
+  signal: ["an AbortSignal", (value) => value instanceof AbortSignal],
+};
+
+export function describeType(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value.slice(0, 40));
+  return value === null || value === undefined
+    ? String(value)
+    : Array.isArray(value)
+      ? "an array"
+      : `a value of type ${typeof value}`;
+}
+
+export function checkOptionTypes(options: unknown): void {
+  if (!isObject(options)) throw new UserError(`The options must be an object, not ${describeType(options)}.`);
+  for (const [name, [description, matches]] of Object.entries(OPTION_TYPES)) {
+    const value = options[name] ?? undefined;
+    if (value === undefined || matches(value)) continue;
+    throw new UserError(`The option \`${name}\` must be ${description}, not ${describeType(value)}.`);
+  }
+}
+
+function toApprover(approve: NonNullable<SessionOptions["approve"]>): Approver {
+  const by = "program";
+  return async (request) => {
+    let answer: unknown;
+    try {
+      answer = await approve(request);
+    } catch (error) {
+      throw new UserError(`\`approve\` threw an error, so the request has no answer: ${errorMessage(error)}`);
+    }
+    if (answer === "wait") return answer;
+    const { approved, reason } = isObject(answer) ? answer : { approved: answer, reason: undefined };
+    if (typeof approved === "boolean") return { approved, by, reason: reason ? String(reason) : undefined };
+    throw new UserError(`\`approve\` gave ${describeType(answer)}.`, 'Give true, false, { approved, reason } or "wait".');
+  };
+}
+
+/** Splits the options into what the journal keeps and what only this process has. */
+export async function readOptions(
+  options: RunOptions,
+  base: RuntimeContext,
+): Promise<{ settings: RunSettings; runtime: RuntimeContext; signal: AbortSignal }> {
+  checkOptionTypes(options);
+  const { task, inputs, root, model, isolation, tools, provider, approve, onEvent, signal } = options;
+  for (const tool of tools ?? []) await checkToolInCode(tool);
+  // Many runs may share one signal, and Node would warn of a leak from the eleventh on.
+  if (signal) setMaxListeners(0, signal);
+  return {
+    settings: { task, inputs, root, model, isolation },
+    runtime: { ...base, tools, provider, onEvent, approve: approve && toApprover(approve) },
+    signal: signal ?? new AbortController().signal,
+  };
+}

@@ -1,0 +1,86 @@
+import { setMaxListeners } from "node:events";
+import type { AgentDefinition } from "../config/agent-config.js";
+import { limitReached, type Outcome, RunStopped, type SubAgentResult } from "../core/result.js";
+import { Thread } from "../core/thread.js";
+import { runLoop } from "../loop/run-loop.js";
+import { onAbort, unlessAborted } from "../util/async.js";
+import { formatDuration } from "../util/duration.js";
+import { type BuiltAgent, buildAgent } from "./build-agent.js";
+import type { RunResources } from "./resources.js";
+import { grantRights, type Rights } from "./rights.js";
+
+/** Who starts a sub-agent. */
+export interface Caller {
+  rights: Rights;
+  /** The sub-agent's depth: how many `delegate` calls lie above it. */
+  depth: number;
+}
+
+export interface SubAgentCall {
+  definition: AgentDefinition;
+  task: string;
+  /** Names the sub-agent's thread, so that it continues from its own events after a resume. */
+  position: string;
+  signal: AbortSignal;
+}
+
+/** Runs the agents of one run, each on its own thread and within its limits. */
+export class AgentRunner {
+  readonly #running = new Map<string, { thread: Thread; controller: AbortController }>();
+
+  constructor(private readonly resources: RunResources) {}
+
+  build(definition: AgentDefinition, caller?: Caller): Promise<BuiltAgent> {
+    const { resources } = this;
+    const rights = grantRights(definition, resources, caller?.rights);
+    const depth = caller?.depth ?? 0;
+    return buildAgent(definition, resources, {
+      rights,
+      inputs: resources.inputs.get(definition) ?? {},
+      depth,
+      delegateTo: (subAgent, task, { position, signal }) =>
+        this.runSubAgent({ definition: subAgent, task, position, signal }, { rights, depth: depth + 1 }),
+    });
+  }
+
+  /** Records what the model is about to be told. */
+  async recordStart({ name, models, systemPrompt, tools, warnings }: BuiltAgent, thread: Thread): Promise<void> {
+    await thread.record({ type: "agent.started", agent: name, model: models[0].label, systemPrompt, tools });
+    for (const warning of warnings) await thread.warn(warning);
+  }
+
+  /** Runs an agent until it stops, or its time runs out. `usedMs` of that time are gone already. */
+  async run(agent: BuiltAgent, thread: Thread, signal: AbortSignal, usedMs = 0): Promise<Outcome> {
+    const controller = new AbortController();
+    setMaxListeners(0, controller.signal);
+    const stopListening = onAbort(signal, () => controller.abort(signal.reason));
+    const { timeMs } = agent.rules.limits;
+    const runOut = (ms: number): void => controller.abort(new RunStopped(limitReached("time", formatDuration(ms), thread.id)));
+    const timer = timeMs === undefined ? undefined : setTimeout(runOut, Math.max(0, timeMs - usedMs), timeMs);
+    if (timeMs !== undefined && usedMs >= timeMs) runOut(timeMs);
+    this.#running.set(thread.id, { thread, controller });
+    try {
+      return await runLoop(agent, thread, controller.signal);
+    } finally {
+      this.#running.delete(thread.id);
+      clearTimeout(timer);
+      stopListening();
+    }
+  }
+
+  /** Rejects if the sub-agent cannot start, or if the signal aborts. */
+  async runSubAgent({ definition, task, position, signal }: SubAgentCall, caller: Caller): Promise<SubAgentResult> {
+    const parent = this.#running.get(position.slice(0, position.lastIndexOf("/")))?.thread as Thread;
+    const agent = await unlessAborted(this.build(definition, caller), signal);
+    const thread = new Thread(parent.log, position, agent.rules.limits, parent);
+    await this.recordStart(agent, thread);
+    if (!thread.state.request) await thread.record({ type: "user.message", text: task });
+    const outcome = await this.run(agent, thread, signal);
+
+    // A caller's limit stops the caller, and leaves this call open for a resume.
+    if (outcome.owner) this.#running.get(outcome.owner)?.controller.abort(new RunStopped(outcome));
+    signal.throwIfAborted();
+    if (outcome.status !== "waiting") await thread.record({ type: "agent.ended", outcome });
+    return { name: agent.name, outcome, text: thread.state.text, output: thread.state.output };
+  }
+}

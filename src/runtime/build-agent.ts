@@ -1,0 +1,102 @@
+import { getAccess } from "../catalog/tools.js";
+import { type AgentDefinition, type InputValue, runsCommands } from "../config/agent-config.js";
+import type { Tool } from "../core/tool.js";
+import type { Agent } from "../loop/agent.js";
+import type { Sandbox } from "../sandbox/sandbox.js";
+import { bind } from "../tools/builtin/define.js";
+import { ToolRegistry } from "../tools/registry.js";
+import { readOutput } from "../tools/submit.js";
+import { unlessAborted } from "../util/async.js";
+import { toMilliseconds } from "../util/duration.js";
+import { buildOtherTools, type DelegateTo, listSandboxTools } from "./agent-tools.js";
+import { redactGitCredentials } from "./git-credentials.js";
+import { runChecks } from "./hooks.js";
+import type { Models } from "./prepare.js";
+import type { RunResources } from "./resources.js";
+import { createToolbox, type Rights } from "./rights.js";
+import { buildSystemPrompt } from "./system-prompt.js";
+import { authorize, execute, type Pipeline } from "./tool-pipeline.js";
+
+export interface BuiltAgent extends Agent {
+  warnings: string[];
+}
+
+export interface BuildOptions {
+  rights: Rights;
+  inputs: Record<string, InputValue>;
+  /** How many `delegate` calls lie above the agent. */
+  depth: number;
+  delegateTo: DelegateTo;
+}
+
+async function startServers(
+  definition: AgentDefinition,
+  inputs: Record<string, InputValue>,
+  sandbox: Sandbox,
+  { runtime: { doubles }, servers }: RunResources,
+): Promise<{ tools: Tool[]; warnings: string[] }> {
+  if (!doubles) return servers.startFor(definition, inputs, sandbox);
+  return { tools: doubles.serverTools(definition).map((spec) => ({ ...spec, execute: () => ({}) })), warnings: [] };
+}
+
+/** A tool written in code may ignore its signal, and must not hold up a run that was told to stop. */
+function makeAbortable(tool: Tool): Tool {
+  return { ...tool, execute: (args, context) => unlessAborted(Promise.resolve(tool.execute(args, context)), context.signal) };
+}
+
+/** Turns a definition into an agent that the loop can run. The sandbox, the MCP servers and the SDK start side by side. */
+export async function buildAgent(
+  definition: AgentDefinition,
+  resources: RunResources,
+  options: BuildOptions,
+): Promise<BuiltAgent> {
+  const { config } = definition;
+  const { prepared, runtime, approvals } = resources;
+  const { rights, inputs, depth, delegateTo } = options;
+  const { sandbox, rules } = rights;
+  const models = prepared.models.get(definition) as Models;
+  const isTop = definition === prepared.top && depth === 0;
+  const gitWarnings = isTop ? redactGitCredentials(sandbox.listSensitiveGitSettings(), prepared.redactor) : [];
+  const [sandboxWarnings, served, systemPrompt] = await Promise.all([
+    runsCommands(config) ? sandbox.start() : [],
+    startServers(definition, inputs, sandbox, resources),
+    buildSystemPrompt(definition, inputs, sandbox.workspace),
+    models[0].warmUp(),
+  ]);
+
+  const toolbox = createToolbox(definition, rights, inputs, resources);
+  const tools = [
+    ...listSandboxTools(definition, inputs).map((tool) => bind(tool, toolbox)),
+    ...buildOtherTools(definition, depth, delegateTo),
+    ...served.tools,
+    ...(definition === prepared.top ? (runtime.tools ?? []).map(makeAbortable) : []),
+  ];
+  const registry = new ToolRegistry();
+  for (const tool of tools) registry.register(tool);
+
+  const isRemote = (name: string): boolean => getAccess(name) === "network" || served.tools.some((tool) => tool.name === name);
+  const pipeline: Pipeline = {
+    agentName: config.name,
+    registry,
+    toolbox,
+    rules,
+    approvals,
+    hooks: config.hooks,
+    scriptedResult: (call, position) => runtime.doubles?.scriptedResult(call, position, isRemote(call.name)),
+  };
+  const { output, limits, compaction } = config;
+  const timeMs = limits.time === undefined ? undefined : toMilliseconds(limits.time);
+  return {
+    name: config.name,
+    systemPrompt,
+    tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
+    rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
+    models,
+    warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(isTop ? resources.warnings : [])],
+    getEffect: (name) => registry.get(name)?.effect ?? "write",
+    authorize: (call, site) => authorize(call, site, pipeline),
+    execute: (call, site) => execute(call, site, pipeline),
+    runChecks: (thread, signal) => runChecks(config.checks, toolbox, thread, signal),
+    readOutput: output && ((text) => readOutput(output, text)),
+  };
+}

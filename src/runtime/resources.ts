@@ -1,0 +1,58 @@
+import type { AgentDefinition, InputValue } from "../config/agent-config.js";
+import type { RunSettings } from "../core/events.js";
+import { guardInstallation } from "../sandbox/installation/installation.js";
+import { realPaths } from "../sandbox/policy.js";
+import { Approvals } from "./approvals.js";
+import type { RuntimeContext } from "./context.js";
+import { listOutsideServers, McpServers } from "./mcp-servers.js";
+import { OutsideCode } from "./outside-code.js";
+import { type PreparedAgent, resolveInputs } from "./prepare.js";
+import { listWritable, Sandboxes } from "./sandboxes.js";
+
+const CLOSED = new Error("The run has ended.");
+
+/** What the agents of one run share. It lives as long as the run does. */
+export class RunResources {
+  readonly inputs: Map<AgentDefinition, Record<string, InputValue>>;
+  readonly sandboxes: Sandboxes;
+  readonly servers: McpServers;
+  readonly approvals: Approvals;
+  /** About the run as a whole. */
+  readonly warnings: readonly string[];
+  readonly #restoreInstallation: () => string[];
+  readonly #closing = new AbortController();
+
+  constructor(
+    readonly prepared: PreparedAgent,
+    settings: RunSettings,
+    readonly runtime: RuntimeContext,
+  ) {
+    this.inputs = resolveInputs(prepared, settings.inputs, runtime);
+    const { top, variables, redactor } = prepared;
+    const writable = listWritable(top, settings);
+    const commands = runtime.doubles
+      ? []
+      : [...this.inputs].flatMap(([agent, inputs]) => listOutsideServers(agent, variables, inputs));
+    const outsideCode = new OutsideCode(commands, runtime.env, writable);
+    this.warnings = outsideCode.warnings;
+    // Each supervisor is started with this Node, which may lie in the root.
+    this.sandboxes = new Sandboxes(top, settings, variables, runtime, [...outsideCode.files, process.execPath]);
+    this.servers = new McpServers(variables, redactor, this.sandboxes.outside, outsideCode, this.#closing.signal);
+    this.approvals = new Approvals(runtime);
+    this.#restoreInstallation = guardInstallation({
+      root: this.sandboxes.root,
+      writable,
+      named: realPaths(top.config.sandbox.write),
+      programsFolder: runtime.store.claimsFolder,
+    });
+  }
+
+  /** Ends every process, then puts back odd's installation. Gives warnings. */
+  async close(): Promise<string[]> {
+    this.#closing.abort(CLOSED);
+    const [closed] = await Promise.allSettled([this.servers.close().finally(() => this.sandboxes.close())]);
+    const warnings = this.#restoreInstallation();
+    if (closed.status === "rejected") throw closed.reason;
+    return warnings;
+  }
+}

@@ -1,0 +1,43 @@
+import type { AgentDefinition } from "../config/agent-config.js";
+import { maySearch, parseRuleSet, type RuleSet } from "../permissions/permissions.js";
+import type { Sandbox } from "../sandbox/sandbox.js";
+import type { Toolbox } from "../tools/builtin/define.js";
+import { toMilliseconds } from "../util/duration.js";
+import { variablesFor } from "../util/expression.js";
+import type { JsonObject } from "../util/json.js";
+import type { RunResources } from "./resources.js";
+import { getAgentFolder } from "./sandboxes.js";
+
+/** What an agent may do, and so the most that the agents it calls may do. */
+export interface Rights {
+  sandbox: Sandbox;
+  rules: RuleSet[];
+  timeoutMs: number;
+}
+
+/** What the agent's file asks for, as far as its caller has it. */
+export function grantRights(definition: AgentDefinition, { sandboxes }: RunResources, caller?: Rights): Rights {
+  const { permissions, sandbox } = definition.config;
+  return {
+    sandbox: sandboxes.for(definition, caller?.sandbox),
+    rules: [...(caller?.rules ?? []), parseRuleSet(permissions)],
+    timeoutMs: Math.min(toMilliseconds(sandbox.timeout), caller?.timeoutMs ?? Infinity),
+  };
+}
+
+/** The rights in the form that tools, hooks and checks work with. */
+export function createToolbox(
+  definition: AgentDefinition,
+  { sandbox, rules, timeoutMs }: Rights,
+  inputs: JsonObject,
+  { prepared, runtime, approvals }: RunResources,
+): Toolbox {
+  return {
+    sandbox,
+    timeoutMs,
+    redactor: prepared.redactor,
+    env: runtime.env,
+    commandEnv: { ODD_AGENT_DIR: getAgentFolder(definition), ...variablesFor("INPUT", inputs) },
+    maySearch: (file) => maySearch(file, rules, sandbox.workspace, approvals.isAlwaysAllowed),
+  };
+}
