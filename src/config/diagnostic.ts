@@ -1,7 +1,7 @@
 import { REDACTED } from "../core/redact.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
-import { secretsOn } from "./checks/pasted-keys.js";
+import { secretsOn } from "./secret-patterns.js";
 
 export interface Source {
   file: string;

@@ -2,7 +2,7 @@ import { REDACTED } from "../core/redact.js";
 import { expressionsIn } from "../util/expression.js";
 import { isObject, mapStrings, mapValues } from "../util/json.js";
 import type { AgentConfig } from "./agent-config.js";
-import { findKeys, holdsSecret } from "./checks/pasted-keys.js";
+import { findKeys, holdsSecret } from "./secret-patterns.js";
 
 /** Takes out what looks like a key, and the password of an address. */
 export function hideKeys(text: string): string {

@@ -1,29 +1,10 @@
-import { namesSecret } from "../../core/redact.js";
 import type { Problems, Source } from "../diagnostic.js";
+import { findKeys, holdsSecret, isRandom } from "../secret-patterns.js";
 import type { Node } from "../yaml/node.js";
 
-const KEY_SHAPES =
-  /(?<![\w-])(?:sk-(?=[\w-]*\d)[\w-]{20,}|gsk_\w{30,}|xai-\w{30,}|AIza[\w-]{30,}|gh[pousr]_\w{30,}|github_pat_\w{30,})/g;
-/** `NAME: value`, for a line that could not be parsed. */
-const ASSIGNMENT = /(?<![\w-])([\w-]+)["']?[:=] *(?=["']?(?:(?:Bearer|Basic) )?([^\s"',{}[\]]{1,500}))/g;
 const HINT = "revoke it; then put the new one in a variable, and name that in provider.api_key_env or as ${{ env.NAME }}";
 
-const isRandom = (text: string): boolean => /[a-z]/.test(text) && /\d/.test(text) && /[a-zA-Z0-9]{20}/.test(text);
 const isVariable = (text: string): boolean => text.includes("${{") || /^(\$\{?\w+\}?|[A-Z_][A-Z0-9_]*)$/.test(text);
-
-/** Whether a header, a query parameter or a variable of this name holds a secret. */
-export const holdsSecret = (name: string): boolean => namesSecret(name) || /authorization|cookie|apikey/i.test(name);
-
-/** The places in a text that look like a provider's key or a GitHub token. */
-export const findKeys = (text: string): RegExpExecArray[] => [...text.matchAll(KEY_SHAPES)];
-
-/** What must not be shown of a line. */
-export function secretsOn(line: string): string[] {
-  const assigned = [...line.matchAll(ASSIGNMENT)].flatMap(([, name = "", value = ""]) =>
-    holdsSecret(name) && isRandom(value) ? value : [],
-  );
-  return [...findKeys(line).map(([key]) => key), ...assigned];
-}
 
 /** Whether what stands under `api_key`, `api_key_env` or the like is a key, and not the name of a variable. */
 function isKeyField(name: string, text: string): boolean {
