@@ -33,7 +33,10 @@ describe("the built package", () => {
   const examples = [...manual.matchAll(/```js\n([\s\S]*?)```/g)].map(([, code]) => [/\/\/ prints: (.*)/.exec(code)[1], code]);
 
   test.each(examples)("the manual's example prints %s", async (printed, code) => {
-    const { stdout, stderr } = await runModule(code, { "agents/helper.yaml": "provider: echo\nmodel: demo-model\n" });
+    const { stdout, stderr } = await runModule(code, {
+      "agents/helper.yaml": "provider: echo\nmodel: demo-model\n",
+      "agents/writer.yaml": /```yaml\n([\s\S]*?)```/.exec(manual)[1],
+    });
     expect([stdout, stderr]).toEqual([`${printed}\n`, ""]);
   });
 
@@ -59,7 +62,16 @@ describe("the built package", () => {
 });
 
 test("it exports only what the manual describes", () => {
-  expect(Object.keys(library).sort()).toEqual(["ToolRegistry", "defineTool", "loadAgent", "models", "run", "validate"]);
+  expect(Object.keys(library).sort()).toEqual([
+    "ToolRegistry",
+    "defineTool",
+    "loadAgent",
+    "models",
+    "openSession",
+    "resumeSession",
+    "run",
+    "validate",
+  ]);
 });
 
 describe("models", () => {

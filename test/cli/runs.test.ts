@@ -9,7 +9,7 @@ test("lists runs newest first, whatever state they are in", async () => {
   await rig.go();
   rig.write({ [rig.journal()]: rig.lines().slice(0, -2).join(""), "state/runs/0-damaged.jsonl": "{}\n" });
   const live = await rig.open({ task: "Do it." });
-  await live.send(undefined, new AbortController().signal);
+  await live.send();
 
   const runs = (await rig.odd(["runs", "--format", "json"])).json();
   const { stdout } = await rig.odd(["runs"]);

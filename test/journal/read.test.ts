@@ -86,6 +86,11 @@ test.each([
   expect(() => open(lines.join(""))).toThrow(`run.jsonl:${line}: line ${line} `);
 });
 
+test("an event of an unknown type asks for an upgrade", () => {
+  const lines = LINES.toSpliced(2, 0, '{"type":"later.invention","thread":"main","at":1}\n');
+  expect(() => open(lines.join(""))).toThrow(/"later.invention", so a newer odd wrote it.\nPlease upgrade/);
+});
+
 test("an empty journal says that nothing was done", () => {
   expect(() => open(LINES[0].slice(0, 20))).toThrow("before it had done anything");
 });

@@ -55,7 +55,8 @@ async function live(world) {
     rules: { limits, compaction: { strategy: world.strategy, at: world.at } },
     models: [{ label: "m", maxTokens: world.maxTokens, facts, complete }],
     getEffect: () => "write",
-    callTool: async (call) => ({ result: { text: "é".repeat(call.arguments.result >> 1) } }),
+    authorize: async () => ({ kind: "allow" }),
+    execute: async (call) => ({ kind: "ended", outcome: { result: { text: "é".repeat(call.arguments.result >> 1) } } }),
     runChecks: async () => undefined,
   };
   await thread.record({ type: "agent.started", systemPrompt: agent.systemPrompt, tools: [] });
@@ -174,10 +175,9 @@ test("with compaction off, an overflow says how to turn it on", async () => {
 test("on request a chat is compacted, and keeps its first and latest request", async () => {
   const rig = new Rig(({ isSummary }) => (isSummary ? "The notes." : "word ".repeat(100)), { compaction: false });
   const session = await rig.open();
-  const { signal } = new AbortController();
-  expect(await session.compact(signal)).toBe(false);
-  for (const message of ["First.", "Second.", "Third."]) await session.send(message, signal);
-  expect(await session.compact(signal)).toBe(true);
+  expect(await session.compact()).toBe(false);
+  for (const message of ["First.", "Second.", "Third."]) await session.send(message);
+  expect(await session.compact()).toBe(true);
   expect(session.state.history.messages.map(getText).join("\n")).toMatch(/^First\..*The notes\..*Third\./s);
   expect(rig.requests.at(-1).text).toContain("<latest_request>\nThird.");
   await session.close();

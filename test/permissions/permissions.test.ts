@@ -1,19 +1,18 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Permissions, parseRuleSet } from "../../src/permissions/permissions.js";
+import { checkPermission, maySearch, parseRuleSet } from "../../src/permissions/permissions.js";
 import { parseRule } from "../../src/permissions/rule.js";
 import { escapeRegExp, matchesWildcard } from "../../src/util/wildcard.js";
 import { Project } from "../support/project.js";
 import { toolsIn } from "../support/toolbox.js";
 
-/** Gives "deny", "ask" or "run" for a call, or the person's refusal. */
-function judge(sets, approver = undefined, project = new Project()) {
-  const permissions = new Permissions(approver);
+/** Gives "deny", "ask" or "run" for a call. */
+function judge(sets, project = new Project()) {
   const rules = [sets].flat().map((set) => parseRuleSet({ deny: [], ask: [], allow: [], ...set }));
   const { workspace } = toolsIn(project).sandbox;
   return async (name, args = {}) => {
-    const refusal = await permissions.refusal("agent", { name, arguments: args }, rules, workspace, new AbortController().signal);
-    return refusal ? (/permissions\.(deny|ask)/.exec(refusal)?.[1] ?? refusal) : "run";
+    const { kind } = await checkPermission({ name, arguments: args }, rules, workspace);
+    return kind === "allow" ? "run" : kind;
   };
 }
 
@@ -86,7 +85,7 @@ test("a path is matched as in .gitignore, however it is spelt", async () => {
   const project = new Project({ "root/a.lock": "", "root/private/a": "" });
   project.sh("ln -s a.lock alias; mkdir src; ln -s ../b.txt src/link", "root");
   const rules = { deny: ["write(*.lock)", "read(private/**)", "read(.*)"], ask: ["write"], allow: ["write(/src/**)"] };
-  const decide = judge(rules, undefined, project);
+  const decide = judge(rules, project);
   for (const [tool, path, verdict] of [
     ["write", "deep/b.lock", "deny"],
     ["edit", "./src/../a.lock", "deny"],
@@ -115,17 +114,8 @@ test("a rule may name a group of tools, or a URL", async () => {
   expect(await decide("fetch", { url: "https://a.test/" })).toBe("run");
 });
 
-test("a sub-agent's allow is no exception to its caller's ask, and --yes none to deny", async () => {
+test("a sub-agent's allow is no exception to its caller's ask", async () => {
   expect(await judge([{ ask: ["shell"] }, { allow: ["shell"] }])("shell", { command: "ls" })).toBe("ask");
-  const decide = judge({ ask: ["*"], deny: ["todo"] }, true);
-  expect([await decide("shell", { command: "ls" }), await decide("todo")]).toEqual(["run", "deny"]);
-});
-
-test("the person may allow once, refuse with a reason, or allow for the run", async () => {
-  const answers = [{ allow: "once" }, { allow: false, reason: "not now" }, { allow: "always" }];
-  const decide = judge({ ask: ["todo"] }, async () => answers.shift());
-  const verdicts = await Promise.all([1, 2, 3, 4].map(() => decide("todo")));
-  expect(verdicts).toEqual(["run", "The user refused this call: not now", "run", "run"]);
 });
 
 test("a search passes by files under a rule, unless the person approved that search", async () => {
@@ -136,13 +126,9 @@ test("a search passes by files under a rule, unless the person approved that sea
 
   const { workspace } = toolsIn(project).sandbox;
   const rules = [parseRuleSet({ ...permissions, allow: [] })];
-  const maySearch = (name) =>
-    new Permissions(undefined).maySearch(
-      { path: project.path("root/private", name), start: project.path("root/private") },
-      rules,
-      workspace,
-    );
-  expect([maySearch("b"), maySearch("c.pem")]).toEqual([true, false]);
+  const start = project.path("root/private");
+  const isSearched = (name) => maySearch({ path: `${start}/${name}`, start }, rules, workspace, () => false);
+  expect([isSearched("b"), isSearched("c.pem")]).toEqual([true, false]);
 });
 
 test("rules are parsed, or not at all", () => {

@@ -55,10 +55,9 @@ describe("limits", () => {
   test("in a chat, time that is used up starts no further call", async () => {
     const rig = new Rig(() => ({ hangs: true }), { limits: { time: "20ms" } });
     const session = await rig.open();
-    const { signal } = new AbortController();
-    for (const message of ["One.", "Two."]) await session.send(message, signal);
+    for (const message of ["One.", "Two."]) await session.send(message);
     const asked = rig.requests.length;
-    expect([ending(await session.send("Three.", signal)), rig.requests.length]).toEqual([["limit", "time"], asked]);
+    expect([ending(await session.send("Three.")), rig.requests.length]).toEqual([["limit", "time"], asked]);
     await session.close();
   });
 

@@ -157,7 +157,7 @@ test("an interrupted reply leaves nothing in the history", async () => {
 test("a run has one driver at a time", async () => {
   const rig = new Rig(["Done."]);
   const session = await rig.open({ task: "Do it." });
-  await session.send(undefined, new AbortController().signal);
+  await session.send();
   await expect(rig.resume()).rejects.toThrow(`is being driven by process ${process.pid}`);
   await session.close();
   expect((await rig.resume()).text).toBe("Done.");

@@ -79,6 +79,8 @@ export class Rig extends Project {
     ...createRuntimeContext(this.env(env), this.folder),
     provider: { complete: this.#answer },
     tools: this.tools,
+    approve: this.approve,
+    yes: this.yes,
     onEvent: (event) => this.events.push(event),
   });
 
