@@ -4,8 +4,8 @@ import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { attempt } from "../util/errors.js";
 import { isInsideAny } from "../util/paths.js";
+import { resolveLinks } from "./files/file-system.js";
 import { linksOnTheWay } from "./files/held-links.js";
-import { resolveLinks } from "./files/workspace.js";
 
 export function foldersOnPath(env: Environment): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(path.delimiter);

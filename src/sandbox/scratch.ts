@@ -1,21 +1,9 @@
-import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { attempt, UserError } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { realPath } from "./policy.js";
 import type { TemporaryFolder } from "./temporary-folder.js";
-
-/** Also where a command has left folders that cannot be written, as Go's module cache does. */
-export function removeFolder(folder: string): void {
-  const remove = (): true => {
-    fs.rmSync(folder, { recursive: true, force: true, maxRetries: 2 });
-    return true;
-  };
-  if (attempt(remove)) return;
-  spawnSync("/bin/chmod", ["-R", "u+rwX", folder]);
-  attempt(remove);
-}
 
 const quoteForGit = (value: string): string => `"${value.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
@@ -87,3 +75,5 @@ export class Scratch {
     this.temporary.remove();
   }
 }
+
+export { removeFolder } from "./files/file-system.js";

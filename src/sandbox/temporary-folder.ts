@@ -3,7 +3,7 @@ import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
 import { claim, listClaims, type ProcessLock, removeClaim } from "../util/process-lock.js";
-import { removeFolder } from "./scratch.js";
+import { removeFolder } from "./files/file-system.js";
 
 const CLAIM_NAME = "temporary-folder";
 /** Only a whole line counts: a claim that a full disk cut short names a folder above the one that was meant. */

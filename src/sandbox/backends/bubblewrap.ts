@@ -3,7 +3,7 @@ import path from "node:path";
 import { attempt } from "../../util/errors.js";
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { tryStat } from "../files/hidden.js";
+import { tryStat } from "../files/file-system.js";
 import { readablePaths, realPaths } from "../policy.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import { type Layout, systemSecrets } from "./layout.js";

@@ -3,7 +3,8 @@ import path from "node:path";
 import { attempt, UserError } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { type HiddenFiles, tryStat } from "../files/hidden.js";
+import { tryStat } from "../files/file-system.js";
+import type { HiddenFiles } from "../files/hidden.js";
 import type { Repository } from "../git/repository.js";
 import { isCoveredBy, type Policy, readablePaths, realPath, realPaths, writablePaths } from "../policy.js";
 

@@ -3,18 +3,13 @@ import path from "node:path";
 import { attempt } from "../../util/errors.js";
 import type { Repository } from "../git/repository.js";
 import { isCoveredBy, type Policy, realPath } from "../policy.js";
+import { fileIdentity, tryStat } from "./file-system.js";
 import { HideRules } from "./hide-rules.js";
 
 /** Each costs a `stat` before every command, so only the shallowest are watched for new hidden files. */
 const MAX_WATCHED_FOLDERS = 1000;
 /** A folder's time is coarse: one that changed this recently may change again and keep it. */
 const CLOCK_TICK_MS = 20;
-
-export const tryStat = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
-
-/** What a file is, whatever it is called. The time of birth tells it from a later file that got its inode. */
-export const fileIdentity = (stats: fs.Stats | undefined): string =>
-  stats ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : "";
 
 /** Knows hidden files by name and by identity, since a command can rename the folder that holds one. */
 export class HiddenFiles {
@@ -138,3 +133,5 @@ export class HiddenFiles {
     }
   }
 }
+
+export { tryStat };

@@ -1,6 +1,7 @@
 // Only what exists can be mounted read-only, so a protected path that is missing is made, blank, for as long as a run needs it.
 // Removing one would also remove the mount of every other run. So each has a folder beside it in which its users leave a claim:
 // there, and not in ODD_HOME, all runs that share the root find it.
+
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,8 +9,7 @@ import { attempt, errorCode, errorReason, UserError } from "../../util/errors.js
 import { isInsideAny } from "../../util/paths.js";
 import { claim, claimants, createAsFolder, LockedError, type ProcessLock } from "../../util/process-lock.js";
 import { realPath } from "../policy.js";
-import { tryStat } from "./hidden.js";
-import { PLACEHOLDER_SUFFIX, resolveLinks } from "./workspace.js";
+import { resolveLinks, tryStat } from "./file-system.js";
 
 /** A path that must exist. Where it is missing, `blank` is a harmless content for it; a folder has none. */
 export interface Placeholder {
@@ -17,6 +17,8 @@ export interface Placeholder {
   blank?: string;
 }
 
+/** Ends the name of the folder in which the users of a placeholder leave their claims. */
+export const PLACEHOLDER_SUFFIX = ".odd-placeholder";
 /** The modification time that tells a placeholder from an empty file of the user's. */
 const PLACEHOLDER_TIME = new Date("2000-01-01T00:00:00Z");
 const REMOVAL_TIMEOUT_MS = 5000;

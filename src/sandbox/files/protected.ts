@@ -6,11 +6,11 @@ import { attempt } from "../../util/errors.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { escapeRegExp } from "../../util/wildcard.js";
 import { type Policy, type ProtectList, writablePaths } from "../policy.js";
+import { resolveLinks, tryStat } from "./file-system.js";
 import { linksOnTheWay } from "./held-links.js";
-import { tryStat } from "./hidden.js";
 import { longestLiteral } from "./hide-rules.js";
 import type { Placeholder } from "./placeholders.js";
-import { PLACEHOLDER_SUFFIX, resolveLinks } from "./workspace.js";
+import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
 
 /** What `sandbox.protect` covers on the disk right now. */
 export interface Protected {

@@ -4,28 +4,16 @@ import path from "node:path";
 import { attempt, errorCode, errorReason } from "../../util/errors.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import type { Repository } from "../git/repository.js";
-import { type Policy, readablePaths, realPath, whyHidden, whyProtected, writablePaths } from "../policy.js";
-import { type HiddenFiles, tryStat } from "./hidden.js";
+import { type Policy, readablePaths, whyHidden, whyProtected, writablePaths } from "../policy.js";
+import { resolveLinks, tryStat } from "./file-system.js";
+import type { HiddenFiles } from "./hidden.js";
+import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import type { ProtectedFiles } from "./protected.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
-/** Ends the name of the folder in which the users of a placeholder leave their claims. */
-export const PLACEHOLDER_SUFFIX = ".odd-placeholder";
-const MAX_LINKS = 40;
 /** On Linux an open file can be asked where it is, and an open folder can stand in a path. */
 const CAN_PIN = process.platform === "linux" && fs.existsSync("/proc/self/fd");
-
-/** Where a path really leads, also when its end is missing or is a link to nothing. */
-export function resolveLinks(file: string, links = 0): string {
-  const real = realPath(file);
-  if (real || file === path.dirname(file)) return real ?? file;
-  const inReal = path.join(resolveLinks(path.dirname(file), links), path.basename(file));
-  const target = attempt(() => fs.readlinkSync(inReal));
-  if (target === undefined) return inReal;
-  if (links >= MAX_LINKS) throw Object.assign(new Error("too many links"), { code: "ELOOP" });
-  return resolveLinks(path.resolve(path.dirname(inReal), target), links + 1);
-}
 
 /** A process in the background could swap a folder for a link between the check of a path and its use. */
 function verify(fd: number, real: string): void {
@@ -187,3 +175,5 @@ export class Workspace {
     }
   }
 }
+
+export { resolveLinks };

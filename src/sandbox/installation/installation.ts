@@ -1,12 +1,13 @@
 // odd may be installed where an agent can write. A read-only mount would break `npm ci`, so its files are saved and put back.
+
 import path from "node:path";
 import { once } from "../../util/async.js";
 import { unique } from "../../util/json.js";
 import { loaderState, usePrivateCopy } from "../../util/own-files.js";
 import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
 import { joinWords } from "../../util/words.js";
+import { resolveLinks } from "../files/file-system.js";
 import { linksOnTheWay } from "../files/held-links.js";
-import { resolveLinks } from "../files/workspace.js";
 import { realPaths } from "../policy.js";
 import { findRipgrep } from "./ripgrep-package.js";
 import { type Restored, SavedFiles } from "./saved-files.js";

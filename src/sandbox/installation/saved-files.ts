@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { attempt, errorReason } from "../../util/errors.js";
-import { removeFolder } from "../scratch.js";
+import { removeFolder } from "../files/file-system.js";
 
 /** A file has `content`, a link a `target`, and a folder `names`. */
 interface Entry {

@@ -1,0 +1,35 @@
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { attempt } from "../../util/errors.js";
+import { realPath } from "../policy.js";
+
+const MAX_LINKS = 40;
+
+export const tryStat = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
+
+/** What a file is, whatever it is called. The time of birth tells it from a later file that got its inode. */
+export const fileIdentity = (stats: fs.Stats | undefined): string =>
+  stats ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : "";
+
+/** Where a path really leads, also when its end is missing or is a link to nothing. */
+export function resolveLinks(file: string, links = 0): string {
+  const real = realPath(file);
+  if (real || file === path.dirname(file)) return real ?? file;
+  const inReal = path.join(resolveLinks(path.dirname(file), links), path.basename(file));
+  const target = attempt(() => fs.readlinkSync(inReal));
+  if (target === undefined) return inReal;
+  if (links >= MAX_LINKS) throw Object.assign(new Error("too many links"), { code: "ELOOP" });
+  return resolveLinks(path.resolve(path.dirname(inReal), target), links + 1);
+}
+
+/** Also where a command has left folders that cannot be written, as Go's module cache does. */
+export function removeFolder(folder: string): void {
+  const remove = (): true => {
+    fs.rmSync(folder, { recursive: true, force: true, maxRetries: 2 });
+    return true;
+  };
+  if (attempt(remove)) return;
+  spawnSync("/bin/chmod", ["-R", "u+rwX", folder]);
+  attempt(remove);
+}
