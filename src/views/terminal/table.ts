@@ -1,10 +1,20 @@
-/** Lines with the cells of each column under one another. */
-export function table(rows: string[][]): string[] {
-  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+import { measureWidth } from "./width.js";
+
+type Alignment = "left" | "center" | "right" | null;
+
+/** Pads each cell to the width of its column. */
+export function alignColumns(rows: string[][], alignments: Alignment[] = []): string[][] {
+  const widths = (rows[0] ?? []).map((_, column) => rows.reduce((max, row) => Math.max(max, measureWidth(row[column] ?? "")), 0));
   return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join("  ")
-      .trimEnd(),
+    row.map((cell, column) => {
+      const padding = Math.max(0, (widths[column] ?? 0) - measureWidth(cell));
+      const before = { left: 0, center: Math.floor(padding / 2), right: padding }[alignments[column] ?? "left"];
+      return " ".repeat(before) + cell + " ".repeat(padding - before);
+    }),
   );
+}
+
+/** One line for each row, with the columns aligned. */
+export function table(rows: string[][]): string[] {
+  return alignColumns(rows).map((cells) => cells.join("  ").trimEnd());
 }
