@@ -6,13 +6,13 @@ inputs:
     description: The file or folder of the agents.
     default: agents
   fail-on-widening:
-    description: Whether a pull request that lets an agent do more fails.
+    description: Whether to fail a pull request that lets an agent do more than before.
     default: "true"
 
 runs:
   using: composite
   steps:
-    # The action's own copy, so that a pull request cannot change the program that judges it.
+    # The action's own copy, so that a pull request cannot change the program that checks it.
     - name: Build odd
       shell: bash
       working-directory: ${{ github.action_path }}
