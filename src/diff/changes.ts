@@ -10,12 +10,12 @@ import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
 import { type Change, narrows, type Verdict, widens } from "./change.js";
-import { type Checkout, checkoutAround, checkoutSince } from "./checkout.js";
+import { checkoutAround, checkoutSince } from "./checkout.js";
 import { filesAtMergeBase } from "./commit.js";
 import { compareAgents } from "./compare.js";
 import { findFiles, listAgents } from "./find-files.js";
 import { compareTests } from "./rules/tests.js";
-import { type Comparison, readContent } from "./version.js";
+import { type Checkout, type Comparison, readContent } from "./version.js";
 
 /** The merge base and the work tree. */
 interface Sides {

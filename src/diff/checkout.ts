@@ -4,13 +4,7 @@ import { isInside } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
 import { findTop } from "./git.js";
 import { findLockChange } from "./locks.js";
-
-/** The files that a reviewer of the change can see. */
-export interface Checkout {
-  holds(file: string): boolean;
-  /** Why the two versions of a file cannot be compared, if there is a sign that they differ. */
-  explainUnknown(file: string): string | undefined;
-}
+import type { Checkout } from "./version.js";
 
 /** Git's own folder is no part of a change, and may hold a token. */
 const isInTree = (file: string, top: string): boolean =>

@@ -4,9 +4,8 @@ import type { Files } from "../config/files.js";
 import { unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
 import { type Verdict, widens } from "./change.js";
-import type { Checkout } from "./checkout.js";
 import { listCommands, listPaths } from "./programs.js";
-import { type Comparison, shownPath, type Version } from "./version.js";
+import { type Checkout, type Comparison, shownPath, type Version } from "./version.js";
 
 /** Where these paths, and the links below them, lead out of the checkout. */
 function findOutside(paths: string[], files: Files, checkout: Checkout): string[] {

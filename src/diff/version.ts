@@ -1,7 +1,6 @@
 import type { AgentConfig, AgentDefinition } from "../config/agent-config.js";
 import type { Files } from "../config/files.js";
 import { relativePath } from "../util/paths.js";
-import type { Checkout } from "./checkout.js";
 
 /** An agent as it is on one side of a change. */
 export interface Version {
@@ -17,6 +16,13 @@ export const listCallChain = ({ callers = [], agent }: Version): AgentConfig[] =
 export function subAgentVersion(caller: Version, agent: AgentDefinition): Version {
   const sandbox = { ...agent.config.sandbox, root: caller.agent.config.sandbox.root };
   return { agent: { ...agent, config: { ...agent.config, sandbox } }, files: caller.files, callers: listCallChain(caller) };
+}
+
+/** The files that a reviewer of the change can see. */
+export interface Checkout {
+  holds(file: string): boolean;
+  /** Why the two versions of a file cannot be compared, if there is a sign that they differ. */
+  explainUnknown(file: string): string | undefined;
 }
 
 export interface Comparison {

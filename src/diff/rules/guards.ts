@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { type AgentConfig, listTreeTools, type SandboxConfig } from "../../config/agent-config.js";
+import { BUILTIN_TOOLS, getAccess } from "../../catalog/tools.js";
+import { type AgentConfig, hasAccess, listTreeTools, type SandboxConfig } from "../../config/agent-config.js";
 import { ISOLATION_STRENGTH } from "../../config/checks/sandbox.js";
 import { allowsEntry, type Network } from "../../net/hosts.js";
-import { includesRule, mayApply, namesTool, parseRule, type Rule } from "../../permissions/rule.js";
+import { includesRule, mayApply, parseRule, type Rule } from "../../permissions/rule.js";
 import { toMilliseconds } from "../../util/duration.js";
 import { matchesWildcard } from "../../util/wildcard.js";
 import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "../change.js";
@@ -104,12 +105,14 @@ export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
   ],
 };
 
-const keepShellRules = (texts: string[]): Rule[] => rulesIn(texts).filter((rule) => namesTool(rule, "shell"));
+const SHELL_TOOLS = BUILTIN_TOOLS.filter((tool) => getAccess(tool) === "command");
+
+const keepShellRules = (texts: string[]): Rule[] => rulesIn(texts).filter((rule) => mayApply(rule, SHELL_TOOLS));
 
 const listShellPermissions = (version: Version): Rule[] =>
   keepShellRules(listCallChain(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
 
-/** The rules and hooks that can stop a call of `shell`. */
+/** The rules and hooks that can stop a tool that runs the model's commands. */
 export const listShellRules = (version: Version): Rule[] => [
   ...listShellPermissions(version),
   ...keepShellRules(version.agent.config.hooks.before_tool.map(({ match = "*" }) => match)),
@@ -124,7 +127,7 @@ function couldHaveRun(script: string, { before, after }: Comparison): boolean {
     matchesWildcard(`*${unquote(pattern).replace(/\s+/g, "*")}*`, unquote(script));
   // What such a file runs comes with the change, and no rule would see it.
   const hasRules = rules.length > 0 || listShellPermissions(after).length > 0;
-  return before.agent.config.tools.includes("shell") && !rules.some(stops) && !(hasRules && namesFileBesideAgent(script, after));
+  return hasAccess(before.agent.config, "command") && !rules.some(stops) && !(hasRules && namesFileBesideAgent(script, after));
 }
 
 type Script = { run: string; match?: string; timeout?: string | number };

@@ -1,4 +1,5 @@
 // `odd test` runs in CI, so a test file can reach what its agent can, and its own scripts are under none of the agent's rules.
+import { hasAccess } from "../../config/agent-config.js";
 import type { TestCase } from "../../config/test-file.js";
 import { isInside } from "../../util/paths.js";
 import { beyond, shown, type Verdict, widens } from "../change.js";
@@ -9,11 +10,12 @@ import { listShellRules } from "./guards.js";
 
 /** Whether a script of a test can do no more than change the scratch root, or than the agent could with its shell. */
 function areScriptsHarmless(version: Version): boolean {
-  const { tools, sandbox } = version.agent.config;
+  const { config } = version.agent;
+  const { sandbox } = config;
   // Nothing is hidden from a test's script, in these paths either.
   if ([...sandbox.read, ...sandbox.write].some((file) => !isInside(file, sandbox.root))) return false;
   const isConfined = sandbox.isolation === "required" && !sandbox.network && sandbox.env.every((entry) => entry.includes("="));
-  return isConfined || (tools.includes("shell") && !listShellRules(version).length);
+  return isConfined || (hasAccess(config, "command") && !listShellRules(version).length);
 }
 
 const listScripts = ({ setup = [], expect }: TestCase): string[] => [...setup, ...(expect?.run ?? [])];
