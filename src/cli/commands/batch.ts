@@ -1,15 +1,10 @@
-import type { Executor } from "../../batch/batch.js";
-import { computeFingerprint } from "../../batch/fingerprint.js";
-import { runLocally } from "../../batch/local.js";
-import { listResultFiles, ResultsFile } from "../../batch/results.js";
+import { listResultFiles } from "../../batch/results.js";
 import { type Row, readRows } from "../../batch/rows.js";
+import { type BatchReport, BatchRun } from "../../batch/run-batch.js";
 import { type AgentDefinition, listAgentTree } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
-import { Variables } from "../../config/variables.js";
-import type { Outcome } from "../../core/result.js";
-import { redactorFor } from "../../runtime/secrets.js";
 import { realPaths } from "../../sandbox/policy.js";
-import { errorMessage, UserError } from "../../util/errors.js";
+import { UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import { count, joinWords } from "../../util/words.js";
 import { outcomeErrorLines } from "../../views/terminal/ending.js";
@@ -39,61 +34,34 @@ function noteWorkerFlags(args: Arguments): void {
   if (flags.length) note(`With --redis, each worker has its own ${joinWords(flags, "and")}.`);
 }
 
-/** Does those of the chosen rows that are not done, and says how it went. Gives the exit code. */
-async function runRemainingRows(
-  args: Arguments,
-  rows: Row[],
-  results: ResultsFile,
-  execute: Executor,
-  display: Display,
-): Promise<number> {
-  const maxCost = readMaxCost(args);
-  const chosen = rows.slice(0, readCountFlag(args, "limit"));
-  const left = chosen.filter((row) => !results.isDone(row));
-  const outdated = chosen.filter((row) => results.isOutdated(row)).map(({ number }) => number);
-  if (outdated.length) {
-    const which = `${count(outdated.length, "row")} changed after being done (the first is row ${outdated[0]})`;
-    note(`${which}. A row is known by its id: to run one again, remove its line from the results.`);
-  }
+function noteOutdatedRows(rows: Row[]): void {
+  if (!rows[0]) return;
+  const which = `${count(rows.length, "row")} changed after being done (the first is row ${rows[0].number})`;
+  note(`${which}. A row is known by its id: to run one again, remove its line from the results.`);
+}
 
-  const interrupts = new Interrupts();
-  const view = new ProgressView(display.surface, stderr.paint, chosen.length, chosen.length - left.length);
-  let hasRun = false;
-  const save: Parameters<Executor>[0]["save"] = (row, result) => {
-    hasRun = true;
-    results.add(row, result);
-    view.add(row.number, result);
-  };
-  if (!args.has("quiet")) view.start(display.isLive);
-  let stop: Outcome | undefined;
-  let failure: unknown;
-  try {
-    if (left.length)
-      stop = await execute({ name: results.name, rows: left, maxCost, save }, interrupts.signal).finally(() => view.stop());
-  } catch (error) {
-    if (!hasRun && !interrupts.exitCode) throw error;
-    failure = error;
-    reportError(error);
-  }
-  view.stop();
-
-  const out = args.text("out");
-  let isSorted = false;
-  try {
-    const setAside = results.sort(rows);
-    isSorted = true;
-    if (setAside) note(`${count(setAside, "result")} of rows that are no longer in the file went to ${out}.earlier.`);
-  } catch (error) {
-    if (!left.length) throw error;
-    if (errorMessage(error) !== errorMessage(failure)) reportError(error);
-  }
-  if (!args.has("quiet")) stderr.lines([`${view.summary} · ${out}`]);
-  const isDone = view.tally.done === chosen.length;
-  if (isDone && isSorted) return EXIT.done;
+function printNextStep({ isDone, stop }: BatchReport, args: Arguments): void {
   if (stop) stderr.lines(outcomeErrorLines(stop, stderr.paint));
   const purpose = isDone ? "put the results in order" : "do the rows that are not done";
   note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
-  return interrupts.exitCode ?? (stop?.status === "limit" ? EXIT.limit : EXIT.failed);
+}
+
+/** Returns the exit code. */
+async function runWithProgress(batch: BatchRun, args: Arguments, display: Display): Promise<number> {
+  const { selected, remaining } = batch;
+  const interrupts = new Interrupts();
+  const view = new ProgressView(display.surface, stderr.paint, selected.length, selected.length - remaining.length);
+  if (!args.has("quiet")) view.start(display.isLive);
+  const report = await batch.run((row, result) => view.add(row.number, result), interrupts.signal).finally(() => view.stop());
+
+  const out = args.text("out");
+  for (const error of report.errors) reportError(error);
+  if (report.movedResults)
+    note(`${count(report.movedResults, "result")} of rows that are no longer in the file went to ${out}.earlier.`);
+  if (!args.has("quiet")) stderr.lines([`${view.summary} · ${out}`]);
+  if (report.isDone && report.isSorted) return EXIT.done;
+  printNextStep(report, args);
+  return interrupts.exitCode ?? (report.stop?.status === "limit" ? EXIT.limit : EXIT.failed);
 }
 
 export async function batchCommand(args: Arguments): Promise<number> {
@@ -105,27 +73,26 @@ export async function batchCommand(args: Arguments): Promise<number> {
   const { rows, notes } = await readRows(rowsFile, agent.config, { map: readColumnMap(args), inputs: settings.inputs ?? {} });
   for (const each of notes) note(each);
 
-  const configs = listAgentTree(agent).map(({ config }) => config);
-  const redactor = redactorFor(configs, await Variables.load(runtime.env, runtime.cwd, settings.envFile));
-  const shared = { fingerprint: computeFingerprint(agent, settings), restart: args.has("restart"), redactor };
   const display = await displayOn(stderr);
-  const warn = warnerOn(display.surface, stderr.paint);
-  const url = args.text("redis");
-  if (url) noteWorkerFlags(args);
-
-  runtime.store.prepare();
-  const results = new ResultsFile({ ...shared, out, root: url ? undefined : settings.root });
+  const redisUrl = args.text("redis");
+  if (redisUrl) noteWorkerFlags(args);
+  const batch = await BatchRun.open({
+    agent,
+    settings,
+    runtime,
+    rows,
+    out,
+    concurrency,
+    redisUrl,
+    restart: args.has("restart"),
+    maxCost: readMaxCost(args),
+    limit: readCountFlag(args, "limit"),
+    warn: warnerOn(display.surface, stderr.paint),
+  });
   try {
-    const execute = url
-      ? (await import("../../batch/queue/submit.js")).onQueue({
-          ...shared,
-          url,
-          warn,
-          getLastRunId: (row) => results.getLastRunId(row),
-        })
-      : runLocally({ agent, settings, runtime, warn, ownFiles: listResultFiles(out) }, concurrency);
-    return await runRemainingRows(args, rows, results, execute, display);
+    noteOutdatedRows(batch.outdated);
+    return await runWithProgress(batch, args, display);
   } finally {
-    results.close();
+    batch.close();
   }
 }

@@ -1,10 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { INTERRUPTED } from "../../core/result.js";
-import { buildResult } from "../../core/run-result.js";
-import { fold } from "../../core/state.js";
-import { readJournal } from "../../journal/read.js";
 import { RunStore } from "../../journal/store.js";
+import { loadStoredRun } from "../../journal/stored-run.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import type { Report } from "../../views/html/page.js";
@@ -49,11 +46,7 @@ export async function showCommand(args: Arguments): Promise<number> {
   const file = args.text("html");
   const { cwd, home } = createLoadContext();
   const store = new RunStore(process.env, cwd, home);
-  const id = store.find(args.words[0] ?? "");
-  const { start, events } = readJournal(store.journalPath(id));
-  const last = events.at(-1);
-  const result = last?.type === "run.ended" ? last.result : buildResult(id, INTERRUPTED, fold(events));
-  const report = { start: { ...start, id }, events, result, isRunning: store.isRunning(id) };
+  const report = loadStoredRun(store, args.words[0] ?? "");
   await (file === undefined ? print(report) : writePage(report, file));
   return EXIT.done;
 }

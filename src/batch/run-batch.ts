@@ -1,0 +1,109 @@
+import { listAgentTree } from "../config/agent-config.js";
+import { Variables } from "../config/variables.js";
+import type { Outcome } from "../core/result.js";
+import { redactorFor } from "../runtime/secrets.js";
+import { errorMessage } from "../util/errors.js";
+import type { Batch, Executor } from "./batch.js";
+import { computeFingerprint } from "./fingerprint.js";
+import { runLocally } from "./local.js";
+import { listResultFiles, ResultsFile } from "./results.js";
+import type { Row } from "./rows.js";
+import type { RowRunnerOptions } from "./runner.js";
+
+export interface BatchOptions extends Pick<RowRunnerOptions, "agent" | "settings" | "runtime" | "warn"> {
+  rows: Row[];
+  /** The results file. */
+  out: string;
+  /** Drops the results so far. */
+  restart: boolean;
+  concurrency: number;
+  /** Runs only this many rows, from the first. */
+  limit?: number;
+  /** In USD. */
+  maxCost?: number;
+  /** With it, workers run the rows. Without it, this process does. */
+  redisUrl?: string;
+}
+
+export interface BatchReport {
+  /** Whether every selected row is done. */
+  isDone: boolean;
+  /** Whether the results file is in the order of the rows. */
+  isSorted: boolean;
+  /** How many results were moved to another file, because their rows are no longer in the batch. */
+  movedResults: number;
+  /** Why the batch stopped by itself before its last row. */
+  stop?: Outcome;
+  /** Errors that came after the batch had started. The results so far are kept. */
+  errors: unknown[];
+}
+
+/** One run of a batch: it runs the rows that are not yet done. It holds the lock on the results file until `close`. */
+export class BatchRun {
+  /** The rows within the limit. */
+  readonly selected: Row[];
+  /** The selected rows that are not done. */
+  readonly remaining: Row[];
+  /** The selected rows that changed after they were done. They do not run again. */
+  readonly outdated: Row[];
+
+  private constructor(
+    private readonly options: BatchOptions,
+    private readonly results: ResultsFile,
+    private readonly execute: Executor,
+  ) {
+    this.selected = options.rows.slice(0, options.limit);
+    this.remaining = this.selected.filter((row) => !results.isDone(row));
+    this.outdated = this.selected.filter((row) => results.isOutdated(row));
+  }
+
+  static async open(options: BatchOptions): Promise<BatchRun> {
+    const { agent, settings, runtime, warn, out, restart, redisUrl: url } = options;
+    const configs = listAgentTree(agent).map(({ config }) => config);
+    const redactor = redactorFor(configs, await Variables.load(runtime.env, runtime.cwd, settings.envFile));
+    const shared = { fingerprint: computeFingerprint(agent, settings), restart, redactor };
+    const getLastRunId = (row: Row): string | undefined => results.getLastRunId(row);
+    const execute = url
+      ? (await import("./queue/submit.js")).onQueue({ ...shared, url, warn, getLastRunId })
+      : runLocally({ agent, settings, runtime, warn, ownFiles: listResultFiles(out) }, options.concurrency);
+    runtime.store.prepare();
+    const results = new ResultsFile({ ...shared, out, root: url ? undefined : settings.root });
+    return new BatchRun(options, results, execute);
+  }
+
+  /** Runs the remaining rows, then sorts the results. Rejects only if the batch could not start. */
+  async run(onResult: Batch["save"], signal: AbortSignal): Promise<BatchReport> {
+    const { results, remaining: rows, options } = this;
+    const errors: unknown[] = [];
+    let hasStarted = false;
+    let done = 0;
+    const save: Batch["save"] = (row, result) => {
+      hasStarted = true;
+      results.add(row, result);
+      if (result.status === "done") done++;
+      onResult(row, result);
+    };
+
+    let stop: Outcome | undefined;
+    try {
+      if (rows.length) stop = await this.execute({ name: results.name, rows, maxCost: options.maxCost, save }, signal);
+    } catch (error) {
+      if (!hasStarted && !signal.aborted) throw error;
+      errors.push(error);
+    }
+
+    const report = { isDone: done === rows.length, stop, errors };
+    try {
+      return { ...report, isSorted: true, movedResults: results.sort(options.rows) };
+    } catch (error) {
+      if (!rows.length) throw error;
+      // A full disk fails both steps with the same message.
+      if (errorMessage(error) !== errorMessage(errors[0])) errors.push(error);
+      return { ...report, isSorted: false, movedResults: 0 };
+    }
+  }
+
+  close(): void {
+    this.results.close();
+  }
+}

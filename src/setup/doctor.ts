@@ -1,0 +1,65 @@
+// What `odd doctor` checks on this machine.
+import fs from "node:fs";
+import { KEY_VARIABLES, VENDORS } from "../catalog/vendors.js";
+import type { Variables } from "../config/variables.js";
+import type { RuntimeContext } from "../runtime/context.js";
+import { barePolicy } from "../sandbox/policy.js";
+import { Sandbox } from "../sandbox/sandbox.js";
+import { TemporaryFolder } from "../sandbox/temporary-folder.js";
+import { errorMessage } from "../util/errors.js";
+
+export interface CheckResult {
+  ok: boolean;
+  message: string;
+}
+
+export interface KeyStatus {
+  provider: string;
+  variable: string;
+  isSet: boolean;
+  /** Says where it is set. It never holds the value. */
+  description: string;
+}
+
+/** Does what a run would: starts a sandbox, and runs a command in it. */
+async function checkIsolation({ env, home, store }: RuntimeContext): Promise<string> {
+  const root = new TemporaryFolder(env, "odd-doctor-", store.claimsFolder);
+  const sandbox = new Sandbox(barePolicy(root.path, "required"), { env, home, claimsFolder: store.claimsFolder });
+  try {
+    const { code, stderr } = await sandbox.run({ run: "touch works", timeoutMs: 10_000 }, new AbortController().signal);
+    if (code !== 0)
+      throw new Error(`A command failed in the sandbox: ${stderr.head.trim()}\nCheck that PATH holds the system's programs.`);
+    return `Isolation works, with ${process.platform === "darwin" ? "Seatbelt" : "bubblewrap"}.`;
+  } finally {
+    await sandbox.close();
+    root.remove();
+  }
+}
+
+async function checkJournals({ store }: RuntimeContext): Promise<string> {
+  store.prepare();
+  await fs.promises.access(store.runsFolder, fs.constants.W_OK).catch(() => {
+    throw new Error(`Journals cannot be written to ${store.runsFolder}.\nSet ODD_HOME to a folder that you can write.`);
+  });
+  return `Journals go to ${store.runsFolder}.`;
+}
+
+/** Yields each result as soon as it is known. A failed check does not stop the next. */
+export async function* checkMachine(runtime: RuntimeContext): AsyncGenerator<CheckResult> {
+  for (const check of [checkIsolation, checkJournals]) {
+    yield await check(runtime).then(
+      (message) => ({ ok: true, message }),
+      (error: unknown) => ({ ok: false, message: errorMessage(error) }),
+    );
+  }
+}
+
+export function listKeys(variables: Variables): KeyStatus[] {
+  return KEY_VARIABLES.map((variable) => {
+    const [provider = "", vendor] = Object.entries(VENDORS).find(([, each]) => each.keyVariable === variable) ?? [];
+    const isSet = Boolean(variables.get(variable));
+    const source = variables.env[variable] ? "set in the environment" : isSet ? `set in ${variables.file}` : "not set";
+    const endpoint = vendor && variables.get(vendor.urlVariable) ? `; ${vendor.urlVariable} is set` : "";
+    return { provider, variable, isSet, description: source + endpoint };
+  });
+}

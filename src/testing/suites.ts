@@ -1,0 +1,51 @@
+import { type Finding, InvalidFileError, isError } from "../config/diagnostic.js";
+import { discover, isTestFile } from "../config/discover.js";
+import { AgentReader } from "../config/load.js";
+import { readSuite, type Suite, type TestCase } from "../config/test-file.js";
+import type { RuntimeContext } from "../runtime/context.js";
+import { UserError } from "../util/errors.js";
+import { relativePath } from "../util/paths.js";
+import { runTest, type TestOptions, type TestResult } from "./run-test.js";
+
+export interface SelectedTest {
+  suite: Suite;
+  test: TestCase;
+}
+
+/** Rejects if a file has an error. */
+export async function readSuites(paths: string[], runtime: RuntimeContext): Promise<{ suites: Suite[]; warnings: Finding[] }> {
+  const reader = new AgentReader(runtime);
+  const suites: Suite[] = [];
+  for (const file of discover(paths, runtime, "*.test.yaml files", isTestFile)) {
+    if (!isTestFile(file))
+      throw new UserError(
+        `${relativePath(runtime.cwd, file)} is not a test file.`,
+        "Name a *.test.yaml file, or a folder that holds some.",
+      );
+    const suite = await readSuite(file, reader);
+    if (suite) suites.push(suite);
+  }
+  const findings = reader.problems.findings(runtime.cwd);
+  if (findings.some(isError)) throw new InvalidFileError(findings.filter(isError));
+  // A mistake in a test file may make a test pass whatever happens.
+  return { suites, warnings: findings.filter(({ file }) => isTestFile(file)) };
+}
+
+/** The tests whose name contains `filter`, in any letter case. Throws if there are none. */
+export function selectTests(suites: Suite[], filter: string): SelectedTest[] {
+  const tests = suites.flatMap((suite) => suite.tests.map((test) => ({ suite, test })));
+  const selected = tests.filter(({ test }) => test.name.toLowerCase().includes(filter.toLowerCase()));
+  if (!selected.length)
+    throw new UserError(`No test has "${filter}" in its name.`, `There are: ${tests.map(({ test }) => test.name).join("; ")}`);
+  return selected;
+}
+
+/** Runs the tests one after another, and yields each result. Rejects if a test cannot start, or if `signal` aborts. */
+export async function* runTests(
+  tests: SelectedTest[],
+  options: TestOptions,
+  runtime: RuntimeContext,
+  signal: AbortSignal,
+): AsyncGenerator<TestResult> {
+  for (const { suite, test } of tests) yield await runTest(suite, test, options, runtime, signal);
+}

@@ -1,0 +1,132 @@
+import { getModelFacts } from "../../catalog/facts.js";
+import { defaultApi, findVendor } from "../../catalog/vendors.js";
+import {
+  type AgentConfig,
+  type AgentDefinition,
+  listCommandTools,
+  type McpConfig,
+  type Route,
+  whereServed,
+} from "../../config/agent-config.js";
+import { hideKeys } from "../../config/without-secrets.js";
+import { NO_USAGE } from "../../core/messages.js";
+import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
+import type { ToolSpec } from "../../core/tool.js";
+import { plainText } from "../../util/plain-text.js";
+import { formatCost, formatTokens } from "../format.js";
+import type { Paint } from "../terminal/paint.js";
+
+/** The first request, without the task. */
+interface RequestPreview {
+  systemPrompt: string;
+  tools: ToolSpec[];
+}
+
+type Section = [label: string, lines: (string | false | undefined)[]];
+
+/** Headers, query parameters or variables, on one line. */
+function describeValues(label: string, values: Record<string, string> = {}): string[] {
+  const pairs = Object.entries(values).map(([name, value]) => `${name}=${value}`);
+  return pairs.length ? [`${label}: ${pairs.join(", ")}`] : [];
+}
+
+function describeServer([name, server]: [string, McpConfig]): string[] {
+  return [
+    `${name}: ${whereServed(server)}`,
+    ...describeValues("  env", server.env),
+    ...describeValues("  headers", server.headers),
+  ];
+}
+
+function describeRoute({ provider, model }: Route): string[] {
+  const vendor = findVendor(provider.name);
+  const endpoint = provider.base_url ?? (vendor && `${vendor.baseUrl} (or ${vendor.urlVariable})`);
+  const key = provider.api_key_env ?? vendor?.keyVariable;
+  const api = provider.api ?? (vendor ? defaultApi(vendor, provider.base_url) : "served");
+  // Where a variable names the provider, only what the file itself says is known.
+  const reach = [endpoint && `${api} at ${endpoint}`, key ? `key from ${key}` : vendor && "no key"].filter(Boolean).join(", ");
+  const { contextWindow, computeCost } = getModelFacts(provider.name, model);
+  const [input = null, output = null] = ["input", "output"].map((kind) => computeCost({ ...NO_USAGE, [kind]: 1000 }));
+  const price =
+    input === null || output === null
+      ? "price unknown"
+      : `${formatCost(input * 1000)} in and ${formatCost(output * 1000)} out a million`;
+  return [
+    `${provider.name}/${model.id}${model.reasoning ? `, reasoning ${model.reasoning}` : ""}`,
+    ...(reach ? [reach] : []),
+    ...describeValues("headers", provider.headers),
+    ...describeValues("query", provider.query),
+    `window of ${formatTokens(contextWindow)} tokens, ${price}`,
+  ];
+}
+
+function describeSandbox({ sandbox }: AgentConfig): Section[1] {
+  const { root, read_only, isolation, network, timeout } = sandbox;
+  const lists = (["read", "write", "hide", "protect", "env"] as const).map(
+    (key) => sandbox[key].length > 0 && `${key}: ${sandbox[key].join(", ")}`,
+  );
+  const reach = typeof network === "boolean" ? (network ? "all" : "none") : network.join(", ");
+  return [
+    `root: ${root}${read_only ? " (read-only)" : ""}`,
+    `isolation: ${isolation}`,
+    `network: ${reach}`,
+    ...lists,
+    `timeout: ${timeout}`,
+  ];
+}
+
+function buildSections(agent: AgentDefinition, preview: RequestPreview): Section[] {
+  const { config } = agent;
+  const tokens = estimateContext({ ...preview, messages: [] });
+  const servers = Object.entries(config.mcp);
+  const size = `about ${((tokens * BYTES_PER_TOKEN) / 1000).toFixed(1)} kB (${formatTokens(tokens)} tokens) before the task`;
+  const { compaction } = config;
+  return [
+    ["Agent", [config.name, config.description?.trim()]],
+    ["Model", describeRoute(config)],
+    ["Fallback", config.fallback.flatMap(describeRoute)],
+    [
+      "Inputs",
+      Object.entries(config.inputs).map(
+        ([name, input]) => `${name}: ${input.type}, ${input.default === undefined ? "required" : `default ${input.default}`}`,
+      ),
+    ],
+    ["Task", [config.task?.trim()]],
+    ["Tools", [preview.tools.map((tool) => tool.name).join(", ") || "none"]],
+    ["Commands", listCommandTools(config).map(({ name, run }) => `${name}: ${[run].flat().join(" ").trim()}`)],
+    ["MCP", servers.flatMap(describeServer)],
+    ["Skills", [agent.skills.map((skill) => skill.name).join(", ")]],
+    ["Sub-agents", config.agents],
+    ["Sandbox", describeSandbox(config)],
+    [
+      "Permissions",
+      Object.entries(config.permissions).map(([kind, rules]) => rules.length > 0 && `${kind}: ${rules.join(", ")}`),
+    ],
+    [
+      "Hooks",
+      Object.entries(config.hooks).flatMap(([when, hooks]) =>
+        hooks.map(({ match = "*", run }) => `${when} ${match}: ${run.trim()}`),
+      ),
+    ],
+    ["Checks", config.checks.map(({ run }) => run.trim())],
+    [
+      "Limits",
+      [
+        Object.entries(config.limits)
+          .map(([name, limit]) => `${name} ${limit}`)
+          .join(", "),
+      ],
+    ],
+    ["Compaction", [compaction ? `${compaction.strategy} at ${Math.round(compaction.at * 100)}% of the window` : "off"]],
+    ["Request", [servers.length ? `${size} and the tools of MCP servers` : size]],
+    ["Prompt", [hideKeys(preview.systemPrompt).trimEnd() || "none"]],
+  ];
+}
+
+/** The text of `odd explain`. The caller removes the secrets from `agent` first. */
+export function explainAgent(agent: AgentDefinition, preview: RequestPreview, paint: Paint): string[] {
+  return buildSections(agent, preview).flatMap(([label, entries]) => {
+    const lines = entries.flatMap((entry) => (entry ? plainText(entry).split("\n") : []));
+    return lines.map((line, index) => `${paint.bold((index ? "" : label).padEnd(12))} ${line}`.trimEnd());
+  });
+}
