@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { RunStore } from "../../journal/store.js";
-import { loadStoredRun } from "../../journal/stored-run.js";
+import { loadStoredRun } from "../../runtime/stored-run.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import type { Report } from "../../views/html/page.js";

@@ -1,8 +1,8 @@
 import { INTERRUPTED, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { fold } from "../core/state.js";
-import { readJournal } from "./read.js";
-import type { RunStore } from "./store.js";
+import { readJournal } from "../journal/read.js";
+import type { RunStore } from "../journal/store.js";
 
 export interface StoredRun extends Pick<ReturnType<typeof readJournal>, "start" | "events"> {
   /** A run that has not recorded its end counts as interrupted. */
