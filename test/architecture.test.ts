@@ -30,7 +30,7 @@ function findCircles(nodes, next) {
 function allowedImports() {
   const rows = fs
     .readFileSync(path.join(REPOSITORY, "docs/architecture.md"), "utf8")
-    .matchAll(/^\| `([\w.]+)\/?` \|.*\|(.*)\|$/gm);
+    .matchAll(/^\| `(\w+(?=\/)|\w+\.ts)\/?` \|.*\|(.*)\|$/gm);
   return Object.fromEntries([...rows].map(([, part, imports]) => [part, imports.match(/\w+/g) ?? []]));
 }
 
