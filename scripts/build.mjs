@@ -17,7 +17,16 @@ const VENDORED = {
 };
 const SDKS = ["openai", "anthropic"];
 /** Small, and needed by most commands. Each other package becomes a bundle, which only a run that needs it reads. */
-const INLINED = ["cac", "dotenv", "ignore", "picocolors", "fastest-levenshtein", "wrap-ansi", "string-width"];
+const INLINED = [
+  "cac",
+  "dotenv",
+  "ignore",
+  "picocolors",
+  "fastest-levenshtein",
+  "wrap-ansi",
+  "string-width",
+  "@exodus/bytes/encoding-lite.js",
+];
 
 const NODE = { bundle: true, platform: "node", target: "node20.19", logLevel: "warning" };
 // CommonJS starts quicker than ES modules, and can be given a code cache.

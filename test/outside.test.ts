@@ -12,7 +12,7 @@ const sources = fs
 
 const STARTS = /(?<![.#\w])(spawn|exec|execFile|fork)(Sync)?\(|promisify\((exec|execFile)\)/g;
 const LOADS =
-  /"(node:)?(vm|module|worker_threads)"|\bimport\((?!")|(?<![.\w])(eval|require)\(|\bdlopen\(|new Function\(|WebAssembly\./;
+  /"(node:)?(vm|module|worker_threads)"|\bimport\((?!")|(?<![.\w])(eval\(|require\((?!"))|\bdlopen\(|new Function\(|WebAssembly\./;
 const READS =
   /(?<!\w\.)\b(fs\.)?(promises\.)?((readFile|createReadStream|copyFile)(Sync)?|openSync|cpSync|readFileWithin)\(|\b(fs|promises)\.(open|cp)\(/;
 

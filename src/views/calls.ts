@@ -1,29 +1,30 @@
 import { isFailure, type TodoItem, type ToolOutcome } from "../core/tool.js";
 import { TOOL_DISPLAYS } from "../tools/displays.js";
 import { isObject, type JsonObject } from "../util/json.js";
-import { oneLine, plainText, shorten } from "../util/plain-text.js";
+import { oneLine, plainText } from "../util/plain-text.js";
 import type { Paint } from "./terminal/paint.js";
+import { truncateToWidth } from "./terminal/width.js";
 
-const SHOWN_OUTPUT_LINES = 10;
-const SHOWN_DIFF_LINES = 40;
+const MAX_OUTPUT_LINES = 10;
+const MAX_DIFF_LINES = 40;
 
 const isText = (value: unknown): value is string => typeof value === "string";
 
-/** The argument that says most about a call. */
+/** The main argument of a call, such as its path or command. */
 export function describeSubject(name: string, args: JsonObject): string {
   if (!Object.keys(args).length) return "";
   const subject = TOOL_DISPLAYS.get(name)?.subject(args);
   return typeof subject === "string" ? subject : JSON.stringify(args);
 }
 
-/** A result in a few words, where that says enough. */
+/** A result in a few words, if its tool defines a summary. */
 export function summarizeResult(name: string, result: JsonObject): string | undefined {
   const summary = isFailure(result) ? undefined : TOOL_DISPLAYS.get(name)?.summary?.(result);
   return summary && oneLine(summary);
 }
 
-/** What a result has to say, as text. */
-export function textOfResult(result: JsonObject): string {
+/** A result's output as text. */
+export function formatResult(result: JsonObject): string {
   const { error, stdout, stderr, content, text, output, hint: _hint, hook: _hook, ...rest } = result;
   const texts = [error, stdout, stderr, content, text].filter(isText);
   const data = output ?? (texts.length ? undefined : rest);
@@ -31,12 +32,12 @@ export function textOfResult(result: JsonObject): string {
   return [...texts.map((part) => part.trimEnd()), json].filter(Boolean).join("\n");
 }
 
-/** How a command ended, if not well. */
+/** The exit code or timeout of a failed command. */
 export function describeExit(result: JsonObject): string {
   return result.timed_out ? "timed out" : result.exit_code ? oneLine(`exit ${result.exit_code}`) : "";
 }
 
-/** What a hook or the sandbox had to add. */
+/** The notes that a hook or the sandbox added. */
 export function listNotes(result: JsonObject): string[] {
   return [result.hook, result.hint].filter(isText);
 }
@@ -49,29 +50,29 @@ export function todoLines(items: TodoItem[], paint: Paint): string[] {
 }
 
 /** The first and last lines of a text, each short enough for one row. */
-export function excerpt(text: string, most: number, width: number): string[] {
+export function excerpt(text: string, maxLines: number, width: number): string[] {
   const lines = text ? plainText(text).replaceAll("\t", "  ").split("\n") : [];
-  const head = Math.ceil(most / 3);
+  const head = Math.ceil(maxLines / 3);
   const kept =
-    lines.length > most + 1
-      ? [...lines.slice(0, head), `… ${lines.length - most} more lines`, ...lines.slice(head - most)]
+    lines.length > maxLines + 1
+      ? [...lines.slice(0, head), `… ${lines.length - maxLines} more lines`, ...lines.slice(head - maxLines)]
       : lines;
-  return kept.map((line) => shorten(line, width));
+  return kept.map((line) => truncateToWidth(line, width));
 }
 
-function diffLines(diff: string, paint: Paint, width: number): string[] {
+function formatDiff(diff: string, paint: Paint, width: number): string[] {
   const colours: Record<string, Paint["red"]> = { "+": paint.green, "-": paint.red, "@": paint.cyan };
-  return excerpt(diff, SHOWN_DIFF_LINES, width).map((line) => (colours[line[0] ?? ""] ?? paint.dim)(line));
+  return excerpt(diff, MAX_DIFF_LINES, width).map((line) => (colours[line[0] ?? ""] ?? paint.dim)(line));
 }
 
-/** The lines that stand under a call. */
-export function outcomeLines(name: string, { result, diff, todo }: ToolOutcome, paint: Paint, width: number): string[] {
-  const notes = listNotes(result).flatMap((note) => excerpt(note, SHOWN_OUTPUT_LINES, 500));
+/** The lines below a call's heading. */
+export function formatOutcome(name: string, { result, diff, todo }: ToolOutcome, paint: Paint, width: number): string[] {
+  const notes = listNotes(result).flatMap((note) => excerpt(note, MAX_OUTPUT_LINES, 500));
   const status = describeExit(result);
   let body: string[] = [];
-  if (isFailure(result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, 500).map(paint.red);
+  if (isFailure(result)) body = excerpt(formatResult(result), MAX_OUTPUT_LINES, 500).map(paint.red);
   else if (todo) body = todoLines(todo, paint);
-  else if (diff !== undefined) body = diffLines(diff, paint, width);
-  else if (!summarizeResult(name, result)) body = excerpt(textOfResult(result), SHOWN_OUTPUT_LINES, width).map(paint.dim);
+  else if (diff !== undefined) body = formatDiff(diff, paint, width);
+  else if (!summarizeResult(name, result)) body = excerpt(formatResult(result), MAX_OUTPUT_LINES, width).map(paint.dim);
   return [...body, ...(status ? [paint.red(status)] : []), ...notes.map(paint.yellow)];
 }

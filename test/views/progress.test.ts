@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { paintFor } from "../../src/views/terminal/paint.js";
-import { progressLine } from "../../src/views/terminal/progress.js";
+import { formatProgress } from "../../src/views/terminal/progress.js";
 
 const paint = paintFor(false, {});
 
-test("the time left goes by the rows of this go alone", () => {
-  const tally = { total: 100, doneBefore: 40, done: 48, failed: 2, cost: 1.5 };
-  expect(progressLine(tally, 5000, paint)).toBe("██████████░░░░░░░░░░ 48/100 done · 2 failed · $1.50 · 25s left");
-  expect(progressLine({ ...tally, done: 40, failed: 0, cost: null }, 5000, paint)).toMatch(/ 40\/100 done · cost unknown$/);
+test("the time left is estimated from the rows of this invocation only", () => {
+  const counts = { total: 100, doneBefore: 40, done: 48, failed: 2, cost: 1.5 };
+  expect(formatProgress(counts, 5000, paint)).toBe("██████████░░░░░░░░░░ 48/100 done · 2 failed · $1.50 · 25s left");
+  expect(formatProgress({ ...counts, done: 40, failed: 0, cost: null }, 5000, paint)).toMatch(/ 40\/100 done · cost unknown$/);
 });

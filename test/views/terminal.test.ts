@@ -4,7 +4,9 @@ import { plainText, visibleText } from "../../src/util/plain-text.js";
 import { paintFor } from "../../src/views/terminal/paint.js";
 import { ReplyLines, replyLines } from "../../src/views/terminal/reply.js";
 import { plainSurface } from "../../src/views/terminal/surface.js";
+import { table } from "../../src/views/terminal/table.js";
 import { TerminalView } from "../../src/views/terminal/view.js";
+import { truncateToWidth } from "../../src/views/terminal/width.js";
 import { wrap } from "../../src/views/terminal/wrap.js";
 import { Story } from "../support/events.js";
 
@@ -25,13 +27,15 @@ const pieces = fc.constantFrom(
   "`",
   "```",
   "# ",
+  "|",
+  "\n|a|\n|-|\n",
   "a",
   " ",
 );
-const hostile = fc.array(pieces, { maxLength: 30 }).map((parts) => parts.join(""));
+const controlText = fc.array(pieces, { maxLength: 30 }).map((parts) => parts.join(""));
 const CONTROL = /[^\P{Cc}\n\t]|\u202e/u;
 
-function told({ events }) {
+function render({ events }) {
   let text = "";
   const surface = plainSurface((more) => (text += more));
   const view = new TerminalView(surface, plain, { replies: "whole", showsRequests: true });
@@ -42,7 +46,7 @@ function told({ events }) {
 test("no control character reaches the terminal from any field of any event", () => {
   const names = fc.constantFrom("shell", "fetch", "read", "search", "delegate", "other");
   fc.assert(
-    fc.property(hostile, names, (text, name) => {
+    fc.property(controlText, names, (text, name) => {
       const error = { kind: "provider", message: text };
       const args = { command: text, path: text, url: text, pattern: text, agent: text, task: { toString: text } };
       const story = new Story(text)
@@ -54,14 +58,14 @@ test("no control character reaches the terminal from any field of any event", ()
         .add({ type: "warning", message: text }, "main/1.1")
         .add({ type: "model.switched", from: text, to: text, error })
         .add({ type: "review.failed", objection: "check", feedback: text });
-      expect(told(story)).not.toMatch(CONTROL);
+      expect(render(story)).not.toMatch(CONTROL);
     }),
   );
 });
 
 test("visible text has no control character, and as JSON is the same value", () => {
   fc.assert(
-    fc.property(hostile, (text) => {
+    fc.property(controlText, (text) => {
       expect(visibleText(text)).not.toMatch(CONTROL);
       expect(JSON.parse(visibleText(JSON.stringify(text)))).toBe(text);
     }),
@@ -69,12 +73,12 @@ test("visible text has no control character, and as JSON is the same value", () 
   expect(plainText("\x1b[1;31ma\x1b(B\x1b[m\x1b]8;;http://x\x1b\\b\tc\r\n")).toBe("ab\tc\n");
 });
 
-test("sub-agents side by side are told apart, and a result names its call again", () => {
+test("sub-agents in parallel have different prefixes, and a result names its call again", () => {
   const call = { id: "1", name: "shell", arguments: { command: "ls" } };
   const story = new Story().agent("finder", "A", "main/1.1").agent("finder", "B", "main/1.2/1.1");
   story.add({ type: "tool.started", call }, "main/1.1").add({ type: "tool.started", call }, "main/1.2/1.1");
   story.add({ type: "tool.ended", callId: "1", name: "shell", result: { stdout: "a.txt" } }, "main/1.1");
-  expect(told(story).split("\n").slice(2, -1)).toEqual([
+  expect(render(story).split("\n").slice(2, -1)).toEqual([
     "  finder 1.1 ┆ ● shell ls",
     "  finder 1.2/1.1 ┆ ● shell ls",
     "  finder 1.1 ┆ ↳ shell ls",
@@ -84,14 +88,14 @@ test("sub-agents side by side are told apart, and a result names its call again"
 
 test("long output shows both ends", () => {
   const stdout = Array.from({ length: 100 }, (_, n) => n + 1).join("\n");
-  const text = told(new Story().call("shell", { command: "seq 100" }, { result: { stdout, timed_out: true } }));
+  const text = render(new Story().call("shell", { command: "seq 100" }, { result: { stdout, timed_out: true } }));
   expect(text).toMatch(/│ 1\n.*│ … 90 more lines\n.*│ 100\n {2}│ timed out\n$/s);
 });
 
 describe("a reply", () => {
   test("gives the same lines however it is cut into deltas", () => {
     fc.assert(
-      fc.property(fc.array(hostile), (deltas) => {
+      fc.property(fc.array(controlText), (deltas) => {
         const reply = new ReplyLines(colour);
         const lines = [...deltas.flatMap((text) => reply.push({ type: "text", text })), ...reply.flush()];
         expect(lines).toEqual(replyLines(deltas.join(""), colour));
@@ -99,9 +103,29 @@ describe("a reply", () => {
     );
   });
 
+  test("shows the rows of a table while they arrive, and prints a long table before its end", () => {
+    const reply = new ReplyLines(colour);
+    reply.push({ type: "text", text: "| a |\n|-|\n| 1 |\n| 2" });
+    expect(reply.preview()).toEqual(["| a |", "|-|", "| 1 |", "| 2"]);
+    const printed = reply.push({ type: "text", text: ` |\n${"| 3 |\n".repeat(248)}` });
+    expect([printed.length, reply.flush().length]).toEqual([202, 50]);
+  });
+
+  test.each([">", "- ", "*a ", "[", "**_"])("keeps the text after 20,000 times %j", (mark) => {
+    expect(replyLines(`${mark.repeat(20_000)}end`, colour).join("")).toContain("end");
+  });
+
   test.each([
     ["- **bold**, *slanted*, `code` and [a link](https://example.com)", "• bold, slanted, code and a link (https://example.com)"],
     ["2 * 3 * 4, 2 ** 3 ** 4, a*b*c, src/**/*.ts, handlers[0](event)", undefined],
+    ["__init__.py, src/**/*.ts and lib/**/*.ts, C:\\me\\.config, <b>a</b> &amp; https://example.com/a_b_", undefined],
+    ["[hidden]: https://example.com\n<!-- and this -->\nls | wc\nps | wc", undefined],
+    ["1. one\n2. ~~two~~\n   - [x] 这是**重点**", "1. one\n2. two\n   • [x] 这是重点"],
+    [
+      "| 名称 | n |\n|---|--:|\n| `a\\|b` | 1 |\n| 代码审查 | 200 |\nafter",
+      "名称     │   n\n─────────┼────\na|b      │   1\n代码审查 │ 200\nafter",
+    ],
+    [`| a | b |\n|-|-|\n| ${"wide ".repeat(20)} | 1 |`, undefined],
     ["````md\n```js\n# **as it is**\n```\n````", undefined],
     ["```\n- code\n```\n## Heading\n> said", "```\n- code\n```\nHeading\n▎ said"],
   ])("shows %j", (text, shown = text) => {
@@ -109,8 +133,23 @@ describe("a reply", () => {
   });
 });
 
+test("columns and shortened text are measured in terminal columns", () => {
+  expect(
+    table([
+      ["代码", "a"],
+      ["e\u0301👍", "b"],
+      [colour.red("x"), "c"],
+    ]).map(plainText),
+  ).toEqual(["代码  a", "e\u0301👍   b", "x     c"]);
+  expect([truncateToWidth("代码审查", 8), truncateToWidth("代码审查", 7), truncateToWidth("abcdef", 4)]).toEqual([
+    "代码审查",
+    "代码审…",
+    "abc…",
+  ]);
+});
+
 describe("wrapping", () => {
-  test("keeps clear of a bullet or a bar, and counts wide characters twice", () => {
+  test("indents rows after a bullet or a bar, and counts wide characters twice", () => {
     expect(wrap("• one two three four", 12, plain).map((row) => row.trimEnd())).toEqual(["• one two", "  three four"]);
     expect(wrap("  │ one two three", 12, plain).map((row) => row.trimEnd())).toEqual(["  │ one two", "  │ three"]);
     expect(wrap("日本語日本語", 8, plain)).toEqual(["日本語日", "本語"]);

@@ -1,8 +1,9 @@
 import type { IncomingMessage } from "node:http";
 import { HostRefused, routeTo } from "../../net/egress.js";
 import { describeNetworkError, send } from "../../net/http.js";
+import { decodeBody } from "../../util/decode.js";
 import { formatDuration } from "../../util/duration.js";
-import { attempt, errorCode } from "../../util/errors.js";
+import { errorCode } from "../../util/errors.js";
 import { MAX_PAGE_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
 import { keepEnds, RESULT_BYTES, takeTail } from "../../util/truncate.js";
 import { isBinary, toImage } from "../images.js";
@@ -40,7 +41,7 @@ async function readResponseBody(response: IncomingMessage): Promise<Buffer> {
 async function decodePage(body: Buffer, type: string, signal: AbortSignal): Promise<string> {
   const isHtml = /html/i.test(type);
   const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${isHtml ? body.toString("latin1", 0, 1024) : ""}`)?.[1];
-  const text = (attempt(() => new TextDecoder(charset)) ?? new TextDecoder()).decode(body);
+  const text = await decodeBody(body, charset);
   return isHtml ? htmlToText(text, signal) : text;
 }
 

@@ -7,7 +7,7 @@ export class Markup {
 
 export type Content = Markup | string | number | false | undefined | Content[];
 
-/** With `=`, so that not even a search of the page's source takes text for an attribute. */
+/** Also escapes `=`, so that text never looks like an attribute, even to a search of the page's source. */
 export function escapeHtml(text: string): string {
   return plainText(text).replace(/[&<>"'=]/g, (character) => `&#${character.charCodeAt(0)};`);
 }

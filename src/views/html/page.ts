@@ -9,9 +9,9 @@ import { describeSubject } from "../calls.js";
 import { formatCost, formatUsage } from "../format.js";
 import { type Content, html, Markup } from "./markup.js";
 import { buildOutline, type Call, type Outline } from "./outline.js";
-import { diffBlock, diffSize, dotted, todoList } from "./parts.js";
-import { plots } from "./plot.js";
-import { prose } from "./prose.js";
+import { joinWithDots, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
+import { renderPlots } from "./plot.js";
+import { renderProse } from "./prose.js";
 import { STYLE } from "./style.js";
 import { Timeline } from "./timeline.js";
 
@@ -22,30 +22,30 @@ export interface Report {
   isRunning: boolean;
 }
 
-/** The page has no script and loads nothing. This holds it to that, whatever is in it. */
+/** The page has no script and loads nothing. This policy makes the browser enforce that. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
-/** The timeline has the whole of it. */
-const MAX_TASK = 600;
-/** Beyond this the diffs stand only in the timeline, and the list of files links to them. */
+/** The timeline shows the full task. */
+const MAX_TASK_LENGTH = 600;
+/** Beyond this the diffs are shown only in the timeline, and the list of files links to them. */
 const MAX_REPEATED_DIFF_LENGTH = 500_000;
 
-function section(title: string, content: Content): Content {
+function renderSection(title: string, content: Content): Content {
   return content && html`<section><h2>${title}</h2>${content}</section>`;
 }
 
-/** Without the time before a resume, or that a chat spent waiting for the person. */
-function timeAtWork(events: JournalEvent[]): number {
+/** Excludes the time before a resume, and the time that a chat waited for the user. */
+function measureActiveTime(events: JournalEvent[]): number {
   const endsWait = ({ type, thread }: JournalEvent): boolean =>
     type === "run.started" || (type === "user.message" && thread === MAIN);
   return events.reduce((sum, event, index) => (endsWait(event) ? sum : sum + event.at - (events[index - 1] ?? event).at), 0);
 }
 
-function header({ start, events, result, isRunning }: Report, { threads, calls }: Outline): Markup {
+function renderHeader({ start, events, result, isRunning }: Report, { threads, calls }: Outline): Markup {
   const status = isRunning ? "running" : result.status;
   const models = new Set(events.flatMap((event) => (event.type === "model.replied" ? event.model : [])));
-  const began = `${new Date(start.at).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+  const startedAt = `${new Date(start.at).toISOString().slice(0, 16).replace("T", " ")} UTC`;
   const figures = Object.entries({
-    Time: formatDuration(timeAtWork(events)),
+    Time: formatDuration(measureActiveTime(events)),
     Turns: result.turns,
     "Tool calls": calls.length,
     ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
@@ -53,25 +53,25 @@ function header({ start, events, result, isRunning }: Report, { threads, calls }
     Cost: result.cost === null ? "unknown" : formatCost(result.cost),
   });
   return html`<header><h1>${start.agent} <span class="status ${status}">${status}</span></h1>
-    <p class="dim">${dotted([[...models].join(", "), began, `run ${start.id}`])}</p>
+    <p class="dim">${joinWithDots([[...models].join(", "), startedAt, `run ${start.id}`])}</p>
     <dl>${figures.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl></header>`;
 }
 
-function ending({ result: { error, output, text }, isRunning }: Report, title: string): Content {
+function renderOutcome({ result: { error, output, text }, isRunning }: Report, title: string): Content {
   if (isRunning) return undefined;
-  if (error) return section("Why it stopped", html`<p class="problem">${error.message}</p>`);
-  return section(title, output === null ? text && prose(text) : html`<pre>${JSON.stringify(output, null, 2)}</pre>`);
+  if (error) return renderSection("Why it stopped", html`<p class="problem">${error.message}</p>`);
+  return renderSection(title, output === null ? text && renderProse(text) : html`<pre>${JSON.stringify(output, null, 2)}</pre>`);
 }
 
-function changedFile(path: string, calls: Call[], showsDiffs: boolean): Markup {
+function renderChangedFile(path: string, calls: Call[], showsDiffs: boolean): Markup {
   const diffs = calls.flatMap(({ end }) => end?.diff ?? []);
   const links = calls.map(({ position }) => html` <a href="#${position}">${position.slice(MAIN.length + 1)}</a>`);
   return html`<details class="call"><summary><code>${path}</code>
-    <span class="dim">${dotted([count(calls.length, "change"), diffs.length > 0 && diffSize(diffs)])}</span></summary>
-    ${showsDiffs && diffs.map(diffBlock)}<p>In the timeline:${links}</p></details>`;
+    <span class="dim">${joinWithDots([count(calls.length, "change"), diffs.length > 0 && renderDiffStats(diffs)])}</span></summary>
+    ${showsDiffs && diffs.map(renderDiff)}<p>In the timeline:${links}</p></details>`;
 }
 
-function changedFiles({ calls }: Outline): Content {
+function renderChangedFiles({ calls }: Outline): Content {
   const byPath = new Map<string, Call[]>();
   const changes = calls.filter(({ call, end }) => getAccess(call.name) === "write" && end && !isFailure(end.result));
   const showsDiffs = changes.reduce((sum, { end }) => sum + (end?.diff?.length ?? 0), 0) <= MAX_REPEATED_DIFF_LENGTH;
@@ -80,10 +80,10 @@ function changedFiles({ calls }: Outline): Content {
     if (!byPath.has(path)) byPath.set(path, []);
     byPath.get(path)?.push(entry);
   }
-  return byPath.size > 0 && [...byPath].map(([path, ofFile]) => changedFile(path, ofFile, showsDiffs));
+  return byPath.size > 0 && [...byPath].map(([path, fileCalls]) => renderChangedFile(path, fileCalls, showsDiffs));
 }
 
-/** A run as one page that needs nothing else. */
+/** Renders a run as one self-contained page. */
 export function reportPage(report: Report): string {
   const { start, events } = report;
   const outline = buildOutline(events);
@@ -93,12 +93,12 @@ export function reportPage(report: Report): string {
     <meta http-equiv="Content-Security-Policy" content="${POLICY}">
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>${start.agent}: ${shorten(oneLine(task), 80)}</title><style>${new Markup(STYLE)}</style></head>
-    <body>${header(report, outline)}<main>
-    ${section("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK)}</p></div>`)}
-    ${ending(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
-    ${section("Plan", plan.length > 0 && todoList(plan))}
-    ${section("Written and edited", changedFiles(outline))}
-    ${section("By turn", plots(events))}
-    ${section("Timeline", new Timeline(outline, start.at).of(outline.main))}
+    <body>${renderHeader(report, outline)}<main>
+    ${renderSection("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p></div>`)}
+    ${renderOutcome(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
+    ${renderSection("Plan", plan.length > 0 && renderTodos(plan))}
+    ${renderSection("Written and edited", renderChangedFiles(outline))}
+    ${renderSection("By turn", renderPlots(events))}
+    ${renderSection("Timeline", new Timeline(outline, start.at).render(outline.main))}
     </main></body></html>`.source;
 }

@@ -4,30 +4,30 @@ import { type Content, html, type Markup } from "./markup.js";
 const DIFF_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
 const TODO_MARKS: Record<TodoItem["status"], string> = { done: "✔", in_progress: "▸", pending: "☐" };
 
-export function diffBlock(diff: string): Markup {
+export function renderDiff(diff: string): Markup {
   const lines = diff.split("\n").map((line) => html`<span class="${DIFF_KINDS[line[0] ?? ""]}">${line}${"\n"}</span>`);
   return html`<pre class="diff">${lines}</pre>`;
 }
 
-export function diffSize(diffs: string[]): Markup {
+export function renderDiffStats(diffs: string[]): Markup {
   const lines = diffs.flatMap((diff) => diff.split("\n"));
-  const counted = (mark: string): number => lines.filter((line) => line.startsWith(mark)).length;
-  return html`<span class="good">+${counted("+")}</span> <span class="bad">−${counted("-")}</span>`;
+  const countLines = (mark: string): number => lines.filter((line) => line.startsWith(mark)).length;
+  return html`<span class="good">+${countLines("+")}</span> <span class="bad">−${countLines("-")}</span>`;
 }
 
-export function todoList(items: TodoItem[]): Markup {
+export function renderTodos(items: TodoItem[]): Markup {
   const rows = items.map(
     ({ text, status }) => html`<li class="${status}"><span title="${status}">${TODO_MARKS[status]}</span> ${text}</li>`,
   );
   return html`<ul class="todo">${rows}</ul>`;
 }
 
-/** Closed until it is asked for. */
-export function folded(title: Content, body: Content): Markup {
+/** A section that opens on a click. */
+export function renderCollapsed(title: Content, body: Content): Markup {
   return html`<details class="folded"><summary>${title}</summary>${body}</details>`;
 }
 
-/** What is left out of the parts takes no separator. */
-export function dotted(parts: Content[]): Content {
+/** Empty parts are skipped. */
+export function joinWithDots(parts: Content[]): Content {
   return parts.filter(Boolean).map((part, index) => [index > 0 && " · ", part]);
 }

@@ -3,7 +3,7 @@ import { promptTokens } from "../../core/messages.js";
 import { formatCost, formatTokens } from "../format.js";
 import { type Content, html, type Markup } from "./markup.js";
 
-/** One turn of the top agent. */
+/** One turn of the main agent. */
 export interface Point {
   context: number;
   window: number;
@@ -14,14 +14,14 @@ export interface Point {
 }
 
 const MAX_TICKS = 8;
-/** A window that is more times the largest context than this would flatten the curve, and is left out. */
-const FARTHEST_WINDOW = 3;
+/** The context window is drawn only up to this multiple of the peak. A larger one would flatten the bars. */
+const MAX_WINDOW_RATIO = 3;
 
 const addCost = (a: number | null, b: number | null): number | null => (a === null || b === null ? null : a + b);
 
 export function buildPoints(events: JournalEvent[]): Point[] {
   const points: Point[] = [];
-  let carried: number | null = 0;
+  let pendingCost: number | null = 0;
   for (const event of events) {
     const { cost = 0 } = getCharge(event) ?? {};
     const last = points.at(-1);
@@ -29,14 +29,19 @@ export function buildPoints(events: JournalEvent[]): Point[] {
       if (last) last.cost = addCost(last.cost, cost);
       continue;
     }
-    carried = addCost(carried, cost);
+    pendingCost = addCost(pendingCost, cost);
     if (event.type === "context.compacted" && last) last.isCompacted = true;
     if (event.type !== "model.replied") continue;
-    points.push({ context: promptTokens(event.message.usage), window: event.contextWindow, cost: carried, isCompacted: false });
-    carried = 0;
+    points.push({
+      context: promptTokens(event.message.usage),
+      window: event.contextWindow,
+      cost: pendingCost,
+      isCompacted: false,
+    });
+    pendingCost = 0;
   }
   const last = points.at(-1);
-  if (last) last.cost = addCost(last.cost, carried);
+  if (last) last.cost = addCost(last.cost, pendingCost);
   return points;
 }
 
@@ -47,10 +52,10 @@ function roundUp(value: number): number {
 }
 
 const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
-const largest = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
+const findMax = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
 
 /** One bar for each turn that has a height, from 0 to 1, all in one path. */
-function bars(kind: string, heights: (number | undefined)[]): Markup {
+function renderBars(kind: string, heights: (number | undefined)[]): Markup {
   const gap = heights.length > 150 ? 0 : 0.12;
   const shapes = heights.map((height, index) =>
     height === undefined ? "" : `M${index + gap} 1V${(1 - height).toFixed(4)}H${index + 1 - gap}V1z`,
@@ -58,23 +63,23 @@ function bars(kind: string, heights: (number | undefined)[]): Markup {
   return html`<svg viewBox="0 0 ${heights.length} 1" preserveAspectRatio="none"><path class="${kind}" d="${shapes.join("")}"/></svg>`;
 }
 
-function rule(kind: string, height: number): Markup {
+function renderLine(kind: string, height: number): Markup {
   return html`<line class="${kind}" x2="100%" y1="${percent(1 - height)}" y2="${percent(1 - height)}"/>`;
 }
 
 /** The lines across a plot with their labels, and the value at its top. */
-function scaleFor(most: number, format: (value: number) => string): { top: number; grid: Content } {
-  const step = roundUp(most / 4);
-  const steps = Math.ceil(most / step);
+function buildScale(maximum: number, format: (value: number) => string): { top: number; grid: Content } {
+  const step = roundUp(maximum / 4);
+  const steps = Math.ceil(maximum / step);
   const grid = Array.from({ length: steps + 1 }, (_, index) => [
-    rule("grid", index / steps),
+    renderLine("grid", index / steps),
     html`<text x="-8" y="${percent(1 - index / steps)}" dy="4" text-anchor="end">${format(index * step)}</text>`,
   ]);
   return { top: step * steps, grid };
 }
 
 /** What both plots have: the numbers of the turns, the compactions, and a link to each turn. */
-function figure(id: string, caption: Content, points: Point[], drawing: Content): Markup {
+function renderFigure(id: string, caption: Content, points: Point[], drawing: Content): Markup {
   const at = (position: number): string => percent(position / points.length);
   const step = Math.max(1, roundUp(points.length / MAX_TICKS));
   const columns = points.map(({ context, cost, isCompacted }, index) => {
@@ -92,36 +97,40 @@ function figure(id: string, caption: Content, points: Point[], drawing: Content)
 
 const legend = (kind: string, text: string): Markup => html`<span class="legend ${kind}">${text}</span>`;
 
-function contextPlot(points: Point[]): Markup {
-  const peak = largest(points.map(({ context }) => context));
+function renderContextPlot(points: Point[]): Markup {
+  const peak = findMax(points.map(({ context }) => context));
   const window = points.at(-1)?.window ?? 0;
-  const showsWindow = window <= peak * FARTHEST_WINDOW;
-  const { top, grid } = scaleFor(Math.max(4, peak, showsWindow ? window : 0), formatTokens);
+  const showsWindow = window <= peak * MAX_WINDOW_RATIO;
+  const { top, grid } = buildScale(Math.max(4, peak, showsWindow ? window : 0), formatTokens);
   const caption = [
     html`<b>Context</b> <span>peak ${formatTokens(peak)} of ${formatTokens(window)} tokens</span>`,
     showsWindow && legend("window", "window"),
     points.some(({ isCompacted }) => isCompacted) && legend("compaction", "compaction"),
   ];
   const heights = points.map(({ context }) => context / top);
-  return figure("context", caption, points, [grid, bars("context", heights), showsWindow && rule("window", window / top)]);
+  return renderFigure("context", caption, points, [
+    grid,
+    renderBars("context", heights),
+    showsWindow && renderLine("window", window / top),
+  ]);
 }
 
-function costPlot(points: Point[]): Markup {
+function renderCostPlot(points: Point[]): Markup {
   const unknown = points.filter(({ cost }) => cost === null).length;
-  const peak = largest(points.map(({ cost }) => cost ?? 0));
+  const peak = findMax(points.map(({ cost }) => cost ?? 0));
   if (unknown === points.length)
     return html`<p id="cost" class="dim">The cost is unknown, since a model has no known price. <code>model.price</code> sets one.</p>`;
-  const { top, grid } = scaleFor(peak || 0.01, (value) => `$${Number(value.toPrecision(3))}`);
+  const { top, grid } = buildScale(peak || 0.01, (value) => `$${Number(value.toPrecision(3))}`);
   const caption = [
     html`<b>Cost</b> <span>with sub-agents and summaries</span>`,
     unknown > 0 && legend("unknown", "price unknown"),
   ];
   const known = points.map(({ cost }) => (cost === null ? undefined : cost / top));
   const unpriced = points.map(({ cost }) => (cost === null ? 1 : undefined));
-  return figure("cost", caption, points, [grid, bars("cost", known), unknown > 0 && bars("unknown", unpriced)]);
+  return renderFigure("cost", caption, points, [grid, renderBars("cost", known), unknown > 0 && renderBars("unknown", unpriced)]);
 }
 
-export function plots(events: JournalEvent[]): Markup | undefined {
+export function renderPlots(events: JournalEvent[]): Markup | undefined {
   const points = buildPoints(events);
-  return points.length ? html`<div class="plots">${contextPlot(points)}${costPlot(points)}</div>` : undefined;
+  return points.length ? html`<div class="plots">${renderContextPlot(points)}${renderCostPlot(points)}</div>` : undefined;
 }

@@ -1,59 +1,54 @@
+import type { MarkedToken, Token, Tokens } from "marked";
 import { plainText } from "../../util/plain-text.js";
-import { type InlineStyles, type MarkdownLine, MarkdownReader, styleInline } from "../terminal/markdown.js";
-import { escapeHtml, html, Markup } from "./markup.js";
+import { type InlineStyles, parseMarkdown, renderInline } from "../markdown.js";
+import { type Content, escapeHtml, html, Markup } from "./markup.js";
 
 const STYLES: InlineStyles = {
-  code: (text) => `<code>${text}</code>`,
-  bold: (text) => `<strong>${text}</strong>`,
-  italic: (text) => `<em>${text}</em>`,
-  address: (text) => `<span class="dim">${text}</span>`,
+  text: escapeHtml,
+  code: (text) => html`<code>${text}</code>`.source,
+  url: (text) => html`<span class="dim">${text}</span>`.source,
+  strong: (source) => `<strong>${source}</strong>`,
+  em: (source) => `<em>${source}</em>`,
+  del: (source) => `<del>${source}</del>`,
 };
-const TABLE_RULE = /^\|[ :|-]+\|$/;
 
-interface Block {
-  kind: MarkdownLine["kind"] | "table";
-  lines: string[];
+const renderSpans = (tokens: Token[]): Markup => new Markup(renderInline(tokens, STYLES));
+const renderBlocks = (tokens: Token[]): Content => (tokens as MarkedToken[]).map(renderBlock);
+
+function renderTable({ header, rows }: Tokens.Table): Markup {
+  const head = header.map(({ tokens, align }) => html`<th class="${align ?? "left"}">${renderSpans(tokens)}</th>`);
+  const body = rows.map((row) =>
+    row.map(({ tokens, align }) => html`<td class="${align ?? "left"}">${renderSpans(tokens)}</td>`),
+  );
+  return html`<table>${[head, ...body].map((cells) => html`<tr>${cells}</tr>`)}</table>`;
 }
 
-const inline = (text: string): Markup => new Markup(styleInline(escapeHtml(text), STYLES));
-
-function parseBlocks(text: string): Block[] {
-  const reader = new MarkdownReader();
-  const blocks: Block[] = [];
-  for (const raw of plainText(text).split("\n")) {
-    const line = reader.read(raw);
-    const kind = line.kind === "text" && /^\|.*\|$/.test(line.text) ? "table" : line.kind;
-    const last = blocks.at(-1);
-    if (last?.kind === kind) last.lines.push(line.text);
-    else blocks.push({ kind, lines: [line.text] });
+function renderBlock(token: MarkedToken): Content {
+  switch (token.type) {
+    case "space":
+      return undefined;
+    case "hr":
+      return html`<hr>`;
+    case "code":
+      return html`<pre>${token.text}</pre>`;
+    case "heading":
+      return html`<h4>${renderSpans(token.tokens)}</h4>`;
+    case "paragraph":
+      return html`<p>${renderSpans(token.tokens)}</p>`;
+    case "blockquote":
+      return html`<blockquote>${renderBlocks(token.tokens)}</blockquote>`;
+    case "table":
+      return renderTable(token);
+    case "list": {
+      const items = token.items.map(({ tokens }) => html`<li>${renderBlocks(tokens)}</li>`);
+      return token.ordered ? html`<ol start="${token.start}">${items}</ol>` : html`<ul>${items}</ul>`;
+    }
+    default:
+      return renderSpans([token]);
   }
-  return blocks;
 }
 
-function table([head = "", , ...body]: string[]): Markup {
-  const renderCells = (row: string): Markup[] =>
-    row
-      .slice(1, -1)
-      .split(/(?<!\\)\|/)
-      .map((cell) => inline(cell.replaceAll("\\|", "|").trim()));
-  const rows = body.map((row) => html`<tr>${renderCells(row).map((cell) => html`<td>${cell}</td>`)}</tr>`);
-  return html`<table><tr>${renderCells(head).map((cell) => html`<th>${cell}</th>`)}</tr>${rows}</table>`;
-}
-
-function block({ kind, lines }: Block): Markup | undefined {
-  const text = lines.join("\n");
-  if (kind === "fence" || !text.trim()) return undefined;
-  if (kind === "code") return html`<pre>${text}</pre>`;
-  if (kind === "table" && TABLE_RULE.test(lines[1] ?? "")) return table(lines);
-  const styled = text
-    .trim()
-    .split("\n")
-    .map((line, index) => [index > 0 && "\n", inline(line)]);
-  if (kind === "heading") return html`<h4>${styled}</h4>`;
-  return kind === "quote" ? html`<blockquote>${styled}</blockquote>` : html`<p>${styled}</p>`;
-}
-
-/** A model's words as light Markdown. HTML in them stays text, and links are not followed. */
-export function prose(text: string): Markup {
-  return html`<div class="prose">${parseBlocks(text).map(block)}</div>`;
+/** Renders a model's Markdown. Raw HTML and links stay text. */
+export function renderProse(text: string): Markup {
+  return html`<div class="prose">${renderBlocks(parseMarkdown(plainText(text)))}</div>`;
 }

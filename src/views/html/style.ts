@@ -1,20 +1,20 @@
 export const STYLE = `
 :root {
   color-scheme: light dark;
-  --page: #fff; --panel: #f6f8fa; --line: #d8dee4; --ink: #1f2328; --dim: #59636e;
+  --page: #fff; --panel: #f6f8fa; --line: #d8dee4; --text: #1f2328; --dim: #59636e;
   --blue: #0969da; --green: #1a7f37; --red: #cf222e; --amber: #9a6700; --purple: #8250df;
   --added: #dafbe1; --removed: #ffebe9;
 }
 @media (prefers-color-scheme: dark) {
   :root {
-    --page: #0d1117; --panel: #161b22; --line: #30363d; --ink: #e6edf3; --dim: #9198a1;
+    --page: #0d1117; --panel: #161b22; --line: #30363d; --text: #e6edf3; --dim: #9198a1;
     --blue: #58a6ff; --green: #3fb950; --red: #ff7b72; --amber: #d29922; --purple: #bc8cff;
     --added: #12301f; --removed: #3c1a1d;
   }
 }
 * { box-sizing: border-box; }
 body {
-  max-width: 62rem; margin: 0 auto; padding: 2rem 1.25rem 4rem; background: var(--page); color: var(--ink);
+  max-width: 62rem; margin: 0 auto; padding: 2rem 1.25rem 4rem; background: var(--page); color: var(--text);
   font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere;
 }
 h1 { margin: 0; font-size: 1.6rem; }
@@ -24,9 +24,14 @@ blockquote { padding-left: .75rem; border-left: 3px solid var(--line); color: va
 a { color: var(--blue); text-decoration: none; }
 code, pre { font: 13px/1.5 ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace; }
 pre { max-height: 32rem; margin: .4rem 0; padding: .5rem .75rem; overflow: auto; background: var(--panel); white-space: pre-wrap; }
-p code, td code { padding: .1em .3em; border-radius: 4px; background: var(--panel); }
+.prose code { padding: .1em .3em; border-radius: 4px; background: var(--panel); }
 table { margin: .5rem 0; border-collapse: collapse; }
 th, td { padding: .2rem .6rem; border: 1px solid var(--line); text-align: left; }
+th.right, td.right { text-align: right; }
+th.center, td.center { text-align: center; }
+hr { border: 0; border-top: 1px solid var(--line); }
+.prose :is(ul, ol) { margin: .4rem 0; padding-left: 1.5rem; }
+.prose li { white-space: pre-wrap; }
 summary { cursor: pointer; }
 .dim, .facts, .folded, dt, figcaption span { color: var(--dim); }
 .good { color: var(--green); }
@@ -52,7 +57,7 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .plot { display: block; width: 100%; height: 9rem; overflow: visible; }
 .plot text { fill: var(--dim); font-size: 11px; }
 .plot rect { fill: transparent; }
-.plot a:hover rect { fill: var(--ink); opacity: .15; }
+.plot a:hover rect { fill: var(--text); opacity: .15; }
 .plot .grid { stroke: var(--line); }
 .plot .context { fill: var(--blue); opacity: .75; }
 .plot .cost { fill: var(--green); opacity: .75; }
@@ -71,8 +76,9 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .turn:target, .call:target { border-color: var(--blue); }
 .facts { font-size: .8rem; }
 .facts a { margin-right: .4rem; font-weight: 600; }
+.check code { color: var(--text); }
 .note, .folded { font-size: .88rem; }
-.note pre { color: var(--ink); }
+.note pre { color: var(--text); }
 .compacted { padding: .3rem 0; border-block: 1px dashed; }
 .compacted, .compacted summary { color: var(--purple); }
 .call { margin: .35rem 0; overflow: hidden; border: 1px solid var(--line); border-radius: 6px; }

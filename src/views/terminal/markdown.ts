@@ -1,53 +1,126 @@
+import type { MarkedToken, Token, Tokens } from "marked";
+import { parseMarkdown, renderInline } from "../markdown.js";
 import type { Paint } from "./paint.js";
+import { alignColumns } from "./table.js";
+import { measureWidth } from "./width.js";
 
-const FENCE = /^\s*(`{3,}(?=[^`]*$)|~{3,})/;
-const INLINE =
-  /`([^`]+)`|\*\*([^*\s][^*]*)(?<!\s)\*\*|(?<![\w*])\*([^*\s][^*]*)(?<!\s)\*(?![\w*])|(?<![\w\]])\[([^[\]]+)\]\(([^()\s]+)\)/g;
+/** A table is aligned in parts of this many rows, so that a long one streams too. */
+const MAX_BUFFERED_ROWS = 100;
 
-export type InlineStyles = Record<"code" | "bold" | "italic" | "address", (text: string) => string>;
+/** Styles Markdown one line at a time, so that it can be shown as it streams. Only the rows of a table wait for later lines. */
+export class MarkdownStream {
+  /** The line that opened the current code block. */
+  #fence?: string;
+  /** A table's header and delimiter row, or one line that may turn out to be a header. */
+  #head: string[] = [];
+  #rows: string[] = [];
+  #isHeadPrinted = false;
 
-/** A link is spelt out, so that where it leads can be seen. */
-export function styleInline(text: string, styles: InlineStyles): string {
-  return text.replace(INLINE, (_whole, code?: string, bold?: string, italic?: string, label?: string, url?: string) => {
-    if (code) return styles.code(code);
-    if (bold) return styles.bold(styleInline(bold, styles));
-    return italic ? styles.italic(italic) : `${styleInline(label ?? "", styles)} ${styles.address(`(${url})`)}`;
-  });
-}
+  constructor(
+    private readonly paint: Paint,
+    private readonly columns: number,
+  ) {}
 
-export interface MarkdownLine {
-  kind: "fence" | "code" | "heading" | "quote" | "text";
-  /** Without the mark of a heading or a quote. */
-  text: string;
-}
-
-/** Light Markdown, read a line at a time, so that it can be shown as it streams. */
-export class MarkdownReader {
-  #openFence?: string;
-
-  /** A line that is whole. */
-  read(text: string): MarkdownLine {
-    const line = this.peek(text);
-    if (line.kind === "fence") this.#openFence = this.#openFence ? undefined : FENCE.exec(text)?.[1];
-    return line;
+  /** Takes a complete line, and returns the lines that are ready to print. */
+  push(line: string): string[] {
+    if (this.#fence) {
+      const isClosing = closesFence(this.#fence, line);
+      if (isClosing) this.#fence = undefined;
+      return [isClosing ? this.paint.dim(line) : this.paint.cyan(line)];
+    }
+    if (line.includes("|") && !opensFence(line)) return this.#pushRow(line);
+    if (opensFence(line)) this.#fence = line.trim();
+    return [...this.flush(), this.#renderLine(line)];
   }
 
-  /** A line that may still grow. */
-  peek(text: string): MarkdownLine {
-    const [, fence] = FENCE.exec(text) ?? [];
-    if (this.#openFence) return { kind: fence?.startsWith(this.#openFence) && fence === text.trim() ? "fence" : "code", text };
-    if (fence) return { kind: "fence", text };
-    const [, heading] = /^#{1,6} +(.*)/s.exec(text) ?? [];
-    if (heading) return { kind: "heading", text: heading };
-    if (/^>( |$)/.test(text)) return { kind: "quote", text: text.slice(2) };
-    return { kind: "text", text: text.replace(/^(\s*)[-*] /, "$1• ") };
+  /** Returns the buffered lines, at the end of a block. */
+  flush(): string[] {
+    const lines = this.#head.length === 2 ? this.#renderTable() : this.#head.map((line) => this.#renderLine(line));
+    this.#head = [];
+    this.#rows = [];
+    this.#isHeadPrinted = false;
+    return lines;
+  }
+
+  /** The buffered lines as they were written, to show until they are aligned. */
+  get buffered(): string[] {
+    return [...(this.#isHeadPrinted ? [] : this.#head), ...this.#rows];
+  }
+
+  /** Styles a line that is not complete yet. */
+  preview(line: string): string {
+    return this.#fence ? this.paint.cyan(line) : this.#renderLine(line);
+  }
+
+  #pushRow(line: string): string[] {
+    if (this.#head.length < 2) {
+      const ready = this.#head.length && !parseTable([...this.#head, line]) ? this.flush() : [];
+      this.#head.push(line);
+      return ready;
+    }
+    if (this.#rows.push(line) < MAX_BUFFERED_ROWS) return [];
+    const lines = this.#renderTable();
+    this.#rows = [];
+    this.#isHeadPrinted = true;
+    return lines;
+  }
+
+  /** A table that is wider than the terminal is easier to read without padding. */
+  #renderTable(): string[] {
+    const { paint } = this;
+    const table = parseTable([...this.#head, ...this.#rows]);
+    if (table?.rows.length === this.#rows.length) {
+      const header = table.header.map(({ tokens }) => paint.bold(this.#renderInline(tokens)));
+      const body = table.rows.map((row) => row.map(({ tokens }) => this.#renderInline(tokens)));
+      const [head = [], ...rows] = alignColumns([header, ...body], table.align);
+      const rule = head.map((cell) => "─".repeat(measureWidth(cell))).join("─┼─");
+      const join = (cells: string[]): string => cells.join(paint.dim(" │ ")).trimEnd();
+      if (rule.length <= this.columns) return [...(this.#isHeadPrinted ? [] : [join(head), paint.dim(rule)]), ...rows.map(join)];
+    }
+    return this.buffered.map((line) => this.#renderLine(line));
+  }
+
+  #renderLine(line: string): string {
+    const text = line.trimStart();
+    return line.slice(0, line.length - text.length) + this.#renderBlocks(parseMarkdown(text));
+  }
+
+  #renderBlocks(tokens: Token[]): string {
+    return (tokens as MarkedToken[]).map((token) => this.#renderBlock(token)).join("");
+  }
+
+  #renderBlock(token: MarkedToken): string {
+    const { paint } = this;
+    switch (token.type) {
+      case "heading":
+        return paint.bold(paint.underline(this.#renderInline(token.tokens)));
+      case "blockquote":
+        return paint.dim("▎ ") + this.#renderBlocks(token.tokens);
+      case "list":
+        return (token.ordered ? `${token.start}. ` : "• ") + this.#renderBlocks(token.items.flatMap(({ tokens }) => tokens));
+      case "paragraph":
+        return this.#renderInline(token.tokens);
+      case "code":
+      case "hr":
+        return paint.dim(token.raw);
+      default:
+        return this.#renderInline([token]);
+    }
+  }
+
+  #renderInline(tokens: Token[]): string {
+    const { cyan, dim, bold, italic, strikethrough } = this.paint;
+    return renderInline(tokens, { text: (text) => text, code: cyan, url: dim, strong: bold, em: italic, del: strikethrough });
   }
 }
 
-export function paintMarkdown({ kind, text }: MarkdownLine, paint: Paint): string {
-  if (kind === "fence") return paint.dim(text);
-  if (kind === "code") return paint.cyan(text);
-  const styled = styleInline(text, { code: paint.cyan, bold: paint.bold, italic: paint.italic, address: paint.dim });
-  if (kind === "heading") return paint.bold(paint.underline(styled));
-  return kind === "quote" ? paint.dim("▎ ") + styled : styled;
+const opensFence = (line: string): boolean => /^\s*[`~]/.test(line) && parseMarkdown(line.trim())[0]?.type === "code";
+
+/** The block is closed if the text after the line is no longer part of it. */
+const closesFence = (fence: string, line: string): boolean =>
+  /^\s*[`~]/.test(line) && parseMarkdown(`${fence.slice(0, line.length + 1)}\n${line.trim()}\ntext`).length > 1;
+
+function parseTable(lines: string[]): Tokens.Table | undefined {
+  const [token] = parseMarkdown(lines.map((line) => line.trim()).join("\n"));
+  return token?.type === "table" ? token : undefined;
 }

@@ -7,23 +7,27 @@ import type { Surface } from "./surface.js";
 
 const BAR_WIDTH = 20;
 const FRAME_MS = 200;
-/** A log gets a line now and then, in place of one that moves. */
+/** How often a log, which cannot be redrawn, gets a progress line. */
 const LOG_MS = 10_000;
 const MAX_FAILURES_SHOWN = 10;
 const MAX_WARNINGS_SHOWN = 50;
 
-/** How far a batch is. */
-export interface Tally {
+/** Progress counters for a running batch. */
+export interface ProgressCounts {
   total: number;
-  /** Those of `done` that an earlier go did. */
+  /** How many of `done` an earlier invocation finished. */
   doneBefore: number;
   done: number;
   failed: number;
-  /** Of this go; null where a price is unknown. */
+  /** Of this invocation only. Null if a price is unknown. */
   cost: number | null;
 }
 
-export function progressLine({ total, doneBefore, done, failed, cost }: Tally, elapsedMs: number, paint: Paint): string {
+export function formatProgress(
+  { total, doneBefore, done, failed, cost }: ProgressCounts,
+  elapsedMs: number,
+  paint: Paint,
+): string {
   const ended = done + failed;
   const filled = Math.floor((BAR_WIDTH * ended) / total);
   const leftMs = (elapsedMs / (ended - doneBefore)) * (total - ended);
@@ -36,20 +40,20 @@ export function progressLine({ total, doneBefore, done, failed, cost }: Tally, e
   return `${paint.cyan("█".repeat(filled))}${paint.dim("░".repeat(BAR_WIDTH - filled))} ${parts.join(" · ")}`;
 }
 
-/** Says each warning once, however many rows meet it. */
+/** Prints each warning once, however many rows cause it. */
 export function warnerOn(surface: Pick<Surface, "print">, paint: Paint): (message: string) => void {
-  const said = new Set<string>();
+  const printed = new Set<string>();
   return (message) => {
-    if (said.has(message) || said.size >= MAX_WARNINGS_SHOWN) return;
-    said.add(message);
+    if (printed.has(message) || printed.size >= MAX_WARNINGS_SHOWN) return;
+    printed.add(message);
     surface.print([`${paint.yellow("warning:")} ${oneLine(message)}`]);
   };
 }
 
 /** A bar with counts, cost and time left, and above it the first rows that fail. */
 export class ProgressView {
-  readonly #began = performance.now();
-  readonly #tally: Tally;
+  readonly #startedAt = performance.now();
+  readonly #counts: ProgressCounts;
   #timer?: NodeJS.Timeout;
 
   constructor(
@@ -58,11 +62,11 @@ export class ProgressView {
     total: number,
     doneBefore: number,
   ) {
-    this.#tally = { total, doneBefore, done: doneBefore, failed: 0, cost: 0 };
+    this.#counts = { total, doneBefore, done: doneBefore, failed: 0, cost: 0 };
   }
 
-  get tally(): Readonly<Tally> {
-    return this.#tally;
+  get tally(): Readonly<ProgressCounts> {
+    return this.#counts;
   }
 
   /** `isLive` for a terminal. */
@@ -72,11 +76,11 @@ export class ProgressView {
   }
 
   add(row: number, { status, error, cost, turns }: RunResult): void {
-    const tally = this.#tally;
-    // A row that got no reply has no bill.
-    if (cost !== null || turns) tally.cost = cost === null || tally.cost === null ? null : tally.cost + cost;
-    if (status === "done") tally.done++;
-    if (status === "done" || status === "interrupted" || ++tally.failed > MAX_FAILURES_SHOWN) return;
+    const counts = this.#counts;
+    // A row that got no reply costs nothing.
+    if (cost !== null || turns) counts.cost = cost === null || counts.cost === null ? null : counts.cost + cost;
+    if (status === "done") counts.done++;
+    if (status === "done" || status === "interrupted" || ++counts.failed > MAX_FAILURES_SHOWN) return;
     this.surface.print([`${this.paint.red("✘")} row ${row}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
   }
 
@@ -85,21 +89,21 @@ export class ProgressView {
     this.surface.show(undefined, undefined);
   }
 
-  /** The line that stays. */
+  /** The final line. */
   get summary(): string {
-    const { total, doneBefore, done, failed, cost } = this.#tally;
+    const { total, doneBefore, done, failed, cost } = this.#counts;
     const left = total - done - failed;
     const parts = [
       `${done}/${total} done${doneBefore ? ` (${doneBefore} before)` : ""}`,
       ...(failed ? [`${failed} failed`] : []),
       ...(left ? [`${left} left`] : []),
       formatCost(cost),
-      formatDuration(performance.now() - this.#began),
+      formatDuration(performance.now() - this.#startedAt),
     ];
     return parts.join(" · ");
   }
 
   get #line(): string {
-    return progressLine(this.#tally, performance.now() - this.#began, this.paint);
+    return formatProgress(this.#counts, performance.now() - this.#startedAt, this.paint);
   }
 }

@@ -1,74 +1,81 @@
 import type { Delta } from "../../core/model.js";
 import { plainText } from "../../util/plain-text.js";
-import { MarkdownReader, paintMarkdown } from "./markdown.js";
+import { MarkdownStream } from "./markdown.js";
 import type { Paint } from "./paint.js";
 
-/** Only the end of a line that is still growing can be on the screen. */
-const MAX_GROWING = 2000;
+/** Only the end of a long partial line fits on the screen. */
+const MAX_PARTIAL_LENGTH = 2000;
 
-/** Turns the deltas of one reply into lines: text as light Markdown, thinking dimmed. */
+/** Turns the deltas of one reply into lines: text as Markdown, thinking dimmed. */
 export class ReplyLines {
   hasText = false;
-  readonly #markdown = new MarkdownReader();
+  /** Without colour, the Markdown marks are the only style, so they stay. */
+  readonly #markdown?: MarkdownStream;
   #type?: Delta["type"];
-  #open = "";
+  #partial = "";
   #isAtStart = true;
-  #blanks = 0;
+  #blankLines = 0;
 
-  constructor(private readonly paint: Paint) {}
+  constructor(
+    private readonly paint: Paint,
+    columns = 80,
+  ) {
+    if (paint.isColorSupported) this.#markdown = new MarkdownStream(paint, columns);
+  }
 
-  /** The line that is not whole yet, with the blank lines that will stand before it. */
-  readonly growing = (): string[] => {
+  /** The lines that are not final yet: the rows of a table, and the partial line. */
+  readonly preview = (): string[] => {
     // Cut in steps, so that the words do not move to other rows with each delta.
-    const start = Math.max(0, Math.floor(this.#open.length / MAX_GROWING) - 1) * MAX_GROWING;
-    const line = plainText(this.#open.slice(start));
-    return line.trim() ? [...this.#gap(), this.#style(line, "peek")] : [];
+    const start = Math.max(0, Math.floor(this.#partial.length / MAX_PARTIAL_LENGTH) - 1) * MAX_PARTIAL_LENGTH;
+    const line = plainText(this.#partial.slice(start));
+    const buffered = this.#markdown?.buffered ?? [];
+    if (!line.trim()) return buffered;
+    const styled = this.#type === "thinking" ? this.#styleThinking(line) : (this.#markdown?.preview(line) ?? line);
+    return [...buffered, ...this.#buildGap(), styled];
   };
 
-  /** Gives the lines that the delta has made whole. */
+  /** Returns the lines that this delta completes. */
   push({ type, text }: Delta): string[] {
     const ended = type === this.#type ? [] : this.flush();
     this.#type = type;
     this.hasText ||= type === "text";
     const [first = "", ...rest] = text.split("\n");
-    const lines = [this.#open + first, ...rest];
-    this.#open = lines.pop() ?? "";
-    return [...ended, ...lines.flatMap((line) => this.#finish(line))];
+    const lines = [this.#partial + first, ...rest];
+    this.#partial = lines.pop() ?? "";
+    return [...ended, ...lines.flatMap((line) => this.#finishLine(line))];
   }
 
   flush(): string[] {
-    const lines = this.#finish(this.#open);
-    this.#open = "";
+    const lines = [...this.#finishLine(this.#partial), ...(this.#markdown?.flush() ?? [])];
+    this.#partial = "";
     this.#isAtStart = true;
     return lines;
   }
 
-  #finish(raw: string): string[] {
+  #finishLine(raw: string): string[] {
     const line = plainText(raw);
     if (!line.trim()) {
-      this.#blanks++;
-      return [];
+      this.#blankLines++;
+      return this.#markdown?.flush() ?? [];
     }
-    const gap = this.#gap();
+    const gap = this.#buildGap();
     this.#isAtStart = false;
-    this.#blanks = 0;
-    return [...gap, this.#style(line, "read")];
+    this.#blankLines = 0;
+    return gap.concat(this.#type === "thinking" ? this.#styleThinking(line) : (this.#markdown?.push(line) ?? line));
   }
 
-  /** One blank line stands before each block, and none after it. */
-  #gap(): string[] {
-    return Array(this.#isAtStart ? 1 : this.#blanks).fill("");
+  /** Each block has one blank line before it, and none after it. */
+  #buildGap(): string[] {
+    return Array(this.#isAtStart ? 1 : this.#blankLines).fill("");
   }
 
-  /** Without colour the marks of Markdown are all the style that there is, so they stay. */
-  #style(line: string, how: "read" | "peek"): string {
-    if (this.#type === "thinking") return this.paint.dim(`┊ ${line}`);
-    return this.paint.isColorSupported ? paintMarkdown(this.#markdown[how](line), this.paint) : line;
+  #styleThinking(line: string): string {
+    return this.paint.dim(`┊ ${line}`);
   }
 }
 
-/** A reply that is all there. */
-export function replyLines(text: string, paint: Paint): string[] {
-  const reply = new ReplyLines(paint);
+/** The lines of a complete reply. */
+export function replyLines(text: string, paint: Paint, columns?: number): string[] {
+  const reply = new ReplyLines(paint, columns);
   return [...reply.push({ type: "text", text }), ...reply.flush()];
 }

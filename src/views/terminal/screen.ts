@@ -1,7 +1,7 @@
 import { formatDuration } from "../../util/duration.js";
-import { shorten } from "../../util/plain-text.js";
 import type { Paint } from "./paint.js";
-import type { Growing, Surface } from "./surface.js";
+import type { Preview, Surface } from "./surface.js";
+import { truncateToWidth } from "./width.js";
 import { wrap } from "./wrap.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -9,8 +9,8 @@ const FRAME_MS = 40;
 /** Wrapping a longer line takes more time than it is worth, so the terminal does it. */
 const MAX_WRAPPED = 10_000;
 
-/** Row by row: tmux takes "erase below" in the top row for a clear, and saves what stood there to its history. */
-const wipe = (rows: number): string => (rows ? `\r\x1b[K${"\x1b[A\x1b[K".repeat(rows)}` : "");
+/** Row by row: tmux treats "erase below" in the top row as a clear, and saves the erased rows to its history. */
+const eraseRows = (rows: number): string => (rows ? `\r\x1b[K${"\x1b[A\x1b[K".repeat(rows)}` : "");
 
 export interface Terminal {
   columns?: number;
@@ -20,14 +20,14 @@ export interface Terminal {
 
 /** A terminal: finished lines scroll away, and a few live ones below them are redrawn. */
 export class Screen implements Surface {
-  #growing?: Growing;
+  #preview?: Preview;
   #waiting?: { label: string; since: number };
   #typed = "";
   #drawn: string[] = [];
   #rowsSinceMark = 0;
   #timer?: NodeJS.Timeout;
-  /** Lines that came while someone else had the terminal. */
-  #held?: string[][];
+  /** Lines that arrived while drawing was paused. */
+  #queued?: string[][];
 
   constructor(
     private readonly terminal: Terminal,
@@ -43,18 +43,18 @@ export class Screen implements Surface {
   }
 
   print(lines: string[]): void {
-    if (this.#held) return void this.#held.push(lines);
+    if (this.#queued) return void this.#queued.push(lines);
     const rows = lines.flatMap((line) => (line.length > MAX_WRAPPED ? line : this.#wrap([line])));
     this.#rowsSinceMark += rows.some((row) => row.length > MAX_WRAPPED) ? Infinity : rows.length;
-    this.#growing = undefined;
-    this.#replace(this.#spinner(), rows.map((row) => `${row}\n`).join(""));
+    this.#preview = undefined;
+    this.#replace(this.#renderSpinner(), rows.map((row) => `${row}\n`).join(""));
   }
 
-  /** Drawing waits for the next frame, so a flood of deltas costs no more than a trickle. */
-  show(growing: Growing | undefined, waitingFor: string | undefined): void {
-    this.#growing = growing;
+  /** Drawing waits for the next frame, so many deltas cost no more than a few. */
+  show(preview: Preview | undefined, waitingFor: string | undefined): void {
+    this.#preview = preview;
     if (waitingFor !== this.#waiting?.label) this.#waiting = waitingFor ? { label: waitingFor, since: Date.now() } : undefined;
-    if (growing || waitingFor) {
+    if (preview || waitingFor) {
       this.#timer ??= setInterval(() => this.#draw(), FRAME_MS).unref();
       return;
     }
@@ -72,45 +72,45 @@ export class Screen implements Surface {
     this.#rowsSinceMark = 0;
   }
 
-  takeBack(): boolean {
+  eraseToMark(): boolean {
     const rows = this.#rowsSinceMark;
-    const isInReach = rows + this.#drawn.length < this.#rows;
-    this.#growing = undefined;
-    this.#replace([], isInReach ? wipe(rows) : "");
+    const isOnScreen = rows + this.#drawn.length < this.#rows;
+    this.#preview = undefined;
+    this.#replace([], isOnScreen ? eraseRows(rows) : "");
     this.mark();
-    return isInReach;
+    return isOnScreen;
   }
 
-  /** Lends the terminal out, as for a question. */
+  /** Pauses drawing while `use` has the terminal, such as for an approval prompt. */
   async lend<T>(use: () => Promise<T>): Promise<T> {
     this.#replace([]);
-    // What the borrower writes cannot be counted.
+    // The rows that `use` writes cannot be counted.
     this.#rowsSinceMark = Infinity;
-    const held: string[][] = [];
-    this.#held = held;
+    const queued: string[][] = [];
+    this.#queued = queued;
     try {
       return await use();
     } finally {
-      this.#held = undefined;
+      this.#queued = undefined;
       if (this.#waiting) this.#waiting.since = Date.now();
-      if (held.length) this.print(held.flat());
+      if (queued.length) this.print(queued.flat());
     }
   }
 
   #draw(): void {
-    if (this.#held) return;
-    const growing = typeof this.#growing === "function" ? this.#growing() : this.#growing ? [this.#growing] : [];
-    // More than a screenful could not be wiped again.
-    const rows = [...this.#wrap(growing), ...this.#spinner()].slice(-Math.max(1, this.#rows - 2));
+    if (this.#queued) return;
+    const preview = typeof this.#preview === "function" ? this.#preview() : this.#preview ? [this.#preview] : [];
+    // More than a screenful could not be erased again.
+    const rows = [...this.#wrap(preview), ...this.#renderSpinner()].slice(-Math.max(1, this.#rows - 2));
     if (rows.join("\n") !== this.#drawn.join("\n")) this.#replace(rows);
   }
 
-  #spinner(): string[] {
+  #renderSpinner(): string[] {
     if (!this.#waiting) return [];
     const { paint, columns } = this;
     const elapsed = Math.max(0, Date.now() - this.#waiting.since);
     const time = elapsed >= 2000 ? ` ${formatDuration(Math.floor(elapsed / 1000) * 1000)}` : "";
-    const label = shorten(this.#waiting.label, Math.max(10, columns - 14)) + time;
+    const label = truncateToWidth(this.#waiting.label, Math.max(10, columns - 14)) + time;
     const spinner = `${paint.cyan(SPINNER[Math.floor(elapsed / 80) % SPINNER.length])} ${paint.dim(label)}`;
     return this.#wrap(this.#typed ? [spinner, `${paint.dim("›")} ${this.#typed.slice(3 - columns).toWellFormed()}`] : [spinner]);
   }
@@ -121,7 +121,7 @@ export class Screen implements Surface {
   }
 
   #replace(rows: string[], before = ""): void {
-    const text = wipe(this.#drawn.length) + before + rows.map((row) => `${row}\n`).join("");
+    const text = eraseRows(this.#drawn.length) + before + rows.map((row) => `${row}\n`).join("");
     if (text) this.terminal.write(text);
     this.#drawn = rows;
   }

@@ -1,26 +1,26 @@
-/** A line that is still growing. Where it changes faster than it can be drawn, a function gives it when it is needed. */
-export type Growing = string | (() => string[]);
+/** Text that is not final yet. A function is called only when a frame is drawn. */
+export type Preview = string | (() => string[]);
 
 /** Where a view writes. */
 export interface Surface {
   readonly columns: number;
-  /** Adds lines for good. */
+  /** Prints final lines. */
   print(lines: string[]): void;
-  /** Sets what stands below them until it is replaced: a line that is still growing, and what is being waited for. */
-  show(growing: Growing | undefined, waitingFor: string | undefined): void;
-  /** Remembers this place. */
+  /** Replaces the live area below them: the preview, and the spinner's label. */
+  show(preview: Preview | undefined, waitingFor: string | undefined): void;
+  /** Remembers the current position. */
   mark(): void;
-  /** Wipes all since the mark, if that can be done. */
-  takeBack(): boolean;
+  /** Erases everything since the mark. Returns false if that is not possible. */
+  eraseToMark(): boolean;
 }
 
-/** A log or a pipe: nothing moves, and nothing can be taken back. */
+/** A log or a pipe: it has no live area, and nothing can be erased. */
 export function plainSurface(write: (text: string) => void): Surface {
   return {
     columns: 160,
     print: (lines) => lines.length > 0 && write(`${lines.join("\n")}\n`),
     show() {},
     mark() {},
-    takeBack: () => false,
+    eraseToMark: () => false,
   };
 }

@@ -3,36 +3,37 @@ import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
 import { getText, getToolCalls } from "../../core/messages.js";
 import { hasFailed } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
-import { oneLine, plainText, shorten } from "../../util/plain-text.js";
-import { describeSubject, excerpt, outcomeLines, summarizeResult } from "../calls.js";
+import { oneLine, plainText } from "../../util/plain-text.js";
+import { describeSubject, excerpt, formatOutcome, summarizeResult } from "../calls.js";
 import { formatTokens } from "../format.js";
 import type { Paint } from "./paint.js";
 import { ReplyLines, replyLines } from "./reply.js";
 import type { Surface } from "./surface.js";
+import { measureWidth, truncateToWidth } from "./width.js";
 
 const WAITING_FOR = { reply: "Waiting for", summary: "Summarising with", check: "Checking:" };
 
-/** Whether a call is over too soon to be worth a line when it starts. */
+/** A quick call gets a line only when it ends. */
 function isQuick(tool: string): boolean {
   const access = getAccess(tool);
   return access ? access !== "command" && access !== "network" : tool !== "delegate" && IMPLIED_TOOLS.includes(tool);
 }
 
 export interface ViewOptions {
-  /** `stream` shows replies as they come, `whole` once they are in, and `interim` leaves out the answer, which goes elsewhere. */
+  /** `stream` shows replies as they arrive, `whole` when they are complete. `interim` leaves out the final answer. */
   replies: "stream" | "whole" | "interim";
-  /** For a run that is told afterwards: the user's messages are not on the screen already. */
+  /** Also print the user's messages, as when a stored run is shown. */
   showsRequests?: boolean;
 }
 
-/** A run as people read it: a function of its events, live or from a journal. */
+/** Prints a run's events, live or from a journal. */
 export class TerminalView {
   hasShownAnswer = false;
   #reply?: ReplyLines;
   /** The call whose heading was the last thing printed. */
-  #headed?: string;
+  #lastHeading?: string;
   #lastWasCall = false;
-  #said: readonly string[] = [];
+  #shownWarnings: readonly string[] = [];
   readonly #agents = new Map<string, string>();
   readonly #calls = new Map<string, EventOf<"tool.started">>();
   readonly #waits = new Map<string, string>();
@@ -48,14 +49,14 @@ export class TerminalView {
     this.#handle(event);
     const waits = [...this.#waits.values()];
     const waitingFor = waits.length > 1 ? `${waits.at(-1)} (and ${waits.length - 1} more)` : waits[0];
-    this.surface.show(this.#reply?.growing, waitingFor);
+    this.surface.show(this.#reply?.preview, waitingFor);
   };
 
   alreadySaid(warnings: readonly string[]): void {
-    this.#said = warnings;
+    this.#shownWarnings = warnings;
   }
 
-  /** Leaves nothing moving, for when a turn has ended or been stopped. */
+  /** Prints the rest of the reply and removes the spinner, when a turn ends or is interrupted. */
   settle(): void {
     this.#endReply();
     this.#waits.clear();
@@ -87,15 +88,15 @@ export class TerminalView {
         return;
       case "model.retrying": {
         const wait = `Retry ${event.attempt} of ${event.retries} in ${formatDuration(event.waitMs)}.`;
-        note(`${this.#takeBack(thread)}${event.error.message.split("\n")[0]} ${wait}`);
+        note(`${this.#eraseReply(thread)}${event.error.message.split("\n")[0]} ${wait}`);
         this.#waits.set(thread, `${WAITING_FOR.reply} ${oneLine(event.model)}`);
         return;
       }
       case "model.switched":
-        note(`${this.#takeBack(thread)}${event.error.message.split("\n")[0]} Going on with ${event.to}.`);
+        note(`${this.#eraseReply(thread)}${event.error.message.split("\n")[0]} Continuing with ${event.to}.`);
         return;
       case "model.failed":
-        if (this.#takeBack(thread)) note("The reply above was dropped.");
+        if (this.#eraseReply(thread)) note("The reply above was dropped.");
         return;
       case "tool.started":
         this.#startCall(event);
@@ -107,10 +108,10 @@ export class TerminalView {
         note(`Compacted the context, which held ${formatTokens(event.tokensBefore)} tokens.`, paint.magenta);
         return;
       case "review.failed":
-        this.#print(thread, indented(excerpt(event.feedback, 12, 300).map(paint.yellow), paint));
+        this.#print(thread, indent(excerpt(event.feedback, 12, 300).map(paint.yellow), paint));
         return;
       case "warning":
-        if (!this.#said.includes(event.message)) note(`warning: ${event.message}`);
+        if (!this.#shownWarnings.includes(event.message)) note(`warning: ${event.message}`);
         return;
     }
   }
@@ -119,7 +120,7 @@ export class TerminalView {
     this.#waits.set(thread, delta.type === "thinking" ? "Thinking" : "Writing");
     if (thread !== MAIN || this.options.replies !== "stream") return;
     if (!this.#reply) this.surface.mark();
-    this.#reply ??= new ReplyLines(this.paint);
+    this.#reply ??= new ReplyLines(this.paint, this.surface.columns);
     this.#print(thread, this.#reply.push(delta));
   }
 
@@ -130,7 +131,7 @@ export class TerminalView {
     if (thread === MAIN) this.#endReply();
     if (thread === MAIN) this.hasShownAnswer = isAnswer && this.options.replies !== "interim";
     if (isShownElsewhere) return;
-    const lines = replyLines(getText(message), this.paint);
+    const lines = replyLines(getText(message), this.paint, this.#getWidth(thread));
     this.#print(thread, thread === MAIN ? lines : lines.slice(1));
   }
 
@@ -139,16 +140,16 @@ export class TerminalView {
     this.#reply = undefined;
   }
 
-  /** Gives the words to say if the partial reply has scrolled out of reach. */
-  #takeBack(thread: string): string {
+  /** Erases the partial reply. Returns a notice if it has scrolled off the screen. */
+  #eraseReply(thread: string): string {
     if (thread !== MAIN || !this.#reply) return "";
     this.#reply = undefined;
-    return this.surface.takeBack() ? "" : "The reply above was dropped. ";
+    return this.surface.eraseToMark() ? "" : "The reply above was dropped. ";
   }
 
-  #heading({ call, thread }: EventOf<"tool.started">, dot: string, after = ""): string {
-    const room = Math.max(20, this.#widthFor(thread) - 4 - call.name.length - after.length);
-    const subject = shorten(oneLine(describeSubject(call.name, call.arguments)), room);
+  #formatHeading({ call, thread }: EventOf<"tool.started">, dot: string, after = ""): string {
+    const width = Math.max(20, this.#getWidth(thread) - 4 - measureWidth(call.name + after));
+    const subject = truncateToWidth(oneLine(describeSubject(call.name, call.arguments)), width);
     return [dot, this.paint.bold(oneLine(call.name)), subject, after && this.paint.dim(after)].filter(Boolean).join(" ");
   }
 
@@ -158,8 +159,8 @@ export class TerminalView {
     this.#calls.set(key, event);
     if (call.name !== "delegate") this.#waits.set(key, `Running ${oneLine(call.name)}`);
     if (isQuick(call.name)) return;
-    this.#printCall(thread, [this.#heading(event, this.paint.blue("●"))]);
-    this.#headed = key;
+    this.#printCall(thread, [this.#formatHeading(event, this.paint.blue("●"))]);
+    this.#lastHeading = key;
   }
 
   #endCall(event: EventOf<"tool.ended">): void {
@@ -169,12 +170,12 @@ export class TerminalView {
     const start = this.#calls.get(key) ?? { ...event, type: "tool.started", call: { id: callId, name, arguments: {} } };
     this.#calls.delete(key);
     this.#waits.delete(key);
-    const gist = summarizeResult(name, result);
-    const lines = outcomeLines(name, event, paint, Math.max(20, this.#widthFor(thread) - 4));
-    const isHeaded = this.#headed === key;
+    const summary = summarizeResult(name, result);
+    const lines = formatOutcome(name, event, paint, Math.max(20, this.#getWidth(thread) - 4));
+    const hasHeading = this.#lastHeading === key;
     const dot = (hasFailed(result) ? paint.red : paint.blue)(isQuick(name) ? "●" : "↳");
-    const heading = isHeaded ? [] : [this.#heading(start, dot, gist && `· ${gist}`)];
-    this.#printCall(thread, [...heading, ...indented(isHeaded && gist ? [paint.dim(gist), ...lines] : lines, paint)]);
+    const heading = hasHeading ? [] : [this.#formatHeading(start, dot, summary && `· ${summary}`)];
+    this.#printCall(thread, [...heading, ...indent(hasHeading && summary ? [paint.dim(summary), ...lines] : lines, paint)]);
   }
 
   #printCall(thread: string, lines: string[]): void {
@@ -182,26 +183,26 @@ export class TerminalView {
     this.#lastWasCall = true;
   }
 
-  /** A sub-agent's lines carry its name and the place of its call, since several may be at work at once. */
+  /** A sub-agent's lines start with its name and the position of its call, since several may run at once. */
   #buildMargin(thread: string): string {
     if (thread === MAIN) return "";
-    return `  ${shorten(oneLine(this.#agents.get(thread) ?? ""), 12)} ${oneLine(thread.slice(MAIN.length + 1))} ┆ `;
+    return `  ${truncateToWidth(oneLine(this.#agents.get(thread) ?? ""), 12)} ${oneLine(thread.slice(MAIN.length + 1))} ┆ `;
   }
 
-  #widthFor(thread: string): number {
-    return this.surface.columns - this.#buildMargin(thread).length;
+  #getWidth(thread: string): number {
+    return this.surface.columns - measureWidth(this.#buildMargin(thread));
   }
 
   #print(thread: string, lines: string[]): void {
     if (!lines.length) return;
     const margin = thread === MAIN ? "" : this.paint.magenta(this.#buildMargin(thread));
     this.surface.print(lines.map((line) => margin + line));
-    this.#headed = undefined;
+    this.#lastHeading = undefined;
     if (thread === MAIN) this.#lastWasCall = false;
   }
 }
 
-const indented = (lines: string[], paint: Paint): string[] => lines.map((line) => `  ${paint.dim("│")} ${line}`);
+const indent = (lines: string[], paint: Paint): string[] => lines.map((line) => `  ${paint.dim("│")} ${line}`);
 
 export function requestLines(text: string, paint: Paint): string[] {
   return ["", ...excerpt(text, 20, 500).map((line) => paint.bold(`› ${line}`))];

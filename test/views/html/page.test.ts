@@ -8,7 +8,7 @@ import { has } from "../../support/needs.js";
 const MARKUP = `</style></title></pre>"'><script>document.title="run"</script><img src=https://example.invalid/x>&lt;`;
 const delegate = (task) => ({ id: task, name: "delegate", arguments: { agent: "helper", task } });
 
-function hostileReport() {
+function reportWithMarkup() {
   const error = { kind: "provider", message: MARKUP };
   const markdown = `# ${MARKUP}\n**${MARKUP}** [x](javascript:x) ![y](https://example.invalid/y)\n|a|\n|-|\n|${MARKUP}|\n\`\`\`\n${MARKUP}`;
   const story = new Story(MARKUP)
@@ -32,8 +32,8 @@ test("a turn's cost holds its sub-agents, and the summary and failed attempts be
   ]);
 });
 
-test("the page of a journal that ends after any event has no hole in it", () => {
-  const report = hostileReport();
+test("the page of a journal that ends after any event shows no missing value", () => {
+  const report = reportWithMarkup();
   for (let length = 1; length <= report.events.length; length++)
     expect(reportPage({ ...report, events: report.events.slice(0, length) })).not.toMatch(/undefined|NaN|Infinity|\[object/);
 });
@@ -45,6 +45,22 @@ test("a run that writes many large files lists them all, and stays small", () =>
   const page = reportPage(story.report());
   expect(page.length).toBeLessThan(12_000_000);
   expect(page.split("1 change")).toHaveLength(1002);
+});
+
+test("the timeline shows how long each model call and check took", () => {
+  const start = (work, label = "scripted") => ({ type: "work.started", work, label });
+  const story = new Story().add(start("reply")).add({ type: "warning", message: "slow" }).reply({ text: "One." });
+  story
+    .add(start("check", "lint"))
+    .add(start("check", "test"))
+    .add({ type: "review.failed", objection: "check", feedback: "No." });
+  story.add(start("check", "again")).add({ type: "review.passed" });
+  story.add(start("check", "killed")).add({ ...story.events[0], resumed: true });
+  const text = reportPage(story.report()).replace(/<[^>]+>/g, "");
+  expect(text).toContain("Turn 1 at 5s · model took 2s");
+  expect(text).toContain("Check lint at 6s · passed · took 1sCheck test at 7s · failed · took 1s");
+  expect(text).toContain("Check again at 9s · passed · took 1sCheck killed at 11s · not finished");
+  expect(reportPage(new Story().reply({}).report())).not.toContain("took");
 });
 
 describe.skipIf(!has.chromium)("in a browser", () => {
@@ -61,15 +77,15 @@ describe.skipIf(!has.chromium)("in a browser", () => {
   }
 
   test("text stays text, and every link stays on the page", async () => {
-    expect(reportPage(hostileReport())).not.toMatch(/(src|href)=["']?https?:/);
-    const page = await open(hostileReport(), { viewport: { width: 360, height: 700 } });
+    expect(reportPage(reportWithMarkup())).not.toMatch(/(src|href)=["']?https?:/);
+    const page = await open(reportWithMarkup(), { viewport: { width: 360, height: 700 } });
     expect(await page.locator("script, img, link, [src], a:not([href^='#'])").count()).toBe(0);
     for (const place of ["h1", ".request", ".problem", ".todo", "h4", "strong", "td", ".added", ".compacted"])
       expect(await page.locator(place).first().textContent(), place).toContain(MARKUP);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
   });
 
-  test("sub-agents that worked side by side each stand inside their call", async () => {
+  test("sub-agents that ran in parallel are each shown inside their call", async () => {
     const story = new Story().reply({ calls: [delegate("one"), delegate("two")] });
     story.agent("helper", "one", "main/1.1").agent("helper", "two", "main/1.2");
     story.reply({ calls: [delegate("deep")], thread: "main/1.2" }).reply({ text: "From one.", thread: "main/1.1" });

@@ -1,0 +1,79 @@
+// Parses a model's Markdown with `marked`, for the terminal and the HTML report.
+import type { Lexer, MarkedToken, Token } from "marked";
+
+/** Parsing inline marks takes quadratic time at worst. A longer paragraph is shown as it was written. */
+const MAX_INLINE_LENGTH = 4000;
+/** Quotes and lists are parsed by recursion. Deeper ones are shown as they were written. */
+const MAX_DEPTH = 8;
+
+const asText = (text: string): Token => ({ type: "text", raw: text, text });
+
+function defineLexer(): () => Lexer {
+  // Loaded on first use: a run that prints to a pipe parses no Markdown.
+  const marked = require("marked") as typeof import("marked");
+
+  /** Raw HTML and link definitions stay text, so that a model can neither add markup nor hide words. */
+  class TextTokenizer extends marked.Tokenizer {
+    override html = (): undefined => undefined;
+    override tag = (): undefined => undefined;
+    override def = (): undefined => undefined;
+  }
+
+  class BoundedLexer extends marked.Lexer {
+    #depth = 0;
+
+    override blockTokens<Tokens extends Token[]>(source: string, tokens = [] as Token[] as Tokens, isClipped?: boolean): Tokens {
+      if (this.#depth++ < MAX_DEPTH) super.blockTokens(source, tokens, isClipped);
+      else tokens.push(asText(source));
+      this.#depth--;
+      return tokens;
+    }
+
+    override inlineTokens(source: string, tokens: Token[] = []): Token[] {
+      if (source.length <= MAX_INLINE_LENGTH) return super.inlineTokens(source, tokens);
+      tokens.push(asText(source));
+      return tokens;
+    }
+  }
+
+  return () => new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() });
+}
+
+let createLexer: (() => Lexer) | undefined;
+
+export function parseMarkdown(text: string): MarkedToken[] {
+  createLexer ??= defineLexer();
+  return createLexer().lex(text) as MarkedToken[];
+}
+
+/** `text` and the others that take source text escape it. `strong`, `em` and `del` take what is already rendered. */
+export type InlineStyles = Record<"text" | "code" | "url" | "strong" | "em" | "del", (text: string) => string>;
+
+/** Models write code without backticks too, such as `a*b*c`, `handlers[0](event)` or `__init__.py`. It must lose no character. */
+function isUnquotedCode(token: Token, previous?: Token): boolean {
+  return /^(__|~[^~])/.test(token.raw) || (previous?.type === "text" && /[\w/\]]/.test(previous.raw.slice(-1)));
+}
+
+/** A link is never clickable: its address is printed after its label. */
+export function renderInline(tokens: Token[], styles: InlineStyles): string {
+  const parts = (tokens as MarkedToken[]).map((token, index) => {
+    if (token.type === "codespan") return styles.code(token.text);
+    if (token.type === "text" && token.tokens) return renderInline(token.tokens, styles);
+    if (isUnquotedCode(token, tokens[index - 1])) return styles.text(token.raw);
+    switch (token.type) {
+      case "strong":
+      case "em":
+      case "del":
+        return styles[token.type](renderInline(token.tokens, styles));
+      case "link":
+      case "image":
+        if (!/^!?\[/.test(token.raw)) return styles.text(token.raw);
+        return `${renderInline(token.tokens, styles)} ${styles.url(`(${token.href})`)}`;
+      case "escape":
+        return styles.text(token.text);
+      default:
+        return styles.text(token.raw);
+    }
+  });
+  return parts.join("");
+}
