@@ -7,11 +7,11 @@ export interface Batch {
   /** The same each time that the command is run. */
   name: string;
   rows: Row[];
-  /** In USD, for this go. */
+  /** In USD, for this run of the batch. */
   maxCost?: number;
   /** Takes at most one result for each row. */
   save(row: Row, result: RowResult): void;
 }
 
-/** Does the rows, here or on a queue. Gives the reason if it stopped by itself before it had come to them all. */
+/** Runs the rows, here or on a queue. Returns the reason if it stopped by itself before the last row. */
 export type Executor = (batch: Batch, signal: AbortSignal) => Promise<Outcome | undefined>;

@@ -16,10 +16,10 @@ import { attempt, errorReason, UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { copyTree } from "./copy-tree.js";
-import { MAKE_ROOM, reportsFullDisk } from "./full-disk.js";
+import { FULL_DISK_FIX, reportsFullDisk } from "./full-disk.js";
 import { type Changes, Snapshot } from "./snapshot.js";
 
-/** Whether a run can change what is in its root. Without isolation, nothing holds a command to `read_only`. */
+/** Whether a run can change what is in its root. Without isolation, nothing enforces `read_only` for commands. */
 export function canWrite(agent: AgentDefinition, settings: RunSettings): boolean {
   const { read_only, write, root, isolation } = agent.config.sandbox;
   const configs = listAgentTree(agent).map(({ config }) => config);
@@ -28,9 +28,9 @@ export function canWrite(agent: AgentDefinition, settings: RunSettings): boolean
 }
 
 /** A copy is a folder that holds the root for one row, and beside it the snapshot. */
-export const rootIn = (copy: string): string => path.join(copy, "root");
+export const getCopyRoot = (copy: string): string => path.join(copy, "root");
 
-/** The way to a root from the top of the repository that holds it. `git apply` passes by any path that does not start there. */
+/** The path to a root from the top of its repository. `git apply` skips any path that does not start there. */
 function findRepositoryPrefix(root: string): string {
   for (let top = root; top !== path.dirname(top); top = path.dirname(top)) {
     if (fs.existsSync(path.join(top, ".git"))) return top === root ? "" : `${relativePath(top, root)}/`;
@@ -46,7 +46,7 @@ export class WorkspaceCopier {
   readonly #git: string;
   readonly #leftOut: string[];
 
-  /** `ownFiles` are the batch's, and no business of a row. */
+  /** `ownFiles` belong to the batch, and are not copied. */
   constructor(
     private readonly prepared: PreparedAgent,
     private readonly settings: RunSettings,
@@ -70,8 +70,8 @@ export class WorkspaceCopier {
       this.#leftOut.includes(file) || (isOfGit(file) ? this.#pointsToOriginal(file) : this.#hidden.has(file));
     try {
       await fs.promises.mkdir(copy, { recursive: true, mode: 0o700 });
-      await copyTree(root, rootIn(copy), isLeftOut, signal);
-      await this.#detachRepository(path.join(rootIn(copy), ".git"), signal);
+      await copyTree(root, getCopyRoot(copy), isLeftOut, signal);
+      await this.#detachRepository(path.join(getCopyRoot(copy), ".git"), signal);
       await this.#openSnapshot(copy).take((name, repository) =>
         this.#repository.trackedIn(path.resolve(root, repository)).has(path.join(root, name)),
       );
@@ -79,7 +79,7 @@ export class WorkspaceCopier {
       signal.throwIfAborted();
       const file = (error as NodeJS.ErrnoException).path ?? root;
       const cause = `Cannot copy ${file} for a row: ${errorReason(error)}.`;
-      throw new UserError(cause, reportsFullDisk(cause) ? MAKE_ROOM : "Fix that, or name the file in sandbox.hide.");
+      throw new UserError(cause, reportsFullDisk(cause) ? FULL_DISK_FIX : "Fix that, or name the file in sandbox.hide.");
     }
   }
 
@@ -87,23 +87,23 @@ export class WorkspaceCopier {
     return fs.existsSync(this.#openSnapshot(copy).baselineFile);
   }
 
-  changesIn(copy: string): Promise<Changes> {
+  collectChanges(copy: string): Promise<Changes> {
     const { root } = this.#policy;
     const isHidden = (name: string): boolean => this.#hidden.rules.hidesFile(path.join(root, name));
     return this.#openSnapshot(copy).changes(isHidden, this.prepared.redactor);
   }
 
-  /** The plan of a run in the copy, where the agent's own files are guarded as they are in the original. */
+  /** The prepared agent for a run in the copy. Its own files are protected as in the original. */
   prepareForCopy(copy: string): PreparedAgent {
     const { root, guarded } = this.#policy;
     const { top } = this.prepared;
     const twins = guarded
       .filter((file) => isInside(file, root))
-      .map((file) => path.join(rootIn(copy), path.relative(root, file)));
+      .map((file) => path.join(getCopyRoot(copy), path.relative(root, file)));
     const sandbox = { ...top.config.sandbox, hide: [...top.config.sandbox.hide, ...this.#hiddenPatternsForCopy()] };
     const moved = moveRoot(
       { ...top, config: { ...top.config, sandbox }, sources: [...top.sources, ...twins] },
-      rootIn(copy),
+      getCopyRoot(copy),
       this.settings.root,
     );
     const models = new Map<AgentDefinition, Models>();
@@ -132,7 +132,7 @@ export class WorkspaceCopier {
   });
 
   #openSnapshot(copy: string): Snapshot {
-    return new Snapshot(this.#git, rootIn(copy), path.join(copy, "snapshot"), findRepositoryPrefix(this.#policy.root));
+    return new Snapshot(this.#git, getCopyRoot(copy), path.join(copy, "snapshot"), findRepositoryPrefix(this.#policy.root));
   }
 
   /** Whether git, given a copy of this, would work on a repository or a work tree outside the copy. */

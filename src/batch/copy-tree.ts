@@ -3,9 +3,9 @@ import path from "node:path";
 import { inParallel } from "../util/async.js";
 import { isInside } from "../util/paths.js";
 
-const FILES_AT_ONCE = 8;
+const COPY_CONCURRENCY = 8;
 
-/** A link keeps its meaning, except that none leads back into the original. */
+/** A link keeps its target, unless the target is inside the original. */
 async function copyLink(link: string, from: string, to: string): Promise<void> {
   const written = await fs.readlink(link);
   const target = path.resolve(path.dirname(link), written);
@@ -27,7 +27,7 @@ export async function copyTree(
   for (const folder of folders) {
     const destination = path.join(to, path.relative(from, folder));
     await fs.mkdir(destination, { recursive: true });
-    await inParallel(await fs.readdir(folder, { withFileTypes: true }), FILES_AT_ONCE, async (entry) => {
+    await inParallel(await fs.readdir(folder, { withFileTypes: true }), COPY_CONCURRENCY, async (entry) => {
       signal.throwIfAborted();
       const file = path.join(folder, entry.name);
       const copy = path.join(destination, entry.name);
@@ -36,7 +36,7 @@ export async function copyTree(
       else if (entry.isSymbolicLink()) await copyLink(file, from, to);
       else if (entry.isFile()) {
         const [{ atime, mtime }] = await Promise.all([fs.stat(file), fs.copyFile(file, copy, fs.constants.COPYFILE_FICLONE)]);
-        // Build tools go by these.
+        // Build tools depend on these times.
         await fs.utimes(copy, atime, mtime);
       }
     });

@@ -33,6 +33,6 @@ function describeBehaviour(agent: AgentDefinition): unknown {
   };
 }
 
-/** The same for two agents that behave the same, wherever their files lie and whatever their comments say. */
+/** The same for two agents that behave the same, wherever their files are and whatever their comments say. */
 export const computeFingerprint = (agent: AgentDefinition, { provider, model }: RunSettings): string =>
   hashJson({ agent: describeBehaviour(agent), provider, model });

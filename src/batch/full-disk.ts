@@ -4,9 +4,9 @@ import { attempt, errorReason } from "../util/errors.js";
 const REASONS = ["ENOSPC", "EDQUOT"].map((code) => errorReason({ code }));
 const MIN_FREE_BYTES = 64 * 1024;
 
-export const MAKE_ROOM = "Make room in ODD_HOME, or set it to a folder on a larger disk.";
+export const FULL_DISK_FIX = "Make room in ODD_HOME, or set it to a folder on a larger disk.";
 
-/** By its words, because a result from a worker or a session carries no error code. */
+/** Judged by the message, because a result from a worker or a session carries no error code. */
 export const reportsFullDisk = (message: string): boolean => REASONS.some((reason) => message.includes(`: ${reason}.`));
 
 /** The system's error code, if git failed for lack of space in `folder`. Some of git's messages name no cause. */

@@ -3,7 +3,7 @@ import { attempt, errorCode } from "../util/errors.js";
 
 const CHUNK_BYTES = 1 << 20;
 
-/** Where a line lies, without its end. */
+/** The position of a line, without its newline. */
 export interface Span {
   file: LineFile;
   start: number;
@@ -43,7 +43,7 @@ export class LineFile {
     return this.#bytes(start, length).toString();
   }
 
-  /** The line is with the system when this returns, so it outlives any death of the process. */
+  /** The operating system has the line when this returns, so it survives if the process is killed. */
   append(text: string): Span {
     this.#fd ??= fs.openSync(this.path, "w+");
     const bytes = Buffer.from(`${text}\n`);
@@ -51,7 +51,7 @@ export class LineFile {
     try {
       for (let done = 0; done < bytes.length; ) done += fs.writeSync(this.#fd, bytes, done, bytes.length - done, start + done);
     } catch (error) {
-      // A shorter line may still fit, and the rest of this one would then stand behind it.
+      // A shorter line may still fit, and the rest of this one would then follow it.
       attempt(() => this.truncate(start));
       throw error;
     }

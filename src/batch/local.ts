@@ -6,22 +6,22 @@ import type { Executor } from "./batch.js";
 import type { Row } from "./rows.js";
 import { type CostBudget, OVER_BUDGET, RowRunner, type RowRunnerOptions, removeCopy, stopsTheBatch } from "./runner.js";
 
-function createBudget(most = Infinity): CostBudget {
+function createBudget(maxCost = Infinity): CostBudget {
   let spent = 0;
   return {
     spend(cost) {
       spent += cost;
     },
     get isSpent() {
-      return spent >= most;
+      return spent >= maxCost;
     },
   };
 }
 
 /** Runs the rows in this process, `concurrency` at a time. */
-export function runLocally(setting: RowRunnerOptions, concurrency: number): Executor {
+export function runLocally(options: RowRunnerOptions, concurrency: number): Executor {
   return async ({ name, rows, maxCost, save }, signal) => {
-    const runner = await RowRunner.open(setting);
+    const runner = await RowRunner.open(options);
     if (maxCost !== undefined) runner.requirePrices();
     const budget = createBudget(maxCost);
     const copies = path.join(runner.copiesFolder, name);
@@ -41,7 +41,7 @@ export function runLocally(setting: RowRunnerOptions, concurrency: number): Exec
       await inParallel(untilStopped(), concurrency, async (row) => {
         const copy = path.join(copies, String(row.number));
         const result = await runner.run(
-          { task: row.task, inputs: row.inputs, journal: createJournal(setting.runtime), budget, copy },
+          { task: row.task, inputs: row.inputs, journal: createJournal(options.runtime), budget, copy },
           signal,
         );
         save(row, result);

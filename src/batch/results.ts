@@ -16,7 +16,7 @@ const LINE_START = '{"row":';
 const RESTART = "Use --restart to drop what it holds and run every row, or give another --out.";
 
 export interface RowResult extends RunResult {
-  /** Only of an agent that can write. */
+  /** Set only if the agent can write. */
   patch?: string;
 }
 
@@ -25,7 +25,7 @@ interface Line extends RowResult, Pick<Row, "key" | "digest"> {
   row: number;
   data: JsonObject;
   version: number;
-  /** Of the agent. */
+  /** The agent's fingerprint. */
   fingerprint: string;
   /** `--root`, from the folder of the results. */
   root?: string;
@@ -135,7 +135,7 @@ export class ResultsFile {
     }
   }
 
-  /** Leaves one result for each row that has any, in the rows' order. Gives how many of other rows were set aside. */
+  /** Leaves one result for each row that has any, in the rows' order. Returns how many other results were moved out. */
   sort(rows: Row[]): number {
     if (!this.#saved.size) return 0;
     try {
@@ -193,7 +193,7 @@ export class ResultsFile {
       const isTorn = !line && !isEnded && LINE_START.startsWith(text.slice(0, LINE_START.length)) && !parseJson(text);
       if (!line && !isTorn && text.trim())
         throw new UserError(`${name}:${number}: line ${number} is not a result of odd batch.`, `Remove that line. ${RESTART}`);
-      const change = line && this.#changeSince(line);
+      const change = line && this.#describeMismatch(line);
       if (line && !change) this.#remember(line, span);
       else if (line && file === this.#file) throw new UserError(`${change} has changed since ${name} was written.`, RESTART);
       if (isTorn) file.truncate(span.start);
@@ -201,8 +201,8 @@ export class ResultsFile {
     }
   }
 
-  /** What makes the line the result of another batch. */
-  #changeSince({ fingerprint, root }: Line): string | undefined {
+  /** Why the line belongs to another batch, if it does. */
+  #describeMismatch({ fingerprint, root }: Line): string | undefined {
     if (fingerprint !== this.options.fingerprint) return "The agent";
     return root && this.#root && root !== this.#root ? "--root" : undefined;
   }

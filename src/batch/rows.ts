@@ -10,17 +10,17 @@ import { hashJson } from "./digest.js";
 import { type Entry, isBlank, readTable, skippedNote } from "./table.js";
 
 /** What makes one run differ from the next. */
-export interface Assignment {
+export interface RowRequest {
   task?: string;
   inputs: Record<string, InputValue>;
 }
 
-export interface Row extends Assignment {
+export interface Row extends RowRequest {
   /** From 1, without the header and blank rows. */
   number: number;
-  /** What the row is known by from one batch to the next: its id, else its digest and which of its like it is. */
+  /** Identifies the row between batches: its id, or else its digest and its number among equal rows. */
   key: string;
-  /** Of the assignment. */
+  /** A hash of the task and the inputs. */
   digest: string;
   data: JsonObject;
 }
@@ -57,15 +57,15 @@ class Columns {
 
   readonly isUsed = (column: string): boolean => [...this.#wanted.values()].some((wanted) => this.#isSame(wanted, column));
 
-  /** The columns that may hold a field. One with just its name beats those in another letter case. */
-  holding(field: string, columns: string[]): string[] {
+  /** The columns that may hold a field. An exact name wins over one in another letter case. */
+  findMatching(field: string, columns: string[]): string[] {
     const wanted = this.#wanted.get(field) ?? field;
     return columns.includes(wanted) ? [wanted] : columns.filter((column) => this.#isSame(wanted, column));
   }
 
   /** Undefined for an empty cell. */
   cell(field: string, data: JsonObject, problems: string[]): unknown {
-    const [column, other] = this.holding(field, Object.keys(data));
+    const [column, other] = this.findMatching(field, Object.keys(data));
     if (other) problems.push(`both ${quote(column)} and ${quote(other)} could be "${field}"; choose with --map ${field}=COLUMN`);
     const value = column === undefined ? undefined : data[column];
     if (Number.isInteger(value) && !Number.isSafeInteger(value))
@@ -79,7 +79,7 @@ class Columns {
   }
 }
 
-/** Says once, of the file, what would otherwise be said of every row. */
+/** Reports a missing column once, not for every row. */
 function checkColumns(file: string, names: string[], columns: Columns, config: AgentConfig, options: RowOptions): void {
   const present = `Its columns are ${joinWords(names.slice(0, 20).map(quote), "and")}.`;
   for (const [field, column] of Object.entries(options.map)) {
@@ -89,7 +89,7 @@ function checkColumns(file: string, names: string[], columns: Columns, config: A
   const required = Object.entries(config.inputs).flatMap(([name, input]) =>
     input.default === undefined && !Object.hasOwn(options.inputs, name) ? [name] : [],
   );
-  const missing = [...(config.task ? [] : ["task"]), ...required].filter((field) => !columns.holding(field, names).length);
+  const missing = [...(config.task ? [] : ["task"]), ...required].filter((field) => !columns.findMatching(field, names).length);
   if (!missing.length) return;
   throw new UserError(
     `${file} has no column for ${joinWords(missing.map(quote), "and")}.`,
@@ -97,13 +97,13 @@ function checkColumns(file: string, names: string[], columns: Columns, config: A
   );
 }
 
-function readAssignment(
+function readRowRequest(
   data: JsonObject,
   columns: Columns,
   config: AgentConfig,
   given: JsonObject,
   problems: string[],
-): Assignment {
+): RowRequest {
   const inputs = mapValues(config.inputs, (input, name): InputValue => {
     const value = columns.cell(name, data, problems) ?? (Object.hasOwn(given, name) ? given[name] : input.default);
     const read = value === undefined ? undefined : readInput(input, value);
@@ -126,14 +126,14 @@ function buildRows(file: string, entries: Entry[], columns: Columns, config: Age
   const rows = entries.map(({ line, data, problem }, index): Row => {
     const number = index + 1;
     const problems: string[] = [];
-    const assignment = readAssignment(data, columns, config, given, problems);
-    const digest = hashJson(assignment);
+    const request = readRowRequest(data, columns, config, given, problems);
+    const digest = hashJson(request);
     const id = asText(columns.cell("id", data, problems) ?? "").trim();
     if (!id) timesSeen.set(digest, (timesSeen.get(digest) ?? 0) + 1);
     else if (rowOfId.has(id)) problems.push(`the id ${quote(id)} is also that of row ${rowOfId.get(id)}; give each row its own`);
     else rowOfId.set(id, number);
     errors.push(...(problem ? [problem] : problems).map((each) => `${file}:${line}: row ${number}: ${each}.`));
-    return { number, key: id ? `id:${id}` : `${digest}:${timesSeen.get(digest)}`, digest, data, ...assignment };
+    return { number, key: id ? `id:${id}` : `${digest}:${timesSeen.get(digest)}`, digest, data, ...request };
   });
   if (!errors.length) return rows;
   const more = errors.length > MAX_PROBLEMS ? [`and ${errors.length - MAX_PROBLEMS} more`] : [];

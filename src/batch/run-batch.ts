@@ -64,7 +64,7 @@ export class BatchRun {
     const shared = { fingerprint: computeFingerprint(agent, settings), restart, redactor };
     const getLastRunId = (row: Row): string | undefined => results.getLastRunId(row);
     const execute = url
-      ? (await import("./queue/submit.js")).onQueue({ ...shared, url, warn, getLastRunId })
+      ? (await import("./queue/submit.js")).runOnQueue({ ...shared, url, warn, getLastRunId })
       : runLocally({ agent, settings, runtime, warn, ownFiles: listResultFiles(out) }, options.concurrency);
     runtime.store.prepare();
     const results = new ResultsFile({ ...shared, out, root: url ? undefined : settings.root });

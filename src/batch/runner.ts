@@ -10,23 +10,23 @@ import { type Models, type PreparedAgent, prepareAgent } from "../runtime/prepar
 import { realRoot } from "../runtime/sandboxes.js";
 import { type OpenJournal, Session } from "../runtime/session.js";
 import { runToEnd } from "../runtime/start.js";
-import { removeFolder } from "../sandbox/scratch.js";
+import { removeFolder } from "../sandbox/files/file-system.js";
 import { onAbort } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
 import { errorMessage, errorReason, UserError } from "../util/errors.js";
-import { canWrite, rootIn, WorkspaceCopier } from "./copier.js";
-import { MAKE_ROOM, reportsFullDisk } from "./full-disk.js";
+import { canWrite, getCopyRoot, WorkspaceCopier } from "./copier.js";
+import { FULL_DISK_FIX, reportsFullDisk } from "./full-disk.js";
 import type { RowResult } from "./results.js";
-import type { Assignment } from "./rows.js";
+import type { RowRequest } from "./rows.js";
 import { Throttle } from "./throttle.js";
 
-/** What the rows of a batch spend from. */
+/** The cost limit that the rows of a batch share. */
 export interface CostBudget {
   spend(cost: number): void;
   readonly isSpent: boolean;
 }
 
-export interface RowRun extends Assignment {
+export interface RowRun extends RowRequest {
   journal: OpenJournal;
   budget: CostBudget;
   /** Where its copy of the root is, or is to be made. Needed if the agent can write. */
@@ -57,37 +57,37 @@ export async function removeCopy(folder: string): Promise<void> {
   await fs.promises.rm(folder, { recursive: true, force: true }).catch(() => removeFolder(folder));
 }
 
-/** Runs rows, on this machine for a batch or for a worker. They share one plan, and so its connections. */
+/** Runs rows, on this machine for a batch or for a worker. They share one prepared agent and its connections. */
 export class RowRunner {
   /** Set if the agent can write. */
   readonly copier?: WorkspaceCopier;
   readonly copiesFolder: string;
-  /** Until a row has started, one that cannot is taken for a sign that none can. */
-  #isProven: boolean;
+  /** If the first row cannot start, odd assumes that no row can. */
+  #hasStartedRow: boolean;
 
   private constructor(
     private readonly prepared: PreparedAgent,
-    private readonly setting: RowRunnerOptions,
+    private readonly options: RowRunnerOptions,
   ) {
-    const { agent, settings, runtime, ownFiles = [] } = setting;
+    const { agent, settings, runtime, ownFiles = [] } = options;
     realRoot(settings.root ?? agent.config.sandbox.root);
     this.copier = canWrite(agent, settings) ? new WorkspaceCopier(prepared, settings, runtime, ownFiles) : undefined;
     this.copiesFolder = path.join(fs.realpathSync.native(runtime.store.folder), "copies");
     // A server that is given an input may fail for one row alone.
-    this.#isProven = listAgentTree(agent).some(({ config }) => /\$\{\{\s*inputs\./.test(JSON.stringify(config.mcp)));
+    this.#hasStartedRow = listAgentTree(agent).some(({ config }) => /\$\{\{\s*inputs\./.test(JSON.stringify(config.mcp)));
   }
 
   /** Rejects if a key, a variable or the root is missing. */
-  static async open(setting: RowRunnerOptions): Promise<RowRunner> {
-    const prepared = await prepareAgent(setting.agent, setting.settings, setting.runtime);
+  static async open(options: RowRunnerOptions): Promise<RowRunner> {
+    const prepared = await prepareAgent(options.agent, options.settings, options.runtime);
     const throttle = new Throttle((label, ms) => {
-      setting.warn(`${label} is limiting the rate, so the whole batch waits when it is told to.`);
-      if (ms >= 10_000) setting.warn(`Waiting ${formatDuration(ms)} for ${label}.`);
-      setting.onWait?.(ms);
+      options.warn(`${label} is limiting the rate, so the whole batch waits when it is told to.`);
+      if (ms >= 10_000) options.warn(`Waiting ${formatDuration(ms)} for ${label}.`);
+      options.onWait?.(ms);
     });
     for (const [agent, models] of prepared.models)
       prepared.models.set(agent, models.map((model) => throttle.wrap(model)) as Models);
-    return new RowRunner(prepared, setting);
+    return new RowRunner(prepared, options);
   }
 
   requirePrices(): void {
@@ -104,16 +104,16 @@ export class RowRunner {
       if (cost) budget.spend(cost);
       if (event.type === "work.started" && event.work !== "check" && budget.isSpent)
         controller.abort(new RunStopped(OVER_BUDGET));
-      this.#tell(event, attempt);
+      this.#warnAbout(event, attempt);
     };
     try {
       const session = await this.#open(attempt, onEvent, controller.signal);
-      this.#isProven = true;
+      this.#hasStartedRow = true;
       return await this.#withPatch(await runToEnd(session, undefined, controller.signal), attempt);
     } catch (error) {
       await journal.writer.close();
       if (signal.aborted) return buildResult(journal.id, outcomeOfAbort(signal));
-      if (!this.#isProven || !(error instanceof UserError)) throw error;
+      if (!this.#hasStartedRow || !(error instanceof UserError)) throw error;
       return buildResult(journal.id, failed("config", this.prepared.redactor.text(errorMessage(error))));
     } finally {
       stopListening();
@@ -126,32 +126,33 @@ export class RowRunner {
     signal: AbortSignal,
   ): Promise<Session> {
     const { copier } = this;
-    const settings = { ...this.setting.settings, task, inputs };
-    const runtime = { ...this.setting.runtime, onEvent };
+    const settings = { ...this.options.settings, task, inputs };
+    const runtime = { ...this.options.runtime, onEvent };
     if (!copier || !copy) return Session.open(this.prepared, settings, runtime, journal, signal);
     if (!copier.isCopiedTo(copy)) await copier.copyTo(copy, signal);
-    return Session.open(copier.prepareForCopy(copy), { ...settings, root: rootIn(copy) }, runtime, journal, signal);
+    return Session.open(copier.prepareForCopy(copy), { ...settings, root: getCopyRoot(copy) }, runtime, journal, signal);
   }
 
   async #withPatch(result: RowResult, { copy }: RowRun): Promise<RowResult> {
     if (!this.copier || !copy || result.status === "interrupted") return result;
     try {
-      const { patch, withheld, hasIgnored } = await this.copier.changesIn(copy);
-      for (const name of withheld) this.setting.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
-      if (!patch && hasIgnored) this.setting.warn("A row made only files that a .gitignore names, so its patch is empty.");
+      const { patch, withheld, hasIgnored } = await this.copier.collectChanges(copy);
+      for (const name of withheld) this.options.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
+      if (!patch && hasIgnored) this.options.warn("A row made only files that a .gitignore names, so its patch is empty.");
       return { ...result, patch };
     } catch (error) {
       const cause = this.prepared.redactor.text(`Cannot make a patch of the row's changes: ${errorReason(error)}.`);
-      const message = reportsFullDisk(cause) ? `${cause}\n${MAKE_ROOM}` : cause;
+      const message = reportsFullDisk(cause) ? `${cause}\n${FULL_DISK_FIX}` : cause;
       return result.error ? result : { ...result, ...failed("config", message), output: null };
     }
   }
 
-  /** In words that are the same for every row, so that they are said once. */
-  #tell(event: RunEvent, { copy }: RowRun): void {
-    const { warn } = this.setting;
-    if (event.type === "warning") warn(copy ? event.message.replaceAll(rootIn(copy), ".") : event.message);
-    if (event.type === "model.switched") warn(`${event.from} has failed (${event.error.kind}), and rows go on with ${event.to}.`);
+  /** The text is the same for every row, so each warning is printed once. */
+  #warnAbout(event: RunEvent, { copy }: RowRun): void {
+    const { warn } = this.options;
+    if (event.type === "warning") warn(copy ? event.message.replaceAll(getCopyRoot(copy), ".") : event.message);
+    if (event.type === "model.switched")
+      warn(`${event.from} has failed (${event.error.kind}), and rows continue with ${event.to}.`);
     if (event.type === "model.retrying" && event.error.kind !== "rate")
       warn(`Calls to ${event.model} are being retried: ${event.error.message}`);
   }

@@ -7,8 +7,8 @@ import { errorCode, errorMessage } from "../util/errors.js";
 import { detectFullDisk } from "./full-disk.js";
 
 const MAX_OUTPUT_MB = 128;
-/** These beat the folder's own .gitattributes, so that bytes are compared as they are. */
-const AS_THEY_ARE = "* -text -filter -ident !eol !working-tree-encoding";
+/** These override the folder's own .gitattributes, so that bytes are compared as they are. */
+const RAW_ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding";
 
 interface Baseline {
   tree: string;
@@ -46,7 +46,7 @@ const findRepository = (name: string, repositories: string[]): string =>
   repositories.findLast((folder) => name.startsWith(folder)) ?? "";
 
 /**
- * How a folder was, to tell later what changed. It is kept in a repository of odd's own, outside the folder, and git
+ * A folder's earlier state, for finding what changed. It is kept in odd's own repository, outside the folder, and git
  * is handed each file by name: so no config, hook or filter that the agent has left in the folder is ever read or run.
  */
 export class Snapshot {
@@ -68,7 +68,7 @@ export class Snapshot {
     await fs.writeFile(path.join(this.gitFolder, "HEAD"), "ref: refs/heads/main\n");
     const { files: all, repositories } = await listContents(this.root);
     const untracked = all.filter((name) => !isTracked(name, findRepository(name, repositories)));
-    const ignored = await this.#ignoredAmong(untracked, repositories);
+    const ignored = await this.#filterIgnored(untracked, repositories);
     const files = all.filter((name) => !ignored.has(name));
     await this.#runOutput(files);
     const tree = String(await this.#git(["write-tree"])).trim();
@@ -81,7 +81,7 @@ export class Snapshot {
     const now = new Set((await listContents(this.root)).files);
     const known = new Set([...files, ...ignored]);
     const added = [...now].filter((name) => !known.has(name) && !isHidden(name));
-    const unwanted = await this.#ignoredAmong(added, repositories);
+    const unwanted = await this.#filterIgnored(added, repositories);
     // A worker that died here has left its lock, and what it had staged.
     await fs.rm(path.join(this.gitFolder, "index.lock"), { force: true });
     const staged = String(await this.#git(["ls-files", "-z"])).split("\0");
@@ -90,12 +90,12 @@ export class Snapshot {
     await this.#runOutput([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
 
     let patch = await this.#diff(tree, []);
-    // JSON holds only Unicode, so text in another encoding must travel as binary.
+    // JSON holds only Unicode, so text in another encoding must be stored as binary.
     if (!isUtf8(patch)) {
       await this.#setAttributes("-diff");
       patch = await this.#diff(tree, []);
     }
-    const withheld = patch.includes("\nGIT binary patch\n") ? await this.#binariesWithSecrets(tree, redactor) : [];
+    const withheld = patch.includes("\nGIT binary patch\n") ? await this.#findBinariesWithSecrets(tree, redactor) : [];
     if (withheld.length) patch = await this.#diff(tree, withheld);
     return { patch: redactor.text(String(patch)), withheld, hasIgnored: unwanted.size > 0 };
   }
@@ -106,10 +106,10 @@ export class Snapshot {
   }
 
   #setAttributes(diff: string): Promise<void> {
-    return fs.writeFile(path.join(this.gitFolder, "info/attributes"), `${AS_THEY_ARE} ${diff}\n`);
+    return fs.writeFile(path.join(this.gitFolder, "info/attributes"), `${RAW_ATTRIBUTES} ${diff}\n`);
   }
 
-  async #ignoredAmong(names: string[], repositories: string[]): Promise<Set<string>> {
+  async #filterIgnored(names: string[], repositories: string[]): Promise<Set<string>> {
     const ignored = new Set<string>();
     for (const folder of repositories) {
       // Behind ./ a name that starts with a colon is only a name.
@@ -131,7 +131,7 @@ export class Snapshot {
     return this.#git(["diff-index", "--cached", "--patch", "--binary", ...prefixes, tree, "--", ...excluded]);
   }
 
-  async #binariesWithSecrets(tree: string, redactor: Redactor): Promise<string[]> {
+  async #findBinariesWithSecrets(tree: string, redactor: Redactor): Promise<string[]> {
     const counts = String(await this.#git(["diff-index", "--cached", "--numstat", "-z", tree]));
     const names: string[] = [];
     for (const name of counts.match(/(?<=(?:^|\0)-\t-\t)[^\0]+/g) ?? []) {

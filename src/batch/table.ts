@@ -31,7 +31,7 @@ interface Header {
 }
 
 const DELIMITERS = [",", ";", "\t", "|"];
-/** No text holds this, so in a table of one column a comma is part of the cell. */
+/** No text contains this, so in a table of one column a comma is part of the cell. */
 const NO_DELIMITER = "\0";
 const LAST_HEADER_LINE = 20;
 const NOT_CLOSED = "CSV_QUOTE_NOT_CLOSED";
@@ -58,7 +58,7 @@ function findHeader(lines: string[], isUsed: IsUsed, parse: Parse): Header | und
   );
   const [best] = candidates.filter(({ named }) => named).sort((a, b) => b.used - a.used || b.named - a.named);
   if (!best || best.used) return best;
-  // With no name to know it by, the header is the first line.
+  // If no column name is known, the header is the first line.
   const first = lines.findIndex((line) => !isBlank(line));
   return candidates.filter(({ index }) => index === first).sort((a, b) => b.named - a.named)[0];
 }
@@ -80,7 +80,7 @@ function nameColumns({ cells }: Header, file: string, isUsed: IsUsed): string[] 
   });
 }
 
-/** Stray quotes are taken as text. So one that is left open would end at the next, and make one row of all that lie between. */
+/** Stray quotes are taken as text. An unclosed one would end at the next quote, and join the rows between them. */
 function isLeftOpen(record: string, options: Options, parse: Parse): boolean {
   try {
     parse(record, options);
@@ -102,7 +102,7 @@ function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Tabl
     delimiter: columns.length > 1 ? header.delimiter : NO_DELIMITER,
     record_delimiter: "\n",
     relax_column_count: true,
-    // Spaces belong to a cell, unless the header shows that they only set the columns apart.
+    // Spaces belong to a cell, unless the header shows that they only align the columns.
     trim: [`${header.delimiter} `, ` ${header.delimiter}`].some((padded) => above.at(-1)?.includes(padded)),
   };
   try {
@@ -126,9 +126,9 @@ function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Tabl
 }
 
 export const skippedNote = (file: string, { skipped }: Table): string[] =>
-  skipped.length ? [`${count(skipped.length, "line")} above the header of ${file} passed by: ${quote(skipped[0])}`] : [];
+  skipped.length ? [`${count(skipped.length, "line")} above the header of ${file} skipped: ${quote(skipped[0])}`] : [];
 
-/** `isUsed` knows the columns by which a header is told from a title. */
+/** `isUsed` names the columns that distinguish a header from a title. */
 export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
   if (/\.(xls[xmb]?|ods|numbers)$/i.test(file))
     throw new UserError(`${file} is a spreadsheet.`, "Save it as CSV, in UTF-8, and give that file.");

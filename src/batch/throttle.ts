@@ -23,7 +23,7 @@ export class Throttle {
         },
       });
     };
-    // Not spread, since the model's facts change once they have been looked up.
+    // Inherited, not copied, since the model's facts change once they have been looked up.
     return Object.create(model, { complete: { value: complete } });
   }
 }

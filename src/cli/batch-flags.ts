@@ -35,7 +35,7 @@ export function readColumnMap(args: Arguments): Record<string, string> {
   return Object.fromEntries(pairs);
 }
 
-/** For runs with nobody there to ask. */
+/** For runs with no person to ask. */
 export function readUnattendedFlags(args: Arguments): { settings: RunSettings; runtime: RuntimeContext } {
   const runtime = { ...createRuntimeContext(process.env, currentFolder()), yes: args.has("yes") };
   const { root, envFile, ...settings } = readRunSettings(args);

@@ -15,8 +15,8 @@ export class Arguments {
 
   all(flag: string): string[] {
     return [this.#raw(flag) ?? []].flat().map((value) => {
-      if (typeof value !== "string" || value === SHIELD) throw new UserError(`--${flag} needs a value.`);
-      return unshield(value);
+      if (typeof value !== "string" || value === TEXT_MARK) throw new UserError(`--${flag} needs a value.`);
+      return removeTextMark(value);
     });
   }
 
@@ -53,24 +53,24 @@ export interface CommandSpec {
   description: string;
   flags?: Record<string, string>;
   examples: string[];
-  /** Loaded only when it is the one to run. Gives the exit code. */
+  /** Loaded only when it is the one to run. Returns the exit code. */
   load(): Promise<(args: Arguments) => Promise<number>>;
 }
 
-/** cac reads `007` and `4.10` as numbers and `-` as a flag. Behind this character, which no argument can hold, they stay text. */
-const SHIELD = "\0";
-const unshield = (word: string): string => word.replace(SHIELD, "");
+/** cac reads `007` and `4.10` as numbers and `-` as a flag. After this mark, which no argument can contain, they stay text. */
+const TEXT_MARK = "\0";
+const removeTextMark = (word: string): string => word.replace(TEXT_MARK, "");
 const camelCase = (flag: string): string => flag.replace(/-([a-z])/g, (_dash, letter: string) => letter.toUpperCase());
 const isFlag = (word: string): boolean => /^--?[a-zA-Z][\w.-]*(=|$)/.test(word);
 const commandName = (spec: CommandSpec): string => spec.usage.split(" ")[0] ?? "";
 
-function shield(words: string[]): string[] {
+function markAsText(words: string[]): string[] {
   const end = words.includes("--") ? words.indexOf("--") : words.length;
-  const before = words.slice(0, end).map((word) => (isFlag(word) ? word.replace("=", `=${SHIELD}`) : SHIELD + word));
-  return [...before, ...words.slice(end + 1).map((word) => SHIELD + word)];
+  const before = words.slice(0, end).map((word) => (isFlag(word) ? word.replace("=", `=${TEXT_MARK}`) : TEXT_MARK + word));
+  return [...before, ...words.slice(end + 1).map((word) => TEXT_MARK + word)];
 }
 
-function describe(specs: CommandSpec[]): CAC {
+function buildParser(specs: CommandSpec[]): CAC {
   const cli = cac("odd");
   for (const { usage, description, flags = {}, examples } of specs) {
     const command = cli.command(usage, description);
@@ -83,7 +83,7 @@ function describe(specs: CommandSpec[]): CAC {
 /** What is wrong, and the fix. */
 type Problem = [cause: string, fix?: string];
 
-function flagProblem(word: string, spec: CommandSpec): Problem | undefined {
+function findFlagProblem(word: string, spec: CommandSpec): Problem | undefined {
   if (!isFlag(word)) return undefined;
   const declared = [...Object.keys(spec.flags ?? {}), "-h, --help"];
   const known = declared.flatMap((flag) => flag.match(/(?<![\w<])--?[\w-]+/g) ?? []);
@@ -101,7 +101,7 @@ function flagProblem(word: string, spec: CommandSpec): Problem | undefined {
   return [`Unknown option ${flag}.`, advice];
 }
 
-function wordProblem(words: string[], { usage, examples }: CommandSpec): Problem | undefined {
+function findWordProblem(words: string[], { usage, examples }: CommandSpec): Problem | undefined {
   const slots = usage.split(" ").slice(1);
   const missing = slots.filter((slot) => slot.startsWith("<"))[words.length];
   const extra = usage.includes("...") ? undefined : words[slots.length];
@@ -123,23 +123,23 @@ function showHelp(cli: CAC, about: string): number {
   return 0;
 }
 
-/** Runs the command that the words name, and gives its exit code. */
+/** Runs the command that the words name, and returns its exit code. */
 export async function dispatch(argv: string[], specs: CommandSpec[], about: string): Promise<number> {
   const [first = "--help", ...rest] = argv[0] === "help" ? [...argv.slice(1, 2), "--help"] : argv;
-  if (first === "--help" || first === "-h") return showHelp(describe(specs), about);
+  if (first === "--help" || first === "-h") return showHelp(buildParser(specs), about);
   const spec = specs.find((each) => commandName(each) === first);
   if (!spec) {
     if (isFlag(first)) throw new UserError(`A command must come before ${first}.`, "See `odd --help`.");
     const advice = /\.ya?ml$/.test(first) ? `did you mean "odd run ${first}"?` : suggest(first, specs.map(commandName));
     throw new UserError(`Unknown command "${first}": ${advice}`, "See `odd --help`.");
   }
-  const shielded = shield(rest);
-  const cli = describe([spec]);
-  const sound = shielded.filter((word) => !flagProblem(word, spec));
-  const parsed = cli.parse(["node", "odd", first, ...sound], { run: false });
+  const marked = markAsText(rest);
+  const cli = buildParser([spec]);
+  const valid = marked.filter((word) => !findFlagProblem(word, spec));
+  const parsed = cli.parse(["node", "odd", first, ...valid], { run: false });
   if (parsed.options.help) return showHelp(cli, about);
-  const args = new Arguments(parsed.args.map(unshield), parsed.options);
-  const problem = shielded.map((word) => flagProblem(word, spec)).find(Boolean) ?? wordProblem(args.words, spec);
+  const args = new Arguments(parsed.args.map(removeTextMark), parsed.options);
+  const problem = marked.map((word) => findFlagProblem(word, spec)).find(Boolean) ?? findWordProblem(args.words, spec);
   if (problem) throw new UsageError(first, args, ...problem);
   return (await spec.load())(args);
 }

@@ -7,16 +7,16 @@ import { paintFor } from "../views/terminal/paint.js";
 export const EXIT = { done: 0, failed: 1, nothingRan: 2, limit: 3, waiting: 4 };
 
 /** One of the process's two outputs. */
-function outputTo(name: "stdout" | "stderr") {
+function createOutput(name: "stdout" | "stderr") {
   let isOpen: boolean | undefined;
   const stream = (): NodeJS.WriteStream => {
     if (isOpen === undefined) {
       isOpen = true;
       process[name].on("error", (error: NodeJS.ErrnoException) => {
         isOpen = false;
-        // A reader that has gone, as `head` does, wants no more and no complaint.
-        if (error.code !== "EPIPE") lost ??= error;
-        if (name === "stdout") readerGone.abort();
+        // A reader that closes the pipe, as `head` does, is not an error.
+        if (error.code !== "EPIPE") writeError ??= error;
+        if (name === "stdout") stdoutClosed.abort();
       });
     }
     return process[name];
@@ -43,10 +43,10 @@ function outputTo(name: "stdout" | "stderr") {
   };
 }
 
-let lost: Error | undefined;
-export const readerGone = new AbortController();
-export const stdout = outputTo("stdout");
-export const stderr = outputTo("stderr");
+let writeError: Error | undefined;
+export const stdoutClosed = new AbortController();
+export const stdout = createOutput("stdout");
+export const stderr = createOutput("stderr");
 export type Output = typeof stdout;
 
 /** Prints what a program may read, such as an answer. It stays as it is, unless GitHub Actions may be the reader. */
@@ -55,8 +55,8 @@ export function printData(text: string): void {
   (mayBeLogged ? stdout.write : stdout.verbatim)(text);
 }
 
-/** Waits until all output is with the system. Gives the error if some could not be written, as on a full disk. */
+/** Waits until all output is written. Returns the error if some could not be written, as on a full disk. */
 export async function flushOutput(): Promise<Error | undefined> {
   await Promise.all([stdout.flush(), stderr.flush()]);
-  return lost;
+  return writeError;
 }

@@ -10,7 +10,7 @@ export interface Display {
   echo(text: string): void;
 }
 
-export async function displayOn(output: Output): Promise<Display> {
+export async function openDisplay(output: Output): Promise<Display> {
   if (!output.isTerminal || process.env.TERM === "dumb")
     return { surface: plainSurface(output.write), isLive: false, lend: (use) => use(), echo() {} };
   const screen = new (await import("../views/terminal/screen.js")).Screen(output.stream, output.paint);

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { onAbort } from "../util/async.js";
-import { readerGone } from "./console.js";
+import { stdoutClosed } from "./console.js";
 
 const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
-/** Turns the first signal into an abort, so that the run is stopped and written down. A second one ends odd at once. */
+/** Turns the first signal into an abort, so that the run is stopped and recorded. A second one ends odd at once. */
 export class Interrupts {
   /** Set once a signal has come. */
   exitCode?: number;
@@ -14,7 +14,7 @@ export class Interrupts {
 
   constructor() {
     setMaxListeners(0, this.signal);
-    onAbort(readerGone.signal, () => this.#controller.abort());
+    onAbort(stdoutClosed.signal, () => this.#controller.abort());
     for (const [name, code] of Object.entries(EXIT_CODES)) {
       process.on(name, () => {
         if (name === "SIGINT" && this.onInterrupt) return this.onInterrupt();

@@ -1,4 +1,4 @@
-// The `odd` command. It loads the bundles with V8's code cache, which spares most of the time that they take to start.
+// The `odd` command. It loads the bundles with V8's code cache, which saves most of their start-up time.
 import path from "node:path";
 import { createLoader } from "../util/loader.js";
 

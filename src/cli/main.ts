@@ -8,10 +8,10 @@ import { reportError } from "./report-error.js";
 const ABOUT = "odd runs an AI agent that is declared in a YAML file.";
 
 async function exitWith(code: number): Promise<never> {
-  const lost = await flushOutput();
-  if (lost) stderr.lines([`error: Cannot write the output: ${errorMessage(lost)}`]);
+  const writeError = await flushOutput();
+  if (writeError) stderr.lines([`error: Cannot write the output: ${errorMessage(writeError)}`]);
   // Not left to the event loop: a tool written in code, or a library, may have left a handle open.
-  process.exit(lost ? code || EXIT.failed : code);
+  process.exit(writeError ? code || EXIT.failed : code);
 }
 
 async function main(argv: string[]): Promise<number> {

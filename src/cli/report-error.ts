@@ -6,9 +6,9 @@ import { EXIT, stderr } from "./console.js";
 import { prettyFinding } from "./findings.js";
 
 export const describeBug = (error: unknown): string =>
-  `${errorMessage(error)}\nThis is a fault in odd. ODD_DEBUG=1 shows where it arose.`;
+  `${errorMessage(error)}\nThis is a bug in odd. ODD_DEBUG=1 shows where it happened.`;
 
-/** Tells an error that ends a command, and gives the exit code. */
+/** Prints an error that ends a command, and returns the exit code. */
 export function reportError(error: unknown): number {
   const { paint } = stderr;
   const isExpected = error instanceof UserError;

@@ -55,7 +55,7 @@ export function readRunSettings(args: Arguments): RunSettings {
   };
 }
 
-/** By the descriptor, since `process.stdin` would take hold of a pipe that is to be left alone. */
+/** By the descriptor, since `process.stdin` would open a pipe that must stay unread. */
 export function stdinKind(): "terminal" | "data" | "nothing" {
   const stats = attempt(() => fs.fstatSync(0));
   if (stats?.isFIFO() || stats?.isFile() || stats?.isSocket()) return "data";
@@ -73,7 +73,7 @@ export async function readStdin(signal: AbortSignal): Promise<string> {
 }
 
 /** The words as they were typed, with standard input for `-`. Undefined if there are none. */
-export async function messageFrom(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
+export async function readMessage(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
   const at = words.indexOf("-");
   if (at < 0) {
     if (stdinKind() === "data" && !isQuiet)

@@ -7,21 +7,21 @@ import type { Surface } from "../views/terminal/surface.js";
 import { TerminalView } from "../views/terminal/view.js";
 import type { Keyboard } from "./chat/keyboard.js";
 import type { Arguments } from "./command-line.js";
-import { printData, readerGone, stderr, stdout } from "./console.js";
-import { displayOn } from "./display.js";
+import { printData, stderr, stdout, stdoutClosed } from "./console.js";
+import { openDisplay } from "./display.js";
 import { stdinKind } from "./run-flags.js";
 
 export const FORMATS = ["text", "json", "jsonl"] as const;
 export type Format = (typeof FORMATS)[number];
 
-/** Even with `--quiet`, these are said. */
+/** These are shown even with `--quiet`. */
 const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.switched"];
 
 /** How a run is shown: the answer on standard output, and all else on standard error. */
 export class RunOutput {
   #hasStarted = false;
   #hasEnded = false;
-  /** After a fault the run may go on for a moment, but nothing follows its result. */
+  /** After a bug the run may continue for a moment, but nothing follows its result. */
   #hasResult = false;
 
   private constructor(
@@ -36,7 +36,7 @@ export class RunOutput {
   static async open(args: Arguments, format: Format, isChat: boolean): Promise<RunOutput> {
     const isQuiet = args.has("quiet") && !isChat;
     const output = isChat ? stdout : stderr;
-    const display = await displayOn(output);
+    const display = await openDisplay(output);
     // Where both outputs are the terminal, the answer is shown once, as it comes.
     const showsAnswer = isChat || (format === "text" && !isQuiet && display.isLive && stdout.isTerminal);
     const view = new TerminalView(display.surface, output.paint, {
@@ -46,7 +46,7 @@ export class RunOutput {
       return new RunOutput(format, isQuiet, display.surface, view, undefined, undefined);
 
     const keyboard = new (await import("./chat/keyboard.js")).Keyboard(output, display);
-    const approve = (await import("./chat/approval.js")).terminalApprover(keyboard, output, display.lend);
+    const approve = (await import("./chat/approval.js")).createTerminalApprover(keyboard, output, display.lend);
     return new RunOutput(format, isQuiet, display.surface, view, approve, keyboard);
   }
 
@@ -76,11 +76,11 @@ export class RunOutput {
     this.view.settle();
     this.printResult(result);
     if (this.format === "text" && result.status === "done") this.#printAnswer(result, hasOutput);
-    // It was the reader who stopped the run, and that is no news.
-    if (readerGone.signal.aborted && result.status === "interrupted") return;
+    // The reader stopped the run by closing the pipe, so there is nothing to report.
+    if (stdoutClosed.signal.aborted && result.status === "interrupted") return;
     if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(usageLine(result))]);
     stderr.lines(outcomeErrorLines(result, paint));
-    if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To go on:"));
+    if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To continue:"));
   }
 
   /** A schema may allow null as the output. */

@@ -19,7 +19,7 @@ export interface CommandContext {
   /** Whether a person is there, and no program waits for a result. */
   canChat: boolean;
   signal: AbortSignal;
-  /** Sets up the output, and gives what a session needs. */
+  /** Sets up the output, and returns what a session needs. */
   createRuntime(isChat: boolean): Promise<RuntimeContext>;
 }
 
@@ -32,7 +32,7 @@ export async function printUsageError({ args, message }: UsageError): Promise<vo
   runOutput.printResult(buildResult(newRunId(), failed("config", message)));
 }
 
-/** A program that asked for JSON gets a result even when a fault in odd ends the run, wherever that is thrown. */
+/** A program that asked for JSON gets a result even when a bug in odd ends the run, wherever that is thrown. */
 async function runAndReportBugs(
   session: Session,
   message: string | undefined,
@@ -54,7 +54,7 @@ async function runAndReportBugs(
   }
 }
 
-/** What `run` and `resume` share: open a session, see it through, and say how it ended. */
+/** What `run` and `resume` share: open a session, run it to its end, and print the result. */
 export async function runSessionCommand(args: Arguments, open: (context: CommandContext) => Promise<Opened>): Promise<number> {
   const format = args.choice("format", FORMATS) ?? "text";
   // Before the signals are caught, since --input may wait on a pipe. An error is reported below, like any other.

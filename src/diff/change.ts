@@ -21,15 +21,15 @@ export const widens = (message: string): Verdict => ({ effect: "widens", message
 export const narrows = (message: string): Verdict => ({ effect: "narrows", message });
 export const neutral = (message: string): Verdict => ({ effect: "neutral", message });
 
-/** In full: what matters in a command may stand at its end. */
+/** In full: what matters in a command may be at its end. */
 export const shown = (value: unknown): string => hideKeys(JSON.stringify(value) ?? "not set");
 
 export function changed(effect: Effect, before: unknown, after: unknown): Verdict[] {
   return isDeepStrictEqual(before, after) ? [] : [{ effect, message: `was ${shown(before)}, is now ${shown(after)}` }];
 }
 
-/** For a value of which more allows more. Without one there is no limit. */
-export function ceiling(
+/** For a limit: a larger value allows more. Without one there is no limit. */
+export function compareLimit(
   before: Duration | undefined,
   after: Duration | undefined,
   measure: (value: Duration) => number = Number,
@@ -39,11 +39,11 @@ export function ceiling(
   return from === to ? [] : changed(to < from ? "narrows" : "widens", before, after);
 }
 
-export const timeCeiling = (before: Duration | undefined, after: Duration | undefined): Verdict[] =>
-  ceiling(before, after, toMilliseconds);
+export const compareTimeLimit = (before: Duration | undefined, after: Duration | undefined): Verdict[] =>
+  compareLimit(before, after, toMilliseconds);
 
-/** The items that `others` do not account for. */
-export function beyond<Item>(
+/** The items that `others` do not cover. */
+export function difference<Item>(
   items: readonly Item[],
   others: readonly Item[],
   covers: (other: Item, item: Item) => boolean = isDeepStrictEqual,
@@ -58,7 +58,7 @@ interface Entries<Entry> {
 }
 
 /** Compares things that have names. */
-export function byName<Entry>(
+export function compareByName<Entry>(
   before: Iterable<[string, Entry]>,
   after: Iterable<[string, Entry]>,
   judge: Entries<Entry>,
@@ -98,8 +98,8 @@ const isFromEnvironment = (value: string): boolean =>
   expressionsIn(value).some(({ scope, fallback }) => scope === "env" && !fallback);
 
 /** Headers and variables. Their values are not shown: one may be a secret that is being taken out. */
-export function sentValues(before: Record<string, string> = {}, after: Record<string, string> = {}): Verdict[] {
-  return byName(Object.entries(before), Object.entries(after), {
+export function compareSentValues(before: Record<string, string> = {}, after: Record<string, string> = {}): Verdict[] {
+  return compareByName(Object.entries(before), Object.entries(after), {
     added: (_value, name) => widens(`sends ${name}`),
     removed: (value, name) =>
       isFromEnvironment(value)

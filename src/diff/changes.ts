@@ -10,7 +10,7 @@ import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
 import { type Change, narrows, type Verdict, widens } from "./change.js";
-import { checkoutAround, checkoutSince } from "./checkout.js";
+import { createCheckoutForCommit, createCheckoutForFiles } from "./checkout.js";
 import { filesAtMergeBase } from "./commit.js";
 import { compareAgents } from "./compare.js";
 import { findFiles, listAgents } from "./find-files.js";
@@ -39,12 +39,12 @@ export async function changesBetween(oldFile: string, newFile: string, where: Lo
   if (wrongPath) throw wrongPath;
   const before = await readAgent(path.resolve(cwd, oldFile), where);
   const after = await readAgent(path.resolve(cwd, newFile), where);
-  const checkout = checkoutAround([before.agent.file, after.agent.file], where);
+  const checkout = createCheckoutForFiles([before.agent.file, after.agent.file], where);
   return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd, checkout });
 }
 
-/** A partial file is no agent. What changes in it shows in those that extend it. */
-async function wholeAgentAt(file: string, where: LoadContext): Promise<AgentDefinition | undefined> {
+/** A partial file is not an agent. What changes in it shows in those that extend it. */
+async function readCompleteAgent(file: string, where: LoadContext): Promise<AgentDefinition | undefined> {
   const read = where.files.stat(file) && (await readAgent(file, where));
   return read && !read.isPartial ? read.agent : undefined;
 }
@@ -80,8 +80,8 @@ const keepInvalid = (error: unknown): InvalidFileError | Promise<never> =>
 /** An agent that was there, but that `odd diff` did not cover, has never been judged, and so counts as new. */
 async function compareAgentFile(file: string, wasCovered: boolean, sides: Sides): Promise<Change[]> {
   const whole = (verdict: Verdict): Change[] => toChanges(file, [verdict], sides);
-  const after = await wholeAgentAt(file, sides.now);
-  const before = wasCovered ? await wholeAgentAt(file, sides.base).catch(keepInvalid) : undefined;
+  const after = await readCompleteAgent(file, sides.now);
+  const before = wasCovered ? await readCompleteAgent(file, sides.base).catch(keepInvalid) : undefined;
   if (!after) return before ? whole(narrows("the agent is gone")) : [];
   if (before && !(before instanceof InvalidFileError)) return compareAgents(pair(before, after, sides));
   const paths = before ? after.sources : [file];
@@ -133,7 +133,7 @@ export async function changesSince(
 ): Promise<Change[]> {
   const commit = filesAtMergeBase(revision, now.cwd, env);
   const base = { ...now, files: commit };
-  const sides = { base, now, checkout: checkoutSince(commit, now) };
+  const sides = { base, now, checkout: createCheckoutForCommit(commit, now) };
   const targets = (paths.length ? paths : ["agents"]).map((written) => path.resolve(now.cwd, written));
   const found = targets.flatMap((target) => {
     const both = [now, base].map((where) => findFiles([target], where));

@@ -2,7 +2,7 @@ import path from "node:path";
 import type { LoadContext } from "../config/files.js";
 import { isInside } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
-import { findTop } from "./git.js";
+import { findRepositoryRoot } from "./git.js";
 import { findLockChange } from "./locks.js";
 import type { Checkout } from "./version.js";
 
@@ -10,7 +10,7 @@ import type { Checkout } from "./version.js";
 const isInTree = (file: string, top: string): boolean =>
   isInside(file, top) && !path.relative(top, file).toLowerCase().split(path.sep).includes(".git");
 
-export function checkoutSince(commit: CommitFiles, now: LoadContext): Checkout {
+export function createCheckoutForCommit(commit: CommitFiles, now: LoadContext): Checkout {
   return {
     holds: (file) => isInTree(file, commit.top) && !commit.isIgnored(file),
     explainUnknown: (file) =>
@@ -19,8 +19,10 @@ export function checkoutSince(commit: CommitFiles, now: LoadContext): Checkout {
 }
 
 /** For two files that are compared. They need not be in a repository, so their own folders count too. */
-export function checkoutAround(agentFiles: string[], { cwd, home, files }: LoadContext): Checkout {
-  const trees = [findTop(cwd) ?? cwd, ...agentFiles.map((file) => path.dirname(file))].map((folder) => files.identify(folder));
+export function createCheckoutForFiles(agentFiles: string[], { cwd, home, files }: LoadContext): Checkout {
+  const trees = [findRepositoryRoot(cwd) ?? cwd, ...agentFiles.map((file) => path.dirname(file))].map((folder) =>
+    files.identify(folder),
+  );
   const realHome = files.identify(home);
   const holdsIn = (tree: string, file: string): boolean =>
     isInTree(file, tree) && (!isInside(file, realHome) || isInside(tree, realHome));

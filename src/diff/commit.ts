@@ -82,7 +82,7 @@ export class CommitFiles implements Files {
     const file = this.identify(written);
     const blob = this.#blobs.get(file);
     if (blob || this.#folders.has(file)) return { isFolder: !blob, size: blob?.size ?? 0 };
-    return this.#isBeyondGit(file) ? diskFiles.stat(file) : undefined;
+    return this.#isOutsideGit(file) ? diskFiles.stat(file) : undefined;
   }
 
   read(written: string): Uint8Array {
@@ -94,21 +94,21 @@ export class CommitFiles implements Files {
   list(written: string): string[] {
     const folder = this.identify(written);
     if (this.#blobs.has(folder)) return [];
-    return this.#folders.get(folder)?.toSorted() ?? (this.#isBeyondGit(folder) ? diskFiles.list(folder) : []);
+    return this.#folders.get(folder)?.toSorted() ?? (this.#isOutsideGit(folder) ? diskFiles.list(folder) : []);
   }
 
-  /** Follows the links that the commit has, and those on the disk that are beyond git, as from node_modules to a package. */
+  /** Follows the links that the commit has, and those on the disk that git does not track, as from node_modules to a package. */
   identify(written: string): string {
     return followLinks(written, (file) => {
       const blob = this.#blobs.get(file);
       if (blob) return blob.mode === LINK ? this.#readBlob(blob).toString() : undefined;
       const target = this.#folders.has(file) ? undefined : linkOnDisk(file);
-      return target !== undefined && this.#isBeyondGit(file) ? target : undefined;
+      return target !== undefined && this.#isOutsideGit(file) ? target : undefined;
     });
   }
 
   /** Git has no older version of a file outside the repository, or of an ignored one such as a base in node_modules. */
-  #isBeyondGit(file: string): boolean {
+  #isOutsideGit(file: string): boolean {
     return !isInside(file, this.top) || this.isIgnored(file);
   }
 }

@@ -2,9 +2,9 @@ import path from "node:path";
 import { type AgentConfig, type AgentDefinition, type Route, SELF } from "../config/agent-config.js";
 import {
   applyRules,
-  beyond,
-  byName,
   type Change,
+  compareByName,
+  difference,
   isNeutral,
   narrows,
   neutral,
@@ -22,13 +22,13 @@ import { type Comparison, shownPath, subAgentVersion, type Version } from "./ver
 
 function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
   // Those that are on both sides are left out, so that dropping the first does not read as a change to all the others.
-  const [gone, come] = [beyond(before, after), beyond(after, before)];
+  const [gone, come] = [difference(before, after), difference(after, before)];
   if (!gone.length && !come.length) return isNeutral(before, after).map(() => neutral("is tried in another order"));
   const rankLabel = (rank: number): string => (come[rank] ? String(after.indexOf(come[rank])) : `gone ${rank}`);
   const numbered = (routes: Route[]) => routes.map((route, rank): [string, Route] => [rankLabel(rank), route]);
   const label = ({ provider, model }: Route): string =>
     `${provider.name}/${model.id}${provider.base_url ? ` at ${provider.base_url}` : ""}`;
-  return byName(numbered(gone), numbered(come), {
+  return compareByName(numbered(gone), numbered(come), {
     added: (route) => widens(`may fall back to ${label(route)}`),
     removed: (route) => narrows(`no longer falls back to ${label(route)}`),
     kept: (from, to) => applyRules(ROUTE_RULES, from, to, comparison),
@@ -41,7 +41,7 @@ function subAgents(comparison: Comparison): Verdict[] {
     ...subAgents.map((agent): [string, AgentDefinition] => [agent.config.name, agent]),
     ...(config.agents.includes(SELF) ? [[SELF, SELF] as [string, typeof SELF]] : []),
   ];
-  return byName(named(before.agent), named(after.agent), {
+  return compareByName(named(before.agent), named(after.agent), {
     added: (_agent, name) => widens(`may delegate to ${name}`),
     removed: (_agent, name) => narrows(`no longer delegates to ${name}`),
     kept: (from, to) =>

@@ -9,7 +9,7 @@ import { isInside } from "../util/paths.js";
 export interface Found {
   /** As `odd validate` finds them. */
   files: string[];
-  /** YAML files beside a SKILL.md or below it. Most are a skill's data, but an agent can lie there too. */
+  /** YAML files beside a SKILL.md or below it. Most are a skill's data, but an agent can be there too. */
   inSkills: string[];
   /** The agents that any of these name. */
   named: string[];

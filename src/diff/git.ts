@@ -8,14 +8,14 @@ import { UserError } from "../util/errors.js";
 export type Git = (cwd: string, ...args: string[]) => { output: Buffer; error?: string };
 
 /** The nearest folder, from `folder` upwards, that has a `.git`. */
-export function findTop(folder: string): string | undefined {
+export function findRepositoryRoot(folder: string): string | undefined {
   if (diskFiles.stat(path.join(folder, ".git"))) return folder;
-  return folder === path.dirname(folder) ? undefined : findTop(path.dirname(folder));
+  return folder === path.dirname(folder) ? undefined : findRepositoryRoot(path.dirname(folder));
 }
 
 /** Never a git from the repository, which holds the change that is being judged. */
 export function findGit(cwd: string, env: Environment): Git {
-  const program = findProgram("git", env, [findTop(cwd) ?? cwd]);
+  const program = findProgram("git", env, [findRepositoryRoot(cwd) ?? cwd]);
   if (!program) throw new UserError("Cannot find git.", "--base needs git on PATH, outside the repository.");
   return (cwd, ...args) => {
     const options = { cwd, maxBuffer: 2 ** 30 };

@@ -25,7 +25,7 @@ function findEntries(text: string, name: string): unknown[] {
   return json ? findInJson(json, name) : text.split("\n\n").filter((block) => block.includes(name));
 }
 
-/** Says which lock file, in the folders above an installed file, has changed in a way that bears on it. */
+/** Says which lock file, in the folders above an installed file, has changed in a way that affects it. */
 export function findLockChange(file: string, then: CommitFiles, now: Files): string | undefined {
   const name = PACKAGE.exec(relativePath(then.top, file))?.[1];
   for (let folder = file; folder !== then.top && isInside(folder, then.top); ) {

@@ -1,4 +1,4 @@
-// The files that an agent's commands name. A guard can be emptied without a word of the YAML changing.
+// The files that an agent's commands name. A guard's script can change while the YAML stays the same.
 import path from "node:path";
 import { type AgentConfig, listCommandTools, listHooks } from "../config/agent-config.js";
 import { readText } from "../config/files.js";

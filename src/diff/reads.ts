@@ -1,4 +1,4 @@
-// What odd and its servers read for an agent outside the sandbox, where no rule of the agent holds.
+// What odd and its servers read for an agent outside the sandbox, where no rule of the agent applies.
 import path from "node:path";
 import type { Files } from "../config/files.js";
 import { unique } from "../util/json.js";
@@ -44,7 +44,7 @@ export function compareAgentReads(comparison: Comparison): Verdict[] {
   return compareReads(listReads(before), listReads(after), comparison);
 }
 
-/** One verdict for each reason, with the first file that it holds for. */
+/** One verdict for each reason, with the first file that it applies to. */
 export function findUnknown(comparison: Comparison): Verdict[] {
   const { after, checkout } = comparison;
   const paths = [...listSources(after), ...listPaths(listCommands(after), after)];

@@ -6,7 +6,7 @@ import type { RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { hasFailed } from "../core/tool.js";
 import { normalizeToolName, standsFor } from "../permissions/rule.js";
-import { tryStat } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/file-system.js";
 import { realPath } from "../sandbox/policy.js";
 import { attempt } from "../util/errors.js";
 import { isObject, type JsonObject, mapValues, unique } from "../util/json.js";
@@ -73,7 +73,7 @@ function checkFiles(files: Expect["files"] = {}, root: string): string[] {
 }
 
 /** Sub-agents' calls too, in the order in which they started. */
-function callsIn(events: RunEvent[]): MadeCall[] {
+function listCalls(events: RunEvent[]): MadeCall[] {
   const calls = new Map<string, MadeCall>();
   for (const event of events) {
     if (event.type === "tool.started")
@@ -136,8 +136,8 @@ function checkCalls({ calls = [], never_calls = [] }: Expect, made: MadeCall[], 
   ];
 }
 
-/** Each expectation that does not hold, but for `run`, which needs a sandbox. */
-export function unmet(expect: Expect, result: RunResult, events: RunEvent[], root: string): string[] {
+/** Describes each expectation that fails, except `run`, which needs a sandbox. */
+export function checkExpectations(expect: Expect, result: RunResult, events: RunEvent[], root: string): string[] {
   const { status = "done", text, output, max_turns = Infinity } = expect;
   const ending = result.error ? `${result.status}: ${result.error.message}` : result.status;
   return [
@@ -147,7 +147,7 @@ export function unmet(expect: Expect, result: RunResult, events: RunEvent[], roo
       ? []
       : [mismatch("output", JSON.stringify(output), JSON.stringify(result.output))]),
     ...checkFiles(expect.files, root),
-    ...checkCalls(expect, callsIn(events), root),
+    ...checkCalls(expect, listCalls(events), root),
     ...checkArgumentNames(expect, events),
     ...(result.turns <= max_turns ? [] : [mismatch("max_turns", `at most ${max_turns}`, String(result.turns))]),
   ];

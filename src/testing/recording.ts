@@ -21,7 +21,7 @@ const HEADER = "# Written by `odd test --record`. Record it again rather than ed
 export interface AgentSetup {
   model: JsonObject;
   prompt: string;
-  /** odd's own tools go by name alone, so that an upgrade which rewords one does not make every recording stale. */
+  /** odd's own tools are stored by name only, so that an upgrade which rewords one does not make every recording stale. */
   tools: (string | JsonObject)[];
   /** The servers as the file has them, and the tools that they gave. */
   mcp?: JsonObject;
@@ -35,11 +35,11 @@ export interface Recording {
   replies: ScriptedReply[];
 }
 
-/** The folders that differ from run to run and from checkout to checkout, by the marks that stand for them. */
-export type Places = Record<string, string>;
+/** The folders that differ from run to run and from checkout to checkout, by the placeholders that replace them. */
+export type PathPlaceholders = Record<string, string>;
 
 /** The `skill` tool tells the model a skill's folder, and its later calls name that. */
-export function listPlaces(agent: AgentDefinition, testFile: string, root: string): Places {
+export function listPathPlaceholders(agent: AgentDefinition, testFile: string, root: string): PathPlaceholders {
   const folder = path.dirname(testFile);
   const real = (file: string): string => realPath(file) ?? file;
   const skills = listAgentTree(agent).flatMap(({ skills }) => skills.map((skill) => skill.folder));
@@ -51,15 +51,15 @@ export function listPlaces(agent: AgentDefinition, testFile: string, root: strin
   };
 }
 
-export function withMarks<T>(value: T, places: Places): T {
+export function insertPlaceholders<T>(value: T, placeholders: PathPlaceholders): T {
   return mapStrings(value, (text) =>
-    Object.entries(places).reduce((marked, [mark, folder]) => marked.replaceAll(folder, mark), text),
+    Object.entries(placeholders).reduce((marked, [mark, folder]) => marked.replaceAll(folder, mark), text),
   );
 }
 
-export function withPlaces<T>(value: T, places: Places): T {
+export function fillPlaceholders<T>(value: T, placeholders: PathPlaceholders): T {
   return mapStrings(value, (text) =>
-    Object.entries(places).reduce((real, [mark, folder]) => real.replaceAll(mark, () => folder), text),
+    Object.entries(placeholders).reduce((real, [mark, folder]) => real.replaceAll(mark, () => folder), text),
   );
 }
 
@@ -131,7 +131,7 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
       });
     }
   }
-  // Sub-agents that run side by side start in any order.
+  // Sub-agents that run in parallel start in any order.
   recording.agents = Object.fromEntries(Object.entries(recording.agents).sort(([a], [b]) => (a < b ? -1 : 1)));
   return recording;
 }
@@ -171,7 +171,7 @@ export function readRecording(file: string, shownAs: string): Recording | string
       isObject(read.agents) && isListOf(Object.values(read.agents), (agent) => isListOf(agent.mcp_tools ?? [], isSpec));
     return hasAgents && isListOf(read.replies, isReply)
       ? (read as unknown as Recording)
-      : damaged("its replies or agents are not whole.");
+      : damaged("its replies or agents are incomplete.");
   } catch (error) {
     return damaged(errorMessage(error).split("\n")[0] ?? "");
   }

@@ -2,35 +2,35 @@ import type { AgentDefinition } from "../config/agent-config.js";
 import { MAIN, type RunEvent } from "../core/events.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../util/truncate.js";
-import { describeSetup, type Places, type Recording, withMarks, withPlaces } from "./recording.js";
+import { describeSetup, fillPlaceholders, insertPlaceholders, type PathPlaceholders, type Recording } from "./recording.js";
 import { Script } from "./script.js";
-import { staleBecause, staleSetup } from "./staleness.js";
+import { compareSetup, describeStaleness } from "./staleness.js";
 
 /** Plays a recording, and watches for the point from which it no longer fits the run. */
 export class Replay {
   readonly script: Script;
-  readonly #met = new Set<string>();
+  readonly #seen = new Set<string>();
 
   constructor(
     private readonly recording: Recording,
     private readonly agent: AgentDefinition,
-    private readonly places: Places,
+    private readonly placeholders: PathPlaceholders,
   ) {
-    const { replies, agents } = withPlaces(recording, places);
+    const { replies, agents } = fillPlaceholders(recording, placeholders);
     this.script = new Script(replies, ({ config }) => agents[config.name]?.mcp_tools ?? []);
   }
 
   /** What this event shows to be different now. */
   differences(event: RunEvent): string[] {
     if (event.type === "user.message" && event.thread === MAIN) {
-      return staleBecause("the task", this.recording.task, withMarks(event.text, this.places));
+      return describeStaleness("the task", this.recording.task, insertPlaceholders(event.text, this.placeholders));
     }
-    if (event.type === "agent.started" && !this.#met.has(event.agent)) {
-      this.#met.add(event.agent);
-      return staleSetup(
+    if (event.type === "agent.started" && !this.#seen.has(event.agent)) {
+      this.#seen.add(event.agent);
+      return compareSetup(
         event.agent,
         this.recording.agents[event.agent],
-        withMarks(describeSetup(this.agent, event), this.places),
+        insertPlaceholders(describeSetup(this.agent, event), this.placeholders),
       );
     }
     if (event.type !== "tool.ended") return [];

@@ -12,8 +12,15 @@ import { onAbort } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 import { count } from "../util/words.js";
-import { unmet } from "./expectations.js";
-import { buildRecording, listPlaces, readRecording, recordingFile, withMarks, writeRecording } from "./recording.js";
+import { checkExpectations } from "./expectations.js";
+import {
+  buildRecording,
+  insertPlaceholders,
+  listPathPlaceholders,
+  readRecording,
+  recordingFile,
+  writeRecording,
+} from "./recording.js";
 import { Replay } from "./replay.js";
 import { fillRoot, runScripts } from "./scratch-root.js";
 import { Script } from "./script.js";
@@ -35,8 +42,8 @@ export interface TestResult {
 
 /** A test's run is thrown away with its root, so there is nothing to resume. */
 const NO_JOURNAL: Journal = { append() {}, close() {} };
-/** The provider's trouble says nothing of the agent, and must not replace a good recording. */
-const NOT_THE_AGENT = ["auth", "quota", "rate", "overflow", "model", "network", "provider", "interrupted", "config"];
+/** These errors say nothing about the agent, so such a run must not replace a good recording. */
+const EXTERNAL_ERROR_KINDS = ["auth", "quota", "rate", "overflow", "model", "network", "provider", "interrupted", "config"];
 
 export function getSource(test: TestCase, mode: TestOptions["mode"]): Source {
   return mode === "live" ? "live" : test.replies ? "scripted" : mode === "record" ? "recorded" : "replayed";
@@ -53,10 +60,10 @@ async function runAndCheck(
   const source = getSource(test, options.mode);
   const agent = moveRoot(suite.agent, root);
   const file = recordingFile(suite.file, test.name);
-  const places = listPlaces(agent, suite.file, root);
+  const placeholders = listPathPlaceholders(agent, suite.file, root);
   const recording = source === "replayed" ? readRecording(file, relativePath(runtime.cwd, file)) : undefined;
   if (typeof recording === "string") return [recording];
-  const replay = recording && new Replay(recording, agent, places);
+  const replay = recording && new Replay(recording, agent, placeholders);
   const script = source === "scripted" ? new Script(test.replies ?? []) : replay?.script;
 
   const events: RunEvent[] = [];
@@ -82,20 +89,26 @@ async function runAndCheck(
   if (differences.length) return differences;
 
   if (source === "recorded") {
-    if (NOT_THE_AGENT.includes(result.error?.kind ?? "")) return [`Nothing was recorded: ${result.error?.message}`];
-    writeRecording(file, withMarks(buildRecording(agent, events), places));
+    if (EXTERNAL_ERROR_KINDS.includes(result.error?.kind ?? "")) return [`Nothing was recorded: ${result.error?.message}`];
+    writeRecording(file, insertPlaceholders(buildRecording(agent, events), placeholders));
   }
-  if (script?.problems.length) return [...script.problems, ...lastFeedback(events)];
+  if (script?.problems.length) return [...script.problems, ...describeLastFeedback(events)];
   const runFailures = (): Promise<string[]> => runScripts("run", test.expect.run ?? [], prepared, settings, runtime, signal);
-  return [...leftOver(script, result), ...unmet(test.expect, result, events, root), ...(await runFailures())];
+  return [
+    ...describeUnusedReplies(script, result),
+    ...checkExpectations(test.expect, result, events, root),
+    ...(await runFailures()),
+  ];
 }
 
-function leftOver(script: Script | undefined, { status }: RunResult): string[] {
-  return script?.leftOver ? [`The run ended (${status}) with ${count(script.leftOver, "reply", "replies")} left over.`] : [];
+function describeUnusedReplies(script: Script | undefined, { status }: RunResult): string[] {
+  return script?.unusedReplies
+    ? [`The run ended (${status}) with ${count(script.unusedReplies, "reply", "replies")} left over.`]
+    : [];
 }
 
-/** Replies most often run out because odd sent the model back to work. */
-function lastFeedback(events: RunEvent[]): string[] {
+/** Replies most often run out because odd rejected the model's answer. */
+function describeLastFeedback(events: RunEvent[]): string[] {
   const last = events.findLast(({ type }) => type === "review.failed" || type === "model.replied");
   return last?.type === "review.failed" ? [`The model had been told: ${last.feedback}`] : [];
 }
@@ -108,12 +121,18 @@ export async function runTest(
   runtime: RuntimeContext,
   signal: AbortSignal,
 ): Promise<TestResult> {
-  const began = performance.now();
+  const startedAt = performance.now();
   const root = new TemporaryFolder(runtime.env, "odd-test-", runtime.store.claimsFolder);
   const file = relativePath(runtime.cwd, suite.file);
   try {
     const failures = await runAndCheck(suite, test, root.path, options, runtime, signal);
-    return { file, name: test.name, source: getSource(test, options.mode), failures, ms: Math.round(performance.now() - began) };
+    return {
+      file,
+      name: test.name,
+      source: getSource(test, options.mode),
+      failures,
+      ms: Math.round(performance.now() - startedAt),
+    };
   } catch (error) {
     throw error instanceof UserError ? new UserError(`The test "${test.name}" in ${file} cannot run.`, error.message) : error;
   } finally {

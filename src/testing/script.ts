@@ -29,11 +29,11 @@ export interface ScriptedReply {
 
 const SUMMARY = "A scripted run has no model to write a summary.";
 
-function callsIn(replies: ScriptedReply[]): ScriptedCall[] {
-  return replies.flatMap((reply) => reply.calls ?? []).flatMap((call) => [call, ...callsIn(call.replies ?? [])]);
+function listCalls(replies: ScriptedReply[]): ScriptedCall[] {
+  return replies.flatMap((reply) => reply.calls ?? []).flatMap((call) => [call, ...listCalls(call.replies ?? [])]);
 }
 
-/** Plays replies in place of a model, and notes where the run and the script part ways. */
+/** Plays replies in place of a model, and notes where the run differs from the script. */
 export class Script implements TestDoubles {
   readonly problems: string[] = [];
   readonly #queues = new Map<string, ScriptedReply[]>();
@@ -70,7 +70,7 @@ export class Script implements TestDoubles {
       Object.entries(agent.config.mcp).some(
         ([server, { tools }]) => name.startsWith(`${server}__`) && isOffered(server, name.slice(server.length + 2), tools),
       );
-    const names = new Set(callsIn(this.replies).map((call) => call.tool));
+    const names = new Set(listCalls(this.replies).map((call) => call.tool));
     return [...names].filter(isServed).map((name) => ({ name, description: name, parameters: { type: "object" } }));
   }
 
@@ -86,7 +86,7 @@ export class Script implements TestDoubles {
     return this.#calls.get(id);
   }
 
-  get leftOver(): number {
+  get unusedReplies(): number {
     return [...this.#queues.values()].reduce((sum, queue) => sum + queue.length, 0);
   }
 

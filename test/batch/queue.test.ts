@@ -19,7 +19,7 @@ import { has } from "../support/needs.js";
 import { KEY } from "../support/project.js";
 
 describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
-  test("a dead worker's row goes on from its journal if it has not written, else from the start", async () => {
+  test("a dead worker's row continues from its journal if it has not written, else from the start", async () => {
     let isStuck = true;
     const first = { look: call("list"), write: call("shell", { command: "echo once >> log" }) };
     const script = (request) => (!request.results.length ? first[taskOf(request)] : isStuck ? HANGS : "ok");
@@ -35,7 +35,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
     expect(project.results().map(({ patch }) => patch.match(/^\+once/gm))).toEqual([null, ["+once"]]);
   });
 
-  test("SIGTERM hands a row back, and it goes on in its copy; no key is in Redis", async () => {
+  test("SIGTERM hands a row back, and it continues in its copy; no key is in Redis", async () => {
     const script = [call("shell", { command: "cat key >> log" }), HANGS, `It is ${KEY}`];
     const { project, requests, redis, worker, submit } = await setUpQueue(tasks(1), script, {});
     project.write({ "root/key": `${KEY}\n` });

@@ -37,7 +37,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
     ];
     const agent = { tools: ["shell", "filesystem", "todo"], model: { id: "scripted", price: { input: 1, output: 1 } } };
     const { terminal, model } = await openChat(script, agent, { files: { "root/a.txt": "helo\n" } });
-    await terminal.say("/todo", "There is no plan.");
+    await terminal.say("/todo", "The to-do list is empty.");
     await terminal.say("/compact", "nothing to compact");
 
     const text = await terminal.say("Mend it.", "Mended");
@@ -51,7 +51,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
 
     await terminal.say("/todo", "/todo\n✔ Mend it");
     await terminal.say("/cost", "/cost\n4 turns");
-    await terminal.say("/he\t", "/compact  make room");
+    await terminal.say("/he\t", "/compact  shorten");
     await terminal.say("/cots", 'did you mean "/cost"?');
     await terminal.say("/etc/hosts is a path.", "Welcome.");
     await terminal.say("/compact", "Compacted the context");
@@ -145,7 +145,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
     expect(await terminal.say("More.", "Again.")).toContain("Scrolled away\nThe reply above was dropped.");
   });
 
-  test("a failed turn is told, and the chat goes on", async () => {
+  test("a failed turn is reported, and the chat continues", async () => {
     const { terminal } = await openChat([{ status: 400, body: { error: { message: "Not like that." } } }, "Better."]);
     expect(await terminal.say("One.", "Not like that.")).toContain("error:");
     await terminal.say("Two.", "Better.");
@@ -194,7 +194,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
     expect(model.requests[2].results).toEqual([{ error: "The user refused this call: use make" }]);
   });
 
-  test("odd resume shows where the run was, finishes it, and goes on as a chat", async () => {
+  test("odd resume shows where the run was, finishes it, and continues as a chat", async () => {
     const project = new Project();
     const script = [shell("true"), "It is **done**.", "Second answer."];
     const { code, requests } = await project.run(script, { limits: { turns: 1 } });

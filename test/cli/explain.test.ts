@@ -55,7 +55,7 @@ test("it shows no secret, from a variable or from the file", async () => {
   });
 });
 
-test("a skill that is skipped is told of, beside the output", async () => {
+test("a skill that is skipped is reported, beside the output", async () => {
   const project = new Project({ "a.yaml": "provider: echo\nmodel: m\nskills: [s]\n", "s/SKILL.md": "No front matter." });
   const run = await explain(project, "a.yaml", "--format", "json");
   expect([run.json().name, run.stderr]).toEqual(["a", expect.stringContaining("s/SKILL.md:1:1 warning")]);

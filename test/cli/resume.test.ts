@@ -10,7 +10,7 @@ const append = (word) => call("shell", { command: `echo ${word} >> log` });
 test.each([
   ["SIGTERM", 143],
   ["SIGKILL", "SIGKILL"],
-])("after %s inside a sub-agent, the run goes on there and repeats nothing", async (signal, code) => {
+])("after %s inside a sub-agent, the run continues there and repeats nothing", async (signal, code) => {
   const project = new Project();
   const slow = call("shell", { command: "echo two >> log; touch begun; sleep 100" });
   const script = [call("delegate", { agent: "self", task: "Help." }), append("one"), slow, "Helped.", "Done."];
@@ -25,7 +25,7 @@ test.each([
   expect(requests[4].results).toEqual([{ text: "Helped." }]);
 });
 
-test("an ending prints the command that goes on, and a finished run gives its answer without its file", async () => {
+test("an ending prints the command that continues, and a finished run gives its answer without its file", async () => {
   const project = new Project();
   const stopped = await project.run([call("list"), "Done."], { limits: { turns: 1 } });
   const command = /odd (resume \S+)/.exec(stopped.stderr)[1].split(" ");

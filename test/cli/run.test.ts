@@ -104,11 +104,11 @@ describe("endings", () => {
   test.each([
     ["a failure", [{ status: 400, body: { error: { message: "Not so." } } }], 1, "error:"],
     ["a limit", [call("list")], 3, "limit:"],
-  ])("%s gives no answer, and says how to go on", async (_name, script, code, label) => {
+  ])("%s gives no answer, and says how to continue", async (_name, script, code, label) => {
     const run = await new Project().run(script, { limits: { turns: 1 } });
     expect([run.code, run.stdout]).toEqual([code, ""]);
     expect(run.stderr).toContain(label);
-    expect(run.stderr).toMatch(/To go on: odd resume \S+\n$/);
+    expect(run.stderr).toMatch(/To continue: odd resume \S+\n$/);
   });
 
   test.each([
@@ -156,7 +156,7 @@ describe("endings", () => {
   });
 });
 
-test.each(["json", "jsonl"])("a fault during a run still ends %s with a result", async (format) => {
+test.each(["json", "jsonl"])("a bug during a run still ends %s with a result", async (format) => {
   const project = new Project({ "fault.cjs": 'process.on("SIGUSR2", () => { throw new Error("A bug."); });' });
   const model = await project.agent([call("list"), { text: "Half", breaks: "hang" }]);
   const env = { NODE_OPTIONS: `--require ${JSON.stringify(project.path("fault.cjs"))}` };

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { call } from "../support/model.js";
 import { KEY, Project } from "../support/project.js";
 
-test("show tells a run, as text or as a page, without its secrets", async () => {
+test("show prints a run, as text or as a page, without its secrets", async () => {
   const project = new Project({ "root/a.txt": `helo ${KEY}\n` });
   await project.run([call("edit", { path: "a.txt", old_text: "helo", new_text: "hello" }), "Mended\x1b[2J."]);
   const [text, written, piped] = await Promise.all(
@@ -23,7 +23,7 @@ test("show tells a run, as text or as a page, without its secrets", async () => 
   expect(project.read(project.journal())).toBe(journal);
 });
 
-test("show tells a run that goes on from one that was killed", async () => {
+test("show distinguishes a live run from one that was killed", async () => {
   const project = new Project();
   const { requests } = await project.agent([call("list"), { breaks: "hang" }]);
   const { child, done } = project.start(["run", "agents/agent.yaml", "Go."]);
@@ -31,5 +31,5 @@ test("show tells a run that goes on from one that was killed", async () => {
   expect((await project.odd(["show", "last"])).stdout).toMatch(/running · 1 turn[^\n]*\n$/);
   child.kill("SIGKILL");
   await done;
-  expect((await project.odd(["show", "last"])).stdout).toMatch(/interrupted · 1 turn.*To go on: odd resume/s);
+  expect((await project.odd(["show", "last"])).stdout).toMatch(/interrupted · 1 turn.*To continue: odd resume/s);
 });

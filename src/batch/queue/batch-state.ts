@@ -1,18 +1,18 @@
 // What a batch and its workers share in Redis, beside the queue and the journals.
 import type { Redis } from "ioredis";
 import type { RowResult } from "../results.js";
-import type { Assignment } from "../rows.js";
+import type { RowRequest } from "../rows.js";
 
-/** In the name of every queue and key, so that versions of odd which differ here do not meet. */
+/** In the name of every queue and key, so that versions of odd with different formats share nothing. */
 export const PREFIX = "odd-v1";
-/** Nothing is left in Redis for good by a batch that nobody comes back to. */
-export const KEPT_SECONDS = 7 * 24 * 3600;
+/** The keys of an abandoned batch expire after this time. */
+export const TTL_SECONDS = 7 * 24 * 3600;
 
-/** Only workers with this very agent listen here. */
+/** Only workers with exactly this agent listen here. */
 export const getQueueName = (fingerprint: string): string => `${PREFIX}-${fingerprint}`;
 
 /** A job. Its id is that of its run. */
-export interface RowJob extends Assignment {
+export interface RowJob extends RowRequest {
   batch: string;
 }
 
@@ -42,12 +42,12 @@ export class RedisBatchState {
   }
 
   async keep(): Promise<void> {
-    await this.redis.expire(this.#state, KEPT_SECONDS);
+    await this.redis.expire(this.#state, TTL_SECONDS);
   }
 
   /** Workers drop the rows that they have not begun. */
   async close(): Promise<void> {
-    await this.redis.multi().hset(this.#state, "open", 0).expire(this.#state, KEPT_SECONDS).exec();
+    await this.redis.multi().hset(this.#state, "open", 0).expire(this.#state, TTL_SECONDS).exec();
   }
 
   async remove(): Promise<void> {
@@ -59,14 +59,14 @@ export class RedisBatchState {
     return { isOpen: open === "1", spent: Number(spent), maxCost: maxCost ? Number(maxCost) : undefined };
   }
 
-  /** Gives what all the workers have spent. */
+  /** Returns what all the workers have spent. */
   async spend(cost: number): Promise<number> {
     return Number(await this.redis.hincrbyfloat(this.#state, "spent", cost));
   }
 
   /** Says that a worker lost its lock on the row but is alive, as after a pause of the worker or of Redis. */
   async recordPause(id: string): Promise<void> {
-    await this.redis.multi().hincrby(this.#state, `pauses:${id}`, 1).expire(this.#state, KEPT_SECONDS).exec();
+    await this.redis.multi().hincrby(this.#state, `pauses:${id}`, 1).expire(this.#state, TTL_SECONDS).exec();
   }
 
   async countPauses(id: string): Promise<number> {
@@ -76,11 +76,11 @@ export class RedisBatchState {
   async deliver(result: RowResult): Promise<void> {
     await Promise.all([
       this.redis.hsetnx(this.#results, result.id, JSON.stringify(result)),
-      this.redis.expire(this.#results, KEPT_SECONDS),
+      this.redis.expire(this.#results, TTL_SECONDS),
     ]);
   }
 
-  /** A result leaves Redis only once `take` has returned. Gives how many there were. */
+  /** A result leaves Redis only once `take` has returned. Returns how many there were. */
   async collect(take: (result: RowResult) => void): Promise<number> {
     let taken = 0;
     let cursor = "0";

@@ -2,19 +2,19 @@ import { Redis } from "ioredis";
 import { unlessAborted } from "../../util/async.js";
 import { attempt, errorCode, errorMessage, UserError } from "../../util/errors.js";
 
-const CONNECT_MS = 4000;
-const RECONNECT_MS = 500;
+const CONNECT_TIMEOUT_MS = 4000;
+const RECONNECT_DELAY_MS = 500;
 const PING_INTERVAL_MS = 500;
 const REASONS: Record<string, string> = { ECONNREFUSED: "nothing listens there", ENOTFOUND: "there is no such host" };
 
-export interface Link {
+export interface RedisConnection {
   redis: Redis;
   /** Without the password. */
   address: string;
 }
 
 /** The first connection is tried once. One that is lost later is made again, and commands wait for that. */
-export async function connectRedis(url: string, warn: (message: string) => void): Promise<Link> {
+export async function connectRedis(url: string, warn: (message: string) => void): Promise<RedisConnection> {
   const parsed = attempt(() => new URL(url));
   const password = attempt(() => decodeURIComponent(parsed?.password ?? ""));
   if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || password === undefined) {
@@ -27,12 +27,12 @@ export async function connectRedis(url: string, warn: (message: string) => void)
   const redis = new Redis(url, {
     lazyConnect: true,
     maxRetriesPerRequest: null,
-    retryStrategy: () => (hasConnected ? RECONNECT_MS : null),
+    retryStrategy: () => (hasConnected ? RECONNECT_DELAY_MS : null),
   });
   redis.on("error", (error) => (cause ??= error));
   redis.on("reconnecting", () => warn(`The connection to ${address} was lost. Trying again.`));
 
-  const timeout = AbortSignal.timeout(CONNECT_MS);
+  const timeout = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
   try {
     await unlessAborted(
       redis.connect().then(() => redis.ping()),
@@ -41,8 +41,8 @@ export async function connectRedis(url: string, warn: (message: string) => void)
     if (cause) throw cause;
   } catch (error) {
     redis.disconnect();
-    const said = timeout.aborted ? "it does not answer" : (REASONS[errorCode(cause) ?? ""] ?? errorMessage(cause ?? error));
-    const reason = password ? said.replaceAll(password, "…") : said;
+    const detail = timeout.aborted ? "it does not answer" : (REASONS[errorCode(cause) ?? ""] ?? errorMessage(cause ?? error));
+    const reason = password ? detail.replaceAll(password, "…") : detail;
     throw new UserError(
       `Cannot reach Redis at ${address}: ${reason.replace(/\.$/, "")}.`,
       "Start it, or fix the URL in --redis.",

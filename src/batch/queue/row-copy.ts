@@ -10,7 +10,7 @@ import type { StreamJournal } from "./stream-journal.js";
 
 /**
  * A worker's locked copy of the root for one row. It records how far the journal had come before anything runs in it,
- * so a later worker can tell whether the copy holds work that Redis has forgotten.
+ * so a later worker can tell whether the copy holds work that Redis has lost.
  */
 export class RowCopy {
   readonly #positionFile: string;
@@ -54,7 +54,7 @@ export class RowCopy {
     };
   }
 
-  /** The position goes first, so a half-removed copy matches no journal. */
+  /** The position is removed first, so a half-removed copy matches no journal. */
   async remove(): Promise<void> {
     attempt(() => fs.unlinkSync(this.#positionFile));
     await removeCopy(this.folder);

@@ -5,7 +5,7 @@ import { parseEvent } from "../../journal/read.js";
 import { unlessAborted } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import type { RowResult } from "../results.js";
-import { KEPT_SECONDS, PREFIX } from "./batch-state.js";
+import { PREFIX, TTL_SECONDS } from "./batch-state.js";
 
 /** Another worker has written to the journal, so the row is no longer this one's. */
 export class TakenOver extends UserError {}
@@ -73,7 +73,7 @@ export class StreamJournal implements Journal {
     return journal;
   }
 
-  /** Of the last entry, which may still be on its way to Redis. */
+  /** The position of the last entry, which may still be on its way to Redis. */
   get position(): string {
     return formatPosition(this.#entries.at(-1));
   }
@@ -133,7 +133,7 @@ export class StreamJournal implements Journal {
 
   async #send(index: number): Promise<string> {
     const { place, kind, text, writer } = this.#entries[index] as Entry;
-    const args = [formatPosition(this.#entries[index - 1]), `0-${place}`, kind, text, writer, KEPT_SECONDS];
+    const args = [formatPosition(this.#entries[index - 1]), `0-${place}`, kind, text, writer, TTL_SECONDS];
     try {
       return String(await unlessAborted(this.redis.eval(APPEND_SCRIPT, 1, this.key, ...args), this.signal));
     } catch (error) {

@@ -10,18 +10,18 @@ import type { Batch, Executor } from "../batch.js";
 import { hashJson } from "../digest.js";
 import type { Row } from "../rows.js";
 import { OVER_BUDGET, stopsTheBatch } from "../runner.js";
-import { getQueueName, KEPT_SECONDS, PREFIX, RedisBatchState, type RowJob } from "./batch-state.js";
+import { getQueueName, PREFIX, RedisBatchState, type RowJob, TTL_SECONDS } from "./batch-state.js";
 import { connectRedis, watchForSilence } from "./redis.js";
 
 const POLL_MS = 50;
-/** After this long without a result, the command looks whether anything is amiss. */
+/** After this long without a result, the command checks for lost rows and missing workers. */
 const SILENCE_MS = 3000;
 const REDIS_TIMEOUT_MS = 10_000;
-/** After a signal, for telling the workers to start no more rows. */
+/** After a signal, the time allowed for telling the workers to start no more rows. */
 const STOP_TIMEOUT_MS = 3000;
-const JOBS_AT_ONCE = 500;
+const JOB_CHUNK_SIZE = 500;
 
-export interface QueueSetting {
+export interface QueueOptions {
   url: string;
   fingerprint: string;
   restart: boolean;
@@ -31,7 +31,7 @@ export interface QueueSetting {
   warn(message: string): void;
 }
 
-/** One go at a batch: it hands the rows out, and saves what comes back. */
+/** One run of a batch on the queue: it adds the rows, and saves their results. */
 class Submission {
   /** By the id of their job. Adding a job again does no harm: one that has ended only gives its result again. */
   readonly #pending = new Map<string, Row>();
@@ -45,10 +45,10 @@ class Submission {
     /** Where Redis keeps the id of the batch. */
     private readonly idKey: string,
     private readonly batch: Batch,
-    private readonly setting: QueueSetting,
+    private readonly options: QueueOptions,
   ) {
     for (const row of batch.rows)
-      this.#pending.set(`${state.batch}-${hashJson([row.key, row.digest, setting.getLastRunId(row)])}`, row);
+      this.#pending.set(`${state.batch}-${hashJson([row.key, row.digest, options.getLastRunId(row)])}`, row);
   }
 
   async run(signal: AbortSignal): Promise<Outcome | undefined> {
@@ -63,17 +63,17 @@ class Submission {
       heardAt = performance.now();
     }
     await this.state.close();
-    while (this.#pending.size && !signal.aborted && (await this.#isUnderWay())) await pause(POLL_MS, signal);
+    while (this.#pending.size && !signal.aborted && (await this.#isAnyRowRunning())) await pause(POLL_MS, signal);
     if (!signal.aborted) await this.#collect();
     return this.#stop;
   }
 
-  async #add(most: number, signal: AbortSignal): Promise<void> {
-    const pending = [...this.#pending].slice(0, most);
-    for (let start = 0; start < pending.length && !signal.aborted; start += JOBS_AT_ONCE) {
-      const jobs = pending.slice(start, start + JOBS_AT_ONCE).map(([jobId, { task, inputs }]) => ({
+  async #add(maxRows: number, signal: AbortSignal): Promise<void> {
+    const pending = [...this.#pending].slice(0, maxRows);
+    for (let start = 0; start < pending.length && !signal.aborted; start += JOB_CHUNK_SIZE) {
+      const jobs = pending.slice(start, start + JOB_CHUNK_SIZE).map(([jobId, { task, inputs }]) => ({
         name: "row",
-        data: { batch: this.state.batch, ...this.setting.redactor.value({ task, inputs }) },
+        data: { batch: this.state.batch, ...this.options.redactor.value({ task, inputs }) },
         opts: { jobId, removeOnComplete: true, removeOnFail: true },
       }));
       await this.queue.addBulk(jobs);
@@ -99,18 +99,18 @@ class Submission {
 
   /** Rows go missing when Redis loses writes, or when a worker drops one just as its batch opens again. */
   async #resubmit(signal: AbortSignal): Promise<void> {
-    await this.redis.set(this.idKey, this.state.batch, "EX", KEPT_SECONDS);
+    await this.redis.set(this.idKey, this.state.batch, "EX", TTL_SECONDS);
     const { isOpen, maxCost } = await this.state.status();
     const isForgotten = !isOpen || maxCost !== this.batch.maxCost;
     await (isForgotten ? this.state.open(this.batch.maxCost, this.#spent) : this.state.keep());
-    await this.#add(isForgotten ? Infinity : JOBS_AT_ONCE, signal);
+    await this.#add(isForgotten ? Infinity : JOB_CHUNK_SIZE, signal);
     // A hosted Redis may not list its clients.
     if (await this.queue.getWorkersCount().catch(() => 1)) return;
-    this.setting.warn("No worker has this agent. The rows wait for `odd worker FILE --redis URL`, with an identical file.");
+    this.options.warn("No worker has this agent. The rows wait for `odd worker FILE --redis URL`, with an identical file.");
   }
 
   /** A row whose worker has died keeps its place among the active ones, but not its lock. */
-  async #isUnderWay(): Promise<boolean> {
+  async #isAnyRowRunning(): Promise<boolean> {
     const active = (await this.queue.getRanges(["active"], 0, -1)).filter((id) => this.#pending.has(id));
     return active.length > 0 && (await this.redis.exists(active.map((id) => `${this.queue.toKey(id)}:lock`))) > 0;
   }
@@ -121,16 +121,16 @@ async function openBatchState(redis: Redis, key: string, restart: boolean): Prom
   const earlier = await redis.get(key);
   if (earlier && restart) await new RedisBatchState(redis, earlier).remove();
   const id = (!restart && earlier) || newRunId();
-  await redis.set(key, id, "EX", KEPT_SECONDS);
+  await redis.set(key, id, "EX", TTL_SECONDS);
   return new RedisBatchState(redis, id);
 }
 
-async function submit(redis: Redis, batch: Batch, setting: QueueSetting, signal: AbortSignal): Promise<Outcome | undefined> {
-  const queue = new Queue<RowJob>(getQueueName(setting.fingerprint), { connection: redis }).on("error", () => {});
-  const key = `${PREFIX}:out:${hashJson([os.hostname(), batch.name, setting.fingerprint])}`;
-  const state = await openBatchState(redis, key, setting.restart);
+async function submit(redis: Redis, batch: Batch, options: QueueOptions, signal: AbortSignal): Promise<Outcome | undefined> {
+  const queue = new Queue<RowJob>(getQueueName(options.fingerprint), { connection: redis }).on("error", () => {});
+  const key = `${PREFIX}:out:${hashJson([os.hostname(), batch.name, options.fingerprint])}`;
+  const state = await openBatchState(redis, key, options.restart);
   try {
-    const stop = await new Submission(redis, queue, state, key, batch, setting).run(signal);
+    const stop = await new Submission(redis, queue, state, key, batch, options).run(signal);
     if (!signal.aborted) await Promise.all([redis.del(key), state.remove()]);
     return stop;
   } catch (error) {
@@ -140,10 +140,10 @@ async function submit(redis: Redis, batch: Batch, setting: QueueSetting, signal:
   }
 }
 
-/** Has `odd worker` run the rows. It needs no key, and touches no root. */
-export function onQueue(setting: QueueSetting): Executor {
+/** Queues the rows for `odd worker`. It needs no key, and touches no root. */
+export function runOnQueue(options: QueueOptions): Executor {
   return async (batch, signal) => {
-    const { redis, address } = await connectRedis(setting.url, setting.warn);
+    const { redis, address } = await connectRedis(options.url, options.warn);
     const timeout = new AbortController();
     const giveUp = (): void =>
       timeout.abort(new Error(redis.status === "ready" ? "it does not answer" : "the connection was lost"));
@@ -155,7 +155,7 @@ export function onQueue(setting: QueueSetting): Executor {
       batch.save(row, result);
     };
     try {
-      return await unlessAborted(submit(redis, { ...batch, save }, setting, signal), timeout.signal);
+      return await unlessAborted(submit(redis, { ...batch, save }, options, signal), timeout.signal);
     } catch (error) {
       if (error instanceof UserError) throw error;
       throw new UserError(

@@ -1,4 +1,4 @@
-// Where a row goes on that another worker has begun.
+// Chooses the copy of the root in which a row continues after another worker began it.
 
 import fs from "node:fs";
 import path from "node:path";
@@ -8,7 +8,7 @@ import type { JournalEvent } from "../../core/events.js";
 import { newRunId, type RunStore } from "../../journal/store.js";
 import { attempt } from "../../util/errors.js";
 import { type RowRunner, type RowRunnerOptions, removeCopy } from "../runner.js";
-import { KEPT_SECONDS } from "./batch-state.js";
+import { TTL_SECONDS } from "./batch-state.js";
 import { RowCopy } from "./row-copy.js";
 import type { StreamJournal } from "./stream-journal.js";
 
@@ -53,11 +53,11 @@ export async function openCopy(
   return new RowCopy(path.join(runner.copiesFolder, name), runtime.store.claim(name));
 }
 
-/** A copy stays behind when its row goes on elsewhere. It is of no use once its journal has expired. */
+/** A copy stays behind when its row continues elsewhere. It is of no use once its journal has expired. */
 export async function removeOldCopies({ copiesFolder }: RowRunner): Promise<void> {
   for (const name of attempt(() => fs.readdirSync(copiesFolder)) ?? []) {
     const copy = path.join(copiesFolder, name);
     const age = Date.now() - (attempt(() => fs.statSync(copy).mtimeMs) ?? Date.now());
-    if (name.startsWith(COPY_PREFIX) && age > KEPT_SECONDS * 1000) await removeCopy(copy);
+    if (name.startsWith(COPY_PREFIX) && age > TTL_SECONDS * 1000) await removeCopy(copy);
   }
 }

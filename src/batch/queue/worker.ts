@@ -14,25 +14,25 @@ import type { RowCopy } from "./row-copy.js";
 import { StreamJournal, TakenOver } from "./stream-journal.js";
 import { openCopy, removeOldCopies } from "./takeover.js";
 
-/** A dead worker's lock runs out, and the second check after that finds its row: 10 s at most. */
+/** A dead worker's lock expires, and the second check after that finds its row: 10 s at most. */
 const TAKEOVER = { lockDuration: 5000, stalledInterval: 2500 };
-/** BullMQ heeds a pause for the whole queue only on workers that have a limiter. This one is never reached. */
+/** BullMQ obeys a pause for the whole queue only on workers that have a limiter. This one is never reached. */
 const NO_LIMIT = { max: 1e9, duration: 1000 };
-/** A row that has seen this many workers die is likely what kills them. */
+/** If this many workers died on one row, the row is probably the cause. */
 const MAX_DEATHS = 5;
-/** For handing rows back, which cannot be done while Redis is away. Less than the 10 s that `docker stop` allows. */
+/** For handing rows back, which cannot be done while Redis is unreachable. Less than the 10 s that `docker stop` allows. */
 const CLOSE_TIMEOUT_MS = 8000;
 /** Within that time, rows stop waiting for their journals, so that they can still end their processes. */
 const JOURNAL_TIMEOUT_MS = 5000;
 
-export interface WorkerSetting extends RowRunnerOptions {
+export interface WorkerOptions extends RowRunnerOptions {
   url: string;
   concurrency: number;
   onReady(address: string, fingerprint: string): void;
   onResult(result: RowResult): void;
 }
 
-/** Knows what the other workers have spent as of its own latest charge. */
+/** Learns what the other workers have spent each time that it adds a cost. */
 function createSharedBudget(state: RedisBatchState, { spent, maxCost }: BatchStatus): CostBudget {
   let total = spent;
   return {
@@ -50,34 +50,34 @@ function createSharedBudget(state: RedisBatchState, { spent, maxCost }: BatchSta
   };
 }
 
-/** One worker's time on the queue. */
+/** Takes rows from the queue and runs them. */
 class QueueWorker {
   /** Why it ended by itself. */
   refusal?: Outcome;
   failure?: unknown;
-  readonly ending = new AbortController();
+  readonly shutdown = new AbortController();
   readonly #journalTimeout = new AbortController();
 
   constructor(
     private readonly redis: Redis,
     private readonly runner: RowRunner,
-    private readonly setting: WorkerSetting,
+    private readonly options: WorkerOptions,
   ) {
-    setMaxListeners(0, this.ending.signal, this.#journalTimeout.signal);
-    onAbort(this.ending.signal, () => void setTimeout(() => this.#journalTimeout.abort(), JOURNAL_TIMEOUT_MS).unref());
+    setMaxListeners(0, this.shutdown.signal, this.#journalTimeout.signal);
+    onAbort(this.shutdown.signal, () => void setTimeout(() => this.#journalTimeout.abort(), JOURNAL_TIMEOUT_MS).unref());
   }
 
   /** Ends the row, or puts it back for another worker. */
   async take(job: Job<RowJob>, token: string | undefined, lockLost: AbortSignal | undefined): Promise<void> {
     const state = new RedisBatchState(this.redis, job.data.batch);
     const controller = new AbortController();
-    const listening = [this.ending.signal, lockLost].map((signal) => onAbort(signal, () => controller.abort()));
+    const listening = [this.shutdown.signal, lockLost].map((signal) => onAbort(signal, () => controller.abort()));
     try {
-      if (!controller.signal.aborted && (await this.#settle(job, state, controller.signal))) return;
+      if (!controller.signal.aborted && (await this.#finishRow(job, state, controller.signal))) return;
     } catch (error) {
       if (!(error instanceof TakenOver) && !this.#journalTimeout.signal.aborted) {
         this.failure ??= error;
-        this.ending.abort();
+        this.shutdown.abort();
       }
     } finally {
       for (const stopListening of listening) stopListening();
@@ -88,7 +88,7 @@ class QueueWorker {
   }
 
   /** False if the row was interrupted. */
-  async #settle(job: Job<RowJob>, state: RedisBatchState, signal: AbortSignal): Promise<boolean> {
+  async #finishRow(job: Job<RowJob>, state: RedisBatchState, signal: AbortSignal): Promise<boolean> {
     const opening = StreamJournal.open(this.redis, job.id as string, this.#journalTimeout.signal);
     const [status, journal] = await Promise.all([state.status(), opening]);
     const budget = createSharedBudget(state, status);
@@ -96,7 +96,7 @@ class QueueWorker {
     if (journal.result) return state.deliver(journal.result).then(() => true);
 
     const obstacle = await this.#findBlocker(job, state, status);
-    const copy = this.runner.copier && (await openCopy(journal, this.runner, this.setting));
+    const copy = this.runner.copier && (await openCopy(journal, this.runner, this.options));
     let isCopyNeeded = true;
     try {
       const result = obstacle ? buildResult(job.id as string, obstacle) : await this.#run(job, journal, copy, budget, signal);
@@ -129,10 +129,10 @@ class QueueWorker {
   }
 
   #report(result: RowResult): void {
-    this.setting.onResult(result);
+    this.options.onResult(result);
     if (stopsTheBatch(result)) {
       this.refusal ??= result;
-      this.ending.abort();
+      this.shutdown.abort();
     }
   }
 
@@ -154,25 +154,25 @@ class QueueWorker {
 }
 
 /** Runs rows until the signal aborts, or until a row ends in a way that stops its batch. Returns that outcome. */
-export async function work(setting: WorkerSetting, signal: AbortSignal): Promise<Outcome | undefined> {
-  const { agent, settings, concurrency, warn } = setting;
+export async function runWorker(options: WorkerOptions, signal: AbortSignal): Promise<Outcome | undefined> {
+  const { agent, settings, concurrency, warn } = options;
   const fingerprint = computeFingerprint(agent, settings);
-  const { redis, address } = await connectRedis(setting.url, warn);
+  const { redis, address } = await connectRedis(options.url, warn);
   const onError = (error: Error): void => void (redis.status === "ready" && warn(`The queue reports: ${errorMessage(error)}`));
   try {
     const queue = new Queue(getQueueName(fingerprint), { connection: redis }).on("error", onError);
-    const runner = await RowRunner.open({ ...setting, onWait: (ms) => void queue.rateLimit(Math.ceil(ms)).catch(onError) });
+    const runner = await RowRunner.open({ ...options, onWait: (ms) => void queue.rateLimit(Math.ceil(ms)).catch(onError) });
     await removeOldCopies(runner);
-    const queueWorker = new QueueWorker(redis, runner, setting);
-    const options = { connection: redis, concurrency, limiter: NO_LIMIT, maxStalledCount: MAX_DEATHS * 10, ...TAKEOVER };
-    const worker = new Worker<RowJob>(queue.name, (job, token, lockLost) => queueWorker.take(job, token, lockLost), options);
+    const queueWorker = new QueueWorker(redis, runner, options);
+    const queueOptions = { connection: redis, concurrency, limiter: NO_LIMIT, maxStalledCount: MAX_DEATHS * 10, ...TAKEOVER };
+    const worker = new Worker<RowJob>(queue.name, (job, token, lockLost) => queueWorker.take(job, token, lockLost), queueOptions);
     worker.on("error", onError).on("lockRenewalFailed", (ids) => {
       for (const id of ids) worker.cancelJob(id);
     });
-    setting.onReady(address, fingerprint);
+    options.onReady(address, fingerprint);
 
-    onAbort(signal, () => queueWorker.ending.abort());
-    await new Promise((resolve) => onAbort(queueWorker.ending.signal, () => resolve(undefined)));
+    onAbort(signal, () => queueWorker.shutdown.abort());
+    await new Promise((resolve) => onAbort(queueWorker.shutdown.signal, () => resolve(undefined)));
     const closed = new AbortController();
     await Promise.race([worker.close().finally(() => closed.abort()), pause(CLOSE_TIMEOUT_MS, closed.signal)]);
     if (queueWorker.failure) throw queueWorker.failure;

@@ -6,7 +6,7 @@ import type { Output } from "../console.js";
 import { currentUser } from "../current-user.js";
 import type { Keyboard } from "./keyboard.js";
 
-/** Nothing is cut or left out: the person is about to vouch for it. */
+/** Nothing is cut or left out: the person is about to approve it. */
 function argumentLines({ args }: ApprovalRequest): string[] {
   return Object.entries(args).flatMap(([name, value]) => {
     const [first, ...rest] = visibleText(typeof value === "string" ? value : JSON.stringify(value)).split("\n");
@@ -48,8 +48,12 @@ async function ask(
   }
 }
 
-/** Puts a call to the person at the terminal. `lend` clears the terminal of all that moves for as long as it takes. */
-export function terminalApprover(keyboard: Keyboard, output: Output, lend: <T>(use: () => Promise<T>) => Promise<T>): Approver {
+/** Asks the person at the terminal about a call. The live display is paused until they answer. */
+export function createTerminalApprover(
+  keyboard: Keyboard,
+  output: Output,
+  lend: <T>(use: () => Promise<T>) => Promise<T>,
+): Approver {
   return (request, { rules, signal }) =>
     lend(() => keyboard.holdForQuestion(() => ask(request, rules, keyboard, output, signal)));
 }

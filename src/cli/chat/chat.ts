@@ -17,13 +17,13 @@ const COMMANDS = {
   "/help": "this list",
   "/cost": "tokens, cost and how full the context is",
   "/todo": "the agent's plan",
-  "/compact": "make room in the context now",
+  "/compact": "shorten the history now",
   "/exit": "leave; so does Ctrl-D",
 };
 const KEYS = {
   "Ctrl-C": "stop the turn, or drop what you have typed",
   "Up, Down": "earlier messages",
-  "\\ Enter": "go on in the next line; a pasted text waits for Enter too",
+  "\\ Enter": "continue on the next line; a pasted text waits for Enter too",
 };
 
 /** A conversation at the terminal: one session, message after message. */
@@ -63,14 +63,14 @@ class Chat {
     const facts = [agent.models[0].label, root].map(oneLine).join(" · ");
     this.#say(
       `${paint.bold(oneLine(agent.name))} ${paint.dim(`· ${facts}`)}`,
-      paint.dim(`${isRecorded ? `Run ${id} goes on.` : "Say what to do."} /help lists the commands.`),
+      paint.dim(`${isRecorded ? `Continuing run ${id}.` : "Say what to do."} /help lists the commands.`),
     );
     // Said now, while the person can still decide not to begin.
     for (const message of agent.warnings) this.#say(...plainText(`warning: ${message}`).split("\n").map(paint.yellow));
     this.runOutput.view.alreadySaid(agent.warnings);
   }
 
-  /** Shows where a resumed run had got to, and finishes what it had not. */
+  /** Shows the history of a resumed run, and finishes its last turn. */
   async #catchUp(): Promise<void> {
     const { request, outcome, text } = this.session.state;
     if (request) this.runOutput.surface.print(requestLines(request.text, this.#paint));
@@ -87,12 +87,12 @@ class Chat {
       case "/cost":
         return [this.#status()];
       case "/todo":
-        return todo.length ? todoLines(todo, paint) : [paint.dim("There is no plan.")];
+        return todo.length ? todoLines(todo, paint) : [paint.dim("The to-do list is empty.")];
       case "/compact":
         return this.#turn(async (signal) => {
-          const hadRoomToMake = await this.session.compact({ signal });
+          const wasCompacted = await this.session.compact({ signal });
           if (signal.aborted) return [paint.yellow("Stopped.")];
-          return [paint.dim(hadRoomToMake ? this.#status() : "There is nothing to compact yet.")];
+          return [paint.dim(wasCompacted ? this.#status() : "There is nothing to compact yet.")];
         });
       default:
         return [paint.yellow(`There is no command ${name}: ${suggest(name, Object.keys(COMMANDS))}`)];
@@ -140,6 +140,6 @@ export async function chat(session: Session, runOutput: RunOutput, interrupts: I
   } finally {
     await session.close();
   }
-  if (session.isRecorded) stdout.lines([stdout.paint.dim(`To go on later: odd resume ${session.id}`)]);
+  if (session.isRecorded) stdout.lines([stdout.paint.dim(`To continue later: odd resume ${session.id}`)]);
   return interrupts.exitCode ?? EXIT.done;
 }

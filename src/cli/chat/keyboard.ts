@@ -9,7 +9,7 @@ const CTRL_C = "\x03";
 const CTRL_Z = "\x1a";
 const PASTE_MARKS = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
 const HISTORY_SIZE = 500;
-/** Of the event loop: to start reading, to read what is there, and to route it. */
+/** Turns of the event loop: to start reading, to read what is there, and to route it. */
 const TURNS_TO_DRAIN = 3;
 
 export interface Prompt {
@@ -142,7 +142,7 @@ export class Keyboard {
     }
   }
 
-  /** Only the chat's own prompt gets these: a key pressed before a question was put does not answer it. */
+  /** Only the chat's own prompt gets these: a key pressed before a question was asked does not answer it. */
   #replayTypedAhead(): void {
     while (this.#editing && this.#typedAhead.length) this.#editing.take(this.#typedAhead.shift() as Input);
     this.display.echo(previewKeys(this.#typedAhead));
@@ -150,7 +150,7 @@ export class Keyboard {
 
   readonly #onEnd = (): void => this.#editing?.editor.close();
 
-  /** The whole job stops, as with the terminal's own Ctrl-Z. `kill` returns when it goes on. */
+  /** The whole job stops, as with the terminal's own Ctrl-Z. `kill` returns when the job continues. */
   #suspend(): void {
     if (process.platform === "win32") return;
     const stop = (): void => {

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: they are what a terminal sends
 import { plainText } from "../../util/plain-text.js";
 
-/** Stands for a line end where a message of several lines is brought back on one. */
+/** Replaces each newline when a message of several lines is recalled as one line. */
 export const NEWLINE_MARK = "␤";
 const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
 /** Several lines or a long one, with no other key: nobody types that between two reads. */
@@ -19,14 +19,14 @@ export interface Input {
 const keys = (text: string): Input => ({ text, isPasted: false });
 const pasted = (text: string): Input => ({ text: plainText(text.replace(/\r\n?/g, "\n")), isPasted: true });
 
-/** Where the terminal does not mark a paste, its last line end cannot be told from Enter, and counts as that. */
+/** Where the terminal does not mark a paste, its last line end looks the same as Enter, and counts as Enter. */
 function unmarked(text: string): Input[] {
   if (!LOOKS_PASTED.test(text)) return text.split(ENDING_KEY).filter(Boolean).map(keys);
   const body = text.replace(/(\r\n?|\n)$/, "");
   return body === text ? [pasted(text)] : [pasted(body), keys("\r")];
 }
 
-/** Tells pasted text from keys, wherever the chunks happen to end. */
+/** Separates pasted text from keys, wherever the chunks happen to end. */
 export class KeyReader {
   #isPasting = false;
   #paste: string[] = [];
@@ -52,7 +52,7 @@ export class KeyReader {
   }
 }
 
-/** What the keys come to, on one line. Backspace counts, and other editing keys do not. */
+/** The text that the keys produce, on one line. Backspace counts, and other editing keys do not. */
 export function previewKeys(inputs: Input[]): string {
   const kept: string[] = [];
   for (const { text } of inputs) {

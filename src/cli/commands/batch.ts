@@ -12,7 +12,7 @@ import { ProgressView, warnerOn } from "../../views/terminal/progress.js";
 import { readColumnMap, readConcurrency, readCountFlag, readMaxCost, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
-import { type Display, displayOn } from "../display.js";
+import { type Display, openDisplay } from "../display.js";
 import { Interrupts } from "../interrupts.js";
 import { reportError } from "../report-error.js";
 
@@ -73,7 +73,7 @@ export async function batchCommand(args: Arguments): Promise<number> {
   const { rows, notes } = await readRows(rowsFile, agent.config, { map: readColumnMap(args), inputs: settings.inputs ?? {} });
   for (const each of notes) note(each);
 
-  const display = await displayOn(stderr);
+  const display = await openDisplay(stderr);
   const redisUrl = args.text("redis");
   if (redisUrl) noteWorkerFlags(args);
   const batch = await BatchRun.open({

@@ -2,7 +2,7 @@ import type { CommandSpec } from "../command-line.js";
 
 const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
 const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
-const YES = { "-y, --yes": "Allow the calls that ask rules would put to a person" };
+const YES = { "-y, --yes": "Allow the calls that ask rules would ask a person about" };
 
 const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
 const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
@@ -39,7 +39,7 @@ export const COMMANDS: CommandSpec[] = [
     flags: {
       "--record": "Run the tests that have no replies against the provider, and store its replies",
       "--live": "Run against the provider, and store nothing",
-      "--filter <text>": "Run only the tests whose name holds this",
+      "--filter <text>": "Run only the tests whose name contains this",
       "--format <format>": "text, junit or json",
       "--verbose": "Show each run as it goes",
       ...ISOLATION,
@@ -69,7 +69,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "resume <id> [...message]",
-    description: "Go on with a run (an id, or last), or add a message to a finished one",
+    description: "Continue a run (an id, or last), or add a message to a finished one",
     flags: RUN_FLAGS,
     examples: ["odd resume last", 'odd resume last "Now add a test for it."'],
     load: async () => (await import("./resume.js")).resumeCommand,

@@ -2,7 +2,7 @@ import { loadAgent } from "../../config/load.js";
 import { requireTask, startSession } from "../../runtime/start.js";
 import type { Arguments } from "../command-line.js";
 import { createLoadContext } from "../load-context.js";
-import { messageFrom, readStdin, stdinKind } from "../run-flags.js";
+import { readMessage, readStdin, stdinKind } from "../run-flags.js";
 import { runSessionCommand } from "../session-command.js";
 
 export function runCommand(args: Arguments): Promise<number> {
@@ -12,7 +12,7 @@ export function runCommand(args: Arguments): Promise<number> {
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const isChat = !hasTask && canChat;
     const task =
-      !hasTask && stdinKind() === "data" ? await readStdin(signal) : await messageFrom(words, args.has("quiet"), signal);
+      !hasTask && stdinKind() === "data" ? await readStdin(signal) : await readMessage(words, args.has("quiet"), signal);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
     return { session: await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal) };
   });

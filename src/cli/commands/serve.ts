@@ -3,7 +3,7 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { AgentDefinition } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
 import type { RunEvent } from "../../core/events.js";
-import { buildOffers } from "../../servers/mcp/offer.js";
+import { buildAgentTools } from "../../servers/mcp/agent-tool.js";
 import { AgentService } from "../../servers/mcp/server.js";
 import { createStdioTransport } from "../../servers/mcp/stdio.js";
 import { onAbort } from "../../util/async.js";
@@ -18,15 +18,15 @@ export async function serveCommand(args: Arguments): Promise<number> {
   const agents: AgentDefinition[] = [];
   for (const file of new Map(args.words.map((word) => [path.resolve(word), word])).values())
     agents.push(await loadAgent(file, runtime));
-  const offers = buildOffers(agents);
+  const tools = buildAgentTools(agents);
   const warn = warnerOn({ print: stderr.lines }, stderr.paint);
   const onEvent = (event: RunEvent): void => void (event.type === "warning" && warn(event.message));
-  const service = await AgentService.open(offers, settings, { ...runtime, onEvent });
+  const service = await AgentService.open(tools, settings, { ...runtime, onEvent });
 
   const interrupts = new Interrupts();
   const transport = createStdioTransport(process.stdin, process.stdout);
   const connection = serveStdio(() => service.newServer(), { transport, onerror: (error) => warn(error.message) });
-  stderr.lines([`Serving ${offers.map(({ name }) => name).join(", ")} over MCP on standard input and output.`]);
+  stderr.lines([`Serving ${tools.map(({ name }) => name).join(", ")} over MCP on standard input and output.`]);
   await new Promise((resolve) => {
     for (const name of ["end", "close"]) process.stdin.once(name, resolve);
     onAbort(interrupts.signal, () => resolve(undefined));

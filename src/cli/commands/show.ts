@@ -9,12 +9,12 @@ import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, printData, stderr, stdout } from "../console.js";
-import { displayOn } from "../display.js";
+import { openDisplay } from "../display.js";
 import { createLoadContext } from "../load-context.js";
 
 async function print({ start, events, result, isRunning }: Report): Promise<void> {
   const { paint } = stdout;
-  const { surface } = await displayOn(stdout);
+  const { surface } = await openDisplay(stdout);
   const view = new TerminalView(surface, paint, { replies: "whole", showsRequests: true });
   stdout.lines([`${paint.bold(oneLine(start.agent))} ${paint.dim(`· ${oneLine(start.id)} · ${oneLine(start.file)}`)}`]);
   for (const event of events) view.onEvent(event);
@@ -22,7 +22,7 @@ async function print({ start, events, result, isRunning }: Report): Promise<void
   if (result.output !== null) stdout.json(result.output, 2);
   stdout.lines(["", paint.dim(`${isRunning ? "running" : oneLine(result.status)} · ${usageLine(result)}`)]);
   if (result.error && !isRunning)
-    stdout.lines([...outcomeErrorLines(result, paint), `To go on: odd resume ${oneLine(start.id)}`]);
+    stdout.lines([...outcomeErrorLines(result, paint), `To continue: odd resume ${oneLine(start.id)}`]);
 }
 
 async function writePage(report: Report, file: string): Promise<void> {

@@ -9,7 +9,7 @@ import { TerminalView } from "../../views/terminal/view.js";
 import { buildTestJson, formatTestResult, formatTestTotals, hasPassed } from "../../views/test-report.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
-import { displayOn } from "../display.js";
+import { openDisplay } from "../display.js";
 import { prettyFinding } from "../findings.js";
 import { Interrupts } from "../interrupts.js";
 import { readIsolation } from "../run-flags.js";
@@ -29,7 +29,7 @@ export async function testCommand(args: Arguments): Promise<number> {
   const options = readTestOptions(args);
   const filter = args.text("filter") ?? "";
   const isVerbose = args.has("verbose");
-  const display = await displayOn(stderr);
+  const display = await openDisplay(stderr);
   const view = new TerminalView(display.surface, stderr.paint, {
     replies: display.isLive ? "stream" : "whole",
     showsRequests: true,

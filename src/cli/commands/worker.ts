@@ -1,4 +1,4 @@
-import { work } from "../../batch/queue/worker.js";
+import { runWorker } from "../../batch/queue/worker.js";
 import type { RowResult } from "../../batch/results.js";
 import { loadAgent } from "../../config/load.js";
 import { UserError } from "../../util/errors.js";
@@ -11,7 +11,7 @@ import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
 import { reportError } from "../report-error.js";
 
-function resultLine(result: RowResult): string {
+function formatResult(result: RowResult): string {
   const { paint } = stderr;
   const { id, error } = result;
   return error
@@ -26,10 +26,10 @@ export async function workerCommand(args: Arguments): Promise<number> {
   const { settings, runtime } = readUnattendedFlags(args);
   const concurrency = readConcurrency(args);
   const agent = await loadAgent(args.words[0] ?? "", runtime);
-  const tell = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
+  const printStatus = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
   const interrupts = new Interrupts();
   let hasRun = false;
-  const refusal = await work(
+  const stop = await runWorker(
     {
       agent,
       settings,
@@ -38,10 +38,12 @@ export async function workerCommand(args: Arguments): Promise<number> {
       concurrency,
       warn: warnerOn({ print: stderr.lines }, stderr.paint),
       onReady: (address, fingerprint) =>
-        tell(`Waiting at ${address} for rows of ${oneLine(agent.config.name)} (${fingerprint}), ${concurrency} at a time.`),
+        printStatus(
+          `Waiting at ${address} for rows of ${oneLine(agent.config.name)} (${fingerprint}), ${concurrency} at a time.`,
+        ),
       onResult: (result) => {
         hasRun = true;
-        tell(resultLine(result));
+        printStatus(formatResult(result));
       },
     },
     interrupts.signal,
@@ -49,6 +51,6 @@ export async function workerCommand(args: Arguments): Promise<number> {
     if (!hasRun && !interrupts.exitCode) throw error;
     reportError(error);
   });
-  if (refusal) stderr.lines(outcomeErrorLines(refusal, stderr.paint));
+  if (stop) stderr.lines(outcomeErrorLines(stop, stderr.paint));
   return interrupts.exitCode ?? EXIT.failed;
 }

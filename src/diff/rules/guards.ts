@@ -6,7 +6,17 @@ import { allowsEntry, type Network } from "../../net/hosts.js";
 import { includesRule, mayApply, parseRule, type Rule } from "../../permissions/rule.js";
 import { toMilliseconds } from "../../util/duration.js";
 import { matchesWildcard } from "../../util/wildcard.js";
-import { beyond, ceiling, changed, narrows, type Rules, shown, timeCeiling, type Verdict, widens } from "../change.js";
+import {
+  changed,
+  compareLimit,
+  compareTimeLimit,
+  difference,
+  narrows,
+  type Rules,
+  shown,
+  type Verdict,
+  widens,
+} from "../change.js";
 import { namesFileBesideAgent } from "../programs.js";
 import { type Comparison, listCallChain, splitVariables, type Version } from "../version.js";
 import { PATH_RULES } from "./paths.js";
@@ -20,10 +30,10 @@ function patternList(guards: string, exempts: string): (before: string[], after:
   return (before, after) => {
     const isReordered = after.some(isException) && !isDeepStrictEqual(order(before, after), order(after, before));
     return [
-      ...beyond(before, after).map((gone) =>
+      ...difference(before, after).map((gone) =>
         isException(gone) ? narrows(`no longer has ${gone}`) : widens(`no longer ${guards} ${gone}`),
       ),
-      ...beyond(after, before).map((added) =>
+      ...difference(after, before).map((added) =>
         isException(added) ? widens(`${exempts} ${added.slice(1)}`) : narrows(`${guards} ${added}`),
       ),
       ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
@@ -31,7 +41,7 @@ function patternList(guards: string, exempts: string): (before: string[], after:
   };
 }
 
-function hostsBeyond(network: Network, other: Network): string[] {
+function findExtraHosts(network: Network, other: Network): string[] {
   if (typeof network === "boolean") return network && other !== true ? ["any host"] : [];
   return network.filter((entry) => !allowsEntry(other, entry));
 }
@@ -59,47 +69,48 @@ export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
   hide: patternList("hides", "shows"),
   protect: patternList("protects", "may change"),
   network: (before, after) => [
-    ...hostsBeyond(after, before).map((host) => widens(`may reach ${host}`)),
-    ...hostsBeyond(before, after).map((host) =>
+    ...findExtraHosts(after, before).map((host) => widens(`may reach ${host}`)),
+    ...findExtraHosts(before, after).map((host) =>
       narrows(before === true && after ? "may reach only the listed hosts" : `may no longer reach ${host}`),
     ),
   ],
   env: variables,
-  timeout: timeCeiling,
+  timeout: compareTimeLimit,
 };
 
-const rulesIn = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
+const parseRules = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
 
-/** The rules that `others` do not account for. */
-const rulesBeyond = (texts: string[], others: string[]): Rule[] => beyond(rulesIn(texts), rulesIn(others), includesRule);
+/** The rules that `others` do not cover. */
+const findExtraRules = (texts: string[], others: string[]): Rule[] =>
+  difference(parseRules(texts), parseRules(others), includesRule);
 
-/** A guard that goes together with its tool sets nothing free. */
-function dropped(before: string[], after: string[], { after: { agent } }: Comparison): Rule[] {
-  return rulesBeyond(before, after).filter((rule) => mayApply(rule, listTreeTools(agent)));
+/** A rule that is removed together with its tool allows nothing new. */
+function findDroppedRules(before: string[], after: string[], { after: { agent } }: Comparison): Rule[] {
+  return findExtraRules(before, after).filter((rule) => mayApply(rule, listTreeTools(agent)));
 }
 
 /** An exception matters only where there is a question about its tool. */
 function isAskedAbout(allow: Rule, { agent }: Version): boolean {
   const tools = listTreeTools(agent).filter((tool) => mayApply(allow, [tool]));
-  return rulesIn(agent.config.permissions.ask).some((ask) => mayApply(ask, tools));
+  return parseRules(agent.config.permissions.ask).some((ask) => mayApply(ask, tools));
 }
 
 export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
   deny: (before, after, comparison) => [
-    ...dropped(before, after, comparison).map(({ text }) => widens(`no longer denies ${text}`)),
-    ...rulesBeyond(after, before).map(({ text }) => narrows(`denies ${text}`)),
+    ...findDroppedRules(before, after, comparison).map(({ text }) => widens(`no longer denies ${text}`)),
+    ...findExtraRules(after, before).map(({ text }) => narrows(`denies ${text}`)),
   ],
   ask: (before, after, comparison) => [
-    ...dropped(before, [...after, ...comparison.after.agent.config.permissions.deny], comparison).map(({ text }) =>
+    ...findDroppedRules(before, [...after, ...comparison.after.agent.config.permissions.deny], comparison).map(({ text }) =>
       widens(`no longer asks about ${text}`),
     ),
-    ...rulesBeyond(after, before).map(({ text }) => narrows(`asks about ${text}`)),
+    ...findExtraRules(after, before).map(({ text }) => narrows(`asks about ${text}`)),
   ],
   allow: (before, after, comparison) => [
-    ...rulesBeyond(after, before)
+    ...findExtraRules(after, before)
       .filter((rule) => isAskedAbout(rule, comparison.before))
       .map(({ text }) => widens(`allows ${text} without asking`)),
-    ...rulesBeyond(before, after)
+    ...findExtraRules(before, after)
       .filter((rule) => isAskedAbout(rule, comparison.after))
       .map(({ text }) => narrows(`no longer allows ${text} without asking`)),
   ],
@@ -107,7 +118,7 @@ export const PERMISSION_RULES: Rules<AgentConfig["permissions"], Comparison> = {
 
 const SHELL_TOOLS = BUILTIN_TOOLS.filter((tool) => getAccess(tool) === "command");
 
-const keepShellRules = (texts: string[]): Rule[] => rulesIn(texts).filter((rule) => mayApply(rule, SHELL_TOOLS));
+const keepShellRules = (texts: string[]): Rule[] => parseRules(texts).filter((rule) => mayApply(rule, SHELL_TOOLS));
 
 const listShellPermissions = (version: Version): Rule[] =>
   keepShellRules(listCallChain(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
@@ -118,10 +129,10 @@ export const listShellRules = (version: Version): Rule[] => [
   ...keepShellRules(version.agent.config.hooks.before_tool.map(({ match = "*" }) => match)),
 ];
 
-/** Whether the model could have run the script itself, unasked. No rule or hook holds for a hook or a check. */
+/** Whether the model could have run the script itself, without asking. Rules and hooks do not apply to a hook or a check. */
 function couldHaveRun(script: string, { before, after }: Comparison): boolean {
   const rules = listShellRules(before);
-  // A rule sees past quotes and options, so here its words may have anything between them.
+  // A rule ignores quotes and options, so here its words may have anything between them.
   const unquote = (text: string): string => text.replace(/["'\\]/g, "");
   const stops = ({ pattern = "" }: Rule): boolean =>
     matchesWildcard(`*${unquote(pattern).replace(/\s+/g, "*")}*`, unquote(script));
@@ -141,24 +152,24 @@ export function scripts(before: Script[], after: Script[], comparison: Compariso
   const timeouts = after.flatMap((script) => {
     const old = before.find((each) => isSame(each, script));
     if (!old || old.timeout === script.timeout) return [];
-    const verdicts = timeCeiling(old.timeout ?? fallback(comparison.before), script.timeout ?? fallback(comparison.after));
+    const verdicts = compareTimeLimit(old.timeout ?? fallback(comparison.before), script.timeout ?? fallback(comparison.after));
     return verdicts.map((verdict) => ({ ...verdict, message: `the timeout of ${describe(script)} ${verdict.message}` }));
   });
   return [
-    ...beyond(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)),
-    ...beyond(after, before, isSame).map((script) => judgeNew(script)(`runs ${describe(script)}`)),
+    ...difference(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)),
+    ...difference(after, before, isSame).map((script) => judgeNew(script)(`runs ${describe(script)}`)),
     ...timeouts,
   ];
 }
 
 export const HOOK_RULES: Rules<AgentConfig["hooks"], Comparison> = { before_tool: scripts, after_tool: scripts };
 
-const count = (before?: number, after?: number): Verdict[] => ceiling(before, after);
+const count = (before?: number, after?: number): Verdict[] => compareLimit(before, after);
 
 export const LIMIT_RULES: Rules<AgentConfig["limits"], Comparison> = {
   turns: count,
   tokens: count,
   cost: count,
-  time: timeCeiling,
+  time: compareTimeLimit,
   attempts: count,
 };

@@ -4,11 +4,11 @@ import { variablesIn } from "../../config/fill-variables.js";
 import {
   anyChangeWidens,
   applyRules,
-  beyond,
   changed,
+  compareSentValues,
+  difference,
   isNeutral,
   type Rules,
-  sentValues,
   type Verdict,
   widens,
 } from "../change.js";
@@ -19,8 +19,8 @@ export const PROVIDER_RULES: Rules<ProviderConfig, Comparison> = {
   api: isNeutral,
   base_url: anyChangeWidens,
   api_key_env: anyChangeWidens,
-  headers: sentValues,
-  query: sentValues,
+  headers: compareSentValues,
+  query: compareSentValues,
   retries: isNeutral,
   idle_timeout: isNeutral,
 };
@@ -51,6 +51,6 @@ export const ROUTE_RULES: Rules<Route, Comparison> = {
   model: (before, after, comparison): Verdict[] => [
     ...applyRules(MODEL_RULES, before, after, comparison),
     ...stalePrice(before, after, comparison),
-    ...beyond(variablesIn(after), variablesIn(before)).map((name) => widens(`sends the variable ${name} to the provider`)),
+    ...difference(variablesIn(after), variablesIn(before)).map((name) => widens(`sends the variable ${name} to the provider`)),
   ],
 };

@@ -53,7 +53,7 @@ function paths(verb: string, treesOf: (sandbox: SandboxConfig) => string[]): Rul
   ];
 }
 
-/** In a writable root such a path adds nothing, but for one thing: odd no longer restores its own installation there. */
+/** In a writable root such a path changes only one thing: odd no longer restores its own installation there. */
 function writableInstallation(before: string[], after: string[], comparison: Comparison): Verdict[] {
   const { root, read_only } = getSandbox(comparison.before);
   const [top, installation] = [real(root, comparison.before), path.resolve(packageFile("."))];

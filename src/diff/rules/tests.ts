@@ -2,7 +2,7 @@
 import { hasAccess } from "../../config/agent-config.js";
 import type { TestCase } from "../../config/test-file.js";
 import { isInside } from "../../util/paths.js";
-import { beyond, shown, type Verdict, widens } from "../change.js";
+import { difference, shown, type Verdict, widens } from "../change.js";
 import { type Command, comparePrograms, locateScript } from "../programs.js";
 import { compareReads } from "../reads.js";
 import type { Comparison, Version } from "../version.js";
@@ -40,7 +40,7 @@ function compareScripts(oldTests: TestCase[], tests: TestCase[], comparison: Com
     );
   const known = before.agent.file === after.agent.file ? oldTests : [];
   return [
-    ...beyond(describeScripts(tests), describeScripts(known)).map(({ script }) =>
+    ...difference(describeScripts(tests), describeScripts(known)).map(({ script }) =>
       widens(`runs ${shown(script)} in the agent's sandbox, without its rules`),
     ),
     ...comparePrograms(locate(known, before), locate(tests, after), comparison),

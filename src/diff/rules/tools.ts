@@ -16,18 +16,18 @@ import { matchesWildcard } from "../../util/wildcard.js";
 import {
   anyChangeWidens,
   applyRules,
-  beyond,
-  byName,
   changed,
+  compareByName,
+  compareSentValues,
+  compareTimeLimit,
+  difference,
   type Effect,
   isNeutral,
   narrows,
   neutral,
   type Rules,
   reworded,
-  sentValues,
   shown,
-  timeCeiling,
   type Verdict,
   widens,
 } from "../change.js";
@@ -35,21 +35,21 @@ import { listCommands, listPaths } from "../programs.js";
 import { type Comparison, shownPath, type Version } from "../version.js";
 
 /** A schema without its descriptions. */
-const withoutWords = (schema: JsonObject): unknown =>
+const withoutDescriptions = (schema: JsonObject): unknown =>
   JSON.parse(JSON.stringify(schema, (key, value) => (key === "description" && typeof value === "string" ? undefined : value)));
 
 export const COMMAND_TOOL_RULES: Rules<CommandToolConfig, Comparison> = {
   name: anyChangeWidens,
   description: reworded,
   parameters: (before, after) =>
-    isDeepStrictEqual(withoutWords(before), withoutWords(after))
+    isDeepStrictEqual(withoutDescriptions(before), withoutDescriptions(after))
       ? isNeutral(before, after).map(() => neutral("the text changed"))
       : [widens("takes other arguments")],
   run: anyChangeWidens,
   timeout: (before, after, comparison) =>
     before === after
       ? []
-      : timeCeiling(
+      : compareTimeLimit(
           before ?? comparison.before.agent.config.sandbox.timeout,
           after ?? comparison.after.agent.config.sandbox.timeout,
         ),
@@ -58,7 +58,7 @@ export const COMMAND_TOOL_RULES: Rules<CommandToolConfig, Comparison> = {
 export function tools(before: AgentConfig["tools"], after: AgentConfig["tools"], comparison: Comparison): Verdict[] {
   const named = (list: AgentConfig["tools"]) =>
     list.map((tool): [string, typeof tool] => [typeof tool === "string" ? tool : tool.name, tool]);
-  return byName(named(before), named(after), {
+  return compareByName(named(before), named(after), {
     added: (tool, name) => widens(`gains the tool ${name}${typeof tool === "string" ? "" : `, which runs ${shown(tool.run)}`}`),
     removed: (_tool, name) => narrows(`loses the tool ${name}`),
     kept: (from, to) =>
@@ -69,17 +69,19 @@ export function tools(before: AgentConfig["tools"], after: AgentConfig["tools"],
 export const SERVER_RULES: Rules<McpConfig, Comparison> = {
   command: anyChangeWidens,
   args: (before = [], after = []) => anyChangeWidens(before, after),
-  env: sentValues,
+  env: compareSentValues,
   isolated: (before = false, after = false) => changed(after === true ? "narrows" : "widens", before, after),
   url: anyChangeWidens,
-  headers: sentValues,
+  headers: compareSentValues,
   tools: (before = ["*"], after = ["*"]) => [
-    ...beyond(after, before, matchesWildcard).map((pattern) => widens(`offers ${pattern === "*" ? "all its tools" : pattern}`)),
-    ...beyond(before, after, matchesWildcard).map((pattern) =>
+    ...difference(after, before, matchesWildcard).map((pattern) =>
+      widens(`offers ${pattern === "*" ? "all its tools" : pattern}`),
+    ),
+    ...difference(before, after, matchesWildcard).map((pattern) =>
       narrows(`no longer offers ${pattern === "*" ? "all its tools" : pattern}`),
     ),
   ],
-  timeout: timeCeiling,
+  timeout: compareTimeLimit,
 };
 
 export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], comparison: Comparison): Verdict[] {
@@ -88,7 +90,7 @@ export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], c
       name,
       { server, folder: server.command && shownPath(folders[name] ?? "", comparison) },
     ]);
-  return byName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
+  return compareByName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
     added: ({ server }, name) => widens(`gains the server ${name}: ${hideKeys(whereServed(server))}`),
     removed: (_server, name) => narrows(`loses the server ${name}`),
     kept: (from, to) => [
@@ -101,7 +103,7 @@ export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], c
 export function skills(comparison: Comparison): Verdict[] {
   const named = ({ agent, files }: Version) =>
     agent.skills.map((skill): [string, Skill] => [skill.name, { ...skill, folder: files.identify(skill.folder) }]);
-  return byName(named(comparison.before), named(comparison.after), {
+  return compareByName(named(comparison.before), named(comparison.after), {
     added: (_skill, name) => widens(`gains the skill ${name}`),
     removed: (_skill, name) => narrows(`loses the skill ${name}`),
     kept: (from, to) => [
@@ -134,7 +136,7 @@ export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs
   const named = (declared: AgentConfig["inputs"]) =>
     Object.entries(declared).map(([name, input]): [string, typeof input & { name: string }] => [name, { ...input, name }]);
   // A command that comes or goes with its input is judged as a command.
-  return byName(named(before), named(after), {
+  return compareByName(named(before), named(after), {
     added: (_input, name) => ({ effect: getEffect(name, oldCommands, commands), message: `takes the input ${name}` }),
     removed: (_input, name) => ({ effect: getEffect(name, oldCommands, commands), message: `no longer takes the input ${name}` }),
     kept: ({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) => [

@@ -10,7 +10,7 @@ import { createJournal, requireTask, runToEnd } from "../../runtime/start.js";
 import { onAbort } from "../../util/async.js";
 import { errorMessage } from "../../util/errors.js";
 import { isObject, type JsonObject } from "../../util/json.js";
-import { type Offer, readRequest } from "./offer.js";
+import { type AgentTool, readRequest } from "./agent-tool.js";
 
 /** Clients give up on a call that is silent for a minute, and one reply or command can take longer. */
 const HEARTBEAT_MS = 10_000;
@@ -32,53 +32,53 @@ function describeProgress(event: RunEvent): string | undefined {
   return { reply: `Asking ${event.label}`, summary: "Compacting", check: `Checking: ${event.label}` }[event.work];
 }
 
-/** Tells the client of each step, if it has asked for that. */
-function progressFor({ mcpReq }: ServerContext): { tell(step: string): void; stop(): void } {
+/** Tells the client of each step, if it asked for progress. */
+function startProgress({ mcpReq }: ServerContext): { report(step: string): void; stop(): void } {
   const progressToken = mcpReq._meta?.progressToken;
   let progress = 0;
   let message = "Starting";
-  const tell = (step: string): void => {
+  const report = (step: string): void => {
     message = step;
     if (progressToken === undefined) return;
     // A client that has gone has cancelled the call too.
     mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } }).catch(() => {});
   };
-  const timer = setInterval(() => tell(message), HEARTBEAT_MS);
-  return { tell, stop: () => clearInterval(timer) };
+  const timer = setInterval(() => report(message), HEARTBEAT_MS);
+  return { report, stop: () => clearInterval(timer) };
 }
 
 /** Agents as the tools of an MCP server. Each call is a run of its own, with a journal. */
 export class AgentService {
-  readonly #underWay = new Map<AbortController, Promise<unknown>>();
+  readonly #activeCalls = new Map<AbortController, Promise<unknown>>();
 
   private constructor(
-    private readonly preparedAgents: Map<Offer, PreparedAgent>,
+    private readonly preparedAgents: Map<AgentTool, PreparedAgent>,
     private readonly settings: RunSettings,
     private readonly runtime: RuntimeContext,
   ) {}
 
   /** Rejects if a key, a variable or a root is missing, so that the client learns of it at once. */
-  static async open(offers: Offer[], settings: RunSettings, runtime: RuntimeContext): Promise<AgentService> {
-    const preparedAgents = new Map<Offer, PreparedAgent>();
-    for (const offer of offers) {
-      realRoot(settings.root ?? offer.agent.config.sandbox.root);
-      preparedAgents.set(offer, await prepareAgent(offer.agent, settings, runtime));
+  static async open(tools: AgentTool[], settings: RunSettings, runtime: RuntimeContext): Promise<AgentService> {
+    const preparedAgents = new Map<AgentTool, PreparedAgent>();
+    for (const tool of tools) {
+      realRoot(settings.root ?? tool.agent.config.sandbox.root);
+      preparedAgents.set(tool, await prepareAgent(tool.agent, settings, runtime));
     }
     return new AgentService(preparedAgents, settings, runtime);
   }
 
   newServer(): McpServer {
     const server = new McpServer({ name: "odd", version: VERSION });
-    for (const [offer, prepared] of this.preparedAgents) {
-      const inputSchema = fromJsonSchema<JsonObject>(offer.parameters);
-      server.registerTool(offer.name, { description: offer.description, inputSchema }, (args, context) => {
+    for (const [tool, prepared] of this.preparedAgents) {
+      const inputSchema = fromJsonSchema<JsonObject>(tool.parameters);
+      server.registerTool(tool.name, { description: tool.description, inputSchema }, (args, context) => {
         const controller = new AbortController();
         const stopListening = onAbort(context.mcpReq.signal, () => controller.abort());
-        const call = this.#call(prepared, readRequest(offer, args), context, controller.signal).finally(() => {
+        const call = this.#call(prepared, readRequest(tool, args), context, controller.signal).finally(() => {
           stopListening();
-          this.#underWay.delete(controller);
+          this.#activeCalls.delete(controller);
         });
-        this.#underWay.set(controller, call);
+        this.#activeCalls.set(controller, call);
         return call;
       });
     }
@@ -87,8 +87,8 @@ export class AgentService {
 
   /** Interrupts the runs, and waits until their processes have ended and their journals are written. */
   async close(): Promise<void> {
-    for (const controller of this.#underWay.keys()) controller.abort();
-    await Promise.all(this.#underWay.values());
+    for (const controller of this.#activeCalls.keys()) controller.abort();
+    await Promise.all(this.#activeCalls.values());
   }
 
   async #call(
@@ -97,11 +97,11 @@ export class AgentService {
     context: ServerContext,
     signal: AbortSignal,
   ): Promise<CallToolResult> {
-    const progress = progressFor(context);
+    const progress = startProgress(context);
     const onEvent = (event: RunEvent): void => {
       this.runtime.onEvent?.(event);
       const step = describeProgress(event);
-      if (step) progress.tell(prepared.redactor.text(step));
+      if (step) progress.report(prepared.redactor.text(step));
     };
     try {
       requireTask(prepared.top, request.task, 'Give one in the argument "task".');

@@ -4,7 +4,7 @@ import type { RunSettings } from "../../core/events.js";
 import { UserError } from "../../util/errors.js";
 import { type JsonObject, mapValues } from "../../util/json.js";
 
-export interface Offer {
+export interface AgentTool {
   agent: AgentDefinition;
   name: string;
   description: string;
@@ -13,7 +13,7 @@ export interface Offer {
 
 const MAX_NAME = 64;
 
-function buildOffer(agent: AgentDefinition): Offer {
+function buildAgentTool(agent: AgentDefinition): AgentTool {
   const { name, description, task, inputs } = agent.config;
   const about = task ? "What the agent is to do. Without it, the agent does its own task." : "What the agent is to do.";
   const required = Object.keys(inputs).filter((input) => inputs[input]?.default === undefined);
@@ -30,21 +30,21 @@ function buildOffer(agent: AgentDefinition): Offer {
   };
 }
 
-export function buildOffers(agents: AgentDefinition[]): Offer[] {
-  const offers = agents.map(buildOffer);
-  for (const { name, agent } of offers) {
-    const first = offers.find((other) => other.name === name)?.agent;
+export function buildAgentTools(agents: AgentDefinition[]): AgentTool[] {
+  const tools = agents.map(buildAgentTool);
+  for (const { name, agent } of tools) {
+    const first = tools.find((other) => other.name === name)?.agent;
     if (first && first !== agent)
       throw new UserError(
         `${first.file} and ${agent.file} would both be the tool "${name}".`,
         "Give one of them another `name`.",
       );
   }
-  return offers;
+  return tools;
 }
 
 /** An argument that is an input of the agent's own task does not replace that task. */
-export function readRequest({ agent: { config } }: Offer, args: JsonObject): Pick<RunSettings, "task" | "inputs"> {
+export function readRequest({ agent: { config } }: AgentTool, args: JsonObject): Pick<RunSettings, "task" | "inputs"> {
   const { task, ...others } = args;
   const isInput = Object.hasOwn(config.inputs, "task");
   const given = isInput && config.task ? "" : String(task ?? "");
