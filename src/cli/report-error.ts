@@ -1,9 +1,9 @@
 import { InvalidFileError } from "../config/diagnostic.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import { plainText } from "../util/plain-text.js";
+import { prettyFinding } from "../views/terminal/diagnostics.js";
 import { errorLines } from "../views/terminal/ending.js";
 import { EXIT, stderr } from "./console.js";
-import { prettyFinding } from "./findings.js";
 
 export const describeBug = (error: unknown): string =>
   `${errorMessage(error)}\nThis is a bug in odd. ODD_DEBUG=1 shows where it happened.`;

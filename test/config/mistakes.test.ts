@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { prettyFinding } from "../../src/cli/findings.js";
+import { prettyFinding } from "../../src/views/terminal/diagnostics.js";
 import { findingsOf, HEAD, load } from "../support/definitions.js";
 
 const PLAIN = new Proxy({}, { get: () => (text) => text });

@@ -2,9 +2,9 @@ import { loadAgent } from "../../config/load.js";
 import { withoutSecrets } from "../../config/without-secrets.js";
 import { previewRequest } from "../../runtime/preview.js";
 import { explainAgent } from "../../views/explain/agent.js";
+import { prettyFinding } from "../../views/terminal/diagnostics.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
-import { prettyFinding } from "../findings.js";
 import { createLoadContext } from "../load-context.js";
 
 export async function explainCommand(args: Arguments): Promise<number> {

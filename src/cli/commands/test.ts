@@ -5,12 +5,12 @@ import type { TestOptions, TestResult } from "../../testing/run-test.js";
 import { readSuites, runTests, selectTests } from "../../testing/suites.js";
 import { UserError } from "../../util/errors.js";
 import { junitReport } from "../../views/ci/junit.js";
+import { prettyFinding } from "../../views/terminal/diagnostics.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import { buildTestJson, formatTestResult, formatTestTotals, hasPassed } from "../../views/test-report.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
 import { openDisplay } from "../display.js";
-import { prettyFinding } from "../findings.js";
 import { Interrupts } from "../interrupts.js";
 import { readIsolation } from "../run-flags.js";
 

@@ -1,9 +1,11 @@
 import type { Diagnostic } from "../../config/diagnostic.js";
 import { forPrograms, validateFiles } from "../../config/validate.js";
 import { count } from "../../util/words.js";
+import { githubAnnotation } from "../../views/ci/github.js";
+import { sarifReport } from "../../views/ci/sarif.js";
+import { prettyFinding } from "../../views/terminal/diagnostics.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
-import { githubAnnotation, prettyFinding, sarifReport } from "../findings.js";
 import { createLoadContext } from "../load-context.js";
 
 function summarize(diagnostics: Diagnostic[]): string {
