@@ -46,7 +46,7 @@ export class RunOutput {
       return new RunOutput(format, isQuiet, display.surface, view, undefined, undefined);
 
     const keyboard = new (await import("./chat/keyboard.js")).Keyboard(output, display);
-    const approve = (await import("./chat/approval.js")).createTerminalApprover(keyboard, output, display.lend);
+    const approve = (await import("./chat/approval.js")).createTerminalApprover(keyboard, output, display.whilePaused);
     return new RunOutput(format, isQuiet, display.surface, view, approve, keyboard);
   }
 

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { BatchProject, jsonl, taskOf } from "../support/batch.js";
+import { BatchProject, getTask, jsonl } from "../support/batch.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
 import { KEY } from "../support/project.js";
@@ -10,7 +10,7 @@ async function runCommands(project, commands, sandbox = {}) {
   project.write({ "rows.jsonl": jsonl(commands.map((task) => ({ task }))) });
   const script = (request) => {
     const [ran] = request.results;
-    return ran ? `>${ran.stdout}${ran.stderr}` : call("shell", { command: taskOf(request) });
+    return ran ? `>${ran.stdout}${ran.stderr}` : call("shell", { command: getTask(request) });
   };
   await project.agent(script, { sandbox });
   const { code, stderr } = await project.batch();

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { BatchProject, DOLLAR, HANGS, jsonl, PRICED, taskOf, tasks, until } from "../support/batch.js";
+import { BatchProject, DOLLAR, getTask, HANGS, jsonl, PRICED, tasks, until } from "../support/batch.js";
 import { call } from "../support/model.js";
 import { KEY, REPOSITORY } from "../support/project.js";
 
@@ -11,8 +11,8 @@ test("rows run side by side, end up in order, and only those not done run again"
   const project = new BatchProject({ "rows.jsonl": tasks(6) });
   let isBroken = true;
   const { requests } = await project.agent(async (request) => {
-    await until(() => requests.length >= (taskOf(request) === "task-0" ? 6 : 3));
-    return isBroken && taskOf(request) === "task-4" ? { status: 400 } : taskOf(request);
+    await until(() => requests.length >= (getTask(request) === "task-0" ? 6 : 3));
+    return isBroken && getTask(request) === "task-4" ? { status: 400 } : getTask(request);
   }, NO_TOOLS);
   const first = await project.batch(["--concurrency", "3"]);
   expect([first.code, first.stdout]).toEqual([1, ""]);
@@ -30,7 +30,7 @@ test("rows run side by side, end up in order, and only those not done run again"
 
 test("a second batch on the same file is refused, and a killed one loses nothing, even with a torn line", async () => {
   const project = new BatchProject({ "rows.jsonl": tasks(5) });
-  const { requests } = await project.agent((request, index) => (index === 3 ? HANGS : taskOf(request)), NO_TOOLS);
+  const { requests } = await project.agent((request, index) => (index === 3 ? HANGS : getTask(request)), NO_TOOLS);
   const first = project.startBatch(["--concurrency", "1"]);
   await until(() => requests.length === 4);
   expect(await project.batch()).toMatchObject({ code: 2, stderr: expect.stringContaining(`Process ${first.child.pid}`) });
@@ -43,7 +43,7 @@ test("a second batch on the same file is refused, and a killed one loses nothing
 
 test("SIGINT stops the rows, and leaves the results in order", async () => {
   const project = new BatchProject({ "rows.jsonl": tasks(9) });
-  const { requests } = await project.agent((request) => (taskOf(request) === "task-1" ? "ok" : HANGS), NO_TOOLS);
+  const { requests } = await project.agent((request) => (getTask(request) === "task-1" ? "ok" : HANGS), NO_TOOLS);
   const { child, done } = project.startBatch(["--concurrency", "2"]);
   await until(() => requests.length === 3);
   child.kill("SIGINT");
@@ -54,7 +54,7 @@ test("SIGINT stops the rows, and leaves the results in order", async () => {
 test("--limit, and rows that move, leave and come back, lose no result and redo none", async () => {
   const rows = (...names) => ({ "rows.jsonl": jsonl(names.map((task) => ({ task }))) });
   const project = new BatchProject(rows("a", "a", "b", "c"));
-  const { requests } = await project.agent(taskOf, NO_TOOLS);
+  const { requests } = await project.agent(getTask, NO_TOOLS);
   const textsAfter = async (files, ...flags) => {
     project.write(files);
     expect((await project.batch(flags)).code).toBe(0);
@@ -90,7 +90,7 @@ test("a file that is not a batch's results is left alone", async () => {
 
 test("--max-cost stops between rows and within one, and needs a price", async () => {
   const project = new BatchProject({ "rows.jsonl": tasks(9) });
-  const script = (request) => (taskOf(request) === "task-0" ? DOLLAR : { ...DOLLAR, ...call("list") });
+  const script = (request) => (getTask(request) === "task-0" ? DOLLAR : { ...DOLLAR, ...call("list") });
   const { requests } = await project.agent(script, { ...PRICED, tools: ["list"] });
   expect((await project.batch(["--concurrency", "1", "--max-cost", "2.5"])).code).toBe(3);
   expect(project.results()).toMatchObject([{ status: "done" }, { status: "limit", error: { kind: "cost" }, cost: 2 }]);

@@ -5,12 +5,12 @@ import {
   BatchProject,
   DOLLAR,
   freePort,
+  getTask,
   HANGS,
   jsonl,
   PRICED,
   setUpQueue,
   startRedis,
-  taskOf,
   tasks,
   until,
 } from "../support/batch.js";
@@ -22,7 +22,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   test("a dead worker's row continues from its journal if it has not written, else from the start", async () => {
     let isStuck = true;
     const first = { look: call("list"), write: call("shell", { command: "echo once >> log" }) };
-    const script = (request) => (!request.results.length ? first[taskOf(request)] : isStuck ? HANGS : "ok");
+    const script = (request) => (!request.results.length ? first[getTask(request)] : isStuck ? HANGS : "ok");
     const { project, requests, worker, submit } = await setUpQueue(jsonl([{ task: "look" }, { task: "write" }]), script, {});
     const [batch, dying] = [submit(), worker("one")];
     await until(() => requests.length === 4);
@@ -30,7 +30,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
     isStuck = false;
     worker("two");
     expect((await batch.done).code).toBe(0);
-    const beginnings = requests.filter(({ results }) => !results.length).map(taskOf);
+    const beginnings = requests.filter(({ results }) => !results.length).map(getTask);
     expect(beginnings.sort()).toEqual(["look", "write", "write"]);
     expect(project.results().map(({ patch }) => patch.match(/^\+once/gm))).toEqual([null, ["+once"]]);
   });
@@ -56,7 +56,7 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
   });
 
   test("rows wait for an identical agent, outlive their command, and run again only if they failed", async () => {
-    const script = (request, index) => (index === 0 ? { status: 400 } : taskOf(request));
+    const script = (request, index) => (index === 0 ? { status: 400 } : getTask(request));
     const { project, requests, worker, submit } = await setUpQueue(tasks(3), script);
     worker("other", "--model", "another");
     const killed = submit();
@@ -94,11 +94,11 @@ describe.skipIf(!has.redis)("on a queue", { timeout: 60_000 }, () => {
     await until(() => project.exists("out.jsonl") && project.results().length);
     expect(project.results()).toMatchObject([{ row: 1, error: { message: "5 workers have died while they ran this row." } }]);
     await until(async () => (await redis.ttl(waiting.replace(/wait$/, "limiter"))) > 500);
-    expect(requests.map(taskOf)).toEqual(["task-1"]);
+    expect(requests.map(getTask)).toEqual(["task-1"]);
   });
 
   test("a Redis that comes back empty is filled again", async () => {
-    const { project, server, redis, worker, submit } = await setUpQueue(tasks(3), taskOf);
+    const { project, server, redis, worker, submit } = await setUpQueue(tasks(3), getTask);
     const batch = submit();
     await until(async () => (await redis.keys("bull:*:wait")).length);
     await server.stop();

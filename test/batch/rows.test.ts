@@ -60,10 +60,10 @@ test("--map names a column, --input fills empty cells, and other columns are not
 });
 
 test("identical rows are known apart, and keep their keys when others come between", async () => {
-  const keysOf = async (text) => (await read(text)).rows.map(({ key }) => key);
-  const [first, second] = await keysOf("full_name\nAnn\nAnn\n");
+  const readKeys = async (text) => (await read(text)).rows.map(({ key }) => key);
+  const [first, second] = await readKeys("full_name\nAnn\nAnn\n");
   expect(first).not.toBe(second);
-  expect(await keysOf("note,full_name\nx,Ann\ny,Bo\nz,Ann\n")).toEqual([first, expect.any(String), second]);
+  expect(await readKeys("note,full_name\nx,Ann\ny,Bo\nz,Ann\n")).toEqual([first, expect.any(String), second]);
 });
 
 test.each([

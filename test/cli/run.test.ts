@@ -23,7 +23,7 @@ const ECHO = {
   "a.yaml": { provider: "echo", model: "m" },
   "tasked.yaml": { provider: "echo", model: "m", task: "From the file." },
 };
-const linesOf = (text) =>
+const parseLines = (text) =>
   text
     .trim()
     .split("\n")
@@ -65,7 +65,7 @@ describe("formats", () => {
     expect(json.json()).toEqual({ ...result, id: expect.any(String), usage: expect.objectContaining({ output: 10 }) });
     expect(json.stdout).not.toContain("\x9b");
 
-    const events = linesOf((await new Project().run(script, {}, { args: ["Go.", "--format=jsonl"] })).stdout);
+    const events = parseLines((await new Project().run(script, {}, { args: ["Go.", "--format=jsonl"] })).stdout);
     expect(events.map(({ type }) => type)).toEqual(expect.arrayContaining(["tool.started", "tool.ended", "model.delta"]));
     expect(events[0]).toMatchObject({ type: "run.started", id: events.at(-1).result.id });
     expect(events.at(-1)).toMatchObject({ type: "run.ended", result });
@@ -84,7 +84,7 @@ describe("formats", () => {
     expect([json.code, jsonl.code]).toEqual([2, 2]);
     expect(json.json()).toMatchObject(result);
     expect(json.stderr).toContain(words);
-    expect(linesOf(jsonl.stdout)).toMatchObject([{ type: "run.started" }, { type: "run.ended", result }]);
+    expect(parseLines(jsonl.stdout)).toMatchObject([{ type: "run.started" }, { type: "run.ended", result }]);
   });
 
   test("--quiet hides progress, but not a retry", async () => {
@@ -130,7 +130,7 @@ describe("endings", () => {
     const { child, done } = project.start(["run", "agents/agent.yaml", "Go.", "--format", "jsonl"]);
     child.stdout.destroy();
     expect(await done).toMatchObject({ code: 1, stderr: "" });
-    expect(linesOf(project.read(project.journal())).at(-1).result.status).toBe("interrupted");
+    expect(parseLines(project.read(project.journal())).at(-1).result.status).toBe("interrupted");
   });
 
   test("a closed standard error does not cost the answer", async () => {
@@ -164,7 +164,7 @@ test.each(["json", "jsonl"])("a bug during a run still ends %s with a result", a
   await expect.poll(() => model.requests, { timeout: 30_000 }).toHaveLength(2);
   child.kill("SIGUSR2");
   const { code, stdout } = await done;
-  const last = linesOf(stdout).at(-1);
+  const last = parseLines(stdout).at(-1);
   expect([code, last.result ?? last]).toMatchObject([
     1,
     { status: "failed", turns: 1, error: { message: expect.stringContaining("A bug.") } },

@@ -10,11 +10,11 @@ import { Project, REPOSITORY } from "../support/project.js";
 
 test("every key of the schema has a rule", () => {
   const schema = JSON.parse(fs.readFileSync(`${REPOSITORY}/schemas/agent.schema.json`, "utf8"));
-  const keysOf = (node) => Object.keys(node.properties).sort();
+  const listKeys = (node) => Object.keys(node.properties).sort();
   const { properties: top, definitions } = schema;
   // These are gone once a file is resolved, and show in the keys that they change.
   const resolvedAway = ["version", "extends", "partial"];
-  expect([...Object.keys(AGENT_RULES), ...resolvedAway].sort()).toEqual(keysOf(schema));
+  expect([...Object.keys(AGENT_RULES), ...resolvedAway].sort()).toEqual(listKeys(schema));
   const sections = [
     [PROVIDER_RULES, definitions.provider],
     [MODEL_RULES, definitions.model],
@@ -26,9 +26,9 @@ test("every key of the schema has a rule", () => {
     [HOOK_RULES, top.hooks],
     [LIMIT_RULES, top.limits],
   ];
-  for (const [rules, node] of sections) expect(Object.keys(rules).sort()).toEqual(keysOf(node));
+  for (const [rules, node] of sections) expect(Object.keys(rules).sort()).toEqual(listKeys(node));
   // Each of these is judged as a whole, by a rule that knows just these keys.
-  expect([definitions.hook, top.checks.items, top.compaction].map(keysOf)).toEqual([
+  expect([definitions.hook, top.checks.items, top.compaction].map(listKeys)).toEqual([
     ["match", "run", "timeout"],
     ["run", "timeout"],
     ["at", "strategy"],

@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
-import { HANGS, taskOf, until } from "../support/batch.js";
+import { getTask, HANGS, until } from "../support/batch.js";
 import { call } from "../support/model.js";
 import { ODD, Project } from "../support/project.js";
 
@@ -58,19 +58,19 @@ test("a call reports progress and gives its output, and a failed run is a tool e
 
 test("a cancelled call ends its run alone, and a client that leaves ends the rest", async () => {
   const project = new Project();
-  const { requests } = await project.agent((request) => (taskOf(request) === "quick" ? "ok" : HANGS), { tools: [] });
+  const { requests } = await project.agent((request) => (getTask(request) === "quick" ? "ok" : HANGS), { tools: [] });
   const client = await connect(project, "agents/agent.yaml");
   const use = (task, signal) => client.callTool({ name: "agent", arguments: { task } }, { signal }).catch(() => "gone");
   const hasEnded = (journal) => /"run.ended".*"interrupted"/.test(project.read(journal));
-  const journalOf = async (task, signal) => {
+  const runAndReadJournal = async (task, signal) => {
     const count = requests.length;
     void use(task, signal);
     await until(() => requests.length > count);
     return project.journal();
   };
   const controller = new AbortController();
-  const cancelled = await journalOf("first", controller.signal);
-  const left = await journalOf("second");
+  const cancelled = await runAndReadJournal("first", controller.signal);
+  const left = await runAndReadJournal("second");
   controller.abort();
   await until(() => hasEnded(cancelled));
   expect([(await use("quick")).content[0].text, hasEnded(left)]).toEqual(["ok", false]);

@@ -7,7 +7,7 @@ import { Project } from "./project.js";
 
 export const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
 export const tasks = (count) => jsonl(Array.from({ length: count }, (_, n) => ({ id: `k${n}`, task: `task-${n}` })));
-export const taskOf = (request) => request.history[0].text;
+export const getTask = (request) => request.history[0].text;
 export const until = (condition) => vi.waitUntil(condition, { timeout: 25_000, interval: 20 });
 /** A reply that never ends. */
 export const HANGS = { text: "never", breaks: "hang" };

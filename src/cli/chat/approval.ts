@@ -52,8 +52,8 @@ async function ask(
 export function createTerminalApprover(
   keyboard: Keyboard,
   output: Output,
-  lend: <T>(use: () => Promise<T>) => Promise<T>,
+  whilePaused: <T>(use: () => Promise<T>) => Promise<T>,
 ): Approver {
   return (request, { rules, signal }) =>
-    lend(() => keyboard.holdForQuestion(() => ask(request, rules, keyboard, output, signal)));
+    whilePaused(() => keyboard.holdForQuestion(() => ask(request, rules, keyboard, output, signal)));
 }

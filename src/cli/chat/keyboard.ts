@@ -160,7 +160,7 @@ export class Keyboard {
       this.#editing?.editor.prompt(true);
     };
     if (this.#editing) stop();
-    else void this.display.lend(async () => stop());
+    else void this.display.whilePaused(async () => stop());
   }
 
   #setHeld(isHeld: boolean): void {
