@@ -4,7 +4,7 @@ import path from "node:path";
 import type { AgentDefinition, McpConfig } from "../config/agent-config.js";
 import { diskFiles } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
-import { tryStat } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/file-system.js";
 import { realPath } from "../sandbox/policy.js";
 import { foldersOnPath, isReplaceable, trustedPath } from "../sandbox/programs.js";
 import type { Environment } from "../util/environment.js";
@@ -53,6 +53,8 @@ export class OutsideCode {
   /** To be protected: every file that a command names. */
   readonly files: string[];
   readonly warnings: string[];
+  /** Where each of those files led at the start. A command can replace a link while it runs. */
+  readonly #realPaths: Map<string, string | undefined>;
 
   constructor(
     commands: readonly OutsideCommand[],
@@ -60,12 +62,15 @@ export class OutsideCode {
     private readonly writable: readonly string[],
   ) {
     this.files = unique(commands.flatMap((command) => this.#listFiles(command)));
+    this.#realPaths = new Map(this.files.map((file) => [file, realPath(file)]));
     this.warnings = commands.flatMap((command) => this.#warn(command));
   }
 
   /** Gives the variables to start the command with. Throws if it would run code that the agent may have made. */
   admit(command: OutsideCommand): Record<string, string> {
-    const added = this.#listCode(command).find((file) => !this.files.includes(file));
+    const added =
+      this.#listCode(command).find((file) => !this.#realPaths.has(file)) ??
+      this.#listFiles(command).find((file) => this.#realPaths.has(file) && this.#realPaths.get(file) !== realPath(file));
     if (added) {
       const problem = `${command.label} was not started: ${added} appeared during the run, so the agent may have written it.`;
       throw new UserError(problem, "Review that file, and run the agent again.");

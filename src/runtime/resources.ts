@@ -43,7 +43,7 @@ export class RunResources {
       root: this.sandboxes.root,
       writable,
       named: realPaths(top.config.sandbox.write),
-      programsFolder: runtime.store.claimsFolder,
+      programsFolder: this.sandboxes.claimsFolder,
     });
   }
 

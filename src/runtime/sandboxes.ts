@@ -3,12 +3,13 @@ import { type AgentDefinition, hasWritingTools, listAgentTree, listScripts } fro
 import { listNamedScripts } from "../config/named-scripts.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
-import { linksOnTheWay } from "../sandbox/files/held-links.js";
-import { tryStat } from "../sandbox/files/hidden.js";
-import { barePolicy, linksAmong, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
+import { tryStat } from "../sandbox/files/file-system.js";
+import { linksOnTheWay } from "../sandbox/files/protected-links.js";
+import { barePolicy, findLinks, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import { once } from "../util/async.js";
 import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
 import type { RuntimeContext } from "./context.js";
 
@@ -17,7 +18,7 @@ export const getAgentFolder = (agent: AgentDefinition): string => realPath(path.
 export function realRoot(root: string): string {
   const real = realPath(root);
   if (real && tryStat(real)?.isDirectory()) return real;
-  const fix = "Create it, or mend sandbox.root (which is relative to the agent file) or --root.";
+  const fix = "Create it, or fix sandbox.root (which is relative to the agent file) or --root.";
   throw new UserError(`The sandbox root ${root} ${real ? "is not a folder" : "does not exist"}.`, fix);
 }
 
@@ -48,8 +49,12 @@ function listOwnFolders(
 /** The sandboxes of one run: one for each different policy. */
 export class Sandboxes {
   readonly root: string;
+  /** Where ODD_HOME's claims really are. */
+  readonly claimsFolder: string;
+  /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
+  readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
   readonly #byPolicy = new Map<string, Sandbox>();
-  readonly #shared: Pick<Policy, "root" | "guarded" | "guardedLinks" | "alwaysHidden">;
+  readonly #shared: Pick<Policy, "root" | "guarded" | "protectedLinks" | "alwaysHidden">;
 
   constructor(
     top: AgentDefinition,
@@ -61,20 +66,28 @@ export class Sandboxes {
   ) {
     const { store } = runtime;
     this.root = realRoot(settings.root ?? top.config.sandbox.root);
+    this.claimsFolder = realPath(store.claimsFolder) ?? store.claimsFolder;
+    this.#folders = new Map(
+      listAgentTree(top).map((agent) => [
+        agent,
+        { skills: realPaths(agent.skills.map((skill) => skill.folder)), scripts: realPaths(this.#scriptFolders(agent)) },
+      ]),
+    );
+    const variablesFile = variables.file ? [variables.file] : [];
     const defining = [...listAgentTree(top).flatMap(definingFiles), ...outsideFiles];
     this.#shared = {
       root: this.root,
       guarded: realPaths(defining),
-      guardedLinks: linksOnTheWay(defining),
-      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...(variables.file ? [variables.file] : [])]),
+      protectedLinks: linksOnTheWay([...defining, store.runsFolder, store.claimsFolder, ...variablesFile]),
+      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...variablesFile]),
     };
   }
 
   for(agent: AgentDefinition, caller?: Sandbox): Sandbox {
     const asked = this.#buildPolicy(agent, caller?.policy);
     const granted = caller ? narrow(caller.policy, asked) : asked;
-    const skills = agent.skills.map((skill) => skill.folder);
-    return this.#obtain({ ...granted, read: realPaths([...granted.read, ...skills]) }, caller);
+    const skills = this.#folders.get(agent)?.skills ?? [];
+    return this.#obtain({ ...granted, read: unique([...granted.read, ...skills]) }, caller);
   }
 
   /** For MCP servers that are not isolated. */
@@ -87,8 +100,8 @@ export class Sandboxes {
 
   #obtain(policy: Policy, caller?: Sandbox): Sandbox {
     const key = JSON.stringify(policy);
-    const { env, home, store } = this.runtime;
-    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, { env, home, claimsFolder: store.claimsFolder }, caller);
+    const { env, home } = this.runtime;
+    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, { env, home, claimsFolder: this.claimsFolder }, caller);
     this.#byPolicy.set(key, sandbox);
     return sandbox;
   }
@@ -101,8 +114,8 @@ export class Sandboxes {
       readOnly: sandbox.read_only,
       read,
       write,
-      scripts: realPaths(this.#scriptFolders(agent)),
-      links: linksAmong([...sandbox.read, ...sandbox.write]),
+      scripts: this.#folders.get(agent)?.scripts ?? [],
+      links: findLinks([...sandbox.read, ...sandbox.write]),
       hide: [sandbox.hide],
       protect: sandbox.protect.length ? [{ patterns: sandbox.protect, trees: [this.root, ...read, ...write] }] : [],
       network: sandbox.network,

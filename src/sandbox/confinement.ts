@@ -9,33 +9,33 @@ import { buildLayout, type Layout, writableTrees } from "./backends/layout.js";
 import { seatbelt } from "./backends/seatbelt.js";
 import { backendFailed, bubblewrapMissing, unsupportedSystem } from "./backends/unavailable.js";
 import { fileIdentity, tryStat } from "./files/file-system.js";
-import { HeldLinks } from "./files/held-links.js";
 import type { HiddenFiles } from "./files/hidden.js";
 import { Placeholders } from "./files/placeholders.js";
 import type { Protected, ProtectedFiles } from "./files/protected.js";
+import { ProtectedLinks } from "./files/protected-links.js";
 import type { Repository } from "./git/repository.js";
-import { hintsFor } from "./hints.js";
+import { findHints } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
 import { findProgram } from "./programs.js";
 import { SupervisorClient } from "./supervisor/client.js";
 import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
 
-/** Tries a write that must fail, says that it is in, and becomes the supervisor. */
+/** Tries a write that must fail, prints that the sandbox has started, and becomes the supervisor. */
 const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
 
-function createBackend(setting: BackendOptions, untrusted: readonly string[]): IsolationBackend {
-  if (process.platform === "darwin") return seatbelt(setting);
+function createBackend(options: BackendOptions, untrusted: readonly string[]): IsolationBackend {
+  if (process.platform === "darwin") return seatbelt(options);
   if (process.platform !== "linux") throw unsupportedSystem();
-  const program = findProgram("bwrap", setting.env, untrusted);
+  const program = findProgram("bwrap", options.env, untrusted);
   if (!program) throw bubblewrapMissing();
-  return bubblewrap(program, setting);
+  return bubblewrap(program, options);
 }
 
-/** Starts supervisors that the operating system holds to a policy, and knows when one has gone stale. */
+/** Starts supervisors on which the operating system enforces a policy, and knows when one is out of date. */
 export class Confinement {
   readonly #backend: IsolationBackend;
   readonly #placeholders: Placeholders;
-  readonly #links: HeldLinks;
+  readonly #links: ProtectedLinks;
   #protected: Protected;
   #proxy?: HostProxy;
   #layout?: Layout;
@@ -45,24 +45,25 @@ export class Confinement {
   #trackedWhenChecked?: Set<string>;
 
   constructor(
-    private readonly setting: BackendOptions,
+    private readonly options: BackendOptions,
     private readonly hidden: HiddenFiles,
     private readonly protectedFiles: ProtectedFiles,
     private readonly repository: Repository,
+    private readonly claimsFolder: string,
   ) {
-    const { policy, scratch } = setting;
-    this.#backend = createBackend(setting, repository.untrusted);
+    const { policy, scratch } = options;
+    this.#backend = createBackend(options, repository.untrusted);
     const writable = writableTrees(policy, repository);
     this.#placeholders = new Placeholders(writable);
     this.#protected = protectedFiles.scan();
-    const links = [...policy.guardedLinks, ...this.#protected.links, ...repository.links()];
-    this.#links = new HeldLinks(links.filter((link) => isInsideAny(link, writable)));
+    const links = [...policy.protectedLinks, ...this.#protected.links, ...repository.links()];
+    this.#links = new ProtectedLinks(links.filter((link) => isInsideAny(link, writable)));
     scratch.writeGitConfig(repository.identity(), this.#backend.paths.gitIgnore);
   }
 
   /** What commands get in place of the user's values. */
   get env(): Record<string, string> {
-    const { policy, env } = this.setting;
+    const { policy, env } = this.options;
     const proxies = policy.network === true ? PROXY_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])) : [];
     return { ...Object.fromEntries(proxies), HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
   }
@@ -87,24 +88,26 @@ export class Confinement {
 
   /** Rejects with the cause and the fix where isolation does not work. */
   async start(): Promise<SupervisorClient> {
-    const { policy, scratch, env } = this.setting;
+    const { policy, scratch, env } = this.options;
     const { paths } = this.#backend;
     scratch.verify();
     if (this.#layout) {
       this.repository.rereadConfig();
       this.#protected = this.protectedFiles.scan();
     }
+    const gitFolder = this.repository.folders()?.common;
+    if (gitFolder) await this.#placeholders.adoptListed(gitFolder, this.claimsFolder);
     await this.#placeholders.ensure([...this.repository.controls(), ...this.#protected.literals]);
     const { paths: placeholders, claimsFolders } = this.#placeholders;
-    const held = { links: this.#links.places, protected: this.#protected.paths, claimsFolders };
-    const layout = buildLayout(policy, this.hidden, this.repository, held);
+    const fixed = { links: this.#links.places, protected: this.#protected.paths, claimsFolders };
+    const layout = buildLayout(policy, this.hidden, this.repository, fixed);
     this.#layout = layout;
     this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
     const alwaysHidden = policy.alwaysHidden.filter((file) => isInsideAny(file, this.#backend.system));
-    const mounted = [...layout.frozen, ...layout.writable, ...layout.readable, ...alwaysHidden];
+    const mounted = [...layout.readOnlyMounts, ...layout.writable, ...layout.readable, ...alwaysHidden];
     this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
-    const blanks = [...placeholders.filter((file) => layout.frozen.includes(file)), ...claimsFolders];
+    const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...claimsFolders];
     scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks]);
 
     const settings: SupervisorSettings = {
@@ -113,12 +116,12 @@ export class Confinement {
     };
     const probe = path.join(scratch.folder, "probe");
     const inside = ["/bin/sh", "-c", PROLOGUE, probe, process.execPath, paths.supervisor, JSON.stringify(settings)];
-    const supervised = new SupervisorClient([...this.#backend.prefix(layout), ...inside], env);
-    let error = await supervised.started;
+    const supervisor = new SupervisorClient([...this.#backend.prefix(layout), ...inside], env);
+    let error = await supervisor.started;
     if (!error && fs.existsSync(probe) && !isInsideAny(probe, layout.writable))
       error = "a write outside the sandbox was not stopped";
-    if (!error) return supervised;
-    await supervised.close();
+    if (!error) return supervisor;
+    await supervisor.close();
     if (this.#backend.dropOptionalFeature(error)) return this.start();
     throw backendFailed(error);
   }
@@ -127,14 +130,14 @@ export class Confinement {
   hints(output: string): string[] {
     const failures = this.#proxy?.takeFailures() ?? [];
     if (failures.length || !output || !this.#layout) return failures;
-    return hintsFor(output, this.setting.policy, this.#layout, [
+    return findHints(output, this.options.policy, this.#layout, [
       ...this.#backend.system,
       this.#backend.paths.tmp,
       this.#backend.paths.io,
     ]);
   }
 
-  /** Call it after each command. Gives what to tell the model. */
+  /** Call it after each command. Returns what to tell the model. */
   restoreLinks(): string[] {
     return this.#links.restore().map((link) => `The link ${link} was put back: it leads to a protected file.`);
   }
@@ -148,8 +151,8 @@ export class Confinement {
 
   async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {
     if (!this.#proxy) {
-      this.#proxy = new (await import("./network/proxy.js")).HostProxy(hosts, this.setting.env);
-      await this.#proxy.listen(this.setting.scratch.proxySocket);
+      this.#proxy = new (await import("./network/proxy.js")).HostProxy(hosts, this.options.env);
+      await this.#proxy.listen(this.options.scratch.proxySocket);
     }
     const ports = hosts
       .map(parseHostRule)

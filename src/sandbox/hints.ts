@@ -9,11 +9,11 @@ const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't co
 const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
 const NOT_READABLE = /Permission denied|EACCES|Operation not permitted/i;
 const SEATBELT_REFUSED = /Operation not permitted|EPERM/i;
-const GIT_STUMBLED = /unsupported file type|can only add regular|unable to index file|cannot hash/;
+const GIT_CANNOT_READ = /unsupported file type|can only add regular|unable to index file|cannot hash/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
 
-/** The first of the files that a text speaks of. A relative path in it may be from any folder. */
-function named(files: string[], text: string, root: string): string | undefined {
+/** The first of the files that a text mentions. A relative path in it may be from any folder. */
+function findMentioned(files: string[], text: string, root: string): string | undefined {
   const words = [...new Set(text.match(/[^\s'"‘’`:,]+/g))];
   const paths = words.map((word) => path.resolve(root, word));
   const endings = words.map((word) => word.replace(/^(\.\.?\/)*/, "/"));
@@ -21,9 +21,9 @@ function named(files: string[], text: string, root: string): string | undefined 
 }
 
 /** Guesses from what a command printed that the sandbox stopped it, and names the key that would allow it. */
-export function hintsFor(output: string, policy: Policy, layout: Layout, visible: string[]): string[] {
+export function findHints(output: string, policy: Policy, layout: Layout, visible: string[]): string[] {
   const lines = output.split("\n");
-  const saying = (pattern: RegExp): string => lines.filter((line) => pattern.test(line)).join("\n");
+  const matching = (pattern: RegExp): string => lines.filter((line) => pattern.test(line)).join("\n");
   const shown = (file: string): string => (isInside(file, policy.root) ? path.relative(policy.root, file) : file);
   const hints: string[] = [];
 
@@ -34,26 +34,25 @@ export function hintsFor(output: string, policy: Policy, layout: Layout, visible
     hints.push("A server outside the sandbox can be reached only if sandbox.network in the agent file lists it, as host:port.");
   }
 
-  const unwritable = saying(NOT_WRITABLE);
-  const frozen = named(layout.frozen, unwritable, policy.root);
-  const listed = named(layout.protected, `${unwritable}\n${saying(SEATBELT_REFUSED)}`, policy.root);
+  const unwritable = matching(NOT_WRITABLE);
+  const readOnly = findMentioned(layout.readOnlyMounts, unwritable, policy.root);
+  const listed = findMentioned(layout.protected, `${unwritable}\n${matching(SEATBELT_REFUSED)}`, policy.root);
   const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
   const hidden =
-    named(masked, `${saying(NOT_READABLE)}\n${unwritable}`, policy.root) ??
+    findMentioned(masked, `${matching(NOT_READABLE)}\n${unwritable}`, policy.root) ??
     // A hidden folder looks empty.
-    named(layout.hiddenFolders, saying(NOT_THERE), policy.root);
-  const tracked = named(masked, saying(GIT_STUMBLED), policy.root);
-  if (tracked)
-    hints.push(`${whyHidden(shown(tracked), tracked, policy)} To have git pass it by, add: -- . ':!${shown(tracked)}'`);
+    findMentioned(layout.hiddenFolders, matching(NOT_THERE), policy.root);
+  const tracked = findMentioned(masked, matching(GIT_CANNOT_READ), policy.root);
+  if (tracked) hints.push(`${whyHidden(shown(tracked), tracked, policy)} To make git skip it, add: -- . ':!${shown(tracked)}'`);
   else if (hidden) hints.push(whyHidden(shown(hidden), hidden, policy));
   else if (listed) hints.push(whyProtected(shown(listed)));
-  else if (frozen) hints.push(`${shown(frozen)} is protected: no agent may change its own files, or git's hooks and config.`);
+  else if (readOnly) hints.push(`${shown(readOnly)} is protected: no agent may change its own files, or git's hooks and config.`);
   else if (/read-only|EROFS/i.test(unwritable)) {
     const root = policy.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";
     hints.push(`${root} /tmp and HOME can be written. To allow a path, add it to sandbox.write in the agent file.`);
   }
 
-  const paths = [...saying(NOT_THERE).matchAll(/(?<=^|[\s'"‘`])(?:\/|\.\.\/)[^\s'"’`:,]+/gm)].map(([file]) =>
+  const paths = [...matching(NOT_THERE).matchAll(/(?<=^|[\s'"‘`])(?:\/|\.\.\/)[^\s'"’`:,]+/gm)].map(([file]) =>
     path.resolve(policy.root, file),
   );
   // /tmp is the sandbox's own, but where the root lies in it, what is missing around the root is the user's.

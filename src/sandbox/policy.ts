@@ -12,8 +12,8 @@ export interface ProtectList {
 }
 
 /**
- * What an agent may touch. The guard of the file tools, the bubblewrap arguments and the Seatbelt profile
- * are all derived from this one value. Its paths are real: links were resolved once, before any command could plant one.
+ * What an agent may touch. The checks of the file tools, the bubblewrap arguments and the Seatbelt profile
+ * are all derived from this one value. Its paths are real: links were resolved once, before any command could make one.
  */
 export interface Policy {
   root: string;
@@ -33,7 +33,7 @@ export interface Policy {
   /** Never written: the files that define the run. */
   guarded: string[];
   /** The links through which those are named. */
-  guardedLinks: string[];
+  protectedLinks: string[];
   network: Network;
   /** The variables that commands get beside the clean environment. */
   env: Record<string, string>;
@@ -42,7 +42,7 @@ export interface Policy {
 
 /** A writable root, and nothing else. */
 export function barePolicy(root: string, isolation: Isolation): Policy {
-  const nothing = { read: [], write: [], scripts: [], links: [], alwaysHidden: [], guarded: [], guardedLinks: [], env: {} };
+  const nothing = { read: [], write: [], scripts: [], links: [], alwaysHidden: [], guarded: [], protectedLinks: [], env: {} };
   return { ...nothing, root, readOnly: false, hide: [[]], protect: [], network: false, isolation };
 }
 
@@ -51,7 +51,7 @@ export const realPath = (path: string): string | undefined => attempt(() => fs.r
 /** A missing path is skipped. */
 export const realPaths = (paths: readonly string[]): string[] => unique(paths.flatMap((path) => realPath(path) ?? []));
 
-export function linksAmong(paths: readonly string[]): Policy["links"] {
+export function findLinks(paths: readonly string[]): Policy["links"] {
   return paths.flatMap((path): Policy["links"] => {
     const real = realPath(path);
     return real && real !== path ? [[path, real]] : [];
@@ -65,12 +65,12 @@ export const readablePaths = (policy: Policy): string[] => [policy.root, ...poli
 export const isCoveredBy = (file: string, folder: string, root: string): boolean =>
   isInside(file, folder) && !(isInside(file, root) && isInside(root, folder));
 
-export const isConcealed = (file: string, { alwaysHidden, root }: Policy): boolean =>
+export const isAlwaysHidden = (file: string, { alwaysHidden, root }: Policy): boolean =>
   alwaysHidden.some((folder) => isCoveredBy(file, folder, root));
 
 /** For the model, which knows the file as `name`. */
 export function whyHidden(name: string, file: string, policy: Policy): string {
-  return isConcealed(file, policy)
+  return isAlwaysHidden(file, policy)
     ? `${name} is hidden, whatever sandbox.hide says: odd keeps its variables or its journals there.`
     : `${name} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`;
 }

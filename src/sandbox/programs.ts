@@ -5,7 +5,7 @@ import type { Environment } from "../util/environment.js";
 import { attempt } from "../util/errors.js";
 import { isInsideAny } from "../util/paths.js";
 import { resolveLinks } from "./files/file-system.js";
-import { linksOnTheWay } from "./files/held-links.js";
+import { linksOnTheWay } from "./files/protected-links.js";
 
 export function foldersOnPath(env: Environment): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(path.delimiter);

@@ -9,7 +9,7 @@ import { HiddenFiles } from "./files/hidden.js";
 import { ProtectedFiles } from "./files/protected.js";
 import { Workspace } from "./files/workspace.js";
 import { type GitSetting, Repository } from "./git/repository.js";
-import { type Policy, writablePaths } from "./policy.js";
+import { type Policy, readablePaths, writablePaths } from "./policy.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
 import { Scratch } from "./scratch.js";
 import { type Channel, SupervisorClient } from "./supervisor/client.js";
@@ -20,7 +20,7 @@ import { TemporaryFolder } from "./temporary-folder.js";
 export interface Machine {
   env: Environment;
   home: string;
-  /** Where processes leave word of what they are using. */
+  /** Where processes record what they are using. */
   claimsFolder: string;
 }
 
@@ -34,7 +34,7 @@ export interface Command {
 export type Program = Command & { run: string[] };
 
 export interface Finished extends Exit {
-  /** What the sandbox has to say of the command. */
+  /** Why the sandbox may have stopped the command. */
   hints: string[];
 }
 
@@ -55,10 +55,10 @@ export class Sandbox {
   readonly #bash = once(() => findProgram("bash", this.machine.env, this.#repository.untrusted));
   #scratch?: Scratch;
   #confinement?: Confinement;
-  #supervised?: SupervisorClient;
+  #supervisor?: SupervisorClient;
   #restartNotice?: string;
   #isClosed = false;
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly policy: Policy,
@@ -71,8 +71,8 @@ export class Sandbox {
     this.workspace = new Workspace(policy, this.#hidden, this.#protected, this.#repository, machine.home);
   }
 
-  /** Makes ready for commands, and gives warnings. Rejects where isolation is required and does not work. */
-  readonly start = once((): Promise<string[]> => this.#inTurn(() => this.#start()));
+  /** Prepares for commands, and returns warnings. Rejects where isolation is required and does not work. */
+  readonly start = once((): Promise<string[]> => this.#enqueue(() => this.#start()));
 
   async #start(): Promise<string[]> {
     if (process.platform === "win32")
@@ -86,9 +86,10 @@ export class Sandbox {
         this.#hidden,
         this.#protected,
         this.#repository,
+        machine.claimsFolder,
       );
       this.#hidden.refresh();
-      this.#supervised = await this.#confinement.start();
+      this.#supervisor = await this.#confinement.start();
     } catch (error) {
       if (policy.isolation === "required" || !(error instanceof IsolationUnavailable)) throw error;
       this.#confinement?.close();
@@ -98,7 +99,7 @@ export class Sandbox {
     return this.#warnings();
   }
 
-  /** What isolation cannot hold in this root. */
+  /** What isolation cannot hide in this root. */
   #warnings(): string[] {
     const tracked = this.#hidden.tracked();
     if (!tracked.length) return [];
@@ -108,7 +109,7 @@ export class Sandbox {
   }
 
   listSensitiveGitSettings(): GitSetting[] {
-    return this.#repository.listSensitiveSettings();
+    return this.#repository.listSensitiveSettings([...readablePaths(this.policy), ...this.policy.scripts]);
   }
 
   get isIsolated(): boolean {
@@ -116,13 +117,13 @@ export class Sandbox {
   }
 
   async run(command: Command & { stdin?: string; timeoutMs: number }, signal: AbortSignal): Promise<Finished> {
-    const supervised = await this.#ready();
+    const supervisor = await this.#ready();
     signal.throwIfAborted();
-    const exit = await supervised.run({ ...this.#process(command), stdin: command.stdin, timeoutMs: command.timeoutMs }, signal);
+    const exit = await supervisor.run({ ...this.#process(command), stdin: command.stdin, timeoutMs: command.timeoutMs }, signal);
     const undone = this.#confinement?.restoreLinks() ?? [];
     signal.throwIfAborted();
     if (!exit)
-      throw new Error(`The sandbox ended under this command (${supervised.stderrTail}), and all background processes with it.`);
+      throw new Error(`The sandbox ended under this command (${supervisor.stderrTail}), and all background processes with it.`);
     const { stdout, stderr } = exit;
     const printed = [stderr.tail || stderr.head, exit.code ? stdout.tail || stdout.head : ""]
       .map((text) => text.slice(-4000))
@@ -130,7 +131,7 @@ export class Sandbox {
     return { ...exit, hints: [...undone, ...(this.#confinement?.hints(printed.trim()) ?? [])] };
   }
 
-  /** What the model has yet to be told. It is not in a command's result, since that command may be a hook, which nobody hears. */
+  /** What the model has yet to be told. It is not in a command's result, since that command may be a hook, whose result it never sees. */
   takeRestartNotice(): string | undefined {
     const restartNotice = this.#restartNotice;
     this.#restartNotice = undefined;
@@ -139,15 +140,15 @@ export class Sandbox {
 
   async open(command: Program, listener: Parameters<SupervisorClient["open"]>[1]): Promise<Channel> {
     await this.start();
-    const supervised = await this.#ready(this.isIsolated);
-    return supervised.open(this.#process(command), listener);
+    const supervisor = await this.#ready(this.isIsolated);
+    return supervisor.open(this.#process(command), listener);
   }
 
   /** Nothing that it started outlives this. */
   async close(): Promise<void> {
     this.#isClosed = true;
-    await this.#turn;
-    await this.#supervised?.close();
+    await this.#queue;
+    await this.#supervisor?.close();
     this.#confinement?.close();
     this.#scratch?.remove();
   }
@@ -160,23 +161,23 @@ export class Sandbox {
     return { ...setting, argv: [bash, "--norc", "-c", AWAIT_SCRIPT, "bash"], script: run };
   }
 
-  async #ready(looksAtFiles = true): Promise<SupervisorClient> {
+  async #ready(rescansFiles = true): Promise<SupervisorClient> {
     await this.start();
-    return this.#inTurn(async () => {
-      if (looksAtFiles) this.#hidden.refresh();
-      const old = this.#supervised;
+    return this.#enqueue(async () => {
+      if (rescansFiles) this.#hidden.refresh();
+      const old = this.#supervisor;
       if (old?.isAlive && !this.#confinement?.isStale()) return old;
       await old?.close();
       if (old?.wasUsed) this.#restartNotice = RESTARTED;
-      this.#supervised = await (this.#confinement?.start() ?? this.#startUnconfined());
-      return this.#supervised;
+      this.#supervisor = await (this.#confinement?.start() ?? this.#startUnconfined());
+      return this.#supervisor;
     });
   }
 
   /** Only one at a time may start a supervisor, and none once the sandbox is closed: nobody would end it. */
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#turn.then(() => (this.#isClosed ? Promise.reject(new Error("The sandbox is closed.")) : work()));
-    this.#turn = done.catch(() => {});
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#queue.then(() => (this.#isClosed ? Promise.reject(new Error("The sandbox is closed.")) : work()));
+    this.#queue = done.catch(() => {});
     return done;
   }
 

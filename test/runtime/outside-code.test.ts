@@ -96,3 +96,12 @@ test.runIf(has.bubblewrap)("no other folder can take the place of an ODD_HOME in
   const results = await project.shell(["cat a/state/x", "mv a b"], { sandbox: { isolation: "required" } }, { env });
   expect(results.map((result) => result.exit_code)).toEqual([1, 1]);
 });
+
+test("a command does not start while a link to its code leads elsewhere", () => {
+  const project = new Project({ "home/server.mjs": "", "root/other.mjs": "" });
+  project.sh("ln -s ../home/server.mjs root/server.mjs");
+  const { code, command } = prepare(project, ["node", "server.mjs"]);
+  expect(code.admit(command)).toHaveProperty("PATH");
+  project.sh("ln -sf other.mjs root/server.mjs");
+  expect(() => code.admit(command)).toThrow(/server\.mjs appeared during the run/);
+});

@@ -60,7 +60,7 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(await toolsIn(project, ISOLATED).out(script)).toBe("a\n");
   });
 
-  test("are held to a config that the user changes during the run", async () => {
+  test("follow a config that the user changes during the run", async () => {
     const project = repository();
     const { out } = toolsIn(project, ISOLATED);
     await out("true");
@@ -76,7 +76,7 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(project.sh("git log -1 --format=%s linked", "root")).toBe("Second\n");
   });
 
-  test("gain nothing from a .git file that names a stranger's repository, and cannot replace it", async () => {
+  test("gain nothing from a .git file that names an unrelated repository, and cannot replace it", async () => {
     const project = repository("true", { "other/.git": "gitdir: ../root/.git\n" });
     const { out } = toolsIn(project, ISOLATED, { root: "other" });
     expect(await out(`cat ../root/.git/HEAD; ${tryWriting(".git")}`)).toBe("");
@@ -169,4 +169,12 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     await project.shell(["rm begun"], { sandbox: ISOLATED });
     expect(listing(project)).toBe(before);
   });
+});
+
+test("credentials are looked for in the repository around the root, and in that of a declared path", () => {
+  const project = new Project({ "root/inner/a": "", "other/a": "" });
+  for (const name of ["root", "other"]) project.sh(`git init -q; git config http.extraheader "Token: ${name}"`, name);
+  const { sandbox } = toolsIn(project, { read: [project.path("other")] }, { root: "root/inner" });
+  const headers = sandbox.listSensitiveGitSettings().filter(({ key }) => key === "http.extraheader");
+  expect(headers.map(({ value }) => value)).toEqual(["Token: root", "Token: other"]);
 });

@@ -105,7 +105,7 @@ test.skipIf(!has.bubblewrap)("a command that the sandbox stopped is told which k
   expect((await toolsIn(project, { ...ISOLATED, readOnly: true }).shell("touch a")).hint).toContain("sandbox.read_only");
 });
 
-describe.skipIf(!has.bubblewrap)("while the run goes on", () => {
+describe.skipIf(!has.bubblewrap)("during the run", () => {
   test("a .env that the user adds restarts the sandbox once, and /tmp and HOME are kept", async () => {
     const project = new Project();
     const { out, sandbox } = toolsIn(project, ISOLATED);
@@ -160,7 +160,7 @@ test("where bubblewrap is missing or fails, required refuses with the fix, and a
   expect(await start("auto", "broken")).toEqual([expect.stringContaining("without isolation")]);
 });
 
-test("a jail that does not hold is not trusted", async () => {
+test("a sandbox that lets a write through is not trusted", async () => {
   const project = new Project({ "fake/bwrap": '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"' });
   project.sh("chmod +x fake/bwrap");
   const { sandbox } = toolsIn(project, ISOLATED, { env: { PATH: project.path("fake") } });

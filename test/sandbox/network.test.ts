@@ -100,7 +100,7 @@ describe.skipIf(!has.bubblewrap || !has.curl)("isolated commands", () => {
     expect((await shell("curl -sS https://a.test/")).hint).toBe("a.test:443 could not be reached: your proxy answered 407.");
   });
 
-  test.skipIf(!onPath("openssl"))("curl, git and npm obey the list, and go on through the user's proxy", async () => {
+  test.skipIf(!onPath("openssl"))("curl, git and npm obey the list, and continue through the user's proxy", async () => {
     const project = new Project({ "site/a": "hello", "source/package.json": '{ "name": "pkg", "version": "1.0.0" }' });
     const versions = { "1.0.0": { name: "pkg", version: "1.0.0", dist: { tarball: "https://a.test/pkg.tgz" } } };
     project.write({ "site/pkg": JSON.stringify({ name: "pkg", "dist-tags": { latest: "1.0.0" }, versions }) });

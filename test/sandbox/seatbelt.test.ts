@@ -4,7 +4,7 @@ import { seatbeltProfile } from "../../src/sandbox/backends/seatbelt.js";
 import { barePolicy } from "../../src/sandbox/policy.js";
 
 const scratch = { home: "/s/home", tmp: "/s/tmp", io: "/s/io", gitIgnore: "/s/ignore", proxySocket: "/s/proxy.sock" };
-const EMPTY = { readable: [], writable: [], frozen: [], pinned: [], hiddenFiles: [], hiddenFolders: [] };
+const EMPTY = { readable: [], writable: [], readOnlyMounts: [], pinned: [], hiddenFiles: [], hiddenFolders: [] };
 
 const linesOf = (layout, policy = {}) =>
   seatbeltProfile({ ...EMPTY, ...layout }, ["/usr"], { policy: { ...barePolicy("/r", "required"), ...policy }, scratch }).split(
@@ -15,7 +15,7 @@ test("it denies by default, allows the layout, and ends with what must win", () 
   const layout = {
     readable: ["/data"],
     writable: ["/r"],
-    frozen: ["/r/.git/config"],
+    readOnlyMounts: ["/r/.git/config"],
     pinned: ["/r/.git"],
     hiddenFiles: ["/r/a/.env"],
   };
@@ -51,7 +51,7 @@ test("commands cannot read another process's environment, or write through a rea
 });
 
 test("a path stays text", () => {
-  expect(linesOf({ frozen: ['/r/") (allow default) \\'] }).at(-1)).toBe(
+  expect(linesOf({ readOnlyMounts: ['/r/") (allow default) \\'] }).at(-1)).toBe(
     '(deny file-write* (subpath "/r/\\") (allow default) \\\\"))',
   );
 });

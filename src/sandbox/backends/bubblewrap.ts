@@ -95,7 +95,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Back
       ...[...new Map(outermost)].map(([written, real]) => ["--symlink", real, written]),
       ...layout.readable.map(readOnly),
       ...[...layout.writable, ...layout.pinned].map(writable),
-      ...layout.frozen.map(readOnly),
+      ...layout.readOnlyMounts.map(readOnly),
       ...layout.hiddenFolders.map((folder) => maskFolder(folder, layout.tracked)),
       ...[...layout.hiddenFiles, ...alwaysHidden].map(mask),
     ];
@@ -114,7 +114,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Back
         if (isInside(target, paths.home)) clearLinks(scratch.home, path.relative(paths.home, target));
         if (isInside(target, paths.tmp)) clearLinks(scratch.tmp, path.relative(paths.tmp, target));
       }
-      const sealed = [
+      const remounted = [
         ...mounts.filter(([kind]) => kind === "--tmpfs").map(mountPoint),
         // /dev is a tmpfs too, which could take half of the machine's memory. Its devices stay writable.
         ...["/dev", "/"].filter((folder) => !layout.writable.includes(folder)),
@@ -124,7 +124,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Back
         ...["--unshare-all", "--unshare-user", ...hardening, ...(policy.network === true ? ["--share-net"] : [])],
         ...["--cap-drop", "ALL", "--die-with-parent", "--new-session"],
         ...mounts.flat(),
-        ...sealed.flatMap((folder) => ["--remount-ro", folder]),
+        ...remounted.flatMap((folder) => ["--remount-ro", folder]),
         ...["--chdir", "/", "--"],
       ];
     },

@@ -14,15 +14,15 @@ const MAX_MOUNTS = 2500;
 /** Root can read these without any capability. */
 const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"].map((name) => `/etc/${name}`);
 
-/** A policy as it falls on the disk right now. Both kinds of isolation are written from this. */
+/** A policy applied to the files that exist right now. Both kinds of isolation are written from this. */
 export interface Layout {
   readable: string[];
   writable: string[];
   /** Inside what is writable, but not to be changed. */
-  frozen: string[];
-  /** What `sandbox.protect` covers. Those that commands could write are also in `frozen`. */
+  readOnlyMounts: string[];
+  /** What `sandbox.protect` covers. Those that commands could write are also in `readOnlyMounts`. */
   protected: string[];
-  /** The folders above the frozen files and above held links, which must not be renamed away. */
+  /** The folders above the read-only files and above protected links, which must not be renamed away. */
   pinned: string[];
   hiddenFiles: string[];
   hiddenFolders: string[];
@@ -56,20 +56,20 @@ export function writableTrees(policy: Policy, repository: Repository): string[] 
 }
 
 /** What commands may not change, beside the policy's own files and git's. */
-export interface Held {
+export interface FixedPaths {
   links: string[];
   protected: string[];
   claimsFolders: string[];
 }
 
-export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Repository, held: Held): Layout {
+export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Repository, fixed: FixedPaths): Layout {
   // A path that has become a link since the run began would lead somewhere that was never declared.
   const isIntact = (file: string): boolean => realPath(file) === file;
   const trees = writableTrees(policy, repository).filter(isIntact);
   const controls = repository.controls().map((control) => control.path);
-  const guarded = realPaths([...policy.guarded, ...controls, ...held.protected, ...held.claimsFolders]);
-  const frozen = guarded.filter((file) => isInsideAny(file, trees));
-  const writable = trees.filter((tree) => !isInsideAny(tree, guarded));
+  const unchangeable = realPaths([...policy.guarded, ...controls, ...fixed.protected, ...fixed.claimsFolders]);
+  const readOnlyMounts = unchangeable.filter((file) => isInsideAny(file, trees));
+  const writable = trees.filter((tree) => !isInsideAny(tree, unchangeable));
   const readable = [
     ...readablePaths(policy),
     ...policy.scripts,
@@ -77,18 +77,18 @@ export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Rep
   ];
 
   const pinned = new Set<string>();
-  // odd goes on using ODD_HOME by its path, so no other folder may take its place.
+  // odd keeps using ODD_HOME by its path, so no other folder may take its place.
   const ownFolders = policy.alwaysHidden.filter((file) => tryStat(file)?.isDirectory());
-  for (const file of [...frozen, ...held.links, ...ownFolders]) {
+  for (const file of [...readOnlyMounts, ...fixed.links, ...ownFolders]) {
     for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
-      if (!writable.includes(folder) && !isInsideAny(folder, frozen)) pinned.add(folder);
+      if (!writable.includes(folder) && !isInsideAny(folder, readOnlyMounts)) pinned.add(folder);
     }
   }
   const masks = buildMasks(hidden);
-  const mounts = frozen.length + pinned.size + masks.hiddenFiles.length + masks.hiddenFolders.length;
-  if (held.protected.length && mounts > MAX_MOUNTS) {
+  const mounts = readOnlyMounts.length + pinned.size + masks.hiddenFiles.length + masks.hiddenFolders.length;
+  if (fixed.protected.length && mounts > MAX_MOUNTS) {
     throw new UserError(
-      `sandbox.protect matches ${held.protected.length} files, which takes more than the maximum of ${MAX_MOUNTS} mounts.`,
+      `sandbox.protect matches ${fixed.protected.length} files, which takes more than the maximum of ${MAX_MOUNTS} mounts.`,
       'Protect whole folders instead, as with "docs/".',
     );
   }
@@ -97,8 +97,8 @@ export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Rep
   return {
     readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
     writable: writable.filter(isShown),
-    frozen: frozen.filter(isShown),
-    protected: held.protected,
+    readOnlyMounts: readOnlyMounts.filter(isShown),
+    protected: fixed.protected,
     pinned: [...pinned].filter((folder) => isIntact(folder) && isShown(folder)),
     hiddenFiles: masks.hiddenFiles.filter(isShown),
     hiddenFolders: masks.hiddenFolders.filter(isShown),

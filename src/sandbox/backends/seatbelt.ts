@@ -69,7 +69,7 @@ export function seatbeltProfile(layout: Layout, system: string[], { policy, scra
     ...rule("deny file-read-data file-write*", "subpath", aroundRoot),
     ...rule("allow file-read-data", "subpath", inRoot([policy.root])),
     ...rule("allow file-write*", "subpath", inRoot(layout.writable)),
-    ...rule("deny file-write*", "subpath", layout.frozen),
+    ...rule("deny file-write*", "subpath", layout.readOnlyMounts),
     ...rule(
       "deny file-read-data file-write*",
       "subpath",

@@ -38,8 +38,9 @@ export function bubblewrapMissing(): IsolationUnavailable {
   return new IsolationUnavailable("bubblewrap (bwrap) is not on PATH.", fix);
 }
 
-function linuxFix(said: string): string {
-  if (/Can't (find source path|mkdir|create file|chdir)/.test(said)) return "Check that path: it must be there, and open to you.";
+function linuxFix(stderr: string): string {
+  if (/Can't (find source path|mkdir|create file|chdir)/.test(stderr))
+    return "Check that path: it must be there, and open to you.";
   if (fs.existsSync("/run/odd/supervisor.cjs")) return "This is already an odd sandbox, and they do not nest.";
   if (setting("kernel/apparmor_restrict_unprivileged_userns") === "1") {
     return `AppArmor keeps bubblewrap from making namespaces. Load its profile, or run: ${LIFT_APPARMOR}`;
@@ -53,9 +54,9 @@ function linuxFix(said: string): string {
   );
 }
 
-export function backendFailed(said: string): IsolationUnavailable {
-  if (process.platform === "linux") return new IsolationUnavailable(`bubblewrap failed (${said}).`, linuxFix(said));
-  return new IsolationUnavailable(`Seatbelt failed (${said}).`, "Sandboxes do not nest: run odd outside any other.");
+export function backendFailed(stderr: string): IsolationUnavailable {
+  if (process.platform === "linux") return new IsolationUnavailable(`bubblewrap failed (${stderr}).`, linuxFix(stderr));
+  return new IsolationUnavailable(`Seatbelt failed (${stderr}).`, "Sandboxes do not nest: run odd outside any other.");
 }
 
 export function unsupportedSystem(): IsolationUnavailable {

@@ -24,7 +24,7 @@ export class HiddenFiles {
   #isScanned = false;
   #hasOtherNames = false;
 
-  /** `caller` may know files whose names no longer give them away. */
+  /** `caller` may know files whose names no longer match a pattern. */
   constructor(
     private readonly policy: Policy,
     private readonly repository: Repository,

@@ -3,7 +3,7 @@ import ignore, { type Ignore } from "ignore";
 import { isInside, relativePath } from "../../util/paths.js";
 import { escapeRegExp } from "../../util/wildcard.js";
 import type { Repository } from "../git/repository.js";
-import { isConcealed, type Policy, readablePaths } from "../policy.js";
+import { isAlwaysHidden, type Policy, readablePaths } from "../policy.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
 
@@ -19,7 +19,7 @@ export class HideRules {
   readonly trees: string[];
   readonly #lists: (Ignore | undefined)[];
   /** Matching patterns is slow, and a scan meets few paths that any could match. */
-  readonly #clues: RegExp | undefined;
+  readonly #prefilter: RegExp | undefined;
 
   constructor(
     private readonly policy: Policy,
@@ -29,17 +29,19 @@ export class HideRules {
     this.#lists = policy.hide.map((patterns) =>
       patterns.length ? ignore({ allowRelativePaths: true }).add(patterns) : undefined,
     );
-    const clues = policy.hide.flat().flatMap((pattern) => (pattern.startsWith("!") ? [] : escapeRegExp(longestLiteral(pattern))));
-    this.#clues = clues.length ? new RegExp(clues.join("|"), "i") : undefined;
+    const prefilter = policy.hide
+      .flat()
+      .flatMap((pattern) => (pattern.startsWith("!") ? [] : escapeRegExp(longestLiteral(pattern))));
+    this.#prefilter = prefilter.length ? new RegExp(prefilter.join("|"), "i") : undefined;
   }
 
   /** A quick test for a scan. */
   mayHide(folder: string, name: string): boolean {
-    return ENV_FILE.test(name) || (this.#clues?.test(`${folder}/${name}`) ?? false);
+    return ENV_FILE.test(name) || (this.#prefilter?.test(`${folder}/${name}`) ?? false);
   }
 
   hidesFile(file: string): boolean {
-    if (isConcealed(file, this.policy)) return true;
+    if (isAlwaysHidden(file, this.policy)) return true;
     const tree = this.findTree(file);
     const name = tree === file ? path.basename(file) : tree && relativePath(tree, file);
     if (!tree || !name) return false;
@@ -51,8 +53,8 @@ export class HideRules {
 
   /** Whether all that the folder holds or will hold is hidden, as with `secrets/` and `secrets/**`. */
   hidesFolder(folder: string): boolean {
-    if (isConcealed(folder, this.policy)) return true;
-    const tree = this.#clues?.test(folder) ? this.findTree(folder) : undefined;
+    if (isAlwaysHidden(folder, this.policy)) return true;
+    const tree = this.#prefilter?.test(folder) ? this.findTree(folder) : undefined;
     if (!tree || tree === folder) return false;
     const name = relativePath(tree, folder);
     return this.#lists.some((list, index) => {

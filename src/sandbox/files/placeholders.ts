@@ -6,10 +6,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attempt, errorCode, errorReason, UserError } from "../../util/errors.js";
+import { parseJson } from "../../util/json.js";
 import { isInsideAny } from "../../util/paths.js";
 import { claim, claimants, createAsFolder, LockedError, type ProcessLock } from "../../util/process-lock.js";
 import { realPath } from "../policy.js";
-import { resolveLinks, tryStat } from "./file-system.js";
+import { fileIdentity, resolveLinks, tryStat } from "./file-system.js";
 
 /** A path that must exist. Where it is missing, `blank` is a harmless content for it; a folder has none. */
 export interface Placeholder {
@@ -38,6 +39,19 @@ function createFile(file: string, content: string, draft: string): void {
   // Not every file system has links. They come first since a rename could replace what another run has just mounted.
   if (fs.existsSync(file)) fs.unlinkSync(draft);
   else fs.renameSync(draft, file);
+}
+
+/** Makes what exists count as a placeholder, unless the user has filled it. Says whether it did. */
+function markIfBlank({ path: file, blank }: Placeholder): boolean {
+  if (blank === undefined) {
+    if (fs.readdirSync(file).length) return false;
+  } else {
+    const stats = fs.statSync(file);
+    if (!stats.isFile() || stats.size !== blank.length || fs.readFileSync(file, "utf8") !== blank) return false;
+    fs.utimesSync(file, PLACEHOLDER_TIME, PLACEHOLDER_TIME);
+  }
+  fs.mkdirSync(locateClaims(file), { recursive: true });
+  return true;
 }
 
 /** What the user has filled in the meantime stays. */
@@ -84,6 +98,18 @@ export class Placeholders {
         throw new UserError(`Cannot make a placeholder to protect ${placeholder.path}: ${errorReason(error)}.`, fix);
       }
     }
+  }
+
+  /** The first release of odd listed its placeholders in ODD_HOME. This takes over those that a killed run of it has left. */
+  async adoptListed(gitFolder: string, claimsFolder: string): Promise<void> {
+    const name = `repository-${fileIdentity(tryStat(gitFolder)).replace(/\W/g, "-")}`;
+    const list = path.join(claimsFolder, `${name}.placeholders`);
+    if (!fs.existsSync(list) || !isInsideAny(gitFolder, this.writable) || claimants(claimsFolder, name).length) return;
+    const lines = attempt(() => fs.readFileSync(list, "utf8").split("\n")) ?? [];
+    const listed = lines.flatMap((line) => (parseJson(line) as Placeholder | undefined) ?? []);
+    const inReach = listed.filter(({ path: file }) => realPath(file) === file && isInsideAny(path.dirname(file), this.writable));
+    await this.ensure(inReach.filter((placeholder) => attempt(() => markIfBlank(placeholder))));
+    fs.rmSync(list, { force: true });
   }
 
   release(): void {

@@ -7,10 +7,10 @@ import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { escapeRegExp } from "../../util/wildcard.js";
 import { type Policy, type ProtectList, writablePaths } from "../policy.js";
 import { resolveLinks, tryStat } from "./file-system.js";
-import { linksOnTheWay } from "./held-links.js";
 import { longestLiteral } from "./hide-rules.js";
 import type { Placeholder } from "./placeholders.js";
 import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
+import { linksOnTheWay } from "./protected-links.js";
 
 /** What `sandbox.protect` covers on the disk right now. */
 export interface Protected {
@@ -86,13 +86,13 @@ class PatternList {
   /** The outermost matches, in the trees that have a writable part. */
   findMatches(writable: string[]): string[] {
     // Matching patterns is slow, and a scan meets few paths that any could match.
-    const clues = new RegExp(this.#patterns.map((pattern) => escapeRegExp(longestLiteral(pattern))).join("|"), "i");
+    const prefilter = new RegExp(this.#patterns.map((pattern) => escapeRegExp(longestLiteral(pattern))).join("|"), "i");
     const search = (folder: string, depth: number): string[] =>
       readFolder(folder).flatMap((entry) => {
         const child = path.join(folder, entry.name);
         if (child.endsWith(PLACEHOLDER_SUFFIX) && entry.isDirectory()) return [];
         const isFolder = entry.isDirectory() || (entry.isSymbolicLink() && tryStat(child)?.isDirectory() === true);
-        if (clues.test(child) && this.matches(child, isFolder)) return [child];
+        if (prefilter.test(child) && this.matches(child, isFolder)) return [child];
         // Else `*.lock` would keep git from writing its own locks.
         return entry.isDirectory() && depth > 1 && entry.name !== ".git" ? search(child, depth - 1) : [];
       });

@@ -4,9 +4,10 @@ import path from "node:path";
 import { once } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
 import { attempt } from "../../util/errors.js";
+import { unique } from "../../util/json.js";
 import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
-import { linksOnTheWay } from "../files/held-links.js";
 import type { Placeholder } from "../files/placeholders.js";
+import { linksOnTheWay } from "../files/protected-links.js";
 import { realPath } from "../policy.js";
 import { findProgram, trustedPath } from "../programs.js";
 
@@ -28,15 +29,21 @@ const subfolders = (folder: string): string[] =>
   );
 
 /** A file that names another folder, as `.git` and `commondir` do. */
-function pointerIn(file: string): string | undefined {
+function readPointer(file: string): string | undefined {
   const target = readLine(file)?.replace(/^gitdir: /, "");
   return target ? realPath(path.resolve(path.dirname(file), target)) : undefined;
 }
 
-function submodulesIn(folder: string): string[] {
+function listSubmodules(folder: string): string[] {
   return subfolders(folder).flatMap((inner) =>
-    fs.existsSync(path.join(inner, "HEAD")) ? [inner, ...submodulesIn(path.join(inner, "modules"))] : submodulesIn(inner),
+    fs.existsSync(path.join(inner, "HEAD")) ? [inner, ...listSubmodules(path.join(inner, "modules"))] : listSubmodules(inner),
   );
+}
+
+/** The nearest folder, from `file` upwards, that has a `.git`. */
+function findTop(file: string): string | undefined {
+  if (fs.existsSync(path.join(file, ".git"))) return file;
+  return file === path.dirname(file) ? undefined : findTop(path.dirname(file));
 }
 
 /** What odd needs to know of the repository in a root. */
@@ -57,11 +64,11 @@ export class Repository {
     const dotGit = path.join(this.root, ".git");
     const stats = fs.lstatSync(dotGit, { throwIfNoEntry: false });
     if (stats?.isDirectory()) return { own: dotGit, common: dotGit };
-    const own = stats?.isFile() ? pointerIn(dotGit) : undefined;
+    const own = stats?.isFile() ? readPointer(dotGit) : undefined;
     if (!own) return undefined;
     // Anyone can write a .git file. It counts only if the folder that it names points back.
-    if (pointerIn(path.join(own, "gitdir")) === dotGit) {
-      const common = pointerIn(path.join(own, "commondir"));
+    if (readPointer(path.join(own, "gitdir")) === dotGit) {
+      const common = readPointer(path.join(own, "commondir"));
       return common && path.dirname(path.dirname(own)) === common ? { own, common } : undefined;
     }
     const worktree = /^\s*worktree = (.+)$/m.exec(readLine(path.join(own, "config")) ?? "")?.[1];
@@ -73,10 +80,14 @@ export class Repository {
     return this.#settings().flatMap(({ key, value }) => (key === "user.name" || key === "user.email" ? [[key, value]] : []));
   }
 
-  /** The settings of the repository's own config files, its submodules' too, that may hold credentials. */
-  listSensitiveSettings(): GitSetting[] {
-    const { repositories, worktrees } = this.#members();
-    return [...repositories, ...worktrees]
+  /** The settings that may hold credentials, of the repositories that `paths` lie in and of their submodules. */
+  listSensitiveSettings(paths: readonly string[]): GitSetting[] {
+    const tops = unique(paths.flatMap((file) => findTop(file) ?? []));
+    return tops
+      .flatMap((top) => {
+        const { repositories, worktrees } = (top === this.root ? this : new Repository(top, this.env, this.untrusted)).#members();
+        return [...repositories, ...worktrees];
+      })
       .flatMap((folder) => [path.join(folder, "config"), path.join(folder, "config.worktree")])
       .filter((file) => MAY_HOLD_CREDENTIALS.test(readLine(file) ?? ""))
       .flatMap((file) => [
@@ -131,7 +142,7 @@ export class Repository {
     const common = this.folders()?.common;
     if (!common) return { repositories: [], worktrees: [] };
     return {
-      repositories: [common, ...submodulesIn(path.join(common, "modules"))],
+      repositories: [common, ...listSubmodules(path.join(common, "modules"))],
       worktrees: subfolders(path.join(common, "worktrees")),
     };
   });

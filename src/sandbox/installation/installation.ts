@@ -7,7 +7,7 @@ import { loaderState, usePrivateCopy } from "../../util/own-files.js";
 import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
 import { joinWords } from "../../util/words.js";
 import { resolveLinks } from "../files/file-system.js";
-import { linksOnTheWay } from "../files/held-links.js";
+import { linksOnTheWay } from "../files/protected-links.js";
 import { realPaths } from "../policy.js";
 import { findRipgrep } from "./ripgrep-package.js";
 import { type Restored, SavedFiles } from "./saved-files.js";
@@ -64,7 +64,7 @@ function describe({ changed, failed }: Restored, root: string): string[] {
   return warnings;
 }
 
-/** Call it before the agent's first step. Gives the function to call once its processes have ended, which gives warnings. */
+/** Call it before the agent's first step. Returns the function to call once its processes have ended, which gives warnings. */
 export function guardInstallation(exposure: Exposure): () => string[] {
   const { places, code } = listPlaces();
   const isExposed = (file: string): boolean => exposure.writable.some((tree) => isInside(file, tree) || isInside(tree, file));

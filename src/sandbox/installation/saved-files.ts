@@ -21,7 +21,7 @@ export interface Restored {
 
 const lstat = (file: string): fs.Stats | undefined => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 const makeStamp = ({ ino, size, ctimeMs }: fs.Stats): string => `${ino}:${size}:${ctimeMs}`;
-/** Other odd processes write code caches at any time, so one that differs is removed without a word. */
+/** Other odd processes write code caches at any time, so one that differs is removed silently. */
 const isCache = (file: string): boolean => file.endsWith(".cache");
 
 /** Packages inside a package are not part of it. Type declarations are most of its files, and are never loaded. */

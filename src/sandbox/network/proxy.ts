@@ -7,7 +7,7 @@ import { openTunnel } from "../../net/tunnel.js";
 import type { Environment } from "../../util/environment.js";
 import { UserError } from "../../util/errors.js";
 
-/** Node cuts a longer one short, without a word. */
+/** Node cuts a longer one short, silently. */
 const MAX_SOCKET_PATH = 103;
 const MAX_FAILURES = 5;
 const HOP_BY_HOP = /^(host|connection|keep-alive|proxy-.*|te|upgrade|transfer-encoding)$/;

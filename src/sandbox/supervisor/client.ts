@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { onAbort } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
 import { parseJson } from "../../util/json.js";
-import { type Exit, type Order, onLines, type Process, READY, type Report, type Run } from "./protocol.js";
+import { type Exit, onLines, type Process, READY, type Run, type SupervisorEvent, type SupervisorRequest } from "./protocol.js";
 
 /** How long a supervisor that was told to end may take. A command may have stopped it. */
 const EXIT_TIMEOUT_MS = 3000;
@@ -13,7 +13,7 @@ interface Listener {
   onExit(exit: Exit | undefined): void;
 }
 
-/** A process that stays, and is talked to over its standard input and output. */
+/** A long-running process, reached over its standard input and output. */
 export interface Channel {
   write(text: string): void;
   kill(): void;
@@ -21,7 +21,7 @@ export interface Channel {
 
 /** odd's end of a supervisor. */
 export class SupervisorClient {
-  /** Settles as soon as the confinement stands, which is well before Node has started inside it. Gives the error, if any. */
+  /** Settles as soon as the sandbox is set up, which is well before Node has started inside it. Returns the error, if any. */
   readonly started: Promise<string | undefined>;
   isAlive = true;
   readonly #child: ChildProcessWithoutNullStreams;
@@ -40,10 +40,10 @@ export class SupervisorClient {
     this.#child.on("error", (error) => {
       this.#stderr = error.message;
     });
-    this.#closed = new Promise((resolve) => this.#child.on("close", () => resolve(this.#died())));
+    this.#closed = new Promise((resolve) => this.#child.on("close", () => resolve(this.#onDeath())));
     this.started = new Promise((resolve) => {
       onLines(this.#child.stdout, (line) =>
-        line === READY ? resolve(undefined) : this.#hear(parseJson(line) as Report | undefined),
+        line === READY ? resolve(undefined) : this.#receive(parseJson(line) as SupervisorEvent | undefined),
       );
       void this.#closed.then(() => resolve(this.stderrTail));
     });
@@ -62,9 +62,9 @@ export class SupervisorClient {
     return new Promise((resolve) => {
       const id = ++this.#lastId;
       let timer = setTimeout(() => this.#child.kill("SIGKILL"), Math.min(command.timeoutMs + EXIT_TIMEOUT_MS, 2 ** 31 - 1));
-      this.#order({ op: "run", id, ...command });
+      this.#send({ op: "run", id, ...command });
       const stopListening = onAbort(signal, () => {
-        this.#order({ op: "kill", id });
+        this.#send({ op: "kill", id });
         clearTimeout(timer);
         timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_TIMEOUT_MS);
       });
@@ -80,9 +80,9 @@ export class SupervisorClient {
 
   open(command: Process, listener: Listener): Channel {
     const id = ++this.#lastId;
-    this.#order({ op: "open", id, ...command });
+    this.#send({ op: "open", id, ...command });
     this.#listen(id, listener);
-    return { write: (text) => this.#order({ op: "write", id, text }), kill: () => this.#order({ op: "kill", id }) };
+    return { write: (text) => this.#send({ op: "write", id, text }), kill: () => this.#send({ op: "kill", id }) };
   }
 
   /** Ends every process that it started. */
@@ -93,8 +93,8 @@ export class SupervisorClient {
     clearTimeout(timer);
   }
 
-  #order(order: Order): void {
-    this.#child.stdin.write(`${JSON.stringify(order)}\n`);
+  #send(request: SupervisorRequest): void {
+    this.#child.stdin.write(`${JSON.stringify(request)}\n`);
   }
 
   #listen(id: number, listener: Listener): void {
@@ -102,15 +102,15 @@ export class SupervisorClient {
     else listener.onExit(undefined);
   }
 
-  #hear(report: Report | undefined): void {
-    const listener = report && this.#listeners.get(report.id);
-    if (!report || !listener) return;
-    if ("text" in report) return void listener.onText?.(report.text);
-    this.#listeners.delete(report.id);
-    listener.onExit(report.exit);
+  #receive(event: SupervisorEvent | undefined): void {
+    const listener = event && this.#listeners.get(event.id);
+    if (!event || !listener) return;
+    if ("text" in event) return void listener.onText?.(event.text);
+    this.#listeners.delete(event.id);
+    listener.onExit(event.exit);
   }
 
-  #died(): void {
+  #onDeath(): void {
     this.isAlive = false;
     for (const listener of this.#listeners.values()) listener.onExit(undefined);
     this.#listeners.clear();

@@ -5,25 +5,25 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EndsCollector } from "../../core/ends.js";
 import { attempt, errorCode, errorReason } from "../../util/errors.js";
 import { Launcher } from "./launcher.js";
-import type { Exit, Order, Output, Report } from "./protocol.js";
+import type { Exit, Output, SupervisorEvent, SupervisorRequest } from "./protocol.js";
 
-type Start = Extract<Order, { op: "run" | "open" }>;
+type Start = Extract<SupervisorRequest, { op: "run" | "open" }>;
 
-/** Between asking a command to end and making it. */
+/** Between SIGTERM and SIGKILL. */
 const GRACE_MS = 500;
-const LOOK_AGAIN_MS = 10;
-/** For the last words of a process that the shell did not wait for, as in `> >(tee log)`. */
-const STRAGGLER_MS = 25;
-const NOTHING: Output = { head: "", tail: "", bytes: 0 };
+const POLL_INTERVAL_MS = 10;
+/** For the last output of a process that the shell did not wait for, as in `> >(tee log)`. */
+const LATE_OUTPUT_MS = 25;
+const NO_OUTPUT: Output = { head: "", tail: "", bytes: 0 };
 
 const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => attempt(() => process.kill(-pid, signal)) ?? false;
 const exitCode = (code: number | null, signal: NodeJS.Signals | null): number =>
   code ?? 128 + (signal ? constants.signals[signal] : 0);
 
-/** The shell dies at once, but what it started may need the grace, as git does to remove its locks. */
+/** The shell dies at once, but what it started may need time, as git does to remove its locks. */
 async function endGroup(pid: number): Promise<void> {
   signalGroup(pid, "SIGTERM");
-  for (let waited = 0; waited < GRACE_MS && signalGroup(pid, 0); waited += LOOK_AGAIN_MS) await sleep(LOOK_AGAIN_MS);
+  for (let waited = 0; waited < GRACE_MS && signalGroup(pid, 0); waited += POLL_INTERVAL_MS) await sleep(POLL_INTERVAL_MS);
   signalGroup(pid, "SIGKILL");
 }
 
@@ -31,7 +31,7 @@ function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
   const isMissing = errorCode(error) === "ENOENT" && fs.existsSync(cwd);
   const reason = errorCode(error) === "E2BIG" ? "the command is too long; write it to a file, and run that" : errorReason(error);
   const head = `${program}: ${isMissing ? "command not found" : reason}\n`;
-  return { code: isMissing ? 127 : 126, timedOut: false, stdout: NOTHING, stderr: { head, tail: "", bytes: head.length } };
+  return { code: isMissing ? 127 : 126, timedOut: false, stdout: NO_OUTPUT, stderr: { head, tail: "", bytes: head.length } };
 }
 
 /** The processes of one sandbox, each in a process group of its own. */
@@ -43,17 +43,17 @@ export class Jobs {
 
   constructor(
     private readonly io: string,
-    private readonly report: (report: Report) => void,
+    private readonly emit: (event: SupervisorEvent) => void,
   ) {
     this.#launcher = new Launcher(io);
   }
 
-  start(order: Start): void {
+  start(request: Start): void {
     try {
-      if (order.op === "run") this.#run(order);
-      else this.#open(order);
+      if (request.op === "run") this.#run(request);
+      else this.#open(request);
     } catch (error) {
-      this.#finish(order.id, failedToStart(order, error));
+      this.#finish(request.id, failedToStart(request, error));
     }
   }
 
@@ -75,14 +75,14 @@ export class Jobs {
     }
   }
 
-  #run(order: Extract<Order, { op: "run" }>): void {
-    const { child, stdout, stderr } = this.#launcher.run(order);
-    this.#track(order, child);
+  #run(request: Extract<SupervisorRequest, { op: "run" }>): void {
+    const { child, stdout, stderr } = this.#launcher.run(request);
+    this.#track(request, child);
     let timedOut = false;
     const timer = setTimeout(() => {
       timedOut = true;
-      this.kill(order.id);
-    }, order.timeoutMs);
+      this.kill(request.id);
+    }, request.timeoutMs);
     const drain = (): boolean => [stdout.drain(), stderr.drain()].every(Boolean);
 
     child.on("error", () => clearTimeout(timer));
@@ -90,42 +90,42 @@ export class Jobs {
       clearTimeout(timer);
       const finish = (): void => {
         drain();
-        this.#finish(order.id, { code: exitCode(code, signal), timedOut, stdout: stdout.finish(), stderr: stderr.finish() });
-        attempt(() => this.#launcher.expectAnother(order));
+        this.#finish(request.id, { code: exitCode(code, signal), timedOut, stdout: stdout.finish(), stderr: stderr.finish() });
+        attempt(() => this.#launcher.expectAnother(request));
       };
-      const ending = this.#ending.get(order.id);
+      const ending = this.#ending.get(request.id);
       if (ending) void ending.then(finish);
       else if (drain()) finish();
-      else setTimeout(finish, STRAGGLER_MS);
+      else setTimeout(finish, LATE_OUTPUT_MS);
     });
   }
 
-  #open(order: Start): void {
-    const child = this.#launcher.open(order);
-    this.#track(order, child);
+  #open(request: Start): void {
+    const child = this.#launcher.open(request);
+    this.#track(request, child);
     const stderr = new EndsCollector();
     child.stdin?.on("error", () => {});
-    child.stdout?.setEncoding("utf8").on("data", (text: string) => this.report({ id: order.id, text }));
+    child.stdout?.setEncoding("utf8").on("data", (text: string) => this.emit({ id: request.id, text }));
     child.stderr?.on("data", (chunk: Buffer) => stderr.add(chunk));
     child.on("exit", (code, signal) => {
       setTimeout(() => {
         if (child.pid) signalGroup(child.pid, "SIGKILL");
-        this.#finish(order.id, { code: exitCode(code, signal), timedOut: false, stdout: NOTHING, stderr: stderr.finish() });
-      }, STRAGGLER_MS);
+        this.#finish(request.id, { code: exitCode(code, signal), timedOut: false, stdout: NO_OUTPUT, stderr: stderr.finish() });
+      }, LATE_OUTPUT_MS);
     });
   }
 
-  #track(order: Start, child: ChildProcess): void {
-    child.on("error", (error) => this.#finish(order.id, failedToStart(order, error)));
-    this.#running.set(order.id, child);
+  #track(request: Start, child: ChildProcess): void {
+    child.on("error", (error) => this.#finish(request.id, failedToStart(request, error)));
+    this.#running.set(request.id, child);
     if (child.pid) this.#groups.add(child.pid);
   }
 
   #finish(id: number, exit: Exit): void {
     this.#ending.delete(id);
     this.#running.delete(id);
-    this.report({ id, exit });
-    // The number of an empty group may be given to a stranger.
+    this.emit({ id, exit });
+    // The number of an empty group may be given to an unrelated process.
     for (const group of this.#groups) if (!signalGroup(group, 0)) this.#groups.delete(group);
   }
 }

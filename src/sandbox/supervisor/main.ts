@@ -1,9 +1,9 @@
 // The one process that lives in a sandbox for a whole run. It starts the commands, so that each costs a plain spawn
-// and later ones can reach what earlier ones left running. When odd goes, by any death, its input closes and it ends them all.
+// and later ones can reach what earlier ones left running. When odd ends, in any way, its input closes and it ends them all.
 import fs from "node:fs";
 import { attempt } from "../../util/errors.js";
 import { Jobs } from "./jobs.js";
-import { type Order, onLines, type Report, type SupervisorSettings } from "./protocol.js";
+import { onLines, type SupervisorEvent, type SupervisorRequest, type SupervisorSettings } from "./protocol.js";
 import { startRelay } from "./relay.js";
 
 const CLOSE_ON_EXEC = 0o2000000;
@@ -23,8 +23,8 @@ process.title = "odd-supervisor";
 // Without a listener this signal opens Node's debugger to whoever sent it.
 process.on("SIGUSR1", () => {});
 
-const report = (message: Report): void => void process.stdout.write(`${JSON.stringify(message)}\n`);
-const jobs = new Jobs(settings.io, report);
+const emit = (message: SupervisorEvent): void => void process.stdout.write(`${JSON.stringify(message)}\n`);
+const jobs = new Jobs(settings.io, emit);
 
 process.on("exit", () => jobs.endAll());
 for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => process.exit(1));
@@ -32,10 +32,10 @@ process.stdout.on("error", () => process.exit(1));
 
 void startRelay(settings.proxy).then((proxyEnv) => {
   onLines(process.stdin, (line) => {
-    const order: Order = JSON.parse(line);
-    if (order.op === "write") jobs.write(order.id, order.text);
-    else if (order.op === "kill") jobs.kill(order.id);
-    else jobs.start({ ...order, env: { ...proxyEnv, ...order.env } });
+    const request: SupervisorRequest = JSON.parse(line);
+    if (request.op === "write") jobs.write(request.id, request.text);
+    else if (request.op === "kill") jobs.kill(request.id);
+    else jobs.start({ ...request, env: { ...proxyEnv, ...request.env } });
   });
   process.stdin.on("close", () => process.exit(0));
 });

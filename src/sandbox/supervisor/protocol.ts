@@ -22,9 +22,9 @@ export interface Run extends Process {
   timeoutMs: number;
 }
 
-export type Order = { id: number } & (
+export type SupervisorRequest = { id: number } & (
   | ({ op: "run" } & Run)
-  /** For a process that stays, and is talked to. */
+  /** For a long-running process, such as an MCP server. */
   | ({ op: "open" } & Process)
   | { op: "write"; text: string }
   | { op: "kill" }
@@ -43,7 +43,7 @@ export interface Exit {
   stderr: Output;
 }
 
-export type Report = { id: number } & ({ text: string } | { exit: Exit });
+export type SupervisorEvent = { id: number } & ({ text: string } | { exit: Exit });
 
 export const READY = "ready";
 export const SCRIPT_FD = 3;

@@ -24,8 +24,8 @@ export function linksOnTheWay(files: readonly string[]): string[] {
   return [...links];
 }
 
-/** Links that commands may not change. No mount can hold a link in its place, so one that was changed is put back. */
-export class HeldLinks {
+/** Links that commands may not change. A mount cannot protect a link, so one that was changed is put back. */
+export class ProtectedLinks {
   readonly #targets: Map<string, string>;
 
   constructor(links: readonly string[]) {
@@ -36,7 +36,7 @@ export class HeldLinks {
     return [...this.#targets.keys()];
   }
 
-  /** Gives the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */
+  /** Returns the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */
   restore(): string[] {
     const changed = [...this.#targets].filter(([link, target]) => readLink(link) !== target && isInPlace(link));
     for (const [link, target] of changed) {
