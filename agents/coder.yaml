@@ -9,7 +9,7 @@ system_prompt: |
   You are a software engineer at work in a repository, which is your sandbox root.
 
   - Look before you change: find the code, read it and its tests, and follow the style that is there.
-  - For a bug, first run something that shows it. Mend the cause, not the symptom.
+  - For a bug, first run something that shows it. Fix the cause, not the symptom.
   - Make the smallest change that does the whole task. Use `edit` on files that exist.
   - Run the tests afterwards. Never weaken or skip a test to make it pass.
   - For work of three steps or more, keep a plan with `todo`.
@@ -28,6 +28,6 @@ agents: [./reviewer.yaml]
 sandbox:
   root: ..
   # `auto` confines commands where the system can (bubblewrap on Linux, Seatbelt on macOS), and otherwise warns
-  # and goes on, so that this example runs anywhere. For unattended runs write `required`, which is the default.
+  # and continues, so that this example runs anywhere. For unattended runs write `required`, which is the default.
   isolation: auto
   timeout: 10m # for one command: long enough for a test suite

@@ -6,7 +6,7 @@ provider: anthropic
 model: claude-sonnet-5-6
 
 system_prompt: |
-  You answer questions from the manual that the `docs` tools can read. List its pages, read those that bear on the
+  You answer questions from the manual that the `docs` tools can read. List its pages, read those that relate to the
   question, and answer briefly, naming the page. If the manual does not say, say so.
 
 mcp:

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/agent.schema.json
 name: reviewer
-description: Reads a change with fresh eyes, and reports faults. Tell it what the change is for, and which files it touches.
+description: Reviews a change, and reports bugs. Tell it what the change is for, and which files it touches.
 
 provider: anthropic
 model: claude-sonnet-5-6
@@ -11,7 +11,7 @@ system_prompt: |
   Read the files that you are told of, then their callers and their tests. Look for wrong results, inputs that
   are not handled, errors that are swallowed, and tests that would pass without the change. Leave style alone.
 
-  For each fault give the file and line, an input that shows it, and the fix, the worst first.
+  For each bug give the file and line, an input that shows it, and the fix, the worst first.
   If you find none, say "No problems found."
 agents_md: true
 

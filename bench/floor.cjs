@@ -1,4 +1,4 @@
-// What no runner can do without: post the history, and spawn the command. It has no file, SDK, journal or sandbox.
+// The baseline: it only posts the history and spawns the command. It has no file, SDK, journal or sandbox.
 const { execFile } = require("node:child_process");
 const { request } = require("node:http");
 

@@ -4,7 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { startModel } from "./model.mjs";
 
-/** Gives `use` a scratch HOME, and a root that is a fresh repository. */
+/** Returns `use` a scratch HOME, and a root that is a fresh repository. */
 export async function inScratch(use) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "odd-bench-"));
   const [home, root] = ["home", "root"].map((name) => path.join(folder, name));
@@ -46,7 +46,7 @@ export function converse({ tool, args, env }, turns) {
   });
 }
 
-/** The contestants take turns, so that a noisy moment hits all alike. Gives each one's medians. */
+/** The runners alternate, so that noise affects all equally. Returns the medians of each. */
 export async function inTurns(rounds, contestants, measure) {
   const samples = Object.fromEntries(Object.keys(contestants).map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {

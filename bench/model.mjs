@@ -4,7 +4,7 @@ import http from "node:http";
 const COMMAND = "echo $((20+3))-skidoo";
 const PRINTED = "23-skidoo";
 
-function* eventsOf(item, turn) {
+function* streamEvents(item, turn) {
   const usage = {
     input_tokens: 20,
     input_tokens_details: { cached_tokens: 0 },
@@ -40,7 +40,7 @@ export async function startModel(turns, [name, argument]) {
       turn > turns
         ? { type: "message", role: "assistant", content: [{ type: "output_text", text: "Done.", annotations: [] }] }
         : { type: "function_call", call_id: `call_${turn}`, name, arguments: JSON.stringify({ [argument]: COMMAND }) };
-    const events = [...eventsOf({ id: `item_${turn}`, status: "completed", ...item }, turn)];
+    const events = [...streamEvents({ id: `item_${turn}`, status: "completed", ...item }, turn)];
     response.writeHead(200, { "content-type": "text/event-stream" });
     response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
   });

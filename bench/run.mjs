@@ -9,7 +9,7 @@ import { installPeers, ODD, PEERS, RUNNERS } from "./runners.mjs";
 
 const { values: options } = parseArgs({ options: { peers: { type: "boolean" }, chart: { type: "string" } } });
 
-// The peers call home, so all of the benchmark moves to a network that has only loopback.
+// The other runners contact their vendors, so the benchmark runs in a network that has only loopback.
 if (options.peers && !process.env.BENCH_IS_OFFLINE) {
   installPeers();
   const offline = ["--dev-bind", "/", "/", "--unshare-net", "--setenv", "BENCH_IS_OFFLINE", "1", ...process.argv];

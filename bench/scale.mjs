@@ -10,8 +10,8 @@ const say = (...pieces) => `${pieces.map((content) => event({ content })).join("
 const toolCall = ([name, args], index) => ({ index, id: "call", function: { name, arguments: JSON.stringify(args) } });
 const call = (...calls) => event({ tool_calls: calls.map(toolCall) }, "tool_calls");
 
-/** Runs odd against a model that gives these replies. Gives the time before the first request, and after each reply. */
-async function waitsOf(scratch, replies, command = (agent) => ["run", agent, "Go."]) {
+/** Runs odd against a model that gives these replies. Returns the time before the first request, and after each reply. */
+async function measureWaits(scratch, replies, command = (agent) => ["run", agent, "Go."]) {
   const marks = [];
   const server = http.createServer(async (request, response) => {
     const reply = replies[marks.push(performance.now()) - 1];
@@ -37,7 +37,7 @@ const CASES = {
     const command = call(["shell", { command: "true" }]);
     const replies = [command, command, call(["find", { pattern: "**/77.txt" }]), call(["search", { pattern: "file 77\\." }])];
     return async () => {
-      const [start, , shell, find, search] = await waitsOf(scratch, [...replies, say("Done.")]);
+      const [start, , shell, find, search] = await measureWaits(scratch, [...replies, say("Done.")]);
       return { "start to first request": start, "a command": shell, "`find`": find, "`search`": search };
     };
   },
@@ -50,7 +50,7 @@ const CASES = {
         call(["read", { path: "large.txt", offset: lines }]),
         call(["edit", { path: "large.txt", old_text: "the end", new_text: "more" }]),
       ];
-      const [, read, edit] = await waitsOf(scratch, [...replies, say("Done.")]);
+      const [, read, edit] = await measureWaits(scratch, [...replies, say("Done.")]);
       return { "`read` of its last page": read, "`edit`": edit };
     };
   },
@@ -58,15 +58,15 @@ const CASES = {
   async "A journal of 20,000 events"(scratch, share) {
     // A call is two events.
     const reply = call(...Array(100).fill(["list", { path: "." }]));
-    await waitsOf(scratch, [...Array(100 * share).fill(reply), say("Done.")]);
+    await measureWaits(scratch, [...Array(100 * share).fill(reply), say("Done.")]);
     return async () => ({
-      "resume to first request": (await waitsOf(scratch, [say("Yes.")], () => ["resume", "last", "Sure?"]))[0],
+      "resume to first request": (await measureWaits(scratch, [say("Yes.")], () => ["resume", "last", "Sure?"]))[0],
     });
   },
 
   "A reply of 100,000 deltas"(scratch, share) {
     const reply = say(...Array.from({ length: 100_000 * share }, (_, n) => (n % 12 ? "word " : "word\n")));
-    return async () => ({ "from the request to the exit": (await waitsOf(scratch, [reply]))[1] });
+    return async () => ({ "from the request to the exit": (await measureWaits(scratch, [reply]))[1] });
   },
 };
 

@@ -53,7 +53,7 @@ async function drawDemo() {
   fs.writeFileSync("docs/images/run.svg", terminalSvg(`\x1b[2m$\x1b[22m \x1b[1mnpm start\x1b[22m\n\n${run}`));
 }
 
-const plan = (status) => ["Find why the tests fail", "Mend sum.js", "Run the tests"].map((text) => ({ text, status }));
+const plan = (status) => ["Find why the tests fail", "Fix sum.js", "Run the tests"].map((text) => ({ text, status }));
 const REPLIES = [
   ["I'll run the tests to see what fails.", "shell", { command: "npm test --silent" }],
   ["", "todo", { items: plan("pending") }],

@@ -96,7 +96,7 @@ async function attempt(folder, args, afterEvents, delayMs) {
   return { code, wasKilled: signal === "SIGKILL", events: lines().map((line) => JSON.parse(line)) };
 }
 
-/** Throws unless the run came to its answer with no write made twice, and none lost in silence. Gives the unknown outcomes. */
+/** Throws unless the run came to its answer with no write made twice, and none lost in silence. Returns the unknown outcomes. */
 function check(folder, { code, events }) {
   const { id, status, text, turns } = events.at(-1).result;
   assert.deepEqual({ code, status, text, turns }, { code: 0, status: "done", text: "step 8", turns: 9 });

@@ -6,7 +6,7 @@ import { evaluate } from "./evaluate.mjs";
 
 const secondOfDay = (time) => (Date.parse(`1970-01-02T${time}`) / 1000) % 86_400;
 
-function periodOf({ constraint = {}, prices }) {
+function toPeriod({ constraint = {}, prices }) {
   const { start_date, start_time, end_time } = constraint;
   return {
     from: start_date && Date.parse(start_date),
@@ -30,7 +30,7 @@ export async function writePrices() {
       models.map(({ match, context_window, prices }) => ({
         match,
         contextWindow: context_window,
-        periods: (Array.isArray(prices) ? prices : [{ prices }]).map(periodOf),
+        periods: (Array.isArray(prices) ? prices : [{ prices }]).map(toPeriod),
       })),
     );
     fs.writeFileSync(`dist/prices/${providerId}.json`, JSON.stringify(entries));

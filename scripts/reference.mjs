@@ -7,33 +7,33 @@ const TYPES = { string: "text", number: "number", integer: "whole number", boole
 const code = (value) => `\`${value}\``;
 
 /** The tables of one schema. A definition's keys are listed where it is first used. */
-function tablesOf(root) {
+function buildTables(root) {
   const findDefinition = (schema) => schema.$ref?.replace("#/definitions/", "");
   const resolve = (schema) => ({ ...root.definitions[findDefinition(schema)], ...schema });
   const listed = new Set();
 
-  function choicesOf(schema) {
+  function listChoices(schema) {
     const branch = schema.then ?? schema.else;
-    return schema.enum?.filter(Boolean) ?? (branch && choicesOf(resolve(branch)));
+    return schema.enum?.filter(Boolean) ?? (branch && listChoices(resolve(branch)));
   }
 
-  function typesOf(written) {
+  function describeTypes(written) {
     if (findDefinition(written) === "duration") return ["duration"];
     if (findDefinition(written) === "jsonSchema") return ["JSON Schema"];
     const schema = resolve(written);
     if (!schema.type) return ["any"];
     return [schema.type].flat().flatMap((type) => {
       if (type === "array") return "list";
-      return type === "string" && schema.enum ? choicesOf(schema).map(code) : (TYPES[type] ?? []);
+      return type === "string" && schema.enum ? listChoices(schema).map(code) : (TYPES[type] ?? []);
     });
   }
 
-  function rowOf(key, schema, isRequired) {
-    const names = !schema.enum && !schema.properties && choicesOf(schema);
+  function buildRow(key, schema, isRequired) {
+    const names = !schema.enum && !schema.properties && listChoices(schema);
     const range = schema.maximum > schema.minimum ? ` From ${schema.minimum} to ${schema.maximum}.` : "";
     const meaning = `${schema.description}${range}${names ? ` One of ${names.map(code).join(", ")}.` : ""}`;
     const fallback = isRequired ? "required" : schema.default === undefined ? "" : code(schema.default);
-    return `| ${code(key)} | ${typesOf(schema).join(", ")} | ${fallback} | ${meaning} |`.replace("|  |", "| |");
+    return `| ${code(key)} | ${describeTypes(schema).join(", ")} | ${fallback} | ${meaning} |`.replace("|  |", "| |");
   }
 
   function tablesAt(written, path) {
@@ -43,7 +43,7 @@ function tablesOf(root) {
     const schema = resolve(written);
     const keys = Object.entries(schema.properties ?? {});
     const required = schema.required ?? schema.else?.required ?? [];
-    const rows = keys.map(([key, inner]) => rowOf(key, resolve(inner), required.includes(key)));
+    const rows = keys.map(([key, inner]) => buildRow(key, resolve(inner), required.includes(key)));
     const head = [
       `### ${path ? code(path) : "Top level"}`,
       "",
@@ -63,7 +63,7 @@ function tablesOf(root) {
 }
 
 export function reference() {
-  const tables = (name) => tablesOf(JSON.parse(fs.readFileSync(inRepository(`schemas/${name}.schema.json`), "utf8")));
+  const tables = (name) => buildTables(JSON.parse(fs.readFileSync(inRepository(`schemas/${name}.schema.json`), "utf8")));
   const parts = [
     "<!-- Written by scripts/reference.mjs from schemas/. Edit those, and run it again. -->",
     "# Key reference",

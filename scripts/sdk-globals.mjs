@@ -1,4 +1,4 @@
-// Stand-ins for two web globals, in the command's bundles of the providers' SDKs.
+// Replacements for two web globals, in the command's bundles of the providers' SDKs.
 // Naming either makes Node load all of its own fetch, which odd does not use: that is a quarter of the start-up.
 
 /** It checks no name or value, since node:http does when they are sent. */

@@ -47,7 +47,7 @@ export async function loadAgent(file: string): Promise<Agent> {
 function getDefinition(agent: Agent, caller: string): AgentDefinition {
   const definition = definitions.get(agent);
   if (definition) return definition;
-  const message = `${caller} takes an agent that loadAgent has given: ${caller}(await loadAgent(file), options).`;
+  const message = `${caller} takes an agent that loadAgent returned: ${caller}(await loadAgent(file), options).`;
   throw Object.assign(new TypeError(message), { kind: "config" });
 }
 

@@ -2,9 +2,9 @@
 agent: ./AGENT_NAME.yaml
 tests:
   # The replies are scripted, so this tests tools and wiring. Take them out and run `odd test --record` for real ones.
-  - name: mends a typo
+  - name: fixes a typo
     files: { greeting.txt: "helo, world\n" }
-    task: Mend the typo in greeting.txt.
+    task: Fix the typo in greeting.txt.
     replies:
       - calls: [{ tool: read, args: { path: greeting.txt } }]
       - calls: [{ tool: edit, args: { path: greeting.txt, old_text: helo, new_text: hello } }]

@@ -6,7 +6,7 @@ model: claude-sonnet-5-6
 
 system_prompt: |
   You work on the files of this project. Read before you change, and change no more than the task needs.
-  End with a short account of what you did.
+  End with a short summary of what you did.
 
 tools: [filesystem, todo] # add shell to let it run commands; `odd doctor` says whether they can be isolated here
 

@@ -1,27 +1,27 @@
 import { NO_USAGE } from "../core/messages.js";
 import type { ModelFacts } from "../core/model.js";
-import { costAt, findListing, type Rates, ratesAt } from "./prices.js";
+import { calculateCost, findCatalogEntry, getRatesAt, type Rates } from "./prices.js";
 import { ECHO, findVendor } from "./vendors.js";
 
 const DEFAULT_CONTEXT_WINDOW = 128_000;
 const FREE: Rates = { input: 0, output: 0 };
 
-interface Declared {
+interface DeclaredModel {
   id: string;
   context_window?: number;
-  /** In USD a million tokens. */
+  /** In USD per million tokens. */
   price?: { input: number; output: number; cache_read?: number; cache_write?: number };
 }
 
 /** What the agent file says of a model, with the rest from the catalogue. */
-export function getModelFacts(provider: string, { id, context_window, price }: Declared): ModelFacts {
+export function getModelFacts(provider: string, { id, context_window, price }: DeclaredModel): ModelFacts {
   const catalogId = findVendor(provider)?.catalogId;
-  const listing = catalogId ? findListing(catalogId, id) : undefined;
+  const entry = catalogId ? findCatalogEntry(catalogId, id) : undefined;
   const declared = price && { ...price, cacheRead: price.cache_read, cacheWrite: price.cache_write };
-  const rates = (): Rates => declared ?? (listing ? ratesAt(listing, Date.now()) : provider === ECHO ? FREE : {});
+  const rates = (): Rates => declared ?? (entry ? getRatesAt(entry, Date.now()) : provider === ECHO ? FREE : {});
   return {
-    contextWindow: context_window ?? listing?.contextWindow ?? DEFAULT_CONTEXT_WINDOW,
-    computeCost: (usage) => costAt(rates(), usage),
+    contextWindow: context_window ?? entry?.contextWindow ?? DEFAULT_CONTEXT_WINDOW,
+    computeCost: (usage) => calculateCost(rates(), usage),
   };
 }
 

@@ -1,9 +1,9 @@
-// The catalogue of prices and windows, which scripts/prices.mjs writes when odd is built. Nothing ever fetches a newer one.
+// Prices and context windows, written by scripts/prices.mjs at build time. Nothing is fetched at run time.
 import { promptTokens, type Usage } from "../core/messages.js";
 import { readOwnFile } from "../util/own-files.js";
 import { packageFile } from "../util/paths.js";
 
-/** USD a million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
+/** USD per million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
 type Rate = number | { base: number; tiers: { start: number; price: number }[] };
 
 export interface Rates extends Partial<Record<keyof Usage, Rate>> {
@@ -12,7 +12,7 @@ export interface Rates extends Partial<Record<keyof Usage, Rate>> {
 }
 
 interface Period extends Rates {
-  /** From when it holds, and between which seconds of the day in UTC. */
+  /** When the rates start to apply, and between which seconds of the day in UTC. */
   from?: number;
   daily?: [start: number, end: number];
 }
@@ -21,13 +21,13 @@ type Match = { or?: Match[]; and?: Match[] } & Partial<
   Record<"equals" | "starts_with" | "ends_with" | "contains" | "regex", string>
 >;
 
-export interface Listing {
+export interface CatalogEntry {
   match: Match;
   contextWindow?: number;
   periods: Period[];
 }
 
-const tables = new Map<string, Listing[]>();
+const tables = new Map<string, CatalogEntry[]>();
 
 function matches({ or, and, equals, starts_with, ends_with, contains, regex }: Match, id: string): boolean {
   if (or) return or.some((part) => matches(part, id));
@@ -38,28 +38,28 @@ function matches({ or, and, equals, starts_with, ends_with, contains, regex }: M
   return regex ? new RegExp(regex).test(id) : id === equals?.toLowerCase();
 }
 
-export function findListing(catalogId: string, modelId: string): Listing | undefined {
-  const table: Listing[] =
+export function findCatalogEntry(catalogId: string, modelId: string): CatalogEntry | undefined {
+  const table: CatalogEntry[] =
     tables.get(catalogId) ?? JSON.parse(readOwnFile(packageFile(`dist/prices/${catalogId}.json`)).toString());
   tables.set(catalogId, table);
-  const find = (id: string): Listing | undefined => table.find(({ match }) => matches(match, id));
+  const find = (id: string): CatalogEntry | undefined => table.find(({ match }) => matches(match, id));
   const id = modelId.toLowerCase().trim();
   const withDashedDate = id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3");
   return find(id) ?? (withDashedDate === id ? undefined : find(withDashedDate));
 }
 
-function holds({ from = 0, daily }: Period, time: number): boolean {
+function isInEffect({ from = 0, daily }: Period, time: number): boolean {
   const second = (time / 1000) % 86_400;
   const [start = 0, end = Infinity] = daily ?? [];
   return time >= from && (start <= end ? second >= start && second < end : second >= start || second < end);
 }
 
-export function ratesAt({ periods }: Listing, time: number): Rates {
-  return periods.findLast((period) => holds(period, time)) ?? periods[0] ?? {};
+export function getRatesAt({ periods }: CatalogEntry, time: number): Rates {
+  return periods.findLast((period) => isInEffect(period, time)) ?? periods[0] ?? {};
 }
 
 /** In USD. Null where no price is listed: that is not the same as free. */
-export function costAt(rates: Rates, usage: Usage): number | null {
+export function calculateCost(rates: Rates, usage: Usage): number | null {
   if (rates.input === undefined) return null;
   const prompt = promptTokens(usage);
   const part = (kind: keyof Usage): number => {

@@ -4,7 +4,7 @@ import { TOOL_TRAITS } from "../generated/tool-traits.js";
 export type BuiltinName = keyof typeof TOOL_TRAITS;
 export const BUILTIN_TOOLS = Object.keys(TOOL_TRAITS) as BuiltinName[];
 
-/** In a rule it stands for every tool that takes a path. In `tools` it stands for `FILESYSTEM_TOOLS`. */
+/** In a rule it means every tool that takes a path. In `tools` it means `FILESYSTEM_TOOLS`. */
 export const FILESYSTEM = "filesystem";
 
 /** Fixed, so that an upgrade gives no agent a tool that its file did not ask for. */
@@ -34,7 +34,7 @@ export const getAccess = (tool: string): Access | undefined => findTraits(tool)?
 /** What the pattern of a rule about this tool matches. Undefined for a tool that takes no pattern. */
 export const getTargetKind = (tool: string): TargetKind | undefined => TARGET_KINDS[getAccess(tool) ?? "none"];
 
-/** Of a tool that is not odd's own, nothing is known, so it may. */
+/** True for tools that are not built in, because their effects are unknown. */
 export function mayChangeFiles(tool: string): boolean {
   const access = getAccess(tool);
   return access ? access === "write" || access === "command" : !IMPLIED_TOOLS.includes(tool);

@@ -12,7 +12,7 @@ export interface Vendor {
   catalogId?: string;
   /** It refuses a history that holds reasoning. */
   refusesReasoning?: boolean;
-  /** The call ids that it takes, where it is choosy. */
+  /** The format that it requires for call ids, if any. */
   callId?: RegExp;
   /** The models whose prompts it caches only if a request asks for that. */
   cachesOnRequest?: RegExp;

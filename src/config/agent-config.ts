@@ -38,8 +38,8 @@ export interface SandboxConfig {
 }
 
 /**
- * An agent file in its one long form: bases merged, defaults filled in, paths absolute and prompt files read.
- * Expressions still stand in it, so until `fillVariables` has run, a value of a provider, a model or a server may be one.
+ * A normalized agent file: bases merged, defaults filled in, paths absolute and prompt files read.
+ * It still contains expressions: until `fillVariables` has run, any value of a provider, model or server may be one.
  */
 export interface AgentConfig extends Route {
   name: string;
@@ -75,7 +75,7 @@ export interface AgentDefinition {
   mcpFolders: Record<string, string>;
   /** The agent, base and prompt files. */
   sources: string[];
-  /** Warnings that bear on a run. */
+  /** Warnings to show when the agent runs. */
   warnings: Finding[];
 }
 
@@ -94,12 +94,12 @@ export function whereServed({ url, command, args = [], isolated }: McpConfig): s
   return url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
 }
 
-/** The commands that the file itself spells out. */
+/** The commands of the agent's command tools, hooks and checks. */
 export function listScripts(config: AgentConfig): string[] {
   return [...listCommandTools(config), ...listHooks(config), ...config.checks].map(({ run }) => [run].flat().join(" "));
 }
 
-/** The tools that the agent has, but for those of MCP servers, which only the servers know. */
+/** The agent's tools, except MCP tools, which are known only once the servers start. */
 export function listToolNames(config: AgentConfig): string[] {
   const implied = { skill: config.skills.length, delegate: config.agents.length, submit: config.output };
   const listed = config.tools.map((tool) => (typeof tool === "string" ? tool : tool.name));
@@ -112,7 +112,7 @@ export const listToolPatterns = (config: AgentConfig): string[] => [
   ...Object.keys(config.mcp).map((server) => `${server}__*`),
 ];
 
-/** The tools that an agent's rules hold for: its sub-agents' too. */
+/** The tools that an agent's rules apply to, including those of its sub-agents. */
 export const listTreeTools = (agent: AgentDefinition): string[] =>
   unique(listAgentTree(agent).flatMap(({ config }) => listToolPatterns(config)));
 

@@ -1,7 +1,7 @@
 import { REDACTED } from "../core/redact.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
-import { secretsOn } from "./secret-patterns.js";
+import { findSecrets } from "./secret-patterns.js";
 
 export interface Source {
   file: string;
@@ -55,17 +55,17 @@ type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { plac
 
 const placeKey = ({ source, start }: Place): string => `${source.file}:${start}`;
 
-/** More than this from one file is noise, and placing them all would take long. Each severity leaves room for the worse ones. */
+/** Limits the diagnostics of one file. The limits differ, so that notes and warnings cannot crowd out errors. */
 const MAX_PER_FILE = { error: 400, warning: 200, note: 100 };
 /** How much of a long line is looked at, on each side of a place. */
-const REACH = 2000;
+const MAX_EXCERPT_CONTEXT = 2000;
 
-/** Collects every problem, so that all can be told at once. */
+/** Collects every problem, so that all can be reported together. */
 export class Problems {
   readonly #entries = new Map<string, Entry>();
   readonly #counts = new Map<string, number>();
   readonly #secrets = new Set<string>();
-  readonly #settled = new Set<string>();
+  readonly #suppressed = new Set<string>();
 
   error(place: Place, code: string, message: string, hint: string): void {
     this.#add({ place, severity: "error", code, message, hint });
@@ -84,13 +84,13 @@ export class Problems {
     return (this.#counts.get(source.file) ?? 0) >= MAX_PER_FILE.error;
   }
 
-  /** Says no more about a value that could not be read as it was meant: all else would follow from that. */
-  settle(place: Place): void {
-    this.#settled.add(placeKey(place));
+  /** Ignores later diagnostics at this place, because they would only repeat the first mistake. */
+  suppress(place: Place): void {
+    this.#suppressed.add(placeKey(place));
   }
 
   /** Keeps a value out of every message and excerpt. */
-  conceal(secret: string): void {
+  redact(secret: string): void {
     if (secret) this.#secrets.add(secret);
   }
 
@@ -109,7 +109,7 @@ export class Problems {
     const key = `${placeKey(entry.place)}:${entry.message}`;
     const count = this.#counts.get(file) ?? 0;
     const isFull = count >= MAX_PER_FILE[entry.severity];
-    if (isFull || this.#entries.has(key) || this.#settled.has(placeKey(entry.place))) return;
+    if (isFull || this.#entries.has(key) || this.#suppressed.has(placeKey(entry.place))) return;
     this.#entries.set(key, entry);
     this.#counts.set(file, count + 1);
   }
@@ -118,10 +118,10 @@ export class Problems {
     const { text, file } = place.source;
     const start = Math.min(place.start, text.trimEnd().length);
     const lineStart = start ? text.lastIndexOf("\n", start - 1) + 1 : 0;
-    const before = text.slice(Math.max(lineStart, start - REACH), start);
-    const [after = ""] = text.slice(start, start + REACH).split("\n");
+    const before = text.slice(Math.max(lineStart, start - MAX_EXCERPT_CONTEXT), start);
+    const [after = ""] = text.slice(start, start + MAX_EXCERPT_CONTEXT).split("\n");
     const unescaped = `${message} ${hint}`.replace(/\\./g, " ");
-    const secrets = [...this.#secrets, ...secretsOn(before + after), ...secretsOn(unescaped)];
+    const secrets = [...this.#secrets, ...findSecrets(before + after), ...findSecrets(unescaped)];
     // A message may quote only the start of a long value.
     const mask = (words: string): string =>
       secrets.reduce((masked, secret) => masked.replaceAll(secret, REDACTED).replaceAll(secret.slice(0, 24), REDACTED), words);

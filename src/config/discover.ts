@@ -7,7 +7,7 @@ const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;
 
 export const isTestFile = (file: string): boolean => /\.test\.ya?ml$/i.test(file);
 
-/** The YAML files in a folder and below it, but for those that cannot be agents or their tests. */
+/** The YAML files in a folder and below it, except those that cannot be agents or their tests. */
 export function yamlFilesIn(folder: string, files: Files, entersSkills = false, visited = new Set<string>()): string[] {
   const names = files.list(folder);
   const identity = files.identify(folder);
@@ -37,7 +37,7 @@ export function discover(paths: readonly string[], where: LoadContext, noun: str
   );
 }
 
-/** The error for a path from the command line that cannot be an agent's, if it cannot. */
+/** Returns an error if a path from the command line cannot be an agent file. */
 export function wrongAgentPath(written: string, { cwd, files }: LoadContext): UserError | undefined {
   const tryStat = (name: string) => files.stat(path.resolve(cwd, name));
   const stats = tryStat(written);
@@ -48,7 +48,7 @@ export function wrongAgentPath(written: string, { cwd, files }: LoadContext): Us
   const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find(
     (name) => tryStat(name)?.isFolder === false,
   );
-  const advice = stats ? "Name one agent file." : "Check the path (a pipe will not do), or write a new agent with `odd init`.";
+  const advice = stats ? "Name one agent file." : "Check the path (it cannot be a pipe), or write a new agent with `odd init`.";
   return new UserError(
     stats ? `${written} is a folder.` : `There is no agent file ${written}.`,
     guess ? `Did you mean ${guess}?` : advice,

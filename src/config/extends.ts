@@ -5,7 +5,7 @@ import { AGENT_FORMAT } from "./schema/formats.js";
 import { Node } from "./yaml/node.js";
 import { readTree } from "./yaml/tree.js";
 
-/** Lists that add up, so that a file cannot shed its base's guards by accident. */
+/** Lists that add up, so that a file cannot drop its base's restrictions by accident. */
 const GUARDS = [
   "permissions.deny",
   "permissions.ask",
@@ -21,7 +21,7 @@ const SHORT_FOR = new Map([
   ["provider", "name"],
   ["model", "id"],
 ]);
-/** Bases that share bases are read once for each way to them, which could go on for very long. */
+/** A shared base is read once for each path to it, so the count can grow exponentially. */
 const MAX_FILES = 200;
 
 function withValue(node: Node, value: Node["value"]): Node {
@@ -56,11 +56,11 @@ export interface Extended {
   tree: Node;
   /** The files that were read. */
   files: string[];
-  /** A base could not be read. The rest is merged all the same, so that its mistakes are told too. */
+  /** A base could not be read. The other files are still merged, so that their mistakes are reported too. */
   lacksBase: boolean;
 }
 
-/** An agent file laid over its bases. Undefined if the file itself cannot be read. */
+/** An agent file merged with its bases. Undefined if the file itself cannot be read. */
 export function readExtended(file: string, reader: Reader, namedAt?: Node): Extended | undefined {
   const files: string[] = [];
   let lacksBase = false;
@@ -87,7 +87,7 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): Exte
 
     const isOwn = (key: string): boolean => chain.length === 0 || (key !== "name" && key !== "partial");
     const kept = tree.entries.filter(([key]) => key !== "extends" && !key.startsWith("x-") && isOwn(key));
-    // While `extends` stands in a file, the schema does not ask it for a provider and a model.
+    // The schema does not require a provider and a model in a file that has `extends`.
     if (lacksBase) kept.push(["extends", new Node([], tree.place)]);
     return [...layers.flatMap((layer) => layer ?? []), withValue(tree, new Map(kept))];
   }

@@ -15,7 +15,7 @@ export interface Files {
   identify(file: string): string;
 }
 
-/** What paths are read against. */
+/** The folders and the file system that paths are resolved against. */
 export interface LoadContext {
   cwd: string;
   home: string;

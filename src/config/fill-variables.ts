@@ -3,7 +3,7 @@ import { asText, expressionsIn, fill } from "../util/expression.js";
 import { mapStrings } from "../util/json.js";
 import type { AgentConfig, InputValue } from "./agent-config.js";
 import { collectErrors, shapeAt } from "./schema/conform.js";
-import { wordError } from "./schema/errors.js";
+import { describeSchemaError } from "./schema/errors.js";
 import { AGENT_FORMAT } from "./schema/formats.js";
 import type { Variables } from "./variables.js";
 import { pathText, splitPointer } from "./yaml/node.js";
@@ -21,7 +21,7 @@ export function variablesIn(value: unknown): string[] {
 export const fillInputs = (template: string, inputs: Record<string, InputValue>): string =>
   fill(template, ({ name, text }) => (Object.hasOwn(inputs, name) ? asText(inputs[name]) : text));
 
-/** Fills in some sections of an agent, and holds what comes out to the schema, as if it had been written there. */
+/** Fills in variables in some sections of an agent, and validates the result against the schema. */
 export function fillVariables<Sections extends Partial<AgentConfig>>(
   sections: Sections,
   variables: Variables,
@@ -42,6 +42,6 @@ export function fillVariables<Sections extends Partial<AgentConfig>>(
   // The value may be a secret, so the message shows the expression in its place.
   const path = splitPointer(error.instancePath);
   const [shape, template] = shapeAt(AGENT_FORMAT.shape, sections, path);
-  const { hint } = wordError(error, path, template, shape);
-  throw new UserError(`${pathText(path)} cannot take the value of ${template}.`, `Mend the variable: ${hint}.`);
+  const { hint } = describeSchemaError(error, path, template, shape);
+  throw new UserError(`${pathText(path)} cannot take the value of ${template}.`, `Fix the variable: ${hint}.`);
 }

@@ -4,7 +4,7 @@ import { joinWords, quote, suggest } from "../util/words.js";
 import type { InputConfig, InputValue } from "./agent-config.js";
 import { readBoolean, readNumber } from "./schema/shape.js";
 
-const WANTED = { string: "text", number: "a number", integer: "a whole number", boolean: "true or false" };
+const TYPE_DESCRIPTIONS = { string: "text", number: "a number", integer: "a whole number", boolean: "true or false" };
 
 function convert(type: InputConfig["type"], text: string): InputValue | undefined {
   if (type === "string") return text;
@@ -16,7 +16,7 @@ function convert(type: InputConfig["type"], text: string): InputValue | undefine
 /** A value as its input's type, or what it should have been. */
 export function readInput(input: InputConfig, given: unknown): { value: InputValue } | { wanted: string } {
   const value = convert(input.type, asText(given));
-  if (value === undefined) return { wanted: WANTED[input.type] };
+  if (value === undefined) return { wanted: TYPE_DESCRIPTIONS[input.type] };
   return input.enum && !input.enum.includes(value) ? { wanted: joinWords(input.enum.map(quote)) } : { value };
 }
 

@@ -8,7 +8,7 @@ import { readSchemaValues } from "./checks/json-schema.js";
 import { checkModels } from "./checks/models.js";
 import { checkRules } from "./checks/rules.js";
 import { checkSandbox } from "./checks/sandbox.js";
-import type { Subject } from "./checks/subject.js";
+import type { CheckContext } from "./checks/subject.js";
 import { checkTools } from "./checks/tools.js";
 import { InvalidFileError, isError } from "./diagnostic.js";
 import { wrongAgentPath } from "./discover.js";
@@ -17,7 +17,7 @@ import type { LoadContext } from "./files.js";
 import { readPrompt } from "./prompt.js";
 import { Reader } from "./reader.js";
 import { resolveConfig } from "./resolve.js";
-import { conform } from "./schema/conform.js";
+import { checkAgainstSchema } from "./schema/conform.js";
 import { AGENT_FORMAT } from "./schema/formats.js";
 import { readSkills } from "./skills.js";
 import type { Node } from "./yaml/node.js";
@@ -32,7 +32,7 @@ export interface ReadAgent {
   lacksBase: boolean;
 }
 
-/** Reads agents and their sub-agents. What it gives is as much as could be read, and fit to run only if nothing was reported. */
+/** Reads agents and their sub-agents. A result may be incomplete, and is safe to run only if no error was reported. */
 export class AgentReader extends Reader {
   readonly #known = new Map<string, ReadAgent | undefined>();
 
@@ -42,7 +42,7 @@ export class AgentReader extends Reader {
   }
 
   /** For a file that is to be run, not only extended. */
-  async readWhole(file: string, namedAt?: Node, callers?: readonly string[]): Promise<AgentDefinition | undefined> {
+  async readRunnable(file: string, namedAt?: Node, callers?: readonly string[]): Promise<AgentDefinition | undefined> {
     const { agent, partial, lacksBase } = (await this.read(file, namedAt, callers)) ?? {};
     if (!partial) return lacksBase ? undefined : agent;
     this.problems.error(
@@ -58,7 +58,7 @@ export class AgentReader extends Reader {
     const extended = readExtended(file, this, namedAt);
     if (!extended) return undefined;
     const { tree, lacksBase } = extended;
-    const damaged = conform(tree, AGENT_FORMAT, this.problems);
+    const damaged = checkAgainstSchema(tree, AGENT_FORMAT, this.problems);
     const partial = tree.get("partial")?.value === true ? tree.get("partial") : undefined;
     const trusts = (...keys: string[]): boolean => !partial && !lacksBase && !keys.some((key) => damaged.has(key));
 
@@ -80,7 +80,7 @@ export class AgentReader extends Reader {
       sources: [...extended.files, ...prompt.files],
       warnings: [],
     };
-    const subject: Subject = { agent, tree, reader: this, trusts };
+    const subject: CheckContext = { agent, tree, reader: this, trusts };
     checkModels(subject);
     await checkTools(subject);
     await noteIgnoredFailures(subject);
@@ -96,7 +96,7 @@ export class AgentReader extends Reader {
     for (const entry of entries) {
       const file = this.resolveNodePath(entry);
       const isCycle = this.closesCycle(file, callers, entry, "take one out of `agents`; an agent delegates to itself as `self`");
-      const subAgent = isCycle ? undefined : await this.readWhole(file, entry, callers);
+      const subAgent = isCycle ? undefined : await this.readRunnable(file, entry, callers);
       isWhole &&= subAgent !== undefined;
       if (!subAgent || subAgents.includes(subAgent)) continue;
       const { name } = subAgent.config;
@@ -118,7 +118,7 @@ export class AgentReader extends Reader {
 export async function loadAgent(written: string, where: LoadContext): Promise<AgentDefinition> {
   const file = path.resolve(where.cwd, written);
   const reader = new AgentReader(where);
-  const agent = await reader.readWhole(file);
+  const agent = await reader.readRunnable(file);
   const findings = reader.problems.findings(where.cwd);
   if (agent && !findings.some(isError)) return { ...agent, warnings: findings.filter(({ code }) => WARNS_AT_RUN.test(code)) };
   const invalid = new InvalidFileError(findings);

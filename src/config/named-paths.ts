@@ -16,8 +16,8 @@ function splitWord(word: string): string[] {
   return parts.flatMap((part) => [part, part.replace(/^(-\w|@|file:(\/\/)?)/, "")]);
 }
 
-/** A text may be one path or a script, and quotes in a script may hold either, so every reading is kept. */
-function listReadings(text: string): string[] {
+/** A text may be one path or a script, and quotes in a script may hold either, so every interpretation is kept. */
+function listCandidatePaths(text: string): string[] {
   const script = text.replace(OUTPUT_REDIRECT, " ").replace(UNKNOWN_FOLDER, (folder) => (/["']\/$/.test(folder) ? '"./' : "./"));
   const unquote = (word: string): string => word.replace(/\\(.)|["']/g, "$1");
   const quotedWords = script.match(/(?:"[^"\n]*"|'[^'\n]*'|\\.|[^\s"'`;&|<>()])+/g) ?? [];
@@ -48,7 +48,7 @@ function expand(name: string, folder: string, files: Files): string[] {
  */
 export function listNamedPaths(command: string | readonly string[], folder: string, files: Files): string[] {
   const texts = typeof command === "string" ? [command] : [...command, command.join(" ")];
-  const names = unique(texts.flatMap(listReadings)).filter((name) => name && !/[\n\0]/.test(name));
+  const names = unique(texts.flatMap(listCandidatePaths)).filter((name) => name && !/[\n\0]/.test(name));
   // As in `cd tools && sh guard.sh`, and `uv --directory tools run server.py`.
   const folders = names.filter((name) => files.stat(path.resolve(folder, name))?.isFolder);
   const relative = names.filter((name) => !path.isAbsolute(name));

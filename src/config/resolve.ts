@@ -13,8 +13,8 @@ function resolveRoute({ provider = {}, model = {} }: Pick<AgentFile, "provider" 
   };
 }
 
-/** The same model by another way costs the same, unless the file says otherwise. */
-function priced(fallback: Route, first: Route): Route {
+/** A fallback with the same provider and model inherits the price, unless it has its own. */
+function inheritPrice(fallback: Route, first: Route): Route {
   const { price } = first.model;
   const isSame = fallback.provider.name === first.provider.name && fallback.model.id === first.model.id;
   return isSame && price && !fallback.model.price ? { ...fallback, model: { ...fallback.model, price } } : fallback;
@@ -53,7 +53,7 @@ function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reade
   };
 }
 
-/** Gives a tree that has passed the schema its one long form. */
+/** Converts a validated tree to a normalized config. */
 export function resolveConfig(file: string, tree: Node, systemPrompt: string, reader: Reader): AgentConfig {
   const written = tree.toJS() as AgentFile;
   const { compaction } = written;
@@ -62,7 +62,7 @@ export function resolveConfig(file: string, tree: Node, systemPrompt: string, re
     name: written.name ?? path.parse(file).name,
     description: written.description,
     ...route,
-    fallback: (written.fallback ?? []).map((fallback) => priced(resolveRoute(fallback), route)),
+    fallback: (written.fallback ?? []).map((fallback) => inheritPrice(resolveRoute(fallback), route)),
     system_prompt: systemPrompt,
     agents_md: written.agents_md ?? false,
     task: written.task,

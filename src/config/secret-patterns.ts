@@ -14,8 +14,8 @@ export const holdsSecret = (name: string): boolean => namesSecret(name) || /auth
 /** The places in a text that look like a provider's key or a GitHub token. */
 export const findKeys = (text: string): RegExpExecArray[] => [...text.matchAll(KEY_SHAPES)];
 
-/** What must not be shown of a line. */
-export function secretsOn(line: string): string[] {
+/** The secrets on a line, which must not appear in a diagnostic. */
+export function findSecrets(line: string): string[] {
   const assigned = [...line.matchAll(ASSIGNMENT)].flatMap(([, name = "", value = ""]) =>
     holdsSecret(name) && isRandom(value) ? value : [],
   );

@@ -12,7 +12,7 @@ import type { Node } from "./yaml/node.js";
 const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
 const MAX_FRONT_MATTER = 64 * 1024;
 
-function skillFileIn(folder: string, files: Files): string | undefined {
+function findSkillFile(folder: string, files: Files): string | undefined {
   const name = files.list(folder).find((entry) => entry.toLowerCase() === "skill.md");
   return name && path.join(folder, name);
 }
@@ -25,7 +25,7 @@ function parseFields(yaml: string): { fields: JsonObject } | { errorAt: number }
 }
 
 /** For front matter that is not quite YAML: each key is read by itself, and taken as plain text if even that fails. */
-function salvageFields(yaml: string): JsonObject {
+function parseFieldsLeniently(yaml: string): JsonObject {
   const entries = yaml.split(/^(?=[\w-]+:)/m).map((entry) => {
     const [key = ""] = entry.split(":", 1);
     const parsed = parseFields(entry);
@@ -44,7 +44,7 @@ export function parseSkill(source: Source, problems: Problems): Skill | undefine
     const hint = 'it was read line by line; quote a value that holds ": " or starts with a symbol';
     problems.warning({ source, start, end: start }, "skill-front-matter", "the front matter is not valid YAML", hint);
   }
-  const fields = "fields" in parsed ? parsed.fields : salvageFields(yaml);
+  const fields = "fields" in parsed ? parsed.fields : parseFieldsLeniently(yaml);
   const field = (key: string): string => (typeof fields[key] === "string" ? fields[key].trim() : "");
   if (!field("description")) {
     const hint = "start the file with ---, a line `description: when to use it`, and ---";
@@ -55,7 +55,7 @@ export function parseSkill(source: Source, problems: Problems): Skill | undefine
   return { name: field("name") || path.basename(folder), description: field("description"), instructions, folder };
 }
 
-function skillFilesAt(entry: Node, reader: Reader): string[] {
+function listSkillFiles(entry: Node, reader: Reader): string[] {
   const { files } = reader.where;
   const folder = reader.resolveNodePath(entry);
   if (!files.stat(folder)?.isFolder) {
@@ -63,8 +63,8 @@ function skillFilesAt(entry: Node, reader: Reader): string[] {
     reader.problems.error(entry.place, "missing-file", `there is no folder ${quote(entry.value)}`, hint);
     return [];
   }
-  const own = skillFileIn(folder, files);
-  const found = own ? [own] : files.list(folder).flatMap((name) => skillFileIn(path.join(folder, name), files) ?? []);
+  const own = findSkillFile(folder, files);
+  const found = own ? [own] : files.list(folder).flatMap((name) => findSkillFile(path.join(folder, name), files) ?? []);
   if (!found.length) {
     reader.problems.warning(
       entry.place,
@@ -80,7 +80,7 @@ function skillFilesAt(entry: Node, reader: Reader): string[] {
 /** A broken skill is a warning: skills are often other people's files. */
 export function readSkills(tree: Node, reader: Reader): Skill[] {
   const skills = new Map<string, Skill>();
-  for (const file of new Set(tree.get("skills")?.items.flatMap((entry) => skillFilesAt(entry, reader)))) {
+  for (const file of new Set(tree.get("skills")?.items.flatMap((entry) => listSkillFiles(entry, reader)))) {
     const read = readText(reader.where.files, file);
     const source = { file, text: "text" in read ? read.text : "" };
     const skip = (why: string, hint: string): void =>

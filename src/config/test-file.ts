@@ -7,7 +7,7 @@ import { type AgentDefinition, listTreeTools } from "./agent-config.js";
 import type { Problems } from "./diagnostic.js";
 import { readInput } from "./inputs.js";
 import type { AgentReader } from "./load.js";
-import { checkVersion, conform } from "./schema/conform.js";
+import { checkAgainstSchema, checkVersion } from "./schema/conform.js";
 import { TEST_FORMAT } from "./schema/formats.js";
 import type { Node } from "./yaml/node.js";
 import { readTree } from "./yaml/tree.js";
@@ -37,7 +37,7 @@ function checkFiles(test: Node, problems: Problems): void {
     problems.error(
       node.keyPlace ?? node.place,
       "invalid-value",
-      `${quote(name)} lies outside the scratch root`,
+      `${quote(name)} is outside the scratch root`,
       "give a path inside it",
     );
   }
@@ -65,7 +65,7 @@ function checkCallNames(test: Node, problems: Problems): void {
     if (typeof value !== "string" || !value.includes("(")) continue;
     const hint = "give its arguments in full, as in { tool: shell, args: { command: git push } }";
     problems.error(place, "invalid-value", "unlike a rule, a call takes no pattern", hint);
-    problems.settle(place);
+    problems.suppress(place);
   }
 }
 
@@ -103,15 +103,15 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problem
   }
 }
 
-/** Reads a test file and its agent. As with agents, what it gives is fit to run only if nothing was reported. */
+/** Reads a test file and its agent. The result is safe to run only if no error was reported. */
 export async function readSuite(file: string, reader: AgentReader): Promise<Suite | undefined> {
   const { problems } = reader;
   const source = reader.open(file);
   const tree = source && readTree(source, TEST_FORMAT.shape, "`agent:` and `tests:`", problems);
   if (!tree || !checkVersion(tree, problems)) return undefined;
-  const isWhole = conform(tree, TEST_FORMAT, problems).size === 0;
+  const isWhole = checkAgainstSchema(tree, TEST_FORMAT, problems).size === 0;
   const named = tree.get("agent");
-  const agent = named && (await reader.readWhole(reader.resolveNodePath(named), named));
+  const agent = named && (await reader.readRunnable(reader.resolveNodePath(named), named));
 
   const slugs = new Set<string>();
   const tests = (tree.get("tests")?.items ?? []).map((test) => {

@@ -8,7 +8,7 @@ import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../util/size-limits.js"
 /** A checkout must not be able to move odd's state, switch off its isolation or reroute its traffic. */
 const NEVER_FROM_A_FILE = /^(ODD_.*|(HTTPS?|ALL|NO)_PROXY)$/i;
 
-/** The environment, then `.env`. The file is only ever looked up in, so commands cannot inherit from it. */
+/** Looks variables up in the environment, then in `.env`. The file is never exported, so commands cannot inherit it. */
 export class Variables {
   private constructor(
     readonly env: Environment,
@@ -29,7 +29,7 @@ export class Variables {
     } catch (error) {
       throw new UserError(
         `Cannot read ${envFile ?? ".env"}: ${errorReason(error)}.`,
-        "Mend it, or name another file with --env-file.",
+        "Fix it, or name another file with --env-file.",
       );
     }
   }
@@ -39,7 +39,7 @@ export class Variables {
     return this.#fromEnvironment(name) || this.fromFile.get(name) || undefined;
   }
 
-  /** Both values of a variable: the one that lost is a secret too. */
+  /** The values from both the environment and the file, because the overridden one is a secret too. */
   all(name: string): string[] {
     return [this.#fromEnvironment(name), this.fromFile.get(name)].flatMap((value) => value || []);
   }

@@ -1,17 +1,17 @@
 import { keepEnds } from "../util/truncate.js";
 import type { Cut } from "./events.js";
-import { clipped } from "./history.js";
+import { clipMessage } from "./history.js";
 import type { ThreadState } from "./state.js";
 import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
 
-/** The share of the free room that recent turns keep, so that the next compaction is a good while off. */
+/** The share of the free tokens that recent turns keep, so that the next compaction is not due soon. */
 const KEPT_SHARE = 0.35;
 const SUMMARY_SHARE = 0.2;
 const MAX_SUMMARY = 4000;
 const MIN_SUMMARY = 100;
 const MIN_WINDOW = 4000;
 const MIN_CLIP = 300;
-/** A call with its result cut as short as can be. With less room than this an agent cannot work. */
+/** The tokens of one call with the shortest possible result. An agent cannot work with less. */
 const MIN_ROUND = 250;
 const FRAMING = 50;
 
@@ -19,41 +19,41 @@ const sum = (numbers: number[]): number => numbers.reduce((total, number) => tot
 
 /** Sizes of a request, in tokens. */
 export interface TokenBudget {
-  /** From here on it is compacted. */
+  /** The size at which compaction starts. */
   threshold: number;
-  /** The most that still leaves room for the reply. */
+  /** The maximum size that still leaves room for the reply. */
   ceiling: number;
 }
 
-/** Plans with the window that is believed, unless the provider has refused a request that it should have held. */
-export function computeTokenBudget(state: ThreadState, believed: number, at: number, maxTokens = 0): TokenBudget {
-  const window = Math.min(believed, Math.max((state.tooLong ?? Infinity) * 0.9, MIN_WINDOW));
+/** Uses the configured context window, or a smaller one if the provider has rejected a request as too long. */
+export function computeTokenBudget(state: ThreadState, contextWindow: number, at: number, maxTokens = 0): TokenBudget {
+  const window = Math.min(contextWindow, Math.max((state.tooLong ?? Infinity) * 0.9, MIN_WINDOW));
   const ceiling = window - Math.min(maxTokens, window / 2);
   return { threshold: Math.min(window * at, ceiling), ceiling };
 }
 
-/** The size of all that stays word for word. */
-const essentials = (state: ThreadState, keepFrom: number): number =>
+/** The tokens that compaction cannot remove. */
+const countFixedTokens = (state: ThreadState, keepFrom: number): number =>
   state.history.fixed + estimateText(buildPreface(state, keepFrom, undefined)) + FRAMING;
 
 export function summaryTokens(state: ThreadState, { threshold, ceiling }: TokenBudget): number {
-  const spare = ceiling - essentials(state, Infinity);
+  const spare = ceiling - countFixedTokens(state, Infinity);
   return Math.floor(Math.max(MIN_SUMMARY, Math.min(threshold * SUMMARY_SHARE, MAX_SUMMARY, spare / 4)));
 }
 
-/** Cuts a summary to size. Where a cut drops and clips nothing else, the summary is the last thing left to give. */
+/** Truncates a summary to its budget, or to the minimum if the cut removes nothing else. */
 export function fitSummary(summary: string, state: ThreadState, { keepFrom, clipTo }: Cut, tokenBudget: TokenBudget): string {
   const tokens = keepFrom === 1 && clipTo === undefined ? MIN_SUMMARY : summaryTokens(state, tokenBudget);
   return keepEnds(summary, tokens * BYTES_PER_TOKEN);
 }
 
-/** The message that stands in for all before `keepFrom`. All of it but the summary is word for word. */
+/** The message that replaces all messages before `keepFrom`. Everything but the summary is copied verbatim. */
 export function buildPreface(state: ThreadState, keepFrom: number, summary: string | undefined): string {
   const { firstRequest, request, todo, skills } = state;
   const latest = request && request.index < keepFrom && request.text !== firstRequest ? request.text : undefined;
   const sections = [
     firstRequest,
-    "[Earlier turns were removed to make room. Go on from where the work stands.]",
+    "[Earlier turns were removed to make room. Continue the work from here.]",
     summary && `<summary>\n${summary}\n</summary>`,
     ...[...skills].map(([name, text]) => `<skill name="${name}">\n${text}\n</skill>`),
     todo.length > 0 && `<todo>\n${todo.map((item) => `[${item.status}] ${item.text}`).join("\n")}\n</todo>`,
@@ -67,8 +67,8 @@ export function buildPreface(state: ThreadState, keepFrom: number, summary: stri
  * Every cut drops or shortens something, so compacting again and again always ends.
  */
 export function planCut(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined {
-  const isSummaryInTheWay = state.overflow && estimateText(state.summary ?? "") > MIN_SUMMARY + FRAMING;
-  return cutTurns(state, tokenBudget) ?? (isSummaryInTheWay ? { keepFrom: 1 } : undefined);
+  const canShortenSummary = state.overflow && estimateText(state.summary ?? "") > MIN_SUMMARY + FRAMING;
+  return cutTurns(state, tokenBudget) ?? (canShortenSummary ? { keepFrom: 1 } : undefined);
 }
 
 function cutTurns(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined {
@@ -78,7 +78,7 @@ function cutTurns(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined
   const last = places.pop();
   if (last === undefined) return undefined;
 
-  const used = essentials(state, last) + summaryTokens(state, tokenBudget);
+  const used = countFixedTokens(state, last) + summaryTokens(state, tokenBudget);
   const free = tokenBudget.threshold - used;
   const budget = Math.min(free * KEPT_SHARE, sum(sizes.slice(1)) / 2);
   let keepFrom = last;
@@ -89,25 +89,25 @@ function cutTurns(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined
     keepFrom = place;
   }
 
-  // The model has not seen its latest results yet, so they may pass a threshold that leaves them too little.
+  // The model has not seen its latest results yet, so they may exceed the threshold.
   const forLast = Math.max(free, (tokenBudget.ceiling - used) / 2);
   const lastRound = sum(sizes.slice(last));
-  const isCramped = forLast < MIN_ROUND;
-  if (lastRound <= forLast || (isCramped && !state.overflow)) {
+  const isTooSmall = forLast < MIN_ROUND;
+  if (lastRound <= forLast || (isTooSmall && !state.overflow)) {
     if (keepFrom > 1) return { keepFrom };
     if (!state.overflow) return undefined;
   }
-  return shortenLastRound(state, last, Math.min(isCramped ? Infinity : forLast, lastRound / 2));
+  return shortenLastRound(state, last, Math.min(isTooSmall ? Infinity : forLast, lastRound / 2));
 }
 
-/** For a latest round that is too large by itself: cuts its results down, or else lets it go as well. */
+/** For a latest round that is too large by itself: truncates its results, or else drops it too. */
 function shortenLastRound(state: ThreadState, start: number, tokens: number): Cut | undefined {
   const { messages, sizes } = state.history;
   const keptWhole = start > 1 ? { keepFrom: start } : undefined;
   if (state.request?.index === start) return keptWhole;
 
   const sizeAt = (clipTo: number): number =>
-    sum(messages.slice(start).map((message) => estimateMessage(clipped(message, clipTo))));
+    sum(messages.slice(start).map((message) => estimateMessage(clipMessage(message, clipTo))));
   for (let clipTo = Math.floor(tokens * BYTES_PER_TOKEN); clipTo >= MIN_CLIP; clipTo = Math.floor(clipTo * 0.7)) {
     if (sizeAt(clipTo) <= tokens) return { keepFrom: start, clipTo };
   }

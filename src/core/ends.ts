@@ -11,7 +11,7 @@ export interface Ends {
   bytes: number;
 }
 
-/** Takes in a stream in bounded memory. */
+/** Keeps the start and the end of a stream, in bounded memory. */
 export class EndsCollector {
   bytes = 0;
   readonly #head: Buffer[] = [];
@@ -19,12 +19,12 @@ export class EndsCollector {
   #tailBytes = 0;
 
   add(chunk: Buffer): void {
-    const tokenBudget = Math.max(0, KEPT_BYTES - this.bytes);
+    const headRoom = Math.max(0, KEPT_BYTES - this.bytes);
     this.bytes += chunk.length;
-    if (tokenBudget) this.#head.push(chunk.subarray(0, tokenBudget));
-    if (chunk.length <= tokenBudget) return;
-    this.#tail.push(chunk.subarray(tokenBudget));
-    this.#tailBytes += chunk.length - tokenBudget;
+    if (headRoom) this.#head.push(chunk.subarray(0, headRoom));
+    if (chunk.length <= headRoom) return;
+    this.#tail.push(chunk.subarray(headRoom));
+    this.#tailBytes += chunk.length - headRoom;
     for (let [first] = this.#tail; first && this.#tailBytes - first.length >= KEPT_BYTES; [first] = this.#tail) {
       this.#tailBytes -= first.length;
       this.#tail.shift();
@@ -44,11 +44,11 @@ export class EndsCollector {
 }
 
 /** Redacts first and cuts second, so that no cut leaves half of a secret to be seen. */
-export function showEnds({ head, tail, bytes }: Ends, most: number, redactor: Redactor): { text: string; isCut: boolean } {
+export function showEnds({ head, tail, bytes }: Ends, maxBytes: number, redactor: Redactor): { text: string; isCut: boolean } {
   const redacted = redactor.text(head);
-  if (!tail) return { text: keepEnds(redacted, most), isCut: Buffer.byteLength(redacted) > most };
-  const margin = redactor.longest + 3;
-  const start = takeHead(redacted.slice(0, -margin), most >> 1);
-  const end = takeTail(redactor.text(tail).slice(margin), most >> 1);
+  if (!tail) return { text: keepEnds(redacted, maxBytes), isCut: Buffer.byteLength(redacted) > maxBytes };
+  const margin = redactor.maxSecretLength + 3;
+  const start = takeHead(redacted.slice(0, -margin), maxBytes >> 1);
+  const end = takeTail(redactor.text(tail).slice(margin), maxBytes >> 1);
   return { text: start + cutMark(bytes - Buffer.byteLength(start) - Buffer.byteLength(end)) + end, isCut: true };
 }

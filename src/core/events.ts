@@ -9,7 +9,7 @@ export const MAIN = "main";
 
 export type Isolation = "required" | "auto" | "none";
 
-/** What a run was started with, beside its file. A resume starts from these. */
+/** The settings of a run that do not come from its agent file. A resume starts from these. */
 export interface RunSettings {
   task?: string;
   inputs?: Record<string, unknown>;
@@ -25,9 +25,9 @@ export interface Charge {
   cost: number | null;
 }
 
-export type Objection = "reply" | "output" | "check" | "todo";
+export type RejectionReason = "reply" | "output" | "check" | "todo";
 
-/** How the history shrinks: all before `keepFrom` gives way to a preface, and what is kept is cut to `clipTo` bytes. */
+/** How the history shrinks: all before `keepFrom` is replaced by a preface, and what is kept is cut to `clipTo` bytes. */
 export interface Cut {
   keepFrom: number;
   clipTo?: number;
@@ -49,24 +49,24 @@ export type JournalEntry =
   | { type: "tool.started"; call: Pick<ToolCall, "id" | "name" | "arguments"> }
   | ({ type: "tool.ended"; callId: string; name: string } & ToolOutcome)
   | ({ type: "context.compacted"; preface: string; summary?: string; tokensBefore: number; charge?: Charge } & Cut)
-  | { type: "review.failed"; objection: Objection; feedback: string }
+  | { type: "review.failed"; objection: RejectionReason; feedback: string }
   | { type: "review.passed"; output?: unknown }
   | { type: "agent.ended"; outcome: Outcome }
   | { type: "warning"; message: string }
   | { type: "run.ended"; result: RunResult };
 
-/** What only those who watch a run are told. */
+/** Live events, which are not written to the journal. */
 export type Progress = { type: "model.delta"; delta: Delta };
 
-interface Stamp {
+interface EventMetadata {
   /** `main`, or the position of the call that started a sub-agent, such as `main/3.1`. */
   thread: string;
   /** Milliseconds since 1970. */
   at: number;
 }
 
-export type JournalEvent = JournalEntry & Stamp;
-export type RunEvent = (JournalEntry | Progress) & Stamp;
+export type JournalEvent = JournalEntry & EventMetadata;
+export type RunEvent = (JournalEntry | Progress) & EventMetadata;
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
 export interface Journal {
@@ -75,8 +75,8 @@ export interface Journal {
   close(): void | Promise<void>;
 }
 
-/** The thread and all above it, from the top. */
-export function lineage(thread: string): string[] {
+/** The ids of the thread's ancestors and of the thread itself, top first. */
+export function listThreadPath(thread: string): string[] {
   const parts = thread.split("/");
   return parts.map((_, index) => parts.slice(0, index + 1).join("/"));
 }

@@ -29,14 +29,14 @@ export class History {
     this.#ofMessages += size;
   }
 
-  /** Takes the provider's count of the messages so far. */
+  /** Corrects the estimate with the provider's token count. */
   calibrate(usage: Usage): void {
     const reported = promptTokens(usage);
     this.#correction = isFarBelow(reported, this.estimate) ? 0 : reported - this.estimate;
   }
 
   detach(): void {
-    this.messages = this.messages.map(detached);
+    this.messages = this.messages.map(markDetached);
   }
 
   cut({ keepFrom, clipTo }: Cut, preface: string): void {
@@ -44,19 +44,19 @@ export class History {
     this.messages = [];
     this.sizes = [];
     this.#ofMessages = 0;
-    // The provider counted a history that is gone; keeping its figure would compact for ever.
+    // The provider's count was for the old history; keeping it would trigger compaction forever.
     this.#correction = 0;
     this.push({ role: "user", content: preface });
-    for (const message of kept) this.push(detached(clipTo === undefined ? message : clipped(message, clipTo)));
+    for (const message of kept) this.push(markDetached(clipTo === undefined ? message : clipMessage(message, clipTo)));
   }
 }
 
-function detached(message: Message): Message {
+function markDetached(message: Message): Message {
   return message.role === "assistant" ? { ...message, detached: true } : message;
 }
 
-/** Cuts down a result, or what a failed check printed. A model's own words stay whole. */
-export function clipped(message: Message, bytes: number): Message {
+/** Truncates a tool result or a user message. The model's own messages are never truncated. */
+export function clipMessage(message: Message, bytes: number): Message {
   if (message.role === "assistant") return message;
   if (message.role === "user") return { ...message, content: keepEnds(getText(message), bytes) };
   const { images: _dropped, ...rest } = message;

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../util/json.js";
 
-/** What a provider sent beside the neutral fields. It is opaque, and goes back only to the message's `origin`. */
+/** Provider-specific fields. They are opaque, and are sent back only to the message's `origin`. */
 type Native = { native?: JsonObject };
 
 export type TextBlock = { type: "text"; text: string } & Native;
@@ -43,11 +43,11 @@ export interface AssistantMessage {
   stopReason: StopReason;
   usage: Usage;
   error?: ProviderError;
-  /** Present when the error may pass, with the wait that the provider asked for, if it did. */
+  /** Present for a transient error, with the wait that the provider asked for, if any. */
   retry?: { afterMs?: number };
   /** The provider, endpoint and model that wrote it. */
   origin?: string;
-  /** What came before it has changed since, which voids reasoning that is bound to the history. */
+  /** The earlier history has changed, so reasoning that is signed over that history is no longer valid. */
   detached?: boolean;
 }
 

@@ -1,7 +1,7 @@
 import type { AssistantMessage, Message, ProviderError, Usage } from "./messages.js";
 import type { ToolSpec } from "./tool.js";
 
-/** What one model call is sent. Nothing changes it. */
+/** The read-only input of one model call. */
 export interface Context {
   systemPrompt?: string;
   messages: readonly Message[];
@@ -27,7 +27,7 @@ export interface Retry {
 
 export interface ModelCall extends CallOptions {
   signal: AbortSignal;
-  /** The thread that asks, and what for. Only stand-ins for a model care. */
+  /** The calling thread, and the purpose of the call. Only test doubles use them. */
   thread: string;
   purpose: "reply" | "summary";
   onRetry: (retry: Retry, usage: Usage) => Promise<void>;

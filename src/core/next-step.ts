@@ -5,7 +5,7 @@ import { NO_USAGE } from "./messages.js";
 import type { Model } from "./model.js";
 import { failed, limitReached, type Outcome } from "./result.js";
 import type { PendingCall, ThreadState } from "./state.js";
-import { summaryRequest } from "./summary.js";
+import { buildSummaryRequest } from "./summary.js";
 import { estimateContext } from "./tokens.js";
 
 export interface Limits {
@@ -23,7 +23,7 @@ export interface Rules {
   hasOutput?: boolean;
 }
 
-/** Limits, and the thread whose spending counts against them. An agent answers to its own and to those of its callers. */
+/** Limits, and the thread whose usage counts against them. An agent is bound by its own and by those of its callers. */
 export interface Budget {
   limits: Limits;
   owner: ThreadState;
@@ -38,38 +38,38 @@ export type Step =
 
 type Pricing = Pick<Model, "facts" | "maxTokens">;
 
-/** Names what an agent does next. Pure: the same state gives the same step, in a fresh run and in a resumed one. */
+/** Decides what an agent does next. Pure: the same state gives the same step, in a fresh run and in a resumed one. */
 export function nextStep(state: ThreadState, budgets: readonly Budget[], rules: Rules, model: Pricing): Step {
   const calls = state.round.filter((pending) => !pending.outcome);
   if (calls.length) return { kind: "runTools", calls };
   if (state.unreviewed) return { kind: "checkAnswer" };
 
-  const outcome = state.outcome ?? outOfAttempts(state, rules) ?? outOfTurns(state, rules.limits);
+  const outcome = state.outcome ?? checkAttemptLimit(state, rules) ?? checkTurnLimit(state, rules.limits);
   if (outcome) return { kind: "stop", outcome };
 
-  const cut = dueCut(state, rules, model);
-  if (!cut && state.overflow) return { kind: "stop", outcome: tooLong(state.overflow, rules) };
+  const cut = planDueCut(state, rules, model);
+  if (!cut && state.overflow) return { kind: "stop", outcome: buildOverflowOutcome(state.overflow, rules) };
 
   // A summary that cannot be paid for stops the run with its history whole, so that a resume can still make it.
-  const overspent = overBudget(cut ? summaryInput(state, cut, rules, model) : state.history.tokens, budgets, model);
+  const overspent = checkBudgets(cut ? estimateSummaryInput(state, cut, rules, model) : state.history.tokens, budgets, model);
   if (overspent) return { kind: "stop", outcome: overspent };
   return cut ? { kind: "compact", cut } : { kind: "callModel" };
 }
 
-function outOfAttempts({ objections, feedback }: ThreadState, { limits, hasOutput }: Rules): Outcome | undefined {
+function checkAttemptLimit({ rejections, feedback }: ThreadState, { limits, hasOutput }: Rules): Outcome | undefined {
   const { attempts } = limits;
-  if (objections.check >= attempts) return failed("check", `The checks failed ${count(attempts, "time")}. ${feedback}`);
-  if (hasOutput && objections.output > attempts) {
+  if (rejections.check >= attempts) return failed("check", `The checks failed ${count(attempts, "time")}. ${feedback}`);
+  if (hasOutput && rejections.output > attempts) {
     return failed("output", `The model gave no valid output. It was last told: ${feedback}`);
   }
-  if (objections.reply <= attempts) return undefined;
+  if (rejections.reply <= attempts) return undefined;
   return failed(
     "output",
-    `The model's reply was cut off or empty ${objections.reply} times in a row. Try a higher model.max_tokens.`,
+    `The model's reply was cut off or empty ${rejections.reply} times in a row. Try a higher model.max_tokens.`,
   );
 }
 
-function outOfTurns(state: ThreadState, { turns }: Limits): Outcome | undefined {
+function checkTurnLimit(state: ThreadState, { turns }: Limits): Outcome | undefined {
   return state.turns >= turns ? limitReached("turns", count(turns, "turn"), state.id) : undefined;
 }
 
@@ -77,7 +77,7 @@ export function getTokenBudget(state: ThreadState, { compaction }: Rules, model:
   return computeTokenBudget(state, model.facts.contextWindow, compaction ? compaction.at : 1, model.maxTokens);
 }
 
-function dueCut(state: ThreadState, rules: Rules, model: Pricing): Cut | undefined {
+function planDueCut(state: ThreadState, rules: Rules, model: Pricing): Cut | undefined {
   if (!rules.compaction) return undefined;
   const tokenBudget = getTokenBudget(state, rules, model);
   const due = state.overflow || (!state.justCompacted && state.history.tokens >= tokenBudget.threshold);
@@ -87,24 +87,26 @@ function dueCut(state: ThreadState, rules: Rules, model: Pricing): Cut | undefin
 export const needsSummary = (cut: Cut, { compaction }: Rules): boolean =>
   compaction !== false && compaction.strategy === "summary" && cut.keepFrom > 1;
 
-function summaryInput(state: ThreadState, cut: Cut, rules: Rules, model: Pricing): number {
-  return needsSummary(cut, rules) ? estimateContext(summaryRequest(state, cut.keepFrom, getTokenBudget(state, rules, model))) : 0;
+function estimateSummaryInput(state: ThreadState, cut: Cut, rules: Rules, model: Pricing): number {
+  return needsSummary(cut, rules)
+    ? estimateContext(buildSummaryRequest(state, cut.keepFrom, getTokenBudget(state, rules, model)))
+    : 0;
 }
 
-function tooLong(said: string, { compaction }: Rules): Outcome {
+function buildOverflowOutcome(providerMessage: string, { compaction }: Rules): Outcome {
   const fix = compaction
     ? "Nothing more can be dropped: shorten the task, the prompt, the skills or the tools, or use a model with a larger window."
-    : "Remove `compaction: false` to let odd make room.";
-  return failed("overflow", `${said}\n${fix}`);
+    : "Remove `compaction: false` to let odd shorten the history.";
+  return failed("overflow", `${providerMessage}\n${fix}`);
 }
 
-/** The limit that a call with this much input would pass. */
-export function overBudget(input: number, budgets: readonly Budget[], model: Pricing): Outcome | undefined {
+/** Returns the outcome for the limit that a call with this much input would exceed, if any. */
+export function checkBudgets(input: number, budgets: readonly Budget[], model: Pricing): Outcome | undefined {
   for (const { limits, owner } of budgets) {
     if (limits.tokens !== undefined && owner.spent.tokens + input > limits.tokens) {
       return limitReached("tokens", count(limits.tokens, "token"), owner.id);
     }
-    // Without a price nothing can be shown to be within the limit.
+    // An unknown price counts as over the limit.
     if (
       limits.cost !== undefined &&
       owner.spent.cost + (model.facts.computeCost({ ...NO_USAGE, input }) ?? Infinity) > limits.cost

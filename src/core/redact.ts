@@ -8,17 +8,17 @@ const MIN_SECRET_LENGTH = 8;
 /** For a value that is only likely to be a secret. A password such as "postgres" must not damage ordinary text. */
 const MIN_LIKELY_SECRET_LENGTH = 12;
 
-/** The keys of an event that a run finds its way by. A password such as "postgres" may well be part of a tool's name or a path. */
-const FRAME = new Set(
+/** Event keys that are never redacted: a resume needs them, and a password such as "postgres" may be part of a name or path. */
+const STRUCTURAL_KEYS = new Set(
   "type role stopReason kind status objection isolation provider id callId requestId position tool name file root envFile".split(
     " ",
   ),
 );
-/** Below these, keys are not odd's own. */
-const FOREIGN = new Set(["arguments", "args", "result", "output", "inputs", "parameters", "native"]);
+/** The values under these keys come from users, models or tools, so all of their strings are redacted. */
+const USER_DATA_KEYS = new Set(["arguments", "args", "result", "output", "inputs", "parameters", "native"]);
 
-/** Signed reasoning that held a secret can neither be kept as it is, nor go back to its provider changed. */
-function voidsSignature(native: unknown, redacted: unknown): boolean {
+/** Whether redaction changed signed reasoning, which the provider would then reject. */
+function invalidatesSignature(native: unknown, redacted: unknown): boolean {
   const json = JSON.stringify(native) ?? "";
   return json.includes('"signature":') && json !== JSON.stringify(redacted);
 }
@@ -58,7 +58,7 @@ export class Redactor {
     this.#pattern = new RegExp([REDACTED, ...this.#secrets].map(escapeRegExp).join("|"), "g");
   }
 
-  get longest(): number {
+  get maxSecretLength(): number {
     return this.#secrets[0]?.length ?? 0;
   }
 
@@ -70,21 +70,23 @@ export class Redactor {
     return this.#pattern ? mapStrings(value, (text) => this.text(text)) : value;
   }
 
-  /** Like `value`, but it leaves the event fit to be folded and resumed from. */
+  /** Like `value`, but it keeps the fields that a resume needs. */
   event<T>(event: T): T {
     const visit = (item: unknown): unknown => {
       if (Array.isArray(item)) return item.map(visit);
       if (!isObject(item)) return this.value(item);
       if (item.type === "image") return item;
       const shown = mapValues(item, (inner, key) =>
-        FRAME.has(key) ? inner : FOREIGN.has(key) ? this.value(inner) : visit(inner),
+        STRUCTURAL_KEYS.has(key) ? inner : USER_DATA_KEYS.has(key) ? this.value(inner) : visit(inner),
       );
-      return item.type === "thinking" && voidsSignature(item.native, shown.native) ? { ...shown, native: undefined } : shown;
+      return item.type === "thinking" && invalidatesSignature(item.native, shown.native)
+        ? { ...shown, native: undefined }
+        : shown;
     };
     return this.#pattern ? (visit(event) as T) : event;
   }
 
-  /** For text that comes in pieces: an end that might begin a secret is held back until the next piece tells. */
+  /** Redacts streamed text. An ending that might be the start of a secret is held back until the next piece arrives. */
   stream(): { push(piece: string): string; flush(): string } {
     let held = "";
     const release = (upTo: number): string => {
@@ -103,7 +105,7 @@ export class Redactor {
 
   #safeLength(text: string): number {
     const matches = this.#pattern ? [...text.matchAll(this.#pattern)] : [];
-    for (let start = Math.max(0, text.length - this.longest + 1); start < text.length; start++) {
+    for (let start = Math.max(0, text.length - this.maxSecretLength + 1); start < text.length; start++) {
       const end = text.slice(start);
       if (!this.#secrets.some((secret) => secret.length > end.length && secret.startsWith(end))) continue;
       const around = matches.find((match) => match.index < start && start < match.index + match[0].length);

@@ -1,5 +1,5 @@
 import { ApprovalState } from "./approval.js";
-import { type Charge, type EventOf, getCharge, type JournalEvent, lineage, MAIN, type Objection } from "./events.js";
+import { type Charge, type EventOf, getCharge, type JournalEvent, listThreadPath, MAIN, type RejectionReason } from "./events.js";
 import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
 import { DONE, failed, type Outcome } from "./result.js";
@@ -13,7 +13,7 @@ export interface PendingCall {
   outcome?: ToolOutcome;
 }
 
-/** All that is known of one agent's work. Only `apply` changes it. */
+/** The state of one agent in a run. Only `apply` changes it. */
 export interface ThreadState {
   id: string;
   history: History;
@@ -22,29 +22,29 @@ export interface ThreadState {
   callIds: Set<string>;
   /** The calls of the latest reply, until all of them have ended. */
   round: PendingCall[];
-  /** The latest reply, while it waits to be judged. */
+  /** The kind of the latest reply, until `checkAnswer` has accepted or rejected it. */
   unreviewed?: "answer" | "cut" | "empty";
   outcome?: Outcome;
   text: string;
-  /** The start of an answer that was cut off, which the next reply goes on with. */
-  carried: string;
+  /** The start of an answer that was cut off, which the next reply continues. */
+  partialText: string;
   output?: unknown;
   replies: number;
   /** Replies since the user's latest message, or the latest resume. */
   turns: number;
-  objections: Record<Objection, number>;
+  rejections: Record<RejectionReason, number>;
   feedback: string;
   /** By this thread and those below it, since the latest resume. */
   spent: { tokens: number; cost: number };
   modelIndex: number;
   firstRequest?: string;
-  /** The latest request, and where it stands in the history: at 0 once it has moved into the preface. */
+  /** The latest request, and its index in the history: at 0 once it has moved into the preface. */
   request?: { text: string; index: number };
   todo: TodoItem[];
   skills: Map<string, string>;
   summary?: string;
   justCompacted: boolean;
-  /** What the provider said of a request that was too long, until the history has shrunk. */
+  /** The provider's error for a request that was too long, until the history is compacted. */
   overflow?: string;
   /** The estimated size of the smallest request that was too long. */
   tooLong?: number;
@@ -55,14 +55,14 @@ export interface RunState {
   approvals: ApprovalState;
   /** Absent until a model has answered. */
   bill?: Charge;
-  /** The model calls on the bill. */
+  /** The number of model calls that `bill` covers. */
   modelCalls?: number;
 }
 
 export const UNKNOWN_OUTCOME =
   "The run was interrupted during this call, so its outcome is unknown. Check what it did before you repeat it.";
 const NOT_RUN = "The run was interrupted before this call, so it was not run.";
-const noObjections = (): Record<Objection, number> => ({ reply: 0, output: 0, check: 0, todo: 0 });
+const createRejectionCounts = (): Record<RejectionReason, number> => ({ reply: 0, output: 0, check: 0, todo: 0 });
 
 export function getThread(run: RunState, id: string): ThreadState {
   const known = run.threads.get(id);
@@ -73,10 +73,10 @@ export function getThread(run: RunState, id: string): ThreadState {
     callIds: new Set(),
     round: [],
     text: "",
-    carried: "",
+    partialText: "",
     replies: 0,
     turns: 0,
-    objections: noObjections(),
+    rejections: createRejectionCounts(),
     feedback: "",
     spent: { tokens: 0, cost: 0 },
     modelIndex: 0,
@@ -88,7 +88,7 @@ export function getThread(run: RunState, id: string): ThreadState {
   return thread;
 }
 
-/** The state of a run is this fold of its events, and nothing else. */
+/** Rebuilds the state of a run from its events, which are its only source. */
 export function fold(events: Iterable<JournalEvent>): RunState {
   const run: RunState = { threads: new Map(), approvals: new ApprovalState() };
   for (const event of events) apply(run, event);
@@ -99,20 +99,20 @@ export function fold(events: Iterable<JournalEvent>): RunState {
 export function apply(run: RunState, event: JournalEvent): void {
   const thread = getThread(run, event.thread);
   const charge = getCharge(event);
-  if (charge) spend(run, event.thread, charge);
+  if (charge) applyCharge(run, event.thread, charge);
   switch (event.type) {
     case "run.started":
-      for (const each of run.threads.values()) countAfresh(each);
+      for (const each of run.threads.values()) resetForResume(each);
       break;
     case "agent.started":
-      takeSetup(thread, event);
+      applySetup(thread, event);
       break;
     case "user.message":
       for (const { position } of thread.round) run.approvals.close(position);
-      takeRequest(thread, event.text);
+      applyRequest(thread, event.text);
       break;
     case "model.replied":
-      takeReply(thread, event.message);
+      applyReply(thread, event.message);
       break;
     case "model.failed":
       if (event.error.kind !== "overflow") thread.outcome = failed(event.error.kind, event.error.message);
@@ -131,7 +131,7 @@ export function apply(run: RunState, event: JournalEvent): void {
       for (const pending of thread.round) pending.started ||= pending.call.id === event.call.id;
       break;
     case "tool.ended":
-      takeResult(run, thread, event);
+      applyResult(run, thread, event);
       break;
     case "context.compacted":
       thread.history.cut(event, event.preface);
@@ -139,7 +139,7 @@ export function apply(run: RunState, event: JournalEvent): void {
       Object.assign(thread, { summary: event.summary, overflow: undefined, justCompacted: true });
       break;
     case "review.failed":
-      thread.objections[event.objection]++;
+      thread.rejections[event.objection]++;
       thread.history.push({ role: "user", content: event.feedback });
       Object.assign(thread, { feedback: event.feedback, unreviewed: undefined, output: undefined });
       break;
@@ -149,62 +149,62 @@ export function apply(run: RunState, event: JournalEvent): void {
   }
 }
 
-function spend(run: RunState, thread: string, { usage, cost }: Charge): void {
+function applyCharge(run: RunState, thread: string, { usage, cost }: Charge): void {
   const bill = run.bill ?? { usage: NO_USAGE, cost: 0 };
   run.bill = { usage: addUsage(bill.usage, usage), cost: bill.cost === null || cost === null ? null : bill.cost + cost };
   run.modelCalls = (run.modelCalls ?? 0) + 1;
-  for (const id of lineage(thread)) {
+  for (const id of listThreadPath(thread)) {
     const { spent } = getThread(run, id);
     spent.tokens += totalTokens(usage);
     spent.cost += cost ?? 0;
   }
 }
 
-/** A resume lifts limits and failures. A finished agent stays finished, and a reminder stays given. */
-function countAfresh(thread: ThreadState): void {
+/** A resume resets limits and failures. A finished agent stays finished, and the todo reminder is not repeated. */
+function resetForResume(thread: ThreadState): void {
   if (thread.outcome?.status !== "done") thread.outcome = undefined;
-  thread.objections = { ...noObjections(), todo: thread.objections.todo };
+  thread.rejections = { ...createRejectionCounts(), todo: thread.rejections.todo };
   thread.spent = { tokens: 0, cost: 0 };
   Object.assign(thread, { turns: 0, modelIndex: 0, overflow: undefined, tooLong: undefined });
 }
 
-function takeSetup(thread: ThreadState, { systemPrompt, tools }: EventOf<"agent.started">): void {
+function applySetup(thread: ThreadState, { systemPrompt, tools }: EventOf<"agent.started">): void {
   const setup = JSON.stringify([systemPrompt, tools]);
   if (thread.setup !== setup) thread.history.detach();
   thread.history.fixed = estimateContext({ systemPrompt, tools, messages: [] });
   thread.setup = setup;
 }
 
-function takeRequest(thread: ThreadState, text: string): void {
+function applyRequest(thread: ThreadState, text: string): void {
   for (const pending of thread.round) pending.outcome ??= { result: { error: pending.started ? UNKNOWN_OUTCOME : NOT_RUN } };
   closeRound(thread);
   thread.firstRequest ??= text;
   thread.request = { text, index: thread.history.messages.length };
   thread.history.push({ role: "user", content: text });
   Object.assign(thread, { outcome: undefined, unreviewed: undefined, output: undefined, overflow: undefined });
-  Object.assign(thread, { text: "", carried: "", turns: 0, objections: noObjections(), justCompacted: false });
+  Object.assign(thread, { text: "", partialText: "", turns: 0, rejections: createRejectionCounts(), justCompacted: false });
 }
 
-function takeReply(thread: ThreadState, reply: AssistantMessage): void {
+function applyReply(thread: ThreadState, reply: AssistantMessage): void {
   const text = getText(reply);
   const calls = getToolCalls(reply);
   thread.replies++;
   thread.turns++;
   thread.justCompacted = false;
   thread.history.calibrate(reply.usage);
-  thread.text = thread.carried + text;
+  thread.text = thread.partialText + text;
 
   if (reply.stopReason === "refusal") {
     thread.outcome = failed("refusal", `The model refused${text ? `: ${text}` : "."}`);
   } else if (reply.stopReason === "length") {
     // Its calls are never run, and its reasoning led up to them: only the words stay.
     if (text.trim()) thread.history.push({ ...reply, content: [{ type: "text", text }] });
-    thread.carried = calls.length ? "" : thread.text;
+    thread.partialText = calls.length ? "" : thread.text;
     thread.unreviewed = "cut";
   } else if (calls.length || text.trim()) {
     thread.history.push(reply);
-    thread.carried = "";
-    thread.objections.reply = 0;
+    thread.partialText = "";
+    thread.rejections.reply = 0;
     thread.round = calls.map((call, index) => ({
       call,
       position: `${thread.id}/${thread.replies}.${index + 1}`,
@@ -217,7 +217,7 @@ function takeReply(thread: ThreadState, reply: AssistantMessage): void {
   }
 }
 
-function takeResult(run: RunState, thread: ThreadState, event: EventOf<"tool.ended">): void {
+function applyResult(run: RunState, thread: ThreadState, event: EventOf<"tool.ended">): void {
   const pending = thread.round.find(({ call }) => call.id === event.callId);
   if (!pending) return;
   pending.outcome = event;
@@ -226,7 +226,7 @@ function takeResult(run: RunState, thread: ThreadState, event: EventOf<"tool.end
   if (event.skill) thread.skills.set(event.skill, `Folder: ${event.result.folder}\n\n${event.result.instructions}`);
   if (event.output !== undefined) thread.output = event.output;
   if (event.name === "submit" && isFailure(event.result)) {
-    thread.objections.output++;
+    thread.rejections.output++;
     thread.feedback = String(event.result.error);
   }
   if (thread.round.every(({ outcome }) => outcome)) closeRound(thread);

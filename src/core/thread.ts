@@ -13,7 +13,7 @@ export interface RunLog {
   warned: Set<string>;
 }
 
-/** One agent's line of events in a run. */
+/** Records the events of one agent in a run. */
 export class Thread {
   readonly state: ThreadState;
   readonly budgets: readonly Budget[];
@@ -38,7 +38,7 @@ export class Thread {
     this.log.onEvent(event);
   }
 
-  /** Says a thing once, however often it is met. */
+  /** Records each distinct warning once per run. */
   async warn(message: string): Promise<void> {
     if (this.log.warned.has(message)) return;
     this.log.warned.add(message);

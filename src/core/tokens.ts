@@ -25,5 +25,5 @@ export function estimateContext({ systemPrompt = "", tools = [], messages }: Con
   return messages.reduce((sum, message) => sum + estimateMessage(message), fixed);
 }
 
-/** Whether a provider's count is too low to be true: it has left out usage, or trimmed the prompt in silence. */
+/** Whether a provider's count is too low to be true: it has left out usage, or silently trimmed the prompt. */
 export const isFarBelow = (reported: number, estimate: number): boolean => reported < estimate / 2.5;

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../util/json.js";
 import type { ImageBlock } from "./messages.js";
 
-/** What the model is told of a tool. */
+/** The definition of a tool that is sent to the model. */
 export interface ToolSpec {
   name: string;
   description: string;
@@ -29,13 +29,13 @@ export interface Attachments {
 
 export interface ToolContext {
   signal: AbortSignal;
-  /** Where the call stands in the run, such as `main/3.1`: the same on resume and on replay. */
+  /** The position of the call in the run, such as `main/3.1`: the same on resume and on replay. */
   position: string;
   attach(attachments: Attachments): void;
 }
 
 /**
- * `read` calls run side by side and are safe to repeat. `delegate` calls run side by side and go on from their own events.
+ * `read` calls run in parallel and are safe to repeat. `delegate` calls run in parallel and resume from their own events.
  * `write` calls run one at a time and are never repeated.
  */
 export type Effect = "read" | "write" | "delegate";
@@ -52,7 +52,7 @@ export type ToolTraits<Name = string> =
 
 /** How a call is shown to people. A stored call may have any arguments and any result. */
 export interface ToolDisplay {
-  /** What says most about the call. Where this gives no text, all arguments are shown. */
+  /** The main argument of the call. If this returns no text, all arguments are shown. */
   subject(args: JsonObject): unknown;
   /** A successful result in a few words. Without it, the result itself is shown. */
   summary?(result: JsonObject): string;
@@ -61,7 +61,7 @@ export interface ToolDisplay {
 export interface Tool<Args = JsonObject> extends ToolSpec {
   /** Default: `write`. */
   effect?: Effect;
-  /** Gives a JSON object. What it throws reaches the model as `{ "error": message }`. */
+  /** Returns a JSON object. What it throws reaches the model as `{ "error": message }`. */
   execute(args: Args, context: ToolContext): unknown;
 }
 

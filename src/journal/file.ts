@@ -4,7 +4,7 @@ import { attempt } from "../util/errors.js";
 import type { ProcessLock } from "../util/process-lock.js";
 import { JournalError } from "./store.js";
 
-/** Each event is handed to the system before anything comes of it, so it outlives any death of the process. */
+/** Each event is written to the operating system before it takes effect, so it survives a crash of the process. */
 export class FileJournal implements Journal {
   #fd?: number;
   #hasWritten = false;
@@ -40,7 +40,7 @@ export class FileJournal implements Journal {
     this.lock.release();
   }
 
-  /** Not before there is something to write, so that a run which cannot start leaves no trace. */
+  /** Called at the first write, so that a run which cannot start leaves no file. */
   #open(): number {
     if (this.intact === undefined) return fs.openSync(this.file, "ax", 0o600);
     fs.truncateSync(this.file, this.intact);

@@ -1,6 +1,6 @@
 import type { JournalEvent } from "../core/events.js";
 import { apply, fold, getThread, type RunState } from "../core/state.js";
-import { damageAt } from "./read.js";
+import { createDamageError } from "./read.js";
 
 function canFollow(run: RunState, event: JournalEvent): boolean {
   const { request, round, history } = getThread(run, event.thread);
@@ -21,11 +21,11 @@ function canFollow(run: RunState, event: JournalEvent): boolean {
   }
 }
 
-/** Lines that are each well formed may still be missing or doubled. Going on from those could run a call twice. */
+/** Lines that are each well formed may still be missing or doubled. Resuming from those could run a call twice. */
 export function requireOrder(events: readonly JournalEvent[], source: string): void {
   const run = fold([]);
   for (const [index, event] of events.entries()) {
-    if (!canFollow(run, event)) throw damageAt(source, index + 1, "does not follow from the lines before it");
+    if (!canFollow(run, event)) throw createDamageError(source, index + 1, "does not follow from the lines before it");
     apply(run, event);
   }
 }

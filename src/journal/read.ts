@@ -8,7 +8,7 @@ import { quote } from "../util/words.js";
 export interface Recorded {
   start: EventOf<"run.started">;
   events: JournalEvent[];
-  /** How many bytes are whole lines. What follows was torn by a crash. */
+  /** How many bytes are whole lines. Anything after them was cut off by a crash. */
   intact: number;
 }
 
@@ -33,12 +33,12 @@ export function parseEvent(line: string, source: string): JournalEvent | undefin
   return VALIDATORS[type as JournalEvent["type"]](event) ? (event as unknown as JournalEvent) : undefined;
 }
 
-export function damageAt(source: string, line: number, what = "is damaged"): UserError {
-  const fix = "The file was left as it is. To go on from before the damage, remove that line and all after it.";
+export function createDamageError(source: string, line: number, what = "is damaged"): UserError {
+  const fix = "The file was left as it is. To continue from before the damage, remove that line and all after it.";
   return new UserError(`${source}:${line}: line ${line} of the journal ${what}.`, fix);
 }
 
-/** A torn last line is dropped. Damage anywhere else is an error that names its line. */
+/** An incomplete last line is dropped. Damage anywhere else is an error that names its line. */
 export function parseJournal(bytes: Buffer, source: string): Recorded {
   const events: JournalEvent[] = [];
   let intact = 0;
@@ -46,7 +46,7 @@ export function parseJournal(bytes: Buffer, source: string): Recorded {
     const line = bytes.toString("utf8", intact, end);
     const event = parseEvent(line, source);
     if (!event && end === bytes.length - 1 && events.length && parseJson(line) === undefined) break;
-    if (!event || (!events.length && event.type !== "run.started")) throw damageAt(source, events.length + 1);
+    if (!event || (!events.length && event.type !== "run.started")) throw createDamageError(source, events.length + 1);
     events.push(event);
     intact = end + 1;
   }

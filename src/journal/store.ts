@@ -17,12 +17,12 @@ export class JournalError extends UserError {
   constructor(file: string, error: unknown) {
     super(
       `Cannot write the journal ${file}: ${errorReason(error)}.`,
-      "Nothing more was done. Make room, or set ODD_HOME to a folder that you can write.",
+      "Nothing more was done. Free some disk space, or set ODD_HOME to a folder that you can write.",
     );
   }
 }
 
-/** `$ODD_HOME`: the journals, and who is driving which. */
+/** `$ODD_HOME`: the journals, and the locks that say which process is running each run. */
 export class RunStore {
   readonly folder: string;
   readonly runsFolder: string;
@@ -66,7 +66,7 @@ export class RunStore {
     );
   }
 
-  /** Says that this process drives the run. That is enough for a new one, of which nobody else knows yet. */
+  /** Marks the run as running in this process, without checking for other processes. That is enough for a new run. */
   claim(id: string): ProcessLock {
     try {
       return claim(this.claimsFolder, id);
@@ -75,13 +75,13 @@ export class RunStore {
     }
   }
 
-  /** Makes this process the only one that drives the run. */
+  /** Takes the run's exclusive lock, or throws if another process holds it. */
   lock(id: string): ProcessLock {
     const held = this.claim(id);
-    const [rival] = held.rivals();
-    if (rival === undefined) return held;
+    const [holder] = held.rivals();
+    if (holder === undefined) return held;
     held.release();
-    throw new LockedError(rival, `Run ${id} is being driven by process ${rival.pid}.`, "Wait for it to end, or stop it.");
+    throw new LockedError(holder, `Run ${id} is in use by process ${holder.pid}.`, "Wait for it to end, or stop it.");
   }
 
   isRunning(id: string): boolean {

@@ -20,7 +20,7 @@ export interface RunSummary {
   problem?: string;
 }
 
-/** A run whose process died wrote no ending. */
+/** A run whose process died has no `run.ended` event. */
 function readStatus(events: JournalEvent[]): Status {
   const last = events.at(-1);
   return last?.type === "run.ended" ? last.result.status : "interrupted";

@@ -7,7 +7,7 @@ import { checkOptionTypes, describeType } from "./options.js";
 export interface Session {
   /** For `resumeSession` and `odd resume`. */
   readonly id: string;
-  /** Works on a message or, without one, on what is unfinished. Gives the result so far. Rejects during another `send`. */
+  /** Works on a message or, without one, on what is unfinished. Returns the result so far. Rejects during another `send`. */
   send(message?: string, options?: SendOptions): Promise<RunResult>;
   /** Stops what is under way, and ends the run's processes. It can be called twice. */
   close(): Promise<RunResult>;

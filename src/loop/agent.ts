@@ -11,13 +11,13 @@ export interface CallSite {
   signal: AbortSignal;
 }
 
-/** `error` is worded for the model. A `pending` call has been put to a person, who has not answered. */
+/** `error` is worded for the model. A `pending` call has been sent to a person, who has not answered. */
 export type Authorization = { kind: "allow" } | { kind: "deny"; error: string } | { kind: "pending" };
 
-/** Whatever goes wrong in a call is its outcome. One that was stopped, or whose sub-agent waits, stays open for a resume. */
+/** An error in a call is its outcome. A call that was stopped, or whose sub-agent waits, stays open for a resume. */
 export type Execution = { kind: "ended"; outcome: ToolOutcome } | { kind: "stopped" } | { kind: "pending" };
 
-/** All that the loop needs, handed to it. It knows nothing of files, providers or sandboxes. */
+/** Everything that the loop depends on. The loop itself knows nothing about files, providers or sandboxes. */
 export interface Agent {
   name: string;
   systemPrompt: string;

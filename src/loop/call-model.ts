@@ -7,9 +7,9 @@ import { requestCompletion } from "./request-completion.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
 const MIN_TRIMMED_PROMPT = 5000;
-const MANY_CALLS = 500;
+const UNLIMITED_WARNING_CALLS = 500;
 const UNLIMITED_WARNING =
-  `This run has made ${MANY_CALLS} model calls, and has no limit on tokens, cost or time. ` +
+  `This run has made ${UNLIMITED_WARNING_CALLS} model calls, and has no limit on tokens, cost or time. ` +
   "Set limits.tokens, limits.cost or limits.time.";
 
 /** Gets one reply from the model, or records why there is none. */
@@ -23,17 +23,17 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
   const { reply, cost } = answer;
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
     const error: ProviderError = reply.error ?? { kind: "provider", message: `${model.label} gave no reply.` };
-    const spare = isOutOfService(reply) && agent.models[modelIndex + 1];
-    if (!spare) return thread.record({ type: "model.failed", model: model.label, error });
-    return thread.record({ type: "model.switched", from: model.label, to: spare.label, error });
+    const fallback = shouldFallBack(reply) && agent.models[modelIndex + 1];
+    if (!fallback) return thread.record({ type: "model.failed", model: model.label, error });
+    return thread.record({ type: "model.switched", from: model.label, to: fallback.label, error });
   }
 
-  const warning = trimWarning(model, promptTokens(reply.usage), history.estimate);
+  const warning = buildTrimWarning(model, promptTokens(reply.usage), history.estimate);
   const message = withFreshCallIds(reply, callIds);
   thread.unredactedCalls = getToolCalls(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
   if (warning) await thread.warn(warning);
-  if ((thread.log.state.modelCalls ?? 0) >= MANY_CALLS && isUnlimited(thread)) await thread.warn(UNLIMITED_WARNING);
+  if ((thread.log.state.modelCalls ?? 0) >= UNLIMITED_WARNING_CALLS && isUnlimited(thread)) await thread.warn(UNLIMITED_WARNING);
 }
 
 /** Only the top agent's limits bound a run: `turns`, and a sub-agent's own limits, start again with each delegation. */
@@ -42,11 +42,11 @@ function isUnlimited({ budgets: [top] }: Thread): boolean {
 }
 
 /** Whether another provider might do better. A request that is wrong in itself would be wrong there too. */
-function isOutOfService({ error, retry }: AssistantMessage): boolean {
+function shouldFallBack({ error, retry }: AssistantMessage): boolean {
   return retry !== undefined || ["auth", "quota", "model", "rate", "network"].includes(error?.kind ?? "");
 }
 
-function trimWarning(model: Model, reported: number, estimate: number): string | undefined {
+function buildTrimWarning(model: Model, reported: number, estimate: number): string | undefined {
   if (estimate < MIN_TRIMMED_PROMPT || !isFarBelow(reported, estimate)) return undefined;
   return (
     `${model.label} counted far fewer tokens than it was sent, so its server may be trimming the prompt. ` +

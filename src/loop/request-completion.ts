@@ -1,15 +1,15 @@
 import type { Charge } from "../core/events.js";
 import { type AssistantMessage, NO_USAGE, totalTokens, type Usage } from "../core/messages.js";
 import type { Context, Delta, Model, ModelCall } from "../core/model.js";
-import { overBudget } from "../core/next-step.js";
+import { checkBudgets } from "../core/next-step.js";
 import type { Thread } from "../core/thread.js";
 import { estimateContext, estimateMessage } from "../core/tokens.js";
 
-const NO_ROOM_TO_RETRY = new Error("A retry would pass a limit.");
+const RETRY_OVER_LIMIT = new Error("A retry would exceed a limit.");
 
 /**
- * One model call, with its retries on the record. A reply that cannot be used is billed here; any other by the caller.
- * Gives nothing if the call was stopped, by the signal or by a limit: the loop's next step then finds which.
+ * One model call, with its retries journalled. A reply that cannot be used is billed here; any other by the caller.
+ * Returns undefined if the call was stopped, by the signal or by a limit: the loop's next step then finds which.
  */
 export async function requestCompletion(
   model: Model,
@@ -33,18 +33,18 @@ export async function requestCompletion(
       relay = relayDeltas(thread);
       await discard(usage);
       const input = purpose === "reply" ? thread.state.history.tokens : estimateContext(context);
-      if (overBudget(input, thread.budgets, model)) throw NO_ROOM_TO_RETRY;
+      if (checkBudgets(input, thread.budgets, model)) throw RETRY_OVER_LIMIT;
       await thread.record({ type: "model.retrying", model: model.label, ...retry });
     },
   });
-  const reply = await replying.catch((error: unknown) => (error === NO_ROOM_TO_RETRY ? undefined : Promise.reject(error)));
+  const reply = await replying.catch((error: unknown) => (error === RETRY_OVER_LIMIT ? undefined : Promise.reject(error)));
   if (!reply) return undefined;
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
     await discard(reply.usage);
     return reply.stopReason === "aborted" && signal.aborted ? undefined : { reply, cost: null };
   }
   relay.flush();
-  // Some servers report no usage. Counting that as nothing would blind the limits.
+  // Some servers report no usage. Counting that as zero would disable the limits.
   const usage = totalTokens(reply.usage)
     ? reply.usage
     : { ...NO_USAGE, input: estimateContext(context), output: estimateMessage(reply) };
@@ -55,15 +55,15 @@ export async function requestCompletion(
 function relayDeltas(thread: Thread): { push(delta: Delta): void; flush(): void } {
   const stream = thread.log.redactor.stream();
   let type: Delta["type"] = "text";
-  const tell = (text: string): void => {
+  const emit = (text: string): void => {
     if (text) thread.report({ type: "model.delta", delta: { type, text } });
   };
   return {
     push(delta) {
-      if (delta.type !== type) tell(stream.flush());
+      if (delta.type !== type) emit(stream.flush());
       type = delta.type;
-      tell(stream.push(delta.text));
+      emit(stream.push(delta.text));
     },
-    flush: () => tell(stream.flush()),
+    flush: () => emit(stream.flush()),
   };
 }

@@ -7,7 +7,7 @@ import { checkAnswer } from "./check-answer.js";
 import { compact } from "./compact.js";
 import { runTools } from "./run-tools.js";
 
-/** The one loop. No variable outlives an iteration: each step records what it did, and the next follows from the record. */
+/** The agent loop. It keeps no state: each step records events, and the next step is decided from them. */
 export async function runLoop(agent: Agent, thread: Thread, signal: AbortSignal): Promise<Outcome> {
   while (!signal.aborted) {
     const step = nextStep(thread.state, thread.budgets, agent.rules, currentModel(agent, thread.state));

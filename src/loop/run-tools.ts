@@ -13,7 +13,7 @@ const LOST_SECRET =
 /** `waiting` if a call cannot continue before a person has answered. */
 type Progress = "continue" | "waiting";
 
-/** Runs the next calls that have the same effect: reads and sub-agents side by side, writes in order. */
+/** Runs the next calls that have the same effect: reads and sub-agents in parallel, writes in order. */
 export async function runTools(agent: Agent, thread: Thread, calls: PendingCall[], signal: AbortSignal): Promise<Progress> {
   const effects = calls.map(({ call }) => agent.getEffect(call.name));
   const [effect = "write"] = effects;

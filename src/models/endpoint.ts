@@ -4,7 +4,7 @@ import type { JsonObject } from "../util/json.js";
 
 export type Reasoning = "off" | "low" | "medium" | "high" | "max";
 
-/** Whom to call, and how. Everything is spelt out here, so that the SDKs need no variable of their own. */
+/** A model's endpoint and settings. Everything is explicit, so that the SDKs read no environment variables. */
 export interface Endpoint {
   provider: string;
   vendor: Vendor;

@@ -5,7 +5,7 @@ import { unlessAborted } from "../util/async.js";
 import { errorMessage } from "../util/errors.js";
 import { isObject } from "../util/json.js";
 
-/** Whom `models.complete` calls. */
+/** The model that `models.complete` calls. */
 export interface ModelRef {
   provider: string | ModelProvider;
   id: string;
@@ -36,7 +36,7 @@ function isBlock(block: unknown): boolean {
   return (block.type === "text" || block.type === "thinking") && typeof block.text === "string";
 }
 
-/** Holds a provider written in code to the contract of the built-in ones: it stops when told, and never throws. */
+/** Calls a provider written in code like a built-in one: it stops on abort, and never throws. */
 export async function callProvider(
   provider: ModelProvider,
   model: ModelRef,
@@ -51,8 +51,8 @@ export async function callProvider(
     const wrong = reply.content.findIndex((block) => !isBlock(block));
     if (wrong >= 0)
       throw new Error(`content[${wrong}] of the provider's reply is not a whole text, thinking, image or toolCall block`);
-    const mayPass = reply.error?.kind === "rate" || reply.error?.kind === "network";
-    return { ...(mayPass && { retry: {} }), ...reply, usage: { ...NO_USAGE, ...reply.usage } };
+    const isTransient = reply.error?.kind === "rate" || reply.error?.kind === "network";
+    return { ...(isTransient && { retry: {} }), ...reply, usage: { ...NO_USAGE, ...reply.usage } };
   } catch (error) {
     if (signal?.aborted) return { role: "assistant", content: [], stopReason: "aborted", usage: { ...NO_USAGE } };
     return failedReply({ kind: "provider", message: errorMessage(error) });

@@ -4,7 +4,7 @@ import type { CallOptions, Context, Delta } from "../core/model.js";
 import { onAbort } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
-import { KeyError, locate } from "./locate.js";
+import { KeyError, resolveEndpoint } from "./locate.js";
 import { callProvider, echo, type ModelRef } from "./provider.js";
 import { Connection } from "./transport/connection.js";
 
@@ -22,8 +22,11 @@ export async function complete(
   if (typeof provider !== "string") return callProvider(provider, model, context, options);
   if (provider.toLowerCase() === ECHO) return callProvider(echo, model, context, options);
   try {
-    const variables = { get: (name: string) => env[name] || undefined, fixFor: () => "Export it, or give the model an apiKey." };
-    const location = locate({ provider, api, baseUrl, apiKey }, variables, env);
+    const variables = {
+      get: (name: string) => env[name] || undefined,
+      describeFix: () => "Export it, or give the model an apiKey.",
+    };
+    const location = resolveEndpoint({ provider, api, baseUrl, apiKey }, variables, env);
     return await new Connection({ ...location, id, idleTimeoutMs: IDLE_TIMEOUT_MS }).complete(context, options);
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

@@ -22,14 +22,14 @@ function blockList(...ranges: string[]): () => net.BlockList {
 const LOCAL = blockList("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "::/127", "fe80::/10", "fd00:ec2::/32");
 const PRIVATE = blockList("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7");
 
-/** Whoever owns a name decides where it leads. A name written in full may be a company's own server; none may be this machine. */
-export function mayLeadTo(address: string, isNamedInFull: boolean): boolean {
+/** DNS can point a name anywhere. Only a name listed without a wildcard may be private, and none may be this machine. */
+export function isAllowedAddress(address: string, isNamedInFull: boolean): boolean {
   const family = net.isIPv6(address) ? "ipv6" : "ipv4";
   return !LOCAL().check(address, family) && (isNamedInFull || !PRIVATE().check(address, family));
 }
 
-/** Throws unless the network allows the address. Gives a lookup that also vets what the name resolves to. */
-function admit(url: URL, network: Network): LookupFunction {
+/** Throws unless the network allows the address. Returns a lookup that also checks what the name resolves to. */
+function createCheckedLookup(url: URL, network: Network): LookupFunction {
   if (network === true) return dns.lookup;
   const wanted = { host: plainHost(url.hostname), port: getPort(url) };
   const allRules = network ? network.map(parseHostRule) : [];
@@ -42,7 +42,7 @@ function admit(url: URL, network: Network): LookupFunction {
 
   const isNamedInFull = rules.some((rule) => rule.host === wanted.host);
   const isAllowed = ({ address }: dns.LookupAddress): boolean =>
-    mayLeadTo(address, isNamedInFull) || allRules.some((rule) => covers(rule, { host: address, port: wanted.port }));
+    isAllowedAddress(address, isNamedInFull) || allRules.some((rule) => covers(rule, { host: address, port: wanted.port }));
   return (name, options, callback) => {
     dns.lookup(name, { ...options, all: true }, (error, addresses) => {
       const allowed = error ? [] : addresses.filter(isAllowed);
@@ -54,7 +54,7 @@ function admit(url: URL, network: Network): LookupFunction {
   };
 }
 
-/** How to reach an address: `lookup` vets its name, and `env` holds the user's proxies. */
+/** How to reach an address: `lookup` checks its name, and `env` holds the user's proxies. */
 export interface Route {
   lookup: LookupFunction;
   env: Environment;
@@ -62,5 +62,5 @@ export interface Route {
 
 /** Throws unless the network allows the address. Loopback is this machine's, so it is never asked of the user's proxy. */
 export function routeTo(url: URL, network: Network, env: Environment): Route {
-  return { lookup: admit(url, network), env: isLoopback(url.hostname) ? {} : env };
+  return { lookup: createCheckedLookup(url, network), env: isLoopback(url.hostname) ? {} : env };
 }

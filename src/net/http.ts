@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { onAbort } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
 import { errorCode } from "../util/errors.js";
-import { proxyAgent, proxyFor } from "./proxies.js";
+import { findProxy, proxyAgent } from "./proxies.js";
 
 export interface HttpRequest {
   url: URL;
@@ -14,7 +14,7 @@ export interface HttpRequest {
   signal?: AbortSignal;
   /** Where the proxy settings come from. */
   env: Environment;
-  /** Resolves and vets the host's name. The request then gets a connection of its own. */
+  /** Resolves and checks the host's name. The request then gets a connection of its own. */
   lookup?: LookupFunction;
 }
 
@@ -25,11 +25,11 @@ export interface HttpRequest {
 export async function send(request: HttpRequest): Promise<IncomingMessage> {
   const { url, method, headers, body, signal, lookup } = request;
   const { request: open } = url.protocol === "https:" ? await import("node:https") : http;
-  const proxy = proxyFor(url, request.env);
+  const proxy = findProxy(url, request.env);
   const agent = proxy ? await proxyAgent(url, proxy) : lookup ? false : undefined;
 
   const outgoing = open(url, { method, headers, agent, lookup: proxy ? undefined : lookup });
-  const response = responseTo(outgoing, signal);
+  const response = waitForResponse(outgoing, signal);
   if (body instanceof Readable) body.pipe(outgoing);
   else outgoing.end(body);
   try {
@@ -42,8 +42,8 @@ export async function send(request: HttpRequest): Promise<IncomingMessage> {
   }
 }
 
-/** Apart from `send`, so that these listeners, which linger until a full collection, do not keep each turn's body alive. */
-function responseTo(outgoing: http.ClientRequest, signal: AbortSignal | undefined): Promise<IncomingMessage> {
+/** Separate from `send`, so that these long-lived listeners do not keep each request's body in memory. */
+function waitForResponse(outgoing: http.ClientRequest, signal: AbortSignal | undefined): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     outgoing.on("response", resolve).on("error", reject);
     const stopListening = onAbort(signal, () => {
@@ -54,16 +54,16 @@ function responseTo(outgoing: http.ClientRequest, signal: AbortSignal | undefine
   });
 }
 
-/** Reads a stream up to `most` bytes, and drops the rest. */
-export async function readBody(stream: AsyncIterable<Buffer>, most: number): Promise<Buffer> {
+/** Reads a stream up to `maxBytes` bytes, and drops the rest. */
+export async function readBody(stream: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
     chunks.push(chunk);
     size += chunk.length;
-    if (size >= most) break;
+    if (size >= maxBytes) break;
   }
-  return Buffer.concat(chunks, Math.min(size, most));
+  return Buffer.concat(chunks, Math.min(size, maxBytes));
 }
 
 /** Node reports a name with several addresses, all refusing, as an error without a message. */

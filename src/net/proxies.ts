@@ -29,7 +29,7 @@ function isExempt(url: URL, noProxy: string): boolean {
 }
 
 /** The user's proxy for this address, if there is one. */
-export function proxyFor(url: URL, env: Environment): URL | undefined {
+export function findProxy(url: URL, env: Environment): URL | undefined {
   const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const value = env[name.toLowerCase()] || env[name];
   if (!value || isExempt(url, env.no_proxy || env.NO_PROXY || "")) return undefined;

@@ -3,11 +3,11 @@ import net from "node:net";
 import type { Duplex } from "node:stream";
 import type { Route } from "./egress.js";
 import { plainHost } from "./hosts.js";
-import { getPort, proxyFor } from "./proxies.js";
+import { findProxy, getPort } from "./proxies.js";
 
 /** A connection to the address's host and port, through the user's proxy if there is one. */
 export async function openTunnel(url: URL, { lookup, env }: Route): Promise<Duplex> {
-  const proxy = proxyFor(url, env);
+  const proxy = findProxy(url, env);
   if (!proxy) {
     const socket = net.connect({ host: plainHost(url.hostname), port: getPort(url), lookup, allowHalfOpen: true });
     return new Promise((resolve, reject) => socket.once("connect", () => resolve(socket)).once("error", reject));

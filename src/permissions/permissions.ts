@@ -17,7 +17,7 @@ export function parseRuleSet({ deny, ask, allow }: Record<Kind, string[]>): Rule
   return { deny: parse(deny), ask: parse(ask), allow: parse(allow) };
 }
 
-function judge(target: Target, sets: readonly RuleSet[]): Permission {
+function evaluateRules(target: Target, sets: readonly RuleSet[]): Permission {
   const denial = sets.flatMap((set) => set.deny).find((rule) => target.touches(rule));
   if (denial) return { kind: "deny", rule: denial.text };
   const asks = sets.flatMap(({ ask, allow }) => (target.isCoveredBy(allow) ? [] : ask.filter((rule) => target.touches(rule))));
@@ -27,10 +27,10 @@ function judge(target: Target, sets: readonly RuleSet[]): Permission {
 /** `sets` are the rules of an agent and of those that called it. */
 export async function checkPermission(call: ToolCall, sets: readonly RuleSet[], workspace: Workspace): Promise<Permission> {
   const rules = sets.flatMap(({ deny, ask, allow }) => [...deny, ...ask, ...allow]);
-  return rules.length ? judge(await buildTarget(call, rules, workspace), sets) : { kind: "allow" };
+  return rules.length ? evaluateRules(await buildTarget(call, rules, workspace), sets) : { kind: "allow" };
 }
 
-/** A search skips the files that it could not have been pointed at. A rule about its start was asked about already. */
+/** Whether a search may read this file. An `ask` rule that also covers the search's start path was approved already. */
 export function maySearch(
   file: { path: string; start: string },
   sets: readonly RuleSet[],
@@ -38,8 +38,8 @@ export function maySearch(
   isAlwaysAllowed: (rule: string) => boolean,
 ): boolean {
   if (sets.every(({ deny, ask }) => !deny.length && !ask.length)) return true;
-  const permission = judge(pathTarget("search", file.path, workspace), sets);
+  const permission = evaluateRules(pathTarget("search", file.path, workspace), sets);
   if (permission.kind !== "ask") return permission.kind === "allow";
-  const start = judge(pathTarget("search", file.start, workspace), sets);
+  const start = evaluateRules(pathTarget("search", file.start, workspace), sets);
   return permission.rules.every((rule) => isAlwaysAllowed(rule) || (start.kind === "ask" && start.rules.includes(rule)));
 }

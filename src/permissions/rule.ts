@@ -23,7 +23,7 @@ export function parseRule(text: string): Rule | undefined {
   return { text, tool: normalizeToolName(tool), pattern: pattern?.trim() };
 }
 
-/** Whether `tool`, which may be `filesystem` or hold a `*`, stands for the tool `name`. */
+/** Whether `tool`, which may be `filesystem` or contain a `*`, matches the tool `name`. */
 export function standsFor(tool: string, name: string): boolean {
   return tool === FILESYSTEM ? getTargetKind(name) === "path" : matchesWildcard(tool, name);
 }

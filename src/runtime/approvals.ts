@@ -5,7 +5,7 @@ import type { Answer, RuntimeContext } from "./context.js";
 
 type Question = Omit<ApprovalRequest, "id">;
 
-const NOBODY_TO_ASK: Decision = { approved: false, by: "odd", unattended: true };
+const NO_APPROVER: Decision = { approved: false, by: "odd", unattended: true };
 
 /** Gets the decisions of one run, and journals each request and its answer. */
 export class Approvals {
@@ -34,7 +34,7 @@ export class Approvals {
     return decision;
   }
 
-  /** Gives the request as it was recorded, and so without secrets. */
+  /** Returns the request as it was recorded, and so without secrets. */
   async #recordRequest(question: Question, { thread, position }: CallSite): Promise<ApprovalRequest> {
     const { state, redactor } = thread.log;
     // The state counts a request only once it is written, and another may be made meanwhile.
@@ -49,7 +49,7 @@ export class Approvals {
     const by = rules[0] && this.#allowedBy(rules[0]);
     if (by && !open.length) return { approved: true, by };
     const { approve } = this.runtime;
-    if (!approve) return NOBODY_TO_ASK;
+    if (!approve) return NO_APPROVER;
 
     const asked = approve(structuredClone(request), { rules: open, signal });
     const answer = await unlessAborted(asked, signal).catch((error): Answer | Promise<never> =>

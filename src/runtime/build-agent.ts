@@ -44,7 +44,7 @@ function makeAbortable(tool: Tool): Tool {
   return { ...tool, execute: (args, context) => unlessAborted(Promise.resolve(tool.execute(args, context)), context.signal) };
 }
 
-/** Turns a definition into an agent that the loop can run. The sandbox, the MCP servers and the SDK start side by side. */
+/** Turns a definition into an agent that the loop can run. The sandbox, the MCP servers and the SDK start in parallel. */
 export async function buildAgent(
   definition: AgentDefinition,
   resources: RunResources,

@@ -12,7 +12,7 @@ import { isTracked } from "../sandbox/git/tracked.js";
 import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
 
-/** Takes the place of all that lies beyond the machine, so that a run needs no key, variable or server. */
+/** Replaces models and remote tools in tests, so that a run needs no key, variable or server. */
 export interface TestDoubles {
   complete: Model["complete"];
   /** The tools of an agent's MCP servers. */
@@ -24,10 +24,10 @@ export interface TestDoubles {
 /** `always` also allows later calls of this run that only the same rules cover. `wait` leaves the request open. */
 export type Answer = (Decision & { always?: boolean }) | "wait";
 
-/** Puts a request to a person or a program. `rules` are the `ask` rules that cover the call. */
+/** Asks a person or a program to decide a request. `rules` are the `ask` rules that cover the call. */
 export type Approver = (request: ApprovalRequest, context: { rules: string[]; signal: AbortSignal }) => Promise<Answer>;
 
-/** What a run is given by whoever starts it. */
+/** The environment and the callbacks that the caller supplies to a run. */
 export interface RuntimeContext extends LoadContext {
   env: Environment;
   store: RunStore;

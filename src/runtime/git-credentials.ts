@@ -19,7 +19,7 @@ function findTokens({ key, value }: GitSetting): string[] {
   return [...`${key} ${value}`.matchAll(pattern)].map(([, token = ""]) => token);
 }
 
-/** Makes the credentials in a repository's git config secrets. Gives a warning if there are any, since the agent can read them. */
+/** Redacts the credentials in a repository's git config. Returns a warning if there are any, since the agent can read them. */
 export function redactGitCredentials(settings: GitSetting[], redactor: Redactor): string[] {
   const names = new Set<string>();
   for (const setting of settings) {

@@ -12,7 +12,7 @@ import type { JsonObject } from "../util/json.js";
 
 const SHORT_ARGUMENT = 4096;
 
-/** Runs the hooks that match, in order, up to the first that fails. Gives what that one printed. */
+/** Runs the hooks that match, in order, up to the first that fails. Returns what that one printed. */
 export async function runHooks(
   hooks: HookConfig[],
   call: ToolCall,
@@ -36,7 +36,7 @@ export async function runHooks(
   return undefined;
 }
 
-/** Runs the checks in order, up to the first that fails. Gives what to tell the model of that one. */
+/** Runs the checks in order, up to the first that fails. Returns what to tell the model of that one. */
 export async function runChecks(
   checks: AgentConfig["checks"],
   toolbox: Toolbox,

@@ -6,7 +6,7 @@ import type { Tool } from "../core/tool.js";
 import { realPath } from "../sandbox/policy.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Listing } from "../tools/mcp/listing.js";
-import type { McpServer, ServerSetting } from "../tools/mcp/server.js";
+import type { McpServer, McpServerOptions } from "../tools/mcp/server.js";
 import { isOffered, mcpTool, nameTools } from "../tools/mcp/tools.js";
 import { toMilliseconds } from "../util/duration.js";
 import { UserError } from "../util/errors.js";
@@ -52,7 +52,7 @@ export class McpServers {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Starts the agent's servers side by side. Gives their tools, and warnings. */
+  /** Starts the agent's servers in parallel. Returns their tools, and warnings. */
   async startFor(
     agent: AgentDefinition,
     inputs: Record<string, InputValue>,
@@ -75,8 +75,9 @@ export class McpServers {
       for (const tool of malformed.filter((each) => isOffered(name, each, config.tools))) {
         warnings.push(`The tool "${tool}" of the MCP server "${name}" is left out: its definition is not valid MCP.`);
       }
-      const idle = config.tools?.find((pattern) => !listed.some((tool) => isOffered(name, tool.name, [pattern])));
-      if (idle) warnings.push(`"${idle}" in mcp.${name}.tools matches none of: ${listed.map((tool) => tool.name).join(", ")}.`);
+      const unmatched = config.tools?.find((pattern) => !listed.some((tool) => isOffered(name, tool.name, [pattern])));
+      if (unmatched)
+        warnings.push(`"${unmatched}" in mcp.${name}.tools matches none of: ${listed.map((tool) => tool.name).join(", ")}.`);
     }
     return { tools, warnings };
   }
@@ -90,13 +91,13 @@ export class McpServers {
     const known = this.#started.get(place) ?? new Map<string, Promise<Started>>();
     this.#started.set(place, known);
     const key = JSON.stringify([agent.mcpFolders[name], name, config]);
-    const started = known.get(key) ?? this.#settings(name, config, this.#resolveAddress(agent, name, config, place));
+    const started = known.get(key) ?? this.#launch(name, config, this.#resolveAddress(agent, name, config, place));
     known.set(key, started);
     started.catch(() => known.delete(key));
     return started;
   }
 
-  async #settings(name: string, config: McpConfig, address: ServerSetting["address"]): Promise<Started> {
+  async #launch(name: string, config: McpConfig, address: McpServerOptions["address"]): Promise<Started> {
     const { McpServer } = await import("../tools/mcp/server.js");
     this.signal.throwIfAborted();
     const server = new McpServer({ name, timeoutMs: toMilliseconds(config.timeout), redactor: this.redactor, address });
@@ -104,13 +105,18 @@ export class McpServers {
     return { server, ...(await server.start(this.signal)) };
   }
 
-  #resolveAddress(agent: AgentDefinition, name: string, config: McpConfig, place: Sandbox | undefined): ServerSetting["address"] {
+  #resolveAddress(
+    agent: AgentDefinition,
+    name: string,
+    config: McpConfig,
+    place: Sandbox | undefined,
+  ): McpServerOptions["address"] {
     const { url, headers, command = "", args = [], env } = config;
     if (url && !URL.canParse(url)) {
       throw new UserError(`mcp.${name}.url is not an address.`, "Give one such as https://example.com/mcp.");
     }
     if (url) return { url: new URL(url), headers, env: this.variables.env };
-    const allowed = place ? env : this.outsideCode.admit(describeServer(agent, name, config));
+    const allowed = place ? env : this.outsideCode.checkBeforeStart(describeServer(agent, name, config));
     return {
       sandbox: place ?? this.outside(),
       command: { run: [command, ...args], env: allowed, cwd: realPath(agent.mcpFolders[name] ?? "") },

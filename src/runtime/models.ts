@@ -5,7 +5,7 @@ import { fillVariables, variablesIn } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Model } from "../core/model.js";
-import { locate } from "../models/locate.js";
+import { resolveEndpoint } from "../models/locate.js";
 import { callProvider, echo } from "../models/provider.js";
 import { Connection } from "../models/transport/connection.js";
 import { withRetries } from "../models/transport/retry.js";
@@ -32,7 +32,7 @@ export function resolveRoutes(config: AgentConfig, top: AgentConfig, settings: R
 const missingKeyFix = (name: string): string =>
   `Export it, or put ${name}=… in .env. To try an agent without a key, add --provider echo.`;
 
-function connectionTo(written: Route, { provider, model }: Route, variables: Variables): Connection {
+function createConnection(written: Route, { provider, model }: Route, variables: Variables): Connection {
   const { name, api, base_url, api_key_env, headers, query } = provider;
   const given = { provider: name, api, baseUrl: base_url, keyVariable: api_key_env, headers };
   // Such an expression is easily taken for the place of the key itself, which the usual error would then print as a name.
@@ -42,7 +42,11 @@ function connectionTo(written: Route, { provider, model }: Route, variables: Var
       "It takes the name of the key's variable, as in api_key_env: MY_KEY.",
     );
   }
-  const location = locate(given, { get: (variable) => variables.get(variable), fixFor: missingKeyFix }, variables.env);
+  const location = resolveEndpoint(
+    given,
+    { get: (variable) => variables.get(variable), describeFix: missingKeyFix },
+    variables.env,
+  );
 
   const attached = variablesIn([written.provider.headers, written.provider.query, written.model.extra]);
   const sent = [...(location.keyVariable ? [location.keyVariable] : []), ...attached];
@@ -62,7 +66,7 @@ export function connect(written: Route, variables: Variables, runtime: RuntimeCo
   const route = fillVariables(written, variables);
   const { provider, model } = route;
   const inCode = runtime.provider ?? (provider.name === ECHO ? echo : undefined);
-  const connection = inCode ? undefined : connectionTo(written, route, variables);
+  const connection = inCode ? undefined : createConnection(written, route, variables);
   const complete: Model["complete"] = (context, call) =>
     connection?.complete(context, call) ?? callProvider(inCode ?? echo, { provider: provider.name, id: model.id }, context, call);
 

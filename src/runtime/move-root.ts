@@ -2,7 +2,7 @@ import path from "node:path";
 import type { AgentDefinition } from "../config/agent-config.js";
 import { isInside } from "../util/paths.js";
 
-/** The agent, set to work in a copy of its root. No path that it may write still leads into the original. */
+/** Points the agent at a copy of its root. None of its writable paths still leads into the original. */
 export function moveRoot(agent: AgentDefinition, to: string, from = agent.config.sandbox.root): AgentDefinition {
   const { sandbox } = agent.config;
   const move = (file: string): string => (isInside(file, from) ? path.join(to, path.relative(from, file)) : file);

@@ -66,8 +66,8 @@ export class OutsideCode {
     this.warnings = commands.flatMap((command) => this.#warn(command));
   }
 
-  /** Gives the variables to start the command with. Throws if it would run code that the agent may have made. */
-  admit(command: OutsideCommand): Record<string, string> {
+  /** Returns the variables to start the command with. Throws if it would run code that the agent may have made. */
+  checkBeforeStart(command: OutsideCommand): Record<string, string> {
     const added =
       this.#listCode(command).find((file) => !this.#realPaths.has(file)) ??
       this.#listFiles(command).find((file) => this.#realPaths.has(file) && this.#realPaths.get(file) !== realPath(file));

@@ -22,15 +22,15 @@ export interface PreparedAgent {
 /** Finds every missing key, variable and price, also those of sub-agents and fallbacks, before anything runs. */
 export async function prepareAgent(top: AgentDefinition, settings: RunSettings, runtime: RuntimeContext): Promise<PreparedAgent> {
   const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
-  const family = listAgentTree(top);
+  const agents = listAgentTree(top);
   const models = new Map<AgentDefinition, Models>();
-  for (const agent of family) {
+  for (const agent of agents) {
     models.set(
       agent,
       resolveRoutes(agent.config, top.config, settings).map((route) => connect(route, variables, runtime)) as Models,
     );
   }
-  const limited = family.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
+  const limited = agents.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
   for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
   runtime.store.prepare();
   return {
@@ -38,7 +38,7 @@ export async function prepareAgent(top: AgentDefinition, settings: RunSettings, 
     variables,
     models,
     redactor: redactorFor(
-      family.map(({ config }) => config),
+      agents.map(({ config }) => config),
       variables,
     ),
   };

@@ -40,7 +40,7 @@ export function findFinalResult({ events }: Recorded): RunResult | undefined {
 }
 
 /**
- * Opens a run again, with its agent file as it is now, and its root, inputs and overrides unless they are given anew.
+ * Opens a run again, with its agent file as it is now, and its root, inputs and overrides unless new ones are given.
  * The session takes over the lock. If it cannot start, the lock is released.
  */
 export async function resumeSession(

@@ -8,14 +8,14 @@ import type { JsonObject } from "../util/json.js";
 import type { RunResources } from "./resources.js";
 import { getAgentFolder } from "./sandboxes.js";
 
-/** What an agent may do, and so the most that the agents it calls may do. */
+/** What an agent may do. Its sub-agents never get more. */
 export interface Rights {
   sandbox: Sandbox;
   rules: RuleSet[];
   timeoutMs: number;
 }
 
-/** What the agent's file asks for, as far as its caller has it. */
+/** The rights that the agent's file asks for, limited to those of its caller. */
 export function grantRights(definition: AgentDefinition, { sandboxes }: RunResources, caller?: Rights): Rights {
   const { permissions, sandbox } = definition.config;
   return {

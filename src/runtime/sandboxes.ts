@@ -23,7 +23,7 @@ export function realRoot(root: string): string {
 }
 
 /** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
-function definingFiles(agent: AgentDefinition): string[] {
+function listDefinitionFiles(agent: AgentDefinition): string[] {
   const scriptFiles = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
   return [...agent.sources, ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
 }
@@ -74,7 +74,7 @@ export class Sandboxes {
       ]),
     );
     const variablesFile = variables.file ? [variables.file] : [];
-    const defining = [...listAgentTree(top).flatMap(definingFiles), ...outsideFiles];
+    const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...outsideFiles];
     this.#shared = {
       root: this.root,
       guarded: realPaths(defining),
@@ -130,8 +130,8 @@ export class Sandboxes {
     const servers = Object.entries(agent.config.mcp).flatMap(
       ([name, { isolated }]) => (isolated && agent.mcpFolders[name]) || [],
     );
-    const showsMuch = [this.runtime.home, this.root].some((inner) => isInside(inner, getAgentFolder(agent)));
-    const isNeeded = showsMuch ? scripts.some((script) => script.includes("ODD_AGENT_DIR")) : scripts.length > 0;
+    const containsHomeOrRoot = [this.runtime.home, this.root].some((inner) => isInside(inner, getAgentFolder(agent)));
+    const isNeeded = containsHomeOrRoot ? scripts.some((script) => script.includes("ODD_AGENT_DIR")) : scripts.length > 0;
     return [...(isNeeded ? [getAgentFolder(agent)] : []), ...servers];
   }
 

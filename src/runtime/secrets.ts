@@ -16,8 +16,8 @@ function listKeyVariables(config: AgentConfig, variables: Variables): string[] {
   return [...keys, ...variablesIn([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers))];
 }
 
-/** Each value that an agent's file hands on, under each name that it has on the way. */
-function listHandedOn(config: AgentConfig, variables: Variables): [name: string, value: string][] {
+/** Each value that the agent file passes to a provider, server or command, under each of its names. */
+function listPassedValues(config: AgentConfig, variables: Variables): [name: string, value: string][] {
   const lookUp = (name: string, source = name): [string, string][] => variables.all(source).map((value) => [name, value.trim()]);
   const routes = [config, ...config.fallback].map(({ provider, model }) => [provider, model]);
   const servers = Object.values(config.mcp);
@@ -45,7 +45,7 @@ export function redactorFor(configs: AgentConfig[], variables: Variables): Redac
   const redactor = new Redactor();
   const keys = new Set([...KEY_VARIABLES, ...configs.flatMap((config) => listKeyVariables(config, variables))]);
   for (const name of keys) for (const value of variables.all(name)) redactor.add(value.trim());
-  for (const [name, value] of configs.flatMap((config) => listHandedOn(config, variables))) {
+  for (const [name, value] of configs.flatMap((config) => listPassedValues(config, variables))) {
     if (namesSecret(name)) redactor.add(value);
     else if (suggestsSecret(name)) redactor.addLikely(value);
     redactor.addUrlPasswords(value);

@@ -17,7 +17,7 @@ import type { RuntimeContext } from "./context.js";
 import type { PreparedAgent } from "./prepare.js";
 import { RunResources } from "./resources.js";
 
-/** Where a run is written down, with what is there already. The session closes the journal. */
+/** A run's journal writer and its earlier events. The session closes the journal. */
 export interface OpenJournal {
   id: string;
   writer: Journal;
@@ -111,7 +111,7 @@ export class Session {
     return redactor.value(buildResult(this.id, this.#outcome, state));
   }
 
-  /** Works on a new message or, without one, on what is unfinished. Gives the result so far. */
+  /** Works on a new message or, without one, on what is unfinished. Returns the result so far. */
   async send(message?: string, options: SendOptions = {}): Promise<RunResult> {
     await this.#exclusively(options.signal, async (signal) => {
       const began = process.uptime();

@@ -9,7 +9,7 @@ import { errorMessage, UserError } from "../util/errors.js";
 
 const MAX_AGENTS_MD = 1024 * 1024;
 
-/** Through the guard: in a stranger's checkout it could be a link to any file. */
+/** Read through the workspace's path checks, because in an untrusted checkout it could be a link to any file. */
 async function readAgentsMd(workspace: Workspace): Promise<string> {
   const stats = tryStat(path.join(workspace.root, "AGENTS.md"));
   if (!stats) return "";
@@ -18,10 +18,7 @@ async function readAgentsMd(workspace: Workspace): Promise<string> {
     const file = await workspace.open("AGENTS.md");
     return decodeText(await file.readFile().finally(() => file.close()));
   } catch (error) {
-    throw new UserError(
-      `Cannot add AGENTS.md to the prompt: ${errorMessage(error)}`,
-      "Mend the file, or set agents_md to false.",
-    );
+    throw new UserError(`Cannot add AGENTS.md to the prompt: ${errorMessage(error)}`, "Fix the file, or set agents_md to false.");
   }
 }
 

@@ -4,7 +4,7 @@ import type { ToolCall } from "../core/messages.js";
 import type { Attachments, Tool, ToolOutcome } from "../core/tool.js";
 import type { Authorization, CallSite, Execution } from "../loop/agent.js";
 import { checkPermission, type RuleSet } from "../permissions/permissions.js";
-import { argumentProblem } from "../tools/arguments.js";
+import { checkArguments } from "../tools/arguments.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import { SubAgentWaiting } from "../tools/delegate.js";
 import type { ToolRegistry } from "../tools/registry.js";
@@ -46,7 +46,7 @@ export async function authorize(call: ToolCall, site: CallSite, pipeline: Pipeli
   const deny = (error: string): Authorization => ({ kind: "deny", error: keepEnds(toolbox.redactor.text(error), RESULT_BYTES) });
   const tool = registry.get(call.name);
   if (!tool) return deny(unknownTool(call.name, registry));
-  const problem = await argumentProblem(tool, call);
+  const problem = await checkArguments(tool, call);
   if (problem) return deny(problem);
 
   const permission = await checkPermission(call, rules, toolbox.sandbox.workspace).catch(errorMessage);
@@ -83,8 +83,8 @@ async function runTool(tool: Tool, call: ToolCall, { position, signal }: CallSit
 
 async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
   const { registry, toolbox, hooks } = pipeline;
-  const objection = await runHooks(hooks.before_tool, call, undefined, toolbox, site.signal);
-  if (objection) return { result: { error: `A before_tool hook blocked this call:\n${objection}` } };
+  const hookFailure = await runHooks(hooks.before_tool, call, undefined, toolbox, site.signal);
+  if (hookFailure) return { result: { error: `A before_tool hook blocked this call:\n${hookFailure}` } };
 
   const outcome = await runTool(registry.get(call.name) as Tool, call, site, pipeline);
   const result = toolbox.redactor.value(outcome.result);

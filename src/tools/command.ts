@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../util/json.js";
 import type { SandboxTool } from "./builtin/define.js";
 import { runCommand } from "./run-command.js";
 
-interface Declared extends ToolSpec {
+interface CommandToolSpec extends ToolSpec {
   run: string | string[];
   timeout?: Duration;
 }
@@ -24,7 +24,7 @@ function fillArguments(templates: string[], values: Record<string, JsonObject>):
 }
 
 /** The arguments with the schema's defaults, which the model has been told of. */
-function settle(args: JsonObject, { properties }: JsonObject): JsonObject {
+function applyDefaults(args: JsonObject, { properties }: JsonObject): JsonObject {
   const declared = Object.entries(isObject(properties) ? properties : {});
   const names = declared.map(([name]) => name);
   for (const name of Object.keys(args).filter((each) => !names.includes(each))) {
@@ -38,16 +38,16 @@ function settle(args: JsonObject, { properties }: JsonObject): JsonObject {
   return { ...Object.fromEntries(defaults), ...args };
 }
 
-/** A tool that the agent file spells out. The model's text is never read by a shell. */
-export function commandTool({ run, timeout, ...spec }: Declared, inputs: JsonObject): SandboxTool {
+/** A command tool from the agent file. The model's text is never read by a shell. */
+export function commandTool({ run, timeout, ...spec }: CommandToolSpec, inputs: JsonObject): SandboxTool {
   return {
     ...spec,
     effect: "write",
     execute(given, context) {
-      const args = settle(given, spec.parameters);
+      const args = applyDefaults(given, spec.parameters);
       const env = variablesFor("ARG", args);
-      const unfit = Object.keys(args).find((name) => !(variableFor("ARG", name) in env));
-      if (unfit) throw new Error(`"${unfit}" is too long for a command, or holds a NUL character.`);
+      const invalid = Object.keys(args).find((name) => !(variableFor("ARG", name) in env));
+      if (invalid) throw new Error(`"${invalid}" is too long for a command, or holds a NUL character.`);
       const command = {
         run: typeof run === "string" ? run : fillArguments(run, { args, inputs }),
         env,

@@ -29,7 +29,7 @@ export function delegateTool(delegates: Delegate[]): Tool {
     name: "delegate",
     description:
       "Hand a task to another agent, and get its answer. It works on the same files but sees nothing of this conversation, " +
-      `so say all that it needs. Calls in one reply run side by side. The agents:\n${list.join("\n")}`,
+      `so say all that it needs. Calls in one reply run in parallel. The agents:\n${list.join("\n")}`,
     parameters: DELEGATE_PARAMETERS,
     effect: "delegate",
     async execute({ agent, task }, context) {

@@ -1,6 +1,6 @@
 import type { ImageBlock } from "../core/messages.js";
 
-/** Providers refuse a larger one, and go on refusing for as long as it is in the history. */
+/** Providers refuse a larger one, and keep refusing for as long as it is in the history. */
 export const MAX_IMAGE = 3_750_000;
 
 const SIGNATURES: [RegExp, string][] = [

@@ -1,6 +1,6 @@
 import { defineTool, type Tool, type ToolDisplay } from "../core/tool.js";
 import { isDeeperThan, isObject, type JsonObject, parseJson } from "../util/json.js";
-import { compileSchema, violations } from "../util/json-schema.js";
+import { compileSchema, describeViolations } from "../util/json-schema.js";
 import { MAX_JSON_DEPTH } from "../util/size-limits.js";
 
 export const SUBMIT_DISPLAY: ToolDisplay = { subject: () => undefined, summary: () => "received" };
@@ -47,6 +47,6 @@ export async function readOutput(schema: JsonObject, text: string): Promise<{ ou
   const output = parseJson(text.trim().replace(/^```\w*[^\S\n]*\n([\s\S]*)```$/, "$1"));
   if (output === undefined) return { problem: "An answer in prose is not accepted." };
   if (isDeeperThan(output, MAX_JSON_DEPTH)) return { problem: `The answer is nested deeper than ${MAX_JSON_DEPTH} levels.` };
-  const wrong = violations(await compileSchema(schema), output, "the answer");
+  const wrong = describeViolations(await compileSchema(schema), output, "the answer");
   return wrong ? { problem: `The answer does not fit its schema: ${wrong}.` } : { output };
 }

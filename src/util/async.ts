@@ -1,5 +1,5 @@
-/** Works through the items, `width` at a time. After a failure it starts no more, and throws once the rest have settled. */
-export async function inParallel<T>(items: Iterable<T>, width: number, work: (item: T) => Promise<void>): Promise<void> {
+/** Works through the items, `concurrency` at a time. After a failure it starts no more, and throws once the rest end. */
+export async function inParallel<T>(items: Iterable<T>, concurrency: number, work: (item: T) => Promise<void>): Promise<void> {
   const queue = items[Symbol.iterator]();
   const failures: unknown[] = [];
   const worker = async (first: T): Promise<void> => {
@@ -15,7 +15,7 @@ export async function inParallel<T>(items: Iterable<T>, width: number, work: (it
     }
   };
   const workers: Promise<void>[] = [];
-  while (workers.length < width) {
+  while (workers.length < concurrency) {
     const next = queue.next();
     if (next.done) break;
     workers.push(worker(next.value));
@@ -24,7 +24,7 @@ export async function inParallel<T>(items: Iterable<T>, width: number, work: (it
   if (failures.length) throw failures[0];
 }
 
-/** Calls `listener` when the signal is or becomes aborted. Gives a function that stops listening. */
+/** Calls `listener` when the signal is or becomes aborted. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();
   else signal?.addEventListener("abort", listener, { once: true });
@@ -45,7 +45,7 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Gives up on work that ignores its signal, so that code which is not odd's cannot hold a run that was told to stop. */
+/** Rejects when the signal aborts, even if the work ignores it, so that third-party code cannot block a stop. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   return new Promise((resolve, reject) => {
     const stopListening = onAbort(signal, () => reject(signal?.reason));

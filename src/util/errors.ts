@@ -1,4 +1,4 @@
-/** A mistake that the user can mend. The message names the cause, and its second line the fix. */
+/** A mistake that the user can fix. The message names the cause, and its second line the fix. */
 export class UserError extends Error {
   /** As in the `error` of a result, for a program that catches this. */
   readonly kind: string = "config";
@@ -20,7 +20,7 @@ const SYSTEM_ERRORS: Record<string, string> = {
   EACCES: "permission denied",
   EDQUOT: "the disk quota is used up",
   EISDIR: "it is a folder",
-  ELOOP: "its links go in a circle",
+  ELOOP: "its symbolic links form a loop",
   ENAMETOOLONG: "the name is too long",
   ENOENT: "no such file or folder",
   ENOSPC: "the disk is full",
@@ -34,7 +34,7 @@ export function errorReason(error: unknown): string {
   return SYSTEM_ERRORS[errorCode(error) ?? ""] ?? errorMessage(error);
 }
 
-/** For questions to the file system where failing is an answer: the file is not there, or not ours to see. */
+/** Returns undefined if the action throws, for cases where failure is expected, such as a missing file. */
 export function attempt<T>(action: () => T): T | undefined {
   try {
     return action();

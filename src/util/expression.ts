@@ -54,7 +54,7 @@ export const variableFor = (kind: "INPUT" | "ARG", name: string): string =>
 const MAX_VARIABLE = 120_000;
 
 /** Inputs or arguments as the variables of a command. One that a variable cannot hold is left out. */
-export function variablesFor(kind: "INPUT" | "ARG", values: object, longest = MAX_VARIABLE): Record<string, string> {
+export function variablesFor(kind: "INPUT" | "ARG", values: object, maxBytes = MAX_VARIABLE): Record<string, string> {
   const entries = Object.entries(values).map(([name, value]) => [variableFor(kind, name), asText(value ?? "")] as const);
-  return Object.fromEntries(entries.filter(([, text]) => Buffer.byteLength(text) <= longest && !text.includes("\0")));
+  return Object.fromEntries(entries.filter(([, text]) => Buffer.byteLength(text) <= maxBytes && !text.includes("\0")));
 }

@@ -17,7 +17,7 @@ const regExp = Object.assign(
 );
 
 async function compile(schema: JsonObject): Promise<ValidateFunction> {
-  // With `$async`, AJV would give a promise, which passes for a yes.
+  // With `$async`, AJV would give a promise, which is truthy and would count as valid.
   const { $schema, $async: _async, ...rest } = schema;
   const isDraft7 = /draft-0\d/.test(String($schema)) || (!$schema && /"items":\[/.test(JSON.stringify(rest)));
   const Ajv = isDraft7 ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
@@ -44,7 +44,7 @@ function describe({ instancePath, keyword, params, message }: ErrorObject, whole
 }
 
 /** What is wrong with a value, in words that a model can act on; undefined if nothing is. */
-export function violations(validator: ValidateFunction, value: unknown, whole: string): string | undefined {
+export function describeViolations(validator: ValidateFunction, value: unknown, whole: string): string | undefined {
   const validate = (): boolean => validator(value);
   try {
     if (timed.has(validator) ? vm.runInNewContext("validate()", { validate }, { timeout: VALIDATION_TIMEOUT_MS }) : validate())

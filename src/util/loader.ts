@@ -13,7 +13,7 @@ export interface LoaderState {
   cacheSuffix?: string;
 }
 
-/** Where the folder cannot be written, odd does without a cache. */
+/** If the folder cannot be written, odd runs without a cache. */
 function saveCache(file: string, source: Buffer, script: vm.Script): void {
   const temporary = `${file}.${process.pid}.cache`;
   try {
@@ -21,11 +21,11 @@ function saveCache(file: string, source: Buffer, script: vm.Script): void {
     fs.writeFileSync(temporary, Buffer.concat([source, script.createCachedData()]), { flag: "wx" });
     fs.renameSync(temporary, file);
   } catch {
-    // It only costs time.
+    // A missing cache only slows the next start.
   }
 }
 
-/** Gives a `require` for the bundles in `folder`. Each is ASCII, and evaluates to a function like Node's wrapper of a module. */
+/** Returns a `require` for the bundles in `folder`. Each is ASCII, and evaluates to a CommonJS module wrapper. */
 export function createLoader(folder: string, cacheSuffix?: string): (name: string) => unknown {
   const requireBuiltin = createRequire(path.join(folder, "main.js"));
   const loaded = new Map<string, { exports: unknown }>();

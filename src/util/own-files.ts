@@ -31,7 +31,7 @@ export function locateOwnProgram(file: string): string {
   if (known && fs.existsSync(known)) return known;
   try {
     fs.mkdirSync(programsFolder, { recursive: true, mode: 0o700 });
-    // As a claim, so that what a killed process has left is removed when the next one looks for rivals.
+    // The folder is a lock entry, so that the next process removes it if this one is killed.
     const held = claim(programsFolder, "program", createAsFolder);
     held.rivals();
     const folder = fs.realpathSync.native(held.file);
@@ -41,7 +41,7 @@ export function locateOwnProgram(file: string): string {
     extracted.set(file, copy);
     return copy;
   } catch (error) {
-    const fix = "Make room, or set ODD_HOME to a folder that you can write.";
+    const fix = "Free some disk space, or set ODD_HOME to a folder that you can write.";
     throw new UserError(`Cannot copy ${path.basename(file)} to ${programsFolder}: ${errorReason(error)}.`, fix);
   }
 }

@@ -17,6 +17,6 @@ export function visibleText(text: string): string {
 
 export const oneLine = (text: string): string => plainText(text).replace(/\s+/g, " ").trim();
 
-export function shorten(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most - 1).toWellFormed()}…` : text;
+export function shorten(text: string, maxLength: number): string {
+  return text.length > maxLength ? `${text.slice(0, maxLength - 1).toWellFormed()}…` : text;
 }

@@ -1,10 +1,10 @@
-// Locks that hold between all processes that share a folder. A claim is an entry in it, named after its process.
+// Locks between processes that share a folder. Each holder creates an entry in it, named after its process.
 import fs from "node:fs";
 import path from "node:path";
 import { attempt, UserError } from "./errors.js";
 import { checkLiveness, identifyThisProcess, type Liveness } from "./process-identity.js";
 
-export interface Claimant {
+export interface LockHolder {
   pid: number;
   file: string;
   liveness: Liveness;
@@ -12,14 +12,14 @@ export interface Claimant {
 
 export interface ProcessLock {
   file: string;
-  /** The other processes that claim the same name, and are not known to be dead. */
-  rivals(): Claimant[];
+  /** The other processes that lock the same name, and are not known to be dead. */
+  rivals(): LockHolder[];
   release(): void;
 }
 
 const ownFiles = new Set<string>();
 
-/** As a link to another, if there is one. A batch makes and drops a claim for each row, and ext4 is slow to reuse an inode. */
+/** As a link to another, if there is one. A batch creates and removes a lock for each row, and ext4 is slow to reuse an inode. */
 function createEmpty(file: string): void {
   const [other = ""] = ownFiles;
   try {
@@ -31,7 +31,7 @@ function createEmpty(file: string): void {
   ownFiles.add(file);
 }
 
-/** For a claim among the user's files: git and most other tools do not see an empty folder. */
+/** For a lock among the user's files: git and most other tools do not see an empty folder. */
 export function createAsFolder(file: string): void {
   fs.mkdirSync(file, { recursive: true });
 }
@@ -44,8 +44,8 @@ export function removeClaim(file: string): void {
   }
 }
 
-/** All claims on `name`, also those of dead processes. */
-export function listClaims(folder: string, name: string): Claimant[] {
+/** All holders of `name`, including dead processes. */
+export function listClaims(folder: string, name: string): LockHolder[] {
   const entries = (attempt(() => fs.readdirSync(folder)) ?? []).filter((entry) => entry.startsWith(`${name}@`));
   return entries.map((entry) => {
     const own = identifyThisProcess();
@@ -57,21 +57,21 @@ export function listClaims(folder: string, name: string): Claimant[] {
   });
 }
 
-/** Those who may still hold `name`. A claim is removed only if its process is known to be dead. */
-export function claimants(folder: string, name: string): Claimant[] {
-  const claims = listClaims(folder, name);
-  for (const { file, liveness } of claims) if (liveness === "dead") removeClaim(file);
-  return claims.filter(({ liveness }) => liveness !== "dead");
+/** The processes that may still hold `name`. An entry is removed only if its process is known to be dead. */
+export function claimants(folder: string, name: string): LockHolder[] {
+  const holders = listClaims(folder, name);
+  for (const { file, liveness } of holders) if (liveness === "dead") removeClaim(file);
+  return holders.filter(({ liveness }) => liveness !== "dead");
 }
 
-/** Everyone writes a file of their own and then looks for the others', so of two who race, at least one sees the other. */
+/** Each process creates its own entry and then lists the others, so in a race at least one sees the other. */
 export function claim(folder: string, name: string, create: (file: string) => void = createEmpty): ProcessLock {
   const { pid, startTime, machine, boot, namespace } = identifyThisProcess();
   const file = path.join(folder, [name, pid, startTime, Math.random().toString(36).slice(2), machine, boot, namespace].join("@"));
   create(file);
   return {
     file,
-    rivals: () => claimants(folder, name).filter((claimant) => claimant.file !== file),
+    rivals: () => claimants(folder, name).filter((holder) => holder.file !== file),
     release() {
       ownFiles.delete(file);
       removeClaim(file);
@@ -81,11 +81,11 @@ export function claim(folder: string, name: string, create: (file: string) => vo
 
 /** Says who holds a lock. Where odd cannot tell whether that process has ended, it also says how to clear the lock. */
 export class LockedError extends UserError {
-  constructor(rival: Claimant, cause: string, fix: string) {
+  constructor(holder: LockHolder, cause: string, fix: string) {
     const unlock = [
       "That process is in another container or on another machine, so odd cannot tell whether it has ended.",
-      `If it has, clear the lock: rm -r '${rival.file.replaceAll("'", "'\\''")}'`,
+      `If it has, clear the lock: rm -r '${holder.file.replaceAll("'", "'\\''")}'`,
     ];
-    super(cause, [fix, ...(rival.liveness === "unknown" ? unlock : [])].join("\n"));
+    super(cause, [fix, ...(holder.liveness === "unknown" ? unlock : [])].join("\n"));
   }
 }

@@ -2,7 +2,7 @@ export type RequestId = string | number;
 
 /** How much of each end of an oversized message is searched for its id. */
 const END_LENGTH = 1024;
-// A message has one large member, so its id stands either before or after it, among the small ones.
+// A message has one large member, so its id is either before or after it, among the small ones.
 const ID = String.raw`"id"\s*:\s*(-?\d+|"[^"\\]*")\s*`;
 const SMALL_MEMBER = String.raw`\s*"\w+"\s*:\s*"[^"\\]*"\s*`;
 const ID_AT_START = new RegExp(String.raw`^\s*\{(?:${SMALL_MEMBER},)*\s*${ID},`);

@@ -49,12 +49,12 @@ function shrink(value: unknown, share: number): unknown {
 /** Brings a tool's result down to about `bytes` of JSON, keeping its shape where that can be done. */
 export function capResult(result: JsonObject, bytes = RESULT_BYTES): JsonObject {
   // The slack lets through what a tool has already cut to size, with the escapes that JSON adds.
-  const most = bytes * 1.3;
-  if (jsonBytes(result) <= most) return result;
+  const maxBytes = bytes * 1.3;
+  if (jsonBytes(result) <= maxBytes) return result;
   const notice = { truncated: true, hint: typeof result.hint === "string" ? keepEnds(result.hint, bytes >> 2) : ADVICE };
   for (let share = bytes; share >= MIN_SHARE; share = Math.floor(share * 0.7)) {
     const smaller = shrink(result, share) as JsonObject;
-    if (jsonBytes(smaller) <= most) return { ...smaller, ...notice };
+    if (jsonBytes(smaller) <= maxBytes) return { ...smaller, ...notice };
   }
   return { text: keepEnds(JSON.stringify(result), bytes >> 1), ...notice };
 }

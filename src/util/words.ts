@@ -3,11 +3,11 @@ import { distance } from "fastest-levenshtein";
 const bare = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, "");
 const letters = (word: string): string => [...word].sort().join("");
 
-/** The choice that `word` is most likely a slip for. */
+/** The choice that `word` is most likely a typo of. */
 export function nearest(word: string, choices: readonly string[]): string | undefined {
   const typed = bare(word).slice(0, 100);
-  const away = (choice: string): number => (letters(choice) === letters(typed) ? 0.5 : 1) * distance(typed, choice);
-  const [best] = choices.map((choice) => ({ choice, away: away(bare(choice)) })).sort((a, b) => a.away - b.away);
+  const score = (choice: string): number => (letters(choice) === letters(typed) ? 0.5 : 1) * distance(typed, choice);
+  const [best] = choices.map((choice) => ({ choice, away: score(bare(choice)) })).sort((a, b) => a.away - b.away);
   if (best && best.away <= Math.max(1, Math.floor(typed.length / 3))) return best.choice;
   return typed.length >= 4 ? choices.find((choice) => bare(choice).startsWith(typed)) : undefined;
 }

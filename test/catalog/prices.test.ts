@@ -1,6 +1,6 @@
 import { calcPrice, findProvider } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
-import { costAt, findListing, ratesAt } from "../../src/catalog/prices.js";
+import { calculateCost, findCatalogEntry, getRatesAt } from "../../src/catalog/prices.js";
 import { VENDORS } from "../../src/catalog/vendors.js";
 
 const catalogIds = Object.values(VENDORS).flatMap(({ catalogId }) => catalogId ?? []);
@@ -13,7 +13,7 @@ const SAMPLES = [
 test.each(catalogIds)("the table of %s gives what the package that it was made from does", (providerId) => {
   const ids = findProvider({ providerId }).models.flatMap(({ id }) => [id, `${id.toUpperCase()}-20250514`]);
   const differing = [...ids, "no-such-model"].filter((id) => {
-    const listing = findListing(providerId, id);
+    const listing = findCatalogEntry(providerId, id);
     return SAMPLES.some(([usage, timestamp]) => {
       const { input, output, cacheRead, cacheWrite } = usage;
       const counts = {
@@ -24,7 +24,7 @@ test.each(catalogIds)("the table of %s gives what the package that it was made f
       };
       const theirs = calcPrice(counts, id, { providerId, timestamp });
       if (!theirs || !listing) return Boolean(theirs) !== Boolean(listing);
-      const ours = costAt(ratesAt(listing, timestamp.getTime()), usage);
+      const ours = calculateCost(getRatesAt(listing, timestamp.getTime()), usage);
       const isSameCost = theirs.model_price.input_mtok === undefined ? ours === null : Math.abs(ours - theirs.total_price) < 1e-9;
       return !isSameCost || listing.contextWindow !== theirs.model.context_window;
     });

@@ -80,7 +80,7 @@ describe("expressions", () => {
   test("an unset or unfit variable is named, and its value is not", async () => {
     await expect(filled({ id: "${{ env.ID }}" })).rejects.toThrow("ID is not set");
     await expect(filled({ id: "m", max_tokens: "${{ env.MOST }}" }, { MOST: "lots" })).rejects.toThrow(
-      "model.max_tokens cannot take the value of ${{ env.MOST }}.\nMend the variable: write a whole number.",
+      "model.max_tokens cannot take the value of ${{ env.MOST }}.\nFix the variable: write a whole number.",
     );
   });
 

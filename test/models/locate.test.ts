@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { locate } from "../../src/models/locate.js";
+import { resolveEndpoint } from "../../src/models/locate.js";
 
-const locating = (given, env = {}) => locate(given, { get: (name) => env[name], fixFor: () => "Set it." }, {});
+const locating = (given, env = {}) => resolveEndpoint(given, { get: (name) => env[name], describeFix: () => "Set it." }, {});
 
 test("openai speaks Responses at its own endpoint, and Chat at any other", () => {
   const env = { OPENAI_API_KEY: "k" };

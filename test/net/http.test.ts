@@ -1,7 +1,7 @@
 import http from "node:http";
 import { expect, test } from "vitest";
 import { readBody, send } from "../../src/net/http.js";
-import { proxyFor } from "../../src/net/proxies.js";
+import { findProxy } from "../../src/net/proxies.js";
 import { listen } from "../support/model.js";
 import { connectionTo } from "../support/wire.js";
 
@@ -59,9 +59,11 @@ test.each([
   ["https://example.com", "10.0.0.0/8", false],
   ["https://example.com", "*", true],
 ])("%s with no_proxy=%j is exempt: %s", (url, no_proxy, isExempt) => {
-  expect(proxyFor(new URL(url), { https_proxy: "proxy.example:3128", no_proxy }) === undefined).toBe(isExempt);
+  expect(findProxy(new URL(url), { https_proxy: "proxy.example:3128", no_proxy }) === undefined).toBe(isExempt);
 });
 
 test("a proxy of another kind is refused, not passed by", () => {
-  expect(() => proxyFor(new URL("https://example.com"), { HTTPS_PROXY: "socks5://proxy.example" })).toThrow("HTTPS_PROXY is not");
+  expect(() => findProxy(new URL("https://example.com"), { HTTPS_PROXY: "socks5://proxy.example" })).toThrow(
+    "HTTPS_PROXY is not",
+  );
 });

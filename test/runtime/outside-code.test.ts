@@ -51,10 +51,10 @@ test("a command does not start with code that appeared during the run, or that o
   const project = new Project();
   const late = prepare(project, ["node", "late.mjs"]);
   project.write({ "root/late.mjs": "" });
-  expect(() => late.code.admit(late.command)).toThrow(/late\.mjs appeared during the run/);
+  expect(() => late.code.checkBeforeStart(late.command)).toThrow(/late\.mjs appeared during the run/);
   addProgram(project, "root/bin/server");
   const local = prepare(project, ["server"]);
-  expect(() => local.code.admit(local.command)).toThrow(/does not look for server in .*give its path/s);
+  expect(() => local.code.checkBeforeStart(local.command)).toThrow(/does not look for server in .*give its path/s);
 });
 
 test("a server's script is protected, and its interpreter is not taken from the root", async () => {

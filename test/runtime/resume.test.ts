@@ -158,7 +158,7 @@ test("a run has one driver at a time", async () => {
   const rig = new Rig(["Done."]);
   const session = await rig.open({ task: "Do it." });
   await session.send();
-  await expect(rig.resume()).rejects.toThrow(`is being driven by process ${process.pid}`);
+  await expect(rig.resume()).rejects.toThrow(`is in use by process ${process.pid}`);
   await session.close();
   expect((await rig.resume()).text).toBe("Done.");
 });

@@ -6,7 +6,7 @@ import { gzipSync } from "node:zlib";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { compileSchema, violations } from "../../src/util/json-schema.js";
+import { compileSchema, describeViolations } from "../../src/util/json-schema.js";
 import { Rig } from "../support/in-process.js";
 import { APIS, call, listen } from "../support/model.js";
 import { ODD, Project } from "../support/project.js";
@@ -184,8 +184,8 @@ test("edit refuses a file past the limit", async () => {
 
 test("a schema's pattern that backtracks refuses the value", async () => {
   const validator = await compileSchema({ type: "string", pattern: "^(a+)+$" });
-  expect(violations(validator, `${"a".repeat(60)}!`, "it")).toContain("could not be checked within 2s");
-  expect(violations(validator, "aaa", "it")).toBeUndefined();
+  expect(describeViolations(validator, `${"a".repeat(60)}!`, "it")).toContain("could not be checked within 2s");
+  expect(describeViolations(validator, "aaa", "it")).toBeUndefined();
 });
 
 test.each([

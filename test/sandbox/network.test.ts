@@ -3,7 +3,7 @@ import http from "node:http";
 import https from "node:https";
 import net from "node:net";
 import { describe, expect, test } from "vitest";
-import { HostRefused, mayLeadTo, routeTo } from "../../src/net/egress.js";
+import { HostRefused, isAllowedAddress, routeTo } from "../../src/net/egress.js";
 import { splice } from "../../src/net/splice.js";
 import { listen } from "../support/model.js";
 import { has, onPath } from "../support/needs.js";
@@ -17,7 +17,7 @@ describe("the rules for addresses", () => {
     [["192.0.2.1", "172.32.0.1", "2001:db8::1"], true, true],
   ])("%j: by a full name %s, by a wildcard %s", (addresses, byName, byWildcard) => {
     for (const address of addresses)
-      expect([mayLeadTo(address, true), mayLeadTo(address, false)], address).toEqual([byName, byWildcard]);
+      expect([isAllowedAddress(address, true), isAllowedAddress(address, false)], address).toEqual([byName, byWildcard]);
   });
 
   test("a refusal names the entry that would allow it", () => {

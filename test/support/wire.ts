@@ -1,6 +1,6 @@
 // One connection to a scripted server, in this process.
 
-import { locate } from "../../src/models/locate.js";
+import { resolveEndpoint } from "../../src/models/locate.js";
 import { Connection } from "../../src/models/transport/connection.js";
 import { startModel } from "./model.js";
 import { KEY } from "./project.js";
@@ -9,7 +9,7 @@ export const user = (content) => ({ role: "user", content });
 export const result = (callId, more = {}) => ({ role: "toolResult", callId, content: "{}", ...more });
 
 export function connectionTo(url, api, { provider = api === "messages" ? "anthropic" : "openai", env = {}, ...settings } = {}) {
-  const location = locate({ provider, api, baseUrl: `${url}/v1`, apiKey: KEY }, { get: () => undefined }, env);
+  const location = resolveEndpoint({ provider, api, baseUrl: `${url}/v1`, apiKey: KEY }, { get: () => undefined }, env);
   const connection = new Connection({ ...location, id: "scripted", idleTimeoutMs: 30_000, ...settings });
   return (context = {}, options = {}) => connection.complete({ messages: [user("Hi.")], ...context }, options);
 }

@@ -1,5 +1,5 @@
 import type { Statement } from "unbash";
-import type { Subject } from "./subject.js";
+import type { CheckContext } from "./subject.js";
 
 /** Signs that the author has thought about the exit code of an earlier line. */
 const HANDLES_FAILURE = /\bset\s+(?:[-+]\w+\s+(?:pipefail\s+)?)*-[a-z]*e|\berrexit\b|\b(exit|trap)\b|\$\?/;
@@ -13,7 +13,7 @@ function mayFail({ command, background }: Statement): boolean {
 }
 
 /** The exit code of a script is that of its last command, so `npm run lint` on an earlier line checks nothing. */
-export async function noteIgnoredFailures({ tree, reader }: Subject): Promise<void> {
+export async function noteIgnoredFailures({ tree, reader }: CheckContext): Promise<void> {
   for (const check of tree.get("checks")?.items ?? []) {
     const { value, place } = check.get("run") ?? check;
     const script = String(value).trim();

@@ -4,7 +4,7 @@ import type { Place, Problems } from "../diagnostic.js";
 import { ENV_SECTIONS } from "../schema/conform.js";
 import { type Node, type Path, pathText } from "../yaml/node.js";
 
-/** The names that each scope has at some place; `undefined` where any name will do. */
+/** The names that each scope has at some place; `undefined` where any name is allowed. */
 export type Scopes = Partial<Record<"inputs" | "args" | "env", string[] | undefined>>;
 
 const LITERAL = "for the text itself, write $${{";
@@ -14,19 +14,19 @@ const WHERE = {
   env: "provider, model, fallback and mcp",
 };
 
-const namesIn = (node: Node | undefined): string[] => node?.entries.map(([name]) => name) ?? [];
+const listKeys = (node: Node | undefined): string[] => node?.entries.map(([name]) => name) ?? [];
 
 function isScript([section, ...rest]: Path): boolean {
   return section === "checks" || (rest.at(-1) === "run" && (section === "hooks" || (section === "tools" && rest.length === 2)));
 }
 
-function scopesAt(path: Path, tree: Node, inputs: string[] | undefined): Scopes {
+function getScopesAt(path: Path, tree: Node, inputs: string[] | undefined): Scopes {
   const [section = "", item = "", key] = path;
   if (section === "task" || (section === "system_prompt" && path.at(-1) !== "file")) return { inputs };
   if (section === "mcp" && key === "args") return { inputs, env: undefined };
   if (ENV_SECTIONS.includes(String(section))) return { env: undefined };
   if (section !== "tools" || key !== "run" || path.length !== 4) return {};
-  return { inputs, args: namesIn(tree.get("tools", item, "parameters", "properties")) };
+  return { inputs, args: listKeys(tree.get("tools", item, "parameters", "properties")) };
 }
 
 function scriptHint({ scope, name }: Expression): string {
@@ -34,7 +34,11 @@ function scriptHint({ scope, name }: Expression): string {
   return `read the variable "$${variableFor(scope === "inputs" ? "INPUT" : "ARG", name || "NAME")}" instead`;
 }
 
-function judge(expression: Expression, scopes: Scopes, path: Path): [code: string, message: string, hint: string] | undefined {
+function findProblem(
+  expression: Expression,
+  scopes: Scopes,
+  path: Path,
+): [code: string, message: string, hint: string] | undefined {
   const { text, name, fallback } = expression;
   const scope = expression.scope as keyof Scopes;
   if (isScript(path)) return ["expression-in-script", `${text} would turn text into code in this script`, scriptHint(expression)];
@@ -47,7 +51,7 @@ function judge(expression: Expression, scopes: Scopes, path: Path): [code: strin
   if (!(scope in scopes)) {
     return [
       "misplaced-expression",
-      `${text} cannot stand in ${pathText(path)}`,
+      `${text} is not allowed in ${pathText(path)}`,
       `${scope}.NAME works in ${WHERE[scope]}; ${LITERAL}`,
     ];
   }
@@ -76,8 +80,8 @@ export function checkTemplate(template: string, place: Place, scopes: Scopes, pa
     const start = place.source.text.indexOf(expression.text, from);
     const isFound = start >= 0 && start < place.end;
     if (isFound) from = start + expression.text.length;
-    const verdict = judge(expression, scopes, path);
-    if (verdict) problems.error(isFound ? { ...place, start, end: from } : place, ...verdict);
+    const problem = findProblem(expression, scopes, path);
+    if (problem) problems.error(isFound ? { ...place, start, end: from } : place, ...problem);
   }
 }
 
@@ -85,10 +89,10 @@ export function checkTemplate(template: string, place: Place, scopes: Scopes, pa
 export function checkExpressions(tree: Node, inputs: string[] | undefined, problems: Problems): void {
   tree.eachText((node, text, path) => {
     if (!text.includes("${{")) return;
-    const scopes = scopesAt(path, tree, inputs);
+    const scopes = getScopesAt(path, tree, inputs);
     checkTemplate(text, node.place, scopes, path, problems);
     if (Object.keys(scopes).length) return;
-    if (expressionsIn(text).length) problems.settle(node.place);
+    if (expressionsIn(text).length) problems.suppress(node.place);
     node.value = fill(text, (expression) => expression.text);
   });
 }

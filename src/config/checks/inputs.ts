@@ -10,7 +10,7 @@ export function checkInputs(tree: Node, problems: Problems): void {
   const variables = new Map<string, string>();
   for (const [name, node] of tree.get("inputs")?.entries ?? []) {
     const type = (node.get("type")?.value ?? "string") as InputConfig["type"];
-    const settle = (value: Node, input: InputConfig): void => {
+    const convertValue = (value: Node, input: InputConfig): void => {
       const read = readInput(input, value.written);
       if ("value" in read) value.value = read.value;
       else
@@ -21,14 +21,14 @@ export function checkInputs(tree: Node, problems: Problems): void {
           `write ${read.wanted}`,
         );
     };
-    for (const choice of node.get("enum")?.items ?? []) settle(choice, { type });
+    for (const choice of node.get("enum")?.items ?? []) convertValue(choice, { type });
     const fallback = node.get("default");
-    if (fallback) settle(fallback, { type, enum: node.get("enum")?.toJS() as InputConfig["enum"] });
+    if (fallback) convertValue(fallback, { type, enum: node.get("enum")?.toJS() as InputConfig["enum"] });
 
     const variable = variableFor("INPUT", name);
-    const twin = variables.get(variable);
-    if (twin)
-      problems.error(node.spot, "name-clash", `the inputs "${twin}" and "${name}" would both be ${variable}`, "rename one");
+    const clashing = variables.get(variable);
+    if (clashing)
+      problems.error(node.spot, "name-clash", `the inputs "${clashing}" and "${name}" would both be ${variable}`, "rename one");
     variables.set(variable, name);
   }
 }

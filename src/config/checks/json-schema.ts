@@ -24,11 +24,11 @@ const KEYWORDS = [
 ];
 
 /** A schema, and all the schemas inside it. */
-function schemasIn(schema: Node): Node[] {
+function listSchemas(schema: Node): Node[] {
   const inner = schema.entries.flatMap(([key, node]) =>
     HOLD_SCHEMAS.includes(key) ? node.items : HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, named]) => named) : [],
   );
-  return [schema, ...inner.flatMap(schemasIn)];
+  return [schema, ...inner.flatMap(listSchemas)];
 }
 
 function readValues(schema: Node): void {
@@ -42,15 +42,15 @@ function readValues(schema: Node): void {
   }
 }
 
-/** Values read as people type them in the user's own schemas too: `maxLength: "80"`, or `enum: [1.10]` for a text. */
+/** Converts loosely typed values in the user's schemas, such as `maxLength: "80"`, or `enum: [1.10]` for a string. */
 export function readSchemaValues(tree: Node): void {
   const schemas = [tree.get("output"), ...(tree.get("tools")?.items.map((tool) => tool.get("parameters")) ?? [])];
-  for (const schema of schemas) if (schema) schemasIn(schema).forEach(readValues);
+  for (const schema of schemas) if (schema) listSchemas(schema).forEach(readValues);
 }
 
-/** JSON Schema ignores a keyword that it does not know, so a slip would let anything through. */
+/** JSON Schema ignores a keyword that it does not know, so a typo would let anything through. */
 function checkKeywords(schema: Node, problems: Problems): void {
-  for (const [key, node] of schemasIn(schema).flatMap(({ entries }) => entries)) {
+  for (const [key, node] of listSchemas(schema).flatMap(({ entries }) => entries)) {
     if (KEYWORDS.includes(key) || key.startsWith("x-")) continue;
     const meant = nearest(key, KEYWORDS);
     const hint = meant ? `did you mean "${meant}"?` : `a field is written as properties: { ${key}: { type: string } }`;
@@ -58,8 +58,8 @@ function checkKeywords(schema: Node, problems: Problems): void {
   }
 }
 
-/** AJV's complaints by JSON pointer. A union gives several for one mistake, of which the first and deepest says most. */
-function complaintsIn(error: unknown): [pointer: string, complaint: string][] {
+/** AJV's errors by JSON pointer. A union gives several for one mistake, so only the first and deepest is kept. */
+function parseSchemaErrors(error: unknown): [pointer: string, complaint: string][] {
   const text = errorMessage(error);
   const all = [...text.matchAll(/(?:: |, )data(.*?) (must .*?)(?=, data|$)/g)].slice(0, 100);
   const first = new Map(all.toReversed().map(([, pointer = "", complaint = ""]) => [pointer, complaint]));
@@ -67,13 +67,13 @@ function complaintsIn(error: unknown): [pointer: string, complaint: string][] {
   return deepest.length ? deepest : [["", text]];
 }
 
-function hintFor(pointer: string, complaint: string): string {
-  if (complaint.includes("resolve reference")) return "a $ref can only point into this schema, as in #/$defs/NAME";
-  if (complaint.includes("regular expression")) return "mend that pattern; escape ( [ * + and ? with a backslash";
-  if (complaint.startsWith("must be object")) return "a schema is a mapping, such as { type: string }";
+function buildHint(pointer: string, problem: string): string {
+  if (problem.includes("resolve reference")) return "a $ref can only point into this schema, as in #/$defs/NAME";
+  if (problem.includes("regular expression")) return "fix that pattern; escape ( [ * + and ? with a backslash";
+  if (problem.startsWith("must be object")) return "a schema is a mapping, such as { type: string }";
   if (/\/type(\/\d+)?$/.test(pointer)) return 'use string, number, integer, boolean, array, object or "null"';
   if (pointer.endsWith("/required")) return "list the names beside `properties`: required: [name]";
-  return "mend it as JSON Schema 2020-12 says";
+  return "fix it as JSON Schema 2020-12 says";
 }
 
 /** Checks a schema of the user's own: `output`, or a command tool's `parameters`. */
@@ -81,9 +81,9 @@ export async function checkJsonSchema(schema: Node | undefined, problems: Proble
   if (!schema) return;
   checkKeywords(schema, problems);
   await compileSchema(schema.toJS() as JsonObject).catch((error: unknown) => {
-    for (const [pointer, complaint] of complaintsIn(error)) {
+    for (const [pointer, complaint] of parseSchemaErrors(error)) {
       const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${complaint}`.trim()}`;
-      problems.error(schema.at(...splitPointer(pointer)), "invalid-schema", message, hintFor(pointer, complaint));
+      problems.error(schema.at(...splitPointer(pointer)), "invalid-schema", message, buildHint(pointer, complaint));
     }
   });
 }

@@ -3,43 +3,43 @@ import { defaultApi, findVendor, isOwnEndpoint } from "../../catalog/vendors.js"
 import { expressionsIn } from "../../util/expression.js";
 import { quote } from "../../util/words.js";
 import { type AgentConfig, listAgentTree, type Route } from "../agent-config.js";
-import type { Subject } from "./subject.js";
+import type { CheckContext } from "./subject.js";
 
 const SAMPLING = [["temperature"], ["extra", "temperature"], ["extra", "top_p"], ["extra", "top_k"]];
 
 const listRoutes = (config: AgentConfig): Route[] => [config, ...config.fallback];
 
-function refusesSampling({ provider }: Route): boolean {
+function rejectsSampling({ provider }: Route): boolean {
   const vendor = findVendor(provider.name);
   const isOwn = vendor && isOwnEndpoint(vendor, provider.base_url ?? vendor.baseUrl);
   return provider.name === "anthropic" && Boolean(isOwn && (provider.api ?? defaultApi(vendor)) === "messages");
 }
 
-function checkSampling({ agent, tree, reader }: Subject): void {
+function checkSampling({ agent, tree, reader }: CheckContext): void {
   for (const [index, route] of listRoutes(agent.config).entries()) {
     const model = index ? ["fallback", index - 1, "model"] : ["model"];
     for (const path of SAMPLING) {
       const node = tree.get(...model, ...path);
-      if (node && refusesSampling(route))
+      if (node && rejectsSampling(route))
         reader.problems.warning(node.place, "refused-setting", `Anthropic's API refuses ${path.at(-1)}`, "take it out");
     }
   }
 }
 
-function checkPrices({ agent, tree, reader }: Subject): void {
+function checkPrices({ agent, tree, reader }: CheckContext): void {
   for (const { config } of listAgentTree(agent)) {
     for (const { provider, model } of listRoutes(config)) {
       // What a variable names is checked when the run starts.
       if (!provider.name || !model.id || expressionsIn(provider.name + model.id).length || model.price) continue;
       if (hasPrice(getModelFacts(provider.name, model))) continue;
       const message = `a cost limit needs a price, and none is known for ${quote(`${provider.name}/${model.id}`)}`;
-      const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD a million tokens`;
+      const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD per million tokens`;
       reader.problems.error(tree.at("limits", "cost"), "unknown-price", message, hint);
     }
   }
 }
 
-export function checkModels(subject: Subject): void {
+export function checkModels(subject: CheckContext): void {
   checkSampling(subject);
   if (subject.agent.config.limits.cost !== undefined && subject.trusts("provider", "model")) checkPrices(subject);
 }

@@ -6,7 +6,7 @@ const HINT = "revoke it; then put the new one in a variable, and name that in pr
 
 const isVariable = (text: string): boolean => text.includes("${{") || /^(\$\{?\w+\}?|[A-Z_][A-Z0-9_]*)$/.test(text);
 
-/** Whether what stands under `api_key`, `api_key_env` or the like is a key, and not the name of a variable. */
+/** Whether the value of `api_key`, `api_key_env` or the like is a key, and not the name of a variable. */
 function isKeyField(name: string, text: string): boolean {
   if (!/^(api[_-]?)?(key|token)(_?env)?$/i.test(name) || isVariable(text)) return false;
   if (!/env$/i.test(name)) return text.length >= 8;
@@ -25,7 +25,7 @@ export function removePastedKeys(tree: Node, source: Source, problems: Problems)
     const pasted = holder?.entries.filter(([name, node]) => isKey(name, node.written ?? "")).map(([, node]) => node) ?? [];
     for (const { place, written = "" } of pasted) {
       const key = findKeys(written)[0]?.[0] ?? written.replace(/^(Bearer|Basic) /, "");
-      problems.conceal(key);
+      problems.redact(key);
       report(Math.max(place.start, source.text.indexOf(key, place.start)), key);
     }
     if (pasted.length) holder?.remove(new Set(pasted));

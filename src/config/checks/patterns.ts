@@ -1,4 +1,4 @@
-// Patterns that are well formed, and match nothing that their author can have meant. Such a guard would be open in silence.
+// Finds valid patterns that cannot match what their author meant. Such a rule would silently protect nothing.
 import { getTargetKind } from "../../catalog/tools.js";
 import { mayOverlap, namesTool, PATTERN_TOOLS, type Rule } from "../../permissions/rule.js";
 import { quote } from "../../util/words.js";

@@ -2,10 +2,10 @@ import { BUILTIN_TOOLS, FILESYSTEM, getTargetKind } from "../../catalog/tools.js
 import { mayApply, mayOverlap, namesTool, PATTERN_TOOLS, parseRule, type Rule } from "../../permissions/rule.js";
 import { joinWords, quote } from "../../util/words.js";
 import { listTreeTools } from "../agent-config.js";
-import { meantName } from "../schema/errors.js";
+import { guessName } from "../schema/errors.js";
 import type { Node } from "../yaml/node.js";
 import { checkRulePattern } from "./patterns.js";
-import type { Subject } from "./subject.js";
+import type { CheckContext } from "./subject.js";
 
 function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   const shared = tools.filter((tool) => namesTool(ask, tool) && namesTool(allow, tool));
@@ -15,7 +15,7 @@ function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   );
 }
 
-export function checkRules({ agent, tree, reader: { problems }, trusts }: Subject): void {
+export function checkRules({ agent, tree, reader: { problems }, trusts }: CheckContext): void {
   if (!tree.get("permissions") && !tree.get("hooks")) return;
   const tools = listTreeTools(agent);
 
@@ -39,10 +39,10 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: Subjec
     }
     checkRulePattern(node, rule, problems);
     // A base's guards add up, so they may be about built-in tools that this agent does not have.
-    const isSpare = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
-    if (mayApply(rule, tools) || isSpare || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;
+    const isInherited = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
+    if (mayApply(rule, tools) || isInherited || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;
     const choices = [...tools, ...(tools.includes("read") ? [FILESYSTEM] : [])];
-    const meant = meantName(rule.tool, choices);
+    const meant = guessName(rule.tool, choices);
     const hint = meant
       ? `did you mean "${meant}"?`
       : `add the tool, or drop the rule${choices.length ? `; it has ${joinWords(choices, "and")}` : ""}`;

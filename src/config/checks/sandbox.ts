@@ -4,12 +4,12 @@ import { isInsideAny } from "../../util/paths.js";
 import { joinWords, quote } from "../../util/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
 import { checkHidePattern } from "./patterns.js";
-import type { Subject } from "./subject.js";
+import type { CheckContext } from "./subject.js";
 
 export const ISOLATION_STRENGTH = { none: 0, auto: 1, required: 2 };
 
 /** The keys under which a sub-agent asks for more than it will get. */
-function excess(child: AgentConfig, caller: SandboxConfig): string[] {
+function listWiderKeys(child: AgentConfig, caller: SandboxConfig): string[] {
   const { network, read, write, env, read_only, isolation } = child.sandbox;
   const writable = [...caller.write, ...(caller.read_only ? [] : [caller.root])];
   const asksMore = {
@@ -26,7 +26,7 @@ function excess(child: AgentConfig, caller: SandboxConfig): string[] {
   return Object.entries(asksMore).flatMap(([key, asks]) => (asks ? [`sandbox.${key}`] : []));
 }
 
-export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
+export function checkSandbox({ agent, tree, reader, trusts }: CheckContext): void {
   const { problems } = reader;
   const { sandbox, tools } = agent.config;
   const root = tree.get("sandbox", "root");
@@ -47,7 +47,7 @@ export function checkSandbox({ agent, tree, reader, trusts }: Subject): void {
     problems.warning(place, "fetch-without-network", `${name} can reach no host`, "list the hosts in sandbox.network");
   }
   for (const subAgent of agent.subAgents) {
-    const keys = excess(subAgent.config, sandbox);
+    const keys = listWiderKeys(subAgent.config, sandbox);
     const entry = tree.get("agents")?.items.find((item) => reader.resolveNodePath(item) === subAgent.file);
     if (!keys.length || !entry) continue;
     const message = `the sub-agent "${subAgent.config.name}" asks for more than this agent has, in ${joinWords(keys, "and")}`;

@@ -2,11 +2,11 @@ import type { AgentDefinition } from "../agent-config.js";
 import type { Reader } from "../reader.js";
 import type { Node } from "../yaml/node.js";
 
-/** What the checks beyond the schema look at. */
-export interface Subject {
+/** The input of the checks that run after schema validation. */
+export interface CheckContext {
   agent: AgentDefinition;
   tree: Node;
   reader: Reader;
-  /** Whether these top-level keys are whole. They are not in a partial file, or after an error, and would then mislead. */
+  /** Whether these top-level keys are complete. In a partial file or after an error they are not, and checks would mislead. */
   trusts(...keys: string[]): boolean;
 }

@@ -5,14 +5,14 @@ import { relativePath } from "../../util/paths.js";
 import { quote } from "../../util/words.js";
 import { listScripts, listToolNames } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
-import { namesIn } from "../named-scripts.js";
+import { findScriptNames } from "../named-scripts.js";
 import type { Node } from "../yaml/node.js";
 import { checkJsonSchema } from "./json-schema.js";
-import type { Subject } from "./subject.js";
+import type { CheckContext } from "./subject.js";
 
 const SHELL = /(^|\/)(ba|da|z)?sh$/;
 
-/** No shell reads a list, unless the list starts one. Either way round, its author may expect the other. */
+/** Warns about shell syntax in a list that no shell reads, and about expressions in a script that a shell does read. */
 function checkArgumentList(items: Node[], problems: Problems): void {
   const words = items.map(({ value }) => String(value));
   const scriptAt = words.findIndex((_, at) => SHELL.test(words[at - 2] ?? "") && /^-[a-z]*c$/.test(words[at - 1] ?? ""));
@@ -27,7 +27,7 @@ function checkArgumentList(items: Node[], problems: Problems): void {
   }
 }
 
-async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void> {
+async function checkCommandTools({ agent, tree, reader }: CheckContext): Promise<void> {
   const implied = listToolNames({ ...agent.config, tools: [] });
   const builtins: string[] = [...BUILTIN_TOOLS, FILESYSTEM];
   const taken = new Set(["submit", ...implied]);
@@ -60,7 +60,7 @@ async function checkCommandTools({ agent, tree, reader }: Subject): Promise<void
   }
 }
 
-function checkServers({ tree, reader, trusts }: Subject): void {
+function checkServers({ tree, reader, trusts }: CheckContext): void {
   for (const [name, server] of trusts("mcp") ? (tree.get("mcp")?.entries ?? []) : []) {
     const [hasCommand, hasUrl] = ["command", "url"].map((key) => server.get(key) !== undefined);
     if (hasCommand === hasUrl) {
@@ -82,13 +82,13 @@ function checkServers({ tree, reader, trusts }: Subject): void {
 }
 
 /** A base's `$ODD_AGENT_DIR` is the folder of the agent that extends it, unlike the base's paths. */
-function checkNamedScripts({ agent, tree, reader, trusts }: Subject): void {
+function checkNamedScripts({ agent, tree, reader, trusts }: CheckContext): void {
   const lists = trusts() ? [["tools"], ["checks"], ["hooks", "before_tool"], ["hooks", "after_tool"]] : [];
   const mayExist = (name: string): boolean =>
     /[$*?[{\\]/.test(name) || reader.where.files.stat(path.join(path.dirname(agent.file), name)) !== undefined;
   for (const item of lists.flatMap((keys) => tree.get(...keys)?.items ?? [])) {
     const { value, place } = item.get("run") ?? item;
-    for (const [name, ...others] of typeof value === "string" ? namesIn(value) : []) {
+    for (const [name, ...others] of typeof value === "string" ? findScriptNames(value) : []) {
       if (!name || [name, ...others].some(mayExist)) continue;
       const message = `there is no ${quote(name)} beside ${relativePath(reader.where.cwd, agent.file)}`;
       const hint = "$ODD_AGENT_DIR is the folder of the agent that runs, also in a base file; put the script there";
@@ -97,7 +97,7 @@ function checkNamedScripts({ agent, tree, reader, trusts }: Subject): void {
   }
 }
 
-export async function checkTools(subject: Subject): Promise<void> {
+export async function checkTools(subject: CheckContext): Promise<void> {
   const hasScripts = listScripts(subject.agent.config).length > 0;
   if (hasScripts) await checkCommandTools(subject);
   await checkJsonSchema(subject.tree.get("output"), subject.reader.problems);

@@ -2,7 +2,7 @@ import type { ErrorObject, ValidateFunction } from "ajv";
 import { expressionsIn } from "../../util/expression.js";
 import type { Problems } from "../diagnostic.js";
 import { type Node, type Path, splitPointer } from "../yaml/node.js";
-import { isStrayMapping, meantName, wordError } from "./errors.js";
+import { describeSchemaError, guessName, isStrayMapping } from "./errors.js";
 import type { Shape } from "./shape.js";
 
 /** A kind of file: what it should look like, and the precompiled validator that says whether it does. */
@@ -18,7 +18,7 @@ export function shapeAt(shape: Shape, tree: unknown, [step, ...rest]: Path): [Sh
   return shapeAt(Array.isArray(tree) ? shape.item : shape.key(String(step)), (tree as Record<string, unknown>)[step], rest);
 }
 
-/** AJV's errors, less those that only say that another one occurred. */
+/** AJV's errors, without those that only repeat another one. */
 export function collectErrors(validate: ValidateFunction, value: unknown): ErrorObject[] {
   return validate(value) ? [] : (validate.errors ?? []).filter(({ keyword }) => keyword !== "if" && keyword !== "propertyNames");
 }
@@ -29,15 +29,15 @@ function awaitsVariable(path: Path, value: unknown, shape: Shape): boolean {
   return takesScalar && ENV_SECTIONS.includes(String(path[0])) && typeof value === "string" && expressionsIn(value).length > 0;
 }
 
-/** One mistake can make a key both unknown and missing. A misspelt key is told as unknown, and a stray mapping by what it lacks. */
-function isToldOtherwise({ keyword, params }: ErrorObject, value: unknown, shape: Shape): boolean {
+/** Avoids two errors for one mistake: a misspelled key is reported as unknown, and a stray mapping by its missing keys. */
+function isReportedElsewhere({ keyword, params }: ErrorObject, value: unknown, shape: Shape): boolean {
   if (keyword === "additionalProperties") return isStrayMapping(value, shape);
   const { keys } = shape;
-  const isMisspelt = (key: string): boolean => !keys.includes(key) && meantName(key, keys) === params.missingProperty;
+  const isMisspelt = (key: string): boolean => !keys.includes(key) && guessName(key, keys) === params.missingProperty;
   return keyword === "required" && Object.keys(value as object).some(isMisspelt);
 }
 
-/** Says whether the file is of a version that this odd knows. Of a newer one nothing else can be judged. */
+/** Whether this odd knows the file's version. A newer file cannot be checked any further. */
 export function checkVersion(tree: Node, problems: Problems): boolean {
   const version = tree.get("version")?.value;
   if (typeof version !== "number" || version <= 1) return true;
@@ -52,11 +52,11 @@ export function checkVersion(tree: Node, problems: Problems): boolean {
 
 /**
  * Reports each place where the tree breaks the schema, once, and cuts that place out, so that the checks
- * which follow can trust what is left. Gives the top-level keys from which something was cut.
+ * which follow can trust what is left. Returns the top-level keys from which something was cut.
  */
-export function conform(tree: Node, format: Format, problems: Problems): Set<string> {
+export function checkAgainstSchema(tree: Node, format: Format, problems: Problems): Set<string> {
   const damaged = new Set<string>();
-  // Cutting a key can leave its mapping without one that is required. That goes too, in silence.
+  // Removing a key can leave its mapping without a required one. That mapping is then removed too, without another error.
   for (let isFirst = true; ; isFirst = false) {
     const data = tree.toJS();
     const cuts = new Map<Node, Node | undefined>();
@@ -64,22 +64,22 @@ export function conform(tree: Node, format: Format, problems: Problems): Set<str
       const path = splitPointer(error.instancePath);
       const [shape, value] = shapeAt(format.shape, data, path);
       const key: string | undefined = error.propertyName ?? error.params.additionalProperty;
-      const culpritPath = key === undefined ? path : [...path, key];
-      const culprit = tree.get(...culpritPath);
-      if (!culprit || awaitsVariable(path, value, shape) || cuts.has(culprit)) continue;
+      const invalidPath = key === undefined ? path : [...path, key];
+      const invalidNode = tree.get(...invalidPath);
+      if (!invalidNode || awaitsVariable(path, value, shape) || cuts.has(invalidNode)) continue;
 
-      const isTold = isFirst && !problems.isFull(culprit.place);
-      if (isTold && !isToldOtherwise(error, value, shape)) {
-        const { code, message, hint } = wordError(error, path, value, shape);
-        const place = key === undefined ? culprit.spot : (culprit.keyPlace ?? culprit.place);
-        problems.error(culprit === tree ? { ...place, end: place.start } : place, code, message, hint);
+      const isReported = isFirst && !problems.isFull(invalidNode.place);
+      if (isReported && !isReportedElsewhere(error, value, shape)) {
+        const { code, message, hint } = describeSchemaError(error, path, value, shape);
+        const place = key === undefined ? invalidNode.spot : (invalidNode.keyPlace ?? invalidNode.place);
+        problems.error(invalidNode === tree ? { ...place, end: place.start } : place, code, message, hint);
       }
-      const [top = error.params.missingProperty] = culpritPath;
-      damaged.add((isTold && meantName(top, format.shape.keys)) || top);
-      if (culprit !== tree) cuts.set(culprit, tree.get(...culpritPath.slice(0, -1)));
+      const [top = error.params.missingProperty] = invalidPath;
+      damaged.add((isReported && guessName(top, format.shape.keys)) || top);
+      if (invalidNode !== tree) cuts.set(invalidNode, tree.get(...invalidPath.slice(0, -1)));
     }
     if (!cuts.size) return damaged;
-    const culprits = new Set(cuts.keys());
-    for (const parent of new Set(cuts.values())) parent?.remove(culprits);
+    const invalidNodes = new Set(cuts.keys());
+    for (const parent of new Set(cuts.values())) parent?.remove(invalidNodes);
   }
 }

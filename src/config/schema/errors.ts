@@ -5,7 +5,7 @@ import { joinWords, nearest, quote } from "../../util/words.js";
 import { type Path, pathText } from "../yaml/node.js";
 import type { Shape } from "./shape.js";
 
-export interface Wording {
+export interface ErrorText {
   code: string;
   message: string;
   hint: string;
@@ -58,12 +58,12 @@ const IMPLIED_BY = new Map([
   ["submit", "output"],
 ]);
 
-/** Each unknown key of a mapping asks about all the others, so very many would take long. */
+/** Each unknown key is compared with all the others, which takes quadratic time. */
 const MAX_STRAY_KEYS = 10;
 
 const BOUNDS: Record<string, string> = { minimum: "at least", maximum: "at most", exclusiveMinimum: "more than" };
 
-export function meantName(word: string, choices: string[]): string | undefined {
+export function guessName(word: string, choices: string[]): string | undefined {
   const bare = word.toLowerCase().replace(/[-_ ]/g, "");
   return choices.find((choice) => OTHER_NAMES[choice]?.includes(bare)) ?? nearest(word, choices);
 }
@@ -71,7 +71,7 @@ export function meantName(word: string, choices: string[]): string | undefined {
 /** A mapping with none of the right keys, where text would do too. It is one mistake, however many keys it has and lacks. */
 export function isStrayMapping(value: unknown, shape: Shape): boolean {
   const keys = isObject(value) && shape.types.includes("string") && shape.schema.required ? Object.keys(value) : [];
-  return keys.length > 0 && keys.length <= MAX_STRAY_KEYS && !keys.some((key) => meantName(key, shape.keys));
+  return keys.length > 0 && keys.length <= MAX_STRAY_KEYS && !keys.some((key) => guessName(key, shape.keys));
 }
 
 function keyHint(key: string, path: Path, shape: Shape): string {
@@ -81,14 +81,14 @@ function keyHint(key: string, path: Path, shape: Shape): string {
   const inner = key.replace(/^max_(?=turns)/, "").replace(/^api_key$/, "api_key_env");
   const section = path.length ? undefined : keys.find((name) => shape.key(name).keys.includes(inner));
   if (section) return `it belongs under "${section}"${inner === key ? "" : `, as "${inner}"`}`;
-  const meant = meantName(key, keys);
+  const meant = guessName(key, keys);
   if (meant) return `did you mean "${meant}"?`;
   return key.includes(" ")
     ? 'if this is text, quote it: YAML reads ": " as a key'
     : `the keys here are ${joinWords(keys, "and")}`;
 }
 
-function unknownKey(key: string, path: Path, shape: Shape): Wording {
+function unknownKey(key: string, path: Path, shape: Shape): ErrorText {
   const message = `unknown key ${quote(key)}${path.length ? ` in ${pathText(path)}` : ""}`;
   return { code: "unknown-key", message, hint: keyHint(key, path, shape) };
 }
@@ -108,7 +108,7 @@ function missingHint(key: string, parent: JsonObject, shape: Shape): string {
   return isStrayMapping(parent, shape) ? `if this is text, quote it, since YAML reads ": " as a key; otherwise ${add}` : add;
 }
 
-function missingKey(key: string, path: Path, parent: JsonObject, shape: Shape): Wording {
+function missingKey(key: string, path: Path, parent: JsonObject, shape: Shape): ErrorText {
   const words = [parent.name, ...(isStrayMapping(parent, shape) ? Object.keys(parent) : [])];
   const builtin =
     path[0] === "tools" && shape.choices.find((name) => words.some((word) => quote(word).toLowerCase() === quote(name)));
@@ -126,7 +126,7 @@ function listHint(value: unknown, { item }: Shape): string {
   return `for a list, write [${words.every((word) => item.choices.includes(word)) ? words.join(", ") : quote(value)}]`;
 }
 
-function wrongType(name: string, value: unknown, shape: Shape): Wording {
+function wrongType(name: string, value: unknown, shape: Shape): ErrorText {
   const wanted = joinWords(shape.types.flatMap((type) => TYPE_NAMES[type] ?? []));
   const isScalar = typeof value !== "object";
   const got = value === null ? "empty" : isScalar ? quote(value) : Array.isArray(value) ? "a list" : "a mapping";
@@ -140,10 +140,10 @@ function wrongType(name: string, value: unknown, shape: Shape): Wording {
   return { code: "wrong-type", message: `${name} must be ${wanted}, not ${got}`, hint };
 }
 
-function wrongChoice(path: Path, value: unknown, choices: string[]): Wording {
+function wrongChoice(path: Path, value: unknown, choices: string[]): ErrorText {
   const what = path.includes("provider") && path.at(-1) !== "api" ? "provider" : path[0] === "tools" ? "tool" : undefined;
   const source = what === "tool" && IMPLIED_BY.get(String(value));
-  const meant = meantName(String(value), choices);
+  const meant = guessName(String(value), choices);
   const others = what === "provider" ? "; for any other server, use openai with a base_url" : "";
   return {
     code: `unknown-${what ?? "value"}`,
@@ -155,15 +155,15 @@ function wrongChoice(path: Path, value: unknown, choices: string[]): Wording {
   };
 }
 
-/** Puts one of AJV's errors into words. `value` is what stands at `path`, and `shape` what should. */
-export function wordError(
+/** Turns an AJV error into a message and a hint. `value` is the value at `path`, and `shape` is what was expected. */
+export function describeSchemaError(
   { keyword, params, propertyName, message }: ErrorObject,
   path: Path,
   value: unknown,
   shape: Shape,
-): Wording {
+): ErrorText {
   const name = pathText(path);
-  const invalid = (problem: string, hint: string): Wording => ({ code: "invalid-value", message: `${name} ${problem}`, hint });
+  const invalid = (problem: string, hint: string): ErrorText => ({ code: "invalid-value", message: `${name} ${problem}`, hint });
   if (propertyName !== undefined) {
     return invalid(`cannot have an entry named ${quote(propertyName)}`, `use ${shape.schema.propertyNames?.title}`);
   }

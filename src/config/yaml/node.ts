@@ -5,7 +5,7 @@ export type Path = readonly (string | number)[];
 
 /** A value that knows where it was written, also after files have been merged. */
 export class Node {
-  /** Where its key stands, if it has one. */
+  /** Where its key is, if it has one. */
   keyPlace?: Place;
   /** A scalar as it was typed: `1.10`, not `1.1`. */
   written?: string;
@@ -26,7 +26,7 @@ export class Node {
     return Array.isArray(this.value) ? this.value : [this];
   }
 
-  /** Where to point when it is the value as a whole that is meant: at the key, for a value of many lines. */
+  /** Where a diagnostic about the whole value points: at the key, for a list or a mapping. */
   get spot(): Place {
     return typeof this.value === "object" ? (this.keyPlace ?? this.place) : this.place;
   }

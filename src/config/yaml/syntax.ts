@@ -7,7 +7,7 @@ const UNQUOTED_EXPRESSION = "an expression inside [ ] or { } is not quoted";
 
 function explain(error: YAMLError, line: string): [message: string, hint: string] {
   if (error.code === "TAB_AS_INDENT") return ["a tab is used to indent", "YAML indents with spaces: replace the tab"];
-  if (line.startsWith("```")) return ["a Markdown fence stands in the file", "take out the lines of backticks"];
+  if (line.startsWith("```")) return ["the file contains a Markdown code fence", "take out the lines of backticks"];
   if (/^\s*[\w-]+:\u00a0/.test(line)) return ["a no-break space follows the key", "type a plain space in its place"];
   if (/^(<{7}|={7}|>{7})/.test(line)) return ["a merge conflict is not resolved", "keep one side, and take the markers out"];
   if (/^\s*[\w-]+[:：](?! )\S/.test(line)) return ["the key is not followed by a colon and a space", 'write "key: value"'];
@@ -27,7 +27,7 @@ export function parseYaml(source: Source, problems: Problems): Document.Parsed |
     problems.error({ source, start, end }, "syntax", message, hint);
   };
 
-  // Fed by hand, to stop at a depth that would overflow the stack of what comes after.
+  // Tokens are fed one by one, to stop before the nesting can overflow the stack in later steps.
   const parser = new Parser();
   const tokens: CST.Token[] = [];
   for (const lexeme of new Lexer().lex(text)) {
@@ -40,7 +40,7 @@ export function parseYaml(source: Source, problems: Problems): Document.Parsed |
   const second = more.find(({ contents }) => contents && contents.range[1] > contents.range[0]);
   if (second)
     return report(second.range[0], second.range[0] + 3, "the file holds a second document", "give each one a file of its own");
-  // After one error the parser is lost, and most of what it says next is not true. Tabs are certain.
+  // Errors after the first are mostly false, so only the first is reported. Tab errors are always real.
   const errors = document?.errors ?? [];
   const tabs = errors.filter(({ code }) => code === "TAB_AS_INDENT");
   for (const error of tabs.length ? tabs : errors.slice(0, 1)) {

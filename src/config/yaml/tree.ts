@@ -20,7 +20,7 @@ import { MAX_NESTING, parseYaml, TOO_DEEP } from "./syntax.js";
 /** How much aliases may add to a file, in values; a long text counts as several. */
 const ALIAS_BUDGET = 20_000;
 
-class GiveUp extends Error {}
+class TreeTooLargeError extends Error {}
 
 /** YAML has more: dates, bytes, `.inf` and `.nan`. */
 const isJsonScalar = (value: unknown): value is Scalar =>
@@ -42,9 +42,9 @@ class TreeBuilder {
     const place = this.#locate(yaml);
     const [outermost] = this.#aliases;
     if (outermost) this.#budget -= 1 + (isScalar(yaml) ? String(yaml.value).length / 100 : 0);
-    if (outermost && this.#budget < 0) this.#giveUp(outermost, "aliases make this file too large", "write out what is needed");
+    if (outermost && this.#budget < 0) this.#abort(outermost, "aliases make this file too large", "write out what is needed");
     if (depth > MAX_NESTING)
-      this.#giveUp(outermost ?? place, TOO_DEEP, "flatten it; an alias may not stand inside its own anchor");
+      this.#abort(outermost ?? place, TOO_DEEP, "flatten it; an alias cannot be used inside its own anchor");
     if (yaml.tag && !yaml.tag.startsWith("tag:yaml.org")) return this.#needsQuotes(this.#tagPlace(yaml.tag, place), "a tag");
     if (isAlias(yaml)) return this.#expand(yaml, place, shape, depth);
     if (isMap(yaml) && this.source.text.startsWith("{{", place.start)) return this.#needsQuotes(place, "a mapping");
@@ -127,7 +127,7 @@ class TreeBuilder {
   #rejoin(first: ParsedNode, rest: ParsedNode[]): Node | undefined {
     const last = rest.at(-1);
     return (
-      last && this.#needsQuotes({ ...this.#locate(first), end: this.#locate(last).end }, "several values, parted at the commas")
+      last && this.#needsQuotes({ ...this.#locate(first), end: this.#locate(last).end }, "several values, split at the commas")
     );
   }
 
@@ -140,11 +140,11 @@ class TreeBuilder {
     this.problems.warning(place, "cut-text", `YAML reads ${cut.trim()} as the start of a comment`, hint);
   }
 
-  /** Goes on as if the quotes were there. */
+  /** Reports the missing quotes, and continues as if they were there. */
   #needsQuotes(place: Place, readAs: string): Node {
     const written = this.source.text.slice(place.start, place.end);
     this.problems.error(place, "needs-quotes", `YAML reads ${written} as ${readAs}`, `quote it: ${quote(written)}`);
-    this.problems.settle(place);
+    this.problems.suppress(place);
     return Object.assign(new Node(written, place), { written });
   }
 
@@ -159,13 +159,13 @@ class TreeBuilder {
     return { source: this.source, start: range?.[0] ?? 0, end: range?.[1] ?? 0 };
   }
 
-  #giveUp(place: Place, message: string, hint: string): never {
+  #abort(place: Place, message: string, hint: string): never {
     this.problems.error(place, "too-large", message, hint);
-    throw new GiveUp();
+    throw new TreeTooLargeError();
   }
 }
 
-/** Reads a file whose top is a mapping. Undefined when nothing can be made of it; `example` then shows what it should be. */
+/** Reads a file whose top is a mapping. Undefined if it cannot be parsed; `example` is used in the hint. */
 export function readTree(source: Source, shape: Shape, example: string, problems: Problems): Node | undefined {
   const document = parseYaml(source, problems);
   if (!document) return undefined;
@@ -175,7 +175,7 @@ export function readTree(source: Source, shape: Shape, example: string, problems
     const message = (tree?.value ?? null) === null ? "the file is empty" : "the file is not a mapping of keys to values";
     problems.error(startOfFile(source), "not-a-mapping", message, `start with ${example}`);
   } catch (error) {
-    if (!(error instanceof GiveUp)) throw error;
+    if (!(error instanceof TreeTooLargeError)) throw error;
   }
   return undefined;
 }

@@ -41,16 +41,16 @@ export class OptionalFields {
     return this.#refused.size;
   }
 
-  /** Whether to send the field. `complaint` tells an error that is about it. */
-  use(name: string, complaint?: RegExp): boolean {
+  /** Whether to send the field. `errorPattern` matches an error about it. */
+  use(name: string, errorPattern?: RegExp): boolean {
     if (this.#refused.has(name)) return false;
-    if (!this.#used.has(name)) this.#used.set(name, complaint ?? new RegExp(`(?<!\\w)${name}(?!\\w)`));
+    if (!this.#used.has(name)) this.#used.set(name, errorPattern ?? new RegExp(`(?<!\\w)${name}(?!\\w)`));
     return true;
   }
 
-  /** Whether a server has asked for a thing that most do without. `complaint` tells an error that asks for it. */
-  isDemanded(name: string, complaint: RegExp): boolean {
-    return !this.use(`no ${name}`, complaint);
+  /** Whether the server requires something that most do not. `errorPattern` matches the error that asks for it. */
+  isDemanded(name: string, errorPattern: RegExp): boolean {
+    return !this.use(`no ${name}`, errorPattern);
   }
 
   /** Whether the error names a field that was sent. That field is not sent again. */

@@ -17,7 +17,7 @@ const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, max: 28_000 };
 const ENDINGS: Partial<Record<Anthropic.StopReason, Draft["ending"]>> = {
   max_tokens: "length",
   refusal: "refusal",
-  // Unfinished too: nothing in these is run, and the model is asked to go on.
+  // Unfinished too: nothing in these is run, and the model is asked to continue.
   pause_turn: "length",
   schema_enforcement_failed: "length",
 };
@@ -55,7 +55,7 @@ function joinTurns(turns: Turn[]): Turn[] {
   return joined;
 }
 
-/** Marks the end of this request, for the next to read, and of the one before, which a wide round could put out of reach. */
+/** Sets cache breakpoints at the end of this request and of the previous one, which many tool calls could put out of range. */
 function markForCache(turns: Turn[]): Turn[] {
   return turns.map((turn, index) => {
     const block = turn.content.at(-1);

@@ -51,7 +51,7 @@ export class ChatReader {
       this.reply.usage = toUsage(usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, usage.prompt_tokens_details);
     const choice = choices?.[0] as { delta?: LooseDelta; finish_reason?: string; native_finish_reason?: string } | undefined;
     const reason = choice?.finish_reason;
-    if (reason && BROKEN.test(reason)) throw new StreamError({ message: `the reply broke off (finish_reason: ${reason})` });
+    if (reason && BROKEN.test(reason)) throw new StreamError({ message: `the reply was interrupted (finish_reason: ${reason})` });
     if (reason) this.#finishReasons.push(reason, choice.native_finish_reason ?? "");
     if (choice?.delta) this.#readDelta(choice.delta);
   }
@@ -76,27 +76,27 @@ export class ChatReader {
     const field = delta.reasoning_content ? "reasoning_content" : "reasoning";
     if (typeof delta[field] === "string" && delta[field]) {
       this.#thinkingField ??= field;
-      this.#think(delta[field]);
+      this.#addThinking(delta[field]);
     }
     for (const detail of delta.reasoning_details ?? []) this.#readDetail(detail);
-    if (typeof delta.content === "string") this.#say(delta.content);
+    if (typeof delta.content === "string") this.#addText(delta.content);
     for (const part of Array.isArray(delta.content) ? delta.content : []) {
-      if (part.type === "thinking") this.#think((part.thinking ?? []).map((piece) => piece.text ?? "").join(""));
-      else this.#say(part.text ?? "");
+      if (part.type === "thinking") this.#addThinking((part.thinking ?? []).map((piece) => piece.text ?? "").join(""));
+      else this.#addText(part.text ?? "");
     }
     if (delta.refusal) {
       this.#refused = true;
-      this.#say(delta.refusal);
+      this.#addText(delta.refusal);
     }
     for (const call of delta.tool_calls ?? []) this.#readCall(call);
   }
 
-  #say(text: string): void {
+  #addText(text: string): void {
     this.#text += text;
     this.reply.onDelta({ type: "text", text });
   }
 
-  #think(text: string): void {
+  #addThinking(text: string): void {
     this.#thinking += text;
     this.reply.onDelta({ type: "thinking", text });
   }

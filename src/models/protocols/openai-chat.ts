@@ -68,7 +68,7 @@ function imagesAfterResults(items: object[]): ChatMessage[] {
 }
 
 /** Mistral, and some templates of local models, take a user's message only after the model's own. */
-function alternating(messages: ChatMessage[], fields: OptionalFields): ChatMessage[] {
+function alternateRoles(messages: ChatMessage[], fields: OptionalFields): ChatMessage[] {
   if (!fields.isDemanded("alternation", /unexpected role 'user' after|roles must alternate/i)) return messages;
   return messages.flatMap((message, index) => {
     const isOutOfTurn = message.role === "user" && index > 0 && messages[index - 1]?.role !== "assistant";
@@ -78,9 +78,11 @@ function alternating(messages: ChatMessage[], fields: OptionalFields): ChatMessa
 
 /** OpenAI wants the newer name and most others the older; a server that objects gets the other one. */
 function maxTokensField(endpoint: Endpoint, fields: OptionalFields): string {
-  const [first, twin] = isOpenAI(endpoint) ? ["max_completion_tokens", "max_tokens"] : ["max_tokens", "max_completion_tokens"];
+  const [first, alternative] = isOpenAI(endpoint)
+    ? ["max_completion_tokens", "max_tokens"]
+    : ["max_tokens", "max_completion_tokens"];
   const aboutTheName = new RegExp(`^(?![^]*(too large|range|at most|less than|exceed))[^]*\\b${first}\\b`, "i");
-  return fields.use(first, aboutTheName) ? first : twin;
+  return fields.use(first, aboutTheName) ? first : alternative;
 }
 
 export const chatAdapter: Adapter = {
@@ -106,7 +108,7 @@ export const chatAdapter: Adapter = {
     const asksForCache = endpoint.vendor.cachesOnRequest?.test(endpoint.id) && fields.use("cache_control");
     return {
       model: endpoint.id,
-      messages: [...system, ...alternating(imagesAfterResults(items), fields)],
+      messages: [...system, ...alternateRoles(imagesAfterResults(items), fields)],
       ...(asksForCache && { cache_control: { type: "ephemeral" } }),
       tools: functions.length ? functions : undefined,
       temperature: endpoint.temperature,

@@ -4,13 +4,13 @@ const UNIONS = ["anyOf", "oneOf", "allOf"];
 const SCHEMA_MAPS = ["properties", "$defs", "definitions"];
 
 /** OpenAI refuses an object without `properties` and an array without `items`. */
-function complete(schema: unknown): unknown {
-  if (Array.isArray(schema)) return schema.map(complete);
+function addRequiredKeywords(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(addRequiredKeywords);
   if (!isObject(schema)) return schema;
   const types = [schema.type].flat();
   const filled = mapValues(schema, (value, key) => {
-    if (SCHEMA_MAPS.includes(key) && isObject(value)) return mapValues(value, complete);
-    return [...UNIONS, "items", "prefixItems", "additionalProperties"].includes(key) ? complete(value) : value;
+    if (SCHEMA_MAPS.includes(key) && isObject(value)) return mapValues(value, addRequiredKeywords);
+    return [...UNIONS, "items", "prefixItems", "additionalProperties"].includes(key) ? addRequiredKeywords(value) : value;
   });
   if (types.includes("object")) filled.properties ??= {};
   if (types.includes("array")) filled.items ??= {};
@@ -18,14 +18,14 @@ function complete(schema: unknown): unknown {
 }
 
 /** Generators of schemas write each member of a union as a reference to a definition. */
-function resolved(part: unknown, root: JsonObject): unknown {
+function resolveReference(part: unknown, root: JsonObject): unknown {
   const [, map = "", name = ""] = (isObject(part) && /^#\/(\$defs|definitions)\/([^/]+)$/.exec(String(part.$ref))) || [];
   const definitions = root[map];
   return isObject(definitions) ? definitions[name] : part;
 }
 
 /** A property that alternatives describe differently, such as the tag of a union, may be as in any of them. */
-function propertiesOfAny(alternatives: JsonObject[]): JsonObject {
+function mergeProperties(alternatives: JsonObject[]): JsonObject {
   const entries = alternatives.flatMap(({ properties }) => (isObject(properties) ? Object.entries(properties) : []));
   return mapValues(Object.fromEntries(entries), (last, name) => {
     const forms = new Map(entries.flatMap(([key, form]) => (key === name ? [[JSON.stringify(form), form]] : [])));
@@ -33,24 +33,24 @@ function propertiesOfAny(alternatives: JsonObject[]): JsonObject {
   });
 }
 
-const known = new WeakMap<JsonObject, JsonObject>();
+const cache = new WeakMap<JsonObject, JsonObject>();
 
 /**
  * A tool's schema as every provider takes it. A union at the root becomes one object with all of its properties;
  * arguments are still checked against the schema as it was written.
  */
 export function wireSchema(schema: JsonObject): JsonObject {
-  const cached = known.get(schema);
+  const cached = cache.get(schema);
   if (cached) return cached;
   const { $schema: _dialect, anyOf, oneOf, allOf, ...rest } = schema;
   const listSubschemas = (...lists: unknown[]): JsonObject[] =>
     lists
       .flat()
-      .map((part) => resolved(part, schema))
+      .map((part) => resolveReference(part, schema))
       .filter(isObject);
   const shared = [...listSubschemas(allOf), rest].map((part) => part.properties);
-  const properties = Object.assign(propertiesOfAny(listSubschemas(anyOf, oneOf)), ...shared);
-  const wire = complete({ ...rest, type: "object", properties }) as JsonObject;
-  known.set(schema, wire);
+  const properties = Object.assign(mergeProperties(listSubschemas(anyOf, oneOf)), ...shared);
+  const wire = addRequiredKeywords({ ...rest, type: "object", properties }) as JsonObject;
+  cache.set(schema, wire);
   return wire;
 }

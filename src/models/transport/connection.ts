@@ -92,7 +92,7 @@ export class Connection {
     // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
     const { status, body: complaint = "" } = exchange.rejection ?? {};
     const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(complaint))));
-    // A request that ran beside this one may have met the refusal first.
+    // A concurrent request may already have learned which field was rejected.
     if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(complaint, context))) {
       this.#encoded = new WeakMap();
       return this.complete(context, options);
@@ -115,7 +115,7 @@ export class Connection {
     for (const message of messages) {
       let encoded = this.#encoded.get(message);
       if (!encoded) {
-        encoded = adapter.encode(wellFormed(this.#asSeenHere(message)), this.endpoint, this.#fields);
+        encoded = adapter.encode(wellFormed(this.#adaptMessage(message)), this.endpoint, this.#fields);
         this.#encoded.set(message, encoded);
       }
       items.push(...encoded);
@@ -124,7 +124,7 @@ export class Connection {
     return merge({ ...adapter.body(context, items, this.endpoint, this.#fields) }, this.endpoint.extra);
   }
 
-  #asSeenHere(message: Message): Message {
+  #adaptMessage(message: Message): Message {
     if (message.role === "toolResult" && this.#imagesRefused.has(message)) return withoutImages(message);
     if (message.role !== "assistant") return message;
     if (message.origin === this.#origin) return { ...message, content: joinThinkTag(message.content) };
@@ -135,7 +135,7 @@ export class Connection {
   }
 }
 
-/** Whether to go on depends on the calls that are there: servers report "stop" with calls, and the reverse. */
+/** Decided by whether the reply has tool calls, because servers report "stop" with calls, and the reverse. */
 function toStopReason(ending: NonNullable<Draft["ending"]>, reply: AssistantMessage): StopReason {
   return ending === "stop" && getToolCalls(reply).length ? "toolUse" : ending;
 }

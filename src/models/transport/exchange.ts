@@ -35,7 +35,7 @@ export interface Rejection {
 }
 
 /**
- * What stands behind an SDK's `fetch` for one request.
+ * The implementation of an SDK's `fetch` for one request.
  * It owns the timers and the size limits, and notes what the SDKs swallow:
  * the body of an error, why a connection failed, and how the stream ended.
  */
@@ -75,7 +75,7 @@ export class Exchange {
     return { fetchOptions: { exchange: this } };
   }
 
-  /** The protocol's closing event has come. A server that now resets or lingers must not cost the reply. */
+  /** The protocol's closing event has come. The reply is kept even if the server now resets or stays open. */
   expectNoMore(): void {
     if (this.#whole) return;
     this.#whole = true;

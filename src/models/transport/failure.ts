@@ -40,7 +40,7 @@ const MODEL = anyOf(
 const RATE = anyOf("rate[ _-]?limit|too many requests");
 const PERMANENT = anyOf("invalid_request|invalid_prompt|invalid_parameter|bad_?request|not_found");
 /** Groq ends a stream so when the model has written a bad call, which it may well not do twice. */
-const MODELS_SLIP = anyOf("tool_use_failed");
+const BAD_TOOL_CALL = anyOf("tool_use_failed");
 const CERTIFICATE = anyOf("certificate|self.signed");
 
 function classifyKind(status: number | undefined, text: string): ProviderErrorKind {
@@ -55,7 +55,7 @@ function classifyKind(status: number | undefined, text: string): ProviderErrorKi
   return RATE.test(text) ? "rate" : "provider";
 }
 
-/** The sentence for people in an error body of any shape. */
+/** Finds the human-readable message in an error body of any shape. */
 function extractMessage(body: unknown): string {
   if (Array.isArray(body) && body.length === 1) return extractMessage(body[0]);
   if (!isObject(body)) return typeof body === "string" ? body : JSON.stringify(body);
@@ -66,7 +66,7 @@ function extractMessage(body: unknown): string {
   return inner === undefined || inner === null ? JSON.stringify(body) : extractMessage(inner);
 }
 
-function fixFor(kind: ProviderErrorKind, status: number | undefined, endpoint: Endpoint): string | undefined {
+function suggestFix(kind: ProviderErrorKind, status: number | undefined, endpoint: Endpoint): string | undefined {
   if (kind === "auth") {
     return endpoint.apiKey
       ? `Check the key${endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : ""}.`
@@ -92,29 +92,35 @@ function retryAfter({ headers, body }: Rejection): number | undefined {
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }
 
-const mayPass = (status: number): boolean => status === 408 || status === 409 || status === 429 || status >= 500;
+const isTransientStatus = (status: number): boolean => status === 408 || status === 409 || status === 429 || status >= 500;
 
-function reported(status: number | undefined, body: unknown, endpoint: Endpoint, afterMs?: number): Failure {
+function classifyResponse(status: number | undefined, body: unknown, endpoint: Endpoint, afterMs?: number): Failure {
   const text = typeof body === "string" ? body : JSON.stringify(body);
   const kind = classifyKind(status, text);
-  const passing = status === undefined ? kind === "rate" || !PERMANENT.test(text) : mayPass(status);
+  const isTransient = status === undefined ? kind === "rate" || !PERMANENT.test(text) : isTransientStatus(status);
   const words = takeHead(extractMessage(body).replace(/\s+/g, " ").trim(), 1000);
   const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
-  return failure(kind, cause, fixFor(kind, status, endpoint), (kind === "rate" || kind === "provider") && passing && { afterMs });
+  return failure(
+    kind,
+    cause,
+    suggestFix(kind, status, endpoint),
+    (kind === "rate" || kind === "provider") && isTransient && { afterMs },
+  );
 }
 
 /** An error inside a stream may carry the status that it would have had. */
-function statusWithin(error: unknown): number | undefined {
+function findStatus(error: unknown): number | undefined {
   if (!isObject(error)) return undefined;
   const status = Number(error.status_code ?? error.status ?? error.code);
-  return status >= 400 && status < 600 ? status : statusWithin(error.error);
+  return status >= 400 && status < 600 ? status : findStatus(error.error);
 }
 
 /** Says why an exchange gave no whole reply. `thrown` is what the SDK or the adapter threw, if anything. */
 export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint): Failure {
   const { rejection, networkError } = exchange;
   const where = `${endpoint.provider} at ${new URL(endpoint.baseUrl).host}`;
-  if (rejection) return reported(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection));
+  if (rejection)
+    return classifyResponse(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection));
   if (exchange.stalled) {
     const { idleTimeoutMs } = endpoint;
     const what =
@@ -136,14 +142,14 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
     return failure("network", `The connection to ${where} failed: ${why}.`, fix, !untrusted && {});
   }
   if (isObject(thrown) && thrown.error) {
-    const failed = reported(statusWithin(thrown.error), thrown.error, endpoint);
-    return MODELS_SLIP.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
+    const failed = classifyResponse(findStatus(thrown.error), thrown.error, endpoint);
+    return BAD_TOOL_CALL.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
   }
   if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${errorMessage(thrown)}.`, undefined, {});
   if (exchange.contentType.includes("event-stream"))
     return failure("network", `The reply of ${where} ended early.`, undefined, {});
   const stray = parseJson(exchange.strayBody);
-  if (isObject(stray) && stray.error) return reported(statusWithin(stray), stray, endpoint);
+  if (isObject(stray) && stray.error) return classifyResponse(findStatus(stray), stray, endpoint);
   const got = exchange.contentType || "something else";
   return failure("provider", `${where} answered with ${got}, not with a stream of events.`, "Check provider.base_url.", {});
 }

@@ -11,7 +11,7 @@ function backoff(attempt: number): number {
   return Math.round(Math.min(FIRST_WAIT_MS * 2 ** (attempt - 1), MAX_WAIT_MS) * (0.5 + Math.random() * 0.4));
 }
 
-/** Tries again after an error that may pass. Nothing of a failed attempt is kept but its bill. */
+/** Retries transient errors. Only the usage of a failed attempt is kept. */
 export function withRetries(complete: Model["complete"], retries: number): Model["complete"] {
   return async (context, call) => {
     for (let attempt = 1; ; attempt++) {

@@ -4,7 +4,7 @@ import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Environment } from "../../util/environment.js";
 import type { JsonObject } from "../../util/json.js";
 
-/** What an agent file gives its tools to work with. */
+/** The sandbox and the settings that an agent's tools run with. */
 export interface Toolbox {
   sandbox: Sandbox;
   redactor: Redactor;
@@ -39,7 +39,7 @@ export function bind(tool: SandboxTool, toolbox: Toolbox): Tool {
   return { ...tool, execute: (args, context) => tool.execute(args, { ...toolbox, ...context }) };
 }
 
-/** An argument that the tool does not know is refused, since passing it by would do something other than was meant. */
+/** Builds a schema that rejects unknown arguments, because ignoring one would do something that the model did not mean. */
 export function parameters(properties: Record<string, JsonObject>, ...required: string[]): JsonObject {
   return { type: "object", properties, ...(required.length > 0 && { required }), additionalProperties: false };
 }

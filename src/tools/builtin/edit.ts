@@ -69,7 +69,7 @@ function replaceSpans(
   return { after: after.subarray(0, size), replacements, changed };
 }
 
-function whyNoMatch(content: Buffer, text: string): string {
+function explainNoMatch(content: Buffer, text: string): string {
   if (text.includes(REDACTED)) return `${REDACTED} stands for a secret: leave that part out of old_text.`;
   const firstLine = text.trim().split("\n")[0]?.trim() ?? "";
   return content.includes(firstLine)
@@ -103,7 +103,7 @@ export const editTool = defineBuiltin<{ path: string; old_text: string; new_text
     const file = await workspace.open(path);
     const before = await readWhole(file, path).finally(() => file.close());
     const matches = countMatches(before, old_text);
-    if (!matches) throw new Error(`old_text is not in ${path}. ${whyNoMatch(before, old_text)}`);
+    if (!matches) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, old_text)}`);
     if (matches > 1 && !all) {
       const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
       throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);

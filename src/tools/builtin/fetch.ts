@@ -13,7 +13,7 @@ import { htmlToText } from "./html.js";
 const MAX_REDIRECTS = 10;
 const HEADERS = { "user-agent": "odd-agent", accept: "text/markdown, text/html;q=0.9, */*;q=0.8", "accept-encoding": "identity" };
 
-/** Follows redirects by hand, so that each hop is held to the list of hosts. */
+/** Follows redirects by hand, so that each one is checked against the allowed hosts. */
 async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSignal): Promise<IncomingMessage> {
   let url = new URL(address);
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {

@@ -65,7 +65,7 @@ async function readChunk(file: FileHandle, position: number, size: number): Prom
 
 export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: number }>({
   name: "read",
-  description: "Read a text file or an image. A long file comes in pages: go on from next_offset.",
+  description: "Read a text file or an image. A long file comes in pages: continue from next_offset.",
   parameters: parameters(
     {
       path: { type: "string" },

@@ -20,8 +20,8 @@ function ignoreFlags(root: string): string[] {
   return ["--no-require-git", "--no-ignore-parent", ...(fs.existsSync(file) ? ["--ignore-file", file] : [])];
 }
 
-/** A glob as it was meant: `src/` is all in that folder, and `app/(shop)/*` names a folder, not a group. */
-const asMeant = (glob: string): string =>
+/** Normalizes a glob: `src/` is everything in that folder, and `app/(shop)/*` names a folder, not a group. */
+const normalizeGlob = (glob: string): string =>
   glob
     .replace(/^\.\//, "")
     .replace(/\/$/, "/**")
@@ -29,7 +29,7 @@ const asMeant = (glob: string): string =>
 
 /** A test of real paths. A glob without a slash matches a name at any depth; any other is from `start`, or from the root. */
 export async function globTest(glob: string, start: string, { root }: Workspace): Promise<(file: string) => boolean> {
-  const matches = (await import("picomatch")).default(asMeant(glob), { dot: true, windows: false });
+  const matches = (await import("picomatch")).default(normalizeGlob(glob), { dot: true, windows: false });
   if (!glob.includes("/")) return (file) => matches(path.basename(file));
   if (path.isAbsolute(glob)) return (file) => matches(file) || matches(`/${relativePath(root, file)}`);
   return (file) => matches(relativePath(start, file)) || (start !== root && matches(relativePath(root, file)));
@@ -52,9 +52,9 @@ export function resolveSearchStart(written: string, workspace: Workspace): strin
   throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.`);
 }
 
-/** Of a bad pattern both of ripgrep's engines complain, the first between rules. Its advice is about flags. */
-function summarizeComplaint(complaint: string): string {
-  const [whole = "", firstEngine = whole] = complaint.split(/^~+$/m);
+/** Both of ripgrep's engines report a bad pattern. Keeps the first report, without its advice about flags. */
+function summarizeStderr(stderr: string): string {
+  const [whole = "", firstEngine = whole] = stderr.split(/^~+$/m);
   return firstEngine.replace(/^rg: |\n\nConsider.*/gs, "").trim();
 }
 
@@ -80,11 +80,11 @@ export async function* ripgrep(
     stdio: "pipe",
   });
   const closed = new Promise((resolve) => child.on("close", resolve));
-  let complaint = "";
+  let stderr = "";
   child
-    .on("error", (error) => (complaint ||= error.message))
+    .on("error", (error) => (stderr ||= error.message))
     .stderr.on("data", (chunk: Buffer) => {
-      if (complaint.length < MAX_STDERR_LENGTH) complaint += chunk;
+      if (stderr.length < MAX_STDERR_LENGTH) stderr += chunk;
     });
   try {
     let rest = "";
@@ -96,7 +96,7 @@ export async function* ripgrep(
     }
     const code = await closed;
     signal.throwIfAborted();
-    if (code !== 0 && code !== 1 && complaint) throw new Error(summarizeComplaint(complaint));
+    if (code !== 0 && code !== 1 && stderr) throw new Error(summarizeStderr(stderr));
   } finally {
     child.kill();
   }

@@ -6,13 +6,14 @@ const PARENT_SEGMENT = /(?<=^|[\s/=:;&|<>(){,`]|\s-[A-Za-z])\.\.(?=$|[\s/:;&|<>(
 
 export const shellTool = defineBuiltin<{ command: string; timeout?: number }>({
   name: "shell",
-  description: "Run a bash command. Each starts in the root, with no input. A process put in the background with & lives on.",
+  description:
+    "Run a bash command. Each starts in the root, with no input. A process put in the background with & keeps running.",
   parameters: parameters({ command: { type: "string" }, timeout: { type: "number", description: "Seconds." } }, "command"),
   traits: { access: "command", targets: ["command"] },
   display: { subject: ({ command }) => command },
   async execute({ command, timeout }, context) {
     if (!context.sandbox.isIsolated && PARENT_SEGMENT.test(command.replace(/["'\\]/g, ""))) {
-      throw new Error('The command was not run: without isolation, ".." may not stand in a path. Give paths from the root.');
+      throw new Error('The command was not run: without isolation, ".." is not allowed in a path. Give paths from the root.');
     }
     const asked = timeout && timeout > 0 ? Math.ceil(timeout * 1000) : Infinity;
     const timeoutKey = asked < context.timeoutMs ? "the timeout argument" : "sandbox.timeout in the agent file";

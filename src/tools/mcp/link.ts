@@ -27,7 +27,7 @@ export const isTimeout = (error: unknown): boolean =>
   (error as Error | undefined)?.name === "TimeoutError";
 
 /** One connection to a server: a process, or a session over HTTP. Once it has ended it stays so. */
-export class Link {
+export class McpConnection {
   readonly client: Promise<Client>;
   hasEnded = false;
   /** Whether a message that was too large has ended the connection. */
@@ -64,11 +64,11 @@ export class Link {
 
   close(): Promise<void> {
     this.hasEnded = true;
-    this.#closing ??= this.#hangUp();
+    this.#closing ??= this.#disconnect();
     return this.#closing;
   }
 
-  async #hangUp(): Promise<void> {
+  async #disconnect(): Promise<void> {
     const transport = this.#transport;
     if (transport instanceof StreamableHTTPClientTransport) {
       const closed = new AbortController();

@@ -1,10 +1,10 @@
-// The SDK's own listing fails as a whole over one tool that is not to its liking, so the pages are read here.
+// The SDK's own listing fails completely if one tool is invalid, so the pages are read here.
 import { type Client, isSpecType, type RequestOptions, type StandardSchemaV1, type Tool } from "@modelcontextprotocol/client";
 import { isObject, type JsonObject } from "../../util/json.js";
 import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
 
 const MAX_PAGES = 1000;
-const AS_IT_CAME: StandardSchemaV1<unknown, JsonObject> = {
+const PASSTHROUGH_SCHEMA: StandardSchemaV1<unknown, JsonObject> = {
   "~standard": { version: 1, vendor: "odd", validate: (value) => ({ value: isObject(value) ? value : {} }) },
 };
 
@@ -37,7 +37,7 @@ export async function listTools(client: Client, options: RequestOptions): Promis
   let size = 0;
   for (const cursor of cursors) {
     if (cursors.size > MAX_PAGES) throw new Error("its list of tools has no end");
-    const page = await client.request({ method: "tools/list", params: { cursor } }, AS_IT_CAME, options);
+    const page = await client.request({ method: "tools/list", params: { cursor } }, PASSTHROUGH_SCHEMA, options);
     size += Buffer.byteLength(JSON.stringify(page));
     if (size > MAX_MCP_MESSAGE_BYTES) throw new TooLargeError("its list of tools", MAX_MCP_MESSAGE_BYTES);
     for (const tool of Array.isArray(page.tools) ? page.tools.map(pickUsedFields) : []) {

@@ -6,14 +6,14 @@ import { formatDuration } from "../../util/duration.js";
 import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { takeHead, takeTail } from "../../util/truncate.js";
-import { type Address, isTimeout, Link } from "./link.js";
+import { type Address, isTimeout, McpConnection } from "./link.js";
 import { type Listing, listTools } from "./listing.js";
 import { TOO_LARGE } from "./too-large.js";
 
 const SHOWN_STDERR = 2000;
 const SHOWN_ERROR = 500;
 
-export interface ServerSetting {
+export interface McpServerOptions {
   name: string;
   timeoutMs: number;
   redactor: Redactor;
@@ -22,74 +22,77 @@ export interface ServerSetting {
 
 /** One MCP server for the length of a run. If it dies, the next call starts it again. */
 export class McpServer {
-  #link?: Link;
+  #connection?: McpConnection;
 
-  constructor(private readonly setting: ServerSetting) {}
+  constructor(private readonly options: McpServerOptions) {}
 
   /** Rejects with the cause, and the end of the server's stderr. */
   async start(signal: AbortSignal): Promise<Listing> {
-    const link = this.#liveLink();
+    const connection = this.#getConnection();
     try {
-      const client = await unlessAborted(link.client, signal);
+      const client = await unlessAborted(connection.client, signal);
       if (!client.getServerCapabilities()?.tools) return { tools: [], malformed: [] };
-      return await listTools(client, { timeout: this.setting.timeoutMs, signal });
+      return await listTools(client, { timeout: this.options.timeoutMs, signal });
     } catch (error) {
-      return this.#failToStart(link, error, signal);
+      return this.#failToStart(connection, error, signal);
     }
   }
 
   async call(tool: Tool, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
-    const link = this.#liveLink();
-    const client = await unlessAborted(link.client, signal).catch((error: unknown) => this.#failToStart(link, error, signal));
+    const connection = this.#getConnection();
+    const client = await unlessAborted(connection.client, signal).catch((error: unknown) =>
+      this.#failToStart(connection, error, signal),
+    );
     try {
-      // Without a listener the SDK asks for no progress, and progress could not put the timeout off.
-      const options = { signal, timeout: this.setting.timeoutMs, resetTimeoutOnProgress: true, onprogress: () => {} };
-      const result = await client.callTool({ name: tool.name, arguments: args }, { ...options, toolDefinition: tool });
+      // Without a listener the SDK asks for no progress, and progress could not extend the timeout.
+      const callOptions = { signal, timeout: this.options.timeoutMs, resetTimeoutOnProgress: true, onprogress: () => {} };
+      const result = await client.callTool({ name: tool.name, arguments: args }, { ...callOptions, toolDefinition: tool });
       return { ...result, structuredContent: this.#redactable(result.structuredContent) };
     } catch (error) {
       if (error instanceof ProtocolError || signal.aborted) throw error;
-      const why = this.#describe(link, error);
-      // A server that still answers keeps its state; one that is stuck would cost every later call too.
-      if ((await link.probe()) !== "alive") await link.close();
-      const next = link.hasEnded ? " The next call starts it again." : "";
-      throw new Error(`The MCP server "${this.setting.name}" failed during the call: ${why}.${next}`);
+      const why = this.#describe(connection, error);
+      // A server that still answers keeps its state; one that is stuck would fail every later call too.
+      if ((await connection.probe()) !== "alive") await connection.close();
+      const next = connection.hasEnded ? " The next call starts it again." : "";
+      throw new Error(`The MCP server "${this.options.name}" failed during the call: ${why}.${next}`);
     }
   }
 
   async close(): Promise<void> {
-    await this.#link?.close();
+    await this.#connection?.close();
   }
 
-  #liveLink(): Link {
-    if (!this.#link || this.#link.hasEnded) this.#link = new Link(this.setting.address, this.setting.timeoutMs);
-    return this.#link;
+  #getConnection(): McpConnection {
+    if (!this.#connection || this.#connection.hasEnded)
+      this.#connection = new McpConnection(this.options.address, this.options.timeoutMs);
+    return this.#connection;
   }
 
   /** Only text is redacted, so data with a secret as a key or a number goes as text. */
   #redactable(data: unknown): unknown {
-    const { redactor } = this.setting;
+    const { redactor } = this.options;
     const json = JSON.stringify(redactor.value(data)) ?? "";
     return redactor.text(json) === json ? data : json;
   }
 
-  #describe({ exit, hasOverflowed }: Link, error: unknown): string {
-    const { name, timeoutMs, redactor } = this.setting;
+  #describe({ exit, hasOverflowed }: McpConnection, error: unknown): string {
+    const { name, timeoutMs, redactor } = this.options;
     if (hasOverflowed) return TOO_LARGE;
     if (isTimeout(error)) return `it gave no answer in ${formatDuration(timeoutMs)} (mcp.${name}.timeout)`;
     if (exit) return `it exited with ${exit.code}`;
-    const said = takeHead(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();
-    return error instanceof SdkHttpError ? `it answered ${error.status} (${said})` : said;
+    const details = takeHead(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();
+    return error instanceof SdkHttpError ? `it answered ${error.status} (${details})` : details;
   }
 
-  async #failToStart(link: Link, error: unknown, signal: AbortSignal): Promise<never> {
+  async #failToStart(connection: McpConnection, error: unknown, signal: AbortSignal): Promise<never> {
     signal.throwIfAborted();
-    const { name, redactor, address } = this.setting;
-    const cause = `The MCP server "${name}" did not start: ${this.#describe(link, error)}.`;
-    await link.close();
+    const { name, redactor, address } = this.options;
+    const cause = `The MCP server "${name}" did not start: ${this.#describe(connection, error)}.`;
+    await connection.close();
     if (error instanceof UserError) throw error;
-    const { head = "", tail = "" } = link.exit?.stderr ?? {};
-    const said = takeTail(redactor.text(tail || head), SHOWN_STDERR).trim();
+    const { head = "", tail = "" } = connection.exit?.stderr ?? {};
+    const details = takeTail(redactor.text(tail || head), SHOWN_STDERR).trim();
     const fix = `Check its ${"command" in address ? "command, args and env" : "url and headers"} under mcp.${name}.`;
-    throw new UserError(cause, said ? `The end of its stderr:\n${said}\n${fix}` : fix);
+    throw new UserError(cause, details ? `The end of its stderr:\n${details}\n${fix}` : fix);
   }
 }

@@ -66,7 +66,7 @@ export class SupervisedTransport implements Transport {
     void this.close();
   }
 
-  /** Skips what is no message, such as a banner or a log line. */
+  /** Skips a line that is not a message, such as a banner or a log line. */
   #deliver(line: string): void {
     const message = line.includes("{") ? attempt(() => deserializeMessage(line)) : undefined;
     if (message) this.onmessage?.(message);
