@@ -75,5 +75,3 @@ export class Scratch {
     this.temporary.remove();
   }
 }
-
-export { removeFolder } from "./files/file-system.js";

@@ -175,5 +175,3 @@ export class Workspace {
     }
   }
 }
-
-export { resolveLinks };
