@@ -6,7 +6,7 @@ import { REPOSITORY } from "./support/project.js";
 const SOURCE = path.join(REPOSITORY, "src");
 const files = fs.readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith(".ts") && !file.startsWith("generated"));
 const readSource = (file) => fs.readFileSync(path.join(SOURCE, file), "utf8");
-const partOf = (file) => file.split(path.sep)[0];
+const getTopFolder = (file) => file.split(path.sep)[0];
 
 /** Imports of types and lazy imports count too. */
 function listImports(file) {
@@ -36,11 +36,11 @@ function allowedImports() {
 
 test("each part imports only what the table in the manual gives it", () => {
   const allowed = allowedImports();
-  expect(Object.keys(allowed).sort()).toEqual([...new Set(files.map(partOf))].sort());
+  expect(Object.keys(allowed).sort()).toEqual([...new Set(files.map(getTopFolder))].sort());
   const strays = files.flatMap((file) => {
-    const imported = listImports(file).map(partOf);
-    const own = allowed[partOf(file)];
-    const isAllowed = (part) => [partOf(file), "util", "core", ...own].includes(part) || own.includes("all");
+    const imported = listImports(file).map(getTopFolder);
+    const own = allowed[getTopFolder(file)];
+    const isAllowed = (part) => [getTopFolder(file), "util", "core", ...own].includes(part) || own.includes("all");
     return imported.filter((part) => !isAllowed(part)).map((part) => `${file} imports ${part}`);
   });
   expect(strays).toEqual([]);
@@ -52,13 +52,14 @@ test("no file imports itself, however indirectly", () => {
 });
 
 test("no part imports itself through another", () => {
-  const next = (part) => new Set(files.flatMap((file) => (partOf(file) === part ? listImports(file).map(partOf) : [])));
-  expect(findCircles(new Set(files.map(partOf)), (part) => [...next(part)].filter((other) => other !== part))).toEqual([]);
+  const next = (part) =>
+    new Set(files.flatMap((file) => (getTopFolder(file) === part ? listImports(file).map(getTopFolder) : [])));
+  expect(findCircles(new Set(files.map(getTopFolder)), (part) => [...next(part)].filter((other) => other !== part))).toEqual([]);
 });
 
 test("only the entries read the process's environment, and only the command and the supervisor write its output", () => {
   const using = (pattern) =>
-    files.filter((file) => pattern.test(readSource(file)) && partOf(file) !== "cli" && !file.includes("supervisor"));
+    files.filter((file) => pattern.test(readSource(file)) && getTopFolder(file) !== "cli" && !file.includes("supervisor"));
   expect(using(/process\.env\b/)).toEqual(["index.ts"]);
   expect(using(/process\.(stdout|stderr|exit)\b|\bconsole\./)).toEqual([]);
 });

@@ -37,7 +37,7 @@ test.each(blocks)("%s: YAML block %i is valid", async (_page, _number, text) => 
 
 describe.each(pages)("%s", (page) => {
   test("links only to files and headings that exist", () => {
-    const anchorsOf = (file) =>
+    const listAnchors = (file) =>
       [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
         title
           .toLowerCase()
@@ -47,7 +47,7 @@ describe.each(pages)("%s", (page) => {
     const prose = read(page).replace(/^```[\s\S]*?^```|`[^`\n]*`/gm, "");
     const broken = [...prose.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, target, anchor]) => {
       const file = target ? path.join(path.dirname(page), target) : page;
-      return !fs.existsSync(path.join(REPOSITORY, file)) || (anchor && !anchorsOf(file).includes(anchor));
+      return !fs.existsSync(path.join(REPOSITORY, file)) || (anchor && !listAnchors(file).includes(anchor));
     });
     expect(broken.map(([link]) => link)).toEqual([]);
   });

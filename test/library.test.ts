@@ -21,7 +21,7 @@ async function runModule(code, files = {}) {
   return { project, ...(await promisify(execFile)(process.execPath, ["main.mjs"], { cwd: project.folder, env: project.env() })) };
 }
 
-async function agentOf(text = HEAD) {
+async function loadTestAgent(text = HEAD) {
   const project = new Project({ "a.yaml": `${text}sandbox: { root: root }\n` });
   vi.stubEnv("ODD_HOME", project.path("state"));
   onTestFinished(() => void vi.unstubAllEnvs());
@@ -135,19 +135,19 @@ describe("run", () => {
     };
     const types = [];
     const options = { task: "Go.", tools: [double], provider, onEvent: ({ type }) => types.push(type) };
-    const result = await run(await agentOf("provider: ollama\nmodel: m\n"), options);
+    const result = await run(await loadTestAgent("provider: ollama\nmodel: m\n"), options);
     expect(JSON.parse(result.text)).toEqual([{ twice: 4 }, { error: expect.stringContaining("must be number") }]);
     expect([result.status, result.turns, types[0], types.at(-1)]).toEqual(["done", 2, "run.started", "run.ended"]);
   });
 
-  test("runs side by side share nothing", async () => {
-    const agent = await agentOf(`${HEAD}inputs: { n: { type: integer } }\ntask: Row \${{ inputs.n }}\n`);
+  test("concurrent runs share nothing", async () => {
+    const agent = await loadTestAgent(`${HEAD}inputs: { n: { type: integer } }\ntask: Row \${{ inputs.n }}\n`);
     const results = await Promise.all([1, 2].map((n) => run(agent, { inputs: { n } })));
     expect(results.map(({ text }) => text)).toEqual(["m: Row 1", "m: Row 2"]);
   });
 
   test("one that cannot start, or is aborted, is a result", async () => {
-    const agent = await agentOf();
+    const agent = await loadTestAgent();
     expect(await run(agent)).toMatchObject({ status: "failed", error: { kind: "config" } });
     expect(await run(agent, { task: "Go.", signal: AbortSignal.abort() })).toMatchObject({ status: "interrupted" });
   });
@@ -177,9 +177,9 @@ test.each([
   ["a schema of text", { parameters: { type: "string" } }, "must be of type object"],
   ["no function", { execute: undefined }, "has no `execute`"],
   ["an unknown effect", { effect: "readonly" }, 'must be "read" or "write"'],
-])("a tool in code with %s is refused before the model is asked", async (_what, fault, words) => {
-  const tool = { name: "t", description: "T.", parameters: {}, execute: () => ({}), ...fault };
-  const result = await run(await agentOf(), { task: "Go.", tools: [tool] });
+])("a tool in code with %s is refused before the model is asked", async (_what, override, words) => {
+  const tool = { name: "t", description: "T.", parameters: {}, execute: () => ({}), ...override };
+  const result = await run(await loadTestAgent(), { task: "Go.", tools: [tool] });
   expect(result).toMatchObject({ turns: 0, error: { kind: "config", message: expect.stringContaining(words) } });
 });
 
@@ -194,12 +194,12 @@ test.each([null, { type: "text" }, { type: "toolCall", id: "c", name: "read" }])
   "the block %j from a provider in code fails the run",
   async (block) => {
     const provider = { complete: async () => reply(block) };
-    const { error } = await run(await agentOf("provider: echo\nmodel: m\n"), { task: "Go.", provider });
+    const { error } = await run(await loadTestAgent("provider: echo\nmodel: m\n"), { task: "Go.", provider });
     expect(error).toEqual({ kind: "provider", message: expect.stringContaining("content[0]") });
   },
 );
 
 test("a task that its inputs leave empty is not sent", async () => {
-  const agent = await agentOf('provider: echo\nmodel: m\ntask: "${{ inputs.a }}"\ninputs: { a: { default: " " } }\n');
+  const agent = await loadTestAgent('provider: echo\nmodel: m\ntask: "${{ inputs.a }}"\ninputs: { a: { default: " " } }\n');
   expect(await run(agent, {})).toMatchObject({ turns: 0, error: { kind: "config", message: expect.stringContaining("empty") } });
 });

@@ -1,20 +1,20 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { loadAgent, openSession, resumeSession, run } from "../src/index.js";
-import { Rig } from "./support/in-process.js";
+import { TestHarness } from "./support/in-process.js";
 
 const WRITING = ({ results }) =>
   results.length ? JSON.stringify(results[0]) : { calls: [{ name: "write", args: { path: "a", content: "" } }] };
 const ASKING = { permissions: { ask: ["write"] } };
 
 async function setUp(script, agent) {
-  const rig = new Rig(script, agent);
-  vi.stubEnv("ODD_HOME", rig.path("state"));
+  const harness = new TestHarness(script, agent);
+  vi.stubEnv("ODD_HOME", harness.path("state"));
   onTestFinished(() => void vi.unstubAllEnvs());
-  return { rig, agent: await loadAgent(rig.path("agents/agent.yaml")), provider: rig.runtime().provider };
+  return { harness, agent: await loadAgent(harness.path("agents/agent.yaml")), provider: harness.runtime().provider };
 }
 
 test("a session takes message after message, and continues after it was closed", async () => {
-  const { rig, agent, provider } = await setUp(["one", "two", "three"]);
+  const { harness, agent, provider } = await setUp(["one", "two", "three"]);
   const session = await openSession(agent, { provider, model: "chosen" });
   expect(await session.send("first")).toMatchObject({ id: session.id, status: "done", text: "one", turns: 1 });
   await expect(resumeSession(session.id, { provider })).rejects.toThrow(`process ${process.pid}`);
@@ -25,23 +25,23 @@ test("a session takes message after message, and continues after it was closed",
   const later = await resumeSession(session.id, { provider });
   expect([(await later.send()).text, (await later.send("third")).text]).toEqual(["two", "three"]);
   await later.close();
-  expect(rig.requests[2]).toMatchObject({ model: "chosen", text: "first\none\nsecond\ntwo\nthird" });
+  expect(harness.requests[2]).toMatchObject({ model: "chosen", text: "first\none\nsecond\ntwo\nthird" });
 });
 
 test("an aborted send leaves the session usable, a second send rejects, and close stops the first", async () => {
-  const { rig, agent, provider } = await setUp([{ hangs: true }, "ok", { hangs: true }]);
+  const { harness, agent, provider } = await setUp([{ hangs: true }, "ok", { hangs: true }]);
   const session = await openSession(agent, { provider });
   const controller = new AbortController();
   const first = session.send("go", { signal: controller.signal });
   await expect(session.send("too")).rejects.toThrow("still working");
-  await expect.poll(() => rig.requests.length).toBe(1);
+  await expect.poll(() => harness.requests.length).toBe(1);
   controller.abort();
   expect([(await first).status, (await session.send()).text]).toEqual(["interrupted", "ok"]);
 
   const last = session.send("more");
-  await expect.poll(() => rig.requests.length).toBe(3);
+  await expect.poll(() => harness.requests.length).toBe(3);
   expect([(await session.close()).status, (await last).status]).toEqual(["interrupted", "interrupted"]);
-  expect(JSON.parse(rig.lines().at(-1)).type).toBe("run.ended");
+  expect(JSON.parse(harness.lines().at(-1)).type).toBe("run.ended");
 });
 
 test.each([
@@ -52,18 +52,18 @@ test.each([
   ["yes", { status: "failed", error: { kind: "config", message: expect.stringContaining('`approve` gave "yes"') } }],
   [undefined, { status: "failed", error: { kind: "config" } }],
 ])("approve answers %j", async (answer, result) => {
-  const { rig, agent, provider } = await setUp(WRITING, ASKING);
+  const { harness, agent, provider } = await setUp(WRITING, ASKING);
   expect(await run(agent, { task: "go", provider, approve: async () => answer })).toMatchObject(result);
-  expect(rig.exists("root/a")).toBe(answer === true);
+  expect(harness.exists("root/a")).toBe(answer === true);
 });
 
 test("an approve that never answers does not hold up an abort, and the call is asked about again", async () => {
-  const { rig, agent, provider } = await setUp(WRITING, ASKING);
+  const { harness, agent, provider } = await setUp(WRITING, ASKING);
   const controller = new AbortController();
   const approve = () => new Promise(() => controller.abort());
   const { id, status } = await run(agent, { task: "go", provider, approve, signal: controller.signal });
   const later = await resumeSession(id, { provider, approve: () => true });
-  expect([status, (await later.send()).status, rig.exists("root/a")]).toEqual(["interrupted", "done", true]);
+  expect([status, (await later.send()).status, harness.exists("root/a")]).toEqual(["interrupted", "done", true]);
   await later.close();
 });
 

@@ -22,7 +22,7 @@ test("each vendor is in the manual, with its variables, and its name in the cata
   }
 });
 
-test("the file's price and window beat the catalogue's, and cached tokens cost as input unless priced", () => {
+test("the file's price and window override the catalogue's, and cached tokens cost as input unless priced", () => {
   const model = { id: "claude-haiku-4-5", context_window: 9000, price: { input: 2, output: 10, cache_read: 0.2 } };
   const facts = getModelFacts("anthropic", model);
   expect([facts.contextWindow, facts.computeCost(USAGE)]).toEqual([9000, 0.009]);

@@ -28,10 +28,10 @@ async function startTask(script, agent = {}, flags = []) {
 describe.skipIf(!has.tmux)("the chat", () => {
   test("shows thinking, the plan, a diff, a command, Markdown and usage, and answers its commands", async () => {
     const script = [
-      { thinking: "A typo.", ...call("todo", { items: [{ text: "Mend it", status: "done" }] }) },
+      { thinking: "A typo.", ...call("todo", { items: [{ text: "Fix it", status: "done" }] }) },
       call("edit", { path: "a.txt", old_text: "helo", new_text: "hello" }),
       shell("cat a.txt; exit 3"),
-      { text: "# Mended\n- It says **hello**.", usage: { input: 64_000, output: 1000 } },
+      { text: "# Fixed\n- It says **hello**.", usage: { input: 64_000, output: 1000 } },
       "Welcome.",
       "A summary.",
     ];
@@ -40,16 +40,16 @@ describe.skipIf(!has.tmux)("the chat", () => {
     await terminal.say("/todo", "The to-do list is empty.");
     await terminal.say("/compact", "nothing to compact");
 
-    const text = await terminal.say("Mend it.", "Mended");
+    const text = await terminal.say("Fix it.", "Fixed");
     expect(text).toContain(
-      "› Mend it.\n\n┊ A typo.\n\n● todo\n  │ ✔ Mend it\n● edit a.txt\n  │ @@ -1,1 +1,1 @@\n  │ -helo\n  │ +hello",
+      "› Fix it.\n\n┊ A typo.\n\n● todo\n  │ ✔ Fix it\n● edit a.txt\n  │ @@ -1,1 +1,1 @@\n  │ -helo\n  │ +hello",
     );
-    expect(text).toContain("● shell cat a.txt; exit 3\n  │ hello\n  │ exit 3\n\nMended\n• It says hello.\n\n4 turns");
+    expect(text).toContain("● shell cat a.txt; exit 3\n  │ hello\n  │ exit 3\n\nFixed\n• It says hello.\n\n4 turns");
     expect(text).toMatch(/\$0\.06\d\d · context 5\d% of 128k/);
     for (const styled of ["\x1b[2m┊ A typo.", "\x1b[31m-helo", "\x1b[32m+hello", "\x1b[1mhello"])
       expect(terminal.bytes()).toContain(styled);
 
-    await terminal.say("/todo", "/todo\n✔ Mend it");
+    await terminal.say("/todo", "/todo\n✔ Fix it");
     await terminal.say("/cost", "/cost\n4 turns");
     await terminal.say("/he\t", "/compact  shorten");
     await terminal.say("/cots", 'did you mean "/cost"?');

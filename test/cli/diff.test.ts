@@ -42,16 +42,16 @@ test("sees a change through a linked base file, a prompt and a hook's script", a
 });
 
 test("a new agent widens, as does one that was invalid; a removed one narrows; partial and test files are no agents", async () => {
-  const { project, diff } = repository({ "agents/gone.yaml": AGENT, "agents/mended.yaml": "tols: []" });
+  const { project, diff } = repository({ "agents/gone.yaml": AGENT, "agents/fixed.yaml": "tols: []" });
   project.sh("rm agents/gone.yaml");
   project.write({
     "agents/new.yaml": AGENT,
-    "agents/mended.yaml": AGENT,
+    "agents/fixed.yaml": AGENT,
     "agents/base.yaml": { partial: true },
     "agents/a.test.yaml": "",
   });
   expect((await diff()).map(({ file, effect }) => `${file} ${effect}`)).toEqual([
-    "agents/mended.yaml widens",
+    "agents/fixed.yaml widens",
     "agents/new.yaml widens",
     "agents/gone.yaml narrows",
   ]);

@@ -29,7 +29,7 @@ test("init refuses a name that is a path", async () => {
   expect(project.exists("out.yaml")).toBe(false);
 });
 
-/** Runs the steps that call odd as GitHub would, for a pull request against main. Gives the names of those that failed. */
+/** Runs the steps that call odd as GitHub would, for a pull request against main. Returns the names of those that failed. */
 function failingSteps(project, steps) {
   const env = `GITHUB_STEP_SUMMARY=summary.md GITHUB_ACTION_PATH='${REPOSITORY}' BASE=main AGENTS=agents CHECK=true`;
   const own = steps.filter(({ run }) => /\.bin\/odd|odd\.cjs/.test(run ?? ""));

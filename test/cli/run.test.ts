@@ -8,12 +8,12 @@ describe.each(APIS)("over %s", (api) => {
   test("the agent edits a file, and only its answer goes to standard output", async () => {
     const project = new Project({ "root/greeting.txt": "helo\n" });
     const edit = {
-      text: "Mending it.",
+      text: "Fixing it.",
       thinking: "A typo.",
       ...call("edit", { path: "greeting.txt", old_text: "helo", new_text: "hello" }),
     };
-    const run = await project.run([edit, call("shell", { command: "cat greeting.txt" }), "Mended."], {}, { api });
-    expect([run.code, run.stdout]).toEqual([0, "Mended.\n"]);
+    const run = await project.run([edit, call("shell", { command: "cat greeting.txt" }), "Fixed."], {}, { api });
+    expect([run.code, run.stdout]).toEqual([0, "Fixed.\n"]);
     expect(run.stderr).toContain("+hello");
     expect(run.requests[2].results).toEqual([{ exit_code: 0, stdout: "hello\n", stderr: "" }]);
   });
@@ -157,9 +157,9 @@ describe("endings", () => {
 });
 
 test.each(["json", "jsonl"])("a bug during a run still ends %s with a result", async (format) => {
-  const project = new Project({ "fault.cjs": 'process.on("SIGUSR2", () => { throw new Error("A bug."); });' });
+  const project = new Project({ "bug.cjs": 'process.on("SIGUSR2", () => { throw new Error("A bug."); });' });
   const model = await project.agent([call("list"), { text: "Half", breaks: "hang" }]);
-  const env = { NODE_OPTIONS: `--require ${JSON.stringify(project.path("fault.cjs"))}` };
+  const env = { NODE_OPTIONS: `--require ${JSON.stringify(project.path("bug.cjs"))}` };
   const { child, done } = project.start(["run", "agents/agent.yaml", "Go.", "--format", format], { env });
   await expect.poll(() => model.requests, { timeout: 30_000 }).toHaveLength(2);
   child.kill("SIGUSR2");

@@ -4,11 +4,11 @@ import { KEY, Project } from "../support/project.js";
 
 test("show prints a run, as text or as a page, without its secrets", async () => {
   const project = new Project({ "root/a.txt": `helo ${KEY}\n` });
-  await project.run([call("edit", { path: "a.txt", old_text: "helo", new_text: "hello" }), "Mended\x1b[2J."]);
+  await project.run([call("edit", { path: "a.txt", old_text: "helo", new_text: "hello" }), "Fixed\x1b[2J."]);
   const [text, written, piped] = await Promise.all(
     [[], ["--html", "reports/run.html"], ["--html", "-"]].map((flags) => project.odd(["show", "last", ...flags])),
   );
-  expect(text.stdout).toMatch(/› Do it\.\n\n● edit a\.txt\n.*\+hello \[redacted\]\n\nMended\.\n\ndone · 2 turns/s);
+  expect(text.stdout).toMatch(/› Do it\.\n\n● edit a\.txt\n.*\+hello \[redacted\]\n\nFixed\.\n\ndone · 2 turns/s);
   expect([written.code, written.stdout]).toEqual([0, ""]);
   const page = project.read("reports/run.html");
   expect(page).toContain("+hello [redacted]");

@@ -77,7 +77,7 @@ test("an escaped text fills in to itself", () => {
   fc.assert(fc.property(TEMPLATES, (text) => fill(asLiteral(text), () => "filled") === text));
 });
 
-test("an expression stands where it is said to, and its value is not read again", () => {
+test("an expression is at its reported position, and its value is not read again", () => {
   fc.assert(
     fc.property(TEMPLATES, TEMPLATES, (template, value) => {
       for (const { text, index } of expressionsIn(template)) expect(template.startsWith(text, index)).toBe(true);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { findingsOf, HEAD, load } from "../support/definitions.js";
+import { getDiagnostics, HEAD, load } from "../support/definitions.js";
 import { Project } from "../support/project.js";
 
 test("a file of two keys gets the defaults", async () => {
@@ -64,7 +64,7 @@ describe.each([
       "a.yaml": save(HEAD),
       "a.test.yaml": save("agent: a.yaml\ntests:\n  - { name: é, tsak: x, expect: { status: done } }\n"),
     };
-    expect(await findingsOf(files, ["."])).toMatchObject([{ file: "a.test.yaml", line: 3, column: 16 }]);
+    expect(await getDiagnostics(files, ["."])).toMatchObject([{ file: "a.test.yaml", line: 3, column: 16 }]);
   });
 });
 
@@ -134,9 +134,9 @@ mcp: { s: { command: ./server } }
     expect([config.task, config.checks.length]).toEqual(["c", 1]);
   });
 
-  test("a partial file is valid, but cannot be run, and does not make its heirs partial", async () => {
+  test("a partial file is valid, but cannot be run, and files that extend it are not partial", async () => {
     const files = { "a.yaml": "partial: true", "b.yaml": "extends: a.yaml\nprovider: echo" };
-    expect(await findingsOf(files, ["."])).toMatchObject([{ file: "b.yaml", message: 'the file has no "model"' }]);
+    expect(await getDiagnostics(files, ["."])).toMatchObject([{ file: "b.yaml", message: 'the file has no "model"' }]);
     await expect(load(files)).rejects.toMatchObject({ diagnostics: [{ code: "partial" }] });
   });
 });

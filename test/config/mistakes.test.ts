@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { prettyFinding } from "../../src/views/terminal/diagnostics.js";
-import { findingsOf, HEAD, load } from "../support/definitions.js";
+import { getDiagnostics, HEAD, load } from "../support/definitions.js";
 
 const PLAIN = new Proxy({}, { get: () => (text) => text });
 const tool = (rest) => `tools:\n  - name: probe\n    description: Probes.\n    ${rest}`;
@@ -132,17 +132,17 @@ const MISTAKES = {
 test("each mistake gives one diagnostic, in the words of mistakes.txt", async () => {
   const pages = [];
   for (const [name, files] of Object.entries(MISTAKES)) {
-    const findings = await findingsOf(files, [Object.keys(files)[0]]);
+    const findings = await getDiagnostics(files, [Object.keys(files)[0]]);
     expect.soft(findings, name).toHaveLength(1);
     pages.push(...findings.flatMap((finding) => [`# ${name} (${finding.code})`, ...prettyFinding(finding, PLAIN)]));
   }
   await expect(pages.join("\n")).toMatchFileSnapshot("mistakes.txt");
 });
 
-test("mistakes of every stage are told at once, in the order of their lines", async () => {
+test("mistakes of every stage are reported together, in the order of their lines", async () => {
   const text =
     "tols: []\nsandbox: { root: ~ }\ntask: ${{ inputs.a }}\nsystem_prompt: { file: gone.md }\noutput: { type: a, required: b }";
-  expect((await findingsOf(agent(text))).map(({ line, code }) => `${line} ${code}`)).toEqual([
+  expect((await getDiagnostics(agent(text))).map(({ line, code }) => `${line} ${code}`)).toEqual([
     "3 unknown-key",
     "4 needs-quotes",
     "5 undeclared-input",
@@ -153,7 +153,7 @@ test("mistakes of every stage are told at once, in the order of their lines", as
 });
 
 test("a base that cannot be read does not hide the other mistakes", async () => {
-  const findings = await findingsOf(whole("extends: gone.yaml\ntols: []\nsystem_prompt: { file: gone.md }"));
+  const findings = await getDiagnostics(whole("extends: gone.yaml\ntols: []\nsystem_prompt: { file: gone.md }"));
   expect(findings.map(({ line, code }) => `${line} ${code}`)).toEqual(["1 missing-file", "2 unknown-key", "3 missing-file"]);
 });
 
@@ -165,7 +165,7 @@ test.each([
   "sandbox: { network: true, hide: ['{{name}}/a', '!a..b'] }\ntools: [shell, fetch]\nx-a: a #1",
   "sandbox: { network: true }\ntools: [shell, fetch]\npermissions: { deny: [fetch(*a.test*), fetch(http*), shell(npm run db:*)] }",
 ])("%j only looks like a mistake", async (text) => {
-  expect(await findingsOf(agent(text, { "probe.sh": "" }))).toEqual([]);
+  expect(await getDiagnostics(agent(text, { "probe.sh": "" }))).toEqual([]);
 });
 
 test("a schema of the user's own is read as people type it", async () => {
@@ -187,7 +187,7 @@ test.each([
   ["a server's variable", `provider: echo\nmcp: { s: { command: x, env: { MY_TOKEN: ${RANDOM} } } }`],
   ["a comment", `provider: echo # sk-${RANDOM}`],
 ])("a key pasted as %s is one error, and is not repeated", async (_, text) => {
-  const findings = await findingsOf(`model: m\n${text}\n`);
+  const findings = await getDiagnostics(`model: m\n${text}\n`);
   expect(findings.map(({ code }) => code)).toEqual(["pasted-key"]);
   expect(JSON.stringify(findings)).not.toContain("q7Zt");
 });
@@ -197,7 +197,7 @@ test.each([
   `provider: echo\nagents_md: |\n  text\n  sk-${RANDOM}`,
   `provider: { nmae: openai, api_key: ${RANDOM} }`,
 ])("a key is not repeated by another error: %j", async (text) => {
-  const findings = await findingsOf(`model: m\n${text}\n`);
+  const findings = await getDiagnostics(`model: m\n${text}\n`);
   expect(findings).not.toEqual([]);
   expect(JSON.stringify(findings)).not.toContain("q7Zt");
 });
@@ -210,12 +210,12 @@ test.each([
   ["a large file", `# ${"x".repeat(1 << 20)}`, "larger than 1 MB"],
   ["a long run of digits", `limits: { turns: ${"1".repeat(500_000)}x }`, "must be a whole number"],
 ])("%s is refused", async (_, text, words) => {
-  expect((await findingsOf(agent(text))).map(({ message }) => message)).toEqual([expect.stringContaining(words)]);
+  expect((await getDiagnostics(agent(text))).map(({ message }) => message)).toEqual([expect.stringContaining(words)]);
 });
 
 test("warnings cannot crowd an error out", async () => {
   const keywords = Array.from({ length: 500 }, (_, n) => `k${n}: 1`).join(", ");
-  const findings = await findingsOf(agent(`output: { ${keywords} }\npermissions: { deny: [shell] }`));
+  const findings = await getDiagnostics(agent(`output: { ${keywords} }\npermissions: { deny: [shell] }`));
   expect(findings.length).toBeLessThan(500);
   expect(findings.at(-1)).toMatchObject({ severity: "error", code: "idle-rule" });
 });

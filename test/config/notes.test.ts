@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findingsOf } from "../support/definitions.js";
+import { getDiagnostics } from "../support/definitions.js";
 import { Project } from "../support/project.js";
 
 const checking = (run) => ({ "a.yaml": { provider: "echo", model: "m", checks: [run] } });
@@ -19,7 +19,7 @@ test.each([
   ["python3 - <<'END'\nimport a\nimport b\nEND", 0],
   ["if test -f a; then\n  npm test\nfi", 0],
 ])("the check %j gets %i notes", async (run, notes) => {
-  const findings = await findingsOf(checking(run));
+  const findings = await getDiagnostics(checking(run));
   expect(findings.map(({ severity, code }) => `${severity} ${code}`)).toEqual(Array(notes).fill("note ignored-failure"));
 });
 

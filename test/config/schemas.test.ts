@@ -4,7 +4,7 @@ import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { reference } from "../../scripts/reference.mjs";
-import { findingsOf, HEAD } from "../support/definitions.js";
+import { getDiagnostics, HEAD } from "../support/definitions.js";
 import { REPOSITORY } from "../support/project.js";
 
 const read = (file) => fs.readFileSync(path.join(REPOSITORY, file), "utf8");
@@ -12,7 +12,7 @@ const SCHEMAS = Object.fromEntries(["agent", "test"].map((name) => [name, JSON.p
 const plainAjv = (name) => new Ajv({ logger: false }).compile(SCHEMAS[name]);
 const EVERY_KEY = /## Every key\n[\s\S]*?```yaml\n([\s\S]*?)```/.exec(read("docs/agent-file.md"))[1];
 
-test("AJV as it comes takes the schemas, and judges as odd does", () => {
+test("AJV with default options accepts the schemas, and agrees with odd", () => {
   const agent = plainAjv("agent");
   const good = [EVERY_KEY, read("agents/coder.yaml"), "extends: base.yaml", "partial: true", `${HEAD}x-note: 1`];
   const bad = [
@@ -36,7 +36,7 @@ test("the manual's file with every key has them all, and is valid", async () => 
     "skills/tidy/SKILL.md": "---\ndescription: Tidies.\n---\n",
     "reviewer.yaml": HEAD,
   };
-  expect(await findingsOf(files)).toEqual([]);
+  expect(await getDiagnostics(files)).toEqual([]);
 });
 
 test("every key is described, and every pattern is put into words", () => {

@@ -77,7 +77,7 @@ describe("expressions", () => {
     expect(await filled(model, { ID: "${{ env.MOST }}", MOST: "7" })).toEqual({ id: "${{ env.MOST }}", max_tokens: 7 });
   });
 
-  test("an unset or unfit variable is named, and its value is not", async () => {
+  test("an unset or invalid variable is named, and its value is not", async () => {
     await expect(filled({ id: "${{ env.ID }}" })).rejects.toThrow("ID is not set");
     await expect(filled({ id: "m", max_tokens: "${{ env.MOST }}" }, { MOST: "lots" })).rejects.toThrow(
       "model.max_tokens cannot take the value of ${{ env.MOST }}.\nFix the variable: write a whole number.",
@@ -101,7 +101,7 @@ describe("inputs", () => {
     expect(settleInputs(DECLARED, { tag: "next", most: " 1e3 ", deep: "Yes" })).toEqual({ tag: "next", most: 1000, deep: true });
   });
 
-  test("all that is wrong is told at once", () => {
+  test("all problems are reported together", () => {
     expect(() => settleInputs(DECLARED, { tga: "x", most: "1.5", deep: "constructor" })).toThrow(
       [
         'The agent has no input named "tga": did you mean "tag"?',

@@ -3,13 +3,13 @@ import { describe, expect, test } from "vitest";
 import { EndsCollector, showEnds } from "../../src/core/ends.js";
 import { namesSecret, Redactor } from "../../src/core/redact.js";
 
-function redactorOf(...secrets) {
+function makeRedactor(...secrets) {
   const redactor = new Redactor();
   for (const secret of secrets) redactor.add(secret);
   return redactor;
 }
 
-function piecesOf(whole, cuts) {
+function splitAt(whole, cuts) {
   const sorted = [0, ...cuts.map((cut) => cut % (whole.length + 1)).sort((a, b) => a - b), whole.length];
   return sorted.slice(1).map((end, index) => whole.slice(sorted[index], end));
 }
@@ -28,7 +28,7 @@ describe("text", () => {
   test("holds no secret afterwards, and a second pass changes nothing", () => {
     fc.assert(
       fc.property(secretsAndText, ([list, text]) => {
-        const redactor = redactorOf(...list);
+        const redactor = makeRedactor(...list);
         const shown = redactor.text(text);
         for (const secret of list) expect(shown).not.toContain(secret);
         expect(redactor.text(shown)).toBe(shown);
@@ -42,11 +42,11 @@ describe("text", () => {
     ["signs are not a pattern", ["a.c$(e)*\\g"], "a.c$(e)*\\g abc$(e)*\\g", "[redacted] abc$(e)*\\g"],
     ["as JSON writes it", ['pass"word\\1'], JSON.stringify('pass"word\\1'), '"[redacted]"'],
     ["one line of several", ["first-line\r\nsecond-line"], "2: second-line", "2: [redacted]"],
-  ])("%s", (_, list, text, shown) => expect(redactorOf(...list).text(text)).toBe(shown));
+  ])("%s", (_, list, text, shown) => expect(makeRedactor(...list).text(text)).toBe(shown));
 });
 
 test("a value is redacted at every depth", () => {
-  expect(redactorOf("abcdefgh").value({ a: [{ b: "abcdefgh" }, 1, null] })).toEqual({ a: [{ b: "[redacted]" }, 1, null] });
+  expect(makeRedactor("abcdefgh").value({ a: [{ b: "abcdefgh" }, 1, null] })).toEqual({ a: [{ b: "[redacted]" }, 1, null] });
 });
 
 test("an event keeps no secret in its reasoning, and no signature that redaction would void", () => {
@@ -57,26 +57,28 @@ test("an event keeps no secret in its reasoning, and no signature that redaction
     native: { type: "reasoning", summary: [{ text }], encrypted_content: "x" },
   });
   const images = [{ type: "image", mimeType: "image/png", data: "abcdefgh" }];
-  expect(redactorOf("abcdefgh").event({ content: [signed("Hm."), signed("abcdefgh"), encrypted("abcdefgh")], images })).toEqual({
-    content: [signed("Hm."), { type: "thinking", text: "[redacted]" }, encrypted("[redacted]")],
-    images,
-  });
+  expect(makeRedactor("abcdefgh").event({ content: [signed("Hm."), signed("abcdefgh"), encrypted("abcdefgh")], images })).toEqual(
+    {
+      content: [signed("Hm."), { type: "thinking", text: "[redacted]" }, encrypted("[redacted]")],
+      images,
+    },
+  );
 });
 
 describe("a stream", () => {
   test("gives what the whole text would, wherever its chunks end", () => {
     fc.assert(
       fc.property(secretsAndText, fc.array(fc.nat()), ([list, text], cuts) => {
-        const redactor = redactorOf(...list);
+        const redactor = makeRedactor(...list);
         const stream = redactor.stream();
-        const shown = piecesOf(text, cuts).map((piece) => stream.push(piece));
+        const shown = splitAt(text, cuts).map((piece) => stream.push(piece));
         expect(shown.join("") + stream.flush()).toBe(redactor.text(text));
       }),
     );
   });
 
   test("holds back only what may begin a secret", () => {
-    const stream = redactorOf("sk-12345678").stream();
+    const stream = makeRedactor("sk-12345678").stream();
     expect([stream.push("use sk-1"), stream.push("0 now"), stream.flush()]).toEqual(["use ", "sk-10 now", ""]);
   });
 });
@@ -89,13 +91,13 @@ test("no cut of a long output leaves a part of a secret", () => {
     fc.property(shape, fc.array(fc.nat()), ({ lead, gap, times, most }, cuts) => {
       const text = "x".repeat(lead) + (secret + "y".repeat(gap)).repeat(times);
       const ends = new EndsCollector();
-      for (const piece of piecesOf(text, cuts)) ends.add(Buffer.from(piece));
-      expect(/[A-Z]/.test(showEnds(ends.finish(), most, redactorOf(secret)).text)).toBe(false);
+      for (const piece of splitAt(text, cuts)) ends.add(Buffer.from(piece));
+      expect(/[A-Z]/.test(showEnds(ends.finish(), most, makeRedactor(secret)).text)).toBe(false);
     }),
   );
 });
 
-test("a name tells of a secret by a whole word", () => {
+test("only a whole word in a name marks it as a secret", () => {
   const secret = ["API_KEY", "npm_token", "GH_PAT", "DB_PASS", "clientSecret", "PASSWORD", "KEY2"];
   expect([...secret, "PATH", "KEYBOARD", "MONKEY", "BYPASS", "TOKENIZER"].filter(namesSecret)).toEqual(secret);
 });

@@ -1,7 +1,7 @@
 // What `odd diff --base` covers beyond the keys of an agent file.
 import { expect, test } from "vitest";
 import { changesSince } from "../../src/diff/changes.js";
-import { whereabouts } from "../support/definitions.js";
+import { createLoadContext } from "../support/definitions.js";
 import { Project } from "../support/project.js";
 
 const AGENT = { provider: "echo", model: "m", tools: ["shell"], sandbox: { root: ".." } };
@@ -23,7 +23,7 @@ async function changesAfter(before, after) {
     }
   };
   apply(["git init -q", before, "git add -A; git commit -qm start", after].flat());
-  const changes = await changesSince("HEAD", [], { ...whereabouts(project), cwd: project.path("repo") }, project.env());
+  const changes = await changesSince("HEAD", [], { ...createLoadContext(project), cwd: project.path("repo") }, project.env());
   return changes.map(({ file, effect, message }) => `${file} ${effect}: ${message}`);
 }
 

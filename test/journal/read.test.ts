@@ -6,13 +6,13 @@ import { fold, mainThread } from "../../src/core/state.js";
 import { requireOrder } from "../../src/journal/order.js";
 import { parseJournal } from "../../src/journal/read.js";
 import { UserError } from "../../src/util/errors.js";
-import { isPaired, Rig } from "../support/in-process.js";
+import { isPaired, TestHarness } from "../support/in-process.js";
 import { REPOSITORY } from "../support/project.js";
 
 const STORED = path.join(REPOSITORY, "test/fixtures/stored/v1/journal");
 const BYTES = fs.readFileSync(path.join(STORED, "run.jsonl"));
 const LINES = BYTES.toString().split(/(?<=\n)/);
-const lineOf = (type) => LINES.findIndex((line) => JSON.parse(line).type === type);
+const findLine = (type) => LINES.findIndex((line) => JSON.parse(line).type === type);
 
 function open(bytes) {
   const recorded = parseJournal(Buffer.from(bytes), "run.jsonl");
@@ -29,12 +29,14 @@ describe("a journal that version 1 wrote", () => {
   });
 
   test("resumes with its task, summary and latest result", async () => {
-    const rig = new Rig(["Done."]);
+    const harness = new TestHarness(["Done."]);
     // It was written in the folder /project.
-    rig.write({ [`state/runs/${JSON.parse(LINES[0]).id}.jsonl`]: BYTES.toString().replaceAll('"/project/', `"${rig.folder}/`) });
-    expect(await rig.resume()).toMatchObject({ status: "done", text: "Done.", turns: 7 });
-    expect(rig.requests[0].text).toMatch(/^Tidy the notes\..*The notes were read\..*Read the notes/s);
-    expect(rig.requests[0].results).toEqual([{ entries: ["done.txt", "notes.txt"] }]);
+    harness.write({
+      [`state/runs/${JSON.parse(LINES[0]).id}.jsonl`]: BYTES.toString().replaceAll('"/project/', `"${harness.folder}/`),
+    });
+    expect(await harness.resume()).toMatchObject({ status: "done", text: "Done.", turns: 7 });
+    expect(harness.requests[0].text).toMatch(/^Tidy the notes\..*The notes were read\..*Read the notes/s);
+    expect(harness.requests[0].results).toEqual([{ entries: ["done.txt", "notes.txt"] }]);
   });
 });
 
@@ -69,16 +71,16 @@ test("any damaged byte is named with its line, or leaves a history that a provid
 });
 
 test.each([
-  ["a result that is lost", LINES.toSpliced(lineOf("tool.ended"), 1), lineOf("tool.ended") + 1],
+  ["a result that is lost", LINES.toSpliced(findLine("tool.ended"), 1), findLine("tool.ended") + 1],
   [
     "a reply that is doubled",
-    LINES.toSpliced(lineOf("model.replied"), 0, LINES[lineOf("model.replied")]),
-    lineOf("model.replied") + 2,
+    LINES.toSpliced(findLine("model.replied"), 0, LINES[findLine("model.replied")]),
+    findLine("model.replied") + 2,
   ],
   [
     "a cut between a call and its result",
     LINES.map((line) => line.replace(/"keepFrom":(\d+)/, (_, n) => `"keepFrom":${Number(n) + 1}`)),
-    lineOf("context.compacted") + 1,
+    findLine("context.compacted") + 1,
   ],
   ["a line that is no event", LINES.toSpliced(2, 0, "[]\n"), 3],
   ["a missing first line", LINES.slice(1), 1],

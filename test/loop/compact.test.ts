@@ -6,7 +6,7 @@ import { fold } from "../../src/core/state.js";
 import { Thread } from "../../src/core/thread.js";
 import { estimateContext } from "../../src/core/tokens.js";
 import { runLoop } from "../../src/loop/run-loop.js";
-import { isPaired, Rig } from "../support/in-process.js";
+import { isPaired, TestHarness } from "../support/in-process.js";
 import { call } from "../support/model.js";
 
 const size = fc.oneof({ weight: 4, arbitrary: fc.nat(1500) }, fc.nat(30_000));
@@ -23,7 +23,7 @@ const worlds = fc.record({
   rounds: fc.array(fc.array(fc.record({ args: size, result: size }), { maxLength: 3 }), { maxLength: 25, size: "max" }),
 });
 
-/** Drives the loop against a model that refuses what does not fit its real window. Gives the ending and what was sent. */
+/** Runs the loop against a model that refuses what does not fit its real window. Returns the ending and what was sent. */
 async function live(world) {
   const window = world.real ?? world.believed;
   const rounds = [...world.rounds];
@@ -108,9 +108,9 @@ const reading = (turns, summary = "The notes.") => {
 
 test("a summary is asked for without tools, is billed, and is handed to the next", async () => {
   const summary = { text: "The notes.", usage: { input: 1, cacheWrite: 7 } };
-  const rig = new Rig(reading(8, summary), { model: SMALL, tools: ["read"] }, FILES);
-  const result = await rig.go();
-  const summaries = rig.requests.filter(({ isSummary }) => isSummary);
+  const harness = new TestHarness(reading(8, summary), { model: SMALL, tools: ["read"] }, FILES);
+  const result = await harness.runTask();
+  const summaries = harness.requests.filter(({ isSummary }) => isSummary);
   expect([result.turns, result.usage.cacheWrite]).toEqual([9, 7 * summaries.length]);
   expect(summaries[1]).toMatchObject({ tools: [], text: expect.stringContaining("<earlier_notes>\nThe notes.") });
 });
@@ -118,33 +118,37 @@ test("a summary is asked for without tools, is billed, and is handed to the next
 test.each([{ error: "provider" }, {}, { text: "No.", stop: "refusal" }])(
   "after the summary %j, turns are dropped",
   async (summary) => {
-    const rig = new Rig(reading(6, summary), { model: SMALL, tools: ["read"] }, FILES);
-    expect((await rig.go()).status).toBe("done");
-    expect(rig.requests.at(-1).text).not.toContain("<summary>");
-    expect(rig.ofType("warning")).toMatchObject([{ message: expect.stringContaining("The summary failed") }]);
+    const harness = new TestHarness(reading(6, summary), { model: SMALL, tools: ["read"] }, FILES);
+    expect((await harness.runTask()).status).toBe("done");
+    expect(harness.requests.at(-1).text).not.toContain("<summary>");
+    expect(harness.ofType("warning")).toMatchObject([{ message: expect.stringContaining("The summary failed") }]);
   },
 );
 
-test("a summary that would pass a limit stops the run with its history whole", async () => {
-  const rig = new Rig(reading(4), { model: SMALL, tools: ["read"], limits: { tokens: 8000 } }, FILES);
-  expect([(await rig.go()).error.kind, rig.requests.length, rig.ofType("context.compacted")]).toEqual(["tokens", 4, []]);
-  expect((await rig.resume()).status).toBe("done");
-  expect(rig.requests.at(-1).text).toContain("The notes.");
+test("a summary that would exceed a limit stops the run with its history whole", async () => {
+  const harness = new TestHarness(reading(4), { model: SMALL, tools: ["read"], limits: { tokens: 8000 } }, FILES);
+  expect([(await harness.runTask()).error.kind, harness.requests.length, harness.ofType("context.compacted")]).toEqual([
+    "tokens",
+    4,
+    [],
+  ]);
+  expect((await harness.resume()).status).toBe("done");
+  expect(harness.requests.at(-1).text).toContain("The notes.");
 });
 
 test.each([
   ["a low threshold", { model: { id: "scripted", context_window: 4000 }, compaction: { strategy: "window", at: 0.1 } }],
   ["a long prompt", { model: SMALL, compaction: { strategy: "window" }, system_prompt: "word ".repeat(3300) }],
 ])("%s does not keep the latest result from the model", async (_, agent) => {
-  const rig = new Rig(reading(3), { ...agent, tools: ["read"] }, FILES);
-  await rig.go();
-  expect(rig.requests.slice(1).map(({ results }) => results[0]?.content.slice(0, 4))).toEqual(["word", "word", "word"]);
+  const harness = new TestHarness(reading(3), { ...agent, tools: ["read"] }, FILES);
+  await harness.runTask();
+  expect(harness.requests.slice(1).map(({ results }) => results[0]?.content.slice(0, 4))).toEqual(["word", "word", "word"]);
 });
 
 test("a result larger than the window keeps both its ends", async () => {
-  const rig = new Rig([call("read", { path: "huge.txt" }), "Done."], { model: SMALL, tools: ["read"] }, FILES);
-  await rig.go();
-  expect(rig.requests[1].results[0]).toMatchObject({ truncated: true, content: expect.stringMatching(/^start .* end$/s) });
+  const harness = new TestHarness([call("read", { path: "huge.txt" }), "Done."], { model: SMALL, tools: ["read"] }, FILES);
+  await harness.runTask();
+  expect(harness.requests[1].results[0]).toMatchObject({ truncated: true, content: expect.stringMatching(/^start .* end$/s) });
 });
 
 test("so does what a check printed", async () => {
@@ -155,30 +159,30 @@ test("so does what a check printed", async () => {
     checks: ["cat huge.txt; false"],
     limits: { attempts: 2 },
   };
-  const rig = new Rig(() => "Done.", agent, FILES);
-  await rig.go();
-  expect(rig.requests[1].last).toMatch(/^The check .*start .*bytes cut.* end/s);
+  const harness = new TestHarness(() => "Done.", agent, FILES);
+  await harness.runTask();
+  expect(harness.requests[1].last).toMatch(/^The check .*start .*bytes cut.* end/s);
 });
 
 test("where no round fits beside the prompt, the run fails rather than asks the same again", async () => {
   const script = ({ isSummary, messages }) =>
     isSummary ? "The notes." : messages.length > 1 ? { error: "overflow" } : call("read", { path: "long.txt" });
-  const rig = new Rig(script, { model: SMALL, system_prompt: "word ".repeat(3900), tools: ["read"] }, FILES);
-  expect(await rig.go()).toMatchObject({ turns: 1, error: { kind: "overflow" } });
+  const harness = new TestHarness(script, { model: SMALL, system_prompt: "word ".repeat(3900), tools: ["read"] }, FILES);
+  expect(await harness.runTask()).toMatchObject({ turns: 1, error: { kind: "overflow" } });
 });
 
 test("with compaction off, an overflow says how to turn it on", async () => {
-  const { error } = await new Rig([call("list"), { error: "overflow" }], { compaction: false }).go();
+  const { error } = await new TestHarness([call("list"), { error: "overflow" }], { compaction: false }).runTask();
   expect(error.message).toContain("compaction: false");
 });
 
 test("on request a chat is compacted, and keeps its first and latest request", async () => {
-  const rig = new Rig(({ isSummary }) => (isSummary ? "The notes." : "word ".repeat(100)), { compaction: false });
-  const session = await rig.open();
+  const harness = new TestHarness(({ isSummary }) => (isSummary ? "The notes." : "word ".repeat(100)), { compaction: false });
+  const session = await harness.open();
   expect(await session.compact()).toBe(false);
   for (const message of ["First.", "Second.", "Third."]) await session.send(message);
   expect(await session.compact()).toBe(true);
   expect(session.state.history.messages.map(getText).join("\n")).toMatch(/^First\..*The notes\..*Third\./s);
-  expect(rig.requests.at(-1).text).toContain("<latest_request>\nThird.");
+  expect(harness.requests.at(-1).text).toContain("<latest_request>\nThird.");
   await session.close();
 });

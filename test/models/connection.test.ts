@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { APIS, call, listen } from "../support/model.js";
 import { KEY } from "../support/project.js";
 import { SIGNATURE } from "../support/streams.js";
-import { connectionTo, result, user, wire } from "../support/wire.js";
+import { createConnection, result, user, wire } from "../support/wire.js";
 
 const answering = (type, body) => http.createServer((_, response) => response.writeHead(200, { "content-type": type }).end(body));
 
@@ -21,7 +21,7 @@ describe.each(APIS)("over %s", (api) => {
     });
   });
 
-  test.each(["end", "reset"])("a stream that breaks by %s is an error that may pass", async (breaks) => {
+  test.each(["end", "reset"])("a stream that breaks by %s is a transient error", async (breaks) => {
     const { ask } = await wire(api, [{ text: "Half an answer", breaks }]);
     expect(await ask()).toMatchObject({ stopReason: "error", error: { kind: "network" }, retry: {} });
   });
@@ -44,13 +44,13 @@ describe.each(APIS)("over %s", (api) => {
 
   test("a web page with status 200 is an error", async () => {
     const port = await listen(answering("text/html", "<html>Please sign in.</html>"));
-    const { error } = await connectionTo(`http://127.0.0.1:${port}`, api)();
+    const { error } = await createConnection(`http://127.0.0.1:${port}`, api)();
     expect(error).toEqual({ kind: "provider", message: expect.stringMatching(/text\/html[\s\S]*base_url/) });
   });
 
   test("an error with status 200 keeps its words", async () => {
     const port = await listen(answering("application/json", '{"error":{"message":"Insufficient balance"}}'));
-    const { error, retry } = await connectionTo(`http://127.0.0.1:${port}`, api)();
+    const { error, retry } = await createConnection(`http://127.0.0.1:${port}`, api)();
     expect([error.kind, retry]).toEqual(["quota", undefined]);
   });
 
@@ -72,7 +72,7 @@ describe.each(APIS)("over %s", (api) => {
     await ask(context);
     expect(requests[1].raw).toContain(api === "chat" ? '"reasoning_content":"Private thought."' : SIGNATURE);
 
-    await connectionTo(url, api, { id: "another" })(context);
+    await createConnection(url, api, { id: "another" })(context);
     const others = await Promise.all(APIS.map((other) => wire(other, ["Done."])));
     for (const other of others) expect((await other.ask(context)).stopReason).toBe("stop");
     for (const { raw } of [requests[2], ...others.map((other) => other.requests[0])])
@@ -168,7 +168,7 @@ describe("a refused optional field", () => {
     expect((await ask({ messages: [user("Hi."), await ask(), user("More.")] })).stopReason).toBe("stop");
   });
 
-  test("gives way to its twin", async () => {
+  test("is replaced by the other field name", async () => {
     const { ask, requests } = await wire("chat", refusing("max_tokens"), { maxTokens: 50 });
     await ask();
     expect(requests.map(({ body }) => body.max_completion_tokens)).toEqual([undefined, 50]);

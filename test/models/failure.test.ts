@@ -54,7 +54,7 @@ test.each([
   ["messages", { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }, "provider"],
   ["responses", { type: "error", code: "rate_limit_exceeded", message: "Overloaded" }, "rate"],
   ["responses", { type: "response.failed", response: { error: { code: "server_error", message: "Overloaded" } } }, "provider"],
-])("over %s, an error inside the stream may pass: %j", async (api, event, kind) => {
+])("over %s, an error inside the stream is transient: %j", async (api, event, kind) => {
   const reply = await (await wire(api, [{ stream: sse(event) }])).ask();
   expect(reply).toMatchObject({ error: { kind, message: expect.stringContaining("Overloaded") }, retry: {} });
 });

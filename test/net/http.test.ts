@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { readBody, send } from "../../src/net/http.js";
 import { findProxy } from "../../src/net/proxies.js";
 import { listen } from "../support/model.js";
-import { connectionTo } from "../support/wire.js";
+import { createConnection } from "../support/wire.js";
 
 const serve = async (handle) => `http://127.0.0.1:${await listen(http.createServer(handle))}`;
 const post = async (url, env = {}) =>
@@ -41,7 +41,7 @@ test("https asks the proxy for a tunnel, which does not see the key; a refusal s
     socket.end("HTTP/1.1 407 Proxy Authentication Required\r\ncontent-length: 0\r\n\r\n");
   });
   const port = await listen(proxy);
-  const { error } = await connectionTo(`https://127.0.0.1:${port}`, "chat", { env: { HTTPS_PROXY: `127.0.0.1:${port}` } })();
+  const { error } = await createConnection(`https://127.0.0.1:${port}`, "chat", { env: { HTTPS_PROXY: `127.0.0.1:${port}` } })();
   expect(seen).toEqual([[`127.0.0.1:${port}`, undefined]]);
   expect(error.message).toContain("The proxy wants a login");
 });
@@ -62,7 +62,7 @@ test.each([
   expect(findProxy(new URL(url), { https_proxy: "proxy.example:3128", no_proxy }) === undefined).toBe(isExempt);
 });
 
-test("a proxy of another kind is refused, not passed by", () => {
+test("a proxy of another kind is refused, not ignored", () => {
   expect(() => findProxy(new URL("https://example.com"), { HTTPS_PROXY: "socks5://proxy.example" })).toThrow(
     "HTTPS_PROXY is not",
   );

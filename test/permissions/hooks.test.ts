@@ -50,7 +50,7 @@ test.skipIf(!has.bubblewrap)("a hook reads the agent's folder but for its hidden
   expect(project.exists("agents/made")).toBe(false);
 });
 
-test.skipIf(!has.bubblewrap)("the model hears of a restart that came before a hook", async () => {
+test.skipIf(!has.bubblewrap)("the model is told about a restart that came before a hook", async () => {
   const project = new Project();
   const script = (_, index) => {
     if (index === 1) project.write({ "root/.env": "A=1" });

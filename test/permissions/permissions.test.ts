@@ -6,7 +6,7 @@ import { escapeRegExp, matchesWildcard } from "../../src/util/wildcard.js";
 import { Project } from "../support/project.js";
 import { toolsIn } from "../support/toolbox.js";
 
-/** Gives "deny", "ask" or "run" for a call. */
+/** Returns "deny", "ask" or "run" for a call. */
 function judge(sets, project = new Project()) {
   const rules = [sets].flat().map((set) => parseRuleSet({ deny: [], ask: [], allow: [], ...set }));
   const { workspace } = toolsIn(project).sandbox;
@@ -118,7 +118,7 @@ test("a sub-agent's allow is no exception to its caller's ask", async () => {
   expect(await judge([{ ask: ["shell"] }, { allow: ["shell"] }])("shell", { command: "ls" })).toBe("ask");
 });
 
-test("a search passes by files under a rule, unless the person approved that search", async () => {
+test("a search skips files under a rule, unless the person approved that search", async () => {
   const project = new Project({ "root/a": "x", "root/private/b": "x", "root/private/c.pem": "x" });
   const permissions = { ask: ["read(private/**)"], deny: ["read(*.pem)"] };
   const [found] = await project.calls([["search", { pattern: "x" }]], { permissions });

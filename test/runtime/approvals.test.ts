@@ -1,74 +1,82 @@
 import { expect, test } from "vitest";
-import { delegate, Rig } from "../support/in-process.js";
+import { delegate, TestHarness } from "../support/in-process.js";
 
 const write = (path) => ({ name: "write", args: { path, content: path } });
 const ASKING = { permissions: { ask: ["write"], deny: ["write(denied)"] } };
 const YES = { approved: true, by: "reviewer" };
 
 function asking(script, answers, agent = {}) {
-  const rig = new Rig(script, { ...ASKING, ...agent });
-  rig.asked = [];
-  rig.approve = async (request) => {
-    rig.asked.push(request);
+  const harness = new TestHarness(script, { ...ASKING, ...agent });
+  harness.asked = [];
+  harness.approve = async (request) => {
+    harness.asked.push(request);
     return typeof answers === "function" ? answers(request) : answers.shift();
   };
-  return rig;
+  return harness;
 }
 
 test("a person may allow once, refuse with a reason, or allow for the run", async () => {
   const answers = [YES, { approved: false, by: "reviewer", reason: "not now" }, { ...YES, always: true }];
-  const rig = asking([{ calls: ["a", "b", "c", "d"].map(write) }, "Done."], answers);
-  await rig.go();
-  expect(rig.sh("ls root")).toBe("a\nc\nd\n");
-  expect(rig.requests[1].results[1]).toEqual({ error: "The user refused this call: not now" });
-  expect(rig.ofType("approval.decided").map(({ requestId, approved, by }) => [requestId, approved, by])).toEqual(
+  const harness = asking([{ calls: ["a", "b", "c", "d"].map(write) }, "Done."], answers);
+  await harness.runTask();
+  expect(harness.sh("ls root")).toBe("a\nc\nd\n");
+  expect(harness.requests[1].results[1]).toEqual({ error: "The user refused this call: not now" });
+  expect(harness.ofType("approval.decided").map(({ requestId, approved, by }) => [requestId, approved, by])).toEqual(
     [true, false, true, true].map((approved, index) => [`request-${index + 1}`, approved, "reviewer"]),
   );
 });
 
 test("the request and its answer are recorded before the call starts", async () => {
-  const rig = asking([{ calls: [write("a")] }, "Done."], [YES]);
-  await rig.go();
-  const types = rig.lines().map((line) => JSON.parse(line).type);
+  const harness = asking([{ calls: [write("a")] }, "Done."], [YES]);
+  await harness.runTask();
+  const types = harness.lines().map((line) => JSON.parse(line).type);
   expect(types.slice(3, 9)).toEqual([
     ...["work.started", "model.replied"],
     ...["approval.requested", "approval.decided", "tool.started", "tool.ended"],
   ]);
-  expect(rig.asked).toEqual([{ id: "request-1", agent: "agent", tool: "write", args: { path: "a", content: "a" } }]);
+  expect(harness.asked).toEqual([{ id: "request-1", agent: "agent", tool: "write", args: { path: "a", content: "a" } }]);
 });
 
 test("--yes answers ask rules, and is no exception to deny", async () => {
-  const rig = asking([{ calls: [write("a"), write("denied")] }, "Done."], []);
-  rig.yes = true;
-  await rig.go();
-  expect([rig.sh("ls root"), rig.asked, rig.ofType("approval.decided").map(({ by }) => by)]).toEqual(["a\n", [], ["--yes"]]);
+  const harness = asking([{ calls: [write("a"), write("denied")] }, "Done."], []);
+  harness.yes = true;
+  await harness.runTask();
+  expect([harness.sh("ls root"), harness.asked, harness.ofType("approval.decided").map(({ by }) => by)]).toEqual([
+    "a\n",
+    [],
+    ["--yes"],
+  ]);
 });
 
 test("a call that waits holds back the writes after it, and runs after a resume with no model call in between", async () => {
   const script = [{ calls: [write("a"), { name: "edit", args: { path: "a", old_text: "a", new_text: "b" } }] }, "Done."];
-  const rig = asking(script, ["wait", YES, YES]);
-  expect(await rig.go()).toMatchObject({ status: "waiting", error: null, waitingFor: [{ id: "request-1", tool: "write" }] });
-  expect([rig.sh("ls root"), rig.asked.length]).toEqual(["", 1]);
-  expect((await rig.resume()).status).toBe("done");
-  expect([rig.read("root/a"), rig.asked.map(({ id }) => id)]).toEqual(["b", ["request-1", "request-1", "request-2"]]);
+  const harness = asking(script, ["wait", YES, YES]);
+  expect(await harness.runTask()).toMatchObject({
+    status: "waiting",
+    error: null,
+    waitingFor: [{ id: "request-1", tool: "write" }],
+  });
+  expect([harness.sh("ls root"), harness.asked.length]).toEqual(["", 1]);
+  expect((await harness.resume()).status).toBe("done");
+  expect([harness.read("root/a"), harness.asked.map(({ id }) => id)]).toEqual(["b", ["request-1", "request-1", "request-2"]]);
 });
 
 test("a new message withdraws a request, and tells the model that the call was not run", async () => {
-  const rig = asking([{ calls: [write("a")] }, { calls: [write("b")] }], ["wait", "wait"]);
-  await rig.go();
-  expect((await rig.resume({ message: "Not that." })).waitingFor.map(({ args }) => args.path)).toEqual(["b"]);
-  expect(rig.requests[1].results[0].error).toContain("it was not run");
+  const harness = asking([{ calls: [write("a")] }, { calls: [write("b")] }], ["wait", "wait"]);
+  await harness.runTask();
+  expect((await harness.resume({ message: "Not that." })).waitingFor.map(({ args }) => args.path)).toEqual(["b"]);
+  expect(harness.requests[1].results[0].error).toContain("it was not run");
 });
 
 test("a sub-agent continues while the one beside it waits", async () => {
   const script = ({ task, results }) =>
     results.length ? "Done." : task === "Do it." ? delegate("a", "b") : { calls: [write(task)] };
   let isAway = true;
-  const rig = asking(script, ({ args }) => (isAway && args.path === "a" ? "wait" : YES), { agents: ["self"] });
-  expect((await rig.go()).waitingFor.map(({ args }) => args.path)).toEqual(["a"]);
-  expect([rig.sh("ls root"), rig.ofType("agent.ended").length]).toEqual(["b\n", 1]);
+  const harness = asking(script, ({ args }) => (isAway && args.path === "a" ? "wait" : YES), { agents: ["self"] });
+  expect((await harness.runTask()).waitingFor.map(({ args }) => args.path)).toEqual(["a"]);
+  expect([harness.sh("ls root"), harness.ofType("agent.ended").length]).toEqual(["b\n", 1]);
   isAway = false;
-  expect([(await rig.resume()).status, rig.sh("ls root")]).toEqual(["done", "a\nb\n"]);
+  expect([(await harness.resume()).status, harness.sh("ls root")]).toEqual(["done", "a\nb\n"]);
 });
 
 test("whatever event the journal is cut after, no approved call runs twice and no unapproved one runs", async () => {
@@ -80,24 +88,26 @@ test("whatever event the journal is cut after, no approved call runs twice and n
       ? { calls: [mark("allowed"), mark("refused"), ...delegate("inner").calls] }
       : { calls: [write("inner")] };
   };
-  const rig = asking(script, ({ args }) => ({ ...YES, approved: args.name !== "refused" }), {
+  const harness = asking(script, ({ args }) => ({ ...YES, approved: args.name !== "refused" }), {
     agents: ["self"],
     permissions: { ask: ["*"], allow: ["delegate"] },
   });
-  rig.tools = [{ name: "mark", description: "Marks.", parameters: { type: "object" }, execute: ({ name }) => ran.push(name) }];
-  await rig.go();
-  const lines = rig.lines();
+  harness.tools = [
+    { name: "mark", description: "Marks.", parameters: { type: "object" }, execute: ({ name }) => ran.push(name) },
+  ];
+  await harness.runTask();
+  const lines = harness.lines();
 
   for (let length = 1; length < lines.length; length++) {
     const kept = lines.slice(0, length).map((line) => JSON.parse(line));
-    rig.write({ [rig.journal()]: lines.slice(0, length).join("") });
-    rig.sh("rm -f root/inner");
+    harness.write({ [harness.journal()]: lines.slice(0, length).join("") });
+    harness.sh("rm -f root/inner");
     ran.length = 0;
-    rig.asked.length = 0;
-    expect((await rig.resume()).status).toBe("done");
+    harness.asked.length = 0;
+    expect((await harness.resume()).status).toBe("done");
     const hasStarted = (test) => kept.some((event) => event.type === "tool.started" && test(event.call));
     expect(ran).toEqual(hasStarted((call) => call.arguments.name === "allowed") ? [] : ["allowed"]);
-    expect(rig.exists("root/inner")).toBe(!hasStarted((call) => call.name === "write"));
-    expect(rig.asked).toHaveLength(3 - kept.filter(({ type }) => type === "approval.decided").length);
+    expect(harness.exists("root/inner")).toBe(!hasStarted((call) => call.name === "write"));
+    expect(harness.asked).toHaveLength(3 - kept.filter(({ type }) => type === "approval.decided").length);
   }
 });

@@ -101,7 +101,7 @@ test("a command does not start while a link to its code leads elsewhere", () => 
   const project = new Project({ "home/server.mjs": "", "root/other.mjs": "" });
   project.sh("ln -s ../home/server.mjs root/server.mjs");
   const { code, command } = prepare(project, ["node", "server.mjs"]);
-  expect(code.admit(command)).toHaveProperty("PATH");
+  expect(code.checkBeforeStart(command)).toHaveProperty("PATH");
   project.sh("ln -sf other.mjs root/server.mjs");
-  expect(() => code.admit(command)).toThrow(/server\.mjs appeared during the run/);
+  expect(() => code.checkBeforeStart(command)).toThrow(/server\.mjs appeared during the run/);
 });

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { expect, test } from "vitest";
 import { UNKNOWN_OUTCOME } from "../../src/core/state.js";
 import { defineTool } from "../../src/core/tool.js";
-import { delegate, Rig } from "../support/in-process.js";
+import { delegate, TestHarness } from "../support/in-process.js";
 import { call } from "../support/model.js";
 
 const mark = (word) => ({ name: "mark", args: { word } });
@@ -14,7 +14,7 @@ const markTool = (marks) =>
     execute: ({ word }) => marks.push(word),
   });
 
-/** Each reply names its step, and the script goes on from the latest that it sees: it needs no memory of its own. */
+/** Each reply names its step, and the script continues from the latest that it sees: it needs no memory of its own. */
 const STEPS = {
   "Do it.": [
     { calls: [mark("first"), { name: "todo", args: { items: [{ text: "the plan", status: "done" }] } }] },
@@ -41,18 +41,18 @@ test("a journal cut after any event, or inside one, resumes to the same end, and
     agents: ["self"],
     permissions: { deny: ["write(*.lock)"] },
   };
-  const rig = new Rig(byStep, agent, { "root/long.txt": "word ".repeat(800) });
+  const harness = new TestHarness(byStep, agent, { "root/long.txt": "word ".repeat(800) });
   const marks = [];
-  rig.tools.push(markTool(marks));
-  const whole = await rig.go();
+  harness.tools.push(markTool(marks));
+  const whole = await harness.runTask();
   const allMarks = marks.toSorted();
-  const lines = rig.lines();
+  const lines = harness.lines();
   const events = lines.map((line) => JSON.parse(line));
 
   expect(whole).toMatchObject({ status: "done", text: "step 8 of Do it.", turns: 9 });
   expect(allMarks).toHaveLength(7);
-  expect(rig.ofType("context.compacted")[0].summary).toBe("The notes.");
-  expect(rig.ofType("tool.ended").find(({ name }) => name === "write").result.error).toContain("*.lock");
+  expect(harness.ofType("context.compacted")[0].summary).toBe("The notes.");
+  expect(harness.ofType("tool.ended").find(({ name }) => name === "write").result.error).toContain("*.lock");
   const at = (thread, type) => events.findIndex((event) => event.thread === thread && event.type === type);
   expect(at("main/2.2", "agent.started")).toBeLessThan(at("main/2.1", "agent.ended"));
 
@@ -61,9 +61,9 @@ test("a journal cut after any event, or inside one, resumes to the same end, and
       const kept = lines.slice(0, count).join("");
       const begun = events.slice(0, count).filter((event) => event.type === "tool.started" && event.call.name === "mark");
       marks.splice(0, Infinity, ...begun.map((event) => event.call.arguments.word));
-      fs.writeFileSync(rig.path(rig.journal()), kept + torn);
+      fs.writeFileSync(harness.path(harness.journal()), kept + torn);
 
-      const { status, text, turns } = await rig.resume();
+      const { status, text, turns } = await harness.resume();
       expect({ count, status, text, turns, marks: marks.toSorted() }).toEqual({
         count,
         status: "done",
@@ -71,112 +71,112 @@ test("a journal cut after any event, or inside one, resumes to the same end, and
         turns: whole.turns,
         marks: allMarks,
       });
-      expect(rig.read(rig.journal()).startsWith(kept)).toBe(true);
+      expect(harness.read(harness.journal()).startsWith(kept)).toBe(true);
       expect(
-        rig
+        harness
           .lines()
           .map((line) => JSON.parse(line).type)
           .at(-1),
       ).toBe("run.ended");
     }
   }
-  expect(rig.exists("root/a.lock")).toBe(false);
+  expect(harness.exists("root/a.lock")).toBe(false);
 });
 
-function cutAfter(rig, type) {
-  const lines = rig.lines();
-  rig.write({ [rig.journal()]: lines.slice(0, lines.findIndex((line) => JSON.parse(line).type === type) + 1).join("") });
+function cutAfter(harness, type) {
+  const lines = harness.lines();
+  harness.write({ [harness.journal()]: lines.slice(0, lines.findIndex((line) => JSON.parse(line).type === type) + 1).join("") });
 }
 
 test("a read that was under way is made again", async () => {
-  const rig = new Rig([call("read", { path: "a" }), "One.", "Two."], {}, { "root/a": "text" });
-  await rig.go();
-  cutAfter(rig, "tool.started");
-  await rig.resume();
-  expect(rig.requests[2].results[0].content).toBe("text");
+  const harness = new TestHarness([call("read", { path: "a" }), "One.", "Two."], {}, { "root/a": "text" });
+  await harness.runTask();
+  cutAfter(harness, "tool.started");
+  await harness.resume();
+  expect(harness.requests[2].results[0].content).toBe("text");
 });
 
 test.each([[["write"]], [["read"]]])("a write that was under way is of unknown outcome, with the tools now %j", async (tools) => {
-  const rig = new Rig([call("write", { path: "a", content: "" }), "One.", "Two."]);
-  await rig.go();
-  cutAfter(rig, "tool.started");
-  rig.declare({ tools });
-  await rig.resume();
-  expect(rig.requests[2].results).toEqual([{ error: UNKNOWN_OUTCOME }]);
+  const harness = new TestHarness([call("write", { path: "a", content: "" }), "One.", "Two."]);
+  await harness.runTask();
+  cutAfter(harness, "tool.started");
+  harness.declare({ tools });
+  await harness.resume();
+  expect(harness.requests[2].results).toEqual([{ error: UNKNOWN_OUTCOME }]);
 });
 
 test("a new message closes the calls that were open, and runs none of them", async () => {
-  const rig = new Rig([{ calls: [mark("a"), mark("b")] }, "One.", "Two."]);
+  const harness = new TestHarness([{ calls: [mark("a"), mark("b")] }, "One.", "Two."]);
   const marks = [];
-  rig.tools.push(markTool(marks));
-  await rig.go();
-  cutAfter(rig, "tool.started");
-  await rig.resume({ message: "Stop that." });
-  expect(rig.requests[2].results.map(({ error }) => error)).toEqual([UNKNOWN_OUTCOME, expect.stringContaining("not run")]);
-  expect([marks, rig.requests[2].last]).toEqual([["a", "b"], "Stop that."]);
+  harness.tools.push(markTool(marks));
+  await harness.runTask();
+  cutAfter(harness, "tool.started");
+  await harness.resume({ message: "Stop that." });
+  expect(harness.requests[2].results.map(({ error }) => error)).toEqual([UNKNOWN_OUTCOME, expect.stringContaining("not run")]);
+  expect([marks, harness.requests[2].last]).toEqual([["a", "b"], "Stop that."]);
 });
 
 test("a task that was not yet written down comes ahead of a new message", async () => {
-  const rig = new Rig(["One.", "Two."]);
-  await rig.go();
-  cutAfter(rig, "run.started");
-  await rig.resume({ message: "Quickly." });
-  expect(rig.requests[1].text).toBe("Do it.\nQuickly.");
+  const harness = new TestHarness(["One.", "Two."]);
+  await harness.runTask();
+  cutAfter(harness, "run.started");
+  await harness.resume({ message: "Quickly." });
+  expect(harness.requests[1].text).toBe("Do it.\nQuickly.");
 });
 
 test("inputs, root and overrides come from the journal unless given again, and the file is read again", async () => {
   const inputs = { a: { type: "string" }, b: { type: "string" } };
   const script = ({ results }) => (results.length ? "Done." : call("list"));
-  const rig = new Rig(script, { inputs, system_prompt: "old" }, { "other/here.txt": "" });
-  await rig.go({ inputs: { a: "1", b: "2" }, root: "other", model: "chosen" });
-  rig.declare({ inputs, system_prompt: "${{ inputs.a }} ${{ inputs.b }}" });
-  await rig.resume({ message: "Again.", inputs: { b: "3" } });
-  await rig.resume({ message: "And again." });
-  expect(rig.requests.at(-1)).toMatchObject({ system: "1 3", model: "chosen", results: [{ entries: ["here.txt"] }] });
-  expect(rig.requests.at(-1).messages[1].detached).toBe(true);
+  const harness = new TestHarness(script, { inputs, system_prompt: "old" }, { "other/here.txt": "" });
+  await harness.runTask({ inputs: { a: "1", b: "2" }, root: "other", model: "chosen" });
+  harness.declare({ inputs, system_prompt: "${{ inputs.a }} ${{ inputs.b }}" });
+  await harness.resume({ message: "Again.", inputs: { b: "3" } });
+  await harness.resume({ message: "And again." });
+  expect(harness.requests.at(-1)).toMatchObject({ system: "1 3", model: "chosen", results: [{ entries: ["here.txt"] }] });
+  expect(harness.requests.at(-1).messages[1].detached).toBe(true);
 });
 
 test("a run whose agent file is gone says to put it back", async () => {
-  const rig = new Rig(["Done."]);
-  await rig.go();
-  rig.sh("rm agents/agent.yaml");
-  await expect(rig.resume({ message: "More." })).rejects.toThrow(/agent\.yaml.*Put it back/s);
+  const harness = new TestHarness(["Done."]);
+  await harness.runTask();
+  harness.sh("rm agents/agent.yaml");
+  await expect(harness.resume({ message: "More." })).rejects.toThrow(/agent\.yaml.*Put it back/s);
 });
 
 test("an interrupted reply leaves nothing in the history", async () => {
   const controller = new AbortController();
-  const rig = new Rig((_, index) => {
+  const harness = new TestHarness((_, index) => {
     if (!index) controller.abort();
     return index ? "Done." : { hangs: true };
   });
-  expect((await rig.go({ signal: controller.signal })).status).toBe("interrupted");
-  expect(await rig.resume()).toMatchObject({ status: "done", turns: 1 });
-  expect(rig.requests[1].messages).toEqual(rig.requests[0].messages);
+  expect((await harness.runTask({ signal: controller.signal })).status).toBe("interrupted");
+  expect(await harness.resume()).toMatchObject({ status: "done", turns: 1 });
+  expect(harness.requests[1].messages).toEqual(harness.requests[0].messages);
 });
 
-test("a run has one driver at a time", async () => {
-  const rig = new Rig(["Done."]);
-  const session = await rig.open({ task: "Do it." });
+test("a run is locked by one process at a time", async () => {
+  const harness = new TestHarness(["Done."]);
+  const session = await harness.open({ task: "Do it." });
   await session.send();
-  await expect(rig.resume()).rejects.toThrow(`is in use by process ${process.pid}`);
+  await expect(harness.resume()).rejects.toThrow(`is in use by process ${process.pid}`);
   await session.close();
-  expect((await rig.resume()).text).toBe("Done.");
+  expect((await harness.resume()).text).toBe("Done.");
 });
 
 test("a call whose record lost a secret is not run from that record", async () => {
   const sandbox = { env: ["DB_PASSWORD=postgres"] };
-  const rig = new Rig([call("write", { path: "a", content: "image: postgres" }), "Done.", "Done."], { sandbox });
-  await rig.go();
-  const lines = rig.lines();
-  rig.write({
-    [rig.journal()]: lines
+  const harness = new TestHarness([call("write", { path: "a", content: "image: postgres" }), "Done.", "Done."], { sandbox });
+  await harness.runTask();
+  const lines = harness.lines();
+  harness.write({
+    [harness.journal()]: lines
       .slice(
         0,
         lines.findIndex((line) => line.includes('"tool.started"')),
       )
       .join(""),
   });
-  await rig.resume();
-  expect(rig.requests[2].results).toEqual([{ error: expect.stringContaining("Make it again") }]);
-  expect(rig.read("root/a")).toBe("image: postgres");
+  await harness.resume();
+  expect(harness.requests[2].results).toEqual([{ error: expect.stringContaining("Make it again") }]);
+  expect(harness.read("root/a")).toBe("image: postgres");
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Redactor } from "../../src/core/redact.js";
-import { Rig } from "../support/in-process.js";
+import { TestHarness } from "../support/in-process.js";
 import { call } from "../support/model.js";
 
 const LONG = "twelve-chars";
@@ -15,9 +15,9 @@ test.each([
   ["DB_PASSWORD", "postgres", true],
   ...["OLDPWD", "GIT_AUTHOR", "KEYBOARD", "PWD"].map((name) => [name, LONG, false]),
 ])("%s with the value %s is a secret: %s", async (name, value, isSecret) => {
-  const rig = new Rig(["Done."], { sandbox: { env: [name] } });
-  await rig.go({ task: `It is ${value}.`, env: { [name]: value } });
-  expect(rig.requests[0].last).toBe(`It is ${isSecret ? "[redacted]" : value}.`);
+  const harness = new TestHarness(["Done."], { sandbox: { env: [name] } });
+  await harness.runTask({ task: `It is ${value}.`, env: { [name]: value } });
+  expect(harness.requests[0].last).toBe(`It is ${isSecret ? "[redacted]" : value}.`);
 });
 
 test.each([
@@ -37,9 +37,12 @@ test.each([
 });
 
 test("a long password of a URL is redacted everywhere, also decoded", async () => {
-  const rig = new Rig(["Done."], { sandbox: { env: ["DATABASE_URL"] } });
-  await rig.go({ task: "long%2Fpassword, long/password", env: { DATABASE_URL: "postgres://app:long%2Fpassword@db/app" } });
-  expect(rig.requests[0].last).toBe("[redacted], [redacted]");
+  const harness = new TestHarness(["Done."], { sandbox: { env: ["DATABASE_URL"] } });
+  await harness.runTask({
+    task: "long%2Fpassword, long/password",
+    env: { DATABASE_URL: "postgres://app:long%2Fpassword@db/app" },
+  });
+  expect(harness.requests[0].last).toBe("[redacted], [redacted]");
 });
 
 const TOKEN = "t0ken-0123456789-abcdefgh";
@@ -53,19 +56,19 @@ test.each([
   `git config -f ../more http.extraheader "Authorization: Bearer ${TOKEN}"; git config include.path ../../more`,
   `git config credential.helper '!f() { echo password=${TOKEN}; }; f'`,
 ])("credentials in the git config are redacted, with a warning: %s", async (command) => {
-  const rig = new Rig([call("shell", { command: `cat .git/config; echo ${TOKEN}` }), "Done."], { tools: ["shell"] });
-  rig.sh(`git init -q; ${command}`, "root");
-  await rig.go();
-  expect(rig.ofType("warning")).toMatchObject([{ message: expect.stringContaining("git config holds credentials") }]);
-  for (const secret of [TOKEN, BASIC]) expect(rig.read(rig.journal())).not.toContain(secret);
+  const harness = new TestHarness([call("shell", { command: `cat .git/config; echo ${TOKEN}` }), "Done."], { tools: ["shell"] });
+  harness.sh(`git init -q; ${command}`, "root");
+  await harness.runTask();
+  expect(harness.ofType("warning")).toMatchObject([{ message: expect.stringContaining("git config holds credentials") }]);
+  for (const secret of [TOKEN, BASIC]) expect(harness.read(harness.journal())).not.toContain(secret);
 });
 
 test("a user name in a remote's URL is no credential", async () => {
-  const rig = new Rig(["Done."]);
-  rig.sh(
+  const harness = new TestHarness(["Done."]);
+  harness.sh(
     "git init -q; git remote add a https://my-organization@example.invalid/a; git remote add b git@example.invalid:b",
     "root",
   );
-  await rig.go();
-  expect(rig.ofType("warning")).toEqual([]);
+  await harness.runTask();
+  expect(harness.ofType("warning")).toEqual([]);
 });

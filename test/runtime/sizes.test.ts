@@ -7,11 +7,11 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { compileSchema, describeViolations } from "../../src/util/json-schema.js";
-import { Rig } from "../support/in-process.js";
+import { TestHarness } from "../support/in-process.js";
 import { APIS, call, listen } from "../support/model.js";
 import { ODD, Project } from "../support/project.js";
 import { toolsIn } from "../support/toolbox.js";
-import { connectionTo } from "../support/wire.js";
+import { createConnection } from "../support/wire.js";
 
 const MB = 2 ** 20;
 const EVENTS = { "content-type": "text/event-stream" };
@@ -28,7 +28,7 @@ function writeForever(response, text) {
 
 describe("a provider's reply", () => {
   const ask = async (write, api = "chat", settings = {}) =>
-    connectionTo(await serve((_, response) => write(response.writeHead(200, EVENTS))), api, settings)();
+    createConnection(await serve((_, response) => write(response.writeHead(200, EVENTS))), api, settings)();
 
   test.each([
     ["the reply is larger than the limit of 128 MB", `: ${"x".repeat(MB)}\n\n`],
@@ -48,7 +48,7 @@ describe("a provider's reply", () => {
     const text = chunk({ content: "\n " }).repeat(5000) + chunk({ content: "a" }, "stop");
     let streamed = "";
     const url = await serve((_, response) => response.writeHead(200, EVENTS).end(text));
-    await connectionTo(url, "chat")({}, { onDelta: (delta) => (streamed += delta.text) });
+    await createConnection(url, "chat")({}, { onDelta: (delta) => (streamed += delta.text) });
     expect(streamed).toBe(`${"\n ".repeat(5000)}a`);
   });
 
@@ -127,9 +127,9 @@ describe("an MCP result past the limit fails only its call", () => {
     ["HTTP with events", overHttp("text/event-stream", (text) => `data: ${text}\n\n`)],
   ])("over %s", async (_, start) => {
     const script = [call("s__say", { size: 7e7 }), call("s__say", { size: 2 }), "Done."];
-    const rig = new Rig(script, { tools: [], mcp: { s: await start() } });
-    await rig.go();
-    expect(rig.requests.slice(1).map(({ results }) => results[0])).toMatchObject([
+    const harness = new TestHarness(script, { tools: [], mcp: { s: await start() } });
+    await harness.runTask();
+    expect(harness.requests.slice(1).map(({ results }) => results[0])).toMatchObject([
       { error: expect.stringContaining("limit of 64 MB") },
       { content: "yy" },
     ]);
@@ -170,9 +170,9 @@ test("SIGTERM ends a run that waits for an input from a pipe", async () => {
 });
 
 test("an answer that is nested too deep is refused", async () => {
-  const rig = new Rig(["[".repeat(50_000) + "]".repeat(50_000), "[]"], { output: { type: "array" } });
-  expect((await rig.go()).output).toEqual([]);
-  expect(rig.requests[1].last).toContain("deeper than 200 levels");
+  const harness = new TestHarness(["[".repeat(50_000) + "]".repeat(50_000), "[]"], { output: { type: "array" } });
+  expect((await harness.runTask()).output).toEqual([]);
+  expect(harness.requests[1].last).toContain("deeper than 200 levels");
 });
 
 test("edit refuses a file past the limit", async () => {
@@ -196,7 +196,7 @@ test.each([
   [500, { tokens: 1e9 }, 0],
 ])("a run of %i model calls with the limits %j has %i warnings", async (calls, limits, warnings) => {
   const script = (_, index) => (index < calls - 1 ? call("list") : "Done.");
-  const rig = new Rig(script, { limits: { turns: 1000, ...limits } });
-  expect((await rig.go()).turns).toBe(calls);
-  expect(rig.ofType("warning").filter(({ message }) => message.includes("500 model calls"))).toHaveLength(warnings);
+  const harness = new TestHarness(script, { limits: { turns: 1000, ...limits } });
+  expect((await harness.runTask()).turns).toBe(calls);
+  expect(harness.ofType("warning").filter(({ message }) => message.includes("500 model calls"))).toHaveLength(warnings);
 });

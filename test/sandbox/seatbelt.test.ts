@@ -6,7 +6,7 @@ import { barePolicy } from "../../src/sandbox/policy.js";
 const scratch = { home: "/s/home", tmp: "/s/tmp", io: "/s/io", gitIgnore: "/s/ignore", proxySocket: "/s/proxy.sock" };
 const EMPTY = { readable: [], writable: [], readOnlyMounts: [], pinned: [], hiddenFiles: [], hiddenFolders: [] };
 
-const linesOf = (layout, policy = {}) =>
+const toLines = (layout, policy = {}) =>
   seatbeltProfile({ ...EMPTY, ...layout }, ["/usr"], { policy: { ...barePolicy("/r", "required"), ...policy }, scratch }).split(
     "\n",
   );
@@ -19,7 +19,7 @@ test("it denies by default, allows the layout, and ends with what must win", () 
     pinned: ["/r/.git"],
     hiddenFiles: ["/r/a/.env"],
   };
-  const lines = linesOf(layout, { alwaysHidden: ["/opt/vars"] });
+  const lines = toLines(layout, { alwaysHidden: ["/opt/vars"] });
   expect(lines.slice(0, 2)).toEqual(["(version 1)", "(deny default)"]);
   expect(lines).toContain('(allow file-read* (subpath "/usr") (subpath "/data"))');
   expect(lines).toContain(
@@ -33,11 +33,11 @@ test("it denies by default, allows the layout, and ends with what must win", () 
 });
 
 test("no rule about files is left without a filter, which would be about all of them", () => {
-  expect(linesOf({}).filter((line) => /^\((allow|deny) file-[^(]*\)$/.test(line))).toEqual([]);
+  expect(toLines({}).filter((line) => /^\((allow|deny) file-[^(]*\)$/.test(line))).toEqual([]);
 });
 
 test("commands cannot read another process's environment, or write through a read-only descriptor", () => {
-  const lines = linesOf({});
+  const lines = toLines({});
   expect(lines.filter((line) => line.includes("process-info"))).toEqual([
     "(deny process-info*)",
     "(allow signal process-info* (target same-sandbox))",
@@ -51,14 +51,14 @@ test("commands cannot read another process's environment, or write through a rea
 });
 
 test("a path stays text", () => {
-  expect(linesOf({ readOnlyMounts: ['/r/") (allow default) \\'] }).at(-1)).toBe(
+  expect(toLines({ readOnlyMounts: ['/r/") (allow default) \\'] }).at(-1)).toBe(
     '(deny file-write* (subpath "/r/\\") (allow default) \\\\"))',
   );
 });
 
 test("only network: true reaches beyond loopback", () => {
   const remotes = (network) =>
-    linesOf({}, { network })
+    toLines({}, { network })
       .join()
       .match(/remote ip "[^"]*"/g);
   expect([false, ["a.test"], true].map(remotes)).toEqual([

@@ -130,8 +130,8 @@ test("a sub-agent can read and write only where both it and its caller may", () 
     .map((some) => ({ ...barePolicy("/r", "none"), ...some }));
   fc.assert(
     fc.property(policy, policy, place, (caller, asked, file) => {
-      for (const treesOf of [readablePaths, writablePaths]) {
-        const reaches = (each) => treesOf(each).some((tree) => isInside(file, tree));
+      for (const listTrees of [readablePaths, writablePaths]) {
+        const reaches = (each) => listTrees(each).some((tree) => isInside(file, tree));
         expect(reaches(narrow(caller, asked))).toBe(reaches(caller) && reaches(asked));
       }
     }),

@@ -1,4 +1,4 @@
-// An MCP server on stdio that does what real ones do wrong. It counts its calls, so a test can tell a restart, and leaves a file for each.
+// An MCP server on stdio with the bugs of real ones. It counts its calls, to detect a restart, and leaves a file for each.
 import fs from "node:fs";
 import readline from "node:readline";
 

@@ -1,7 +1,7 @@
 import { chromium } from "playwright-core";
 import { onPath } from "./needs.js";
 
-/** The Chromium on PATH, which is to call nobody. */
+/** The Chromium on PATH, with its background network traffic off. */
 export function launchBrowser() {
   const args = [
     "--disable-gpu",

@@ -6,17 +6,17 @@ import { Project } from "./project.js";
 
 export const HEAD = "provider: echo\nmodel: m\n";
 
-export const whereabouts = (project) => ({ cwd: project.folder, home: project.path("home"), files: diskFiles });
-const projectOf = (files) => new Project(typeof files === "string" || Buffer.isBuffer(files) ? { "a.yaml": files } : files);
+export const createLoadContext = (project) => ({ cwd: project.folder, home: project.path("home"), files: diskFiles });
+const createProject = (files) => new Project(typeof files === "string" || Buffer.isBuffer(files) ? { "a.yaml": files } : files);
 
 /** `files` is the text of `a.yaml`, or files by name. */
-export async function findingsOf(files, paths = ["a.yaml"]) {
-  return (await validateFiles(paths, whereabouts(projectOf(files)))).diagnostics;
+export async function getDiagnostics(files, paths = ["a.yaml"]) {
+  return (await validateFiles(paths, createLoadContext(createProject(files)))).diagnostics;
 }
 
 export async function load(files, file = "a.yaml") {
-  const project = projectOf(files);
-  return { ...(await loadAgent(file, whereabouts(project))), project };
+  const project = createProject(files);
+  return { ...(await loadAgent(file, createLoadContext(project))), project };
 }
 
 /** Files that hold nothing but `text`, at any name that ends in `name`. */

@@ -1,8 +1,8 @@
 // Journals made by hand, for the views.
 export const usage = (input, output = 10) => ({ input, output, cacheRead: 0, cacheWrite: 0 });
 
-/** Collects events a second apart. Each method gives the story back. */
-export class Story {
+/** Collects events a second apart. Each method returns the builder. */
+export class EventBuilder {
   events = [];
 
   constructor(task = "Do it.") {
@@ -53,12 +53,12 @@ export class Story {
 }
 
 /** A run whose context fills and is compacted every 300 turns. */
-export function longStory(turns, stdout = "ok\n") {
-  const story = new Story();
+export function buildLongRun(turns, stdout = "ok\n") {
+  const builder = new EventBuilder();
   for (let turn = 1; turn <= turns; turn++) {
     const input = 5000 + (turn % 300) * 320;
-    if (turn % 300 === 0) story.compact();
-    story.call("shell", { command: `step ${turn}` }, { result: { exit_code: 0, stdout } }, { input, cost: input * 3e-6 });
+    if (turn % 300 === 0) builder.compact();
+    builder.call("shell", { command: `step ${turn}` }, { result: { exit_code: 0, stdout } }, { input, cost: input * 3e-6 });
   }
-  return story;
+  return builder;
 }

@@ -20,7 +20,7 @@ export function isPaired(messages) {
   return !open.length;
 }
 
-function requestOf(model, { systemPrompt = "", tools = [], messages }, signal) {
+function toRequest(model, { systemPrompt = "", tools = [], messages }, signal) {
   const sinceReply = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
   return {
     model: model.id,
@@ -36,7 +36,7 @@ function requestOf(model, { systemPrompt = "", tools = [], messages }, signal) {
   };
 }
 
-function messageOf({ text, calls = [], stop, usage, error, retry }) {
+function toMessage({ text, calls = [], stop, usage, error, retry }) {
   const content = [
     ...(text ? [{ type: "text", text }] : []),
     ...calls.map(({ name, args = {} }) => ({ type: "toolCall", id: "call", name, arguments: args })),
@@ -50,7 +50,7 @@ function messageOf({ text, calls = [], stop, usage, error, retry }) {
  * `script` is a list of replies, or a function of the request and its index. A reply is a text,
  * `{ text, calls, stop, usage }`, `{ error: KIND, retry }`, or `{ hangs: true }`.
  */
-export class Rig extends Project {
+export class TestHarness extends Project {
   requests = [];
   events = [];
   tools = [];
@@ -67,12 +67,12 @@ export class Rig extends Project {
   }
 
   #answer = async (model, context, { signal }) => {
-    const request = requestOf(model, context, signal);
+    const request = toRequest(model, context, signal);
     const index = this.requests.push(request) - 1;
     if (!isPaired(context.messages)) throw new Error("unpaired calls");
     const reply = await (Array.isArray(this.script) ? this.script[index] : this.script(request, index));
     if (reply === undefined) throw new Error("the script has no reply left");
-    return reply.hangs ? new Promise(() => {}) : messageOf(typeof reply === "string" ? { text: reply } : reply);
+    return reply.hangs ? new Promise(() => {}) : toMessage(typeof reply === "string" ? { text: reply } : reply);
   };
 
   runtime = (env = {}) => ({
@@ -92,7 +92,7 @@ export class Rig extends Project {
     return startSession(await loadAgent(this.path("agents/agent.yaml"), runtime), settings, runtime, signal);
   }
 
-  async go({ signal = new AbortController().signal, ...settings } = {}) {
+  async runTask({ signal = new AbortController().signal, ...settings } = {}) {
     return runToEnd(await this.open({ task: "Do it.", signal, ...settings }), undefined, signal);
   }
 

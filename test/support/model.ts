@@ -9,7 +9,7 @@ export const APIS = ["chat", "responses", "messages"];
 /** A reply with one call. */
 export const call = (name, args = {}) => ({ calls: [{ name, args }] });
 
-/** Listens on a free loopback port until the test ends. Gives the port. */
+/** Listens on a free loopback port until the test ends. Returns the port. */
 export async function listen(server) {
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   onTestFinished(() => {

@@ -8,10 +8,10 @@ export function onPath(...names) {
   return names.flatMap((name) => folders.map((folder) => path.join(folder, name))).find((file) => fs.existsSync(file));
 }
 
-const JAIL = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "true"];
+const BWRAP_PROBE_ARGS = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "true"];
 
 export const has = {
-  bubblewrap: spawnSync("bwrap", JAIL).status === 0,
+  bubblewrap: spawnSync("bwrap", BWRAP_PROBE_ARGS).status === 0,
   namespaces: spawnSync("unshare", ["-Urmpf", "--mount-proc", "true"]).status === 0,
   curl: Boolean(onPath("curl")),
   tmux: Boolean(onPath("tmux")),

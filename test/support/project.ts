@@ -81,7 +81,7 @@ export class Project {
     return model;
   }
 
-  /** Runs that agent. Gives what `odd` does, and the model's `requests`. */
+  /** Runs that agent. Returns what `odd` does, and the model's `requests`. */
   async run(script, agent = {}, { args = ["Do it."], api, provider, ...options } = {}) {
     const { requests } = await this.agent(script, agent, { api, provider });
     return { ...(await this.odd(["run", this.path("agents/agent.yaml"), ...args], options)), requests };

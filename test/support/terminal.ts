@@ -78,7 +78,7 @@ export class Terminal {
     return this.prompts(answer);
   }
 
-  /** Waits for the end, and holds that the terminal is as it was found. */
+  /** Waits for the end, and asserts that the terminal is as it was found. */
   async exits(code) {
     const text = await this.shows(/\[exit \d+\]/);
     expect(text).toContain(`[restored]\n[exit ${code}]`);

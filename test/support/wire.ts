@@ -8,7 +8,11 @@ import { KEY } from "./project.js";
 export const user = (content) => ({ role: "user", content });
 export const result = (callId, more = {}) => ({ role: "toolResult", callId, content: "{}", ...more });
 
-export function connectionTo(url, api, { provider = api === "messages" ? "anthropic" : "openai", env = {}, ...settings } = {}) {
+export function createConnection(
+  url,
+  api,
+  { provider = api === "messages" ? "anthropic" : "openai", env = {}, ...settings } = {},
+) {
   const location = resolveEndpoint({ provider, api, baseUrl: `${url}/v1`, apiKey: KEY }, { get: () => undefined }, env);
   const connection = new Connection({ ...location, id: "scripted", idleTimeoutMs: 30_000, ...settings });
   return (context = {}, options = {}) => connection.complete({ messages: [user("Hi.")], ...context }, options);
@@ -17,5 +21,5 @@ export function connectionTo(url, api, { provider = api === "messages" ? "anthro
 /** `ask(context, options)` makes one attempt. */
 export async function wire(api, script, settings = {}) {
   const { url, requests } = await startModel(script);
-  return { url, requests, ask: connectionTo(url, api, settings) };
+  return { url, requests, ask: createConnection(url, api, settings) };
 }

@@ -4,16 +4,16 @@ import { expect, test } from "vitest";
 import { call, listen } from "../support/model.js";
 import { KEY, Project, REPOSITORY } from "../support/project.js";
 
-const RECORDING = "agents/__recordings__/agent/mends-it.yaml";
+const RECORDING = "agents/__recordings__/agent/fixes-it.yaml";
 const NO_KEYS = { env: { OPENAI_API_KEY: undefined } };
 const suite = (more = {}) => ({
   "agents/agent.test.yaml": {
     agent: "./agent.yaml",
     tests: [
       {
-        name: "Mends it!",
+        name: "Fixes it!",
         files: { "a.txt": "old" },
-        task: "Mend it.",
+        task: "Fix it.",
         expect: { files: { "a.txt": { equals: "new" } } },
         ...more,
       },
@@ -35,7 +35,7 @@ test("the same replies give the same recording, and a replay calls no model", as
   const first = project.read(RECORDING);
   await project.odd(["test", "--record"]);
   expect(project.read(RECORDING)).toBe(first);
-  expect(first).toMatch(/version: 1\ntask: Mend it.\nreplies:\n {2}- calls:\n {6}- tool: edit\n/);
+  expect(first).toMatch(/version: 1\ntask: Fix it.\nreplies:\n {2}- calls:\n {6}- tool: edit\n/);
   expect([(await replay()).code, model.requests.length]).toEqual([0, 4]);
 });
 
@@ -43,7 +43,7 @@ test.each([
   ["prompt", "agents/agent.yaml", "Be kind.", "Be curt.", /- Be kind.\n +\+ Be curt./],
   ["model", "agents/agent.yaml", "model: scripted", "model: other", /\+ id: other/],
   ["tools", "agents/agent.yaml", "- shell", "- todo", /- - shell/],
-  ["task", "agents/agent.test.yaml", "Mend it.", "Break it.", /\+ Break it./],
+  ["task", "agents/agent.test.yaml", "Fix it.", "Break it.", /\+ Break it./],
 ])("a recording is stale once the %s has changed, and shows how", async (what, file, from, to, shown) => {
   const { project, replay } = await recorded();
   project.write({ [file]: project.read(file).replace(from, to) });

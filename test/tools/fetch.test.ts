@@ -52,7 +52,7 @@ test("what cannot be fetched says why", async () => {
   expect((await (await site({}, { timeoutMs: 200 })).get("/endless")).error).toContain("sandbox.timeout");
 });
 
-test("a redirect is held to the list of hosts", async () => {
+test("a redirect is checked against the allowed hosts", async () => {
   let visits = 0;
   const other = `127.0.0.1:${await listen(http.createServer((_, response) => response.end(String(++visits))))}`;
   const { get } = await site({ "/": [307, { location: `http://${other}/` }] });

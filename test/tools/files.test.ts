@@ -10,7 +10,7 @@ function open(files = {}) {
 }
 
 describe("read", () => {
-  test("gives the lines asked for, and where to go on", async () => {
+  test("gives the lines asked for, and where to continue", async () => {
     const { call } = open({ a: "1\n2\r\n3\n4", empty: "" });
     expect(await call("read", { path: "a", offset: 2, limit: 2 })).toEqual({
       content: "2\r\n3\n",

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { call } from "../support/model.js";
 import { KEY, Project } from "../support/project.js";
 
-test("a model's mistakes are errors that it can mend, and the run goes on", async () => {
+test("a model's mistakes are errors that it can fix, and the run continues", async () => {
   const calls = [
     { name: "raed", args: {} },
     { name: "read", json: '{"path": ' },

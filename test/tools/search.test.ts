@@ -14,7 +14,7 @@ describe.each([
   ["in a repository", "git init -q"],
   ["without one", "true"],
 ])("%s", (_, setup) => {
-  test("find and search agree on globs, and pass by what is ignored, hidden or outside", async () => {
+  test("find and search agree on globs, and skip what is ignored, hidden or outside", async () => {
     const project = new Project(TREE);
     project.sh(`${setup}; ln -s ../outside out; ln -s .env env.ts`, "root");
     const { call } = toolsIn(project, { hide: [["keys/"]] });
@@ -61,7 +61,7 @@ test("long lines and long lists are cut, after secrets are taken out", async () 
   expect(await call("find", { pattern: "*" })).toMatchObject({ files: { length: 1000 }, truncated: true });
 });
 
-test("a bad pattern, a bad path and a timeout each say what to mend", async () => {
+test("a bad pattern, a bad path and a timeout each say what to fix", async () => {
   const project = new Project(TREE);
   const { call } = toolsIn(project);
   expect((await call("search", { pattern: "(" })).error).toMatch(/^regex parse error.*unclosed group$/s);

@@ -102,7 +102,7 @@ test("without isolation, .. is refused as a path segment only", async () => {
   }
 });
 
-test("commands go on after one has emptied the temporary folder", async () => {
+test("commands still work after one has emptied the temporary folder", async () => {
   const project = new Project();
   fs.mkdirSync(project.path("tmp"));
   const { shell, out } = toolsIn(project, {}, { env: { TMPDIR: project.path("tmp") } });

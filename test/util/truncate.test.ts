@@ -8,23 +8,23 @@ const text = fc.string({ unit: "binary", maxLength: 60 });
 const size = (value) => Buffer.byteLength(value);
 const MARK = /\n\[… (\d+) bytes cut …\]\n/;
 
-function expectEndsOf(whole, shown, most) {
+function expectBothEnds(whole, shown, maxBytes) {
   const [head, cut, tail] = shown.split(MARK);
   expect(whole.startsWith(head) && whole.endsWith(tail)).toBe(true);
   expect(size(head) + Number(cut) + size(tail)).toBe(size(whole));
-  expect(size(head + tail)).toBeLessThanOrEqual(most);
-  expect(size(head + tail)).toBeGreaterThan(most - 8);
+  expect(size(head + tail)).toBeLessThanOrEqual(maxBytes);
+  expect(size(head + tail)).toBeGreaterThan(maxBytes - 8);
 }
 
 test("an end is whole characters, and as many as fit", () => {
   fc.assert(
-    fc.property(text, fc.nat(100), (whole, most) => {
-      const [head, tail] = [takeHead(whole, most), takeTail(whole, most)];
+    fc.property(text, fc.nat(100), (whole, maxBytes) => {
+      const [head, tail] = [takeHead(whole, maxBytes), takeTail(whole, maxBytes)];
       expect(whole.startsWith(head) && whole.endsWith(tail)).toBe(true);
       for (const end of [head, tail]) {
         expect(end.isWellFormed()).toBe(true);
-        expect(size(end)).toBeLessThanOrEqual(most);
-        expect(size(end)).toBeGreaterThan(Math.min(most, size(whole)) - 4);
+        expect(size(end)).toBeLessThanOrEqual(maxBytes);
+        expect(size(end)).toBeGreaterThan(Math.min(maxBytes, size(whole)) - 4);
       }
     }),
   );
@@ -32,9 +32,9 @@ test("an end is whole characters, and as many as fit", () => {
 
 test("keepEnds keeps both ends, and counts what is between them", () => {
   fc.assert(
-    fc.property(text, fc.nat(100), (whole, most) => {
-      if (size(whole) <= most) expect(keepEnds(whole, most)).toBe(whole);
-      else expectEndsOf(whole, keepEnds(whole, most), most);
+    fc.property(text, fc.nat(100), (whole, maxBytes) => {
+      if (size(whole) <= maxBytes) expect(keepEnds(whole, maxBytes)).toBe(whole);
+      else expectBothEnds(whole, keepEnds(whole, maxBytes), maxBytes);
     }),
   );
 });
@@ -48,7 +48,7 @@ test("a stream of any length is cut as its whole text would be, in bounded memor
       const ends = new EndsCollector();
       for (let at = 0; at < bytes.length; at += step) ends.add(bytes.subarray(at, at + step));
       expect(ends.kept.length).toBeLessThan(2 * 65_536 + step);
-      expectEndsOf(whole, showEnds(ends.finish(), 3000, new Redactor()).text, 3000);
+      expectBothEnds(whole, showEnds(ends.finish(), 3000, new Redactor()).text, 3000);
     }),
     { numRuns: 50 },
   );

@@ -8,7 +8,7 @@ import { table } from "../../src/views/terminal/table.js";
 import { TerminalView } from "../../src/views/terminal/view.js";
 import { truncateToWidth } from "../../src/views/terminal/width.js";
 import { wrap } from "../../src/views/terminal/wrap.js";
-import { Story } from "../support/events.js";
+import { EventBuilder } from "../support/events.js";
 
 const plain = paintFor(false, {});
 const colour = paintFor(true, {});
@@ -49,7 +49,7 @@ test("no control character reaches the terminal from any field of any event", ()
     fc.property(controlText, names, (text, name) => {
       const error = { kind: "provider", message: text };
       const args = { command: text, path: text, url: text, pattern: text, agent: text, task: { toString: text } };
-      const story = new Story(text)
+      const builder = new EventBuilder(text)
         .call(name, args, { result: { stdout: text, status: text, exit_code: text, hook: text } }, { text })
         .call(text, args, { result: { error: text } })
         .call("edit", args, { result: {}, diff: text })
@@ -58,7 +58,7 @@ test("no control character reaches the terminal from any field of any event", ()
         .add({ type: "warning", message: text }, "main/1.1")
         .add({ type: "model.switched", from: text, to: text, error })
         .add({ type: "review.failed", objection: "check", feedback: text });
-      expect(render(story)).not.toMatch(CONTROL);
+      expect(render(builder)).not.toMatch(CONTROL);
     }),
   );
 });
@@ -75,10 +75,10 @@ test("visible text has no control character, and as JSON is the same value", () 
 
 test("sub-agents in parallel have different prefixes, and a result names its call again", () => {
   const call = { id: "1", name: "shell", arguments: { command: "ls" } };
-  const story = new Story().agent("finder", "A", "main/1.1").agent("finder", "B", "main/1.2/1.1");
-  story.add({ type: "tool.started", call }, "main/1.1").add({ type: "tool.started", call }, "main/1.2/1.1");
-  story.add({ type: "tool.ended", callId: "1", name: "shell", result: { stdout: "a.txt" } }, "main/1.1");
-  expect(render(story).split("\n").slice(2, -1)).toEqual([
+  const builder = new EventBuilder().agent("finder", "A", "main/1.1").agent("finder", "B", "main/1.2/1.1");
+  builder.add({ type: "tool.started", call }, "main/1.1").add({ type: "tool.started", call }, "main/1.2/1.1");
+  builder.add({ type: "tool.ended", callId: "1", name: "shell", result: { stdout: "a.txt" } }, "main/1.1");
+  expect(render(builder).split("\n").slice(2, -1)).toEqual([
     "  finder 1.1 ┆ ● shell ls",
     "  finder 1.2/1.1 ┆ ● shell ls",
     "  finder 1.1 ┆ ↳ shell ls",
@@ -88,7 +88,7 @@ test("sub-agents in parallel have different prefixes, and a result names its cal
 
 test("long output shows both ends", () => {
   const stdout = Array.from({ length: 100 }, (_, n) => n + 1).join("\n");
-  const text = render(new Story().call("shell", { command: "seq 100" }, { result: { stdout, timed_out: true } }));
+  const text = render(new EventBuilder().call("shell", { command: "seq 100" }, { result: { stdout, timed_out: true } }));
   expect(text).toMatch(/│ 1\n.*│ … 90 more lines\n.*│ 100\n {2}│ timed out\n$/s);
 });
 

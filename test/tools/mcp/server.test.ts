@@ -4,7 +4,7 @@ import http from "node:http";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Rig } from "../../support/in-process.js";
+import { TestHarness } from "../../support/in-process.js";
 import { call, listen } from "../../support/model.js";
 import { has } from "../../support/needs.js";
 import { Project, REPOSITORY } from "../../support/project.js";
@@ -33,24 +33,24 @@ async function startEverything(transport, wantedPort = 0) {
 }
 
 /** Makes each call of the server `s` in a turn of its own. A function among them is run between two turns. */
-async function resultsOf(server, steps, agent = {}, files = {}) {
+async function callTools(server, steps, agent = {}, files = {}) {
   const queue = [...steps];
   const script = async () => {
-    while (typeof queue[0] === "function") await queue.shift()(rig);
+    while (typeof queue[0] === "function") await queue.shift()(harness);
     const [name, args] = queue.shift() ?? [];
     return name ? call(`s__${name}`, args) : "Done.";
   };
-  const rig = new Rig(script, { tools: [], mcp: { s: server }, ...agent }, files);
-  expect((await rig.go()).error).toBeNull();
-  return rig.requests.slice(1).map(({ results }) => results[0]);
+  const harness = new TestHarness(script, { tools: [], mcp: { s: server }, ...agent }, files);
+  expect((await harness.runTask()).error).toBeNull();
+  return harness.requests.slice(1).map(({ results }) => results[0]);
 }
 
-/** Stops the clock of this process. Gives a function that moves it on, once a file shows that the server has got that far. */
+/** Stops the clock of this process. Returns a function that moves it on, once a file shows that the server has got that far. */
 function stopTheClock() {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
-  return async (rig, file, ms) => {
-    while (!rig.exists(file)) await sleep(10);
+  return async (harness, file, ms) => {
+    while (!harness.exists(file)) await sleep(10);
     await vi.advanceTimersByTimeAsync(ms);
   };
 }
@@ -89,7 +89,7 @@ describe("server-everything", () => {
     "over %s, a death ends the call before its timeout, and the next connects anew",
     async (transport) => {
       const { child, port, url } = await startEverything(transport);
-      const results = await resultsOf({ url, timeout: "1h" }, [
+      const results = await callTools({ url, timeout: "1h" }, [
         () => setTimeout(() => child.kill("SIGKILL"), 300), // The call is sent at once, so it is under way by then.
         ["trigger-long-running-operation", { duration: 1000, steps: 1 }],
         ["echo", { message: "anyone?" }],
@@ -117,7 +117,7 @@ describe("server-everything", () => {
       request.pipe(onward.on("error", () => response.destroy()));
     });
     const server = { url: `http://127.0.0.1:${await listen(gateway)}/mcp`, headers: { "X-Team": "blue" } };
-    expect(await resultsOf(server, [["echo", { message: "hi" }]])).toEqual([{ content: "Echo: hi" }]);
+    expect(await callTools(server, [["echo", { message: "hi" }]])).toEqual([{ content: "Echo: hi" }]);
     expect([...new Set(seen)].sort()).toEqual(["DELETE blue", "GET blue", "POST blue"]);
   });
 });
@@ -131,12 +131,12 @@ describe("server-filesystem", () => {
   const server = { command: process.execPath, args: [real("filesystem"), ".."] };
 
   test("starts in the agent's folder, outside the sandbox", async () => {
-    expect((await resultsOf(server, steps, {}, files)).map(({ content }) => content)).toEqual(["inside", "outside"]);
+    expect((await callTools(server, steps, {}, files)).map(({ content }) => content)).toEqual(["inside", "outside"]);
   });
 
   test.skipIf(!has.bubblewrap)("sees only the sandbox when it is isolated", async () => {
     const sandbox = { isolation: "required", read: [MODULES] };
-    const [inside, outside] = await resultsOf({ ...server, isolated: true }, steps, { sandbox }, files);
+    const [inside, outside] = await callTools({ ...server, isolated: true }, steps, { sandbox }, files);
     expect([inside.content, outside.error]).toEqual(["inside", expect.stringContaining("ENOENT")]);
   });
 });
@@ -144,12 +144,12 @@ describe("server-filesystem", () => {
 describe("an awkward server", () => {
   test("keeps its state after a call that it ignores, and is restarted once it freezes", async () => {
     const skipAhead = stopTheClock();
-    const [ignored, kept, frozen, fresh] = await resultsOf({ ...AWKWARD, timeout: "1h" }, [
-      (rig) => void skipAhead(rig, "agents/heard-ignore", HOUR),
+    const [ignored, kept, frozen, fresh] = await callTools({ ...AWKWARD, timeout: "1h" }, [
+      (harness) => void skipAhead(harness, "agents/heard-ignore", HOUR),
       ["ignore"],
       ["count"],
       // The second hour is for the ping that follows the timeout.
-      (rig) => void skipAhead(rig, "agents/heard-freeze", 2 * HOUR),
+      (harness) => void skipAhead(harness, "agents/heard-freeze", 2 * HOUR),
       ["freeze"],
       ["count"],
     ]);
@@ -161,12 +161,12 @@ describe("an awkward server", () => {
   });
 
   test("may chatter, die and fail to come back, at one call each; it ends with the run", async () => {
-    const [heard, died, broken, { content: pid }] = await resultsOf(AWKWARD, [
+    const [heard, died, broken, { content: pid }] = await callTools(AWKWARD, [
       ["chatter"],
       ["die"],
-      (rig) => rig.write({ "agents/broken": "" }),
+      (harness) => harness.write({ "agents/broken": "" }),
       ["count"],
-      (rig) => rig.sh("rm agents/broken"),
+      (harness) => harness.sh("rm agents/broken"),
       ["pid"],
     ]);
     expect(heard).toEqual({ content: "heard" });
@@ -178,23 +178,29 @@ describe("an awkward server", () => {
   });
 
   test("cannot pass a secret on as a key of its data", async () => {
-    const rig = new Rig([call("s__owners"), "Done."], { mcp: { s: { ...AWKWARD, env: { TOKEN: "${{ env.GIVEN }}" } } } });
-    await rig.go({ env: { GIVEN: "a-made-up-token" } });
-    expect(rig.requests[1].results).toEqual([{ structured: '{"[redacted]":"me"}' }]);
+    const harness = new TestHarness([call("s__owners"), "Done."], {
+      mcp: { s: { ...AWKWARD, env: { TOKEN: "${{ env.GIVEN }}" } } },
+    });
+    await harness.runTask({ env: { GIVEN: "a-made-up-token" } });
+    expect(harness.requests[1].results).toEqual([{ structured: '{"[redacted]":"me"}' }]);
   });
 
   test("is shared by the sub-agents, offers what the filter names, and a pattern that matches nothing is a warning", async () => {
     const script = [call("s__count"), call("delegate", { agent: "self", task: "Count." }), call("s__count"), "Counted.", "Done."];
-    const rig = new Rig(script, { tools: [], agents: ["self"], mcp: { s: { ...AWKWARD, tools: ["co*", "s__die", "nope"] } } });
-    await rig.go();
-    expect(rig.requests[0].tools.map(({ name }) => name)).toEqual(["delegate", "s__count", "s__die"]);
-    expect(rig.requests[3].results).toEqual([{ content: "2" }]);
-    expect(rig.ofType("warning").at(-1).message).toContain('"nope" in mcp.s.tools');
+    const harness = new TestHarness(script, {
+      tools: [],
+      agents: ["self"],
+      mcp: { s: { ...AWKWARD, tools: ["co*", "s__die", "nope"] } },
+    });
+    await harness.runTask();
+    expect(harness.requests[0].tools.map(({ name }) => name)).toEqual(["delegate", "s__count", "s__die"]);
+    expect(harness.requests[3].results).toEqual([{ content: "2" }]);
+    expect(harness.ofType("warning").at(-1).message).toContain('"nope" in mcp.s.tools');
   });
 });
 
 describe("a server that does not start", () => {
-  const start = (s, env) => new Rig([], { mcp: { s } }).go({ env });
+  const start = (s, env) => new TestHarness([], { mcp: { s } }).runTask({ env });
 
   test.each([
     [{ command: "no-such-program" }, /did not start.*no-such-program/s],
@@ -210,9 +216,9 @@ describe("a server that does not start", () => {
   test("says what it printed before it fell silent", async () => {
     const skipAhead = stopTheClock();
     const args = ["-c", "read request; echo waiting for a login >&2; touch begun; sleep 100"];
-    const rig = new Rig([], { mcp: { s: { command: "sh", args, timeout: "1h" } } });
-    void skipAhead(rig, "agents/begun", HOUR);
-    await expect(rig.go()).rejects.toThrow(/no answer in 1h.*a login/s);
+    const harness = new TestHarness([], { mcp: { s: { command: "sh", args, timeout: "1h" } } });
+    void skipAhead(harness, "agents/begun", HOUR);
+    await expect(harness.runTask()).rejects.toThrow(/no answer in 1h.*a login/s);
   });
 
   test.each([401, 404, 500])("says that it answered %i", async (status) => {
@@ -228,10 +234,12 @@ describe("a server that does not start", () => {
   });
 });
 
-test("a sloppy definition is mended, and a malformed one costs only its own tool", async () => {
-  const rig = new Rig([call("s__count"), "Done."], { tools: [], mcp: { s: { ...AWKWARD, env: { SLOPPY: "1" } } } });
-  expect((await rig.go()).error).toBeNull();
-  expect(rig.requests[1].results).toEqual([{ content: "1" }]);
-  expect(rig.requests[0].tools.map(({ name }) => name)).not.toContain("s__pid");
-  expect(rig.ofType("warning")).toMatchObject([{ message: expect.stringContaining('"pid" of the MCP server "s" is left out') }]);
+test("a loose definition is repaired, and a malformed one costs only its own tool", async () => {
+  const harness = new TestHarness([call("s__count"), "Done."], { tools: [], mcp: { s: { ...AWKWARD, env: { SLOPPY: "1" } } } });
+  expect((await harness.runTask()).error).toBeNull();
+  expect(harness.requests[1].results).toEqual([{ content: "1" }]);
+  expect(harness.requests[0].tools.map(({ name }) => name)).not.toContain("s__pid");
+  expect(harness.ofType("warning")).toMatchObject([
+    { message: expect.stringContaining('"pid" of the MCP server "s" is left out') },
+  ]);
 });

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { reportPage } from "../../../src/views/html/page.js";
 import { buildPoints } from "../../../src/views/html/plot.js";
 import { launchBrowser } from "../../support/browser.js";
-import { longStory, Story, usage } from "../../support/events.js";
+import { buildLongRun, EventBuilder, usage } from "../../support/events.js";
 import { has } from "../../support/needs.js";
 
 const MARKUP = `</style></title></pre>"'><script>document.title="run"</script><img src=https://example.invalid/x>&lt;`;
@@ -11,21 +11,21 @@ const delegate = (task) => ({ id: task, name: "delegate", arguments: { agent: "h
 function reportWithMarkup() {
   const error = { kind: "provider", message: MARKUP };
   const markdown = `# ${MARKUP}\n**${MARKUP}** [x](javascript:x) ![y](https://example.invalid/y)\n|a|\n|-|\n|${MARKUP}|\n\`\`\`\n${MARKUP}`;
-  const story = new Story(MARKUP)
+  const builder = new EventBuilder(MARKUP)
     .call(MARKUP, { [MARKUP]: MARKUP }, { result: { error: MARKUP, hook: MARKUP } }, { text: markdown })
     .call("edit", { path: MARKUP }, { result: {}, diff: `+${MARKUP}` })
     .call("todo", {}, { result: {}, todo: [{ text: MARKUP, status: MARKUP }] })
     .add({ type: "model.switched", from: MARKUP, to: MARKUP, error })
     .compact({ summary: MARKUP });
-  story.events[0].agent = MARKUP;
-  return story.report({ status: "failed", error });
+  builder.events[0].agent = MARKUP;
+  return builder.report({ status: "failed", error });
 }
 
 test("a turn's cost holds its sub-agents, and the summary and failed attempts before it", () => {
-  const story = new Story().reply({ cost: 1, input: 500 }).reply({ cost: 2, thread: "main/1.1" });
-  story.compact({ charge: { usage: usage(1), cost: 4 } }).add({ type: "model.discarded", usage: usage(1), cost: 8 });
-  story.reply({ cost: 16, input: 200 }).reply({ cost: 32 }).reply({ cost: null, thread: "main/3.1" });
-  expect(buildPoints(story.events)).toMatchObject([
+  const builder = new EventBuilder().reply({ cost: 1, input: 500 }).reply({ cost: 2, thread: "main/1.1" });
+  builder.compact({ charge: { usage: usage(1), cost: 4 } }).add({ type: "model.discarded", usage: usage(1), cost: 8 });
+  builder.reply({ cost: 16, input: 200 }).reply({ cost: 32 }).reply({ cost: null, thread: "main/3.1" });
+  expect(buildPoints(builder.events)).toMatchObject([
     { context: 500, cost: 3, isCompacted: true },
     { context: 200, cost: 28, isCompacted: false },
     { cost: null },
@@ -39,28 +39,28 @@ test("the page of a journal that ends after any event shows no missing value", (
 });
 
 test("a run that writes many large files lists them all, and stays small", () => {
-  const story = new Story().call("write", { path: "binary.png" }, { result: {} });
+  const builder = new EventBuilder().call("write", { path: "binary.png" }, { result: {} });
   const diff = `+${"a line of code ".repeat(4)}\n`.repeat(500);
-  for (let n = 0; n < 1000; n++) story.call("write", { path: `file-${n}` }, { result: {}, diff });
-  const page = reportPage(story.report());
+  for (let n = 0; n < 1000; n++) builder.call("write", { path: `file-${n}` }, { result: {}, diff });
+  const page = reportPage(builder.report());
   expect(page.length).toBeLessThan(12_000_000);
   expect(page.split("1 change")).toHaveLength(1002);
 });
 
 test("the timeline shows how long each model call and check took", () => {
   const start = (work, label = "scripted") => ({ type: "work.started", work, label });
-  const story = new Story().add(start("reply")).add({ type: "warning", message: "slow" }).reply({ text: "One." });
-  story
+  const builder = new EventBuilder().add(start("reply")).add({ type: "warning", message: "slow" }).reply({ text: "One." });
+  builder
     .add(start("check", "lint"))
     .add(start("check", "test"))
     .add({ type: "review.failed", objection: "check", feedback: "No." });
-  story.add(start("check", "again")).add({ type: "review.passed" });
-  story.add(start("check", "killed")).add({ ...story.events[0], resumed: true });
-  const text = reportPage(story.report()).replace(/<[^>]+>/g, "");
+  builder.add(start("check", "again")).add({ type: "review.passed" });
+  builder.add(start("check", "killed")).add({ ...builder.events[0], resumed: true });
+  const text = reportPage(builder.report()).replace(/<[^>]+>/g, "");
   expect(text).toContain("Turn 1 at 5s · model took 2s");
   expect(text).toContain("Check lint at 6s · passed · took 1sCheck test at 7s · failed · took 1s");
   expect(text).toContain("Check again at 9s · passed · took 1sCheck killed at 11s · not finished");
-  expect(reportPage(new Story().reply({}).report())).not.toContain("took");
+  expect(reportPage(new EventBuilder().reply({}).report())).not.toContain("took");
 });
 
 describe.skipIf(!has.chromium)("in a browser", () => {
@@ -86,12 +86,12 @@ describe.skipIf(!has.chromium)("in a browser", () => {
   });
 
   test("sub-agents that ran in parallel are each shown inside their call", async () => {
-    const story = new Story().reply({ calls: [delegate("one"), delegate("two")] });
-    story.agent("helper", "one", "main/1.1").agent("helper", "two", "main/1.2");
-    story.reply({ calls: [delegate("deep")], thread: "main/1.2" }).reply({ text: "From one.", thread: "main/1.1" });
-    story.agent("helper", "deep", "main/1.2/1.1");
-    story.call("edit", { path: "a.txt" }, { result: {}, diff: "@@ -1 +1 @@\n-old\n+new" }, { thread: "main/1.2/1.1" });
-    const page = await open(story.report());
+    const builder = new EventBuilder().reply({ calls: [delegate("one"), delegate("two")] });
+    builder.agent("helper", "one", "main/1.1").agent("helper", "two", "main/1.2");
+    builder.reply({ calls: [delegate("deep")], thread: "main/1.2" }).reply({ text: "From one.", thread: "main/1.1" });
+    builder.agent("helper", "deep", "main/1.2/1.1");
+    builder.call("edit", { path: "a.txt" }, { result: {}, diff: "@@ -1 +1 @@\n-old\n+new" }, { thread: "main/1.2/1.1" });
+    const page = await open(builder.report());
     const change = page.locator("[id='main/1.2'] [id='main/1.2/1.1'] .added");
     expect(await change.isVisible()).toBe(false);
     for (const id of ["main/1.2", "main/1.2/1.1"]) await page.click(`[id='${id}'] > summary`);
@@ -101,20 +101,20 @@ describe.skipIf(!has.chromium)("in a browser", () => {
   });
 
   test("an unknown cost is not drawn as zero", async () => {
-    const mixed = await open(new Story().reply({ cost: 0.02 }).reply({ cost: null }).report({ cost: null }));
+    const mixed = await open(new EventBuilder().reply({ cost: 0.02 }).reply({ cost: null }).report({ cost: null }));
     const box = (selector) =>
       mixed.locator(selector).evaluate((path) => [path.getBBox().x, path.getBBox().width].map(Math.round));
     expect([await box("path.cost"), await box("path.unknown")]).toEqual([
       [0, 1],
       [1, 1],
     ]);
-    const unknown = await open(new Story().reply({ cost: null }).report({ cost: null }));
+    const unknown = await open(new EventBuilder().reply({ cost: null }).report({ cost: null }));
     expect(await unknown.textContent("#cost")).toContain("unknown");
     expect(await unknown.textContent("body")).not.toContain("$0");
   });
 
   test("it follows the reader's choice of light or dark", async () => {
-    const page = await open(new Story().report());
+    const page = await open(new EventBuilder().report());
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     expect(await background()).toBe("rgb(255, 255, 255)");
     await page.emulateMedia({ colorScheme: "dark" });
@@ -122,7 +122,7 @@ describe.skipIf(!has.chromium)("in a browser", () => {
   });
 
   test("at 2,000 turns it stays small, marks each compaction, and a click on the plot leads to the turn", async () => {
-    const report = longStory(2000, "a line of output\n".repeat(1700)).report();
+    const report = buildLongRun(2000, "a line of output\n".repeat(1700)).report();
     expect(reportPage(report).length).toBeLessThan(10_000_000);
     const page = await open(report);
     expect([await page.locator(".turn").count(), await page.locator("#context line.compaction").count()]).toEqual([2000, 6]);
