@@ -1,8 +1,10 @@
 // Parses a model's Markdown with `marked`, for the terminal and the HTML report.
-import type { Lexer, MarkedToken, Token } from "marked";
+import type { Lexer, MarkedToken, Token, Tokens } from "marked";
 
 /** Parsing inline marks takes quadratic time at worst. A longer paragraph is shown as it was written. */
 const MAX_INLINE_LENGTH = 4000;
+/** Parsing a quote takes quadratic time at worst too. A longer one is split at the next line end. */
+const MAX_QUOTE_LENGTH = 10_000;
 /** Quotes and lists are parsed by recursion. Deeper ones are shown as they were written. */
 const MAX_DEPTH = 8;
 
@@ -17,12 +19,18 @@ function defineLexer(): () => Lexer {
     override html = (): undefined => undefined;
     override tag = (): undefined => undefined;
     override def = (): undefined => undefined;
+
+    override blockquote(source: string): Tokens.Blockquote | undefined {
+      if (!/^ *>/.test(source)) return undefined;
+      const end = source.indexOf("\n", MAX_QUOTE_LENGTH);
+      return super.blockquote(end < 0 ? source : source.slice(0, end));
+    }
   }
 
   class BoundedLexer extends marked.Lexer {
     #depth = 0;
 
-    override blockTokens<Tokens extends Token[]>(source: string, tokens = [] as Token[] as Tokens, isClipped?: boolean): Tokens {
+    override blockTokens<List extends Token[]>(source: string, tokens = [] as Token[] as List, isClipped?: boolean): List {
       if (this.#depth++ < MAX_DEPTH) super.blockTokens(source, tokens, isClipped);
       else tokens.push(asText(source));
       this.#depth--;
@@ -46,7 +54,7 @@ export function parseMarkdown(text: string): MarkedToken[] {
   return createLexer().lex(text) as MarkedToken[];
 }
 
-/** `text` and the others that take source text escape it. `strong`, `em` and `del` take what is already rendered. */
+/** `text`, `code` and `url` receive the model's text and must escape it. The others receive rendered text. */
 export type InlineStyles = Record<"text" | "code" | "url" | "strong" | "em" | "del", (text: string) => string>;
 
 /** Models write code without backticks too, such as `a*b*c`, `handlers[0](event)` or `__init__.py`. It must lose no character. */
