@@ -9,6 +9,11 @@ const MAX_QUOTE_LENGTH = 10_000;
 const MAX_DEPTH = 8;
 
 const asText = (text: string): Token => ({ type: "text", raw: text, text });
+const countCells = (row: string): number =>
+  row
+    .trim()
+    .replace(/^\||\|$/g, "")
+    .split(/(?<!\\)\|/).length;
 
 function defineLexer(): () => Lexer {
   // Loaded on first use: a run that prints to a pipe parses no Markdown.
@@ -19,6 +24,12 @@ function defineLexer(): () => Lexer {
     override html = (): undefined => undefined;
     override tag = (): undefined => undefined;
     override def = (): undefined => undefined;
+
+    /** `marked` drops the cells that have no header, as when code in a cell has a `|`. Such a table stays text. */
+    override table(source: string): Tokens.Table | undefined {
+      const table = super.table(source);
+      return table?.raw.split("\n").some((row) => countCells(row) > table.header.length) ? undefined : table;
+    }
 
     override blockquote(source: string): Tokens.Blockquote | undefined {
       if (!/^ *>/.test(source)) return undefined;

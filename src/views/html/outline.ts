@@ -48,10 +48,9 @@ const createThread = (): ThreadOutline => ({ entries: [], turns: 0 });
 
 /** Checks run in order until one fails, so the start of the next check means that this one passed. */
 function endCheck(check: Check, event: JournalEvent): void {
-  const hasFailed = event.type === "review.failed" && event.objection === "check";
+  const hasFailed = event.type === "review.failed";
   const isNextCheck = event.type === "work.started" && event.work === "check";
-  if (hasFailed || isNextCheck || event.type === "review.passed" || event.type === "review.failed")
-    check.end = { at: event.at, hasPassed: !hasFailed };
+  if (hasFailed || isNextCheck || event.type === "review.passed") check.end = { at: event.at, hasPassed: !hasFailed };
 }
 
 /** Sorts the events, which interleave when sub-agents run in parallel, into threads, turns and calls. */
