@@ -62,15 +62,15 @@ test("a cancelled call ends its run alone, and a client that leaves ends the res
   const client = await connect(project, "agents/agent.yaml");
   const use = (task, signal) => client.callTool({ name: "agent", arguments: { task } }, { signal }).catch(() => "gone");
   const hasEnded = (journal) => /"run.ended".*"interrupted"/.test(project.read(journal));
-  const runAndReadJournal = async (task, signal) => {
+  const startRun = async (task, signal) => {
     const count = requests.length;
     void use(task, signal);
     await until(() => requests.length > count);
     return project.journal();
   };
   const controller = new AbortController();
-  const cancelled = await runAndReadJournal("first", controller.signal);
-  const left = await runAndReadJournal("second");
+  const cancelled = await startRun("first", controller.signal);
+  const left = await startRun("second");
   controller.abort();
   await until(() => hasEnded(cancelled));
   expect([(await use("quick")).content[0].text, hasEnded(left)]).toEqual(["ok", false]);
