@@ -4,7 +4,7 @@ import { PROVIDER_NAMES } from "../catalog/vendors.js";
 import { resolvePath } from "../config/files.js";
 import type { Isolation, RunSettings } from "../core/events.js";
 import { unlessAborted } from "../util/async.js";
-import { decodeText } from "../util/decode.js";
+import { decodeInput, decodeText } from "../util/decode.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
 import { MAX_INPUT_BYTES, readFileWithin, readStream, TooLargeError } from "../util/size-limits.js";
 import { suggest } from "../util/words.js";
@@ -62,14 +62,11 @@ export function stdinKind(): "terminal" | "data" | "nothing" {
   return isatty(0) ? "terminal" : "nothing";
 }
 
-/** Bytes that are not UTF-8 are replaced, not refused: a diff may hold any. */
 export async function readStdin(signal: AbortSignal): Promise<string> {
   const reading = readStream(process.stdin, MAX_INPUT_BYTES).catch((error: unknown) => {
     throw new UserError(`Cannot read standard input: ${errorReason(error)}.`, LARGE_INPUT_FIX);
   });
-  const bytes = await unlessAborted(reading, signal);
-  const isUtf16 = /^(fffe|feff)/.test(bytes.toString("hex", 0, 2));
-  return (isUtf16 && attempt(() => decodeText(bytes))) || new TextDecoder().decode(bytes);
+  return decodeInput(await unlessAborted(reading, signal));
 }
 
 /** The words as they were typed, with standard input for `-`. Undefined if there are none. */
