@@ -5,15 +5,23 @@ import type { Lexer, MarkedToken, Token, Tokens } from "marked";
 const MAX_INLINE_LENGTH = 4000;
 /** Parsing a quote takes quadratic time at worst too. A longer one is split at the next line end. */
 const MAX_QUOTE_LENGTH = 10_000;
+/** Every row is padded to the width of the header. A wider table is shown as it was written. */
+const MAX_TABLE_COLUMNS = 50;
 /** Quotes and lists are parsed by recursion. Deeper ones are shown as they were written. */
 const MAX_DEPTH = 8;
 
 const asText = (text: string): Token => ({ type: "text", raw: text, text });
-const countCells = (row: string): number =>
+const splitCells = (row: string): string[] =>
   row
     .trim()
     .replace(/^\||\|$/g, "")
-    .split(/(?<!\\)\|/).length;
+    .split(/(?<!\\)\|/);
+
+/** `marked` drops the cells that have no header, as when code in a cell has a `|`. They are kept in the last cell. */
+function mergeExtraCells(row: string, columns: number): string {
+  const cells = splitCells(row);
+  return cells.length > columns ? `|${[...cells.slice(0, columns - 1), cells.slice(columns - 1).join("\\|")].join("|")}|` : row;
+}
 
 function defineLexer(): () => Lexer {
   // Loaded on first use: a run that prints to a pipe parses no Markdown.
@@ -25,10 +33,13 @@ function defineLexer(): () => Lexer {
     override tag = (): undefined => undefined;
     override def = (): undefined => undefined;
 
-    /** `marked` drops the cells that have no header, as when code in a cell has a `|`. Such a table stays text. */
     override table(source: string): Tokens.Table | undefined {
-      const table = super.table(source);
-      return table?.raw.split("\n").some((row) => countCells(row) > table.header.length) ? undefined : table;
+      const columns = splitCells(source.slice(0, source.indexOf("\n"))).length;
+      const raw = columns <= MAX_TABLE_COLUMNS && super.table(source)?.raw;
+      if (!raw) return undefined;
+      const rows = raw.split("\n").map((row) => mergeExtraCells(row, columns));
+      const table = super.table(rows.join("\n"));
+      return table && { ...table, raw };
     }
 
     override blockquote(source: string): Tokens.Blockquote | undefined {

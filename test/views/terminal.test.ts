@@ -126,7 +126,7 @@ describe("a reply", () => {
       "名称     │   n\n─────────┼────\na|b      │   1\n代码审查 │ 200\nafter",
     ],
     [`| a | b |\n|-|-|\n| ${"wide ".repeat(20)} | 1 |`, undefined],
-    ["| a | b |\n|-|-|\n| ls | wc | kept |", undefined],
+    ["| a | b |\n|-|-|\n| ls | wc | kept |", "a  │ b\n───┼──────────\nls │ wc | kept"],
     ["````md\n```js\n# **as it is**\n```\n````", undefined],
     ["```\n- code\n```\n## Heading\n> said", "```\n- code\n```\nHeading\n▎ said"],
   ])("shows %j", (text, shown = text) => {
