@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { attempt } from "../util/errors.js";
 import { visibleText } from "../util/plain-text.js";
 import { escapeWorkflowCommands, escapeWorkflowCommandsInJson } from "../views/ci/workflow-commands.js";
-import { paintFor } from "../views/terminal/paint.js";
+import { createPaint } from "../views/terminal/paint.js";
 
 export const EXIT = { done: 0, failed: 1, nothingRan: 2, limit: 3, waiting: 4 };
 
@@ -38,7 +38,7 @@ function createOutput(name: "stdout" | "stderr") {
       return stream().isTTY === true;
     },
     get paint() {
-      return paintFor(stream().isTTY === true, process.env);
+      return createPaint(stream().isTTY === true, process.env);
     },
   };
 }

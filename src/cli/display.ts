@@ -15,5 +15,5 @@ export async function openDisplay(output: Output): Promise<Display> {
   if (!output.isTerminal || process.env.TERM === "dumb")
     return { surface: plainSurface(output.write), isLive: false, whilePaused: (use) => use(), echo() {} };
   const screen = new (await import("../views/terminal/screen.js")).Screen(output.stream, output.paint);
-  return { surface: screen, isLive: true, whilePaused: (use) => screen.lend(use), echo: (text) => screen.echo(text) };
+  return { surface: screen, isLive: true, whilePaused: (use) => screen.whilePaused(use), echo: (text) => screen.echo(text) };
 }

@@ -2,7 +2,7 @@ import { JOURNAL_VERSION, MAIN, type RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import type { Approver } from "../runtime/context.js";
 import { plainText } from "../util/plain-text.js";
-import { errorLines, outcomeErrorLines, usageLine } from "../views/terminal/ending.js";
+import { formatErrorLines, formatOutcomeError, formatUsageLine } from "../views/terminal/outcome.js";
 import type { Surface } from "../views/terminal/surface.js";
 import { TerminalView } from "../views/terminal/view.js";
 import type { Keyboard } from "./chat/keyboard.js";
@@ -57,7 +57,7 @@ export class RunOutput {
     if (this.format === "jsonl") stdout.json(event);
     const isAlways = ALWAYS_SHOWN.includes(event.type);
     if (isAlways || (!this.isQuiet && this.format !== "jsonl")) this.view.onEvent(event);
-    if (isAlways && (this.isQuiet || this.format === "jsonl")) this.view.settle();
+    if (isAlways && (this.isQuiet || this.format === "jsonl")) this.view.flush();
   };
 
   /** What programs read. It is there also for a run that could not start or be recorded. */
@@ -73,14 +73,14 @@ export class RunOutput {
 
   finish(result: RunResult, { canResume, hasOutput }: { canResume: boolean; hasOutput: boolean }): void {
     const { paint } = stderr;
-    this.view.settle();
+    this.view.flush();
     this.printResult(result);
     if (this.format === "text" && result.status === "done") this.#printAnswer(result, hasOutput);
     // The reader stopped the run by closing the pipe, so there is nothing to report.
     if (stdoutClosed.signal.aborted && result.status === "interrupted") return;
-    if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(usageLine(result))]);
-    stderr.lines(outcomeErrorLines(result, paint));
-    if (result.error && canResume) stderr.lines(errorLines(`odd resume ${result.id}`, paint, "To continue:"));
+    if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(formatUsageLine(result))]);
+    stderr.lines(formatOutcomeError(result, paint));
+    if (result.error && canResume) stderr.lines(formatErrorLines(`odd resume ${result.id}`, paint, "To continue:"));
   }
 
   /** A schema may allow null as the output. */

@@ -40,7 +40,7 @@ async function runAndReportBugs(
   signal: AbortSignal,
 ): Promise<RunResult> {
   const printBug = (error: unknown): void => {
-    runOutput.view.settle();
+    runOutput.view.flush();
     runOutput.printResult({ ...session.result, output: null, ...failed("config", describeBug(error)) });
   };
   process.prependOnceListener("uncaughtException", printBug);

@@ -42,7 +42,7 @@ export function listNotes(result: JsonObject): string[] {
   return [result.hook, result.hint].filter(isText);
 }
 
-export function todoLines(items: TodoItem[], paint: Paint): string[] {
+export function formatTodos(items: TodoItem[], paint: Paint): string[] {
   return items.map(({ text, status }) => {
     if (status === "done") return `${paint.green("✔")} ${paint.dim(oneLine(String(text)))}`;
     return status === "in_progress" ? `${paint.yellow("▸")} ${paint.bold(oneLine(String(text)))}` : `☐ ${oneLine(String(text))}`;
@@ -71,7 +71,7 @@ export function formatOutcome(name: string, { result, diff, todo }: ToolOutcome,
   const status = describeExit(result);
   let body: string[] = [];
   if (isFailure(result)) body = excerpt(formatResult(result), MAX_OUTPUT_LINES, 500).map(paint.red);
-  else if (todo) body = todoLines(todo, paint);
+  else if (todo) body = formatTodos(todo, paint);
   else if (diff !== undefined) body = formatDiff(diff, paint, width);
   else if (!summarizeResult(name, result)) body = excerpt(formatResult(result), MAX_OUTPUT_LINES, width).map(paint.dim);
   return [...body, ...(status ? [paint.red(status)] : []), ...notes.map(paint.yellow)];

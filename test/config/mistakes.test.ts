@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { prettyFinding } from "../../src/views/terminal/diagnostics.js";
+import { formatFinding } from "../../src/views/terminal/diagnostics.js";
 import { getDiagnostics, HEAD, load } from "../support/definitions.js";
 
 const PLAIN = new Proxy({}, { get: () => (text) => text });
@@ -134,7 +134,7 @@ test("each mistake gives one diagnostic, in the words of mistakes.txt", async ()
   for (const [name, files] of Object.entries(MISTAKES)) {
     const findings = await getDiagnostics(files, [Object.keys(files)[0]]);
     expect.soft(findings, name).toHaveLength(1);
-    pages.push(...findings.flatMap((finding) => [`# ${name} (${finding.code})`, ...prettyFinding(finding, PLAIN)]));
+    pages.push(...findings.flatMap((finding) => [`# ${name} (${finding.code})`, ...formatFinding(finding, PLAIN)]));
   }
   await expect(pages.join("\n")).toMatchFileSnapshot("mistakes.txt");
 });

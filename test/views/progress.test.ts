@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { paintFor } from "../../src/views/terminal/paint.js";
+import { createPaint } from "../../src/views/terminal/paint.js";
 import { formatProgress } from "../../src/views/terminal/progress.js";
 
-const paint = paintFor(false, {});
+const paint = createPaint(false, {});
 
 test("the time left is estimated from the rows of this invocation only", () => {
   const counts = { total: 100, doneBefore: 40, done: 48, failed: 2, cost: 1.5 };

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { plainText, visibleText } from "../../src/util/plain-text.js";
-import { paintFor } from "../../src/views/terminal/paint.js";
+import { createPaint } from "../../src/views/terminal/paint.js";
 import { ReplyLines, replyLines } from "../../src/views/terminal/reply.js";
 import { plainSurface } from "../../src/views/terminal/surface.js";
 import { table } from "../../src/views/terminal/table.js";
@@ -10,8 +10,8 @@ import { truncateToWidth } from "../../src/views/terminal/width.js";
 import { wrap } from "../../src/views/terminal/wrap.js";
 import { EventBuilder } from "../support/events.js";
 
-const plain = paintFor(false, {});
-const colour = paintFor(true, {});
+const plain = createPaint(false, {});
+const colour = createPaint(true, {});
 const pieces = fc.constantFrom(
   "\x1b",
   "[",
@@ -186,5 +186,5 @@ test.each([
   [false, {}, false],
   [false, { FORCE_COLOR: "1" }, true],
 ])("colour, where a terminal is %s and the variables are %j, is %s", (isTerminal, env, expected) => {
-  expect(paintFor(isTerminal, env).isColorSupported).toBe(expected);
+  expect(createPaint(isTerminal, env).isColorSupported).toBe(expected);
 });

@@ -3,11 +3,11 @@ import type { Session } from "../../runtime/session.js";
 import { onAbort } from "../../util/async.js";
 import { oneLine, plainText } from "../../util/plain-text.js";
 import { suggest } from "../../util/words.js";
-import { todoLines } from "../../views/calls.js";
+import { formatTodos } from "../../views/calls.js";
 import { formatTokens } from "../../views/format.js";
-import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
+import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcome.js";
 import { replyLines } from "../../views/terminal/reply.js";
-import { requestLines } from "../../views/terminal/view.js";
+import { formatRequest } from "../../views/terminal/view.js";
 import { EXIT, stdout } from "../console.js";
 import type { Interrupts } from "../interrupts.js";
 import type { RunOutput } from "../run-output.js";
@@ -67,13 +67,13 @@ class Chat {
     );
     // Said now, while the person can still decide not to begin.
     for (const message of agent.warnings) this.#say(...plainText(`warning: ${message}`).split("\n").map(paint.yellow));
-    this.runOutput.view.alreadySaid(agent.warnings);
+    this.runOutput.view.skipWarnings(agent.warnings);
   }
 
   /** Shows the history of a resumed run, and finishes its last turn. */
   async #catchUp(): Promise<void> {
     const { request, outcome, text } = this.session.state;
-    if (request) this.runOutput.surface.print(requestLines(request.text, this.#paint));
+    if (request) this.runOutput.surface.print(formatRequest(request.text, this.#paint));
     if (outcome?.status === "done") this.runOutput.surface.print(replyLines(text, this.#paint));
     else await this.#send(undefined);
   }
@@ -87,7 +87,7 @@ class Chat {
       case "/cost":
         return [this.#status()];
       case "/todo":
-        return todo.length ? todoLines(todo, paint) : [paint.dim("The to-do list is empty.")];
+        return todo.length ? formatTodos(todo, paint) : [paint.dim("The to-do list is empty.")];
       case "/compact":
         return this.#turn(async (signal) => {
           const wasCompacted = await this.session.compact({ signal });
@@ -104,7 +104,7 @@ class Chat {
     const outcome = await this.#turn((signal) => this.session.send(text, { signal }));
     const { output } = outcome;
     if (output !== null) stdout.json(output, 2);
-    const ending = outcome.status === "interrupted" ? [paint.yellow("Stopped.")] : outcomeErrorLines(outcome, paint);
+    const ending = outcome.status === "interrupted" ? [paint.yellow("Stopped.")] : formatOutcomeError(outcome, paint);
     this.#say("", ...ending, paint.dim(this.#status()));
   }
 
@@ -118,7 +118,7 @@ class Chat {
     } finally {
       this.interrupts.onInterrupt = undefined;
       stopListening();
-      this.runOutput.view.settle();
+      this.runOutput.view.flush();
     }
   }
 
@@ -129,7 +129,7 @@ class Chat {
   #status(): string {
     const { agent, state, result } = this.session;
     const { contextWindow } = currentModel(agent, state).facts;
-    return `${usageLine(result)} · context ${Math.round((100 * state.history.tokens) / contextWindow)}% of ${formatTokens(contextWindow)}`;
+    return `${formatUsageLine(result)} · context ${Math.round((100 * state.history.tokens) / contextWindow)}% of ${formatTokens(contextWindow)}`;
   }
 }
 

@@ -7,8 +7,8 @@ import { realPaths } from "../../sandbox/policy.js";
 import { UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import { count, joinWords } from "../../util/words.js";
-import { outcomeErrorLines } from "../../views/terminal/ending.js";
-import { ProgressView, warnerOn } from "../../views/terminal/progress.js";
+import { formatOutcomeError } from "../../views/terminal/outcome.js";
+import { createWarningPrinter, ProgressView } from "../../views/terminal/progress.js";
 import { readColumnMap, readConcurrency, readCountFlag, readMaxCost, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
@@ -41,7 +41,7 @@ function noteOutdatedRows(rows: Row[]): void {
 }
 
 function printNextStep({ isDone, stop }: BatchReport, args: Arguments): void {
-  if (stop) stderr.lines(outcomeErrorLines(stop, stderr.paint));
+  if (stop) stderr.lines(formatOutcomeError(stop, stderr.paint));
   const purpose = isDone ? "put the results in order" : "do the rows that are not done";
   note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
 }
@@ -87,7 +87,7 @@ export async function batchCommand(args: Arguments): Promise<number> {
     restart: args.has("restart"),
     maxCost: readMaxCost(args),
     limit: readCountFlag(args, "limit"),
-    warn: warnerOn(display.surface, stderr.paint),
+    warn: createWarningPrinter(display.surface, stderr.paint),
   });
   try {
     noteOutdatedRows(batch.outdated);

@@ -7,7 +7,7 @@ import { buildAgentTools } from "../../servers/mcp/agent-tool.js";
 import { AgentService } from "../../servers/mcp/server.js";
 import { createStdioTransport } from "../../servers/mcp/stdio.js";
 import { onAbort } from "../../util/async.js";
-import { warnerOn } from "../../views/terminal/progress.js";
+import { createWarningPrinter } from "../../views/terminal/progress.js";
 import { readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
@@ -19,7 +19,7 @@ export async function serveCommand(args: Arguments): Promise<number> {
   for (const file of new Map(args.words.map((word) => [path.resolve(word), word])).values())
     agents.push(await loadAgent(file, runtime));
   const tools = buildAgentTools(agents);
-  const warn = warnerOn({ print: stderr.lines }, stderr.paint);
+  const warn = createWarningPrinter({ print: stderr.lines }, stderr.paint);
   const onEvent = (event: RunEvent): void => void (event.type === "warning" && warn(event.message));
   const service = await AgentService.open(tools, settings, { ...runtime, onEvent });
 

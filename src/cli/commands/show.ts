@@ -5,7 +5,7 @@ import { loadStoredRun } from "../../runtime/stored-run.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import type { Report } from "../../views/html/page.js";
-import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
+import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcome.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, printData, stderr, stdout } from "../console.js";
@@ -18,15 +18,15 @@ async function print({ start, events, result, isRunning }: Report): Promise<void
   const view = new TerminalView(surface, paint, { replies: "whole", showsRequests: true });
   stdout.lines([`${paint.bold(oneLine(start.agent))} ${paint.dim(`· ${oneLine(start.id)} · ${oneLine(start.file)}`)}`]);
   for (const event of events) view.onEvent(event);
-  view.settle();
+  view.flush();
   if (result.output !== null) stdout.json(result.output, 2);
-  stdout.lines(["", paint.dim(`${isRunning ? "running" : oneLine(result.status)} · ${usageLine(result)}`)]);
+  stdout.lines(["", paint.dim(`${isRunning ? "running" : oneLine(result.status)} · ${formatUsageLine(result)}`)]);
   if (result.error && !isRunning)
-    stdout.lines([...outcomeErrorLines(result, paint), `To continue: odd resume ${oneLine(start.id)}`]);
+    stdout.lines([...formatOutcomeError(result, paint), `To continue: odd resume ${oneLine(start.id)}`]);
 }
 
 async function writePage(report: Report, file: string): Promise<void> {
-  const page = (await import("../../views/html/page.js")).reportPage(report);
+  const page = (await import("../../views/html/page.js")).renderReport(report);
   if (file === "-") return printData(`${page}\n`);
   if (file.endsWith(".jsonl"))
     throw new UserError(`${file} is named like a journal.`, "Give the page a name that ends in .html.");

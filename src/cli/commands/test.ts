@@ -4,8 +4,8 @@ import { createRuntimeContext, type RuntimeContext } from "../../runtime/context
 import type { TestOptions, TestResult } from "../../testing/run-test.js";
 import { readSuites, runTests, selectTests } from "../../testing/suites.js";
 import { UserError } from "../../util/errors.js";
-import { junitReport } from "../../views/ci/junit.js";
-import { prettyFinding } from "../../views/terminal/diagnostics.js";
+import { formatJunitReport } from "../../views/ci/junit.js";
+import { formatFinding } from "../../views/terminal/diagnostics.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import { buildTestJson, formatTestResult, formatTestTotals, hasPassed } from "../../views/test-report.js";
 import type { Arguments } from "../command-line.js";
@@ -46,7 +46,7 @@ export async function testCommand(args: Arguments): Promise<number> {
   };
 
   const { suites, warnings } = await readSuites(args.words, { ...runtime, envFile: options.envFile });
-  stderr.lines(warnings.flatMap((warning) => prettyFinding(warning, stderr.paint)));
+  stderr.lines(warnings.flatMap((warning) => formatFinding(warning, stderr.paint)));
   const tests = selectTests(suites, filter);
 
   const interrupts = new Interrupts();
@@ -54,18 +54,18 @@ export async function testCommand(args: Arguments): Promise<number> {
   const results: TestResult[] = [];
   try {
     for await (const result of runTests(tests, options, runtime, interrupts.signal)) {
-      view.settle();
+      view.flush();
       results.push(result);
       output.lines([...(isVerbose ? [""] : []), ...formatTestResult(result, output.paint)]);
     }
   } catch (error) {
-    view.settle();
+    view.flush();
     if (interrupts.signal.aborted) return interrupts.exitCode ?? EXIT.failed;
     throw error;
   }
 
   output.lines(["", formatTestTotals(results)]);
-  if (format === "junit") stdout.lines(junitReport(results));
+  if (format === "junit") stdout.lines(formatJunitReport(results));
   if (format === "json") stdout.json(buildTestJson(results), 2);
   return results.every(hasPassed) ? EXIT.done : EXIT.failed;
 }

@@ -1,9 +1,9 @@
 import type { Diagnostic } from "../../config/diagnostic.js";
 import { forPrograms, validateFiles } from "../../config/validate.js";
 import { count } from "../../util/words.js";
-import { githubAnnotation } from "../../views/ci/github.js";
-import { sarifReport } from "../../views/ci/sarif.js";
-import { prettyFinding } from "../../views/terminal/diagnostics.js";
+import { formatGithubAnnotation } from "../../views/ci/github.js";
+import { buildSarifReport } from "../../views/ci/sarif.js";
+import { formatFinding } from "../../views/terminal/diagnostics.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
 import { createLoadContext } from "../load-context.js";
@@ -22,12 +22,12 @@ export async function validateCommand(args: Arguments): Promise<number> {
   const { ok, files, diagnostics } = validation;
 
   if (format === "json") stdout.json(forPrograms(validation), 2);
-  else if (format === "sarif") stdout.json(sarifReport(diagnostics), 2);
+  else if (format === "sarif") stdout.json(buildSarifReport(diagnostics), 2);
   else {
     const { paint } = stdout;
     const tally = summarize(diagnostics);
-    if (format === "github") for (const finding of diagnostics) stdout.verbatim(`${githubAnnotation(finding)}\n`);
-    else stdout.lines(diagnostics.flatMap((finding) => prettyFinding(finding, paint)));
+    if (format === "github") for (const finding of diagnostics) stdout.verbatim(`${formatGithubAnnotation(finding)}\n`);
+    else stdout.lines(diagnostics.flatMap((finding) => formatFinding(finding, paint)));
     stdout.lines([`${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${tally}`]);
   }
   return ok ? EXIT.done : EXIT.failed;

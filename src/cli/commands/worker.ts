@@ -3,8 +3,8 @@ import type { RowResult } from "../../batch/results.js";
 import { loadAgent } from "../../config/load.js";
 import { UserError } from "../../util/errors.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
-import { outcomeErrorLines, usageLine } from "../../views/terminal/ending.js";
-import { warnerOn } from "../../views/terminal/progress.js";
+import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcome.js";
+import { createWarningPrinter } from "../../views/terminal/progress.js";
 import { readConcurrency, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
@@ -16,7 +16,7 @@ function formatResult(result: RowResult): string {
   const { id, error } = result;
   return error
     ? `${paint.red("✘")} ${id} ${shorten(oneLine(error.message), 200)}`
-    : `${paint.green("✔")} ${id} ${usageLine(result)}`;
+    : `${paint.green("✔")} ${id} ${formatUsageLine(result)}`;
 }
 
 export async function workerCommand(args: Arguments): Promise<number> {
@@ -36,7 +36,7 @@ export async function workerCommand(args: Arguments): Promise<number> {
       runtime,
       url,
       concurrency,
-      warn: warnerOn({ print: stderr.lines }, stderr.paint),
+      warn: createWarningPrinter({ print: stderr.lines }, stderr.paint),
       onReady: (address, fingerprint) =>
         printStatus(
           `Waiting at ${address} for rows of ${oneLine(agent.config.name)} (${fingerprint}), ${concurrency} at a time.`,
@@ -51,6 +51,6 @@ export async function workerCommand(args: Arguments): Promise<number> {
     if (!hasRun && !interrupts.exitCode) throw error;
     reportError(error);
   });
-  if (stop) stderr.lines(outcomeErrorLines(stop, stderr.paint));
+  if (stop) stderr.lines(formatOutcomeError(stop, stderr.paint));
   return interrupts.exitCode ?? EXIT.failed;
 }

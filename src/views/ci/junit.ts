@@ -28,7 +28,7 @@ function formatTestCase({ file, name, failures, ms }: TestCase): string {
   return `${start}>\n      <failure message="${escapeXml(first)}">${escapeXml(failures.join("\n\n"))}</failure>\n    </testcase>`;
 }
 
-export function junitReport(results: TestCase[]): string[] {
+export function formatJunitReport(results: TestCase[]): string[] {
   const suites = [...new Set(results.map(({ file }) => file))].flatMap((file) => {
     const own = results.filter((result) => result.file === file);
     return [`  <testsuite name="${escapeXml(file)}" ${formatTotals(own)}>`, ...own.map(formatTestCase), "  </testsuite>"];

@@ -2,7 +2,7 @@ import type { Diagnostic } from "../../config/diagnostic.js";
 import { VERSION } from "../../generated/version.js";
 import { unique } from "../../util/json.js";
 
-export function sarifReport(diagnostics: Diagnostic[]): object {
+export function buildSarifReport(diagnostics: Diagnostic[]): object {
   const results = diagnostics.map(({ file, line, column, severity, code, message, hint }) => {
     const artifactLocation = { uri: file.split("/").map(encodeURIComponent).join("/") };
     return {

@@ -84,7 +84,7 @@ function renderChangedFiles({ calls }: Outline): Content {
 }
 
 /** Renders a run as one self-contained page. */
-export function reportPage(report: Report): string {
+export function renderReport(report: Report): string {
   const { start, events } = report;
   const outline = buildOutline(events);
   const [task = "", ...followUps] = outline.main.entries.flatMap((entry) => (entry.type === "user.message" ? entry.text : []));

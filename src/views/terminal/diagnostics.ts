@@ -8,7 +8,7 @@ const MAX_EXCERPT = 120;
 const makeVisible = (text: string): string => visibleText(text.replaceAll("\t", "→")).toWellFormed();
 const measureExcerpt = (text: string): number => measureWidth(makeVisible(text));
 
-export function prettyFinding({ file, line, column, severity, message, hint, excerpt }: Finding, paint: Paint): string[] {
+export function formatFinding({ file, line, column, severity, message, hint, excerpt }: Finding, paint: Paint): string[] {
   const colour = { error: paint.red, warning: paint.yellow, note: paint.cyan }[severity];
   const start = excerpt.from > MAX_EXCERPT - 20 ? excerpt.from - 40 : 0;
   const text = excerpt.text.slice(start, start + MAX_EXCERPT);

@@ -3,7 +3,7 @@ import type { Environment } from "../../util/environment.js";
 
 export type Paint = ReturnType<typeof picocolors.createColors>;
 
-export function paintFor(isTerminal: boolean, env: Environment): Paint {
+export function createPaint(isTerminal: boolean, env: Environment): Paint {
   const isForced = Boolean(env.FORCE_COLOR) && env.FORCE_COLOR !== "0";
   return picocolors.createColors(!env.NO_COLOR && (isForced || (isTerminal && env.TERM !== "dumb")));
 }

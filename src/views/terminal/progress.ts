@@ -41,7 +41,7 @@ export function formatProgress(
 }
 
 /** Prints each warning once, however many rows cause it. */
-export function warnerOn(surface: Pick<Surface, "print">, paint: Paint): (message: string) => void {
+export function createWarningPrinter(surface: Pick<Surface, "print">, paint: Paint): (message: string) => void {
   const printed = new Set<string>();
   return (message) => {
     if (printed.has(message) || printed.size >= MAX_WARNINGS_SHOWN) return;
@@ -65,7 +65,7 @@ export class ProgressView {
     this.#counts = { total, doneBefore, done: doneBefore, failed: 0, cost: 0 };
   }
 
-  get tally(): Readonly<ProgressCounts> {
+  get counts(): Readonly<ProgressCounts> {
     return this.#counts;
   }
 

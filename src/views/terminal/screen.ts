@@ -82,7 +82,7 @@ export class Screen implements Surface {
   }
 
   /** Pauses drawing while `use` has the terminal, such as for an approval prompt. */
-  async lend<T>(use: () => Promise<T>): Promise<T> {
+  async whilePaused<T>(use: () => Promise<T>): Promise<T> {
     this.#replace([]);
     // The rows that `use` writes cannot be counted.
     this.#rowsSinceMark = Infinity;

@@ -52,12 +52,12 @@ export class TerminalView {
     this.surface.show(this.#reply?.preview, waitingFor);
   };
 
-  alreadySaid(warnings: readonly string[]): void {
+  skipWarnings(warnings: readonly string[]): void {
     this.#shownWarnings = warnings;
   }
 
   /** Prints the rest of the reply and removes the spinner, when a turn ends or is interrupted. */
-  settle(): void {
+  flush(): void {
     this.#endReply();
     this.#waits.clear();
     this.#lastWasCall = false;
@@ -73,7 +73,7 @@ export class TerminalView {
         this.#agents.set(thread, event.agent);
         return;
       case "user.message":
-        if (this.options.showsRequests && thread === MAIN) this.#print(thread, requestLines(event.text, paint));
+        if (this.options.showsRequests && thread === MAIN) this.#print(thread, formatRequest(event.text, paint));
         return;
       case "work.started":
         this.#waits.set(thread, `${WAITING_FOR[event.work]} ${oneLine(event.label)}`);
@@ -204,6 +204,6 @@ export class TerminalView {
 
 const indent = (lines: string[], paint: Paint): string[] => lines.map((line) => `  ${paint.dim("│")} ${line}`);
 
-export function requestLines(text: string, paint: Paint): string[] {
+export function formatRequest(text: string, paint: Paint): string[] {
   return ["", ...excerpt(text, 20, 500).map((line) => paint.bold(`› ${line}`))];
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { reportPage } from "../../../src/views/html/page.js";
+import { renderReport } from "../../../src/views/html/page.js";
 import { buildPoints } from "../../../src/views/html/plot.js";
 import { launchBrowser } from "../../support/browser.js";
 import { buildLongRun, EventBuilder, usage } from "../../support/events.js";
@@ -35,14 +35,14 @@ test("a turn's cost holds its sub-agents, and the summary and failed attempts be
 test("the page of a journal that ends after any event shows no missing value", () => {
   const report = reportWithMarkup();
   for (let length = 1; length <= report.events.length; length++)
-    expect(reportPage({ ...report, events: report.events.slice(0, length) })).not.toMatch(/undefined|NaN|Infinity|\[object/);
+    expect(renderReport({ ...report, events: report.events.slice(0, length) })).not.toMatch(/undefined|NaN|Infinity|\[object/);
 });
 
 test("a run that writes many large files lists them all, and stays small", () => {
   const builder = new EventBuilder().call("write", { path: "binary.png" }, { result: {} });
   const diff = `+${"a line of code ".repeat(4)}\n`.repeat(500);
   for (let n = 0; n < 1000; n++) builder.call("write", { path: `file-${n}` }, { result: {}, diff });
-  const page = reportPage(builder.report());
+  const page = renderReport(builder.report());
   expect(page.length).toBeLessThan(12_000_000);
   expect(page.split("1 change")).toHaveLength(1002);
 });
@@ -56,11 +56,11 @@ test("the timeline shows how long each model call and check took", () => {
     .add({ type: "review.failed", objection: "check", feedback: "No." });
   builder.add(start("check", "again")).add({ type: "review.passed" });
   builder.add(start("check", "killed")).add({ ...builder.events[0], resumed: true });
-  const text = reportPage(builder.report()).replace(/<[^>]+>/g, "");
+  const text = renderReport(builder.report()).replace(/<[^>]+>/g, "");
   expect(text).toContain("Turn 1 at 5s · model took 2s");
   expect(text).toContain("Check lint at 6s · passed · took 1sCheck test at 7s · failed · took 1s");
   expect(text).toContain("Check again at 9s · passed · took 1sCheck killed at 11s · not finished");
-  expect(reportPage(new EventBuilder().reply({}).report())).not.toContain("took");
+  expect(renderReport(new EventBuilder().reply({}).report())).not.toContain("took");
 });
 
 describe.skipIf(!has.chromium)("in a browser", () => {
@@ -72,12 +72,12 @@ describe.skipIf(!has.chromium)("in a browser", () => {
 
   async function open(report, options = {}) {
     const page = await browser.newPage({ offline: true, ...options });
-    await page.setContent(reportPage(report));
+    await page.setContent(renderReport(report));
     return page;
   }
 
   test("text stays text, and every link stays on the page", async () => {
-    expect(reportPage(reportWithMarkup())).not.toMatch(/(src|href)=["']?https?:/);
+    expect(renderReport(reportWithMarkup())).not.toMatch(/(src|href)=["']?https?:/);
     const page = await open(reportWithMarkup(), { viewport: { width: 360, height: 700 } });
     expect(await page.locator("script, img, link, [src], a:not([href^='#'])").count()).toBe(0);
     for (const place of ["h1", ".request", ".problem", ".todo", "h4", "strong", "td", ".added", ".compacted"])
@@ -123,7 +123,7 @@ describe.skipIf(!has.chromium)("in a browser", () => {
 
   test("at 2,000 turns it stays small, marks each compaction, and a click on the plot leads to the turn", async () => {
     const report = buildLongRun(2000, "a line of output\n".repeat(1700)).report();
-    expect(reportPage(report).length).toBeLessThan(10_000_000);
+    expect(renderReport(report).length).toBeLessThan(10_000_000);
     const page = await open(report);
     expect([await page.locator(".turn").count(), await page.locator("#context line.compaction").count()]).toEqual([2000, 6]);
     await page.locator("#context .plot").click();
