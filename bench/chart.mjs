@@ -1,10 +1,10 @@
 const [WIDTH, ROW, LABEL] = [300, 26, 52];
 
 function panel([title, values], index) {
-  const most = Math.max(...Object.values(values));
+  const maximum = Math.max(...Object.values(values));
   const bars = Object.entries(values).map(([name, value], row) => {
     const y = 34 + row * ROW;
-    const width = Math.max(1, Math.round((value / most) * (WIDTH - LABEL - 62)));
+    const width = Math.max(1, Math.round((value / maximum) * (WIDTH - LABEL - 62)));
     return (
       `<text x="${LABEL - 8}" y="${y + 13}" text-anchor="end">${name}</text>` +
       `<rect x="${LABEL}" y="${y}" width="${width}" height="18" rx="2" fill="${name === "odd" ? "#0969da" : "#afb8c1"}"/>` +

@@ -12,7 +12,7 @@ use_command() {
   "$1" init helper --ci >/dev/null
   "$1" validate --strict
   "$1" test
-  # With a shell, so that the supervisor and the search program are found from where odd now lies.
+  # With a shell, so that the supervisor and the search program are found from where odd is installed.
   cat >agents/tools.yaml <<'YAML'
 extends: ./helper.yaml
 tools: [shell, filesystem]

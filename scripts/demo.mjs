@@ -8,7 +8,7 @@ const args = ["dist/odd.cjs", "test", "agents/coder.test.yaml", "--filter", "fix
 const { status } = spawnSync(process.execPath, args, { stdio: ["ignore", "inherit", 1] });
 
 console.log(`
-To go on with a real model, in a chat:
+To continue with a real model, in a chat:
 
   with a key          cp .env.example .env, set ANTHROPIC_API_KEY in it, then
                       npm run odd -- run agents/coder.yaml

@@ -49,7 +49,7 @@ ${texts.join("\n")}
 
 async function drawDemo() {
   const { stdout } = await node(["scripts/demo.mjs"], { FORCE_COLOR: "1" });
-  const [run] = stdout.split("\nTo go on");
+  const [run] = stdout.split("\nTo continue with");
   fs.writeFileSync("docs/images/run.svg", terminalSvg(`\x1b[2m$\x1b[22m \x1b[1mnpm start\x1b[22m\n\n${run}`));
 }
 

@@ -90,7 +90,7 @@ export class ResultsFile {
       fs.accessSync(path.dirname(file), fs.constants.W_OK);
       // Beside the file, where a batch with another ODD_HOME finds it too.
       this.#claim = claim(lock, "batch", createAsFolder);
-      const [rival] = this.#claim.rivals();
+      const [rival] = this.#claim.listOtherHolders();
       if (rival) {
         const cause = `Process ${rival.pid} is running a batch into ${options.out}.`;
         throw new LockedError(rival, cause, "Wait for it, or give another --out.");

@@ -1,7 +1,7 @@
 import { listAgentTree } from "../config/agent-config.js";
 import { Variables } from "../config/variables.js";
 import type { Outcome } from "../core/result.js";
-import { redactorFor } from "../runtime/secrets.js";
+import { createRedactor } from "../runtime/secrets.js";
 import { errorMessage } from "../util/errors.js";
 import type { Batch, Executor } from "./batch.js";
 import { computeFingerprint } from "./fingerprint.js";
@@ -60,7 +60,7 @@ export class BatchRun {
   static async open(options: BatchOptions): Promise<BatchRun> {
     const { agent, settings, runtime, warn, out, restart, redisUrl: url } = options;
     const configs = listAgentTree(agent).map(({ config }) => config);
-    const redactor = redactorFor(configs, await Variables.load(runtime.env, runtime.cwd, settings.envFile));
+    const redactor = createRedactor(configs, await Variables.load(runtime.env, runtime.cwd, settings.envFile));
     const shared = { fingerprint: computeFingerprint(agent, settings), restart, redactor };
     const getLastRunId = (row: Row): string | undefined => results.getLastRunId(row);
     const execute = url

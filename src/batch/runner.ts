@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
 import { getCharge, type RunEvent, type RunSettings } from "../core/events.js";
-import { failed, type Outcome, outcomeOfAbort, RunStopped } from "../core/result.js";
+import { failed, getAbortOutcome, type Outcome, RunStopped } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import type { RuntimeContext } from "../runtime/context.js";
 import { requirePrice } from "../runtime/models.js";
@@ -112,7 +112,7 @@ export class RowRunner {
       return await this.#withPatch(await runToEnd(session, undefined, controller.signal), attempt);
     } catch (error) {
       await journal.writer.close();
-      if (signal.aborted) return buildResult(journal.id, outcomeOfAbort(signal));
+      if (signal.aborted) return buildResult(journal.id, getAbortOutcome(signal));
       if (!this.#hasStartedRow || !(error instanceof UserError)) throw error;
       return buildResult(journal.id, failed("config", this.prepared.redactor.text(errorMessage(error))));
     } finally {

@@ -8,27 +8,27 @@ const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;
 export const isTestFile = (file: string): boolean => /\.test\.ya?ml$/i.test(file);
 
 /** The YAML files in a folder and below it, except those that cannot be agents or their tests. */
-export function yamlFilesIn(folder: string, files: Files, entersSkills = false, visited = new Set<string>()): string[] {
+export function findYamlFiles(folder: string, files: Files, entersSkills = false, visited = new Set<string>()): string[] {
   const names = files.list(folder);
   const identity = files.identify(folder);
   if (visited.has(identity) || (!entersSkills && names.some((name) => name.toLowerCase() === "skill.md"))) return [];
   visited.add(identity);
   return names.flatMap((name) => {
     const entry = path.join(folder, name);
-    if (files.stat(entry)?.isFolder) return SKIPPED_FOLDER.test(name) ? [] : yamlFilesIn(entry, files, entersSkills, visited);
+    if (files.stat(entry)?.isFolder) return SKIPPED_FOLDER.test(name) ? [] : findYamlFiles(entry, files, entersSkills, visited);
     // macOS leaves ._NAME beside each file on a foreign disk.
     return /\.ya?ml$/i.test(name) && !name.startsWith("._") ? [entry] : [];
   });
 }
 
-/** The files that a command's paths stand for. `wanted` picks among those found in folders. Finding none is an error. */
+/** The files that a command's paths refer to. `wanted` picks among those found in folders. Finding none is an error. */
 export function discover(paths: readonly string[], where: LoadContext, noun: string, wanted = (_file: string) => true): string[] {
   const written = paths.length ? paths : ["agents"];
   const found = written.flatMap((name) => {
     const target = path.resolve(where.cwd, name);
     const stats = where.files.stat(target);
     if (!stats && paths.length) throw new UserError(`There is no file or folder ${name}.`, "Check the path.");
-    return stats?.isFolder === false ? [target] : yamlFilesIn(target, where.files).filter(wanted);
+    return stats?.isFolder === false ? [target] : findYamlFiles(target, where.files).filter(wanted);
   });
   if (found.length) return unique(found);
   throw new UserError(
@@ -38,7 +38,7 @@ export function discover(paths: readonly string[], where: LoadContext, noun: str
 }
 
 /** Returns an error if a path from the command line cannot be an agent file. */
-export function wrongAgentPath(written: string, { cwd, files }: LoadContext): UserError | undefined {
+export function checkAgentPath(written: string, { cwd, files }: LoadContext): UserError | undefined {
   const tryStat = (name: string) => files.stat(path.resolve(cwd, name));
   const stats = tryStat(written);
   if (stats?.isFolder === false)

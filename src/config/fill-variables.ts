@@ -1,5 +1,5 @@
 import { UserError } from "../util/errors.js";
-import { asText, expressionsIn, fill } from "../util/expression.js";
+import { asText, fill, findExpressions } from "../util/expression.js";
 import { mapStrings } from "../util/json.js";
 import type { AgentConfig, InputValue } from "./agent-config.js";
 import { collectErrors, shapeAt } from "./schema/conform.js";
@@ -9,10 +9,10 @@ import type { Variables } from "./variables.js";
 import { pathText, splitPointer } from "./yaml/node.js";
 
 /** The variables that the expressions in a value name. */
-export function variablesIn(value: unknown): string[] {
+export function listVariables(value: unknown): string[] {
   const names: string[] = [];
   mapStrings(value, (text) => {
-    names.push(...expressionsIn(text).flatMap(({ scope, name }) => (scope === "env" ? [name] : [])));
+    names.push(...findExpressions(text).flatMap(({ scope, name }) => (scope === "env" ? [name] : [])));
     return text;
   });
   return names;

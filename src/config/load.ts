@@ -11,7 +11,7 @@ import { checkSandbox } from "./checks/sandbox.js";
 import type { CheckContext } from "./checks/subject.js";
 import { checkTools } from "./checks/tools.js";
 import { InvalidFileError, isError } from "./diagnostic.js";
-import { wrongAgentPath } from "./discover.js";
+import { checkAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
 import type { LoadContext } from "./files.js";
 import { readPrompt } from "./prompt.js";
@@ -122,6 +122,6 @@ export async function loadAgent(written: string, where: LoadContext): Promise<Ag
   const findings = reader.problems.findings(where.cwd);
   if (agent && !findings.some(isError)) return { ...agent, warnings: findings.filter(({ code }) => WARNS_AT_RUN.test(code)) };
   const invalid = new InvalidFileError(findings);
-  const wrongPath = wrongAgentPath(written, where);
+  const wrongPath = checkAgentPath(written, where);
   throw wrongPath ? Object.assign(wrongPath, { diagnostics: invalid.diagnostics }) : invalid;
 }

@@ -26,7 +26,7 @@ function listCandidatePaths(text: string): string[] {
   return [text, ...[...quotedWords, ...plainWords].map(unquote), ...modules].flatMap(splitWord);
 }
 
-/** The names, each relative to `folder` unless it is absolute, that a name with wildcards or variables may stand for. */
+/** The names, each relative to `folder` unless it is absolute, that a name with wildcards or variables may match. */
 function expand(name: string, folder: string, files: Files): string[] {
   const segments = name
     .replace(VARIABLE, "*")

@@ -1,6 +1,6 @@
 import path from "node:path";
 import type { TestFile } from "../generated/test-file.js";
-import { mayOverlap, normalizeToolName, standsFor } from "../permissions/rule.js";
+import { matchesToolName, mayOverlap, normalizeToolName } from "../permissions/rule.js";
 import { attempt } from "../util/errors.js";
 import { quote, suggest } from "../util/words.js";
 import { type AgentDefinition, listTreeTools } from "./agent-config.js";
@@ -98,7 +98,7 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problem
   for (const call of test.get("expect", "never_calls")?.items ?? []) {
     const name = call.get("tool") ?? call;
     const written = normalizeToolName(String(name.value));
-    if (tools.some((tool) => standsFor(written, tool) || mayOverlap(written, tool))) continue;
+    if (tools.some((tool) => matchesToolName(written, tool) || mayOverlap(written, tool))) continue;
     problems.warning(name.place, "idle-rule", `the agent has no tool ${quote(name.value)}`, suggest(String(name.value), tools));
   }
 }

@@ -1,5 +1,5 @@
 import { REDACTED } from "../core/redact.js";
-import { expressionsIn } from "../util/expression.js";
+import { findExpressions } from "../util/expression.js";
 import { isObject, mapStrings, mapValues } from "../util/json.js";
 import type { AgentConfig } from "./agent-config.js";
 import { findKeys, holdsSecret } from "./secret-patterns.js";
@@ -12,7 +12,7 @@ export function hideKeys(text: string): string {
 
 /** An expression only names a variable, so it stays, unless it has a default. */
 function hide(value: string): string {
-  const expressions = expressionsIn(value);
+  const expressions = findExpressions(value);
   return expressions.length && expressions.every(({ fallback }) => !fallback) ? value : REDACTED;
 }
 

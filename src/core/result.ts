@@ -62,6 +62,6 @@ export class RunStopped extends Error {
   }
 }
 
-export function outcomeOfAbort(signal: AbortSignal): Outcome {
+export function getAbortOutcome(signal: AbortSignal): Outcome {
   return signal.reason instanceof RunStopped ? signal.reason.outcome : INTERRUPTED;
 }

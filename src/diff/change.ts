@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hideKeys } from "../config/without-secrets.js";
 import { type Duration, toMilliseconds } from "../util/duration.js";
-import { expressionsIn } from "../util/expression.js";
+import { findExpressions } from "../util/expression.js";
 
 export type Effect = "widens" | "narrows" | "neutral";
 
@@ -95,7 +95,7 @@ export function reworded(before: string | undefined, after: string | undefined):
 
 /** A value that the file sets may be a restriction, as `READ_ONLY=1` is. One from the environment is something handed over. */
 const isFromEnvironment = (value: string): boolean =>
-  expressionsIn(value).some(({ scope, fallback }) => scope === "env" && !fallback);
+  findExpressions(value).some(({ scope, fallback }) => scope === "env" && !fallback);
 
 /** Headers and variables. Their values are not shown: one may be a secret that is being taken out. */
 export function compareSentValues(before: Record<string, string> = {}, after: Record<string, string> = {}): Verdict[] {

@@ -1,7 +1,7 @@
 import path from "node:path";
 import { type AgentDefinition, listToolPatterns } from "../config/agent-config.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
-import { isTestFile, wrongAgentPath } from "../config/discover.js";
+import { checkAgentPath, isTestFile } from "../config/discover.js";
 import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite, type Suite } from "../config/test-file.js";
@@ -35,7 +35,7 @@ async function readAgent(file: string, where: LoadContext): Promise<{ agent: Age
 
 export async function changesBetween(oldFile: string, newFile: string, where: LoadContext): Promise<Change[]> {
   const { cwd, files } = where;
-  const wrongPath = wrongAgentPath(oldFile, where) ?? wrongAgentPath(newFile, where);
+  const wrongPath = checkAgentPath(oldFile, where) ?? checkAgentPath(newFile, where);
   if (wrongPath) throw wrongPath;
   const before = await readAgent(path.resolve(cwd, oldFile), where);
   const after = await readAgent(path.resolve(cwd, newFile), where);

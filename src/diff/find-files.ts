@@ -1,5 +1,5 @@
 import path from "node:path";
-import { isTestFile, yamlFilesIn } from "../config/discover.js";
+import { findYamlFiles, isTestFile } from "../config/discover.js";
 import type { LoadContext } from "../config/files.js";
 import { listNamedAgents } from "../config/named-agents.js";
 import { unique } from "../util/json.js";
@@ -19,7 +19,7 @@ function listYamlFiles(target: string, { files }: LoadContext, entersSkills: boo
   if (files.stat(target)?.isFolder === false) return [target];
   const top = files.identify(target);
   // A folder is listed once, perhaps through a link, but `..` in a file means something else under each of its names.
-  return yamlFilesIn(target, files, entersSkills).flatMap((file) => {
+  return findYamlFiles(target, files, entersSkills).flatMap((file) => {
     const real = path.join(files.identify(path.dirname(file)), path.basename(file));
     return isInside(real, top) ? unique([file, path.join(target, path.relative(top, real))]) : [file];
   });

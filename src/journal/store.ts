@@ -78,7 +78,7 @@ export class RunStore {
   /** Takes the run's exclusive lock, or throws if another process holds it. */
   lock(id: string): ProcessLock {
     const held = this.claim(id);
-    const [holder] = held.rivals();
+    const [holder] = held.listOtherHolders();
     if (holder === undefined) return held;
     held.release();
     throw new LockedError(holder, `Run ${id} is in use by process ${holder.pid}.`, "Wait for it to end, or stop it.");

@@ -26,7 +26,7 @@ function readStatus(events: JournalEvent[]): Status {
   return last?.type === "run.ended" ? last.result.status : "interrupted";
 }
 
-export function summarise(store: RunStore, id: string): RunSummary {
+export function summarizeRun(store: RunStore, id: string): RunSummary {
   try {
     const { start, events } = readJournal(store.journalPath(id));
     const state = fold(events);

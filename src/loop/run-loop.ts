@@ -1,5 +1,5 @@
 import { nextStep } from "../core/next-step.js";
-import { type Outcome, outcomeOfAbort, WAITING } from "../core/result.js";
+import { getAbortOutcome, type Outcome, WAITING } from "../core/result.js";
 import type { Thread } from "../core/thread.js";
 import { type Agent, currentModel } from "./agent.js";
 import { callModel } from "./call-model.js";
@@ -28,5 +28,5 @@ export async function runLoop(agent: Agent, thread: Thread, signal: AbortSignal)
         return step.outcome;
     }
   }
-  return outcomeOfAbort(signal);
+  return getAbortOutcome(signal);
 }

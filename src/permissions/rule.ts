@@ -24,13 +24,13 @@ export function parseRule(text: string): Rule | undefined {
 }
 
 /** Whether `tool`, which may be `filesystem` or contain a `*`, matches the tool `name`. */
-export function standsFor(tool: string, name: string): boolean {
+export function matchesToolName(tool: string, name: string): boolean {
   return tool === FILESYSTEM ? getTargetKind(name) === "path" : matchesWildcard(tool, name);
 }
 
 /** A rule for `read` or `write` covers every tool with that access, or another tool could do the same thing. */
 export function namesTool({ tool }: Rule, name: string): boolean {
-  return standsFor(tool, name) || ((tool === "read" || tool === "write") && getAccess(name) === tool);
+  return matchesToolName(tool, name) || ((tool === "read" || tool === "write") && getAccess(name) === tool);
 }
 
 /** Whether some text could match both patterns. It looks only at the ends, so in doubt it says yes. */
@@ -41,7 +41,7 @@ export function mayOverlap(a: string, b: string): boolean {
   return (startA.startsWith(startB) || startB.startsWith(startA)) && (endA.endsWith(endB) || endB.endsWith(endA));
 }
 
-/** Whether the rule may be about one of these tools, where `SERVER__*` stands for those of a server. */
+/** Whether the rule may be about one of these tools, where `SERVER__*` means those of a server. */
 export function mayApply(rule: Rule, tools: readonly string[]): boolean {
   return tools.some((tool) => (tool.endsWith("*") ? mayOverlap(rule.tool, tool) : namesTool(rule, tool)));
 }

@@ -12,7 +12,7 @@ import { grantRights, type Rights } from "./rights.js";
 /** Who starts a sub-agent. */
 export interface Caller {
   rights: Rights;
-  /** The sub-agent's depth: how many `delegate` calls lie above it. */
+  /** The sub-agent's depth: how many `delegate` calls are above it. */
   depth: number;
 }
 

@@ -24,7 +24,7 @@ export interface BuiltAgent extends Agent {
 export interface BuildOptions {
   rights: Rights;
   inputs: Record<string, InputValue>;
-  /** How many `delegate` calls lie above the agent. */
+  /** How many `delegate` calls are above the agent. */
   depth: number;
   delegateTo: DelegateTo;
 }

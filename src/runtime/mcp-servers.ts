@@ -1,5 +1,5 @@
 import { type AgentDefinition, type InputValue, listToolNames, type McpConfig } from "../config/agent-config.js";
-import { fillVariables, variablesIn } from "../config/fill-variables.js";
+import { fillVariables, listVariables } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import type { Redactor } from "../core/redact.js";
 import type { Tool } from "../core/tool.js";
@@ -23,7 +23,7 @@ export function resolveServers(
   inputs: Record<string, InputValue>,
 ): Record<string, McpConfig> {
   for (const { url, command, args, env, headers } of Object.values(agent.config.mcp)) {
-    variables.refuseRedirect(variablesIn([url, command]), variablesIn([headers, env, args]));
+    variables.refuseRedirect(listVariables([url, command]), listVariables([headers, env, args]));
   }
   return fillVariables({ mcp: agent.config.mcp }, variables, inputs).mcp;
 }

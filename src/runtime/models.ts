@@ -1,7 +1,7 @@
 import { getModelFacts, hasPrice } from "../catalog/facts.js";
 import { ECHO } from "../catalog/vendors.js";
 import type { AgentConfig, Route } from "../config/agent-config.js";
-import { fillVariables, variablesIn } from "../config/fill-variables.js";
+import { fillVariables, listVariables } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Model } from "../core/model.js";
@@ -48,11 +48,11 @@ function createConnection(written: Route, { provider, model }: Route, variables:
     variables.env,
   );
 
-  const attached = variablesIn([written.provider.headers, written.provider.query, written.model.extra]);
+  const attached = listVariables([written.provider.headers, written.provider.query, written.model.extra]);
   const sent = [...(location.keyVariable ? [location.keyVariable] : []), ...attached];
   // A provider's name alone only sends that provider's own key to that provider.
   const nameSteers = base_url || api_key_env || attached.length;
-  const steering = variablesIn([nameSteers && written.provider.name, written.provider.base_url, written.provider.api_key_env]);
+  const steering = listVariables([nameSteers && written.provider.name, written.provider.base_url, written.provider.api_key_env]);
   variables.refuseRedirect(base_url ? steering : [location.vendor.urlVariable, ...steering], sent);
 
   const { id, max_tokens: maxTokens, context_window: contextWindow, temperature, reasoning, extra } = model;

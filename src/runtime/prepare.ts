@@ -7,7 +7,7 @@ import { errorMessage, UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
 import { resolveServers } from "./mcp-servers.js";
 import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./models.js";
-import { redactorFor } from "./secrets.js";
+import { createRedactor } from "./secrets.js";
 
 export type Models = [ConnectedModel, ...ConnectedModel[]];
 
@@ -37,7 +37,7 @@ export async function prepareAgent(top: AgentDefinition, settings: RunSettings, 
     top,
     variables,
     models,
-    redactor: redactorFor(
+    redactor: createRedactor(
       agents.map(({ config }) => config),
       variables,
     ),

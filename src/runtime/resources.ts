@@ -35,7 +35,7 @@ export class RunResources {
       : [...this.inputs].flatMap(([agent, inputs]) => listOutsideServers(agent, variables, inputs));
     const outsideCode = new OutsideCode(commands, runtime.env, writable);
     this.warnings = outsideCode.warnings;
-    // Each supervisor is started with this Node, which may lie in the root.
+    // Each supervisor is started with this Node, which may be in the root.
     this.sandboxes = new Sandboxes(top, settings, variables, runtime, [...outsideCode.files, process.execPath]);
     this.servers = new McpServers(variables, redactor, this.sandboxes.outside, outsideCode, this.#closing.signal);
     this.approvals = new Approvals(runtime);
@@ -47,7 +47,7 @@ export class RunResources {
     });
   }
 
-  /** Ends every process, then puts back odd's installation. Gives warnings. */
+  /** Ends every process, then puts back odd's installation. Returns warnings. */
   async close(): Promise<string[]> {
     this.#closing.abort(CLOSED);
     const [closed] = await Promise.allSettled([this.servers.close().finally(() => this.sandboxes.close())]);

@@ -1,6 +1,6 @@
 import { KEY_VARIABLES } from "../catalog/vendors.js";
 import type { AgentConfig } from "../config/agent-config.js";
-import { variablesIn } from "../config/fill-variables.js";
+import { listVariables } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import { namesSecret, Redactor, suggestsSecret } from "../core/redact.js";
 import { fill } from "../util/expression.js";
@@ -13,7 +13,7 @@ function listKeyVariables(config: AgentConfig, variables: Variables): string[] {
   const keys = providers.map(({ api_key_env = "" }) =>
     fill(api_key_env, ({ name, fallback }) => variables.get(name) ?? fallback ?? ""),
   );
-  return [...keys, ...variablesIn([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers))];
+  return [...keys, ...listVariables([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers))];
 }
 
 /** Each value that the agent file passes to a provider, server or command, under each of its names. */
@@ -22,10 +22,10 @@ function listPassedValues(config: AgentConfig, variables: Variables): [name: str
   const routes = [config, ...config.fallback].map(({ provider, model }) => [provider, model]);
   const servers = Object.values(config.mcp);
   return [
-    ...variablesIn([routes, servers]).flatMap((name) => lookUp(name)),
+    ...listVariables([routes, servers]).flatMap((name) => lookUp(name)),
     ...servers
       .flatMap(({ env = {} }) => Object.entries(env))
-      .flatMap(([name, written]) => variablesIn(written).flatMap((source) => lookUp(name, source))),
+      .flatMap(([name, written]) => listVariables(written).flatMap((source) => lookUp(name, source))),
     ...config.sandbox.env.flatMap((entry): [string, string][] => {
       const [name = "", ...value] = entry.split("=");
       return value.length ? [[name, value.join("=")]] : lookUp(name);
@@ -41,7 +41,7 @@ function listServerValues({ mcp }: AgentConfig, variables: Variables): string[] 
 }
 
 /** Every provider's key counts, not only the one in use: a command may come across any of them. */
-export function redactorFor(configs: AgentConfig[], variables: Variables): Redactor {
+export function createRedactor(configs: AgentConfig[], variables: Variables): Redactor {
   const redactor = new Redactor();
   const keys = new Set([...KEY_VARIABLES, ...configs.flatMap((config) => listKeyVariables(config, variables))]);
   for (const name of keys) for (const value of variables.all(name)) redactor.add(value.trim());

@@ -5,7 +5,7 @@ import type { TestCase } from "../config/test-file.js";
 import type { RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { hasFailed } from "../core/tool.js";
-import { normalizeToolName, standsFor } from "../permissions/rule.js";
+import { matchesToolName, normalizeToolName } from "../permissions/rule.js";
 import { tryStat } from "../sandbox/files/file-system.js";
 import { realPath } from "../sandbox/policy.js";
 import { attempt } from "../util/errors.js";
@@ -93,7 +93,7 @@ function fits(call: MadeCall, { tool, ...rest }: CallPattern, root: string): boo
     paths.includes(name) && typeof value === "string" ? path.resolve(root, value) : value;
   const located = <Call extends Pick<CallPattern, "args">>(each: Call): Call =>
     each.args ? { ...each, args: mapValues(each.args, locate) } : each;
-  return standsFor(normalizeToolName(tool), call.tool) && holds(located(call), located(rest));
+  return matchesToolName(normalizeToolName(tool), call.tool) && holds(located(call), located(rest));
 }
 
 /** With a misspelt argument, a call that is forbidden could never be made. */
@@ -101,7 +101,7 @@ function checkArgumentNames({ never_calls = [] }: Expect, events: RunEvent[]): s
   const offered = events.flatMap((event) => (event.type === "agent.started" ? event.tools : []));
   return never_calls.map(toPattern).flatMap(({ tool, args = {} }) => {
     // A star may stand for tools of a sub-agent that never started.
-    const specs = tool.includes("*") ? [] : offered.filter(({ name }) => standsFor(normalizeToolName(tool), name));
+    const specs = tool.includes("*") ? [] : offered.filter(({ name }) => matchesToolName(normalizeToolName(tool), name));
     const known = unique(specs.flatMap(({ parameters }) => Object.keys(parameters.properties ?? {})));
     const unknown = known.length ? Object.keys(args).filter((name) => !known.includes(name)) : [];
     return unknown.map((name) => `never_calls: ${tool} takes no argument ${quote(name)}: ${suggest(name, known)}`);

@@ -1,6 +1,6 @@
 import type { ToolSpec } from "../core/tool.js";
 import { type Duration, toMilliseconds } from "../util/duration.js";
-import { asText, type Expression, expressionsIn, fill, variableFor, variablesFor } from "../util/expression.js";
+import { asText, type Expression, fill, findExpressions, toVariableName, variablesFor } from "../util/expression.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import type { SandboxTool } from "./builtin/define.js";
 import { runCommand } from "./run-command.js";
@@ -14,7 +14,8 @@ interface CommandToolSpec extends ToolSpec {
 function fillArguments(templates: string[], values: Record<string, JsonObject>): string[] {
   const lookUp = ({ scope = "", name }: Expression): unknown =>
     Object.hasOwn(values[scope] ?? {}, name) ? (values[scope]?.[name] ?? undefined) : undefined;
-  const absentIn = (template = ""): Expression | undefined => expressionsIn(template).find((each) => lookUp(each) === undefined);
+  const absentIn = (template = ""): Expression | undefined =>
+    findExpressions(template).find((each) => lookUp(each) === undefined);
   // Were the program dropped, its first argument would run in its place.
   const needed = absentIn(templates[0]);
   if (needed) throw new Error(`Give "${needed.name}": it names the program to run.`);
@@ -29,7 +30,7 @@ function applyDefaults(args: JsonObject, { properties }: JsonObject): JsonObject
   const names = declared.map(([name]) => name);
   for (const name of Object.keys(args).filter((each) => !names.includes(each))) {
     // `PATH` would set the variable of `path`, with a value that the schema has not seen.
-    const meant = names.find((each) => variableFor("ARG", each) === variableFor("ARG", name));
+    const meant = names.find((each) => toVariableName("ARG", each) === toVariableName("ARG", name));
     if (meant) throw new Error(`There is no argument "${name}". Write it as "${meant}".`);
   }
   const defaults = declared.flatMap(([name, schema]) =>
@@ -46,7 +47,7 @@ export function commandTool({ run, timeout, ...spec }: CommandToolSpec, inputs: 
     execute(given, context) {
       const args = applyDefaults(given, spec.parameters);
       const env = variablesFor("ARG", args);
-      const invalid = Object.keys(args).find((name) => !(variableFor("ARG", name) in env));
+      const invalid = Object.keys(args).find((name) => !(toVariableName("ARG", name) in env));
       if (invalid) throw new Error(`"${invalid}" is too long for a command, or holds a NUL character.`);
       const command = {
         run: typeof run === "string" ? run : fillArguments(run, { args, inputs }),

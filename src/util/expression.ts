@@ -29,7 +29,7 @@ function split(template: string): (string | Expression)[] {
   return [...parts, template.slice(from)];
 }
 
-export function expressionsIn(template: string): Expression[] {
+export function findExpressions(template: string): Expression[] {
   return template.includes(OPEN) ? split(template).filter((part) => typeof part !== "string") : [];
 }
 
@@ -47,7 +47,7 @@ export const asLiteral = (text: string): string => text.replaceAll(OPEN, () => `
 export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** `ODD_INPUT_` or `ODD_ARG_`, then the name in capitals. */
-export const variableFor = (kind: "INPUT" | "ARG", name: string): string =>
+export const toVariableName = (kind: "INPUT" | "ARG", name: string): string =>
   `ODD_${kind}_${name.toUpperCase().replace(/\W/g, "_")}`;
 
 /** Linux takes no longer argument or variable. */
@@ -55,6 +55,6 @@ const MAX_VARIABLE = 120_000;
 
 /** Inputs or arguments as the variables of a command. One that a variable cannot hold is left out. */
 export function variablesFor(kind: "INPUT" | "ARG", values: object, maxBytes = MAX_VARIABLE): Record<string, string> {
-  const entries = Object.entries(values).map(([name, value]) => [variableFor(kind, name), asText(value ?? "")] as const);
+  const entries = Object.entries(values).map(([name, value]) => [toVariableName(kind, name), asText(value ?? "")] as const);
   return Object.fromEntries(entries.filter(([, text]) => Buffer.byteLength(text) <= maxBytes && !text.includes("\0")));
 }

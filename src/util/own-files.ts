@@ -33,7 +33,7 @@ export function locateOwnProgram(file: string): string {
     fs.mkdirSync(programsFolder, { recursive: true, mode: 0o700 });
     // The folder is a lock entry, so that the next process removes it if this one is killed.
     const held = claim(programsFolder, "program", createAsFolder);
-    held.rivals();
+    held.listOtherHolders();
     const folder = fs.realpathSync.native(held.file);
     process.once("exit", held.release);
     const copy = path.join(folder, path.basename(file));

@@ -1,7 +1,7 @@
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
-/** Whether `file` is `folder` or lies below it. Both are absolute and normal. */
+/** Whether `file` is `folder` or is below it. Both are absolute and normal. */
 export function isInside(file: string, folder: string): boolean {
   return file === folder || file.startsWith(folder.endsWith(path.sep) ? folder : folder + path.sep);
 }
@@ -14,7 +14,7 @@ export function relativePath(folder: string, file: string): string {
   return path.relative(folder, file).replaceAll(path.sep, "/") || ".";
 }
 
-/** A file of odd's own package. This module and the bundles that hold it all lie two folders down. */
+/** A file of odd's own package. This module and the bundles that hold it are all two folders down. */
 export function packageFile(name: string): string {
   return fileURLToPath(new URL(`../../${name}`, import.meta.url));
 }

@@ -13,7 +13,7 @@ export interface LockHolder {
 export interface ProcessLock {
   file: string;
   /** The other processes that lock the same name, and are not known to be dead. */
-  rivals(): LockHolder[];
+  listOtherHolders(): LockHolder[];
   release(): void;
 }
 
@@ -71,7 +71,7 @@ export function claim(folder: string, name: string, create: (file: string) => vo
   create(file);
   return {
     file,
-    rivals: () => claimants(folder, name).filter((holder) => holder.file !== file),
+    listOtherHolders: () => claimants(folder, name).filter((holder) => holder.file !== file),
     release() {
       ownFiles.delete(file);
       removeClaim(file);

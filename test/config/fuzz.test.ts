@@ -8,7 +8,7 @@ import { agentSchema, testSchema } from "../../src/generated/schemas.js";
 import { parseRule } from "../../src/permissions/rule.js";
 import { decodeText } from "../../src/util/decode.js";
 import { toMilliseconds } from "../../src/util/duration.js";
-import { asLiteral, expressionsIn, fill } from "../../src/util/expression.js";
+import { asLiteral, fill, findExpressions } from "../../src/util/expression.js";
 import { HEAD, inMemory } from "../support/definitions.js";
 
 const soup = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 30, size: "max" }).map((all) => all.join(""));
@@ -80,7 +80,7 @@ test("an escaped text fills in to itself", () => {
 test("an expression is at its reported position, and its value is not read again", () => {
   fc.assert(
     fc.property(TEMPLATES, TEMPLATES, (template, value) => {
-      for (const { text, index } of expressionsIn(template)) expect(template.startsWith(text, index)).toBe(true);
+      for (const { text, index } of findExpressions(template)) expect(template.startsWith(text, index)).toBe(true);
       expect(fill("<${{ env.A }}>", () => value)).toBe(`<${value}>`);
     }),
   );

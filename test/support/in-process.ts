@@ -10,7 +10,7 @@ import { Project } from "./project.js";
 export const BASE = { provider: "ollama", model: "scripted" };
 export const delegate = (...tasks) => ({ calls: tasks.map((task) => ({ name: "delegate", args: { agent: "self", task } })) });
 
-/** Whether each call is followed by its result, and no result stands without its call. */
+/** Whether each call is followed by its result, and no result lacks its call. */
 export function isPaired(messages) {
   let open = [];
   for (const message of messages) {

@@ -1,5 +1,5 @@
 import { RunStore } from "../../journal/store.js";
-import { type RunSummary, summarise } from "../../journal/summary.js";
+import { type RunSummary, summarizeRun } from "../../journal/summary.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { formatCost } from "../../views/format.js";
 import { table } from "../../views/terminal/table.js";
@@ -26,11 +26,11 @@ export async function runsCommand(args: Arguments): Promise<number> {
   const ids = store.ids();
   if (args.choice("format", ["text", "json"]) === "json") {
     stdout.json(
-      ids.map((id) => summarise(store, id)),
+      ids.map((id) => summarizeRun(store, id)),
       2,
     );
   } else if (ids.length) {
-    const rows = ids.slice(0, MAX_SHOWN).map((id) => toCells(summarise(store, id)));
+    const rows = ids.slice(0, MAX_SHOWN).map((id) => toCells(summarizeRun(store, id)));
     const [heading = "", ...lines] = table([["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK"], ...rows]);
     stdout.lines([stdout.paint.dim(heading), ...lines]);
     if (ids.length > MAX_SHOWN) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);

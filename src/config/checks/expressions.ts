@@ -1,4 +1,4 @@
-import { type Expression, expressionsIn, fill, variableFor } from "../../util/expression.js";
+import { type Expression, fill, findExpressions, toVariableName } from "../../util/expression.js";
 import { suggest } from "../../util/words.js";
 import type { Place, Problems } from "../diagnostic.js";
 import { ENV_SECTIONS } from "../schema/conform.js";
@@ -31,7 +31,7 @@ function getScopesAt(path: Path, tree: Node, inputs: string[] | undefined): Scop
 
 function scriptHint({ scope, name }: Expression): string {
   if (scope === "env") return `list ${name} in sandbox.env, and read "$${name}"`;
-  return `read the variable "$${variableFor(scope === "inputs" ? "INPUT" : "ARG", name || "NAME")}" instead`;
+  return `read the variable "$${toVariableName(scope === "inputs" ? "INPUT" : "ARG", name || "NAME")}" instead`;
 }
 
 function findProblem(
@@ -75,7 +75,7 @@ function findProblem(
 /** Checks the expressions of one text, which was written at `place`. */
 export function checkTemplate(template: string, place: Place, scopes: Scopes, path: Path, problems: Problems): void {
   let from = place.start;
-  for (const expression of expressionsIn(template)) {
+  for (const expression of findExpressions(template)) {
     if (problems.isFull(place)) return;
     const start = place.source.text.indexOf(expression.text, from);
     const isFound = start >= 0 && start < place.end;
@@ -92,7 +92,7 @@ export function checkExpressions(tree: Node, inputs: string[] | undefined, probl
     const scopes = getScopesAt(path, tree, inputs);
     checkTemplate(text, node.place, scopes, path, problems);
     if (Object.keys(scopes).length) return;
-    if (expressionsIn(text).length) problems.suppress(node.place);
+    if (findExpressions(text).length) problems.suppress(node.place);
     node.value = fill(text, (expression) => expression.text);
   });
 }

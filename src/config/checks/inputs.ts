@@ -1,4 +1,4 @@
-import { variableFor } from "../../util/expression.js";
+import { toVariableName } from "../../util/expression.js";
 import { quote } from "../../util/words.js";
 import type { InputConfig } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
@@ -25,7 +25,7 @@ export function checkInputs(tree: Node, problems: Problems): void {
     const fallback = node.get("default");
     if (fallback) convertValue(fallback, { type, enum: node.get("enum")?.toJS() as InputConfig["enum"] });
 
-    const variable = variableFor("INPUT", name);
+    const variable = toVariableName("INPUT", name);
     const clashing = variables.get(variable);
     if (clashing)
       problems.error(node.spot, "name-clash", `the inputs "${clashing}" and "${name}" would both be ${variable}`, "rename one");

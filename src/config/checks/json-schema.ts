@@ -59,10 +59,10 @@ function checkKeywords(schema: Node, problems: Problems): void {
 }
 
 /** AJV's errors by JSON pointer. A union gives several for one mistake, so only the first and deepest is kept. */
-function parseSchemaErrors(error: unknown): [pointer: string, complaint: string][] {
+function parseSchemaErrors(error: unknown): [pointer: string, problem: string][] {
   const text = errorMessage(error);
   const all = [...text.matchAll(/(?:: |, )data(.*?) (must .*?)(?=, data|$)/g)].slice(0, 100);
-  const first = new Map(all.toReversed().map(([, pointer = "", complaint = ""]) => [pointer, complaint]));
+  const first = new Map(all.toReversed().map(([, pointer = "", problem = ""]) => [pointer, problem]));
   const deepest = [...first].filter(([pointer]) => !all.some(([, other]) => other?.startsWith(`${pointer}/`)));
   return deepest.length ? deepest : [["", text]];
 }
@@ -81,9 +81,9 @@ export async function checkJsonSchema(schema: Node | undefined, problems: Proble
   if (!schema) return;
   checkKeywords(schema, problems);
   await compileSchema(schema.toJS() as JsonObject).catch((error: unknown) => {
-    for (const [pointer, complaint] of parseSchemaErrors(error)) {
-      const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${complaint}`.trim()}`;
-      problems.error(schema.at(...splitPointer(pointer)), "invalid-schema", message, buildHint(pointer, complaint));
+    for (const [pointer, problem] of parseSchemaErrors(error)) {
+      const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${problem}`.trim()}`;
+      problems.error(schema.at(...splitPointer(pointer)), "invalid-schema", message, buildHint(pointer, problem));
     }
   });
 }

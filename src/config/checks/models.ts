@@ -1,6 +1,6 @@
 import { getModelFacts, hasPrice } from "../../catalog/facts.js";
 import { defaultApi, findVendor, isOwnEndpoint } from "../../catalog/vendors.js";
-import { expressionsIn } from "../../util/expression.js";
+import { findExpressions } from "../../util/expression.js";
 import { quote } from "../../util/words.js";
 import { type AgentConfig, listAgentTree, type Route } from "../agent-config.js";
 import type { CheckContext } from "./subject.js";
@@ -30,7 +30,7 @@ function checkPrices({ agent, tree, reader }: CheckContext): void {
   for (const { config } of listAgentTree(agent)) {
     for (const { provider, model } of listRoutes(config)) {
       // What a variable names is checked when the run starts.
-      if (!provider.name || !model.id || expressionsIn(provider.name + model.id).length || model.price) continue;
+      if (!provider.name || !model.id || findExpressions(provider.name + model.id).length || model.price) continue;
       if (hasPrice(getModelFacts(provider.name, model))) continue;
       const message = `a cost limit needs a price, and none is known for ${quote(`${provider.name}/${model.id}`)}`;
       const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD per million tokens`;

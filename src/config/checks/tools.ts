@@ -1,6 +1,6 @@
 import path from "node:path";
 import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
-import { expressionsIn } from "../../util/expression.js";
+import { findExpressions } from "../../util/expression.js";
 import { relativePath } from "../../util/paths.js";
 import { quote } from "../../util/words.js";
 import { listScripts, listToolNames } from "../agent-config.js";
@@ -17,7 +17,7 @@ function checkArgumentList(items: Node[], problems: Problems): void {
   const words = items.map(({ value }) => String(value));
   const scriptAt = words.findIndex((_, at) => SHELL.test(words[at - 2] ?? "") && /^-[a-z]*c$/.test(words[at - 1] ?? ""));
   for (const [at, { place, value }] of items.entries()) {
-    if (at === scriptAt && expressionsIn(String(value)).length) {
+    if (at === scriptAt && findExpressions(String(value)).length) {
       const hint = 'write `run` as text, and read "$ODD_ARG_NAME" or "$ODD_INPUT_NAME" in it';
       problems.warning(place, "expression-in-shell", "the shell would run what is filled in here as code", hint);
     } else if (scriptAt < 0 && /^\$\{?ODD_/.test(String(value))) {

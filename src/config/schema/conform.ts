@@ -1,5 +1,5 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
-import { expressionsIn } from "../../util/expression.js";
+import { findExpressions } from "../../util/expression.js";
 import type { Problems } from "../diagnostic.js";
 import { type Node, type Path, splitPointer } from "../yaml/node.js";
 import { describeSchemaError, guessName, isStrayMapping } from "./errors.js";
@@ -26,7 +26,7 @@ export function collectErrors(validate: ValidateFunction, value: unknown): Error
 /** A value that a variable will give is checked when it has been filled in. */
 function awaitsVariable(path: Path, value: unknown, shape: Shape): boolean {
   const takesScalar = shape.types.some((type) => !["object", "array", "null"].includes(type));
-  return takesScalar && ENV_SECTIONS.includes(String(path[0])) && typeof value === "string" && expressionsIn(value).length > 0;
+  return takesScalar && ENV_SECTIONS.includes(String(path[0])) && typeof value === "string" && findExpressions(value).length > 0;
 }
 
 /** Avoids two errors for one mistake: a misspelled key is reported as unknown, and a stray mapping by its missing keys. */

@@ -21,7 +21,7 @@ export class Node {
     return this.value instanceof Map ? [...this.value] : [];
   }
 
-  /** The items of a list; any other value stands for a list of one. */
+  /** The items of a list; any other value counts as a list of one. */
   get items(): Node[] {
     return Array.isArray(this.value) ? this.value : [this];
   }

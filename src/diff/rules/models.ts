@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ModelConfig, ProviderConfig, Route } from "../../config/agent-config.js";
-import { variablesIn } from "../../config/fill-variables.js";
+import { listVariables } from "../../config/fill-variables.js";
 import {
   anyChangeWidens,
   applyRules,
@@ -51,6 +51,8 @@ export const ROUTE_RULES: Rules<Route, Comparison> = {
   model: (before, after, comparison): Verdict[] => [
     ...applyRules(MODEL_RULES, before, after, comparison),
     ...stalePrice(before, after, comparison),
-    ...difference(variablesIn(after), variablesIn(before)).map((name) => widens(`sends the variable ${name} to the provider`)),
+    ...difference(listVariables(after), listVariables(before)).map((name) =>
+      widens(`sends the variable ${name} to the provider`),
+    ),
   ],
 };

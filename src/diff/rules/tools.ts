@@ -10,7 +10,7 @@ import {
 import { readText } from "../../config/files.js";
 import { hideKeys } from "../../config/without-secrets.js";
 import type { Skill } from "../../core/skill.js";
-import { variableFor } from "../../util/expression.js";
+import { toVariableName } from "../../util/expression.js";
 import type { JsonObject } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
 import {
@@ -130,7 +130,7 @@ export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs
   if (isDeepStrictEqual(before, after)) return [];
   const [oldCommands, commands] = [joinCommands(comparison.before), joinCommands(comparison.after)];
   const getEffect = (name: string, ...texts: string[]): Effect => {
-    const mention = new RegExp(`(inputs\\.${name}|${variableFor("INPUT", name)})\\b`);
+    const mention = new RegExp(`(inputs\\.${name}|${toVariableName("INPUT", name)})\\b`);
     return texts.every((text) => mention.test(text)) ? "widens" : "neutral";
   };
   const named = (declared: AgentConfig["inputs"]) =>

@@ -7,7 +7,7 @@ import type { Exchange } from "../transport/exchange.js";
 
 /** A wire protocol: how to write a request, and how to read the events of its reply. */
 export interface Adapter {
-  /** The items of a request that stand for one message. Its blocks have `native` only if they came from this endpoint. */
+  /** The items of a request that encode one message. Its blocks have `native` only if they came from this endpoint. */
   encode(message: Message, endpoint: Endpoint, fields: OptionalFields): object[];
   body(context: Context, items: object[], endpoint: Endpoint, fields: OptionalFields): object;
   /** Makes the SDK's client, which then serves every request to this endpoint. */
@@ -55,7 +55,7 @@ export class OptionalFields {
 
   /** Whether the error names a field that was sent. That field is not sent again. */
   learnFrom(error: string): boolean {
-    const [name] = [...this.#used].find(([, complaint]) => complaint.test(error)) ?? [];
+    const [name] = [...this.#used].find(([, errorPattern]) => errorPattern.test(error)) ?? [];
     if (name === undefined) return false;
     this.#refused.add(name);
     return this.#used.delete(name);

@@ -90,10 +90,10 @@ export class Connection {
 
     const failure = classify(exchange, thrown, this.endpoint);
     // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
-    const { status, body: complaint = "" } = exchange.rejection ?? {};
-    const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(complaint))));
+    const { status, body: errorBody = "" } = exchange.rejection ?? {};
+    const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(errorBody))));
     // A concurrent request may already have learned which field was rejected.
-    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(complaint, context))) {
+    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(errorBody, context))) {
       this.#encoded = new WeakMap();
       return this.complete(context, options);
     }

@@ -55,7 +55,7 @@ function replaceSpans(
   let replacements = 0;
   let lineEnd = -1;
   for (const [start, end] of spans) {
-    // New lines end as the line in which the match stands does, or, for a last line without an end, as the one before.
+    // New lines use the line ending of the matched line, or of the line before it if it has none.
     if (lineEnd < start) lineEnd = start > lastLineEnd ? lastLineEnd : content.indexOf(LF, start);
     const replacement = lineEnd > 0 && content[lineEnd - 1] === CR ? withCrlf : asGiven;
     const needed = size + replacement.length + content.length - changed[1];
@@ -70,7 +70,7 @@ function replaceSpans(
 }
 
 function explainNoMatch(content: Buffer, text: string): string {
-  if (text.includes(REDACTED)) return `${REDACTED} stands for a secret: leave that part out of old_text.`;
+  if (text.includes(REDACTED)) return `${REDACTED} replaces a secret: leave that part out of old_text.`;
   const firstLine = text.trim().split("\n")[0]?.trim() ?? "";
   return content.includes(firstLine)
     ? "Its first line is there, so check the rest, and the white space."

@@ -6,7 +6,7 @@ import { formatDuration } from "../../util/duration.js";
 import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { takeHead, takeTail } from "../../util/truncate.js";
-import { type Address, isTimeout, McpConnection } from "./link.js";
+import { type Address, isTimeout, McpConnection } from "./connection.js";
 import { type Listing, listTools } from "./listing.js";
 import { TOO_LARGE } from "./too-large.js";
 
