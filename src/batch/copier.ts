@@ -95,9 +95,9 @@ export class WorkspaceCopier {
 
   /** The prepared agent for a run in the copy. Its own files are protected as in the original. */
   prepareForCopy(copy: string): PreparedAgent {
-    const { root, guarded } = this.#policy;
+    const { root, alwaysProtected } = this.#policy;
     const { top } = this.prepared;
-    const twins = guarded
+    const twins = alwaysProtected
       .filter((file) => isInside(file, root))
       .map((file) => path.join(getCopyRoot(copy), path.relative(root, file)));
     const sandbox = { ...top.config.sandbox, hide: [...top.config.sandbox.hide, ...this.#hiddenPatternsForCopy()] };

@@ -54,7 +54,7 @@ export class Sandboxes {
   /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
   readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
   readonly #byPolicy = new Map<string, Sandbox>();
-  readonly #shared: Pick<Policy, "root" | "guarded" | "protectedLinks" | "alwaysHidden">;
+  readonly #shared: Pick<Policy, "root" | "alwaysProtected" | "protectedLinks" | "alwaysHidden">;
 
   constructor(
     top: AgentDefinition,
@@ -77,7 +77,7 @@ export class Sandboxes {
     const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...outsideFiles];
     this.#shared = {
       root: this.root,
-      guarded: realPaths(defining),
+      alwaysProtected: realPaths(defining),
       protectedLinks: linksOnTheWay([...defining, store.runsFolder, store.claimsFolder, ...variablesFile]),
       alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...variablesFile]),
     };

@@ -31,7 +31,7 @@ export interface Policy {
   /** A caller's list keeps its own trees, so a sub-agent cannot shift the patterns by asking for a folder further down. */
   protect: ProtectList[];
   /** Never written: the files that define the run. */
-  guarded: string[];
+  alwaysProtected: string[];
   /** The links through which those are named. */
   protectedLinks: string[];
   network: Network;
@@ -42,7 +42,16 @@ export interface Policy {
 
 /** A writable root, and nothing else. */
 export function barePolicy(root: string, isolation: Isolation): Policy {
-  const nothing = { read: [], write: [], scripts: [], links: [], alwaysHidden: [], guarded: [], protectedLinks: [], env: {} };
+  const nothing = {
+    read: [],
+    write: [],
+    scripts: [],
+    links: [],
+    alwaysHidden: [],
+    alwaysProtected: [],
+    protectedLinks: [],
+    env: {},
+  };
   return { ...nothing, root, readOnly: false, hide: [[]], protect: [], network: false, isolation };
 }
 

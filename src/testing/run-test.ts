@@ -22,7 +22,7 @@ import {
   writeRecording,
 } from "./recording.js";
 import { Replay } from "./replay.js";
-import { fillRoot, runScripts } from "./scratch-root.js";
+import { fillRoot, prepareScripts } from "./scratch-root.js";
 import { Script } from "./script.js";
 
 /** Where the replies of a test come from. */
@@ -80,8 +80,9 @@ async function runAndCheck(
   const prepared = await prepareAgent(agent, settings, testRuntime);
 
   fillRoot(root, test, prepared.variables.file);
-  const setupFailures = await runScripts("setup", test.setup ?? [], prepared, settings, runtime, signal);
+  const setupFailures = await prepareScripts("setup", test.setup ?? [], prepared, settings, runtime)(signal);
   if (setupFailures.length) return setupFailures;
+  const runScripts = prepareScripts("run", test.expect.run ?? [], prepared, settings, runtime);
   const session = await Session.open(prepared, settings, testRuntime, { id: newRunId(), writer: NO_JOURNAL, past: [] }, signal);
   const stopListening = onAbort(signal, () => stop.abort());
   const result = await runToEnd(session, undefined, stop.signal).finally(stopListening);
@@ -93,11 +94,10 @@ async function runAndCheck(
     writeRecording(file, insertPlaceholders(buildRecording(agent, events), placeholders));
   }
   if (script?.problems.length) return [...script.problems, ...describeLastFeedback(events)];
-  const runFailures = (): Promise<string[]> => runScripts("run", test.expect.run ?? [], prepared, settings, runtime, signal);
   return [
     ...describeUnusedReplies(script, result),
     ...checkExpectations(test.expect, result, events, root),
-    ...(await runFailures()),
+    ...(await runScripts(signal)),
   ];
 }
 

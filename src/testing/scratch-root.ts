@@ -51,40 +51,43 @@ export function fillRoot(root: string, { workspace, files = {} }: TestCase, vari
 }
 
 /**
- * Runs a test's own scripts, `setup` or `expect.run`, and says which failed. They may run what the model wrote,
- * so they get the agent's sandbox; but its root is writable for them, and neither `hide` nor `protect` holds in it.
+ * Prepares a test's own scripts, `setup` or `expect.run`. They may run what the model wrote, so they get the agent's sandbox;
+ * but its root is writable for them, and neither `hide` nor `protect` applies in it. Call this before the agent runs: it resolves
+ * the sandbox's paths, where the agent could leave links. The function that it returns runs the scripts, and says which failed.
  */
-export async function runScripts(
+export function prepareScripts(
   key: "setup" | "run",
   scripts: string[],
   prepared: PreparedAgent,
   settings: RunSettings,
   runtime: RuntimeContext,
-  signal: AbortSignal,
-): Promise<string[]> {
-  if (!scripts.length) return [];
+): (signal: AbortSignal) => Promise<string[]> {
+  if (!scripts.length) return async () => [];
   const agent = prepared.top;
-  const { policy } = new Sandboxes(agent, settings, prepared.variables, runtime).for(agent);
-  const machine = { ...runtime, claimsFolder: runtime.store.claimsFolder };
+  const sandboxes = new Sandboxes(agent, settings, prepared.variables, runtime);
+  const { policy } = sandboxes.for(agent);
+  const machine = { ...runtime, claimsFolder: sandboxes.claimsFolder };
   const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, machine);
   const inputs = variablesFor("INPUT", settleInputs(agent.config.inputs, settings.inputs ?? {}));
   const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: getAgentFolder(agent) };
   const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), MIN_TIMEOUT_MS);
-  const failures: string[] = [];
-  try {
-    for (const run of scripts) {
-      const ran = await runCommand(
-        { run, timeoutMs, timeoutKey: "sandbox.timeout" },
-        { sandbox, commandEnv, redactor: prepared.redactor },
-        signal,
-      );
-      if (succeeded(ran)) continue;
-      failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${printedBy(ran)}`));
-      // Each step of a setup builds on those before it.
-      if (key === "setup") break;
+  return async (signal) => {
+    const failures: string[] = [];
+    try {
+      for (const run of scripts) {
+        const ran = await runCommand(
+          { run, timeoutMs, timeoutKey: "sandbox.timeout" },
+          { sandbox, commandEnv, redactor: prepared.redactor },
+          signal,
+        );
+        if (succeeded(ran)) continue;
+        failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${printedBy(ran)}`));
+        // Each step of a setup builds on those before it.
+        if (key === "setup") break;
+      }
+      return failures;
+    } finally {
+      await sandbox.close();
     }
-    return failures;
-  } finally {
-    await sandbox.close();
-  }
+  };
 }

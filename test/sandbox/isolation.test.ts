@@ -78,7 +78,7 @@ describe.skipIf(!has.bubblewrap)("what commands see", () => {
 
   test("a protected file cannot be changed, nor moved away with its folder", async () => {
     const project = new Project({ "root/a/b/agent.yaml": "mine" });
-    const { out } = toolsIn(project, { ...ISOLATED, guarded: [project.path("root/a/b/agent.yaml")] });
+    const { out } = toolsIn(project, { ...ISOLATED, alwaysProtected: [project.path("root/a/b/agent.yaml")] });
     await out("echo x > a/b/agent.yaml; rm a/b/agent.yaml; mv a/b a/c; mv a z; touch a/b/other");
     expect(project.sh("find . -type f | sort; cat a/b/agent.yaml", "root")).toBe("./a/b/agent.yaml\n./a/b/other\nmine");
   });
@@ -123,7 +123,7 @@ describe.skipIf(!has.bubblewrap)("during the run", () => {
 
   test("files that the user replaces stay hidden or protected, in any folder", async () => {
     const project = new Project({ "root/.env": "", "root/node_modules/a/.env": "", "root/agent.yaml": "" });
-    const { out } = toolsIn(project, { ...ISOLATED, guarded: [project.path("root/agent.yaml")] });
+    const { out } = toolsIn(project, { ...ISOLATED, alwaysProtected: [project.path("root/agent.yaml")] });
     await out("true");
     for (const name of [".env", "node_modules/a/.env"]) {
       project.sh(`echo secret > new; mv new ${name}`, "root");

@@ -17,6 +17,21 @@ describe.skipIf(!has.bubblewrap)("a command that replaces a link", () => {
     expect(project.sh("readlink own variables; ls ../state/claims", "root")).toBe("../state\n../home/variables\n");
   });
 
+  test("does not open another folder to the scripts of a test", async () => {
+    const project = new Project({ "private/a": "kept" });
+    const sandbox = { ...ISOLATED, root: "../root", write: ["../root/out"] };
+    const replies = [
+      { calls: [{ tool: "shell", args: { command: `ln -s ${project.path("private")} out` } }] },
+      { text: "Done." },
+    ];
+    const tests = [{ name: "link", task: "Go.", replies, expect: { run: ["test -L out", "echo changed > out/a || true"] } }];
+    project.write({
+      "agents/a.yaml": { provider: "anthropic", model: "m", tools: ["shell"], sandbox },
+      "agents/a.test.yaml": { agent: "./a.yaml", tests },
+    });
+    expect([(await project.odd(["test"])).code, project.read("private/a")]).toEqual([0, "kept"]);
+  });
+
   test("does not show a sub-agent another folder as its skill", async () => {
     const project = new Project({ "skill/SKILL.md": "---\ndescription: A skill.\n---\nText.\n", "private/a": "dummy secret" });
     project.sh("ln -s ../skill root/skill");

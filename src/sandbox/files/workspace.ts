@@ -107,7 +107,7 @@ export class Workspace {
       const key = isInside(real, this.root) ? "sandbox.read_only is set" : "it is not in sandbox.write";
       throw new Error(`${written} can only be read: ${key}.`);
     }
-    if (isInsideAny(real, this.policy.guarded))
+    if (isInsideAny(real, this.policy.alwaysProtected))
       throw new Error(`${written} defines this agent, and an agent may not change itself.`);
     const controls = this.repository.controls().map((control) => control.path);
     if (GIT_CONTROL.test(this.display(real)) || isInsideAny(real, controls)) {
