@@ -1,7 +1,7 @@
 import type { AgentDefinition } from "./config/agent-config.js";
 import { currentFolder } from "./config/files.js";
 import { loadAgent as load } from "./config/load.js";
-import { forPrograms, type Validation, validateFiles } from "./config/validate.js";
+import { removeExcerpts, type Validation, validateFiles } from "./config/validate.js";
 import type { RunEvent } from "./core/events.js";
 import type { AssistantMessage } from "./core/messages.js";
 import type { Context } from "./core/model.js";
@@ -81,7 +81,7 @@ export async function resumeSession(id: string, options: SessionOptions = {}): P
 
 /** What `odd validate --format json` prints. */
 export async function validate(paths: string | readonly string[] = []): Promise<Validation> {
-  return forPrograms(await validateFiles([paths].flat(), currentRuntime()));
+  return removeExcerpts(await validateFiles([paths].flat(), currentRuntime()));
 }
 
 /** Single calls to a model. Each makes one attempt, and a failure is a reply with an `error`. */

@@ -1,7 +1,7 @@
 // From the records of a file to the runs that they ask for. Every row is checked before any runs.
 import type { AgentConfig, InputValue } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
-import { readInput, settleInputs } from "../config/inputs.js";
+import { parseInputs, readInput } from "../config/inputs.js";
 import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
 import { type JsonObject, mapValues } from "../util/json.js";
@@ -150,7 +150,7 @@ export async function readRows(
   options: RowOptions,
 ): Promise<{ rows: Row[]; notes: string[] }> {
   const given = Object.entries(config.inputs).filter(([name]) => Object.hasOwn(options.inputs, name));
-  settleInputs(Object.fromEntries(given), options.inputs);
+  parseInputs(Object.fromEntries(given), options.inputs);
   const columns = new Columns(config, options.map);
   const table = await readTable(file, columns.isUsed);
   const { entries } = table;

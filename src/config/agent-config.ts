@@ -90,7 +90,7 @@ export const listCommandTools = (config: AgentConfig): CommandToolConfig[] =>
   config.tools.filter((tool) => typeof tool !== "string");
 export const listHooks = ({ hooks }: AgentConfig): HookConfig[] => [...hooks.before_tool, ...hooks.after_tool];
 
-export function whereServed({ url, command, args = [], isolated }: McpConfig): string {
+export function describeServerLocation({ url, command, args = [], isolated }: McpConfig): string {
   return url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
 }
 

@@ -21,7 +21,7 @@ export function readInput(input: InputConfig, given: unknown): { value: InputVal
 }
 
 /** Converts and checks all the inputs of a run, and fills in the defaults. */
-export function settleInputs(declared: Record<string, InputConfig>, given: Record<string, unknown>): Record<string, InputValue> {
+export function parseInputs(declared: Record<string, InputConfig>, given: Record<string, unknown>): Record<string, InputValue> {
   const names = Object.keys(declared);
   const problems = Object.keys(given).flatMap((name) =>
     names.includes(name) ? [] : [`The agent has no input named ${quote(name)}: ${suggest(name, names)}`],

@@ -21,6 +21,6 @@ export async function validateFiles(paths: readonly string[], where: LoadContext
   return { ok, files: files.map((file) => relativePath(where.cwd, file)), diagnostics };
 }
 
-export function forPrograms(validation: Validation<Finding>): Validation {
+export function removeExcerpts(validation: Validation<Finding>): Validation {
   return { ...validation, diagnostics: validation.diagnostics.map(withoutExcerpt) };
 }

@@ -3,7 +3,7 @@ import path from "node:path";
 import { type AgentConfig, listCommandTools, listHooks } from "../config/agent-config.js";
 import { readText } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
-import { asText, fill, variablesFor } from "../util/expression.js";
+import { asText, fill, toVariables } from "../util/expression.js";
 import { mapValues, unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { type Verdict, widens } from "./change.js";
@@ -24,7 +24,7 @@ export interface Command {
 /** Fills in what the agent file itself sets: the defaults of inputs, and variables with a value. */
 function fillKnownValues(text: string, { inputs, sandbox }: AgentConfig): string {
   const defaults = mapValues(inputs, (input) => input.default ?? "$UNKNOWN");
-  const variables = new Map([...splitVariables(sandbox.env), ...Object.entries(variablesFor("INPUT", defaults))]);
+  const variables = new Map([...splitVariables(sandbox.env), ...Object.entries(toVariables("INPUT", defaults))]);
   const filled = fill(text, ({ scope, name, fallback }) =>
     asText((scope === "inputs" && defaults[name]) || fallback || "$UNKNOWN"),
   );

@@ -5,9 +5,9 @@ import type { Thread } from "../core/thread.js";
 import { parseRule } from "../permissions/rule.js";
 import { buildTarget } from "../permissions/target.js";
 import type { Toolbox } from "../tools/builtin/define.js";
-import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
+import { describeCommandFailure, runCommand, succeeded } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
-import { variablesFor } from "../util/expression.js";
+import { toVariables } from "../util/expression.js";
 import type { JsonObject } from "../util/json.js";
 
 const SHORT_ARGUMENT = 4096;
@@ -26,12 +26,12 @@ export async function runHooks(
     const command = {
       run,
       stdin: JSON.stringify({ tool: call.name, args: call.arguments, result }),
-      env: variablesFor("ARG", call.arguments, SHORT_ARGUMENT),
+      env: toVariables("ARG", call.arguments, SHORT_ARGUMENT),
       timeoutMs: timeout === undefined ? toolbox.timeoutMs : toMilliseconds(timeout),
       timeoutKey: "this hook's timeout in the agent file",
     };
     const ran = await runCommand(command, toolbox, signal);
-    if (!succeeded(ran)) return printedBy(ran);
+    if (!succeeded(ran)) return describeCommandFailure(ran);
   }
   return undefined;
 }
@@ -47,7 +47,7 @@ export async function runChecks(
     await thread.record({ type: "work.started", work: "check", label: run });
     const command = { run, timeoutMs: toMilliseconds(timeout), timeoutKey: "this check's timeout in the agent file" };
     const failure = await runCommand(command, toolbox, signal).then(
-      (ran) => (succeeded(ran) ? undefined : printedBy(ran)),
+      (ran) => (succeeded(ran) ? undefined : describeCommandFailure(ran)),
       (error: Error) => error.message,
     );
     if (failure !== undefined) return `The check \`${run.trim()}\` failed, so the work is not done:\n${failure}`;

@@ -1,5 +1,5 @@
 import { type AgentDefinition, type InputValue, listAgentTree } from "../config/agent-config.js";
-import { settleInputs } from "../config/inputs.js";
+import { parseInputs } from "../config/inputs.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
@@ -50,11 +50,11 @@ export function resolveInputs(
   given: RunSettings["inputs"],
   runtime: RuntimeContext,
 ): Map<AgentDefinition, Record<string, InputValue>> {
-  const own = settleInputs(top.config.inputs, given ?? {});
+  const own = parseInputs(top.config.inputs, given ?? {});
   const inherited = (agent: AgentDefinition): Record<string, InputValue> => {
     const declared = agent.config.inputs;
     try {
-      return settleInputs(declared, Object.fromEntries(Object.entries(own).filter(([name]) => Object.hasOwn(declared, name))));
+      return parseInputs(declared, Object.fromEntries(Object.entries(own).filter(([name]) => Object.hasOwn(declared, name))));
     } catch (error) {
       const fix = `Give that input a default, or declare it in "${top.config.name}" too.`;
       throw new UserError(`For the sub-agent "${agent.config.name}": ${errorMessage(error)}`, fix);

@@ -3,7 +3,7 @@ import { maySearch, parseRuleSet, type RuleSet } from "../permissions/permission
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import { toMilliseconds } from "../util/duration.js";
-import { variablesFor } from "../util/expression.js";
+import { toVariables } from "../util/expression.js";
 import type { JsonObject } from "../util/json.js";
 import type { RunResources } from "./resources.js";
 import { getAgentFolder } from "./sandboxes.js";
@@ -37,7 +37,7 @@ export function createToolbox(
     timeoutMs,
     redactor: prepared.redactor,
     env: runtime.env,
-    commandEnv: { ODD_AGENT_DIR: getAgentFolder(definition), ...variablesFor("INPUT", inputs) },
+    commandEnv: { ODD_AGENT_DIR: getAgentFolder(definition), ...toVariables("INPUT", inputs) },
     maySearch: (file) => maySearch(file, rules, sandbox.workspace, approvals.isAlwaysAllowed),
   };
 }

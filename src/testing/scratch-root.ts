@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { settleInputs } from "../config/inputs.js";
+import { parseInputs } from "../config/inputs.js";
 import type { TestCase } from "../config/test-file.js";
 import type { RunSettings } from "../core/events.js";
 import type { RuntimeContext } from "../runtime/context.js";
@@ -9,10 +9,10 @@ import { getAgentFolder, Sandboxes } from "../runtime/sandboxes.js";
 import { resolveLinks, tryStat } from "../sandbox/files/file-system.js";
 import { realPath } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
-import { printedBy, runCommand, succeeded } from "../tools/run-command.js";
+import { describeCommandFailure, runCommand, succeeded } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
 import { errorReason, UserError } from "../util/errors.js";
-import { variablesFor } from "../util/expression.js";
+import { toVariables } from "../util/expression.js";
 import { isInside } from "../util/paths.js";
 import { mismatch } from "./expectations.js";
 
@@ -68,7 +68,7 @@ export function prepareScripts(
   const { policy } = sandboxes.for(agent);
   const machine = { ...runtime, claimsFolder: sandboxes.claimsFolder };
   const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, machine);
-  const inputs = variablesFor("INPUT", settleInputs(agent.config.inputs, settings.inputs ?? {}));
+  const inputs = toVariables("INPUT", parseInputs(agent.config.inputs, settings.inputs ?? {}));
   const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: getAgentFolder(agent) };
   const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), MIN_TIMEOUT_MS);
   return async (signal) => {
@@ -81,7 +81,7 @@ export function prepareScripts(
           signal,
         );
         if (succeeded(ran)) continue;
-        failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${printedBy(ran)}`));
+        failures.push(mismatch(`${key}: ${run.trim()}`, "exit 0", `exit ${ran.exit_code}\n${describeCommandFailure(ran)}`));
         // Each step of a setup builds on those before it.
         if (key === "setup") break;
       }

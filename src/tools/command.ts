@@ -1,6 +1,6 @@
 import type { ToolSpec } from "../core/tool.js";
 import { type Duration, toMilliseconds } from "../util/duration.js";
-import { asText, type Expression, fill, findExpressions, toVariableName, variablesFor } from "../util/expression.js";
+import { asText, type Expression, fill, findExpressions, toVariableName, toVariables } from "../util/expression.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import type { SandboxTool } from "./builtin/define.js";
 import { runCommand } from "./run-command.js";
@@ -46,7 +46,7 @@ export function commandTool({ run, timeout, ...spec }: CommandToolSpec, inputs: 
     effect: "write",
     execute(given, context) {
       const args = applyDefaults(given, spec.parameters);
-      const env = variablesFor("ARG", args);
+      const env = toVariables("ARG", args);
       const invalid = Object.keys(args).find((name) => !(toVariableName("ARG", name) in env));
       if (invalid) throw new Error(`"${invalid}" is too long for a command, or holds a NUL character.`);
       const command = {

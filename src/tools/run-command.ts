@@ -54,7 +54,7 @@ export async function runCommand(
 }
 
 /** The output of a failed hook or check, for the model. */
-export function printedBy({ exit_code, stdout, stderr, hint }: CommandResult): string {
+export function describeCommandFailure({ exit_code, stdout, stderr, hint }: CommandResult): string {
   return [stdout.trim(), stderr.trim(), hint].filter(Boolean).join("\n") || `It printed nothing, and exited with ${exit_code}.`;
 }
 

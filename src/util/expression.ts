@@ -54,7 +54,7 @@ export const toVariableName = (kind: "INPUT" | "ARG", name: string): string =>
 const MAX_VARIABLE = 120_000;
 
 /** Inputs or arguments as the variables of a command. One that a variable cannot hold is left out. */
-export function variablesFor(kind: "INPUT" | "ARG", values: object, maxBytes = MAX_VARIABLE): Record<string, string> {
+export function toVariables(kind: "INPUT" | "ARG", values: object, maxBytes = MAX_VARIABLE): Record<string, string> {
   const entries = Object.entries(values).map(([name, value]) => [toVariableName(kind, name), asText(value ?? "")] as const);
   return Object.fromEntries(entries.filter(([, text]) => Buffer.byteLength(text) <= maxBytes && !text.includes("\0")));
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { fillInputs, fillVariables } from "../../src/config/fill-variables.js";
-import { settleInputs } from "../../src/config/inputs.js";
+import { parseInputs } from "../../src/config/inputs.js";
 import { Variables } from "../../src/config/variables.js";
 import { connect } from "../../src/runtime/models.js";
 import { load } from "../support/definitions.js";
@@ -97,12 +97,12 @@ describe("inputs", () => {
   };
 
   test("are converted, and defaults are filled in", () => {
-    expect(settleInputs(DECLARED, { tag: "007" })).toEqual({ tag: "007", most: 0, deep: false });
-    expect(settleInputs(DECLARED, { tag: "next", most: " 1e3 ", deep: "Yes" })).toEqual({ tag: "next", most: 1000, deep: true });
+    expect(parseInputs(DECLARED, { tag: "007" })).toEqual({ tag: "007", most: 0, deep: false });
+    expect(parseInputs(DECLARED, { tag: "next", most: " 1e3 ", deep: "Yes" })).toEqual({ tag: "next", most: 1000, deep: true });
   });
 
   test("all problems are reported together", () => {
-    expect(() => settleInputs(DECLARED, { tga: "x", most: "1.5", deep: "constructor" })).toThrow(
+    expect(() => parseInputs(DECLARED, { tga: "x", most: "1.5", deep: "constructor" })).toThrow(
       [
         'The agent has no input named "tga": did you mean "tag"?',
         'The input "tag" is required: give it with --input tag=VALUE.',

@@ -1,5 +1,5 @@
 import type { Diagnostic } from "../../config/diagnostic.js";
-import { forPrograms, validateFiles } from "../../config/validate.js";
+import { removeExcerpts, validateFiles } from "../../config/validate.js";
 import { count } from "../../util/words.js";
 import { formatGithubAnnotation } from "../../views/ci/github.js";
 import { buildSarifReport } from "../../views/ci/sarif.js";
@@ -21,7 +21,7 @@ export async function validateCommand(args: Arguments): Promise<number> {
   const validation = await validateFiles(args.words, createLoadContext(), args.has("strict"));
   const { ok, files, diagnostics } = validation;
 
-  if (format === "json") stdout.json(forPrograms(validation), 2);
+  if (format === "json") stdout.json(removeExcerpts(validation), 2);
   else if (format === "sarif") stdout.json(buildSarifReport(diagnostics), 2);
   else {
     const { paint } = stdout;

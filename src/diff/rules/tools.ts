@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import {
   type AgentConfig,
   type CommandToolConfig,
+  describeServerLocation,
   listAgentTree,
   listScripts,
   type McpConfig,
-  whereServed,
 } from "../../config/agent-config.js";
 import { readText } from "../../config/files.js";
 import { hideKeys } from "../../config/without-secrets.js";
@@ -91,7 +91,7 @@ export function servers(before: AgentConfig["mcp"], after: AgentConfig["mcp"], c
       { server, folder: server.command && shownPath(folders[name] ?? "", comparison) },
     ]);
   return compareByName(located(before, comparison.before.agent.mcpFolders), located(after, comparison.after.agent.mcpFolders), {
-    added: ({ server }, name) => widens(`gains the server ${name}: ${hideKeys(whereServed(server))}`),
+    added: ({ server }, name) => widens(`gains the server ${name}: ${hideKeys(describeServerLocation(server))}`),
     removed: (_server, name) => narrows(`loses the server ${name}`),
     kept: (from, to) => [
       ...applyRules(SERVER_RULES, from.server, to.server, comparison),

@@ -3,10 +3,10 @@ import { defaultApi, findVendor } from "../../catalog/vendors.js";
 import {
   type AgentConfig,
   type AgentDefinition,
+  describeServerLocation,
   listCommandTools,
   type McpConfig,
   type Route,
-  whereServed,
 } from "../../config/agent-config.js";
 import { hideKeys } from "../../config/without-secrets.js";
 import { NO_USAGE } from "../../core/messages.js";
@@ -32,7 +32,7 @@ function describeValues(label: string, values: Record<string, string> = {}): str
 
 function describeServer([name, server]: [string, McpConfig]): string[] {
   return [
-    `${name}: ${whereServed(server)}`,
+    `${name}: ${describeServerLocation(server)}`,
     ...describeValues("  env", server.env),
     ...describeValues("  headers", server.headers),
   ];
