@@ -13,6 +13,13 @@ export function newRunId(): string {
   return `${digits.slice(0, 8)}-${digits.slice(8)}-${random}`;
 }
 
+/** The real path of a folder that may not exist yet. */
+function resolveExisting(folder: string): string {
+  const parent = path.dirname(folder);
+  const real = attempt(() => fs.realpathSync.native(folder));
+  return real ?? (parent === folder ? folder : path.join(resolveExisting(parent), path.basename(folder)));
+}
+
 export class JournalError extends UserError {
   constructor(file: string, error: unknown) {
     super(
@@ -24,12 +31,19 @@ export class JournalError extends UserError {
 
 /** `$ODD_HOME`: the journals, and the locks that say which process is running each run. */
 export class RunStore {
+  /** As the user named it, with any links. */
+  readonly writtenFolder: string;
   readonly folder: string;
   readonly runsFolder: string;
   readonly claimsFolder: string;
 
   constructor(env: Environment, cwd: string, home: string) {
-    this.folder = path.resolve(cwd, env.ODD_HOME || path.join(env.XDG_STATE_HOME || path.join(home, ".local/state"), "odd"));
+    this.writtenFolder = path.resolve(
+      cwd,
+      env.ODD_HOME || path.join(env.XDG_STATE_HOME || path.join(home, ".local/state"), "odd"),
+    );
+    // Resolved once, since a link on the way may lie where an agent can replace it.
+    this.folder = resolveExisting(this.writtenFolder);
     this.runsFolder = path.join(this.folder, "runs");
     this.claimsFolder = path.join(this.folder, "claims");
   }

@@ -2,7 +2,7 @@ import path from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { findTraits, getTargetKind } from "../catalog/tools.js";
 import type { ToolCall } from "../core/messages.js";
-import { tryStat } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/file-system.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { attempt } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";

@@ -78,7 +78,7 @@ export class Sandboxes {
     this.#shared = {
       root: this.root,
       alwaysProtected: realPaths(defining),
-      protectedLinks: linksOnTheWay([...defining, store.runsFolder, store.claimsFolder, ...variablesFile]),
+      protectedLinks: linksOnTheWay([...defining, store.writtenFolder, store.runsFolder, store.claimsFolder, ...variablesFile]),
       alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...variablesFile]),
     };
   }

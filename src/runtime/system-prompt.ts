@@ -1,7 +1,7 @@
 import path from "node:path";
 import type { AgentDefinition, InputValue } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
-import { tryStat } from "../sandbox/files/hidden.js";
+import { tryStat } from "../sandbox/files/file-system.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { skillsPrompt } from "../tools/skill.js";
 import { decodeText } from "../util/decode.js";

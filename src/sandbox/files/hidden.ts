@@ -133,5 +133,3 @@ export class HiddenFiles {
     }
   }
 }
-
-export { tryStat };
