@@ -6,7 +6,7 @@ import { realPath } from "../sandbox/policy.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
-import { claim, createAsFolder, LockedError, type ProcessLock } from "../util/process-lock.js";
+import { createAsFolder, createLock, LockedError, type ProcessLock } from "../util/process-lock.js";
 import { hashJson } from "./digest.js";
 import { LineFile, type Span } from "./line-file.js";
 import type { Row } from "./rows.js";
@@ -70,7 +70,7 @@ function parseLine(text: string, file: string): Line | undefined {
 export class ResultsFile {
   /** The same for every batch on this machine that writes this file. */
   readonly name: string;
-  readonly #claim?: ProcessLock;
+  readonly #createLock?: ProcessLock;
   readonly #file: LineFile;
   readonly #earlier: LineFile;
   readonly #next: string;
@@ -89,8 +89,8 @@ export class ResultsFile {
       fs.mkdirSync(path.dirname(file), { recursive: true });
       fs.accessSync(path.dirname(file), fs.constants.W_OK);
       // Beside the file, where a batch with another ODD_HOME finds it too.
-      this.#claim = claim(lock, "batch", createAsFolder);
-      const [rival] = this.#claim.listOtherHolders();
+      this.#createLock = createLock(lock, "batch", createAsFolder);
+      const [rival] = this.#createLock.listOtherHolders();
       if (rival) {
         const cause = `Process ${rival.pid} is running a batch into ${options.out}.`;
         throw new LockedError(rival, cause, "Wait for it, or give another --out.");
@@ -157,7 +157,7 @@ export class ResultsFile {
   }
 
   #unlock(): void {
-    const held = this.#claim;
+    const held = this.#createLock;
     held?.release();
     if (held) attempt(() => fs.rmdirSync(path.dirname(held.file)));
   }

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
-import { claim, claimants, LockedError, type ProcessLock } from "../util/process-lock.js";
+import { createLock, LockedError, listLiveHolders, type ProcessLock } from "../util/process-lock.js";
 
 const EXTENSION = ".jsonl";
 
@@ -35,7 +35,7 @@ export class RunStore {
   readonly writtenFolder: string;
   readonly folder: string;
   readonly runsFolder: string;
-  readonly claimsFolder: string;
+  readonly locksFolder: string;
 
   constructor(env: Environment, cwd: string, home: string) {
     this.writtenFolder = path.resolve(
@@ -45,7 +45,7 @@ export class RunStore {
     // Resolved once, since a link on the way may lie where an agent can replace it.
     this.folder = resolveExisting(this.writtenFolder);
     this.runsFolder = path.join(this.folder, "runs");
-    this.claimsFolder = path.join(this.folder, "claims");
+    this.locksFolder = path.join(this.folder, "claims");
   }
 
   journalPath(id: string): string {
@@ -54,7 +54,7 @@ export class RunStore {
 
   prepare(): void {
     try {
-      for (const folder of [this.runsFolder, this.claimsFolder]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+      for (const folder of [this.runsFolder, this.locksFolder]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     } catch (error) {
       throw new JournalError(`in ${this.runsFolder}`, error);
     }
@@ -81,9 +81,9 @@ export class RunStore {
   }
 
   /** Marks the run as running in this process, without checking for other processes. That is enough for a new run. */
-  claim(id: string): ProcessLock {
+  createLock(id: string): ProcessLock {
     try {
-      return claim(this.claimsFolder, id);
+      return createLock(this.locksFolder, id);
     } catch (error) {
       throw new JournalError(this.journalPath(id), error);
     }
@@ -91,7 +91,7 @@ export class RunStore {
 
   /** Takes the run's exclusive lock, or throws if another process holds it. */
   lock(id: string): ProcessLock {
-    const held = this.claim(id);
+    const held = this.createLock(id);
     const [holder] = held.listOtherHolders();
     if (holder === undefined) return held;
     held.release();
@@ -99,6 +99,6 @@ export class RunStore {
   }
 
   isRunning(id: string): boolean {
-    return claimants(this.claimsFolder, id).length > 0;
+    return listLiveHolders(this.locksFolder, id).length > 0;
   }
 }

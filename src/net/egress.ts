@@ -61,6 +61,6 @@ export interface Route {
 }
 
 /** Throws unless the network allows the address. Loopback is this machine's, so it is never asked of the user's proxy. */
-export function routeTo(url: URL, network: Network, env: Environment): Route {
+export function resolveNetworkRoute(url: URL, network: Network, env: Environment): Route {
   return { lookup: createCheckedLookup(url, network), env: isLoopback(url.hostname) ? {} : env };
 }

@@ -12,7 +12,7 @@ export async function previewRequest(agent: AgentDefinition, home: string): Prom
     input.default === undefined ? [] : [[name, input.default]],
   );
   const policy = { ...barePolicy(realPath(sandbox.root) ?? sandbox.root, "none"), hide: [sandbox.hide] };
-  const { workspace } = new Sandbox(policy, { env: {}, home, claimsFolder: "" });
+  const { workspace } = new Sandbox(policy, { env: {}, home, locksFolder: "" });
   const tools = [
     ...listSandboxTools(agent, {}),
     ...buildOtherTools(agent, 0, () => Promise.reject(new Error("This is only a preview."))),

@@ -43,7 +43,7 @@ export class RunResources {
       root: this.sandboxes.root,
       writable,
       named: realPaths(top.config.sandbox.write),
-      programsFolder: this.sandboxes.claimsFolder,
+      programsFolder: this.sandboxes.locksFolder,
     });
   }
 

@@ -24,7 +24,7 @@ export interface LockedRun extends Recorded {
 export function lockRun(wanted: string, store: RunStore): LockedRun {
   const id = store.find(wanted);
   const lock = store.lock(id);
-  removeAbandonedFolders(store.claimsFolder);
+  removeAbandonedFolders(store.locksFolder);
   try {
     return { ...readJournal(store.journalPath(id)), id, lock };
   } catch (error) {

@@ -37,20 +37,20 @@ export function listWritable(top: AgentDefinition, settings: RunSettings): strin
 
 /** Where ODD_HOME is also the user's own folder, as the root or around an agent, only odd's folders in it can be hidden. */
 function listOwnFolders(
-  { folder, runsFolder, claimsFolder }: RuntimeContext["store"],
+  { folder, runsFolder, locksFolder }: RuntimeContext["store"],
   top: AgentDefinition,
   root: string,
 ): string[] {
   const real = realPath(folder) ?? folder;
   const isShared = real === root || listAgentTree(top).some((agent) => isInside(getAgentFolder(agent), real));
-  return [...(isShared ? [] : [real]), runsFolder, claimsFolder];
+  return [...(isShared ? [] : [real]), runsFolder, locksFolder];
 }
 
 /** The sandboxes of one run: one for each different policy. */
 export class Sandboxes {
   readonly root: string;
   /** Where ODD_HOME's claims really are. */
-  readonly claimsFolder: string;
+  readonly locksFolder: string;
   /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
   readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
   readonly #byPolicy = new Map<string, Sandbox>();
@@ -66,7 +66,7 @@ export class Sandboxes {
   ) {
     const { store } = runtime;
     this.root = realRoot(settings.root ?? top.config.sandbox.root);
-    this.claimsFolder = realPath(store.claimsFolder) ?? store.claimsFolder;
+    this.locksFolder = realPath(store.locksFolder) ?? store.locksFolder;
     this.#folders = new Map(
       listAgentTree(top).map((agent) => [
         agent,
@@ -78,7 +78,7 @@ export class Sandboxes {
     this.#shared = {
       root: this.root,
       alwaysProtected: realPaths(defining),
-      protectedLinks: linksOnTheWay([...defining, store.writtenFolder, store.runsFolder, store.claimsFolder, ...variablesFile]),
+      protectedLinks: linksOnTheWay([...defining, store.writtenFolder, store.runsFolder, store.locksFolder, ...variablesFile]),
       alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...variablesFile]),
     };
   }
@@ -101,7 +101,7 @@ export class Sandboxes {
   #obtain(policy: Policy, caller?: Sandbox): Sandbox {
     const key = JSON.stringify(policy);
     const { env, home } = this.runtime;
-    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, { env, home, claimsFolder: this.claimsFolder }, caller);
+    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, { env, home, locksFolder: this.locksFolder }, caller);
     this.#byPolicy.set(key, sandbox);
     return sandbox;
   }

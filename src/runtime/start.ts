@@ -18,7 +18,7 @@ export function normalizeSettings(settings: RunSettings, cwd: string): RunSettin
 
 export function createJournal({ store }: RuntimeContext): OpenJournal {
   const id = newRunId();
-  return { id, writer: new FileJournal(store.journalPath(id), store.claim(id)), past: [] };
+  return { id, writer: new FileJournal(store.journalPath(id), store.createLock(id)), past: [] };
 }
 
 export function requireTask(agent: AgentDefinition, task: string | undefined, fix: string): void {

@@ -49,7 +49,7 @@ export class Confinement {
     private readonly hidden: HiddenFiles,
     private readonly protectedFiles: ProtectedFiles,
     private readonly repository: Repository,
-    private readonly claimsFolder: string,
+    private readonly locksFolder: string,
   ) {
     const { policy, scratch } = options;
     this.#backend = createBackend(options, repository.untrusted);
@@ -96,10 +96,10 @@ export class Confinement {
       this.#protected = this.protectedFiles.scan();
     }
     const gitFolder = this.repository.folders()?.common;
-    if (gitFolder) await this.#placeholders.adoptListed(gitFolder, this.claimsFolder);
+    if (gitFolder) await this.#placeholders.adoptListed(gitFolder, this.locksFolder);
     await this.#placeholders.ensure([...this.repository.controls(), ...this.#protected.literals]);
-    const { paths: placeholders, claimsFolders } = this.#placeholders;
-    const fixed = { links: this.#links.places, protected: this.#protected.paths, claimsFolders };
+    const { paths: placeholders, lockFolders } = this.#placeholders;
+    const fixed = { links: this.#links.places, protected: this.#protected.paths, lockFolders };
     const layout = buildLayout(policy, this.hidden, this.repository, fixed);
     this.#layout = layout;
     this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
@@ -107,7 +107,7 @@ export class Confinement {
     const mounted = [...layout.readOnlyMounts, ...layout.writable, ...layout.readable, ...alwaysHidden];
     this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
-    const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...claimsFolders];
+    const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...lockFolders];
     scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks]);
 
     const settings: SupervisorSettings = {

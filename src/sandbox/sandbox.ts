@@ -21,7 +21,7 @@ export interface Machine {
   env: Environment;
   home: string;
   /** Where processes record what they are using. */
-  claimsFolder: string;
+  locksFolder: string;
 }
 
 export interface Command {
@@ -86,7 +86,7 @@ export class Sandbox {
         this.#hidden,
         this.#protected,
         this.#repository,
-        machine.claimsFolder,
+        machine.locksFolder,
       );
       this.#hidden.refresh();
       this.#supervisor = await this.#confinement.start();
@@ -182,7 +182,7 @@ export class Sandbox {
   }
 
   #makeScratch(): Scratch {
-    return new Scratch(new TemporaryFolder(this.machine.env, "odd-", this.machine.claimsFolder));
+    return new Scratch(new TemporaryFolder(this.machine.env, "odd-", this.machine.locksFolder));
   }
 
   #startUnconfined(): SupervisorClient {

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
-import { claim, listClaims, type ProcessLock, removeClaim } from "../util/process-lock.js";
+import { createLock, listHolders, type ProcessLock, removeLockFile } from "../util/process-lock.js";
 import { removeFolder } from "./files/file-system.js";
 
 const CLAIM_NAME = "temporary-folder";
@@ -22,12 +22,12 @@ function makeTemporaryFolder(env: Environment, prefix: string): string {
 }
 
 /** Removes the temporary folders of processes that were killed. */
-export function removeAbandonedFolders(claimsFolder: string): void {
-  for (const { file, liveness } of listClaims(claimsFolder, CLAIM_NAME)) {
+export function removeAbandonedFolders(locksFolder: string): void {
+  for (const { file, liveness } of listHolders(locksFolder, CLAIM_NAME)) {
     if (liveness !== "dead") continue;
     const folder = WHOLE_CLAIM.exec(attempt(() => fs.readFileSync(file, "utf8")) ?? "")?.[1];
     if (folder) removeFolder(folder);
-    removeClaim(file);
+    removeLockFile(file);
   }
 }
 
@@ -35,20 +35,20 @@ export function removeAbandonedFolders(claimsFolder: string): void {
 export class TemporaryFolder {
   /** Without links. */
   readonly path: string;
-  readonly #claim?: ProcessLock;
+  readonly #createLock?: ProcessLock;
 
-  constructor(env: Environment, prefix: `odd-${string}`, claimsFolder: string) {
-    removeAbandonedFolders(claimsFolder);
+  constructor(env: Environment, prefix: `odd-${string}`, locksFolder: string) {
+    removeAbandonedFolders(locksFolder);
     this.path = makeTemporaryFolder(env, prefix);
     const record = (file: string): void => {
       fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
       fs.writeFileSync(file, `${this.path}\n`, { flag: "wx" });
     };
-    this.#claim = attempt(() => claim(claimsFolder, CLAIM_NAME, record));
+    this.#createLock = attempt(() => createLock(locksFolder, CLAIM_NAME, record));
   }
 
   remove(): void {
     removeFolder(this.path);
-    this.#claim?.release();
+    this.#createLock?.release();
   }
 }

@@ -23,8 +23,8 @@ export interface KeyStatus {
 
 /** Does what a run would: starts a sandbox, and runs a command in it. */
 async function checkIsolation({ env, home, store }: RuntimeContext): Promise<string> {
-  const root = new TemporaryFolder(env, "odd-doctor-", store.claimsFolder);
-  const sandbox = new Sandbox(barePolicy(root.path, "required"), { env, home, claimsFolder: store.claimsFolder });
+  const root = new TemporaryFolder(env, "odd-doctor-", store.locksFolder);
+  const sandbox = new Sandbox(barePolicy(root.path, "required"), { env, home, locksFolder: store.locksFolder });
   try {
     const { code, stderr } = await sandbox.run({ run: "touch works", timeoutMs: 10_000 }, new AbortController().signal);
     if (code !== 0)

@@ -122,7 +122,7 @@ export async function runTest(
   signal: AbortSignal,
 ): Promise<TestResult> {
   const startedAt = performance.now();
-  const root = new TemporaryFolder(runtime.env, "odd-test-", runtime.store.claimsFolder);
+  const root = new TemporaryFolder(runtime.env, "odd-test-", runtime.store.locksFolder);
   const file = relativePath(runtime.cwd, suite.file);
   try {
     const failures = await runAndCheck(suite, test, root.path, options, runtime, signal);

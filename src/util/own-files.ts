@@ -4,7 +4,7 @@ import path from "node:path";
 import { errorReason, UserError } from "./errors.js";
 import type { LoaderState } from "./loader.js";
 import { packageFile } from "./paths.js";
-import { claim, createAsFolder } from "./process-lock.js";
+import { createAsFolder, createLock } from "./process-lock.js";
 
 /** An argument of each bundle. It is missing where the source runs unbundled, as in tests. */
 declare const __loader: LoaderState | undefined;
@@ -32,7 +32,7 @@ export function locateOwnProgram(file: string): string {
   try {
     fs.mkdirSync(programsFolder, { recursive: true, mode: 0o700 });
     // The folder is a lock entry, so that the next process removes it if this one is killed.
-    const held = claim(programsFolder, "program", createAsFolder);
+    const held = createLock(programsFolder, "program", createAsFolder);
     held.listOtherHolders();
     const folder = fs.realpathSync.native(held.file);
     process.once("exit", held.release);

@@ -36,7 +36,7 @@ export function createAsFolder(file: string): void {
   fs.mkdirSync(file, { recursive: true });
 }
 
-export function removeClaim(file: string): void {
+export function removeLockFile(file: string): void {
   try {
     fs.unlinkSync(file);
   } catch {
@@ -45,7 +45,7 @@ export function removeClaim(file: string): void {
 }
 
 /** All holders of `name`, including dead processes. */
-export function listClaims(folder: string, name: string): LockHolder[] {
+export function listHolders(folder: string, name: string): LockHolder[] {
   const entries = (attempt(() => fs.readdirSync(folder)) ?? []).filter((entry) => entry.startsWith(`${name}@`));
   return entries.map((entry) => {
     const own = identifyThisProcess();
@@ -58,23 +58,23 @@ export function listClaims(folder: string, name: string): LockHolder[] {
 }
 
 /** The processes that may still hold `name`. An entry is removed only if its process is known to be dead. */
-export function claimants(folder: string, name: string): LockHolder[] {
-  const holders = listClaims(folder, name);
-  for (const { file, liveness } of holders) if (liveness === "dead") removeClaim(file);
+export function listLiveHolders(folder: string, name: string): LockHolder[] {
+  const holders = listHolders(folder, name);
+  for (const { file, liveness } of holders) if (liveness === "dead") removeLockFile(file);
   return holders.filter(({ liveness }) => liveness !== "dead");
 }
 
 /** Each process creates its own entry and then lists the others, so in a race at least one sees the other. */
-export function claim(folder: string, name: string, create: (file: string) => void = createEmpty): ProcessLock {
+export function createLock(folder: string, name: string, create: (file: string) => void = createEmpty): ProcessLock {
   const { pid, startTime, machine, boot, namespace } = identifyThisProcess();
   const file = path.join(folder, [name, pid, startTime, Math.random().toString(36).slice(2), machine, boot, namespace].join("@"));
   create(file);
   return {
     file,
-    listOtherHolders: () => claimants(folder, name).filter((holder) => holder.file !== file),
+    listOtherHolders: () => listLiveHolders(folder, name).filter((holder) => holder.file !== file),
     release() {
       ownFiles.delete(file);
-      removeClaim(file);
+      removeLockFile(file);
     },
   };
 }

@@ -3,7 +3,7 @@ import http from "node:http";
 import https from "node:https";
 import net from "node:net";
 import { describe, expect, test } from "vitest";
-import { HostRefused, isAllowedAddress, routeTo } from "../../src/net/egress.js";
+import { HostRefused, isAllowedAddress, resolveNetworkRoute } from "../../src/net/egress.js";
 import { splice } from "../../src/net/splice.js";
 import { listen } from "../support/model.js";
 import { has, onPath } from "../support/needs.js";
@@ -29,13 +29,15 @@ describe("the rules for addresses", () => {
       "http://2130706433:3001/": '"127.0.0.1:3001"',
     };
     for (const [url, entry] of Object.entries(refusals)) {
-      expect(() => routeTo(new URL(url), ["a.test:80", "localhost:3000"], {})).toThrow(`add ${entry} to sandbox.network`);
+      expect(() => resolveNetworkRoute(new URL(url), ["a.test:80", "localhost:3000"], {})).toThrow(
+        `add ${entry} to sandbox.network`,
+      );
     }
-    expect(() => routeTo(new URL("http://a.test/"), false, {})).toThrow(HostRefused);
+    expect(() => resolveNetworkRoute(new URL("http://a.test/"), false, {})).toThrow(HostRefused);
   });
 
   test("an allowed name that resolves to this machine is refused", async () => {
-    const { lookup } = routeTo(new URL("http://a.test/"), ["a.test"], {});
+    const { lookup } = resolveNetworkRoute(new URL("http://a.test/"), ["a.test"], {});
     const error = await new Promise((resolve) => lookup("127.0.0.1", {}, resolve));
     expect(error.message).toContain("leads to the local address 127.0.0.1");
   });

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { fileIdentity } from "../../src/sandbox/files/file-system.js";
 import { identifyThisProcess } from "../../src/util/process-identity.js";
-import { claim, claimants } from "../../src/util/process-lock.js";
+import { createLock, listLiveHolders } from "../../src/util/process-lock.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
 import { ODD, Project } from "../support/project.js";
@@ -27,7 +27,7 @@ test.skipIf(process.platform !== "linux").each([
 ])("the claim of %s", (_, differences, left) => {
   const { pid, startTime, machine, boot, namespace } = { ...identifyThisProcess(), ...differences };
   const project = new Project({ [`claims/run@${pid}@${startTime}@x@${machine}@${boot}@${namespace}`]: "" });
-  expect(claimants(project.path("claims"), "run").map(({ liveness }) => liveness)).toEqual(left);
+  expect(listLiveHolders(project.path("claims"), "run").map(({ liveness }) => liveness)).toEqual(left);
   expect(fs.readdirSync(project.path("claims"))).toHaveLength(left.length);
 });
 
@@ -35,7 +35,7 @@ describe.skipIf(!has.namespaces)("from another container", () => {
   test("a run stays locked, and the error has a command that clears the lock", async () => {
     const project = new Project();
     await project.run(["Done."]);
-    const held = claim(project.path("state/claims"), /([^/]+)\.jsonl$/.exec(project.journal())[1]);
+    const held = createLock(project.path("state/claims"), /([^/]+)\.jsonl$/.exec(project.journal())[1]);
     const printed = await inContainer(project, "odd runs; odd resume last; echo exit $?");
     expect(printed).toMatch(/running.*another container.*exit 2/s);
     expect(fs.existsSync(held.file)).toBe(true);

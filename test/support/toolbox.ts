@@ -12,7 +12,7 @@ export const ISOLATED = { isolation: "required" };
 /** Works in the project's `root/`, without isolation unless `policy` asks for it. What a tool throws is its `error`. */
 export function toolsIn(project, policy = {}, { env: moreEnv, timeoutMs = 30_000, root = "root" } = {}) {
   const env = project.env(moreEnv);
-  const machine = { env, home: project.path("home"), claimsFolder: project.path("state/claims") };
+  const machine = { env, home: project.path("home"), locksFolder: project.path("state/claims") };
   const sandbox = new Sandbox({ ...barePolicy(project.path(root), "none"), ...policy }, machine);
   onTestFinished(() => sandbox.close());
   const redactor = new Redactor();

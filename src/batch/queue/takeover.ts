@@ -50,7 +50,7 @@ export async function openCopy(
   if (earlier) return earlier;
   if (hasTouchedRoot(agent, journal.past)) await journal.startOver();
   const name = COPY_PREFIX + newRunId();
-  return new RowCopy(path.join(runner.copiesFolder, name), runtime.store.claim(name));
+  return new RowCopy(path.join(runner.copiesFolder, name), runtime.store.createLock(name));
 }
 
 /** A copy stays behind when its row continues elsewhere. It is of no use once its journal has expired. */

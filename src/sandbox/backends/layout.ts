@@ -59,7 +59,7 @@ export function writableTrees(policy: Policy, repository: Repository): string[] 
 export interface FixedPaths {
   links: string[];
   protected: string[];
-  claimsFolders: string[];
+  lockFolders: string[];
 }
 
 export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Repository, fixed: FixedPaths): Layout {
@@ -67,7 +67,7 @@ export function buildLayout(policy: Policy, hidden: HiddenFiles, repository: Rep
   const isIntact = (file: string): boolean => realPath(file) === file;
   const trees = writableTrees(policy, repository).filter(isIntact);
   const controls = repository.controls().map((control) => control.path);
-  const unchangeable = realPaths([...policy.alwaysProtected, ...controls, ...fixed.protected, ...fixed.claimsFolders]);
+  const unchangeable = realPaths([...policy.alwaysProtected, ...controls, ...fixed.protected, ...fixed.lockFolders]);
   const readOnlyMounts = unchangeable.filter((file) => isInsideAny(file, trees));
   const writable = trees.filter((tree) => !isInsideAny(tree, unchangeable));
   const readable = [

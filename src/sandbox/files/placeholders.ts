@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { attempt, errorCode, errorReason, UserError } from "../../util/errors.js";
 import { parseJson } from "../../util/json.js";
 import { isInsideAny } from "../../util/paths.js";
-import { claim, claimants, createAsFolder, LockedError, type ProcessLock } from "../../util/process-lock.js";
+import { createAsFolder, createLock, LockedError, listLiveHolders, type ProcessLock } from "../../util/process-lock.js";
 import { realPath } from "../policy.js";
 import { fileIdentity, resolveLinks, tryStat } from "./file-system.js";
 
@@ -63,7 +63,7 @@ function removeIfUntouched({ path: file, blank = "" }: Placeholder): void {
 
 async function waitForRemoval(file: string): Promise<void> {
   for (const deadline = Date.now() + REMOVAL_TIMEOUT_MS; ; await sleep(10)) {
-    const [remover] = claimants(locateClaims(file), "remove");
+    const [remover] = listLiveHolders(locateClaims(file), "remove");
     if (!remover) return;
     if (Date.now() > deadline)
       throw new LockedError(remover, `Process ${remover.pid} is removing the placeholder ${file}.`, "Try again.");
@@ -82,7 +82,7 @@ export class Placeholders {
   }
 
   /** Commands must not change these. */
-  get claimsFolders(): string[] {
+  get lockFolders(): string[] {
     return this.paths.map(locateClaims);
   }
 
@@ -101,10 +101,10 @@ export class Placeholders {
   }
 
   /** The first release of odd listed its placeholders in ODD_HOME. This takes over those that a killed run of it has left. */
-  async adoptListed(gitFolder: string, claimsFolder: string): Promise<void> {
+  async adoptListed(gitFolder: string, locksFolder: string): Promise<void> {
     const name = `repository-${fileIdentity(tryStat(gitFolder)).replace(/\W/g, "-")}`;
-    const list = path.join(claimsFolder, `${name}.placeholders`);
-    if (!fs.existsSync(list) || !isInsideAny(gitFolder, this.writable) || claimants(claimsFolder, name).length) return;
+    const list = path.join(locksFolder, `${name}.placeholders`);
+    if (!fs.existsSync(list) || !isInsideAny(gitFolder, this.writable) || listLiveHolders(locksFolder, name).length) return;
     const lines = attempt(() => fs.readFileSync(list, "utf8").split("\n")) ?? [];
     const listed = lines.flatMap((line) => (parseJson(line) as Placeholder | undefined) ?? []);
     const inReach = listed.filter(({ path: file }) => realPath(file) === file && isInsideAny(path.dirname(file), this.writable));
@@ -120,7 +120,7 @@ export class Placeholders {
       const removal = path.join(folder, path.basename(use.file).replace(/^use/, "remove"));
       // A rename also works on a full disk.
       attempt(() => fs.renameSync(use.file, removal));
-      if (!claimants(folder, "use").length) attempt(() => removeIfUntouched(placeholder));
+      if (!listLiveHolders(folder, "use").length) attempt(() => removeIfUntouched(placeholder));
       attempt(() => fs.rmSync(removal, { recursive: true }));
       attempt(() => fs.rmdirSync(folder));
     }
@@ -148,13 +148,13 @@ export class Placeholders {
 
 function claimUse(folder: string): ProcessLock {
   try {
-    const use = claim(folder, "use", createAsFolder);
+    const use = createLock(folder, "use", createAsFolder);
     // Whoever can write beside the folder, under any user id, must be able to leave a claim in it.
     attempt(() => fs.chmodSync(folder, fs.statSync(path.dirname(folder)).mode));
     return use;
   } catch (error) {
     // Another run has removed the folder just after this one found it.
-    if (errorCode(error) === "ENOENT" && fs.existsSync(path.dirname(folder))) return claim(folder, "use", createAsFolder);
+    if (errorCode(error) === "ENOENT" && fs.existsSync(path.dirname(folder))) return createLock(folder, "use", createAsFolder);
     attempt(() => fs.rmdirSync(folder));
     throw error;
   }

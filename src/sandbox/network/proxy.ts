@@ -1,6 +1,6 @@
 import http from "node:http";
 import { type Duplex, pipeline } from "node:stream";
-import { HostRefused, routeTo } from "../../net/egress.js";
+import { HostRefused, resolveNetworkRoute } from "../../net/egress.js";
 import { describeNetworkError, send } from "../../net/http.js";
 import { splice } from "../../net/splice.js";
 import { openTunnel } from "../../net/tunnel.js";
@@ -63,7 +63,7 @@ export class HostProxy {
 
   async #forward(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
     const url = new URL(request.url ?? "");
-    const route = routeTo(url, this.hosts, this.env);
+    const route = resolveNetworkRoute(url, this.hosts, this.env);
     const gone = new AbortController();
     response.on("close", () => gone.abort());
     const headers = passedOn(request.headers);
@@ -73,7 +73,7 @@ export class HostProxy {
 
   async #tunnel(request: http.IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
     const url = new URL(`https://${request.url}`);
-    const server = this.#track(await openTunnel(url, routeTo(url, this.hosts, this.env)));
+    const server = this.#track(await openTunnel(url, resolveNetworkRoute(url, this.hosts, this.env)));
     client.write("HTTP/1.1 200 OK\r\n\r\n");
     server.write(head);
     splice(client, server);

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { HostRefused, routeTo } from "../../net/egress.js";
+import { HostRefused, resolveNetworkRoute } from "../../net/egress.js";
 import { describeNetworkError, send } from "../../net/http.js";
 import { decodeBody } from "../../util/decode.js";
 import { formatDuration } from "../../util/duration.js";
@@ -19,7 +19,7 @@ async function get(address: string, { sandbox, env }: Toolbox, signal: AbortSign
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     if (url.protocol !== "http:" && url.protocol !== "https:")
       throw new Error(`only http and https are fetched, not ${url.protocol}`);
-    const response = await send({ url, headers: HEADERS, signal, ...routeTo(url, sandbox.policy.network, env) });
+    const response = await send({ url, headers: HEADERS, signal, ...resolveNetworkRoute(url, sandbox.policy.network, env) });
     const { location } = response.headers;
     if (!location || ![301, 302, 303, 307, 308].includes(response.statusCode ?? 0)) return response;
     response.destroy();
