@@ -2,9 +2,10 @@ import path from "node:path";
 import type { Outcome } from "../core/result.js";
 import { createJournal } from "../runtime/start.js";
 import { inParallel } from "../util/async.js";
+import { removeCopy } from "../workspace/copier.js";
 import type { Executor } from "./batch.js";
 import type { Row } from "./rows.js";
-import { type CostBudget, OVER_BUDGET, RowRunner, type RowRunnerOptions, removeCopy, stopsTheBatch } from "./runner.js";
+import { type CostBudget, OVER_BUDGET, RowRunner, type RowRunnerOptions, stopsTheBatch } from "./runner.js";
 
 function createBudget(maxCost = Infinity): CostBudget {
   let spent = 0;

@@ -4,18 +4,18 @@ import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
 import { getCharge, type RunEvent, type RunSettings } from "../core/events.js";
 import { failed, getAbortOutcome, type Outcome, RunStopped } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
+import { AgentCopier, canWrite } from "../runtime/agent-copier.js";
 import type { RuntimeContext } from "../runtime/context.js";
 import { requirePrice } from "../runtime/models.js";
 import { type Models, type PreparedAgent, prepareAgent } from "../runtime/prepare.js";
 import { realRoot } from "../runtime/sandboxes.js";
 import { type OpenJournal, Session } from "../runtime/session.js";
 import { runToEnd } from "../runtime/start.js";
-import { removeFolder } from "../sandbox/files/file-system.js";
 import { onAbort } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
 import { errorMessage, errorReason, UserError } from "../util/errors.js";
-import { canWrite, getCopyRoot, WorkspaceCopier } from "./copier.js";
-import { FULL_DISK_FIX, reportsFullDisk } from "./full-disk.js";
+import { getCopyRoot } from "../workspace/copier.js";
+import { FULL_DISK_FIX, reportsFullDisk } from "../workspace/full-disk.js";
 import type { RowResult } from "./results.js";
 import type { RowRequest } from "./rows.js";
 import { Throttle } from "./throttle.js";
@@ -53,14 +53,10 @@ export const OVER_BUDGET: Outcome = {
 export const stopsTheBatch = ({ error }: Outcome): boolean =>
   error?.kind === "auth" || error?.kind === "quota" || (error?.kind === "config" && reportsFullDisk(error.message));
 
-export async function removeCopy(folder: string): Promise<void> {
-  await fs.promises.rm(folder, { recursive: true, force: true }).catch(() => removeFolder(folder));
-}
-
 /** Runs rows, on this machine for a batch or for a worker. They share one prepared agent and its connections. */
 export class RowRunner {
   /** Set if the agent can write. */
-  readonly copier?: WorkspaceCopier;
+  readonly copier?: AgentCopier;
   readonly copiesFolder: string;
   /** If the first row cannot start, odd assumes that no row can. */
   #hasStartedRow: boolean;
@@ -71,7 +67,7 @@ export class RowRunner {
   ) {
     const { agent, settings, runtime, ownFiles = [] } = options;
     realRoot(settings.root ?? agent.config.sandbox.root);
-    this.copier = canWrite(agent, settings) ? new WorkspaceCopier(prepared, settings, runtime, ownFiles) : undefined;
+    this.copier = canWrite(agent, settings) ? new AgentCopier(prepared, settings, runtime, ownFiles) : undefined;
     this.copiesFolder = path.join(fs.realpathSync.native(runtime.store.folder), "copies");
     // A server that is given an input may fail for one row alone.
     this.#hasStartedRow = listAgentTree(agent).some(({ config }) => /\$\{\{\s*inputs\./.test(JSON.stringify(config.mcp)));

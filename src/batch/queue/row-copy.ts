@@ -5,7 +5,7 @@ import type { Journal } from "../../core/events.js";
 import { JournalError } from "../../journal/store.js";
 import { attempt } from "../../util/errors.js";
 import type { ProcessLock } from "../../util/process-lock.js";
-import { removeCopy } from "../runner.js";
+import { removeCopy } from "../../workspace/copier.js";
 import type { StreamJournal } from "./stream-journal.js";
 
 /**

@@ -7,7 +7,8 @@ import { type AgentDefinition, listAgentTree, listHooks } from "../../config/age
 import type { JournalEvent } from "../../core/events.js";
 import { newRunId, type RunStore } from "../../journal/store.js";
 import { attempt } from "../../util/errors.js";
-import { type RowRunner, type RowRunnerOptions, removeCopy } from "../runner.js";
+import { removeCopy } from "../../workspace/copier.js";
+import type { RowRunner, RowRunnerOptions } from "../runner.js";
 import { TTL_SECONDS } from "./batch-state.js";
 import { RowCopy } from "./row-copy.js";
 import type { StreamJournal } from "./stream-journal.js";
