@@ -2,7 +2,7 @@ import type { Api, Vendor } from "../catalog/vendors.js";
 import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
 
-export type Reasoning = "off" | "low" | "medium" | "high" | "max";
+export type Reasoning = "off" | "low" | "medium" | "high" | "xhigh" | "max";
 
 /** A model's endpoint and settings. Everything is explicit, so that the SDKs read no environment variables. */
 export interface Endpoint {

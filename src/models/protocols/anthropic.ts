@@ -13,7 +13,7 @@ const CALL_ID = /^[a-zA-Z0-9_-]+$/;
 const CACHE = { cache_control: { type: "ephemeral" } } as const;
 /** The protocol needs a limit. This one is enough to write a large file; older models and gateways take only the smaller. */
 const DEFAULT_MAX_TOKENS = { usual: 32_000, smaller: 8192 };
-const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, max: 28_000 };
+const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_000, max: 28_000 };
 const ENDINGS: Partial<Record<Anthropic.StopReason, Draft["ending"]>> = {
   max_tokens: "length",
   refusal: "refusal",
