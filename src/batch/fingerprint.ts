@@ -23,6 +23,8 @@ function describeBehaviour(agent: AgentDefinition): unknown {
   const protect = sandbox.protect.length ? sandbox.protect : undefined;
   return {
     ...config,
+    // Nothing waits in a batch.
+    permissions: { ...config.permissions, unattended: undefined },
     sandbox: { ...sandbox, protect, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
     skills: agent.skills.map(({ name, description, instructions }) => ({ name, description, instructions })),
     scripts: listNamedScripts(agent).map((file) => attempt(() => decodeText(fs.readFileSync(file)))),

@@ -123,7 +123,7 @@ export class RowRunner {
   ): Promise<Session> {
     const { copier } = this;
     const settings = { ...this.options.settings, task, inputs };
-    const runtime = { ...this.options.runtime, onEvent };
+    const runtime = { ...this.options.runtime, onEvent, neverWaits: true };
     if (!copier || !copy) return Session.open(this.prepared, settings, runtime, journal, signal);
     if (!copier.isCopiedTo(copy)) await copier.copyTo(copy, signal);
     return Session.open(copier.prepareForCopy(copy), { ...settings, root: getCopyRoot(copy) }, runtime, journal, signal);

@@ -52,6 +52,7 @@ export function readRunSettings(args: Arguments): RunSettings {
     model: args.text("model"),
     isolation: readIsolation(args),
     envFile: args.text("env-file"),
+    unattended: args.choice("unattended", ["refuse", "wait"]),
   };
 }
 

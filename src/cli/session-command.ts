@@ -7,8 +7,9 @@ import { createRuntimeContext, type RuntimeContext } from "../runtime/context.js
 import { Session } from "../runtime/session.js";
 import { runToEnd } from "../runtime/start.js";
 import { attempt, errorMessage } from "../util/errors.js";
+import { formatWaiting } from "../views/terminal/approvals.js";
 import type { Arguments, UsageError } from "./command-line.js";
-import { EXIT, stdout } from "./console.js";
+import { EXIT, stderr, stdout } from "./console.js";
 import { Interrupts } from "./interrupts.js";
 import { describeBug, reportError } from "./report-error.js";
 import { readRunSettings, stdinKind } from "./run-flags.js";
@@ -54,7 +55,7 @@ async function runAndReportBugs(
   }
 }
 
-/** What `run` and `resume` share: open a session, run it to its end, and print the result. */
+/** What `run`, `resume`, `approve` and `deny` share: open a session, run it to its end, and print the result. */
 export async function runSessionCommand(args: Arguments, open: (context: CommandContext) => Promise<Opened>): Promise<number> {
   const format = args.choice("format", FORMATS) ?? "text";
   // Before the signals are caught, since --input may wait on a pipe. An error is reported below, like any other.
@@ -93,6 +94,8 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
     canResume: isRecorded,
     hasOutput: session instanceof Session && session.agent.rules.hasOutput === true,
   });
+  if (session instanceof Session && result.status === "waiting")
+    stderr.lines(formatWaiting(result.id, session.unanswered, stderr.paint));
   if (!isRecorded) return EXIT.nothingRan;
   return result.status === "interrupted" ? (interrupts.exitCode ?? EXIT.failed) : EXIT[result.status];
 }

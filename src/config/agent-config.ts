@@ -54,7 +54,7 @@ export interface AgentConfig extends Route {
   skills: string[];
   agents: string[];
   sandbox: SandboxConfig;
-  permissions: Required<Written<"permissions">>;
+  permissions: With<Written<"permissions">, "deny" | "ask" | "allow">;
   hooks: Required<Written<"hooks">>;
   output?: JsonObject;
   checks: { run: string; timeout: Duration }[];

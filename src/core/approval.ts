@@ -6,23 +6,44 @@ export interface CallRequest {
   agent: string;
   tool: string;
   args: JsonObject;
+  step?: undefined;
 }
 
-export type ApprovalRequest = CallRequest;
+/** A step of a workflow that needs a person. */
+export interface StepRequest {
+  id: string;
+  step: string;
+  message: string;
+  tool?: undefined;
+}
+
+export type ApprovalRequest = CallRequest | StepRequest;
 
 export interface Decision {
   approved: boolean;
   /** A person's name, or the flag or program that answered. */
   by: string;
   reason?: string;
-  /** Set if the call was refused because there was nobody to ask. */
+  /** Set if the request was refused because there was nobody to ask. */
   unattended?: true;
 }
 
-/** A request, from when it is made until its call has ended. */
-export interface Approval {
+/** What the journal keeps of a request. */
+export interface RecordedRequest {
   request: ApprovalRequest;
+  /** Of the call or the step. */
+  position: string;
+  /** For a call that changes a file: what it would change. */
+  diff?: string;
+  /** Of the agent's files. An approval holds only as long as they stay the same. */
+  filesHash?: string;
+}
+
+/** A request, from when it is made until its call or step has ended. */
+export interface Approval extends RecordedRequest {
   decision?: Decision;
+  /** Whether a run has stopped to wait for it. */
+  hasWaited?: boolean;
 }
 
 /** The approvals of a run, by the position of their call. */
@@ -30,18 +51,31 @@ export class ApprovalState {
   readonly open = new Map<string, Approval>();
   /** How many requests the run has made. */
   count = 0;
+  /** How many calls were refused because there was nobody to ask. */
+  refused = 0;
 
-  get waitingFor(): ApprovalRequest[] {
-    return [...this.open.values()].flatMap(({ request, decision }) => (decision ? [] : [request]));
+  get unanswered(): Approval[] {
+    return [...this.open.values()].filter(({ decision }) => !decision);
   }
 
-  request(position: string, request: ApprovalRequest): void {
+  get waitingFor(): ApprovalRequest[] {
+    return this.unanswered.map(({ request }) => request);
+  }
+
+  request({ request, position, diff, filesHash }: RecordedRequest): void {
     this.count++;
-    this.open.set(position, { request });
+    this.open.set(position, { request, position, diff, filesHash, hasWaited: this.open.get(position)?.hasWaited });
   }
 
   decide(requestId: string, decision: Decision): void {
-    for (const approval of this.open.values()) if (approval.request.id === requestId) approval.decision = decision;
+    const approval = [...this.open.values()].find(({ request }) => request.id === requestId);
+    if (!approval) return;
+    approval.decision = decision;
+    if (decision.unattended && approval.request.tool) this.refused++;
+  }
+
+  markWaiting(): void {
+    for (const approval of this.unanswered) approval.hasWaited = true;
   }
 
   /** A call has ended, and so has every call of the sub-agent that it started. */

@@ -1,4 +1,4 @@
-import type { ApprovalRequest, Decision } from "./approval.js";
+import type { Decision, RecordedRequest } from "./approval.js";
 import type { AssistantMessage, ProviderError, ToolCall, Usage } from "./messages.js";
 import type { Delta, Retry } from "./model.js";
 import type { Outcome, RunResult } from "./result.js";
@@ -18,6 +18,7 @@ export interface RunSettings {
   model?: string;
   isolation?: Isolation;
   envFile?: string;
+  unattended?: "refuse" | "wait";
 }
 
 export interface Charge {
@@ -44,7 +45,7 @@ export type JournalEntry =
   | ({ type: "model.discarded" } & Charge)
   | { type: "model.failed"; model: string; error: ProviderError }
   | { type: "model.switched"; from: string; to: string; error: ProviderError }
-  | { type: "approval.requested"; request: ApprovalRequest; position: string }
+  | ({ type: "approval.requested" } & RecordedRequest)
   | ({ type: "approval.decided"; requestId: string } & Decision)
   | { type: "tool.started"; call: Pick<ToolCall, "id" | "name" | "arguments"> }
   | ({ type: "tool.ended"; callId: string; name: string } & ToolOutcome)

@@ -10,7 +10,7 @@ const MIN_LIKELY_SECRET_LENGTH = 12;
 
 /** Event keys that are never redacted: a resume needs them, and a password such as "postgres" may be part of a name or path. */
 const STRUCTURAL_KEYS = new Set(
-  "type role stopReason kind status objection isolation provider id callId requestId position tool name file root envFile".split(
+  "type role stopReason kind status objection isolation provider id callId requestId position filesHash unattended tool name file root envFile".split(
     " ",
   ),
 );

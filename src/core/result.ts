@@ -34,6 +34,8 @@ export interface RunResult {
   cost: number | null;
   error: RunError | null;
   usage: Usage;
+  /** How many calls an `ask` rule refused because there was nobody to ask. Results that an older odd stored lack it. */
+  refused?: number;
   /** With the status `waiting`: the requests that nobody has answered. */
   waitingFor?: ApprovalRequest[];
 }

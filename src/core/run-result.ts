@@ -15,6 +15,7 @@ export function buildResult(id: string, { status, error }: Outcome, state: RunSt
     cost,
     error,
     usage: { ...usage },
+    refused: state.approvals.refused,
     ...(status === "waiting" && { waitingFor: state.approvals.waitingFor }),
   };
 }

@@ -122,7 +122,10 @@ export function apply(run: RunState, event: JournalEvent): void {
       Object.assign(thread, { modelIndex: thread.modelIndex + 1, tooLong: undefined });
       break;
     case "approval.requested":
-      run.approvals.request(event.position, event.request);
+      run.approvals.request(event);
+      break;
+    case "run.ended":
+      if (event.result.status === "waiting") run.approvals.markWaiting();
       break;
     case "approval.decided":
       run.approvals.decide(event.requestId, event);

@@ -1,57 +1,76 @@
-import type { ApprovalRequest, Decision } from "../core/approval.js";
+import type { AgentDefinition } from "../config/agent-config.js";
+import type { Approval, CallRequest, Decision, StepRequest } from "../core/approval.js";
+import type { RunSettings } from "../core/events.js";
 import type { CallSite } from "../loop/agent.js";
-import { unlessAborted } from "../util/async.js";
+import { once, unlessAborted } from "../util/async.js";
 import type { Answer, RuntimeContext } from "./context.js";
 
-type Question = Omit<ApprovalRequest, "id">;
+export interface Question {
+  request: Omit<CallRequest, "id"> | Omit<StepRequest, "id">;
+  /** The `ask` rules that cover a call. */
+  rules?: string[];
+  preview?: () => Promise<string | undefined>;
+}
 
-const NO_APPROVER: Decision = { approved: false, by: "odd", unattended: true };
+const NOBODY_TO_ASK: Decision = { approved: false, by: "odd", unattended: true };
 
 /** Gets the decisions of one run, and journals each request and its answer. */
 export class Approvals {
   /** The `ask` rules that were answered with "always", and by whom. */
   readonly #alwaysAllowed = new Map<string, string>();
+  readonly #hashFiles = once(async () => (await import("./files-hash.js")).hashAgentFiles(this.top));
   /** One question at a time, however many agents are running. */
   #queue: Promise<unknown> = Promise.resolve();
   #lastNumber = 0;
 
-  constructor(private readonly runtime: Pick<RuntimeContext, "approve" | "yes">) {}
+  constructor(
+    private readonly top: AgentDefinition,
+    private readonly settings: RunSettings,
+    private readonly runtime: RuntimeContext,
+  ) {}
 
-  readonly isAlwaysAllowed = (rule: string): boolean => this.#allowedBy(rule) !== undefined;
+  readonly isAlwaysAllowed = (rule: string): boolean => this.runtime.yes === true || this.#alwaysAllowed.has(rule);
 
   /** A request that the journal holds is not made again, and one that has an answer is not asked again. */
-  async decide(question: Question, rules: string[], site: CallSite): Promise<Decision | "wait"> {
-    const { thread, position, signal } = site;
-    const known = thread.log.state.approvals.open.get(position);
-    if (known?.decision) return known.decision;
-    const request = known?.request ?? (await this.#recordRequest(question, site));
+  async decide(question: Question, site: CallSite): Promise<Decision | "wait"> {
+    const { thread, signal } = site;
+    const approval = await this.#findOrRequest(question, site);
+    if (approval.decision) return approval.decision;
 
-    const asking = this.#queue.then(() => (signal.aborted ? "wait" : this.#ask(request, rules, signal)));
+    const asking = this.#queue.then(() => (signal.aborted ? "wait" : this.#ask(approval, question.rules ?? [], signal)));
     this.#queue = asking.catch(() => {});
     const decision = await asking;
     if (decision === "wait" || signal.aborted) return "wait";
-    await thread.record({ type: "approval.decided", requestId: request.id, ...decision });
+    await thread.record({ type: "approval.decided", requestId: approval.request.id, ...decision });
     return decision;
   }
 
   /** Returns the request as it was recorded, and so without secrets. */
-  async #recordRequest(question: Question, { thread, position }: CallSite): Promise<ApprovalRequest> {
-    const { state, redactor } = thread.log;
+  async #findOrRequest({ request, preview }: Question, { thread, position }: CallSite): Promise<Approval> {
+    const { approvals } = thread.log.state;
+    const known = approvals.open.get(position);
+    const filesHash = await this.#hashFiles();
+    if (known && (known.filesHash === filesHash || known.decision?.approved === false)) return known;
+    if (known) await thread.warn(`The agent's files have changed since ${known.request.id} was made, so it is asked again.`);
+
+    const diff = await preview?.();
     // The state counts a request only once it is written, and another may be made meanwhile.
-    this.#lastNumber = Math.max(this.#lastNumber, state.approvals.count) + 1;
-    const request = { id: `request-${this.#lastNumber}`, ...question };
-    await thread.record({ type: "approval.requested", request, position });
-    return redactor.event(request);
+    this.#lastNumber = Math.max(this.#lastNumber, approvals.count) + 1;
+    const id = `request-${this.#lastNumber}`;
+    await thread.record({ type: "approval.requested", request: { id, ...request }, position, diff, filesHash });
+    return approvals.open.get(position) as Approval;
   }
 
-  async #ask(request: ApprovalRequest, rules: string[], signal: AbortSignal): Promise<Decision | "wait"> {
-    const open = rules.filter((rule) => !this.isAlwaysAllowed(rule));
-    const by = rules[0] && this.#allowedBy(rules[0]);
+  async #ask(approval: Approval, rules: string[], signal: AbortSignal): Promise<Decision | "wait"> {
+    const { approve, yes } = this.runtime;
+    const { request, diff } = approval;
+    if (yes && request.tool) return { approved: true, by: "--yes" };
+    const open = rules.filter((rule) => !this.#alwaysAllowed.has(rule));
+    const by = this.#alwaysAllowed.get(rules[0] ?? "");
     if (by && !open.length) return { approved: true, by };
-    const { approve } = this.runtime;
-    if (!approve) return NO_APPROVER;
+    if (!approve) return this.#waitsUnattended(approval) ? "wait" : NOBODY_TO_ASK;
 
-    const asked = approve(structuredClone(request), { rules: open, signal });
+    const asked = approve(structuredClone(request), { rules: open, diff, signal });
     const answer = await unlessAborted(asked, signal).catch((error): Answer | Promise<never> =>
       signal.aborted ? "wait" : Promise.reject(error),
     );
@@ -61,7 +80,9 @@ export class Approvals {
     return decision;
   }
 
-  #allowedBy(rule: string): string | undefined {
-    return this.runtime.yes ? "--yes" : this.#alwaysAllowed.get(rule);
+  #waitsUnattended({ request, hasWaited }: Approval): boolean {
+    if (this.runtime.neverWaits) return false;
+    if (!request.tool) return true;
+    return (this.settings.unattended ?? (hasWaited ? "wait" : this.top.config.permissions.unattended)) === "wait";
   }
 }

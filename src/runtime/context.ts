@@ -24,8 +24,16 @@ export interface TestDoubles {
 /** `always` also allows later calls of this run that only the same rules cover. `wait` leaves the request open. */
 export type Answer = (Decision & { always?: boolean }) | "wait";
 
-/** Asks a person or a program to decide a request. `rules` are the `ask` rules that cover the call. */
-export type Approver = (request: ApprovalRequest, context: { rules: string[]; signal: AbortSignal }) => Promise<Answer>;
+export interface AskContext {
+  /** The `ask` rules that cover the call. */
+  rules: string[];
+  /** What the call would change in a file. */
+  diff?: string;
+  signal: AbortSignal;
+}
+
+/** Puts a request to a person or a program. */
+export type Approver = (request: ApprovalRequest, context: AskContext) => Promise<Answer>;
 
 /** The environment and the callbacks that the caller supplies to a run. */
 export interface RuntimeContext extends LoadContext {
@@ -36,6 +44,8 @@ export interface RuntimeContext extends LoadContext {
   approve?: Approver;
   /** Allows every call that an `ask` rule covers, as `--yes` does. */
   yes?: boolean;
+  /** For runs that nobody will resume, as in a batch or a test: what would wait for a person is refused. */
+  neverWaits?: boolean;
   /** Tools written in code, for the top agent. */
   tools?: readonly Tool[];
   /** Answers for every model of the run. */

@@ -38,7 +38,7 @@ export class RunResources {
     // Each supervisor is started with this Node, which may be in the root.
     this.sandboxes = new Sandboxes(top, settings, variables, runtime, [...outsideCode.files, process.execPath]);
     this.servers = new McpServers(variables, redactor, this.sandboxes.outside, outsideCode, this.#closing.signal);
-    this.approvals = new Approvals(runtime);
+    this.approvals = new Approvals(top, settings, runtime);
     this.#restoreInstallation = guardInstallation({
       root: this.sandboxes.root,
       writable,

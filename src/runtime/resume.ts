@@ -2,13 +2,16 @@ import fs from "node:fs";
 import { loadAgent } from "../config/load.js";
 import type { RunSettings } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
+import { fold } from "../core/state.js";
 import { FileJournal } from "../journal/file.js";
 import { requireOrder } from "../journal/order.js";
 import { type Recorded, readJournal } from "../journal/read.js";
 import type { RunStore } from "../journal/store.js";
 import { removeAbandonedFolders } from "../sandbox/temporary-folder.js";
 import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
 import type { ProcessLock } from "../util/process-lock.js";
+import { joinWords, quote } from "../util/words.js";
 import type { RuntimeContext } from "./context.js";
 import { prepareAgent } from "./prepare.js";
 import { Session } from "./session.js";
@@ -18,6 +21,8 @@ import { normalizeSettings } from "./start.js";
 export interface LockedRun extends Recorded {
   id: string;
   lock: ProcessLock;
+  /** Where the agent file is now, if it has moved. */
+  agentFile?: string;
 }
 
 /** `wanted` is an id, a part of one, or `last`. */
@@ -39,12 +44,22 @@ export function findFinalResult({ events }: Recorded): RunResult | undefined {
   return last?.type === "run.ended" && last.result.status === "done" ? last.result : undefined;
 }
 
+/** The ids of the requests that wait for an answer, or of those among them that are `wanted`. Throws if there are none. */
+export function selectRequests({ id, events }: LockedRun, wanted: string[]): string[] {
+  const waiting = fold(events).approvals.waitingFor.map((request) => request.id);
+  if (!waiting.length)
+    throw new UserError(`Run ${id} is not waiting for an approval.`, `\`odd show ${id}\` shows what was decided.`);
+  const unknown = wanted.find((each) => !waiting.includes(each));
+  if (unknown === undefined) return wanted.length ? unique(wanted) : waiting;
+  throw new UserError(`Run ${id} has no open request ${quote(unknown)}.`, `It waits for ${joinWords(waiting, "and")}.`);
+}
+
 /**
  * Opens a run again, with its agent file as it is now, and its root, inputs and overrides unless new ones are given.
  * The session takes over the lock. If it cannot start, the lock is released.
  */
 export async function resumeSession(
-  { id, lock, start, events, intact }: LockedRun,
+  { id, lock, start, events, intact, agentFile }: LockedRun,
   given: RunSettings,
   runtime: RuntimeContext,
   signal: AbortSignal,
@@ -52,11 +67,12 @@ export async function resumeSession(
   const file = runtime.store.journalPath(id);
   try {
     requireOrder(events, file);
-    const earlier = (events.findLast((event) => event.type === "run.started") ?? start).launch;
-    if (!fs.existsSync(start.file)) {
-      throw new UserError(`${start.file}, the agent file of this run, is gone.`, "Put it back there: a resume reads it again.");
+    const latest = events.findLast((event) => event.type === "run.started") ?? start;
+    const earlier = latest.launch;
+    if (agentFile === undefined && !fs.existsSync(latest.file)) {
+      throw new UserError(`${latest.file}, the agent file of this run, is gone.`, "Put it back there, or name it with --agent.");
     }
-    const agent = await loadAgent(start.file, { ...runtime, envFile: given.envFile ?? earlier.envFile });
+    const agent = await loadAgent(agentFile ?? latest.file, { ...runtime, envFile: given.envFile ?? earlier.envFile });
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
     const inputs = { ...Object.fromEntries(kept), ...given.inputs };
     const settings = { ...earlier, ...normalizeSettings(given, runtime.cwd), inputs };

@@ -1,5 +1,6 @@
 import { headline } from "../config/diagnostic.js";
 import { fillInputs } from "../config/fill-variables.js";
+import type { Approval, Decision } from "../core/approval.js";
 import { planCut } from "../core/compaction.js";
 import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
 import { getTokenBudget } from "../core/next-step.js";
@@ -106,6 +107,10 @@ export class Session {
     return this.state.request !== undefined || this.settings.task !== undefined;
   }
 
+  get unanswered(): Approval[] {
+    return this.#thread.log.state.approvals.unanswered;
+  }
+
   get result(): RunResult {
     const { state, redactor } = this.#thread.log;
     return redactor.value(buildResult(this.id, this.#outcome, state));
@@ -125,6 +130,14 @@ export class Session {
       return outcome;
     });
     return this.result;
+  }
+
+  /** Records an answer to requests that are waiting. The next `send` acts on it. */
+  async decide(requestIds: string[], decision: Decision): Promise<void> {
+    await this.#exclusively(undefined, async () => {
+      for (const requestId of requestIds) await this.#thread.record({ type: "approval.decided", requestId, ...decision });
+      return this.#outcome;
+    });
   }
 
   /** Compacts now. Says whether there was anything to compact. */

@@ -1,11 +1,11 @@
 import type { AgentConfig } from "../config/agent-config.js";
-import type { Decision } from "../core/approval.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Attachments, Tool, ToolOutcome } from "../core/tool.js";
 import type { Authorization, CallSite, Execution } from "../loop/agent.js";
 import { checkPermission, type RuleSet } from "../permissions/permissions.js";
 import { checkArguments } from "../tools/arguments.js";
 import type { Toolbox } from "../tools/builtin/define.js";
+import { findBuiltin } from "../tools/builtin/index.js";
 import { SubAgentWaiting } from "../tools/delegate.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import { errorMessage } from "../util/errors.js";
@@ -34,15 +34,28 @@ function unknownTool(name: string, registry: ToolRegistry): string {
   return `There is no tool "${name}". ${advice}`;
 }
 
-function describeRefusal({ unattended, reason }: Decision, rules: string[]): string {
-  if (!unattended) return `The user refused this call${reason ? `: ${reason}` : "."}`;
-  const fix = "An allow rule or --yes would let it run.";
-  return `The rule "${rules[0]}" in permissions.ask needs a person's approval, and nobody is there. ${fix}`;
+async function askPerson(call: ToolCall, rules: string[], site: CallSite, pipeline: Pipeline): Promise<Authorization> {
+  const { agentName, approvals, toolbox } = pipeline;
+  const request = { agent: agentName, tool: call.name, args: call.arguments };
+  // A call that would fail has no diff, and is shown by its arguments.
+  const preview = async (): Promise<string | undefined> =>
+    findBuiltin(call.name)
+      ?.preview?.(call.arguments, toolbox)
+      .catch(() => undefined);
+  const decision = await approvals.decide({ request, rules, preview }, site);
+  if (decision === "wait") return { kind: "pending" };
+  if (decision.approved) return { kind: "allow" };
+  if (!decision.unattended)
+    return { kind: "deny", error: `The user refused this call${decision.reason ? `: ${decision.reason}` : "."}` };
+
+  const cause = `${rules[0] ? `The rule "${rules[0]}" in permissions.ask` : "It"} needs a person's approval, and nobody is there.`;
+  await site.thread.warn(`A call to ${call.name} was refused. ${cause}`);
+  return { kind: "deny", error: `${cause} An allow rule or --yes would let it run.` };
 }
 
 /** The first half of every call: check its arguments, apply the rules, and ask a person if they say so. */
 export async function authorize(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Authorization> {
-  const { agentName, registry, toolbox, rules, approvals } = pipeline;
+  const { registry, toolbox, rules } = pipeline;
   const deny = (error: string): Authorization => ({ kind: "deny", error: keepEnds(toolbox.redactor.text(error), RESULT_BYTES) });
   const tool = registry.get(call.name);
   if (!tool) return deny(unknownTool(call.name, registry));
@@ -51,13 +64,12 @@ export async function authorize(call: ToolCall, site: CallSite, pipeline: Pipeli
 
   const permission = await checkPermission(call, rules, toolbox.sandbox.workspace).catch(errorMessage);
   if (typeof permission === "string") return deny(permission);
-  if (permission.kind === "allow") return permission;
   if (permission.kind === "deny") {
     return deny(`Denied by the rule "${permission.rule}" in permissions.deny. Do not try another way to the same thing.`);
   }
-  const decision = await approvals.decide({ agent: agentName, tool: call.name, args: call.arguments }, permission.rules, site);
-  if (decision === "wait") return { kind: "pending" };
-  return decision.approved ? { kind: "allow" } : deny(describeRefusal(decision, permission.rules));
+  if (permission.kind === "ask") return askPerson(call, permission.rules, site, pipeline);
+  // A request stays open although its rule was removed meanwhile: the person may have refused it.
+  return site.thread.log.state.approvals.open.has(site.position) ? askPerson(call, [], site, pipeline) : permission;
 }
 
 /** Through JSON, so that what is folded now is what a resume will read. */

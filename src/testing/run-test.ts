@@ -75,7 +75,7 @@ async function runAndCheck(
     // The replies that follow were written for another run.
     if (differences.push(...(replay?.differences(event) ?? []))) stop.abort();
   };
-  const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent };
+  const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent, neverWaits: true };
   const settings: RunSettings = { task: test.task, inputs: test.inputs, isolation: options.isolation, envFile: options.envFile };
   const prepared = await prepareAgent(agent, settings, testRuntime);
 

@@ -16,7 +16,14 @@ const OVERRIDES = {
   ...ENV_FILE,
 };
 
-const RUN_FLAGS = { ...INPUT, ...OVERRIDES, "--format <format>": "text, json or jsonl", ...YES, ...QUIET };
+const UNATTENDED = { "--unattended <mode>": "With nobody to ask: refuse the call, or wait for odd approve" };
+const RUN_FLAGS = { ...INPUT, ...OVERRIDES, "--format <format>": "text, json or jsonl", ...YES, ...UNATTENDED, ...QUIET };
+const RESUME_FLAGS = { ...RUN_FLAGS, "--agent <file>": "Read the agent from this file, if it has moved" };
+const DECISION_FLAGS = {
+  "--only <request>": "Answer only this request. It may be repeated",
+  "--by <name>": "Record this name, in place of the system's user",
+  ...RESUME_FLAGS,
+};
 
 export const COMMANDS: CommandSpec[] = [
   {
@@ -70,9 +77,23 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: "resume <id> [...message]",
     description: "Continue a run (an id, or last), or add a message to a finished one",
-    flags: RUN_FLAGS,
+    flags: RESUME_FLAGS,
     examples: ["odd resume last", 'odd resume last "Now add a test for it."'],
     load: async () => (await import("./resume.js")).resumeCommand,
+  },
+  {
+    usage: "approve <id>",
+    description: "Allow what a run (an id, or last) is waiting for, and continue it",
+    flags: DECISION_FLAGS,
+    examples: ["odd approve last", "odd approve last --only request-2 --by release-desk"],
+    load: async () => (await import("./decide.js")).approveCommand,
+  },
+  {
+    usage: "deny <id>",
+    description: "Refuse what a run (an id, or last) is waiting for, and continue it",
+    flags: { "--reason <text>": "Tell the model why", ...DECISION_FLAGS },
+    examples: ['odd deny last --reason "Push to a branch, not to main."'],
+    load: async () => (await import("./decide.js")).denyCommand,
   },
   {
     usage: "runs",
@@ -117,7 +138,7 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: "serve <...files>",
     description: "Offer each agent as a tool of an MCP server on standard input and output",
-    flags: { ...OVERRIDES, ...YES },
+    flags: { ...OVERRIDES, ...YES, ...UNATTENDED },
     examples: ["odd serve agents/reviewer.yaml agents/triage.yaml"],
     load: async () => (await import("./serve.js")).serveCommand,
   },

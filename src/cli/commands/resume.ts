@@ -14,6 +14,9 @@ export function resumeCommand(args: Arguments): Promise<number> {
     const run = lockRun(id, runtime.store);
     const result = isChat || message !== undefined ? undefined : findFinalResult(run);
     if (result) run.lock.release();
-    return { session: result ?? (await resumeSession(run, settings, runtime, signal)), message };
+    return {
+      session: result ?? (await resumeSession({ ...run, agentFile: args.text("agent") }, settings, runtime, signal)),
+      message,
+    };
   });
 }

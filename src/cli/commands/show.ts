@@ -1,10 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
+import { fold } from "../../core/state.js";
 import { RunStore } from "../../journal/store.js";
 import { loadStoredRun } from "../../runtime/stored-run.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
 import type { Report } from "../../views/html/page.js";
+import { formatWaiting } from "../../views/terminal/approvals.js";
 import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcome.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
@@ -21,6 +23,7 @@ async function print({ start, events, result, isRunning }: Report): Promise<void
   view.flush();
   if (result.output !== null) stdout.json(result.output, 2);
   stdout.lines(["", paint.dim(`${isRunning ? "running" : oneLine(result.status)} · ${formatUsageLine(result)}`)]);
+  if (result.status === "waiting" && !isRunning) stdout.lines(formatWaiting(start.id, fold(events).approvals.unanswered, paint));
   if (result.error && !isRunning)
     stdout.lines([...formatOutcomeError(result, paint), `To continue: odd resume ${oneLine(start.id)}`]);
 }

@@ -28,6 +28,8 @@ export interface SandboxTool<Args = JsonObject> extends ToolSpec {
 export interface Builtin<Args = JsonObject> extends SandboxTool<Args> {
   traits: ToolTraits<keyof Args>;
   display: ToolDisplay;
+  /** The diff that the call would make, for the person who is asked to approve it. It changes nothing. */
+  preview?(args: Args, toolbox: Toolbox): Promise<string | undefined>;
 }
 
 export function defineBuiltin<Args>({ traits, ...tool }: Omit<Builtin<Args>, "effect">): Builtin {

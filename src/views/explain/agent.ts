@@ -100,7 +100,7 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
     ["Sandbox", describeSandbox(config)],
     [
       "Permissions",
-      Object.entries(config.permissions).map(([kind, rules]) => rules.length > 0 && `${kind}: ${rules.join(", ")}`),
+      Object.entries(config.permissions).map(([kind, rules]) => rules.length > 0 && `${kind}: ${[rules].flat().join(", ")}`),
     ],
     [
       "Hooks",

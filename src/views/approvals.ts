@@ -1,0 +1,35 @@
+// Requests and decisions in words, for the terminal and the report.
+import { findTraits } from "../catalog/tools.js";
+import type { ApprovalRequest, Decision } from "../core/approval.js";
+import { oneLine } from "../util/plain-text.js";
+
+/** Controls, direction marks and characters without width: all that could make a text read as something else. */
+const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
+
+export function revealText(text: string): string {
+  return text.replace(INVISIBLE, (character) => {
+    const code = character.codePointAt(0)?.toString(16) ?? "";
+    return code.length > 4 ? `\\u{${code}}` : `\\u${code.padStart(4, "0")}`;
+  });
+}
+
+export function describeRequest(request: ApprovalRequest): string {
+  if (request.tool === undefined) return `Step ${oneLine(request.step)} needs an approval`;
+  return `${oneLine(request.agent)} wants to call ${oneLine(request.tool)}`;
+}
+
+/** Nothing is cut or left out, since a person is to approve it. Beside a diff, the texts that it shows are not repeated. */
+export function listRequestLines(request: ApprovalRequest, hasDiff: boolean): string[] {
+  if (request.tool === undefined) return revealText(request.message).split("\n");
+  const targets: string[] = findTraits(request.tool)?.targets ?? [];
+  return Object.entries(request.args).flatMap(([name, value]) => {
+    if (hasDiff && typeof value === "string" && !targets.includes(name)) return [];
+    const [first, ...rest] = revealText(`${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`).split("\n");
+    return [first ?? "", ...rest.map((line) => `  ${line}`)];
+  });
+}
+
+export function describeDecision({ approved, by, reason, unattended }: Decision): string {
+  if (unattended) return "refused, with nobody to ask";
+  return oneLine(`${approved ? "approved" : "denied"} by ${by}${reason ? `: ${reason}` : ""}`);
+}

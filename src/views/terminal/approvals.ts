@@ -1,0 +1,30 @@
+import type { RecordedRequest } from "../../core/approval.js";
+import { oneLine } from "../../util/plain-text.js";
+import { count } from "../../util/words.js";
+import { describeRequest, listRequestLines, revealText } from "../approvals.js";
+import type { Paint } from "./paint.js";
+
+export function formatApprovalRequest({ request, diff }: Pick<RecordedRequest, "request" | "diff">, paint: Paint): string[] {
+  const colours: Record<string, Paint["red"]> = { "+": paint.green, "-": paint.red, "@": paint.cyan };
+  const diffLines = diff ? revealText(diff).split("\n") : [];
+  const body = [
+    ...listRequestLines(request, Boolean(diff)),
+    ...diffLines.map((line) => (colours[line[0] ?? ""] ?? String)(line)),
+  ];
+  return [
+    `${paint.yellow("?")} ${paint.bold(describeRequest(request))} ${paint.dim(`(${oneLine(request.id)})`)}`,
+    ...body.map((line) => `  ${paint.yellow("│")} ${line}`),
+  ];
+}
+
+/** Each open request, with the commands that answer it. */
+export function formatWaiting(runId: string, requests: RecordedRequest[], paint: Paint): string[] {
+  const id = oneLine(runId);
+  const blocks = requests.flatMap((each) => [
+    "",
+    ...formatApprovalRequest(each, paint),
+    `  To allow it:  odd approve ${id} --only ${oneLine(each.request.id)}`,
+    `  To refuse it: odd deny ${id} --only ${oneLine(each.request.id)} --reason "…"`,
+  ]);
+  return [...blocks, "", paint.yellow(`The run is waiting for ${count(requests.length, "answer")}.`)];
+}
