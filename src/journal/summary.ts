@@ -1,3 +1,4 @@
+import type { Decision } from "../core/approval.js";
 import { type JournalEvent, MAIN } from "../core/events.js";
 import { NO_USAGE, type Usage } from "../core/messages.js";
 import type { Status } from "../core/result.js";
@@ -5,6 +6,9 @@ import { fold, mainThread } from "../core/state.js";
 import { errorMessage } from "../util/errors.js";
 import { readJournal } from "./read.js";
 import type { RunStore } from "./store.js";
+
+/** `subject` is the tool or the step that was asked about. */
+export type RunDecision = Decision & { requestId: string; subject?: string };
 
 export interface RunSummary {
   id: string;
@@ -16,6 +20,8 @@ export interface RunSummary {
   turns: number;
   cost: number | null;
   usage: Usage;
+  /** The answers to its requests, in order. */
+  decisions: RunDecision[];
   /** Why the journal cannot be read. */
   problem?: string;
 }
@@ -24,6 +30,16 @@ export interface RunSummary {
 function readStatus(events: JournalEvent[]): Status {
   const last = events.at(-1);
   return last?.type === "run.ended" ? last.result.status : "interrupted";
+}
+
+function listDecisions(events: JournalEvent[]): RunDecision[] {
+  const subjects = new Map<string, string>();
+  return events.flatMap((event) => {
+    if (event.type === "approval.requested") subjects.set(event.request.id, event.request.tool ?? event.request.step);
+    if (event.type !== "approval.decided") return [];
+    const { requestId, approved, by, reason, unattended } = event;
+    return [{ requestId, subject: subjects.get(requestId), approved, by, reason, unattended }];
+  });
 }
 
 export function summarizeRun(store: RunStore, id: string): RunSummary {
@@ -40,6 +56,7 @@ export function summarizeRun(store: RunStore, id: string): RunSummary {
       turns: mainThread(state).replies,
       cost: state.bill?.cost ?? null,
       usage: state.bill?.usage ?? NO_USAGE,
+      decisions: listDecisions(events),
     };
   } catch (error) {
     return {
@@ -51,6 +68,7 @@ export function summarizeRun(store: RunStore, id: string): RunSummary {
       turns: 0,
       cost: null,
       usage: NO_USAGE,
+      decisions: [],
       problem: errorMessage(error),
     };
   }

@@ -1,8 +1,12 @@
 // Requests and decisions in words, for the terminal and the report.
+
 import { findTraits } from "../catalog/tools.js";
 import type { ApprovalRequest, Decision } from "../core/approval.js";
-import { oneLine } from "../util/plain-text.js";
+import { unique } from "../util/json.js";
+import { oneLine, shorten } from "../util/plain-text.js";
+import { describeSubject } from "./calls.js";
 
+const MAX_SUMMARY_LENGTH = 100;
 /** Controls, direction marks and characters without width: all that could make a text read as something else. */
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
 
@@ -29,7 +33,22 @@ export function listRequestLines(request: ApprovalRequest, hasDiff: boolean): st
   });
 }
 
+/** One line, for a list of what was decided. */
+export function summarizeRequest(request: ApprovalRequest): string {
+  const text =
+    request.tool === undefined ? `step ${request.step}` : `${request.tool} ${describeSubject(request.tool, request.args)}`;
+  return shorten(oneLine(text), MAX_SUMMARY_LENGTH);
+}
+
 export function describeDecision({ approved, by, reason, unattended }: Decision): string {
   if (unattended) return "refused, with nobody to ask";
   return oneLine(`${approved ? "approved" : "denied"} by ${by}${reason ? `: ${reason}` : ""}`);
+}
+
+/** As in "2 approved by release-desk, 1 denied by root". */
+export function summarizeDecisions(decisions: Decision[]): string {
+  const texts = decisions.map((decision) => describeDecision({ ...decision, reason: undefined }));
+  return unique(texts)
+    .map((text) => `${texts.filter((other) => other === text).length} ${text}`)
+    .join(", ");
 }

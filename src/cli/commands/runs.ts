@@ -1,6 +1,7 @@
 import { RunStore } from "../../journal/store.js";
 import { type RunSummary, summarizeRun } from "../../journal/summary.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
+import { summarizeDecisions } from "../../views/approvals.js";
 import { formatCost } from "../../views/format.js";
 import { table } from "../../views/terminal/table.js";
 import type { Arguments } from "../command-line.js";
@@ -9,7 +10,7 @@ import { createLoadContext } from "../load-context.js";
 
 const MAX_SHOWN = 50;
 
-function toCells({ id, agent, status, turns, cost, task, problem }: RunSummary): string[] {
+function toCells({ id, agent, status, turns, cost, task, problem, decisions }: RunSummary): string[] {
   return [
     id,
     shorten(oneLine(agent ?? ""), 24),
@@ -17,6 +18,7 @@ function toCells({ id, agent, status, turns, cost, task, problem }: RunSummary):
     String(turns),
     cost === null ? "?" : formatCost(cost),
     shorten(oneLine(problem ?? task), 50),
+    summarizeDecisions(decisions),
   ];
 }
 
@@ -31,7 +33,10 @@ export async function runsCommand(args: Arguments): Promise<number> {
     );
   } else if (ids.length) {
     const rows = ids.slice(0, MAX_SHOWN).map((id) => toCells(summarizeRun(store, id)));
-    const [heading = "", ...lines] = table([["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK"], ...rows]);
+    const [heading = "", ...lines] = table([
+      ["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK", rows.some((cells) => cells.at(-1)) ? "APPROVALS" : ""],
+      ...rows,
+    ]);
     stdout.lines([stdout.paint.dim(heading), ...lines]);
     if (ids.length > MAX_SHOWN) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);
   } else {

@@ -1,3 +1,4 @@
+import type { RecordedRequest } from "../../core/approval.js";
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
 import { getToolCalls, type ToolCall } from "../../core/messages.js";
 
@@ -28,7 +29,13 @@ export interface Check {
   end?: { at: number; hasPassed: boolean };
 }
 
-export type Entry = Turn | Check | (JournalEvent & { durationMs?: number });
+/** A request, and its answer if it has one. */
+export interface ApprovalEntry extends RecordedRequest {
+  type: "approval";
+  decision?: EventOf<"approval.decided">;
+}
+
+export type Entry = Turn | Check | ApprovalEntry | (JournalEvent & { durationMs?: number });
 
 /** One agent's work, in order. */
 export interface ThreadOutline {
@@ -58,6 +65,7 @@ export function buildOutline(events: JournalEvent[]): Outline {
   const main = createThread();
   const outline: Outline = { main, threads: new Map([[MAIN, main]]), calls: [] };
   const byId = new Map<string, Call>();
+  const approvals = new Map<string, ApprovalEntry>();
   const modelCallStarts = new Map<string, number>();
   const runningChecks = new Map<string, Check>();
   const measureModelCall = ({ thread, at }: JournalEvent): number | undefined => {
@@ -90,6 +98,12 @@ export function buildOutline(events: JournalEvent[]): Outline {
       for (const each of calls) byId.set(`${thread} ${each.call.id}`, each);
       outline.calls.push(...calls);
       threadOutline.entries.push({ type: "turn", number, reply: event, durationMs: measureModelCall(event), calls });
+    } else if (event.type === "approval.requested") {
+      const entry: ApprovalEntry = { ...event, type: "approval" };
+      approvals.set(event.request.id, entry);
+      threadOutline.entries.push(entry);
+    } else if (event.type === "approval.decided") {
+      Object.assign(approvals.get(event.requestId) ?? {}, { decision: event });
     } else if (event.type === "tool.started") {
       Object.assign(byId.get(`${thread} ${event.call.id}`) ?? {}, { startedAt: event.at });
     } else if (event.type === "tool.ended") {

@@ -8,6 +8,7 @@ import { keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
 import { describeExit, describeSubject, formatResult, listNotes, summarizeResult } from "../calls.js";
 import { formatCost, formatTokens, formatUsage } from "../format.js";
+import { renderApproval } from "./approval.js";
 import { type Content, html, type Markup } from "./markup.js";
 import type { Call, Check, Entry, Outline, ThreadOutline, Turn } from "./outline.js";
 import { joinWithDots, renderCollapsed, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
@@ -50,6 +51,8 @@ export class Timeline {
         return this.#renderTurn(event);
       case "check":
         return this.#renderCheck(event);
+      case "approval":
+        return renderApproval(event, this.startedAt);
       case "user.message":
         return html`<li class="request"><p>${event.text}</p></li>`;
       case "run.started":

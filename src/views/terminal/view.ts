@@ -4,6 +4,7 @@ import { getText, getToolCalls } from "../../core/messages.js";
 import { hasFailed } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, plainText } from "../../util/plain-text.js";
+import { describeDecision, summarizeRequest } from "../approvals.js";
 import { describeSubject, excerpt, formatOutcome, summarizeResult } from "../calls.js";
 import { formatTokens } from "../format.js";
 import type { Paint } from "./paint.js";
@@ -36,6 +37,7 @@ export class TerminalView {
   #shownWarnings: readonly string[] = [];
   readonly #agents = new Map<string, string>();
   readonly #calls = new Map<string, EventOf<"tool.started">>();
+  readonly #requests = new Map<string, string>();
   readonly #waits = new Map<string, string>();
 
   constructor(
@@ -98,6 +100,12 @@ export class TerminalView {
       case "model.failed":
         if (this.#eraseReply(thread)) note("The reply above was dropped.");
         return;
+      case "approval.requested":
+        this.#requests.set(event.request.id, summarizeRequest(event.request));
+        return;
+      case "approval.decided":
+        this.#showDecision(event);
+        return;
       case "tool.started":
         this.#startCall(event);
         return;
@@ -151,6 +159,14 @@ export class TerminalView {
     const width = Math.max(20, this.#getWidth(thread) - 4 - measureWidth(call.name + after));
     const subject = truncateToWidth(oneLine(describeSubject(call.name, call.arguments)), width);
     return [dot, this.paint.bold(oneLine(call.name)), subject, after && this.paint.dim(after)].filter(Boolean).join(" ");
+  }
+
+  /** While a run is watched, the answers that no person gave would only repeat its flags. */
+  #showDecision(event: EventOf<"approval.decided">): void {
+    if (!this.options.showsRequests && (event.unattended || event.by === "--yes")) return;
+    const mark = event.approved ? this.paint.green("✔") : this.paint.red("✘");
+    const subject = this.#requests.get(event.requestId) ?? oneLine(event.requestId);
+    this.#printCall(event.thread, [`${mark} ${subject} ${this.paint.dim(`· ${describeDecision(event)}`)}`]);
   }
 
   #startCall(event: EventOf<"tool.started">): void {

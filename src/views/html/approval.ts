@@ -1,0 +1,18 @@
+import { formatDuration } from "../../util/duration.js";
+import { describeDecision, listRequestLines, revealText, summarizeRequest } from "../approvals.js";
+import { html, type Markup } from "./markup.js";
+import type { ApprovalEntry } from "./outline.js";
+import { joinWithDots, renderDiff } from "./parts.js";
+
+/** A request that has no answer is open and whole, since someone may approve it from this page. */
+export function renderApproval({ request, diff, decision }: ApprovalEntry, runStartedAt: number): Markup {
+  const details = [request.id, decision && `at ${formatDuration(decision.at - runStartedAt)}`];
+  const answer = decision
+    ? html`<span class="${decision.approved ? "good" : "bad"}">${describeDecision(decision)}</span>`
+    : "not answered";
+  const body = decision
+    ? undefined
+    : [html`<pre>${listRequestLines(request, Boolean(diff)).join("\n")}</pre>`, diff && renderDiff(revealText(diff))];
+  return html`<li class="note ${decision ? "" : "warn"}"><b>Approval</b> <code>${summarizeRequest(request)}</code> ${answer}
+    <span class="dim">${joinWithDots(details)}</span>${body}</li>`;
+}
