@@ -1,13 +1,13 @@
 import fs from "node:fs";
 import path from "node:path";
 import { isUsualLoopback, parseHostRule } from "../net/hosts.js";
-import { PROXY_VARIABLES } from "../net/proxies.js";
 import { isInsideAny } from "../util/paths.js";
 import type { BackendOptions, IsolationBackend } from "./backends/backend.js";
 import { bubblewrap } from "./backends/bubblewrap.js";
 import { buildLayout, type Layout, writableTrees } from "./backends/layout.js";
 import { seatbelt } from "./backends/seatbelt.js";
 import { backendFailed, bubblewrapMissing, unsupportedSystem } from "./backends/unavailable.js";
+import { copyCertificates } from "./certificates.js";
 import { fileIdentity, tryStat } from "./files/file-system.js";
 import type { HiddenFiles } from "./files/hidden.js";
 import { Placeholders } from "./files/placeholders.js";
@@ -36,6 +36,7 @@ export class Confinement {
   readonly #backend: IsolationBackend;
   readonly #placeholders: Placeholders;
   readonly #links: ProtectedLinks;
+  readonly #certificates: Record<string, string>;
   #protected: Protected;
   #proxy?: HostProxy;
   #layout?: Layout;
@@ -51,21 +52,23 @@ export class Confinement {
     private readonly repository: Repository,
     private readonly locksFolder: string,
   ) {
-    const { policy, scratch } = options;
+    const { policy, scratch, env } = options;
     this.#backend = createBackend(options, repository.untrusted);
+    const { paths, system } = this.#backend;
+    const untrusted = [policy.root, ...repository.untrusted];
     const writable = writableTrees(policy, repository);
     this.#placeholders = new Placeholders(writable);
     this.#protected = protectedFiles.scan();
     const links = [...policy.protectedLinks, ...this.#protected.links, ...repository.links()];
     this.#links = new ProtectedLinks(links.filter((link) => isInsideAny(link, writable)));
-    scratch.writeGitConfig(repository.identity(), this.#backend.paths.gitIgnore);
+    scratch.writeGitConfig(repository.identity(), paths.gitIgnore);
+    const home = { outside: scratch.home, inside: paths.home };
+    this.#certificates = policy.network ? copyCertificates(env, { home, system, untrusted }) : {};
   }
 
   /** What commands get in place of the user's values. */
   get env(): Record<string, string> {
-    const { policy, env } = this.options;
-    const proxies = policy.network === true ? PROXY_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])) : [];
-    return { ...Object.fromEntries(proxies), HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
+    return { ...this.#certificates, HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
   }
 
   /** Call it after `hidden.refresh()`. */

@@ -1,9 +1,11 @@
+import { PROXY_VARIABLES } from "../net/proxies.js";
 import { once } from "../util/async.js";
-import type { Environment } from "../util/environment.js";
+import { type Environment, pickVariables } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { locateSupervisor } from "../util/own-files.js";
 import { joinWords } from "../util/words.js";
 import { IsolationUnavailable } from "./backends/unavailable.js";
+import { CERTIFICATE_VARIABLES } from "./certificates.js";
 import { Confinement } from "./confinement.js";
 import { HiddenFiles } from "./files/hidden.js";
 import { ProtectedFiles } from "./files/protected.js";
@@ -48,6 +50,8 @@ export class Sandbox {
   readonly #protected: ProtectedFiles;
   readonly #baseEnv = once(() => ({
     ...cleanEnvironment(this.machine.env),
+    ...pickVariables(this.machine.env, this.policy.network === true ? PROXY_VARIABLES : []),
+    ...pickVariables(this.machine.env, this.policy.network ? CERTIFICATE_VARIABLES : []),
     ...UNATTENDED,
     ...this.#confinement?.env,
     ...this.policy.env,
