@@ -1,4 +1,5 @@
 import { removePastedKeys } from "./checks/pasted-keys.js";
+import { noteForeignVariables } from "./checks/servers.js";
 import type { Reader } from "./reader.js";
 import { checkVersion } from "./schema/conform.js";
 import { AGENT_FORMAT } from "./schema/formats.js";
@@ -76,6 +77,7 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): Exte
     const tree = source && readTree(source, AGENT_FORMAT.shape, "`provider:` and `model:`", reader.problems);
     if (!source || !tree || !checkVersion(tree, reader.problems)) return undefined;
     removePastedKeys(tree, source, reader.problems);
+    noteForeignVariables(tree, reader.problems);
 
     const named = tree.get("extends");
     const bases = named?.removes ? [] : (named?.items ?? []);

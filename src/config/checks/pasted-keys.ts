@@ -37,6 +37,6 @@ export function removePastedKeys(tree: Node, source: Source, problems: Problems)
   for (const holder of routes.flatMap((route) => [route, route.get("provider"), route.get("model")]))
     removeFrom(holder, isKeyField);
   for (const holder of [...routes.map((route) => route.get("provider")), ...servers]) {
-    for (const key of ["headers", "query", "env"]) removeFrom(holder?.get(key), isSecretEntry);
+    for (const key of ["headers", "query", "env", "auth"]) removeFrom(holder?.get(key), isSecretEntry);
   }
 }

@@ -8,6 +8,7 @@ import type { Problems } from "../diagnostic.js";
 import { findScriptNames } from "../named-scripts.js";
 import type { Node } from "../yaml/node.js";
 import { checkJsonSchema } from "./json-schema.js";
+import { checkServers } from "./servers.js";
 import type { CheckContext } from "./subject.js";
 
 const SHELL = /(^|\/)(ba|da|z)?sh$/;
@@ -56,27 +57,6 @@ async function checkCommandTools({ agent, tree, reader }: CheckContext): Promise
       );
     } else {
       await checkJsonSchema(tool.get("parameters"), reader.problems);
-    }
-  }
-}
-
-function checkServers({ tree, reader, trusts }: CheckContext): void {
-  for (const [name, server] of trusts("mcp") ? (tree.get("mcp")?.entries ?? []) : []) {
-    const [hasCommand, hasUrl] = ["command", "url"].map((key) => server.get(key) !== undefined);
-    if (hasCommand === hasUrl) {
-      const message = `the server "${name}" has ${hasUrl ? "both a command and a url" : "neither a command nor a url"}`;
-      reader.problems.error(server.spot, "invalid-server", message, "give `command` for stdio, or `url` for HTTP");
-      continue;
-    }
-    for (const key of hasUrl ? ["args", "env", "isolated"] : ["headers"]) {
-      const stray = server.get(key)?.keyPlace;
-      if (stray)
-        reader.problems.error(
-          stray,
-          "invalid-server",
-          `"${key}" is for a server with a ${hasUrl ? "command" : "url"}`,
-          "take it out",
-        );
     }
   }
 }

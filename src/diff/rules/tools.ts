@@ -8,6 +8,7 @@ import {
   type McpConfig,
 } from "../../config/agent-config.js";
 import { readText } from "../../config/files.js";
+import { expandAuth, type McpAuth } from "../../config/mcp-auth.js";
 import { hideKeys } from "../../config/without-secrets.js";
 import type { Skill } from "../../core/skill.js";
 import { toVariableName } from "../../util/expression.js";
@@ -66,13 +67,35 @@ export function tools(before: AgentConfig["tools"], after: AgentConfig["tools"],
   });
 }
 
+const AUTH_RULES: Rules<McpAuth> = {
+  grant: anyChangeWidens,
+  client_id: anyChangeWidens,
+  client_secret: (before, after) => (before === after ? [] : [widens("has another value")]),
+  // Without a list the server chooses, and it may choose fewer than a new list has.
+  scopes: (before, after) =>
+    before && after
+      ? [
+          ...difference(after, before).map((scope) => widens(`requests ${scope}`)),
+          ...difference(before, after).map((scope) => narrows(`no longer requests ${scope}`)),
+        ]
+      : anyChangeWidens(before, after),
+};
+
+function compareAuth(before: McpAuth | undefined, after: McpAuth | undefined): Verdict[] {
+  if (before && after) return applyRules(AUTH_RULES, before, after, undefined);
+  if (after) return [widens(`authorizes with OAuth (${after.grant})`)];
+  return before ? [narrows("no longer authorizes with OAuth")] : [];
+}
+
 export const SERVER_RULES: Rules<McpConfig, Comparison> = {
+  type: isNeutral,
   command: anyChangeWidens,
   args: (before = [], after = []) => anyChangeWidens(before, after),
   env: compareSentValues,
   isolated: (before = false, after = false) => changed(after === true ? "narrows" : "widens", before, after),
   url: anyChangeWidens,
   headers: compareSentValues,
+  auth: (before, after) => compareAuth(expandAuth(before), expandAuth(after)),
   tools: (before = ["*"], after = ["*"]) => [
     ...difference(after, before, matchesWildcard).map((pattern) =>
       widens(`offers ${pattern === "*" ? "all its tools" : pattern}`),

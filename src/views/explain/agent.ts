@@ -8,6 +8,7 @@ import {
   type McpConfig,
   type Route,
 } from "../../config/agent-config.js";
+import { expandAuth } from "../../config/mcp-auth.js";
 import { hideKeys } from "../../config/without-secrets.js";
 import { NO_USAGE } from "../../core/messages.js";
 import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
@@ -31,10 +32,12 @@ function describeValues(label: string, values: Record<string, string> = {}): str
 }
 
 function describeServer([name, server]: [string, McpConfig]): string[] {
+  const { scopes, ...auth } = expandAuth(server.auth) ?? {};
   return [
-    `${name}: ${describeServerLocation(server)}`,
+    `${name}: ${describeServerLocation(server)}${server.type ? ` (${server.type})` : ""}`,
     ...describeValues("  env", server.env),
     ...describeValues("  headers", server.headers),
+    ...describeValues("  OAuth", { ...auth, ...(scopes && { scopes: scopes.join(" ") }) }),
   ];
 }
 

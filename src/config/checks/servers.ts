@@ -1,0 +1,60 @@
+import type { Problems } from "../diagnostic.js";
+import type { Node } from "../yaml/node.js";
+import type { CheckContext } from "./subject.js";
+
+/** `${NAME}` and `${NAME:-default}` as in .mcp.json, and the `${env:NAME}` of editors. */
+const FOREIGN_VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}']*))?\}/g;
+
+/** Runs before the schema's check, which takes out a `url` that starts with such a variable. */
+export function noteForeignVariables(tree: Node, problems: Problems): void {
+  for (const [, server] of tree.get("mcp")?.entries ?? []) {
+    for (const key of ["env", "headers", "url"]) {
+      server.get(key)?.eachText(({ place }, text) => {
+        for (const [, name, fallback] of text.matchAll(FOREIGN_VARIABLE)) {
+          // A default may be a secret, so it is not quoted.
+          const hint = `write \${{ env.${name}${fallback === undefined ? "" : " || 'default'"} }}`;
+          problems.note(place, "foreign-variable", `\${${name}} is not filled in: the server gets it as it is written`, hint);
+        }
+      });
+    }
+  }
+}
+
+function checkTransport(name: string, server: Node, problems: Problems): void {
+  const [hasCommand, hasUrl] = ["command", "url"].map((key) => server.get(key) !== undefined);
+  if (hasCommand === hasUrl) {
+    const message = `the server "${name}" has ${hasUrl ? "both a command and a url" : "neither a command nor a url"}`;
+    problems.error(server.spot, "invalid-server", message, "give `command` for stdio, or `url` for HTTP");
+    return;
+  }
+  const forOtherKind = `is for a server with a ${hasUrl ? "command" : "url"}`;
+  for (const key of hasUrl ? ["args", "env", "isolated"] : ["headers", "auth"]) {
+    const stray = server.get(key)?.keyPlace;
+    if (stray) problems.error(stray, "invalid-server", `"${key}" ${forOtherKind}`, "take it out");
+  }
+  const type = server.get("type");
+  if (type && !String(type.value).includes("${{") && (type.value === "stdio") === hasUrl)
+    problems.error(type.place, "invalid-server", `the type "${type.value}" ${forOtherKind}`, "take it out");
+}
+
+function checkAuth(server: Node, problems: Problems): void {
+  const auth = server.get("auth");
+  if (!auth || !server.get("url")) return;
+  const isForClient = auth.get("grant")?.value === "client_credentials";
+  const needed = isForClient ? ["client_id", "client_secret"] : auth.get("client_secret") ? ["client_id"] : [];
+  const missing = needed.filter((key) => !auth.get(key)).join(" and ");
+  if (missing) {
+    const message = `${isForClient ? "the grant client_credentials" : "a client_secret"} needs a ${missing}`;
+    problems.error(auth.spot, "invalid-auth", message, "add what the server's operator gave you when the client was registered");
+  }
+  const [, header] = server.get("headers")?.entries.find(([name]) => name.toLowerCase() === "authorization") ?? [];
+  if (header?.keyPlace)
+    problems.error(header.keyPlace, "invalid-auth", "`auth` sets this header too", "take out either the header or `auth`");
+}
+
+export function checkServers({ tree, reader, trusts }: CheckContext): void {
+  for (const [name, server] of trusts("mcp") ? (tree.get("mcp")?.entries ?? []) : []) {
+    checkTransport(name, server, reader.problems);
+    checkAuth(server, reader.problems);
+  }
+}
