@@ -1,5 +1,6 @@
 import type { FileHandle } from "node:fs/promises";
 import { REDACTED } from "../../core/redact.js";
+import type { Workspace } from "../../sandbox/files/workspace.js";
 import { MAX_FILE_BYTES, TooLargeError } from "../../util/size-limits.js";
 import { defineBuiltin, parameters } from "./define.js";
 import { diffAround } from "./diff.js";
@@ -82,7 +83,28 @@ async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
   return file.readFile();
 }
 
-export const editTool = defineBuiltin<{ path: string; old_text: string; new_text: string; all?: boolean }>({
+type Edit = { path: string; old_text: string; new_text: string; all?: boolean };
+
+/** Works out the new content, and writes nothing. */
+async function prepareEdit(
+  { path, old_text, new_text, all = false }: Edit,
+  workspace: Workspace,
+): Promise<{ after: Buffer; replacements: number; diff?: string }> {
+  workspace.writable(path);
+  const file = await workspace.open(path);
+  const before = await readWhole(file, path).finally(() => file.close());
+  const matches = countMatches(before, old_text);
+  if (!matches) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, old_text)}`);
+  if (matches > 1 && !all) {
+    const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
+    throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);
+  }
+
+  const { after, replacements, changed } = replaceSpans(before, findSpans(before, old_text, false), new_text);
+  return { after, replacements, diff: await diffAround(before, after, ...changed) };
+}
+
+export const editTool = defineBuiltin<Edit>({
   name: "edit",
   description: "Replace exact text in a file. old_text must match once, unless all is true.",
   parameters: parameters(
@@ -98,20 +120,11 @@ export const editTool = defineBuiltin<{ path: string; old_text: string; new_text
   ),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
-  async execute({ path, old_text, new_text, all = false }, { sandbox: { workspace }, attach }) {
-    workspace.writable(path);
-    const file = await workspace.open(path);
-    const before = await readWhole(file, path).finally(() => file.close());
-    const matches = countMatches(before, old_text);
-    if (!matches) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, old_text)}`);
-    if (matches > 1 && !all) {
-      const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
-      throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);
-    }
-
-    const { after, replacements, changed } = replaceSpans(before, findSpans(before, old_text, false), new_text);
-    workspace.write(path, after);
-    attach({ diff: await diffAround(before, after, ...changed) });
-    return { path, replacements };
+  preview: async (args, { sandbox }) => (await prepareEdit(args, sandbox.workspace)).diff,
+  async execute(args, { sandbox: { workspace }, attach }) {
+    const { after, replacements, diff } = await prepareEdit(args, workspace);
+    workspace.write(args.path, after);
+    attach({ diff });
+    return { path: args.path, replacements };
   },
 });

@@ -20,6 +20,11 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
   parameters: parameters({ path: { type: "string" }, content: { type: "string" } }, "path", "content"),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
+  async preview({ path, content }, { sandbox: { workspace } }) {
+    workspace.writable(path);
+    const before = await oldContent(workspace, path);
+    return before && buildDiff(before, Buffer.from(content));
+  },
   async execute({ path, content }, { sandbox: { workspace }, redactor, attach }) {
     if (path.endsWith("/")) throw new Error(`${path} names a folder. Write a file in it, and the folder is made.`);
     const before = await oldContent(workspace, path);

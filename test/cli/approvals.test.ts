@@ -1,0 +1,109 @@
+import { expect, test } from "vitest";
+import { call } from "../support/model.js";
+import { KEY, Project } from "../support/project.js";
+
+const WAITS = { permissions: { ask: ["shell", "write"], unattended: "wait" } };
+const AGENT = "agents/agent.yaml";
+
+/** A run that has stopped at its one call. The model's answer is that call's result. */
+async function startWaiting(reply = call("shell", { command: "echo x >> log" }), agent = WAITS, files = {}) {
+  const project = new Project(files);
+  const script = ({ results }) => (results.length ? JSON.stringify(results[0]) : reply);
+  const run = await project.run(script, agent, { args: ["Do it.", "--format", "json"] });
+  return { project, run, edit: (from, to) => project.write({ [AGENT]: project.read(AGENT).replace(from, to) }) };
+}
+
+test("a run waits with exit 4 until it is approved, and the records say by whom", async () => {
+  const { project, run } = await startWaiting();
+  const { id, waitingFor } = run.json();
+  expect([run.code, waitingFor]).toEqual([
+    4,
+    [{ id: "request-1", agent: "agent", tool: "shell", args: { command: "echo x >> log" } }],
+  ]);
+  expect(run.stderr).toContain(`odd approve ${id} --only request-1`);
+  expect((await project.odd(["resume", "last"])).code).toBe(4);
+  expect(await project.odd(["approve", "last", "--only", "request-7"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("It waits for request-1."),
+  });
+  expect((await project.odd(["approve", "last", "--by", "release-desk"])).code).toBe(0);
+  expect([project.read("root/log"), run.requests.length]).toEqual(["x\n", 2]);
+  for (const args of [["runs"], ["show", "last"], ["show", "last", "--html", "-"]]) {
+    expect((await project.odd(args)).stdout).toContain("approved by release-desk");
+  }
+  expect(await project.odd(["deny", "last"])).toMatchObject({ code: 2, stderr: expect.stringContaining("is not waiting") });
+});
+
+test("of two people who approve at once, one runs the call", async () => {
+  const { project } = await startWaiting();
+  const runs = await Promise.all([1, 2].map(() => project.odd(["approve", "last"])));
+  // Two that meet at the lock may both step back, and then the request is still open.
+  if (runs.every(({ code }) => code === 2)) runs[0] = await project.odd(["approve", "last"]);
+  expect([runs.map(({ code }) => code).sort(), project.read("root/log")]).toEqual([[0, 2], "x\n"]);
+});
+
+test("after a change to the agent's file the request is made again, and a new deny rule wins", async () => {
+  const { project, edit } = await startWaiting();
+  edit("model: scripted", "model: other");
+  const again = await project.odd(["approve", "last", "--format", "json"]);
+  expect([again.code, again.json().waitingFor[0].id, again.stderr]).toEqual([
+    4,
+    "request-2",
+    expect.stringContaining("have changed"),
+  ]);
+  edit("permissions:", "permissions:\n  deny: [shell]");
+  expect((await project.odd(["approve", "last"])).stdout).toContain("Denied by the rule");
+  expect(project.exists("root/log")).toBe(false);
+});
+
+test("a denial holds although the ask rule is gone", async () => {
+  const { project, edit } = await startWaiting();
+  edit("- shell\n    - write", "- write");
+  expect((await project.odd(["deny", "last", "--reason", "wrong branch"])).stdout).toContain("refused this call: wrong branch");
+  expect(project.exists("root/log")).toBe(false);
+});
+
+test("a call whose record lost a secret is not run, even if it is approved", async () => {
+  const { project, run } = await startWaiting(call("shell", { command: `echo ${KEY} > log` }));
+  expect(run.stdout + run.stderr).not.toContain(KEY);
+  expect([(await project.odd(["approve", "last"])).stdout, project.exists("root/log")]).toEqual([
+    expect.stringContaining("not run"),
+    false,
+  ]);
+});
+
+test("a run that has moved is approved with --agent and --root, and remembers both", async () => {
+  const { project } = await startWaiting();
+  project.sh("mkdir second; mv agents root second");
+  expect((await project.odd(["approve", "last"])).stderr).toContain("--agent");
+  expect((await project.odd(["approve", "last", "--agent", `second/${AGENT}`, "--root", "second/root"])).code).toBe(0);
+  expect([project.read("second/root/log"), (await project.odd(["resume", "last", "More."])).code]).toEqual(["x\n", 4]);
+});
+
+test.each([
+  ["write", { path: "a", content: "one\n2\u202e\u200b\n" }],
+  ["edit", { path: "a", old_text: "two", new_text: "2\u202e\u200b" }],
+])("a %s is shown as its diff, with invisible characters spelled out", async (tool, args) => {
+  const { project, run } = await startWaiting(call(tool, args), WAITS, { "root/a": "one\ntwo\n" });
+  expect(run.stderr).toContain("│ path: a\n  │ @@ -1,2 +1,2 @@\n  │  one\n  │ -two\n  │ +2\\u202e\\u200b\n");
+  expect(project.read("root/a")).toBe("one\ntwo\n");
+});
+
+test("by default the call is refused, counted and warned of; --unattended wait holds until it is given again", async () => {
+  const { project, run } = await startWaiting(undefined, { permissions: { ask: ["shell"] } });
+  expect([run.code, run.json().refused, run.stderr]).toEqual([
+    0,
+    1,
+    expect.stringContaining("warning: A call to shell was refused"),
+  ]);
+  expect((await project.odd(["run", AGENT, "Do it.", "--unattended", "wait"])).code).toBe(4);
+  expect((await project.odd(["resume", "last", "--unattended", "refuse", "--format", "json"])).json().refused).toBe(1);
+});
+
+test("--yes allows a call that waits, and nothing waits in a batch", async () => {
+  const { project } = await startWaiting();
+  expect([(await project.odd(["resume", "last", "--yes"])).code, project.read("root/log")]).toEqual([0, "x\n"]);
+  project.write({ "rows.jsonl": '{"task":"Do it."}\n' });
+  await project.odd(["batch", AGENT, "rows.jsonl", "--out", "out.jsonl"]);
+  expect(JSON.parse(project.read("out.jsonl"))).toMatchObject({ status: "done", refused: 1, patch: "" });
+});
