@@ -1,0 +1,81 @@
+// The steps of a workflow, as the engine and the views use them.
+import type { Step as WrittenStep } from "../generated/agent-file.js";
+import type { Duration } from "../util/duration.js";
+import type { JsonObject } from "../util/json.js";
+import type { Node } from "./yaml/node.js";
+
+interface CommonFields {
+  /** Its id, or else its position, such as `2.1` for the first step inside the second. */
+  name: string;
+  id?: string;
+  if?: string;
+  continue_on_error: boolean;
+}
+
+interface RepeatFields {
+  for_each?: string | unknown[];
+  concurrency: number;
+}
+
+export interface AgentStep extends CommonFields, RepeatFields {
+  kind: "agent";
+  /** The agent's index in the workflow's `subAgents`. */
+  agent: number;
+  task?: string;
+  inputs: JsonObject;
+}
+
+export interface ScriptStep extends CommonFields, RepeatFields {
+  kind: "run";
+  run: string | string[];
+  env: Record<string, string>;
+  timeout?: Duration;
+  rerun: boolean;
+}
+
+export interface ApprovalStep extends CommonFields {
+  kind: "approve";
+  approve: string;
+}
+
+export interface GroupStep extends CommonFields {
+  kind: "steps";
+  steps: Step[];
+  parallel: boolean;
+  until?: string;
+  max_rounds?: number;
+}
+
+/** `kind` is the key that says what the step does. */
+export type Step = AgentStep | ScriptStep | ApprovalStep | GroupStep;
+
+/** Each step, then the steps inside it, in the file's order. */
+export const listSteps = (steps: readonly Step[] = []): Step[] =>
+  steps.flatMap((step) => [step, ...(step.kind === "steps" ? listSteps(step.steps) : [])]);
+
+/** The nodes of the same steps, in the same order. */
+export const listStepNodes = (owner: Node): Node[] =>
+  (owner.get("steps")?.items ?? []).flatMap((node) => [node, ...listStepNodes(node)]);
+
+/** Fills in the defaults of the steps of a file or a group. `findAgent` gives the index of the agent that a node names. */
+export function resolveSteps(owner: Node, findAgent: (file: Node) => number, prefix = ""): Step[] | undefined {
+  return owner.get("steps")?.items.map((node, index): Step => {
+    const written = node.toJS() as WrittenStep;
+    const { id, run, approve = "", for_each, concurrency = 1, continue_on_error = false } = written;
+    const position = `${prefix}${index + 1}`;
+    const common = { name: id ?? position, id, if: written.if, continue_on_error };
+    const steps = resolveSteps(node, findAgent, `${position}.`);
+    if (steps) {
+      const { parallel = false, until, max_rounds } = written;
+      return { kind: "steps", ...common, steps, parallel, until, max_rounds };
+    }
+    const agent = node.get("agent");
+    if (agent) {
+      const { task, inputs = {} } = written;
+      return { kind: "agent", ...common, for_each, concurrency, agent: findAgent(agent), task, inputs };
+    }
+    if (run === undefined) return { kind: "approve", ...common, approve };
+    const { env = {}, timeout, rerun = false } = written;
+    return { kind: "run", ...common, for_each, concurrency, run, env, timeout, rerun };
+  });
+}

@@ -1,0 +1,146 @@
+// Checks an expression, without running it, against the types of the names in scope.
+import { type Expr, ExpressionError } from "@actions/expressions";
+import type * as ast from "@actions/expressions/ast";
+import { errorMessage } from "../util/errors.js";
+import { joinWords, nearest, quote } from "../util/words.js";
+import { type Embedded, parseExpression } from "./template.js";
+import { ANY, type Mistake, SCALAR, type ValueType } from "./value-type.js";
+import { findKey, fromData } from "./values.js";
+
+/** With its range in the text that holds the expression. */
+export interface LocatedMistake extends Mistake {
+  start: number;
+  end: number;
+}
+
+type Token = ast.Literal["token"];
+
+interface Typed {
+  type: ValueType;
+  /** How it was written, for messages. */
+  name: string;
+  literal?: ast.Literal;
+  /** After a `*`: the value is a list, and `type` is that of its items. */
+  isFiltered?: boolean;
+}
+
+const UNKNOWN: Typed = { type: ANY, name: "the value" };
+const FUNCTIONS = ["contains", "startsWith", "endsWith", "format", "join", "toJSON", "fromJSON", "case"];
+
+/** The library does not export the classes of its tree. The node for `*` is the only one without fields. */
+const isStar = (node: Expr): boolean => Object.keys(node).length === 0;
+
+function explainMissing({ type, name }: Typed, field: string): Mistake {
+  const fields = Object.keys(type.fields ?? {});
+  const meant = nearest(field, fields);
+  let hint = fields.length ? `it has ${joinWords(fields, "and")}` : "it has no fields; if it is JSON text, use fromJSON";
+  if (type.item) hint = `it is a list: write ${name}[0].${field} or ${name}.*.${field}`;
+  const message = `${name} has no field ${quote(field)}`;
+  return type.explainMissing?.(field) ?? { code: "unknown-field", message, hint: meant ? `did you mean "${meant}"?` : hint };
+}
+
+class TypeChecker implements ast.ExprVisitor<Typed> {
+  constructor(
+    private readonly scope: ValueType,
+    private readonly report: (token: Token, mistake: Mistake) => void,
+  ) {}
+
+  visitLiteral(literal: ast.Literal): Typed {
+    return { ...UNKNOWN, type: SCALAR, literal };
+  }
+
+  visitUnary({ expr }: ast.Unary): Typed {
+    expr.accept(this);
+    return { ...UNKNOWN, type: SCALAR };
+  }
+
+  visitBinary(binary: ast.Binary): Typed {
+    const [left, right] = [binary.left.accept(this), binary.right.accept(this)];
+    if (/^[=!]=$/.test(binary.operator.lexeme)) {
+      this.#checkChoice(left, right);
+      this.#checkChoice(right, left);
+    }
+    return { ...UNKNOWN, type: SCALAR };
+  }
+
+  visitLogical({ args }: ast.Logical): Typed {
+    for (const arg of args) arg.accept(this);
+    return UNKNOWN;
+  }
+
+  visitGrouping({ group }: ast.Grouping): Typed {
+    return group.accept(this);
+  }
+
+  visitContextAccess({ name }: ast.ContextAccess): Typed {
+    const { fields = {} } = this.scope;
+    return { type: fields[findKey(fields, name.lexeme) ?? ""] ?? ANY, name: name.lexeme };
+  }
+
+  visitIndexAccess({ expr, index }: ast.IndexAccess): Typed {
+    const owner = expr.accept(this);
+    const { fields, item } = owner.type;
+    if (isStar(index)) return { type: item ?? ANY, name: `${owner.name}.*`, isFiltered: true };
+    const { literal } = index.accept(this);
+    const field = literal?.literal.coerceString() ?? "";
+    if (!literal || /^\d+$/.test(field)) return { ...owner, type: item ?? ANY, name: `${owner.name}[${field || "…"}]` };
+    const key = fields && findKey(fields, field);
+    if (key === undefined && (fields || item)) this.report(literal.token, explainMissing(owner, field));
+    return { ...owner, type: (key !== undefined && fields?.[key]) || ANY, name: `${owner.name}.${field}` };
+  }
+
+  visitFunctionCall({ functionName, args }: ast.FunctionCall): Typed {
+    const [first = UNKNOWN, second = UNKNOWN] = args.map((arg) => arg.accept(this));
+    const name = functionName.lexeme.toLowerCase();
+    const item = first.isFiltered ? first.type : first.type.item;
+    if (name === "contains" && item) this.#checkChoice({ type: item, name: `an item of ${first.name}` }, second);
+    return name === "fromjson" || name === "case" ? UNKNOWN : { ...UNKNOWN, type: SCALAR };
+  }
+
+  #checkChoice({ type: { choices }, name, isFiltered }: Typed, { literal }: Typed): void {
+    const value = literal ? fromData(literal.literal) : null;
+    const words = choices?.filter((choice) => choice !== null).map(String);
+    if (!literal || value === null || !words || isFiltered) return;
+    if (words.some((word) => word.toLowerCase() === String(value).toLowerCase())) return;
+    const hint = `it is ${joinWords(words.map((word) => `'${word}'`))}, or null where there is no value`;
+    this.report(literal.token, { code: "unknown-value", message: `${name} is never ${literal.token.lexeme}`, hint });
+  }
+}
+
+function explainSyntaxError(error: unknown, word: string, scope: ValueType): Mistake {
+  const message = errorMessage(error).replace(/^./, (first) => first.toLowerCase());
+  const isFunction = message.startsWith("unrecognized function");
+  if (!isFunction && !message.startsWith("unrecognized named-value")) {
+    const hint = word.startsWith('"') ? "a text takes single quotes" : "the syntax is that of GitHub Actions' expressions";
+    return { code: "invalid-expression", message: `invalid expression: ${message}`, hint };
+  }
+  const known = isFunction ? FUNCTIONS : Object.keys(scope.fields ?? {});
+  const meant = nearest(word, known);
+  const others = `use ${joinWords(known)}${isFunction ? "" : "; a text takes single quotes"}`;
+  const unknown = { code: "unknown-expression", message: `unknown ${isFunction ? "function" : "name"} ${quote(word)}` };
+  return scope.explainMissing?.(word) ?? { ...unknown, hint: meant ? `did you mean "${meant}"?` : others };
+}
+
+/** The mistakes of one expression, and the type of its value. The fields of `scope` are the names that it may start from. */
+export function checkExpression({ source, index, isClosed }: Embedded, scope: ValueType): { type: ValueType; mistakes: LocatedMistake[] } {
+  if (!isClosed) {
+    const hint = "end it with }}; for the text itself, write $${{";
+    const mistake = { code: "invalid-expression", message: "this ${{ is never closed", hint, start: index - 3, end: index };
+    return { type: ANY, mistakes: [mistake] };
+  }
+  const mistakes: LocatedMistake[] = [];
+  const report = (token: Token | undefined, mistake: Mistake): void => {
+    const start = index + (token?.range.start.column ?? 0);
+    mistakes.push({ ...mistake, start, end: start + (token?.lexeme ?? source).length });
+  };
+  try {
+    // On one line, a token's column is its offset.
+    const tree = parseExpression(source.replaceAll("\n", " "), Object.keys(scope.fields ?? {}));
+    const { type, isFiltered } = tree.accept(new TypeChecker(scope, report));
+    return { type: isFiltered ? { item: type } : type, mistakes };
+  } catch (error) {
+    const token = error instanceof ExpressionError ? (error as unknown as { tok: Token }).tok : undefined;
+    report(token, explainSyntaxError(error, token?.lexeme ?? "", scope));
+    return { type: ANY, mistakes };
+  }
+}

@@ -1,0 +1,44 @@
+// Converts between plain JSON values and those of the expression library.
+import { data } from "@actions/expressions";
+import { asText } from "../util/expression.js";
+import type { JsonObject } from "../util/json.js";
+
+/** A name matches in any case, as at GitHub. An exact match comes first. */
+export const findKey = (object: object, name: string): string | undefined =>
+  Object.hasOwn(object, name) ? name : Object.keys(object).find((key) => key.toLowerCase() === name.toLowerCase());
+
+/** Converts only what is read. The library's own dictionary also drops keys that differ only in case. */
+class ObjectView extends data.Dictionary {
+  constructor(readonly source: JsonObject) {
+    super();
+  }
+
+  override get(name: string): data.ExpressionData | undefined {
+    const key = findKey(this.source, name);
+    return key === undefined ? undefined : toData(this.source[key]);
+  }
+
+  override values(): data.ExpressionData[] {
+    return Object.values(this.source).map(toData);
+  }
+
+  override coerceString(): string {
+    return JSON.stringify(this.source);
+  }
+}
+
+export function toData(value: unknown): data.ExpressionData {
+  if (typeof value !== "object" || value === null) return data.reviver("", value ?? null);
+  if (!Array.isArray(value)) return new ObjectView(value as JsonObject);
+  const list = Object.assign(new data.Array(), { coerceString: () => JSON.stringify(value) });
+  for (const item of value) list.add(toData(item));
+  return list;
+}
+
+export function fromData(value: data.ExpressionData): unknown {
+  if (value instanceof ObjectView) return value.source;
+  return value instanceof data.Array ? value.values().map(fromData) : data.replacer("", value);
+}
+
+/** How a value reads inside a text: null is empty, and a list or an object is JSON. */
+export const formatValue = (value: unknown): string => asText(value ?? "");
