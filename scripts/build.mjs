@@ -12,6 +12,7 @@ const VENDORED = {
   openai: "openai",
   "@anthropic-ai/sdk": "anthropic",
   "@modelcontextprotocol/client": "mcp-client",
+  "@actions/expressions": "expressions",
   ajv: "ajv",
   "ajv/dist/2020.js": "ajv-2020",
 };

@@ -7,6 +7,7 @@ import type { Network } from "../net/hosts.js";
 import type { Duration } from "../util/duration.js";
 import { type JsonObject, unique } from "../util/json.js";
 import type { Finding } from "./diagnostic.js";
+import { listSteps, type Step } from "./steps.js";
 
 type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;
 type With<Type, Keys extends keyof Type> = Type & Required<Pick<Type, Keys>>;
@@ -60,6 +61,9 @@ export interface AgentConfig extends Route {
   checks: { run: string; timeout: Duration }[];
   limits: With<Written<"limits">, "turns" | "attempts">;
   compaction: Required<Written<"compaction">> | false;
+  /** Only a workflow has steps. Its keys about a model are at their defaults, and are not used. */
+  steps?: Step[];
+  result?: unknown;
 }
 
 export const SELF = "self";
@@ -69,7 +73,7 @@ export interface AgentDefinition {
   file: string;
   config: AgentConfig;
   skills: Skill[];
-  /** Without `self`. */
+  /** Without `self`. Those of a workflow are the agents of its steps. */
   subAgents: AgentDefinition[];
   /** The folder that each MCP server starts in: that of the file which names its command. */
   mcpFolders: Record<string, string>;
@@ -86,6 +90,8 @@ export function listAgentTree(agent: AgentDefinition, seen = new Set<AgentDefini
   return [agent, ...agent.subAgents.flatMap((subAgent) => listAgentTree(subAgent, seen))];
 }
 
+export const isWorkflow = ({ config }: AgentDefinition): boolean => config.steps !== undefined;
+
 export const listCommandTools = (config: AgentConfig): CommandToolConfig[] =>
   config.tools.filter((tool) => typeof tool !== "string");
 export const listHooks = ({ hooks }: AgentConfig): HookConfig[] => [...hooks.before_tool, ...hooks.after_tool];
@@ -94,9 +100,10 @@ export function describeServerLocation({ url, command, args = [], isolated }: Mc
   return url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
 }
 
-/** The commands of the agent's command tools, hooks and checks. */
+/** The commands of the agent's command tools, hooks, checks and steps. */
 export function listScripts(config: AgentConfig): string[] {
-  return [...listCommandTools(config), ...listHooks(config), ...config.checks].map(({ run }) => [run].flat().join(" "));
+  const steps = listSteps(config.steps).filter((step) => step.kind === "run");
+  return [...listCommandTools(config), ...listHooks(config), ...config.checks, ...steps].map(({ run }) => [run].flat().join(" "));
 }
 
 /** The agent's tools, except MCP tools, which are known only once the servers start. */

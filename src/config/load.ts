@@ -10,6 +10,7 @@ import { checkRules } from "./checks/rules.js";
 import { checkSandbox } from "./checks/sandbox.js";
 import type { CheckContext } from "./checks/subject.js";
 import { checkTools } from "./checks/tools.js";
+import { removeForeignKeys } from "./checks/workflow-keys.js";
 import { InvalidFileError, isError } from "./diagnostic.js";
 import { checkAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
@@ -20,6 +21,7 @@ import { resolveConfig } from "./resolve.js";
 import { checkAgainstSchema } from "./schema/conform.js";
 import { AGENT_FORMAT } from "./schema/formats.js";
 import { readSkills } from "./skills.js";
+import { listStepNodes, resolveSteps } from "./steps.js";
 import type { Node } from "./yaml/node.js";
 
 /** The other warnings are about what the file asks for, and its author has seen them in `odd validate`. */
@@ -58,6 +60,7 @@ export class AgentReader extends Reader {
     const extended = readExtended(file, this, namedAt);
     if (!extended) return undefined;
     const { tree, lacksBase } = extended;
+    removeForeignKeys(file, tree, this.problems);
     const damaged = checkAgainstSchema(tree, AGENT_FORMAT, this.problems);
     const partial = tree.get("partial")?.value === true ? tree.get("partial") : undefined;
     const trusts = (...keys: string[]): boolean => !partial && !lacksBase && !keys.some((key) => damaged.has(key));
@@ -80,6 +83,10 @@ export class AgentReader extends Reader {
       sources: [...extended.files, ...prompt.files],
       warnings: [],
     };
+    if (tree.get("steps")) {
+      const findAgent = (named: Node): number => subAgents.findIndex((each) => each.file === this.resolveNodePath(named));
+      Object.assign(agent.config, { steps: resolveSteps(tree, findAgent), result: tree.get("result")?.toJS() });
+    }
     const subject: CheckContext = { agent, tree, reader: this, trusts };
     checkModels(subject);
     await checkTools(subject);
@@ -91,11 +98,15 @@ export class AgentReader extends Reader {
 
   async #readSubAgents(tree: Node, callers: string[]): Promise<{ subAgents: AgentDefinition[]; isWhole: boolean }> {
     const subAgents: AgentDefinition[] = [];
-    const entries = tree.get("agents")?.items.filter((entry) => entry.value !== SELF) ?? [];
+    const named = listStepNodes(tree).flatMap((step) => step.get("agent") ?? []);
+    const entries = tree.get("agents")?.items.filter((entry) => entry.value !== SELF) ?? named;
+    const cycleHint = named.length
+      ? "take out one of these steps; to repeat steps, use `until`"
+      : "take one out of `agents`; an agent delegates to itself as `self`";
     let isWhole = true;
     for (const entry of entries) {
       const file = this.resolveNodePath(entry);
-      const isCycle = this.closesCycle(file, callers, entry, "take one out of `agents`; an agent delegates to itself as `self`");
+      const isCycle = this.closesCycle(file, callers, entry, cycleHint);
       const subAgent = isCycle ? undefined : await this.readRunnable(file, entry, callers);
       isWhole &&= subAgent !== undefined;
       if (!subAgent || subAgents.includes(subAgent)) continue;

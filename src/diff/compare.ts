@@ -1,6 +1,7 @@
 import path from "node:path";
 import { type AgentConfig, type AgentDefinition, type Route, SELF } from "../config/agent-config.js";
 import {
+  anyChangeWidens,
   applyRules,
   type Change,
   compareByName,
@@ -76,6 +77,8 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   checks: scripts,
   limits: (before, after, comparison) => applyRules(LIMIT_RULES, before, after, comparison),
   compaction: isNeutral,
+  steps: anyChangeWidens,
+  result: anyChangeWidens,
 };
 
 function collectVerdicts(comparison: Comparison): Verdict[] {

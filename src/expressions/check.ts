@@ -122,7 +122,10 @@ function explainSyntaxError(error: unknown, word: string, scope: ValueType): Mis
 }
 
 /** The mistakes of one expression, and the type of its value. The fields of `scope` are the names that it may start from. */
-export function checkExpression({ source, index, isClosed }: Embedded, scope: ValueType): { type: ValueType; mistakes: LocatedMistake[] } {
+export function checkExpression(
+  { source, index, isClosed }: Embedded,
+  scope: ValueType,
+): { type: ValueType; mistakes: LocatedMistake[] } {
   if (!isClosed) {
     const hint = "end it with }}; for the text itself, write $${{";
     const mistake = { code: "invalid-expression", message: "this ${{ is never closed", hint, start: index - 3, end: index };

@@ -44,7 +44,9 @@ function fromjson(text: Value): Value {
 
 const tojson = (value: Value): Value => new data.StringData(JSON.stringify(fromData(value), null, 2));
 
-const FUNCTIONS = new Map(Object.entries({ contains, fromjson, tojson }).map(([name, call]) => [name, { ...builtin(name), call }]));
+const FUNCTIONS = new Map(
+  Object.entries({ contains, fromjson, tojson }).map(([name, call]) => [name, { ...builtin(name), call }]),
+);
 
 /** The value of an expression, with or without `${{ }}`. Throws an error that names the expression. */
 export function evaluate(expression: string, scope: Scope): unknown {

@@ -15,7 +15,10 @@ export function splitTemplate(template: string): (string | Embedded)[] {
   const parts: (string | Embedded)[] = [];
   let from = 0;
   for (const { 0: whole, 1: source, 2: close, index } of template.matchAll(PART)) {
-    parts.push(template.slice(from, index), source === undefined ? "${{" : { source, index: index + 3, isClosed: Boolean(close) });
+    parts.push(
+      template.slice(from, index),
+      source === undefined ? "${{" : { source, index: index + 3, isClosed: Boolean(close) },
+    );
     from = index + whole.length;
   }
   return [...parts, template.slice(from)].filter((part) => part !== "");
@@ -28,7 +31,8 @@ export function findWholeExpression(template: string): Embedded | undefined {
 }
 
 /** The expression of a key such as `if`, where `${{ }}` is optional. */
-export const unwrapExpression = (text: string): Embedded => findWholeExpression(text) ?? { source: text, index: 0, isClosed: true };
+export const unwrapExpression = (text: string): Embedded =>
+  findWholeExpression(text) ?? { source: text, index: 0, isClosed: true };
 
 /** Throws if the syntax is wrong, or if the expression starts from a name that is not among `names`. */
 export function parseExpression(source: string, names: string[]): Expr {

@@ -88,7 +88,8 @@ export function checkTemplate(template: string, place: Place, scopes: Scopes, pa
 /** Checks every text of the file. In those that take no expressions, `$${{` becomes `${{` now. */
 export function checkExpressions(tree: Node, inputs: string[] | undefined, problems: Problems): void {
   tree.eachText((node, text, path) => {
-    if (!text.includes("${{")) return;
+    // A workflow's steps and result have expressions of their own kind.
+    if (!text.includes("${{") || path[0] === "steps" || path[0] === "result") return;
     const scopes = getScopesAt(path, tree, inputs);
     checkTemplate(text, node.place, scopes, path, problems);
     if (Object.keys(scopes).length) return;
