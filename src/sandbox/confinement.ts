@@ -14,11 +14,13 @@ import { Placeholders } from "./files/placeholders.js";
 import type { Protected, ProtectedFiles } from "./files/protected.js";
 import { ProtectedLinks } from "./files/protected-links.js";
 import type { Repository } from "./git/repository.js";
+import { type GlobalIgnore, listSharedSettings, readGlobalIgnore } from "./git/user-settings.js";
 import { findHints } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
-import { findProgram } from "./programs.js";
+import { findProgram, foldersOnPath } from "./programs.js";
 import { SupervisorClient } from "./supervisor/client.js";
 import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
+import { findToolHint } from "./tool-hints.js";
 
 /** Tries a write that must fail, prints that the sandbox has started, and becomes the supervisor. */
 const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
@@ -37,6 +39,7 @@ export class Confinement {
   readonly #placeholders: Placeholders;
   readonly #links: ProtectedLinks;
   readonly #certificates: Record<string, string>;
+  readonly #globalIgnore: GlobalIgnore;
   #protected: Protected;
   #proxy?: HostProxy;
   #layout?: Layout;
@@ -52,23 +55,27 @@ export class Confinement {
     private readonly repository: Repository,
     private readonly locksFolder: string,
   ) {
-    const { policy, scratch, env } = options;
+    const { policy, scratch, env, untrusted } = options;
     this.#backend = createBackend(options, repository.untrusted);
     const { paths, system } = this.#backend;
-    const untrusted = [policy.root, ...repository.untrusted];
     const writable = writableTrees(policy, repository);
     this.#placeholders = new Placeholders(writable);
     this.#protected = protectedFiles.scan();
     const links = [...policy.protectedLinks, ...this.#protected.links, ...repository.links()];
     this.#links = new ProtectedLinks(links.filter((link) => isInsideAny(link, writable)));
-    scratch.writeGitConfig(repository.identity(), paths.gitIgnore);
+    scratch.writeGitConfig(listSharedSettings(repository), paths.gitIgnore);
+    this.#globalIgnore = readGlobalIgnore(repository, env, untrusted);
     const home = { outside: scratch.home, inside: paths.home };
     this.#certificates = policy.network ? copyCertificates(env, { home, system, untrusted }) : {};
   }
 
   /** What commands get in place of the user's values. */
   get env(): Record<string, string> {
-    return { ...this.#certificates, HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
+    return { ...this.#backend.env, ...this.#certificates, HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
+  }
+
+  get warnings(): string[] {
+    return this.#globalIgnore.warnings;
   }
 
   /** Call it after `hidden.refresh()`. */
@@ -111,7 +118,7 @@ export class Confinement {
     this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
     const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...lockFolders];
-    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks]);
+    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks], this.#globalIgnore.patterns);
 
     const settings: SupervisorSettings = {
       io: paths.io,
@@ -133,6 +140,10 @@ export class Confinement {
   hints(output: string): string[] {
     const failures = this.#proxy?.takeFailures() ?? [];
     if (failures.length || !output || !this.#layout) return failures;
+    const { policy, home, env } = this.options;
+    const visible = [...this.#backend.system, ...this.#layout.readable, ...this.#layout.writable];
+    const toolHint = findToolHint(output, { policy, home, visible, searchPath: foldersOnPath({ ...env, ...policy.env }) });
+    if (toolHint) return [toolHint];
     return findHints(output, this.options.policy, this.#layout, [
       ...this.#backend.system,
       this.#backend.paths.tmp,

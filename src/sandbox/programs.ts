@@ -34,7 +34,7 @@ export function findProgram(name: string, env: Environment, untrusted: readonly 
   );
 }
 
-const CLEAN = /^(PATH|HOME|USER|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|CI)$/;
+const CLEAN = /^(PATH|HOME|USER|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|CI|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL))$/;
 
 export function cleanEnvironment(env: Environment): Record<string, string> {
   return Object.fromEntries(Object.keys(env).flatMap((name) => (CLEAN.test(name) && env[name] ? [[name, env[name]]] : [])));

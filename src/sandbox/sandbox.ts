@@ -4,6 +4,7 @@ import { type Environment, pickVariables } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { locateSupervisor } from "../util/own-files.js";
 import { joinWords } from "../util/words.js";
+import { pickToolchainVariables } from "./backends/toolchains.js";
 import { IsolationUnavailable } from "./backends/unavailable.js";
 import { CERTIFICATE_VARIABLES } from "./certificates.js";
 import { Confinement } from "./confinement.js";
@@ -56,6 +57,7 @@ export class Sandbox {
     ...this.#confinement?.env,
     ...this.policy.env,
   }));
+  readonly #toolchainEnv = once(() => pickToolchainVariables(this.machine.env));
   readonly #bash = once(() => findProgram("bash", this.machine.env, this.#repository.untrusted));
   #scratch?: Scratch;
   #confinement?: Confinement;
@@ -86,7 +88,7 @@ export class Sandbox {
     try {
       this.#scratch = this.#makeScratch();
       this.#confinement = new Confinement(
-        { ...machine, policy, scratch: this.#scratch },
+        { ...machine, policy, scratch: this.#scratch, untrusted: [policy.root, ...this.#repository.untrusted] },
         this.#hidden,
         this.#protected,
         this.#repository,
@@ -100,7 +102,7 @@ export class Sandbox {
       this.#confinement = undefined;
       return [`Commands run without isolation, with all of your rights: ${error.reason}\n${error.fix}`];
     }
-    return this.#warnings();
+    return [...this.#warnings(), ...this.#confinement.warnings];
   }
 
   /** What isolation cannot hide in this root. */
@@ -123,7 +125,10 @@ export class Sandbox {
   async run(command: Command & { stdin?: string; timeoutMs: number }, signal: AbortSignal): Promise<Finished> {
     const supervisor = await this.#ready();
     signal.throwIfAborted();
-    const exit = await supervisor.run({ ...this.#process(command), stdin: command.stdin, timeoutMs: command.timeoutMs }, signal);
+    const exit = await supervisor.run(
+      { ...this.#process(command, this.#toolchainEnv()), stdin: command.stdin, timeoutMs: command.timeoutMs },
+      signal,
+    );
     const undone = this.#confinement?.restoreLinks() ?? [];
     signal.throwIfAborted();
     if (!exit)
@@ -145,7 +150,8 @@ export class Sandbox {
   async open(command: Program, listener: Parameters<SupervisorClient["open"]>[1]): Promise<Channel> {
     await this.start();
     const supervisor = await this.#ready(this.isIsolated);
-    return supervisor.open(this.#process(command), listener);
+    // These may name a folder in the root, whose code must not run outside the sandbox.
+    return supervisor.open(this.#process(command, this.isIsolated ? this.#toolchainEnv() : {}), listener);
   }
 
   /** Nothing that it started outlives this. */
@@ -157,8 +163,8 @@ export class Sandbox {
     this.#scratch?.remove();
   }
 
-  #process({ run, env, cwd = this.policy.root }: Command): Process & Pick<Run, "script"> {
-    const setting = { cwd, env: { ...this.#baseEnv(), ...env } };
+  #process({ run, env, cwd = this.policy.root }: Command, toolchainEnv: Record<string, string>): Process & Pick<Run, "script"> {
+    const setting = { cwd, env: { ...toolchainEnv, ...this.#baseEnv(), ...env } };
     if (typeof run !== "string") return { ...setting, argv: run };
     const bash = this.#bash();
     if (!bash) return { ...setting, argv: ["/bin/sh", "-c", run] };

@@ -2,10 +2,17 @@ import fs from "node:fs";
 import path from "node:path";
 import { attempt, UserError } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
+import type { GitSetting } from "./git/repository.js";
 import { realPath } from "./policy.js";
 import type { TemporaryFolder } from "./temporary-folder.js";
 
 const quoteForGit = (value: string): string => `"${value.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+
+function formatGitSetting({ key, value }: GitSetting): string {
+  const [section, ...subsection] = key.split(".");
+  const name = subsection.pop();
+  return `[${section}${subsection.length ? ` ${quoteForGit(subsection.join("."))}` : ""}]\n${name} = ${quoteForGit(value)}`;
+}
 
 /** A sandbox's own files. They outlast a restart, and go when the run ends. */
 export class Scratch {
@@ -28,10 +35,10 @@ export class Scratch {
   }
 
   /** All that commands get of the user's git config. Written once, before any command could put a link in its place. */
-  writeGitConfig(identity: [string, string][], ignoreFile: string): void {
-    const user = identity.map(([key, value]) => `${key.slice("user.".length)} = ${quoteForGit(value)}`);
+  writeGitConfig(settings: GitSetting[], ignoreFile: string): void {
     const lines = [
-      ...["[user]", ...user, "[core]", `excludesFile = ${quoteForGit(ignoreFile)}`, "[safe]", "directory = *"],
+      ...settings.map(formatGitSetting),
+      ...["[core]", `excludesFile = ${quoteForGit(ignoreFile)}`, "[safe]", "directory = *"],
       // Checking out a remote's branch would otherwise write to the repository's config, and fail.
       ...["[branch]", "autoSetupMerge = false"],
       // A hidden file that git tracks cannot be ignored, and would keep all others from being added.
@@ -42,7 +49,7 @@ export class Scratch {
   }
 
   /** Git cannot read a masked file, and `git add -A` would fail on one that it does not ignore. */
-  writeGitIgnore(root: string, hidden: string[]): void {
+  writeGitIgnore(root: string, hidden: string[], userPatterns: string): void {
     const inRoot = hidden.filter((file) => isInside(file, root));
     const patterns = inRoot.map(
       (file) =>
@@ -51,7 +58,7 @@ export class Scratch {
           .replaceAll("\n", "?")}\n`,
     );
     fs.rmSync(this.gitIgnore, { force: true });
-    fs.writeFileSync(this.gitIgnore, patterns.join(""), { flag: "wx" });
+    fs.writeFileSync(this.gitIgnore, `${userPatterns}\n${patterns.join("")}`, { flag: "wx" });
   }
 
   /** A folder with these names in it, none of which can be opened. It is one mount, where each file's mask would be another. */

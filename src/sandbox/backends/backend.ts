@@ -8,6 +8,8 @@ export interface BackendOptions {
   scratch: Scratch;
   env: Environment;
   home: string;
+  /** Where an agent could have put a link. */
+  untrusted: readonly string[];
 }
 
 /** One operating system's way to confine the supervisor. */
@@ -16,6 +18,8 @@ export interface IsolationBackend {
   paths: Record<"home" | "tmp" | "io" | "gitIgnore" | "proxySocket" | "supervisor", string>;
   /** The folders that commands see beside those of the layout. */
   system: string[];
+  /** The variables that tools need to work under this kind of isolation. */
+  env: Record<string, string>;
   /** Whether commands have a loopback of their own, on which ports of the host must be offered again. */
   hasOwnLoopback: boolean;
   /** The start of a command line that runs the rest of it confined. */

@@ -7,7 +7,7 @@ import { tryStat } from "../files/file-system.js";
 import { readablePaths, realPaths } from "../policy.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import { type Layout, systemSecrets } from "./layout.js";
-import { toolchains } from "./toolchains.js";
+import { findToolchains } from "./toolchains.js";
 
 const SYSTEM = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 const NEVER_BLANKED = [...SYSTEM, "/usr/local", "/usr/lib", "/usr/share"];
@@ -44,7 +44,8 @@ function clearLinks(backing: string, relative: string): void {
   }
 }
 
-export function bubblewrap(program: string, { policy, scratch, env, home }: BackendOptions): IsolationBackend {
+export function bubblewrap(program: string, options: BackendOptions): IsolationBackend {
+  const { policy, scratch, home } = options;
   const declared = [...readablePaths(policy), ...policy.scripts];
   // The run's own home takes the place of the user's, so that a declared ~/.npm is where npm looks for it.
   const ownHome = isInsideAny(home, declared) || home === "/" || !path.isAbsolute(home) ? `${INSIDE}/home` : home;
@@ -53,7 +54,7 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Back
     isInsideAny(parent, SYSTEM) && !NEVER_BLANKED.includes(parent) && !isInsideAny(parent, declared) ? [parent] : [];
   const covered = [ownHome, ...blanked];
   const inSystem = (file: string): boolean => isInsideAny(file, SYSTEM) && !isInsideAny(file, covered);
-  const tools = toolchains(env, home, policy.root, (file) => inSystem(file) || isInsideAny(file, declared));
+  const { paths: tools, env } = findToolchains(options, (file) => inSystem(file) || isInsideAny(file, declared));
   const paths = {
     home: ownHome,
     tmp: "/tmp",
@@ -106,6 +107,8 @@ export function bubblewrap(program: string, { policy, scratch, env, home }: Back
   return {
     paths,
     system: [...SYSTEM, ...tools, "/proc", "/dev"],
+    // For root, tar restores owners, and the sandbox has no other user.
+    env: process.getuid?.() === 0 ? { ...env, TAR_OPTIONS: "--no-same-owner" } : env,
     hasOwnLoopback: true,
 
     prefix(layout) {

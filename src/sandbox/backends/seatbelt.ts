@@ -3,7 +3,7 @@ import { isInside, isInsideAny } from "../../util/paths.js";
 import { realPaths } from "../policy.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import type { Layout } from "./layout.js";
-import { toolchains } from "./toolchains.js";
+import { findToolchains } from "./toolchains.js";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
 
@@ -89,15 +89,14 @@ function foldersAbove({ hiddenFiles, hiddenFolders, writable }: Layout): string[
 }
 
 export function seatbelt(setting: BackendOptions): IsolationBackend {
-  const { policy, scratch, env, home } = setting;
-  const system = [
-    ...SYSTEM,
-    ...realPaths(toolchains(env, home, policy.root, (file) => isInsideAny(file, [...SYSTEM, policy.root]))),
-  ];
+  const { policy, scratch } = setting;
+  const toolchains = findToolchains(setting, (file) => isInsideAny(file, [...SYSTEM, policy.root]));
+  const system = [...SYSTEM, ...realPaths(toolchains.paths)];
   const { tmp, io, gitIgnore, proxySocket } = scratch;
   return {
     paths: { home: scratch.home, tmp, io, gitIgnore, proxySocket, supervisor: locateSupervisor() },
     system,
+    env: toolchains.env,
     hasOwnLoopback: false,
     prefix: (layout) => [SANDBOX_EXEC, "-p", seatbeltProfile(layout, system, setting)],
     dropOptionalFeature: () => false,

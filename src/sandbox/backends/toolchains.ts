@@ -1,16 +1,34 @@
 import fs from "node:fs";
 import path from "node:path";
-import type { Environment } from "../../util/environment.js";
+import { type Environment, pickVariables } from "../../util/environment.js";
 import { attempt } from "../../util/errors.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
 import { realPath } from "../policy.js";
-import { foldersOnPath } from "../programs.js";
+import { foldersOnPath, isReplaceable } from "../programs.js";
+import type { BackendOptions } from "./backend.js";
 
 /** What programs need beside their `bin`. Not the whole parent: ~/.cargo also holds credentials. */
 const BESIDE_BIN =
   /^(lib(32|64|exec)?|include|share|pkg|src|conf|jmods|ssl|boot|dist|release|VERSION|go\.env|pyvenv\.cfg|package\.json|\w+-conda-[\w-]+)$/;
 /** What the shims of pyenv, rbenv, asdf and mise need beside them. */
 const BESIDE_SHIMS = /^(bin|libexec|versions?|plugins|installs|\w+\.d)$/;
+
+/** Managers whose toolchains PATH does not lead to: the variable that moves their folder, its usual place, and what to show. */
+const MANAGERS = [
+  { variable: "RUSTUP_HOME", usual: ".rustup", parts: ["toolchains", "settings.toml"] },
+  { variable: "VOLTA_HOME", usual: ".volta", parts: ["tools", "layout.v3", "layout.v4"] },
+];
+/** The interpreters of the virtual environments that uv makes. */
+const UV_PYTHONS = ".local/share/uv/python";
+/** Each names a folder that has a `bin`. */
+const INSTALLATIONS = ["JAVA_HOME", "GOROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
+const VERSION_MANAGER_VARIABLE =
+  /^(RUSTUP_(HOME|TOOLCHAIN)|VOLTA_HOME|(PY|RB|NOD|GO|J)ENV_(ROOT|VERSION)|ASDF_DIR|(ASDF|MISE)_(DATA_DIR|\w+_VERSION))$/;
+
+/** The user's variables that say where a toolchain is, or which version to use. */
+export function pickToolchainVariables(env: Environment): Record<string, string> {
+  return pickVariables(env, [...INSTALLATIONS, ...Object.keys(env).filter((name) => VERSION_MANAGER_VARIABLE.test(name))]);
+}
 
 const readEntries = (folder: string): fs.Dirent[] => attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
 
@@ -24,34 +42,54 @@ function listCompanions(folder: string, home: string): string[] {
   const beside = wanted
     ? readEntries(parent).flatMap((entry) => (wanted.test(entry.name) ? [path.join(parent, entry.name)] : []))
     : [];
-  const rustup = path.basename(parent) === ".cargo" ? ["toolchains", "settings.toml"] : [];
-  return [...beside, ...rustup.map((part) => path.join(home, ".rustup", part))];
+  // asdf and mise read the default versions from it.
+  return name === "shims" ? [...beside, path.join(home, ".tool-versions")] : beside;
+}
+
+export interface Toolchains {
+  paths: string[];
+  /** Where the managers' folders are, since commands may have another HOME. */
+  env: Record<string, string>;
 }
 
 /**
  * The folders on PATH and what they need, beyond those that are visible anyway.
- * One that holds the home or the root would show too much, and is left out.
+ * One that holds the home or the root would show too much, and one behind a link that an agent can write could be any folder.
  */
-export function toolchains(env: Environment, home: string, root: string, isVisible: (file: string) => boolean): string[] {
-  const found: string[] = [];
-  const isCovered = (file: string): boolean => isVisible(file) || isInsideAny(file, found);
+export function findToolchains(
+  { env, home, policy, untrusted }: BackendOptions,
+  isVisible: (file: string) => boolean,
+): Toolchains {
+  const found: Toolchains = { paths: [], env: {} };
+  const isCovered = (file: string): boolean => isVisible(file) || isInsideAny(file, found.paths);
   const add = (file: string): boolean => {
-    const real = isCovered(file) ? undefined : realPath(file);
-    if (!real || isInside(home, real) || isInside(root, real) || (real !== file && isInside(real, root))) return false;
-    return found.push(file) > 0;
+    const real = isCovered(file) || !fs.existsSync(file) ? undefined : realPath(file);
+    if (!real || isInside(home, real) || isInside(policy.root, real)) return false;
+    if (real !== file && isReplaceable(file, untrusted)) return false;
+    return found.paths.push(file) > 0;
   };
   const addBin = (folder: string): void => {
     if (!add(folder)) return;
     for (const companion of listCompanions(folder, home)) add(companion);
     // Installers such as pipx leave only links here.
     for (const entry of readEntries(folder)) {
-      const target = entry.isSymbolicLink() ? realPath(path.join(folder, entry.name)) : undefined;
-      if (!target || isCovered(target)) continue;
+      const link = path.join(folder, entry.name);
+      const target = entry.isSymbolicLink() ? realPath(link) : undefined;
+      if (!target || isCovered(target) || isReplaceable(link, untrusted)) continue;
       if (path.basename(path.dirname(target)) === "bin") addBin(path.dirname(target));
       else add(/^.*?\/node_modules\/(@[^/]+\/)?[^/]+/.exec(target)?.[0] ?? target);
     }
   };
-  for (const folder of [...foldersOnPath(env), path.dirname(process.execPath)]) addBin(folder);
+  const installations = Object.values(pickVariables(env, INSTALLATIONS)).filter((folder) => path.isAbsolute(folder));
+  const bins = [...foldersOnPath(env), ...installations.map((folder) => path.join(folder, "bin"))];
+  for (const folder of [...bins, path.dirname(process.execPath)]) addBin(folder);
   add(process.execPath);
+  add(path.join(home, UV_PYTHONS));
+  for (const { variable, usual, parts } of MANAGERS) {
+    const folder = env[variable] || path.join(home, usual);
+    if (!path.isAbsolute(folder) || !fs.existsSync(folder)) continue;
+    for (const part of parts) add(path.join(folder, part));
+    found.env[variable] = folder;
+  }
   return found;
 }

@@ -41,7 +41,7 @@ function listSubmodules(folder: string): string[] {
 }
 
 /** The nearest folder, from `file` upwards, that has a `.git`. */
-function findTop(file: string): string | undefined {
+export function findTop(file: string): string | undefined {
   if (fs.existsSync(path.join(file, ".git"))) return file;
   return file === path.dirname(file) ? undefined : findTop(path.dirname(file));
 }
@@ -75,9 +75,9 @@ export class Repository {
     return worktree && realPath(path.resolve(own, worktree)) === this.root ? { own, common: own } : undefined;
   });
 
-  /** The name and email that the user commits under. */
-  identity(): [key: string, value: string][] {
-    return this.#settings().flatMap(({ key, value }) => (key === "user.name" || key === "user.email" ? [[key, value]] : []));
+  /** The config that the user's git has in the root. Of two settings with one key, the later one wins. */
+  settings(): (GitSetting & { file: string })[] {
+    return this.#settings();
   }
 
   /** The settings that may hold credentials, of the repositories that `paths` lie in and of their submodules. */
@@ -173,7 +173,7 @@ export class Repository {
     ];
     if (!this.folders() && !globalFiles.some((file) => file && fs.existsSync(file))) return [];
     const listed = this.#git(this.root, "config", "--list", "--show-origin", "-z");
-    return [...listed.matchAll(/file:([^\0]*)\0([^\n\0]*)\n?([^\0]*)\0/g)].map(([, file = "", key = "", value = ""]) => ({
+    return [...listed.matchAll(/file:([^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g)].map(([, file = "", key = "", value = "true"]) => ({
       file: path.resolve(this.root, file),
       key,
       value,

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { attempt } from "../../util/errors.js";
 import { Jobs } from "./jobs.js";
 import { onLines, type SupervisorEvent, type SupervisorRequest, type SupervisorSettings } from "./protocol.js";
-import { startRelay } from "./relay.js";
+import { addProxyVariables, startRelay } from "./relay.js";
 
 const CLOSE_ON_EXEC = 0o2000000;
 
@@ -35,7 +35,7 @@ void startRelay(settings.proxy).then((proxyEnv) => {
     const request: SupervisorRequest = JSON.parse(line);
     if (request.op === "write") jobs.write(request.id, request.text);
     else if (request.op === "kill") jobs.kill(request.id);
-    else jobs.start({ ...request, env: { ...proxyEnv, ...request.env } });
+    else jobs.start({ ...request, env: addProxyVariables(request.env, proxyEnv) });
   });
   process.stdin.on("close", () => process.exit(0));
 });

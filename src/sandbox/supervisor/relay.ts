@@ -37,5 +37,16 @@ export async function startRelay(proxy: SupervisorSettings["proxy"]): Promise<Re
     https_proxy: url,
     no_proxy: local,
     NODE_USE_ENV_PROXY: "1",
+    JAVA_TOOL_OPTIONS: [
+      ...["http", "https"].flatMap((scheme) => [`-D${scheme}.proxyHost=127.0.0.1`, `-D${scheme}.proxyPort=${port}`]),
+      // Maven 3.9 and 4 ignore those without these.
+      ...["-Daether.connector.http.useSystemProperties=true", "-Daether.transport.apache.useSystemProperties=true"],
+    ].join(" "),
   };
+}
+
+/** A command's own variables win, but its options for Java are added to the proxy's. */
+export function addProxyVariables(env: Record<string, string>, proxyEnv: Record<string, string>): Record<string, string> {
+  const java = [proxyEnv.JAVA_TOOL_OPTIONS, env.JAVA_TOOL_OPTIONS].filter(Boolean).join(" ");
+  return { ...proxyEnv, ...env, ...(java && { JAVA_TOOL_OPTIONS: java }) };
 }

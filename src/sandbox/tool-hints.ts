@@ -1,0 +1,105 @@
+// Hints for tools that work on the user's machine, and miss something of it in the sandbox.
+import fs from "node:fs";
+import path from "node:path";
+import { attempt } from "../util/errors.js";
+import { isInside, isInsideAny } from "../util/paths.js";
+import { findTop } from "./git/repository.js";
+import { isAlwaysHidden, type Policy } from "./policy.js";
+
+const MAX_LINKS = 10;
+const MAX_CANDIDATES = 50;
+const NOT_FOUND = /No such file or directory|ENOENT|not found|bad interpreter/i;
+
+const HINTS: [symptom: RegExp, hint: string][] = [
+  [
+    /(Author|Committer) identity unknown|unable to auto-detect email address|empty ident name/,
+    "The user has no git identity. To give one, set GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, GIT_COMMITTER_NAME and GIT_COMMITTER_EMAIL in sandbox.env in the agent file.",
+  ],
+  [
+    /(clean|smudge) filter '?(?!lfs\b)[\w.-]+'? failed/,
+    "Of the user's global git filters, only LFS is set up here. To use another, add ~/.gitconfig to sandbox.read in the agent file.",
+  ],
+  [
+    /git-lfs.*not found|'lfs' is not a git command/,
+    "This repository needs git-lfs, which is not on PATH. Do not commit without it. If it is installed elsewhere, add its folder to sandbox.read, and to PATH in sandbox.env.",
+  ],
+  [
+    /unable to get local issuer|self[- _]signed[ _]cert|certificate verify failed|UNABLE_TO_VERIFY_LEAF|unknown authority|UnknownIssuer|server certificate verification failed/i,
+    "If the server has a private certificate authority, add its file to sandbox.read in the agent file, and name it in sandbox.env, as SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.",
+  ],
+  [
+    /PKIX path building failed/,
+    "Java has its own trust store. To use another, add it to sandbox.read in the agent file, and JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=FILE to sandbox.env.",
+  ],
+  [
+    /rustup could not choose|could not create (temp file|home directory).*rustup|env: version .* is not installed|No version is set for|mise ERROR|Volta error/,
+    "The user's toolchains are read-only here, and their managers' settings are not shown. To show a folder, add it to sandbox.read in the agent file, or to sandbox.write to install into it.",
+  ],
+  [
+    /in offline mode|offline mode \(|--offline was specified|ENOTCACHED|ERR_PNPM_NO_OFFLINE|network was disabled|GOPROXY=off|Could not create local repository/,
+    "HOME is the run's own, so dependency caches start empty. To share one, such as ~/.m2/repository, add it to sandbox.write in the agent file.",
+  ],
+];
+
+export interface SandboxView {
+  policy: Policy;
+  home: string;
+  /** The folders on the PATH of commands. */
+  searchPath: string[];
+  /** All that commands see of the machine. */
+  visible: string[];
+}
+
+/** Where a link leaves the sandbox. Nothing outside is looked at, so a hint cannot tell what exists there. */
+function findLinkTarget(link: string, visible: string[]): string | undefined {
+  let current = link;
+  for (let count = 0; count < MAX_LINKS; count++) {
+    if (!isInsideAny(current, visible)) return count ? current : undefined;
+    const folder = attempt(() => fs.realpathSync.native(path.dirname(current)));
+    const target = folder && isInsideAny(folder, visible) ? attempt(() => fs.readlinkSync(current)) : undefined;
+    if (!folder || !target) return undefined;
+    current = path.resolve(folder, target);
+  }
+  return undefined;
+}
+
+/** A virtual environment's interpreter is a link to one that is installed elsewhere. */
+function explainBrokenLink(output: string, { policy, searchPath, visible }: SandboxView): string | undefined {
+  const lines = output.split("\n").filter((line) => NOT_FOUND.test(line));
+  const words = [...new Set(lines.join(" ").match(/[^\s'"‘’`:,]+/g))].slice(0, MAX_CANDIDATES);
+  const inRoot = searchPath.filter((folder) => isInside(folder, policy.root));
+  const named = words.flatMap((word) => (word.includes("/") ? [policy.root] : inRoot).map((from) => path.resolve(from, word)));
+  // A script such as pip names the interpreter beside it. Without that one, the shell takes the next python on PATH.
+  const bins = [...named.map((file) => path.dirname(file)), ...(output.includes("No module named") ? inRoot : [])];
+  for (const link of new Set([...named, ...bins.map((folder) => path.join(folder, "python"))])) {
+    const target = findLinkTarget(link, visible);
+    if (!target) continue;
+    const installation = /^(.+)\/bin\/[^/]+$/.exec(target)?.[1] ?? target;
+    const problem = `${path.relative(policy.root, link)} is a link to ${target}, which is outside the sandbox.`;
+    return `${problem} To allow it, add ${installation} to sandbox.read in the agent file.`;
+  }
+  return undefined;
+}
+
+function explainOuterRepository(output: string, { policy, home, visible }: SandboxView): string | undefined {
+  const needsTop = /not a git repository|Cannot find (module|package) '[^./]|failed to find a workspace root|parent POM/i.test(
+    output,
+  );
+  const writesGit = /\.git\/.*Read-only file system/.test(output);
+  const top = needsTop || writesGit ? findTop(policy.root) : undefined;
+  // A repository of dotfiles is not the project's, nor is one around a copy of the root.
+  if (!top || top === policy.root || isInside(home, top) || isAlwaysHidden(path.dirname(policy.root), policy)) return undefined;
+  const situation = `The root is a folder of the repository ${top}`;
+  if (writesGit) return `${situation}, which is read-only. To commit, make that sandbox.root in the agent file.`;
+  if (isInsideAny(top, visible)) return undefined;
+  return `${situation}, which is outside the sandbox. To show its history and its shared files, add it to sandbox.read in the agent file.`;
+}
+
+/** The most specific explanation for what a command printed, with the key that would fix it. */
+export function findToolHint(output: string, view: SandboxView): string | undefined {
+  return (
+    explainBrokenLink(output, view) ??
+    explainOuterRepository(output, view) ??
+    HINTS.find(([symptom]) => symptom.test(output))?.[1]
+  );
+}
