@@ -21,11 +21,12 @@ function describeBehaviour(agent: AgentDefinition): unknown {
   const { name: _name, description: _description, sandbox, ...config } = agent.config;
   // Left out at its default, so that a batch that was started before the key existed can continue.
   const protect = sandbox.protect.length ? sandbox.protect : undefined;
+  const credentials = Object.keys(sandbox.credentials).length ? sandbox.credentials : undefined;
   return {
     ...config,
     // Nothing waits in a batch.
     permissions: { ...config.permissions, unattended: undefined },
-    sandbox: { ...sandbox, protect, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
+    sandbox: { ...sandbox, protect, credentials, root: undefined, read: undefined, write: undefined, paths: writtenPaths(agent) },
     skills: agent.skills.map(({ name, description, instructions }) => ({ name, description, instructions })),
     scripts: listNamedScripts(agent).map((file) => attempt(() => decodeText(fs.readFileSync(file)))),
     agents: [

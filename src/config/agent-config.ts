@@ -35,6 +35,8 @@ export interface SandboxConfig {
   protect: string[];
   network: Network;
   env: string[];
+  /** The hosts of each variable. */
+  credentials: Record<string, string[]>;
   timeout: Duration;
 }
 

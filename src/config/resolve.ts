@@ -49,6 +49,7 @@ function resolveSandbox(written: AgentFile["sandbox"], tree: Node, reader: Reade
     protect: resolvePatterns(written?.protect),
     network: Array.isArray(network) ? network.length > 0 && unique(network.map((host) => host.toLowerCase())) : network,
     env: written?.env ?? [],
+    credentials: mapValues(written?.credentials ?? {}, (hosts) => unique((hosts ?? []).map((host) => host.toLowerCase()))),
     timeout: written?.timeout ?? "60s",
   };
 }

@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from "node:http";
 import type { LookupFunction } from "node:net";
 import { Readable } from "node:stream";
+import type { ConnectionOptions } from "node:tls";
 import { onAbort } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
 import { errorCode } from "../util/errors.js";
@@ -16,6 +17,8 @@ export interface HttpRequest {
   env: Environment;
   /** Resolves and checks the host's name. The request then gets a connection of its own. */
   lookup?: LookupFunction;
+  /** Whom to trust, and an agent that keeps direct connections for reuse in spite of `lookup`. */
+  tls?: Pick<ConnectionOptions, "secureContext" | "rejectUnauthorized"> & { agent: http.Agent };
 }
 
 /**
@@ -26,9 +29,9 @@ export async function send(request: HttpRequest): Promise<IncomingMessage> {
   const { url, method, headers, body, signal, lookup } = request;
   const { request: open } = url.protocol === "https:" ? await import("node:https") : http;
   const proxy = findProxy(url, request.env);
-  const agent = proxy ? await proxyAgent(url, proxy) : lookup ? false : undefined;
+  const agent = proxy ? await proxyAgent(url, proxy) : (request.tls?.agent ?? (lookup ? false : undefined));
 
-  const outgoing = open(url, { method, headers, agent, lookup: proxy ? undefined : lookup });
+  const outgoing = open(url, { ...request.tls, method, headers, agent, lookup: proxy ? undefined : lookup });
   const response = waitForResponse(outgoing, signal);
   if (body instanceof Readable) body.pipe(outgoing);
   else outgoing.end(body);

@@ -5,6 +5,7 @@ import type { RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
+import { requireCredentials } from "./credentials.js";
 import { resolveServers } from "./mcp-servers.js";
 import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./models.js";
 import { createRedactor } from "./secrets.js";
@@ -22,6 +23,7 @@ export interface PreparedAgent {
 /** Finds every missing key, variable and price, also those of sub-agents and fallbacks, before anything runs. */
 export async function prepareAgent(top: AgentDefinition, settings: RunSettings, runtime: RuntimeContext): Promise<PreparedAgent> {
   const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
+  requireCredentials(top.config, variables, settings, runtime.doubles !== undefined);
   const agents = listAgentTree(top);
   const models = new Map<AgentDefinition, Models>();
   for (const agent of agents) {

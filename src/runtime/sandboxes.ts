@@ -12,6 +12,7 @@ import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
 import type { RuntimeContext } from "./context.js";
+import { resolveCredentials } from "./credentials.js";
 
 export const getAgentFolder = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
 
@@ -120,6 +121,7 @@ export class Sandboxes {
       protect: sandbox.protect.length ? [{ patterns: sandbox.protect, trees: [this.root, ...read, ...write] }] : [],
       network: sandbox.network,
       env: this.#resolveVariables(sandbox.env, caller),
+      credentials: resolveCredentials(agent.config, this.variables),
       isolation: this.settings.isolation ?? sandbox.isolation,
     };
   }

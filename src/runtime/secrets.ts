@@ -7,13 +7,17 @@ import { fill } from "../util/expression.js";
 
 const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
 
-/** The variables that are secrets because of where they are used: as a provider's key, or in a header. */
+/** The variables that are secrets because of where they are used: as a provider's key, as a credential, or in a header. */
 function listKeyVariables(config: AgentConfig, variables: Variables): string[] {
   const providers = [config, ...config.fallback].map(({ provider }) => provider);
   const keys = providers.map(({ api_key_env = "" }) =>
     fill(api_key_env, ({ name, fallback }) => variables.get(name) ?? fallback ?? ""),
   );
-  return [...keys, ...listVariables([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers))];
+  return [
+    ...keys,
+    ...Object.keys(config.sandbox.credentials),
+    ...listVariables([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers)),
+  ];
 }
 
 /** Each value that the agent file passes to a provider, server or command, under each of its names. */

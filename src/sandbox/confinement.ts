@@ -42,6 +42,7 @@ export class Confinement {
   readonly #globalIgnore: GlobalIgnore;
   #protected: Protected;
   #proxy?: HostProxy;
+  #credentialEnv?: Record<string, string>;
   #layout?: Layout;
   /** The files that have a mount on them. A mount follows the file, so it is lost when the user replaces that. */
   #mounted = new Map<string, string>();
@@ -76,6 +77,11 @@ export class Confinement {
 
   get warnings(): string[] {
     return this.#globalIgnore.warnings;
+  }
+
+  /** The placeholders, and the certificates without which their hosts cannot be reached. Known once it has started. */
+  get credentialEnv(): Record<string, string> | undefined {
+    return this.#credentialEnv;
   }
 
   /** Call it after `hidden.refresh()`. */
@@ -165,8 +171,14 @@ export class Confinement {
 
   async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {
     if (!this.#proxy) {
-      this.#proxy = new (await import("./network/proxy.js")).HostProxy(hosts, this.options.env);
-      await this.#proxy.listen(this.options.scratch.proxySocket);
+      const { policy, scratch, env } = this.options;
+      const home = { outside: scratch.home, inside: this.#backend.paths.home };
+      const prepared = policy.credentials.length
+        ? await (await import("./credentials/interceptor.js")).prepareInterceptor(policy.credentials, env, home)
+        : undefined;
+      this.#credentialEnv = prepared?.env;
+      this.#proxy = new (await import("./network/proxy.js")).HostProxy(hosts, env, prepared?.interceptor);
+      await this.#proxy.listen(scratch.proxySocket);
     }
     const ports = hosts
       .map(parseHostRule)

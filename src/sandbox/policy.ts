@@ -4,6 +4,7 @@ import { commonNetwork, type Network } from "../net/hosts.js";
 import { attempt } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInside, isInsideAny } from "../util/paths.js";
+import { type Credential, narrowCredentials } from "./credentials/credential.js";
 
 /** One agent's `sandbox.protect`. A pattern is read from the first of the trees that holds a file. */
 export interface ProtectList {
@@ -37,6 +38,7 @@ export interface Policy {
   network: Network;
   /** The variables that commands get beside the clean environment. */
   env: Record<string, string>;
+  credentials: Credential[];
   isolation: Isolation;
 }
 
@@ -51,6 +53,7 @@ export function barePolicy(root: string, isolation: Isolation): Policy {
     alwaysProtected: [],
     protectedLinks: [],
     env: {},
+    credentials: [],
   };
   return { ...nothing, root, readOnly: false, hide: [[]], protect: [], network: false, isolation };
 }
@@ -109,6 +112,7 @@ export function narrow(caller: Policy, asked: Policy): Policy {
     hide: [...hide.values()],
     protect: [...protect.values()],
     network: commonNetwork(caller.network, asked.network),
+    credentials: narrowCredentials(caller.credentials, asked.credentials),
     isolation: STRICTEST_FIRST.find((mode) => mode === caller.isolation || mode === asked.isolation) ?? "required",
   };
 }

@@ -56,6 +56,7 @@ export class Sandbox {
     ...UNATTENDED,
     ...this.#confinement?.env,
     ...this.policy.env,
+    ...this.#confinement?.credentialEnv,
   }));
   readonly #toolchainEnv = once(() => pickToolchainVariables(this.machine.env));
   readonly #bash = once(() => findProgram("bash", this.machine.env, this.#repository.untrusted));

@@ -3,6 +3,7 @@ import { allowsEntry } from "../../net/hosts.js";
 import { isInsideAny } from "../../util/paths.js";
 import { joinWords, quote } from "../../util/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
+import { checkCredentials, findExtraCredentials } from "./credentials.js";
 import { checkHidePattern } from "./patterns.js";
 import type { CheckContext } from "./subject.js";
 
@@ -10,7 +11,7 @@ export const ISOLATION_STRENGTH = { none: 0, auto: 1, required: 2 };
 
 /** The keys under which a sub-agent asks for more than it will get. */
 function listWiderKeys(child: AgentConfig, caller: SandboxConfig): string[] {
-  const { network, read, write, env, read_only, isolation } = child.sandbox;
+  const { network, read, write, env, credentials, read_only, isolation } = child.sandbox;
   const writable = [...caller.write, ...(caller.read_only ? [] : [caller.root])];
   const asksMore = {
     network:
@@ -20,13 +21,15 @@ function listWiderKeys(child: AgentConfig, caller: SandboxConfig): string[] {
     read: read.some((path) => !isInsideAny(path, [caller.root, ...caller.read, ...caller.write])),
     write: write.some((path) => !isInsideAny(path, writable)),
     env: env.some((entry) => !entry.includes("=") && !caller.env.includes(entry)),
+    credentials: findExtraCredentials(credentials, caller.credentials).length > 0,
     read_only: caller.read_only && !read_only && hasWritingTools(child),
     isolation: ISOLATION_STRENGTH[isolation] < ISOLATION_STRENGTH[caller.isolation],
   };
   return Object.entries(asksMore).flatMap(([key, asks]) => (asks ? [`sandbox.${key}`] : []));
 }
 
-export function checkSandbox({ agent, tree, reader, trusts }: CheckContext): void {
+export function checkSandbox(subject: CheckContext): void {
+  const { agent, tree, reader, trusts } = subject;
   const { problems } = reader;
   const { sandbox, tools } = agent.config;
   const root = tree.get("sandbox", "root");
@@ -41,6 +44,7 @@ export function checkSandbox({ agent, tree, reader, trusts }: CheckContext): voi
   const patterns = ["hide", "protect"].flatMap((key) => tree.get("sandbox", key)?.items ?? []);
   for (const pattern of patterns) checkHidePattern(pattern, problems);
   if (!trusts("sandbox")) return;
+  checkCredentials(subject);
   for (const name of sandbox.network ? [] : tools) {
     if (typeof name !== "string" || getAccess(name) !== "network") continue;
     const place = tree.get("tools")?.items.find((tool) => tool.value === name)?.place ?? tree.at("tools");

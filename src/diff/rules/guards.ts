@@ -19,6 +19,7 @@ import {
 } from "../change.js";
 import { namesFileBesideAgent } from "../programs.js";
 import { type Comparison, listCallChain, splitVariables, type Version } from "../version.js";
+import { compareCredentials } from "./credentials.js";
 import { PATH_RULES } from "./paths.js";
 
 /** For a list of patterns as in .gitignore. The verbs say what a pattern does, and what one with `!` does. */
@@ -75,6 +76,7 @@ export const SANDBOX_RULES: Rules<SandboxConfig, Comparison> = {
     ),
   ],
   env: variables,
+  credentials: compareCredentials,
   timeout: compareTimeLimit,
 };
 

@@ -1,29 +1,34 @@
+import { once } from "node:events";
 import http from "node:http";
 import { type Duplex, pipeline } from "node:stream";
-import { HostRefused, resolveNetworkRoute } from "../../net/egress.js";
+import { HostRefused, type Route, resolveNetworkRoute } from "../../net/egress.js";
+import { plainHost } from "../../net/hosts.js";
 import { describeNetworkError, send } from "../../net/http.js";
 import { splice } from "../../net/splice.js";
 import { openTunnel } from "../../net/tunnel.js";
 import type { Environment } from "../../util/environment.js";
 import { UserError } from "../../util/errors.js";
+import type { Interceptor } from "../credentials/interceptor.js";
+import { copyRequest, listEndToEndHeaders, locateInTunnel } from "./forwarding.js";
 
 /** Node cuts a longer one short, silently. */
 const MAX_SOCKET_PATH = 103;
 const MAX_FAILURES = 5;
-const HOP_BY_HOP = /^(host|connection|keep-alive|proxy-.*|te|upgrade|transfer-encoding)$/;
-
-const passedOn = (headers: http.IncomingHttpHeaders): http.OutgoingHttpHeaders =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
+const TLS_HANDSHAKE = 0x16;
+const CONNECTED = "HTTP/1.1 200 OK\r\n\r\n";
 
 /** The only way out of a sandbox that has a list of hosts. It runs outside, and listens on a Unix socket. */
 export class HostProxy {
   readonly #failures = new Set<string>();
   readonly #sockets = new Set<Duplex>();
+  /** The connections whose TLS ends here, and the host that each was opened to. */
+  readonly #decrypted = new WeakMap<Duplex, URL>();
   readonly #server = http.createServer({ requestTimeout: 0 });
 
   constructor(
     private readonly hosts: readonly string[],
     private readonly env: Environment,
+    private readonly interceptor?: Interceptor,
   ) {
     this.#server.on("connection", (socket) => this.#track(socket));
     this.#server.on("request", (request, response) => {
@@ -58,25 +63,49 @@ export class HostProxy {
 
   close(): void {
     this.#server.close();
+    this.interceptor?.close();
     for (const socket of this.#sockets) socket.destroy();
   }
 
+  #locate(request: http.IncomingMessage): URL {
+    const tunnel = this.#decrypted.get(request.socket);
+    return tunnel ? locateInTunnel(request, tunnel) : new URL(request.url ?? "");
+  }
+
   async #forward(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
-    const url = new URL(request.url ?? "");
+    const url = this.#locate(request);
     const route = resolveNetworkRoute(url, this.hosts, this.env);
-    const gone = new AbortController();
-    response.on("close", () => gone.abort());
-    const headers = passedOn(request.headers);
-    const answer = await send({ url, method: request.method, headers, body: request, signal: gone.signal, ...route });
-    pipeline(answer, response.writeHead(answer.statusCode ?? 502, passedOn(answer.headers)), () => {});
+    if (this.interceptor?.handles(url)) return this.interceptor.forward(url, route, request, response);
+    const answer = await send({ url, ...copyRequest(request, response), ...route });
+    pipeline(answer, response.writeHead(answer.statusCode ?? 502, listEndToEndHeaders(answer)), () => {});
   }
 
   async #tunnel(request: http.IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
     const url = new URL(`https://${request.url}`);
-    const server = this.#track(await openTunnel(url, resolveNetworkRoute(url, this.hosts, this.env)));
-    client.write("HTTP/1.1 200 OK\r\n\r\n");
-    server.write(head);
+    const route = resolveNetworkRoute(url, this.hosts, this.env);
+    client.unshift(head);
+    if (this.interceptor?.handles(url)) {
+      client.write(CONNECTED);
+      return this.#intercept(this.interceptor, url, route, client).catch((error: unknown) => {
+        this.#answerTo(error, request);
+        client.destroy();
+      });
+    }
+    const server = this.#track(await openTunnel(url, route));
+    client.write(CONNECTED);
     splice(client, server);
+  }
+
+  /** Ends TLS, and serves the requests inside as any others. Another protocol, such as SSH, passes through unchanged. */
+  async #intercept(interceptor: Interceptor, url: URL, route: Route, client: Duplex): Promise<void> {
+    await once(client, "readable");
+    const first: Buffer | null = client.read();
+    if (!first) return void client.destroy();
+    client.unshift(first);
+    if (first[0] !== TLS_HANDSHAKE) return splice(client, this.#track(await openTunnel(url, route)));
+    const decrypted = await interceptor.decrypt(client, plainHost(url.hostname));
+    this.#decrypted.set(decrypted, url);
+    this.#server.emit("connection", decrypted);
   }
 
   #track(socket: Duplex): Duplex {
@@ -84,9 +113,9 @@ export class HostProxy {
     return socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
   }
 
-  #answerTo(error: unknown, { url = "" }: http.IncomingMessage): [status: number, text: string] {
+  #answerTo(error: unknown, { url = "", socket }: http.IncomingMessage): [status: number, text: string] {
     const isRefused = error instanceof HostRefused;
-    const host = url.includes("://") && URL.canParse(url) ? new URL(url).host : url;
+    const host = this.#decrypted.get(socket)?.host ?? (url.includes("://") && URL.canParse(url) ? new URL(url).host : url);
     const text = isRefused ? error.message : `${host} could not be reached: ${describeNetworkError(error)}.`;
     if (this.#failures.size < MAX_FAILURES) this.#failures.add(text);
     return [isRefused ? 403 : 502, `${text}\n`];

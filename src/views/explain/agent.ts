@@ -74,6 +74,7 @@ function describeSandbox({ sandbox }: AgentConfig): Section[1] {
     `isolation: ${isolation}`,
     `network: ${reach}`,
     ...lists,
+    ...Object.entries(sandbox.credentials).map(([name, hosts]) => `credential: ${name} for ${hosts.join(", ")}`),
     `timeout: ${timeout}`,
   ];
 }

@@ -1,0 +1,46 @@
+import { allowsEntry } from "../../net/hosts.js";
+import { quote } from "../../util/words.js";
+import type { SandboxConfig } from "../agent-config.js";
+import { listVariables } from "../fill-variables.js";
+import type { CheckContext } from "./subject.js";
+
+/** A placeholder in one of these would break commands. */
+const RESERVED = /^(PATH|HOME|TMPDIR|ODD_.*|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$/;
+
+type Credentials = SandboxConfig["credentials"];
+
+/** Each use of a credential that `others` do not allow, as "NAME at HOST". */
+export function findExtraCredentials(credentials: Credentials, others: Credentials): string[] {
+  const allowed = new Map(Object.entries(others));
+  return Object.entries(credentials).flatMap(([name, hosts]) =>
+    hosts.filter((host) => !allowsEntry(allowed.get(name) ?? false, host)).map((host) => `${name} at ${host}`),
+  );
+}
+
+export function checkCredentials({ agent, tree, reader: { problems } }: CheckContext): void {
+  const entries = tree.get("sandbox", "credentials")?.entries ?? [];
+  if (!entries.length) return;
+  const { sandbox, mcp } = agent.config;
+  if (sandbox.isolation !== "required") {
+    const hint = "without it a command can read the real values; write isolation: required";
+    problems.error(tree.at("sandbox", "isolation"), "invalid-credential", "sandbox.credentials needs isolation", hint);
+  }
+  for (const [name, hosts] of entries) {
+    const report = (message: string, hint: string, place = hosts.spot): void =>
+      problems.error(place, "invalid-credential", message, hint);
+    if (RESERVED.test(name)) report(`${name} cannot be a credential: the sandbox sets it`, "use a variable of another name");
+    const passed = tree.get("sandbox", "env")?.items.find(({ value }) => String(value).split("=")[0] === name);
+    if (passed) report(`${name} is a credential, so it cannot be in sandbox.env too`, "take it out of sandbox.env", passed.place);
+    for (const [server, config] of Object.entries(mcp)) {
+      if (!config.isolated || !listVariables(config).includes(name)) continue;
+      const hint = `take it out; the server gets a placeholder in ${name}, as commands do`;
+      report(`the server "${server}" would bring the real ${name} into the sandbox`, hint, tree.at("mcp", server));
+    }
+    for (const { value, place } of hosts.items) {
+      if (sandbox.network !== true && allowsEntry(sandbox.network, String(value))) continue;
+      const hint =
+        sandbox.network === true ? "with network: true commands bypass the proxy; list the hosts instead" : "add it there";
+      report(`${quote(value)} gets the credential ${name}, but is not listed in sandbox.network`, hint, place);
+    }
+  }
+}
