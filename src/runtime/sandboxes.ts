@@ -3,10 +3,11 @@ import { type AgentDefinition, hasWritingTools, listAgentTree, listScripts } fro
 import { listNamedScripts } from "../config/named-scripts.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
+import { readUserAuthorities } from "../sandbox/certificates.js";
 import { tryStat } from "../sandbox/files/file-system.js";
 import { linksOnTheWay } from "../sandbox/files/protected-links.js";
 import { barePolicy, findLinks, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
-import { Sandbox } from "../sandbox/sandbox.js";
+import { type Machine, Sandbox } from "../sandbox/sandbox.js";
 import { once } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
@@ -52,6 +53,7 @@ export class Sandboxes {
   readonly root: string;
   /** Where ODD_HOME's claims really are. */
   readonly locksFolder: string;
+  readonly machine: Machine;
   /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
   readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
   readonly #byPolicy = new Map<string, Sandbox>();
@@ -65,9 +67,12 @@ export class Sandboxes {
     /** The files that odd may run outside the sandbox. */
     outsideFiles: readonly string[] = [],
   ) {
-    const { store } = runtime;
+    const { store, env, home } = runtime;
     this.root = realRoot(settings.root ?? top.config.sandbox.root);
     this.locksFolder = realPath(store.locksFolder) ?? store.locksFolder;
+    // Read before any command runs, since the files may lie in the root.
+    const authorities = Object.keys(top.config.sandbox.credentials).length ? readUserAuthorities(env) : undefined;
+    this.machine = { env, home, locksFolder: this.locksFolder, authorities };
     this.#folders = new Map(
       listAgentTree(top).map((agent) => [
         agent,
@@ -101,8 +106,7 @@ export class Sandboxes {
 
   #obtain(policy: Policy, caller?: Sandbox): Sandbox {
     const key = JSON.stringify(policy);
-    const { env, home } = this.runtime;
-    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, { env, home, locksFolder: this.locksFolder }, caller);
+    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, this.machine, caller);
     this.#byPolicy.set(key, sandbox);
     return sandbox;
   }

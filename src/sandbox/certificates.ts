@@ -24,6 +24,13 @@ export function readCertificates(file: string): string {
   return (text?.match(CERTIFICATE) ?? []).map((certificate) => `${certificate}\n`).join("");
 }
 
+/** The certificates in all the files and folders that the user's variables name. */
+export function readUserAuthorities(env: Environment): string {
+  const named = new Set(Object.values(pickVariables(env, CERTIFICATE_VARIABLES)).flatMap((value) => value.split(":")));
+  const files = [...named].flatMap((file) => attempt(() => fs.readdirSync(file).map((name) => path.join(file, name))) ?? file);
+  return files.map(readCertificates).join("");
+}
+
 interface Places {
   /** The sandbox's HOME, as odd sees it and as commands do. */
   home: { outside: string; inside: string };

@@ -171,10 +171,10 @@ export class Confinement {
 
   async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {
     if (!this.#proxy) {
-      const { policy, scratch, env } = this.options;
+      const { policy, scratch, env, authorities = "" } = this.options;
       const home = { outside: scratch.home, inside: this.#backend.paths.home };
       const prepared = policy.credentials.length
-        ? await (await import("./credentials/interceptor.js")).prepareInterceptor(policy.credentials, env, home)
+        ? await (await import("./credentials/interceptor.js")).prepareInterceptor(policy.credentials, authorities, home)
         : undefined;
       this.#credentialEnv = prepared?.env;
       this.#proxy = new (await import("./network/proxy.js")).HostProxy(hosts, env, prepared?.interceptor);

@@ -25,6 +25,8 @@ export interface Machine {
   home: string;
   /** Where processes record what they are using. */
   locksFolder: string;
+  /** The certificates that the user's variables name, in PEM, for verifying the hosts that get credentials. */
+  authorities?: string;
 }
 
 export interface Command {

@@ -66,8 +66,7 @@ export function prepareScripts(
   const agent = prepared.top;
   const sandboxes = new Sandboxes(agent, settings, prepared.variables, runtime);
   const { policy } = sandboxes.for(agent);
-  const machine = { ...runtime, locksFolder: sandboxes.locksFolder };
-  const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, machine);
+  const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, sandboxes.machine);
   const inputs = toVariables("INPUT", parseInputs(agent.config.inputs, settings.inputs ?? {}));
   const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: getAgentFolder(agent) };
   const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), MIN_TIMEOUT_MS);

@@ -8,6 +8,7 @@ export interface BackendOptions {
   scratch: Scratch;
   env: Environment;
   home: string;
+  authorities?: string;
   /** Where an agent could have put a link. */
   untrusted: readonly string[];
 }

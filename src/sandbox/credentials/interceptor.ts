@@ -8,14 +8,13 @@ import { covers, parseHostRule, plainHost } from "../../net/hosts.js";
 import { send } from "../../net/http.js";
 import { getPort } from "../../net/proxies.js";
 import { once } from "../../util/async.js";
-import type { Environment } from "../../util/environment.js";
 import { copyRequest } from "../network/forwarding.js";
 import { type Authority, createAuthority } from "./authority.js";
 import type { Credential } from "./credential.js";
 import { insertCredentials, type Substitution } from "./headers.js";
 import { listForms } from "./mask.js";
 import { sendMasked } from "./response.js";
-import { readTrusted, writeTrusted } from "./trust.js";
+import { combineTrusted, writeTrusted } from "./trust.js";
 
 /** With a wildcard, a command can ask for any number of hosts. */
 const MAX_CERTIFICATES = 100;
@@ -87,11 +86,11 @@ export class Interceptor {
 /** Returns the interceptor for one sandbox, and the variables that its commands need. Call it before any of them runs. */
 export async function prepareInterceptor(
   credentials: readonly Credential[],
-  env: Environment,
+  userAuthorities: string,
   home: { outside: string; inside: string },
 ): Promise<{ interceptor: Interceptor; env: Record<string, string> }> {
   const authority = await createAuthority();
-  const trusted = readTrusted(env);
+  const trusted = combineTrusted(userAuthorities);
   const interceptor = new Interceptor(credentials, authority, trusted.system + trusted.added);
   return { interceptor, env: { ...writeTrusted(trusted, authority.certificate, home), ...interceptor.placeholders } };
 }

@@ -2,8 +2,6 @@
 import fs from "node:fs";
 import path from "node:path";
 import tls from "node:tls";
-import { type Environment, pickVariables } from "../../util/environment.js";
-import { attempt } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
 import { CERTIFICATE_VARIABLES, readCertificates } from "../certificates.js";
 
@@ -23,17 +21,19 @@ export interface Trusted {
   added: string;
 }
 
-export function readTrusted(env: Environment): Trusted {
+const splitCertificates = (pem: string): string[] => pem.split(/(?=-----BEGIN )/);
+
+export function combineTrusted(userAuthorities: string): Trusted {
   const bundle = SYSTEM_BUNDLES.find((file) => fs.existsSync(file));
   const system = (bundle && readCertificates(bundle)) || `${tls.rootCertificates.join("\n")}\n`;
-  const named = unique(Object.values(pickVariables(env, CERTIFICATE_VARIABLES)).flatMap((value) => value.split(":")));
-  const files = named.flatMap((file) => attempt(() => fs.readdirSync(file).map((name) => path.join(file, name))) ?? file);
   const known = new Set(splitCertificates(system));
-  const added = unique(files.map(readCertificates).flatMap(splitCertificates)).filter((each) => !known.has(each));
-  return { system, added: added.join("") };
+  return {
+    system,
+    added: unique(splitCertificates(userAuthorities))
+      .filter((each) => !known.has(each))
+      .join(""),
+  };
 }
-
-const splitCertificates = (pem: string): string[] => pem.split(/(?=-----BEGIN )/);
 
 /** Writes what commands should trust into their HOME, and returns the variables that name it. Call it before any command runs. */
 export function writeTrusted(
