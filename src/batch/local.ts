@@ -48,7 +48,7 @@ export function runLocally(options: RowRunnerOptions, concurrency: number): Exec
         save(row, result);
         if (stopsTheBatch(result)) stop ??= result;
         if (result.status === "limit" && budget.isSpent) stop ??= OVER_BUDGET;
-        if (runner.copier) await removeCopy(copy);
+        await runner.copier?.recycle(copy, path.join(copies, "spare"));
       });
     } finally {
       await removeCopy(copies);

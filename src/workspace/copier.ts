@@ -10,12 +10,20 @@ import { findProgram } from "../sandbox/programs.js";
 import type { Environment } from "../util/environment.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
-import { copyTree } from "./copy-tree.js";
+import { type Copied, copyTree } from "./copy-tree.js";
+import { waitForClockTick } from "./file-stamp.js";
 import { FULL_DISK_FIX, reportsFullDisk } from "./full-disk.js";
 import { type Changes, Snapshot } from "./snapshot.js";
 
-/** A copy is a folder that holds the root for one row, and beside it the snapshot. */
+/** A copy is a folder that holds the root for one run, and beside it the snapshot. */
 export const getCopyRoot = (copy: string): string => path.join(copy, "root");
+const getSnapshotFolder = (copy: string): string => path.join(copy, "snapshot");
+
+/** A copy that has been worked in, and what was first copied to it. */
+interface Spare {
+  folder: string;
+  top: Copied;
+}
 
 export async function removeCopy(folder: string): Promise<void> {
   await fs.promises.rm(folder, { recursive: true, force: true }).catch(() => removeFolder(folder));
@@ -29,11 +37,13 @@ function findRepositoryPrefix(root: string): string {
   return "";
 }
 
-/** The root of an agent that can write. No row works in it: each gets a copy. */
+/** Makes private copies of a root, for batch rows and `--patch`, and finds what has changed in them. */
 export class WorkspaceCopier {
   readonly #repository: Repository;
   readonly #hidden: HiddenFiles;
   readonly #git: string;
+  readonly #copied = new Map<string, Copied>();
+  readonly #spares: Spare[] = [];
 
   /** `leftOut` are files and folders in the root that are not copied. */
   constructor(
@@ -45,29 +55,82 @@ export class WorkspaceCopier {
     this.#repository = new Repository(policy.root, env, writablePaths(policy));
     this.#hidden = new HiddenFiles(policy, this.#repository);
     const git = findProgram("git", env, writablePaths(policy));
-    if (!git) throw new UserError("This agent can write, and the patch of a row needs git.", "Install git, and put it on PATH.");
+    if (!git)
+      throw new UserError(
+        "The agent is to work on a copy of its root, and making the patch needs git.",
+        "Install git, and put it on PATH.",
+      );
     this.#git = git;
   }
 
-  /** Hidden files are not copied, so nothing that a row does can show them. */
+  /** Makes a copy in a folder that holds none, from a spare one if there is any. */
   async copyTo(copy: string, signal: AbortSignal): Promise<void> {
-    const { root } = this.policy;
-    const isOfGit = (file: string): boolean => path.relative(root, file).split(path.sep).includes(".git");
-    const isLeftOut = (file: string): boolean =>
-      this.leftOut.includes(file) || (isOfGit(file) ? this.#pointsToOriginal(file) : this.#hidden.has(file));
+    const spare = this.#spares.pop();
     try {
       await fs.promises.mkdir(copy, { recursive: true, mode: 0o700 });
-      await copyTree(root, getCopyRoot(copy), isLeftOut, signal);
-      await this.#detachRepository(path.join(getCopyRoot(copy), ".git"), signal);
+      // A row can leave its copy in any state, such as with folders that cannot be read.
+      const isReused =
+        spare &&
+        (await this.#fill(copy, signal, spare).then(
+          () => true,
+          () => false,
+        ));
+      if (spare) await removeCopy(spare.folder);
+      if (isReused) return;
+      for (const folder of [getSnapshotFolder(copy), getCopyRoot(copy)]) await removeCopy(folder);
+      // This fails if anything is left.
+      fs.mkdirSync(getCopyRoot(copy));
+      await this.#fill(copy, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      const file = (error as NodeJS.ErrnoException).path ?? this.policy.root;
+      const cause = `Cannot copy ${file}: ${errorReason(error)}.`;
+      throw new UserError(cause, reportsFullDisk(cause) ? FULL_DISK_FIX : "Fix that, or name the file in sandbox.hide.");
+    }
+  }
+
+  /**
+   * Gives up a copy in which nothing runs any more. It moves into `sparesFolder`, for a later `copyTo` to restore what has
+   * changed in it. The caller removes that folder at the end.
+   */
+  async recycle(copy: string, sparesFolder: string): Promise<void> {
+    const top = this.#copied.get(copy);
+    const folder = path.join(sparesFolder, path.basename(copy));
+    try {
+      if (!top) return await removeCopy(copy);
+      fs.mkdirSync(sparesFolder, { recursive: true, mode: 0o700 });
+      fs.renameSync(copy, folder);
+      this.#spares.push({ folder, top });
+    } catch {
+      await removeCopy(copy);
+    } finally {
+      this.forget(copy);
+    }
+  }
+
+  /** Frees the memory that is kept for a copy which will not be recycled. */
+  forget(copy: string): void {
+    this.#copied.delete(copy);
+  }
+
+  /** Hidden files are not copied, so nothing that runs in the copy can show them. */
+  async #fill(copy: string, signal: AbortSignal, spare?: Spare): Promise<void> {
+    const { root } = this.policy;
+    const isOfGit = (file: string): boolean => `${file.slice(root.length)}${path.sep}`.includes(`${path.sep}.git${path.sep}`);
+    const isLeftOut = (file: string): boolean =>
+      this.leftOut.includes(file) || (isOfGit(file) ? this.#pointsToOriginal(file) : this.#hidden.has(file));
+    const used = spare && { top: spare.top, trash: fs.mkdtempSync(path.join(spare.folder, "trash-")) };
+    if (spare) fs.renameSync(getCopyRoot(spare.folder), getCopyRoot(copy));
+    const { top, isOriginalUnchanged } = await copyTree(root, getCopyRoot(copy), isLeftOut, signal, used);
+    await this.#detachRepository(path.join(getCopyRoot(copy), ".git"), signal);
+    await waitForClockTick(copy);
+    if (spare && isOriginalUnchanged) fs.renameSync(getSnapshotFolder(spare.folder), getSnapshotFolder(copy));
+    else {
       await this.#openSnapshot(copy).take((name, repository) =>
         this.#repository.trackedIn(path.resolve(root, repository)).has(path.join(root, name)),
       );
-    } catch (error) {
-      signal.throwIfAborted();
-      const file = (error as NodeJS.ErrnoException).path ?? root;
-      const cause = `Cannot copy ${file} for a row: ${errorReason(error)}.`;
-      throw new UserError(cause, reportsFullDisk(cause) ? FULL_DISK_FIX : "Fix that, or name the file in sandbox.hide.");
     }
+    this.#copied.set(copy, top);
   }
 
   isCopiedTo(copy: string): boolean {
@@ -80,13 +143,18 @@ export class WorkspaceCopier {
     return this.#openSnapshot(copy).changes(isHidden, this.redactor);
   }
 
+  /** Rejects, and changes nothing, if the patch does not apply. */
+  applyPatch(copy: string, patch: string): Promise<void> {
+    return this.#openSnapshot(copy).apply(patch);
+  }
+
   protected listHiddenFiles(): string[] {
     this.#hidden.refresh();
     return [...this.#hidden.found.keys()].filter((file) => isInside(file, this.policy.root));
   }
 
   #openSnapshot(copy: string): Snapshot {
-    return new Snapshot(this.#git, getCopyRoot(copy), path.join(copy, "snapshot"), findRepositoryPrefix(this.policy.root));
+    return new Snapshot(this.#git, getCopyRoot(copy), getSnapshotFolder(copy), findRepositoryPrefix(this.policy.root));
   }
 
   /** Whether git, given a copy of this, would work on a repository or a work tree outside the copy. */

@@ -1,44 +1,160 @@
-import fs from "node:fs/promises";
+import fs from "node:fs";
 import path from "node:path";
-import { inParallel } from "../util/async.js";
+import { realPath } from "../sandbox/policy.js";
 import { isInside } from "../util/paths.js";
+import { type FileStamp, hasReliableStamps, hasStamp, stampFile, stampIfSettled } from "./file-stamp.js";
+import { Pacer } from "./pacer.js";
 
-const COPY_CONCURRENCY = 8;
+/** A larger file is copied in the background, so that it holds up nothing else. */
+const MAX_BLOCKING_BYTES = 4 * 2 ** 20;
 
-/** A link keeps its target, unless the target is inside the original. */
-async function copyLink(link: string, from: string, to: string): Promise<void> {
-  const written = await fs.readlink(link);
-  const target = path.resolve(path.dirname(link), written);
-  const moved = (file: string): string => path.join(to, path.relative(from, file));
-  const real = await fs.realpath(link).catch(() => target);
-  const isPortable = !path.isAbsolute(written) && !path.join(path.relative(from, link), "..", written).startsWith("..");
-  const inside = [target, real].find((file) => isInside(file, from));
-  await fs.symlink(isPortable ? written : inside ? moved(inside) : target, moved(link));
+/** What was copied to one path. It tells later whether the original or the copy has changed. */
+export interface Copied {
+  original?: FileStamp;
+  copy?: FileStamp;
+  /** For a link. */
+  target?: string;
+  /** For a folder. */
+  children?: Map<string, Copied>;
 }
 
-/** Copies files, links and folders, but no socket or device. Where the file system can share blocks, it does. */
+export interface TreeCopy {
+  top: Copied;
+  /** Whether the original is as it was when the reused copy was made. */
+  isOriginalUnchanged: boolean;
+}
+
+/** A copy that has been worked in, already moved to the destination. */
+export interface UsedCopy {
+  top: Copied;
+  /** An empty folder on the same disk, which takes what the work has changed. The caller removes it. */
+  trash: string;
+}
+
+const lstat = (file: string): fs.Stats | undefined => fs.lstatSync(file, { throwIfNoEntry: false });
+
+class TreeCopier {
+  isOriginalUnchanged = true;
+  readonly #pacer: Pacer;
+  readonly #comparesBytes: boolean;
+  #discarded = 0;
+
+  constructor(
+    private readonly from: string,
+    private readonly to: string,
+    private readonly isLeftOut: (file: string) => boolean,
+    signal: AbortSignal,
+    private readonly trash = "",
+  ) {
+    this.#pacer = new Pacer(signal);
+    this.#comparesBytes = trash !== "" && !hasReliableStamps(trash);
+  }
+
+  async copyFolder(folder: string, copy: string, stats: fs.Stats, known?: Copied): Promise<Copied> {
+    const original = stampIfSettled(stats);
+    const earlier = known?.children ?? new Map<string, Copied>();
+    if (!known) fs.mkdirSync(copy, { recursive: true });
+    else if (!hasStamp(lstat(copy), known.copy)) await this.#renewFolder(copy, earlier);
+
+    const children = new Map<string, Copied>();
+    for (const name of hasStamp(stats, known?.original) ? earlier.keys() : fs.readdirSync(folder)) {
+      if (this.#pacer.isDue) await this.#pacer.yield();
+      const [file, twin, before] = [folder + path.sep + name, copy + path.sep + name, earlier.get(name)];
+      const now = lstat(file);
+      if (!now && name.includes("\uFFFD")) throw Object.assign(new Error("its name is not UTF-8"), { path: file });
+      const child = now && (this.#isIntact(file, twin, now, before) ? before : await this.#copyEntry(file, twin, now, before));
+      if (child) children.set(name, child);
+    }
+    for (const name of earlier.keys()) {
+      if (children.has(name)) continue;
+      this.isOriginalUnchanged = false;
+      this.#discard(path.join(copy, name));
+    }
+    return { original, copy: stampFile(fs.lstatSync(copy)), children };
+  }
+
+  #isIntact(file: string, copy: string, stats: fs.Stats, known?: Copied): boolean {
+    if (!known || !stats.isFile() || !hasStamp(stats, known.original) || !hasStamp(lstat(copy), known.copy)) return false;
+    return !this.#comparesBytes || (stats.size <= MAX_BLOCKING_BYTES && fs.readFileSync(file).equals(fs.readFileSync(copy)));
+  }
+
+  async #copyEntry(file: string, copy: string, stats: fs.Stats, known?: Copied): Promise<Copied | undefined> {
+    if (!(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return undefined;
+    const isSame = hasStamp(stats, known?.original);
+    if (!isSame && this.isLeftOut(file)) return undefined;
+    if (stats.isDirectory() && known?.children) return this.copyFolder(file, copy, stats, known);
+
+    if (!isSame) this.isOriginalUnchanged = false;
+    const target = stats.isSymbolicLink() ? this.#findLinkTarget(file) : undefined;
+    if (target !== undefined && known?.target !== undefined) {
+      if (isSame && target === known.target && hasStamp(lstat(copy), known.copy)) return known;
+      if (target !== known.target) this.isOriginalUnchanged = false;
+    }
+    if (known) this.#discard(copy);
+    if (stats.isDirectory()) return this.copyFolder(file, copy, stats);
+
+    const original = stampIfSettled(stats);
+    if (target !== undefined) fs.symlinkSync(target, copy);
+    else {
+      if (stats.size > MAX_BLOCKING_BYTES) await fs.promises.copyFile(file, copy, fs.constants.COPYFILE_FICLONE);
+      else fs.copyFileSync(file, copy, fs.constants.COPYFILE_FICLONE);
+      // Build tools depend on these times.
+      fs.utimesSync(copy, stats.atime, stats.mtime);
+    }
+    return { original, copy: stampFile(fs.lstatSync(copy)), target };
+  }
+
+  /** A link keeps its target, unless the target is inside the original. */
+  #findLinkTarget(link: string): string {
+    const { from, to } = this;
+    const written = fs.readlinkSync(link);
+    if (!path.isAbsolute(written) && !path.join(path.relative(from, link), "..", written).startsWith("..")) return written;
+    const target = path.resolve(path.dirname(link), written);
+    const inside = [target, realPath(link) ?? target].find((file) => isInside(file, from));
+    return inside ? path.join(to, path.relative(from, inside)) : target;
+  }
+
+  /**
+   * Replaces a changed folder by a new one, and moves over only what was copied into it. That drops whatever else was done to
+   * the folder: new files, its mode, its extended attributes.
+   */
+  async #renewFolder(folder: string, children: Map<string, Copied>): Promise<void> {
+    const old = this.#discard(folder);
+    fs.mkdirSync(folder);
+    if (!lstat(old)?.isDirectory()) return;
+    for (const [name, child] of children) {
+      if (this.#pacer.isDue) await this.#pacer.yield();
+      const stats = lstat(path.join(old, name));
+      const isUnchanged = hasStamp(stats, child.copy);
+      child.copy = undefined;
+      if (!isUnchanged && !(child.children && stats?.isDirectory())) continue;
+      fs.renameSync(path.join(old, name), path.join(folder, name));
+      if (isUnchanged) child.copy = stampFile(fs.lstatSync(path.join(folder, name)));
+    }
+  }
+
+  /** Returns where the file is now. */
+  #discard(file: string): string {
+    const discarded = path.join(this.trash, String(this.#discarded++));
+    if (lstat(file)) fs.renameSync(file, discarded);
+    return discarded;
+  }
+}
+
+/**
+ * Copies files, links and folders, but no socket or device. Where the file system can share blocks, it does.
+ * Given a used copy, it copies only what has changed on either side.
+ */
 export async function copyTree(
   from: string,
   to: string,
   isLeftOut: (file: string) => boolean,
   signal: AbortSignal,
-): Promise<void> {
-  const folders = [from];
-  for (const folder of folders) {
-    const destination = path.join(to, path.relative(from, folder));
-    await fs.mkdir(destination, { recursive: true });
-    await inParallel(await fs.readdir(folder, { withFileTypes: true }), COPY_CONCURRENCY, async (entry) => {
-      signal.throwIfAborted();
-      const file = path.join(folder, entry.name);
-      const copy = path.join(destination, entry.name);
-      if (isLeftOut(file)) return;
-      if (entry.isDirectory()) folders.push(file);
-      else if (entry.isSymbolicLink()) await copyLink(file, from, to);
-      else if (entry.isFile()) {
-        const [{ atime, mtime }] = await Promise.all([fs.stat(file), fs.copyFile(file, copy, fs.constants.COPYFILE_FICLONE)]);
-        // Build tools depend on these times.
-        await fs.utimes(copy, atime, mtime);
-      }
-    });
-  }
+  used?: UsedCopy,
+): Promise<TreeCopy> {
+  signal.throwIfAborted();
+  const copier = new TreeCopier(from, to, isLeftOut, signal, used?.trash);
+  // The top is always renewed, so that a process which is still in it sees nothing of the next user's work.
+  const top = await copier.copyFolder(from, to, fs.statSync(from), used && { ...used.top, copy: undefined });
+  return { top, isOriginalUnchanged: used !== undefined && copier.isOriginalUnchanged };
 }

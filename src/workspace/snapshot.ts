@@ -23,6 +23,8 @@ export interface Changes {
   withheld: string[];
   /** Whether new files are left out because a .gitignore names them. */
   hasIgnored: boolean;
+  /** Whether the patch lacks anything because of a secret. */
+  isRedacted: boolean;
 }
 
 const joined = (names: string[]): string => names.map((name) => `${name}\0`).join("");
@@ -51,6 +53,8 @@ const findRepository = (name: string, repositories: string[]): string =>
  */
 export class Snapshot {
   readonly baselineFile: string;
+  /** Where git writes. Changed files are kept apart from the baseline, so that they do not pile up in a reused snapshot. */
+  #objects: string;
 
   /** `prefix` goes before each path in the patch. */
   constructor(
@@ -60,6 +64,7 @@ export class Snapshot {
     private readonly prefix: string,
   ) {
     this.baselineFile = path.join(gitFolder, "baseline.json");
+    this.#objects = path.join(gitFolder, "objects");
   }
 
   /** Files that their own repository ignores are left out, unless it tracks them. */
@@ -70,7 +75,7 @@ export class Snapshot {
     const untracked = all.filter((name) => !isTracked(name, findRepository(name, repositories)));
     const ignored = await this.#filterIgnored(untracked, repositories);
     const files = all.filter((name) => !ignored.has(name));
-    await this.#runOutput(files);
+    await this.#stage(files);
     const tree = String(await this.#git(["write-tree"])).trim();
     const baseline: Baseline = { tree, files, ignored: [...ignored], repositories };
     await fs.writeFile(this.baselineFile, JSON.stringify(baseline));
@@ -82,12 +87,10 @@ export class Snapshot {
     const known = new Set([...files, ...ignored]);
     const added = [...now].filter((name) => !known.has(name) && !isHidden(name));
     const unwanted = await this.#filterIgnored(added, repositories);
-    // A worker that died here has left its lock, and what it had staged.
-    await fs.rm(path.join(this.gitFolder, "index.lock"), { force: true });
-    const staged = String(await this.#git(["ls-files", "-z"])).split("\0");
-    const gone = staged.filter((name) => name && !now.has(name));
+    await this.#resetIndex(tree);
+    const gone = files.filter((name) => !now.has(name));
     if (gone.length) await this.#git(["update-index", "--force-remove", "-z", "--stdin"], joined(gone));
-    await this.#runOutput([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
+    await this.#stage([...files.filter((name) => now.has(name)), ...added.filter((name) => !unwanted.has(name))]);
 
     let patch = await this.#diff(tree, []);
     // JSON holds only Unicode, so text in another encoding must be stored as binary.
@@ -97,10 +100,36 @@ export class Snapshot {
     }
     const withheld = patch.includes("\nGIT binary patch\n") ? await this.#findBinariesWithSecrets(tree, redactor) : [];
     if (withheld.length) patch = await this.#diff(tree, withheld);
-    return { patch: redactor.text(String(patch)), withheld, hasIgnored: unwanted.size > 0 };
+    const redacted = redactor.text(String(patch));
+    return {
+      patch: redacted,
+      withheld,
+      hasIgnored: unwanted.size > 0,
+      isRedacted: withheld.length > 0 || redacted !== String(patch),
+    };
   }
 
-  async #runOutput(files: string[]): Promise<void> {
+  /** Applies a patch that `changes` has made, here or in another copy of the same root. */
+  async apply(patch: string): Promise<void> {
+    await this.#setAttributes("!diff");
+    await this.#git(["apply", "--whitespace=nowarn", `-p${this.prefix.split("/").length}`], patch);
+  }
+
+  /**
+   * Drops what an earlier call has staged, or a killed one has left. It also drops the times in the index: git compares only
+   * whole seconds, and would miss a file that a command has changed and given its old size and time.
+   */
+  async #resetIndex(tree: string): Promise<void> {
+    const objects = path.join(this.gitFolder, "new-objects");
+    for (const name of ["index", "index.lock"]) await fs.rm(path.join(this.gitFolder, name), { force: true });
+    await fs.rm(objects, { recursive: true, force: true });
+    await fs.mkdir(path.join(objects, "info"), { recursive: true });
+    await fs.writeFile(path.join(objects, "info/alternates"), "../objects\n");
+    this.#objects = objects;
+    await this.#git(["read-tree", tree]);
+  }
+
+  async #stage(files: string[]): Promise<void> {
     await this.#setAttributes("!diff");
     await this.#git(["update-index", "--add", "--replace", "-z", "--stdin"], joined(files));
   }
@@ -144,7 +173,13 @@ export class Snapshot {
   }
 
   #git(args: string[], input = "", harmlessCode?: number): Promise<Buffer> {
-    const env = { GIT_DIR: this.gitFolder, GIT_WORK_TREE: this.root, GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" };
+    const env = {
+      GIT_DIR: this.gitFolder,
+      GIT_WORK_TREE: this.root,
+      GIT_OBJECT_DIRECTORY: this.#objects,
+      GIT_CONFIG_NOSYSTEM: "1",
+      GIT_ATTR_NOSYSTEM: "1",
+    };
     const options = { cwd: this.root, env, encoding: "buffer", maxBuffer: MAX_OUTPUT_MB * 2 ** 20 } as const;
     return new Promise((resolve, reject) => {
       const child = execFile(this.program, ["-c", "core.looseCompression=0", ...args], options, (error, stdout, stderr) => {

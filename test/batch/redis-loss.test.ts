@@ -24,6 +24,8 @@ async function rollBack(redis, key, length) {
   for (const [id, fields] of entries.slice(0, length)) await redis.xadd(key, id, ...fields);
 }
 
+const listRowCopies = (project) => fs.readdirSync(project.path("one/copies")).filter((name) => name.startsWith("row-"));
+
 describe.skipIf(!has.redis)("a journal in a Redis that loses writes", () => {
   test("is always the history of one worker, and whole after each append", async () => {
     const redis = await connect();
@@ -104,7 +106,7 @@ describe.skipIf(!has.redis)("a row that wrote to its copy", { timeout: 60_000 },
     await until(() => requests.length === 2);
     leaving.child.kill("SIGTERM");
     await leaving.done;
-    const copies = () => fs.readdirSync(project.path("one/copies"));
+    const copies = () => listRowCopies(project);
     await change(redis, (await redis.keys("odd-v1:journal:*"))[0], project.path("one/copies", copies()[0]));
     worker("one");
     expect((await batch.done).code).toBe(0);
@@ -125,9 +127,9 @@ describe.skipIf(!has.redis)("a row that wrote to its copy", { timeout: 60_000 },
     await redis.del(lock);
     const second = worker("one");
     await until(() => requests.length === 4);
-    expect(fs.readdirSync(project.path("one/copies"))).toHaveLength(2);
+    expect(listRowCopies(project)).toHaveLength(2);
     paused.child.kill("SIGCONT");
-    await until(() => fs.readdirSync(project.path("one/copies")).length === 1);
+    await until(() => listRowCopies(project).length === 1);
     // The queue now counts five lost locks, but one of those workers is alive.
     await redis.hset(lock.replace(/:lock$/, ""), "stc", 5);
     second.child.kill("SIGTERM");

@@ -5,7 +5,7 @@ import type { Journal } from "../../core/events.js";
 import { JournalError } from "../../journal/store.js";
 import { attempt } from "../../util/errors.js";
 import type { ProcessLock } from "../../util/process-lock.js";
-import { removeCopy } from "../../workspace/copier.js";
+import type { SpareCopies } from "./spare-copies.js";
 import type { StreamJournal } from "./stream-journal.js";
 
 /**
@@ -18,6 +18,7 @@ export class RowCopy {
   constructor(
     readonly folder: string,
     private readonly lock: ProcessLock,
+    private readonly spares: SpareCopies,
   ) {
     this.#positionFile = path.join(folder, "journal-position-v1");
   }
@@ -55,12 +56,13 @@ export class RowCopy {
   }
 
   /** The position is removed first, so a half-removed copy matches no journal. */
-  async remove(): Promise<void> {
+  async giveUp(): Promise<void> {
     attempt(() => fs.unlinkSync(this.#positionFile));
-    await removeCopy(this.folder);
+    await this.spares.recycle(this.folder);
   }
 
   release(): void {
+    this.spares.copier.forget(this.folder);
     this.lock.release();
   }
 }

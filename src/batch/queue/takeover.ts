@@ -11,6 +11,7 @@ import { removeCopy } from "../../workspace/copier.js";
 import type { RowRunner, RowRunnerOptions } from "../runner.js";
 import { TTL_SECONDS } from "./batch-state.js";
 import { RowCopy } from "./row-copy.js";
+import type { SpareCopies } from "./spare-copies.js";
 import type { StreamJournal } from "./stream-journal.js";
 
 const COPY_PREFIX = "row-";
@@ -28,16 +29,21 @@ function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean
 }
 
 /** The copy that the journal's run worked in, if it is here, no live worker uses it, and it matches the journal. */
-async function reopenCopy(journal: StreamJournal, runner: RowRunner, store: RunStore): Promise<RowCopy | undefined> {
+async function reopenCopy(
+  journal: StreamJournal,
+  runner: RowRunner,
+  spares: SpareCopies,
+  store: RunStore,
+): Promise<RowCopy | undefined> {
   const root = journal.past.findLast((event) => event.type === "run.started")?.launch.root;
   // Only the name is taken from Redis, so nothing there can point a worker at another folder.
   const name = path.basename(path.dirname(root ?? ""));
   const folder = path.join(runner.copiesFolder, name);
   const lock = name.startsWith(COPY_PREFIX) ? attempt(() => store.lock(name)) : undefined;
   if (!lock) return undefined;
-  const copy = new RowCopy(folder, lock);
+  const copy = new RowCopy(folder, lock, spares);
   if (runner.copier?.isCopiedTo(folder) && copy.matches(journal)) return copy;
-  await copy.remove().finally(() => copy.release());
+  await copy.giveUp().finally(() => copy.release());
   return undefined;
 }
 
@@ -45,13 +51,14 @@ async function reopenCopy(journal: StreamJournal, runner: RowRunner, store: RunS
 export async function openCopy(
   journal: StreamJournal,
   runner: RowRunner,
+  spares: SpareCopies,
   { agent, runtime }: RowRunnerOptions,
 ): Promise<RowCopy> {
-  const earlier = await reopenCopy(journal, runner, runtime.store);
+  const earlier = await reopenCopy(journal, runner, spares, runtime.store);
   if (earlier) return earlier;
   if (hasTouchedRoot(agent, journal.past)) await journal.startOver();
   const name = COPY_PREFIX + newRunId();
-  return new RowCopy(path.join(runner.copiesFolder, name), runtime.store.createLock(name));
+  return new RowCopy(path.join(runner.copiesFolder, name), runtime.store.createLock(name), spares);
 }
 
 /** A copy stays behind when its row continues elsewhere. It is of no use once its journal has expired. */

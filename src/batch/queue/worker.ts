@@ -11,6 +11,7 @@ import { type CostBudget, RowRunner, type RowRunnerOptions, stopsTheBatch } from
 import { type BatchStatus, getQueueName, RedisBatchState, type RowJob } from "./batch-state.js";
 import { connectRedis } from "./redis.js";
 import type { RowCopy } from "./row-copy.js";
+import { SpareCopies } from "./spare-copies.js";
 import { StreamJournal, TakenOver } from "./stream-journal.js";
 import { openCopy, removeOldCopies } from "./takeover.js";
 
@@ -61,6 +62,7 @@ class QueueWorker {
   constructor(
     private readonly redis: Redis,
     private readonly runner: RowRunner,
+    private readonly spares: SpareCopies | undefined,
     private readonly options: WorkerOptions,
   ) {
     setMaxListeners(0, this.shutdown.signal, this.#journalTimeout.signal);
@@ -96,7 +98,7 @@ class QueueWorker {
     if (journal.result) return state.deliver(journal.result).then(() => true);
 
     const obstacle = await this.#findBlocker(job, state, status);
-    const copy = this.runner.copier && (await openCopy(journal, this.runner, this.options));
+    const copy = this.spares && (await openCopy(journal, this.runner, this.spares, this.options));
     let isCopyNeeded = true;
     try {
       const result = obstacle ? buildResult(job.id as string, obstacle) : await this.#run(job, journal, copy, budget, signal);
@@ -111,7 +113,7 @@ class QueueWorker {
       if (error instanceof TakenOver) isCopyNeeded = false;
       throw error;
     } finally {
-      if (!isCopyNeeded || !copy?.isUsed) await copy?.remove();
+      if (!isCopyNeeded || !copy?.isUsed) await copy?.giveUp();
       copy?.release();
     }
   }
@@ -159,11 +161,13 @@ export async function runWorker(options: WorkerOptions, signal: AbortSignal): Pr
   const fingerprint = computeFingerprint(agent, settings);
   const { redis, address } = await connectRedis(options.url, warn);
   const onError = (error: Error): void => void (redis.status === "ready" && warn(`The queue reports: ${errorMessage(error)}`));
+  let spares: SpareCopies | undefined;
   try {
     const queue = new Queue(getQueueName(fingerprint), { connection: redis }).on("error", onError);
     const runner = await RowRunner.open({ ...options, onWait: (ms) => void queue.rateLimit(Math.ceil(ms)).catch(onError) });
     await removeOldCopies(runner);
-    const queueWorker = new QueueWorker(redis, runner, options);
+    spares = runner.copier && (await SpareCopies.open(runner.copier, runner.copiesFolder, options.runtime.store));
+    const queueWorker = new QueueWorker(redis, runner, spares, options);
     const queueOptions = { connection: redis, concurrency, limiter: NO_LIMIT, maxStalledCount: MAX_DEATHS * 10, ...TAKEOVER };
     const worker = new Worker<RowJob>(queue.name, (job, token, lockLost) => queueWorker.take(job, token, lockLost), queueOptions);
     worker.on("error", onError).on("lockRenewalFailed", (ids) => {
@@ -179,5 +183,6 @@ export async function runWorker(options: WorkerOptions, signal: AbortSignal): Pr
     return queueWorker.refusal;
   } finally {
     redis.disconnect();
+    await spares?.close();
   }
 }
