@@ -43,8 +43,8 @@ export interface AssistantMessage {
   stopReason: StopReason;
   usage: Usage;
   error?: ProviderError;
-  /** Present for a transient error, with the wait that the provider asked for, if any. */
-  retry?: { afterMs?: number };
+  /** Present for a transient error, with the provider's own advice: to wait, or not to send this request again. */
+  retry?: { afterMs?: number; forbidden?: boolean };
   /** The provider, endpoint and model that wrote it. */
   origin?: string;
   /** The earlier history has changed, so reasoning that is signed over that history is no longer valid. */

@@ -126,7 +126,9 @@ describe("Chat Completions", () => {
         const filter = filterThinkTag((delta) => (heard[delta.type] += delta.text));
         for (let at = 0; at < text.length; at += size) filter.push({ type: "text", text: text.slice(at, at + size) });
         filter.flush();
-        expect(heard).toEqual({ text: "", thinking: "", ...Object.fromEntries(blocks.map((block) => [block.type, block.text])) });
+        const isUnopened = blocks[0].native?.before === "";
+        const expected = isUnopened ? { text } : Object.fromEntries(blocks.map((block) => [block.type, block.text]));
+        expect(heard).toEqual({ text: "", thinking: "", ...expected });
         expect(joinThinkTag(blocks)).toEqual([{ type: "text", text }]);
       }),
     );

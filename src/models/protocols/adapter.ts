@@ -25,6 +25,11 @@ export interface Draft {
   onDelta(delta: Delta): void;
 }
 
+/** Gives the views the text of a reply that was not streamed. */
+export function reportWhole({ content, onDelta }: Draft): void {
+  for (const block of content) if (block.type !== "toolCall") onDelta({ type: block.type, text: block.text });
+}
+
 /** An error that a provider reported inside a stream. */
 export class StreamError extends Error {
   constructor(readonly error: unknown) {

@@ -2,8 +2,9 @@ import { Anthropic } from "@anthropic-ai/sdk";
 import { isOwnEndpoint } from "../../catalog/vendors.js";
 import type { AssistantMessage, ImageBlock, TextBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
-import { type Exchange, sdkOptions } from "../transport/exchange.js";
-import { type Adapter, type Draft, type OptionalFields, StreamError, toolCall, wireId, wireName } from "./adapter.js";
+import { sdkOptions } from "../transport/exchange.js";
+import { type Adapter, type OptionalFields, wireId, wireName } from "./adapter.js";
+import { readEvents } from "./anthropic-reader.js";
 import { wireSchema } from "./schema.js";
 
 type Params = Anthropic.MessageCreateParamsStreaming;
@@ -14,13 +15,6 @@ const CACHE = { cache_control: { type: "ephemeral" } } as const;
 /** The protocol needs a limit. This one is enough to write a large file; older models and gateways take only the smaller. */
 const DEFAULT_MAX_TOKENS = { usual: 32_000, smaller: 8192 };
 const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_000, max: 28_000 };
-const ENDINGS: Partial<Record<Anthropic.StopReason, Draft["ending"]>> = {
-  max_tokens: "length",
-  refusal: "refusal",
-  // Unfinished too: nothing in these is run, and the model is asked to continue.
-  pause_turn: "length",
-  schema_enforcement_failed: "length",
-};
 
 function encodeParts(blocks: (TextBlock | ImageBlock)[]): (Anthropic.TextBlockParam | Anthropic.ImageBlockParam)[] {
   return blocks
@@ -76,75 +70,17 @@ function buildThinking(
   fields: OptionalFields,
 ): Pick<Params, "thinking" | "output_config"> {
   if (!reasoning) return {};
-  if (reasoning === "off") return fields.use("thinking") ? { thinking: { type: "disabled" } } : {};
+  if (reasoning === "off") {
+    // Some models cannot stop thinking, and name the least that they can do.
+    const type = fields.isDemanded("between_tools", /between_tools/) ? "between_tools" : "disabled";
+    return fields.use("thinking") ? { thinking: { type } } : {};
+  }
   const isOlder = /claude-(3|\w+-4(-[0-5])?(-\d{8})?$)/.test(id);
   if (!isOlder && fields.use("adaptive", /adaptive|output_config|\beffort\b/)) {
     return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort: reasoning } };
   }
   const budget_tokens = Math.max(1024, Math.min(THINKING_BUDGETS[reasoning], Math.floor(maxTokens * 0.8)));
   return { thinking: { type: "enabled", budget_tokens } };
-}
-
-function decodeBlock(block: Anthropic.ContentBlock, json: string): AssistantMessage["content"] {
-  if (block.type === "text") return [{ type: "text", text: block.text }];
-  if (block.type === "tool_use") return [toolCall(block.id, block.name, json || JSON.stringify(block.input ?? {}))];
-  if (block.type === "redacted_thinking") return [{ type: "thinking", text: "", native: { ...block } }];
-  if (block.type !== "thinking") return [];
-  return [{ type: "thinking", text: block.thinking, ...(block.signature && { native: { ...block } }) }];
-}
-
-function readDelta(
-  open: { block: Anthropic.ContentBlock; json: string },
-  delta: Anthropic.RawContentBlockDelta,
-  reply: Draft,
-): void {
-  const { block } = open;
-  if (delta.type === "input_json_delta") {
-    open.json += delta.partial_json;
-  } else if (delta.type === "text_delta" && block.type === "text") {
-    block.text = (block.text ?? "") + delta.text;
-    reply.onDelta({ type: "text", text: delta.text });
-  } else if (delta.type === "thinking_delta" && block.type === "thinking") {
-    block.thinking = (block.thinking ?? "") + delta.thinking;
-    reply.onDelta({ type: "thinking", text: delta.thinking });
-  } else if (delta.type === "signature_delta" && block.type === "thinking") {
-    block.signature = (block.signature ?? "") + delta.signature;
-  }
-}
-
-function readUsage(counts: Partial<Anthropic.MessageDeltaUsage> | undefined, { usage }: Draft): void {
-  usage.input = counts?.input_tokens ?? usage.input;
-  usage.output = counts?.output_tokens ?? usage.output;
-  usage.cacheRead = counts?.cache_read_input_tokens ?? usage.cacheRead;
-  usage.cacheWrite = counts?.cache_creation_input_tokens ?? usage.cacheWrite;
-}
-
-async function readEvents(
-  events: AsyncIterable<Anthropic.RawMessageStreamEvent>,
-  exchange: Exchange,
-  reply: Draft,
-): Promise<void> {
-  const blocks = new Map<number, { block: Anthropic.ContentBlock; json: string }>();
-  let stopReason: Anthropic.StopReason | null = null;
-
-  for await (const event of events) {
-    if (event.type === "message_start") {
-      readUsage(event.message.usage, reply);
-    } else if (event.type === "content_block_start") {
-      blocks.set(event.index, { block: event.content_block, json: "" });
-    } else if (event.type === "content_block_delta") {
-      const open = blocks.get(event.index);
-      if (open) readDelta(open, event.delta, reply);
-    } else if (event.type === "message_delta") {
-      readUsage(event.usage, reply);
-      stopReason = event.delta.stop_reason ?? stopReason;
-    } else if (event.type === "message_stop") {
-      if (stopReason === "model_context_window_exceeded") throw new StreamError({ message: stopReason });
-      reply.content = [...blocks.values()].flatMap(({ block, json }) => decodeBlock(block, json));
-      reply.ending = (stopReason && ENDINGS[stopReason]) ?? "stop";
-      exchange.expectNoMore();
-    }
-  }
 }
 
 export const messagesAdapter: Adapter = {

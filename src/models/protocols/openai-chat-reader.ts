@@ -1,7 +1,6 @@
-import type OpenAI from "openai";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { type Draft, StreamError, toolCall } from "./adapter.js";
-import { toUsage } from "./openai.js";
+import { findUsage, type UsageCarrier } from "./openai-chat-usage.js";
 
 /** A delta as compatible servers really send it: any field may be missing, and there are more than OpenAI has. */
 interface LooseDelta {
@@ -20,6 +19,22 @@ interface CallDelta {
   extra_content?: JsonObject;
 }
 
+interface LooseChoice extends UsageCarrier {
+  index?: number;
+  delta?: LooseDelta | null;
+  /** In a reply that is not streamed, and in some gateways' chunks. */
+  message?: LooseDelta | null;
+  finish_reason?: string | null;
+  native_finish_reason?: string | null;
+  error?: unknown;
+}
+
+export interface LooseChunk extends UsageCarrier {
+  object?: string;
+  type?: string;
+  choices?: LooseChoice[] | null;
+}
+
 interface OpenCall {
   id: string;
   name: string;
@@ -33,27 +48,39 @@ const BROKEN = /^(error|network_error|insufficient_system_resource|abort(ed)?)$/
 const REFUSED = /^(content_filter|refusal|safety|sensitive|recitation|blocklist|prohibited_content|spii)/i;
 const UNFINISHED = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded)$|malformed_function_call/i;
 
+const hasContent = (delta: LooseDelta | null | undefined): boolean =>
+  Boolean(delta?.content?.length || delta?.tool_calls?.length);
+
 /** Gathers the chunks of a Chat Completions stream. The SDK's own accumulator fails on many servers' streams. */
 export class ChatReader {
   #text = "";
   #thinking = "";
   #thinkingField?: "reasoning" | "reasoning_content";
   #refused = false;
+  #hasDeltas = false;
   readonly #details: JsonObject[] = [];
   readonly #calls: OpenCall[] = [];
   readonly #latestByIndex = new Map<number | undefined, OpenCall>();
   readonly #finishReasons: string[] = [];
 
-  constructor(private readonly reply: Draft) {}
+  constructor(
+    private readonly reply: Draft,
+    /** Whether the request asks for several candidates. Otherwise the index means nothing: some servers count chunks with it. */
+    private readonly hasCandidates: boolean,
+  ) {}
 
-  read({ usage, choices }: OpenAI.ChatCompletionChunk): void {
-    if (usage)
-      this.reply.usage = toUsage(usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, usage.prompt_tokens_details);
-    const choice = choices?.[0] as { delta?: LooseDelta; finish_reason?: string; native_finish_reason?: string } | undefined;
+  read(chunk: LooseChunk): void {
+    if (chunk.object === "error" || chunk.type === "error") throw new StreamError(chunk);
+    const choice = chunk.choices?.find(({ index }) => !this.hasCandidates || !index);
+    this.reply.usage = findUsage(chunk) ?? findUsage(choice) ?? this.reply.usage;
+    if (choice?.error) throw new StreamError(choice.error);
     const reason = choice?.finish_reason;
     if (reason && BROKEN.test(reason)) throw new StreamError({ message: `the reply was interrupted (finish_reason: ${reason})` });
     if (reason) this.#finishReasons.push(reason, choice.native_finish_reason ?? "");
     if (choice?.delta) this.#readDelta(choice.delta);
+    this.#hasDeltas ||= hasContent(choice?.delta);
+    // After deltas, a message only repeats them.
+    if (choice?.message && !this.#hasDeltas) this.#readMessage(choice.message);
   }
 
   finish(sawDone: boolean): void {
@@ -70,6 +97,10 @@ export class ChatReader {
     const endedAs = (kind: RegExp): boolean => this.#finishReasons.some((reason) => kind.test(reason));
     if (this.#refused || endedAs(REFUSED)) this.reply.ending = "refusal";
     else this.reply.ending = endedAs(UNFINISHED) ? "length" : "stop";
+  }
+
+  #readMessage(message: LooseDelta): void {
+    this.#readDelta({ ...message, tool_calls: message.tool_calls?.map((call, index) => ({ index, ...call })) });
   }
 
   #readDelta(delta: LooseDelta): void {

@@ -4,7 +4,7 @@ import { type AssistantMessage, getText, getToolCalls, type ImageBlock, type Tex
 import type { Endpoint } from "../endpoint.js";
 import { type Adapter, dataUrl, type OptionalFields, wireId, wireName } from "./adapter.js";
 import { openaiClient, toEffort } from "./openai.js";
-import { ChatReader } from "./openai-chat-reader.js";
+import { ChatReader, type LooseChunk } from "./openai-chat-reader.js";
 import { wireSchema } from "./schema.js";
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
@@ -85,6 +85,8 @@ function maxTokensField(endpoint: Endpoint, fields: OptionalFields): string {
   return fields.use(first, aboutTheName) ? first : alternative;
 }
 
+const hasMessage = (reply: LooseChunk | undefined): boolean => Boolean(reply?.choices?.[0]?.message);
+
 export const chatAdapter: Adapter = {
   encode(message, endpoint, fields): ChatMessage[] {
     if (message.role === "assistant") return encodeReply(message, endpoint, fields);
@@ -123,12 +125,13 @@ export const chatAdapter: Adapter = {
   connect(endpoint) {
     const { completions } = openaiClient(endpoint).chat;
     return async (body, exchange, reply) => {
-      const reader = new ChatReader(reply);
+      const reader = new ChatReader(reply, Number(body.n) > 1);
       try {
         for await (const chunk of await completions.create(body as unknown as Params, exchange.requestOptions))
-          reader.read(chunk);
+          reader.read(chunk as LooseChunk);
+        if (exchange.wholeReply) reader.read(exchange.wholeReply);
       } finally {
-        reader.finish(exchange.endedWithDone);
+        reader.finish(exchange.endedWithDone || hasMessage(exchange.wholeReply));
       }
     };
   },

@@ -2,7 +2,17 @@ import type OpenAI from "openai";
 import type { AssistantMessage, ImageBlock, TextBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Exchange } from "../transport/exchange.js";
-import { type Adapter, type Draft, dataUrl, type OptionalFields, StreamError, toolCall, wireId, wireName } from "./adapter.js";
+import {
+  type Adapter,
+  type Draft,
+  dataUrl,
+  type OptionalFields,
+  reportWhole,
+  StreamError,
+  toolCall,
+  wireId,
+  wireName,
+} from "./adapter.js";
 import { openaiClient, toEffort, toUsage } from "./openai.js";
 import { wireSchema } from "./schema.js";
 
@@ -109,6 +119,10 @@ async function readEvents(
         throw new StreamError(event);
     }
   }
+  const whole = exchange.wholeReply as OpenAI.Responses.Response | undefined;
+  if (!Array.isArray(whole?.output) || whole.status === "queued" || whole.status === "in_progress") return;
+  finish(whole, [], reply);
+  reportWhole(reply);
 }
 
 export const responsesAdapter: Adapter = {

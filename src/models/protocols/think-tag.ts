@@ -1,4 +1,4 @@
-// Some servers put reasoning in a <think> block at the start of the text.
+// Some servers put reasoning in a <think> block at the start of the text. Where their prompt opens it, only its end comes.
 import type { AssistantMessage } from "../../core/messages.js";
 import type { Delta } from "../../core/model.js";
 
@@ -7,9 +7,21 @@ const CLOSE = "</think>";
 
 type Content = AssistantMessage["content"];
 
+const LEADING_BLOCK = /^(\s*<think>)([\s\S]*?)(<\/think>\s*|$)/;
+const UNOPENED_BLOCK = /^()([\s\S]*?)(<\/think>\s*)/;
+
+/** An answer may speak of the tag. It does so if it opens or quotes the tag, or if the reasoning came separately. */
+function matchUnopenedBlock(text: string, content: Content): RegExpExecArray | null {
+  const match = UNOPENED_BLOCK.exec(text);
+  const [, , thought = ""] = match ?? [];
+  const isQuoted = thought.split("`").length % 2 === 0 || /(^|[\s(=])["']$/.test(thought);
+  return isQuoted || thought.includes(OPEN) || content.some((block) => block.type === "thinking") ? null : match;
+}
+
 export function splitThinkTag(content: Content): Content {
   const first = content.find((block) => block.type === "text");
-  const [, before, thought, after] = /^(\s*<think>)([\s\S]*?)(<\/think>\s*|$)/.exec(first?.text ?? "") ?? [];
+  const whole = first?.text ?? "";
+  const [, before, thought, after] = LEADING_BLOCK.exec(whole) ?? matchUnopenedBlock(whole, content) ?? [];
   if (!first || thought === undefined) return content;
   const text = first.text.slice(`${before}${thought}${after}`.length);
   const parts: Content = [{ type: "thinking", text: thought, native: { before, after } }, ...(text ? [{ ...first, text }] : [])];
@@ -18,7 +30,7 @@ export function splitThinkTag(content: Content): Content {
 
 /** Puts the block back as it came, for the server that wrote it. */
 export function joinThinkTag(content: Content): Content {
-  const at = content.findIndex((block) => block.type === "thinking" && block.native?.before);
+  const at = content.findIndex((block) => block.type === "thinking" && block.native?.before !== undefined);
   const [thought, next] = [content[at], content[at + 1]];
   if (thought?.type !== "thinking") return content;
   const tag = `${thought.native?.before}${thought.text}${thought.native?.after}`;
@@ -26,7 +38,7 @@ export function joinThinkTag(content: Content): Content {
   return content.toSpliced(at, 1, { type: "text", text: tag });
 }
 
-/** The same split for deltas, of which a tag may span several. */
+/** The same split for deltas, of which a tag may span several. A block that is never opened cannot be known in time. */
 export function filterThinkTag(onDelta: (delta: Delta) => void): { push(delta: Delta): void; flush(): void } {
   let stage: "start" | "inside" | "after" | "text" = "start";
   let held = "";

@@ -14,6 +14,7 @@ import { type Adapter, type Draft, OptionalFields, type Send } from "../protocol
 import { filterThinkTag, joinThinkTag, splitThinkTag } from "../protocols/think-tag.js";
 import { Exchange } from "./exchange.js";
 import { classify } from "./failure.js";
+import { findRoomForReply } from "./overflow.js";
 
 const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
   chat: async () => (await import("../protocols/openai-chat.js")).chatAdapter,
@@ -64,13 +65,18 @@ export class Connection {
   }
 
   /** One attempt. A failure is a reply with an `error`, never an exception. */
-  async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
+  complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
+    return this.#attempt(context, options, this.endpoint);
+  }
+
+  /** `endpoint` is this connection's, with the settings of this attempt. */
+  async #attempt(context: Context, options: CallOptions, endpoint: Endpoint): Promise<AssistantMessage> {
     const { adapter, send } = await this.load();
-    const body = this.#body(adapter, context);
+    const body = this.#body(adapter, context, endpoint);
     const { refusals } = this.#fields;
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
-    const exchange = new Exchange(this.endpoint, options.signal);
+    const exchange = new Exchange(endpoint, options.signal);
     const thrown = await send(body, exchange, draft)
       .then(() => limitCalls(draft))
       .catch((error: unknown) => error);
@@ -88,15 +94,18 @@ export class Connection {
     if (draft.ending && !thrown) return { ...reply, stopReason: toStopReason(draft.ending, reply) };
     if (options.signal?.aborted) return reply;
 
-    const failure = classify(exchange, thrown, this.endpoint);
+    const failure = classify(exchange, thrown, endpoint);
     // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
     const { status, body: errorBody = "" } = exchange.rejection ?? {};
     const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(errorBody))));
     // A concurrent request may already have learned which field was rejected.
     if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(errorBody, context))) {
       this.#encoded = new WeakMap();
-      return this.complete(context, options);
+      return this.#attempt(context, options, endpoint);
     }
+    // Only odd's own default is lowered, and only for this request.
+    const maxTokens = endpoint.maxTokens === undefined && findRoomForReply(errorBody, body.max_tokens);
+    if (maxTokens) return this.#attempt(context, options, { ...endpoint, maxTokens });
     return { ...reply, stopReason: "error", ...failure };
   }
 
@@ -110,7 +119,7 @@ export class Connection {
     return latest !== undefined;
   }
 
-  #body(adapter: Adapter, { messages, systemPrompt, tools }: Context): JsonObject {
+  #body(adapter: Adapter, { messages, systemPrompt, tools }: Context, endpoint: Endpoint): JsonObject {
     const items: object[] = [];
     for (const message of messages) {
       let encoded = this.#encoded.get(message);
@@ -121,7 +130,7 @@ export class Connection {
       items.push(...encoded);
     }
     const context = { messages, tools, systemPrompt: systemPrompt?.trim() ? systemPrompt.toWellFormed() : undefined };
-    return merge({ ...adapter.body(context, items, this.endpoint, this.#fields) }, this.endpoint.extra);
+    return merge({ ...adapter.body(context, items, endpoint, this.#fields) }, endpoint.extra);
   }
 
   #adaptMessage(message: Message): Message {

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { EventSplitter } from "../../net/event-splitter.js";
 import { readBody, send } from "../../net/http.js";
 import { onAbort } from "../../util/async.js";
+import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../../util/size-limits.js";
 import type { Endpoint } from "../endpoint.js";
 
@@ -14,7 +15,17 @@ const PIECE_BYTES = 4096;
 export const KEEP_ALIVE_FACTOR = 4;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+const DONE = /(^|\n)data: ?\[DONE\]/;
+
 const isKeepAlive = (event: string): boolean => !/(data|event):/.test(event) || /^event: ?(ping|keepalive)$/m.test(event);
+
+/** The SDKs see an error only under the key `error`. Some servers have it as the event's name, or as a field of the event. */
+function normalizeError(event: string): string {
+  const [, body] = /^(?:event: ?error\ndata|error): ?(.*)\n\n$/.exec(event) ?? [];
+  if (body === undefined) return event;
+  const parsed = parseJson(body) ?? body;
+  return `event: error\ndata: ${JSON.stringify(isObject(parsed) && parsed.error ? parsed : { error: parsed })}\n\n`;
+}
 
 /** Whole events, a few at a time. OpenAI's SDK takes quadratic time over many events in a chunk, and over one in many chunks. */
 function* groupEvents(events: string[]): Generator<Buffer> {
@@ -44,8 +55,8 @@ export class Exchange {
   networkError?: unknown;
   stalled?: "silent" | "keep-alive";
   contentType = "";
-  /** The start of a body that is not a stream of events. Some gateways send their errors with status 200. */
-  strayBody = "";
+  /** A body of JSON in place of the stream: the reply of a gateway that does not stream, or an error with status 200. */
+  wholeReply?: JsonObject;
   #lastBytes: Buffer = Buffer.alloc(0);
   readonly #controller = new AbortController();
   #whole = false;
@@ -67,7 +78,7 @@ export class Exchange {
   }
 
   get endedWithDone(): boolean {
-    return /(^|\n)data: ?\[DONE\]/.test(this.#lastBytes.toString("latin1"));
+    return DONE.test(this.#lastBytes.toString("latin1"));
   }
 
   /** For the SDK's call. It hands these on to its `fetch`, which so finds this exchange. */
@@ -111,7 +122,8 @@ export class Exchange {
 
   async *#read(response: IncomingMessage): AsyncGenerator<Buffer> {
     this.#timer.refresh();
-    const isStray = !this.contentType.includes("event-stream");
+    const jsonChunks: Buffer[] = [];
+    let isJson: boolean | undefined;
     const splitter = new EventSplitter("one event of the reply", MAX_REPLY_EVENT_BYTES);
     let size = 0;
     let count = 0;
@@ -119,16 +131,23 @@ export class Exchange {
       for await (const chunk of response as AsyncIterable<Buffer>) {
         size += chunk.length;
         if (size > MAX_REPLY_BYTES) throw new TooLargeError("the reply", MAX_REPLY_BYTES);
+        // The content type does not tell: gateways get it wrong both ways. Some send white space until the reply is ready.
+        const start = isJson === undefined && chunk.toString("latin1").trimStart();
+        if (start) isJson = start.startsWith("{");
+        if (isJson) {
+          jsonChunks.push(chunk);
+          this.#timer.refresh();
+          continue;
+        }
         const all = splitter.push(chunk);
         count += all.length;
         if (count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
-        const events = all.filter((event) => !isKeepAlive(event));
+        const events = all.map(normalizeError).filter((event) => !isKeepAlive(event));
         // After the closing event, keep-alives must not extend the wait for the server to hang up.
         if (events.length || !this.#whole) this.#timer.refresh();
         if (events.length) this.#keepAliveTimer.refresh();
-        if (isStray && this.strayBody.length < MAX_ERROR_BODY) this.strayBody += chunk.toString();
         this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
-        yield* groupEvents(events);
+        yield* groupEvents(this.#dropDone(events));
         if (this.endedWithDone) this.expectNoMore();
       }
     } catch (error) {
@@ -137,7 +156,14 @@ export class Exchange {
         throw error;
       }
     }
-    yield* groupEvents([splitter.rest]);
+    const whole = isJson && parseJson(Buffer.concat(jsonChunks).toString());
+    if (isObject(whole)) this.wholeReply = whole;
+    else yield* groupEvents(this.#dropDone([splitter.rest]));
+  }
+
+  /** Anthropic's SDK cannot read the event with which some gateways end every stream. */
+  #dropDone(events: string[]): string[] {
+    return this.endpoint.api === "messages" ? events.filter((event) => !DONE.test(event)) : events;
   }
 }
 

@@ -27,7 +27,7 @@ const OVERFLOW = anyOf(
 );
 const QUOTA = anyOf(
   "insufficient[_ ](quota|balance|credits?|funds)|exceeded_current_quota|billing_(error|hard_limit|not_active)",
-  "credit balance is too low|arrearage|(spending|usage) limit",
+  "credit balance is too low|arrearage|(spend(ing)?|usage)[ _]limit",
 );
 const AUTH = anyOf(
   "authentication_error|permission_error|invalid_api_key",
@@ -38,7 +38,12 @@ const MODEL = anyOf(
   "(unknown|invalid|no such)[ _]model|not a valid model|model.{0,80}(not found|(does )?not exist)",
 );
 const RATE = anyOf("rate[ _-]?limit|too many requests");
-const PERMANENT = anyOf("invalid_request|invalid_prompt|invalid_parameter|bad_?request|not_found");
+const PERMANENT = anyOf(
+  "invalid_request|invalid_prompt|invalid_parameter|bad_?request|not_found",
+  "\\w_policy|content_filter|data_residency_mismatch",
+  "invalid_(base64_)?image|image_(file_)?too_|image_parse_error|unsupported_image|empty_image",
+);
+const NEEDS_RESPONSES = anyOf("v1/responses|responses api");
 /** Groq ends a stream so when the model has written a bad call, which it may well not do twice. */
 const BAD_TOOL_CALL = anyOf("tool_use_failed");
 const CERTIFICATE = anyOf("certificate|self.signed");
@@ -94,18 +99,15 @@ function retryAfter({ headers, body }: Rejection): number | undefined {
 
 const isTransientStatus = (status: number): boolean => status === 408 || status === 409 || status === 429 || status >= 500;
 
-function classifyResponse(status: number | undefined, body: unknown, endpoint: Endpoint, afterMs?: number): Failure {
+function classifyResponse(status: number | undefined, body: unknown, endpoint: Endpoint, retry: Failure["retry"] = {}): Failure {
   const text = typeof body === "string" ? body : JSON.stringify(body);
   const kind = classifyKind(status, text);
   const isTransient = status === undefined ? kind === "rate" || !PERMANENT.test(text) : isTransientStatus(status);
   const words = takeHead(extractMessage(body).replace(/\s+/g, " ").trim(), 1000);
   const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
-  return failure(
-    kind,
-    cause,
-    suggestFix(kind, status, endpoint),
-    (kind === "rate" || kind === "provider") && isTransient && { afterMs },
-  );
+  const needsResponses = endpoint.api === "chat" && NEEDS_RESPONSES.test(words);
+  const fix = needsResponses ? "Set provider.api to responses." : suggestFix(kind, status, endpoint);
+  return failure(kind, cause, fix, (kind === "rate" || kind === "provider") && isTransient && retry);
 }
 
 /** An error inside a stream may carry the status that it would have had. */
@@ -119,8 +121,10 @@ function findStatus(error: unknown): number | undefined {
 export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint): Failure {
   const { rejection, networkError } = exchange;
   const where = `${endpoint.provider} at ${new URL(endpoint.baseUrl).host}`;
-  if (rejection)
-    return classifyResponse(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retryAfter(rejection));
+  if (rejection) {
+    const retry = rejection.headers["x-should-retry"] === "false" ? { forbidden: true } : { afterMs: retryAfter(rejection) };
+    return classifyResponse(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retry);
+  }
   if (exchange.stalled) {
     const { idleTimeoutMs } = endpoint;
     const what =
@@ -146,10 +150,10 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
     return BAD_TOOL_CALL.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
   }
   if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${errorMessage(thrown)}.`, undefined, {});
+  const { wholeReply } = exchange;
+  if (wholeReply?.error) return classifyResponse(findStatus(wholeReply), wholeReply, endpoint);
   if (exchange.contentType.includes("event-stream"))
     return failure("network", `The reply of ${where} ended early.`, undefined, {});
-  const stray = parseJson(exchange.strayBody);
-  if (isObject(stray) && stray.error) return classifyResponse(findStatus(stray), stray, endpoint);
   const got = exchange.contentType || "something else";
   return failure("provider", `${where} answered with ${got}, not with a stream of events.`, "Check provider.base_url.", {});
 }

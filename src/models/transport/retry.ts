@@ -16,7 +16,7 @@ export function withRetries(complete: Model["complete"], retries: number): Model
   return async (context, call) => {
     for (let attempt = 1; ; attempt++) {
       const reply = await complete(context, call);
-      if (!reply.error || !reply.retry || attempt > retries) return reply;
+      if (!reply.error || !reply.retry || reply.retry.forbidden || attempt > retries) return reply;
       const waitMs = reply.retry.afterMs ?? backoff(attempt);
       if (waitMs > MAX_ASKED_WAIT_MS) return reply;
       await call.onRetry({ error: reply.error, attempt, retries, waitMs }, reply.usage);

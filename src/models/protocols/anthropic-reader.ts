@@ -1,0 +1,101 @@
+import type { Anthropic } from "@anthropic-ai/sdk";
+import type { AssistantMessage } from "../../core/messages.js";
+import type { Exchange } from "../transport/exchange.js";
+import { type Draft, reportWhole, StreamError, toolCall } from "./adapter.js";
+
+type Stop = Partial<Pick<Anthropic.Message, "stop_reason" | "stop_details">>;
+type ErrorEvent = { type: "error" };
+
+const ENDINGS: Partial<Record<Anthropic.StopReason, Draft["ending"]>> = {
+  max_tokens: "length",
+  refusal: "refusal",
+  // Unfinished too: nothing in these is run, and the model is asked to continue.
+  pause_turn: "length",
+  schema_enforcement_failed: "length",
+};
+
+function decodeBlock(block: Anthropic.ContentBlock, json: string): AssistantMessage["content"] {
+  if (block.type === "text") return [{ type: "text", text: block.text }];
+  if (block.type === "tool_use") return [toolCall(block.id, block.name, json || JSON.stringify(block.input ?? {}))];
+  if (block.type === "redacted_thinking") return [{ type: "thinking", text: "", native: { ...block } }];
+  if (block.type !== "thinking") return [];
+  return [{ type: "thinking", text: block.thinking, ...(block.signature && { native: { ...block } }) }];
+}
+
+function readDelta(
+  open: { block: Anthropic.ContentBlock; json: string },
+  delta: Anthropic.RawContentBlockDelta,
+  reply: Draft,
+): void {
+  const { block } = open;
+  if (delta.type === "input_json_delta") {
+    open.json += delta.partial_json;
+  } else if (delta.type === "text_delta" && block.type === "text") {
+    block.text = (block.text ?? "") + delta.text;
+    reply.onDelta({ type: "text", text: delta.text });
+  } else if (delta.type === "thinking_delta" && block.type === "thinking") {
+    block.thinking = (block.thinking ?? "") + delta.thinking;
+    reply.onDelta({ type: "thinking", text: delta.thinking });
+  } else if (delta.type === "signature_delta" && block.type === "thinking") {
+    block.signature = (block.signature ?? "") + delta.signature;
+  }
+}
+
+function readUsage(counts: Partial<Anthropic.MessageDeltaUsage> | undefined, { usage }: Draft): void {
+  // Some gateways end with zeros for the input that they counted at the start.
+  if (counts?.input_tokens || counts?.cache_read_input_tokens || counts?.cache_creation_input_tokens) {
+    usage.input = counts.input_tokens ?? usage.input;
+    usage.cacheRead = counts.cache_read_input_tokens ?? usage.cacheRead;
+    usage.cacheWrite = counts.cache_creation_input_tokens ?? usage.cacheWrite;
+  }
+  usage.output = counts?.output_tokens || usage.output;
+}
+
+function finish(content: Draft["content"], { stop_reason, stop_details }: Stop, reply: Draft): void {
+  if (stop_reason === "model_context_window_exceeded") throw new StreamError({ message: stop_reason });
+  const why =
+    stop_reason === "refusal" && stop_details?.type === "refusal" && (stop_details.explanation ?? stop_details.category);
+  const separator = content.some((block) => block.type === "text" && block.text) ? "\n\n" : "";
+  reply.content = why ? [...content, { type: "text", text: separator + why }] : content;
+  reply.ending = (stop_reason && ENDINGS[stop_reason]) ?? "stop";
+}
+
+function readWhole(message: Anthropic.Message, reply: Draft): void {
+  readUsage(message.usage, reply);
+  const content = message.content.flatMap((block) => decodeBlock(block, ""));
+  finish(content, message, reply);
+  reportWhole(reply);
+}
+
+/** Fills the draft from a Messages stream. */
+export async function readEvents(
+  events: AsyncIterable<Anthropic.RawMessageStreamEvent | ErrorEvent>,
+  exchange: Exchange,
+  reply: Draft,
+): Promise<void> {
+  const blocks = new Map<number, { block: Anthropic.ContentBlock; json: string }>();
+  const decodeBlocks = (): Draft["content"] => [...blocks.values()].flatMap(({ block, json }) => decodeBlock(block, json));
+  let stop: Stop = {};
+
+  for await (const event of events) {
+    if (event.type === "message_start") {
+      readUsage(event.message.usage, reply);
+    } else if (event.type === "content_block_start") {
+      blocks.set(event.index, { block: event.content_block, json: "" });
+    } else if (event.type === "content_block_delta") {
+      const open = blocks.get(event.index);
+      if (open) readDelta(open, event.delta, reply);
+    } else if (event.type === "message_delta") {
+      readUsage(event.usage, reply);
+      if (event.delta?.stop_reason) stop = event.delta;
+    } else if (event.type === "message_stop") {
+      finish(decodeBlocks(), stop, reply);
+      exchange.expectNoMore();
+    } else if (event.type === "error" || "error" in event) {
+      throw new StreamError(event);
+    }
+  }
+  // A gateway may send the closing event of Chat Completions in place of this protocol's own.
+  if (!reply.ending && stop.stop_reason && exchange.endedWithDone) finish(decodeBlocks(), stop, reply);
+  if (Array.isArray(exchange.wholeReply?.content)) readWhole(exchange.wholeReply as unknown as Anthropic.Message, reply);
+}
