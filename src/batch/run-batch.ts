@@ -65,7 +65,10 @@ export class BatchRun {
     const getLastRunId = (row: Row): string | undefined => results.getLastRunId(row);
     const execute = url
       ? (await import("./queue/submit.js")).runOnQueue({ ...shared, url, warn, getLastRunId })
-      : runLocally({ agent, settings, runtime, warn, ownFiles: listResultFiles(out) }, options.concurrency);
+      : runLocally(
+          { agent, settings: { ...settings, batch: listResultFiles(out)[0] }, runtime, warn, ownFiles: listResultFiles(out) },
+          options.concurrency,
+        );
     runtime.store.prepare();
     const results = new ResultsFile({ ...shared, out, root: url ? undefined : settings.root });
     return new BatchRun(options, results, execute);

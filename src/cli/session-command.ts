@@ -7,6 +7,8 @@ import { createRuntimeContext, type RuntimeContext } from "../runtime/context.js
 import { Session } from "../runtime/session.js";
 import { runToEnd } from "../runtime/start.js";
 import { attempt, errorMessage } from "../util/errors.js";
+import { isInside } from "../util/paths.js";
+import { oneLine } from "../util/plain-text.js";
 import { formatWaiting } from "../views/terminal/approvals.js";
 import type { Arguments, UsageError } from "./command-line.js";
 import { EXIT, stderr, stdout } from "./console.js";
@@ -55,6 +57,11 @@ async function runAndReportBugs(
   }
 }
 
+/** The last run may be one of another project. */
+function noteOtherRoot(root: string): void {
+  if (!isInside(currentFolder(), root)) stderr.lines([stderr.paint.dim(`note: this run works in ${oneLine(root)}.`)]);
+}
+
 /** What `run`, `resume`, `approve` and `deny` share: open a session, run it to its end, and print the result. */
 export async function runSessionCommand(args: Arguments, open: (context: CommandContext) => Promise<Opened>): Promise<number> {
   const format = args.choice("format", FORMATS) ?? "text";
@@ -86,6 +93,7 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
   }
 
   const { session, message } = opened;
+  if (session instanceof Session && args.words[0] === "last") noteOtherRoot(session.root);
   runOutput ??= await RunOutput.open(args, format, false);
   if (session instanceof Session && isChat) return (await import("./chat/chat.js")).chat(session, runOutput, interrupts);
   const result = session instanceof Session ? await runAndReportBugs(session, message, runOutput, signal) : session;

@@ -19,6 +19,8 @@ export interface RunSettings {
   isolation?: Isolation;
   envFile?: string;
   unattended?: "refuse" | "wait";
+  /** For a row of a batch: the file of its results, by which `odd runs` groups the rows. */
+  batch?: string;
 }
 
 export interface Charge {

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { type EventOf, JOURNAL_VERSION, type JournalEvent } from "../core/events.js";
 import { eventValidators } from "../generated/event-validators.js";
-import { errorReason, UserError } from "../util/errors.js";
+import { attempt, errorReason, UserError } from "../util/errors.js";
 import { isObject, parseJson } from "../util/json.js";
 import { quote } from "../util/words.js";
 
@@ -12,6 +12,15 @@ export interface Recorded {
   intact: number;
 }
 
+export class NewerJournalError extends UserError {
+  constructor(cause: string) {
+    super(cause, "Please upgrade odd.");
+  }
+}
+
+/** Enough for the first line of nearly every journal. */
+const START_BYTES = 16 * 1024;
+
 /** A new type of event does not compile until `events.schema.json` describes it. */
 const VALIDATORS: Record<JournalEvent["type"], (event: unknown) => boolean> = eventValidators;
 
@@ -20,15 +29,12 @@ export function parseEvent(line: string, source: string): JournalEvent | undefin
   const event = parseJson(line);
   if (!isObject(event)) return undefined;
   if (typeof event.version === "number" && event.version > JOURNAL_VERSION) {
-    throw new UserError(
-      `${source} has version ${event.version}, and this odd reads up to ${JOURNAL_VERSION}.`,
-      "Please upgrade odd.",
-    );
+    throw new NewerJournalError(`${source} has version ${event.version}, and this odd reads up to ${JOURNAL_VERSION}.`);
   }
   const { type, thread, at } = event;
   if (typeof type !== "string" || typeof thread !== "string" || typeof at !== "number") return undefined;
   if (!Object.hasOwn(VALIDATORS, type)) {
-    throw new UserError(`${source} has an event of the type ${quote(type)}, so a newer odd wrote it.`, "Please upgrade odd.");
+    throw new NewerJournalError(`${source} has an event of the type ${quote(type)}, so a newer odd wrote it.`);
   }
   return VALIDATORS[type as JournalEvent["type"]](event) ? (event as unknown as JournalEvent) : undefined;
 }
@@ -63,4 +69,16 @@ export function readJournal(file: string): Recorded {
     throw new UserError(`Cannot read the journal ${file}: ${errorReason(error)}.`);
   }
   return parseJournal(bytes, file);
+}
+
+/** The first event, without reading the rest. Undefined if the journal cannot be read. */
+export function readStart(file: string): Recorded["start"] | undefined {
+  return attempt(() => {
+    const head = Buffer.allocUnsafe(START_BYTES);
+    const fd = fs.openSync(file, "r");
+    const size = attempt(() => fs.readSync(fd, head));
+    fs.closeSync(fd);
+    const end = head.subarray(0, size ?? 0).indexOf(10);
+    return (end < 0 ? readJournal(file) : parseJournal(head.subarray(0, end + 1), file)).start;
+  });
 }

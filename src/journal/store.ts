@@ -66,6 +66,11 @@ export class RunStore {
     return names.map((name) => name.slice(0, -EXTENSION.length)).sort((a, b) => (a < b ? 1 : -1));
   }
 
+  /** In milliseconds since 1970. A journal that is a link counts by the link. */
+  lastWritten(id: string): number {
+    return attempt(() => fs.lstatSync(this.journalPath(id)).mtimeMs) ?? Date.now();
+  }
+
   /** Takes an id, `last`, or a start or an end that only one id has. */
   find(wanted: string): string {
     if (/^[\w-]+$/.test(wanted) && fs.existsSync(this.journalPath(wanted))) return wanted;

@@ -16,6 +16,10 @@ export interface RunSummary {
   status: Status | "running" | "unreadable";
   /** As in ISO 8601. */
   startedAt: string | null;
+  /** The time of its last event. */
+  updatedAt: string | null;
+  /** For a row of a batch: the file of its results. */
+  batch?: string;
   task: string;
   turns: number;
   cost: number | null;
@@ -52,6 +56,8 @@ export function summarizeRun(store: RunStore, id: string): RunSummary {
       agent: start.agent,
       status: store.isRunning(id) ? "running" : readStatus(events),
       startedAt: new Date(start.at).toISOString(),
+      updatedAt: new Date((events.at(-1) ?? start).at).toISOString(),
+      batch: start.launch.batch,
       task: first?.type === "user.message" ? first.text : (start.launch.task ?? ""),
       turns: mainThread(state).replies,
       cost: state.bill?.cost ?? null,
@@ -64,6 +70,7 @@ export function summarizeRun(store: RunStore, id: string): RunSummary {
       agent: null,
       status: "unreadable",
       startedAt: null,
+      updatedAt: null,
       task: "",
       turns: 0,
       cost: null,

@@ -1,15 +1,20 @@
-/** `500ms`, `60s`, `5m`, `1h`, or a number of seconds. */
+/** `500ms`, `60s`, `5m`, `1h`, `7d`, or a number of seconds. */
 export type Duration = string | number;
 
-const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 /** Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** Takes a duration that the schema has passed. */
-export function toMilliseconds(duration: Duration): number {
-  const unit = (/ms|[smh]/.exec(String(duration))?.[0] ?? "s") as keyof typeof UNIT_MS;
-  return Math.min(Math.ceil(Number.parseFloat(String(duration)) * UNIT_MS[unit]), MAX_TIMER_MS);
+export const isDuration = (text: string): boolean => /^\d+(\.\d+)? ?(ms|[smhd])?$/.test(text);
+
+/** In milliseconds. It takes a duration that has been checked. */
+export function measureDuration(duration: Duration): number {
+  const unit = (/ms|[smhd]/.exec(String(duration))?.[0] ?? "s") as keyof typeof UNIT_MS;
+  return Math.ceil(Number.parseFloat(String(duration)) * UNIT_MS[unit]);
 }
+
+/** For a timer. */
+export const toMilliseconds = (duration: Duration): number => Math.min(measureDuration(duration), MAX_TIMER_MS);
 
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)}ms`;

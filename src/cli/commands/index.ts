@@ -16,6 +16,7 @@ const OVERRIDES = {
   ...ENV_FILE,
 };
 
+const SINCE = { "--since <duration>": "Only the last 12h, 7d or the like" };
 const UNATTENDED = { "--unattended <mode>": "With nobody to ask: refuse the call, or wait for odd approve" };
 const RUN_FLAGS = { ...INPUT, ...OVERRIDES, "--format <format>": "text, json or jsonl", ...YES, ...UNATTENDED, ...QUIET };
 const RESUME_FLAGS = { ...RUN_FLAGS, "--agent <file>": "Read the agent from this file, if it has moved" };
@@ -98,9 +99,28 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: "runs",
     description: "List the runs, newest first",
-    flags: { "--format <format>": "text or json" },
+    flags: {
+      ...SINCE,
+      "--agent <name>": "Only the runs of this agent",
+      "--status <status>": "Only the runs with this status, such as waiting or failed",
+      "--format <format>": "text or json",
+    },
     examples: ["odd runs --format json"],
     load: async () => (await import("./runs.js")).runsCommand,
+  },
+  {
+    usage: "cost",
+    description: "Sum what the stored runs have cost",
+    flags: { ...SINCE, "--by <key>": "agent (the default), model or day", "--format <format>": "text or json" },
+    examples: ["odd cost --since 7d --by model"],
+    load: async () => (await import("./cost.js")).costCommand,
+  },
+  {
+    usage: "prune",
+    description: "Remove old runs with their copies and checkpoints, but none that is running or waiting",
+    flags: { "--older-than <duration>": "Runs that were last written before then", "--dry-run": "List them, and remove nothing" },
+    examples: ["odd prune --older-than 30d"],
+    load: async () => (await import("./prune.js")).pruneCommand,
   },
   {
     usage: "show <id>",

@@ -1,4 +1,6 @@
-import { RunStore } from "../../journal/store.js";
+import path from "node:path";
+import { filterRuns, groupBatches, type RunEntry } from "../../history/list-runs.js";
+import type { RunStore } from "../../journal/store.js";
 import { type RunSummary, summarizeRun } from "../../journal/summary.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { summarizeDecisions } from "../../views/approvals.js";
@@ -6,9 +8,10 @@ import { formatCost } from "../../views/format.js";
 import { table } from "../../views/terminal/table.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
-import { createLoadContext } from "../load-context.js";
+import { openStore, readTimeAgo } from "../history-flags.js";
 
 const MAX_SHOWN = 50;
+const STATUSES = ["done", "failed", "limit", "interrupted", "waiting", "running", "unreadable"] as const;
 
 function toCells({ id, agent, status, turns, cost, task, problem, decisions }: RunSummary): string[] {
   return [
@@ -22,25 +25,37 @@ function toCells({ id, agent, status, turns, cost, task, problem, decisions }: R
   ];
 }
 
+/** The rows of a batch take one line, which counts them. */
+function describeEntry(store: RunStore, { id, rows }: RunEntry): string[] {
+  const summary = summarizeRun(store, id);
+  if (rows === 1) return toCells(summary);
+  const task = `${rows} runs for ${oneLine(path.basename(summary.batch ?? ""))}; this is the newest`;
+  return [...toCells(summary).slice(0, 2), "batch", "", "", task, ""];
+}
+
 export async function runsCommand(args: Arguments): Promise<number> {
-  const { cwd, home } = createLoadContext();
-  const store = new RunStore(process.env, cwd, home);
-  const ids = store.ids();
-  if (args.choice("format", ["text", "json"]) === "json") {
+  const format = args.choice("format", ["text", "json"]);
+  const filter = { since: readTimeAgo(args, "since"), agent: args.text("agent"), status: args.choice("status", STATUSES) };
+  const store = openStore();
+  const ids = filterRuns(store, filter);
+  if (format === "json") {
     stdout.json(
       ids.map((id) => summarizeRun(store, id)),
       2,
     );
   } else if (ids.length) {
-    const rows = ids.slice(0, MAX_SHOWN).map((id) => toCells(summarizeRun(store, id)));
+    const entries = groupBatches(store, ids, MAX_SHOWN);
+    const rows = entries.map((entry) => describeEntry(store, entry));
     const [heading = "", ...lines] = table([
       ["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK", rows.some((cells) => cells.at(-1)) ? "APPROVALS" : ""],
       ...rows,
     ]);
     stdout.lines([stdout.paint.dim(heading), ...lines]);
-    if (ids.length > MAX_SHOWN) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);
+    const shown = entries.reduce((sum, entry) => sum + entry.rows, 0);
+    if (shown < ids.length) stderr.lines([`These are the newest of ${ids.length}; --format json lists them all.`]);
   } else {
-    stderr.lines([`There are no runs in ${store.runsFolder} yet.`]);
+    const isFiltered = Object.values(filter).some((value) => value !== undefined);
+    stderr.lines([isFiltered ? `No run in ${store.runsFolder} matches.` : `There are no runs in ${store.runsFolder} yet.`]);
   }
   return EXIT.done;
 }

@@ -1,0 +1,25 @@
+import { pruneRuns } from "../../history/prune.js";
+import { UserError } from "../../util/errors.js";
+import { oneLine } from "../../util/plain-text.js";
+import { count } from "../../util/words.js";
+import type { Arguments } from "../command-line.js";
+import { EXIT, stderr, stdout } from "../console.js";
+import { openStore, readTimeAgo } from "../history-flags.js";
+
+export async function pruneCommand(args: Arguments): Promise<number> {
+  const before = readTimeAgo(args, "older-than");
+  if (before === undefined) throw new UserError("--older-than is missing.", "Say which runs to remove, as in --older-than 30d.");
+  // A bare number means seconds, so someone who meant days would lose all their runs.
+  const bare = /^[\d.]*[1-9][\d.]*$/.exec(args.text("older-than") ?? "")?.[0];
+  if (bare)
+    throw new UserError(`--older-than ${bare} has no unit.`, `Give the number with its unit, as in ${bare}d or ${bare}s.`);
+  const isDryRun = args.has("dry-run");
+  const { removed, kept, failed } = await pruneRuns(openStore(), before, isDryRun);
+  stdout.lines([
+    ...(isDryRun ? removed.map(oneLine) : []),
+    ...kept.map(({ id, reason }) => `Kept ${oneLine(id)}: ${reason}.`),
+    `${isDryRun ? "Would remove" : "Removed"} ${count(removed.length, "run")}.`,
+  ]);
+  stderr.lines(failed.map(({ id, reason }) => `error: Cannot remove run ${oneLine(id)}: ${oneLine(reason)}.`));
+  return failed.length ? EXIT.failed : EXIT.done;
+}

@@ -1,0 +1,51 @@
+import fs from "node:fs";
+import { fold } from "../core/state.js";
+import { NewerJournalError, readJournal } from "../journal/read.js";
+import type { RunStore } from "../journal/store.js";
+import { errorReason } from "../util/errors.js";
+import { LockedError } from "../util/process-lock.js";
+
+export interface PruneReport {
+  removed: string[];
+  /** Runs that are old enough, and why each stays. */
+  kept: { id: string; reason: string }[];
+  failed: { id: string; reason: string }[];
+}
+
+/** A damaged journal cannot be resumed, so it waits for nothing. What a newer odd wrote may. */
+function findReasonToKeep(store: RunStore, id: string): string | undefined {
+  try {
+    const { unanswered } = fold(readJournal(store.journalPath(id)).events).approvals;
+    return unanswered.some(({ hasWaited }) => hasWaited) ? "it is waiting" : undefined;
+  } catch (error) {
+    return error instanceof NewerJournalError ? "a newer odd wrote it" : undefined;
+  }
+}
+
+/** Removes the runs that were last written before that time. Each is locked meanwhile, so that no resume loses its journal. */
+export async function pruneRuns(store: RunStore, before: number, isDryRun: boolean): Promise<PruneReport> {
+  const report: PruneReport = { removed: [], kept: [], failed: [] };
+  for (const id of store.ids().filter((each) => store.lastWritten(each) < before)) {
+    try {
+      const lock = store.lock(id);
+      try {
+        const reason = store.lastWritten(id) < before ? findReasonToKeep(store, id) : "it was just resumed";
+        if (reason) report.kept.push({ id, reason });
+        else {
+          if (!isDryRun) await removeRun(store, id);
+          report.removed.push(id);
+        }
+      } finally {
+        lock.release();
+      }
+    } catch (error) {
+      if (error instanceof LockedError) report.kept.push({ id, reason: "it is running" });
+      else report.failed.push({ id, reason: errorReason(error) });
+    }
+  }
+  return report;
+}
+
+async function removeRun(store: RunStore, id: string): Promise<void> {
+  await fs.promises.unlink(store.journalPath(id));
+}
