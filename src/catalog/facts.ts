@@ -1,6 +1,6 @@
 import { NO_USAGE } from "../core/messages.js";
 import type { ModelFacts } from "../core/model.js";
-import { calculateCost, findCatalogEntry, getRatesAt, type Rates } from "./prices.js";
+import { type CatalogEntry, calculateCost, findCatalogEntry, getRatesAt, type Rates } from "./prices.js";
 import { ECHO, findVendor } from "./vendors.js";
 
 const DEFAULT_CONTEXT_WINDOW = 128_000;
@@ -13,10 +13,21 @@ interface DeclaredModel {
   price?: { input: number; output: number; cache_read?: number; cache_write?: number };
 }
 
+function findEntry(provider: string, id: string): CatalogEntry | undefined {
+  const { catalogId, cloud } = findVendor(provider) ?? {};
+  // Vertex names a model's publisher before it, and its date after an @.
+  const listedId = cloud === "vertex" ? id.replace(/^google\//, "").replace("@", "-") : id;
+  return catalogId ? findCatalogEntry(catalogId, listedId) : undefined;
+}
+
+/** What the catalogue knows of a model. */
+export function findListedFacts(provider: string, id: string): { hasPrice: boolean; hasWindow: boolean } {
+  return { hasPrice: hasPrice(getModelFacts(provider, { id })), hasWindow: findEntry(provider, id)?.contextWindow !== undefined };
+}
+
 /** What the agent file says of a model, with the rest from the catalogue. */
 export function getModelFacts(provider: string, { id, context_window, price }: DeclaredModel): ModelFacts {
-  const catalogId = findVendor(provider)?.catalogId;
-  const entry = catalogId ? findCatalogEntry(catalogId, id) : undefined;
+  const entry = findEntry(provider, id);
   const declared = price && { ...price, cacheRead: price.cache_read, cacheWrite: price.cache_write };
   const rates = (): Rates => declared ?? (entry ? getRatesAt(entry, Date.now()) : provider === ECHO ? FREE : {});
   return {

@@ -2,7 +2,9 @@ export const APIS = ["chat", "responses", "messages"] as const;
 export type Api = (typeof APIS)[number];
 
 export interface Vendor {
+  /** For a cloud it is only the form of the address: see `clouds.ts`. */
   baseUrl: string;
+  cloud?: "azure" | "bedrock" | "vertex";
   /** The protocol at the vendor's own endpoint, and at any other if that differs. */
   api: Api;
   apiElsewhere?: Api;
@@ -44,12 +46,32 @@ export const VENDORS: Readonly<Record<string, Vendor>> = {
   "minimax-cn": chat("MINIMAX", "https://api.minimaxi.com/v1"),
   ollama: chat("OLLAMA", "http://localhost:11434/v1", { keyVariable: undefined }),
   llamacpp: chat("LLAMACPP", "http://localhost:8080/v1", { keyVariable: undefined }),
+  azure: chat("AZURE_OPENAI", "https://RESOURCE.openai.azure.com/openai/v1", {
+    cloud: "azure",
+    api: "responses",
+    urlVariable: "AZURE_OPENAI_ENDPOINT",
+    catalogId: "azure",
+  }),
+  bedrock: chat("BEDROCK", "https://bedrock-mantle.REGION.api.aws/anthropic", {
+    cloud: "bedrock",
+    api: "messages",
+    keyVariable: "AWS_BEARER_TOKEN_BEDROCK",
+    catalogId: "aws",
+  }),
+  vertex: chat("VERTEX", "https://REGION-aiplatform.googleapis.com/v1", {
+    cloud: "vertex",
+    api: "messages",
+    keyVariable: undefined,
+    catalogId: "google",
+  }),
 };
 
 /** The provider that needs no server. */
 export const ECHO = "echo";
 export const PROVIDER_NAMES = [...Object.keys(VENDORS), ECHO];
 export const KEY_VARIABLES = [...new Set(Object.values(VENDORS).flatMap((vendor) => vendor.keyVariable ?? []))];
+/** The secret ones of the variables with which requests to Bedrock are signed. */
+export const AWS_SECRET_VARIABLES = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
 export const findVendor = (name: string): Vendor | undefined => (Object.hasOwn(VENDORS, name) ? VENDORS[name] : undefined);
 

@@ -79,6 +79,8 @@ export interface AgentDefinition {
   subAgents: AgentDefinition[];
   /** The folder that each MCP server starts in: that of the file which names its command. */
   mcpFolders: Record<string, string>;
+  /** The same for the key command of the model, and of each fallback. */
+  keyCommandFolders: string[];
   /** The agent, base and prompt files. */
   sources: string[];
   /** Warnings to show when the agent runs. */

@@ -80,6 +80,9 @@ export class AgentReader extends Reader {
       skills: readSkills(tree, this),
       subAgents,
       mcpFolders: Object.fromEntries(servers.map(([name, server]) => [name, path.dirname(server.at("command").source.file)])),
+      keyCommandFolders: [tree, ...(tree.get("fallback")?.items ?? [])].map((route) =>
+        path.dirname(route.get("provider", "api_key_command")?.place.source.file ?? file),
+      ),
       sources: [...extended.files, ...prompt.files],
       warnings: [],
     };

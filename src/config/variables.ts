@@ -46,12 +46,17 @@ export class Variables {
 
   /** Throws if a `.env` that the user did not name says where to send a secret that is not its own. */
   refuseRedirect(steering: readonly string[], secrets: readonly string[]): void {
-    const endpoint = this.isNamed ? undefined : steering.find((name) => !this.#fromEnvironment(name) && this.fromFile.get(name));
     const secret = secrets.find((name) => this.#fromEnvironment(name));
-    if (!endpoint || !secret) return;
+    if (secret) this.refuseSteering(steering, `${secret} comes from your environment`, "set both in the same place");
+  }
+
+  /** Throws if one of the variables comes from a `.env` that the user did not name. `keyOrigin` says where the key is from. */
+  refuseSteering(steering: readonly string[], keyOrigin: string, otherFix = "export the variable"): void {
+    const name = this.isNamed ? undefined : steering.find((each) => !this.#fromEnvironment(each) && this.fromFile.get(each));
+    if (!name) return;
     throw new UserError(
-      `${endpoint} comes from .env, but ${secret} comes from your environment, and a checkout may not redirect your key.`,
-      `If you trust that file, add --env-file .env; or set both in the same place.`,
+      `${name} comes from .env, but ${keyOrigin}, and a checkout may not redirect your key.`,
+      `If you trust that file, add --env-file .env; or ${otherFix}.`,
     );
   }
 

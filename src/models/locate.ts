@@ -1,14 +1,13 @@
-import { APIS, defaultApi, findVendor, PROVIDER_NAMES } from "../catalog/vendors.js";
 import { isLoopback } from "../net/hosts.js";
 import { findProxy } from "../net/proxies.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
-import { suggest } from "../util/words.js";
-import type { Endpoint } from "./endpoint.js";
+import { type Address, type AddressOptions, resolveAddress } from "./address.js";
+import type { AwsCredentials, Endpoint } from "./endpoint.js";
 
-type EndpointOptions = Pick<Endpoint, "provider"> &
-  Partial<Pick<Endpoint, "api" | "baseUrl" | "apiKey" | "keyVariable" | "headers">>;
-type Location = Pick<Endpoint, "provider" | "vendor" | "api" | "baseUrl" | "apiKey" | "keyVariable" | "headers" | "env">;
+type Credentials = Pick<Endpoint, "apiKey" | "keyVariable" | "keySource" | "aws">;
+type EndpointOptions = AddressOptions & Omit<Credentials, "aws"> & Pick<Endpoint, "headers">;
+export type Location = Address & Credentials & Pick<Endpoint, "headers" | "env">;
 
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 const UNSENDABLE = "holds a character that a header cannot carry.";
@@ -24,40 +23,53 @@ export interface Lookup {
   describeFix(name: string): string;
 }
 
-/** Resolves the endpoint, protocol and key of a provider, or says what is missing. `env` gives only the proxies. */
-export function resolveEndpoint(given: EndpointOptions, variables: Lookup, env: Environment): Location {
-  const provider = given.provider.toLowerCase();
-  const vendor = findVendor(provider);
-  if (!vendor) throw new UserError(`Unknown provider "${given.provider}": ${suggest(provider, PROVIDER_NAMES)}`);
-  if (given.api && !APIS.includes(given.api)) throw new UserError(`Unknown api "${given.api}": ${suggest(given.api, APIS)}`);
+/** Returns the key. The error names only its source. */
+export function requireSendable<Key extends string | undefined>(key: Key, source: string): Key {
+  if (HEADER_VALUE.test(key ?? "")) return key;
+  throw new KeyError(`${source} ${UNSENDABLE}`, UNSENDABLE_FIX);
+}
 
-  const baseUrl = (given.baseUrl ?? variables.get(vendor.urlVariable) ?? vendor.baseUrl).trim();
-  if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
-    const source = given.baseUrl ? "provider.base_url" : vendor.urlVariable;
-    throw new UserError(`${source} is not an http or https address.`, `Give one such as ${vendor.baseUrl}.`);
-  }
-  const url = new URL(baseUrl);
-  findProxy(url, env);
+/** Only from the variables. Profiles and instance roles are never looked up. */
+function findAwsCredentials(variables: Lookup): AwsCredentials | undefined {
+  const names = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+  const [accessKeyId, secretAccessKey, sessionToken] = names.map((name) => requireSendable(variables.get(name)?.trim(), name));
+  if (accessKeyId && secretAccessKey) return { accessKeyId, secretAccessKey, sessionToken };
+  if (!accessKeyId && !secretAccessKey) return undefined;
+  const missing = accessKeyId ? "AWS_SECRET_ACCESS_KEY" : "AWS_ACCESS_KEY_ID";
+  throw new KeyError(`${missing} is not set, and provider "bedrock" needs it to sign requests.`, variables.describeFix(missing));
+}
 
+function findCredentials(given: EndpointOptions, { provider, vendor, baseUrl }: Address, variables: Lookup): Credentials {
+  if (given.keySource) return { keySource: given.keySource };
   const keyVariable = given.keyVariable ?? vendor.keyVariable;
   const apiKey = (given.apiKey ?? (keyVariable && variables.get(keyVariable)))?.trim();
-  if (!apiKey && keyVariable && (given.keyVariable || !isLoopback(url.hostname))) {
-    throw new KeyError(`${keyVariable} is not set, and provider "${provider}" needs it.`, variables.describeFix(keyVariable));
+  if (apiKey && given.apiKey) return { apiKey: requireSendable(apiKey, "The key") };
+  if (apiKey) return { apiKey: requireSendable(apiKey, keyVariable ?? ""), keyVariable };
+
+  const canSign = vendor.cloud === "bedrock" && !given.keyVariable;
+  const aws = canSign ? findAwsCredentials(variables) : undefined;
+  if (aws) return { aws };
+  if (!given.keyVariable && isLoopback(new URL(baseUrl).hostname)) return { keyVariable };
+  if (keyVariable) {
+    const needs = `it${canSign ? ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" : ""}`;
+    throw new KeyError(
+      `${keyVariable} is not set, and provider "${provider}" needs ${needs}.`,
+      variables.describeFix(keyVariable),
+    );
   }
-  if (!HEADER_VALUE.test(apiKey ?? ""))
-    throw new KeyError(`${given.apiKey ? "The key" : keyVariable} ${UNSENDABLE}`, UNSENDABLE_FIX);
+  if (vendor.cloud !== "vertex") return {};
+  const fix = "Set provider.api_key_command to [gcloud, auth, print-access-token], or name a variable in provider.api_key_env.";
+  throw new KeyError('Provider "vertex" needs an access token.', fix);
+}
+
+/** Resolves the endpoint, protocol and key of a provider, or says what is missing. `env` gives only the proxies. */
+export function resolveEndpoint(given: EndpointOptions, variables: Lookup, env: Environment): Location {
+  const address = resolveAddress(given, (name) => variables.get(name));
+  findProxy(new URL(address.baseUrl), env);
+  const credentials = findCredentials(given, address, variables);
   for (const [name, value] of Object.entries(given.headers ?? {})) {
     if (!HEADER_VALUE.test(value)) throw new UserError(`${name} ${UNSENDABLE}`, UNSENDABLE_FIX);
   }
   const headers = Object.fromEntries(Object.entries(given.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
-  return {
-    provider,
-    vendor,
-    api: given.api ?? defaultApi(vendor, baseUrl),
-    baseUrl,
-    apiKey,
-    keyVariable: given.apiKey ? undefined : keyVariable,
-    headers,
-    env,
-  };
+  return { ...address, ...credentials, headers, env };
 }

@@ -1,22 +1,37 @@
-import { getModelFacts, hasPrice } from "../catalog/facts.js";
-import { ECHO } from "../catalog/vendors.js";
-import type { AgentConfig, Route } from "../config/agent-config.js";
+import { findListedFacts, getModelFacts, hasPrice } from "../catalog/facts.js";
+import { AWS_SECRET_VARIABLES, ECHO } from "../catalog/vendors.js";
+import type { AgentConfig, ModelConfig, ProviderConfig, Route } from "../config/agent-config.js";
 import { fillVariables, listVariables } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Model } from "../core/model.js";
-import { resolveEndpoint } from "../models/locate.js";
+import { type Address, type AddressOptions, resolveAddress } from "../models/address.js";
+import type { KeySource } from "../models/endpoint.js";
+import { type Location, resolveEndpoint } from "../models/locate.js";
 import { callProvider, echo } from "../models/provider.js";
 import { Connection } from "../models/transport/connection.js";
 import { withRetries } from "../models/transport/retry.js";
 import { toMilliseconds } from "../util/duration.js";
 import { UserError } from "../util/errors.js";
-import { asLiteral } from "../util/expression.js";
+import { asLiteral, fill } from "../util/expression.js";
 import type { RuntimeContext } from "./context.js";
+import type { KeyCommand } from "./key-command.js";
+import type { OutsideCommand } from "./outside-code.js";
 
 export interface ConnectedModel extends Model {
   /** Starts loading what the first request needs. */
   warmUp(): Promise<unknown>;
+  keyCommand?: OutsideCommand;
+  warning?: string;
+}
+
+/** What connecting a route needs besides the route. */
+export interface ConnectOptions {
+  variables: Variables;
+  runtime: RuntimeContext;
+  /** The model as the file has it, which `--model` may have replaced in the route. */
+  fileModel: ModelConfig;
+  createKeyCommand(run: string[]): KeyCommand;
 }
 
 /** The routes of an agent under `--provider` and `--model`. A sub-agent follows them only if it has the top agent's model. */
@@ -32,9 +47,32 @@ export function resolveRoutes(config: AgentConfig, top: AgentConfig, settings: R
 const missingKeyFix = (name: string): string =>
   `Export it, or put ${name}=… in .env. To try an agent without a key, add --provider echo.`;
 
-function createConnection(written: Route, { provider, model }: Route, variables: Variables): Connection {
-  const { name, api, base_url, api_key_env, headers, query } = provider;
-  const given = { provider: name, api, baseUrl: base_url, keyVariable: api_key_env, headers };
+function toAddressOptions({ name, api, base_url, region, project }: ProviderConfig): AddressOptions {
+  return { provider: name, api, baseUrl: base_url, region, project };
+}
+
+/** Where a route's requests would go, without a key and without connecting. `echo` has no address. */
+export function locateRoute(written: Route, variables: Variables): Address | undefined {
+  const { provider } = fillVariables({ provider: written.provider }, variables);
+  return provider.name === ECHO ? undefined : resolveAddress(toAddressOptions(provider), (name) => variables.get(name));
+}
+
+/** Throws if a `.env` that the user did not name chooses where a key from elsewhere goes, or which program gives it. */
+function refuseRedirect({ provider, model }: Route, location: Location, variables: Variables): void {
+  const { name, base_url, api_key_env, api_key_command, region, project } = provider;
+  const attached = listVariables([provider.headers, provider.query, model.extra]);
+  // A provider's name alone only sends that provider's own key to that provider.
+  const nameSteers = base_url || api_key_env || api_key_command || attached.length;
+  const chosen = listVariables([nameSteers && name, base_url, api_key_env, api_key_command, region, project]);
+  const steering = [...location.steering, ...chosen];
+  if (api_key_command) variables.refuseSteering(steering, "the key comes from provider.api_key_command");
+  const keys = location.aws ? AWS_SECRET_VARIABLES : location.keyVariable ? [location.keyVariable] : [];
+  variables.refuseRedirect(steering, [...keys, ...attached]);
+}
+
+function createConnection(written: Route, { provider, model }: Route, variables: Variables, keySource?: KeySource): Connection {
+  const { api_key_env, headers, query } = provider;
+  const given = { ...toAddressOptions(provider), keyVariable: api_key_env, keySource, headers };
   // Such an expression is easily taken for the place of the key itself, which the usual error would then print as a name.
   if (api_key_env && api_key_env !== written.provider.api_key_env && !variables.get(api_key_env)) {
     throw new UserError(
@@ -47,26 +85,35 @@ function createConnection(written: Route, { provider, model }: Route, variables:
     { get: (variable) => variables.get(variable), describeFix: missingKeyFix },
     variables.env,
   );
-
-  const attached = listVariables([written.provider.headers, written.provider.query, written.model.extra]);
-  const sent = [...(location.keyVariable ? [location.keyVariable] : []), ...attached];
-  // A provider's name alone only sends that provider's own key to that provider.
-  const nameSteers = base_url || api_key_env || attached.length;
-  const steering = listVariables([nameSteers && written.provider.name, written.provider.base_url, written.provider.api_key_env]);
-  variables.refuseRedirect(base_url ? steering : [location.vendor.urlVariable, ...steering], sent);
+  refuseRedirect(written, location, variables);
 
   const { id, max_tokens: maxTokens, context_window: contextWindow, temperature, reasoning, extra } = model;
   const idleTimeoutMs = toMilliseconds(provider.idle_timeout);
   return new Connection({ ...location, query, idleTimeoutMs, id, maxTokens, contextWindow, temperature, reasoning, extra });
 }
 
+/** For a model that `--model` has replaced: what the catalogue knows of it beats what the file says of the other. */
+function dropFileFacts({ provider, model }: Route): { model: ModelConfig; warning?: string } {
+  const listed = provider.base_url ? undefined : findListedFacts(provider.name, model.id);
+  const price = listed?.hasPrice ? undefined : model.price;
+  const context_window = listed?.hasWindow ? undefined : model.context_window;
+  const kept = [price && "price", context_window && "context_window"].filter(Boolean).join(" and ");
+  const why = provider.base_url ? "the file sets provider.base_url" : "the catalogue has none for it";
+  const warning = `--model ${model.id} uses the ${kept} that the file gives for another model, since ${why}.`;
+  return { model: { ...model, price, context_window }, warning: kept ? warning : undefined };
+}
+
 /** Throws if a key or a variable is missing. It sends nothing. */
-export function connect(written: Route, variables: Variables, runtime: RuntimeContext): ConnectedModel {
+export function connect(written: Route, { variables, runtime, fileModel, createKeyCommand }: ConnectOptions): ConnectedModel {
   if (runtime.doubles) return scriptedModel(written, runtime.doubles.complete);
-  const route = fillVariables(written, variables);
-  const { provider, model } = route;
+  const filled = fillVariables(written, variables);
+  const { provider } = filled;
+  const fileId = fill(fileModel.id, ({ name, fallback }) => variables.get(name) ?? fallback ?? "");
+  const { model, warning } =
+    written.model === fileModel || filled.model.id === fileId ? { model: filled.model } : dropFileFacts(filled);
   const inCode = runtime.provider ?? (provider.name === ECHO ? echo : undefined);
-  const connection = inCode ? undefined : createConnection(written, route, variables);
+  const keyCommand = provider.api_key_command && !inCode ? createKeyCommand(provider.api_key_command) : undefined;
+  const connection = inCode ? undefined : createConnection(written, { provider, model }, variables, keyCommand);
   const complete: Model["complete"] = (context, call) =>
     connection?.complete(context, call) ?? callProvider(inCode ?? echo, { provider: provider.name, id: model.id }, context, call);
 
@@ -75,7 +122,9 @@ export function connect(written: Route, variables: Variables, runtime: RuntimeCo
     maxTokens: model.max_tokens,
     facts: getModelFacts(provider.name, model),
     complete: withRetries(complete, provider.retries),
-    warmUp: async () => connection?.load(),
+    warmUp: () => Promise.all([connection?.load(), keyCommand?.get()]),
+    keyCommand: keyCommand?.command,
+    warning,
   };
 }
 

@@ -26,6 +26,7 @@ export interface OutsideCommand {
   run: string | string[];
   cwd: string;
   env?: Record<string, string>;
+  canBeIsolated?: boolean;
 }
 
 export function describeServer(
@@ -33,7 +34,13 @@ export function describeServer(
   name: string,
   { command = "", args = [], env }: McpConfig,
 ): OutsideCommand {
-  return { label: `The MCP server "${name}"`, run: [command, ...args], cwd: agent.mcpFolders[name] ?? "", env };
+  return {
+    label: `The MCP server "${name}"`,
+    run: [command, ...args],
+    cwd: agent.mcpFolders[name] ?? "",
+    env,
+    canBeIsolated: true,
+  };
 }
 
 const splitWords = ({ run }: OutsideCommand): string[] => (typeof run === "string" ? run.trim().split(/\s+/) : run);
@@ -79,7 +86,8 @@ export class OutsideCode {
     const [skipped] = this.#findOnPath(program, command.env?.PATH ?? this.env.PATH);
     if (skipped && !this.#findProgram(command).length) {
       const problem = `${command.label} was not started: odd does not look for ${program} in ${path.dirname(skipped)}, which the agent can write.`;
-      throw new UserError(problem, "Install it elsewhere, give its path as the command, or set `isolated: true`.");
+      const isolate = command.canBeIsolated ? ", or set `isolated: true`" : "";
+      throw new UserError(problem, `Install it elsewhere, or give its path as the command${isolate}.`);
     }
     return { ...command.env, PATH: this.#makePath(command) };
   }

@@ -1,4 +1,4 @@
-import { type AgentDefinition, type InputValue, listAgentTree } from "../config/agent-config.js";
+import { type AgentDefinition, type InputValue, listAgentTree, type Route } from "../config/agent-config.js";
 import { parseInputs } from "../config/inputs.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
@@ -6,8 +6,10 @@ import type { Redactor } from "../core/redact.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
 import { requireCredentials } from "./credentials.js";
+import { KeyCommand } from "./key-command.js";
 import { resolveServers } from "./mcp-servers.js";
 import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./models.js";
+import { listWritable } from "./sandboxes.js";
 import { createRedactor } from "./secrets.js";
 
 export type Models = [ConnectedModel, ...ConnectedModel[]];
@@ -25,11 +27,23 @@ export async function prepareAgent(top: AgentDefinition, settings: RunSettings, 
   const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
   requireCredentials(top.config, variables, settings, runtime.doubles !== undefined);
   const agents = listAgentTree(top);
+  const redactor = createRedactor(
+    agents.map(({ config }) => config),
+    variables,
+  );
+  const connectRoute = ({ config, keyCommandFolders }: AgentDefinition, route: Route, index: number): ConnectedModel =>
+    connect(route, {
+      variables,
+      runtime,
+      fileModel: index ? route.model : config.model,
+      createKeyCommand: (run) =>
+        new KeyCommand(run, keyCommandFolders[index] ?? "", { runtime, redactor, writable: listWritable(top, settings) }),
+    });
   const models = new Map<AgentDefinition, Models>();
   for (const agent of agents) {
     models.set(
       agent,
-      resolveRoutes(agent.config, top.config, settings).map((route) => connect(route, variables, runtime)) as Models,
+      resolveRoutes(agent.config, top.config, settings).map((route, index) => connectRoute(agent, route, index)) as Models,
     );
   }
   const limited = agents.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
@@ -39,10 +53,7 @@ export async function prepareAgent(top: AgentDefinition, settings: RunSettings, 
     top,
     variables,
     models,
-    redactor: createRedactor(
-      agents.map(({ config }) => config),
-      variables,
-    ),
+    redactor,
   };
 }
 

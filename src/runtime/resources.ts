@@ -33,8 +33,10 @@ export class RunResources {
     const commands = runtime.doubles
       ? []
       : [...this.inputs].flatMap(([agent, inputs]) => listOutsideServers(agent, variables, inputs));
-    const outsideCode = new OutsideCode(commands, runtime.env, writable);
-    this.warnings = outsideCode.warnings;
+    const models = [...prepared.models.values()].flat();
+    const keyCommands = models.flatMap((model) => model.keyCommand ?? []);
+    const outsideCode = new OutsideCode([...commands, ...keyCommands], runtime.env, writable);
+    this.warnings = [...outsideCode.warnings, ...models.flatMap((model) => model.warning ?? [])];
     // Each supervisor is started with this Node, which may be in the root.
     this.sandboxes = new Sandboxes(top, settings, variables, runtime, [...outsideCode.files, process.execPath]);
     this.servers = new McpServers(variables, redactor, this.sandboxes.outside, outsideCode, this.#closing.signal);

@@ -1,4 +1,4 @@
-import { KEY_VARIABLES } from "../catalog/vendors.js";
+import { AWS_SECRET_VARIABLES, KEY_VARIABLES } from "../catalog/vendors.js";
 import type { AgentConfig } from "../config/agent-config.js";
 import { listVariables } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
@@ -47,7 +47,11 @@ function listServerValues({ mcp }: AgentConfig, variables: Variables): string[] 
 /** Every provider's key counts, not only the one in use: a command may come across any of them. */
 export function createRedactor(configs: AgentConfig[], variables: Variables): Redactor {
   const redactor = new Redactor();
-  const keys = new Set([...KEY_VARIABLES, ...configs.flatMap((config) => listKeyVariables(config, variables))]);
+  const keys = new Set([
+    ...KEY_VARIABLES,
+    ...AWS_SECRET_VARIABLES,
+    ...configs.flatMap((config) => listKeyVariables(config, variables)),
+  ]);
   for (const name of keys) for (const value of variables.all(name)) redactor.add(value.trim());
   for (const [name, value] of configs.flatMap((config) => listPassedValues(config, variables))) {
     if (namesSecret(name)) redactor.add(value);

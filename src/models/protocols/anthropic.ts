@@ -1,5 +1,4 @@
 import { Anthropic } from "@anthropic-ai/sdk";
-import { isOwnEndpoint } from "../../catalog/vendors.js";
 import type { AssistantMessage, ImageBlock, TextBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import { sdkOptions } from "../transport/exchange.js";
@@ -75,7 +74,7 @@ function buildThinking(
     const type = fields.isDemanded("between_tools", /between_tools/) ? "between_tools" : "disabled";
     return fields.use("thinking") ? { thinking: { type } } : {};
   }
-  const isOlder = /claude-(3|\w+-4(-[0-5])?(-\d{8})?$)/.test(id);
+  const isOlder = /claude-(3|\w+-4(-[0-5])?([-@]\d{8})?(-v\d+(:\d+)?)?$)/.test(id);
   if (!isOlder && fields.use("adaptive", /adaptive|output_config|\beffort\b/)) {
     return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort: reasoning } };
   }
@@ -127,10 +126,8 @@ export const messagesAdapter: Adapter = {
   },
 
   connect(endpoint) {
-    const { apiKey, vendor, baseUrl } = endpoint;
-    const gatewayKey = apiKey && !isOwnEndpoint(vendor, baseUrl) ? { "x-api-key": apiKey } : undefined;
     // The SDK adds /v1 by itself.
-    const options = { ...sdkOptions(endpoint, gatewayKey), baseURL: baseUrl.replace(/\/v1\/?$/, "") };
+    const options = { ...sdkOptions(endpoint), baseURL: endpoint.baseUrl.replace(/\/v1\/?$/, "") };
     const client = new Anthropic({ ...options, webhookKey: null, streamIdleTimeout: null, openTelemetry: false });
     return async (body, exchange, reply) =>
       readEvents(await client.messages.create(body as unknown as Params, exchange.requestOptions), exchange, reply);

@@ -1,5 +1,6 @@
 import {
   type AssistantMessage,
+  failedReply,
   getToolCalls,
   type Message,
   NO_USAGE,
@@ -7,6 +8,8 @@ import {
   type ToolResultMessage,
 } from "../../core/messages.js";
 import type { CallOptions, Context } from "../../core/model.js";
+import { unlessAborted } from "../../util/async.js";
+import { UserError } from "../../util/errors.js";
 import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
 import { MAX_CALLS_IN_REPLY } from "../../util/size-limits.js";
 import { describeOrigin, type Endpoint } from "../endpoint.js";
@@ -65,8 +68,20 @@ export class Connection {
   }
 
   /** One attempt. A failure is a reply with an `error`, never an exception. */
-  complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
-    return this.#attempt(context, options, this.endpoint);
+  async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
+    const { keySource } = this.endpoint;
+    if (!keySource) return this.#attempt(context, options, this.endpoint);
+    try {
+      const apiKey = await unlessAborted(keySource.get(), options.signal);
+      const reply = await this.#attempt(context, options, { ...this.endpoint, apiKey });
+      if (reply.error?.kind !== "auth") return reply;
+      const renewed = await unlessAborted(keySource.renew(apiKey), options.signal);
+      return await this.#attempt(context, options, { ...this.endpoint, apiKey: renewed });
+    } catch (error) {
+      if (options.signal?.aborted) return { role: "assistant", content: [], stopReason: "aborted", usage: { ...NO_USAGE } };
+      if (error instanceof UserError) return failedReply({ kind: "auth", message: error.message });
+      throw error;
+    }
   }
 
   /** `endpoint` is this connection's, with the settings of this attempt. */

@@ -5,9 +5,8 @@ import { onAbort } from "../../util/async.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../../util/size-limits.js";
 import type { Endpoint } from "../endpoint.js";
+import { prepareRequest } from "./request.js";
 
-/** The SDKs add headers from variables of their own, which could carry one vendor's secret to another. Only these pass. */
-const SDK_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
 const LINGER_MS = 250;
 const MAX_ERROR_BODY = 100_000;
 const PIECE_BYTES = 4096;
@@ -100,11 +99,8 @@ export class Exchange {
     this.#stopListening();
   }
 
-  async fetch(url: URL, init: RequestInit, own: Record<string, string>): Promise<Response> {
-    const given = init.headers as Headers;
-    const passed = SDK_HEADERS.flatMap((name) => (given.has(name) ? [[name, given.get(name)]] : []));
-    const headers = { ...Object.fromEntries(passed), ...own };
-    const request = { url, method: init.method, headers, body: init.body as string, env: this.endpoint.env };
+  async fetch(url: URL, init: RequestInit): Promise<Response> {
+    const request = { ...(await prepareRequest(url, init, this.endpoint)), method: init.method, env: this.endpoint.env };
     const response = await send({ ...request, signal: this.#controller.signal }).catch((error: unknown) => {
       this.networkError = error;
       throw error;
@@ -168,8 +164,7 @@ export class Exchange {
 }
 
 /** What both SDKs are made with. Their own retries and timeouts are off. */
-export function sdkOptions({ baseUrl, apiKey, query, headers }: Endpoint, authHeaders: Record<string, string> = {}) {
-  const own = { ...(apiKey && { authorization: `Bearer ${apiKey}` }), ...authHeaders, ...headers };
+export function sdkOptions({ baseUrl, query }: Endpoint) {
   return {
     baseURL: baseUrl,
     apiKey: "set by the exchange",
@@ -178,6 +173,6 @@ export function sdkOptions({ baseUrl, apiKey, query, headers }: Endpoint, authHe
     timeout: MAX_TIMER_MS,
     logLevel: "off" as const,
     fetch: (url: string | URL | Request, init: RequestInit = {}) =>
-      (init as { exchange: Exchange }).exchange.fetch(new URL(String(url)), init, own),
+      (init as { exchange: Exchange }).exchange.fetch(new URL(String(url)), init),
   };
 }

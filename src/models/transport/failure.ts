@@ -30,7 +30,7 @@ const QUOTA = anyOf(
   "credit balance is too low|arrearage|(spend(ing)?|usage)[ _]limit",
 );
 const AUTH = anyOf(
-  "authentication_error|permission_error|invalid_api_key",
+  "authentication_error|permission_error|invalid_api_key|ExpiredToken",
   "(incorrect|invalid|missing)[ _](x-)?api[ _-]?key|api[ _]key (is )?(not valid|invalid|expired)|pass a valid api key",
 );
 const MODEL = anyOf(
@@ -73,6 +73,8 @@ function extractMessage(body: unknown): string {
 
 function suggestFix(kind: ProviderErrorKind, status: number | undefined, endpoint: Endpoint): string | undefined {
   if (kind === "auth") {
+    if (endpoint.keySource) return "Check that provider.api_key_command prints a key that may use this model.";
+    if (endpoint.aws) return "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, which may have expired.";
     return endpoint.apiKey
       ? `Check the key${endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : ""}.`
       : "No key was sent: set provider.api_key_env.";

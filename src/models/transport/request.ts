@@ -1,0 +1,46 @@
+// Turns the request that an SDK has built into the one that the endpoint takes.
+import { isOwnEndpoint } from "../../catalog/vendors.js";
+import type { AwsCredentials, Endpoint } from "../endpoint.js";
+
+export interface WireRequest {
+  url: URL;
+  headers: Record<string, string>;
+  body: string;
+}
+
+/** The SDKs add headers from variables of their own, which could carry one vendor's secret to another. Only these pass. */
+const SDK_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
+
+function buildKeyHeaders({ apiKey, keySource, vendor, api, baseUrl }: Endpoint): Record<string, string> {
+  if (!apiKey) return {};
+  if (vendor.cloud === "azure" && !keySource) return { [api === "messages" ? "x-api-key" : "api-key"]: apiKey };
+  const isGateway = api === "messages" && !vendor.cloud && !isOwnEndpoint(vendor, baseUrl);
+  return { authorization: `Bearer ${apiKey}`, ...(isGateway && { "x-api-key": apiKey }) };
+}
+
+/** Vertex takes the model in the path, and the protocol's version in the body. */
+function adaptToVertex({ url, headers: { "anthropic-version": version, ...headers }, body }: WireRequest): WireRequest {
+  const { model, ...rest } = JSON.parse(body);
+  const segment = encodeURIComponent(model).replaceAll("%40", "@");
+  const moved = new URL(url);
+  moved.pathname = url.pathname.replace(/\/v1\/messages$/, `/models/${segment}:streamRawPredict`);
+  return { url: moved, headers, body: JSON.stringify({ anthropic_version: version, ...rest }) };
+}
+
+async function sign({ url, headers, body }: WireRequest, credentials: AwsCredentials, region?: string): Promise<WireRequest> {
+  const { AwsV4Signer } = await import("aws4fetch");
+  const { createHash } = await import("node:crypto");
+  const hashed = { ...headers, "x-amz-content-sha256": createHash("sha256").update(body).digest("hex") };
+  const request = { method: "POST", url: url.href, headers: hashed, body };
+  const signed = await new AwsV4Signer({ ...request, ...credentials, service: "bedrock-mantle", region }).sign();
+  return { url, headers: Object.fromEntries(signed.headers), body };
+}
+
+export async function prepareRequest(url: URL, init: RequestInit, endpoint: Endpoint): Promise<WireRequest> {
+  const given = init.headers as Headers;
+  const passed = SDK_HEADERS.flatMap((name) => (given.has(name) ? [[name, given.get(name)]] : []));
+  const headers = { ...Object.fromEntries(passed), ...buildKeyHeaders(endpoint), ...endpoint.headers };
+  const request = { url, headers, body: init.body as string };
+  if (endpoint.aws) return sign(request, endpoint.aws, endpoint.region);
+  return endpoint.vendor.cloud === "vertex" && endpoint.api === "messages" ? adaptToVertex(request) : request;
+}
