@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { isBuiltin } from "node:module";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { build } from "esbuild";
 import { generate } from "./generate.mjs";
 import { writePrices } from "./prices.mjs";
@@ -57,6 +57,26 @@ const packages = {
   },
 };
 
+/** Photon reads its WebAssembly from beside its own file. This puts it into the bundle. */
+const inlineWasm = {
+  name: "inline-wasm",
+  setup(esbuild) {
+    esbuild.onLoad({ filter: /photon_rs\.js$/ }, ({ path }) => {
+      const source = fs.readFileSync(path, "utf8");
+      const contents = source.replace(/^const path = .*\nconst bytes = .*$/m, 'const bytes = require("./photon_rs_bg.wasm");');
+      if (contents === source) throw new Error("Photon no longer loads its WebAssembly as this build expects.");
+      return { contents };
+    });
+  },
+};
+
+/** A worker thread's bundle holds its packages too. */
+function buildWorker(entry) {
+  const outfile = `dist/${basename(entry, ".ts")}.cjs`;
+  const options = { loader: { ".wasm": "binary" }, plugins: [inlineWasm], logOverride: { "empty-import-meta": "silent" } };
+  return build({ ...COMMON_JS, ...options, entryPoints: [entry], outfile });
+}
+
 /** A bundle in the form that src/util/loader.ts loads. In ASCII it is read without decoding, and takes half the memory. */
 async function buildForLoader(name, options) {
   const define = { ...options.define, "import.meta.url": "__fileUrl" };
@@ -102,7 +122,7 @@ await Promise.all([
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [packages] }),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
-  build({ ...COMMON_JS, entryPoints: ["src/tools/builtin/html-worker.ts"], outfile: "dist/html-worker.cjs" }),
+  ...["src/tools/builtin/html-worker.ts", "src/media/image-worker.ts", "src/media/pdf-worker.ts"].map(buildWorker),
   buildLibraryEntry(),
   writePrices(),
 ]);

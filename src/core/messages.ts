@@ -5,7 +5,11 @@ type Native = { native?: JsonObject };
 
 export type TextBlock = { type: "text"; text: string } & Native;
 export type ThinkingBlock = { type: "thinking"; text: string } & Native;
-export type ImageBlock = { type: "image"; mimeType: string /** Base64. */; data: string };
+export type ImageBlock = { type: "image"; mimeType: string /** Base64. */; data: string; width?: number; height?: number };
+/** A PDF. Its `text` is for the token estimate, and for a provider that refuses PDFs. */
+export type DocumentBlock = { type: "document"; name: string; mimeType: string; data: string; pages: number; text: string };
+export type Media = ImageBlock | DocumentBlock;
+export type UserBlock = TextBlock | Media;
 export type ToolCall = {
   type: "toolCall";
   id: string;
@@ -33,7 +37,7 @@ export type StopReason = "stop" | "toolUse" | "length" | "refusal" | "error" | "
 
 export interface UserMessage {
   role: "user";
-  content: string | (TextBlock | ImageBlock)[];
+  content: string | UserBlock[];
   timestamp?: number;
 }
 
@@ -78,6 +82,12 @@ export const totalTokens = (usage: Usage): number => promptTokens(usage) + usage
 
 export function getText({ content }: Message): string {
   return typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("");
+}
+
+export function listMedia(message: Message): Media[] {
+  if (message.role === "toolResult") return message.images ?? [];
+  if (message.role === "assistant" || typeof message.content === "string") return [];
+  return message.content.filter((block) => block.type !== "text");
 }
 
 export function getToolCalls(message: AssistantMessage): ToolCall[] {

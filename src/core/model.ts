@@ -16,6 +16,8 @@ export interface Delta {
 export interface CallOptions {
   signal?: AbortSignal;
   onDelta?: (delta: Delta) => void;
+  /** Reports something that the request had to leave out. */
+  onWarning?: (message: string) => Promise<void>;
 }
 
 export interface Retry {

@@ -1,4 +1,5 @@
-import { type AssistantMessage, getToolCalls, type ProviderError, promptTokens } from "../core/messages.js";
+import type { History } from "../core/history.js";
+import { type AssistantMessage, getToolCalls, listMedia, type ProviderError, promptTokens } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { Thread } from "../core/thread.js";
 import { isFarBelow } from "../core/tokens.js";
@@ -28,7 +29,7 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
     return thread.record({ type: "model.switched", from: model.label, to: fallback.label, error });
   }
 
-  const warning = buildTrimWarning(model, promptTokens(reply.usage), history.estimate);
+  const warning = buildTrimWarning(model, promptTokens(reply.usage), history);
   const message = withFreshCallIds(reply, callIds);
   thread.unredactedCalls = getToolCalls(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
@@ -46,8 +47,10 @@ function shouldFallBack({ error, retry }: AssistantMessage): boolean {
   return retry !== undefined || ["auth", "quota", "model", "rate", "network"].includes(error?.kind ?? "");
 }
 
-function buildTrimWarning(model: Model, reported: number, estimate: number): string | undefined {
+function buildTrimWarning(model: Model, reported: number, { estimate, messages }: History): string | undefined {
   if (estimate < MIN_TRIMMED_PROMPT || !isFarBelow(reported, estimate)) return undefined;
+  // What an image or a page counts for differs too much between providers.
+  if (messages.some((message) => listMedia(message).length)) return undefined;
   return (
     `${model.label} counted far fewer tokens than it was sent, so its server may be trimming the prompt. ` +
     "Raise the server's context length, or set model.context_window to it."

@@ -29,6 +29,7 @@ export async function requestCompletion(
     purpose,
     thread: thread.id,
     onDelta: (delta) => purpose === "reply" && relay.push(delta),
+    onWarning: (message) => thread.warn(message),
     async onRetry(retry, usage) {
       relay = relayDeltas(thread);
       await discard(usage);

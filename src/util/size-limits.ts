@@ -15,6 +15,14 @@ export const MAX_PAGE_BYTES = 10 * MB;
 export const MAX_PAGE_TEXT_BYTES = 32 * MB;
 /** Standard input, or the file of one `--input`. */
 export const MAX_INPUT_BYTES = 32 * MB;
+/** An image or a PDF, before it is decoded. */
+export const MAX_MEDIA_FILE_BYTES = 50 * MB;
+/** All the files of one message, as they are sent. In base64 they must fit a request of 32 MB. */
+export const MAX_ATTACHED_BYTES = 20 * MB;
+/** An attached text file, or the text of a PDF. */
+export const MAX_ATTACHED_TEXT_BYTES = 10 * MB;
+export const MAX_IMAGE_PIXELS = 52_000_000;
+export const MAX_PDF_PAGES = 1000;
 /** `.env`, or one of git's config files. */
 export const MAX_SETTINGS_FILE_BYTES = 10 * MB;
 /** A file that is held in memory as a whole. Node cannot make a string of 512 MB. */

@@ -115,9 +115,10 @@ describe.each(APIS)("over %s", (api) => {
       result(`c${n}`, { images: [{ type: "image", mimeType: "image/png", data }] }),
     ]);
     const context = { messages: [user("Look."), ...rounds] };
-    expect([(await ask(context)).stopReason, (await ask(context)).stopReason, requests.length]).toEqual(["stop", "stop", 3]);
-    expect(requests[2].raw).toContain("SOUND");
-    expect(requests[2].results).toEqual([{ hint: expect.stringContaining("refused this image") }]);
+    await ask({ messages: context.messages.slice(0, 3) });
+    expect([(await ask(context)).stopReason, (await ask(context)).stopReason, requests.length]).toEqual(["stop", "stop", 4]);
+    expect(requests[3].raw).toContain("SOUND");
+    expect(requests[3].results).toEqual([{ hint: expect.stringContaining("refused this image") }]);
   });
 
   test("a tool's schema is sent as every provider takes it", async () => {

@@ -1,5 +1,5 @@
 import { Anthropic } from "@anthropic-ai/sdk";
-import type { AssistantMessage, ImageBlock, TextBlock } from "../../core/messages.js";
+import type { AssistantMessage, UserBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import { sdkOptions } from "../transport/exchange.js";
 import { type Adapter, type OptionalFields, wireId, wireName } from "./adapter.js";
@@ -15,11 +15,15 @@ const CACHE = { cache_control: { type: "ephemeral" } } as const;
 const DEFAULT_MAX_TOKENS = { usual: 32_000, smaller: 8192 };
 const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_000, max: 28_000 };
 
-function encodeParts(blocks: (TextBlock | ImageBlock)[]): (Anthropic.TextBlockParam | Anthropic.ImageBlockParam)[] {
+function encodeParts(
+  blocks: UserBlock[],
+): (Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam)[] {
   return blocks
-    .filter((block) => block.type === "image" || block.text.trim())
+    .filter((block) => block.type !== "text" || block.text.trim())
     .map((block) => {
       if (block.type === "text") return { type: "text", text: block.text };
+      if (block.type === "document")
+        return { type: "document", source: { type: "base64", media_type: "application/pdf", data: block.data } };
       const media_type = block.mimeType as Anthropic.Base64ImageSource["media_type"];
       return { type: "image", source: { type: "base64", media_type, data: block.data } };
     });

@@ -1,6 +1,6 @@
 import type OpenAI from "openai";
 import { isOwnEndpoint } from "../../catalog/vendors.js";
-import { type AssistantMessage, getText, getToolCalls, type ImageBlock, type TextBlock } from "../../core/messages.js";
+import { type AssistantMessage, getText, getToolCalls, type UserBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import { type Adapter, dataUrl, type OptionalFields, wireId, wireName } from "./adapter.js";
 import { openaiClient, toEffort } from "./openai.js";
@@ -21,7 +21,8 @@ const isOpenAI = (endpoint: Endpoint): boolean =>
 const callId = (id: string, endpoint: Endpoint): string =>
   wireId(id, endpoint.vendor.callId ?? (isOpenAI(endpoint) ? /^.{1,40}$/ : /./));
 
-function encodePart(block: TextBlock | ImageBlock): OpenAI.ChatCompletionContentPart {
+function encodePart(block: UserBlock): OpenAI.ChatCompletionContentPart {
+  if (block.type === "document") return { type: "file", file: { filename: block.name, file_data: dataUrl(block) } };
   return block.type === "text" ? { type: "text", text: block.text } : { type: "image_url", image_url: { url: dataUrl(block) } };
 }
 

@@ -1,5 +1,5 @@
 import type OpenAI from "openai";
-import type { AssistantMessage, ImageBlock, TextBlock } from "../../core/messages.js";
+import type { AssistantMessage, UserBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Exchange } from "../transport/exchange.js";
 import {
@@ -23,8 +23,9 @@ type Block = AssistantMessage["content"][number];
 
 const CALL_ID = /^.{1,64}$/;
 
-function encodePart(block: TextBlock | ImageBlock) {
+function encodePart(block: UserBlock) {
   if (block.type === "text") return { type: "input_text", text: block.text } as const;
+  if (block.type === "document") return { type: "input_file", filename: block.name, file_data: dataUrl(block) } as const;
   return { type: "input_image", image_url: dataUrl(block), detail: "auto" } as const;
 }
 

@@ -5,7 +5,6 @@ import {
   type Message,
   NO_USAGE,
   type StopReason,
-  type ToolResultMessage,
 } from "../../core/messages.js";
 import type { CallOptions, Context } from "../../core/model.js";
 import { unlessAborted } from "../../util/async.js";
@@ -18,6 +17,7 @@ import { filterThinkTag, joinThinkTag, splitThinkTag } from "../protocols/think-
 import { Exchange } from "./exchange.js";
 import { classify } from "./failure.js";
 import { findRoomForReply } from "./overflow.js";
+import { RefusedMedia } from "./refused-media.js";
 
 const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
   chat: async () => (await import("../protocols/openai-chat.js")).chatAdapter,
@@ -27,14 +27,6 @@ const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
 
 /** Half of a surrogate pair, once in the history, would have every later request refused. */
 const wellFormed = <T>(value: T): T => mapStrings(value, (text) => text.toWellFormed());
-
-const ABOUT_IMAGES = /image|\bvision|multi-?modal/i;
-
-function withoutImages({ images: _refused, ...message }: ToolResultMessage): ToolResultMessage {
-  const result = parseJson(message.content);
-  const hint = "The provider refused this image: it is damaged, or you cannot see images.";
-  return { ...message, content: JSON.stringify({ ...(isObject(result) ? result : { result: message.content }), hint }) };
-}
 
 function limitCalls({ content }: Draft): void {
   if (content.filter((block) => block.type === "toolCall").length > MAX_CALLS_IN_REPLY)
@@ -55,7 +47,7 @@ export class Connection {
   #loaded?: Promise<{ adapter: Adapter; send: Send }>;
   /** A history only grows, so each message is encoded once. */
   #encoded = new WeakMap<Message, object[]>();
-  readonly #imagesRefused = new WeakSet<Message>();
+  readonly #media = new RefusedMedia();
 
   constructor(private readonly endpoint: Endpoint) {
     this.#origin = describeOrigin(endpoint);
@@ -106,7 +98,10 @@ export class Connection {
       usage: draft.usage,
       origin: this.#origin,
     };
-    if (draft.ending && !thrown) return { ...reply, stopReason: toStopReason(draft.ending, reply) };
+    if (draft.ending && !thrown) {
+      this.#media.accept(context.messages);
+      return { ...reply, stopReason: toStopReason(draft.ending, reply) };
+    }
     if (options.signal?.aborted) return reply;
 
     const failure = classify(exchange, thrown, endpoint);
@@ -114,24 +109,20 @@ export class Connection {
     const { status, body: errorBody = "" } = exchange.rejection ?? {};
     const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(errorBody))));
     // A concurrent request may already have learned which field was rejected.
-    if (isRefused && (this.#fields.refusals > refusals || this.#learnFrom(errorBody, context))) {
+    if (isRefused && (this.#fields.refusals > refusals || this.#fields.learnFrom(errorBody))) {
       this.#encoded = new WeakMap();
+      return this.#attempt(context, options, endpoint);
+    }
+    const dropped = (isRefused || status === 413) && this.#media.dropOne(status, errorBody, body, context.messages);
+    if (dropped) {
+      this.#encoded = new WeakMap();
+      await options.onWarning?.(dropped);
       return this.#attempt(context, options, endpoint);
     }
     // Only odd's own default is lowered, and only for this request.
     const maxTokens = endpoint.maxTokens === undefined && findRoomForReply(errorBody, body.max_tokens);
     if (maxTokens) return this.#attempt(context, options, { ...endpoint, maxTokens });
     return { ...reply, stopReason: "error", ...failure };
-  }
-
-  /** Whether the error is about a thing that can be left out. An image that stayed would have every later request refused. */
-  #learnFrom(error: string, { messages }: Context): boolean {
-    if (this.#fields.learnFrom(error)) return true;
-    const sendsImages = (message: Message): boolean =>
-      message.role === "toolResult" && Boolean(message.images?.length) && !this.#imagesRefused.has(message);
-    const latest = ABOUT_IMAGES.test(error) ? messages.findLast(sendsImages) : undefined;
-    if (latest) this.#imagesRefused.add(latest);
-    return latest !== undefined;
   }
 
   #body(adapter: Adapter, { messages, systemPrompt, tools }: Context, endpoint: Endpoint): JsonObject {
@@ -149,8 +140,7 @@ export class Connection {
   }
 
   #adaptMessage(message: Message): Message {
-    if (message.role === "toolResult" && this.#imagesRefused.has(message)) return withoutImages(message);
-    if (message.role !== "assistant") return message;
+    if (message.role !== "assistant") return this.#media.filter(message);
     if (message.origin === this.#origin) return { ...message, content: joinThinkTag(message.content) };
     const neutral = message.content
       .filter((block) => block.type !== "thinking")

@@ -1,0 +1,28 @@
+import type { DocumentBlock, ImageBlock, TextBlock, UserBlock, UserMessage } from "./messages.js";
+
+/** A file that goes with a user's message, as the journal holds it. */
+export type Attachment = (TextBlock | ImageBlock | DocumentBlock) & {
+  /** Without its folder. */
+  name: string;
+  /** The input of type `file` that named it. */
+  input?: string;
+};
+
+export const wrapFileText = (name: string, text: string): string =>
+  `<attachment name=${JSON.stringify(name)}>\n${text.replace(/\n$/, "")}\n</attachment>\n`;
+
+function toBlocks(attachment: Attachment): UserBlock[] {
+  const { name } = attachment;
+  if (attachment.type === "text") return [{ type: "text", text: wrapFileText(name, attachment.text) }];
+  return [{ type: "text", text: `Attached: ${name}\n` }, attachment];
+}
+
+/** The files come first, as providers advise. */
+export function buildUserMessage(text: string, attachments: readonly Attachment[] = []): UserMessage {
+  if (!attachments.length) return { role: "user", content: text };
+  return { role: "user", content: [...attachments.flatMap(toBlocks), ...(text ? [{ type: "text" as const, text }] : [])] };
+}
+
+/** The size of what is sent, before base64. */
+export const measureAttachment = (attachment: Attachment): number =>
+  attachment.type === "text" ? Buffer.byteLength(attachment.text) : Buffer.byteLength(attachment.data, "base64");

@@ -1,0 +1,32 @@
+import type { ImageBlock } from "../core/messages.js";
+import { Decoder } from "./decoder.js";
+import { detectImageType } from "./detect.js";
+
+export interface ImageJob {
+  bytes: Uint8Array;
+  mimeType: string;
+  /** Decodes an image that needs no scaling too, to find damage. */
+  verify: boolean;
+}
+
+export interface ImageResult {
+  mimeType: string;
+  width?: number;
+  height?: number;
+  /** Absent if the image can be sent as it is. */
+  scaled?: Uint8Array;
+}
+
+const decoder = new Decoder<ImageJob, ImageResult>("dist/image-worker.cjs", 1024);
+
+/** The image at a size that every provider takes. Undefined if the bytes are not an image. */
+export async function prepareImage(
+  bytes: Buffer,
+  { signal, verify = false }: { signal?: AbortSignal; verify?: boolean },
+): Promise<{ image: ImageBlock; isScaled: boolean } | undefined> {
+  const mimeType = detectImageType(bytes);
+  if (!mimeType) return undefined;
+  const { scaled, ...facts } = await decoder.decode({ bytes, mimeType, verify }, signal);
+  const data = (scaled ? Buffer.from(scaled) : bytes).toString("base64");
+  return { image: { type: "image", ...facts, data }, isScaled: scaled !== undefined };
+}

@@ -1,0 +1,87 @@
+// An image or a PDF that a provider refuses would have every later request refused too, so it is left out from then on.
+import { wrapFileText } from "../../core/attachments.js";
+import { listMedia, type Media, type Message, type TextBlock, type UserBlock } from "../../core/messages.js";
+import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
+
+const ABOUT_IMAGES = /image|\bvision|multi-?modal/i;
+/** The last two are what Ollama and llama.cpp say of any part that they do not know. */
+const ABOUT_DOCUMENTS = /\b(pdfs?|documents?|files?|input_file|file_data)\b|invalid message format|unsupported content/i;
+const ABOUT_DAMAGE = /(not|unable to|failed to) (process|decode|load)|invalid.image|not a valid|corrupt|damaged/i;
+/** A place in a request, such as `messages.2.content.0` or `input[3].content[1]`. */
+const PLACE = /\b(messages|input)[.[]\d+\]?(\.\w+|\[\d+\])*/;
+/** With a smaller share of a request's bytes, the text is what makes it too large. */
+const MIN_SHARE = 0.1;
+const IMAGE_HINT = "The provider refused this image: it is damaged, the request had too many, or you cannot see images.";
+
+/** The media inside the part of the request that the error names. */
+function findNamed(error: string, body: JsonObject, sent: Media[]): Media[] {
+  let part: unknown;
+  let parent: unknown = body;
+  for (const key of PLACE.exec(error)?.[0].match(/\w+/g) ?? []) {
+    parent = (parent as JsonObject)[key];
+    if (!isObject(parent) && !Array.isArray(parent)) break;
+    part = parent;
+  }
+  const named = new Set<Media>();
+  mapStrings(part, (text) => {
+    for (const media of sent) if (text.endsWith(media.data)) named.add(media);
+    return text;
+  });
+  return [...named];
+}
+
+function describeDropped(media: Media): TextBlock {
+  if (media.type === "image") return { type: "text", text: `[${IMAGE_HINT}]\n` };
+  const note = `[The provider refused this PDF${media.text ? ", so here is its text" : ", and it has no text"}.]\n`;
+  return { type: "text", text: note + (media.text && wrapFileText(media.name, media.text)) };
+}
+
+export class RefusedMedia {
+  readonly #refused = new WeakSet<Media>();
+  readonly #accepted = new WeakSet<Media>();
+
+  /** Notes that the provider has taken these messages, so none of their images is damaged. */
+  accept(messages: readonly Message[]): void {
+    for (const media of messages.flatMap(listMedia)) this.#accepted.add(media);
+  }
+
+  /** Drops the image or PDF that the error names, or else the oldest. Returns a warning, or undefined if none is the cause. */
+  dropOne(status: number | undefined, error: string, body: JsonObject, messages: readonly Message[]): string | undefined {
+    const sent = messages.flatMap(listMedia).filter((media) => !this.#refused.has(media));
+    const media = sent.length ? this.#findCause(status, error, body, sent) : undefined;
+    if (!media) return undefined;
+    this.#refused.add(media);
+    if (media.type === "document")
+      return `The provider refused the PDF ${media.name}, so the model gets ${media.text ? "only its text" : "none of it"}.`;
+    return `The provider refused ${"name" in media ? `the image ${media.name}` : "an image from a tool"}, so it is left out.`;
+  }
+
+  /** The message without what was refused. */
+  filter(message: Message): Message {
+    if (!listMedia(message).some((media) => this.#refused.has(media))) return message;
+    if (message.role === "toolResult") {
+      const result = parseJson(message.content);
+      const content = JSON.stringify({ ...(isObject(result) ? result : { result: message.content }), hint: IMAGE_HINT });
+      return { ...message, content, images: message.images?.filter((image) => !this.#refused.has(image)) };
+    }
+    const replace = (block: UserBlock): UserBlock =>
+      block.type !== "text" && this.#refused.has(block) ? describeDropped(block) : block;
+    const content = (message.content as UserBlock[]).map(replace);
+    // A server without images may take no list of parts either.
+    const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+    return { role: "user", content: texts.length === content.length ? texts.join("") : content };
+  }
+
+  #findCause(status: number | undefined, error: string, body: JsonObject, sent: Media[]): Media | undefined {
+    if (status === 413) {
+      const bytes = sent.reduce((total, { data }) => total + data.length, 0);
+      return !/\btokens\b/i.test(error) && bytes > JSON.stringify(body).length * MIN_SHARE ? sent[0] : undefined;
+    }
+    const isSuspect = ({ type }: Media): boolean => (type === "image" ? ABOUT_IMAGES : ABOUT_DOCUMENTS).test(error);
+    const named = findNamed(error, body, sent).filter(isSuspect);
+    const suspects = named.length ? named : sent.filter(isSuspect);
+    const untried = ABOUT_DAMAGE.test(error) ? suspects.filter((media) => !this.#accepted.has(media)) : [];
+    // An error about an unknown kind of part may list the kinds that are known, images among them.
+    return untried[0] ?? suspects.find(({ type }) => type === "document") ?? suspects[0];
+  }
+}
