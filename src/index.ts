@@ -13,6 +13,7 @@ import { describeType, type RunOptions, readOptions, type SessionOptions } from 
 import { exposeSession, type Session } from "./library/session.js";
 import type { ModelProvider, ModelRef } from "./models/provider.js";
 import { complete as completeOnce, type StreamPiece, stream } from "./models/single-call.js";
+import { readAttachments } from "./runtime/attachments.js";
 import { createRuntimeContext, type RuntimeContext } from "./runtime/context.js";
 import { lockRun, resumeSession as resume } from "./runtime/resume.js";
 import { requireTask, runToEnd, startSession } from "./runtime/start.js";
@@ -57,7 +58,9 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
   try {
     const { settings, runtime, signal } = await readOptions(options, currentRuntime());
     requireTask(definition, settings.task, "Give run a `task`, or the agent file one.");
-    return runToEnd(await startSession(definition, settings, runtime, signal), undefined, signal);
+    const attachments = await readAttachments(options.attachments ?? [], runtime, signal);
+    const session = await startSession(definition, settings, runtime, signal);
+    return runToEnd(session.attach(attachments), undefined, signal);
   } catch (error) {
     if (error instanceof UserError) return buildResult(newRunId(), failed("config", error.message));
     if (options.signal?.aborted) return buildResult(newRunId(), INTERRUPTED);
@@ -69,14 +72,14 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
 export async function openSession(agent: Agent, options: SessionOptions = {}): Promise<Session> {
   const definition = getDefinition(agent, "openSession");
   const { settings, runtime, signal } = await readOptions(options, currentRuntime());
-  return exposeSession(await startSession(definition, settings, runtime, signal), signal);
+  return exposeSession(await startSession(definition, settings, runtime, signal), runtime, signal);
 }
 
 /** Opens a stored run again, in any process. `id` may be `last`. Rejects, with the cause, if it cannot start. */
 export async function resumeSession(id: string, options: SessionOptions = {}): Promise<Session> {
   if (typeof id !== "string" || !id) throw new UserError(`resumeSession takes the id of a run, not ${describeType(id)}.`);
   const { settings, runtime, signal } = await readOptions(options, currentRuntime());
-  return exposeSession(await resume(lockRun(id, runtime.store), settings, runtime, signal), signal);
+  return exposeSession(await resume(lockRun(id, runtime.store), settings, runtime, signal), runtime, signal);
 }
 
 /** What `odd validate --format json` prints. */

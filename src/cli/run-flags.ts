@@ -3,17 +3,15 @@ import { isatty } from "node:tty";
 import { PROVIDER_NAMES } from "../catalog/vendors.js";
 import { resolvePath } from "../config/files.js";
 import type { Isolation, RunSettings } from "../core/events.js";
-import { unlessAborted } from "../util/async.js";
-import { decodeInput, decodeText } from "../util/decode.js";
+import { decodeText } from "../util/decode.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
-import { MAX_INPUT_BYTES, readFileWithin, readStream, TooLargeError } from "../util/size-limits.js";
+import { MAX_INPUT_BYTES, readFileWithin, TooLargeError } from "../util/size-limits.js";
 import { suggest } from "../util/words.js";
 import type { Arguments } from "./command-line.js";
-import { stderr } from "./console.js";
 import { createLoadContext } from "./load-context.js";
 
 const MODES = ["required", "auto", "none"] as const;
-const LARGE_INPUT_FIX = "Put it in a file in the agent's root, and name that file in the task.";
+export const LARGE_INPUT_FIX = "Put it in a file in the agent's root, and name that file in the task.";
 
 export function readIsolation(args: Arguments): Isolation | undefined {
   const fromEnvironment = process.env.ODD_ISOLATION || undefined;
@@ -61,22 +59,4 @@ export function stdinKind(): "terminal" | "data" | "nothing" {
   const stats = attempt(() => fs.fstatSync(0));
   if (stats?.isFIFO() || stats?.isFile() || stats?.isSocket()) return "data";
   return isatty(0) ? "terminal" : "nothing";
-}
-
-export async function readStdin(signal: AbortSignal): Promise<string> {
-  const reading = readStream(process.stdin, MAX_INPUT_BYTES).catch((error: unknown) => {
-    throw new UserError(`Cannot read standard input: ${errorReason(error)}.`, LARGE_INPUT_FIX);
-  });
-  return decodeInput(await unlessAborted(reading, signal));
-}
-
-/** The words as they were typed, with standard input for `-`. Undefined if there are none. */
-export async function readMessage(words: string[], isQuiet: boolean, signal: AbortSignal): Promise<string | undefined> {
-  const at = words.indexOf("-");
-  if (at < 0) {
-    if (stdinKind() === "data" && !isQuiet)
-      stderr.lines([stderr.paint.dim("note: standard input is not read; the word - in the task would read it.")]);
-    return words.length ? words.join(" ") : undefined;
-  }
-  return [words.slice(0, at).join(" "), await readStdin(signal), words.slice(at + 1).join(" ")].filter(Boolean).join("\n\n");
 }

@@ -1,13 +1,21 @@
+import path from "node:path";
 import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
 import { joinWords, quote, suggest } from "../util/words.js";
 import type { InputConfig, InputValue } from "./agent-config.js";
 import { readBoolean, readNumber } from "./schema/shape.js";
 
-const TYPE_DESCRIPTIONS = { string: "text", number: "a number", integer: "a whole number", boolean: "true or false" };
+const TYPE_DESCRIPTIONS = {
+  string: "text",
+  number: "a number",
+  integer: "a whole number",
+  boolean: "true or false",
+  file: "the path of a file",
+};
 
 function convert(type: InputConfig["type"], text: string): InputValue | undefined {
   if (type === "string") return text;
+  if (type === "file") return text.trim() ? text : undefined;
   if (type === "boolean") return readBoolean(text.trim()) ?? (/^[01]$/.test(text.trim()) ? text.trim() === "1" : undefined);
   const number = readNumber(text);
   return type === "number" || Number.isSafeInteger(number) ? number : undefined;
@@ -19,6 +27,13 @@ export function readInput(input: InputConfig, given: unknown): { value: InputVal
   if (value === undefined) return { wanted: TYPE_DESCRIPTIONS[input.type] };
   return input.enum && !input.enum.includes(value) ? { wanted: joinWords(input.enum.map(quote)) } : { value };
 }
+
+export const listFileInputs = (declared: Record<string, InputConfig>): string[] =>
+  Object.keys(declared).filter((name) => declared[name]?.type === "file");
+
+/** The value as expressions and commands get it: for a file, its name. */
+export const showInput = ({ type }: InputConfig, value: InputValue): InputValue =>
+  type === "file" ? path.basename(String(value)) : value;
 
 /** Converts and checks all the inputs of a run, and fills in the defaults. */
 export function parseInputs(declared: Record<string, InputConfig>, given: Record<string, unknown>): Record<string, InputValue> {
@@ -33,7 +48,7 @@ export function parseInputs(declared: Record<string, InputConfig>, given: Record
     const about = input.description ? ` (${input.description})` : "";
     if (!read) problems.push(`The input "${name}" is required${about}: give it with --input ${name}=VALUE.`);
     else if ("wanted" in read) problems.push(`The input "${name}" must be ${read.wanted}, not ${quote(value)}.`);
-    else values.push([name, read.value]);
+    else values.push([name, showInput(input, read.value)]);
   }
   if (problems.length) throw new UserError(problems.join("\n"));
   return Object.fromEntries(values);

@@ -1,4 +1,5 @@
 import { keepEnds } from "../util/truncate.js";
+import { buildUserMessage } from "./attachments.js";
 import type { Cut } from "./events.js";
 import { clipMessage } from "./history.js";
 import type { ThreadState } from "./state.js";
@@ -6,6 +7,8 @@ import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
 
 /** The share of the free tokens that recent turns keep, so that the next compaction is not due soon. */
 const KEPT_SHARE = 0.35;
+/** The share of the threshold for attachments whose messages are removed. */
+const ATTACHMENT_SHARE = 0.25;
 const SUMMARY_SHARE = 0.2;
 const MAX_SUMMARY = 4000;
 const MIN_SUMMARY = 100;
@@ -32,12 +35,34 @@ export function computeTokenBudget(state: ThreadState, contextWindow: number, at
   return { threshold: Math.min(window * at, ceiling), ceiling };
 }
 
-/** The tokens that compaction cannot remove. */
-const countFixedTokens = (state: ThreadState, keepFrom: number): number =>
-  state.history.fixed + estimateText(buildPreface(state, keepFrom, undefined)) + FRAMING;
+/** Of the attachments before `keepFrom`, the newest that fit. A summary cannot stand in for the file that a task is about. */
+function keepAttachments(
+  { attached }: ThreadState,
+  keepFrom: number,
+  { threshold }: TokenBudget,
+): { places: number[]; tokens: number } {
+  const places: number[] = [];
+  let tokens = 0;
+  for (const [place, { attachment, index }] of [...attached.entries()].reverse()) {
+    const size = estimateMessage(buildUserMessage("", [attachment]));
+    if (index >= keepFrom || tokens + size > threshold * ATTACHMENT_SHARE) continue;
+    places.unshift(place);
+    tokens += size;
+  }
+  return { places, tokens };
+}
 
-export function summaryTokens(state: ThreadState, { threshold, ceiling }: TokenBudget): number {
-  const spare = ceiling - countFixedTokens(state, Infinity);
+/** The tokens that compaction cannot remove. */
+function countFixedTokens(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): number {
+  const { places, tokens } = keepAttachments(state, keepFrom, tokenBudget);
+  return (
+    state.history.fixed + tokens + estimateText(buildPreface(state, { keepFrom, keptAttachments: places }, undefined)) + FRAMING
+  );
+}
+
+export function summaryTokens(state: ThreadState, tokenBudget: TokenBudget): number {
+  const { threshold, ceiling } = tokenBudget;
+  const spare = ceiling - countFixedTokens(state, Infinity, tokenBudget);
   return Math.floor(Math.max(MIN_SUMMARY, Math.min(threshold * SUMMARY_SHARE, MAX_SUMMARY, spare / 4)));
 }
 
@@ -48,12 +73,14 @@ export function fitSummary(summary: string, state: ThreadState, { keepFrom, clip
 }
 
 /** The message that replaces all messages before `keepFrom`. Everything but the summary is copied verbatim. */
-export function buildPreface(state: ThreadState, keepFrom: number, summary: string | undefined): string {
+export function buildPreface(state: ThreadState, { keepFrom, keptAttachments }: Cut, summary: string | undefined): string {
   const { firstRequest, request, todo, skills } = state;
   const latest = request && request.index < keepFrom && request.text !== firstRequest ? request.text : undefined;
+  const removed = state.attached.filter(({ index }, place) => index < keepFrom && !keptAttachments?.includes(place));
   const sections = [
     firstRequest,
     "[Earlier turns were removed to make room. Continue the work from here.]",
+    removed.length > 0 && `[These attachments were removed too: ${removed.map(({ attachment }) => attachment.name).join(", ")}]`,
     summary && `<summary>\n${summary}\n</summary>`,
     ...[...skills].map(([name, text]) => `<skill name="${name}">\n${text}\n</skill>`),
     todo.length > 0 && `<todo>\n${todo.map((item) => `[${item.status}] ${item.text}`).join("\n")}\n</todo>`,
@@ -68,7 +95,9 @@ export function buildPreface(state: ThreadState, keepFrom: number, summary: stri
  */
 export function planCut(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined {
   const canShortenSummary = state.overflow && estimateText(state.summary ?? "") > MIN_SUMMARY + FRAMING;
-  return cutTurns(state, tokenBudget) ?? (canShortenSummary ? { keepFrom: 1 } : undefined);
+  const cut = cutTurns(state, tokenBudget) ?? (canShortenSummary ? { keepFrom: 1 } : undefined);
+  if (!cut || !state.attached.length) return cut;
+  return { ...cut, keptAttachments: keepAttachments(state, cut.keepFrom, tokenBudget).places };
 }
 
 function cutTurns(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined {
@@ -78,7 +107,7 @@ function cutTurns(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined
   const last = places.pop();
   if (last === undefined) return undefined;
 
-  const used = countFixedTokens(state, last) + summaryTokens(state, tokenBudget);
+  const used = countFixedTokens(state, last, tokenBudget) + summaryTokens(state, tokenBudget);
   const free = tokenBudget.threshold - used;
   const budget = Math.min(free * KEPT_SHARE, sum(sizes.slice(1)) / 2);
   let keepFrom = last;

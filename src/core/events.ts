@@ -1,4 +1,5 @@
 import type { Decision, RecordedRequest } from "./approval.js";
+import type { Attachment } from "./attachments.js";
 import type { AssistantMessage, ProviderError, ToolCall, Usage } from "./messages.js";
 import type { Delta, Retry } from "./model.js";
 import type { Outcome, RunResult } from "./result.js";
@@ -34,13 +35,15 @@ export type RejectionReason = "reply" | "output" | "check" | "todo";
 export interface Cut {
   keepFrom: number;
   clipTo?: number;
+  /** The attachments of removed messages that move to the preface, by their place among all those of the thread. */
+  keptAttachments?: number[];
 }
 
 /** What the journal holds. */
 export type JournalEntry =
   | { type: "run.started"; version: number; id: string; agent: string; file: string; launch: RunSettings; resumed: boolean }
   | { type: "agent.started"; agent: string; model: string; systemPrompt: string; tools: ToolSpec[] }
-  | { type: "user.message"; text: string }
+  | { type: "user.message"; text: string; attachments?: Attachment[] }
   | { type: "work.started"; work: "reply" | "summary" | "check"; label: string }
   | { type: "model.replied"; model: string; message: AssistantMessage; cost: number | null; contextWindow: number }
   | ({ type: "model.retrying"; model: string } & Retry)

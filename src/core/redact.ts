@@ -76,6 +76,7 @@ export class Redactor {
       if (Array.isArray(item)) return item.map(visit);
       if (!isObject(item)) return this.value(item);
       if (item.type === "image") return item;
+      if (item.type === "document") return { ...item, text: this.value(item.text) };
       const shown = mapValues(item, (inner, key) =>
         STRUCTURAL_KEYS.has(key) ? inner : USER_DATA_KEYS.has(key) ? this.value(inner) : visit(inner),
       );

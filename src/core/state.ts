@@ -1,4 +1,5 @@
 import { ApprovalState } from "./approval.js";
+import { type Attachment, buildUserMessage } from "./attachments.js";
 import { type Charge, type EventOf, getCharge, type JournalEvent, listThreadPath, MAIN, type RejectionReason } from "./events.js";
 import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
@@ -40,6 +41,8 @@ export interface ThreadState {
   firstRequest?: string;
   /** The latest request, and its index in the history: at 0 once it has moved into the preface. */
   request?: { text: string; index: number };
+  /** Every attachment so far, with the index of its message: at 0 once that has been removed. */
+  attached: { attachment: Attachment; index: number }[];
   todo: TodoItem[];
   skills: Map<string, string>;
   summary?: string;
@@ -80,6 +83,7 @@ export function getThread(run: RunState, id: string): ThreadState {
     feedback: "",
     spent: { tokens: 0, cost: 0 },
     modelIndex: 0,
+    attached: [],
     todo: [],
     skills: new Map(),
     justCompacted: false,
@@ -109,7 +113,7 @@ export function apply(run: RunState, event: JournalEvent): void {
       break;
     case "user.message":
       for (const { position } of thread.round) run.approvals.close(position);
-      applyRequest(thread, event.text);
+      applyRequest(thread, event);
       break;
     case "model.replied":
       applyReply(thread, event.message);
@@ -137,9 +141,7 @@ export function apply(run: RunState, event: JournalEvent): void {
       applyResult(run, thread, event);
       break;
     case "context.compacted":
-      thread.history.cut(event, event.preface);
-      if (thread.request) thread.request.index = Math.max(0, thread.request.index - event.keepFrom + 1);
-      Object.assign(thread, { summary: event.summary, overflow: undefined, justCompacted: true });
+      applyCompaction(thread, event);
       break;
     case "review.failed":
       thread.rejections[event.objection]++;
@@ -178,12 +180,21 @@ function applySetup(thread: ThreadState, { systemPrompt, tools }: EventOf<"agent
   thread.setup = setup;
 }
 
-function applyRequest(thread: ThreadState, text: string): void {
+function applyCompaction(thread: ThreadState, event: EventOf<"context.compacted">): void {
+  const { attached, request } = thread;
+  const kept = event.keptAttachments?.flatMap((place) => attached[place]?.attachment ?? []);
+  thread.history.cut(event, event.preface, kept);
+  for (const each of request ? [request, ...attached] : attached) each.index = Math.max(0, each.index - event.keepFrom + 1);
+  Object.assign(thread, { summary: event.summary, overflow: undefined, justCompacted: true });
+}
+
+function applyRequest(thread: ThreadState, { text, attachments = [] }: EventOf<"user.message">): void {
   for (const pending of thread.round) pending.outcome ??= { result: { error: pending.started ? UNKNOWN_OUTCOME : NOT_RUN } };
   closeRound(thread);
   thread.firstRequest ??= text;
   thread.request = { text, index: thread.history.messages.length };
-  thread.history.push({ role: "user", content: text });
+  for (const attachment of attachments) thread.attached.push({ attachment, index: thread.request.index });
+  thread.history.push(buildUserMessage(text, attachments));
   Object.assign(thread, { outcome: undefined, unreviewed: undefined, output: undefined, overflow: undefined });
   Object.assign(thread, { text: "", partialText: "", turns: 0, rejections: createRejectionCounts(), justCompacted: false });
 }

@@ -1,9 +1,11 @@
 // A program may be written in JavaScript, so the types of its options are checked when it runs.
+
 import { setMaxListeners } from "node:events";
 import type { ApprovalRequest } from "../core/approval.js";
 import type { Isolation, RunEvent, RunSettings } from "../core/events.js";
 import type { Tool } from "../core/tool.js";
 import type { ModelProvider } from "../models/provider.js";
+import type { AttachmentSource } from "../runtime/attachments.js";
 import type { Approver, RuntimeContext } from "../runtime/context.js";
 import { checkToolInCode } from "../tools/in-code.js";
 import { errorMessage, UserError } from "../util/errors.js";
@@ -34,6 +36,8 @@ export interface SessionOptions {
 export interface RunOptions extends SessionOptions {
   /** Default: the file's `task`. */
   task?: string;
+  /** Images, PDFs and text files to send with the task: paths from the current folder, or bytes with a name. */
+  attachments?: readonly AttachmentSource[];
 }
 
 type OptionType = [description: string, matches: (value: unknown) => boolean];
@@ -41,8 +45,12 @@ type OptionType = [description: string, matches: (value: unknown) => boolean];
 const TEXT: OptionType = ["a string", (value) => typeof value === "string"];
 const FUNCTION: OptionType = ["a function", (value) => typeof value === "function"];
 
+const isAttachmentSource = (value: unknown): boolean =>
+  typeof value === "string" || (isObject(value) && typeof value.name === "string" && value.bytes instanceof Uint8Array);
+
 const OPTION_TYPES: Record<keyof RunOptions, OptionType> = {
   task: TEXT,
+  attachments: ["an array of paths or { name, bytes }", (value) => Array.isArray(value) && value.every(isAttachmentSource)],
   inputs: ["an object", isObject],
   root: TEXT,
   model: TEXT,

@@ -1,7 +1,13 @@
-import { failed, type RunResult } from "../core/result.js";
-import type { Session as RuntimeSession, SendOptions } from "../runtime/session.js";
+import type { LoadContext } from "../config/files.js";
+import type { Attachment } from "../core/attachments.js";
+import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
+import { readAttachments } from "../runtime/attachments.js";
+import { createBusyError, type Session as RuntimeSession } from "../runtime/session.js";
 import { UserError } from "../util/errors.js";
-import { checkOptionTypes, describeType } from "./options.js";
+import { checkOptionTypes, describeType, type RunOptions } from "./options.js";
+
+/** `signal` stops this message, and the session stays usable. */
+export type SendOptions = Pick<RunOptions, "signal" | "attachments">;
 
 /** A run that takes message after message. Until it is closed, it holds its processes and the run's lock. */
 export interface Session {
@@ -22,18 +28,33 @@ function checkMessage(message: unknown, session: RuntimeSession): void {
 }
 
 /** The part of the runtime's session that programs can rely on. */
-export function exposeSession(session: RuntimeSession, sessionSignal: AbortSignal): Session {
+export function exposeSession(session: RuntimeSession, where: LoadContext, sessionSignal: AbortSignal): Session {
+  /** Also while a message's files are read, when the runtime is not busy yet. */
+  let isSending = false;
+
+  async function send(message: string | undefined, options: SendOptions): Promise<RunResult> {
+    let signal = sessionSignal;
+    let attachments: Attachment[] | undefined;
+    try {
+      checkMessage(message, session);
+      checkOptionTypes(options);
+      if (options.signal) signal = AbortSignal.any([sessionSignal, options.signal]);
+      if (options.attachments) attachments = await readAttachments(options.attachments, where, signal);
+    } catch (error) {
+      const outcome = error instanceof UserError ? failed("config", error.message) : INTERRUPTED;
+      return { ...session.result, output: null, waitingFor: undefined, ...outcome };
+    }
+    return session.send(message, { signal, attachments });
+  }
+
   return {
     id: session.id,
     async send(message, options = {}) {
-      try {
-        checkMessage(message, session);
-        checkOptionTypes(options);
-      } catch (error) {
-        return { ...session.result, output: null, waitingFor: undefined, ...failed("config", (error as UserError).message) };
-      }
-      const signal = options.signal ? AbortSignal.any([sessionSignal, options.signal]) : sessionSignal;
-      return session.send(message, { ...options, signal });
+      if (isSending) throw createBusyError();
+      isSending = true;
+      return send(message, options).finally(() => {
+        isSending = false;
+      });
     },
     close: () => session.close(),
   };

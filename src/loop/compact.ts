@@ -18,7 +18,7 @@ export async function compact(agent: Agent, thread: Thread, cut: Cut, signal: Ab
   const { text, charge } = summarized;
   const latest = text || state.summary;
   const summary = latest && fitSummary(latest, state, cut, tokenBudget);
-  const preface = buildPreface(state, cut.keepFrom, summary);
+  const preface = buildPreface(state, cut, summary);
   await thread.record({ type: "context.compacted", ...cut, preface, summary, tokensBefore: state.history.tokens, charge });
 }
 

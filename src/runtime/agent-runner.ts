@@ -6,6 +6,7 @@ import { runLoop } from "../loop/run-loop.js";
 import { onAbort, unlessAborted } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
 import { type BuiltAgent, buildAgent } from "./build-agent.js";
+import { inheritFiles } from "./file-inputs.js";
 import type { RunResources } from "./resources.js";
 import { grantRights, type Rights } from "./rights.js";
 
@@ -74,7 +75,9 @@ export class AgentRunner {
     const agent = await unlessAborted(this.build(definition, caller), signal);
     const thread = new Thread(parent.log, position, agent.rules.limits, parent);
     await this.recordStart(agent, thread);
-    if (!thread.state.request) await thread.record({ type: "user.message", text: task });
+    const attachments = inheritFiles(definition.config, thread.log.state);
+    if (!thread.state.request)
+      await thread.record({ type: "user.message", text: task, ...(attachments.length > 0 && { attachments }) });
     const outcome = await this.run(agent, thread, signal);
 
     // A caller's limit stops the caller, and leaves this call open for a resume.

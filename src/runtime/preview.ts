@@ -1,4 +1,5 @@
 import type { AgentDefinition } from "../config/agent-config.js";
+import { showInput } from "../config/inputs.js";
 import type { ToolSpec } from "../core/tool.js";
 import { barePolicy, realPath } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";
@@ -9,7 +10,7 @@ import { buildSystemPrompt } from "./system-prompt.js";
 export async function previewRequest(agent: AgentDefinition, home: string): Promise<{ systemPrompt: string; tools: ToolSpec[] }> {
   const { inputs, sandbox } = agent.config;
   const defaults = Object.entries(inputs).flatMap(([name, input]) =>
-    input.default === undefined ? [] : [[name, input.default]],
+    input.default === undefined ? [] : [[name, showInput(input, input.default)]],
   );
   const policy = { ...barePolicy(realPath(sandbox.root) ?? sandbox.root, "none"), hide: [sandbox.hide] };
   const { workspace } = new Sandbox(policy, { env: {}, home, locksFolder: "" });

@@ -13,6 +13,7 @@ import { unique } from "../util/json.js";
 import type { ProcessLock } from "../util/process-lock.js";
 import { joinWords, quote } from "../util/words.js";
 import type { RuntimeContext } from "./context.js";
+import { resolveFileInputs } from "./file-inputs.js";
 import { prepareAgent } from "./prepare.js";
 import { Session } from "./session.js";
 import { normalizeSettings } from "./start.js";
@@ -74,7 +75,7 @@ export async function resumeSession(
     }
     const agent = await loadAgent(agentFile ?? latest.file, { ...runtime, envFile: given.envFile ?? earlier.envFile });
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
-    const inputs = { ...Object.fromEntries(kept), ...given.inputs };
+    const inputs = { ...Object.fromEntries(kept), ...resolveFileInputs(agent.config, given.inputs ?? {}, runtime) };
     const settings = { ...earlier, ...normalizeSettings(given, runtime.cwd), inputs };
     const journal = { id, writer: new FileJournal(file, lock, intact), past: events };
     return await Session.open(await prepareAgent(agent, settings, runtime), settings, runtime, journal, signal);

@@ -1,6 +1,7 @@
 import { headline } from "../config/diagnostic.js";
 import { fillInputs } from "../config/fill-variables.js";
 import type { Approval, Decision } from "../core/approval.js";
+import type { Attachment } from "../core/attachments.js";
 import { planCut } from "../core/compaction.js";
 import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
 import { getTokenBudget } from "../core/next-step.js";
@@ -15,6 +16,7 @@ import { UserError } from "../util/errors.js";
 import { AgentRunner } from "./agent-runner.js";
 import type { BuiltAgent } from "./build-agent.js";
 import type { RuntimeContext } from "./context.js";
+import { readFileInputs } from "./file-inputs.js";
 import type { PreparedAgent } from "./prepare.js";
 import { RunResources } from "./resources.js";
 
@@ -28,7 +30,12 @@ export interface OpenJournal {
 export interface SendOptions {
   /** Stops this message. The session stays usable. */
   signal?: AbortSignal;
+  /** From `readAttachments`. Without a message they go with the task, or else by themselves. */
+  attachments?: Attachment[];
 }
+
+export const createBusyError = (): UserError =>
+  new UserError("The session is still working on a message.", "Wait for that send, or abort it.");
 
 /** One run, message after message. The command, the chat, the servers, batches, tests and the library all use this. */
 export class Session {
@@ -36,6 +43,8 @@ export class Session {
   #hasStarted = false;
   #outcome: Outcome = DONE;
   #usedMs = 0;
+  /** They go with the next message. */
+  readonly #attachments: Attachment[] = [];
   /** The `send` or `compact` that is under way. */
   #busy?: { controller: AbortController; done: Promise<unknown> };
   #closed?: Promise<RunResult>;
@@ -68,6 +77,7 @@ export class Session {
     let resources: RunResources | undefined;
     try {
       resources = new RunResources(prepared, settings, runtime);
+      const files = await readFileInputs(prepared.top.config, settings, journal.past, runtime, signal);
       const runner = new AgentRunner(resources);
       const agent = await unlessAborted(runner.build(prepared.top), signal);
       agent.warnings.unshift(
@@ -77,7 +87,7 @@ export class Session {
       const task = settings.task ?? (prepared.top.config.task && fillInputs(prepared.top.config.task, inputs));
       if (prepared.top.config.task && task?.trim() === "")
         throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
-      return new Session(resources, runner, agent, { ...settings, task, root: resources.sandboxes.root }, journal);
+      return new Session(resources, runner, agent, { ...settings, task, root: resources.sandboxes.root }, journal).attach(files);
     } catch (error) {
       await resources?.close();
       await journal.writer.close();
@@ -116,15 +126,17 @@ export class Session {
     return redactor.value(buildResult(this.id, this.#outcome, state));
   }
 
+  /** Adds files to the next message. */
+  attach(attachments: Attachment[]): this {
+    this.#attachments.push(...attachments);
+    return this;
+  }
+
   /** Works on a new message or, without one, on what is unfinished. Returns the result so far. */
   async send(message?: string, options: SendOptions = {}): Promise<RunResult> {
     await this.#exclusively(options.signal, async (signal) => {
       const began = process.uptime();
-      // A run that died before its task was recorded still gets that task, ahead of any new message.
-      const isTaskDue = !this.state.request && (message === undefined || this.journal.past.length > 0);
-      for (const text of [isTaskDue ? this.settings.task : undefined, message]) {
-        if (text !== undefined) await this.#thread.record({ type: "user.message", text });
-      }
+      await this.#recordMessages(message, options.attachments);
       const outcome = this.state.request ? await this.runner.run(this.agent, this.#thread, signal, this.#usedMs) : DONE;
       this.#usedMs += (process.uptime() - began) * 1000;
       return outcome;
@@ -158,6 +170,17 @@ export class Session {
     return this.#closed;
   }
 
+  async #recordMessages(message: string | undefined, given: Attachment[] = []): Promise<void> {
+    // A run that died before its task was recorded still gets that task, ahead of any new message.
+    const isTaskDue = !this.state.request && (message === undefined || this.journal.past.length > 0);
+    const task = isTaskDue ? this.settings.task : undefined;
+    if (task !== undefined && message !== undefined) await this.#thread.record({ type: "user.message", text: task });
+    const attachments = [...this.#attachments.splice(0), ...given];
+    const text = message ?? task;
+    if (attachments.length) await this.#thread.record({ type: "user.message", text: text ?? "", attachments });
+    else if (text !== undefined) await this.#thread.record({ type: "user.message", text });
+  }
+
   async #close(): Promise<RunResult> {
     this.#busy?.controller.abort();
     await this.#busy?.done.catch(() => {});
@@ -176,7 +199,7 @@ export class Session {
   /** Two pieces of work on one thread would interleave their events. */
   async #exclusively(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Outcome>): Promise<void> {
     if (this.#closed) throw new UserError("The session is closed.", "Open it again with resumeSession.");
-    if (this.#busy) throw new UserError("The session is still working on a message.", "Wait for that send, or abort it.");
+    if (this.#busy) throw createBusyError();
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal?.reason));
     // Not before `#busy` is set, since a listener of the first event may call `send` or `close`.

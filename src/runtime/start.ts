@@ -6,6 +6,7 @@ import { FileJournal } from "../journal/file.js";
 import { newRunId } from "../journal/store.js";
 import { UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
+import { resolveFileInputs } from "./file-inputs.js";
 import { prepareAgent } from "./prepare.js";
 import { type OpenJournal, Session } from "./session.js";
 
@@ -31,7 +32,8 @@ export async function startSession(
   runtime: RuntimeContext,
   signal: AbortSignal,
 ): Promise<Session> {
-  const settings = normalizeSettings(given, runtime.cwd);
+  const inputs = given.inputs && resolveFileInputs(agent.config, given.inputs, runtime);
+  const settings = normalizeSettings({ ...given, inputs }, runtime.cwd);
   const prepared = await prepareAgent(agent, settings, runtime);
   return Session.open(prepared, settings, runtime, createJournal(runtime), signal);
 }

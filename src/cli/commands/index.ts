@@ -5,6 +5,7 @@ const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from
 const YES = { "-y, --yes": "Allow the calls that ask rules would ask a person about" };
 
 const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
+const ATTACH = { "--attach <file>": "Send an image, a PDF or a text file with the message. It may be repeated" };
 const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
 const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
 
@@ -30,7 +31,7 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: "run <file> [...task]",
     description: "Run one task. With no task and a terminal, open a chat",
-    flags: RUN_FLAGS,
+    flags: { ...ATTACH, ...RUN_FLAGS },
     examples: ['odd run agents/coder.yaml "Make the tests pass."', 'git diff | odd run agents/reviewer.yaml "Review:" -'],
     load: async () => (await import("./run.js")).runCommand,
   },
@@ -78,7 +79,7 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: "resume <id> [...message]",
     description: "Continue a run (an id, or last), or add a message to a finished one",
-    flags: RESUME_FLAGS,
+    flags: { ...ATTACH, ...RESUME_FLAGS },
     examples: ["odd resume last", 'odd resume last "Now add a test for it."'],
     load: async () => (await import("./resume.js")).resumeCommand,
   },

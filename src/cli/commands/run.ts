@@ -2,7 +2,8 @@ import { loadAgent } from "../../config/load.js";
 import { requireTask, startSession } from "../../runtime/start.js";
 import type { Arguments } from "../command-line.js";
 import { createLoadContext } from "../load-context.js";
-import { readMessage, readStdin, stdinKind } from "../run-flags.js";
+import { readMessage } from "../message.js";
+import { stdinKind } from "../run-flags.js";
 import { runSessionCommand } from "../session-command.js";
 
 export function runCommand(args: Arguments): Promise<number> {
@@ -11,9 +12,9 @@ export function runCommand(args: Arguments): Promise<number> {
     const agent = await loadAgent(file, { ...createLoadContext(), envFile: settings.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const isChat = !hasTask && canChat;
-    const task =
-      !hasTask && stdinKind() === "data" ? await readStdin(signal) : await readMessage(words, args.has("quiet"), signal);
+    const { text: task, attachments } = await readMessage(!hasTask && stdinKind() === "data" ? ["-"] : words, args, signal);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
-    return { session: await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal) };
+    const session = await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal);
+    return { session: session.attach(attachments) };
   });
 }

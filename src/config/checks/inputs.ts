@@ -21,9 +21,12 @@ export function checkInputs(tree: Node, problems: Problems): void {
           `write ${read.wanted}`,
         );
     };
-    for (const choice of node.get("enum")?.items ?? []) convertValue(choice, { type });
+    const choices = node.get("enum");
+    if (choices && type === "file")
+      problems.error(choices.place, "invalid-value", `the input "${name}" is a file, so it has no choices`, 'take out "enum"');
+    for (const choice of choices?.items ?? []) convertValue(choice, { type });
     const fallback = node.get("default");
-    if (fallback) convertValue(fallback, { type, enum: node.get("enum")?.toJS() as InputConfig["enum"] });
+    if (fallback) convertValue(fallback, { type, enum: choices?.toJS() as InputConfig["enum"] });
 
     const variable = toVariableName("INPUT", name);
     const clashing = variables.get(variable);
