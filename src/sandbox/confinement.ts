@@ -6,6 +6,7 @@ import type { BackendOptions, IsolationBackend } from "./backends/backend.js";
 import { bubblewrap } from "./backends/bubblewrap.js";
 import { buildLayout, type Layout, writableTrees } from "./backends/layout.js";
 import { seatbelt } from "./backends/seatbelt.js";
+import { pointJavaToHome } from "./backends/toolchains.js";
 import { backendFailed, bubblewrapMissing, unsupportedSystem } from "./backends/unavailable.js";
 import { copyCertificates } from "./certificates.js";
 import { fileIdentity, tryStat } from "./files/file-system.js";
@@ -20,7 +21,7 @@ import type { HostProxy } from "./network/proxy.js";
 import { findProgram, foldersOnPath } from "./programs.js";
 import { SupervisorClient } from "./supervisor/client.js";
 import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
-import { findToolHint } from "./tool-hints.js";
+import { addToolHints } from "./tool-hints.js";
 
 /** Tries a write that must fail, prints that the sandbox has started, and becomes the supervisor. */
 const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
@@ -72,7 +73,13 @@ export class Confinement {
 
   /** What commands get in place of the user's values. */
   get env(): Record<string, string> {
-    return { ...this.#backend.env, ...this.#certificates, HOME: this.#backend.paths.home, TMPDIR: this.#backend.paths.tmp };
+    return {
+      ...pointJavaToHome(this.#backend.paths.home),
+      ...this.#backend.env,
+      ...this.#certificates,
+      HOME: this.#backend.paths.home,
+      TMPDIR: this.#backend.paths.tmp,
+    };
   }
 
   get warnings(): string[] {
@@ -147,14 +154,18 @@ export class Confinement {
     const failures = this.#proxy?.takeFailures() ?? [];
     if (failures.length || !output || !this.#layout) return failures;
     const { policy, home, env } = this.options;
-    const visible = [...this.#backend.system, ...this.#layout.readable, ...this.#layout.writable];
-    const toolHint = findToolHint(output, { policy, home, visible, searchPath: foldersOnPath({ ...env, ...policy.env }) });
-    if (toolHint) return [toolHint];
-    return findHints(output, this.options.policy, this.#layout, [
+    const general = findHints(output, policy, this.#layout, [
       ...this.#backend.system,
       this.#backend.paths.tmp,
       this.#backend.paths.io,
     ]);
+    return addToolHints(general, output, {
+      policy,
+      home,
+      searchPath: foldersOnPath({ ...env, ...policy.env }),
+      visible: [...this.#backend.system, ...this.#layout.readable, ...this.#layout.writable],
+      masked: ["/proc", "/dev", ...this.#layout.hiddenFolders],
+    });
   }
 
   /** Call it after each command. Returns what to tell the model. */

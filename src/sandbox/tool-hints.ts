@@ -48,15 +48,20 @@ export interface SandboxView {
   searchPath: string[];
   /** All that commands see of the machine. */
   visible: string[];
+  /** The folders in it whose contents are not the machine's. */
+  masked: string[];
 }
 
 /** Where a link leaves the sandbox. Nothing outside is looked at, so a hint cannot tell what exists there. */
-function findLinkTarget(link: string, visible: string[]): string | undefined {
+function findLinkTarget(link: string, { visible, masked }: SandboxView): string | undefined {
   let current = link;
   for (let count = 0; count < MAX_LINKS; count++) {
     if (!isInsideAny(current, visible)) return count ? current : undefined;
     const folder = attempt(() => fs.realpathSync.native(path.dirname(current)));
-    const target = folder && isInsideAny(folder, visible) ? attempt(() => fs.readlinkSync(current)) : undefined;
+    const target =
+      folder && isInsideAny(folder, visible) && !isInsideAny(folder, masked)
+        ? attempt(() => fs.readlinkSync(current))
+        : undefined;
     if (!folder || !target) return undefined;
     current = path.resolve(folder, target);
   }
@@ -64,15 +69,17 @@ function findLinkTarget(link: string, visible: string[]): string | undefined {
 }
 
 /** A virtual environment's interpreter is a link to one that is installed elsewhere. */
-function explainBrokenLink(output: string, { policy, searchPath, visible }: SandboxView): string | undefined {
+function explainBrokenLink(output: string, view: SandboxView): string | undefined {
+  const { policy, searchPath } = view;
   const lines = output.split("\n").filter((line) => NOT_FOUND.test(line));
   const words = [...new Set(lines.join(" ").match(/[^\s'"‘’`:,]+/g))].slice(0, MAX_CANDIDATES);
   const inRoot = searchPath.filter((folder) => isInside(folder, policy.root));
   const named = words.flatMap((word) => (word.includes("/") ? [policy.root] : inRoot).map((from) => path.resolve(from, word)));
   // A script such as pip names the interpreter beside it. Without that one, the shell takes the next python on PATH.
-  const bins = [...named.map((file) => path.dirname(file)), ...(output.includes("No module named") ? inRoot : [])];
+  const scripts = named.filter((file) => isInside(file, policy.root) && fs.existsSync(file));
+  const bins = [...scripts.map((file) => path.dirname(file)), ...(output.includes("No module named") ? inRoot : [])];
   for (const link of new Set([...named, ...bins.map((folder) => path.join(folder, "python"))])) {
-    const target = findLinkTarget(link, visible);
+    const target = findLinkTarget(link, view);
     if (!target) continue;
     const installation = /^(.+)\/bin\/[^/]+$/.exec(target)?.[1] ?? target;
     const problem = `${path.relative(policy.root, link)} is a link to ${target}, which is outside the sandbox.`;
@@ -95,11 +102,10 @@ function explainOuterRepository(output: string, { policy, home, visible }: Sandb
   return `${situation}, which is outside the sandbox. To show its history and its shared files, add it to sandbox.read in the agent file.`;
 }
 
-/** The most specific explanation for what a command printed, with the key that would fix it. */
-export function findToolHint(output: string, view: SandboxView): string | undefined {
-  return (
-    explainBrokenLink(output, view) ??
-    explainOuterRepository(output, view) ??
-    HINTS.find(([symptom]) => symptom.test(output))?.[1]
-  );
+/** Adds to the `general` hints. Those would suggest to make an outer repository writable, with its hooks. */
+export function addToolHints(general: string[], output: string, view: SandboxView): string[] {
+  const outer = explainOuterRepository(output, view);
+  if (outer) return [outer];
+  const hint = explainBrokenLink(output, view) ?? HINTS.find(([symptom]) => symptom.test(output))?.[1];
+  return hint ? [hint, ...general] : general;
 }

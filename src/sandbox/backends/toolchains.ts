@@ -30,6 +30,11 @@ export function pickToolchainVariables(env: Environment): Record<string, string>
   return pickVariables(env, [...INSTALLATIONS, ...Object.keys(env).filter((name) => VERSION_MANAGER_VARIABLE.test(name))]);
 }
 
+/** Java takes the home from the user database, not from HOME. Maven splits its options at spaces. */
+export function pointJavaToHome(home: string): Record<string, string> {
+  return { GRADLE_USER_HOME: path.join(home, ".gradle"), ...(!/\s/.test(home) && { MAVEN_OPTS: `-Duser.home=${home}` }) };
+}
+
 const readEntries = (folder: string): fs.Dirent[] => attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
 
 function listCompanions(folder: string, home: string): string[] {
