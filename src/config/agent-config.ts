@@ -81,6 +81,10 @@ export interface AgentDefinition {
   mcpFolders: Record<string, string>;
   /** The same for the key command of the model, and of each fallback. */
   keyCommandFolders: string[];
+  /** The folder of the file in which each script is written, in the order of `listScriptConfigs`. */
+  scriptFolders: string[];
+  /** The missing folders where a package would be found before one that an `npm:` path names. */
+  nearerPackages: string[];
   /** The agent, base and prompt files. */
   sources: string[];
   /** Warnings to show when the agent runs. */
@@ -104,11 +108,17 @@ export function describeServerLocation({ url, command, args = [], isolated }: Mc
   return url ?? `${[command, ...args].join(" ")} (${isolated ? "in" : "outside"} the sandbox)`;
 }
 
-/** The commands of the agent's command tools, hooks, checks and steps. */
-export function listScripts(config: AgentConfig): string[] {
-  const steps = listSteps(config.steps).filter((step) => step.kind === "run");
-  return [...listCommandTools(config), ...listHooks(config), ...config.checks, ...steps].map(({ run }) => [run].flat().join(" "));
+export interface ScriptConfig {
+  run: string | string[];
 }
+
+/** The agent's command tools, hooks, checks and `run` steps. */
+export function listScriptConfigs(config: AgentConfig): ScriptConfig[] {
+  const steps = listSteps(config.steps).filter((step) => step.kind === "run");
+  return [...listCommandTools(config), ...listHooks(config), ...config.checks, ...steps];
+}
+
+export const listScripts = (config: AgentConfig): string[] => listScriptConfigs(config).map(({ run }) => [run].flat().join(" "));
 
 /** The agent's tools, except MCP tools, which are known only once the servers start. */
 export function listToolNames(config: AgentConfig): string[] {

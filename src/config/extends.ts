@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { removePastedKeys } from "./checks/pasted-keys.js";
 import { noteForeignVariables } from "./checks/servers.js";
 import type { Reader } from "./reader.js";
@@ -29,9 +30,15 @@ function withValue(node: Node, value: Node["value"]): Node {
   return Object.assign(new Node(value, node.place), { keyPlace: node.keyPlace });
 }
 
+/** Equal guards count once. But `$ODD_FILE_DIR/guard.sh` is another script in each folder. */
+function identifyGuard(item: Node): string {
+  const text = JSON.stringify(item.toJS());
+  return text.includes("ODD_FILE_DIR") ? text + dirname(item.place.source.file) : text;
+}
+
 function merge(base: Node | undefined, over: Node, path: string): Node {
   if (Array.isArray(over.value) && Array.isArray(base?.value) && GUARDS.includes(path)) {
-    const items = new Map([...base.value, ...over.value].map((item) => [JSON.stringify(item.toJS()), item]));
+    const items = new Map([...base.value, ...over.value].map((item) => [identifyGuard(item), item]));
     return withValue(over, [...items.values()]);
   }
   if (Array.isArray(over.value))

@@ -15,6 +15,7 @@ import { InvalidFileError, isError } from "./diagnostic.js";
 import { checkAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
 import type { LoadContext } from "./files.js";
+import { listScriptNodes } from "./named-scripts.js";
 import { readPrompt } from "./prompt.js";
 import { Reader } from "./reader.js";
 import { resolveConfig } from "./resolve.js";
@@ -83,6 +84,8 @@ export class AgentReader extends Reader {
       keyCommandFolders: [tree, ...(tree.get("fallback")?.items ?? [])].map((route) =>
         path.dirname(route.get("provider", "api_key_command")?.place.source.file ?? file),
       ),
+      scriptFolders: listScriptNodes(tree).map(({ place }) => path.dirname(place.source.file)),
+      nearerPackages: [...this.nearerPackages],
       sources: [...extended.files, ...prompt.files],
       warnings: [],
     };

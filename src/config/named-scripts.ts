@@ -1,22 +1,55 @@
 import path from "node:path";
 import { unique } from "../util/json.js";
-import { type AgentDefinition, listScripts } from "./agent-config.js";
+import { type AgentDefinition, listScriptConfigs, type ScriptConfig } from "./agent-config.js";
+import { listStepNodes } from "./steps.js";
+import type { Node } from "./yaml/node.js";
 
 /** The rest of the variable's own quotes, or else of the shell's word. */
-const NAMED_SCRIPT = /"\$\{?ODD_AGENT_DIR\}?\/([^"\n]+)"|\$\{?ODD_AGENT_DIR\}?"?\/("[^"\n]+"|'[^'\n]+'|[^\s"'`;&|<>()]+)/g;
+const NAMED_SCRIPT =
+  /"\$\{?ODD_(AGENT|FILE)_DIR\}?\/([^"\n]+)"|\$\{?ODD_(AGENT|FILE)_DIR\}?"?\/("[^"\n]+"|'[^'\n]+'|[^\s"'`;&|<>()]+)/g;
 
-/** The possible names in each `$ODD_AGENT_DIR/…`. In quotes a space may be part of the name or, as in `sh -c "…"`, end it. */
-export function findScriptNames(script: string): string[][] {
-  return [...script.matchAll(NAMED_SCRIPT)].map(([, quoted, word = ""]) =>
-    quoted ? unique([quoted, quoted.replace(/[\s;&|<>()].*/, "")]) : [word.replace(/^["']|["']$/g, "")],
-  );
+export interface NamedScript {
+  /** Whether it follows `$ODD_FILE_DIR`, and not `$ODD_AGENT_DIR`. */
+  isBesideFile: boolean;
+  /** In quotes a space may be part of the name or, as in `sh -c "…"`, end it. */
+  names: string[];
 }
 
-/** The paths that an agent's hooks, checks and command tools may name as `$ODD_AGENT_DIR/…`. */
-export function listNamedScripts({ config, file }: AgentDefinition): string[] {
-  return listScripts(config).flatMap((script) =>
-    findScriptNames(script)
-      .flat()
-      .map((name) => path.join(path.dirname(file), name)),
+/** Each `$ODD_AGENT_DIR/…` and `$ODD_FILE_DIR/…` in a script. */
+export function findNamedScripts(script: string): NamedScript[] {
+  return [...script.matchAll(NAMED_SCRIPT)].map(([, quotedKind, quoted, kind = quotedKind, word = ""]) => ({
+    isBesideFile: kind === "FILE",
+    names: quoted ? unique([quoted, quoted.replace(/[\s;&|<>()].*/, "")]) : [word.replace(/^["']|["']$/g, "")],
+  }));
+}
+
+/** The `run` of each script, in the order of `listScriptConfigs`. */
+export function listScriptNodes(tree: Node): Node[] {
+  const items = (...keys: string[]): Node[] => tree.get(...keys)?.items ?? [];
+  const runs = (owners: Node[]): Node[] => owners.flatMap((owner) => owner.get("run") ?? []);
+  return [
+    ...runs([...items("tools"), ...items("hooks", "before_tool"), ...items("hooks", "after_tool")]),
+    ...items("checks").map((check) => check.get("run") ?? check),
+    ...runs(listStepNodes(tree)),
+  ];
+}
+
+/** The folder of the file in which one of the agent's own hooks, checks, command tools or steps is written. */
+export function getScriptFolder({ config, scriptFolders, file }: AgentDefinition, script: ScriptConfig): string {
+  return scriptFolders[listScriptConfigs(config).indexOf(script)] ?? path.dirname(file);
+}
+
+export const namesFileFolder = ({ run }: ScriptConfig): boolean => String(run).includes("ODD_FILE_DIR");
+
+/** The folders that commands can read because a script names `$ODD_FILE_DIR`. */
+export const listNamedFolders = (agent: AgentDefinition): string[] =>
+  unique(listScriptConfigs(agent.config).flatMap((script) => (namesFileFolder(script) ? [getScriptFolder(agent, script)] : [])));
+
+/** The paths that an agent's scripts may name as `$ODD_AGENT_DIR/…` or `$ODD_FILE_DIR/…`. */
+export function listNamedScripts(agent: AgentDefinition): string[] {
+  return listScriptConfigs(agent.config).flatMap((script) =>
+    findNamedScripts([script.run].flat().join(" ")).flatMap(({ isBesideFile, names }) =>
+      names.map((name) => path.join(isBesideFile ? getScriptFolder(agent, script) : path.dirname(agent.file), name)),
+    ),
   );
 }

@@ -2,18 +2,31 @@ import path from "node:path";
 import { quote } from "../util/words.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
 import { type LoadContext, readText, resolvePath } from "./files.js";
+import { isPackagePath, resolvePackagePath } from "./packages.js";
 import { isSecretFile } from "./secret-files.js";
 import type { Node } from "./yaml/node.js";
 
 /** Reads the files of one or more agents, and gathers what is wrong with them. */
 export class Reader {
   readonly problems = new Problems();
+  /** Where the packages that were named so far were looked for, and not found. */
+  readonly nearerPackages = new Set<string>();
 
   constructor(readonly where: LoadContext) {}
 
-  /** A path is relative to the file in which it is written. */
-  resolveNodePath(node: Node): string {
-    return resolvePath(String(node.value), path.dirname(node.place.source.file), this.where.home);
+  /** A path is relative to the file in which it is written, unless it names a package. */
+  resolveNodePath({ value, place }: Node): string {
+    const written = String(value);
+    const found = isPackagePath(written) ? resolvePackagePath(written, place.source.file, this.where.files) : undefined;
+    if (found && "file" in found) {
+      for (const folder of found.nearer) this.nearerPackages.add(folder);
+      return found.file;
+    }
+    if (found) {
+      this.problems.error(place, found.problem.code, found.problem.message, found.problem.hint);
+      this.problems.suppress(place);
+    }
+    return resolvePath(written, path.dirname(place.source.file), this.where.home);
   }
 
   /** A file that cannot be read is reported where it is named, or else at its own start. */

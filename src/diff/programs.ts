@@ -1,8 +1,9 @@
 // The files that an agent's commands name. A guard's script can change while the YAML stays the same.
 import path from "node:path";
-import { type AgentConfig, listCommandTools, listHooks } from "../config/agent-config.js";
+import { type AgentConfig, listCommandTools, listHooks, listScriptConfigs } from "../config/agent-config.js";
 import { readText } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
+import { getScriptFolder, namesFileFolder } from "../config/named-scripts.js";
 import { asText, fill, toVariables } from "../util/expression.js";
 import { mapValues, unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
@@ -31,13 +32,16 @@ function fillKnownValues(text: string, { inputs, sandbox }: AgentConfig): string
   return filled.replace(/\$(\w+)|\$\{(\w+)\}/g, (written, plain, braced) => variables.get(plain ?? braced) ?? written);
 }
 
-/** A script starts in the root, and reaches the agent's folder through `$ODD_AGENT_DIR`. */
+/** A script starts in the root, and reaches other folders through `$ODD_AGENT_DIR` and `$ODD_FILE_DIR`. */
 export function locateScript(script: Command["run"], { agent }: Version, root = agent.config.sandbox.root): Command[] {
   const known = (text: string): string => fillKnownValues(text, agent.config);
   const run = typeof script === "string" ? known(script) : script.map(known);
   const id = JSON.stringify(script);
   const beside = id.includes("ODD_AGENT_DIR") ? [{ id: `beside ${id}`, run, folder: path.dirname(agent.file) }] : [];
-  return [{ id: `root ${id}`, run, folder: root }, ...beside];
+  const written = listScriptConfigs(agent.config)
+    .filter((each) => namesFileFolder(each) && JSON.stringify(each.run) === id)
+    .map((each) => ({ id: `written ${id}`, run, folder: getScriptFolder(agent, each) }));
+  return [{ id: `root ${id}`, run, folder: root }, ...beside, ...written];
 }
 
 export function listCommands(version: Version): Command[] {
@@ -74,7 +78,7 @@ export function namesFileBesideAgent(script: string, version: Version): boolean 
   const { agent, files } = version;
   const folder = files.identify(path.dirname(agent.file));
   const isBeside = (file: string): boolean => files.stat(file)?.isFolder === false && isInside(files.identify(file), folder);
-  return script.includes("ODD_AGENT_DIR") || listPaths(locateScript(script, version), version).some(isBeside);
+  return /ODD_(AGENT|FILE)_DIR/.test(script) || listPaths(locateScript(script, version), version).some(isBeside);
 }
 
 function describeChange(oldFile: string, newFile: string, { before, after, checkout }: Comparison): string | undefined {

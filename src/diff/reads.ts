@@ -5,6 +5,7 @@ import { unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
 import { type Verdict, widens } from "./change.js";
 import { listCommands, listPaths } from "./programs.js";
+import { compareScriptFolders } from "./script-folders.js";
 import { type Checkout, type Comparison, shownPath, type Version } from "./version.js";
 
 /** Where these paths, and the links below them, lead out of the checkout. */
@@ -41,7 +42,7 @@ export function compareAgentReads(comparison: Comparison): Verdict[] {
     ...listSources(version),
     ...listPaths(listCommands(version), version).filter(checkout.holds),
   ];
-  return compareReads(listReads(before), listReads(after), comparison);
+  return [...compareReads(listReads(before), listReads(after), comparison), ...compareScriptFolders(comparison)];
 }
 
 /** One verdict for each reason, with the first file that it applies to. */

@@ -9,15 +9,19 @@ import { delegateTool } from "../tools/delegate.js";
 import { skillTool } from "../tools/skill.js";
 import { submitTool } from "../tools/submit.js";
 import type { JsonObject } from "../util/json.js";
+import { buildScriptEnv } from "./script-folders.js";
 
 /** How many levels of sub-agents may run below the top agent. */
 const MAX_DELEGATION_DEPTH = 3;
 
 export type DelegateTo = (agent: AgentDefinition, task: string, context: ToolContext) => Promise<SubAgentResult>;
 
-export function listSandboxTools({ config, skills }: AgentDefinition, inputs: JsonObject): SandboxTool[] {
+export function listSandboxTools(agent: AgentDefinition, inputs: JsonObject): SandboxTool[] {
+  const { config, skills } = agent;
   const listed = config.tools.map((tool) =>
-    typeof tool === "string" ? (findBuiltin(tool) as Builtin) : commandTool(tool, inputs),
+    typeof tool === "string"
+      ? (findBuiltin(tool) as Builtin)
+      : commandTool({ ...tool, env: buildScriptEnv(agent, tool) }, inputs),
   );
   return skills.length ? [...listed, skillTool(skills)] : listed;
 }

@@ -14,6 +14,7 @@ import { runChecks } from "./hooks.js";
 import type { Models } from "./prepare.js";
 import type { RunResources } from "./resources.js";
 import { createToolbox, type Rights } from "./rights.js";
+import { locateScripts } from "./script-folders.js";
 import { buildSystemPrompt } from "./system-prompt.js";
 import { authorize, execute, type Pipeline } from "./tool-pipeline.js";
 
@@ -81,9 +82,13 @@ export async function buildAgent(
     toolbox,
     rules,
     approvals,
-    hooks: config.hooks,
+    hooks: {
+      before_tool: locateScripts(definition, config.hooks.before_tool),
+      after_tool: locateScripts(definition, config.hooks.after_tool),
+    },
     scriptedResult: (call, position) => runtime.doubles?.scriptedResult(call, position, isRemote(call.name)),
   };
+  const checks = locateScripts(definition, config.checks);
   const { output, limits, compaction } = config;
   const timeMs = limits.time === undefined ? undefined : toMilliseconds(limits.time);
   return {
@@ -96,7 +101,7 @@ export async function buildAgent(
     getEffect: (name) => registry.get(name)?.effect ?? "write",
     authorize: (call, site) => authorize(call, site, pipeline),
     execute: (call, site) => execute(call, site, pipeline),
-    runChecks: (thread, signal) => runChecks(config.checks, toolbox, thread, signal),
+    runChecks: (thread, signal) => runChecks(checks, toolbox, thread, signal),
     readOutput: output && ((text) => readOutput(output, text)),
   };
 }

@@ -9,24 +9,25 @@ import { describeCommandFailure, runCommand, succeeded } from "../tools/run-comm
 import { toMilliseconds } from "../util/duration.js";
 import { toVariables } from "../util/expression.js";
 import type { JsonObject } from "../util/json.js";
+import type { Located } from "./script-folders.js";
 
 const SHORT_ARGUMENT = 4096;
 
 /** Runs the hooks that match, in order, up to the first that fails. Returns what that one printed. */
 export async function runHooks(
-  hooks: HookConfig[],
+  hooks: Located<HookConfig>[],
   call: ToolCall,
   result: JsonObject | undefined,
   toolbox: Toolbox,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  for (const { match = "*", run, timeout } of hooks) {
+  for (const { match = "*", run, timeout, env } of hooks) {
     const rule = parseRule(match);
     if (!rule || !(await buildTarget(call, [rule], toolbox.sandbox.workspace)).touches(rule)) continue;
     const command = {
       run,
       stdin: JSON.stringify({ tool: call.name, args: call.arguments, result }),
-      env: toVariables("ARG", call.arguments, SHORT_ARGUMENT),
+      env: { ...env, ...toVariables("ARG", call.arguments, SHORT_ARGUMENT) },
       timeoutMs: timeout === undefined ? toolbox.timeoutMs : toMilliseconds(timeout),
       timeoutKey: "this hook's timeout in the agent file",
     };
@@ -38,14 +39,14 @@ export async function runHooks(
 
 /** Runs the checks in order, up to the first that fails. Returns what to tell the model of that one. */
 export async function runChecks(
-  checks: AgentConfig["checks"],
+  checks: Located<AgentConfig["checks"][number]>[],
   toolbox: Toolbox,
   thread: Thread,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  for (const { run, timeout } of checks) {
+  for (const { run, timeout, env } of checks) {
     await thread.record({ type: "work.started", work: "check", label: run });
-    const command = { run, timeoutMs: toMilliseconds(timeout), timeoutKey: "this check's timeout in the agent file" };
+    const command = { run, env, timeoutMs: toMilliseconds(timeout), timeoutKey: "this check's timeout in the agent file" };
     const failure = await runCommand(command, toolbox, signal).then(
       (ran) => (succeeded(ran) ? undefined : describeCommandFailure(ran)),
       (error: Error) => error.message,

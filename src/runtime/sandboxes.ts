@@ -1,17 +1,17 @@
 import path from "node:path";
 import { type AgentDefinition, hasWritingTools, listAgentTree, listScripts } from "../config/agent-config.js";
-import { listNamedScripts } from "../config/named-scripts.js";
+import { listNamedFolders, listNamedScripts } from "../config/named-scripts.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import { readUserAuthorities } from "../sandbox/certificates.js";
 import { tryStat } from "../sandbox/files/file-system.js";
 import { linksOnTheWay } from "../sandbox/files/protected-links.js";
-import { barePolicy, findLinks, narrow, type Policy, realPath, realPaths } from "../sandbox/policy.js";
+import { barePolicy, findLinks, narrow, type Policy, type ProtectList, realPath, realPaths } from "../sandbox/policy.js";
 import { type Machine, Sandbox } from "../sandbox/sandbox.js";
 import { once } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
-import { isInside } from "../util/paths.js";
+import { isInside, relativePath } from "../util/paths.js";
 import type { RuntimeContext } from "./context.js";
 import { resolveCredentials } from "./credentials.js";
 
@@ -28,6 +28,14 @@ export function realRoot(root: string): string {
 function listDefinitionFiles(agent: AgentDefinition): string[] {
   const scriptFiles = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
   return [...agent.sources, ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
+}
+
+/** An agent that made one of these folders would replace its own base for the next run. */
+function protectNearerPackages({ nearerPackages }: AgentDefinition, trees: string[]): ProtectList[] {
+  return trees.flatMap((tree) => {
+    const names = nearerPackages.filter((folder) => isInside(folder, tree)).map((folder) => relativePath(tree, folder));
+    return names.length ? [{ patterns: names.map((name) => `/${name.replace(/[\\*?[]/g, "\\$&")}/`), trees: [tree] }] : [];
+  });
 }
 
 /** All that the agents of a run can write. A sub-agent has no more than its caller. */
@@ -56,6 +64,7 @@ export class Sandboxes {
   readonly machine: Machine;
   /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
   readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
+  readonly #packageGuards: ProtectList[];
   readonly #byPolicy = new Map<string, Sandbox>();
   readonly #shared: Pick<Policy, "root" | "alwaysProtected" | "protectedLinks" | "alwaysHidden">;
 
@@ -79,6 +88,7 @@ export class Sandboxes {
         { skills: realPaths(agent.skills.map((skill) => skill.folder)), scripts: realPaths(this.#scriptFolders(agent)) },
       ]),
     );
+    this.#packageGuards = protectNearerPackages(top, [this.root, ...realPaths(top.config.sandbox.write)]);
     const variablesFile = variables.file ? [variables.file] : [];
     const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...outsideFiles];
     this.#shared = {
@@ -122,7 +132,10 @@ export class Sandboxes {
       scripts: this.#folders.get(agent)?.scripts ?? [],
       links: findLinks([...sandbox.read, ...sandbox.write]),
       hide: [sandbox.hide],
-      protect: sandbox.protect.length ? [{ patterns: sandbox.protect, trees: [this.root, ...read, ...write] }] : [],
+      protect: [
+        ...(sandbox.protect.length ? [{ patterns: sandbox.protect, trees: [this.root, ...read, ...write] }] : []),
+        ...this.#packageGuards,
+      ],
       network: sandbox.network,
       env: this.#resolveVariables(sandbox.env, caller),
       credentials: resolveCredentials(agent.config, this.variables),
@@ -130,7 +143,7 @@ export class Sandboxes {
     };
   }
 
-  /** The agent's folder, if it has commands of its own. One that holds the home or the root is shown only if they name it. */
+  /** The agent's folder, if it has commands of its own. One that holds the home or the root is shown only if they name it, as is a base's. */
   #scriptFolders(agent: AgentDefinition): string[] {
     const scripts = listScripts(agent.config);
     const servers = Object.entries(agent.config.mcp).flatMap(
@@ -138,7 +151,7 @@ export class Sandboxes {
     );
     const containsHomeOrRoot = [this.runtime.home, this.root].some((inner) => isInside(inner, getAgentFolder(agent)));
     const isNeeded = containsHomeOrRoot ? scripts.some((script) => script.includes("ODD_AGENT_DIR")) : scripts.length > 0;
-    return [...(isNeeded ? [getAgentFolder(agent)] : []), ...servers];
+    return [...(isNeeded ? [getAgentFolder(agent)] : []), ...listNamedFolders(agent), ...servers];
   }
 
   /** A sub-agent is passed only what its caller was. */

@@ -1,4 +1,4 @@
-import type { AgentConfig } from "../config/agent-config.js";
+import type { AgentConfig, HookConfig } from "../config/agent-config.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Attachments, Tool, ToolOutcome } from "../core/tool.js";
 import type { Authorization, CallSite, Execution } from "../loop/agent.js";
@@ -14,6 +14,7 @@ import { capResult, keepEnds, RESULT_BYTES } from "../util/truncate.js";
 import { nearest } from "../util/words.js";
 import type { Approvals } from "./approvals.js";
 import { runHooks } from "./hooks.js";
+import type { Located } from "./script-folders.js";
 
 export interface Pipeline {
   agentName: string;
@@ -22,7 +23,7 @@ export interface Pipeline {
   /** The agent's rules, and those of its callers. */
   rules: readonly RuleSet[];
   approvals: Approvals;
-  hooks: AgentConfig["hooks"];
+  hooks: Record<keyof AgentConfig["hooks"], Located<HookConfig>[]>;
   /** In a test: a result in place of running the call. */
   scriptedResult(call: ToolCall, position: string): JsonObject | undefined;
 }

@@ -8,6 +8,7 @@ import { runCommand } from "./run-command.js";
 interface CommandToolSpec extends ToolSpec {
   run: string | string[];
   timeout?: Duration;
+  env: Record<string, string>;
 }
 
 /** Each expression fills in within its one argument, and an argument that names an absent value is dropped. */
@@ -40,13 +41,13 @@ function applyDefaults(args: JsonObject, { properties }: JsonObject): JsonObject
 }
 
 /** A command tool from the agent file. The model's text is never read by a shell. */
-export function commandTool({ run, timeout, ...spec }: CommandToolSpec, inputs: JsonObject): SandboxTool {
+export function commandTool({ run, timeout, env: ownEnv, ...spec }: CommandToolSpec, inputs: JsonObject): SandboxTool {
   return {
     ...spec,
     effect: "write",
     execute(given, context) {
       const args = applyDefaults(given, spec.parameters);
-      const env = toVariables("ARG", args);
+      const env = { ...ownEnv, ...toVariables("ARG", args) };
       const invalid = Object.keys(args).find((name) => !(toVariableName("ARG", name) in env));
       if (invalid) throw new Error(`"${invalid}" is too long for a command, or holds a NUL character.`);
       const command = {

@@ -5,7 +5,7 @@ import { relativePath } from "../../util/paths.js";
 import { quote } from "../../util/words.js";
 import { listScripts, listToolNames } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
-import { findScriptNames } from "../named-scripts.js";
+import { findNamedScripts, listScriptNodes } from "../named-scripts.js";
 import type { Node } from "../yaml/node.js";
 import { checkJsonSchema } from "./json-schema.js";
 import { checkServers } from "./servers.js";
@@ -63,15 +63,16 @@ async function checkCommandTools({ agent, tree, reader }: CheckContext): Promise
 
 /** A base's `$ODD_AGENT_DIR` is the folder of the agent that extends it, unlike the base's paths. */
 function checkNamedScripts({ agent, tree, reader, trusts }: CheckContext): void {
-  const lists = trusts() ? [["tools"], ["checks"], ["hooks", "before_tool"], ["hooks", "after_tool"]] : [];
-  const mayExist = (name: string): boolean =>
-    /[$*?[{\\]/.test(name) || reader.where.files.stat(path.join(path.dirname(agent.file), name)) !== undefined;
-  for (const item of lists.flatMap((keys) => tree.get(...keys)?.items ?? [])) {
-    const { value, place } = item.get("run") ?? item;
-    for (const [name, ...others] of typeof value === "string" ? findScriptNames(value) : []) {
-      if (!name || [name, ...others].some(mayExist)) continue;
-      const message = `there is no ${quote(name)} beside ${relativePath(reader.where.cwd, agent.file)}`;
-      const hint = "$ODD_AGENT_DIR is the folder of the agent that runs, also in a base file; put the script there";
+  for (const { value, place } of trusts() ? listScriptNodes(tree) : []) {
+    for (const { isBesideFile, names } of typeof value === "string" ? findNamedScripts(value) : []) {
+      const file = isBesideFile ? place.source.file : agent.file;
+      const mayExist = (name: string): boolean =>
+        /[$*?[{\\]/.test(name) || reader.where.files.stat(path.join(path.dirname(file), name)) !== undefined;
+      if (!names[0] || names.some(mayExist)) continue;
+      const message = `there is no ${quote(names[0])} beside ${relativePath(reader.where.cwd, file)}`;
+      const hint = isBesideFile
+        ? "$ODD_FILE_DIR is the folder of the file in which it is written; put the script there"
+        : "$ODD_AGENT_DIR is the folder of the agent that runs, also in a base file; for the base's own, write $ODD_FILE_DIR";
       reader.problems.warning(place, "missing-script", message, hint);
     }
   }

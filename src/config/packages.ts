@@ -1,0 +1,33 @@
+// Paths of the form npm:PACKAGE/PATH.
+import path from "node:path";
+import type { Files } from "./files.js";
+
+const PREFIX = "npm:";
+const PACKAGE_PATH = /^npm:((?:@\w[\w.-]*\/)?\w[\w.-]*)(?:\/(.*))?$/;
+
+export type PackagePath =
+  /** `nearer` are the folders where another package of that name would be found first. */
+  { file: string; nearer: string[] } | { problem: { code: string; message: string; hint: string } };
+
+export const isPackagePath = (written: string): boolean => written.startsWith(PREFIX);
+
+/** The node_modules folders in which Node would look, nearest first. */
+function listModuleFolders(folder: string): string[] {
+  const own = path.basename(folder) === "node_modules" ? [] : [path.join(folder, "node_modules")];
+  return folder === path.dirname(folder) ? own : [...own, ...listModuleFolders(path.dirname(folder))];
+}
+
+/** Looks from where the file `from` really is, as Node does, so that a package that pnpm has linked finds its own dependencies. */
+export function resolvePackagePath(written: string, from: string, files: Files): PackagePath {
+  const [, name, inner = ""] = PACKAGE_PATH.exec(written) ?? [];
+  if (!name || inner.split("/").includes("..")) {
+    const hint = 'write npm:PACKAGE/PATH, as in npm:@acme/agents/base.yaml, with no version and no ".."';
+    return { problem: { code: "invalid-package-path", message: `"${written}" is not a path in a package`, hint } };
+  }
+  const candidates = listModuleFolders(path.dirname(files.identify(from))).map((folder) => path.join(folder, name));
+  // An uninstalled package may leave an empty folder.
+  const found = candidates.find((folder) => files.list(folder).length > 0);
+  if (found) return { file: path.resolve(found, `./${inner}`), nearer: candidates.slice(0, candidates.indexOf(found)) };
+  const hint = `run \`npm install ${name}\`, or \`npm ci\` if your lock file has it`;
+  return { problem: { code: "missing-package", message: `the package ${name} is not installed`, hint } };
+}
