@@ -16,6 +16,8 @@ const LINE_START = '{"row":';
 const RESTART = "Use --restart to drop what it holds and run every row, or give another --out.";
 
 export interface RowResult extends RunResult {
+  /** `provider/id` of the model that replied last. Results that an older odd wrote have none. */
+  model?: string;
   /** Set only if the agent can write. */
   patch?: string;
 }

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
-import { getCharge, type RunEvent, type RunSettings } from "../core/events.js";
+import { type AgentDefinition, isWorkflow, listAgentTree } from "../config/agent-config.js";
+import { getCharge, MAIN, type RunEvent, type RunSettings } from "../core/events.js";
 import { failed, getAbortOutcome, type Outcome, RunStopped } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { AgentCopier, canWrite } from "../runtime/agent-copier.js";
@@ -90,8 +90,24 @@ export class RowRunner {
     for (const model of [...this.prepared.models.values()].flat()) requirePrice(model);
   }
 
+  /** The model with which every row starts. */
+  get firstModel(): string | undefined {
+    const [first] = [...this.prepared.models.values()].flat();
+    return first && this.prepared.redactor.text(first.label);
+  }
+
   /** Closes the journal, and leaves the copy. Rejects only if it seems that no row can start. */
   async run(attempt: RowRun, signal: AbortSignal): Promise<RowResult> {
+    let model = this.firstModel;
+    const noteModel = (event: RunEvent): void => {
+      if (event.type === "model.replied" && (event.thread === MAIN || isWorkflow(this.prepared.top))) model = event.model;
+    };
+    attempt.journal.past.forEach(noteModel);
+    const result = await this.#runRow(attempt, signal, noteModel);
+    return { ...result, model };
+  }
+
+  async #runRow(attempt: RowRun, signal: AbortSignal, listener: (event: RunEvent) => void): Promise<RowResult> {
     const { journal, budget } = attempt;
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
@@ -101,6 +117,7 @@ export class RowRunner {
       if (event.type === "work.started" && event.work !== "check" && budget.isSpent)
         controller.abort(new RunStopped(OVER_BUDGET));
       this.#warnAbout(event, attempt);
+      listener(event);
     };
     try {
       const session = await this.#open(attempt, onEvent, controller.signal);

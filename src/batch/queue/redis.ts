@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { Redis } from "ioredis";
 import { unlessAborted } from "../../util/async.js";
 import { attempt, errorCode, errorMessage, UserError } from "../../util/errors.js";
@@ -22,9 +23,12 @@ export async function connectRedis(url: string, warn: (message: string) => void)
     throw new UserError("--redis is not the URL of a Redis server.", fix);
   }
   const address = `${parsed.protocol}//${parsed.host}`;
+  const host = parsed.hostname.replace(/^\[|\]$/g, "");
   let hasConnected = false;
   let cause: unknown;
   const redis = new Redis(url, {
+    // Node sends no name by itself, and hosted servers that share an address choose by it.
+    ...(parsed.protocol === "rediss:" && !isIP(host) && { tls: { servername: host } }),
     lazyConnect: true,
     maxRetriesPerRequest: null,
     retryStrategy: () => (hasConnected ? RECONNECT_DELAY_MS : null),

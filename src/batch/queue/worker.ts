@@ -101,7 +101,9 @@ class QueueWorker {
     const copy = this.spares && (await openCopy(journal, this.runner, this.spares, this.options));
     let isCopyNeeded = true;
     try {
-      const result = obstacle ? buildResult(job.id as string, obstacle) : await this.#run(job, journal, copy, budget, signal);
+      const result = obstacle
+        ? { ...buildResult(job.id as string, obstacle), model: this.runner.firstModel }
+        : await this.#run(job, journal, copy, budget, signal);
       if (result.status === "interrupted") return false;
       await journal.end(result);
       await state.deliver(result);
