@@ -37,7 +37,7 @@ runs:
       shell: bash
       env:
         AGENTS: ${{ inputs.path }}
-        BASE: ${{ github.event.pull_request.base.sha }}
+        BASE: origin/${{ github.base_ref }}
         CHECK: ${{ inputs.fail-on-widening }}
       run: |
         flags=(--base "$BASE" --format markdown)

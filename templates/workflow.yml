@@ -33,7 +33,8 @@ jobs:
       - name: Fail if an agent gains rights
         if: github.event_name == 'pull_request'
         env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+          # Not the event's base.sha, which may be older than the commit that the pull request is merged with here.
+          BASE: origin/${{ github.base_ref }}
         run: node_modules/.bin/odd diff --base "$BASE" --check --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
       - name: Test
         run: node_modules/.bin/odd test

@@ -11,6 +11,9 @@ import type { Node } from "./yaml/node.js";
 
 const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
 const MAX_FRONT_MATTER = 64 * 1024;
+const STANDARD_NAME = /^[\p{Ll}\p{Lo}\d]+(-[\p{Ll}\p{Lo}\d]+)*$/u;
+const MAX_NAME = 64;
+const MAX_DESCRIPTION = 1024;
 
 function findSkillFile(folder: string, files: Files): string | undefined {
   const name = files.list(folder).find((entry) => entry.toLowerCase() === "skill.md");
@@ -35,6 +38,18 @@ function parseFieldsLeniently(yaml: string): JsonObject {
   return Object.fromEntries(entries);
 }
 
+/** odd loads such a skill, but other programs that follow the Agent Skills format may not. */
+function noteNonstandard(name: string, description: string, source: Source, problems: Problems): void {
+  const note = (message: string, hint: string): void => problems.note(startOfFile(source), "nonstandard-skill", message, hint);
+  const isStandard = STANDARD_NAME.test(name) && name.length <= MAX_NAME && name === path.basename(path.dirname(source.file));
+  if (name && !isStandard) {
+    const hint = `give the skill and its folder the same name, of up to ${MAX_NAME} lowercase letters, digits and hyphens`;
+    note("the name does not follow the Agent Skills format", hint);
+  }
+  if (description.length > MAX_DESCRIPTION)
+    note(`the description is longer than the format's ${MAX_DESCRIPTION} characters`, "move the details below the front matter");
+}
+
 export function parseSkill(source: Source, problems: Problems): Skill | undefined {
   const folder = path.dirname(source.file);
   const [whole = "", opening = "", yaml = ""] = FRONT_MATTER.exec(source.text.slice(0, MAX_FRONT_MATTER)) ?? [];
@@ -51,6 +66,7 @@ export function parseSkill(source: Source, problems: Problems): Skill | undefine
     problems.warning(startOfFile(source), "skill-skipped", "the skill has no description, so it is skipped", hint);
     return undefined;
   }
+  noteNonstandard(field("name"), field("description"), source, problems);
   const instructions = source.text.slice(whole.length).trim();
   return { name: field("name") || path.basename(folder), description: field("description"), instructions, folder };
 }

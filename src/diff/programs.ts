@@ -45,15 +45,19 @@ export function locateScript(script: Command["run"], { agent }: Version, root = 
 }
 
 export function listCommands(version: Version): Command[] {
-  const { config, mcpFolders } = version.agent;
+  const { config, mcpFolders, keyCommandFolders } = version.agent;
   const servers = Object.entries(config.mcp).flatMap(([name, { command, args = [], env = {} }]) => {
     const run = [command ?? "", ...args, ...Object.values(env)].map((word) => fillKnownValues(word, config));
     return command ? [{ id: `server ${name}`, run, folder: mcpFolders[name] ?? "" }] : [];
   });
+  const keyCommands = [config, ...config.fallback].flatMap(({ provider: { api_key_command: words } }, index) => {
+    const run = words?.map((word) => fillKnownValues(word, config));
+    return run ? [{ id: `key ${JSON.stringify(words)}`, run, folder: keyCommandFolders[index] ?? "" }] : [];
+  });
   const others = [...config.checks, ...listCommandTools(config)].flatMap(({ run }) =>
     locateScript(run, version).map((command, index) => ({ ...command, id: `other ${command.id}`, scriptsOnly: index === 0 })),
   );
-  return [...listHooks(config).flatMap(({ run }) => locateScript(run, version)), ...servers, ...others];
+  return [...listHooks(config).flatMap(({ run }) => locateScript(run, version)), ...servers, ...keyCommands, ...others];
 }
 
 function listNames({ run, folder, scriptsOnly }: Command, { files }: Version): string[] {

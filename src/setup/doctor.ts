@@ -55,11 +55,19 @@ export async function* checkMachine(runtime: RuntimeContext): AsyncGenerator<Che
 }
 
 export function listKeys(variables: Variables): KeyStatus[] {
-  return KEY_VARIABLES.map((variable) => {
-    const [provider = "", vendor] = Object.entries(VENDORS).find(([, each]) => each.keyVariable === variable) ?? [];
+  const describe = (provider: string, variable: string, related: string[]): KeyStatus => {
     const isSet = Boolean(variables.get(variable));
     const source = variables.env[variable] ? "set in the environment" : isSet ? `set in ${variables.file}` : "not set";
-    const endpoint = vendor && variables.get(vendor.urlVariable) ? `; ${vendor.urlVariable} is set` : "";
-    return { provider, variable, isSet, description: source + endpoint };
+    const others = related.filter((name) => variables.get(name)).map((name) => `; ${name} is set`);
+    return { provider, variable, isSet, description: source + others.join("") };
+  };
+  return KEY_VARIABLES.flatMap((variable) => {
+    const [provider = "", vendor] = Object.entries(VENDORS).find(([, each]) => each.keyVariable === variable) ?? [];
+    const endpoint = vendor ? [vendor.urlVariable] : [];
+    if (vendor?.cloud !== "bedrock") return describe(provider, variable, endpoint);
+    return [
+      describe(provider, variable, [...endpoint, "AWS_REGION"]),
+      describe(provider, "AWS_SECRET_ACCESS_KEY", ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"]),
+    ];
   });
 }

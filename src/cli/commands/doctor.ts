@@ -12,7 +12,11 @@ function formatKeys(keys: KeyStatus[]): string[] {
   const { paint } = stdout;
   const rows = keys.map(({ provider, variable, description }) => [provider, variable, description]);
   const lines = table(rows).map((line, index) => (keys[index]?.isSet ? `${paint.green("✔")} ${line}` : paint.dim(`· ${line}`)));
-  return [...lines, "To set a key, export it, or put NAME=value in .env. ollama, llamacpp and echo need none."];
+  return [
+    ...lines,
+    "To set a key, export it, or put NAME=value in .env. ollama, llamacpp and echo need none.",
+    "vertex takes its token from provider.api_key_command or provider.api_key_env.",
+  ];
 }
 
 export async function doctorCommand(args: Arguments): Promise<number> {

@@ -26,6 +26,31 @@ function checkSampling({ agent, tree, reader }: CheckContext): void {
   }
 }
 
+function checkProviderKeys({ agent, tree, reader: { problems } }: CheckContext): void {
+  for (const [index, { provider }] of listRoutes(agent.config).entries()) {
+    const path = index ? ["fallback", index - 1, "provider"] : ["provider"];
+    if (provider.api_key_command && provider.api_key_env) {
+      const hint = "take one out; to drop that of a base, set it to null";
+      problems.error(
+        tree.at(...path, "api_key_command"),
+        "provider-keys",
+        "api_key_command and api_key_env both give the key",
+        hint,
+      );
+    }
+    const vendor = findVendor(provider.name);
+    for (const key of vendor ? (["project", "region"] as const) : []) {
+      const isVertex = vendor?.cloud === "vertex";
+      if (isVertex && !provider[key]) {
+        const hint = "write it as { name: vertex, project: my-project, region: global }";
+        problems.error(tree.at(...path), "provider-keys", `vertex needs a ${key}`, hint);
+      } else if (provider[key] && !isVertex && !(key === "region" && vendor?.cloud === "bedrock")) {
+        problems.warning(tree.at(...path, key), "provider-keys", `${provider.name} does not use ${key}`, "take it out");
+      }
+    }
+  }
+}
+
 function checkPrices({ agent, tree, reader }: CheckContext): void {
   for (const { config } of listAgentTree(agent)) {
     for (const { provider, model } of listRoutes(config)) {
@@ -41,5 +66,6 @@ function checkPrices({ agent, tree, reader }: CheckContext): void {
 
 export function checkModels(subject: CheckContext): void {
   checkSampling(subject);
+  if (subject.trusts("provider", "fallback")) checkProviderKeys(subject);
   if (subject.agent.config.limits.cost !== undefined && subject.trusts("provider", "model")) checkPrices(subject);
 }
