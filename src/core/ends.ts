@@ -1,14 +1,24 @@
-import { cutMark, keepEnds, takeHead, takeTail } from "../util/truncate.js";
+import { isUtf8 } from "node:buffer";
 import type { Redactor } from "./redact.js";
 
 /** Well over what a result shows, so that a secret near the final cut is still whole when it is redacted. */
 const KEPT_BYTES = 64 * 1024;
+const NEWLINE = 10;
 
 /** A text of any length, of which `head` and `tail` are kept. With no `tail`, `head` is all of it. */
 export interface Ends {
   head: string;
   tail: string;
   bytes: number;
+  lineEnds: number;
+  /** Whether what is kept has bytes that are not UTF-8. */
+  hasInvalidBytes: boolean;
+}
+
+function countLineEnds(chunk: Buffer): number {
+  let count = 0;
+  for (let at = chunk.indexOf(NEWLINE); at >= 0 && at < chunk.length; at++) if (chunk[at] === NEWLINE) count++;
+  return count;
 }
 
 /** Keeps the start and the end of a stream, in bounded memory. */
@@ -17,10 +27,12 @@ export class EndsCollector {
   readonly #head: Buffer[] = [];
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
+  #lineEnds = 0;
 
   add(chunk: Buffer): void {
     const headRoom = Math.max(0, KEPT_BYTES - this.bytes);
     this.bytes += chunk.length;
+    this.#lineEnds += countLineEnds(chunk);
     if (headRoom) this.#head.push(chunk.subarray(0, headRoom));
     if (chunk.length <= headRoom) return;
     this.#tail.push(chunk.subarray(headRoom));
@@ -38,17 +50,18 @@ export class EndsCollector {
 
   finish(): Ends {
     const { kept, bytes } = this;
-    if (kept.length === bytes) return { head: kept.toString(), tail: "", bytes };
-    return { head: kept.toString("utf8", 0, KEPT_BYTES), tail: kept.toString("utf8", KEPT_BYTES), bytes };
+    const headBytes = kept.length === bytes ? bytes : KEPT_BYTES;
+    const [head, tail] = [kept.toString("utf8", 0, headBytes), kept.toString("utf8", headBytes)];
+    // A character that the gap splits is not invalid.
+    const hasInvalidBytes = !isUtf8(kept) && (!tail || (head.slice(0, -1) + tail.slice(3)).includes("\ufffd"));
+    return { head, tail, bytes, lineEnds: this.#lineEnds, hasInvalidBytes };
   }
 }
 
-/** Redacts first and cuts second, so that no cut leaves half of a secret to be seen. */
-export function showEnds({ head, tail, bytes }: Ends, maxBytes: number, redactor: Redactor): { text: string; isCut: boolean } {
-  const redacted = redactor.text(head);
-  if (!tail) return { text: keepEnds(redacted, maxBytes), isCut: Buffer.byteLength(redacted) > maxBytes };
+/** Call it before any cut, so that no cut leaves half of a secret to be seen. */
+export function redactEnds(ends: Ends, redactor: Redactor): Ends {
+  const head = redactor.text(ends.head);
+  if (!ends.tail) return { ...ends, head };
   const margin = redactor.maxSecretLength + 3;
-  const start = takeHead(redacted.slice(0, -margin), maxBytes >> 1);
-  const end = takeTail(redactor.text(tail).slice(margin), maxBytes >> 1);
-  return { text: start + cutMark(bytes - Buffer.byteLength(start) - Buffer.byteLength(end)) + end, isCut: true };
+  return { ...ends, head: head.slice(0, -margin), tail: redactor.text(ends.tail).slice(margin) };
 }

@@ -29,7 +29,7 @@ export interface Charge {
   cost: number | null;
 }
 
-export type RejectionReason = "reply" | "output" | "check" | "todo";
+export type RejectionReason = "reply" | "output" | "check" | "todo" | "call";
 
 /** How the history shrinks: all before `keepFrom` is replaced by a preface, and what is kept is cut to `clipTo` bytes. */
 export interface Cut {

@@ -3,6 +3,7 @@ import { type Attachment, buildUserMessage } from "./attachments.js";
 import { type Charge, type EventOf, getCharge, type JournalEvent, listThreadPath, MAIN, type RejectionReason } from "./events.js";
 import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
+import { RepeatTracker } from "./repeats.js";
 import { DONE, failed, type Outcome } from "./result.js";
 import { estimateContext } from "./tokens.js";
 import { isFailure, type TodoItem, type ToolOutcome } from "./tool.js";
@@ -21,6 +22,7 @@ export interface ThreadState {
   /** The prompt and tools that the history was made under. */
   setup?: string;
   callIds: Set<string>;
+  repeats: RepeatTracker;
   /** The calls of the latest reply, until all of them have ended. */
   round: PendingCall[];
   /** The kind of the latest reply, until `checkAnswer` has accepted or rejected it. */
@@ -65,7 +67,7 @@ export interface RunState {
 export const UNKNOWN_OUTCOME =
   "The run was interrupted during this call, so its outcome is unknown. Check what it did before you repeat it.";
 const NOT_RUN = "The run was interrupted before this call, so it was not run.";
-const createRejectionCounts = (): Record<RejectionReason, number> => ({ reply: 0, output: 0, check: 0, todo: 0 });
+const createRejectionCounts = (): Record<RejectionReason, number> => ({ reply: 0, output: 0, check: 0, todo: 0, call: 0 });
 
 export function getThread(run: RunState, id: string): ThreadState {
   const known = run.threads.get(id);
@@ -74,6 +76,7 @@ export function getThread(run: RunState, id: string): ThreadState {
     id,
     history: new History(),
     callIds: new Set(),
+    repeats: new RepeatTracker(),
     round: [],
     text: "",
     partialText: "",
@@ -191,6 +194,7 @@ function applyCompaction(thread: ThreadState, event: EventOf<"context.compacted"
 function applyRequest(thread: ThreadState, { text, attachments = [] }: EventOf<"user.message">): void {
   for (const pending of thread.round) pending.outcome ??= { result: { error: pending.started ? UNKNOWN_OUTCOME : NOT_RUN } };
   closeRound(thread);
+  thread.repeats = new RepeatTracker();
   thread.firstRequest ??= text;
   thread.request = { text, index: thread.history.messages.length };
   for (const attachment of attachments) thread.attached.push({ attachment, index: thread.request.index });
@@ -225,7 +229,8 @@ function applyReply(thread: ThreadState, reply: AssistantMessage): void {
       started: false,
     }));
     for (const call of calls) thread.callIds.add(call.id);
-    if (!calls.length) thread.unreviewed = "answer";
+    if (calls.length) thread.rejections.call = 0;
+    else thread.unreviewed = "answer";
   } else {
     thread.unreviewed = "empty";
   }
@@ -235,6 +240,7 @@ function applyResult(run: RunState, thread: ThreadState, event: EventOf<"tool.en
   const pending = thread.round.find(({ call }) => call.id === event.callId);
   if (!pending) return;
   pending.outcome = event;
+  thread.repeats.add(pending.call, event);
   run.approvals.close(pending.position);
   if (event.todo) thread.todo = event.todo;
   if (event.skill) thread.skills.set(event.skill, `Folder: ${event.result.folder}\n\n${event.result.instructions}`);

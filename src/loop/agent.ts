@@ -4,6 +4,7 @@ import type { Rules } from "../core/next-step.js";
 import type { ThreadState } from "../core/state.js";
 import type { Thread } from "../core/thread.js";
 import type { Effect, ToolOutcome, ToolSpec } from "../core/tool.js";
+import type { JsonObject } from "../util/json.js";
 
 export interface CallSite {
   thread: Thread;
@@ -26,11 +27,15 @@ export interface Agent {
   /** The model, then its fallbacks. */
   models: [Model, ...Model[]];
   getEffect(toolName: string): Effect;
+  /** The arguments, corrected where the schema leaves no doubt. Rules, hooks, approvals and the tool all get these. */
+  coerceArguments(name: string, args: JsonObject, position: string): JsonObject;
   /** Decides whether a call may run. It has no effect, other than to record an approval. */
   authorize(call: ToolCall, site: CallSite): Promise<Authorization>;
   execute(call: ToolCall, site: CallSite): Promise<Execution>;
   /** What the first failing check printed, if one failed. */
   runChecks(thread: Thread, signal: AbortSignal): Promise<string | undefined>;
+  /** Present if the replies are a script, which may have no answer to a question about a call written as text. */
+  hasReplyLeft?(thread: string): boolean;
   /** Present for an agent with `output`: reads a final text as that output. */
   readOutput?(text: string): Promise<{ output: unknown } | { problem: string }>;
 }

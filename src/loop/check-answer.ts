@@ -1,6 +1,7 @@
 import type { RejectionReason } from "../core/events.js";
 import type { Thread } from "../core/thread.js";
 import type { Agent } from "./agent.js";
+import { findWrittenCall } from "./written-call.js";
 
 const CONTINUE = {
   cut:
@@ -9,13 +10,28 @@ const CONTINUE = {
   empty: "Your reply was empty. Continue the task, or give your answer.",
 };
 
+const ANSWER_AGAIN = "Only your next answer is shown to the user, so give it in full.";
+
+const askForCall = (tool: string): string =>
+  `Your reply has a call to ${tool} written as text, which was not run. Make it as a real tool call. If it was only an example, answer again.`;
+
 /** Accepts a reply without tool calls as the final answer, or tells the model why it is rejected. */
 export async function checkAnswer(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
   const { unreviewed, todo, rejections, text } = thread.state;
   const reject = (objection: RejectionReason, feedback: string): Promise<void> =>
-    thread.record({ type: "review.failed", objection, feedback });
+    thread.record({
+      type: "review.failed",
+      objection,
+      feedback: objection === "reply" ? feedback : `${feedback}\n${ANSWER_AGAIN}`,
+    });
 
   if (unreviewed === "cut" || unreviewed === "empty") return reject("reply", CONTINUE[unreviewed]);
+
+  const toolNames = agent.tools.map(({ name }) => name);
+  const isOutput = thread.state.output !== undefined || (agent.readOutput && "output" in (await agent.readOutput(text)));
+  const writtenCall = isOutput ? undefined : findWrittenCall(text, toolNames);
+  const question = writtenCall && !rejections.call ? askForCall(writtenCall) : undefined;
+  if (question && !agent.hasReplyLeft) return reject("call", question);
 
   const open = todo.filter((item) => item.status !== "done").map((item) => `- ${item.text}`);
   if (open.length && !rejections.todo) {
@@ -34,5 +50,13 @@ export async function checkAnswer(agent: Agent, thread: Thread, signal: AbortSig
 
   const failure = await agent.runChecks(thread, signal);
   if (signal.aborted) return;
-  return failure === undefined ? thread.record({ type: "review.passed", output }) : reject("check", failure);
+  if (failure !== undefined) return reject("check", failure);
+  // A script is asked last, and only if it can answer, so that this question never makes it run out.
+  if (question && agent.hasReplyLeft?.(thread.id)) return reject("call", question);
+  if (writtenCall) {
+    await thread.warn(
+      `The answer has a call to ${writtenCall} written as text, which was not run. Check that the model and its server support tool calls.`,
+    );
+  }
+  return thread.record({ type: "review.passed", output });
 }

@@ -31,8 +31,11 @@ export async function runTools(agent: Agent, thread: Thread, calls: PendingCall[
 async function runTool(agent: Agent, thread: Thread, pending: PendingCall, signal: AbortSignal): Promise<Progress> {
   const { id, name, arguments: recorded } = pending.call;
   const effect = agent.getEffect(name);
-  const end = (outcome: ToolOutcome): Promise<Progress> =>
-    thread.record({ type: "tool.ended", callId: id, name, ...outcome }).then(() => "continue");
+  const end = async (outcome: ToolOutcome): Promise<Progress> => {
+    const result = thread.state.repeats.annotate(pending.call, outcome);
+    await thread.record({ type: "tool.ended", callId: id, name, ...outcome, result });
+    return "continue";
+  };
   if (pending.started && effect === "write") return end({ result: { error: UNKNOWN_OUTCOME } });
 
   const written = thread.unredactedCalls.find((call) => call.id === id);
@@ -41,13 +44,13 @@ async function runTool(agent: Agent, thread: Thread, pending: PendingCall, signa
     return end({ result: { error: LOST_SECRET } });
   }
 
-  const call = { ...pending.call, arguments: written?.arguments ?? recorded };
+  const call = { ...pending.call, arguments: agent.coerceArguments(name, written?.arguments ?? recorded, pending.position) };
   const site = { thread, position: pending.position, signal };
   const authorization = await agent.authorize(call, site);
   if (signal.aborted) return "continue";
   if (authorization.kind === "pending") return "waiting";
 
-  await thread.record({ type: "tool.started", call: { id, name, arguments: recorded } });
+  await thread.record({ type: "tool.started", call: { id, name, arguments: call.arguments } });
   if (authorization.kind === "deny") return end({ result: { error: authorization.error } });
   const execution = await agent.execute(call, site);
   if (execution.kind === "ended") return end(execution.outcome);

@@ -41,7 +41,7 @@ function matchesPath(pattern: string, file: string, workspace: Workspace): boole
   const names = [
     // The root has no name for a pattern such as `.*` to match.
     inRoot && (file === workspace.root ? ANY_NAME : relativePath(workspace.root, file)),
-    (!inRoot || expanded.startsWith(workspace.root)) && relativePath(path.parse(file).root, file),
+    (!inRoot || expanded.startsWith(workspace.root)) && relativePath(path.parse(file).root, workspace.toVisible(file)),
   ];
   // A folder counts as matched where all that it holds is, as with `secrets/**`.
   const endings = tryStat(file)?.isDirectory() ? ["/", `/${ANY_NAME}`] : [""];

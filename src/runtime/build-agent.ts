@@ -16,7 +16,7 @@ import type { RunResources } from "./resources.js";
 import { createToolbox, type Rights } from "./rights.js";
 import { locateScripts } from "./script-folders.js";
 import { buildSystemPrompt } from "./system-prompt.js";
-import { authorize, execute, type Pipeline } from "./tool-pipeline.js";
+import { authorize, coerce, execute, type Pipeline } from "./tool-pipeline.js";
 
 export interface BuiltAgent extends Agent {
   warnings: string[];
@@ -86,6 +86,7 @@ export async function buildAgent(
       before_tool: locateScripts(definition, config.hooks.before_tool),
       after_tool: locateScripts(definition, config.hooks.after_tool),
     },
+    failedInVersion1: (position) => runtime.doubles?.failedInVersion1(position) ?? false,
     scriptedResult: (call, position) => runtime.doubles?.scriptedResult(call, position, isRemote(call.name)),
   };
   const checks = locateScripts(definition, config.checks);
@@ -99,6 +100,8 @@ export async function buildAgent(
     models,
     warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(isTop ? resources.warnings : [])],
     getEffect: (name) => registry.get(name)?.effect ?? "write",
+    hasReplyLeft: runtime.doubles?.hasReplyLeft,
+    coerceArguments: (name, args, position) => coerce(name, args, position, pipeline),
     authorize: (call, site) => authorize(call, site, pipeline),
     execute: (call, site) => execute(call, site, pipeline),
     runChecks: (thread, signal) => runChecks(checks, toolbox, thread, signal),

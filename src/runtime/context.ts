@@ -19,6 +19,9 @@ export interface TestDoubles {
   serverTools(agent: AgentDefinition): ToolSpec[];
   /** A result in place of running the call. For a remote tool there must be one, or this throws. */
   scriptedResult(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined;
+  /** Whether the call is from a version 1 recording, and failed when that was made. */
+  failedInVersion1(position: string): boolean;
+  hasReplyLeft?: (thread: string) => boolean;
 }
 
 /** `always` also allows later calls of this run that only the same rules cover. `wait` leaves the request open. */

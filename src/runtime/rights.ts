@@ -1,12 +1,17 @@
 import type { AgentDefinition } from "../config/agent-config.js";
+import { BYTES_PER_TOKEN } from "../core/tokens.js";
 import { maySearch, parseRuleSet, type RuleSet } from "../permissions/permissions.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import { toMilliseconds } from "../util/duration.js";
 import { toVariables } from "../util/expression.js";
 import type { JsonObject } from "../util/json.js";
+import { RESULT_BYTES } from "../util/truncate.js";
 import type { RunResources } from "./resources.js";
 import { getAgentFolder } from "./sandboxes.js";
+
+/** With the slack that `capResult` allows for JSON, this is about a fifth. */
+const RESULT_SHARE_OF_WINDOW = 1 / 6;
 
 /** What an agent may do. Its sub-agents never get more. */
 export interface Rights {
@@ -32,9 +37,12 @@ export function createToolbox(
   inputs: JsonObject,
   { prepared, runtime, approvals }: RunResources,
 ): Toolbox {
+  // The history must also fit a fallback.
+  const window = Math.min(...(prepared.models.get(definition) ?? []).map(({ facts }) => facts.contextWindow));
   return {
     sandbox,
     timeoutMs,
+    maxResultBytes: Math.min(RESULT_BYTES, Math.floor(window * RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)),
     redactor: prepared.redactor,
     env: runtime.env,
     commandEnv: { ODD_AGENT_DIR: getAgentFolder(definition), ...toVariables("INPUT", inputs) },

@@ -6,15 +6,18 @@ import { checkPermission, type RuleSet } from "../permissions/permissions.js";
 import { checkArguments } from "../tools/arguments.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import { findBuiltin } from "../tools/builtin/index.js";
+import { coerceArguments } from "../tools/coerce.js";
 import { SubAgentWaiting } from "../tools/delegate.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import { errorMessage } from "../util/errors.js";
-import { isObject, type JsonObject } from "../util/json.js";
+import { isObject, type JsonObject, mapStrings } from "../util/json.js";
+import { removeEscapeSequences } from "../util/plain-text.js";
 import { capResult, keepEnds, RESULT_BYTES } from "../util/truncate.js";
 import { nearest } from "../util/words.js";
 import type { Approvals } from "./approvals.js";
 import { runHooks } from "./hooks.js";
 import type { Located } from "./script-folders.js";
+import { wasUnsupportedInVersion1 } from "./version-1-replay.js";
 
 export interface Pipeline {
   agentName: string;
@@ -26,6 +29,7 @@ export interface Pipeline {
   hooks: Record<keyof AgentConfig["hooks"], Located<HookConfig>[]>;
   /** In a test: a result in place of running the call. */
   scriptedResult(call: ToolCall, position: string): JsonObject | undefined;
+  failedInVersion1(position: string): boolean;
 }
 
 function unknownTool(name: string, registry: ToolRegistry): string {
@@ -54,14 +58,25 @@ async function askPerson(call: ToolCall, rules: string[], site: CallSite, pipeli
   return { kind: "deny", error: `${cause} An allow rule or --yes would let it run.` };
 }
 
+export function coerce(name: string, args: JsonObject, position: string, pipeline: Pipeline): JsonObject {
+  const tool = pipeline.registry.get(name);
+  return tool && !pipeline.failedInVersion1(position) ? coerceArguments(args, tool.parameters) : args;
+}
+
 /** The first half of every call: check its arguments, apply the rules, and ask a person if they say so. */
 export async function authorize(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Authorization> {
   const { registry, toolbox, rules } = pipeline;
-  const deny = (error: string): Authorization => ({ kind: "deny", error: keepEnds(toolbox.redactor.text(error), RESULT_BYTES) });
+  const deny = (error: string): Authorization => ({
+    kind: "deny",
+    error: keepEnds(toolbox.redactor.text(error), toolbox.maxResultBytes),
+  });
   const tool = registry.get(call.name);
   if (!tool) return deny(unknownTool(call.name, registry));
   const problem = await checkArguments(tool, call);
   if (problem) return deny(problem);
+  if (pipeline.failedInVersion1(site.position) && wasUnsupportedInVersion1(call, toolbox.sandbox.workspace)) {
+    return deny("This call was not supported when it was recorded.");
+  }
 
   const permission = await checkPermission(call, rules, toolbox.sandbox.workspace).catch(errorMessage);
   if (typeof permission === "string") return deny(permission);
@@ -100,7 +115,9 @@ async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline):
   if (hookFailure) return { result: { error: `A before_tool hook blocked this call:\n${hookFailure}` } };
 
   const outcome = await runTool(registry.get(call.name) as Tool, call, site, pipeline);
-  const result = toolbox.redactor.value(outcome.result);
+  // Built-in tools do this themselves, since the text of a file must stay exact.
+  const plain = findBuiltin(call.name) ? outcome.result : mapStrings(outcome.result, removeEscapeSequences);
+  const result = toolbox.redactor.value(plain);
   // The call has had its effect, so its result is kept whatever becomes of the hooks.
   const hook = await runHooks(hooks.after_tool, call, result, toolbox, site.signal).catch(errorMessage);
   return { ...outcome, result: hook ? { ...result, hook } : result };
@@ -108,11 +125,11 @@ async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline):
 
 /** The second half, for a call that is allowed: hook, run, redact, hook, cut. */
 export async function execute(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Execution> {
-  const { redactor, sandbox } = pipeline.toolbox;
+  const { redactor, sandbox, maxResultBytes } = pipeline.toolbox;
   try {
     const { result, diff, ...attachments } = await runWithHooks(call, site, pipeline);
     // Half of a skill's instructions would be worse than none.
-    const shown = attachments.skill ? result : capResult(result);
+    const shown = attachments.skill ? result : capResult(result, maxResultBytes);
     const notice = sandbox.takeRestartNotice();
     const hint = notice && { hint: typeof shown.hint === "string" ? `${notice} ${shown.hint}` : notice };
     const shownDiff = diff && keepEnds(redactor.text(diff), RESULT_BYTES);

@@ -82,6 +82,10 @@ export class Confinement {
     };
   }
 
+  get paths(): IsolationBackend["paths"] {
+    return this.#backend.paths;
+  }
+
   get warnings(): string[] {
     return this.#globalIgnore.warnings;
   }

@@ -31,7 +31,10 @@ export function findHints(output: string, policy: Policy, layout: Layout, visibl
     const rule = policy.network ? "reaches only the hosts in sandbox.network, through HTTPS_PROXY" : "has no network";
     hints.push(`The sandbox ${rule}. To allow a host, add it to sandbox.network in the agent file.`);
   } else if (policy.network !== true && NO_SERVER.test(output)) {
-    hints.push("A server outside the sandbox can be reached only if sandbox.network in the agent file lists it, as host:port.");
+    hints.push(
+      "If you started the server, check that it is running and listens on that port. " +
+        "A server outside the sandbox can be reached only if sandbox.network in the agent file lists it, as host:port.",
+    );
   }
 
   const unwritable = matching(NOT_WRITABLE);
@@ -61,6 +64,9 @@ export function findHints(output: string, policy: Policy, layout: Layout, visibl
     isInsideAny(file, [...layout.readable, ...layout.writable]) || (isInsideAny(file, visible) && !isInsideAny(file, around));
   const outside = paths.find((file) => !isSeen(file));
   if (outside)
-    hints.push(`${outside} is outside the sandbox. To allow it, add it to sandbox.read or sandbox.write in the agent file.`);
+    hints.push(
+      `${outside} is outside the sandbox, whose root is ${policy.root}. ` +
+        "To allow it, add it to sandbox.read or sandbox.write in the agent file.",
+    );
   return hints;
 }

@@ -105,6 +105,9 @@ export class Sandbox {
       this.#confinement = undefined;
       return [`Commands run without isolation, with all of your rights: ${error.reason}\n${error.fix}`];
     }
+    const { tmp, io } = this.#confinement.paths;
+    this.workspace.scratch.tmp = { visible: tmp, real: this.#scratch.tmp };
+    this.workspace.scratch.output = { visible: io, real: this.#scratch.io };
     return [...this.#warnings(), ...this.#confinement.warnings];
   }
 
@@ -200,6 +203,7 @@ export class Sandbox {
 
   #startUnconfined(): SupervisorClient {
     this.#scratch ??= this.#makeScratch();
+    this.workspace.scratch.output = { visible: this.#scratch.io, real: this.#scratch.io };
     return new SupervisorClient([process.execPath, locateSupervisor(), JSON.stringify({ io: this.#scratch.io })], {
       PATH: trustedPath(this.machine.env, this.#repository.untrusted),
     });

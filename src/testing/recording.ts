@@ -14,7 +14,7 @@ import { isObject, type JsonObject, mapStrings } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
 
-const RECORDING_VERSION = 1;
+const RECORDING_VERSION = 2;
 const HEADER = "# Written by `odd test --record`. Record it again rather than edit it.\n";
 
 /** What an agent's model was told. When any of it changes, the replies no longer say what that model would do. */

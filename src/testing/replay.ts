@@ -17,7 +17,7 @@ export class Replay {
     private readonly placeholders: PathPlaceholders,
   ) {
     const { replies, agents } = fillPlaceholders(recording, placeholders);
-    this.script = new Script(replies, ({ config }) => agents[config.name]?.mcp_tools ?? []);
+    this.script = new Script(replies, ({ config }) => agents[config.name]?.mcp_tools ?? [], recording.version);
   }
 
   /** What this event shows to be different now. */

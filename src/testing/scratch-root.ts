@@ -14,6 +14,7 @@ import { toMilliseconds } from "../util/duration.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { toVariables } from "../util/expression.js";
 import { isInside } from "../util/paths.js";
+import { RESULT_BYTES } from "../util/truncate.js";
 import { mismatch } from "./expectations.js";
 
 const MIN_TIMEOUT_MS = 600_000;
@@ -76,7 +77,7 @@ export function prepareScripts(
       for (const run of scripts) {
         const ran = await runCommand(
           { run, timeoutMs, timeoutKey: "sandbox.timeout" },
-          { sandbox, commandEnv, redactor: prepared.redactor },
+          { sandbox, commandEnv, redactor: prepared.redactor, maxResultBytes: RESULT_BYTES },
           signal,
         );
         if (succeeded(ran)) continue;

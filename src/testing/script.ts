@@ -36,15 +36,22 @@ function listCalls(replies: ScriptedReply[]): ScriptedCall[] {
 /** Plays replies in place of a model, and notes where the run differs from the script. */
 export class Script implements TestDoubles {
   readonly problems: string[] = [];
+  readonly hasReplyLeft?: (thread: string) => boolean;
   readonly #queues = new Map<string, ScriptedReply[]>();
   readonly #given = new Map<string, number>();
   readonly #calls = new Map<string, ScriptedCall>();
 
-  /** `served` has the tools that each agent's MCP servers had. Without it, they have the tools that the script calls. */
+  /**
+   * `served` has the tools that each agent's MCP servers had. Without it, they have the tools that the script calls.
+   * `version` is that of a recording.
+   */
   constructor(
     private readonly replies: ScriptedReply[],
     private readonly served?: (agent: AgentDefinition) => ToolSpec[],
+    private readonly version?: number,
   ) {
+    // A later recording has a reply for each question that the run asks.
+    if ((version ?? 1) === 1) this.hasReplyLeft = (thread) => Boolean(this.#queues.get(thread)?.length);
     this.#queues.set(MAIN, [...replies]);
   }
 
@@ -79,6 +86,10 @@ export class Script implements TestDoubles {
     if (result || !isRemote) return result;
     this.problems.push(`The call to ${call.name} needs a \`result\`: a test starts no server and reaches no network.`);
     throw new Error("The script has no result for this call.");
+  }
+
+  failedInVersion1(position: string): boolean {
+    return this.version === 1 && this.#calls.get(position)?.failed === true;
   }
 
   /** A call's id is its position. */

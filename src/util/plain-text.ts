@@ -5,9 +5,11 @@ const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
+export const removeEscapeSequences = (text: string): string => text.replace(SEQUENCES, "");
+
 /** Text from a model, a tool or a file, made safe for a terminal. No escape character is left, whole sequence or not. */
 export function plainText(text: string): string {
-  return text.replace(SEQUENCES, "").replace(CONTROLS, "");
+  return removeEscapeSequences(text).replace(CONTROLS, "");
 }
 
 /** The same with nothing left out, for a person who must judge the text, and for JSON, which stays the same value. */

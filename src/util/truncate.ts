@@ -7,7 +7,7 @@ const MIN_SHARE = 64;
 const isContinuation = (byte: number | undefined): boolean => ((byte ?? 0) & 0xc0) === 0x80;
 const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? "");
 
-export const cutMark = (bytes: number): string => `\n[… ${bytes} bytes cut …]\n`;
+const cutMark = (bytes: number): string => `\n[… ${bytes} bytes cut …]\n`;
 
 /** The first `bytes` of a text at most, in whole characters. */
 export function takeHead(text: string, bytes: number): string {
@@ -46,11 +46,34 @@ function shrink(value: unknown, share: number): unknown {
   return kept;
 }
 
+/** A page of `read` loses lines from its end, and `next_offset` moves back, so that the page has no hole. */
+function shortenPage(page: JsonObject, content: string, bytes: number): JsonObject {
+  const lines = content.split(/(?<=\n)/);
+  const offset = Number(page.next_offset ?? Number(page.total_lines) + 1) - lines.length;
+  let size = 0;
+  const fitting = lines.findIndex((line) => {
+    size += jsonBytes(line) - 2;
+    return size > bytes;
+  });
+  if (fitting < 0) return page;
+  if (fitting > 0) return { ...page, content: lines.slice(0, fitting).join(""), next_offset: offset + fitting, truncated: true };
+  const next = lines.length > 1 && { next_offset: offset + 1 };
+  return { ...page, content: takeHead(lines[0] ?? "", bytes >> 1), ...next, truncated: true, hint: describeLongLine(offset) };
+}
+
+export const describeLongLine = (line: number): string =>
+  `Line ${line} is too long, so only its start is shown. A command such as cut -b can show the rest.`;
+
 /** Brings a tool's result down to about `bytes` of JSON, keeping its shape where that can be done. */
 export function capResult(result: JsonObject, bytes = RESULT_BYTES): JsonObject {
   // The slack lets through what a tool has already cut to size, with the escapes that JSON adds.
   const maxBytes = bytes * 1.3;
   if (jsonBytes(result) <= maxBytes) return result;
+  if (typeof result.content === "string" && typeof result.total_lines === "number") {
+    const { content, ...rest } = result;
+    const page = shortenPage({ content, ...(shrink(rest, bytes >> 2) as JsonObject) }, content, bytes);
+    if (jsonBytes(page) <= maxBytes * 1.5) return page;
+  }
   const notice = { truncated: true, hint: typeof result.hint === "string" ? keepEnds(result.hint, bytes >> 2) : ADVICE };
   for (let share = bytes; share >= MIN_SHARE; share = Math.floor(share * 0.7)) {
     const smaller = shrink(result, share) as JsonObject;

@@ -7,8 +7,10 @@ import type { Repository } from "../git/repository.js";
 import { type Policy, readablePaths, whyHidden, whyProtected, writablePaths } from "../policy.js";
 import { resolveLinks, tryStat } from "./file-system.js";
 import type { HiddenFiles } from "./hidden.js";
+import { findNamesake } from "./namesake.js";
 import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import type { ProtectedFiles } from "./protected.js";
+import { ScratchPaths } from "./scratch-paths.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
@@ -69,13 +71,17 @@ function overwriteFile(file: string, content: string | Uint8Array): void {
 
 /** Enforces the policy for the file tools. What it throws is worded for the model, and names the key that would allow the thing. */
 export class Workspace {
+  readonly scratch: ScratchPaths;
+
   constructor(
     private readonly policy: Policy,
     private readonly hidden: HiddenFiles,
     private readonly protectedFiles: ProtectedFiles,
     private readonly repository: Repository,
     private readonly home: string,
-  ) {}
+  ) {
+    this.scratch = new ScratchPaths([...readablePaths(policy), ...policy.scripts, ...policy.links.map(([link]) => link)]);
+  }
 
   get root(): string {
     return this.policy.root;
@@ -84,13 +90,39 @@ export class Workspace {
   /** The path as it was written, made absolute, and where it really leads. */
   locate(written: string): { plain: string; real: string } {
     if (written.includes("\0")) throw new Error("A path cannot hold a NUL character.");
-    const plain = /^~(\/|$)/.test(written) ? path.join(this.home, written.slice(1)) : path.resolve(this.root, written);
-    return { plain, real: this.#explained("reach", written, () => resolveLinks(plain)) };
+    const given = this.scratch.expandVariables(written);
+    const plain = /^~(\/|$)/.test(given) ? path.join(this.home, given.slice(1)) : path.resolve(this.root, given);
+    const file = path.isAbsolute(given) ? this.scratch.toReal(plain) : plain;
+    return { plain, real: this.#explained("reach", written, () => resolveLinks(file)) };
+  }
+
+  /** The path by which commands know a file. */
+  toVisible(real: string): string {
+    return this.scratch.toVisible(real);
+  }
+
+  /** Whether the path leads into the run's /tmp or its saved outputs. */
+  isScratch(written: string): boolean {
+    return attempt(() => isInsideAny(this.locate(written).real, this.scratch.readable)) ?? false;
+  }
+
+  isSavedOutput(written: string): boolean {
+    return this.scratch.output !== undefined && isInside(this.locate(written).real, this.scratch.output.real);
+  }
+
+  /** A sentence to add to the error about a missing path, or nothing. */
+  suggestNamesake(real: string): string {
+    if (tryStat(real)) return "";
+    const found = findNamesake(real, (file) => attempt(() => this.readable(file)) !== undefined);
+    if (!found) return "";
+    const unusual = /[^\S ]|\p{M}|\p{Cf}/u.exec(path.basename(found))?.[0].codePointAt(0);
+    const note = unusual ? ` Its name has the character U+${unusual.toString(16).toUpperCase().padStart(4, "0")}.` : "";
+    return ` Did you mean ${this.display(found)}?${note}`;
   }
 
   /** From the root if it lies inside. */
   display(real: string): string {
-    return isInside(real, this.root) ? relativePath(this.root, real) : real;
+    return isInside(real, this.root) ? relativePath(this.root, real) : this.toVisible(real);
   }
 
   isHidden(real: string): boolean {
@@ -98,12 +130,12 @@ export class Workspace {
   }
 
   readable(written: string): string {
-    return this.#confine(written, readablePaths(this.policy), "sandbox.read");
+    return this.#confine(written, "sandbox.read");
   }
 
   writable(written: string): string {
-    const real = this.#confine(written, readablePaths(this.policy), "sandbox.write");
-    if (!isInsideAny(real, writablePaths(this.policy))) {
+    const real = this.#confine(written, "sandbox.write");
+    if (!isInsideAny(real, this.#writableTrees)) {
       const key = isInside(real, this.root) ? "sandbox.read_only is set" : "it is not in sandbox.write";
       throw new Error(`${written} can only be read: ${key}.`);
     }
@@ -132,12 +164,14 @@ export class Workspace {
       return handle;
     } catch (error) {
       await handle?.close();
-      throw new Error(`Cannot read ${written}: ${errorReason(error)}.`);
+      throw new Error(`Cannot read ${written}: ${errorReason(error)}.${this.suggestNamesake(real)}`);
     }
   }
 
   list(written: string): fs.Dirent[] {
     const real = this.readable(written);
+    const suggestion = this.suggestNamesake(real);
+    if (suggestion) throw new Error(`There is no folder ${written}.${suggestion}`);
     return this.#explained("list", written, () => {
       if (!fs.statSync(real).isDirectory()) throw new Error("it is a file; use read");
       return inFolder(real, (folder) => fs.readdirSync(folder, { withFileTypes: true }));
@@ -149,16 +183,23 @@ export class Workspace {
     const real = this.writable(written);
     this.#explained("write", written, () => {
       // The folder of a file that is itself the declared path is not ours to put a temporary file in.
-      if (!isInsideAny(path.dirname(real), writablePaths(this.policy))) return overwriteFile(real, content);
+      if (!isInsideAny(path.dirname(real), this.#writableTrees)) return overwriteFile(real, content);
       inFolder(path.dirname(real), (folder) => replaceFile(path.join(folder, path.basename(real)), content));
     });
   }
 
-  #confine(written: string, trees: string[], key: string): string {
+  get #writableTrees(): string[] {
+    return [...writablePaths(this.policy), ...this.scratch.writable];
+  }
+
+  #confine(written: string, key: string): string {
+    const trees = [...readablePaths(this.policy), ...this.scratch.readable];
     const { plain, real } = this.locate(written);
     if (!isInsideAny(real, trees)) {
-      const how = isInsideAny(plain, trees) ? "leads, through a link," : "is";
-      throw new Error(`${written} ${how} outside the sandbox root. Only ${key} in the agent file could allow it.`);
+      const how = isInsideAny(path.isAbsolute(written) ? this.scratch.toReal(plain) : plain, trees)
+        ? "leads, through a link,"
+        : "is";
+      throw new Error(`${written} ${how} outside the sandbox root, ${this.root}. Only ${key} in the agent file could allow it.`);
     }
     if (this.isHidden(real) || (plain !== real && !tryStat(real)?.isDirectory() && this.hidden.rules.hidesFile(plain))) {
       throw new Error(whyHidden(written, real, this.policy));

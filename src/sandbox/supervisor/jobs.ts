@@ -14,7 +14,7 @@ const GRACE_MS = 500;
 const POLL_INTERVAL_MS = 10;
 /** For the last output of a process that the shell did not wait for, as in `> >(tee log)`. */
 const LATE_OUTPUT_MS = 25;
-const NO_OUTPUT: Output = { head: "", tail: "", bytes: 0 };
+const NO_OUTPUT: Output = { head: "", tail: "", bytes: 0, lineEnds: 0, hasInvalidBytes: false };
 
 const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => attempt(() => process.kill(-pid, signal)) ?? false;
 const exitCode = (code: number | null, signal: NodeJS.Signals | null): number =>
@@ -31,7 +31,7 @@ function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
   const isMissing = errorCode(error) === "ENOENT" && fs.existsSync(cwd);
   const reason = errorCode(error) === "E2BIG" ? "the command is too long; write it to a file, and run that" : errorReason(error);
   const head = `${program}: ${isMissing ? "command not found" : reason}\n`;
-  return { code: isMissing ? 127 : 126, timedOut: false, stdout: NO_OUTPUT, stderr: { head, tail: "", bytes: head.length } };
+  return { code: isMissing ? 127 : 126, timedOut: false, stdout: NO_OUTPUT, stderr: { ...NO_OUTPUT, head, bytes: head.length } };
 }
 
 /** The processes of one sandbox, each in a process group of its own. */

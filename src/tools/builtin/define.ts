@@ -10,6 +10,8 @@ export interface Toolbox {
   redactor: Redactor;
   /** `sandbox.timeout`. */
   timeoutMs: number;
+  /** The size at which a result is cut. It is less for a small context window. */
+  maxResultBytes: number;
   /** The variables that odd sets for this agent's commands. */
   commandEnv: Record<string, string>;
   /** For the user's proxies. */
@@ -21,6 +23,8 @@ export interface Toolbox {
 /** A tool that works in an agent's sandbox. */
 export interface SandboxTool<Args = JsonObject> extends ToolSpec {
   effect: Effect;
+  /** More for the description, where that depends on the sandbox. It must be the same in every run. */
+  describeSandbox?(toolbox: Toolbox): string;
   execute(args: Args, context: Toolbox & ToolContext): JsonObject | Promise<JsonObject>;
 }
 
@@ -38,7 +42,8 @@ export function defineBuiltin<Args>({ traits, ...tool }: Omit<Builtin<Args>, "ef
 }
 
 export function bind(tool: SandboxTool, toolbox: Toolbox): Tool {
-  return { ...tool, execute: (args, context) => tool.execute(args, { ...toolbox, ...context }) };
+  const description = tool.describeSandbox ? `${tool.description} ${tool.describeSandbox(toolbox)}` : tool.description;
+  return { ...tool, description, execute: (args, context) => tool.execute(args, { ...toolbox, ...context }) };
 }
 
 /** Builds a schema that rejects unknown arguments, because ignoring one would do something that the model did not mean. */

@@ -1,12 +1,16 @@
+import { isUtf8 } from "node:buffer";
 import type { FileHandle } from "node:fs/promises";
 import { REDACTED } from "../../core/redact.js";
-import type { Workspace } from "../../sandbox/files/workspace.js";
 import { MAX_FILE_BYTES, TooLargeError } from "../../util/size-limits.js";
-import { defineBuiltin, parameters } from "./define.js";
+import { defineBuiltin, parameters, type Toolbox } from "./define.js";
 import { diffAround } from "./diff.js";
+import { describeNearMatch } from "./near-match.js";
+import { describeInvalidText } from "./text-format.js";
 
 const [LF, CR] = [10, 13];
 const MAX_COUNTED = 1000;
+const MAX_NAMED_MATCHES = 10;
+const MAX_COMPARED_BYTES = 2 * 1024 * 1024;
 
 type Span = [start: number, end: number];
 
@@ -70,12 +74,30 @@ function replaceSpans(
   return { after: after.subarray(0, size), replacements, changed };
 }
 
-function explainNoMatch(content: Buffer, text: string): string {
-  if (text.includes(REDACTED)) return `${REDACTED} replaces a secret: leave that part out of old_text.`;
-  const firstLine = text.trim().split("\n")[0]?.trim() ?? "";
-  return content.includes(firstLine)
-    ? "Its first line is there, so check the rest, and the white space."
-    : "Read the file again, and copy it exactly.";
+function listMatchingLines(content: Buffer, text: string): string {
+  const lines = new Set<number>();
+  let [line, position, matches] = [1, 0, 0];
+  for (const [start] of findSpans(content, text, true)) {
+    if (++matches > MAX_NAMED_MATCHES) break;
+    for (; position < start; position++) if (content[position] === LF) line++;
+    lines.add(line);
+  }
+  return `${lines.size > 1 ? "lines" : "line"} ${[...lines].join(", ")}${matches > MAX_NAMED_MATCHES ? ", …" : ""}`;
+}
+
+function explainNoMatch(content: Buffer, { path, old_text, new_text }: Edit, { redactor, maySearch }: Toolbox): string {
+  if (old_text.includes(REDACTED)) return `${REDACTED} replaces a secret: leave that part out of old_text.`;
+  // An error must not show what the rules keep the model from reading.
+  const mayShow = content.length <= MAX_COMPARED_BYTES && maySearch({ path, start: "/" });
+  const isApplied = mayShow && new_text.trim().length > 10 && countMatches(content, new_text) > 0;
+  const near = mayShow ? describeNearMatch(redactor.text(content.toString()), old_text) : undefined;
+  return [
+    !isUtf8(content) && describeInvalidText(path),
+    isApplied && `new_text is already there, at ${listMatchingLines(content, new_text)}.`,
+    near ?? "Read the file again, and copy it exactly.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
@@ -86,18 +108,19 @@ async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
 type Edit = { path: string; old_text: string; new_text: string; all?: boolean };
 
 /** Works out the new content, and writes nothing. */
-async function prepareEdit(
-  { path, old_text, new_text, all = false }: Edit,
-  workspace: Workspace,
-): Promise<{ after: Buffer; replacements: number; diff?: string }> {
+async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffer; replacements: number; diff?: string }> {
+  const { path, old_text, new_text, all = false } = edit;
+  const { workspace } = toolbox.sandbox;
   workspace.writable(path);
   const file = await workspace.open(path);
   const before = await readWhole(file, path).finally(() => file.close());
   const matches = countMatches(before, old_text);
-  if (!matches) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, old_text)}`);
+  if (!matches) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, edit, toolbox)}`);
   if (matches > 1 && !all) {
     const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
-    throw new Error(`old_text matches ${times} times in ${path}. Add the lines around it, or set all.`);
+    throw new Error(
+      `old_text matches ${times} times in ${path}, at ${listMatchingLines(before, old_text)}. Add the lines around it, or set all.`,
+    );
   }
 
   const { after, replacements, changed } = replaceSpans(before, findSpans(before, old_text, false), new_text);
@@ -120,11 +143,11 @@ export const editTool = defineBuiltin<Edit>({
   ),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
-  preview: async (args, { sandbox }) => (await prepareEdit(args, sandbox.workspace)).diff,
-  async execute(args, { sandbox: { workspace }, attach }) {
-    const { after, replacements, diff } = await prepareEdit(args, workspace);
-    workspace.write(args.path, after);
-    attach({ diff });
+  preview: async (args, toolbox) => (await prepareEdit(args, toolbox)).diff,
+  async execute(args, context) {
+    const { after, replacements, diff } = await prepareEdit(args, context);
+    context.sandbox.workspace.write(args.path, after);
+    context.attach({ diff });
     return { path: args.path, replacements };
   },
 });

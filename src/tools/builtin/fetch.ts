@@ -5,7 +5,7 @@ import { decodeBody } from "../../util/decode.js";
 import { formatDuration } from "../../util/duration.js";
 import { errorCode } from "../../util/errors.js";
 import { MAX_PAGE_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
-import { keepEnds, RESULT_BYTES, takeTail } from "../../util/truncate.js";
+import { keepEnds, takeTail } from "../../util/truncate.js";
 import { isBinary, toImage } from "../images.js";
 import { defineBuiltin, parameters, type Toolbox } from "./define.js";
 import { htmlToText } from "./html.js";
@@ -69,13 +69,13 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
 
       const whole = context.redactor.text(await decodePage(body, headers["content-type"] ?? "", signal));
       const rest = takeTail(whole, Math.max(0, Buffer.byteLength(whole) - offset));
-      const content = keepEnds(rest, RESULT_BYTES);
+      const content = keepEnds(rest, context.maxResultBytes);
       if (content === rest) return { status, content };
       return {
         status,
         content,
         truncated: true,
-        hint: `For the part that was cut, fetch with offset ${offset + RESULT_BYTES / 2}.`,
+        hint: `For the part that was cut, fetch with offset ${offset + (context.maxResultBytes >> 1)}.`,
       };
     } catch (error) {
       if (error instanceof HostRefused) throw error;

@@ -1,14 +1,16 @@
 import type { FileHandle } from "node:fs/promises";
-import { EndsCollector, showEnds } from "../../core/ends.js";
-import { RESULT_BYTES } from "../../util/truncate.js";
+import { EndsCollector, redactEnds } from "../../core/ends.js";
+import { removeEscapeSequences } from "../../util/plain-text.js";
+import { describeLongLine, takeHead } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
 import { detectImageType, isBinary, MAX_IMAGE, toImage } from "../images.js";
 import { defineBuiltin, parameters } from "./define.js";
+import { describeInvalidText } from "./text-format.js";
 
 const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 10;
 
-/** Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its ends. */
+/** Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its start. */
 class Page {
   readonly text = new EndsCollector();
   lines = 0;
@@ -21,6 +23,7 @@ class Page {
   constructor(
     private readonly offset: number,
     private readonly limit: number,
+    private readonly maxBytes: number,
   ) {}
 
   add(chunk: Buffer): void {
@@ -43,9 +46,9 @@ class Page {
   }
 
   #take(piece: Buffer): void {
-    this.#size += piece.length > RESULT_BYTES ? piece.length : Buffer.byteLength(JSON.stringify(piece.toString())) - 2;
+    this.#size += piece.length > this.maxBytes ? piece.length : Buffer.byteLength(JSON.stringify(piece.toString())) - 2;
     if (this.lines === 0) this.text.add(piece);
-    else if (this.#size > RESULT_BYTES) this.isFull = true;
+    else if (this.#size > this.maxBytes) this.isFull = true;
     else this.#line.push(piece);
   }
 
@@ -79,7 +82,7 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
     subject: ({ path }) => path,
     summary: (result) => (result.image ? "an image" : count(Number(result.total_lines), "line")),
   },
-  async execute({ path, offset = 1, limit = Infinity }, { sandbox, redactor, attach, signal }) {
+  async execute({ path, offset = 1, limit = Infinity }, { sandbox, redactor, maxResultBytes, attach, signal }) {
     const file = await sandbox.workspace.open(path);
     try {
       const { size } = await file.stat();
@@ -93,7 +96,7 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
       if (isBinary(chunk))
         throw new Error(`${path} is a binary file (or UTF-16) of ${size} bytes. read takes UTF-8 text and images.`);
 
-      const page = new Page(offset, limit);
+      const page = new Page(offset, limit, maxResultBytes);
       for (let position = 0; chunk.length; chunk = await readChunk(file, position, size)) {
         signal.throwIfAborted();
         page.add(chunk);
@@ -102,13 +105,17 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
       page.finish();
       if (offset > Math.max(1, page.totalLines)) throw new Error(`${path} has only ${count(page.totalLines, "line")}.`);
 
-      const { text: content, isCut: isLineCut } = showEnds(page.text.finish(), RESULT_BYTES, redactor);
+      const { head, hasInvalidBytes } = redactEnds(page.text.finish(), redactor);
+      const text = sandbox.workspace.isSavedOutput(path) ? redactor.text(removeEscapeSequences(head)) : head;
+      const content = page.lines === 1 ? takeHead(text, maxResultBytes) : text;
+      const isLineCut = content.length < text.length;
+      const hints = [...(isLineCut ? [describeLongLine(offset)] : []), ...(hasInvalidBytes ? [describeInvalidText(path)] : [])];
       return {
         content,
         total_lines: page.totalLines,
         ...(offset + page.lines <= page.totalLines && { next_offset: offset + page.lines }),
         ...((page.isFull || isLineCut) && { truncated: true }),
-        ...(isLineCut && { hint: `Line ${offset} is too long to show. A command such as cut -b can show its middle.` }),
+        ...(hints.length > 0 && { hint: hints.join(" ") }),
       };
     } finally {
       await file.close();

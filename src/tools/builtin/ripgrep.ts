@@ -28,10 +28,11 @@ const normalizeGlob = (glob: string): string =>
     .replace(/(?<![!?+*@\\])\(([^()|\\]*)\)/g, "\\($1\\)");
 
 /** A test of real paths. A glob without a slash matches a name at any depth; any other is from `start`, or from the root. */
-export async function globTest(glob: string, start: string, { root }: Workspace): Promise<(file: string) => boolean> {
+export async function globTest(glob: string, start: string, workspace: Workspace): Promise<(file: string) => boolean> {
+  const { root } = workspace;
   const matches = (await import("picomatch")).default(normalizeGlob(glob), { dot: true, windows: false });
   if (!glob.includes("/")) return (file) => matches(path.basename(file));
-  if (path.isAbsolute(glob)) return (file) => matches(file) || matches(`/${relativePath(root, file)}`);
+  if (path.isAbsolute(glob)) return (file) => matches(workspace.toVisible(file)) || matches(`/${relativePath(root, file)}`);
   return (file) => matches(relativePath(start, file)) || (start !== root && matches(relativePath(root, file)));
 }
 
@@ -49,7 +50,7 @@ export function resolveSearchStart(written: string, workspace: Workspace): strin
   const start = workspace.readable(written);
   const stats = fs.statSync(start, { throwIfNoEntry: false });
   if (stats?.isFile() || stats?.isDirectory()) return start;
-  throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.`);
+  throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.${workspace.suggestNamesake(start)}`);
 }
 
 /** Both of ripgrep's engines report a bad pattern. Keeps the first report, without its advice about flags. */

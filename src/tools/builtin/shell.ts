@@ -1,13 +1,29 @@
+import { formatDuration } from "../../util/duration.js";
 import { runCommand } from "../run-command.js";
-import { defineBuiltin, parameters } from "./define.js";
+import { defineBuiltin, parameters, type Toolbox } from "./define.js";
 
 /** `..` between slashes, spaces, quotes or operators, or after a flag as in `-I../x`; not in `a..b`, `./...` or `{1..3}`. */
 const PARENT_SEGMENT = /(?<=^|[\s/=:;&|<>(){,`]|\s-[A-Za-z])\.\.(?=$|[\s/:;&|<>(),}`])/;
 
+const MAX_NAMED_HOSTS = 8;
+
+function describeSandbox({ sandbox, timeoutMs }: Toolbox): string {
+  const timeout = `Timeout: ${formatDuration(timeoutMs)} at most.`;
+  if (!sandbox.isIsolated) return `${timeout} Not isolated: the network, HOME and /tmp are the user's. ".." is refused in paths.`;
+  const { network, readOnly } = sandbox.policy;
+  const hosts = Array.isArray(network) ? network : [];
+  const more = hosts.length > MAX_NAMED_HOSTS ? ` and ${hosts.length - MAX_NAMED_HOSTS} more` : "";
+  const limited = hosts.length ? `Network: only ${hosts.slice(0, MAX_NAMED_HOSTS).join(", ")}${more}.` : "No network.";
+  const tmp = process.platform === "linux" ? "/tmp" : "$TMPDIR";
+  const files = `HOME and ${tmp} are this run's own, not the user's.${readOnly ? " The root is read-only." : ""}`;
+  return `${timeout} ${network === true ? "The network is open." : limited} ${files}`;
+}
+
 export const shellTool = defineBuiltin<{ command: string; timeout?: number }>({
   name: "shell",
   description:
-    "Run a bash command. Each starts in the root, with no input. A process put in the background with & keeps running.",
+    "Run a bash command. Each starts in the root, with no input. A process put in the background with & lives until the run ends; send its output to a file.",
+  describeSandbox,
   parameters: parameters({ command: { type: "string" }, timeout: { type: "number", description: "Seconds." } }, "command"),
   traits: { access: "command", targets: ["command"] },
   display: { subject: ({ command }) => command },

@@ -1,14 +1,22 @@
+import { isUtf8 } from "node:buffer";
 import { REDACTED } from "../../core/redact.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { defineBuiltin, parameters } from "./define.js";
 import { buildDiff, MAX_DIFFED } from "./diff.js";
+import { keepFormat } from "./text-format.js";
 
-/** Empty for a new file, and undefined for one too large to compare. */
-async function oldContent(workspace: Workspace, path: string): Promise<Buffer | undefined> {
+/** `before` is empty for a new file, and undefined for one too large to compare. */
+async function prepareWrite(path: string, content: string, workspace: Workspace): Promise<{ before?: Buffer; after: Buffer }> {
+  workspace.writable(path);
   const file = await workspace.open(path).catch(() => undefined);
-  if (!file) return Buffer.alloc(0);
+  if (!file) return { before: Buffer.alloc(0), after: Buffer.from(content) };
   try {
-    return (await file.stat()).size <= MAX_DIFFED ? await file.readFile() : undefined;
+    const { size } = await file.stat();
+    // A longer file cannot differ only in its line ends and byte order mark, so its start is enough.
+    const length = Math.min(size, Math.max(MAX_DIFFED, 2 * Buffer.byteLength(content) + 4));
+    const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(length) });
+    const old = buffer.subarray(0, bytesRead);
+    return { before: size <= MAX_DIFFED ? old : undefined, after: Buffer.from(keepFormat(old.toString(), content)) };
   } finally {
     await file.close();
   }
@@ -21,20 +29,19 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
   async preview({ path, content }, { sandbox: { workspace } }) {
-    workspace.writable(path);
-    const before = await oldContent(workspace, path);
-    return before && buildDiff(before, Buffer.from(content));
+    const { before, after } = await prepareWrite(path, content, workspace);
+    return before && buildDiff(before, after);
   },
   async execute({ path, content }, { sandbox: { workspace }, redactor, attach }) {
     if (path.endsWith("/")) throw new Error(`${path} names a folder. Write a file in it, and the folder is made.`);
-    const before = await oldContent(workspace, path);
+    const { before, after } = await prepareWrite(path, content, workspace);
     const oldText = content.includes(REDACTED) ? (before?.toString() ?? "") : "";
     if (redactor.text(oldText) !== oldText) {
       throw new Error(`${path} holds a secret, which writing ${REDACTED} in its place would lose. Use edit on the rest.`);
     }
-    const after = Buffer.from(content);
     workspace.write(path, after);
     attach({ diff: before && (await buildDiff(before, after)) });
-    return { path, bytes: after.length };
+    const hint = before && !isUtf8(before) && { hint: "The old content was not valid UTF-8. The file is UTF-8 now." };
+    return { path, bytes: after.length, ...hint };
   },
 });

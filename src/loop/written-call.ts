@@ -1,0 +1,36 @@
+// Recognizes a tool call that a model wrote as text, as happens when its server does not parse the model's format.
+import { escapeRegExp } from "../util/wildcard.js";
+
+/** The formats of common model families. `NAME` stands for the name of a tool. */
+const FORMATS = [
+  /<(?:function|tool|tool_call)=["']?NAME["']?>/,
+  /<(?:[\w-]+:)?(?:invoke|function|tool|tool_call|tool_use)\s+name=["']NAME["']/,
+  /<(?:tool_call|tool_use|tool_name|tool_code)>\s*(?:<name>)?NAME\b/,
+  /^[ \t]*<NAME>\s*<\w+>/,
+  /\[TOOL_CALLS\]\s*NAME\b/,
+  /(?:to=|<\|tool_call_begin\|>\s*)functions\.NAME\b/,
+  /<｜tool▁(?:sep|call▁begin)｜>NAME\b/,
+  /"(?:name|tool|tool_name|function)"\s*:\s*"NAME"\s*,\s*"(?:arguments|parameters|args|input)"\s*:\s*(?:"\{|\{(?!\s*"type"\s*:\s*"object"))/,
+  /\{\s*"arguments"\s*:\s*\{.{0,2000}\}\s*,\s*"name"\s*:\s*"NAME"/,
+  /^[ \t]*\[?NAME\((?:\w+\s*=|\{\s*").*\)\]?\s*$(?![\s\S])/,
+].map(({ source }) => source);
+
+/** A call in inline code, or in a code block that prose follows, is an example. */
+function removeExamples(text: string): string {
+  const parts = text.split(/^[ \t]*```.*$/m);
+  const lastBlock = parts.length > 1 && !parts.at(-1)?.trim() ? parts.length - 2 : parts.length - 1;
+  return parts
+    .filter((_, index) => index % 2 === 0 || index === lastBlock)
+    .join("")
+    .replace(/`[^`\n]+`/g, "");
+}
+
+/** The tool that the text tries to call, if any. */
+export function findWrittenCall(text: string, toolNames: string[]): string | undefined {
+  const mentioned = toolNames.filter((name) => text.includes(name));
+  if (!mentioned.length) return undefined;
+  const prose = removeExamples(text);
+  return mentioned.find((name) =>
+    FORMATS.some((format) => new RegExp(format.replace("NAME", escapeRegExp(name)), "m").test(prose)),
+  );
+}
