@@ -69,7 +69,8 @@ function checkCallNames(test: Node, problems: Problems): void {
   }
 }
 
-function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problems): void {
+function checkAgainstAgent(test: Node, agent: AgentDefinition, reader: AgentReader): void {
+  const { problems } = reader;
   const { inputs, task } = agent.config;
   if (!test.get("task") && !task)
     problems.error(test.at("name"), "missing-key", "the test has no task, and nor has the agent", 'add "task"');
@@ -87,6 +88,8 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, problems: Problem
       );
     else if ("wanted" in read)
       problems.error(node.place, "invalid-value", `the input "${name}" cannot be ${quote(node.value)}`, `write ${read.wanted}`);
+    else if (input?.type === "file" && reader.where.files.stat(reader.resolveNodePath(node))?.isFolder !== false)
+      problems.error(node.place, "missing-file", `there is no file ${quote(node.value)}`, "it is relative to this file");
   }
   for (const [name, input] of Object.entries(inputs)) {
     if (input.default !== undefined || given.has(name)) continue;
@@ -127,7 +130,7 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
     if (!written.replies) slugs.add(slugify(written.name));
     checkFiles(test, problems);
     checkCallNames(test, problems);
-    if (agent && isWhole) checkAgainstAgent(test, agent, problems);
+    if (agent && isWhole) checkAgainstAgent(test, agent, reader);
 
     const workspace = test.get("workspace");
     if (workspace && !reader.where.files.stat(reader.resolveNodePath(workspace))?.isFolder) {

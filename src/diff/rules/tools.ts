@@ -148,7 +148,10 @@ function joinCommands({ agent: top, files }: Version): string {
   );
 }
 
-/** An input is part of the prompt, unless it reaches a command: then another default or choice is another command. */
+/**
+ * An input is part of the prompt, unless it reaches a command: then another default or choice is another command.
+ * A file is read outside the sandbox, and sent to the provider.
+ */
 export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs"], comparison: Comparison): Verdict[] {
   if (isDeepStrictEqual(before, after)) return [];
   const [oldCommands, commands] = [joinCommands(comparison.before), joinCommands(comparison.after)];
@@ -160,10 +163,13 @@ export function inputs(before: AgentConfig["inputs"], after: AgentConfig["inputs
     Object.entries(declared).map(([name, input]): [string, typeof input & { name: string }] => [name, { ...input, name }]);
   // A command that comes or goes with its input is judged as a command.
   return compareByName(named(before), named(after), {
-    added: (_input, name) => ({ effect: getEffect(name, oldCommands, commands), message: `takes the input ${name}` }),
+    added: ({ type }, name) =>
+      type === "file"
+        ? { effect: "widens", message: `takes the input ${name}, a file that may be outside the sandbox` }
+        : { effect: getEffect(name, oldCommands, commands), message: `takes the input ${name}` },
     removed: (_input, name) => ({ effect: getEffect(name, oldCommands, commands), message: `no longer takes the input ${name}` }),
     kept: ({ description: oldWords, name, ...from }, { description: newWords, name: _name, ...to }) => [
-      ...changed(getEffect(name, commands), from, to),
+      ...changed(to.type === "file" ? "widens" : getEffect(name, commands), from, to),
       ...reworded(oldWords, newWords),
     ],
   });

@@ -1,5 +1,7 @@
 // An agent as the tool that a client sees.
+
 import type { AgentDefinition } from "../../config/agent-config.js";
+import { listFileInputs } from "../../config/inputs.js";
 import type { RunSettings } from "../../core/events.js";
 import { UserError } from "../../util/errors.js";
 import { type JsonObject, mapValues } from "../../util/json.js";
@@ -15,6 +17,12 @@ const MAX_NAME = 64;
 
 function buildAgentTool(agent: AgentDefinition): AgentTool {
   const { name, description, task, inputs } = agent.config;
+  const [fileInput] = listFileInputs(inputs);
+  if (fileInput)
+    throw new UserError(
+      `${agent.file} cannot be served: its input "${fileInput}" is a file, so a client could name any file on this machine.`,
+      "Make the input a string, and let the agent read that path inside its sandbox.",
+    );
   const about = task ? "What the agent is to do. Without it, the agent does its own task." : "What the agent is to do.";
   const required = Object.keys(inputs).filter((input) => inputs[input]?.default === undefined);
   return {

@@ -92,7 +92,8 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
     [
       "Inputs",
       Object.entries(config.inputs).map(
-        ([name, input]) => `${name}: ${input.type}, ${input.default === undefined ? "required" : `default ${input.default}`}`,
+        ([name, input]) =>
+          `${name}: ${input.type === "file" ? "file (attached to the task)" : input.type}, ${input.default === undefined ? "required" : `default ${input.default}`}`,
       ),
     ],
     ["Task", [config.task?.trim()]],

@@ -9,7 +9,7 @@ import { describeSubject } from "../calls.js";
 import { formatCost, formatUsage } from "../format.js";
 import { type Content, html, Markup } from "./markup.js";
 import { buildOutline, type Call, type Outline } from "./outline.js";
-import { joinWithDots, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
+import { joinWithDots, renderAttachments, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
 import { renderPlots } from "./plot.js";
 import { renderProse } from "./prose.js";
 import { STYLE } from "./style.js";
@@ -87,14 +87,15 @@ function renderChangedFiles({ calls }: Outline): Content {
 export function renderReport(report: Report): string {
   const { start, events } = report;
   const outline = buildOutline(events);
-  const [task = "", ...followUps] = outline.main.entries.flatMap((entry) => (entry.type === "user.message" ? entry.text : []));
+  const [first, ...followUps] = outline.main.entries.filter((entry) => entry.type === "user.message");
+  const task = first?.text ?? "";
   const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
   return html`<!doctype html><html lang="en"><head><meta charset="utf-8">
     <meta http-equiv="Content-Security-Policy" content="${POLICY}">
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>${start.agent}: ${shorten(oneLine(task), 80)}</title><style>${new Markup(STYLE)}</style></head>
     <body>${renderHeader(report, outline)}<main>
-    ${renderSection("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p></div>`)}
+    ${renderSection("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p>${renderAttachments(first?.attachments)}</div>`)}
     ${renderOutcome(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
     ${renderSection("Plan", plan.length > 0 && renderTodos(plan))}
     ${renderSection("Written and edited", renderChangedFiles(outline))}

@@ -1,4 +1,6 @@
+import type { Attachment } from "../../core/attachments.js";
 import type { TodoItem } from "../../core/tool.js";
+import { describeAttachment } from "../attachments.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 const DIFF_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
@@ -31,3 +33,6 @@ export function renderCollapsed(title: Content, body: Content): Markup {
 export function joinWithDots(parts: Content[]): Content {
   return parts.filter(Boolean).map((part, index) => [index > 0 && " · ", part]);
 }
+
+export const renderAttachments = (attachments: Attachment[] = []): Markup[] =>
+  attachments.map((file) => html`<p><small>Attached: ${describeAttachment(file)}</small></p>`);

@@ -11,7 +11,7 @@ import { formatCost, formatTokens, formatUsage } from "../format.js";
 import { renderApproval } from "./approval.js";
 import { type Content, html, type Markup } from "./markup.js";
 import type { Call, Check, Entry, Outline, ThreadOutline, Turn } from "./outline.js";
-import { joinWithDots, renderCollapsed, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
+import { joinWithDots, renderAttachments, renderCollapsed, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
 import { renderProse } from "./prose.js";
 
 /** Shared among the calls, so that the page of a long run can still be attached and opened. */
@@ -54,7 +54,7 @@ export class Timeline {
       case "approval":
         return renderApproval(event, this.startedAt);
       case "user.message":
-        return html`<li class="request"><p>${event.text}</p></li>`;
+        return html`<li class="request"><p>${event.text}</p>${renderAttachments(event.attachments)}</li>`;
       case "run.started":
         return event.resumed && note("", `Resumed after ${formatDuration(event.at - this.startedAt)}.`);
       case "model.retrying":

@@ -5,6 +5,7 @@ import { hasFailed } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, plainText } from "../../util/plain-text.js";
 import { describeDecision, summarizeRequest } from "../approvals.js";
+import { describeAttachment } from "../attachments.js";
 import { describeSubject, excerpt, formatOutcome, summarizeResult } from "../calls.js";
 import { formatTokens } from "../format.js";
 import type { Paint } from "./paint.js";
@@ -76,6 +77,7 @@ export class TerminalView {
         return;
       case "user.message":
         if (this.options.showsRequests && thread === MAIN) this.#print(thread, formatRequest(event.text, paint));
+        for (const file of event.attachments ?? []) this.#print(thread, [paint.dim(`+ ${describeAttachment(file)}`)]);
         return;
       case "work.started":
         this.#waits.set(thread, `${WAITING_FOR[event.work]} ${oneLine(event.label)}`);
