@@ -17,7 +17,7 @@ const HINTS: [symptom: RegExp, hint: string][] = [
   ],
   [
     /(clean|smudge) filter '?(?!lfs\b)[\w.-]+'? failed/,
-    "Of the user's global git filters, only LFS is set up here. To use another, add ~/.gitconfig to sandbox.read in the agent file.",
+    "Of the user's global git filters, only LFS is set up here. Another must be in the repository's own config, and its program on PATH or in sandbox.read.",
   ],
   [
     /git-lfs.*not found|'lfs' is not a git command/,

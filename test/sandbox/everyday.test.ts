@@ -40,13 +40,15 @@ describe.skipIf(!has.bubblewrap)("git", () => {
 
   test("takes no ignore file that the repository's config or a link in the root names", async () => {
     const project = repository("", { "home/private": "private-text" });
-    const read = 'cat "$(git config --global core.excludesFile || git config -f ~/.config/git/config core.excludesFile)"';
+    const read = 'cat "$(git config -f ~/.config/git/config core.excludesFile)"';
     project.sh("git config core.excludesFile ~/private", "root");
     expect(await toolsIn(project, ISOLATED).shell(read)).toMatchObject(worked(expect.not.stringContaining("private-text")));
     project.sh("ln -s ~/private root/ignore; git config --global core.excludesFile $PWD/root/ignore");
     const { sandbox, out } = toolsIn(project, ISOLATED);
     expect(await sandbox.start()).toEqual([expect.stringContaining("does not use your global ignore file")]);
     expect(await out(read)).not.toContain("private-text");
+    project.sh("git config --global core.excludesFile ~/private; mv home/.gitconfig root; ln -s ../root/.gitconfig home");
+    expect(await toolsIn(project, ISOLATED).sandbox.start()).toEqual([expect.stringContaining("home/.gitconfig")]);
   });
 
   test.skipIf(!has.lfs)("stores a pointer for a file that LFS tracks, and checks the file out again", async () => {
@@ -61,7 +63,7 @@ describe.skipIf(!has.bubblewrap)("git", () => {
   test("does not skip another required filter, and gets no command line of the user's", async () => {
     const config = '[filter "my.vault"]\nclean = TOKEN=abc rev\nrequired\n[filter "lfs"]\nclean = TOKEN=abc git-lfs clean\n';
     const { shell, out } = toolsIn(repository(config, { "root/.gitattributes": "a filter=my.vault\n" }), ISOLATED);
-    expect(await shell("git add a")).toMatchObject({ exit_code: 128, hint: expect.stringContaining("~/.gitconfig") });
+    expect(await shell("git add a")).toMatchObject({ exit_code: 128, hint: expect.stringContaining("own config") });
     expect(await out("git config --list")).not.toContain("TOKEN");
   });
 

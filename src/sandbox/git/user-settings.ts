@@ -32,15 +32,14 @@ export interface GlobalIgnore {
 /** The patterns of the user's global ignore file, or a warning if an agent could have chosen that file. */
 export function readGlobalIgnore(repository: Repository, env: Environment, untrusted: readonly string[]): GlobalIgnore {
   // A command can make a repository whose config names any file.
-  const setting = repository
-    .settings()
-    .findLast(({ key, file }) => key === "core.excludesfile" && !file.includes("/.git/") && !isReplaceable(file, untrusted));
+  const setting = repository.settings().findLast(({ key, file }) => key === "core.excludesfile" && !file.includes("/.git/"));
   const file = setting
     ? setting.value.replace(/^~(?=\/)/, env.HOME ?? "~")
     : path.join(env.XDG_CONFIG_HOME || `${env.HOME}/.config`, "git/ignore");
   if (!path.isAbsolute(file) || !tryStat(file)?.isFile()) return { patterns: "", warnings: [] };
-  if (isReplaceable(file, untrusted)) {
-    const problem = `git in the sandbox does not use your global ignore file, because an agent could replace ${file}.`;
+  const replaceable = [setting?.file ?? file, file].find((each) => isReplaceable(each, untrusted));
+  if (replaceable) {
+    const problem = `git in the sandbox does not use your global ignore file, because an agent could replace ${replaceable}.`;
     return { patterns: "", warnings: [`${problem} Copy its patterns to .git/info/exclude.`] };
   }
   return { patterns: attempt(() => readFileWithin(file, MAX_SETTINGS_FILE_BYTES).toString()) ?? "", warnings: [] };
