@@ -13,31 +13,38 @@ const NOT_FOUND = /No such file or directory|ENOENT|not found|bad interpreter/i;
 const HINTS: [symptom: RegExp, hint: string][] = [
   [
     /(Author|Committer) identity unknown|unable to auto-detect email address|empty ident name/,
-    "The user has no git identity. To give one, set GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, GIT_COMMITTER_NAME and GIT_COMMITTER_EMAIL in sandbox.env in the agent file.",
+    "The user has no git identity. " +
+      "Set GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, GIT_COMMITTER_NAME and GIT_COMMITTER_EMAIL in sandbox.env in the agent file.",
   ],
   [
     /(clean|smudge) filter '?(?!lfs\b)[\w.-]+'? failed/,
-    "Of the user's global git filters, only LFS is set up here. Another must be in the repository's own config, and its program on PATH or in sandbox.read.",
+    "Of the user's global git filters, only LFS is set up here. " +
+      "Another must be in the repository's own config, and its program on PATH or in sandbox.read.",
   ],
   [
     /git-lfs.*not found|'lfs' is not a git command/,
-    "This repository needs git-lfs, which is not on PATH. Do not commit without it. If it is installed elsewhere, add its folder to sandbox.read, and to PATH in sandbox.env.",
+    "This repository needs git-lfs, which is not on PATH. " +
+      "Do not commit without it. If it is installed, add its folder to sandbox.read, and to PATH in sandbox.env.",
   ],
   [
-    /unable to get local issuer|self[- _]signed[ _]cert|certificate verify failed|UNABLE_TO_VERIFY_LEAF|unknown authority|UnknownIssuer|server certificate verification failed/i,
-    "If the server has a private certificate authority, add its file to sandbox.read in the agent file, and name it in sandbox.env, as SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.",
+    /local issuer cert|self.signed.cert|certificate verif\w+ failed|UNABLE_TO_VERIFY_LEAF|unknown authority|UnknownIssuer/i,
+    "If the server has a private certificate authority, " +
+      "add its file to sandbox.read in the agent file, and name it in sandbox.env, as SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.",
   ],
   [
     /PKIX path building failed/,
-    "Java has its own trust store. To use another, add it to sandbox.read in the agent file, and JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=FILE to sandbox.env.",
+    "Java has its own trust store. " +
+      "To use another, add it to sandbox.read, and JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=FILE to sandbox.env.",
   ],
   [
-    /rustup could not choose|could not create (temp file|home directory).*rustup|env: version .* is not installed|No version is set for|mise ERROR|Volta error/,
-    "The user's toolchains are read-only here, and their managers' settings are not shown. To show a folder, add it to sandbox.read in the agent file, or to sandbox.write to install into it.",
+    /rustup could not choose|could not create.*rustup|env: version .* not installed|No version is set for|mise ERROR|Volta error/,
+    "The user's toolchains are read-only here, and their managers' settings are not shown. " +
+      "To show a folder, add it to sandbox.read in the agent file, or to sandbox.write to install into it.",
   ],
   [
-    /in offline mode|offline mode \(|--offline was specified|ENOTCACHED|ERR_PNPM_NO_OFFLINE|network was disabled|GOPROXY=off|Could not create local repository/,
-    "HOME is the run's own, so dependency caches start empty. To share one, such as ~/.m2/repository, add it to sandbox.write in the agent file.",
+    /(in|using|for) offline mode|--offline was specified|ENOTCACHED|ERR_PNPM_NO_OFFLINE|network was disabled|GOPROXY=off/,
+    "HOME is the run's own, so dependency caches start empty. " +
+      "To share one, such as ~/.m2/repository, add it to sandbox.write in the agent file.",
   ],
 ];
 
@@ -99,7 +106,7 @@ function explainOuterRepository(output: string, { policy, home, visible }: Sandb
   const situation = `The root is a folder of the repository ${top}`;
   if (writesGit) return `${situation}, which is read-only. To commit, make that sandbox.root in the agent file.`;
   if (isInsideAny(top, visible)) return undefined;
-  return `${situation}, which is outside the sandbox. To show its history and its shared files, add it to sandbox.read in the agent file.`;
+  return `${situation}, which is outside the sandbox. To show it, add it to sandbox.read in the agent file.`;
 }
 
 /** Adds to the `general` hints. Those would suggest to make an outer repository writable, with its hooks. */

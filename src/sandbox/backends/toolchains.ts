@@ -68,7 +68,7 @@ export function findToolchains(
   const found: Toolchains = { paths: [], env: {} };
   const isCovered = (file: string): boolean => isVisible(file) || isInsideAny(file, found.paths);
   const add = (file: string): boolean => {
-    const real = isCovered(file) || !fs.existsSync(file) ? undefined : realPath(file);
+    const real = isCovered(file) ? undefined : realPath(file);
     if (!real || isInside(home, real) || isInside(policy.root, real)) return false;
     if (real !== file && isReplaceable(file, untrusted)) return false;
     return found.paths.push(file) > 0;
