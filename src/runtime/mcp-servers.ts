@@ -5,11 +5,13 @@ import type { Redactor } from "../core/redact.js";
 import type { Tool } from "../core/tool.js";
 import { realPath } from "../sandbox/policy.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
+import type { HttpAddress } from "../tools/mcp/connection.js";
 import type { Listing } from "../tools/mcp/listing.js";
 import type { McpServer, McpServerOptions } from "../tools/mcp/server.js";
 import { isOffered, mcpTool, nameTools } from "../tools/mcp/tools.js";
 import { toMilliseconds } from "../util/duration.js";
-import { UserError } from "../util/errors.js";
+import type { Environment } from "../util/environment.js";
+import { identifyClient, parseServerUrl, type TokenSources } from "./mcp-oauth.js";
 import { describeServer, type OutsideCode, type OutsideCommand } from "./outside-code.js";
 
 interface Started extends Listing {
@@ -22,8 +24,8 @@ export function resolveServers(
   variables: Variables,
   inputs: Record<string, InputValue>,
 ): Record<string, McpConfig> {
-  for (const { url, command, args, env, headers } of Object.values(agent.config.mcp)) {
-    variables.refuseRedirect(listVariables([url, command]), listVariables([headers, env, args]));
+  for (const { url, command, args, env, headers, auth } of Object.values(agent.config.mcp)) {
+    variables.refuseRedirect(listVariables([url, command]), listVariables([headers, env, args, auth]));
   }
   return fillVariables({ mcp: agent.config.mcp }, variables, inputs).mcp;
 }
@@ -38,6 +40,10 @@ export function listOutsideServers(
   return servers.flatMap(([name, config]) => (config.url || config.isolated ? [] : describeServer(agent, name, config)));
 }
 
+export function buildHttpAddress(name: string, { url, headers, type }: McpConfig, env: Environment): HttpAddress {
+  return { url: parseServerUrl(name, url), headers, env, isSse: type === "sse" };
+}
+
 /** The MCP servers of one run. Each starts once, however often its agent is called on. */
 export class McpServers {
   readonly #started = new Map<Sandbox | undefined, Map<string, Promise<Started>>>();
@@ -50,6 +56,7 @@ export class McpServers {
     private readonly outsideCode: OutsideCode,
     /** Ends the wait for a server that is starting. */
     private readonly signal: AbortSignal,
+    private readonly tokenSources: TokenSources,
   ) {}
 
   /** Starts the agent's servers in parallel. Returns their tools, and warnings. */
@@ -67,13 +74,13 @@ export class McpServers {
     const taken = new Set(listToolNames(agent.config));
     const tools: Tool[] = [];
     const warnings: string[] = [];
-    for (const { name, config, server, tools: listed, malformed } of await Promise.all(starting)) {
+    for (const { name, config, server, tools: listed, leftOut } of await Promise.all(starting)) {
       const offered = new Map(listed.filter((tool) => isOffered(name, tool.name, config.tools)).map((tool) => [tool.name, tool]));
       const names = nameTools(name, [...offered.keys()], taken);
       for (const [original, tool] of offered) tools.push(mcpTool(names.get(original) ?? original, tool, server));
       for (const given of names.values()) taken.add(given);
-      for (const tool of malformed.filter((each) => isOffered(name, each, config.tools))) {
-        warnings.push(`The tool "${tool}" of the MCP server "${name}" is left out: its definition is not valid MCP.`);
+      for (const tool of leftOut.filter((each) => isOffered(name, each.name, config.tools))) {
+        warnings.push(`The tool "${tool.name}" of the MCP server "${name}" is left out: ${tool.reason}.`);
       }
       const unmatched = config.tools?.find((pattern) => !listed.some((tool) => isOffered(name, tool.name, [pattern])));
       if (unmatched)
@@ -111,11 +118,9 @@ export class McpServers {
     config: McpConfig,
     place: Sandbox | undefined,
   ): McpServerOptions["address"] {
-    const { url, headers, command = "", args = [], env } = config;
-    if (url && !URL.canParse(url)) {
-      throw new UserError(`mcp.${name}.url is not an address.`, "Give one such as https://example.com/mcp.");
-    }
-    if (url) return { url: new URL(url), headers, env: this.variables.env };
+    const { url, command = "", args = [], env } = config;
+    if (url)
+      return { ...buildHttpAddress(name, config, this.variables.env), tokens: this.tokenSources.get(identifyClient(config)) };
     const allowed = place ? env : this.outsideCode.checkBeforeStart(describeServer(agent, name, config));
     return {
       sandbox: place ?? this.outside(),

@@ -7,6 +7,7 @@ import { errorMessage, UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
 import { requireCredentials } from "./credentials.js";
 import { KeyCommand } from "./key-command.js";
+import { openTokenSources, type TokenSources } from "./mcp-oauth.js";
 import { resolveServers } from "./mcp-servers.js";
 import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./models.js";
 import { listWritable } from "./sandboxes.js";
@@ -20,6 +21,7 @@ export interface PreparedAgent {
   variables: Variables;
   redactor: Redactor;
   models: Map<AgentDefinition, Models>;
+  tokenSources: TokenSources;
 }
 
 /** Finds every missing key, variable and price, also those of sub-agents and fallbacks, before anything runs. */
@@ -48,9 +50,11 @@ export async function prepareAgent(top: AgentDefinition, settings: RunSettings, 
   }
   const limited = agents.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
   for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
+  const tokenSources = runtime.doubles ? new Map() : await openTokenSources(top, variables, redactor, runtime.cwd);
   runtime.store.prepare();
   return {
     top,
+    tokenSources,
     variables,
     models,
     redactor,

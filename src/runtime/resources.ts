@@ -39,7 +39,14 @@ export class RunResources {
     this.warnings = [...outsideCode.warnings, ...models.flatMap((model) => model.warning ?? [])];
     // Each supervisor is started with this Node, which may be in the root.
     this.sandboxes = new Sandboxes(top, settings, variables, runtime, [...outsideCode.files, process.execPath]);
-    this.servers = new McpServers(variables, redactor, this.sandboxes.outside, outsideCode, this.#closing.signal);
+    this.servers = new McpServers(
+      variables,
+      redactor,
+      this.sandboxes.outside,
+      outsideCode,
+      this.#closing.signal,
+      prepared.tokenSources,
+    );
     this.approvals = new Approvals(top, settings, runtime);
     this.#restoreInstallation = guardInstallation({
       root: this.sandboxes.root,

@@ -14,6 +14,7 @@ import { unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import type { RuntimeContext } from "./context.js";
 import { resolveCredentials } from "./credentials.js";
+import { listLoginFolders } from "./login-folders.js";
 
 export const getAgentFolder = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
 
@@ -91,11 +92,21 @@ export class Sandboxes {
     this.#packageGuards = protectNearerPackages(top, [this.root, ...realPaths(top.config.sandbox.write)]);
     const variablesFile = variables.file ? [variables.file] : [];
     const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...outsideFiles];
+    const { read, write } = top.config.sandbox;
+    const agentFolders = [...this.#folders.values()].flatMap(({ scripts, skills }) => [...scripts, ...skills]);
+    const logins = listLoginFolders(runtime.env, [this.root, ...agentFolders, ...realPaths([...read, ...write])]);
     this.#shared = {
       root: this.root,
       alwaysProtected: realPaths(defining),
-      protectedLinks: linksOnTheWay([...defining, store.writtenFolder, store.runsFolder, store.locksFolder, ...variablesFile]),
-      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...variablesFile]),
+      protectedLinks: linksOnTheWay([
+        ...defining,
+        store.writtenFolder,
+        store.runsFolder,
+        store.locksFolder,
+        ...logins,
+        ...variablesFile,
+      ]),
+      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...logins, ...variablesFile]),
     };
   }
 

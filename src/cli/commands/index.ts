@@ -164,6 +164,20 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await import("./serve.js")).serveCommand,
   },
   {
+    usage: "login <file> [server]",
+    description: "Log in to the agent's MCP servers that use OAuth, in a browser",
+    flags: ENV_FILE,
+    examples: ["odd login agents/triage.yaml tracker"],
+    load: async () => (await import("./login.js")).loginCommand,
+  },
+  {
+    usage: "logout <file> [server]",
+    description: "Forget those logins",
+    flags: ENV_FILE,
+    examples: ["odd logout agents/triage.yaml"],
+    load: async () => (await import("./login.js")).logoutCommand,
+  },
+  {
     usage: "init [name]",
     description: "Write a first agent, its test, .env.example and the schemas. It overwrites nothing",
     flags: { "--ci": "Add a GitHub workflow" },

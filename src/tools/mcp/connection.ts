@@ -1,5 +1,7 @@
 import {
   Client,
+  type ClientOptions,
+  type FetchLike,
   ProtocolError,
   SdkError,
   SdkErrorCode,
@@ -14,13 +16,34 @@ import type { Program, Sandbox } from "../../sandbox/sandbox.js";
 import type { Exit } from "../../sandbox/supervisor/protocol.js";
 import { pause, unlessAborted } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
+import { UserError } from "../../util/errors.js";
 import { proxiedFetch } from "./http.js";
+import { authorizeFetch } from "./oauth/authorized-fetch.js";
+import type { TokenSource } from "./oauth/server.js";
 import { type OnTooLarge, tooLargeResponse } from "./too-large.js";
-import { SupervisedTransport } from "./transport.js";
+import { ServerProcess } from "./transport.js";
 
 const PING_TIMEOUT_MS = 1000;
+/** For a server that has already refused `initialize`, and may not answer a method that it does not know. */
+const DISCOVER_TIMEOUT_MS = 10_000;
+const MODERN: ClientOptions = { versionNegotiation: { mode: { pin: "2026-07-28" }, probe: { timeoutMs: DISCOVER_TIMEOUT_MS } } };
 
-export type Address = { sandbox: Sandbox; command: Program } | { url: URL; headers?: Record<string, string>; env: Environment };
+export interface HttpAddress {
+  url: URL;
+  headers?: Record<string, string>;
+  env: Environment;
+  isSse: boolean;
+  tokens?: TokenSource;
+}
+
+export type Address = { sandbox: Sandbox; command: Program } | HttpAddress;
+
+type Handshake = () => Promise<Client>;
+
+/** Whether the server answered a handshake with an error that another revision or transport might not get. */
+const isRefusal = (error: unknown): boolean =>
+  error instanceof ProtocolError ||
+  (error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 401);
 
 export const isTimeout = (error: unknown): boolean =>
   (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) ||
@@ -32,11 +55,17 @@ export class McpConnection {
   hasEnded = false;
   /** Whether a message that was too large has ended the connection. */
   hasOverflowed = false;
+  /** Whether the server has answered 401 in the way that OAuth does. */
+  asksForOAuth = false;
+  #process?: ServerProcess;
   #transport?: Transport;
+  /** Why the last request got no token. The SSE transport keeps only the words of an error. */
+  #authError?: UserError;
   #probe?: Promise<"alive" | "silent" | "gone">;
   #closing?: Promise<void>;
 
   constructor(
+    private readonly name: string,
     address: Address,
     private readonly timeoutMs: number,
   ) {
@@ -45,16 +74,17 @@ export class McpConnection {
 
   /** How the server's process ended, once it has. */
   get exit(): Exit | undefined {
-    return this.#transport instanceof SupervisedTransport ? this.#transport.exit : undefined;
+    return this.#process?.exit;
   }
 
-  /** Pings the server. One that refuses the ping has still answered. */
+  /** Pings the server. One that refuses the ping has still answered. Revision 2026-07-28 has no ping. */
   probe(): Promise<"alive" | "silent" | "gone"> {
     this.#probe ??= this.client
-      .then((client) => client.ping({ timeout: PING_TIMEOUT_MS }))
+      .then<unknown>((client) => client[client.getProtocolEra() === "modern" ? "discover" : "ping"]({ timeout: PING_TIMEOUT_MS }))
       .then(
         () => "alive" as const,
-        (error: unknown) => (error instanceof ProtocolError ? "alive" : isTimeout(error) ? "silent" : "gone"),
+        (error: unknown) =>
+          error instanceof ProtocolError || error instanceof UserError ? "alive" : isTimeout(error) ? "silent" : "gone",
       )
       .finally(() => {
         this.#probe = undefined;
@@ -75,31 +105,64 @@ export class McpConnection {
       await Promise.race([transport.terminateSession().catch(() => {}), pause(PING_TIMEOUT_MS, closed.signal)]);
       closed.abort();
     }
-    await transport?.close().catch(() => {});
+    await (this.#process ?? transport)?.close().catch(() => {});
   }
 
+  /** The older handshake comes first: most servers know only that one, and some exit at any other first message. */
   async #connect(address: Address): Promise<Client> {
+    const [first, ...others] = this.#listHandshakes(address);
+    try {
+      return await first();
+    } catch (error) {
+      for (const handshake of isRefusal(error) ? others : []) {
+        if (this.hasEnded || this.exit || this.#authError) break;
+        const client = await handshake().catch(() => undefined);
+        if (client) return client;
+      }
+      throw this.#authError ?? error;
+    }
+  }
+
+  #listHandshakes(address: Address): [Handshake, ...Handshake[]] {
     const onTooLarge: OnTooLarge = (id) => {
       if (id !== undefined) this.#transport?.onmessage?.(tooLargeResponse(id));
       else this.hasOverflowed = !(this.#transport instanceof StreamableHTTPClientTransport);
     };
-    if ("command" in address) return this.#connectOver(new SupervisedTransport(address.sandbox, address.command, onTooLarge));
-    const options = { fetch: proxiedFetch(address.env, onTooLarge), requestInit: { headers: address.headers } };
-    return this.#connectOver(new StreamableHTTPClientTransport(address.url, options)).catch((error: unknown) => {
-      const mayBeOlder = error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 401;
-      if (!mayBeOlder || this.hasEnded) throw error;
-      return this.#connectOver(new SSEClientTransport(address.url, options)).catch(() => Promise.reject(error));
-    });
+    if ("command" in address) {
+      const server = new ServerProcess(address.sandbox, address.command, onTooLarge);
+      this.#process = server;
+      return [() => this.#connectOver(server.createTransport()), () => this.#connectOver(server.createTransport(), MODERN)];
+    }
+    const options = { fetch: this.#createFetch(address, onTooLarge), requestInit: { headers: address.headers } };
+    const overHttp = (revision?: ClientOptions) =>
+      this.#connectOver(new StreamableHTTPClientTransport(address.url, options), revision);
+    const overSse = () => this.#connectOver(new SSEClientTransport(address.url, options));
+    return address.isSse ? [overSse] : [overHttp, () => overHttp(MODERN), overSse];
   }
 
-  async #connectOver(transport: Transport): Promise<Client> {
-    const client = new Client({ name: "odd", version: VERSION });
+  #createFetch({ env, tokens }: HttpAddress, onTooLarge: OnTooLarge): FetchLike {
+    const plain = proxiedFetch(env, onTooLarge);
+    const send = tokens ? authorizeFetch(plain, tokens, this.name) : plain;
+    return async (url, init) => {
+      try {
+        const response = await send(url, init);
+        this.asksForOAuth ||= response.status === 401 && /\bBearer\b/i.test(response.headers.get("www-authenticate") ?? "");
+        return response;
+      } catch (error) {
+        if (error instanceof UserError) this.#authError = error;
+        throw error;
+      }
+    };
+  }
+
+  async #connectOver(transport: Transport, revision?: ClientOptions): Promise<Client> {
+    const client = new Client({ name: "odd", version: VERSION }, revision);
     this.#transport = transport;
     await unlessAborted(client.connect(transport, { timeout: this.timeoutMs }), AbortSignal.timeout(this.timeoutMs));
     client.onclose = () => {
       this.hasEnded = true;
     };
-    if (!(transport instanceof SupervisedTransport)) client.onerror = (error) => void this.#closeIfGone(error);
+    if (!this.#process) client.onerror = (error) => void this.#closeIfGone(error);
     return client;
   }
 

@@ -1,17 +1,28 @@
 // The SDK's own listing fails completely if one tool is invalid, so the pages are read here.
-import { type Client, isSpecType, type RequestOptions, type StandardSchemaV1, type Tool } from "@modelcontextprotocol/client";
-import { isObject, type JsonObject } from "../../util/json.js";
-import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
+
+import {
+  type Client,
+  isSpecType,
+  ProtocolError,
+  type RequestOptions,
+  type StandardSchemaV1,
+  type Tool,
+} from "@modelcontextprotocol/client";
+import { attempt } from "../../util/errors.js";
+import { isDeeperThan, isObject, type JsonObject, mapStrings } from "../../util/json.js";
+import { MAX_JSON_DEPTH, MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
 
 const MAX_PAGES = 1000;
+/** One tool of this size would fill the window of most models. */
+const MAX_TOOL_KB = 512;
 const PASSTHROUGH_SCHEMA: StandardSchemaV1<unknown, JsonObject> = {
   "~standard": { version: 1, vendor: "odd", validate: (value) => ({ value: isObject(value) ? value : {} }) },
 };
 
 export interface Listing {
   tools: Tool[];
-  /** The names of the tools that cannot be offered to a model. */
-  malformed: string[];
+  /** The tools that cannot be offered to a model. */
+  leftOut: { name: string; reason: string }[];
 }
 
 /** Servers write `null` for what they leave out. */
@@ -31,20 +42,34 @@ function pickUsedFields(entry: unknown): JsonObject {
   };
 }
 
+function findProblem(tool: JsonObject): string | undefined {
+  if (isDeeperThan(tool, MAX_JSON_DEPTH)) return `is nested deeper than ${MAX_JSON_DEPTH} levels`;
+  if (Buffer.byteLength(JSON.stringify(tool)) > MAX_TOOL_KB * 1024) return `is larger than ${MAX_TOOL_KB} kB`;
+  return isSpecType.Tool(tool) ? undefined : "is not valid MCP";
+}
+
 export async function listTools(client: Client, options: RequestOptions): Promise<Listing> {
-  const listing: Listing = { tools: [], malformed: [] };
+  const listing: Listing = { tools: [], leftOut: [] };
   const cursors = new Set<unknown>([undefined]);
   let size = 0;
   for (const cursor of cursors) {
     if (cursors.size > MAX_PAGES) throw new Error("its list of tools has no end");
-    const page = await client.request({ method: "tools/list", params: { cursor } }, PASSTHROUGH_SCHEMA, options);
-    size += Buffer.byteLength(JSON.stringify(page));
+    const request = client.request({ method: "tools/list", params: { cursor } }, PASSTHROUGH_SCHEMA, options);
+    const page = await request.catch<JsonObject>((error) =>
+      cursor === "" && error instanceof ProtocolError ? {} : Promise.reject(error),
+    );
+    const entries: unknown[] = Array.isArray(page.tools) ? page.tools : [];
+    // An entry that is nested too deep cannot be measured. It is not kept either.
+    for (const part of [page.nextCursor, ...entries]) size += Buffer.byteLength(attempt(() => JSON.stringify(part)) ?? "");
     if (size > MAX_MCP_MESSAGE_BYTES) throw new TooLargeError("its list of tools", MAX_MCP_MESSAGE_BYTES);
-    for (const tool of Array.isArray(page.tools) ? page.tools.map(pickUsedFields) : []) {
-      if (isSpecType.Tool(tool)) listing.tools.push(tool as Tool);
-      else listing.malformed.push(String(tool.name));
+    for (const tool of entries.map(pickUsedFields)) {
+      const problem = findProblem(tool);
+      if (problem) listing.leftOut.push({ name: String(tool.name), reason: `its definition ${problem}` });
+      // Half of a surrogate pair would have every request refused.
+      else listing.tools.push(mapStrings(tool, (text) => text.toWellFormed()) as Tool);
     }
-    if (page.nextCursor) cursors.add(page.nextCursor);
+    // An empty cursor is a cursor too. A server that means "no more" by it repeats or refuses it, which ends the list.
+    if (page.nextCursor !== null) cursors.add(page.nextCursor);
   }
   return listing;
 }

@@ -31,7 +31,7 @@ export class McpServer {
     const connection = this.#getConnection();
     try {
       const client = await unlessAborted(connection.client, signal);
-      if (!client.getServerCapabilities()?.tools) return { tools: [], malformed: [] };
+      if (!client.getServerCapabilities()?.tools) return { tools: [], leftOut: [] };
       return await listTools(client, { timeout: this.options.timeoutMs, signal });
     } catch (error) {
       return this.#failToStart(connection, error, signal);
@@ -49,12 +49,13 @@ export class McpServer {
       const result = await client.callTool({ name: tool.name, arguments: args }, { ...callOptions, toolDefinition: tool });
       return { ...result, structuredContent: this.#redactable(result.structuredContent) };
     } catch (error) {
-      if (error instanceof ProtocolError || signal.aborted) throw error;
+      if (error instanceof ProtocolError || error instanceof UserError || signal.aborted) throw error;
       const why = this.#describe(connection, error);
       // A server that still answers keeps its state; one that is stuck would fail every later call too.
       if ((await connection.probe()) !== "alive") await connection.close();
       const next = connection.hasEnded ? " The next call starts it again." : "";
-      throw new Error(`The MCP server "${this.options.name}" failed during the call: ${why}.${next}`);
+      const fix = connection.asksForOAuth ? ` ${this.#suggestFix(connection)}` : "";
+      throw new Error(`The MCP server "${this.options.name}" failed during the call: ${why}.${next}${fix}`);
     }
   }
 
@@ -64,7 +65,7 @@ export class McpServer {
 
   #getConnection(): McpConnection {
     if (!this.#connection || this.#connection.hasEnded)
-      this.#connection = new McpConnection(this.options.address, this.options.timeoutMs);
+      this.#connection = new McpConnection(this.options.name, this.options.address, this.options.timeoutMs);
     return this.#connection;
   }
 
@@ -84,15 +85,21 @@ export class McpServer {
     return error instanceof SdkHttpError ? `it answered ${error.status} (${details})` : details;
   }
 
+  #suggestFix({ asksForOAuth }: McpConnection): string {
+    const { name, address } = this.options;
+    const check = `Check its ${"command" in address ? "command, args and env" : "url and headers"} under mcp.${name}.`;
+    return asksForOAuth ? `${check} It asks for OAuth: to use that, add \`auth: oauth\` there, and run odd login.` : check;
+  }
+
   async #failToStart(connection: McpConnection, error: unknown, signal: AbortSignal): Promise<never> {
     signal.throwIfAborted();
-    const { name, redactor, address } = this.options;
+    const { name, redactor } = this.options;
     const cause = `The MCP server "${name}" did not start: ${this.#describe(connection, error)}.`;
     await connection.close();
     if (error instanceof UserError) throw error;
     const { head = "", tail = "" } = connection.exit?.stderr ?? {};
     const details = takeTail(redactor.text(tail || head), SHOWN_STDERR).trim();
-    const fix = `Check its ${"command" in address ? "command, args and env" : "url and headers"} under mcp.${name}.`;
+    const fix = this.#suggestFix(connection);
     throw new UserError(cause, details ? `The end of its stderr:\n${details}\n${fix}` : fix);
   }
 }

@@ -11,16 +11,15 @@ import type { OnTooLarge } from "./too-large.js";
 const MAX_SKIPPED_BYTES = 4 * MAX_MCP_MESSAGE_BYTES;
 
 /** stdio through a supervisor, so that a server's children end with it, and with odd, and so that it can be isolated. */
-export class SupervisedTransport implements Transport {
-  onclose?: Transport["onclose"];
-  onerror?: Transport["onerror"];
-  onmessage?: Transport["onmessage"];
+export class ServerProcess {
   /** How the server ended, once it has. */
   exit?: Exit;
   readonly #lines = new RpcLines(MAX_MCP_MESSAGE_BYTES, {
     onLine: (line) => this.#deliver(line),
     onTooLarge: (id) => id !== undefined && this.onTooLarge(id),
   });
+  #transport?: Transport;
+  #starting?: Promise<void>;
   #channel?: Channel;
   #isClosed = false;
   #ended: Promise<void> = Promise.resolve();
@@ -31,7 +30,18 @@ export class SupervisedTransport implements Transport {
     private readonly onTooLarge: OnTooLarge,
   ) {}
 
-  async start(): Promise<void> {
+  /** The SDK closes a transport whose handshake fails. The process stays, so that another handshake does not start it again. */
+  createTransport(): Transport {
+    const transport: Transport = {
+      start: () => (this.#starting ??= this.#start()),
+      send: async (message) => this.#channel?.write(serializeMessage(message)),
+      close: async () => transport.onclose?.(),
+    };
+    this.#transport = transport;
+    return transport;
+  }
+
+  async #start(): Promise<void> {
     let end = (): void => {};
     const ended = new Promise<void>((resolve) => {
       end = resolve;
@@ -41,15 +51,11 @@ export class SupervisedTransport implements Transport {
       onExit: (exit) => {
         this.exit = exit;
         end();
-        this.onclose?.();
+        this.#transport?.onclose?.();
       },
     });
     this.#ended = ended;
     if (this.#isClosed) this.#channel.kill();
-  }
-
-  async send(message: Parameters<Transport["send"]>[0]): Promise<void> {
-    this.#channel?.write(serializeMessage(message));
   }
 
   close(): Promise<void> {
@@ -69,6 +75,6 @@ export class SupervisedTransport implements Transport {
   /** Skips a line that is not a message, such as a banner or a log line. */
   #deliver(line: string): void {
     const message = line.includes("{") ? attempt(() => deserializeMessage(line)) : undefined;
-    if (message) this.onmessage?.(message);
+    if (message) this.#transport?.onmessage?.(message);
   }
 }

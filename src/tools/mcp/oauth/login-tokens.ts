@@ -1,0 +1,86 @@
+import { computeScopeUnion, OAuthError, refreshAuthorization } from "@modelcontextprotocol/client";
+import { UserError } from "../../../util/errors.js";
+import { type Login, LoginFile, type StoredTokens, toStoredTokens } from "./login-file.js";
+import { createOAuthFetch, describeOAuthError } from "./request.js";
+import type { Challenge, OAuthServer, TokenSource } from "./server.js";
+
+/** After these, the same refresh token will never work. */
+const FINAL_ERRORS = ["invalid_grant", "invalid_token"];
+
+/** The tokens that `odd login` stored. The file is read for each request, since another run may have changed it. */
+export class LoginTokens implements TokenSource {
+  readonly fix: string;
+  readonly #file: LoginFile;
+
+  /** Throws if there is no login. */
+  constructor(private readonly server: OAuthServer) {
+    this.fix = `Log in again: ${server.loginCommand}`;
+    this.#file = new LoginFile(server);
+    this.#read();
+  }
+
+  async getToken(): Promise<string> {
+    const { access, refresh, expiresAt = Infinity } = this.#read().tokens;
+    return refresh && expiresAt <= Date.now() ? this.replaceToken(access) : access;
+  }
+
+  replaceToken(rejected: string | undefined): Promise<string> {
+    return this.#file.whileLocked(async () => {
+      const login = this.#read();
+      // Another run has refreshed it. A second use of a refresh token makes many servers revoke the login.
+      if (login.tokens.access !== rejected) return login.tokens.access;
+      const tokens = await this.#refresh(login);
+      this.#file.write({ ...login, tokens });
+      return tokens.access;
+    });
+  }
+
+  /** Only a person can grant more, so the scope is stored for the next login. */
+  async extendScope({ scope }: Challenge): Promise<never> {
+    await this.#file.whileLocked(() => {
+      const login = this.#read();
+      this.#file.write({ ...login, askedScope: computeScopeUnion(login.askedScope, scope) });
+    });
+    const { name, loginCommand } = this.server;
+    const cause = `The MCP server "${name}" asks for ${scope ? `the scope "${scope}"` : "a scope"}, which the login does not grant.`;
+    const fix = scope ? "The next login requests it" : `Add it to mcp.${name}.auth.scopes, and log in again`;
+    throw new UserError(cause, `${fix}: ${loginCommand}`);
+  }
+
+  #read(): Login & { tokens: StoredTokens } {
+    const { name, loginCommand } = this.server;
+    const login = this.#file.read();
+    if (!login) throw new UserError(`The MCP server "${name}" needs a login.`, `Log in: ${loginCommand}`);
+    if (!login.tokens) throw this.#expired();
+    return { ...login, tokens: login.tokens };
+  }
+
+  #expired(details?: string): UserError {
+    const cause = `The login for the MCP server "${this.server.name}" has expired or was revoked`;
+    return new UserError(details ? `${cause} (${details}).` : `${cause}.`, this.fix);
+  }
+
+  async #refresh(login: Login): Promise<StoredTokens> {
+    const { name, clientId = "", clientSecret, loginCommand } = this.server;
+    const { authorizationServer, registeredClient, resource, tokens } = login;
+    if (!tokens?.refresh) throw this.#expired();
+    try {
+      const refreshed = await refreshAuthorization(authorizationServer.url, {
+        metadata: authorizationServer.metadata,
+        clientInformation: registeredClient ?? { client_id: clientId, client_secret: clientSecret },
+        refreshToken: tokens.refresh,
+        resource,
+        fetchFn: createOAuthFetch(this.server),
+      });
+      return toStoredTokens(refreshed);
+    } catch (error) {
+      const details = describeOAuthError(error, this.server);
+      if (error instanceof OAuthError && FINAL_ERRORS.includes(error.code)) {
+        this.#file.write({ ...login, tokens: undefined });
+        throw this.#expired(details);
+      }
+      const fix = `Try again. If it still fails, check mcp.${name}.auth, and log in again: ${loginCommand}`;
+      throw new UserError(`The token for the MCP server "${name}" could not be refreshed: ${details}.`, fix);
+    }
+  }
+}

@@ -1,0 +1,35 @@
+import type { Redactor } from "../../../core/redact.js";
+import type { Environment } from "../../../util/environment.js";
+
+/** An MCP server that has `auth`, with its variables filled in. */
+export interface OAuthServer {
+  name: string;
+  url: URL;
+  clientId?: string;
+  clientSecret?: string;
+  /** The file's `scopes`, separated by spaces. */
+  scope?: string;
+  /** The command that logs in to it, for messages. */
+  loginCommand: string;
+  env: Environment;
+  /** Is given every token before that token is used. */
+  redactor: Redactor;
+}
+
+/** What a server says in `WWW-Authenticate`. */
+export interface Challenge {
+  resourceMetadataUrl?: URL;
+  scope?: string;
+}
+
+/** Gives a connection its access tokens. Each method rejects with a `UserError` if no token can be had. */
+export interface TokenSource {
+  /** Undefined if the server must first say where tokens come from. */
+  getToken(): Promise<string | undefined>;
+  /** After a 401. */
+  replaceToken(rejected: string | undefined, challenge: Challenge): Promise<string>;
+  /** After a 403 that asks for more scopes. */
+  extendScope(challenge: Challenge): Promise<string>;
+  /** What the user can do if the server refuses a new token too. */
+  readonly fix: string;
+}
