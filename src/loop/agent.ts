@@ -23,6 +23,8 @@ export interface Agent {
   name: string;
   systemPrompt: string;
   tools: ToolSpec[];
+  /** The tools that are simplified or left out if a provider refuses them. */
+  mcpToolNames: readonly string[];
   rules: Rules;
   /** The model, then its fallbacks. */
   models: [Model, ...Model[]];

@@ -4,6 +4,7 @@ import type { Model } from "../core/model.js";
 import type { Thread } from "../core/thread.js";
 import { isFarBelow } from "../core/tokens.js";
 import { type Agent, currentModel } from "./agent.js";
+import { adaptRefusedTools } from "./refused-tools.js";
 import { requestCompletion } from "./request-completion.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
@@ -23,6 +24,8 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
 
   const { reply, cost } = answer;
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
+    const adapted = adaptRefusedTools(agent, reply);
+    if (adapted) return thread.warn(adapted);
     const error: ProviderError = reply.error ?? { kind: "provider", message: `${model.label} gave no reply.` };
     const fallback = shouldFallBack(reply) && agent.models[modelIndex + 1];
     if (!fallback) return thread.record({ type: "model.failed", model: model.label, error });

@@ -96,6 +96,7 @@ export async function buildAgent(
     name: config.name,
     systemPrompt,
     tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
+    mcpToolNames: served.tools.map(({ name }) => name),
     rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
     models,
     warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(isTop ? resources.warnings : [])],

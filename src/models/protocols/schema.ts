@@ -12,6 +12,8 @@ function addRequiredKeywords(schema: unknown): unknown {
     if (SCHEMA_MAPS.includes(key) && isObject(value)) return mapValues(value, addRequiredKeywords);
     return [...UNIONS, "items", "prefixItems", "additionalProperties"].includes(key) ? addRequiredKeywords(value) : value;
   });
+  // Draft 7 writes a tuple so, which draft 2020-12 forbids. Not every provider knows `prefixItems`.
+  if (Array.isArray(filled.items)) filled.items = filled.items.length ? { anyOf: filled.items } : {};
   if (types.includes("object")) filled.properties ??= {};
   if (types.includes("array")) filled.items ??= {};
   return filled;

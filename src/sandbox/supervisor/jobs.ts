@@ -11,6 +11,8 @@ type Start = Extract<SupervisorRequest, { op: "run" | "open" }>;
 
 /** Between SIGTERM and SIGKILL. */
 const GRACE_MS = 500;
+/** For a server to exit by itself, and save its state, once its input has closed. */
+const SERVER_EXIT_TIMEOUT_MS = 1000;
 const POLL_INTERVAL_MS = 10;
 /** For the last output of a process that the shell did not wait for, as in `> >(tee log)`. */
 const LATE_OUTPUT_MS = 25;
@@ -20,11 +22,21 @@ const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => attemp
 const exitCode = (code: number | null, signal: NodeJS.Signals | null): number =>
   code ?? 128 + (signal ? constants.signals[signal] : 0);
 
+async function waitForGroup(pid: number, timeoutMs: number): Promise<void> {
+  for (let waited = 0; waited < timeoutMs && signalGroup(pid, 0); waited += POLL_INTERVAL_MS) await sleep(POLL_INTERVAL_MS);
+}
+
 /** The shell dies at once, but what it started may need time, as git does to remove its locks. */
 async function endGroup(pid: number): Promise<void> {
   signalGroup(pid, "SIGTERM");
-  for (let waited = 0; waited < GRACE_MS && signalGroup(pid, 0); waited += POLL_INTERVAL_MS) await sleep(POLL_INTERVAL_MS);
+  await waitForGroup(pid, GRACE_MS);
   signalGroup(pid, "SIGKILL");
+}
+
+async function endServer(pid: number, { stdin }: ChildProcess): Promise<void> {
+  stdin?.end();
+  await waitForGroup(pid, SERVER_EXIT_TIMEOUT_MS);
+  if (signalGroup(pid, 0)) await endGroup(pid);
 }
 
 function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
@@ -39,6 +51,7 @@ export class Jobs {
   readonly #launcher: Launcher;
   readonly #running = new Map<number, ChildProcess>();
   readonly #ending = new Map<number, Promise<void>>();
+  readonly #servers = new WeakSet<ChildProcess>();
   readonly #groups = new Set<number>();
 
   constructor(
@@ -62,8 +75,9 @@ export class Jobs {
   }
 
   kill(id: number): void {
-    const pid = this.#running.get(id)?.pid;
-    if (pid && !this.#ending.has(id)) this.#ending.set(id, endGroup(pid));
+    const child = this.#running.get(id);
+    if (!child?.pid || this.#ending.has(id)) return;
+    this.#ending.set(id, this.#servers.has(child) ? endServer(child.pid, child) : endGroup(child.pid));
   }
 
   /** A daemon has left its group, but it still carries the variable that every command is given. */
@@ -102,6 +116,7 @@ export class Jobs {
 
   #open(request: Start): void {
     const child = this.#launcher.open(request);
+    this.#servers.add(child);
     this.#track(request, child);
     const stderr = new EndsCollector();
     child.stdin?.on("error", () => {});
