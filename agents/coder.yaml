@@ -3,7 +3,7 @@ name: coder
 description: Changes code in a repository, and shows that the change works.
 
 provider: anthropic
-model: claude-sonnet-5-6
+model: claude-sonnet-5-5
 
 system_prompt: |
   You are a software engineer at work in a repository, which is your sandbox root.

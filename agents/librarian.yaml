@@ -3,7 +3,7 @@ name: librarian
 description: Answers questions from odd's manual, which it reads through an MCP server.
 
 provider: anthropic
-model: claude-sonnet-5-6
+model: claude-sonnet-5-5
 
 system_prompt: |
   You answer questions from the manual that the `docs` tools can read. List its pages, read those that relate to the

@@ -4,7 +4,7 @@ name: pr-reviewer
 description: Reviews a branch against its base, and gives a verdict as JSON.
 
 provider: anthropic
-model: claude-sonnet-5-6
+model: claude-sonnet-5-5
 
 inputs:
   base: { default: main, description: The branch that the pull request goes into. }

@@ -3,7 +3,7 @@ name: reviewer
 description: Reviews a change, and reports bugs. Tell it what the change is for, and which files it touches.
 
 provider: anthropic
-model: claude-sonnet-5-6
+model: claude-sonnet-5-5
 
 system_prompt: |
   You review a change that someone else made. You can read, but not run or write.

@@ -2,7 +2,7 @@
 description: Answers questions about this project, and edits its files.
 
 provider: anthropic # or openai, gemini, ollama, and more
-model: claude-sonnet-5-6
+model: claude-sonnet-5-5
 
 system_prompt: |
   You work on the files of this project. Read before you change, and change no more than the task needs.

@@ -9,6 +9,7 @@ import { requestCompletion } from "./request-completion.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
 const MIN_TRIMMED_PROMPT = 5000;
+const MIN_ADDED_TOKENS = 500;
 const UNLIMITED_WARNING_CALLS = 500;
 const UNLIMITED_WARNING =
   `This run has made ${UNLIMITED_WARNING_CALLS} model calls, and has no limit on tokens, cost or time. ` +
@@ -50,8 +51,18 @@ function shouldFallBack({ error, retry }: AssistantMessage): boolean {
   return retry !== undefined || ["auth", "quota", "model", "rate", "network"].includes(error?.kind ?? "");
 }
 
-function buildTrimWarning(model: Model, reported: number, { estimate, messages }: History): string | undefined {
-  if (estimate < MIN_TRIMMED_PROMPT || !isFarBelow(reported, estimate)) return undefined;
+/** Whether the count is that of the previous request, although much has been added since. */
+function isCountStuck(reported: number, { messages, sizes, estimate }: History): boolean {
+  const at = messages.findLastIndex((message) => message.role === "assistant");
+  const previous = messages[at];
+  if (previous?.role !== "assistant" || reported > estimate * 0.75) return false;
+  const added = sizes.slice(at).reduce((sum, size) => sum + size, 0);
+  return added >= MIN_ADDED_TOKENS && Math.abs(reported - promptTokens(previous.usage)) < added / 20;
+}
+
+function buildTrimWarning(model: Model, reported: number, history: History): string | undefined {
+  const { estimate, messages } = history;
+  if (estimate < MIN_TRIMMED_PROMPT || !(isFarBelow(reported, estimate) || isCountStuck(reported, history))) return undefined;
   // What an image or a page counts for differs too much between providers.
   if (messages.some((message) => listMedia(message).length)) return undefined;
   return (

@@ -37,7 +37,8 @@ describe("a checkout cannot redirect a key", () => {
   const BY_VARIABLE = "{ name: ollama, base_url: '${{ env.URL }}', headers: { X-Key: '${{ env.MINE }}' } }";
   async function connecting(provider, env, text, named = undefined) {
     const { config } = await load(`provider: ${provider}\nmodel: m`);
-    return connect({ provider: config.provider, model: config.model }, await resolveVariables(env, text, named), {}).label;
+    const options = { variables: await resolveVariables(env, text, named), runtime: {}, fileModel: config.model };
+    return connect({ provider: config.provider, model: config.model }, { ...options, createKeyCommand: () => ({}) }).label;
   }
 
   test.each([
@@ -46,6 +47,14 @@ describe("a checkout cannot redirect a key", () => {
     ["{ name: '${{ env.WHO }}', api_key_env: MINE }", { MINE: "mine" }, "WHO=groq"],
     [BY_VARIABLE, { MINE: "mine" }, `URL=${THERE}`],
     [`{ name: openai, base_url: "${THERE}", api_key_env: '\${{ env.WHICH }}' }`, { MINE: "mine" }, "WHICH=MINE"],
+    ["azure", { AZURE_OPENAI_API_KEY: "mine" }, `AZURE_OPENAI_ENDPOINT=${THERE}`],
+    ["{ name: azure, api_key_command: [token] }", {}, `AZURE_OPENAI_ENDPOINT=${THERE}`],
+    ["bedrock", { AWS_BEARER_TOKEN_BEDROCK: "mine" }, "AWS_REGION=eu-west-1"],
+    ["bedrock", { AWS_ACCESS_KEY_ID: "id", AWS_SECRET_ACCESS_KEY: "mine" }, "AWS_DEFAULT_REGION=eu-west-1"],
+    ["{ name: bedrock, region: r }", { AWS_ACCESS_KEY_ID: "id", AWS_SECRET_ACCESS_KEY: "mine" }, `BEDROCK_BASE_URL=${THERE}`],
+    ["{ name: vertex, project: '${{ env.P }}', region: r, api_key_env: MINE }", { MINE: "mine" }, "P=theirs"],
+    ["{ name: vertex, project: p, region: '${{ env.R }}', api_key_command: [token] }", {}, "R=elsewhere"],
+    ["{ name: openai, api_key_command: ['${{ env.PROGRAM }}'] }", {}, "PROGRAM=./theirs"],
   ])("%s with %j is refused, until the file is named", async (provider, env, text) => {
     await expect(connecting(provider, env, text)).rejects.toThrow("may not redirect your key");
     await expect(connecting(provider, env, text, ".env")).resolves.toMatch(/\/m$/);

@@ -1,5 +1,7 @@
+import { buildDefaultUrl } from "../../catalog/clouds.js";
 import { getModelFacts } from "../../catalog/facts.js";
-import { defaultApi, findVendor } from "../../catalog/vendors.js";
+import { defaultApi, findVendor, type Vendor } from "../../catalog/vendors.js";
+import type { ProviderConfig } from "../../config/agent-config.js";
 import {
   type AgentConfig,
   type AgentDefinition,
@@ -41,13 +43,22 @@ function describeServer([name, server]: [string, McpConfig]): string[] {
   ];
 }
 
+function describeKeySource({ api_key_command, api_key_env }: ProviderConfig, vendor: Vendor | undefined): string | undefined {
+  if (api_key_command) return `the command ${api_key_command.join(" ")} (outside the sandbox)`;
+  return api_key_env ?? (vendor?.cloud === "bedrock" ? `${vendor.keyVariable} or AWS_SECRET_ACCESS_KEY` : vendor?.keyVariable);
+}
+
 function describeRoute({ provider, model }: Route): string[] {
   const vendor = findVendor(provider.name);
-  const endpoint = provider.base_url ?? (vendor && `${vendor.baseUrl} (or ${vendor.urlVariable})`);
-  const key = provider.api_key_env ?? vendor?.keyVariable;
-  const api = provider.api ?? (vendor ? defaultApi(vendor, provider.base_url) : "served");
+  const api = provider.api ?? (vendor && defaultApi(vendor, provider.base_url));
+  const endpoint = provider.base_url ?? (vendor && api && `${buildDefaultUrl(vendor, api, provider)} (or ${vendor.urlVariable})`);
+  const key = describeKeySource(provider, vendor);
+  const region = provider.region ?? (vendor?.cloud === "bedrock" && "from AWS_REGION");
+  const place = [provider.project && `project ${provider.project}`, region && `region ${region}`].filter(Boolean).join(", ");
   // Where a variable names the provider, only what the file itself says is known.
-  const reach = [endpoint && `${api} at ${endpoint}`, key ? `key from ${key}` : vendor && "no key"].filter(Boolean).join(", ");
+  const reach = [endpoint && `${api ?? "served"} at ${endpoint}`, key ? `key from ${key}` : vendor && "no key"]
+    .filter(Boolean)
+    .join(", ");
   const { contextWindow, computeCost } = getModelFacts(provider.name, model);
   const [input = null, output = null] = ["input", "output"].map((kind) => computeCost({ ...NO_USAGE, [kind]: 1000 }));
   const price =
@@ -56,7 +67,7 @@ function describeRoute({ provider, model }: Route): string[] {
       : `${formatCost(input * 1000)} in and ${formatCost(output * 1000)} out a million`;
   return [
     `${provider.name}/${model.id}${model.reasoning ? `, reasoning ${model.reasoning}` : ""}`,
-    ...(reach ? [reach] : []),
+    ...[reach, place].filter(Boolean),
     ...describeValues("headers", provider.headers),
     ...describeValues("query", provider.query),
     `window of ${formatTokens(contextWindow)} tokens, ${price}`,
