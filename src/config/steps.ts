@@ -4,6 +4,8 @@ import type { Duration } from "../util/duration.js";
 import type { JsonObject } from "../util/json.js";
 import type { Node } from "./yaml/node.js";
 
+export const MAX_ITEMS = 1000;
+
 interface CommonFields {
   /** Its id, or else its position, such as `2.1` for the first step inside the second. */
   name: string;
@@ -78,4 +80,15 @@ export function resolveSteps(owner: Node, findAgent: (file: Node) => number, pre
     const { env = {}, timeout, rerun = false } = written;
     return { kind: "run", ...common, for_each, concurrency, run, env, timeout, rerun };
   });
+}
+
+/** Whether an expression of a workflow may read `task`. Only then is standard input worth waiting for. */
+export function mayReadTask(steps: readonly Step[], result: unknown): boolean {
+  const conditions = listSteps(steps).map((step) => [
+    step.if,
+    "until" in step && step.until,
+    "for_each" in step && step.for_each,
+  ]);
+  const embedded = JSON.stringify([steps, result]).match(/\$\{\{.*?\}\}/g);
+  return /(?<![.\w-])task\b/i.test(JSON.stringify([conditions, embedded]).replaceAll("\\n", " "));
 }

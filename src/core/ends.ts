@@ -24,6 +24,8 @@ function countLineEnds(chunk: Buffer): number {
 /** Keeps the start and the end of a stream, in bounded memory. */
 export class EndsCollector {
   bytes = 0;
+  /** How much of the end is kept, at least. */
+  tailLimit = KEPT_BYTES;
   readonly #head: Buffer[] = [];
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
@@ -37,7 +39,7 @@ export class EndsCollector {
     if (chunk.length <= headRoom) return;
     this.#tail.push(chunk.subarray(headRoom));
     this.#tailBytes += chunk.length - headRoom;
-    for (let [first] = this.#tail; first && this.#tailBytes - first.length >= KEPT_BYTES; [first] = this.#tail) {
+    for (let [first] = this.#tail; first && this.#tailBytes - first.length >= this.tailLimit; [first] = this.#tail) {
       this.#tailBytes -= first.length;
       this.#tail.shift();
     }

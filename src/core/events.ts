@@ -3,6 +3,7 @@ import type { Attachment } from "./attachments.js";
 import type { AssistantMessage, ProviderError, ToolCall, Usage } from "./messages.js";
 import type { Delta, Retry } from "./model.js";
 import type { Outcome, RunResult } from "./result.js";
+import type { StepEntry } from "./step-state.js";
 import type { ToolOutcome, ToolSpec } from "./tool.js";
 
 export const JOURNAL_VERSION = 2;
@@ -41,7 +42,16 @@ export interface Cut {
 
 /** What the journal holds. */
 export type JournalEntry =
-  | { type: "run.started"; version: number; id: string; agent: string; file: string; launch: RunSettings; resumed: boolean }
+  | {
+      type: "run.started";
+      version: number;
+      id: string;
+      agent: string;
+      file: string;
+      launch: RunSettings;
+      resumed: boolean;
+      isWorkflow?: true;
+    }
   | { type: "agent.started"; agent: string; model: string; systemPrompt: string; tools: ToolSpec[] }
   | { type: "user.message"; text: string; attachments?: Attachment[] }
   | { type: "work.started"; work: "reply" | "summary" | "check"; label: string }
@@ -57,6 +67,9 @@ export type JournalEntry =
   | ({ type: "context.compacted"; preface: string; summary?: string; tokensBefore: number; charge?: Charge } & Cut)
   | { type: "review.failed"; objection: RejectionReason; feedback: string }
   | { type: "review.passed"; output?: unknown }
+  | { type: "workflow.started"; agent: string }
+  | StepEntry
+  | { type: "workflow.ended"; text: string; output: unknown }
   | { type: "agent.ended"; outcome: Outcome }
   | { type: "warning"; message: string }
   | { type: "run.ended"; result: RunResult };

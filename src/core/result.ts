@@ -4,7 +4,7 @@ import type { ProviderErrorKind, Usage } from "./messages.js";
 export type Status = "done" | "failed" | "limit" | "interrupted" | "waiting";
 
 export interface RunError {
-  kind: ProviderErrorKind | "config" | "check" | "output" | "turns" | "tokens" | "cost" | "time" | "interrupted";
+  kind: ProviderErrorKind | "config" | "check" | "output" | "step" | "turns" | "tokens" | "cost" | "time" | "interrupted";
   message: string;
 }
 

@@ -5,6 +5,7 @@ import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
 import { RepeatTracker } from "./repeats.js";
 import { DONE, failed, type Outcome } from "./result.js";
+import { applyStep, reopenFailedSteps, type StepRecords } from "./step-state.js";
 import { estimateContext } from "./tokens.js";
 import { isFailure, type TodoItem, type ToolOutcome } from "./tool.js";
 
@@ -58,6 +59,7 @@ export interface ThreadState {
 export interface RunState {
   threads: Map<string, ThreadState>;
   approvals: ApprovalState;
+  steps: StepRecords;
   /** Absent until a model has answered. */
   bill?: Charge;
   /** The number of model calls that `bill` covers. */
@@ -97,7 +99,7 @@ export function getThread(run: RunState, id: string): ThreadState {
 
 /** Rebuilds the state of a run from its events, which are its only source. */
 export function fold(events: Iterable<JournalEvent>): RunState {
-  const run: RunState = { threads: new Map(), approvals: new ApprovalState() };
+  const run: RunState = { threads: new Map(), approvals: new ApprovalState(), steps: new Map() };
   for (const event of events) apply(run, event);
   return run;
 }
@@ -110,6 +112,7 @@ export function apply(run: RunState, event: JournalEvent): void {
   switch (event.type) {
     case "run.started":
       for (const each of run.threads.values()) resetForResume(each);
+      reopenFailedSteps(run.steps);
       break;
     case "agent.started":
       applySetup(thread, event);
@@ -150,6 +153,14 @@ export function apply(run: RunState, event: JournalEvent): void {
       thread.rejections[event.objection]++;
       thread.history.push({ role: "user", content: event.feedback });
       Object.assign(thread, { feedback: event.feedback, unreviewed: undefined, output: undefined });
+      break;
+    case "step.started":
+    case "step.repeated":
+    case "step.ended":
+      applyStep(run.steps, run.approvals, event);
+      break;
+    case "workflow.ended":
+      Object.assign(thread, { outcome: DONE, text: event.text, output: event.output });
       break;
     case "review.passed":
       Object.assign(thread, { unreviewed: undefined, outcome: DONE, output: event.output });

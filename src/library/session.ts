@@ -24,7 +24,7 @@ function checkMessage(message: unknown, session: RuntimeSession): void {
     if (!session.hasTask) throw new UserError("There is no task.", "Give send a message, or the agent file a `task`.");
   } else if (typeof message !== "string" || !message.trim()) {
     throw new UserError(`The message must be a string that is not blank, not ${describeType(message)}.`);
-  }
+  } else session.requireOpenForMessage();
 }
 
 /** The part of the runtime's session that programs can rely on. */

@@ -1,57 +1,78 @@
 import { setMaxListeners } from "node:events";
-import type { AgentDefinition } from "../config/agent-config.js";
+import { type AgentDefinition, type InputValue, isWorkflow } from "../config/agent-config.js";
 import { limitReached, type Outcome, RunStopped, type SubAgentResult } from "../core/result.js";
 import { Thread } from "../core/thread.js";
 import { runLoop } from "../loop/run-loop.js";
 import { onAbort, unlessAborted } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
 import { type BuiltAgent, buildAgent } from "./build-agent.js";
+import type { BuiltWorkflow } from "./build-workflow.js";
 import { inheritFiles } from "./file-inputs.js";
+import { inheritInputs } from "./inputs.js";
 import type { RunResources } from "./resources.js";
 import { grantRights, type Rights } from "./rights.js";
+
+export type Runnable = BuiltAgent | BuiltWorkflow;
 
 /** Who starts a sub-agent. */
 export interface Caller {
   rights: Rights;
   /** The sub-agent's depth: how many `delegate` calls are above it. */
   depth: number;
+  /** Below a workflow's step: the inputs that the sub-agent takes its own from, in place of the top agent's. */
+  inputs?: Record<string, InputValue>;
 }
 
 export interface SubAgentCall {
   definition: AgentDefinition;
-  task: string;
+  /** Only a workflow can do without. */
+  task?: string;
   /** Names the sub-agent's thread, so that it continues from its own events after a resume. */
   position: string;
   signal: AbortSignal;
 }
 
-/** Runs the agents of one run, each on its own thread and within its limits. */
+/** Runs the agents and workflows of one run, each on its own thread and within its limits. */
 export class AgentRunner {
   readonly #running = new Map<string, { thread: Thread; controller: AbortController }>();
 
   constructor(private readonly resources: RunResources) {}
 
-  build(definition: AgentDefinition, caller?: Caller): Promise<BuiltAgent> {
+  async build(definition: AgentDefinition, caller?: Caller): Promise<Runnable> {
     const { resources } = this;
     const rights = grantRights(definition, resources, caller?.rights);
     const depth = caller?.depth ?? 0;
+    const { top } = resources.prepared;
+    const inputs = caller?.inputs ? inheritInputs(definition, caller.inputs, top) : (resources.inputs.get(definition) ?? {});
+    if (isWorkflow(definition)) {
+      return (await import("./build-workflow.js")).buildWorkflow(definition, resources, {
+        rights,
+        inputs,
+        inherited: caller?.inputs ?? resources.inputs.get(top) ?? {},
+        runAgent: ({ definition, task, inputs }, { position, signal }) =>
+          this.runSubAgent({ definition, task, position, signal }, { rights, depth, inputs }),
+      });
+    }
     return buildAgent(definition, resources, {
       rights,
-      inputs: resources.inputs.get(definition) ?? {},
+      inputs,
       depth,
       delegateTo: (subAgent, task, { position, signal }) =>
-        this.runSubAgent({ definition: subAgent, task, position, signal }, { rights, depth: depth + 1 }),
+        this.runSubAgent({ definition: subAgent, task, position, signal }, { rights, depth: depth + 1, inputs: caller?.inputs }),
     });
   }
 
   /** Records what the model is about to be told. */
-  async recordStart({ name, models, systemPrompt, tools, warnings }: BuiltAgent, thread: Thread): Promise<void> {
-    await thread.record({ type: "agent.started", agent: name, model: models[0].label, systemPrompt, tools });
-    for (const warning of warnings) await thread.warn(warning);
+  async recordStart(agent: Runnable, thread: Thread): Promise<void> {
+    if ("models" in agent) {
+      const { name, models, systemPrompt, tools } = agent;
+      await thread.record({ type: "agent.started", agent: name, model: models[0].label, systemPrompt, tools });
+    } else await thread.record({ type: "workflow.started", agent: agent.name });
+    for (const warning of agent.warnings) await thread.warn(warning);
   }
 
   /** Runs an agent until it stops, or its time runs out. `usedMs` of that time are gone already. */
-  async run(agent: BuiltAgent, thread: Thread, signal: AbortSignal, usedMs = 0): Promise<Outcome> {
+  async run(agent: Runnable, thread: Thread, signal: AbortSignal, usedMs = 0): Promise<Outcome> {
     const controller = new AbortController();
     setMaxListeners(0, controller.signal);
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
@@ -61,7 +82,7 @@ export class AgentRunner {
     if (timeMs !== undefined && usedMs >= timeMs) runOut(timeMs);
     this.#running.set(thread.id, { thread, controller });
     try {
-      return await runLoop(agent, thread, controller.signal);
+      return await ("models" in agent ? runLoop(agent, thread, controller.signal) : agent.run(thread, controller.signal));
     } finally {
       this.#running.delete(thread.id);
       clearTimeout(timer);
@@ -76,7 +97,7 @@ export class AgentRunner {
     const thread = new Thread(parent.log, position, agent.rules.limits, parent);
     await this.recordStart(agent, thread);
     const attachments = inheritFiles(definition.config, thread.log.state);
-    if (!thread.state.request)
+    if (!thread.state.request && task !== undefined)
       await thread.record({ type: "user.message", text: task, ...(attachments.length > 0 && { attachments }) });
     const outcome = await this.run(agent, thread, signal);
 

@@ -13,8 +13,7 @@ import { currentModel } from "../loop/agent.js";
 import { compact } from "../loop/compact.js";
 import { onAbort, unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
-import { AgentRunner } from "./agent-runner.js";
-import type { BuiltAgent } from "./build-agent.js";
+import { AgentRunner, type Runnable } from "./agent-runner.js";
 import type { RuntimeContext } from "./context.js";
 import { readFileInputs } from "./file-inputs.js";
 import type { PreparedAgent } from "./prepare.js";
@@ -37,6 +36,9 @@ export interface SendOptions {
 export const createBusyError = (): UserError =>
   new UserError("The session is still working on a message.", "Wait for that send, or abort it.");
 
+export const createWorkflowMessageError = (): UserError =>
+  new UserError("A workflow takes no message once it has started.", "Leave the message out, or start a new run.");
+
 /** One run, message after message. The command, the chat, the servers, batches, tests and the library all use this. */
 export class Session {
   readonly #thread: Thread;
@@ -52,7 +54,7 @@ export class Session {
   private constructor(
     private readonly resources: RunResources,
     private readonly runner: AgentRunner,
-    readonly agent: BuiltAgent,
+    readonly agent: Runnable,
     private readonly settings: RunSettings,
     private readonly journal: OpenJournal,
   ) {
@@ -112,9 +114,18 @@ export class Session {
     return this.#hasStarted || this.journal.past.length > 0;
   }
 
+  get isWorkflow(): boolean {
+    return !("models" in this.agent);
+  }
+
+  /** Throws if `send` cannot take a message: a workflow takes only its task, before it starts. */
+  requireOpenForMessage(): void {
+    if (this.isWorkflow && this.isRecorded) throw createWorkflowMessageError();
+  }
+
   /** Whether `send` has anything to work on without a message. */
   get hasTask(): boolean {
-    return this.state.request !== undefined || this.settings.task !== undefined;
+    return this.isWorkflow || this.state.request !== undefined || this.settings.task !== undefined;
   }
 
   get unanswered(): Approval[] {
@@ -134,10 +145,12 @@ export class Session {
 
   /** Works on a new message or, without one, on what is unfinished. Returns the result so far. */
   async send(message?: string, options: SendOptions = {}): Promise<RunResult> {
+    if (message !== undefined) this.requireOpenForMessage();
     await this.#exclusively(options.signal, async (signal) => {
       const began = process.uptime();
       await this.#recordMessages(message, options.attachments);
-      const outcome = this.state.request ? await this.runner.run(this.agent, this.#thread, signal, this.#usedMs) : DONE;
+      const hasWork = this.isWorkflow || this.state.request;
+      const outcome = hasWork ? await this.runner.run(this.agent, this.#thread, signal, this.#usedMs) : DONE;
       this.#usedMs += (process.uptime() - began) * 1000;
       return outcome;
     });
@@ -155,6 +168,7 @@ export class Session {
   /** Compacts now. Says whether there was anything to compact. */
   async compact(options: SendOptions = {}): Promise<boolean> {
     const { agent, state } = this;
+    if (!("models" in agent)) return false;
     const cut = state.round.length ? undefined : planCut(state, getTokenBudget(state, agent.rules, currentModel(agent, state)));
     if (!cut) return false;
     const rules = { ...agent.rules, compaction: agent.rules.compaction || { strategy: "summary" as const, at: 1 } };
@@ -233,6 +247,7 @@ export class Session {
       file: this.resources.prepared.top.file,
       launch: settings,
       resumed: this.journal.past.length > 0,
+      isWorkflow: this.isWorkflow || undefined,
     };
     await this.#thread.record({ type: "run.started", ...start });
     this.#hasStarted = true;

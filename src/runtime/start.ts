@@ -23,7 +23,7 @@ export function createJournal({ store }: RuntimeContext): OpenJournal {
 }
 
 export function requireTask(agent: AgentDefinition, task: string | undefined, fix: string): void {
-  if (!(task ?? agent.config.task)?.trim()) throw new UserError("There is no task.", fix);
+  if (!agent.config.steps && !(task ?? agent.config.task)?.trim()) throw new UserError("There is no task.", fix);
 }
 
 export async function startSession(

@@ -128,11 +128,16 @@ export class Sandbox {
     return this.#confinement !== undefined;
   }
 
-  async run(command: Command & { stdin?: string; timeoutMs: number }, signal: AbortSignal): Promise<Finished> {
+  async run(command: Command & Pick<Run, "stdin" | "timeoutMs" | "tailBytes">, signal: AbortSignal): Promise<Finished> {
     const supervisor = await this.#ready();
     signal.throwIfAborted();
     const exit = await supervisor.run(
-      { ...this.#process(command, this.#toolchainEnv()), stdin: command.stdin, timeoutMs: command.timeoutMs },
+      {
+        ...this.#process(command, this.#toolchainEnv()),
+        stdin: command.stdin,
+        timeoutMs: command.timeoutMs,
+        tailBytes: command.tailBytes,
+      },
       signal,
     );
     const undone = this.#confinement?.restoreLinks() ?? [];

@@ -51,7 +51,7 @@ export const toVariableName = (kind: "INPUT" | "ARG", name: string): string =>
   `ODD_${kind}_${name.toUpperCase().replace(/\W/g, "_")}`;
 
 /** Linux takes no longer argument or variable. */
-const MAX_VARIABLE = 120_000;
+export const MAX_VARIABLE = 120_000;
 
 /** Inputs or arguments as the variables of a command. One that a variable cannot hold is left out. */
 export function toVariables(kind: "INPUT" | "ARG", values: object, maxBytes = MAX_VARIABLE): Record<string, string> {

@@ -21,6 +21,7 @@ function hasTouchedRoot(agent: AgentDefinition, events: JournalEvent[]): boolean
   const configs = listAgentTree(agent).map(({ config }) => config);
   const hasHooks = configs.some((config) => listHooks(config).length);
   const hasChecks = configs.some(({ checks }) => checks.length);
+  if (events.some((event) => event.type === "step.started" && event.kind === "run")) return true;
   return events.some((event) =>
     event.type === "tool.started"
       ? hasHooks || mayChangeFiles(event.call.name)

@@ -60,7 +60,7 @@ class Chat {
   #greet(): void {
     const paint = this.#paint;
     const { agent, root, isRecorded, id } = this.session;
-    const facts = [agent.models[0].label, root].map(oneLine).join(" · ");
+    const facts = [...("models" in agent ? [agent.models[0].label] : []), root].map(oneLine).join(" · ");
     this.#say(
       `${paint.bold(oneLine(agent.name))} ${paint.dim(`· ${facts}`)}`,
       paint.dim(`${isRecorded ? `Continuing run ${id}.` : "Say what to do."} /help lists the commands.`),
@@ -128,6 +128,7 @@ class Chat {
 
   #status(): string {
     const { agent, state, result } = this.session;
+    if (!("models" in agent)) return formatUsageLine(result);
     const { contextWindow } = currentModel(agent, state).facts;
     return `${formatUsageLine(result)} · context ${Math.round((100 * state.history.tokens) / contextWindow)}% of ${formatTokens(contextWindow)}`;
   }

@@ -1,4 +1,7 @@
+import { currentFolder } from "../../config/files.js";
+import { createRuntimeContext } from "../../runtime/context.js";
 import { findFinalResult, lockRun, resumeSession } from "../../runtime/resume.js";
+import { createWorkflowMessageError } from "../../runtime/session.js";
 import { UserError } from "../../util/errors.js";
 import type { Arguments } from "../command-line.js";
 import { readMessage } from "../message.js";
@@ -9,9 +12,13 @@ export function resumeCommand(args: Arguments): Promise<number> {
   return runSessionCommand(args, async ({ settings, canChat, signal, createRuntime }) => {
     const { text: message, attachments } = await readMessage(words, args, signal);
     if (message?.trim() === "") throw new UserError("The message is blank.", "Leave it out, or say something.");
-    const isChat = canChat && message === undefined;
+    const run = lockRun(id, createRuntimeContext(process.env, currentFolder()).store);
+    if (run.start.isWorkflow && message !== undefined) {
+      run.lock.release();
+      throw createWorkflowMessageError();
+    }
+    const isChat = canChat && message === undefined && !run.start.isWorkflow;
     const runtime = await createRuntime(isChat);
-    const run = lockRun(id, runtime.store);
     const result = isChat || message !== undefined || attachments.length ? undefined : findFinalResult(run);
     if (result) run.lock.release();
     return {

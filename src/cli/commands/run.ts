@@ -1,4 +1,5 @@
 import { loadAgent } from "../../config/load.js";
+import { mayReadTask } from "../../config/steps.js";
 import { requireTask, startSession } from "../../runtime/start.js";
 import type { Arguments } from "../command-line.js";
 import { createLoadContext } from "../load-context.js";
@@ -11,8 +12,10 @@ export function runCommand(args: Arguments): Promise<number> {
   return runSessionCommand(args, async ({ settings, canChat, signal, createRuntime }) => {
     const agent = await loadAgent(file, { ...createLoadContext(), envFile: settings.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
-    const isChat = !hasTask && canChat;
-    const { text: task, attachments } = await readMessage(!hasTask && stdinKind() === "data" ? ["-"] : words, args, signal);
+    const { steps, result } = agent.config;
+    const isChat = !hasTask && canChat && !steps;
+    const wantsTask = !hasTask && (!steps || mayReadTask(steps, result));
+    const { text: task, attachments } = await readMessage(wantsTask && stdinKind() === "data" ? ["-"] : words, args, signal);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
     const session = await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal);
     return { session: session.attach(attachments) };

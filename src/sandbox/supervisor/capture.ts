@@ -74,6 +74,10 @@ export class Capture {
     this.#socket.on("error", () => {}).on("close", () => pipes.giveBack(pipe));
   }
 
+  keepTail(bytes: number): void {
+    if (this.#ends) this.#ends.tailLimit = bytes;
+  }
+
   /** Reads what is waiting. Says whether that was all: it is not while a process in the background holds the pipe. */
   drain(): boolean {
     for (let reads = 0; reads < MAX_DRAINING_READS && !this.#socket.destroyed; reads++) {

@@ -23,10 +23,11 @@ export class Launcher {
   }
 
   run(command: Run): Launched {
-    if (command.script === undefined) return this.#launch(command);
-    if (command.script.includes("\0")) throw new Error("a command cannot hold a NUL character");
+    const { script, tailBytes } = command;
+    if (script?.includes("\0")) throw new Error("a command cannot hold a NUL character");
     const launched = this.#takeSpare(command) ?? this.#launch(command);
-    (launched.child.stdio[SCRIPT_FD] as Writable).end(`${command.script}\0`);
+    if (tailBytes) for (const output of [launched.stdout, launched.stderr]) output.keepTail(tailBytes);
+    if (script !== undefined) (launched.child.stdio[SCRIPT_FD] as Writable).end(`${script}\0`);
     return launched;
   }
 

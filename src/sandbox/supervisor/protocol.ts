@@ -20,6 +20,8 @@ export interface Run extends Process {
   script?: string;
   stdin?: string;
   timeoutMs: number;
+  /** How much to keep of the end of each output, where the usual amount is too little. */
+  tailBytes?: number;
 }
 
 export type SupervisorRequest = { id: number } & (

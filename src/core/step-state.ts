@@ -1,0 +1,107 @@
+// The events of a workflow's steps, and their fold.
+import type { JsonObject } from "../util/json.js";
+import type { ApprovalState } from "./approval.js";
+import type { RunError } from "./result.js";
+
+export type StepStatus = "done" | "failed" | "skipped";
+
+/** One run of a step: in a certain round of the loops around it, and perhaps for one item. */
+export interface StepPlace {
+  /** The step's id, or else its position in the file. */
+  step: string;
+  kind: "agent" | "run" | "approve" | "steps";
+  /** Unique in the run, such as `main/fix@2#3` for round 2 and item 3. It also names the thread of the step's agent. */
+  position: string;
+  /** The `position` of the group around it or, for an item, of its step. */
+  parent?: string;
+  /** The round of each loop around it, outermost first, from 1. */
+  rounds: number[];
+  /** The item's number, from 1. */
+  item?: number;
+}
+
+export interface StepFailure {
+  error: RunError;
+  /** Of the step that caused it. A group that fails passes on the failure that stopped it. */
+  position: string;
+  /** Whether `continue_on_error` covers it. If not, a resume tries the step again. */
+  isTolerated: boolean;
+}
+
+export interface StepEnding {
+  status: StepStatus;
+  /** `text` and `output` of an agent; `exit_code`, `stdout` and `stderr` of a script. */
+  result?: JsonObject;
+  failure?: StepFailure;
+}
+
+export type StepEntry =
+  /** `label` is the agent's name or the script. A step with `for_each` has `items`, and each item has events of its own. */
+  | ({ type: "step.started"; label?: string; items?: unknown[]; parallel?: true; maxRounds?: number } & StepPlace)
+  | ({ type: "step.repeated"; round: number } & StepPlace)
+  | ({ type: "step.ended" } & StepPlace & StepEnding);
+
+/** What has happened to one run of a step. */
+export interface StepRecord {
+  place: StepPlace;
+  label?: string;
+  hasStarted: boolean;
+  /** For a script: it was started, and how it ended is not known. */
+  mayHaveRun: boolean;
+  ending?: StepEnding;
+  /** For a loop: its latest round, and how many rounds no longer count against `max_rounds`. */
+  round: number;
+  earlierRounds: number;
+  items?: unknown[];
+  itemRecords: (StepRecord | undefined)[];
+}
+
+/** By position. */
+export type StepRecords = Map<string, StepRecord>;
+
+function getRecord(records: StepRecords, place: StepPlace): StepRecord {
+  const { position, parent = "", item } = place;
+  const record = records.get(position) ?? {
+    place,
+    hasStarted: false,
+    mayHaveRun: false,
+    round: 1,
+    earlierRounds: 0,
+    itemRecords: [],
+  };
+  records.set(position, record);
+  const owner = records.get(parent);
+  if (item && owner) owner.itemRecords[item - 1] = record;
+  return record;
+}
+
+export function applyStep(records: StepRecords, approvals: ApprovalState, event: StepEntry): void {
+  const record = getRecord(records, event);
+  const { position, kind } = event;
+  if (event.type === "step.repeated") {
+    record.round = event.round;
+    return;
+  }
+  if (event.type === "step.started") {
+    const { label, items } = event;
+    Object.assign(record, { hasStarted: true, mayHaveRun: kind === "run" && !items, label, items });
+    // An approval to run a script again covers one attempt.
+    if (record.mayHaveRun) approvals.close(position);
+    return;
+  }
+  // A script that a person did not want to run again is not run unasked by the next resume.
+  record.mayHaveRun &&= approvals.open.get(position)?.decision?.approved === false;
+  record.ending = { status: event.status, result: event.result, failure: event.failure };
+  approvals.close(position);
+}
+
+/** A resume tries the steps that failed the run again. A group keeps what it has done, and a loop that ran out gets new rounds. */
+export function reopenFailedSteps(records: StepRecords): void {
+  for (const record of records.values()) {
+    const failure = record.ending?.failure;
+    if (!failure || failure.isTolerated) continue;
+    record.ending = undefined;
+    record.hasStarted &&= record.place.kind === "steps" || record.items !== undefined;
+    if (failure.position === record.place.position) record.earlierRounds = record.round;
+  }
+}

@@ -1,0 +1,56 @@
+import { type AgentDefinition, type InputValue, runsCommands } from "../config/agent-config.js";
+import type { Rules } from "../core/next-step.js";
+import type { Outcome } from "../core/result.js";
+import type { Thread } from "../core/thread.js";
+import { toMilliseconds } from "../util/duration.js";
+import type { Workflow } from "../workflow/run-step.js";
+import { runWorkflow } from "../workflow/run-workflow.js";
+import { redactGitCredentials } from "./git-credentials.js";
+import type { RunResources } from "./resources.js";
+import { createToolbox, type Rights } from "./rights.js";
+import { buildScriptEnv } from "./script-folders.js";
+
+export interface BuiltWorkflow {
+  name: string;
+  rules: Pick<Rules, "limits" | "hasOutput">;
+  warnings: string[];
+  run(thread: Thread, signal: AbortSignal): Promise<Outcome>;
+}
+
+export interface WorkflowOptions extends Pick<Workflow, "inputs" | "runAgent"> {
+  rights: Rights;
+  /** The inputs of the agents and workflows above it. */
+  inherited: Record<string, InputValue>;
+}
+
+/** Turns a definition with `steps` into a workflow that can run. */
+export async function buildWorkflow(
+  definition: AgentDefinition,
+  resources: RunResources,
+  { rights, inputs, inherited, runAgent }: WorkflowOptions,
+): Promise<BuiltWorkflow> {
+  const { config } = definition;
+  const { prepared, approvals } = resources;
+  const { sandbox } = rights;
+  const isTop = definition === prepared.top;
+  const runWarnings = isTop
+    ? [...redactGitCredentials(sandbox.listSensitiveGitSettings(), prepared.redactor), ...resources.warnings]
+    : [];
+  const sandboxWarnings = runsCommands(config) ? await sandbox.start() : [];
+  const toolbox = createToolbox(definition, rights, inputs, resources);
+  const workflow: Workflow = {
+    definition,
+    inputs,
+    inherited: { ...inherited, ...inputs },
+    getToolbox: (step) => ({ ...toolbox, commandEnv: { ...toolbox.commandEnv, ...buildScriptEnv(definition, step) } }),
+    runAgent,
+    decide: (request, site) => approvals.decide({ request }, site),
+  };
+  const timeMs = config.limits.time === undefined ? undefined : toMilliseconds(config.limits.time);
+  return {
+    name: config.name,
+    rules: { limits: { ...config.limits, timeMs } },
+    warnings: [...runWarnings, ...sandboxWarnings],
+    run: (thread, signal) => runWorkflow(workflow, thread, signal),
+  };
+}

@@ -1,0 +1,41 @@
+import { type AgentDefinition, type InputValue, isWorkflow, listAgentTree } from "../config/agent-config.js";
+import { parseInputs } from "../config/inputs.js";
+import type { RunSettings } from "../core/events.js";
+import { errorMessage, UserError } from "../util/errors.js";
+import { mapValues } from "../util/json.js";
+import type { RuntimeContext } from "./context.js";
+import { resolveServers } from "./mcp-servers.js";
+import type { PreparedAgent } from "./prepare.js";
+
+type Inputs = Record<string, InputValue>;
+
+/** A sub-agent takes those of the inputs above it that it declares too. */
+export function inheritInputs({ config }: AgentDefinition, above: Inputs, top: AgentDefinition): Inputs {
+  try {
+    return parseInputs(
+      config.inputs,
+      Object.fromEntries(Object.entries(above).filter(([name]) => Object.hasOwn(config.inputs, name))),
+    );
+  } catch (error) {
+    const fix = `Give that input a default, or declare it in "${top.config.name}" too.`;
+    throw new UserError(`For the sub-agent "${config.name}": ${errorMessage(error)}`, fix);
+  }
+}
+
+/** The inputs of each agent. For one below a workflow's step they are only what is known now: the step gives the rest. */
+export function resolveInputs(
+  { top, variables }: PreparedAgent,
+  given: RunSettings["inputs"],
+  runtime: RuntimeContext,
+): Map<AgentDefinition, Inputs> {
+  const own = parseInputs(top.config.inputs, given ?? {});
+  const direct = new Set([top]);
+  for (const agent of direct) if (!isWorkflow(agent)) for (const subAgent of agent.subAgents) direct.add(subAgent);
+  const resolve = (agent: AgentDefinition): Inputs =>
+    direct.has(agent)
+      ? inheritInputs(agent, own, top)
+      : mapValues(agent.config.inputs, (input, name) => own[name] ?? input.default ?? "");
+  const inputs = new Map(listAgentTree(top).map((agent) => [agent, agent === top ? own : resolve(agent)]));
+  for (const [agent, values] of runtime.doubles ? [] : inputs) resolveServers(agent, variables, values);
+  return inputs;
+}

@@ -1,0 +1,98 @@
+import type { AgentDefinition, InputValue } from "../config/agent-config.js";
+import type { AgentStep, ScriptStep, Step } from "../config/steps.js";
+import type { Decision, StepRequest } from "../core/approval.js";
+import type { RunError, SubAgentResult } from "../core/result.js";
+import type { Thread } from "../core/thread.js";
+import { fillText, type Scope } from "../expressions/evaluate.js";
+import type { Toolbox } from "../tools/builtin/define.js";
+import { errorMessage, UserError } from "../util/errors.js";
+import type { JsonObject } from "../util/json.js";
+import { type AgentRequest, buildAgentRequest } from "./agent-step.js";
+import { runScript } from "./script.js";
+import { buildScope, createFailure, findRecord, type StepRun, type WorkflowState } from "./state.js";
+
+export interface StepSite {
+  thread: Thread;
+  position: string;
+  signal: AbortSignal;
+}
+
+/** A workflow, with what its steps need from the runtime. */
+export interface Workflow {
+  definition: AgentDefinition;
+  inputs: Record<string, InputValue>;
+  /** What its agents get of the inputs that they declare, unless a step gives another value. */
+  inherited: Record<string, InputValue>;
+  /** The sandbox and the variables that a script runs with. */
+  getToolbox(step: ScriptStep): Toolbox;
+  runAgent(request: AgentRequest, site: StepSite): Promise<SubAgentResult>;
+  decide(request: Omit<StepRequest, "id">, site: StepSite): Promise<Decision | "wait">;
+}
+
+/** Without an error, the step is done. */
+type Attempt = { result?: JsonObject; error?: RunError | null } | "wait";
+
+const getAgent = ({ agent }: AgentStep, { subAgents }: AgentDefinition): AgentDefinition => subAgents[agent] as AgentDefinition;
+
+/** What a view shows beside the step's name. */
+export function labelStep(step: Step, workflow: AgentDefinition): string | undefined {
+  if (step.kind === "agent") return getAgent(step, workflow).config.name;
+  return step.kind === "run" ? [step.run].flat().join(" ") : undefined;
+}
+
+async function runAgentStep(step: AgentStep, scope: Scope, workflow: Workflow, site: StepSite): Promise<Attempt> {
+  const request = buildAgentRequest(step, getAgent(step, workflow.definition), scope, workflow.inherited);
+  const { outcome, text, output } = await workflow.runAgent(request, site);
+  if (outcome.status === "waiting") return "wait";
+  // What a failed agent last said is not an answer.
+  return outcome.error ? { error: outcome.error } : { result: { text, output: output ?? null } };
+}
+
+async function runScriptStep(step: ScriptStep, scope: Scope, workflow: Workflow, { signal }: StepSite): Promise<Attempt> {
+  const { result, problem } = await runScript(step, scope, workflow.getToolbox(step), signal);
+  return { result, error: problem === undefined ? null : { kind: "step", message: problem } };
+}
+
+async function askPerson(step: Step, message: string, workflow: Workflow, site: StepSite): Promise<Attempt> {
+  const decision = await workflow.decide({ step: step.name, message }, site);
+  if (decision === "wait") return decision;
+  const { approved, by, reason, unattended } = decision;
+  const denial = unattended ? "It needs a person's approval, and this run cannot wait for one." : `It was denied by ${by}`;
+  return approved ? {} : { error: { kind: "step", message: unattended ? denial : `${denial}${reason ? `: ${reason}` : "."}` } };
+}
+
+async function attemptStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: StepSite): Promise<Attempt> {
+  const { step, place } = run;
+  const known = findRecord(state, run);
+  const label = labelStep(step, workflow.definition);
+  if (step.kind === "run" && known?.mayHaveRun && !step.rerun) {
+    const item = place.item ? ` for item ${place.item}` : "";
+    const question = `This script was under way${item} when the run stopped, and may have had effects. Run it again?\n${label}`;
+    const answer = await askPerson(step, question, workflow, site);
+    if (answer === "wait" || answer.error) return answer;
+  }
+  // An agent or an approval continues where it was, but a script starts from its beginning.
+  if (!known?.hasStarted || step.kind === "run") await site.thread.record({ type: "step.started", ...place, label });
+  const scope = buildScope(state, run.item);
+  if (step.kind === "approve") return askPerson(step, fillText(step.approve, scope), workflow, site);
+  return step.kind === "run"
+    ? runScriptStep(step, scope, workflow, site)
+    : runAgentStep(step as AgentStep, scope, workflow, site);
+}
+
+/** Runs an agent, script or approval step, and records its end. One that waits, or that the signal stops, stays open. */
+export async function runStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: StepSite): Promise<void> {
+  const attempt = await attemptStep(run, state, workflow, site).catch((error): Attempt => {
+    if (site.signal.aborted) return "wait";
+    return { error: { kind: error instanceof UserError ? "config" : "step", message: errorMessage(error) } };
+  });
+  if (attempt === "wait") return;
+  const failure = attempt.error ? createFailure(run, attempt.error) : undefined;
+  await site.thread.record({
+    type: "step.ended",
+    ...run.place,
+    status: failure ? "failed" : "done",
+    result: attempt.result,
+    failure,
+  });
+}

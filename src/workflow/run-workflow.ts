@@ -1,0 +1,57 @@
+import { DONE, failed, getAbortOutcome, type Outcome, WAITING } from "../core/result.js";
+import type { Thread } from "../core/thread.js";
+import { errorMessage } from "../util/errors.js";
+import { findFailure, nextSteps } from "./next-steps.js";
+import { buildWorkflowResult, type WorkflowResult } from "./result.js";
+import { runStep, type Workflow } from "./run-step.js";
+import { listTopRuns, type WorkflowState } from "./state.js";
+
+/** Runs steps until all have ended, or all that could run are waiting. Returns only when none is running. */
+async function runSteps(workflow: Workflow, state: WorkflowState, thread: Thread, signal: AbortSignal): Promise<void> {
+  const begun = new Set<string>();
+  const running = new Set<Promise<void>>();
+  try {
+    while (!signal.aborted) {
+      const actions = nextSteps(state, begun);
+      // An event may change what else is to be done, so the choice is made again after each.
+      const due = actions.find((action) => action.kind === "record");
+      if (due) {
+        await thread.record(due.entry);
+        continue;
+      }
+      for (const action of actions) {
+        if (action.kind !== "run" || begun.has(action.run.place.position)) continue;
+        const { position } = action.run.place;
+        begun.add(position);
+        const work = runStep(action.run, state, workflow, { thread, position, signal }).then(() => void running.delete(work));
+        running.add(work);
+      }
+      if (!running.size) return;
+      await Promise.race(running);
+    }
+  } finally {
+    await Promise.allSettled(running);
+  }
+}
+
+/** The loop of a workflow. It keeps no state: each step records events, and the next steps are decided from them. */
+export async function runWorkflow(workflow: Workflow, thread: Thread, signal: AbortSignal): Promise<Outcome> {
+  if (thread.state.outcome) return thread.state.outcome;
+  const { steps = [], result: template } = workflow.definition.config;
+  const records = thread.log.state.steps;
+  const state = { steps, thread: thread.id, records, inputs: workflow.inputs, task: thread.state.request?.text };
+  await runSteps(workflow, state, thread, signal);
+  if (signal.aborted) return getAbortOutcome(signal);
+
+  const failure = findFailure(state, listTopRuns(state));
+  if (failure) return { status: "failed", error: failure.error };
+  if (nextSteps(state, new Set()).length) return WAITING;
+  let result: WorkflowResult;
+  try {
+    result = buildWorkflowResult(template, state);
+  } catch (error) {
+    return failed("step", `The workflow's result cannot be filled in. ${errorMessage(error)}`);
+  }
+  await thread.record({ type: "workflow.ended", ...result });
+  return DONE;
+}

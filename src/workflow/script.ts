@@ -1,0 +1,58 @@
+import type { ScriptStep } from "../config/steps.js";
+import type { Ends } from "../core/ends.js";
+import type { Redactor } from "../core/redact.js";
+import { fillText, type Scope } from "../expressions/evaluate.js";
+import type { Toolbox } from "../tools/builtin/define.js";
+import { formatDuration, toMilliseconds } from "../util/duration.js";
+import { MAX_VARIABLE } from "../util/expression.js";
+import { mapValues } from "../util/json.js";
+import { takeTail } from "../util/truncate.js";
+
+const MAX_OUTPUT_BYTES = 1024 * 1024;
+const MAX_QUOTED_LINES = 10;
+const MAX_QUOTED_BYTES = 2000;
+
+export type ScriptResult = { exit_code: number; stdout: string; stderr: string };
+
+function fillVariable(name: string, template: string, scope: Scope): string {
+  const value = fillText(template, scope);
+  const bytes = Buffer.byteLength(value);
+  if (bytes > MAX_VARIABLE)
+    throw new Error(`env.${name} has ${bytes} bytes, and a variable takes up to 120 kB. Pass it in a file.`);
+  if (value.includes("\0")) throw new Error(`env.${name} holds a NUL character, which a variable cannot. Pass it in a file.`);
+  return value;
+}
+
+/** Redacts first and cuts second, so that no cut leaves half of a secret. */
+function readOutput({ head, tail }: Ends, redactor: Redactor): string {
+  const text = tail ? redactor.text(tail).slice(redactor.maxSecretLength + 3) : redactor.text(head);
+  return takeTail(text, MAX_OUTPUT_BYTES).replace(/\r?\n$/, "");
+}
+
+/** Runs a script step in the toolbox's sandbox. `problem` says why it failed. Rejects if it cannot start, or if the signal aborts. */
+export async function runScript(
+  { run, env, timeout }: Pick<ScriptStep, "run" | "env" | "timeout">,
+  scope: Scope,
+  { sandbox, redactor, commandEnv, timeoutMs: defaultTimeoutMs }: Toolbox,
+  signal: AbortSignal,
+): Promise<{ result: ScriptResult; problem?: string }> {
+  const timeoutMs = timeout === undefined ? defaultTimeoutMs : toMilliseconds(timeout);
+  const command = {
+    // On the script's first line, so that the line numbers in bash's messages stay right.
+    run: typeof run === "string" ? `set -e -o pipefail; ${run}` : run.map((argument) => fillText(argument, scope)),
+    env: { ...commandEnv, ...mapValues(env, (template, name) => fillVariable(name, template, scope)) },
+    timeoutMs,
+    tailBytes: MAX_OUTPUT_BYTES + redactor.maxSecretLength + 3,
+  };
+  const { code, timedOut, stdout, stderr, hints } = await sandbox.run(command, signal);
+  const result = { exit_code: code, stdout: readOutput(stdout, redactor), stderr: readOutput(stderr, redactor) };
+  if (code === 0 && !timedOut) return { result };
+
+  const cause = timedOut
+    ? `The script was ended after ${formatDuration(timeoutMs)}. To allow more, raise the step's timeout.`
+    : `The script exited with ${code}.`;
+  const lastLines = takeTail(result.stderr.trim() || result.stdout.trim(), MAX_QUOTED_BYTES)
+    .split("\n")
+    .slice(-MAX_QUOTED_LINES);
+  return { result, problem: [cause, ...lastLines, ...hints].filter(Boolean).join("\n") };
+}

@@ -1,0 +1,98 @@
+import type { Step } from "../config/steps.js";
+import type { RunError } from "../core/result.js";
+import type { StepFailure, StepPlace, StepRecord } from "../core/step-state.js";
+import type { Scope } from "../expressions/evaluate.js";
+import type { JsonObject } from "../util/json.js";
+
+/** All that the choice of the next steps depends on. */
+export interface WorkflowState {
+  steps: readonly Step[];
+  thread: string;
+  records: ReadonlyMap<string, StepRecord>;
+  inputs: JsonObject;
+  task?: string;
+}
+
+/** A step at one place of the run. */
+export interface StepRun<Kind extends Step = Step> {
+  step: Kind;
+  place: StepPlace;
+  /** Whether it, or a group around it, has `continue_on_error`. */
+  isTolerated: boolean;
+  /** The value of `item`. */
+  item?: unknown;
+}
+
+const SKIPPED = { status: "skipped" };
+
+export const findRecord = ({ records }: WorkflowState, { place }: StepRun): StepRecord | undefined => records.get(place.position);
+
+function locate({ thread }: WorkflowState, step: Step, rounds: number[], group?: StepRun): StepRun {
+  const position = `${thread}/${[step.name, ...rounds].join("@")}`;
+  const place = { step: step.name, kind: step.kind, position, parent: group?.place.position, rounds };
+  return { step, place, isTolerated: step.continue_on_error || group?.isTolerated === true };
+}
+
+export const listTopRuns = (state: WorkflowState): StepRun[] => state.steps.map((step) => locate(state, step, []));
+
+/** The steps inside a group: for a loop, those of one round, by default the latest. */
+export function listInnerRuns(state: WorkflowState, group: StepRun, round = findRecord(state, group)?.round ?? 1): StepRun[] {
+  if (group.step.kind !== "steps") return [];
+  const rounds = group.step.until === undefined ? group.place.rounds : [...group.place.rounds, round];
+  return group.step.steps.map((step) => locate(state, step, rounds, group));
+}
+
+export function locateItem(run: StepRun, index: number, item: unknown): StepRun {
+  const { position } = run.place;
+  return { ...run, item, place: { ...run.place, position: `${position}#${index + 1}`, parent: position, item: index + 1 } };
+}
+
+/** The failure of this run of a step. The message names the step, its item and its round. */
+export function createFailure({ place, isTolerated }: StepRun, { kind, message }: RunError): StepFailure {
+  const { step, item, rounds, position } = place;
+  const name = /^\d/.test(step) ? `Step ${step}` : `The step "${step}"`;
+  const where = `${item ? ` for item ${item}` : ""}${rounds.length ? ` in round ${rounds.at(-1)}` : ""}`;
+  return { error: { kind, message: `${name} failed${where}. ${message}` }, position, isTolerated };
+}
+
+function readResult(record: StepRecord | undefined): JsonObject {
+  if (!record?.ending) return SKIPPED;
+  const { ending, items, itemRecords } = record;
+  if (!items) return { status: ending.status, ...ending.result };
+  return {
+    status: ending.status,
+    // Most expressions do not read it, and it may be long.
+    get results(): JsonObject[] {
+      return items.map((_item, index) => readResult(itemRecords[index]));
+    },
+  };
+}
+
+/** The latest result of each step that has one, by name. A step that did not run in a group that has ended counts as skipped. */
+export function collectResults(state: WorkflowState): Map<string, JsonObject> {
+  const results = new Map<string, JsonObject>();
+  function visit(run: StepRun, hasGroupEnded: boolean): void {
+    const record = findRecord(state, run);
+    const hasEnded = hasGroupEnded || record?.ending !== undefined;
+    if (hasEnded) results.set(run.step.name, readResult(record));
+    if (!record && !hasEnded) return;
+    const round = record?.round ?? 1;
+    // What has not yet ended in this round still has the result of the round before.
+    if (round > 1 && !hasEnded) for (const inner of listInnerRuns(state, run, round - 1)) visit(inner, true);
+    for (const inner of listInnerRuns(state, run, round)) visit(inner, hasEnded);
+  }
+  for (const run of listTopRuns(state)) visit(run, false);
+  return results;
+}
+
+/** The names that a workflow's expressions can use. */
+export function buildScope(state: WorkflowState, item?: unknown): Scope {
+  return {
+    inputs: state.inputs,
+    task: state.task,
+    item,
+    get steps(): JsonObject {
+      return Object.fromEntries([...collectResults(state)].filter(([name]) => !/^\d/.test(name)));
+    },
+  };
+}
