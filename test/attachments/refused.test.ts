@@ -1,0 +1,44 @@
+import { describe, expect, test } from "vitest";
+import { buildUserMessage } from "../../src/core/attachments.js";
+import { APIS } from "../support/model.js";
+import { wire } from "../support/wire.js";
+
+const image = (name) => ({ type: "image", name, mimeType: "image/png", data: name.repeat(500) });
+const DOCUMENT = { type: "document", name: "a.pdf", mimeType: "application/pdf", data: "JVBERi0x", pages: 1, text: "Due: 7" };
+const refuse = (message, status = 400) => ({ status, body: { error: { type: "invalid_request_error", message } } });
+const listImages = ({ raw }) => ["AAAA", "BBBB", "CCCC"].filter((name) => raw.includes(name.repeat(500)));
+
+describe.each(APIS)("%s", (api) => {
+  async function send(script, attachments = ["AAAA", "BBBB", "CCCC"].map(image), text = "Look.") {
+    const { ask, requests } = await wire(api, script);
+    const warnings = [];
+    const reply = await ask({ messages: [buildUserMessage(text, attachments)] }, { onWarning: (each) => warnings.push(each) });
+    return { reply, warnings, requests, last: requests.at(-1) };
+  }
+
+  test.each([refuse("At most 2 image(s) may be provided"), refuse("Request Entity Too Large", 413)])(
+    "the oldest image goes first, with a warning (%#)",
+    async (refusal) => {
+      const { last, warnings } = await send((request) => (listImages(request).length > 2 ? refusal : "Done."));
+      expect(listImages(last)).toEqual(["BBBB", "CCCC"]);
+      expect(warnings).toEqual(["The provider refused the image AAAA, so it is left out."]);
+    },
+  );
+
+  test("the image that the error names goes first", async () => {
+    const place = { chat: "messages[0].content[3].image_url", responses: "input[0].content[3]", messages: "messages.0.content.3.image" };
+    const { last } = await send((request) => (listImages(request).includes("BBBB") ? refuse(`${place[api]}: bad image`) : "Done."));
+    expect(listImages(last)).toEqual(["AAAA", "CCCC"]);
+  });
+
+  test("a refused PDF is replaced by its text, and the images stay", async () => {
+    const refusal = refuse("unknown variant `file`, expected one of `text`, `image_url`");
+    const { last } = await send(({ raw }) => (raw.includes(DOCUMENT.data) ? refusal : "Done."), [image("AAAA"), DOCUMENT]);
+    expect([listImages(last), last.raw.includes("Due: 7")]).toEqual([["AAAA"], true]);
+  });
+
+  test("a 413 over text is still an overflow", async () => {
+    const { reply, requests } = await send([refuse("Too large", 413)], [image("AAAA")], "word ".repeat(20_000));
+    expect([reply.error.kind, requests.length]).toEqual(["overflow", 1]);
+  });
+});
