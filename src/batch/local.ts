@@ -42,7 +42,14 @@ export function runLocally(options: RowRunnerOptions, concurrency: number): Exec
       await inParallel(untilStopped(), concurrency, async (row) => {
         const copy = path.join(copies, String(row.number));
         const result = await runner.run(
-          { task: row.task, inputs: row.inputs, journal: createJournal(options.runtime), budget, copy },
+          {
+            task: row.task,
+            inputs: row.inputs,
+            fileHashes: row.fileHashes,
+            journal: createJournal(options.runtime),
+            budget,
+            copy,
+          },
           signal,
         );
         save(row, result);

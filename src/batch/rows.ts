@@ -1,18 +1,24 @@
 // From the records of a file to the runs that they ask for. Every row is checked before any runs.
+import path from "node:path";
 import type { AgentConfig, InputValue } from "../config/agent-config.js";
+import type { LoadContext } from "../config/files.js";
 import { fillInputs } from "../config/fill-variables.js";
-import { parseInputs, readInput } from "../config/inputs.js";
+import { parseInputs, readInput, showInput } from "../config/inputs.js";
+import { resolveFileInputs } from "../runtime/file-inputs.js";
 import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
 import { type JsonObject, mapValues } from "../util/json.js";
 import { count, joinWords, quote, suggest } from "../util/words.js";
 import { hashJson } from "./digest.js";
+import { type FileHashes, RowFiles } from "./row-files.js";
 import { type Entry, isBlank, readTable, skippedNote } from "./table.js";
 
 /** What makes one run differ from the next. */
 export interface RowRequest {
   task?: string;
+  /** A file is given by its absolute path. */
   inputs: Record<string, InputValue>;
+  fileHashes?: FileHashes;
 }
 
 export interface Row extends RowRequest {
@@ -20,7 +26,7 @@ export interface Row extends RowRequest {
   number: number;
   /** Identifies the row between batches: its id, or else its digest and its number among equal rows. */
   key: string;
-  /** A hash of the task and the inputs. */
+  /** A hash of the task, the inputs and the content of their files. */
   digest: string;
   data: JsonObject;
 }
@@ -30,6 +36,7 @@ export interface RowOptions {
   map: Record<string, string>;
   /** For the rows that leave them empty. */
   inputs: JsonObject;
+  where: LoadContext;
 }
 
 const MAX_PROBLEMS = 20;
@@ -101,11 +108,16 @@ function readRowRequest(
   data: JsonObject,
   columns: Columns,
   config: AgentConfig,
-  given: JsonObject,
+  { inputs: given, where }: RowOptions,
   problems: string[],
 ): RowRequest {
+  const cells = resolveFileInputs(
+    config,
+    mapValues(config.inputs, (_input, name) => columns.cell(name, data, problems)),
+    where,
+  );
   const inputs = mapValues(config.inputs, (input, name): InputValue => {
-    const value = columns.cell(name, data, problems) ?? (Object.hasOwn(given, name) ? given[name] : input.default);
+    const value = cells[name] ?? given[name];
     const read = value === undefined ? undefined : readInput(input, value);
     if (read && "value" in read) return read.value;
     problems.push(read ? `"${name}" must be ${read.wanted}, not ${quote(value)}` : `"${name}" is empty, and has no default`);
@@ -119,22 +131,50 @@ function readRowRequest(
   return { task: task === undefined ? undefined : asText(task), inputs };
 }
 
-function buildRows(file: string, entries: Entry[], columns: Columns, config: AgentConfig, given: JsonObject): Row[] {
+/** A file counts by its name and content, so that a batch continues in another checkout. */
+function hashRequest(config: AgentConfig, request: RowRequest): string {
+  return hashJson({
+    ...request,
+    inputs: mapValues(config.inputs, (input, name) => showInput(input, request.inputs[name] ?? "")),
+  });
+}
+
+async function buildRows(
+  file: string,
+  entries: Entry[],
+  columns: Columns,
+  config: AgentConfig,
+  options: RowOptions,
+): Promise<Row[]> {
+  const { inputs: given, where } = options;
+  const fallbacks = mapValues(config.inputs, (input, name) => (Object.hasOwn(given, name) ? given[name] : input.default));
+  // Paths in cells start at the file's folder, and the others at the current one.
+  const rowOptions = {
+    ...options,
+    inputs: resolveFileInputs(config, fallbacks, where),
+    where: { ...where, cwd: path.dirname(file) },
+  };
+  const files = new RowFiles(config, where);
   const rowOfId = new Map<string, number>();
   const timesSeen = new Map<string, number>();
   const errors: string[] = [];
-  const rows = entries.map(({ line, data, problem }, index): Row => {
+  const rows: Row[] = [];
+  for (const [index, { line, data, problem }] of entries.entries()) {
     const number = index + 1;
     const problems: string[] = [];
-    const request = readRowRequest(data, columns, config, given, problems);
-    const digest = hashJson(request);
+    const request = readRowRequest(data, columns, config, rowOptions, problems);
+    const fileHashes = await files.hash(request.inputs, problems);
+    if (fileHashes) request.fileHashes = fileHashes;
+    const digest = hashRequest(config, request);
     const id = asText(columns.cell("id", data, problems) ?? "").trim();
     if (!id) timesSeen.set(digest, (timesSeen.get(digest) ?? 0) + 1);
     else if (rowOfId.has(id)) problems.push(`the id ${quote(id)} is also that of row ${rowOfId.get(id)}; give each row its own`);
     else rowOfId.set(id, number);
     errors.push(...(problem ? [problem] : problems).map((each) => `${file}:${line}: row ${number}: ${each}.`));
-    return { number, key: id ? `id:${id}` : `${digest}:${timesSeen.get(digest)}`, digest, data, ...request };
-  });
+    // A file can change while its row looks the same, so even a row with an id is then a new one.
+    const idKey = fileHashes ? `id:${id}:${hashJson(fileHashes)}` : `id:${id}`;
+    rows.push({ number, key: id ? idKey : `${digest}:${timesSeen.get(digest)}`, digest, data, ...request });
+  }
   if (!errors.length) return rows;
   const more = errors.length > MAX_PROBLEMS ? [`and ${errors.length - MAX_PROBLEMS} more`] : [];
   throw new UserError(
@@ -160,7 +200,7 @@ export async function readRows(
   const names = new Set<string>();
   for (const { data } of entries) for (const name of Object.keys(data)) names.add(name);
   if (names.size) checkColumns(file, [...names], columns, config, options);
-  const rows = buildRows(file, entries, columns, config, options.inputs);
+  const rows = await buildRows(file, entries, columns, config, options);
   const unused = [...names].filter((name) => !columns.isUsed(name)).map(quote);
   const unusedNote = `The agent does not use the ${unused.length > 1 ? "columns" : "column"} ${joinWords(unused, "and")}.`;
   return { rows, notes: [...skippedNote(file, table), ...(unused.length ? [unusedNote] : [])] };

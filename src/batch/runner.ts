@@ -5,6 +5,7 @@ import { getCharge, MAIN, type RunEvent, type RunSettings } from "../core/events
 import { failed, getAbortOutcome, type Outcome, RunStopped } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { AgentCopier, canWrite } from "../runtime/agent-copier.js";
+import { AttachmentError } from "../runtime/attachments.js";
 import type { RuntimeContext } from "../runtime/context.js";
 import { requirePrice } from "../runtime/models.js";
 import { type Models, type PreparedAgent, prepareAgent } from "../runtime/prepare.js";
@@ -17,6 +18,7 @@ import { errorMessage, errorReason, UserError } from "../util/errors.js";
 import { getCopyRoot } from "../workspace/copier.js";
 import { FULL_DISK_FIX, reportsFullDisk } from "../workspace/full-disk.js";
 import type { RowResult } from "./results.js";
+import { verifyFiles } from "./row-files.js";
 import type { RowRequest } from "./rows.js";
 import { Throttle } from "./throttle.js";
 
@@ -126,7 +128,8 @@ export class RowRunner {
     } catch (error) {
       await journal.writer.close();
       if (signal.aborted) return buildResult(journal.id, getAbortOutcome(signal));
-      if (!this.#hasStartedRow || !(error instanceof UserError)) throw error;
+      const isAboutRow = error instanceof AttachmentError || (this.#hasStartedRow && error instanceof UserError);
+      if (!isAboutRow) throw error;
       return buildResult(journal.id, failed("config", this.prepared.redactor.text(errorMessage(error))));
     } finally {
       stopListening();
@@ -134,11 +137,12 @@ export class RowRunner {
   }
 
   async #open(
-    { task, inputs, journal, copy }: RowRun,
+    { task, inputs, fileHashes = {}, journal, copy }: RowRun,
     onEvent: RuntimeContext["onEvent"],
     signal: AbortSignal,
   ): Promise<Session> {
     const { copier } = this;
+    verifyFiles(this.options.agent.config, inputs, fileHashes, this.options.runtime);
     const settings = { ...this.options.settings, task, inputs };
     const runtime = { ...this.options.runtime, onEvent, neverWaits: true };
     if (!copier || !copy) return Session.open(this.prepared, settings, runtime, journal, signal);

@@ -1,9 +1,11 @@
+import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
 import { BUILTIN_TOOLS, getAccess } from "../catalog/tools.js";
 import { type AgentDefinition, listAgentTree, listToolNames, SELF } from "../config/agent-config.js";
 import { slugify } from "../config/test-file.js";
+import type { Attachment } from "../core/attachments.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
 import { getText, getToolCalls } from "../core/messages.js";
 import { hasFailed, type ToolSpec } from "../core/tool.js";
@@ -31,6 +33,8 @@ export interface AgentSetup {
 export interface Recording {
   version: number;
   task: string;
+  /** The name and hash of each file that went with the task. */
+  attachments?: string[];
   agents: Record<string, AgentSetup>;
   replies: ScriptedReply[];
 }
@@ -94,9 +98,14 @@ export function describeSetup(top: AgentDefinition, { agent, systemPrompt, tools
   return JSON.parse(JSON.stringify(setup));
 }
 
+export function identifyAttachment(attachment: Attachment): string {
+  const hash = createHash("sha256").update(attachment.type === "text" ? attachment.text : attachment.data);
+  return `${attachment.name} sha256:${hash.digest("hex").slice(0, 20)}`;
+}
+
 /** Makes a recording of a run's events. It has no ids, times, token counts or reasoning, so it changes only with the replies. */
 export function buildRecording(top: AgentDefinition, events: RunEvent[]): Recording {
-  const recording: Recording = { version: RECORDING_VERSION, task: "", agents: {}, replies: [] };
+  const recording: Recording = { version: RECORDING_VERSION, task: "", attachments: undefined, agents: {}, replies: [] };
   const threads = new Map([[MAIN, recording.replies]]);
   const byPosition = new Map<string, ScriptedCall>();
   const byId = new Map<string, ScriptedCall>();
@@ -104,7 +113,8 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
 
   for (const event of events) {
     const { thread } = event;
-    if (event.type === "user.message" && thread === MAIN) recording.task = event.text;
+    if (event.type === "user.message" && thread === MAIN)
+      Object.assign(recording, { task: event.text, attachments: event.attachments?.map(identifyAttachment) });
     if (event.type === "agent.started") {
       recording.agents[event.agent] ??= describeSetup(top, event);
       for (const { name } of recording.agents[event.agent]?.mcp_tools ?? []) remote.add(name);

@@ -2,7 +2,14 @@ import type { AgentDefinition } from "../config/agent-config.js";
 import { MAIN, type RunEvent } from "../core/events.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../util/truncate.js";
-import { describeSetup, fillPlaceholders, insertPlaceholders, type PathPlaceholders, type Recording } from "./recording.js";
+import {
+  describeSetup,
+  fillPlaceholders,
+  identifyAttachment,
+  insertPlaceholders,
+  type PathPlaceholders,
+  type Recording,
+} from "./recording.js";
 import { Script } from "./script.js";
 import { compareSetup, describeStaleness } from "./staleness.js";
 
@@ -23,7 +30,10 @@ export class Replay {
   /** What this event shows to be different now. */
   differences(event: RunEvent): string[] {
     if (event.type === "user.message" && event.thread === MAIN) {
-      return describeStaleness("the task", this.recording.task, insertPlaceholders(event.text, this.placeholders));
+      return [
+        ...describeStaleness("the task", this.recording.task, insertPlaceholders(event.text, this.placeholders)),
+        ...describeStaleness("an attached file", this.recording.attachments, event.attachments?.map(identifyAttachment)),
+      ];
     }
     if (event.type === "agent.started" && !this.#seen.has(event.agent)) {
       this.#seen.add(event.agent);

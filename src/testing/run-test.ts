@@ -1,8 +1,10 @@
+import path from "node:path";
 import type { Suite, TestCase } from "../config/test-file.js";
 import type { Journal, RunEvent, RunSettings } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
 import type { RuntimeContext } from "../runtime/context.js";
+import { resolveFileInputs } from "../runtime/file-inputs.js";
 import { moveRoot } from "../runtime/move-root.js";
 import { prepareAgent } from "../runtime/prepare.js";
 import { Session } from "../runtime/session.js";
@@ -76,7 +78,8 @@ async function runAndCheck(
     if (differences.push(...(replay?.differences(event) ?? []))) stop.abort();
   };
   const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent, neverWaits: true };
-  const settings: RunSettings = { task: test.task, inputs: test.inputs, isolation: options.isolation, envFile: options.envFile };
+  const inputs = resolveFileInputs(agent.config, test.inputs ?? {}, { ...runtime, cwd: path.dirname(suite.file) });
+  const settings: RunSettings = { task: test.task, inputs, isolation: options.isolation, envFile: options.envFile };
   const prepared = await prepareAgent(agent, settings, testRuntime);
 
   fillRoot(root, test, prepared.variables.file);

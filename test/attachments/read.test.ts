@@ -21,7 +21,11 @@ test("a file's kind comes from its content, and what fits is sent unchanged", as
     height: 2,
     data: image.toString("base64"),
   });
-  expect(await read("scan", document)).toMatchObject({ pages: 2, text: "[page 1]\nOne\n[page 2]\nTwo\n", data: document.toString("base64") });
+  expect(await read("scan", document)).toMatchObject({
+    pages: 2,
+    text: "[page 1]\nOne\n[page 2]\nTwo\n",
+    data: document.toString("base64"),
+  });
   expect(await read("a.txt", Buffer.from("\ufeffé\r\n", "utf16le"))).toEqual({ type: "text", name: "a.txt", text: "é\n" });
 });
 
@@ -61,7 +65,10 @@ test("a path must be a regular file that is not hidden, and the files must fit o
 
 test("an image with too long a side or too many bytes is scaled down", async () => {
   expect(await read("a.png", flatPng(9000, 90))).toMatchObject({ mimeType: "image/png", width: 2000, height: 20 });
-  const noisy = await read("a.png", png(2100, 2100, () => randomBytes(2100)));
+  const noisy = await read(
+    "a.png",
+    png(2100, 2100, () => randomBytes(2100)),
+  );
   expect(Buffer.byteLength(noisy.data, "base64")).toBeLessThan(3_750_000);
   expect(decode(noisy).get_width()).toBe(noisy.width);
 });

@@ -26,8 +26,14 @@ describe.each(APIS)("%s", (api) => {
   );
 
   test("the image that the error names goes first", async () => {
-    const place = { chat: "messages[0].content[3].image_url", responses: "input[0].content[3]", messages: "messages.0.content.3.image" };
-    const { last } = await send((request) => (listImages(request).includes("BBBB") ? refuse(`${place[api]}: bad image`) : "Done."));
+    const place = {
+      chat: "messages[0].content[3].image_url",
+      responses: "input[0].content[3]",
+      messages: "messages.0.content.3.image",
+    };
+    const { last } = await send((request) =>
+      listImages(request).includes("BBBB") ? refuse(`${place[api]}: bad image`) : "Done.",
+    );
     expect(listImages(last)).toEqual(["AAAA", "CCCC"]);
   });
 

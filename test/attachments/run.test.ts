@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { loadAgent, openSession, run } from "../../src/index.js";
 import { TestHarness } from "../support/in-process.js";
 import { flatPng, pdf } from "../support/media.js";
@@ -30,7 +30,10 @@ test("a bad file or binary standard input is exit 2 before any request, and an i
   const { requests } = await project.agent(["A dot."], { tools: [] });
   const odd = (args, stdin) => project.odd(["run", "agents/agent.yaml", "What?", ...args], { stdin });
   expect(await odd(["--attach", "no.png"])).toMatchObject({ code: 2, stderr: expect.stringContaining("no.png") });
-  expect(await odd(["--attach", "vars", "--env-file", "vars"])).toMatchObject({ code: 2, stderr: expect.stringContaining("hidden") });
+  expect(await odd(["--attach", "vars", "--env-file", "vars"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("hidden"),
+  });
   expect(await odd(["-"], Buffer.from("a\0b"))).toMatchObject({ code: 2, stderr: expect.stringContaining("binary") });
   expect([(await odd(["-"], FILES["shot.png"])).code, requests.length]).toEqual([0, 1]);
   expect(requests[0].raw).toContain(base64("shot.png"));
@@ -64,7 +67,10 @@ test("a file input is sent once, to a sub-agent that declares it too, and again 
 test("serve refuses an agent with a file input, diff calls it wider, and explain shows it", async () => {
   const project = new Project({ "old.yaml": { provider: "echo", model: "m", ...READS_SCAN, inputs: { scan: {} } } });
   project.write({ "new.yaml": { provider: "echo", model: "m", name: "old", ...READS_SCAN } });
-  expect(await project.odd(["serve", "new.yaml"])).toMatchObject({ code: 2, stderr: expect.stringContaining('"scan" is a file') });
+  expect(await project.odd(["serve", "new.yaml"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('"scan" is a file'),
+  });
   expect((await project.odd(["diff", "old.yaml", "new.yaml", "--check"])).code).toBe(1);
   expect((await project.odd(["explain", "new.yaml"])).stdout).toContain("scan: file (attached to the task)");
 });
@@ -74,7 +80,9 @@ test("a compaction keeps the attachments that fit, names the others, and replays
   const agent = { model: { id: "scripted", context_window: 8000 }, compaction: { strategy: "truncate" } };
   const project = new Project(files);
   const script = (_request, index) => (index < 4 ? call("read", { path: "a", offset: index + 1 }) : "Done.");
-  const { requests, stderr } = await project.run(script, agent, { args: ["Go.", "--attach", "small.txt", "--attach", "large.txt"] });
+  const { requests, stderr } = await project.run(script, agent, {
+    args: ["Go.", "--attach", "small.txt", "--attach", "large.txt"],
+  });
   await project.odd(["resume", "last", "Again."]);
   expect(requests, stderr).toHaveLength(6);
   for (const { raw } of requests.slice(-2)) {
@@ -86,6 +94,8 @@ test("a compaction keeps the attachments that fit, names the others, and replays
 
 test("the library takes paths and bytes, and a bad file leaves the session usable", async () => {
   const project = new Project({ ...FILES, "a.yaml": { provider: "echo", model: "m", sandbox: { isolation: "none" } } });
+  vi.stubEnv("ODD_HOME", project.path("state"));
+  onTestFinished(() => void vi.unstubAllEnvs());
   const agent = await loadAgent(project.path("a.yaml"));
   const notes = project.path("notes.md");
   expect((await run(agent, { task: "Go.", attachments: [notes] })).text).toContain("paid in part");
@@ -105,5 +115,6 @@ test("a stored journal with attachments resumes", async () => {
   const stored = fs.readFileSync(new URL("../fixtures/stored/attachments-v2/run.jsonl", import.meta.url), "utf8");
   project.write({ [`state/runs/${JSON.parse(stored.split("\n")[0]).id}.jsonl`]: stored.replaceAll("/project", project.folder) });
   expect((await project.odd(["resume", "last", "Again."])).code).toBe(0);
-  for (const part of ["data:image/png;base64,iVBOR", "data:application/pdf;base64,JVBER", "paid in part"]) expect(requests[0].raw).toContain(part);
+  for (const part of ["data:image/png;base64,iVBOR", "data:application/pdf;base64,JVBER", "paid in part"])
+    expect(requests[0].raw).toContain(part);
 });

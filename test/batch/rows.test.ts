@@ -7,7 +7,7 @@ import { Project } from "../support/project.js";
 const INPUTS = { full_name: { type: "string" }, count: { type: "integer", default: 1 } };
 
 function read(content, { name = "rows.csv", config = { task: "Greet.", inputs: INPUTS }, map = {}, inputs = {} } = {}) {
-  return readRows(new Project({ [name]: content }).path(name), config, { map, inputs });
+  return readRows(new Project({ [name]: content }).path(name), config, { map, inputs, where: {} });
 }
 const inputsIn = async (...args) => (await read(...args)).rows.map(({ inputs }) => inputs);
 
@@ -37,7 +37,7 @@ test("any text in quotes comes back as it was", async () => {
     project.write({
       "r.csv": `id${between}task\n${cells.map((text, n) => `${n}${between}"${text.replaceAll('"', '""')}"\n`).join("")}`,
     });
-    const { rows } = await readRows(project.path("r.csv"), { inputs: {} }, { map: {}, inputs: {} });
+    const { rows } = await readRows(project.path("r.csv"), { inputs: {} }, { map: {}, inputs: {}, where: {} });
     expect(rows.map(({ task }) => task)).toEqual(cells);
   });
   await fc.assert(property);

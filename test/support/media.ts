@@ -17,7 +17,12 @@ export function png(width, height, row) {
   header.writeUInt32BE(height, 4);
   const rows = row ? Array.from({ length: height }, (_, y) => Buffer.concat([Buffer.alloc(1), row(y)])) : [];
   const pixels = zlib.deflateSync(Buffer.concat(rows), { level: 1 });
-  return Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex"), chunk("IHDR", header), chunk("IDAT", pixels), chunk("IEND", Buffer.alloc(0))]);
+  return Buffer.concat([
+    Buffer.from("89504e470d0a1a0a", "hex"),
+    chunk("IHDR", header),
+    chunk("IDAT", pixels),
+    chunk("IEND", Buffer.alloc(0)),
+  ]);
 }
 
 export const flatPng = (width, height, grey = 0) => png(width, height, () => Buffer.alloc(width, grey));

@@ -71,9 +71,9 @@ class Submission {
   async #add(maxRows: number, signal: AbortSignal): Promise<void> {
     const pending = [...this.#pending].slice(0, maxRows);
     for (let start = 0; start < pending.length && !signal.aborted; start += JOB_CHUNK_SIZE) {
-      const jobs = pending.slice(start, start + JOB_CHUNK_SIZE).map(([jobId, { task, inputs }]) => ({
+      const jobs = pending.slice(start, start + JOB_CHUNK_SIZE).map(([jobId, { task, inputs, fileHashes }]) => ({
         name: "row",
-        data: { batch: this.state.batch, ...this.options.redactor.value({ task, inputs }) },
+        data: { batch: this.state.batch, ...this.options.redactor.value({ task, inputs }), fileHashes },
         opts: { jobId, removeOnComplete: true, removeOnFail: true },
       }));
       await this.queue.addBulk(jobs);

@@ -127,9 +127,9 @@ class QueueWorker {
     budget: CostBudget,
     signal: AbortSignal,
   ): Promise<RowResult> {
-    const { task, inputs } = job.data;
+    const { task, inputs, fileHashes } = job.data;
     const opened = { id: job.id as string, writer: copy?.track(journal) ?? journal, past: journal.past };
-    return this.runner.run({ task, inputs, journal: opened, budget, copy: copy?.folder }, signal);
+    return this.runner.run({ task, inputs, fileHashes, journal: opened, budget, copy: copy?.folder }, signal);
   }
 
   #report(result: RowResult): void {

@@ -70,7 +70,11 @@ export async function batchCommand(args: Arguments): Promise<number> {
   const concurrency = readConcurrency(args);
   const agent = await loadAgent(file, runtime);
   const out = readOutFlag(args, agent, rowsFile);
-  const { rows, notes } = await readRows(rowsFile, agent.config, { map: readColumnMap(args), inputs: settings.inputs ?? {} });
+  const { rows, notes } = await readRows(rowsFile, agent.config, {
+    map: readColumnMap(args),
+    inputs: settings.inputs ?? {},
+    where: runtime,
+  });
   for (const each of notes) note(each);
 
   const display = await openDisplay(stderr);

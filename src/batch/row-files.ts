@@ -1,0 +1,53 @@
+// The files that rows name in inputs of type `file`.
+import { createHash } from "node:crypto";
+import type { AgentConfig } from "../config/agent-config.js";
+import type { LoadContext } from "../config/files.js";
+import { listFileInputs } from "../config/inputs.js";
+import { AttachmentError, readAttachedFile, readAttachment } from "../runtime/attachments.js";
+
+/** The SHA-256 of each file, by the name of its input. */
+export type FileHashes = Record<string, string>;
+
+const hashBytes = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
+
+/** Checks and hashes each file once, however many rows name it. */
+export class RowFiles {
+  readonly #hashes = new Map<string, Promise<string>>();
+
+  constructor(
+    private readonly config: AgentConfig,
+    private readonly where: LoadContext,
+  ) {}
+
+  /** Undefined for an agent without such inputs. A file that cannot be attached adds to `problems`. */
+  async hash(inputs: Record<string, unknown>, problems: string[]): Promise<FileHashes | undefined> {
+    let hashes: FileHashes | undefined;
+    for (const name of listFileInputs(this.config.inputs).filter((each) => inputs[each])) {
+      const file = String(inputs[name]);
+      const hashing = this.#hashes.get(file) ?? this.#check(file);
+      this.#hashes.set(file, hashing);
+      try {
+        hashes = { ...hashes, [name]: await hashing };
+      } catch (error) {
+        if (!(error instanceof AttachmentError)) throw error;
+        problems.push(error.message.replace(/^C/, "c").replace(/\.$/, ""));
+      }
+    }
+    return hashes;
+  }
+
+  async #check(file: string): Promise<string> {
+    const bytes = readAttachedFile(file, this.where);
+    await readAttachment({ name: file, bytes }, this.where);
+    return hashBytes(bytes);
+  }
+}
+
+/** Throws unless each file is the one that was hashed. So a job on a queue cannot make a worker send a file of its own. */
+export function verifyFiles(config: AgentConfig, inputs: Record<string, unknown>, hashes: FileHashes, where: LoadContext): void {
+  for (const name of listFileInputs(config.inputs)) {
+    const file = String(inputs[name]);
+    if (hashBytes(readAttachedFile(file, where)) !== hashes[name])
+      throw new AttachmentError(file, "it is not the same as when the batch started");
+  }
+}
