@@ -31,6 +31,6 @@ export function sendMasked(answer: IncomingMessage, response: ServerResponse, se
     isHopByHop(name) || (decoders.length > 0 && /^content-(encoding|length)$/.test(name));
   const raw = answer.rawHeaders.map((text) => maskText(text, secrets));
   const headers = raw.flatMap((name, at) => (at % 2 || isDropped(name.toLowerCase()) ? [] : [name, raw[at + 1] ?? ""]));
-  response.writeHead(answer.statusCode ?? 502, maskText(answer.statusMessage ?? "", secrets), headers).flushHeaders();
+  response.writeHead(answer.statusCode ?? 502, headers).flushHeaders();
   pipeline([answer, ...decoders, createMaskStream(secrets), response], () => {});
 }
