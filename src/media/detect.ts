@@ -15,10 +15,12 @@ export function detectImageType(bytes: Buffer): string | undefined {
 
 export const isPdf = (bytes: Buffer): boolean => /^(\xef\xbb\xbf)?\s*%PDF-\d/.test(bytes.toString("latin1", 0, 1024));
 
+export const isBinary = (bytes: Buffer): boolean => bytes.subarray(0, 8000).includes(0);
+
 /** For standard input, where UTF-16 is text, and so are a few invalid bytes. */
 export function isBinaryInput(bytes: Buffer): boolean {
   if (getBOMEncoding(bytes)?.startsWith("utf-16")) return false;
   const start = bytes.subarray(0, 8000);
   const controls = start.filter((byte) => byte < 7 || (byte > 13 && byte < 27)).length;
-  return start.includes(0) || (controls > start.length / 50 && start.toString().includes("\ufffd"));
+  return isBinary(start) || (controls > start.length / 50 && start.toString().includes("\ufffd"));
 }

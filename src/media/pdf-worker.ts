@@ -5,7 +5,9 @@ import { MAX_ATTACHED_TEXT_BYTES, MAX_PDF_PAGES, TooLargeError } from "../util/s
 import { serveJobs } from "./serve-jobs.js";
 
 /** A PDF must not make the library compile code, or load fonts and modules. */
-const OPTIONS = { isEvalSupported: false, useSystemFonts: false, disableFontFace: true, useWasm: false, verbosity: 0 };
+const OPTIONS = { isEvalSupported: false, useSystemFonts: false, disableFontFace: true, useWasm: false, verbosity: 1 };
+/** The library skips content that it cannot unpack, and says so only in a warning. */
+const SKIPPED_CONTENT = /Invalid stream|ignoring errors/i;
 
 function rejectUnreadable(error: unknown): never {
   if (error instanceof Error && error.name === "PasswordException")
@@ -14,6 +16,10 @@ function rejectUnreadable(error: unknown): never {
 }
 
 serveJobs(async (bytes: Uint8Array): Promise<string[]> => {
+  let hasSkipped = false;
+  console.warn = (warning: unknown) => {
+    hasSkipped ||= SKIPPED_CONTENT.test(String(warning));
+  };
   const pdf = await getDocumentProxy(new Uint8Array(bytes), OPTIONS).catch(rejectUnreadable);
   if (!pdf.numPages) throw new Error("it is a PDF without pages");
   if (pdf.numPages > MAX_PDF_PAGES) throw new Error(`it has ${pdf.numPages} pages, more than the limit of ${MAX_PDF_PAGES}`);
@@ -29,5 +35,6 @@ serveJobs(async (bytes: Uint8Array): Promise<string[]> => {
     page.cleanup();
   }
   await pdf.destroy();
+  if (hasSkipped && !size) rejectUnreadable("the content of its pages cannot be unpacked");
   return pages;
 });

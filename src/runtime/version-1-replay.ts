@@ -11,5 +11,5 @@ const NEWER_SEARCH_ARGUMENTS = ["context", "ignore_case", "literal"];
 export function wasUnsupportedInVersion1({ name, arguments: args }: ToolCall, workspace: Workspace): boolean {
   if (name === "search" && NEWER_SEARCH_ARGUMENTS.some((key) => key in args)) return true;
   if (getTargetKind(name) !== "path" || typeof args.path !== "string") return false;
-  return (name === "read" && /\.pdf$/i.test(args.path)) || workspace.isScratch(args.path);
+  return (name === "read" && /\.(pdf|png|jpe?g|gif|webp)$/i.test(args.path)) || workspace.isScratch(args.path);
 }

@@ -1,4 +1,4 @@
-import { isBinary } from "../images.js";
+import { isBinary } from "../../media/detect.js";
 
 export const MAX_DIFFED = 512 * 1024;
 const CONTEXT_LINES = 3;

@@ -1,4 +1,6 @@
 import type { IncomingMessage } from "node:http";
+import { isBinary } from "../../media/detect.js";
+import { prepareImage } from "../../media/image.js";
 import { HostRefused, resolveNetworkRoute } from "../../net/egress.js";
 import { describeNetworkError, send } from "../../net/http.js";
 import { decodeBody } from "../../util/decode.js";
@@ -6,7 +8,6 @@ import { formatDuration } from "../../util/duration.js";
 import { errorCode } from "../../util/errors.js";
 import { MAX_PAGE_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
 import { keepEnds, takeTail } from "../../util/truncate.js";
-import { isBinary, toImage } from "../images.js";
 import { defineBuiltin, parameters, type Toolbox } from "./define.js";
 import { htmlToText } from "./html.js";
 
@@ -62,7 +63,7 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
       const response = await get(url, context, signal);
       const { statusCode: status, headers } = response;
       const body = await readResponseBody(response);
-      const image = toImage(body);
+      const { image } = (await prepareImage(body, { signal })) ?? {};
       if (image) context.attach({ images: [image] });
       if (image) return { status, content: `An image (${image.mimeType}).` };
       if (isBinary(body)) throw new Error(`it is binary (${headers["content-type"]}), not text`);

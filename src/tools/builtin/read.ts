@@ -1,14 +1,16 @@
 import type { FileHandle } from "node:fs/promises";
 import { EndsCollector, redactEnds } from "../../core/ends.js";
+import { detectImageType, isBinary, isPdf } from "../../media/detect.js";
 import { removeEscapeSequences } from "../../util/plain-text.js";
 import { describeLongLine, takeHead } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
-import { detectImageType, isBinary, MAX_IMAGE, toImage } from "../images.js";
 import { defineBuiltin, parameters } from "./define.js";
+import { readMedia } from "./read-media.js";
 import { describeInvalidText } from "./text-format.js";
 
 const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 10;
+const NO_TEXT = "[This PDF has no text. Its pages may be scanned images.]";
 
 /** Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its start. */
 class Page {
@@ -68,7 +70,7 @@ async function readChunk(file: FileHandle, position: number, size: number): Prom
 
 export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: number }>({
   name: "read",
-  description: "Read a text file or an image. A long file comes in pages: continue from next_offset.",
+  description: "Read a text file, a PDF or an image. A long file comes in pages: continue from next_offset.",
   parameters: parameters(
     {
       path: { type: "string" },
@@ -87,17 +89,18 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
     try {
       const { size } = await file.stat();
       let chunk = await readChunk(file, 0, size);
-      if (detectImageType(chunk)) {
-        const image = size <= MAX_IMAGE ? toImage(await file.readFile()) : undefined;
-        if (!image) throw new Error(`${path} is an image of ${size} bytes. Scale it down to under ${MAX_IMAGE} to look at it.`);
-        attach({ images: [image] });
-        return { image: image.mimeType, bytes: size };
+      const media = detectImageType(chunk) || isPdf(chunk) ? await readMedia(file, path, signal) : undefined;
+      if (media && "image" in media) {
+        const { mimeType, width, height } = media.image;
+        attach({ images: [media.image] });
+        return { image: mimeType, bytes: size, ...(media.isScaled && { scaled_to: `${width}x${height}` }) };
       }
-      if (isBinary(chunk))
-        throw new Error(`${path} is a binary file (or UTF-16) of ${size} bytes. read takes UTF-8 text and images.`);
+      if (!media && isBinary(chunk))
+        throw new Error(`${path} is a binary file (or UTF-16) of ${size} bytes. read takes UTF-8 text, PDFs and images.`);
 
       const page = new Page(offset, limit, maxResultBytes);
-      for (let position = 0; chunk.length; chunk = await readChunk(file, position, size)) {
+      if (media) page.add(Buffer.from(media.text || NO_TEXT));
+      for (let position = 0; !media && chunk.length; chunk = await readChunk(file, position, size)) {
         signal.throwIfAborted();
         page.add(chunk);
         position += chunk.length;

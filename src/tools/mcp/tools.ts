@@ -1,9 +1,10 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import type { ImageBlock } from "../../core/messages.js";
 import { TOOL_NAME, type Tool, type ToolContext } from "../../core/tool.js";
+import { prepareImage } from "../../media/image.js";
+import { errorMessage } from "../../util/errors.js";
 import { type JsonObject, parseJson } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
-import { toImage } from "../images.js";
 import type { McpServer } from "./server.js";
 
 const MAX_NAME = 64;
@@ -29,20 +30,33 @@ export function nameTools(server: string, tools: readonly string[], taken: Reado
   return names;
 }
 
-function describeBlock(block: CallToolResult["content"][number], images: ImageBlock[]): string {
+async function describeBlock(
+  block: CallToolResult["content"][number],
+  images: ImageBlock[],
+  signal: AbortSignal,
+): Promise<string> {
   if (block.type === "text") return block.text;
   if (block.type === "resource_link") return `[resource ${block.uri}${block.description ? `: ${block.description}` : ""}]`;
   if (block.type === "resource" && "text" in block.resource) return block.resource.text;
   const { mimeType, data } =
     block.type === "resource" ? { ...block.resource, data: "blob" in block.resource ? block.resource.blob : "" } : block;
-  const image = toImage(Buffer.from(data, "base64"));
-  if (image) images.push(image);
-  return image ? `[image ${images.length}]` : `[${mimeType ?? "binary"} content, which cannot be shown]`;
+  try {
+    const { image } = (await prepareImage(Buffer.from(data, "base64"), { signal })) ?? {};
+    return image ? `[image ${images.push(image)}]` : `[${mimeType ?? "binary"} content, which cannot be shown]`;
+  } catch (error) {
+    signal.throwIfAborted();
+    return `[an image that cannot be shown: ${errorMessage(error)}]`;
+  }
 }
 
-function toToolResult({ content = [], structuredContent, isError }: CallToolResult, { attach }: ToolContext): JsonObject {
+async function toToolResult(
+  { content = [], structuredContent, isError }: CallToolResult,
+  { attach, signal }: ToolContext,
+): Promise<JsonObject> {
   const images: ImageBlock[] = [];
-  const text = content.map((block) => describeBlock(block, images)).join("\n");
+  const parts: string[] = [];
+  for (const block of content) parts.push(await describeBlock(block, images, signal));
+  const text = parts.join("\n");
   if (images.length) attach({ images });
   const structured = structuredContent === undefined ? {} : { structured: structuredContent };
   if (isError) return { error: text || "The tool failed, and did not say why.", ...structured };
