@@ -96,7 +96,9 @@ function checkColumns(file: string, names: string[], columns: Columns, config: A
   const required = Object.entries(config.inputs).flatMap(([name, input]) =>
     input.default === undefined && !Object.hasOwn(options.inputs, name) ? [name] : [],
   );
-  const missing = [...(config.task ? [] : ["task"]), ...required].filter((field) => !columns.findMatching(field, names).length);
+  const missing = [...(config.task || config.steps ? [] : ["task"]), ...required].filter(
+    (field) => !columns.findMatching(field, names).length,
+  );
   if (!missing.length) return;
   throw new UserError(
     `${file} has no column for ${joinWords(missing.map(quote), "and")}.`,
@@ -125,7 +127,7 @@ function readRowRequest(
   });
   // A column that is an input of the agent's own task does not replace that task.
   const task = config.task && Object.hasOwn(inputs, "task") ? undefined : columns.cell("task", data, problems);
-  if (task === undefined && !config.task) problems.push('"task" is empty, and the agent has no task of its own');
+  if (task === undefined && !config.task && !config.steps) problems.push('"task" is empty, and the agent has no task of its own');
   if (task === undefined && config.task && !problems.length && isBlank(fillInputs(config.task, inputs)))
     problems.push("the agent's task is empty with this row's inputs");
   return { task: task === undefined ? undefined : asText(task), inputs };

@@ -4,9 +4,10 @@ import { guardInstallation } from "../sandbox/installation/installation.js";
 import { realPaths } from "../sandbox/policy.js";
 import { Approvals } from "./approvals.js";
 import type { RuntimeContext } from "./context.js";
+import { resolveInputs } from "./inputs.js";
 import { listOutsideServers, McpServers } from "./mcp-servers.js";
 import { OutsideCode } from "./outside-code.js";
-import { type PreparedAgent, resolveInputs } from "./prepare.js";
+import type { PreparedAgent } from "./prepare.js";
 import { listWritable, Sandboxes } from "./sandboxes.js";
 
 const CLOSED = new Error("The run has ended.");
