@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { EndsCollector, showEnds } from "../../src/core/ends.js";
+import { EndsCollector } from "../../src/core/ends.js";
 import { namesSecret, Redactor } from "../../src/core/redact.js";
+import { cleanOutput, cutOutput } from "../../src/tools/command-output.js";
 
 function makeRedactor(...secrets) {
   const redactor = new Redactor();
@@ -92,7 +93,7 @@ test("no cut of a long output leaves a part of a secret", () => {
       const text = "x".repeat(lead) + (secret + "y".repeat(gap)).repeat(times);
       const ends = new EndsCollector();
       for (const piece of splitAt(text, cuts)) ends.add(Buffer.from(piece));
-      expect(/[A-Z]/.test(showEnds(ends.finish(), most, makeRedactor(secret)).text)).toBe(false);
+      expect(/[A-Z]/.test(cutOutput(cleanOutput(ends.finish(), makeRedactor(secret)), most).text)).toBe(false);
     }),
   );
 });

@@ -55,6 +55,7 @@ async function live(world) {
     rules: { limits, compaction: { strategy: world.strategy, at: world.at } },
     models: [{ label: "m", maxTokens: world.maxTokens, facts, complete }],
     getEffect: () => "write",
+    coerceArguments: (_name, args) => args,
     authorize: async () => ({ kind: "allow" }),
     execute: async (call) => ({ kind: "ended", outcome: { result: { text: "é".repeat(call.arguments.result >> 1) } } }),
     runChecks: async () => undefined,
@@ -100,6 +101,7 @@ test("for any history and window: valid requests that come to fit, or a failure 
 });
 
 const SMALL = { id: "scripted", context_window: 5000 };
+// A result is cut to a fifth of this window, so it takes several to fill it.
 const FILES = { "root/long.txt": "word ".repeat(800), "root/huge.txt": `start ${"word ".repeat(5500)} end` };
 const reading = (turns, summary = "The notes.") => {
   const replies = [...Array(turns).fill(call("read", { path: "long.txt" })), "Done."];
@@ -108,10 +110,10 @@ const reading = (turns, summary = "The notes.") => {
 
 test("a summary is asked for without tools, is billed, and is handed to the next", async () => {
   const summary = { text: "The notes.", usage: { input: 1, cacheWrite: 7 } };
-  const harness = new TestHarness(reading(8, summary), { model: SMALL, tools: ["read"] }, FILES);
+  const harness = new TestHarness(reading(12, summary), { model: SMALL, tools: ["read"] }, FILES);
   const result = await harness.runTask();
   const summaries = harness.requests.filter(({ isSummary }) => isSummary);
-  expect([result.turns, result.usage.cacheWrite]).toEqual([9, 7 * summaries.length]);
+  expect([result.turns, result.usage.cacheWrite]).toEqual([13, 7 * summaries.length]);
   expect(summaries[1]).toMatchObject({ tools: [], text: expect.stringContaining("<earlier_notes>\nThe notes.") });
 });
 
@@ -126,10 +128,10 @@ test.each([{ error: "provider" }, {}, { text: "No.", stop: "refusal" }])(
 );
 
 test("a summary that would exceed a limit stops the run with its history whole", async () => {
-  const harness = new TestHarness(reading(4), { model: SMALL, tools: ["read"], limits: { tokens: 8000 } }, FILES);
+  const harness = new TestHarness(reading(5), { model: SMALL, tools: ["read"], limits: { tokens: 11_000 } }, FILES);
   expect([(await harness.runTask()).error.kind, harness.requests.length, harness.ofType("context.compacted")]).toEqual([
     "tokens",
-    4,
+    5,
     [],
   ]);
   expect((await harness.resume()).status).toBe("done");
@@ -145,13 +147,13 @@ test.each([
   expect(harness.requests.slice(1).map(({ results }) => results[0]?.content.slice(0, 4))).toEqual(["word", "word", "word"]);
 });
 
-test("a result larger than the window keeps both its ends", async () => {
+test("a line larger than the window keeps its start", async () => {
   const harness = new TestHarness([call("read", { path: "huge.txt" }), "Done."], { model: SMALL, tools: ["read"] }, FILES);
   await harness.runTask();
-  expect(harness.requests[1].results[0]).toMatchObject({ truncated: true, content: expect.stringMatching(/^start .* end$/s) });
+  expect(harness.requests[1].results[0]).toMatchObject({ truncated: true, content: expect.stringMatching(/^start [word ]+$/) });
 });
 
-test("so does what a check printed", async () => {
+test("what a check printed keeps both its ends", async () => {
   const agent = {
     model: SMALL,
     tools: [],
@@ -161,7 +163,7 @@ test("so does what a check printed", async () => {
   };
   const harness = new TestHarness(() => "Done.", agent, FILES);
   await harness.runTask();
-  expect(harness.requests[1].last).toMatch(/^The check .*start .*bytes cut.* end/s);
+  expect(harness.requests[1].last).toMatch(/^The check .*start .*line 1 cut.* end/s);
 });
 
 test("where no round fits beside the prompt, the run fails rather than asks the same again", async () => {

@@ -35,7 +35,7 @@ test("the same replies give the same recording, and a replay calls no model", as
   const first = project.read(RECORDING);
   await project.odd(["test", "--record"]);
   expect(project.read(RECORDING)).toBe(first);
-  expect(first).toMatch(/version: 1\ntask: Fix it.\nreplies:\n {2}- calls:\n {6}- tool: edit\n/);
+  expect(first).toMatch(/version: 2\ntask: Fix it.\nreplies:\n {2}- calls:\n {6}- tool: edit\n/);
   expect([(await replay()).code, model.requests.length]).toEqual([0, 4]);
 });
 
@@ -91,7 +91,7 @@ test("a provider's failure does not replace a recording, and --live stores nothi
 });
 
 test.each([
-  ["from a newer odd", "version: 2\n", "upgrade odd"],
+  ["from a newer odd", "version: 3\n", "upgrade odd"],
   ["with a merge conflict", "version: 1\n<<<<<<< ours\nreplies: [\n", "damaged"],
   ["with a reply that is no mapping", "version: 1\nagents: {}\nreplies: [7]\n", "damaged"],
 ])("a recording %s fails its test with advice", async (_what, text, advice) => {
@@ -104,6 +104,26 @@ test("a recording of version 1 still replays", async () => {
   const project = new Project();
   fs.cpSync(`${REPOSITORY}/test/fixtures/stored/v1/recording`, project.path("agents"), { recursive: true });
   expect(await project.odd(["test"], NO_KEYS)).toMatchObject({ code: 0, stdout: expect.stringContaining("recorded replies") });
+});
+
+// The same model made both: it sends numbers as text, uses /tmp and search's context, and writes a call as text.
+test.each(["recording-v1-slips", "recording-v2"])("%s replays as it was recorded", async (name) => {
+  const project = new Project();
+  fs.cpSync(`${REPOSITORY}/test/fixtures/stored/${name}`, project.path("agents"), { recursive: true });
+  expect(await project.odd(["test"], NO_KEYS)).toMatchObject({ code: 0, stdout: expect.stringContaining("recorded replies") });
+});
+
+test("a script is asked about a call written as text only if it has a reply left", async () => {
+  const written = { text: '<tool_call>{"name": "list", "arguments": {}}</tool_call>' };
+  const tests = [[written], [written, { calls: [{ tool: "list" }] }, { text: "Done." }]].map((replies, index) => ({
+    name: `case ${index}`,
+    task: "Do it.",
+    replies,
+    expect: { status: "done" },
+  }));
+  const project = new Project({ "agents/agent.test.yaml": { agent: "./agent.yaml", tests } });
+  await project.agent([]);
+  expect(await project.odd(["test"], NO_KEYS)).toMatchObject({ code: 0 });
 });
 
 test("a recording that reads a skill outside the test's folder replays in another checkout", async () => {

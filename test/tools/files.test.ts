@@ -36,11 +36,11 @@ describe("read", () => {
     expect(seen === whole).toBe(true);
   });
 
-  test("a huge line keeps its ends, and a secret at the cut does not show", async () => {
-    const { call } = open({ a: `${"x".repeat(14_995)}${SECRET}${"y".repeat(3e6)}end\nnext\n` });
+  test("a huge line keeps its start, and a secret at the cut does not show", async () => {
+    const { call } = open({ a: `${"x".repeat(29_995)}${SECRET}${"y".repeat(3e6)}end\nnext\n` });
     const page = await call("read", { path: "a" });
     expect(page).toMatchObject({ truncated: true, total_lines: 2, next_offset: 2, hint: expect.stringContaining("Line 1") });
-    expect(page.content).toMatch(/^x+\[reda\n.*cut.*\ny+end\n$/);
+    expect(page.content).toMatch(/^x+\[reda$/);
   });
 
   test("an image is attached, and what is neither text nor image is an error", async () => {
@@ -126,7 +126,7 @@ describe("edit", () => {
     const reasons = {
       aa: "2 times",
       z: "more than 1000 times",
-      "aaa\nc": "first line is there",
+      "aaa\nc": "Line 2 differs",
       q: "Read the file",
       "[redacted]": "secret",
     };

@@ -76,8 +76,8 @@ describe.each(["none", "required"])("with isolation: %s", (isolation) => {
   each("long output keeps its ends, and a later command can read the rest", async () => {
     const { shell, out } = toolsIn(new Project(), { isolation });
     const { stdout, stderr, truncated, hint } = await shell("seq 500000; echo brief >&2");
-    expect(stdout).toMatch(/^1\n2\n[\d\n]+\[… \d+ bytes cut …\][\d\n]+500000\n$/);
-    expect([stderr, truncated, stdout.length < 30_100]).toEqual(["brief\n", true, true]);
+    expect(stdout).toMatch(/^1\n2\n[\d\n]+\[… lines \d+-\d+ cut …\][\d\n]+500000\n$/);
+    expect([stderr, truncated, stdout.length < 12_100]).toEqual(["brief\n", true, true]);
     expect(await out(`sed -n 250000p ${/"\$ODD_OUTPUT.*?"/.exec(hint)[0]}`)).toBe("250000\n");
   });
 });

@@ -7,7 +7,7 @@ import type { Repository } from "../git/repository.js";
 import { type Policy, readablePaths, whyHidden, whyProtected, writablePaths } from "../policy.js";
 import { resolveLinks, tryStat } from "./file-system.js";
 import type { HiddenFiles } from "./hidden.js";
-import { findNamesake } from "./namesake.js";
+import { findElsewhere, findNamesake } from "./namesake.js";
 import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import type { ProtectedFiles } from "./protected.js";
 import { ScratchPaths } from "./scratch-paths.js";
@@ -113,7 +113,8 @@ export class Workspace {
   /** A sentence to add to the error about a missing path, or nothing. */
   suggestNamesake(real: string): string {
     if (tryStat(real)) return "";
-    const found = findNamesake(real, (file) => attempt(() => this.readable(file)) !== undefined);
+    const isVisible = (file: string): boolean => attempt(() => this.readable(file)) !== undefined;
+    const found = findNamesake(real, isVisible) ?? findElsewhere(real, this.repository.trackedIn(this.root), isVisible);
     if (!found) return "";
     const unusual = /[^\S ]|\p{M}|\p{Cf}/u.exec(path.basename(found))?.[0].codePointAt(0);
     const note = unusual ? ` Its name has the character U+${unusual.toString(16).toUpperCase().padStart(4, "0")}.` : "";
@@ -135,6 +136,7 @@ export class Workspace {
 
   writable(written: string): string {
     const real = this.#confine(written, "sandbox.write");
+    if (this.isSavedOutput(written)) throw new Error(`${written} is among the saved outputs, which can only be read.`);
     if (!isInsideAny(real, this.#writableTrees)) {
       const key = isInside(real, this.root) ? "sandbox.read_only is set" : "it is not in sandbox.write";
       throw new Error(`${written} can only be read: ${key}.`);

@@ -81,7 +81,7 @@ export function describeNearMatch(content: string, text: string): string | undef
   const start = alignByLines(simpleLines, simpleWanted) ?? alignByTrigrams(simpleLines, simpleWanted);
   if (start === undefined) return undefined;
   const shown = lines
-    .slice(start, start + Math.min(wanted.length, MAX_SHOWN_LINES))
+    .slice(start, start + Math.min(wanted.length - (wanted.at(-1) ? 0 : 1), MAX_SHOWN_LINES))
     .map((line) => shorten(line, MAX_SHOWN_LENGTH));
   return `${describeDifference(lines, wanted, start)} The nearest text, from line ${start + 1}:\n${shown.join("\n")}`.trimStart();
 }

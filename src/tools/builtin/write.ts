@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { REDACTED } from "../../core/redact.js";
+import { tryStat } from "../../sandbox/files/file-system.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { defineBuiltin, parameters } from "./define.js";
 import { buildDiff, MAX_DIFFED } from "./diff.js";
@@ -7,8 +8,7 @@ import { keepFormat } from "./text-format.js";
 
 /** `before` is empty for a new file, and undefined for one too large to compare. */
 async function prepareWrite(path: string, content: string, workspace: Workspace): Promise<{ before?: Buffer; after: Buffer }> {
-  workspace.writable(path);
-  const file = await workspace.open(path).catch(() => undefined);
+  const file = tryStat(workspace.writable(path)) && (await workspace.open(path).catch(() => undefined));
   if (!file) return { before: Buffer.alloc(0), after: Buffer.from(content) };
   try {
     const { size } = await file.stat();
