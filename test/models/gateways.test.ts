@@ -90,6 +90,13 @@ test("[DONE] ends a Messages stream, but only one that has said why it stopped",
   expect((await ask("messages", { stream: events.slice(0, -1).join("") + DONE })).error.kind).toBe("network");
 });
 
+test("the events of a Messages stream need no names", async () => {
+  const stream = STREAMS.messages({ text: "ab", calls: [], usage: {} })
+    .join("")
+    .replace(/^event: .*\n/gm, "");
+  expect(getText(await ask("messages", { stream }))).toBe("ab");
+});
+
 test("a refusal carries Anthropic's explanation", async () => {
   const body = { content: [], stop_reason: "refusal", stop_details: { type: "refusal", explanation: "Not this." } };
   expect(await ask("messages", { status: 200, body })).toMatchObject({ stopReason: "refusal", content: [{ text: "Not this." }] });

@@ -5,38 +5,14 @@ import { onAbort } from "../../util/async.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../../util/size-limits.js";
 import type { Endpoint } from "../endpoint.js";
+import { DONE, groupEvents, isKeepAlive, normalizeError } from "./events.js";
 import { prepareRequest } from "./request.js";
 
 const LINGER_MS = 250;
 const MAX_ERROR_BODY = 100_000;
-const PIECE_BYTES = 4096;
 /** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
 export const KEEP_ALIVE_FACTOR = 4;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-
-const DONE = /(^|\n)data: ?\[DONE\]/;
-
-const isKeepAlive = (event: string): boolean => !/(data|event):/.test(event) || /^event: ?(ping|keepalive)$/m.test(event);
-
-/** The SDKs see an error only under the key `error`. Some servers have it as the event's name, or as a field of the event. */
-function normalizeError(event: string): string {
-  const [, body] = /^(?:event: ?error\ndata|error): ?(.*)\n\n$/.exec(event) ?? [];
-  if (body === undefined) return event;
-  const parsed = parseJson(body) ?? body;
-  return `event: error\ndata: ${JSON.stringify(isObject(parsed) && parsed.error ? parsed : { error: parsed })}\n\n`;
-}
-
-/** Whole events, a few at a time. OpenAI's SDK takes quadratic time over many events in a chunk, and over one in many chunks. */
-function* groupEvents(events: string[]): Generator<Buffer> {
-  let piece = "";
-  for (const event of events) {
-    piece += event;
-    if (piece.length < PIECE_BYTES) continue;
-    yield Buffer.from(piece, "latin1");
-    piece = "";
-  }
-  if (piece) yield Buffer.from(piece, "latin1");
-}
 
 export interface Rejection {
   status: number;
@@ -143,7 +119,7 @@ export class Exchange {
         if (events.length || !this.#whole) this.#timer.refresh();
         if (events.length) this.#keepAliveTimer.refresh();
         this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
-        yield* groupEvents(this.#dropDone(events));
+        yield* groupEvents(events, this.endpoint.api);
         if (this.endedWithDone) this.expectNoMore();
       }
     } catch (error) {
@@ -154,12 +130,7 @@ export class Exchange {
     }
     const whole = isJson && parseJson(Buffer.concat(jsonChunks).toString());
     if (isObject(whole)) this.wholeReply = whole;
-    else yield* groupEvents(this.#dropDone([splitter.rest]));
-  }
-
-  /** Anthropic's SDK cannot read the event with which some gateways end every stream. */
-  #dropDone(events: string[]): string[] {
-    return this.endpoint.api === "messages" ? events.filter((event) => !DONE.test(event)) : events;
+    else yield* groupEvents([splitter.rest], this.endpoint.api);
   }
 }
 
