@@ -84,7 +84,7 @@ test("the agent cannot change its script, or put a program in its place", async 
 test("validate, explain, diff and test do not run it; diff reports a change of its script", async () => {
   const project = new Project({
     "agents/key.sh": "touch ../ran",
-    "agents/agent.test.yaml": { tests: [{ name: "answers", task: "Go.", script: ["Done."] }] },
+    "agents/agent.test.yaml": { agent: "./agent.yaml", tests: [{ name: "answers", task: "Go.", replies: [{ text: "Done." }] }] },
   });
   await project.agent([], {}, { provider: { api_key_command: ["sh", "key.sh"] } });
   project.sh("git init -qb main; git add agents; git commit -qm one; echo 'echo more' >> agents/key.sh");
