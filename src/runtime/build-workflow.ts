@@ -42,7 +42,8 @@ export async function buildWorkflow(
     definition,
     inputs,
     inherited: { ...inherited, ...inputs },
-    getToolbox: (step) => ({ ...toolbox, commandEnv: { ...toolbox.commandEnv, ...buildScriptEnv(definition, step) } }),
+    withToolbox: (step, _site, work) =>
+      work({ ...toolbox, commandEnv: { ...toolbox.commandEnv, ...buildScriptEnv(definition, step) } }),
     runAgent,
     decide: (request, site) => approvals.decide({ request }, site),
   };

@@ -23,14 +23,16 @@ export interface Workflow {
   inputs: Record<string, InputValue>;
   /** What its agents get of the inputs that they declare, unless a step gives another value. */
   inherited: Record<string, InputValue>;
-  /** The sandbox and the variables that a script runs with. */
-  getToolbox(step: ScriptStep): Toolbox;
+  /** Calls `work` with the sandbox and the variables of a script, once that script may start. */
+  withToolbox<Result>(step: ScriptStep, site: StepSite, work: (toolbox: Toolbox) => Promise<Result>): Promise<Result>;
   runAgent(request: AgentRequest, site: StepSite): Promise<SubAgentResult>;
   decide(request: Omit<StepRequest, "id">, site: StepSite): Promise<Decision | "wait">;
 }
 
 /** Without an error, the step is done. */
-type Attempt = { result?: JsonObject; error?: RunError | null } | "wait";
+type Attempt = { result?: JsonObject; error?: RunError } | "wait";
+
+const failWith = (message: string): { error: RunError } => ({ error: { kind: "step", message } });
 
 const getAgent = ({ agent }: AgentStep, { subAgents }: AgentDefinition): AgentDefinition => subAgents[agent] as AgentDefinition;
 
@@ -48,36 +50,45 @@ async function runAgentStep(step: AgentStep, scope: Scope, workflow: Workflow, s
   return outcome.error ? { error: outcome.error } : { result: { text, output: output ?? null } };
 }
 
-async function runScriptStep(step: ScriptStep, scope: Scope, workflow: Workflow, { signal }: StepSite): Promise<Attempt> {
-  const { result, problem } = await runScript(step, scope, workflow.getToolbox(step), signal);
-  return { result, error: problem === undefined ? null : { kind: "step", message: problem } };
-}
-
 async function askPerson(step: Step, message: string, workflow: Workflow, site: StepSite): Promise<Attempt> {
   const decision = await workflow.decide({ step: step.name, message }, site);
   if (decision === "wait") return decision;
   const { approved, by, reason, unattended } = decision;
-  const denial = unattended ? "It needs a person's approval, and this run cannot wait for one." : `It was denied by ${by}`;
-  return approved ? {} : { error: { kind: "step", message: unattended ? denial : `${denial}${reason ? `: ${reason}` : "."}` } };
+  if (approved) return {};
+  if (unattended) return failWith("It needs a person's approval, and this run cannot wait for one.");
+  return failWith(`It was denied by ${by}${reason ? `: ${reason}` : "."}`);
 }
 
-async function attemptStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: StepSite): Promise<Attempt> {
+async function runScriptStep(
+  run: StepRun<ScriptStep>,
+  state: WorkflowState,
+  workflow: Workflow,
+  site: StepSite,
+): Promise<Attempt> {
   const { step, place } = run;
-  const known = findRecord(state, run);
   const label = labelStep(step, workflow.definition);
-  if (step.kind === "run" && known?.mayHaveRun && !step.rerun) {
+  if (findRecord(state, run)?.mayHaveRun && !step.rerun) {
     const item = place.item ? ` for item ${place.item}` : "";
     const question = `This script was under way${item} when the run stopped, and may have had effects. Run it again?\n${label}`;
     const answer = await askPerson(step, question, workflow, site);
     if (answer === "wait" || answer.error) return answer;
   }
-  // An agent or an approval continues where it was, but a script starts from its beginning.
-  if (!known?.hasStarted || step.kind === "run") await site.thread.record({ type: "step.started", ...place, label });
+  return workflow.withToolbox(step, site, async (toolbox) => {
+    await site.thread.record({ type: "step.started", ...place, label });
+    const { result, problem } = await runScript(step, buildScope(state, run.item), toolbox, site.signal);
+    return problem === undefined ? { result } : { result, ...failWith(problem) };
+  });
+}
+
+async function attemptStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: StepSite): Promise<Attempt> {
+  const { step, place } = run;
+  if (step.kind === "run") return runScriptStep({ ...run, step }, state, workflow, site);
+  // Unlike a script, an agent or an approval continues where it was.
+  if (!findRecord(state, run)?.hasStarted)
+    await site.thread.record({ type: "step.started", ...place, label: labelStep(step, workflow.definition) });
   const scope = buildScope(state, run.item);
   if (step.kind === "approve") return askPerson(step, fillText(step.approve, scope), workflow, site);
-  return step.kind === "run"
-    ? runScriptStep(step, scope, workflow, site)
-    : runAgentStep(step as AgentStep, scope, workflow, site);
+  return runAgentStep(step as AgentStep, scope, workflow, site);
 }
 
 /** Runs an agent, script or approval step, and records its end. One that waits, or that the signal stops, stays open. */
