@@ -18,7 +18,7 @@ function writtenPaths({ file, sources }: AgentDefinition): unknown[] {
 }
 
 function describeBehaviour(agent: AgentDefinition): unknown {
-  const { name: _name, description: _description, sandbox, ...config } = agent.config;
+  const { name: _name, description: _description, checkpoints: _checkpoints, sandbox, ...config } = agent.config;
   // Left out at its default, so that a batch that was started before the key existed can continue.
   const protect = sandbox.protect.length ? sandbox.protect : undefined;
   const credentials = Object.keys(sandbox.credentials).length ? sandbox.credentials : undefined;

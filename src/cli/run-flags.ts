@@ -50,6 +50,7 @@ export function readRunSettings(args: Arguments): RunSettings {
     model: args.text("model"),
     isolation: readIsolation(args),
     envFile: args.text("env-file"),
+    patch: args.text("patch"),
     unattended: args.choice("unattended", ["refuse", "wait"]),
   };
 }

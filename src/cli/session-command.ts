@@ -79,6 +79,7 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
       onEvent: runOutput.onEvent,
       approve: runOutput.approve,
       yes: args.has("yes"),
+      checkpoints: isChat ? "by default" : undefined,
     };
   };
 

@@ -62,6 +62,8 @@ export interface AgentConfig extends Route {
   output?: JsonObject;
   checks: { run: string; timeout: Duration }[];
   limits: With<Written<"limits">, "turns" | "attempts">;
+  /** Undefined leaves it to the front end. */
+  checkpoints?: boolean;
   compaction: Required<Written<"compaction">> | false;
   /** Only a workflow has steps. Its keys about a model are at their defaults, and are not used. */
   steps?: Step[];

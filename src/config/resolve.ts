@@ -78,6 +78,7 @@ export function resolveConfig(file: string, tree: Node, systemPrompt: string, re
     output: written.output,
     checks: (written.checks ?? []).map((check) => ({ timeout: "10m", ...(typeof check === "string" ? { run: check } : check) })),
     limits: { turns: 100, attempts: 3, ...written.limits },
+    checkpoints: written.checkpoints,
     compaction: compaction !== false && { strategy: "summary", at: 0.8, ...(compaction !== true && compaction) },
   };
 }

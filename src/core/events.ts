@@ -21,6 +21,8 @@ export interface RunSettings {
   isolation?: Isolation;
   envFile?: string;
   unattended?: "refuse" | "wait";
+  /** The run works on a copy of `root`, and writes its changes to this file. */
+  patch?: string;
   /** For a row of a batch: the file of its results, by which `odd runs` groups the rows. */
   batch?: string;
 }
@@ -38,6 +40,12 @@ export interface Cut {
   clipTo?: number;
   /** The attachments of removed messages that move to the preface, by their place among all those of the thread. */
   keptAttachments?: number[];
+}
+
+/** A file that an undo has put back, or has removed because it was new. The path starts at the root. */
+export interface RestoredFile {
+  path: string;
+  action: "restored" | "removed";
 }
 
 /** What the journal holds. */
@@ -71,6 +79,9 @@ export type JournalEntry =
   | StepEntry
   | { type: "workflow.ended"; text: string; output: unknown }
   | { type: "agent.ended"; outcome: Outcome }
+  | { type: "files.restored"; files: RestoredFile[] }
+  | { type: "patch.saved"; patch: string; isRedacted: boolean }
+  | { type: "copy.rebuilt"; mayLackChanges: boolean }
   | { type: "warning"; message: string }
   | { type: "run.ended"; result: RunResult };
 

@@ -38,6 +38,8 @@ export interface RunResult {
   refused?: number;
   /** With the status `waiting`: the requests that nobody has answered. */
   waitingFor?: ApprovalRequest[];
+  /** For a run on a copy of its root: all changes so far, for `git apply`. */
+  patch?: string;
 }
 
 export const DONE: Outcome = { status: "done", error: null };

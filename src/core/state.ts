@@ -1,6 +1,7 @@
 import { ApprovalState } from "./approval.js";
 import { type Attachment, buildUserMessage } from "./attachments.js";
 import { type Charge, type EventOf, getCharge, type JournalEvent, listThreadPath, MAIN, type RejectionReason } from "./events.js";
+import { describeFileEvent } from "./file-notices.js";
 import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
 import { RepeatTracker } from "./repeats.js";
@@ -41,6 +42,10 @@ export interface ThreadState {
   /** By this thread and those below it, since the latest resume. */
   spent: { tokens: number; cost: number };
   modelIndex: number;
+  /** How many messages the user has sent. */
+  requests: number;
+  /** For the model, as soon as the open calls have their results. */
+  notices: string[];
   firstRequest?: string;
   /** The latest request, and its index in the history: at 0 once it has moved into the preface. */
   request?: { text: string; index: number };
@@ -89,6 +94,8 @@ export function getThread(run: RunState, id: string): ThreadState {
     spent: { tokens: 0, cost: 0 },
     modelIndex: 0,
     attached: [],
+    requests: 0,
+    notices: [],
     todo: [],
     skills: new Map(),
     justCompacted: false,
@@ -149,6 +156,10 @@ export function apply(run: RunState, event: JournalEvent): void {
     case "context.compacted":
       applyCompaction(thread, event);
       break;
+    case "files.restored":
+    case "copy.rebuilt":
+      for (const each of run.threads.values()) applyNotice(each, describeFileEvent(event));
+      break;
     case "review.failed":
       thread.rejections[event.objection]++;
       thread.history.push({ role: "user", content: event.feedback });
@@ -206,12 +217,20 @@ function applyRequest(thread: ThreadState, { text, attachments = [] }: EventOf<"
   for (const pending of thread.round) pending.outcome ??= { result: { error: pending.started ? UNKNOWN_OUTCOME : NOT_RUN } };
   closeRound(thread);
   thread.repeats = new RepeatTracker();
+  thread.requests++;
   thread.firstRequest ??= text;
   thread.request = { text, index: thread.history.messages.length };
   for (const attachment of attachments) thread.attached.push({ attachment, index: thread.request.index });
   thread.history.push(buildUserMessage(text, attachments));
   Object.assign(thread, { outcome: undefined, unreviewed: undefined, output: undefined, overflow: undefined });
   Object.assign(thread, { text: "", partialText: "", turns: 0, rejections: createRejectionCounts(), justCompacted: false });
+}
+
+/** It reaches the top agent, and the sub-agents that are still at work. */
+function applyNotice(thread: ThreadState, text: string): void {
+  if (!thread.request || (thread.id !== MAIN && thread.outcome)) return;
+  if (thread.round.length) thread.notices.push(text);
+  else thread.history.push({ role: "user", content: text });
 }
 
 function applyReply(thread: ThreadState, reply: AssistantMessage): void {
@@ -276,6 +295,7 @@ function closeRound(thread: ThreadState): void {
     });
   }
   thread.round = [];
+  for (const content of thread.notices.splice(0)) thread.history.push({ role: "user", content });
   if (thread.output !== undefined) thread.unreviewed = "answer";
 }
 

@@ -77,6 +77,7 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   checks: scripts,
   limits: (before, after, comparison) => applyRules(LIMIT_RULES, before, after, comparison),
   compaction: isNeutral,
+  checkpoints: isNeutral,
   steps: anyChangeWidens,
   result: anyChangeWidens,
 };

@@ -36,6 +36,8 @@ export class RunStore {
   readonly folder: string;
   readonly runsFolder: string;
   readonly locksFolder: string;
+  /** Has a folder for each run that keeps a copy of its root, or checkpoints. */
+  readonly workspacesFolder: string;
 
   constructor(env: Environment, cwd: string, home: string) {
     this.writtenFolder = path.resolve(
@@ -46,6 +48,7 @@ export class RunStore {
     this.folder = resolveExisting(this.writtenFolder);
     this.runsFolder = path.join(this.folder, "runs");
     this.locksFolder = path.join(this.folder, "claims");
+    this.workspacesFolder = path.join(this.folder, "workspaces");
   }
 
   journalPath(id: string): string {

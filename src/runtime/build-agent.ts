@@ -1,5 +1,5 @@
-import { getAccess } from "../catalog/tools.js";
-import { type AgentDefinition, type InputValue, runsCommands } from "../config/agent-config.js";
+import { getAccess, mayChangeFiles } from "../catalog/tools.js";
+import { type AgentDefinition, type InputValue, listHooks, runsCommands } from "../config/agent-config.js";
 import type { Tool } from "../core/tool.js";
 import type { Agent } from "../loop/agent.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
@@ -103,9 +103,18 @@ export async function buildAgent(
     getEffect: (name) => registry.get(name)?.effect ?? "write",
     hasReplyLeft: runtime.doubles?.hasReplyLeft,
     coerceArguments: (name, args, position) => coerce(name, args, position, pipeline),
-    authorize: (call, site) => authorize(call, site, pipeline),
+    authorize: async (call, site) => {
+      const authorization = await authorize(call, site, pipeline);
+      // Before the call is recorded as started, so that it can still run after a failure here.
+      if (authorization.kind === "allow" && (mayChangeFiles(call.name) || listHooks(config).length))
+        await resources.checkpoints.beforeChange(site.thread, site.signal);
+      return authorization;
+    },
     execute: (call, site) => execute(call, site, pipeline),
-    runChecks: (thread, signal) => runChecks(checks, toolbox, thread, signal),
+    runChecks: async (thread, signal) => {
+      if (checks.length) await resources.checkpoints.beforeChange(thread, signal);
+      return runChecks(checks, toolbox, thread, signal);
+    },
     readOutput: output && ((text) => readOutput(output, text)),
   };
 }

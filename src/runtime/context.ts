@@ -49,6 +49,8 @@ export interface RuntimeContext extends LoadContext {
   yes?: boolean;
   /** For runs that nobody will resume, as in a batch or a test: what would wait for a person is refused. */
   neverWaits?: boolean;
+  /** `by default` is for a front end with a person who can undo. `never` overrides the agent file, as in a batch or a test. */
+  checkpoints?: "by default" | "never";
   /** Tools written in code, for the top agent. */
   tools?: readonly Tool[];
   /** Answers for every model of the run. */

@@ -8,6 +8,7 @@ import { resolveInputs } from "./inputs.js";
 import { listOutsideServers, McpServers } from "./mcp-servers.js";
 import { OutsideCode } from "./outside-code.js";
 import type { PreparedAgent } from "./prepare.js";
+import { RunCheckpoints } from "./run-checkpoints.js";
 import { listWritable, Sandboxes } from "./sandboxes.js";
 
 const CLOSED = new Error("The run has ended.");
@@ -18,6 +19,7 @@ export class RunResources {
   readonly sandboxes: Sandboxes;
   readonly servers: McpServers;
   readonly approvals: Approvals;
+  readonly checkpoints: RunCheckpoints;
   /** About the run as a whole. */
   readonly warnings: readonly string[];
   readonly #restoreInstallation: () => string[];
@@ -27,6 +29,7 @@ export class RunResources {
     readonly prepared: PreparedAgent,
     settings: RunSettings,
     readonly runtime: RuntimeContext,
+    runId: string,
   ) {
     this.inputs = resolveInputs(prepared, settings.inputs, runtime);
     const { top, variables, redactor } = prepared;
@@ -49,6 +52,7 @@ export class RunResources {
       prepared.tokenSources,
     );
     this.approvals = new Approvals(top, settings, runtime);
+    this.checkpoints = new RunCheckpoints(runId, top, this.sandboxes, runtime);
     this.#restoreInstallation = guardInstallation({
       root: this.sandboxes.root,
       writable,
@@ -62,6 +66,7 @@ export class RunResources {
     this.#closing.abort(CLOSED);
     const [closed] = await Promise.allSettled([this.servers.close().finally(() => this.sandboxes.close())]);
     const warnings = this.#restoreInstallation();
+    await this.checkpoints.close();
     if (closed.status === "rejected") throw closed.reason;
     return warnings;
   }

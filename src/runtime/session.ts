@@ -3,9 +3,9 @@ import { fillInputs } from "../config/fill-variables.js";
 import type { Approval, Decision } from "../core/approval.js";
 import type { Attachment } from "../core/attachments.js";
 import { planCut } from "../core/compaction.js";
-import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
+import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RestoredFile, type RunSettings } from "../core/events.js";
 import { getTokenBudget } from "../core/next-step.js";
-import { DONE, failed, type Outcome, type RunResult } from "../core/result.js";
+import { DONE, failed, INTERRUPTED, type Outcome, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { fold, type ThreadState } from "../core/state.js";
 import { Thread } from "../core/thread.js";
@@ -16,8 +16,10 @@ import { UserError } from "../util/errors.js";
 import { AgentRunner, type Runnable } from "./agent-runner.js";
 import type { RuntimeContext } from "./context.js";
 import { readFileInputs } from "./file-inputs.js";
+import type { PatchRun } from "./patch-run.js";
 import type { PreparedAgent } from "./prepare.js";
 import { RunResources } from "./resources.js";
+import type { FileDiff } from "./undo.js";
 
 /** A run's journal writer and its earlier events. The session closes the journal. */
 export interface OpenJournal {
@@ -57,6 +59,7 @@ export class Session {
     readonly agent: Runnable,
     private readonly settings: RunSettings,
     private readonly journal: OpenJournal,
+    private readonly patchRun: PatchRun | undefined,
   ) {
     const log = {
       state: fold(journal.past),
@@ -77,21 +80,26 @@ export class Session {
     signal: AbortSignal,
   ): Promise<Session> {
     let resources: RunResources | undefined;
+    let patchRun: PatchRun | undefined;
     try {
-      resources = new RunResources(prepared, settings, runtime);
-      const files = await readFileInputs(prepared.top.config, settings, journal.past, runtime, signal);
+      if (settings.patch !== undefined)
+        patchRun = new (await import("./patch-run.js")).PatchRun(prepared, settings, runtime, journal);
+      const inCopy = await patchRun?.open(signal);
+      resources = new RunResources(inCopy?.prepared ?? prepared, inCopy?.settings ?? settings, runtime, journal.id);
+      const { top } = resources.prepared;
+      const files = await readFileInputs(top.config, settings, journal.past, runtime, signal);
       const runner = new AgentRunner(resources);
-      const agent = await unlessAborted(runner.build(prepared.top), signal);
-      agent.warnings.unshift(
-        ...prepared.top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`),
-      );
-      const inputs = resources.inputs.get(prepared.top) ?? {};
-      const task = settings.task ?? (prepared.top.config.task && fillInputs(prepared.top.config.task, inputs));
-      if (prepared.top.config.task && task?.trim() === "")
+      const agent = await unlessAborted(runner.build(top), signal);
+      agent.warnings.unshift(...top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`));
+      const inputs = resources.inputs.get(top) ?? {};
+      const task = settings.task ?? (top.config.task && fillInputs(top.config.task, inputs));
+      if (top.config.task && task?.trim() === "")
         throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
-      return new Session(resources, runner, agent, { ...settings, task, root: resources.sandboxes.root }, journal).attach(files);
+      const root = patchRun?.root ?? resources.sandboxes.root;
+      return new Session(resources, runner, agent, { ...settings, task, root }, journal, patchRun).attach(files);
     } catch (error) {
       await resources?.close();
+      await patchRun?.abandon();
       await journal.writer.close();
       throw error instanceof UserError ? Object.assign(error, { message: prepared.redactor.text(error.message) }) : error;
     }
@@ -101,8 +109,9 @@ export class Session {
     return this.journal.id;
   }
 
+  /** With a patch, the root of which the run has a copy. */
   get root(): string {
-    return this.resources.sandboxes.root;
+    return this.patchRun?.root ?? this.resources.sandboxes.root;
   }
 
   get state(): ThreadState {
@@ -134,7 +143,8 @@ export class Session {
 
   get result(): RunResult {
     const { state, redactor } = this.#thread.log;
-    return redactor.value(buildResult(this.id, this.#outcome, state));
+    const patch = this.patchRun?.patch;
+    return redactor.value({ ...buildResult(this.id, this.#outcome, state), ...(patch !== undefined && { patch }) });
   }
 
   /** Adds files to the next message. */
@@ -178,6 +188,16 @@ export class Session {
     return true;
   }
 
+  /** Takes back the file changes of the latest message that has any. Rejects with a `UserError` if it cannot. */
+  undo({ force = false }: { force?: boolean } = {}): Promise<RestoredFile[]> {
+    return this.#whileIdle(() => this.resources.checkpoints.undo(force, (files) => this.#recordUndo(files)));
+  }
+
+  /** How the files that messages have changed differ now from what they were at first. */
+  diff(): Promise<FileDiff[]> {
+    return this.#whileIdle(() => this.resources.checkpoints.diff(this.#thread));
+  }
+
   /** Stops what is under way, ends every process, then the journal. A second call gives the same result. */
   close(): Promise<RunResult> {
     this.#closed ??= this.#close();
@@ -195,32 +215,50 @@ export class Session {
     else if (text !== undefined) await this.#thread.record({ type: "user.message", text });
   }
 
+  async #recordUndo(files: RestoredFile[]): Promise<void> {
+    if (!this.#hasStarted) {
+      // The run keeps the status that it had.
+      const last = this.journal.past.at(-1);
+      this.#outcome = last?.type === "run.ended" ? last.result : INTERRUPTED;
+      await this.#start();
+    }
+    await this.#thread.record({ type: "files.restored", files });
+  }
+
   async #close(): Promise<RunResult> {
     this.#busy?.controller.abort();
     await this.#busy?.done.catch(() => {});
     const warnings = await this.resources.close();
+    const { patchRun } = this;
     if (this.#hasStarted) {
+      if (patchRun) await this.#record(() => patchRun.save(this.#thread).then(() => this.#outcome));
       await this.#record(async () => {
         for (const warning of warnings) await this.#thread.warn(warning);
         await this.#thread.record({ type: "run.ended", result: this.result });
         return this.#outcome;
       });
-    }
+      if (this.#outcome.status === "done") await patchRun?.removeCopy();
+    } else await patchRun?.abandon();
     await this.journal.writer.close();
     return this.result;
   }
 
+  #exclusively(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Outcome>): Promise<void> {
+    const recordChanges = (): Promise<void> => this.resources.checkpoints.afterWork(this.#thread);
+    return this.#whileIdle((own) => this.#record(() => work(own).finally(recordChanges)), signal);
+  }
+
   /** Two pieces of work on one thread would interleave their events. */
-  async #exclusively(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Outcome>): Promise<void> {
+  async #whileIdle<T>(work: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
     if (this.#closed) throw new UserError("The session is closed.", "Open it again with resumeSession.");
     if (this.#busy) throw createBusyError();
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal?.reason));
     // Not before `#busy` is set, since a listener of the first event may call `send` or `close`.
-    const done = Promise.resolve().then(() => this.#record(() => work(controller.signal)));
+    const done = Promise.resolve().then(() => work(controller.signal));
     this.#busy = { controller, done };
     try {
-      await done;
+      return await done;
     } finally {
       this.#busy = undefined;
       stopListening();
@@ -251,6 +289,7 @@ export class Session {
     };
     await this.#thread.record({ type: "run.started", ...start });
     this.#hasStarted = true;
+    await this.patchRun?.recordStart(this.#thread);
     await this.runner.recordStart(agent, this.#thread);
   }
 }

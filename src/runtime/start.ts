@@ -13,7 +13,12 @@ import { type OpenJournal, Session } from "./session.js";
 /** Without what was not given, and with paths that mean the same from any folder. */
 export function normalizeSettings(settings: RunSettings, cwd: string): RunSettings {
   const absolute = (file: string | undefined): string | undefined => file && path.resolve(cwd, file);
-  const entries = Object.entries({ ...settings, root: absolute(settings.root), envFile: absolute(settings.envFile) });
+  const entries = Object.entries({
+    ...settings,
+    root: absolute(settings.root),
+    envFile: absolute(settings.envFile),
+    patch: absolute(settings.patch),
+  });
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined && value !== null));
 }
 

@@ -4,18 +4,21 @@ const MAX_BLOCKING_MS = 15;
 
 /** Synchronous file calls are several times faster than asynchronous ones. This lets timers and signals run between them. */
 export class Pacer {
+  readonly #signals: AbortSignal[];
   #yieldedAt = Date.now();
 
-  constructor(private readonly signal?: AbortSignal) {}
+  constructor(...signals: AbortSignal[]) {
+    this.#signals = signals;
+  }
 
   get isDue(): boolean {
     return Math.abs(Date.now() - this.#yieldedAt) > MAX_BLOCKING_MS;
   }
 
-  /** Rejects if the signal has aborted. */
+  /** Rejects if one of the signals has aborted. */
   async yield(): Promise<void> {
     await setImmediate();
-    this.signal?.throwIfAborted();
+    for (const signal of this.#signals) signal.throwIfAborted();
     this.#yieldedAt = Date.now();
   }
 }

@@ -19,7 +19,16 @@ const OVERRIDES = {
 
 const SINCE = { "--since <duration>": "Only the last 12h, 7d or the like" };
 const UNATTENDED = { "--unattended <mode>": "With nobody to ask: refuse the call, or wait for odd approve" };
-const RUN_FLAGS = { ...INPUT, ...OVERRIDES, "--format <format>": "text, json or jsonl", ...YES, ...UNATTENDED, ...QUIET };
+const PATCH = { "--patch <file>": "Work on a copy of the root, and write the changes to this file" };
+const RUN_FLAGS = {
+  ...INPUT,
+  ...PATCH,
+  ...OVERRIDES,
+  "--format <format>": "text, json or jsonl",
+  ...YES,
+  ...UNATTENDED,
+  ...QUIET,
+};
 const RESUME_FLAGS = { ...RUN_FLAGS, "--agent <file>": "Read the agent from this file, if it has moved" };
 const DECISION_FLAGS = {
   "--only <request>": "Answer only this request. It may be repeated",
@@ -96,6 +105,13 @@ export const COMMANDS: CommandSpec[] = [
     flags: { "--reason <text>": "Tell the model why", ...DECISION_FLAGS },
     examples: ['odd deny last --reason "Push to a branch, not to main."'],
     load: async () => (await import("./decide.js")).denyCommand,
+  },
+  {
+    usage: "undo <id>",
+    description: "Take back the file changes of the latest message of a run (an id, or last) that keeps checkpoints",
+    flags: { "--force": "Also put back files that have changed since" },
+    examples: ["odd undo last"],
+    load: async () => (await import("./undo.js")).undoCommand,
   },
   {
     usage: "runs",

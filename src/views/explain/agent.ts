@@ -134,6 +134,7 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
       ],
     ],
     ["Compaction", [compaction ? `${compaction.strategy} at ${Math.round(compaction.at * 100)}% of the window` : "off"]],
+    ["Checkpoints", [config.checkpoints === undefined ? "in a chat" : config.checkpoints ? "on" : "off"]],
     ["Request", [servers.length ? `${size} and the tools of MCP servers` : size]],
     ["Prompt", [hideKeys(preview.systemPrompt).trimEnd() || "none"]],
   ];

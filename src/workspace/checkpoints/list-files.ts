@@ -1,0 +1,160 @@
+// Which files a checkpoint covers: all in the root, except hidden and ignored ones and what is in `.git`.
+
+import fs from "node:fs";
+import path from "node:path";
+import ignore, { type Ignore } from "ignore";
+import { HideRules } from "../../sandbox/files/hide-rules.js";
+import { PLACEHOLDER_SUFFIX } from "../../sandbox/files/placeholders.js";
+import { Repository } from "../../sandbox/git/repository.js";
+import { barePolicy, type Policy } from "../../sandbox/policy.js";
+import type { Environment } from "../../util/environment.js";
+import { attempt } from "../../util/errors.js";
+import { relativePath } from "../../util/paths.js";
+import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
+import type { Pacer } from "../pacer.js";
+import { readChunks } from "./file-state.js";
+
+/** The part of the sandbox's policy that a checkpoint needs. */
+export type Scope = Pick<Policy, "hide" | "alwaysHidden" | "write">;
+
+/** The `.gitignore` of a folder, which is named from the root. The rules of the folders above a repository do not apply in it. */
+export interface IgnoreFile {
+  folder: string;
+  text: string;
+  isRepository: boolean;
+}
+
+export interface ListedFile {
+  name: string;
+  file: string;
+  stats: fs.Stats;
+}
+
+/** The ignore rules in force in a folder, innermost first, and the repository that it lies in. */
+interface Rules {
+  lists: { folder: string; patterns: Ignore }[];
+  repository?: string;
+}
+
+const lstat = (file: string): fs.Stats | undefined => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }));
+
+function addRules(rules: Rules, folder: string, { text, isRepository }: IgnoreFile): Rules {
+  const own = text ? [{ folder, patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }] : [];
+  return isRepository ? { lists: own, repository: folder } : { ...rules, lists: [...own, ...rules.lists] };
+}
+
+function isIgnored({ lists }: Rules, file: string, isFolder: boolean): boolean {
+  for (const { folder, patterns } of lists) {
+    const { ignored, unignored } = patterns.test(relativePath(folder, file) + (isFolder ? "/" : ""));
+    if (ignored || unignored) return ignored;
+  }
+  return false;
+}
+
+export class FileLister {
+  readonly #repository: Repository;
+  readonly #hideRules: HideRules;
+  readonly #tracked = new Map<string, Set<string>>();
+
+  constructor(
+    private readonly root: string,
+    scope: Scope,
+    env: Environment,
+  ) {
+    this.#repository = new Repository(root, env, [root, ...scope.write]);
+    const { hide, alwaysHidden } = scope;
+    this.#hideRules = new HideRules({ ...barePolicy(root, "none"), hide, alwaysHidden }, this.#repository);
+  }
+
+  /** Lists by the `.gitignore` files as they are now, and returns those. */
+  async list(pacer: Pacer, onFile: (listed: ListedFile) => void): Promise<IgnoreFile[]> {
+    const ignoreFiles: IgnoreFile[] = [];
+    const read = (folder: string): IgnoreFile => {
+      const found = this.#readIgnoreFile(folder);
+      if (found.text || found.isRepository) ignoreFiles.push(found);
+      return found;
+    };
+    await this.#walk(pacer, read, ({ file }, { repository }) => this.#isTracked(file, repository), onFile);
+    return ignoreFiles;
+  }
+
+  /** Lists by the rules of an earlier listing: otherwise an edit to `.gitignore` would make old files look new, or gone. */
+  listAgain(
+    pacer: Pacer,
+    ignoreFiles: IgnoreFile[],
+    known: ReadonlyMap<string, unknown>,
+    onFile: (listed: ListedFile) => void,
+  ): Promise<void> {
+    const byFolder = new Map(ignoreFiles.map((each) => [each.folder, each]));
+    return this.#walk(
+      pacer,
+      (folder) => byFolder.get(relativePath(this.root, folder)),
+      ({ name }) => known.has(name),
+      onFile,
+    );
+  }
+
+  async #walk(
+    pacer: Pacer,
+    findIgnoreFile: (folder: string) => IgnoreFile | undefined,
+    isException: (listed: ListedFile, rules: Rules) => boolean,
+    onFile: (listed: ListedFile) => void,
+  ): Promise<void> {
+    const enter = (rules: Rules, folder: string): Rules => {
+      const ignoreFile = findIgnoreFile(folder);
+      return ignoreFile ? addRules(rules, folder, ignoreFile) : rules;
+    };
+    const outer = this.#listFoldersAbove().reduce(enter, { lists: [] });
+    // A root that its repository ignores as a whole, such as a scratch folder, stands by itself.
+    const queue = [{ folder: this.root, prefix: "", above: isIgnored(outer, this.root, true) ? { lists: [] } : outer }];
+    for (const { folder, prefix, above } of queue) {
+      const rules = enter(above, folder);
+      const names = new Set(attempt(() => fs.readdirSync(folder)));
+      for (const base of names) {
+        if (pacer.isDue) await pacer.yield();
+        const file = path.join(folder, base);
+        const stats = base === ".git" || base.endsWith(PLACEHOLDER_SUFFIX) ? undefined : lstat(file);
+        if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) continue;
+        const listed = { name: prefix + base, file, stats };
+        if (isIgnored(rules, file, stats.isDirectory()) && !isException(listed, rules)) continue;
+        if (this.#isHidden(listed)) continue;
+        if (stats.isDirectory()) queue.push({ folder: file, prefix: `${listed.name}/`, above: rules });
+        if (!names.has(`.${base}${PLACEHOLDER_SUFFIX}`)) onFile(listed);
+      }
+    }
+  }
+
+  #isHidden({ file, stats }: ListedFile): boolean {
+    return stats.isDirectory() ? this.#hideRules.hidesFolder(file) : this.#hideRules.hidesFile(file);
+  }
+
+  /** From the top of the repository that holds the root, down to the root's parent. */
+  #listFoldersAbove(): string[] {
+    const folders: string[] = [];
+    for (let folder = this.root; !lstat(path.join(folder, ".git")); folders.unshift(folder)) {
+      if (folder === path.dirname(folder)) return [];
+      folder = path.dirname(folder);
+    }
+    return folders;
+  }
+
+  #readIgnoreFile(folder: string): IgnoreFile {
+    const file = path.join(folder, ".gitignore");
+    const stats = lstat(file);
+    const isReadable = stats?.isFile() && stats.size <= MAX_SETTINGS_FILE_BYTES;
+    const text = (stats && isReadable && attempt(() => Buffer.concat([...readChunks(file, stats)]).toString())) || "";
+    return { folder: relativePath(this.root, folder), text, isRepository: lstat(path.join(folder, ".git")) !== undefined };
+  }
+
+  /** git does not ignore what it tracks. A folder counts if it holds a tracked file. */
+  #isTracked(file: string, repository: string | undefined): boolean {
+    if (!repository) return false;
+    let tracked = this.#tracked.get(repository);
+    if (!tracked) {
+      tracked = new Set(this.#repository.trackedIn(repository));
+      for (const each of tracked) tracked.add(path.dirname(each));
+      this.#tracked.set(repository, tracked);
+    }
+    return tracked.has(file);
+  }
+}
