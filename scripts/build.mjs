@@ -16,6 +16,8 @@ const VENDORED = {
   ajv: "ajv",
   "ajv/dist/2020.js": "ajv-2020",
 };
+/** These go into the bundle of their package. With a copy of its classes in each, `instanceof` would fail between them. */
+const SUBPATHS = { "@modelcontextprotocol/server/stdio": "@modelcontextprotocol/server" };
 const SDKS = ["openai", "anthropic"];
 /** Small, and needed by most commands. Each other package becomes a bundle, which only a run that needs it reads. */
 const INLINED = [
@@ -51,8 +53,9 @@ const packages = {
       if (path === "yaml") return { path: resolve("node_modules/yaml/browser/index.js") };
       if (INLINED.includes(path) || importer.includes("node_modules", process.cwd().length)) return undefined;
       if (isBuiltin(path)) return { path, external: true };
-      imported.add(path);
-      return { path: `./${nameBundle(path)}.js`, external: true };
+      const specifier = SUBPATHS[path] ?? path;
+      imported.add(specifier);
+      return { path: `./${nameBundle(specifier)}.js`, external: true };
     });
   },
 };
@@ -90,9 +93,11 @@ async function buildForLoader(name, options) {
 
 function buildPackage(specifier) {
   const name = nameBundle(specifier);
-  const entry = VENDORED[specifier]
-    ? { entryPoints: [specifier], minify: true }
-    : { stdin: { contents: `module.exports = require(${JSON.stringify(specifier)})`, resolveDir: "." } };
+  const subpaths = Object.keys(SUBPATHS).filter((subpath) => SUBPATHS[subpath] === specifier);
+  const contents = subpaths.length
+    ? [specifier, ...subpaths].map((each) => `export * from ${JSON.stringify(each)};`).join("")
+    : `module.exports = require(${JSON.stringify(specifier)})`;
+  const entry = VENDORED[specifier] ? { entryPoints: [specifier], minify: true } : { stdin: { contents, resolveDir: "." } };
   // BullMQ works without this native addon.
   return buildForLoader(name, { ...entry, external: ["msgpackr-extract"], ...(SDKS.includes(name) && WITHOUT_FETCH) });
 }

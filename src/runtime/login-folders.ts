@@ -17,6 +17,7 @@ export function listLoginFolders(env: Environment, shown: readonly string[]): st
     const logins = path.join(folder, LOGINS_FOLDER);
     // Only a folder that exists can be covered by a mount, and a person may log in during the run.
     if (isInsideAny(logins, shown)) attempt(() => fs.mkdirSync(logins, { recursive: true, mode: 0o700 }));
+    if (!fs.existsSync(folder)) return [];
     return shown.some((other) => isInside(other, folder)) ? [logins] : [written, logins];
   });
 }

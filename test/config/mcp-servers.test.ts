@@ -8,13 +8,13 @@ test("a server's type, auth and variables are checked", async () => {
   const mcp = {
     pasted: { type: "http", url, headers: { Authorization: "Bearer ${TOKEN}" } },
     local: { type: "stdio", command: "node", env: { LEVEL: "${LEVEL:-info}", FINE: "${{ env.FINE }}" } },
-    based: { url: "${BASE}/mcp" },
     mixed: { type: "stdio", url },
     stray: { command: "node", auth: "oauth" },
     machine: { url, auth: { grant: "client_credentials", client_id: "odd" } },
     twice: { url, auth: "oauth", headers: { authorization: "${{ env.A }}" } },
   };
-  const { stdout } = await new Project({ "a.yaml": agent(mcp) }).odd(["validate", "a.yaml", "--format", "json"]);
+  const project = new Project({ "a.yaml": agent(mcp), "b.yaml": agent({ based: { url: "${BASE}/mcp" } }) });
+  const { stdout } = await project.odd(["validate", "a.yaml", "b.yaml", "--format", "json"]);
   for (const words of [
     "write ${{ env.TOKEN }}",
     "write ${{ env.LEVEL || 'default' }}",

@@ -87,6 +87,7 @@ export async function startOAuthServer(settings = {}) {
     const { pathname, searchParams } = new URL(request.url, origin);
     const body = Buffer.concat(await request.toArray()).toString();
     const [status, json, headers] = routes[pathname]?.(body, request.headers, searchParams) ?? [404, {}];
+    await server.beforeAnswer?.(pathname);
     response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(json));
   });
   const origin = `http://127.0.0.1:${await listen(listener)}`;

@@ -60,7 +60,9 @@ export class McpServer {
   }
 
   async close(): Promise<void> {
+    const { address } = this.options;
     await this.#connection?.close();
+    if ("url" in address) await address.tokens?.finishRefresh?.();
   }
 
   #getConnection(): McpConnection {

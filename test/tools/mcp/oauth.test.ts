@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { Redactor } from "../../../src/core/redact.js";
 import { LoginFile } from "../../../src/tools/mcp/oauth/login-file.js";
@@ -63,6 +64,17 @@ describe("a login", () => {
     expect(sessions.map(({ error }) => error)).toEqual([null, null, null]);
     expect((await Promise.all(processes)).map(({ code }) => code)).toEqual([0, 0]);
     expect(server.grants).toEqual(["authorization_code", "refresh_token"]);
+  });
+
+  test("survives an interrupt during its refresh", async () => {
+    const { server, agent, harness, logIn, callTools } = await setUp();
+    await logIn();
+    await harness.agent([], agent);
+    server.access.clear();
+    const { child, done } = harness.start(["run", FILE, "Go."]);
+    server.beforeAnswer = (route) => route === "/token" && child.kill("SIGINT") && sleep(300);
+    expect((await done).code).toBe(130);
+    expect(await callTools("whoami")).toEqual([HIDDEN]);
   });
 
   test("requests the scope that a run was asked for, with a client from the file", async () => {

@@ -11,6 +11,7 @@ const FINAL_ERRORS = ["invalid_grant", "invalid_token"];
 export class LoginTokens implements TokenSource {
   readonly fix: string;
   readonly #file: LoginFile;
+  #refreshing?: Promise<string>;
 
   /** Throws if there is no login. */
   constructor(private readonly server: OAuthServer) {
@@ -29,10 +30,16 @@ export class LoginTokens implements TokenSource {
       const login = this.#read();
       // Another run has refreshed it. A second use of a refresh token makes many servers revoke the login.
       if (login.tokens.access !== rejected) return login.tokens.access;
-      const tokens = await this.#refresh(login);
-      this.#file.write({ ...login, tokens });
-      return tokens.access;
+      this.#refreshing = this.#refresh(login).then((tokens) => {
+        this.#file.write({ ...login, tokens });
+        return tokens.access;
+      });
+      return this.#refreshing;
     });
+  }
+
+  finishRefresh(): Promise<unknown> {
+    return Promise.allSettled([this.#refreshing]);
   }
 
   /** Only a person can grant more, so the scope is stored for the next login. */

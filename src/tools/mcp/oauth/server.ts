@@ -30,6 +30,8 @@ export interface TokenSource {
   replaceToken(rejected: string | undefined, challenge: Challenge): Promise<string>;
   /** After a 403 that asks for more scopes. */
   extendScope(challenge: Challenge): Promise<string>;
+  /** Resolves when odd can exit without losing a token. */
+  finishRefresh?(): Promise<unknown>;
   /** What the user can do if the server refuses a new token too. */
   readonly fix: string;
 }
