@@ -49,7 +49,7 @@ describe("read", () => {
     project.sh("mkfifo pipe; mkdir folder", "root");
     expect(await call("read", { path: "a.dat" })).toEqual({ image: "image/png", bytes: 10 });
     expect(attached.images).toEqual([{ type: "image", mimeType: "image/png", data: png.toString("base64") }]);
-    const reasons = { "big.png": "Scale it down", "b.bin": "binary", pipe: "regular file", folder: "use list", no: "no such" };
+    const reasons = { "big.png": "damaged image", "b.bin": "binary", pipe: "regular file", folder: "use list", no: "no such" };
     for (const [path, reason] of Object.entries(reasons)) expect((await call("read", { path })).error).toContain(reason);
   });
 });
