@@ -33,6 +33,8 @@ export interface ScriptStep extends CommonFields, RepeatFields {
   env: Record<string, string>;
   timeout?: Duration;
   rerun: boolean;
+  /** The names in `sandbox.credentials` that it gets. */
+  credentials?: string[];
 }
 
 export interface ApprovalStep extends CommonFields {
@@ -77,8 +79,8 @@ export function resolveSteps(owner: Node, findAgent: (file: Node) => number, pre
       return { kind: "agent", ...common, for_each, concurrency, agent: findAgent(agent), task, inputs };
     }
     if (run === undefined) return { kind: "approve", ...common, approve };
-    const { env = {}, timeout, rerun = false } = written;
-    return { kind: "run", ...common, for_each, concurrency, run, env, timeout, rerun };
+    const { env = {}, timeout, rerun = false, credentials } = written;
+    return { kind: "run", ...common, for_each, concurrency, run, env, timeout, rerun, credentials };
   });
 }
 

@@ -7,6 +7,7 @@ import { onAbort, unlessAborted } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
 import { type BuiltAgent, buildAgent } from "./build-agent.js";
 import type { BuiltWorkflow } from "./build-workflow.js";
+import { hasCredentialStep } from "./credentials.js";
 import { inheritFiles } from "./file-inputs.js";
 import { inheritInputs } from "./inputs.js";
 import type { RunResources } from "./resources.js";
@@ -91,7 +92,13 @@ export class AgentRunner {
   }
 
   /** Rejects if the sub-agent cannot start, or if the signal aborts. */
-  async runSubAgent({ definition, task, position, signal }: SubAgentCall, caller: Caller): Promise<SubAgentResult> {
+  runSubAgent(call: SubAgentCall, caller: Caller): Promise<SubAgentResult> {
+    const run = (): Promise<SubAgentResult> => this.#runSubAgent(call, caller);
+    // A step with a credential waits for all other agents, but cannot wait for those above it.
+    return hasCredentialStep(call.definition) ? run() : this.resources.sandboxes.lock.runShared(run, call.signal);
+  }
+
+  async #runSubAgent({ definition, task, position, signal }: SubAgentCall, caller: Caller): Promise<SubAgentResult> {
     const parent = this.#running.get(position.slice(0, position.lastIndexOf("/")))?.thread as Thread;
     const agent = await unlessAborted(this.build(definition, caller), signal);
     const thread = new Thread(parent.log, position, agent.rules.limits, parent);

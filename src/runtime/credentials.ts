@@ -1,4 +1,5 @@
-import type { AgentConfig } from "../config/agent-config.js";
+import { type AgentConfig, type AgentDefinition, listAgentTree } from "../config/agent-config.js";
+import { listSteps } from "../config/steps.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Credential } from "../sandbox/credentials/credential.js";
@@ -7,6 +8,12 @@ import { UserError } from "../util/errors.js";
 export function resolveCredentials({ sandbox }: AgentConfig, variables: Variables): Credential[] {
   return Object.entries(sandbox.credentials).map(([name, hosts]) => ({ name, hosts, value: variables.get(name)?.trim() }));
 }
+
+/** Whether the agent, or one below it, has a step that names a credential. */
+export const hasCredentialStep = (agent: AgentDefinition): boolean =>
+  listAgentTree(agent).some(({ config }) =>
+    listSteps(config.steps).some((step) => step.kind === "run" && step.credentials?.length),
+  );
 
 /** Throws unless the top agent's credentials can be used. A sub-agent has no others, and a scripted test needs no values. */
 export function requireCredentials(

@@ -10,6 +10,7 @@ import { barePolicy, findLinks, narrow, type Policy, type ProtectList, realPath,
 import { type Machine, Sandbox } from "../sandbox/sandbox.js";
 import { once } from "../util/async.js";
 import { UserError } from "../util/errors.js";
+import { ExclusiveLock } from "../util/exclusive-lock.js";
 import { unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import type { RuntimeContext } from "./context.js";
@@ -63,6 +64,8 @@ export class Sandboxes {
   /** Where ODD_HOME's claims really are. */
   readonly locksFolder: string;
   readonly machine: Machine;
+  /** A step with a credential runs alone. Other scripts and agents share this. */
+  readonly lock = new ExclusiveLock();
   /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
   readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
   readonly #packageGuards: ProtectList[];
@@ -115,6 +118,14 @@ export class Sandboxes {
     const granted = caller ? narrow(caller.policy, asked) : asked;
     const skills = this.#folders.get(agent)?.skills ?? [];
     return this.#obtain({ ...granted, read: unique([...granted.read, ...skills]) }, caller);
+  }
+
+  withoutCredentials(sandbox: Sandbox): Sandbox {
+    return this.#obtain({ ...sandbox.policy, credentials: [] }, sandbox);
+  }
+
+  async endProcesses(): Promise<void> {
+    await Promise.all([...this.#byPolicy.values()].map((sandbox) => sandbox.endProcesses()));
   }
 
   /** For MCP servers that are not isolated. */

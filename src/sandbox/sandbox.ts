@@ -73,6 +73,8 @@ export class Sandbox {
     readonly policy: Policy,
     private readonly machine: Machine,
     caller?: Sandbox,
+    /** Has the last word on each command's variables. */
+    private readonly adjustEnv?: (env: Record<string, string>, repository: Repository) => Record<string, string>,
   ) {
     this.#repository = caller ? caller.#repository : new Repository(policy.root, machine.env, writablePaths(policy));
     this.#hidden = new HiddenFiles(policy, this.#repository, caller ? caller.#hidden : undefined);
@@ -165,6 +167,13 @@ export class Sandbox {
     return supervisor.open(this.#process(command, this.isIsolated ? this.#toolchainEnv() : {}), listener);
   }
 
+  /** Ends all that runs in isolation. The next command starts the sandbox again, with the same /tmp and HOME. */
+  endProcesses(): Promise<void> {
+    return this.#enqueue(async () => {
+      if (this.isIsolated && this.#supervisor?.wasUsed) await this.#supervisor.close();
+    });
+  }
+
   /** Nothing that it started outlives this. */
   async close(): Promise<void> {
     this.#isClosed = true;
@@ -175,7 +184,8 @@ export class Sandbox {
   }
 
   #process({ run, env, cwd = this.policy.root }: Command, toolchainEnv: Record<string, string>): Process & Pick<Run, "script"> {
-    const setting = { cwd, env: { ...toolchainEnv, ...this.#baseEnv(), ...env } };
+    const merged = { ...toolchainEnv, ...this.#baseEnv(), ...env };
+    const setting = { cwd, env: this.adjustEnv?.(merged, this.#repository) ?? merged };
     if (typeof run !== "string") return { ...setting, argv: run };
     const bash = this.#bash();
     if (!bash) return { ...setting, argv: ["/bin/sh", "-c", run] };

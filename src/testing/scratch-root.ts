@@ -66,7 +66,9 @@ export function prepareScripts(
   if (!scripts.length) return async () => [];
   const agent = prepared.top;
   const sandboxes = new Sandboxes(agent, settings, prepared.variables, runtime);
-  const { policy } = sandboxes.for(agent);
+  const granted = sandboxes.for(agent);
+  // In a workflow, only the steps that name a credential have it.
+  const { policy } = agent.config.steps ? sandboxes.withoutCredentials(granted) : granted;
   const sandbox = new Sandbox({ ...policy, readOnly: false, hide: [["!.env", "!.env.*"]], protect: [] }, sandboxes.machine);
   const inputs = toVariables("INPUT", parseInputs(agent.config.inputs, settings.inputs ?? {}));
   const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: getAgentFolder(agent) };

@@ -2,6 +2,7 @@ import { allowsEntry } from "../../net/hosts.js";
 import { quote } from "../../util/words.js";
 import type { SandboxConfig } from "../agent-config.js";
 import { listVariables } from "../fill-variables.js";
+import { listStepNodes } from "../steps.js";
 import type { CheckContext } from "./subject.js";
 
 /** A placeholder in one of these would break commands. */
@@ -17,7 +18,24 @@ export function findExtraCredentials(credentials: Credentials, others: Credentia
   );
 }
 
-export function checkCredentials({ agent, tree, reader: { problems } }: CheckContext): void {
+function checkStepCredentials({ agent, tree, reader: { problems } }: CheckContext): void {
+  for (const step of listStepNodes(tree)) {
+    for (const { value, place } of step.get("credentials")?.items ?? []) {
+      const name = String(value);
+      const variable = step.get("env", name);
+      if (variable)
+        problems.error(variable.spot, "invalid-credential", `${name} is a credential of this step`, "take it out of env");
+      if (Object.hasOwn(agent.config.sandbox.credentials, name)) continue;
+      const hint = `give its hosts there, as in credentials: { ${name}: [api.example.com] }`;
+      problems.error(place, "invalid-credential", `${quote(name)} is not in sandbox.credentials`, hint);
+    }
+  }
+}
+
+export function checkCredentials(subject: CheckContext): void {
+  checkStepCredentials(subject);
+  const { agent, tree } = subject;
+  const { problems } = subject.reader;
   const entries = tree.get("sandbox", "credentials")?.entries ?? [];
   if (!entries.length) return;
   const { sandbox, mcp } = agent.config;

@@ -96,6 +96,11 @@ export class Repository {
       .map(([, key = "", value = ""]) => ({ key, value }));
   }
 
+  /** The keys in one config file. Git starts outside any repository, so that another, broken config cannot stop it. */
+  listConfigKeys(file: string): string[] {
+    return this.#git("/", "config", "--file", file, "--list", "--name-only", "-z").split("\0").filter(Boolean);
+  }
+
   /** Everything through which a command could make the user's git run code later. */
   controls(): Placeholder[] {
     this.#controls ??= this.#findControls();

@@ -1,0 +1,71 @@
+// Keeps git from running any program that a repository names, for a step that has a credential.
+import fs from "node:fs";
+import path from "node:path";
+import { errorCode, errorReason } from "../../util/errors.js";
+import { unique } from "../../util/json.js";
+import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
+import { tryStat } from "../files/file-system.js";
+import type { Repository } from "./repository.js";
+
+const ALWAYS = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false" };
+/** The keys whose value is a command. Most have a name of the author's choice in them, so each must be found to be overridden. */
+const COMMAND_KEYS = [
+  /^core\.(askpass|editor|pager|sshcommand|alternaterefscommand)$/,
+  /^(alias|pager|sendemail|lfs\.extension|lfs\.customtransfer)\./,
+  /^(diff\.external|sequence\.editor|interactive\.difffilter|submodule\..*\.update|(diff|merge)tool\..*\.path)$/s,
+  /\.(clean|smudge|process|textconv|driver|helper|program|cmd|command|defaultkeycommand)$/,
+];
+const INCLUDE = /^include(if\..*)?\.path$/s;
+/** What a name becomes that is not UTF-8. Such a name could not be passed back to git. */
+const UNDECODED = "\ufffd";
+
+const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+function refuse(file: string, reason: string): never {
+  throw new Error(`A step with a credential cannot run while ${file} ${reason}: git could run a program from there.`);
+}
+
+function readFolder(folder: string): fs.Dirent[] {
+  try {
+    return fs.readdirSync(folder, { withFileTypes: true });
+  } catch (error) {
+    // Git cannot enter it either.
+    if (errorCode(error) === "EACCES" && !tryStat(`${folder}/.`)) return [];
+    return refuse(folder, `cannot be listed (${errorReason(error)})`);
+  }
+}
+
+/** The config of every repository below a folder. `git status` also enters those that an agent has made inside the checkout. */
+function findConfigFiles(folder: string): string[] {
+  const entries = readFolder(folder);
+  const isRepository = entries.some(({ name }) => /^(HEAD|objects)$/i.test(name));
+  return entries.flatMap((entry) => {
+    const file = path.join(folder, entry.name);
+    if (entry.isDirectory()) return findConfigFiles(file);
+    if (!isRepository || !/^config(\.worktree)?$/i.test(entry.name)) return [];
+    // A link may lead to another file inside the sandbox than it does here.
+    return entry.isFile() ? [file] : refuse(file, "is not a regular file");
+  });
+}
+
+/** The variables under which git runs no hook and no command from the config of any repository that an agent can write. */
+export function buildGitEnvWithoutPrograms(repository: Repository): Record<string, string> {
+  // No agent can write these, and they include the files that they name. But they may name a script that an agent can write.
+  const usersOwn = repository.controls().map((control) => control.path);
+  const found = repository.untrusted.filter((tree) => tryStat(tree)?.isDirectory()).flatMap(findConfigFiles);
+  const keys = unique([...usersOwn, ...found]).flatMap((file) => {
+    const stats = tryStat(file);
+    if (!stats?.isFile()) return [];
+    if (stats.size > MAX_SETTINGS_FILE_BYTES && found.includes(file)) refuse(file, "is too large to check");
+    const listed = repository.listConfigKeys(file);
+    if (listed.some((key) => key.includes(UNDECODED))) refuse(file, "has a key that is not UTF-8");
+    if (!usersOwn.includes(file) && listed.some((key) => INCLUDE.test(key))) refuse(file, "includes another file");
+    return listed.filter((key) => COMMAND_KEYS.some((pattern) => pattern.test(key)));
+  });
+  const overrides = [...Object.entries(ALWAYS), ...unique(keys).map((key) => [key, key.endsWith(".textconv") ? "cat" : ""])];
+  return {
+    GIT_CONFIG_PARAMETERS: overrides.map((pair) => pair.map(quote).join("=")).join(" "),
+    // The other protocols start a program. For a local path it is git with that repository's own hooks.
+    GIT_ALLOW_PROTOCOL: "https:http",
+  };
+}
