@@ -12,6 +12,7 @@ import { OutsideCode, type OutsideCommand } from "./outside-code.js";
 
 const KEY_COMMAND_TIMEOUT_MS = 30_000;
 const MAX_SHOWN_CHARACTERS = 2000;
+const NOT_FOUND = 127;
 const LABEL = "provider.api_key_command";
 
 interface Answer {
@@ -98,6 +99,7 @@ export class KeyCommand implements KeySource {
     const failure = (problem: string, fix: string): UserError =>
       new UserError(`${LABEL} ${problem}${said ? `:\n${said}` : "."}`, fix);
     if (timedOut) throw failure(`did not end within ${formatDuration(timeoutMs)}`, "It cannot ask for input, so log in first.");
+    if (code === NOT_FOUND) throw failure("was not found", "Install it, and write each argument as an item of its own.");
     if (code) throw failure(`exited with ${code}`, "Run it by hand in the agent's folder: you may have to log in first.");
     throw failure(key ? "printed too much" : "printed no key", "It must print the key, and nothing else, on standard output.");
   }

@@ -53,7 +53,7 @@ test("a failure at the start is exit 2, with what the command said", async () =>
 test.each([
   [["true"], "printed no key"],
   [["printf", "Your key:\\nsecret-value"], /^The output of provider.api_key_command holds a character(?![\s\S]*secret-value)/],
-  [["no-such-program"], "no-such-program"],
+  [["echo key"], /echo key[\s\S]*an item of its own/],
   [["sh", "-c", "sleep 60 & wait"], "did not end within", { timeoutMs: 200 }],
 ])("%j is an error that names the cause", async (run, words, options) => {
   await expect(createCommand(new Project(), run, options).get()).rejects.toThrow(words);
@@ -84,7 +84,10 @@ test("the agent cannot change its script, or put a program in its place", async 
 test("validate, explain, diff and test do not run it; diff reports a change of its script", async () => {
   const project = new Project({
     "agents/key.sh": "touch ../ran",
-    "agents/agent.test.yaml": { agent: "./agent.yaml", tests: [{ name: "answers", task: "Go.", replies: [{ text: "Done." }] }] },
+    "agents/agent.test.yaml": {
+      agent: "./agent.yaml",
+      tests: [{ name: "answers", task: "Go.", replies: [{ text: "Done." }], expect: { status: "done" } }],
+    },
   });
   await project.agent([], {}, { provider: { api_key_command: ["sh", "key.sh"] } });
   project.sh("git init -qb main; git add agents; git commit -qm one; echo 'echo more' >> agents/key.sh");
