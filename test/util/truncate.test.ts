@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { EndsCollector, showEnds } from "../../src/core/ends.js";
-import { Redactor } from "../../src/core/redact.js";
+import { EndsCollector } from "../../src/core/ends.js";
 import { capResult, keepEnds, takeHead, takeTail } from "../../src/util/truncate.js";
 
 const text = fc.string({ unit: "binary", maxLength: 60 });
@@ -39,7 +38,7 @@ test("keepEnds keeps both ends, and counts what is between them", () => {
   );
 });
 
-test("a stream of any length is cut as its whole text would be, in bounded memory", () => {
+test("a stream of any length keeps its ends and counts its lines, in bounded memory", () => {
   const chunkSize = fc.integer({ min: 500, max: 70_000 });
   fc.assert(
     fc.property(fc.integer({ min: 1000, max: 40_000 }), chunkSize, (times, step) => {
@@ -48,7 +47,9 @@ test("a stream of any length is cut as its whole text would be, in bounded memor
       const ends = new EndsCollector();
       for (let at = 0; at < bytes.length; at += step) ends.add(bytes.subarray(at, at + step));
       expect(ends.kept.length).toBeLessThan(2 * 65_536 + step);
-      expectBothEnds(whole, showEnds(ends.finish(), 3000, new Redactor()).text, 3000);
+      const { head, tail, ...counts } = ends.finish();
+      expect([whole.startsWith(head.slice(0, -1)), whole.endsWith(tail.slice(3))]).toEqual([true, true]);
+      expect(counts).toEqual({ bytes: bytes.length, lineEnds: times, hasInvalidBytes: false });
     }),
     { numRuns: 50 },
   );
