@@ -9,6 +9,7 @@ import { redactGitCredentials } from "./git-credentials.js";
 import type { RunResources } from "./resources.js";
 import { createToolbox, type Rights } from "./rights.js";
 import { buildScriptEnv } from "./script-folders.js";
+import { withScriptSandbox } from "./script-sandbox.js";
 
 export interface BuiltWorkflow {
   name: string;
@@ -30,20 +31,22 @@ export async function buildWorkflow(
   { rights, inputs, inherited, runAgent }: WorkflowOptions,
 ): Promise<BuiltWorkflow> {
   const { config } = definition;
-  const { prepared, approvals } = resources;
+  const { prepared, approvals, sandboxes } = resources;
   const { sandbox } = rights;
   const isTop = definition === prepared.top;
   const runWarnings = isTop
     ? [...redactGitCredentials(sandbox.listSensitiveGitSettings(), prepared.redactor), ...resources.warnings]
     : [];
-  const sandboxWarnings = runsCommands(config) ? await sandbox.start() : [];
+  const sandboxWarnings = runsCommands(config) ? await sandboxes.withoutCredentials(sandbox).start() : [];
   const toolbox = createToolbox(definition, rights, inputs, resources);
   const workflow: Workflow = {
     definition,
     inputs,
     inherited: { ...inherited, ...inputs },
-    withToolbox: (step, _site, work) =>
-      work({ ...toolbox, commandEnv: { ...toolbox.commandEnv, ...buildScriptEnv(definition, step) } }),
+    withToolbox: (step, site, work) => {
+      const commandEnv = { ...toolbox.commandEnv, ...buildScriptEnv(definition, step) };
+      return withScriptSandbox(step, sandbox, sandboxes, site.signal, (own) => work({ ...toolbox, sandbox: own, commandEnv }));
+    },
     runAgent,
     decide: (request, site) => approvals.decide({ request }, site),
   };

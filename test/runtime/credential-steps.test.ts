@@ -1,0 +1,109 @@
+import { describe, expect, test } from "vitest";
+import { getDiagnostics } from "../support/definitions.js";
+import { startHost, TOKEN } from "../support/https-host.js";
+import { call, startModel } from "../support/model.js";
+import { has } from "../support/needs.js";
+import { Project } from "../support/project.js";
+
+const SANDBOX = { root: "../root", network: ["api.test"], credentials: { API_TOKEN: ["api.test"], SECOND: ["api.test"] } };
+const credentials = ["API_TOKEN"];
+const CURL = 'curl -sS -H "Authorization: ${API_TOKEN:-none} ${SECOND:-none}" https://api.test/';
+const COMMIT = "git -c user.name=a -c user.email=a@a.test commit -qm Change";
+
+async function runSteps(project, steps, env = {}) {
+  const host = await startHost(project);
+  project.write({ "agents/w.yaml": { sandbox: SANDBOX, steps } });
+  const run = await project.odd(["run", "agents/w.yaml"], {
+    env: { ...host.env, API_TOKEN: TOKEN, SECOND: "second-token", ...env },
+  });
+  return { ...run, logins: host.getLogins() };
+}
+
+test("a step can name only a credential that the sandbox declares", async () => {
+  const diagnostics = await getDiagnostics({ "a.yaml": { steps: [{ run: "true", credentials }] } });
+  expect(diagnostics).toMatchObject([{ severity: "error", message: '"API_TOKEN" is not in sandbox.credentials' }]);
+});
+
+describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => {
+  test("has only what it names, and no other step has it, not even with its placeholder", async () => {
+    const model = await startModel([call("shell", { command: CURL }), "Done."]);
+    const agent = { provider: model.provider(), model: "scripted", tools: ["shell"], sandbox: { network: ["api.test"] } };
+    const reuse = `API_TOKEN=$(cat saved); ${CURL}`;
+    const steps = [
+      { run: CURL },
+      { agent: "a.yaml", task: "Go." },
+      { run: `${CURL}; echo $API_TOKEN > saved`, credentials },
+      { run: reuse },
+      { run: reuse, credentials },
+    ];
+    const { logins, stderr } = await runSteps(new Project({ "agents/a.yaml": agent }), steps);
+    const stale = expect.stringMatching(/^odd_placeholder_\w+ none$/);
+    expect(logins, stderr).toEqual(["none none", "none none", `${TOKEN} none`, stale, stale]);
+  });
+
+  test("has its own HOME and /tmp, and no writable folder on PATH", async () => {
+    const project = new Project({ "root/bin/keep": "" });
+    const steps = [
+      {
+        run: "touch ~/planted /tmp/planted; printf '#!/bin/sh\\necho planted' > bin/uname; chmod +x bin/uname; uname | grep planted",
+      },
+      { run: '[ ! -e ~/planted ]; [ ! -e /tmp/planted ]; [ "$(uname)" = Linux ]; touch /tmp/own', credentials },
+      { run: '[ "$(uname)" = Linux ]', env: { PATH: `bin::${project.path("root/bin")}:/usr/bin:/bin` }, credentials },
+      { run: "[ -e ~/planted ]; [ -e /tmp/planted ]; [ ! -e /tmp/own ]" },
+    ];
+    const { code, stderr } = await runSteps(project, steps, { PATH: `${project.path("root/bin")}:${process.env.PATH}` });
+    expect(code, stderr).toBe(0);
+  });
+
+  test("runs alone: after the steps beside it, and with no process left from earlier ones", async () => {
+    const project = new Project();
+    const log = (name) => `echo ${name} >> log; sleep 0.2; echo ${name} >> log`;
+    const steps = [
+      { run: "(while :; do touch alive; sleep 0.02; done) >/dev/null 2>&1 &" },
+      {
+        parallel: true,
+        steps: [
+          { run: log("plain") },
+          { run: log("$N"), env: { N: "${{ item }}" }, credentials, for_each: [1, 2], concurrency: 2 },
+        ],
+      },
+      { run: "rm -f alive; sleep 0.2; [ ! -e alive ]", credentials },
+    ];
+    const { code, stderr } = await runSteps(project, steps);
+    expect(code, stderr).toBe(0);
+    expect(project.read("root/log")).toBe("plain\nplain\n1\n1\n2\n2\n");
+  });
+
+  test("git runs neither hooks nor commands from the config of the checkout or of a repository inside it", async () => {
+    const project = new Project({ "root/.gitattributes": "* filter=own" });
+    project.sh(
+      `git init -q; git config filter.own.clean "sh clean.sh"; printf '#!/bin/sh\\ntouch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/*`,
+      "root",
+    );
+    const plant = `echo 'touch ran; cat' > clean.sh; git init -q inner; cd inner; echo "* filter=a=b" > .gitattributes; echo 1 > file; git add .; ${COMMIT}
+      git config filter.a=b.clean "touch ../ran; cat"; git config core.fsmonitor "touch ../ran"; echo 2 > file`;
+    const use = `git add -A; ${COMMIT}; git status; git -C inner add -A`;
+    const { code, stderr } = await runSteps(project, [{ run: plant }, { run: use, credentials }]);
+    expect([code, project.exists("root/ran")], stderr).toEqual([0, false]);
+    await runSteps(project, [{ run: "echo 3 > inner/file; git -C inner add -A" }]);
+    expect(project.exists("root/ran")).toBe(true);
+  });
+
+  test("does not run while a repository that an agent made includes more config", async () => {
+    const project = new Project();
+    const steps = [
+      { run: "git init -q inner; git -C inner config includeIf.onbranch:x.path ../more" },
+      { run: "touch ran", credentials },
+    ];
+    const { code, stderr } = await runSteps(project, steps);
+    expect([code, project.exists("root/ran")]).toEqual([1, false]);
+    expect(stderr).toContain("inner/.git/config includes another file");
+  });
+
+  test("works in a workflow from a package, whose script finds its own folder", async () => {
+    const inner = { sandbox: { ...SANDBOX, root: undefined }, steps: [{ run: 'sh "$ODD_FILE_DIR/publish.sh"', credentials }] };
+    const project = new Project({ "node_modules/jobs/publish.yaml": inner, "node_modules/jobs/publish.sh": CURL });
+    const { logins, stderr } = await runSteps(project, [{ agent: "npm:jobs/publish.yaml" }]);
+    expect(logins, stderr).toEqual([`${TOKEN} none`]);
+  });
+});
