@@ -1,0 +1,79 @@
+import { type Attributes, type Context, type Span, type SpanKind, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
+import type { Charge } from "../../core/events.js";
+import { addUsage, promptTokens } from "../../core/messages.js";
+
+export interface SpanStart {
+  name: string;
+  kind?: SpanKind;
+  attributes: Attributes;
+}
+
+export interface SpanEnding {
+  /** A kind of error, and never its message: that may quote a prompt, an argument or a result. */
+  errorType?: string;
+  attributes?: Attributes;
+}
+
+export const INTERRUPTED: SpanEnding = { errorType: "interrupted", attributes: { "odd.status": "interrupted" } };
+export const WAITING: SpanEnding = { attributes: { "odd.status": "waiting" } };
+
+/** In the conventions, input tokens include the cached ones. */
+const describeCharge = ({ usage, cost }: Charge): Attributes => ({
+  "gen_ai.usage.input_tokens": promptTokens(usage),
+  "gen_ai.usage.output_tokens": usage.output,
+  "gen_ai.usage.cache_read.input_tokens": usage.cacheRead,
+  "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite,
+  "odd.cost": cost ?? undefined,
+});
+
+/** A span that knows its open children, so that none outlives it, and that sums their usage and cost. */
+export class NestedSpan {
+  readonly #span: Span;
+  readonly #context: Context;
+  readonly #parent?: NestedSpan;
+  readonly #children = new Set<NestedSpan>();
+  #total?: Charge;
+  #isOpen = true;
+
+  constructor(tracer: Tracer, parent: NestedSpan | Context, { name, kind, attributes }: SpanStart, at: number) {
+    const context = parent instanceof NestedSpan ? parent.#context : parent;
+    this.#span = tracer.startSpan(name, { kind, attributes, startTime: new Date(at) }, context);
+    this.#context = trace.setSpan(context, this.#span);
+    if (!(parent instanceof NestedSpan)) return;
+    this.#parent = parent;
+    parent.#children.add(this);
+  }
+
+  get isOpen(): boolean {
+    return this.#isOpen;
+  }
+
+  addCharge({ usage, cost }: Charge): void {
+    const total = this.#total;
+    this.#total = total
+      ? { usage: addUsage(total.usage, usage), cost: total.cost === null || cost === null ? null : total.cost + cost }
+      : { usage, cost };
+    this.#parent?.addCharge({ usage, cost });
+  }
+
+  addEvent(name: string, attributes: Attributes, at: number): void {
+    this.#span.addEvent(name, attributes, new Date(at));
+  }
+
+  endChildren(ending: SpanEnding, at: number): void {
+    for (const child of this.#children) {
+      child.endChildren(ending, at);
+      child.end(ending, at);
+    }
+  }
+
+  end({ errorType, attributes }: SpanEnding, at: number): void {
+    if (!this.#isOpen) return;
+    this.#isOpen = false;
+    this.endChildren(INTERRUPTED, at);
+    if (this.#parent) this.#parent.#children.delete(this);
+    this.#span.setAttributes({ ...attributes, ...(this.#total && describeCharge(this.#total)), "error.type": errorType });
+    if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: errorType });
+    this.#span.end(new Date(at));
+  }
+}
