@@ -17,7 +17,9 @@ import { readAttachments } from "./runtime/attachments.js";
 import { createRuntimeContext, type RuntimeContext } from "./runtime/context.js";
 import { lockRun, resumeSession as resume } from "./runtime/resume.js";
 import { requireTask, runToEnd, startSession } from "./runtime/start.js";
+import { once } from "./util/async.js";
 import { UserError } from "./util/errors.js";
+import { createTracing, isTracingOn } from "./views/traces/tracing.js";
 
 export type { Diagnostic } from "./config/diagnostic.js";
 export type { ApprovalRequest } from "./core/approval.js";
@@ -34,7 +36,13 @@ export interface Agent {
 }
 
 const definitions = new WeakMap<Agent, AgentDefinition>();
-const currentRuntime = (): RuntimeContext => createRuntimeContext(process.env, currentFolder());
+const getTracing = once(() =>
+  createTracing(process.env, { warn: (message) => process.emitWarning(message, "OddWarning"), flushesEachRun: true }),
+);
+const currentRuntime = (): RuntimeContext => ({
+  ...createRuntimeContext(process.env, currentFolder()),
+  tracing: isTracingOn(process.env) ? getTracing() : undefined,
+});
 
 /** Rejects with an error that carries `diagnostics` if the file is not valid. */
 export async function loadAgent(file: string): Promise<Agent> {

@@ -7,6 +7,7 @@ import { createRuntimeContext, type RuntimeContext } from "../runtime/context.js
 import { UserError } from "../util/errors.js";
 import type { Arguments } from "./command-line.js";
 import { readRunSettings } from "./run-flags.js";
+import { tracing } from "./tracing.js";
 
 const DEFAULT_CONCURRENCY = 4;
 
@@ -37,7 +38,7 @@ export function readColumnMap(args: Arguments): Record<string, string> {
 
 /** For runs with no person to ask. */
 export function readUnattendedFlags(args: Arguments): { settings: RunSettings; runtime: RuntimeContext } {
-  const runtime = { ...createRuntimeContext(process.env, currentFolder()), yes: args.has("yes") };
+  const runtime = { ...createRuntimeContext(process.env, currentFolder()), tracing, yes: args.has("yes") };
   const { root, envFile, ...settings } = readRunSettings(args);
   return {
     settings: { ...settings, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },

@@ -4,10 +4,12 @@ import { dispatch, UsageError } from "./command-line.js";
 import { COMMANDS } from "./commands/index.js";
 import { EXIT, flushOutput, stderr, stdout } from "./console.js";
 import { reportError } from "./report-error.js";
+import { tracing } from "./tracing.js";
 
 const ABOUT = "odd runs an AI agent that is declared in a YAML file.";
 
 async function exitWith(code: number): Promise<never> {
+  await tracing?.flush();
   const writeError = await flushOutput();
   if (writeError) stderr.lines([`error: Cannot write the output: ${errorMessage(writeError)}`]);
   // Not left to the event loop: a tool written in code, or a library, may have left a handle open.

@@ -16,6 +16,7 @@ import { Interrupts } from "./interrupts.js";
 import { describeBug, reportError } from "./report-error.js";
 import { readRunSettings, stdinKind } from "./run-flags.js";
 import { FORMATS, RunOutput } from "./run-output.js";
+import { tracing } from "./tracing.js";
 
 export interface CommandContext {
   settings: RunSettings;
@@ -76,6 +77,7 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
     runOutput = await RunOutput.open(args, format, isChat);
     return {
       ...createRuntimeContext(process.env, currentFolder()),
+      tracing,
       onEvent: runOutput.onEvent,
       approve: runOutput.approve,
       yes: args.has("yes"),

@@ -6,6 +6,7 @@ import type { RunEvent } from "../core/events.js";
 import type { ToolCall } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { Tool, ToolSpec } from "../core/tool.js";
+import type { RunTrace } from "../core/trace.js";
 import { RunStore } from "../journal/store.js";
 import type { ModelProvider } from "../models/provider.js";
 import { isTracked } from "../sandbox/git/tracked.js";
@@ -43,6 +44,8 @@ export interface RuntimeContext extends LoadContext {
   env: Environment;
   store: RunStore;
   onEvent?: (event: RunEvent) => void;
+  /** Gives each session a trace. */
+  tracing?: { startTrace(): Promise<RunTrace | undefined> };
   /** Without it, there is nobody to ask. */
   approve?: Approver;
   /** Allows every call that an `ask` rule covers, as `--yes` does. */

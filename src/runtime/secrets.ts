@@ -5,6 +5,7 @@ import type { Variables } from "../config/variables.js";
 import { namesSecret, Redactor, suggestsSecret } from "../core/redact.js";
 import { fill } from "../util/expression.js";
 
+const OWN_SECRET_VARIABLES = ["ODD_SERVE_TOKEN", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"];
 const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
 
 /** The variables that are secrets because of where they are used: as a provider's key, as a credential, or in a header. */
@@ -49,6 +50,7 @@ export function createRedactor(configs: AgentConfig[], variables: Variables): Re
   const redactor = new Redactor();
   const keys = new Set([
     ...KEY_VARIABLES,
+    ...OWN_SECRET_VARIABLES,
     ...AWS_SECRET_VARIABLES,
     ...configs.flatMap((config) => listKeyVariables(config, variables)),
   ]);

@@ -3,12 +3,21 @@ import { fillInputs } from "../config/fill-variables.js";
 import type { Approval, Decision } from "../core/approval.js";
 import type { Attachment } from "../core/attachments.js";
 import { planCut } from "../core/compaction.js";
-import { JOURNAL_VERSION, type Journal, type JournalEvent, MAIN, type RestoredFile, type RunSettings } from "../core/events.js";
+import {
+  JOURNAL_VERSION,
+  type Journal,
+  type JournalEvent,
+  MAIN,
+  type RestoredFile,
+  type RunEvent,
+  type RunSettings,
+} from "../core/events.js";
 import { getTokenBudget } from "../core/next-step.js";
 import { DONE, failed, INTERRUPTED, type Outcome, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { fold, type ThreadState } from "../core/state.js";
 import { Thread } from "../core/thread.js";
+import type { RunTrace } from "../core/trace.js";
 import { currentModel } from "../loop/agent.js";
 import { compact } from "../loop/compact.js";
 import { onAbort, unlessAborted } from "../util/async.js";
@@ -60,12 +69,16 @@ export class Session {
     private readonly settings: RunSettings,
     private readonly journal: OpenJournal,
     private readonly patchRun: PatchRun | undefined,
+    private readonly trace: RunTrace | undefined,
   ) {
     const log = {
       state: fold(journal.past),
       journal: journal.writer,
       redactor: resources.prepared.redactor,
-      onEvent: resources.runtime.onEvent ?? (() => {}),
+      onEvent(event: RunEvent): void {
+        trace?.onEvent(event, log.state);
+        resources.runtime.onEvent?.(event);
+      },
       warned: new Set<string>(),
     };
     this.#thread = new Thread(log, MAIN, agent.rules.limits);
@@ -96,7 +109,8 @@ export class Session {
       if (top.config.task && task?.trim() === "")
         throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
       const root = patchRun?.root ?? resources.sandboxes.root;
-      return new Session(resources, runner, agent, { ...settings, task, root }, journal, patchRun).attach(files);
+      const trace = await runtime.tracing?.startTrace();
+      return new Session(resources, runner, agent, { ...settings, task, root }, journal, patchRun, trace).attach(files);
     } catch (error) {
       await resources?.close();
       await patchRun?.abandon();
@@ -200,7 +214,7 @@ export class Session {
 
   /** Stops what is under way, ends every process, then the journal. A second call gives the same result. */
   close(): Promise<RunResult> {
-    this.#closed ??= this.#close();
+    this.#closed ??= this.#close().finally(() => this.trace?.close());
     return this.#closed;
   }
 
@@ -261,6 +275,7 @@ export class Session {
       return await done;
     } finally {
       this.#busy = undefined;
+      this.trace?.onIdle(this.#outcome.status === "waiting");
       stopListening();
     }
   }

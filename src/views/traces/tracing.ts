@@ -19,7 +19,9 @@ export interface TracingOptions {
 
 export function isTracingOn(env: Environment): boolean {
   const read = (name: string): string => env[name]?.trim().toLowerCase() ?? "";
-  return ["1", "true"].includes(read("ODD_TRACES")) && read("OTEL_SDK_DISABLED") !== "true" && read("OTEL_TRACES_EXPORTER") !== "none";
+  return (
+    ["1", "true"].includes(read("ODD_TRACES")) && read("OTEL_SDK_DISABLED") !== "true" && read("OTEL_TRACES_EXPORTER") !== "none"
+  );
 }
 
 /** One for all the runs of a process. OpenTelemetry is loaded by the first run. */
