@@ -144,7 +144,7 @@ export class RowRunner {
     const { copier } = this;
     verifyFiles(this.options.agent.config, inputs, fileHashes, this.options.runtime);
     const settings = { ...this.options.settings, task, inputs };
-    const runtime = { ...this.options.runtime, onEvent, neverWaits: true };
+    const runtime = { ...this.options.runtime, onEvent, neverWaits: true, checkpoints: "never" as const };
     if (!copier || !copy) return Session.open(this.prepared, settings, runtime, journal, signal);
     if (!copier.isCopiedTo(copy)) await copier.copyTo(copy, signal);
     return Session.open(copier.prepareForCopy(copy), { ...settings, root: getCopyRoot(copy) }, runtime, journal, signal);

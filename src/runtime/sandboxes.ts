@@ -49,13 +49,13 @@ export function listWritable(top: AgentDefinition, settings: RunSettings): strin
 
 /** Where ODD_HOME is also the user's own folder, as the root or around an agent, only odd's folders in it can be hidden. */
 function listOwnFolders(
-  { folder, runsFolder, locksFolder }: RuntimeContext["store"],
+  { folder, runsFolder, locksFolder, workspacesFolder }: RuntimeContext["store"],
   top: AgentDefinition,
   root: string,
 ): string[] {
   const real = realPath(folder) ?? folder;
   const isShared = real === root || listAgentTree(top).some((agent) => isInside(getAgentFolder(agent), real));
-  return [...(isShared ? [] : [real]), runsFolder, locksFolder];
+  return [isShared ? workspacesFolder : real, runsFolder, locksFolder];
 }
 
 /** The sandboxes of one run: one for each different policy. */

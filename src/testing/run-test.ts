@@ -77,7 +77,7 @@ async function runAndCheck(
     // The replies that follow were written for another run.
     if (differences.push(...(replay?.differences(event) ?? []))) stop.abort();
   };
-  const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent, neverWaits: true };
+  const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent, neverWaits: true, checkpoints: "never" };
   const inputs = resolveFileInputs(agent.config, test.inputs ?? {}, { ...runtime, cwd: path.dirname(suite.file) });
   const settings: RunSettings = { task: test.task, inputs, isolation: options.isolation, envFile: options.envFile };
   const prepared = await prepareAgent(agent, settings, testRuntime);

@@ -11,6 +11,7 @@ import { formatRequest } from "../../views/terminal/view.js";
 import { EXIT, stdout } from "../console.js";
 import type { Interrupts } from "../interrupts.js";
 import type { RunOutput } from "../run-output.js";
+import { showDiff, undoChanges } from "./file-commands.js";
 import type { Keyboard } from "./keyboard.js";
 
 const COMMANDS = {
@@ -18,6 +19,8 @@ const COMMANDS = {
   "/cost": "tokens, cost and how full the context is",
   "/todo": "the agent's plan",
   "/compact": "shorten the history now",
+  "/diff": "what the agent has changed in the files",
+  "/undo": "take back the file changes of the latest message",
   "/exit": "leave; so does Ctrl-D",
 };
 const KEYS = {
@@ -49,7 +52,7 @@ class Chat {
       if (typed === "end" || (typed === "interrupt" && wasWarned)) return;
       wasWarned = typed === "interrupt";
       const text = typed === "interrupt" ? "" : typed.text.trimEnd();
-      const command = /^ *(\/[a-z]+)$/i.exec(text)?.[1]?.toLowerCase();
+      const command = /^ *(\/[a-z]+|\/undo --force)$/i.exec(text)?.[1]?.toLowerCase();
       if (wasWarned) this.#say(paint.dim("Press Ctrl-C again, or Ctrl-D, to leave."));
       if (command === "/exit" || command === "/quit") return;
       if (command) this.#say(...(await this.#command(command)));
@@ -88,6 +91,11 @@ class Chat {
         return [this.#status()];
       case "/todo":
         return todo.length ? formatTodos(todo, paint) : [paint.dim("The to-do list is empty.")];
+      case "/diff":
+        return showDiff(this.session, paint);
+      case "/undo":
+      case "/undo --force":
+        return undoChanges(this.session, name !== "/undo", paint);
       case "/compact":
         return this.#turn(async (signal) => {
           const wasCompacted = await this.session.compact({ signal });

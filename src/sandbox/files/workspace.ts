@@ -8,33 +8,13 @@ import { type Policy, readablePaths, whyHidden, whyProtected, writablePaths } fr
 import { resolveLinks, tryStat } from "./file-system.js";
 import type { HiddenFiles } from "./hidden.js";
 import { findElsewhere, findNamesake } from "./namesake.js";
+import { inFolder, verifyLocation } from "./pinned.js";
 import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import type { ProtectedFiles } from "./protected.js";
 import { ScratchPaths } from "./scratch-paths.js";
 
-const { O_RDONLY, O_NONBLOCK = 0, O_DIRECTORY = 0, O_NOFOLLOW = 0 } = fs.constants;
+const { O_RDONLY, O_NONBLOCK = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktree|commondir)$))/i;
-/** On Linux an open file can be asked where it is, and an open folder can stand in a path. */
-const CAN_PIN = process.platform === "linux" && fs.existsSync("/proc/self/fd");
-
-/** A process in the background could swap a folder for a link between the check of a path and its use. */
-function verify(fd: number, real: string): void {
-  if (CAN_PIN && fs.readlinkSync(`/proc/self/fd/${fd}`) !== real)
-    throw new Error("it was moved while it was being opened; try again");
-}
-
-/** Runs `use` with a path to the folder that no later swap can redirect. Missing folders are made. */
-function inFolder<T>(real: string, use: (folder: string) => T): T {
-  if (!fs.existsSync(real)) inFolder(path.dirname(real), (parent) => fs.mkdirSync(path.join(parent, path.basename(real))));
-  if (!CAN_PIN) return use(real);
-  const fd = fs.openSync(real, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  try {
-    verify(fd, real);
-    return use(`/proc/self/fd/${fd}`);
-  } finally {
-    fs.closeSync(fd);
-  }
-}
 
 function replaceFile(file: string, content: string | Uint8Array): void {
   const old = fs.lstatSync(file, { throwIfNoEntry: false });
@@ -162,7 +142,7 @@ export class Workspace {
       if (stats && !stats.isFile())
         throw new Error(stats.isDirectory() ? "it is a folder; use list" : "it is not a regular file");
       handle = await fs.promises.open(real, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
-      verify(handle.fd, real);
+      verifyLocation(handle.fd, real);
       return handle;
     } catch (error) {
       await handle?.close();

@@ -70,6 +70,8 @@ export class Timeline {
       }
       case "review.failed":
         return note("warn", "Sent back to the model:", this.#renderText(event.feedback));
+      case "files.restored":
+        return note("warn", `The user undid the changes to: ${event.files.map(({ path }) => path).join(", ")}`);
       case "warning":
         return note("warn", `Warning: ${event.message}`);
       case "agent.ended":
