@@ -32,3 +32,15 @@ test("a note shows in every format, and passes --strict", async () => {
   expect(github.stdout).toMatch(/^::notice file=a.yaml,/);
   expect(sarif.json().runs[0].results).toMatchObject([{ level: "note" }]);
 });
+
+test.each([
+  ["pdf-forms", "Fills forms.", 0],
+  ["PDF Forms", "Fills forms.", 1],
+  ["other-name", "word ".repeat(300), 2],
+])("a skill named %j in the folder pdf-forms is held to the Agent Skills format", async (name, description, notes) => {
+  const findings = await getDiagnostics({
+    "a.yaml": { provider: "echo", model: "m", skills: ["./pdf-forms"] },
+    "pdf-forms/SKILL.md": `---\nname: ${name}\ndescription: ${description}\n---\nDo it.\n`,
+  });
+  expect(findings.map(({ severity, code }) => `${severity} ${code}`)).toEqual(Array(notes).fill("note nonstandard-skill"));
+});
