@@ -15,11 +15,7 @@ function rejectUnreadable(error: unknown): never {
   throw new Error(`it is a damaged PDF (${errorMessage(error).replace(/\.$/, "")})`);
 }
 
-serveJobs(async (bytes: Uint8Array): Promise<string[]> => {
-  let hasSkipped = false;
-  console.warn = (warning: unknown) => {
-    hasSkipped ||= SKIPPED_CONTENT.test(String(warning));
-  };
+serveJobs(async (bytes: Uint8Array, warnings): Promise<string[]> => {
   const pdf = await getDocumentProxy(new Uint8Array(bytes), OPTIONS).catch(rejectUnreadable);
   if (!pdf.numPages) throw new Error("it is a PDF without pages");
   if (pdf.numPages > MAX_PDF_PAGES) throw new Error(`it has ${pdf.numPages} pages, more than the limit of ${MAX_PDF_PAGES}`);
@@ -35,6 +31,7 @@ serveJobs(async (bytes: Uint8Array): Promise<string[]> => {
     page.cleanup();
   }
   await pdf.destroy();
-  if (hasSkipped && !size) rejectUnreadable("the content of its pages cannot be unpacked");
+  if (!size && [...warnings].some((warning) => SKIPPED_CONTENT.test(warning)))
+    rejectUnreadable("the content of its pages cannot be unpacked");
   return pages;
 });

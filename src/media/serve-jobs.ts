@@ -2,12 +2,13 @@ import { parentPort } from "node:worker_threads";
 import { errorMessage } from "../util/errors.js";
 import type { DecoderReply } from "./decoder.js";
 
-/** The worker's side of a `Decoder`. */
-export function serveJobs<Job, Result>(decode: (job: Job) => Promise<Result>): void {
-  // The libraries print warnings about damaged files, which would mix with odd's output.
-  for (const name of ["log", "info", "warn", "error"] as const) console[name] = () => {};
+/** The worker's side of a `Decoder`. `warnings` fills with what the libraries print, which must not reach odd's output. */
+export function serveJobs<Job, Result>(decode: (job: Job, warnings: Set<string>) => Promise<Result>): void {
+  const warnings = new Set<string>();
+  for (const name of ["log", "info", "warn", "error"] as const) console[name] = (text: unknown) => warnings.add(String(text));
   parentPort?.on("message", async (job: Job) => {
-    const reply: DecoderReply<Result> = await decode(job).then(
+    warnings.clear();
+    const reply: DecoderReply<Result> = await decode(job, warnings).then(
       (result) => ({ result }),
       (error: unknown) => ({ error: errorMessage(error) }),
     );

@@ -77,7 +77,7 @@ test("serve refuses an agent with a file input, diff calls it wider, and explain
 
 test("a compaction keeps the attachments that fit, names the others, and replays the same", async () => {
   const files = { "small.txt": "the small file", "large.txt": "large ".repeat(2000), "root/a": "line of text\n".repeat(400) };
-  const agent = { model: { id: "scripted", context_window: 8000 }, compaction: { strategy: "truncate" } };
+  const agent = { model: { id: "scripted", context_window: 8000 }, compaction: { strategy: "window" } };
   const project = new Project(files);
   const script = (_request, index) => (index < 4 ? call("read", { path: "a", offset: index + 1 }) : "Done.");
   const { requests, stderr } = await project.run(script, agent, {
