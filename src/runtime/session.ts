@@ -224,6 +224,11 @@ export class Session {
     const task = isTaskDue ? this.settings.task : undefined;
     if (task !== undefined && message !== undefined) await this.#thread.record({ type: "user.message", text: task });
     const attachments = [...this.#attachments.splice(0), ...given];
+    if (this.isWorkflow && attachments.some(({ input }) => !input))
+      throw new UserError(
+        "A workflow takes no attachments.",
+        "Declare an input of type file in it, and in the agent that needs it.",
+      );
     const text = message ?? task;
     if (attachments.length) await this.#thread.record({ type: "user.message", text: text ?? "", attachments });
     else if (text !== undefined) await this.#thread.record({ type: "user.message", text });
