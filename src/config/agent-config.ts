@@ -20,6 +20,11 @@ export type McpConfig = With<Written<"mcp">[string], "timeout">;
 export type CommandToolConfig = With<Exclude<Written<"tools">[number], string>, "parameters">;
 export type HookConfig = NonNullable<Written<"hooks">["before_tool"]>[number];
 
+export interface PromptPart {
+  text: string;
+  if?: string;
+}
+
 export interface Route {
   provider: ProviderConfig;
   model: ModelConfig;
@@ -48,7 +53,10 @@ export interface AgentConfig extends Route {
   name: string;
   description?: string;
   fallback: Route[];
+  /** With all its parts, whatever their conditions. */
   system_prompt: string;
+  /** Only if a part of the prompt has a condition. */
+  prompt_parts?: PromptPart[];
   agents_md: boolean;
   task?: string;
   inputs: Record<string, InputConfig>;

@@ -16,7 +16,7 @@ import { checkAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
 import type { LoadContext } from "./files.js";
 import { listScriptNodes } from "./named-scripts.js";
-import { readPrompt } from "./prompt.js";
+import { checkPromptConditions, readPrompt } from "./prompt.js";
 import { Reader } from "./reader.js";
 import { resolveConfig } from "./resolve.js";
 import { checkAgainstSchema } from "./schema/conform.js";
@@ -62,6 +62,7 @@ export class AgentReader extends Reader {
     if (!extended) return undefined;
     const { tree, lacksBase } = extended;
     removeForeignKeys(file, tree, this.problems);
+    const stepKeys = new Map(listStepNodes(tree).map((step) => [step, step.entries.map(([key]) => key)]));
     const damaged = checkAgainstSchema(tree, AGENT_FORMAT, this.problems);
     const partial = tree.get("partial")?.value === true ? tree.get("partial") : undefined;
     const trusts = (...keys: string[]): boolean => !partial && !lacksBase && !keys.some((key) => damaged.has(key));
@@ -72,7 +73,7 @@ export class AgentReader extends Reader {
     readSchemaValues(tree);
     const prompt = readPrompt(tree, inputs, this);
     const { subAgents, isWhole } = await this.#readSubAgents(tree, [...callers, file]);
-    if (!isWhole) damaged.add("agents");
+    if (!isWhole || damaged.has("steps")) damaged.add("agents");
 
     const servers = tree.get("mcp")?.entries ?? [];
     const agent: AgentDefinition = {
@@ -89,11 +90,14 @@ export class AgentReader extends Reader {
       sources: [...extended.files, ...prompt.files],
       warnings: [],
     };
+    if (prompt.parts) agent.config.prompt_parts = prompt.parts;
     if (tree.get("steps")) {
       const findAgent = (named: Node): number => subAgents.findIndex((each) => each.file === this.resolveNodePath(named));
       Object.assign(agent.config, { steps: resolveSteps(tree, findAgent), result: tree.get("result")?.toJS() });
     }
     const subject: CheckContext = { agent, tree, reader: this, trusts };
+    if (agent.config.steps) (await import("./checks/workflow/workflow.js")).checkWorkflow(subject, stepKeys);
+    if (prompt.parts) await checkPromptConditions(subject);
     checkModels(subject);
     await checkTools(subject);
     await noteIgnoredFailures(subject);

@@ -1,4 +1,6 @@
+import type { PromptPart } from "./agent-config.js";
 import { checkTemplate } from "./checks/expressions.js";
+import type { CheckContext } from "./checks/subject.js";
 import type { Reader } from "./reader.js";
 import type { Node } from "./yaml/node.js";
 
@@ -10,18 +12,37 @@ function inlineText({ value, place }: Node, { problems }: Reader): string {
   return text;
 }
 
-/** The system prompt as one template, and the files that it came from. */
-export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Reader): { text: string; files: string[] } {
+export function joinPromptParts(parts: PromptPart[]): string {
+  const texts = parts.map(({ text }, index) => (index < parts.length - 1 ? text.trimEnd() : text));
+  return texts.filter(Boolean).join("\n\n");
+}
+
+/** The system prompt as one template, the files that it came from, and its parts if any of them has a condition. */
+export function readPrompt(
+  tree: Node,
+  inputs: string[] | undefined,
+  reader: Reader,
+): { text: string; files: string[]; parts?: PromptPart[] } {
   const files: string[] = [];
-  const parts = (tree.get("system_prompt")?.items ?? []).map((part) => {
-    const named = part.get("file");
-    if (!named) return inlineText(part, reader);
+  function readText(part: Node): string {
+    const [named, inline] = [part.get("file"), part.get("text")];
+    if (!named) return inlineText(inline ?? part, reader);
+    if (inline)
+      reader.problems.error(inline.place, "invalid-value", 'a part cannot have both "file" and "text"', "make it two parts");
     const source = reader.open(reader.resolveNodePath(named), named);
     if (!source) return "";
     files.push(source.file);
     checkTemplate(source.text, { source, start: 0, end: source.text.length }, { inputs }, ["system_prompt"], reader.problems);
     return source.text;
-  });
-  const joined = parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd() : part));
-  return { text: joined.filter(Boolean).join("\n\n"), files };
+  }
+  const nodes = tree.get("system_prompt")?.items ?? [];
+  const parts = nodes.map((part) => ({ text: readText(part), if: part.get("if")?.value as string | undefined }));
+  return { text: joinPromptParts(parts), files, parts: parts.some((part) => part.if) ? parts : undefined };
+}
+
+export async function checkPromptConditions({ agent, tree, reader, trusts }: CheckContext): Promise<void> {
+  const { describeInputs, TemplateChecker } = await import("./checks/template-checker.js");
+  const inputs = describeInputs(trusts("inputs") ? agent.config.inputs : undefined);
+  const checker = new TemplateChecker({ fields: { inputs } }, reader.problems);
+  for (const part of tree.get("system_prompt")?.items ?? []) checker.checkBare(part.get("if"));
 }

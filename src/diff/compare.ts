@@ -63,6 +63,11 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   ...ROUTE_RULES,
   fallback,
   system_prompt: reworded,
+  prompt_parts: (before, after) =>
+    isNeutral(
+      before?.map((part) => part.if ?? "always"),
+      after?.map((part) => part.if ?? "always"),
+    ),
   agents_md: isNeutral,
   task: reworded,
   inputs,

@@ -1,6 +1,7 @@
 import path from "node:path";
-import type { AgentDefinition, InputValue } from "../config/agent-config.js";
+import type { AgentDefinition, InputValue, PromptPart } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
+import { joinPromptParts } from "../config/prompt.js";
 import { tryStat } from "../sandbox/files/file-system.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { skillsPrompt } from "../tools/skill.js";
@@ -22,13 +23,23 @@ async function readAgentsMd(workspace: Workspace): Promise<string> {
   }
 }
 
+async function selectParts(parts: PromptPart[], inputs: Record<string, InputValue>): Promise<string> {
+  const { holds } = await import("../expressions/evaluate.js");
+  try {
+    return joinPromptParts(parts.filter((part) => part.if === undefined || holds(part.if, { inputs })));
+  } catch (error) {
+    throw new UserError(`In system_prompt: ${errorMessage(error)}`, "Fix that condition, or the input that it reads.");
+  }
+}
+
 export async function buildSystemPrompt(
   agent: AgentDefinition,
   inputs: Record<string, InputValue>,
   workspace: Workspace,
 ): Promise<string> {
-  const { system_prompt, agents_md } = agent.config;
-  const parts = [fillInputs(system_prompt, inputs), agents_md ? await readAgentsMd(workspace) : "", skillsPrompt(agent.skills)];
+  const { system_prompt, prompt_parts, agents_md } = agent.config;
+  const prompt = prompt_parts ? await selectParts(prompt_parts, inputs) : system_prompt;
+  const parts = [fillInputs(prompt, inputs), agents_md ? await readAgentsMd(workspace) : "", skillsPrompt(agent.skills)];
   const given = parts.filter((part) => part.trim());
   return given.map((part, index) => (index < given.length - 1 ? part.trimEnd() : part)).join("\n\n");
 }

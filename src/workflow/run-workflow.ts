@@ -1,6 +1,7 @@
 import { DONE, failed, getAbortOutcome, type Outcome, WAITING } from "../core/result.js";
 import type { Thread } from "../core/thread.js";
 import { errorMessage } from "../util/errors.js";
+import { findMovedStep } from "./moved-steps.js";
 import { findFailure, nextSteps } from "./next-steps.js";
 import { buildWorkflowResult, type WorkflowResult } from "./result.js";
 import { runStep, type Workflow } from "./run-step.js";
@@ -40,6 +41,11 @@ export async function runWorkflow(workflow: Workflow, thread: Thread, signal: Ab
   const { steps = [], result: template } = workflow.definition.config;
   const records = thread.log.state.steps;
   const state = { steps, thread: thread.id, records, inputs: workflow.inputs, task: thread.state.request?.text };
+  const moved = findMovedStep(state, workflow.definition);
+  if (moved) {
+    const fix = "Put the steps back in their order, or start a new run. A step with an id can be moved.";
+    return failed("config", `Step ${moved} has already run, and is no longer at that place in the file.\n${fix}`);
+  }
   await runSteps(workflow, state, thread, signal);
   if (signal.aborted) return getAbortOutcome(signal);
 

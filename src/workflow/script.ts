@@ -39,7 +39,10 @@ export async function runScript(
   const timeoutMs = timeout === undefined ? defaultTimeoutMs : toMilliseconds(timeout);
   const command = {
     // On the script's first line, so that the line numbers in bash's messages stay right.
-    run: typeof run === "string" ? `set -e -o pipefail; ${run}` : run.map((argument) => fillText(argument, scope)),
+    run:
+      typeof run === "string"
+        ? `set -e -o pipefail; ${run.replaceAll("$${{", () => "${{")}`
+        : run.map((argument) => fillText(argument, scope)),
     env: { ...commandEnv, ...mapValues(env, (template, name) => fillVariable(name, template, scope)) },
     timeoutMs,
     tailBytes: MAX_OUTPUT_BYTES + redactor.maxSecretLength + 3,

@@ -90,6 +90,7 @@ export function checkExpressions(tree: Node, inputs: string[] | undefined, probl
   tree.eachText((node, text, path) => {
     // A workflow's steps and result have expressions of their own kind.
     if (!text.includes("${{") || path[0] === "steps" || path[0] === "result") return;
+    if (path[0] === "system_prompt" && path.at(-1) === "if") return;
     const scopes = getScopesAt(path, tree, inputs);
     checkTemplate(text, node.place, scopes, path, problems);
     if (Object.keys(scopes).length) return;

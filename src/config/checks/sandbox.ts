@@ -3,6 +3,7 @@ import { allowsEntry } from "../../net/hosts.js";
 import { isInsideAny } from "../../util/paths.js";
 import { joinWords, quote } from "../../util/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
+import { listStepNodes } from "../steps.js";
 import { checkCredentials, findExtraCredentials } from "./credentials.js";
 import { checkHidePattern } from "./patterns.js";
 import type { CheckContext } from "./subject.js";
@@ -52,7 +53,8 @@ export function checkSandbox(subject: CheckContext): void {
   }
   for (const subAgent of agent.subAgents) {
     const keys = listWiderKeys(subAgent.config, sandbox);
-    const entry = tree.get("agents")?.items.find((item) => reader.resolveNodePath(item) === subAgent.file);
+    const entries = tree.get("agents")?.items ?? listStepNodes(tree).flatMap((step) => step.get("agent") ?? []);
+    const entry = entries.find((item) => reader.resolveNodePath(item) === subAgent.file);
     if (!keys.length || !entry) continue;
     const message = `the sub-agent "${subAgent.config.name}" asks for more than this agent has, in ${joinWords(keys, "and")}`;
     problems.warning(

@@ -70,7 +70,8 @@ export function guessName(word: string, choices: string[]): string | undefined {
 
 /** A mapping with none of the right keys, where text would do too. It is one mistake, however many keys it has and lacks. */
 export function isStrayMapping(value: unknown, shape: Shape): boolean {
-  const keys = isObject(value) && shape.types.includes("string") && shape.schema.required ? Object.keys(value) : [];
+  const keys =
+    isObject(value) && shape.types.includes("string") && (shape.schema.else ?? shape.schema).required ? Object.keys(value) : [];
   return keys.length > 0 && keys.length <= MAX_STRAY_KEYS && !keys.some((key) => guessName(key, shape.keys));
 }
 
