@@ -20,14 +20,16 @@ async function errorsIn(text) {
   if (data.jobs || data.repos) return [];
   const name = data.tests ? "agents/block.test.yaml" : "agents/block.yaml";
   const defaults =
-    data.tests || data.partial ? [] : Object.entries({ provider: "echo", model: "m" }).filter(([key]) => !(key in data));
+    data.tests || data.steps || data.partial
+      ? []
+      : Object.entries({ provider: "echo", model: "m" }).filter(([key]) => !(key in data));
   const project = new Project({ [name]: text + defaults.map(([key, value]) => `${key}: ${value}\n`).join("") });
   // A base that cannot be read would end the check early.
   for (const base of [data.extends ?? []].flat())
     project.write({ [path.join("agents", base)]: { partial: true, provider: "echo", model: "m" } });
   const { diagnostics } = await validateFiles([name], { cwd: project.folder, home: project.path("home"), files: diskFiles });
   return diagnostics
-    .filter(({ severity, code }) => severity === "error" && code !== "missing-file")
+    .filter(({ severity, code }) => severity === "error" && !["missing-file", "missing-package"].includes(code))
     .map(({ line, message }) => `${line}: ${message}`);
 }
 

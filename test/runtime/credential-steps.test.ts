@@ -7,7 +7,7 @@ import { Project } from "../support/project.js";
 
 const SANDBOX = { root: "../root", network: ["api.test"], credentials: { API_TOKEN: ["api.test"], SECOND: ["api.test"] } };
 const credentials = ["API_TOKEN"];
-const CURL = 'curl -sS -H "Authorization: ${API_TOKEN:-none} ${SECOND:-none}" https://api.test/';
+const CURL = 'curl -ksS -H "Authorization: ${API_TOKEN:-none} ${SECOND:-none}" https://api.test/';
 const COMMIT = "git -c user.name=a -c user.email=a@a.test commit -qm Change";
 
 async function runSteps(project, steps, env = {}) {
