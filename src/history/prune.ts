@@ -4,6 +4,7 @@ import { NewerJournalError, readJournal } from "../journal/read.js";
 import type { RunStore } from "../journal/store.js";
 import { errorReason } from "../util/errors.js";
 import { LockedError } from "../util/process-lock.js";
+import { removeRunFolder } from "../workspace/run-folder.js";
 
 export interface PruneReport {
   removed: string[];
@@ -47,5 +48,6 @@ export async function pruneRuns(store: RunStore, before: number, isDryRun: boole
 }
 
 async function removeRun(store: RunStore, id: string): Promise<void> {
+  removeRunFolder(store, id);
   await fs.promises.unlink(store.journalPath(id));
 }

@@ -43,7 +43,9 @@ export async function buildWorkflow(
     definition,
     inputs,
     inherited: { ...inherited, ...inputs },
-    withToolbox: (step, site, work) => {
+    withToolbox: async (step, site, work) => {
+      await resources.checkpoints.beforeChange(site.thread, site.signal);
+      site.signal.throwIfAborted();
       const commandEnv = { ...toolbox.commandEnv, ...buildScriptEnv(definition, step) };
       return withScriptSandbox(step, sandbox, sandboxes, site.signal, (own) => work({ ...toolbox, sandbox: own, commandEnv }));
     },
