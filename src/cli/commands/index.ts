@@ -174,9 +174,15 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "serve <...files>",
-    description: "Offer each agent as a tool of an MCP server on standard input and output",
-    flags: { ...OVERRIDES, ...YES, ...UNATTENDED },
-    examples: ["odd serve agents/reviewer.yaml agents/triage.yaml"],
+    description: "Offer each agent as a tool of an MCP server, on standard input and output or over HTTP",
+    flags: {
+      "--http <address>": "Listen on [HOST:]PORT. Clients must send ODD_SERVE_TOKEN as their Bearer token",
+      "--concurrency <n>": "Run this many calls at a time (default 4 with --http)",
+      ...OVERRIDES,
+      ...YES,
+      ...UNATTENDED,
+    },
+    examples: ["odd serve agents/reviewer.yaml agents/triage.yaml", "odd serve agents/reviewer.yaml --http 8080"],
     load: async () => (await import("./serve.js")).serveCommand,
   },
   {

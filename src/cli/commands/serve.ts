@@ -4,35 +4,62 @@ import type { AgentDefinition } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
 import type { RunEvent } from "../../core/events.js";
 import { buildAgentTools } from "../../servers/mcp/agent-tool.js";
+import { type HttpSettings, readHttpSettings } from "../../servers/mcp/http-settings.js";
+import { RunQueue } from "../../servers/mcp/run-queue.js";
 import { AgentService } from "../../servers/mcp/server.js";
 import { createStdioTransport } from "../../servers/mcp/stdio.js";
 import { onAbort } from "../../util/async.js";
 import { createWarningPrinter } from "../../views/terminal/progress.js";
-import { readUnattendedFlags } from "../batch-flags.js";
+import { readConcurrency, readCountFlag, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
 
+interface Serving {
+  service: AgentService;
+  /** Of the tools. */
+  names: string;
+  warn(message: string): void;
+  signal: AbortSignal;
+}
+
 export async function serveCommand(args: Arguments): Promise<number> {
   const { settings, runtime } = readUnattendedFlags(args);
+  const address = args.text("http");
+  const http = address === undefined ? undefined : readHttpSettings(address, runtime.env);
+  // On standard input there is one client, which decides for itself how many calls it makes.
+  const queue = new RunQueue(http ? readConcurrency(args) : (readCountFlag(args, "concurrency") ?? Infinity));
   const agents: AgentDefinition[] = [];
   for (const file of new Map(args.words.map((word) => [path.resolve(word), word])).values())
     agents.push(await loadAgent(file, runtime));
   const tools = buildAgentTools(agents);
   const warn = createWarningPrinter({ print: stderr.lines }, stderr.paint);
   const onEvent = (event: RunEvent): void => void (event.type === "warning" && warn(event.message));
-  const service = await AgentService.open(tools, settings, { ...runtime, onEvent });
+  const service = await AgentService.open(tools, settings, { ...runtime, onEvent }, queue);
 
   const interrupts = new Interrupts();
+  const serving = { service, names: tools.map(({ name }) => name).join(", "), warn, signal: interrupts.signal };
+  await (http ? serveOverHttp(http, serving) : serveOverStdio(serving));
+  return interrupts.exitCode ?? EXIT.done;
+}
+
+async function serveOverStdio({ service, names, warn, signal }: Serving): Promise<void> {
   const transport = createStdioTransport(process.stdin, process.stdout);
   const connection = serveStdio(() => service.newServer(), { transport, onerror: (error) => warn(error.message) });
-  stderr.lines([`Serving ${tools.map(({ name }) => name).join(", ")} over MCP on standard input and output.`]);
+  stderr.lines([`Serving ${names} over MCP on standard input and output.`]);
   await new Promise((resolve) => {
     for (const name of ["end", "close"]) process.stdin.once(name, resolve);
-    onAbort(interrupts.signal, () => resolve(undefined));
+    onAbort(signal, () => resolve(undefined));
   });
   await service.close();
   await connection.close();
   process.stdin.pause();
-  return interrupts.exitCode ?? EXIT.done;
+}
+
+async function serveOverHttp(settings: HttpSettings, { service, names, warn, signal }: Serving): Promise<void> {
+  const { HttpServer } = await import("../../servers/mcp/http-server.js");
+  const server = await HttpServer.listen(service, settings, warn);
+  stderr.lines([`Serving ${names} over MCP at ${server.url}`]);
+  await new Promise<void>((resolve) => onAbort(signal, resolve));
+  await server.close();
 }

@@ -61,7 +61,10 @@ export class HttpServer {
     try {
       await once(self.#server.listen(settings.port, settings.host), "listening");
     } catch (error) {
-      throw new UserError(`Cannot serve over HTTP: ${errorMessage(error)}.`, "Give --http another host or port; 0 picks a free port.");
+      throw new UserError(
+        `Cannot serve over HTTP: ${errorMessage(error)}.`,
+        "Give --http another host or port; 0 picks a free port.",
+      );
     }
     self.#address = self.#server.address() as AddressInfo;
     self.#server.on("error", (error) => warn(error.message));
@@ -105,7 +108,8 @@ export class HttpServer {
     const [, token = ""] = /^Bearer +(.+)$/i.exec(authorization) ?? [];
     if (!timingSafeEqual(hashToken(token), hashToken(this.settings.token)))
       throw new RequestRefused(401, "Send the server's ODD_SERVE_TOKEN as a Bearer token.", { "www-authenticate": "Bearer" });
-    if (origin !== undefined && !this.#isOwnOrigin(origin)) throw new RequestRefused(403, "Requests from another origin are refused.");
+    if (origin !== undefined && !this.#isOwnOrigin(origin))
+      throw new RequestRefused(403, "Requests from another origin are refused.");
     if (request.url?.split("?")[0] !== PATH) throw new RequestRefused(404, `The MCP endpoint is ${PATH}.`);
     if (request.method !== "POST") throw new RequestRefused(405, "The MCP endpoint takes only POST.", { allow: "POST" });
     await this.#transport.handle(request, response, await readMessage(request));

@@ -38,6 +38,10 @@ export class HttpTransport {
 
     // A stream has keep-alives, without which clients and proxies give up on a long call.
     const handler = createMcpHandler(() => server, { responseMode: "sse" });
-    await toNodeHandler(handler, { onerror: (error) => this.warn(`A request failed: ${error.message}`) })(request, response, message);
+    await toNodeHandler(handler, { onerror: (error) => this.warn(`A request failed: ${error.message}`) })(
+      request,
+      response,
+      message,
+    );
   }
 }

@@ -11,9 +11,12 @@ import { onAbort } from "../../util/async.js";
 import { errorMessage } from "../../util/errors.js";
 import { isObject, type JsonObject } from "../../util/json.js";
 import { type AgentTool, readRequest } from "./agent-tool.js";
+import type { RunQueue } from "./run-queue.js";
 
 /** Clients give up on a call that is silent for a minute, and one reply or command can take longer. */
 const HEARTBEAT_MS = 10_000;
+
+const NOT_STARTED = "The server is shutting down, so the run did not start.";
 
 const textBlock = (text: string): CallToolResult["content"] => [{ type: "text", text }];
 
@@ -54,21 +57,23 @@ function startProgress({ mcpReq }: ServerContext): { report(step: string): void;
 /** Agents as the tools of an MCP server. Each call is a run of its own, with a journal. */
 export class AgentService {
   readonly #activeCalls = new Map<AbortController, Promise<unknown>>();
+  #isClosed = false;
 
   private constructor(
     private readonly preparedAgents: Map<AgentTool, PreparedAgent>,
     private readonly settings: RunSettings,
     private readonly runtime: RuntimeContext,
+    private readonly queue: RunQueue,
   ) {}
 
   /** Rejects if a key, a variable or a root is missing, so that the client learns of it at once. */
-  static async open(tools: AgentTool[], settings: RunSettings, runtime: RuntimeContext): Promise<AgentService> {
+  static async open(tools: AgentTool[], settings: RunSettings, runtime: RuntimeContext, queue: RunQueue): Promise<AgentService> {
     const preparedAgents = new Map<AgentTool, PreparedAgent>();
     for (const tool of tools) {
       realRoot(settings.root ?? tool.agent.config.sandbox.root);
       preparedAgents.set(tool, await prepareAgent(tool.agent, settings, runtime));
     }
-    return new AgentService(preparedAgents, settings, runtime);
+    return new AgentService(preparedAgents, settings, runtime, queue);
   }
 
   newServer(): McpServer {
@@ -77,6 +82,7 @@ export class AgentService {
       const inputSchema = fromJsonSchema<JsonObject>(tool.parameters);
       server.registerTool(tool.name, { description: tool.description, inputSchema }, (args, context) => {
         const controller = new AbortController();
+        if (this.#isClosed) controller.abort();
         const stopListening = onAbort(context.mcpReq.signal, () => controller.abort());
         const call = this.#call(prepared, readRequest(tool, args), context, controller.signal).finally(() => {
           stopListening();
@@ -91,6 +97,7 @@ export class AgentService {
 
   /** Interrupts the runs, and waits until their processes have ended and their journals are written. */
   async close(): Promise<void> {
+    this.#isClosed = true;
     for (const controller of this.#activeCalls.keys()) controller.abort();
     await Promise.all(this.#activeCalls.values());
   }
@@ -110,10 +117,15 @@ export class AgentService {
     try {
       requireTask(prepared.top, request.task, 'Give one in the argument "task".');
       const runtime = { ...this.runtime, onEvent };
-      const session = await Session.open(prepared, { ...this.settings, ...request }, runtime, createJournal(runtime), signal);
-      return toCallResult(await runToEnd(session, undefined, signal), prepared.top.config.output !== undefined);
+      const work = async (): Promise<RunResult> => {
+        const session = await Session.open(prepared, { ...this.settings, ...request }, runtime, createJournal(runtime), signal);
+        return runToEnd(session, undefined, signal);
+      };
+      const result = await this.queue.run(work, signal, () => progress.report("Waiting in the queue"));
+      return toCallResult(result, prepared.top.config.output !== undefined);
     } catch (error) {
-      return { isError: true, content: textBlock(prepared.redactor.text(errorMessage(error))) };
+      const reason = signal.aborted && this.#isClosed ? NOT_STARTED : errorMessage(error);
+      return { isError: true, content: textBlock(prepared.redactor.text(reason)) };
     } finally {
       progress.stop();
     }

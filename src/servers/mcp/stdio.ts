@@ -2,7 +2,8 @@ import { PassThrough, type Readable, type Writable } from "node:stream";
 import { ProtocolErrorCode, type Transport } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { RpcLines } from "../../util/rpc-lines.js";
-import { MAX_SERVED_CALL_BYTES, TooLargeError } from "../../util/size-limits.js";
+import { MAX_SERVED_CALL_BYTES } from "../../util/size-limits.js";
+import { TOO_LARGE_MESSAGE } from "./too-large.js";
 
 /** The SDK's transport closes at a message that is too large, which would end every call. Here only that one fails. */
 export function createStdioTransport(input: Readable, output: Writable): Transport {
@@ -11,8 +12,7 @@ export function createStdioTransport(input: Readable, output: Writable): Transpo
   const lines = new RpcLines(MAX_SERVED_CALL_BYTES, {
     onLine: (line) => void accepted.write(`${line}\n`),
     onTooLarge(id) {
-      const cause = new TooLargeError("The message", MAX_SERVED_CALL_BYTES).message;
-      const message = `${cause}. Put large input in a file in the agent's root, and name that file in the task.`;
+      const message = TOO_LARGE_MESSAGE;
       transport.onerror?.(new Error(message));
       if (id === undefined) return;
       // A client that has gone needs no answer.
