@@ -6,7 +6,7 @@ import type { RunStore } from "../journal/store.js";
 import { realPath } from "../sandbox/policy.js";
 import { buildDiff, MAX_DIFFED } from "../tools/builtin/diff.js";
 import type { Environment } from "../util/environment.js";
-import { UserError } from "../util/errors.js";
+import { errorCode, errorReason, UserError } from "../util/errors.js";
 import type { ProcessLock } from "../util/process-lock.js";
 import { CheckpointRecorder } from "../workspace/checkpoints/recorder.js";
 import { CheckpointStore } from "../workspace/checkpoints/store.js";
@@ -80,6 +80,9 @@ export async function undoStoredRun(
     });
     store.removeUnusedContents();
     return restored;
+  } catch (error) {
+    if (!errorCode(error)) throw error;
+    throw new UserError(`Cannot use the checkpoints of run ${id}: ${errorReason(error)}.`, "Fix that, and undo again.");
   } finally {
     journal.close();
   }

@@ -72,10 +72,10 @@ test("what the user changes while a run waits is not the message's", async () =>
 });
 
 test("after a kill, undo takes back the run's changes, and asks about later ones", async () => {
-  const project = new Project({ "root/a": "old\n" });
-  await project.agent([call("shell", { command: "echo new > a; sleep 0.6; touch ../ready; sleep 30" })], { checkpoints: true });
+  const project = new Project({ "root/a": "old\n", "root/.gitignore": "ready\n" });
+  await project.agent([call("shell", { command: "echo new > a; sleep 0.6; touch ready; sleep 30" })], { checkpoints: true });
   const run = project.start(["run", "agents/agent.yaml", "Go."]);
-  await vi.waitUntil(() => project.exists("ready"), { timeout: 20_000 });
+  await vi.waitUntil(() => project.exists("root/ready"), { timeout: 20_000 });
   run.child.kill("SIGKILL");
   await run.done;
   project.sh("sleep 0.05; touch root/later");
@@ -140,4 +140,14 @@ test("stored checkpoints of version 1 can be undone, and a damaged or newer one 
     "restored a\nremoved  made\n",
     "old\n",
   ]);
+});
+
+test("the changes of a workflow's script step can be undone", async () => {
+  const project = new Project({ "root/a": "old\n" });
+  const sandbox = { root: "../root", isolation: "none" };
+  project.write({ "agents/flow.yaml": { checkpoints: true, sandbox, steps: [{ run: "echo new > a" }] } });
+  expect([(await project.odd(["run", "agents/flow.yaml"])).code, project.read("root/a")]).toEqual([0, "new\n"]);
+  expect([(await project.odd(["undo", "last"])).code, project.read("root/a")]).toEqual([0, "old\n"]);
+  expect((await project.odd(["run", "agents/flow.yaml", "--patch", "out.patch"])).code).toBe(0);
+  expect([project.read("out.patch"), project.read("root/a")]).toEqual([expect.stringContaining("+new"), "old\n"]);
 });

@@ -19,7 +19,7 @@ export function resumeCommand(args: Arguments): Promise<number> {
     }
     const isChat = canChat && message === undefined && !run.start.isWorkflow;
     const runtime = await createRuntime(isChat);
-    const result = isChat || message !== undefined || attachments.length ? undefined : findFinalResult(run);
+    const result = isChat || message !== undefined || attachments.length || settings.patch ? undefined : findFinalResult(run);
     if (result) run.lock.release();
     return {
       session:
