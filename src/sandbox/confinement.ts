@@ -177,11 +177,16 @@ export class Confinement {
     return this.#links.restore().map((link) => `The link ${link} was put back: it leads to a protected file.`);
   }
 
+  /** Takes its placeholders out of the root, where another sandbox's git would commit them. Call it while no command runs. */
+  releaseFiles(): void {
+    this.#links.restore();
+    this.#placeholders.release();
+  }
+
   /** Call it once no command is left. */
   close(): void {
-    this.#links.restore();
     this.#proxy?.close();
-    this.#placeholders.release();
+    this.releaseFiles();
   }
 
   async #openProxy(hosts: readonly string[]): Promise<SupervisorSettings["proxy"]> {

@@ -170,7 +170,9 @@ export class Sandbox {
   /** Ends all that runs in isolation. The next command starts the sandbox again, with the same /tmp and HOME. */
   endProcesses(): Promise<void> {
     return this.#enqueue(async () => {
-      if (this.isIsolated && this.#supervisor?.wasUsed) await this.#supervisor.close();
+      if (!this.#confinement) return;
+      await this.#supervisor?.close();
+      this.#confinement.releaseFiles();
     });
   }
 

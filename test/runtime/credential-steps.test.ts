@@ -89,6 +89,16 @@ describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => 
     expect(project.exists("root/ran")).toBe(true);
   });
 
+  test("does not commit the placeholder of a file that an agent protects, and that file stays protected", async () => {
+    const project = new Project({
+      "agents/inner.yaml": { sandbox: { protect: ["LOCK"] }, steps: [{ run: "! echo x > LOCK && touch made" }] },
+    });
+    project.sh("git init -q", "root");
+    const steps = [{ agent: "inner.yaml" }, { run: "git add -A", credentials }, { agent: "inner.yaml" }];
+    const { code, stderr } = await runSteps(project, steps);
+    expect([code, project.sh("git ls-files", "root")], stderr).toEqual([0, "made\n"]);
+  });
+
   test("does not run while a repository that an agent made includes more config", async () => {
     const project = new Project();
     const steps = [
