@@ -16,6 +16,7 @@ import { NO_USAGE } from "../../core/messages.js";
 import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
 import type { ToolSpec } from "../../core/tool.js";
 import { plainText } from "../../util/plain-text.js";
+import { quote } from "../../util/words.js";
 import { formatCost, formatTokens } from "../format.js";
 import type { Paint } from "../terminal/paint.js";
 
@@ -136,6 +137,10 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
     ["Compaction", [compaction ? `${compaction.strategy} at ${Math.round(compaction.at * 100)}% of the window` : "off"]],
     ["Checkpoints", [config.checkpoints === undefined ? "in a chat" : config.checkpoints ? "on" : "off"]],
     ["Request", [servers.length ? `${size} and the tools of MCP servers` : size]],
+    [
+      "Prompt if",
+      config.prompt_parts?.flatMap((part) => (part.if ? hideKeys(`${part.if}: ${quote(part.text.trim())}`) : [])) ?? [],
+    ],
     ["Prompt", [hideKeys(preview.systemPrompt).trimEnd() || "none"]],
   ];
 }
