@@ -15,6 +15,14 @@ export interface LocatedMistake extends Mistake {
 
 type Token = ast.Literal["token"];
 
+interface Word {
+  text: string;
+  offset: number;
+}
+
+/** On one line, a token's column is its offset. */
+const toWord = ({ lexeme, range }: Token): Word => ({ text: lexeme, offset: range.start.column });
+
 interface Typed {
   type: ValueType;
   /** How it was written, for messages. */
@@ -25,6 +33,10 @@ interface Typed {
 }
 
 const UNKNOWN: Typed = { type: ANY, name: "the value" };
+const SYNTAX_HINTS = new Map([
+  ['"', "a text takes single quotes"],
+  ["=", "compare with =="],
+]);
 const FUNCTIONS = ["contains", "startsWith", "endsWith", "format", "join", "toJSON", "fromJSON", "case"];
 
 /** The library does not export the classes of its tree. The node for `*` is the only one without fields. */
@@ -107,11 +119,18 @@ class TypeChecker implements ast.ExprVisitor<Typed> {
   }
 }
 
-function explainSyntaxError(error: unknown, word: string, scope: ValueType): Mistake {
+/** The parser's error has a token. The lexer's names the word and its position only in its message. */
+function readSyntaxError(error: unknown): { message: string; word?: Word } {
   const message = errorMessage(error).replace(/^./, (first) => first.toLowerCase());
+  if (error instanceof ExpressionError) return { message, word: toWord((error as unknown as { tok: Token }).tok) };
+  const [, cause, text = "", position] = /^(unexpected symbol: '(.*)')\. Located at position (\d+)/.exec(message) ?? [];
+  return cause ? { message: cause, word: { text, offset: Number(position) - 1 } } : { message };
+}
+
+function explainSyntaxError(message: string, word: string, scope: ValueType): Mistake {
   const isFunction = message.startsWith("unrecognized function");
   if (!isFunction && !message.startsWith("unrecognized named-value")) {
-    const hint = word.startsWith('"') ? "a text takes single quotes" : "the syntax is that of GitHub Actions' expressions";
+    const hint = SYNTAX_HINTS.get(word.charAt(0)) ?? "the syntax is that of GitHub Actions' expressions";
     return { code: "invalid-expression", message: `invalid expression: ${message}`, hint };
   }
   const known = isFunction ? FUNCTIONS : Object.keys(scope.fields ?? {});
@@ -132,18 +151,16 @@ export function checkExpression(
     return { type: ANY, mistakes: [mistake] };
   }
   const mistakes: LocatedMistake[] = [];
-  const report = (token: Token | undefined, mistake: Mistake): void => {
-    const start = index + (token?.range.start.column ?? 0);
-    mistakes.push({ ...mistake, start, end: start + (token?.lexeme ?? source).length });
+  const report = ({ text, offset }: Word, mistake: Mistake): void => {
+    mistakes.push({ ...mistake, start: index + offset, end: index + offset + text.length });
   };
   try {
-    // On one line, a token's column is its offset.
     const tree = parseExpression(source.replaceAll("\n", " "), Object.keys(scope.fields ?? {}));
-    const { type, isFiltered } = tree.accept(new TypeChecker(scope, report));
+    const { type, isFiltered } = tree.accept(new TypeChecker(scope, (token, mistake) => report(toWord(token), mistake)));
     return { type: isFiltered ? { item: type } : type, mistakes };
   } catch (error) {
-    const token = error instanceof ExpressionError ? (error as unknown as { tok: Token }).tok : undefined;
-    report(token, explainSyntaxError(error, token?.lexeme ?? "", scope));
+    const { message, word = { text: source, offset: 0 } } = readSyntaxError(error);
+    report(word, explainSyntaxError(message, word.text, scope));
     return { type: ANY, mistakes };
   }
 }
