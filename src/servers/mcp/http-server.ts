@@ -7,7 +7,8 @@ import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { isLoopback } from "../../net/hosts.js";
 import { pause } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
-import { MAX_SERVED_CALL_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
+import { isDeeperThan } from "../../util/json.js";
+import { MAX_JSON_DEPTH, MAX_SERVED_CALL_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
 import type { HttpSettings } from "./http-settings.js";
 import { HttpTransport } from "./http-transport.js";
 import type { AgentService } from "./server.js";
@@ -32,13 +33,17 @@ class RequestRefused extends Error {
 const hashToken = (token: string): Buffer => createHash("sha256").update(token).digest();
 
 async function readMessage(request: IncomingMessage): Promise<unknown> {
+  let message: unknown;
   try {
     // The connection must stay open, or the client could not read why it was refused.
-    return JSON.parse(String(await readStream(request.iterator({ destroyOnReturn: false }), MAX_SERVED_CALL_BYTES)));
+    message = JSON.parse(String(await readStream(request.iterator({ destroyOnReturn: false }), MAX_SERVED_CALL_BYTES)));
   } catch (error) {
     if (error instanceof TooLargeError) throw new RequestRefused(413, TOO_LARGE_MESSAGE);
     throw new RequestRefused(400, "The body is not valid JSON.", {}, ProtocolErrorCode.ParseError);
   }
+  if (isDeeperThan(message, MAX_JSON_DEPTH))
+    throw new RequestRefused(400, `The body is nested deeper than ${MAX_JSON_DEPTH} levels.`);
+  return message;
 }
 
 export class HttpServer {

@@ -1,4 +1,4 @@
-// The names and attributes of spans, in OpenTelemetry's GenAI conventions. Nothing else decides what leaves the machine.
+// The names and attributes of spans, in OpenTelemetry's GenAI conventions. None may hold a prompt, an argument or a result.
 import { type Attributes, SpanKind } from "@opentelemetry/api";
 import type { EventOf } from "../../core/events.js";
 import type { Outcome } from "../../core/result.js";

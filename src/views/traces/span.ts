@@ -18,12 +18,12 @@ export const INTERRUPTED: SpanEnding = { errorType: "interrupted", attributes: {
 export const WAITING: SpanEnding = { attributes: { "odd.status": "waiting" } };
 
 /** In the conventions, input tokens include the cached ones. */
-const describeCharge = ({ usage, cost }: Charge): Attributes => ({
-  "gen_ai.usage.input_tokens": promptTokens(usage),
-  "gen_ai.usage.output_tokens": usage.output,
-  "gen_ai.usage.cache_read.input_tokens": usage.cacheRead,
-  "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite,
-  "odd.cost": cost ?? undefined,
+const describeCharge = ({ usage, cost }: Charge, usageKey: string, costKey: string): Attributes => ({
+  [`${usageKey}.input_tokens`]: promptTokens(usage),
+  [`${usageKey}.output_tokens`]: usage.output,
+  [`${usageKey}.cache_read.input_tokens`]: usage.cacheRead,
+  [`${usageKey}.cache_creation.input_tokens`]: usage.cacheWrite,
+  [costKey]: cost ?? undefined,
 });
 
 /** A span that knows its open children, so that none outlives it, and that sums their usage and cost. */
@@ -33,6 +33,7 @@ export class NestedSpan {
   readonly #parent?: NestedSpan;
   readonly #children = new Set<NestedSpan>();
   #total?: Charge;
+  #hasHadChildren = false;
   #isOpen = true;
 
   constructor(tracer: Tracer, parent: NestedSpan | Context, { name, kind, attributes }: SpanStart, at: number) {
@@ -42,6 +43,7 @@ export class NestedSpan {
     if (!(parent instanceof NestedSpan)) return;
     this.#parent = parent;
     parent.#children.add(this);
+    parent.#hasHadChildren = true;
   }
 
   get isOpen(): boolean {
@@ -72,7 +74,10 @@ export class NestedSpan {
     this.#isOpen = false;
     this.endChildren(INTERRUPTED, at);
     if (this.#parent) this.#parent.#children.delete(this);
-    this.#span.setAttributes({ ...attributes, ...(this.#total && describeCharge(this.#total)), "error.type": errorType });
+    this.#span.setAttributes({ ...attributes, "error.type": errorType });
+    // Receivers add up `gen_ai.usage` over a trace, so a sum under that name would be counted twice.
+    const [usageKey, costKey] = this.#hasHadChildren ? ["odd.total", "odd.total.cost"] : ["gen_ai.usage", "odd.cost"];
+    if (this.#total) this.#span.setAttributes(describeCharge(this.#total, usageKey, costKey));
     if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: errorType });
     this.#span.end(new Date(at));
   }
