@@ -1,10 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
 import fs from "node:fs/promises";
 import path from "node:path";
 import type { Redactor } from "../core/redact.js";
 import { errorCode, errorMessage } from "../util/errors.js";
 import { detectFullDisk } from "./full-disk.js";
+import { Pacer } from "./pacer.js";
 
 const MAX_OUTPUT_MB = 128;
 /** These override the folder's own .gitattributes, so that bytes are compared as they are. */
@@ -34,8 +36,10 @@ async function listContents(root: string): Promise<{ files: string[]; repositori
   const files: string[] = [];
   const repositories = new Set([""]);
   const folders = [""];
+  const pacer = new Pacer();
   for (const folder of folders) {
-    for (const entry of await fs.readdir(path.join(root, folder), { withFileTypes: true })) {
+    if (pacer.isDue) await pacer.yield();
+    for (const entry of readdirSync(path.join(root, folder), { withFileTypes: true })) {
       if (entry.name === ".git") repositories.add(folder);
       else if (entry.isDirectory()) folders.push(`${folder}${entry.name}/`);
       else if (entry.isFile() || entry.isSymbolicLink()) files.push(folder + entry.name);
