@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import { expect, test } from "vitest";
 import { expression, submit, VERDICT, WorkflowHarness } from "../support/workflow.js";
 
@@ -125,4 +126,17 @@ test("a failed agent step continues from its own events", async () => {
   expect((await harness.start()).error).toEqual({ kind: "auth", message: expect.stringContaining('"a"') });
   expect((await harness.resume()).text).toBe("Done.");
   expect(harness.requests[2].messages).toHaveLength(3);
+});
+
+test("a stored journal of a waiting workflow continues", async () => {
+  const read = (name) => fs.readFileSync(new URL(`../fixtures/stored/workflow-v2/${name}`, import.meta.url), "utf8");
+  const harness = new WorkflowHarness({ steps: [{ run: "true" }] });
+  await harness.start();
+  harness.write({
+    [harness.journal()]: read("run.jsonl").replaceAll("/project", harness.folder),
+    "agents/agent.yaml": read("agent.yaml"),
+  });
+  harness.approve = approveAll;
+  expect((await harness.resume()).text).toBe("a,b 4");
+  expect(harness.readLog()).toEqual([]);
 });
