@@ -78,7 +78,8 @@ export class RunOutput {
     if (this.format === "text" && result.status === "done") this.#printAnswer(result, hasOutput);
     // The reader stopped the run by closing the pipe, so there is nothing to report.
     if (stdoutClosed.signal.aborted && result.status === "interrupted") return;
-    if (!this.isQuiet && this.#hasStarted && result.turns) stderr.lines(["", paint.dim(formatUsageLine(result))]);
+    if (!this.isQuiet && this.#hasStarted && (result.turns || result.usage.input))
+      stderr.lines(["", paint.dim(formatUsageLine(result))]);
     stderr.lines(formatOutcomeError(result, paint));
     if (result.error && canResume) stderr.lines(formatErrorLines(`odd resume ${result.id}`, paint, "To continue:"));
   }
