@@ -10,7 +10,8 @@ import { REPOSITORY } from "../support/project.js";
 const read = (file) => fs.readFileSync(path.join(REPOSITORY, file), "utf8");
 const SCHEMAS = Object.fromEntries(["agent", "test"].map((name) => [name, JSON.parse(read(`schemas/${name}.schema.json`))]));
 const plainAjv = (name) => new Ajv({ logger: false }).compile(SCHEMAS[name]);
-const EVERY_KEY = /## Every key\n[\s\S]*?```yaml\n([\s\S]*?)```/.exec(read("docs/agent-file.md"))[1];
+const SECTION = read("docs/agent-file.md").split("## Every key\n")[1];
+const [EVERY_KEY, WORKFLOW] = [...SECTION.matchAll(/```yaml\n([\s\S]*?)```/g)].map((match) => match[1]);
 
 test("AJV with default options accepts the schemas, and agrees with odd", () => {
   const agent = plainAjv("agent");
@@ -27,8 +28,8 @@ test("AJV with default options accepts the schemas, and agrees with odd", () => 
   expect(plainAjv("test")(parse(read("agents/coder.test.yaml")))).toBe(true);
 });
 
-test("the manual's file with every key has them all, and is valid", async () => {
-  expect(Object.keys(parse(EVERY_KEY)).sort()).toEqual(Object.keys(SCHEMAS.agent.properties).sort());
+test("the manual's agent and workflow have every key between them, and are valid", async () => {
+  expect(Object.keys(parse(EVERY_KEY + WORKFLOW)).sort()).toEqual(Object.keys(SCHEMAS.agent.properties).sort());
   const files = {
     "a.yaml": EVERY_KEY,
     "base.yaml": "partial: true",
@@ -37,6 +38,7 @@ test("the manual's file with every key has them all, and is valid", async () => 
     "reviewer.yaml": HEAD,
   };
   expect(await getDiagnostics(files)).toEqual([]);
+  expect(await getDiagnostics({ ...files, "a.yaml": WORKFLOW })).toEqual([]);
 });
 
 test("every key is described, and every pattern is put into words", () => {

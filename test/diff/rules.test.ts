@@ -14,7 +14,9 @@ test("every key of the schema has a rule", () => {
   const { properties: top, definitions } = schema;
   // These are gone once a file is resolved, and show in the keys that they change.
   const resolvedAway = ["version", "extends", "partial"];
-  expect([...Object.keys(AGENT_RULES), ...resolvedAway].sort()).toEqual(listKeys(schema));
+  // This comes from `system_prompt`, and is not a key of the file.
+  const derived = ["prompt_parts"];
+  expect([...Object.keys(AGENT_RULES), ...resolvedAway].sort()).toEqual([...listKeys(schema), ...derived].sort());
   const sections = [
     [PROVIDER_RULES, definitions.provider],
     [MODEL_RULES, definitions.model],
