@@ -38,10 +38,21 @@ function matches({ or, and, equals, starts_with, ends_with, contains, regex }: M
   return regex ? new RegExp(regex).test(id) : id === equals?.toLowerCase();
 }
 
-export function findCatalogEntry(catalogId: string, modelId: string): CatalogEntry | undefined {
+function loadTable(catalogId: string): CatalogEntry[] {
   const table: CatalogEntry[] =
     tables.get(catalogId) ?? JSON.parse(readOwnFile(packageFile(`dist/prices/${catalogId}.json`)).toString());
   tables.set(catalogId, table);
+  return table;
+}
+
+/** The first id that each entry names. */
+export function listCatalogIds(catalogId: string): string[] {
+  const listIds = ({ or, equals, starts_with }: Match): string[] => or?.flatMap(listIds) ?? [equals ?? starts_with ?? []].flat();
+  return loadTable(catalogId).flatMap(({ match }) => listIds(match).slice(0, 1));
+}
+
+export function findCatalogEntry(catalogId: string, modelId: string): CatalogEntry | undefined {
+  const table = loadTable(catalogId);
   const find = (id: string): CatalogEntry | undefined => table.find(({ match }) => matches(match, id));
   const id = modelId.toLowerCase().trim();
   const withDashedDate = id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3");

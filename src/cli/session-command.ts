@@ -1,4 +1,5 @@
 import { currentFolder } from "../config/files.js";
+import type { Attachment } from "../core/attachments.js";
 import type { RunSettings } from "../core/events.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
@@ -28,7 +29,7 @@ export interface CommandContext {
 }
 
 /** A session and the message to start it with, or the result of a run that has nothing left to do. */
-type Opened = { session: Session | RunResult; message?: string };
+type Opened = { session: Session | RunResult; message?: string; attachments?: Attachment[] };
 
 /** A program that asked for JSON gets its result even when the command line is wrong. */
 export async function printUsageError({ args, message }: UsageError): Promise<void> {
@@ -95,10 +96,12 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
     return interrupts.exitCode ?? reportError(error);
   }
 
-  const { session, message } = opened;
+  const { session, message, attachments = [] } = opened;
   if (session instanceof Session && args.words[0] === "last") noteOtherRoot(session.root);
   runOutput ??= await RunOutput.open(args, format, false);
-  if (session instanceof Session && isChat) return (await import("./chat/chat.js")).chat(session, runOutput, interrupts);
+  if (session instanceof Session && isChat)
+    return (await import("./chat/chat.js")).chat(session, runOutput, interrupts, attachments);
+  if (session instanceof Session) session.attach(attachments);
   const result = session instanceof Session ? await runAndReportBugs(session, message, runOutput, signal) : session;
   const isRecorded = !(session instanceof Session) || session.isRecorded;
   runOutput.finish(result, {

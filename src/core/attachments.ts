@@ -6,6 +6,8 @@ export type Attachment = (TextBlock | ImageBlock | DocumentBlock) & {
   name: string;
   /** The input of type `file` that named it. */
   input?: string;
+  /** The skill whose instructions the text is. */
+  skill?: string;
 };
 
 export const wrapFileText = (name: string, text: string): string =>
@@ -13,6 +15,10 @@ export const wrapFileText = (name: string, text: string): string =>
 
 function toBlocks(attachment: Attachment): UserBlock[] {
   const { name } = attachment;
+  if (attachment.type === "text" && attachment.skill) {
+    const text = `<skill name="${attachment.skill}">\n${attachment.text}\n</skill>\nThe user has loaded this skill. Follow it.\n`;
+    return [{ type: "text", text }];
+  }
   if (attachment.type === "text") return [{ type: "text", text: wrapFileText(name, attachment.text) }];
   return [{ type: "text", text: `Attached: ${name}\n` }, attachment];
 }

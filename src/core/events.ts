@@ -68,11 +68,13 @@ export type JournalEntry =
   | ({ type: "model.discarded" } & Charge)
   | { type: "model.failed"; model: string; error: ProviderError }
   | { type: "model.switched"; from: string; to: string; error: ProviderError }
+  | { type: "model.selected"; id: string; model: string }
   | ({ type: "approval.requested" } & RecordedRequest)
   | ({ type: "approval.decided"; requestId: string } & Decision)
   | { type: "tool.started"; call: Pick<ToolCall, "id" | "name" | "arguments"> }
   | ({ type: "tool.ended"; callId: string; name: string } & ToolOutcome)
   | ({ type: "context.compacted"; preface: string; summary?: string; tokensBefore: number; charge?: Charge } & Cut)
+  | { type: "context.cleared" }
   | { type: "review.failed"; objection: RejectionReason; feedback: string }
   | { type: "review.passed"; output?: unknown }
   | { type: "workflow.started"; agent: string }

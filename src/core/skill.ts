@@ -5,3 +5,6 @@ export interface Skill {
   instructions: string;
   folder: string;
 }
+
+/** A skill as the context keeps it. */
+export const formatSkill = (folder: unknown, instructions: unknown): string => `Folder: ${folder}\n\n${instructions}`;

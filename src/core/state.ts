@@ -6,6 +6,7 @@ import { History } from "./history.js";
 import { type AssistantMessage, addUsage, getText, getToolCalls, NO_USAGE, type ToolCall, totalTokens } from "./messages.js";
 import { RepeatTracker } from "./repeats.js";
 import { DONE, failed, type Outcome } from "./result.js";
+import { formatSkill } from "./skill.js";
 import { applyStep, reopenFailedSteps, type StepRecords } from "./step-state.js";
 import { estimateContext } from "./tokens.js";
 import { isFailure, type TodoItem, type ToolOutcome } from "./tool.js";
@@ -76,10 +77,8 @@ export const UNKNOWN_OUTCOME =
 const NOT_RUN = "The run was interrupted before this call, so it was not run.";
 const createRejectionCounts = (): Record<RejectionReason, number> => ({ reply: 0, output: 0, check: 0, todo: 0, call: 0 });
 
-export function getThread(run: RunState, id: string): ThreadState {
-  const known = run.threads.get(id);
-  if (known) return known;
-  const thread: ThreadState = {
+function createThread(id: string): ThreadState {
+  return {
     id,
     history: new History(),
     callIds: new Set(),
@@ -100,6 +99,12 @@ export function getThread(run: RunState, id: string): ThreadState {
     skills: new Map(),
     justCompacted: false,
   };
+}
+
+export function getThread(run: RunState, id: string): ThreadState {
+  const known = run.threads.get(id);
+  if (known) return known;
+  const thread = createThread(id);
   run.threads.set(id, thread);
   return thread;
 }
@@ -138,6 +143,9 @@ export function apply(run: RunState, event: JournalEvent): void {
     case "model.switched":
       Object.assign(thread, { modelIndex: thread.modelIndex + 1, tooLong: undefined });
       break;
+    case "model.selected":
+      Object.assign(thread, { modelIndex: 0, overflow: undefined, tooLong: undefined });
+      break;
     case "approval.requested":
       run.approvals.request(event);
       break;
@@ -155,6 +163,10 @@ export function apply(run: RunState, event: JournalEvent): void {
       break;
     case "context.compacted":
       applyCompaction(thread, event);
+      break;
+    case "context.cleared":
+      for (const { position } of thread.round) run.approvals.close(position);
+      applyClear(thread);
       break;
     case "files.restored":
     case "copy.rebuilt":
@@ -213,6 +225,17 @@ function applyCompaction(thread: ThreadState, event: EventOf<"context.compacted"
   Object.assign(thread, { summary: event.summary, overflow: undefined, justCompacted: true });
 }
 
+/** What counts the run's turns, calls and spending stays, and so do the files of its inputs. */
+function applyClear(thread: ThreadState): void {
+  const { id, setup, history, callIds, replies, requests, spent, modelIndex, tooLong, attached } = thread;
+  for (const key of Object.keys(thread)) Reflect.deleteProperty(thread, key);
+  Object.assign(thread, createThread(id), { setup, callIds, replies, requests, spent, modelIndex, tooLong, outcome: DONE });
+  thread.history.fixed = history.fixed;
+  const inputs = attached.map(({ attachment }) => attachment).filter(({ input }) => input);
+  thread.attached = inputs.map((attachment) => ({ attachment, index: 0 }));
+  if (inputs.length) thread.history.push(buildUserMessage("", inputs));
+}
+
 function applyRequest(thread: ThreadState, { text, attachments = [] }: EventOf<"user.message">): void {
   for (const pending of thread.round) pending.outcome ??= { result: { error: pending.started ? UNKNOWN_OUTCOME : NOT_RUN } };
   closeRound(thread);
@@ -220,7 +243,10 @@ function applyRequest(thread: ThreadState, { text, attachments = [] }: EventOf<"
   thread.requests++;
   thread.firstRequest ??= text;
   thread.request = { text, index: thread.history.messages.length };
-  for (const attachment of attachments) thread.attached.push({ attachment, index: thread.request.index });
+  for (const attachment of attachments) {
+    if (attachment.type === "text" && attachment.skill) thread.skills.set(attachment.skill, attachment.text);
+    else thread.attached.push({ attachment, index: thread.request.index });
+  }
   thread.history.push(buildUserMessage(text, attachments));
   Object.assign(thread, { outcome: undefined, unreviewed: undefined, output: undefined, overflow: undefined });
   Object.assign(thread, { text: "", partialText: "", turns: 0, rejections: createRejectionCounts(), justCompacted: false });
@@ -273,7 +299,7 @@ function applyResult(run: RunState, thread: ThreadState, event: EventOf<"tool.en
   thread.repeats.add(pending.call, event);
   run.approvals.close(pending.position);
   if (event.todo) thread.todo = event.todo;
-  if (event.skill) thread.skills.set(event.skill, `Folder: ${event.result.folder}\n\n${event.result.instructions}`);
+  if (event.skill) thread.skills.set(event.skill, formatSkill(event.result.folder, event.result.instructions));
   if (event.output !== undefined) thread.output = event.output;
   if (event.name === "submit" && isFailure(event.result)) {
     thread.rejections.output++;

@@ -24,7 +24,8 @@ function* listCharges(events: JournalEvent[]): Generator<{ charge: Charge; at: n
   for (const event of events) {
     const { thread, at } = event;
     if (event.type === "agent.started") agents.set(thread, event.agent);
-    if (event.type === "agent.started" || event.type === "model.replied") models.set(thread, event.model);
+    if (event.type === "agent.started" || event.type === "model.replied" || event.type === "model.selected")
+      models.set(thread, event.model);
     if (event.type === "model.switched") models.set(thread, event.to);
     const charge = getCharge(event);
     if (!charge) continue;

@@ -7,8 +7,9 @@ import { unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { getCopyRoot, WorkspaceCopier } from "../workspace/copier.js";
 import type { RuntimeContext } from "./context.js";
+import { pairModels } from "./model-choice.js";
 import { moveRoot } from "./move-root.js";
-import type { Models, PreparedAgent } from "./prepare.js";
+import type { PreparedAgent } from "./prepare.js";
 import { getAgentFolder, Sandboxes } from "./sandboxes.js";
 
 /** Whether a run can change what is in its root. Without isolation, nothing enforces `read_only` for commands. */
@@ -45,13 +46,7 @@ export class AgentCopier extends WorkspaceCopier {
       getCopyRoot(copy),
       this.settings.root,
     );
-    const models = new Map<AgentDefinition, Models>();
-    const pair = (agent: AgentDefinition, twin: AgentDefinition): void => {
-      models.set(twin, this.prepared.models.get(agent) as Models);
-      for (const [index, subAgent] of agent.subAgents.entries()) pair(subAgent, twin.subAgents[index] as AgentDefinition);
-    };
-    pair(top, moved);
-    return { ...this.prepared, top: moved, models };
+    return { ...this.prepared, top: moved, models: pairModels(this.prepared, moved) };
   }
 
   /**

@@ -21,15 +21,25 @@ export interface PreparedAgent {
   tokenSources: TokenSources;
 }
 
-/** Finds every missing key, variable and price, also those of sub-agents and fallbacks, before anything runs. */
-export async function prepareAgent(top: AgentDefinition, settings: RunSettings, runtime: RuntimeContext): Promise<PreparedAgent> {
-  const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
+/**
+ * Finds every missing key, variable and price, also those of sub-agents and fallbacks, before anything runs.
+ * A run that is under way gives its `earlier` preparation, to keep its variables, secrets and logins.
+ */
+export async function prepareAgent(
+  top: AgentDefinition,
+  settings: RunSettings,
+  runtime: RuntimeContext,
+  earlier?: PreparedAgent,
+): Promise<PreparedAgent> {
+  const variables = earlier?.variables ?? (await Variables.load(runtime.env, runtime.cwd, settings.envFile));
   requireCredentials(top.config, variables, settings, runtime.doubles !== undefined);
   const agents = listAgentTree(top);
-  const redactor = createRedactor(
-    agents.map(({ config }) => config),
-    variables,
-  );
+  const redactor =
+    earlier?.redactor ??
+    createRedactor(
+      agents.map(({ config }) => config),
+      variables,
+    );
   const connectRoute = ({ config, keyCommandFolders }: AgentDefinition, route: Route, index: number): ConnectedModel =>
     connect(route, {
       variables,
@@ -47,7 +57,8 @@ export async function prepareAgent(top: AgentDefinition, settings: RunSettings, 
   }
   const limited = agents.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
   for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
-  const tokenSources = runtime.doubles ? new Map() : await openTokenSources(top, variables, redactor, runtime.cwd);
+  const tokenSources =
+    earlier?.tokenSources ?? (runtime.doubles ? new Map() : await openTokenSources(top, variables, redactor, runtime.cwd));
   runtime.store.prepare();
   return {
     top,

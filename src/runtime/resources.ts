@@ -26,7 +26,8 @@ export class RunResources {
   readonly #closing = new AbortController();
 
   constructor(
-    readonly prepared: PreparedAgent,
+    /** Replaced when the user chooses another model. */
+    public prepared: PreparedAgent,
     settings: RunSettings,
     readonly runtime: RuntimeContext,
     runId: string,

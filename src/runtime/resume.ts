@@ -69,7 +69,8 @@ export async function resumeSession(
   try {
     requireOrder(events, file);
     const latest = events.findLast((event) => event.type === "run.started") ?? start;
-    const earlier = latest.launch;
+    const selected = events.slice(events.indexOf(latest)).findLast((event) => event.type === "model.selected");
+    const earlier = { ...latest.launch, ...(selected && { model: selected.id }) };
     if (agentFile === undefined && !fs.existsSync(latest.file)) {
       throw new UserError(`${latest.file}, the agent file of this run, is gone.`, "Put it back there, or name it with --agent.");
     }

@@ -6,15 +6,18 @@ import { planCut } from "../core/compaction.js";
 import {
   JOURNAL_VERSION,
   type Journal,
+  type JournalEntry,
   type JournalEvent,
   MAIN,
   type RestoredFile,
   type RunEvent,
   type RunSettings,
 } from "../core/events.js";
+import type { Model } from "../core/model.js";
 import { getTokenBudget } from "../core/next-step.js";
 import { DONE, failed, INTERRUPTED, type Outcome, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
+import type { Skill } from "../core/skill.js";
 import { fold, type ThreadState } from "../core/state.js";
 import { Thread } from "../core/thread.js";
 import type { RunTrace } from "../core/trace.js";
@@ -25,8 +28,10 @@ import { UserError } from "../util/errors.js";
 import { AgentRunner, type Runnable } from "./agent-runner.js";
 import type { RuntimeContext } from "./context.js";
 import { readFileInputs } from "./file-inputs.js";
+import type { MentionContext } from "./mentions.js";
+import { listModelIds, reconnectModels } from "./model-choice.js";
 import type { PatchRun } from "./patch-run.js";
-import type { PreparedAgent } from "./prepare.js";
+import type { Models, PreparedAgent } from "./prepare.js";
 import { RunResources } from "./resources.js";
 import type { FileDiff } from "./undo.js";
 
@@ -63,6 +68,8 @@ export class Session {
   #closed?: Promise<RunResult>;
 
   private constructor(
+    /** As it was given, before any copy of the root or choice of a model. */
+    private readonly prepared: PreparedAgent,
     private readonly resources: RunResources,
     private readonly runner: AgentRunner,
     readonly agent: Runnable,
@@ -110,7 +117,7 @@ export class Session {
         throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
       const root = patchRun?.root ?? resources.sandboxes.root;
       const trace = await runtime.tracing?.startTrace();
-      return new Session(resources, runner, agent, { ...settings, task, root }, journal, patchRun, trace).attach(files);
+      return new Session(prepared, resources, runner, agent, { ...settings, task, root }, journal, patchRun, trace).attach(files);
     } catch (error) {
       await resources?.close();
       await patchRun?.abandon();
@@ -130,6 +137,19 @@ export class Session {
 
   get state(): ThreadState {
     return this.#thread.state;
+  }
+
+  /** The model that gets the next request. A workflow has none. */
+  get model(): Model | undefined {
+    return "models" in this.agent ? currentModel(this.agent, this.state) : undefined;
+  }
+
+  get skills(): Skill[] {
+    return this.resources.prepared.top.skills;
+  }
+
+  get mentionContext(): MentionContext {
+    return { ...this.resources.runtime, envFile: this.settings.envFile, root: this.resources.sandboxes.root };
   }
 
   /** Whether there is a journal to resume from. */
@@ -159,6 +179,15 @@ export class Session {
     const { state, redactor } = this.#thread.log;
     const patch = this.patchRun?.patch;
     return redactor.value({ ...buildResult(this.id, this.#outcome, state), ...(patch !== undefined && { patch }) });
+  }
+
+  /** What the user wrote before this session, oldest first. */
+  listEarlierMessages(): string[] {
+    return this.journal.past.flatMap((event) => (event.type === "user.message" && event.thread === MAIN ? event.text : []));
+  }
+
+  listModelIds(): string[] {
+    return listModelIds(this.resources.prepared);
   }
 
   /** Adds files to the next message. */
@@ -202,9 +231,37 @@ export class Session {
     return true;
   }
 
+  /** Continues as with `--model ID`, and returns any warning. Rejects with a `UserError` if it cannot, and keeps the old model. */
+  selectModel(id: string, options: SendOptions = {}): Promise<string | undefined> {
+    const { agent, resources, settings } = this;
+    return this.#whileIdle(async (signal) => {
+      if (!("models" in agent)) throw new UserError("A workflow has no model of its own.");
+      const connecting = reconnectModels(this.prepared, resources.prepared, { ...settings, model: id }, resources.runtime);
+      const prepared = await unlessAborted(connecting, signal);
+      const models = prepared.models.get(prepared.top) as Models;
+      // Otherwise the settings in `run.started` will hold it.
+      if (this.isRecorded) await this.#recordBetweenMessages({ type: "model.selected", id, model: models[0].label });
+      resources.prepared = prepared;
+      agent.models = models;
+      settings.model = id;
+      return models[0].warning;
+    }, options.signal);
+  }
+
+  /** Empties the context. The run continues, with its files, checkpoints, bill and limits. */
+  clear(): Promise<void> {
+    return this.#whileIdle(async () => {
+      if (this.isWorkflow || !this.state.request) return;
+      await this.#recordBetweenMessages({ type: "context.cleared" });
+      this.#outcome = DONE;
+    });
+  }
+
   /** Takes back the file changes of the latest message that has any. Rejects with a `UserError` if it cannot. */
   undo({ force = false }: { force?: boolean } = {}): Promise<RestoredFile[]> {
-    return this.#whileIdle(() => this.resources.checkpoints.undo(force, (files) => this.#recordUndo(files)));
+    return this.#whileIdle(() =>
+      this.resources.checkpoints.undo(force, (files) => this.#recordBetweenMessages({ type: "files.restored", files })),
+    );
   }
 
   /** How the files that messages have changed differ now from what they were at first. */
@@ -220,7 +277,7 @@ export class Session {
 
   async #recordMessages(message: string | undefined, given: Attachment[] = []): Promise<void> {
     // A run that died before its task was recorded still gets that task, ahead of any new message.
-    const isTaskDue = !this.state.request && (message === undefined || this.journal.past.length > 0);
+    const isTaskDue = !this.state.requests && (message === undefined || this.journal.past.length > 0);
     const task = isTaskDue ? this.settings.task : undefined;
     if (task !== undefined && message !== undefined) await this.#thread.record({ type: "user.message", text: task });
     const attachments = [...this.#attachments.splice(0), ...given];
@@ -234,14 +291,14 @@ export class Session {
     else if (text !== undefined) await this.#thread.record({ type: "user.message", text });
   }
 
-  async #recordUndo(files: RestoredFile[]): Promise<void> {
+  async #recordBetweenMessages(entry: JournalEntry): Promise<void> {
     if (!this.#hasStarted) {
       // The run keeps the status that it had.
       const last = this.journal.past.at(-1);
       this.#outcome = last?.type === "run.ended" ? last.result : INTERRUPTED;
       await this.#start();
     }
-    await this.#thread.record({ type: "files.restored", files });
+    await this.#thread.record(entry);
   }
 
   async #close(): Promise<RunResult> {

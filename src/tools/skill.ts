@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import type { Skill } from "../core/skill.js";
+import type { Attachment } from "../core/attachments.js";
+import { formatSkill, type Skill } from "../core/skill.js";
 import type { ToolDisplay } from "../core/tool.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
 import { realPath } from "../sandbox/policy.js";
@@ -20,6 +21,11 @@ export function skillsPrompt(skills: Skill[]): string {
   return lines.length
     ? `When a task matches one of these skills, load it with the skill tool first, and follow it.\n${lines.join("\n")}`
     : "";
+}
+
+/** For a skill that the user loads, so that the model need not spend a turn on it. */
+export function attachSkill({ name, folder, instructions }: Skill): Attachment {
+  return { type: "text", name: "SKILL.md", skill: name, text: formatSkill(realPath(folder) ?? folder, instructions) };
 }
 
 function listSkillFiles(skillFolder: string, workspace: Workspace): string[] {

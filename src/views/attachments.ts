@@ -4,6 +4,7 @@ import { count } from "../util/words.js";
 
 /** As in `invoice.pdf (PDF, 2 pages, 31 kB)`. */
 export function describeAttachment(attachment: Attachment): string {
+  if (attachment.skill) return oneLine(`${attachment.skill} (skill)`);
   const bytes = measureAttachment(attachment);
   const size = bytes < 999_500 ? `${Math.max(1, Math.round(bytes / 1000))} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
   const kind =

@@ -1,33 +1,27 @@
-import { currentModel } from "../../loop/agent.js";
+import type { Attachment } from "../../core/attachments.js";
+import type { Skill } from "../../core/skill.js";
+import { checkTotalSize } from "../../runtime/attachments.js";
+import { readMentions } from "../../runtime/mentions.js";
 import type { Session } from "../../runtime/session.js";
+import { attachSkill } from "../../tools/skill.js";
 import { onAbort } from "../../util/async.js";
+import { UserError } from "../../util/errors.js";
 import { oneLine, plainText } from "../../util/plain-text.js";
-import { suggest } from "../../util/words.js";
-import { formatTodos } from "../../views/calls.js";
-import { formatTokens } from "../../views/format.js";
-import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcome.js";
+import { nearest } from "../../util/words.js";
+import { describeAttachment } from "../../views/attachments.js";
+import { formatErrorLines, formatOutcomeError } from "../../views/terminal/outcome.js";
 import { replyLines } from "../../views/terminal/reply.js";
 import { formatRequest } from "../../views/terminal/view.js";
 import { EXIT, stdout } from "../console.js";
 import type { Interrupts } from "../interrupts.js";
 import type { RunOutput } from "../run-output.js";
-import { showDiff, undoChanges } from "./file-commands.js";
+import { COMMAND_NAMES, listNames, runCommand } from "./commands.js";
+import { complete } from "./completion.js";
 import type { Keyboard } from "./keyboard.js";
+import { parseLine } from "./line.js";
+import { formatStatus } from "./status.js";
 
-const COMMANDS = {
-  "/help": "this list",
-  "/cost": "tokens, cost and how full the context is",
-  "/todo": "the agent's plan",
-  "/compact": "shorten the history now",
-  "/diff": "what the agent has changed in the files",
-  "/undo": "take back the file changes of the latest message",
-  "/exit": "leave; so does Ctrl-D",
-};
-const KEYS = {
-  "Ctrl-C": "stop the turn, or drop what you have typed",
-  "Up, Down": "earlier messages",
-  "\\ Enter": "continue on the next line; a pasted text waits for Enter too",
-};
+const NOT_SENT = "Nothing was sent. Up brings the line back.";
 
 /** A conversation at the terminal: one session, message after message. */
 class Chat {
@@ -38,25 +32,28 @@ class Chat {
     private readonly runOutput: RunOutput,
     private readonly keyboard: Keyboard,
     private readonly interrupts: Interrupts,
+    /** From `--attach`. They wait for the first message that is typed. */
+    private attachments: Attachment[],
   ) {}
 
   async run(): Promise<void> {
     const paint = this.#paint;
     this.#greet();
+    for (const text of this.session.listEarlierMessages()) this.keyboard.remember(text);
     if (this.session.isRecorded) await this.#catchUp();
+    this.#say(...this.attachments.map((file) => paint.dim(`+ ${describeAttachment(file)} goes with your next message.`)));
 
-    const chat = { continuation: paint.dim("… "), completions: Object.keys(COMMANDS) };
+    const chat = { continuation: paint.dim("… "), complete: (line: string) => complete(line, this.session) };
     for (let wasWarned = false; !this.interrupts.signal.aborted; ) {
       stdout.write("\n");
       const typed = await this.keyboard.read({ prompt: paint.cyan(paint.bold("› ")), signal: this.interrupts.signal, chat });
       if (typed === "end" || (typed === "interrupt" && wasWarned)) return;
       wasWarned = typed === "interrupt";
       const text = typed === "interrupt" ? "" : typed.text.trimEnd();
-      const command = /^ *(\/[a-z]+|\/undo --force)$/i.exec(text)?.[1]?.toLowerCase();
       if (wasWarned) this.#say(paint.dim("Press Ctrl-C again, or Ctrl-D, to leave."));
-      if (command === "/exit" || command === "/quit") return;
-      if (command) this.#say(...(await this.#command(command)));
-      else if (text) await this.#send(text);
+      const lines = text ? await this.#turn((signal) => this.#handle(text, signal)) : [];
+      if (lines === "exit") return;
+      this.#say(...lines);
     }
   }
 
@@ -76,53 +73,55 @@ class Chat {
   /** Shows the history of a resumed run, and finishes its last turn. */
   async #catchUp(): Promise<void> {
     const { request, outcome, text } = this.session.state;
-    if (request) this.runOutput.surface.print(formatRequest(request.text, this.#paint));
-    if (outcome?.status === "done") this.runOutput.surface.print(replyLines(text, this.#paint));
-    else await this.#send(undefined);
+    if (request) this.#say(...formatRequest(request.text, this.#paint));
+    if (outcome?.status === "done") this.#say(...replyLines(text, this.#paint, this.runOutput.surface.columns));
+    else this.#say(...(await this.#turn((signal) => this.#send(undefined, [], signal))));
   }
 
-  async #command(name: string): Promise<string[]> {
-    const paint = this.#paint;
-    const { todo } = this.session.state;
-    switch (name) {
-      case "/help":
-        return Object.entries({ ...COMMANDS, ...KEYS }).map(([word, help]) => `${word.padEnd(9)} ${paint.dim(help)}`);
-      case "/cost":
-        return [this.#status()];
-      case "/todo":
-        return todo.length ? formatTodos(todo, paint) : [paint.dim("The to-do list is empty.")];
-      case "/diff":
-        return showDiff(this.session, paint);
-      case "/undo":
-      case "/undo --force":
-        return undoChanges(this.session, name !== "/undo", paint);
-      case "/compact":
-        return this.#turn(async (signal) => {
-          const wasCompacted = await this.session.compact({ signal });
-          if (signal.aborted) return [paint.yellow("Stopped.")];
-          return [paint.dim(wasCompacted ? this.#status() : "There is nothing to compact yet.")];
-        });
-      default:
-        return [paint.yellow(`There is no command ${name}: ${suggest(name, Object.keys(COMMANDS))}`)];
+  async #handle(text: string, signal: AbortSignal): Promise<string[] | "exit"> {
+    const { session } = this;
+    const line = parseLine(text, COMMAND_NAMES, session.skills);
+    if (line.kind === "command") return runCommand(line.name, { session, argument: line.argument, paint: this.#paint, signal });
+    if (line.kind === "message") return this.#send(text, await this.#collectAttachments(text, line.skill, signal), signal);
+    const guess = nearest(line.name, listNames(session));
+    const cause = `There is no command ${oneLine(line.name)}${guess ? `: did you mean "${guess}"?` : ". /help lists them."}`;
+    throw new UserError(cause, `${NOT_SENT} To send it as a message, start it with a space.`);
+  }
+
+  async #collectAttachments(text: string, skill: Skill | undefined, signal: AbortSignal): Promise<Attachment[]> {
+    try {
+      const mentioned = await readMentions(text, this.session.mentionContext, signal);
+      const attachments = [...(skill ? [attachSkill(skill)] : []), ...this.attachments, ...mentioned];
+      checkTotalSize(attachments);
+      this.attachments = [];
+      return attachments;
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      throw new UserError(error.message, `${NOT_SENT} An @word in backticks stays text.`);
     }
   }
 
-  async #send(text: string | undefined): Promise<void> {
+  /** Returns the lines that end the turn. */
+  async #send(text: string | undefined, attachments: Attachment[], signal: AbortSignal): Promise<string[]> {
     const paint = this.#paint;
-    const outcome = await this.#turn((signal) => this.session.send(text, { signal }));
-    const { output } = outcome;
-    if (output !== null) stdout.json(output, 2);
+    const outcome = await this.session.send(text, { signal, attachments });
+    this.runOutput.view.flush();
+    if (outcome.output !== null) stdout.json(outcome.output, 2);
     const ending = outcome.status === "interrupted" ? [paint.yellow("Stopped.")] : formatOutcomeError(outcome, paint);
-    this.#say("", ...ending, paint.dim(this.#status()));
+    return ["", ...ending, paint.dim(formatStatus(this.session))];
   }
 
-  /** Ctrl-C stops this, not the chat. */
-  async #turn<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** Ctrl-C or a `UserError` ends this, not the chat. */
+  async #turn<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T | string[]> {
     const turn = new AbortController();
     const stopListening = onAbort(this.interrupts.signal, () => turn.abort());
     this.interrupts.onInterrupt = () => turn.abort();
     try {
       return await work(turn.signal);
+    } catch (error) {
+      if (turn.signal.aborted) return [this.#paint.yellow("Stopped.")];
+      if (error instanceof UserError) return formatErrorLines(error.message, this.#paint);
+      throw error;
     } finally {
       this.interrupts.onInterrupt = undefined;
       stopListening();
@@ -133,19 +132,12 @@ class Chat {
   #say(...lines: string[]): void {
     this.runOutput.surface.print(lines);
   }
-
-  #status(): string {
-    const { agent, state, result } = this.session;
-    if (!("models" in agent)) return formatUsageLine(result);
-    const { contextWindow } = currentModel(agent, state).facts;
-    return `${formatUsageLine(result)} · context ${Math.round((100 * state.history.tokens) / contextWindow)}% of ${formatTokens(contextWindow)}`;
-  }
 }
 
-export async function chat(session: Session, runOutput: RunOutput, interrupts: Interrupts): Promise<number> {
+export async function chat(session: Session, runOutput: RunOutput, interrupts: Interrupts, files: Attachment[]): Promise<number> {
   const keyboard = runOutput.keyboard as Keyboard;
   try {
-    await keyboard.hold(() => new Chat(session, runOutput, keyboard, interrupts).run());
+    await keyboard.hold(() => new Chat(session, runOutput, keyboard, interrupts, files).run());
   } finally {
     await session.close();
   }

@@ -16,7 +16,7 @@ export interface Prompt {
   prompt: string;
   signal: AbortSignal;
   /** Makes it the chat's own line: with history, several lines, and what was typed ahead. */
-  chat?: { continuation: string; completions: string[] };
+  chat?: { continuation: string; complete: readline.Completer };
 }
 
 /** `interrupt` is Ctrl-C on an empty line, and `end` is Ctrl-D or an abort. */
@@ -71,13 +71,13 @@ export class Keyboard {
   #edit({ prompt, signal, chat }: Prompt, resolve: (typed: Typed) => void): void {
     if (signal.aborted) return void resolve("end");
     const keys = new PassThrough();
-    const completer = (line: string): [string[], string] => [
-      line.startsWith("/") ? (chat?.completions ?? []).filter((word) => word.startsWith(line)) : [],
-      line,
-    ];
+    const completer = chat?.complete ?? ((line: string) => [[], line]);
     const history = chat ? [...this.#history] : [];
     const options = { prompt, history, historySize: HISTORY_SIZE, completer, terminal: true };
     const editor = readline.createInterface({ input: keys, output: this.output.stream, ...options });
+    // The terminal has wrapped the line anew, but readline would redraw it from the row that it counted before.
+    const recountRows = (): void => void Object.assign(editor, { prevRows: editor.getCursorPos().rows });
+    this.output.stream.prependListener("resize", recountRows);
     const lines: string[] = [];
     let isPasting = false;
     let typed: Typed = "end";
@@ -102,7 +102,8 @@ export class Keyboard {
     editor.on("close", () => {
       this.#editing = undefined;
       stopListening();
-      if (chat && typeof typed === "object") this.#remember(typed.text.trimEnd());
+      this.output.stream.off("resize", recountRows);
+      if (chat && typeof typed === "object") this.remember(typed.text.trimEnd());
       if (typed === "end") this.output.write("\n");
       resolve(typed);
     });
@@ -121,7 +122,8 @@ export class Keyboard {
     if (chat) this.#replayTypedAhead();
   }
 
-  #remember(text: string): void {
+  /** Adds a line to those that Up brings back. */
+  remember(text: string): void {
     const entry = text.replaceAll("\n", NEWLINE_MARK);
     if (entry) this.#history = [entry, ...this.#history.filter((earlier) => earlier !== entry)].slice(0, HISTORY_SIZE);
   }

@@ -22,9 +22,9 @@ export function resumeCommand(args: Arguments): Promise<number> {
     const result = isChat || message !== undefined || attachments.length || settings.patch ? undefined : findFinalResult(run);
     if (result) run.lock.release();
     return {
-      session:
-        result ?? (await resumeSession({ ...run, agentFile: args.text("agent") }, settings, runtime, signal)).attach(attachments),
+      session: result ?? (await resumeSession({ ...run, agentFile: args.text("agent") }, settings, runtime, signal)),
       message,
+      attachments,
     };
   });
 }

@@ -18,6 +18,6 @@ export function runCommand(args: Arguments): Promise<number> {
     const { text: task, attachments } = await readMessage(wantsTask && stdinKind() === "data" ? ["-"] : words, args, signal);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
     const session = await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal);
-    return { session: session.attach(attachments) };
+    return { session, attachments };
   });
 }

@@ -8,6 +8,7 @@ import { keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
 import { describeExit, describeSubject, formatResult, listNotes, summarizeResult } from "../calls.js";
 import { formatCost, formatTokens, formatUsage } from "../format.js";
+import { describeUserChange } from "../user-changes.js";
 import { renderApproval } from "./approval.js";
 import { type Content, html, type Markup } from "./markup.js";
 import type { Call, Check, Entry, Outline, ThreadOutline, Turn } from "./outline.js";
@@ -70,6 +71,9 @@ export class Timeline {
       }
       case "review.failed":
         return note("warn", "Sent back to the model:", this.#renderText(event.feedback));
+      case "model.selected":
+      case "context.cleared":
+        return note("", describeUserChange(event));
       case "files.restored":
         return note("warn", `The user undid the changes to: ${event.files.map(({ path }) => path).join(", ")}`);
       case "warning":

@@ -18,7 +18,7 @@ export class MarkdownStream {
 
   constructor(
     private readonly paint: Paint,
-    private readonly columns: number,
+    private readonly surface: { readonly columns: number },
   ) {}
 
   /** Takes a complete line, and returns the lines that are ready to print. */
@@ -75,7 +75,8 @@ export class MarkdownStream {
       const [head = [], ...rows] = alignColumns([header, ...body], table.align);
       const rule = head.map((cell) => "─".repeat(measureWidth(cell))).join("─┼─");
       const join = (cells: string[]): string => cells.join(paint.dim(" │ ")).trimEnd();
-      if (rule.length <= this.columns) return [...(this.#isHeadPrinted ? [] : [join(head), paint.dim(rule)]), ...rows.map(join)];
+      if (rule.length <= this.surface.columns)
+        return [...(this.#isHeadPrinted ? [] : [join(head), paint.dim(rule)]), ...rows.map(join)];
     }
     return this.buffered.map((line) => this.#renderLine(line));
   }

@@ -5,6 +5,7 @@ import type { Paint } from "./paint.js";
 
 /** Only the end of a long partial line fits on the screen. */
 const MAX_PARTIAL_LENGTH = 2000;
+const DEFAULT_COLUMNS = 80;
 
 /** Turns the deltas of one reply into lines: text as Markdown, thinking dimmed. */
 export class ReplyLines {
@@ -18,9 +19,10 @@ export class ReplyLines {
 
   constructor(
     private readonly paint: Paint,
-    columns = 80,
+    /** Read when a table ends, since the terminal may be resized during a reply. */
+    surface: { readonly columns: number } = { columns: DEFAULT_COLUMNS },
   ) {
-    if (paint.isColorSupported) this.#markdown = new MarkdownStream(paint, columns);
+    if (paint.isColorSupported) this.#markdown = new MarkdownStream(paint, surface);
   }
 
   /** The lines that are not final yet: the rows of a table, and the partial line. */
@@ -75,7 +77,7 @@ export class ReplyLines {
 }
 
 /** The lines of a complete reply. */
-export function replyLines(text: string, paint: Paint, columns?: number): string[] {
-  const reply = new ReplyLines(paint, columns);
+export function replyLines(text: string, paint: Paint, columns = DEFAULT_COLUMNS): string[] {
+  const reply = new ReplyLines(paint, { columns });
   return [...reply.push({ type: "text", text }), ...reply.flush()];
 }

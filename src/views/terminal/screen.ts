@@ -1,7 +1,7 @@
 import { formatDuration } from "../../util/duration.js";
 import type { Paint } from "./paint.js";
 import type { Preview, Surface } from "./surface.js";
-import { truncateToWidth } from "./width.js";
+import { countRows, truncateToWidth } from "./width.js";
 import { wrap } from "./wrap.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -24,6 +24,8 @@ export class Screen implements Surface {
   #waiting?: { label: string; since: number };
   #typed = "";
   #drawn: string[] = [];
+  /** The terminal's width when the screen was last written to. */
+  #drawnColumns?: number;
   #rowsSinceMark = 0;
   #timer?: NodeJS.Timeout;
   /** Lines that arrived while drawing was paused. */
@@ -40,6 +42,10 @@ export class Screen implements Surface {
 
   get #rows(): number {
     return this.terminal.rows || 24;
+  }
+
+  get #wasResized(): boolean {
+    return this.#drawnColumns !== undefined && this.#drawnColumns !== this.columns;
   }
 
   print(lines: string[]): void {
@@ -69,11 +75,12 @@ export class Screen implements Surface {
   }
 
   mark(): void {
+    if (this.#wasResized) this.#replace([]);
     this.#rowsSinceMark = 0;
   }
 
   eraseToMark(): boolean {
-    const rows = this.#rowsSinceMark;
+    const rows = this.#wasResized ? Infinity : this.#rowsSinceMark;
     const isOnScreen = rows + this.#drawn.length < this.#rows;
     this.#preview = undefined;
     this.#replace([], isOnScreen ? eraseRows(rows) : "");
@@ -121,7 +128,14 @@ export class Screen implements Surface {
   }
 
   #replace(rows: string[], before = ""): void {
-    const text = eraseRows(this.#drawn.length) + before + rows.map((row) => `${row}\n`).join("");
+    let drawnRows = this.#drawn.length;
+    if (this.#wasResized) {
+      // A terminal that becomes narrower breaks the rows that no longer fit.
+      drawnRows = this.#drawn.reduce((sum, row) => sum + countRows(row, this.columns), 0);
+      this.#rowsSinceMark = Infinity;
+    }
+    this.#drawnColumns = this.columns;
+    const text = eraseRows(drawnRows) + before + rows.map((row) => `${row}\n`).join("");
     if (text) this.terminal.write(text);
     this.#drawn = rows;
   }

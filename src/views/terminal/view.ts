@@ -8,6 +8,7 @@ import { describeDecision, summarizeRequest } from "../approvals.js";
 import { describeAttachment } from "../attachments.js";
 import { describeSubject, excerpt, formatOutcome, summarizeResult } from "../calls.js";
 import { formatTokens } from "../format.js";
+import { describeUserChange } from "../user-changes.js";
 import type { Paint } from "./paint.js";
 import { ReplyLines, replyLines } from "./reply.js";
 import type { Surface } from "./surface.js";
@@ -117,6 +118,10 @@ export class TerminalView {
       case "context.compacted":
         note(`Compacted the context, which held ${formatTokens(event.tokensBefore)} tokens.`, paint.magenta);
         return;
+      case "model.selected":
+      case "context.cleared":
+        if (this.options.showsRequests) this.#print(thread, ["", paint.magenta(oneLine(describeUserChange(event)))]);
+        return;
       case "review.failed":
         this.#print(thread, indent(excerpt(event.feedback, 12, 300).map(paint.yellow), paint));
         return;
@@ -130,7 +135,7 @@ export class TerminalView {
     this.#waits.set(thread, delta.type === "thinking" ? "Thinking" : "Writing");
     if (thread !== MAIN || this.options.replies !== "stream") return;
     if (!this.#reply) this.surface.mark();
-    this.#reply ??= new ReplyLines(this.paint, this.surface.columns);
+    this.#reply ??= new ReplyLines(this.paint, this.surface);
     this.#print(thread, this.#reply.push(delta));
   }
 

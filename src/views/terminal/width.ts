@@ -1,4 +1,4 @@
-import { shorten } from "../../util/plain-text.js";
+import { plainText, shorten } from "../../util/plain-text.js";
 
 /** ASCII and the symbols that odd prints. Each takes one column. */
 const NARROW = /^[ -~·…│┊┆•●─→]*$/;
@@ -22,4 +22,16 @@ export function truncateToWidth(text: string, columns: number): string {
     kept += segment;
   }
   return `${kept}…`;
+}
+
+/** The number of rows that a terminal breaks a line into. A wide character is never split. */
+export function countRows(line: string, columns: number): number {
+  let rows = 1;
+  let used = 0;
+  for (const { segment } of new Intl.Segmenter().segment(plainText(line))) {
+    const width = measureWidth(segment);
+    if (used + width > columns) [rows, used] = [rows + 1, 0];
+    used += width;
+  }
+  return rows;
 }
