@@ -19,6 +19,7 @@ import { buildSystemPrompt } from "./system-prompt.js";
 import { authorize, coerce, execute, type Pipeline } from "./tool-pipeline.js";
 
 export interface BuiltAgent extends Agent {
+  rights: Rights;
   warnings: string[];
 }
 
@@ -99,6 +100,7 @@ export async function buildAgent(
     mcpToolNames: served.tools.map(({ name }) => name),
     rules: { limits: { ...limits, timeMs }, compaction, hasOutput: output !== undefined },
     models,
+    rights,
     warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(isTop ? resources.warnings : [])],
     getEffect: (name) => registry.get(name)?.effect ?? "write",
     hasReplyLeft: runtime.doubles?.hasReplyLeft,

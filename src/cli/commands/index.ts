@@ -186,6 +186,13 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await import("./serve.js")).serveCommand,
   },
   {
+    usage: "acp <file>",
+    description: "Be the agent of an editor, over the Agent Client Protocol on standard input and output",
+    flags: { ...INPUT, ...OVERRIDES, ...YES },
+    examples: ["odd acp agents/coder.yaml"],
+    load: async () => (await import("./acp.js")).acpCommand,
+  },
+  {
     usage: "login <file> [server]",
     description: "Log in to the agent's MCP servers that use OAuth, in a browser",
     flags: ENV_FILE,

@@ -1,0 +1,158 @@
+import {
+  type AvailableCommand,
+  type ContentBlock,
+  RequestError,
+  type SessionUpdate,
+  type StopReason,
+} from "@agentclientprotocol/sdk";
+import type { ApprovalRequest } from "../../core/approval.js";
+import type { RunEvent } from "../../core/events.js";
+import type { RunResult } from "../../core/result.js";
+import type { Answer, AskContext } from "../../runtime/context.js";
+import { createBusyError, type Session } from "../../runtime/session.js";
+import { onAbort } from "../../util/async.js";
+import { UserError } from "../../util/errors.js";
+import { type Editor, requestPermission } from "./permissions.js";
+import { readPrompt } from "./prompt.js";
+import { type Launch, resumeInFolder, startInFolder } from "./sessions.js";
+import { fenceText } from "./tool-calls.js";
+import { EditorView } from "./view.js";
+
+const INTERNAL_ERROR = -32603;
+const COMMANDS: AvailableCommand[] = [
+  { name: "continue", description: "Continue what was stopped or has failed, with fresh limits" },
+  { name: "undo", description: "Take back the file changes of the latest message" },
+];
+
+/** One session of an editor, which is one run. */
+export class Conversation {
+  readonly #launch: Launch;
+  // `open` sets these two.
+  #session!: Session;
+  #view!: EditorView;
+  #turn?: { controller: AbortController; done: Promise<unknown> };
+
+  private constructor(
+    launch: Launch,
+    private readonly folder: string,
+    private readonly editor: Editor,
+  ) {
+    const runtime = { ...launch.runtime, checkpoints: "by default" as const, onEvent: this.#onEvent, approve: this.#approve };
+    this.#launch = { ...launch, runtime };
+  }
+
+  /** With `sessionId`, it resumes that run and sends its history to the editor. */
+  static async open(
+    launch: Launch,
+    { cwd, sessionId }: { cwd: string; sessionId?: string },
+    editor: Editor,
+    signal: AbortSignal,
+  ): Promise<Conversation> {
+    const conversation = new Conversation(launch, cwd, editor);
+    const { session, past } =
+      sessionId === undefined
+        ? { session: await startInFolder(conversation.#launch, cwd, signal), past: [] }
+        : await resumeInFolder(conversation.#launch, sessionId, cwd, signal);
+    conversation.#session = session;
+    conversation.#view = new EditorView(session.root, (update) => conversation.#send(update));
+    conversation.#view.replay(past);
+    return conversation;
+  }
+
+  get id(): string {
+    return this.#session.id;
+  }
+
+  get isRecorded(): boolean {
+    return this.#session.isRecorded;
+  }
+
+  sendCommands(): void {
+    this.#send({ sessionUpdate: "available_commands_update", availableCommands: COMMANDS });
+  }
+
+  async prompt(blocks: ContentBlock[], signal: AbortSignal): Promise<StopReason> {
+    // An editor may send the next prompt right behind a cancel.
+    if (this.#turn?.controller.signal.aborted) await this.#turn.done;
+    if (this.#turn) throw createBusyError();
+    const controller = new AbortController();
+    const stopListening = onAbort(signal, () => controller.abort());
+    const answering = this.#answer(blocks, controller.signal)
+      .catch((error: unknown): StopReason | Promise<never> => (controller.signal.aborted ? "cancelled" : Promise.reject(error)))
+      .finally(() => {
+        stopListening();
+        this.#view.endTurn();
+        this.#turn = undefined;
+      });
+    this.#turn = { controller, done: answering.catch(() => {}) };
+    return answering;
+  }
+
+  cancel(): void {
+    this.#turn?.controller.abort();
+  }
+
+  /** Ends every process, then the journal. */
+  async close(): Promise<void> {
+    this.cancel();
+    await this.#turn?.done;
+    await this.#session.close();
+  }
+
+  async #answer(blocks: ContentBlock[], signal: AbortSignal): Promise<StopReason> {
+    const { text, attachments } = await readPrompt(blocks, this.#session, this.#launch.runtime, signal);
+    const command = attachments.length ? undefined : text.trim();
+    if (command === "/undo" || command === "/undo --force") return this.#undo(command !== "/undo");
+    if (command === "/continue") return this.#continue(signal);
+    if (command === "") throw new UserError("The message is empty.", "Say what to do.");
+    if (this.#session.isWorkflow && this.isRecorded)
+      throw new UserError("A workflow takes no message once it has started.", "Send /continue, or start a new session.");
+    signal.throwIfAborted();
+    return this.#finish(await this.#session.send(text, { signal, attachments }), signal);
+  }
+
+  /** As `odd resume` does, since only a resume resets limits and failed steps. */
+  async #continue(signal: AbortSignal): Promise<StopReason> {
+    if (!this.#session.hasTask || this.#session.state.outcome?.status === "done")
+      throw new UserError("There is nothing to continue.");
+    if (this.isRecorded) {
+      await this.#session.close();
+      // Not stopped by a cancel, which would leave the editor with a closed session.
+      this.#session = (await resumeInFolder(this.#launch, this.id, this.folder, new AbortController().signal)).session;
+    }
+    return this.#finish(await this.#session.send(undefined, { signal }), signal);
+  }
+
+  async #undo(force: boolean): Promise<StopReason> {
+    const files = await this.#session.undo({ force });
+    this.#view.say(fenceText(files.map(({ action, path }) => `${action} ${path}`).join("\n")));
+    return "end_turn";
+  }
+
+  /** The protocol has no stop reason for a failure, so that is the error of the request. */
+  #finish({ id, status, error }: RunResult, signal: AbortSignal): StopReason {
+    if (signal.aborted || status === "interrupted" || status === "waiting") return "cancelled";
+    if (!error) return "end_turn";
+    if (error.kind === "refusal") return "refusal";
+    if (status !== "limit") throw new RequestError(INTERNAL_ERROR, error.message, { run: id, kind: error.kind });
+    this.#view.say(`${error.message} /continue starts the limits again.`);
+    return error.kind === "turns" ? "max_turn_requests" : "max_tokens";
+  }
+
+  #onEvent = (event: RunEvent): void => {
+    if (event.type === "warning") this.editor.warn(event.message, this.id);
+    this.#view.show(event);
+  };
+
+  #approve = async (request: ApprovalRequest, context: AskContext): Promise<Answer> => {
+    const answer = await requestPermission(this.editor, this.id, this.#view.describeRequest(request, context.diff), context);
+    // An answer may come late, when its own turn has ended.
+    if (answer === "wait" && !context.signal.aborted) this.cancel();
+    return answer;
+  };
+
+  /** An editor that has gone needs no update. */
+  #send(update: SessionUpdate): void {
+    this.editor.client.notify("session/update", { sessionId: this.id, update }).catch(() => {});
+  }
+}

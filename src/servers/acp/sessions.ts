@@ -1,0 +1,57 @@
+// Starts and resumes the runs of one agent file, in an editor's folder.
+import path from "node:path";
+import { RequestError } from "@agentclientprotocol/sdk";
+import type { AgentDefinition } from "../../config/agent-config.js";
+import { loadAgent } from "../../config/load.js";
+import type { JournalEvent, RunSettings } from "../../core/events.js";
+import type { RuntimeContext } from "../../runtime/context.js";
+import { lockRun, resumeSession } from "../../runtime/resume.js";
+import type { Session } from "../../runtime/session.js";
+import { startSession } from "../../runtime/start.js";
+import { attempt, UserError } from "../../util/errors.js";
+import { quote } from "../../util/words.js";
+
+const NOT_FOUND = -32002;
+
+/** What `odd acp` was started with. */
+export interface Launch {
+  /** An absolute path. */
+  file: string;
+  settings: RunSettings;
+  runtime: RuntimeContext;
+}
+
+export const createNotFoundError = (id: string): RequestError =>
+  new RequestError(NOT_FOUND, `Session not found: ${quote(id)}.\nStart a new session. \`odd runs\` lists the stored ones.`);
+
+/** The default root is the folder that the file is loaded from. Variables still come from where odd was started. */
+async function loadInFolder({ file, runtime }: Launch, folder: string): Promise<AgentDefinition> {
+  if (!path.isAbsolute(folder)) throw new UserError(`The editor's folder ${quote(folder)} is relative.`, "Send an absolute cwd.");
+  return loadAgent(file, { ...runtime, cwd: folder, envFile: path.resolve(runtime.cwd, runtime.envFile ?? ".env") });
+}
+
+export async function startInFolder(launch: Launch, folder: string, signal: AbortSignal): Promise<Session> {
+  return startSession(await loadInFolder(launch, folder), launch.settings, launch.runtime, signal);
+}
+
+/** Only a run of this agent file: an editor cannot choose another agent by naming its run. */
+export async function resumeInFolder(
+  launch: Launch,
+  id: string,
+  folder: string,
+  signal: AbortSignal,
+): Promise<{ session: Session; past: JournalEvent[] }> {
+  const { file, settings, runtime } = launch;
+  if (attempt(() => runtime.store.find(id)) !== id) throw createNotFoundError(id);
+  const root = settings.root ?? (await loadInFolder(launch, folder)).config.sandbox.root;
+  const run = lockRun(id, runtime.store);
+  const started = run.events.findLast((event) => event.type === "run.started") ?? run.start;
+  if (runtime.files.identify(started.file) !== runtime.files.identify(file)) {
+    run.lock.release();
+    throw new UserError(
+      `Run ${id} belongs to ${started.file}.`,
+      `Start a new session, or continue it with \`odd resume ${id}\`.`,
+    );
+  }
+  return { session: await resumeSession(run, { ...settings, root }, runtime, signal), past: run.events };
+}

@@ -1,0 +1,192 @@
+import type { ContentBlock, SessionUpdate, ToolCallStatus, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { ApprovalRequest } from "../../core/approval.js";
+import type { Attachment } from "../../core/attachments.js";
+import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
+import { getText, totalTokens } from "../../core/messages.js";
+import type { Delta } from "../../core/model.js";
+import { apply, fold, getThread, type PendingCall } from "../../core/state.js";
+import { hasFailed, type TodoItem } from "../../core/tool.js";
+import { listRequestLines, revealText } from "../../views/approvals.js";
+import { describeAttachment } from "../../views/attachments.js";
+import {
+  describeCall,
+  describeStep,
+  fenceText,
+  type Heading,
+  toDiffContent,
+  toResultContent,
+  toTextContent,
+} from "./tool-calls.js";
+
+const CHUNKS = { text: "agent_message_chunk", thinking: "agent_thought_chunk" } as const;
+
+function toPlan(todo: TodoItem[]): SessionUpdate {
+  return {
+    sessionUpdate: "plan",
+    entries: todo.map(({ text, status }) => ({
+      content: text,
+      priority: "medium",
+      status: status === "done" ? "completed" : status,
+    })),
+  };
+}
+
+function toBlock(attachment: Attachment): ContentBlock {
+  if (attachment.type === "image") return { type: "image", data: attachment.data, mimeType: attachment.mimeType };
+  return { type: "text", text: `\n\nAttached: ${describeAttachment(attachment)}` };
+}
+
+/** Turns a run's events, stored or live, into session updates. The id of a call or a step is its position. */
+export class EditorView {
+  readonly #state = fold([]);
+  readonly #subAgentNames = new Map<string, string>();
+  readonly #headings = new Map<string, Heading>();
+  readonly #unfinished = new Set<string>();
+  /** Which parts of the current reply have been sent as deltas. */
+  readonly #streamed = new Set<Delta["type"]>();
+  #endsInText = false;
+
+  constructor(
+    private readonly root: string,
+    private readonly sendUpdate: (update: SessionUpdate) => void,
+  ) {}
+
+  /** Unlike a live event, a stored one also shows what the user wrote. */
+  replay(events: readonly RunEvent[]): void {
+    for (const event of events) {
+      if (event.type === "user.message" && event.thread === MAIN) {
+        this.endTurn();
+        const blocks: ContentBlock[] = [{ type: "text", text: event.text }, ...(event.attachments ?? []).map(toBlock)];
+        for (const content of blocks) this.#send({ sessionUpdate: "user_message_chunk", content });
+      }
+      this.show(event);
+    }
+    this.endTurn();
+  }
+
+  show(event: RunEvent): void {
+    const isMain = event.thread === MAIN;
+    if (event.type === "model.delta") {
+      if (!isMain) return;
+      this.#streamed.add(event.delta.type);
+      this.#sendChunk(event.delta);
+      return;
+    }
+    // The fold forgets a call once its round has ended.
+    if (event.type === "tool.ended") this.#endCall(event);
+    apply(this.#state, event);
+    switch (event.type) {
+      case "agent.started":
+        if (!isMain) this.#subAgentNames.set(event.thread, event.agent);
+        break;
+      case "model.replied":
+        this.#showReply(event);
+        break;
+      case "model.retrying":
+      case "model.switched":
+        // What has been sent cannot be taken back.
+        if (isMain && this.#streamed.has("text")) this.say("(This reply broke off, and starts again.)\n\n");
+        if (isMain) this.#streamed.clear();
+        break;
+      case "tool.started": {
+        const pending = this.#findCall(event.thread, event.call.id);
+        if (pending) this.#update(pending.position, "in_progress");
+        break;
+      }
+      case "step.started":
+        if (event.kind !== "steps") this.#announce(event.position, describeStep(event, event.label), "in_progress");
+        break;
+      case "step.ended": {
+        const result = { ...event.result, error: event.failure?.error.message };
+        this.#update(event.position, event.failure ? "failed" : "completed", { content: toResultContent({ result }) });
+        break;
+      }
+      case "review.failed":
+        // A reply that was cut off continues in the middle of its sentence.
+        if (isMain && event.objection !== "reply") this.say(`The answer was not accepted:\n${fenceText(event.feedback)}\n\n`);
+        break;
+      case "review.passed":
+      case "workflow.ended":
+        if (isMain && "text" in event && event.text) this.say(event.text);
+        else if (isMain && event.output !== undefined && event.output !== null)
+          this.say(fenceText(JSON.stringify(event.output, null, 2), "json"));
+        break;
+    }
+  }
+
+  /** Adds a paragraph to the agent's message. */
+  say(text: string): void {
+    this.#sendChunk({ type: "text", text: this.#endsInText ? `\n\n${text}` : text });
+  }
+
+  /** Without this, an editor would show the calls of a stopped turn as running for ever. */
+  endTurn(): void {
+    for (const position of this.#unfinished) this.#update(position, "failed");
+    this.#streamed.clear();
+    this.#endsInText = false;
+  }
+
+  /** The call or step that a request is about, with all that a person is to approve. */
+  describeRequest(request: ApprovalRequest, diff: string | undefined): ToolCallUpdate {
+    const approvals = [...this.#state.approvals.open.values()];
+    const toolCallId = approvals.find((approval) => approval.request.id === request.id)?.position ?? request.id;
+    const call = request.tool === undefined ? undefined : { name: request.tool, arguments: request.args };
+    const diffs = call ? toDiffContent(call, diff && revealText(diff), this.root) : [];
+    const content = [...toTextContent(listRequestLines(request, diffs.length > 0).join("\n")), ...diffs];
+    const heading = this.#headings.get(toolCallId);
+    this.#update(toolCallId, "pending");
+    return { ...heading, title: heading && revealText(heading.title), toolCallId, status: "pending", content };
+  }
+
+  #showReply({ thread, message, contextWindow }: EventOf<"model.replied">): void {
+    if (thread === MAIN) {
+      for (const block of message.content)
+        if (block.type !== "toolCall" && block.text && !this.#streamed.has(block.type)) this.#sendChunk(block);
+      this.#streamed.clear();
+      const amount = this.#state.bill?.cost ?? null;
+      const cost = amount === null ? null : { amount, currency: "USD" };
+      this.sendUpdate({ sessionUpdate: "usage_update", used: totalTokens(message.usage), size: contextWindow, cost });
+    } else if (getText(message)) {
+      // Sub-agents run in parallel, so each one's words go into the call or step that started it.
+      this.#update(thread, "in_progress", { content: toTextContent(getText(message)) });
+    }
+    for (const { call, position } of getThread(this.#state, thread).round)
+      this.#announce(position, describeCall(call, this.root, this.#subAgentNames.get(thread)), "pending");
+  }
+
+  #endCall(event: EventOf<"tool.ended">): void {
+    const pending = this.#findCall(event.thread, event.callId);
+    if (!pending) return;
+    const content = toResultContent(event, toDiffContent(pending.call, event.diff, this.root));
+    this.#update(pending.position, hasFailed(event.result) ? "failed" : "completed", { content, rawOutput: event.result });
+    if (event.todo && event.thread === MAIN) this.#send(toPlan(event.todo));
+  }
+
+  #findCall(thread: string, id: string): PendingCall | undefined {
+    return getThread(this.#state, thread).round.find(({ call }) => call.id === id);
+  }
+
+  #announce(toolCallId: string, heading: Heading, status: "pending" | "in_progress"): void {
+    if (this.#headings.has(toolCallId)) this.#update(toolCallId, status);
+    else this.#send({ sessionUpdate: "tool_call", toolCallId, ...heading, status });
+    this.#headings.set(toolCallId, heading);
+    this.#unfinished.add(toolCallId);
+  }
+
+  /** Does nothing for what the editor was not shown, such as a group or a skipped step. */
+  #update(toolCallId: string, status: ToolCallStatus, more: Pick<ToolCallUpdate, "content" | "rawOutput"> = {}): void {
+    if (!this.#headings.has(toolCallId)) return;
+    if (status === "completed" || status === "failed") this.#unfinished.delete(toolCallId);
+    else this.#unfinished.add(toolCallId);
+    this.#send({ sessionUpdate: "tool_call_update", toolCallId, status, ...more });
+  }
+
+  #sendChunk({ type, text }: Delta): void {
+    this.#send({ sessionUpdate: CHUNKS[type], content: { type: "text", text } });
+  }
+
+  #send(update: SessionUpdate): void {
+    this.#endsInText = update.sessionUpdate === CHUNKS.text;
+    this.sendUpdate(update);
+  }
+}
