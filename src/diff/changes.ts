@@ -4,11 +4,13 @@ import { InvalidFileError, isError } from "../config/diagnostic.js";
 import { checkAgentPath, isTestFile } from "../config/discover.js";
 import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
+import { listSteps } from "../config/steps.js";
 import { readSuite, type Suite } from "../config/test-file.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
+import { count } from "../util/words.js";
 import { type Change, narrows, type Verdict, widens } from "./change.js";
 import { createCheckoutForCommit, createCheckoutForFiles } from "./checkout.js";
 import { filesAtMergeBase } from "./commit.js";
@@ -53,9 +55,10 @@ function describeNew({ config }: AgentDefinition): Verdict {
   const { network, read_only, isolation } = config.sandbox;
   const tools = listToolPatterns(config);
   const reach = typeof network === "boolean" ? (network ? "any host" : "no network") : network.join(", ");
-  return widens(
-    `a new agent, with ${tools.join(", ") || "no tools"}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`,
-  );
+  const what = config.steps
+    ? `workflow, with ${count(listSteps(config.steps).length, "step")}`
+    : `agent, with ${tools.join(", ") || "no tools"}`;
+  return widens(`a new ${what}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`);
 }
 
 const pair = (before: AgentDefinition, after: AgentDefinition, { base, now, checkout }: Sides): Comparison => ({

@@ -1,9 +1,9 @@
 import path from "node:path";
-import { type AgentConfig, type AgentDefinition, type Route, SELF } from "../config/agent-config.js";
+import { type AgentConfig, type AgentDefinition, isWorkflow, type Route, SELF } from "../config/agent-config.js";
 import {
-  anyChangeWidens,
   applyRules,
   type Change,
+  changed,
   compareByName,
   difference,
   isNeutral,
@@ -18,6 +18,7 @@ import { comparePrograms, listCommands } from "./programs.js";
 import { compareAgentReads, findUnknown } from "./reads.js";
 import { HOOK_RULES, LIMIT_RULES, PERMISSION_RULES, SANDBOX_RULES, scripts } from "./rules/guards.js";
 import { ROUTE_RULES } from "./rules/models.js";
+import { compareSteps, pairStepAgents } from "./rules/steps.js";
 import { inputs, servers, skills, tools } from "./rules/tools.js";
 import { type Comparison, shownPath, subAgentVersion, type Version } from "./version.js";
 
@@ -38,6 +39,13 @@ function fallback(before: Route[], after: Route[], comparison: Comparison): Verd
 
 function subAgents(comparison: Comparison): Verdict[] {
   const { before, after } = comparison;
+  const compare = (from: AgentDefinition, to: AgentDefinition): Verdict[] =>
+    collectVerdicts({ ...comparison, before: subAgentVersion(before, from), after: subAgentVersion(after, to) });
+  // An agent that comes or goes with its step is judged as a step.
+  if (isWorkflow(after.agent))
+    return pairStepAgents(comparison).flatMap(([from, to]) =>
+      compare(from, to).map((verdict) => ({ ...verdict, within: `${to.config.name}.${verdict.within}` })),
+    );
   const named = ({ subAgents, config }: AgentDefinition): [string, AgentDefinition | typeof SELF][] => [
     ...subAgents.map((agent): [string, AgentDefinition] => [agent.config.name, agent]),
     ...(config.agents.includes(SELF) ? [[SELF, SELF] as [string, typeof SELF]] : []),
@@ -45,10 +53,7 @@ function subAgents(comparison: Comparison): Verdict[] {
   return compareByName(named(before.agent), named(after.agent), {
     added: (_agent, name) => widens(`may delegate to ${name}`),
     removed: (_agent, name) => narrows(`no longer delegates to ${name}`),
-    kept: (from, to) =>
-      from === SELF || to === SELF
-        ? []
-        : collectVerdicts({ ...comparison, before: subAgentVersion(before, from), after: subAgentVersion(after, to) }),
+    kept: (from, to) => (from === SELF || to === SELF ? [] : compare(from, to)),
   });
 }
 
@@ -83,8 +88,9 @@ export const AGENT_RULES: Rules<AgentConfig, Comparison> = {
   limits: (before, after, comparison) => applyRules(LIMIT_RULES, before, after, comparison),
   compaction: isNeutral,
   checkpoints: isNeutral,
-  steps: anyChangeWidens,
-  result: anyChangeWidens,
+  steps: (_before, _after, comparison) => compareSteps(comparison),
+  // A caller's conditions and scripts may read it.
+  result: (before, after, comparison) => changed(comparison.after.callers ? "widens" : "neutral", before, after),
 };
 
 function collectVerdicts(comparison: Comparison): Verdict[] {

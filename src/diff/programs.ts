@@ -1,9 +1,11 @@
 // The files that an agent's commands name. A guard's script can change while the YAML stays the same.
+
 import path from "node:path";
 import { type AgentConfig, listCommandTools, listHooks, listScriptConfigs } from "../config/agent-config.js";
 import { readText } from "../config/files.js";
 import { listNamedPaths } from "../config/named-paths.js";
 import { getScriptFolder, namesFileFolder } from "../config/named-scripts.js";
+import { listSteps } from "../config/steps.js";
 import { asText, fill, toVariables } from "../util/expression.js";
 import { mapValues, unique } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
@@ -57,7 +59,10 @@ export function listCommands(version: Version): Command[] {
   const others = [...config.checks, ...listCommandTools(config)].flatMap(({ run }) =>
     locateScript(run, version).map((command, index) => ({ ...command, id: `other ${command.id}`, scriptsOnly: index === 0 })),
   );
-  return [...listHooks(config).flatMap(({ run }) => locateScript(run, version)), ...servers, ...keyCommands, ...others];
+  // A step's variable may name the file that its script runs.
+  const steps = listSteps(config.steps).flatMap((step) => (step.kind === "run" ? [step.run, ...Object.values(step.env)] : []));
+  const guards = [...listHooks(config).map(({ run }) => run), ...steps].flatMap((run) => locateScript(run, version));
+  return [...guards, ...servers, ...keyCommands, ...others];
 }
 
 function listNames({ run, folder, scriptsOnly }: Command, { files }: Version): string[] {

@@ -9,6 +9,7 @@ import {
 } from "../../config/agent-config.js";
 import { readText } from "../../config/files.js";
 import { expandAuth, type McpAuth } from "../../config/mcp-auth.js";
+import { listSteps } from "../../config/steps.js";
 import { hideKeys } from "../../config/without-secrets.js";
 import type { Skill } from "../../core/skill.js";
 import { toVariableName } from "../../util/expression.js";
@@ -136,6 +137,10 @@ export function skills(comparison: Comparison): Verdict[] {
   });
 }
 
+/** What steps give to scripts and agents, and what decides whether they run. */
+const listStepValues = ({ steps }: AgentConfig): unknown[] =>
+  listSteps(steps).map((step) => ({ ...step, steps: undefined, task: undefined, approve: undefined }));
+
 /** All that could hand an input to a command. Sub-agents take their caller's inputs, and so count. */
 function joinCommands({ agent: top, files }: Version): string {
   const readPrograms = (version: Version): string[] =>
@@ -144,7 +149,12 @@ function joinCommands({ agent: top, files }: Version): string {
       return "text" in read ? [read.text] : [];
     });
   return JSON.stringify(
-    listAgentTree(top).map((agent) => [listScripts(agent.config), agent.config.mcp, readPrograms({ agent, files })]),
+    listAgentTree(top).map((agent) => [
+      listScripts(agent.config),
+      agent.config.mcp,
+      listStepValues(agent.config),
+      readPrograms({ agent, files }),
+    ]),
   );
 }
 

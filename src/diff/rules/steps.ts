@@ -1,0 +1,127 @@
+import { type AgentDefinition, isWorkflow, listAgentTree, runsCommands } from "../../config/agent-config.js";
+import type { AgentStep, ApprovalStep, ScriptStep } from "../../config/steps.js";
+import {
+  anyChangeWidens,
+  applyRules,
+  changed,
+  compareLimit,
+  compareSentValues,
+  compareTimeLimit,
+  difference,
+  isNeutral,
+  narrows,
+  neutral,
+  type Rules,
+  reworded,
+  shown,
+  type Verdict,
+  widens,
+} from "../change.js";
+import { keepsMeaning } from "../steps/conditions.js";
+import { compareGuards } from "../steps/guards.js";
+import { listConditions, listLoops, listPath, type Matching, matchSteps, type PlacedStep } from "../steps/match.js";
+import type { Comparison } from "../version.js";
+
+/** The keys that every step has are judged with the groups around it, in `compareFlow` and `compareGuards`. */
+type OwnKeys<Kind> = Omit<Kind, "kind" | "name" | "id" | "if" | "continue_on_error" | "agent">;
+
+const SCRIPT_RULES: Rules<OwnKeys<ScriptStep>, Comparison> = {
+  run: anyChangeWidens,
+  env: compareSentValues,
+  credentials: (before = [], after = []) => [
+    ...difference(after, before).map((name) => widens(`gets the credential ${name}`)),
+    ...difference(before, after).map((name) => narrows(`no longer gets the credential ${name}`)),
+  ],
+  timeout: (before, after, sides) =>
+    before === after
+      ? []
+      : compareTimeLimit(before ?? sides.before.agent.config.sandbox.timeout, after ?? sides.after.agent.config.sandbox.timeout),
+  rerun: (before, after) =>
+    before === after
+      ? []
+      : [after ? widens("runs again after a crash, without an approval") : narrows("asks before it runs again")],
+  for_each: anyChangeWidens,
+  concurrency: isNeutral,
+};
+
+/** Whether an input is only ever part of a prompt. */
+const onlyPrompts = (top: AgentDefinition): boolean =>
+  listAgentTree(top).every((agent) => {
+    const { mcp, inputs } = agent.config;
+    const takesFile = Object.values(inputs).some(({ type }) => type === "file");
+    return !isWorkflow(agent) && !runsCommands(agent.config) && !Object.keys(mcp).length && !takesFile;
+  });
+
+const AGENT_STEP_RULES: Rules<OwnKeys<AgentStep>, AgentDefinition> = {
+  task: reworded,
+  inputs: (before, after, agent) => changed(onlyPrompts(agent) ? "neutral" : "widens", before, after),
+  for_each: anyChangeWidens,
+  concurrency: isNeutral,
+};
+
+const APPROVAL_RULES: Rules<OwnKeys<ApprovalStep>> = { approve: reworded };
+
+function compareOwnKeys({ step: old }: PlacedStep, { step, agent }: PlacedStep, comparison: Comparison): Verdict[] {
+  if (old.kind === "run" && step.kind === "run") return applyRules(SCRIPT_RULES, old, step, comparison);
+  if (old.kind === "agent" && step.kind === "agent" && agent) return applyRules(AGENT_STEP_RULES, old, step, agent);
+  return old.kind === "approve" && step.kind === "approve" ? applyRules(APPROVAL_RULES, old, step, undefined) : [];
+}
+
+/** Whether, and how often, an agent or a script runs. */
+function compareFlow(old: PlacedStep, now: PlacedStep, matching: Matching): Verdict[] {
+  const [oldConditions, conditions] = [listConditions(listPath(old)), listConditions(listPath(now))];
+  const [oldLoops, loops] = [listLoops(old.groups), listLoops(now.groups)];
+  const [oldEnds = [], ends = []] = [oldLoops, loops].map((list) => list.map(({ until = "" }) => until.trim()));
+  const kept = [...oldConditions, ...oldEnds].filter((each) => conditions.includes(each) || ends.includes(each));
+  const rounds = oldLoops.flatMap((loop, index) => (loops[index] ? compareLimit(loop.max_rounds, loops[index].max_rounds) : []));
+  return [
+    ...difference(oldConditions, conditions).map((each) => widens(`no longer runs only if ${shown(each)}`)),
+    ...difference(conditions, oldConditions).map((each) => narrows(`runs only if ${shown(each)}`)),
+    ...kept
+      .filter((each) => !keepsMeaning(each, old, matching))
+      .map((each) => widens(`depends on ${shown(each)}, and a step that this reads runs differently`)),
+    ...anyChangeWidens(oldEnds, ends).map((verdict) => ({ ...verdict, within: "until" })),
+    ...rounds.map((verdict) => ({ ...verdict, within: "max_rounds" })),
+  ];
+}
+
+const describeWork = ({ step, agent }: PlacedStep): string =>
+  step.kind === "run" ? shown(step.run) : `the agent ${agent?.config.name}`;
+
+const within = ({ step }: PlacedStep, verdict: Verdict): Verdict => ({
+  ...verdict,
+  within: [step.name, verdict.within].filter(Boolean).join("."),
+});
+
+export function compareSteps(comparison: Comparison): Verdict[] {
+  const [oldWorkflow, workflow] = [comparison.before.agent, comparison.after.agent];
+  if (isWorkflow(oldWorkflow) && !isWorkflow(workflow)) return [widens("is no longer a workflow: a model chooses the steps")];
+  const matching = matchSteps(oldWorkflow, workflow);
+  const { before, after, kept } = matching;
+  const known = new Set(kept.values());
+  const works = ({ step }: PlacedStep): boolean => step.kind !== "approve";
+  const verdicts = [
+    ...compareGuards(matching),
+    ...after.filter((now) => works(now) && !known.has(now)).map((now) => within(now, widens(`runs ${describeWork(now)}`))),
+    ...before
+      .filter((old) => works(old) && !kept.has(old))
+      .map((old) => within(old, narrows(`no longer runs ${describeWork(old)}`))),
+    ...[...kept].flatMap(([old, now]) =>
+      [...compareOwnKeys(old, now, comparison), ...(works(now) ? compareFlow(old, now, matching) : [])].map((verdict) =>
+        within(now, verdict),
+      ),
+    ),
+  ];
+  if (verdicts.length) return verdicts;
+  return isNeutral(oldWorkflow.config.steps, workflow.config.steps).map(() =>
+    neutral("the steps are arranged differently, and each needs the approvals that it needed"),
+  );
+}
+
+/** The two versions of each agent that a step runs on both sides. */
+export function pairStepAgents({ before, after }: Comparison): [AgentDefinition, AgentDefinition][] {
+  const pairs = [...matchSteps(before.agent, after.agent).kept].flatMap(([old, now]): [AgentDefinition, AgentDefinition][] =>
+    old.agent && now.agent ? [[old.agent, now.agent]] : [],
+  );
+  return pairs.filter(([old, now], index) => pairs.findIndex((pair) => pair[0] === old && pair[1] === now) === index);
+}

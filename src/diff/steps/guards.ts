@@ -1,0 +1,75 @@
+// A guard is a step whose failure keeps other steps from running: an approval, a script, or a workflow with one of those.
+import { isWorkflow, listAgentTree } from "../../config/agent-config.js";
+import { listSteps } from "../../config/steps.js";
+import { narrows, type Verdict, widens } from "../change.js";
+import { keepsMeaning } from "./conditions.js";
+import { listConditions, listLoops, listPath, listSharedGroups, type Matching, type PlacedStep, runsBefore } from "./match.js";
+
+/** A caller, or a CI job, acts on a workflow that ends as `done`. So the end needs its approvals as a step does. */
+const END: PlacedStep = {
+  step: { kind: "steps", name: "", continue_on_error: false, steps: [], parallel: false },
+  groups: [],
+  order: Infinity,
+};
+
+/** How a guard holds back one step. */
+interface Protection {
+  /** The step runs without the guard unless all of these hold. */
+  conditions: string[];
+  /** The guard comes later in a loop, and so holds back only the following rounds. */
+  isFromSecondRound: boolean;
+  /** How many loops repeat the step and not the guard. */
+  unguardedLoops: number;
+}
+
+function findProtection(guard: PlacedStep, target: PlacedStep): Protection | undefined {
+  const shared = listSharedGroups(guard, target);
+  const isFromSecondRound = !runsBefore(guard, target);
+  const depth = isFromSecondRound ? shared.findLastIndex((group) => group.until !== undefined) + 1 : shared.length;
+  // A failure that a shared group tolerates still skips the rest of that group.
+  const own = listPath(guard).slice(depth);
+  if (guard === target || (isFromSecondRound && !depth) || own.some((step) => step.continue_on_error)) return undefined;
+  return { conditions: listConditions(own), isFromSecondRound, unguardedLoops: listLoops(target.groups.slice(depth)).length };
+}
+
+function isAsStrong(now: Protection | undefined, old: Protection, guard: PlacedStep, matching: Matching): boolean {
+  return (
+    now !== undefined &&
+    (old.isFromSecondRound || !now.isFromSecondRound) &&
+    now.unguardedLoops <= old.unguardedLoops &&
+    now.conditions.every((each) => old.conditions.includes(each) && keepsMeaning(each, guard, matching))
+  );
+}
+
+function needsApproval({ step, agent }: PlacedStep): boolean {
+  const inner = agent && isWorkflow(agent) ? listAgentTree(agent).flatMap(({ config }) => listSteps(config.steps)) : [];
+  return [step, ...inner].some(({ kind }) => kind === "approve");
+}
+
+/** The steps that a guard held back, and no longer does as surely. */
+function listFreedSteps(guard: PlacedStep, matching: Matching): PlacedStep[] {
+  const newGuard = matching.kept.get(guard);
+  const pairs = [...matching.kept].filter(([{ step }]) => step.kind !== "approve");
+  return [...pairs, ...(needsApproval(guard) ? [[END, END] as const] : [])].flatMap(([target, newTarget]) => {
+    const old = findProtection(guard, target);
+    return old && !isAsStrong(newGuard && findProtection(newGuard, newTarget), old, guard, matching) ? [newTarget] : [];
+  });
+}
+
+function describeSteps(targets: PlacedStep[]): string {
+  const names = targets.filter((target) => target !== END).map(({ step }) => step.name);
+  return names.length ? `${names.length > 1 ? "steps" : "step"} ${names.join(", ")} can run` : "the workflow can succeed";
+}
+
+export function compareGuards(matching: Matching): Verdict[] {
+  const { before, after, kept } = matching;
+  const guards = before.filter(({ step, agent }) => step.kind !== "agent" || (agent && isWorkflow(agent)));
+  const weakened = guards.flatMap((guard) => {
+    const freed = listFreedSteps(guard, matching);
+    const without = needsApproval(guard) ? "without this approval" : "although this step has not succeeded";
+    return freed.length ? [{ ...widens(`${describeSteps(freed)} ${without}`), within: guard.step.name }] : [];
+  });
+  const known = new Set(kept.values());
+  const added = after.filter((placed) => placed.step.kind === "approve" && !known.has(placed));
+  return [...weakened, ...added.map(({ step }) => ({ ...narrows("asks for an approval"), within: step.name }))];
+}
