@@ -1,18 +1,24 @@
+import { isWorkflow } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
 import { withoutSecrets } from "../../config/without-secrets.js";
 import { previewRequest } from "../../runtime/preview.js";
+import { UserError } from "../../util/errors.js";
 import { explainAgent } from "../../views/explain/agent.js";
+import { drawWorkflow } from "../../views/explain/mermaid.js";
 import { formatFinding } from "../../views/terminal/diagnostics.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
 import { createLoadContext } from "../load-context.js";
 
 export async function explainCommand(args: Arguments): Promise<number> {
-  const format = args.choice("format", ["text", "json"]);
+  const format = args.choice("format", ["text", "json", "mermaid"]);
   const loaded = await loadAgent(args.words[0] ?? "", createLoadContext());
   const agent = { ...loaded, config: withoutSecrets(loaded.config) };
   stderr.lines(agent.warnings.flatMap((warning) => formatFinding(warning, stderr.paint)));
+  if (format === "mermaid" && !isWorkflow(agent))
+    throw new UserError("--format mermaid draws the steps of a workflow, and this file has none.", "Use --format text or json.");
   if (format === "json") stdout.json(agent.config, 2);
+  else if (format === "mermaid") stdout.lines(drawWorkflow(agent));
   else stdout.lines(explainAgent(agent, await previewRequest(agent, createLoadContext().home), stdout.paint));
   return EXIT.done;
 }

@@ -6,7 +6,9 @@ import {
   type AgentConfig,
   type AgentDefinition,
   describeServerLocation,
+  isWorkflow,
   listCommandTools,
+  listToolPatterns,
   type McpConfig,
   type Route,
 } from "../../config/agent-config.js";
@@ -19,6 +21,7 @@ import { plainText } from "../../util/plain-text.js";
 import { quote } from "../../util/words.js";
 import { formatCost, formatTokens } from "../format.js";
 import type { Paint } from "../terminal/paint.js";
+import { describeSteps } from "./steps.js";
 
 /** The first request, without the task. */
 interface RequestPreview {
@@ -91,6 +94,53 @@ function describeSandbox({ sandbox }: AgentConfig): Section[1] {
   ];
 }
 
+const describeTask = (config: AgentConfig): Section[] => [
+  [
+    "Inputs",
+    Object.entries(config.inputs).map(
+      ([name, input]) =>
+        `${name}: ${input.type === "file" ? "file (attached to the task)" : input.type}, ${input.default === undefined ? "required" : `default ${input.default}`}`,
+    ),
+  ],
+  ["Task", [config.task?.trim()]],
+];
+
+const describeRights = (config: AgentConfig): Section[] => [
+  ["Sandbox", describeSandbox(config)],
+  [
+    "Permissions",
+    Object.entries(config.permissions).map(([kind, rules]) => rules.length > 0 && `${kind}: ${[rules].flat().join(", ")}`),
+  ],
+];
+
+const describeLimits = (limits: Partial<AgentConfig["limits"]>): Section => [
+  "Limits",
+  [
+    Object.entries(limits)
+      .map(([name, limit]) => `${name} ${limit}`)
+      .join(", "),
+  ],
+];
+
+function buildWorkflowSections(workflow: AgentDefinition): Section[] {
+  const { config, subAgents } = workflow;
+  // These two are each agent's own.
+  const { turns: _turns, attempts: _attempts, ...limits } = config.limits;
+  const agents = subAgents.map(({ config: { name, provider, model, steps }, config: own }) =>
+    steps ? `${name}: a workflow` : `${name}: ${provider.name}/${model.id}; ${listToolPatterns(own).join(", ") || "no tools"}`,
+  );
+  return [
+    ["Workflow", [config.name, config.description?.trim()]],
+    ...describeTask(config),
+    ["Steps", describeSteps(workflow)],
+    ["Result", [typeof config.result === "string" ? config.result.trim() : JSON.stringify(config.result)]],
+    ["Agents", agents.map(hideKeys)],
+    ...describeRights(config),
+    describeLimits(limits),
+    ["Checkpoints", [config.checkpoints ? "on" : "off"]],
+  ];
+}
+
 function buildSections(agent: AgentDefinition, preview: RequestPreview): Section[] {
   const { config } = agent;
   const tokens = estimateContext({ ...preview, messages: [] });
@@ -101,24 +151,13 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
     ["Agent", [config.name, config.description?.trim()]],
     ["Model", describeRoute(config)],
     ["Fallback", config.fallback.flatMap(describeRoute)],
-    [
-      "Inputs",
-      Object.entries(config.inputs).map(
-        ([name, input]) =>
-          `${name}: ${input.type === "file" ? "file (attached to the task)" : input.type}, ${input.default === undefined ? "required" : `default ${input.default}`}`,
-      ),
-    ],
-    ["Task", [config.task?.trim()]],
+    ...describeTask(config),
     ["Tools", [preview.tools.map((tool) => tool.name).join(", ") || "none"]],
     ["Commands", listCommandTools(config).map(({ name, run }) => `${name}: ${[run].flat().join(" ").trim()}`)],
     ["MCP", servers.flatMap(describeServer)],
     ["Skills", [agent.skills.map((skill) => skill.name).join(", ")]],
     ["Sub-agents", config.agents],
-    ["Sandbox", describeSandbox(config)],
-    [
-      "Permissions",
-      Object.entries(config.permissions).map(([kind, rules]) => rules.length > 0 && `${kind}: ${[rules].flat().join(", ")}`),
-    ],
+    ...describeRights(config),
     [
       "Hooks",
       Object.entries(config.hooks).flatMap(([when, hooks]) =>
@@ -126,14 +165,7 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
       ),
     ],
     ["Checks", config.checks.map(({ run }) => run.trim())],
-    [
-      "Limits",
-      [
-        Object.entries(config.limits)
-          .map(([name, limit]) => `${name} ${limit}`)
-          .join(", "),
-      ],
-    ],
+    describeLimits(config.limits),
     ["Compaction", [compaction ? `${compaction.strategy} at ${Math.round(compaction.at * 100)}% of the window` : "off"]],
     ["Checkpoints", [config.checkpoints === undefined ? "in a chat" : config.checkpoints ? "on" : "off"]],
     ["Request", [servers.length ? `${size} and the tools of MCP servers` : size]],
@@ -147,7 +179,8 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
 
 /** The text of `odd explain`. The caller removes the secrets from `agent` first. */
 export function explainAgent(agent: AgentDefinition, preview: RequestPreview, paint: Paint): string[] {
-  return buildSections(agent, preview).flatMap(([label, entries]) => {
+  const sections = isWorkflow(agent) ? buildWorkflowSections(agent) : buildSections(agent, preview);
+  return sections.flatMap(([label, entries]) => {
     const lines = entries.flatMap((entry) => (entry ? plainText(entry).split("\n") : []));
     return lines.map((line, index) => `${paint.bold((index ? "" : label).padEnd(12))} ${line}`.trimEnd());
   });
