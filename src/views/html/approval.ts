@@ -1,8 +1,15 @@
+import type { RecordedRequest } from "../../core/approval.js";
+import type { EventOf } from "../../core/events.js";
 import { formatDuration } from "../../util/duration.js";
 import { describeDecision, listRequestLines, revealText, summarizeRequest } from "../approvals.js";
 import { html, type Markup } from "./markup.js";
-import type { ApprovalEntry } from "./outline.js";
 import { joinWithDots, renderDiff } from "./parts.js";
+
+/** A request, and its answer if it has one. */
+export interface ApprovalEntry extends RecordedRequest {
+  type: "approval";
+  decision?: EventOf<"approval.decided">;
+}
 
 /** A request that has no answer is open and whole, since someone may approve it from this page. */
 export function renderApproval({ request, diff, decision }: ApprovalEntry, runStartedAt: number): Markup {

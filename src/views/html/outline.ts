@@ -1,6 +1,7 @@
-import type { RecordedRequest } from "../../core/approval.js";
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
 import { getToolCalls, type ToolCall } from "../../core/messages.js";
+import type { ApprovalEntry } from "./approval.js";
+import { addStepEvent, type StepOutline } from "./step-outline.js";
 
 /** A tool call and its result. */
 export interface Call {
@@ -29,13 +30,7 @@ export interface Check {
   end?: { at: number; hasPassed: boolean };
 }
 
-/** A request, and its answer if it has one. */
-export interface ApprovalEntry extends RecordedRequest {
-  type: "approval";
-  decision?: EventOf<"approval.decided">;
-}
-
-export type Entry = Turn | Check | ApprovalEntry | (JournalEvent & { durationMs?: number });
+export type Entry = Turn | Check | ApprovalEntry | StepOutline | (JournalEvent & { durationMs?: number });
 
 /** One agent's work, in order. */
 export interface ThreadOutline {
@@ -49,6 +44,8 @@ export interface Outline {
   threads: Map<string, ThreadOutline>;
   /** Of all agents, in the order of their requests. */
   calls: Call[];
+  /** By position. */
+  steps: Map<string, StepOutline>;
 }
 
 const createThread = (): ThreadOutline => ({ entries: [], turns: 0 });
@@ -63,7 +60,7 @@ function endCheck(check: Check, event: JournalEvent): void {
 /** Sorts the events, which interleave when sub-agents run in parallel, into threads, turns and calls. */
 export function buildOutline(events: JournalEvent[]): Outline {
   const main = createThread();
-  const outline: Outline = { main, threads: new Map([[MAIN, main]]), calls: [] };
+  const outline: Outline = { main, threads: new Map([[MAIN, main]]), calls: [], steps: new Map() };
   const byId = new Map<string, Call>();
   const approvals = new Map<string, ApprovalEntry>();
   const modelCallStarts = new Map<string, number>();
@@ -101,7 +98,11 @@ export function buildOutline(events: JournalEvent[]): Outline {
     } else if (event.type === "approval.requested") {
       const entry: ApprovalEntry = { ...event, type: "approval" };
       approvals.set(event.request.id, entry);
-      threadOutline.entries.push(entry);
+      const step = event.request.tool === undefined ? outline.steps.get(event.position) : undefined;
+      (step?.approvals ?? threadOutline.entries).push(entry);
+    } else if (event.type === "step.started" || event.type === "step.ended") {
+      const step = addStepEvent(outline.steps, event);
+      if (step) threadOutline.entries.push(step);
     } else if (event.type === "approval.decided") {
       Object.assign(approvals.get(event.requestId) ?? {}, { decision: event });
     } else if (event.type === "tool.started") {

@@ -12,6 +12,7 @@ import { buildOutline, type Call, type Outline } from "./outline.js";
 import { joinWithDots, renderAttachments, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
 import { renderPlots } from "./plot.js";
 import { renderProse } from "./prose.js";
+import { StepChart } from "./step-chart.js";
 import { STYLE } from "./style.js";
 import { Timeline } from "./timeline.js";
 
@@ -93,12 +94,13 @@ export function renderReport(report: Report): string {
   return html`<!doctype html><html lang="en"><head><meta charset="utf-8">
     <meta http-equiv="Content-Security-Policy" content="${POLICY}">
     <meta name="viewport" content="width=device-width, initial-scale=1">
-    <title>${start.agent}: ${shorten(oneLine(task), 80)}</title><style>${new Markup(STYLE)}</style></head>
+    <title>${start.agent}${task && `: ${shorten(oneLine(task), 80)}`}</title><style>${new Markup(STYLE)}</style></head>
     <body>${renderHeader(report, outline)}<main>
     ${renderSection("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p>${renderAttachments(first?.attachments)}</div>`)}
     ${renderOutcome(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
     ${renderSection("Plan", plan.length > 0 && renderTodos(plan))}
     ${renderSection("Written and edited", renderChangedFiles(outline))}
+    ${renderSection("Steps", outline.steps.size > 0 && new StepChart(outline, events).render())}
     ${renderSection("By turn", renderPlots(events))}
     ${renderSection("Timeline", new Timeline(outline, start.at).render(outline.main))}
     </main></body></html>`.source;

@@ -70,6 +70,18 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .legend.compaction::before { width: 0; height: 1em; border-left: 2px dashed var(--purple); }
 .legend.unknown::before { height: 1em; background: var(--dim); opacity: .25; }
 
+.steps { display: grid; grid-template-columns: fit-content(45%) 1fr; gap: .2rem 1rem; align-items: center; font-size: .85rem; }
+.axis { display: flex; justify-content: space-between; border-top: 1px solid var(--line); }
+.bars { position: relative; height: 1rem; background: var(--panel); }
+.bars.items { height: 2.5rem; }
+.bars a { position: absolute; min-width: 3px; background: var(--green); }
+.bars.items a { box-shadow: inset -1px -1px var(--panel); }
+.bars a:hover { outline: 1px solid var(--text); }
+.bars .failed { z-index: 1; background: var(--red); }
+.bars .tolerated { z-index: 1; background: var(--amber); }
+.bars .unfinished { background: var(--dim); }
+.bars .group { opacity: .35; }
+
 .timeline { margin: 0; padding: 0; list-style: none; }
 .timeline > li { margin: .6rem 0; }
 .turn { padding-left: .9rem; border-left: 3px solid var(--line); scroll-margin-top: 1rem; }
@@ -86,6 +98,8 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .call > summary:hover { background: var(--panel); }
 .call > summary .dim { float: right; margin-left: 1rem; }
 .call.failed > summary b { color: var(--red); }
+.call.tolerated > summary b { color: var(--amber); }
+.call.skipped > summary b { color: var(--dim); }
 .call.unfinished { border-style: dashed; }
 .call > pre:not(.diff) { max-height: 18rem; }
 .call > pre { margin: 0; border-top: 1px solid var(--line); }

@@ -6,14 +6,18 @@ import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
+import { listRequestLines } from "../approvals.js";
 import { describeExit, describeSubject, formatResult, listNotes, summarizeResult } from "../calls.js";
 import { formatCost, formatTokens, formatUsage } from "../format.js";
+import { describeItem, describeRounds, formatStepResult, nameStep } from "../steps.js";
 import { describeUserChange } from "../user-changes.js";
 import { renderApproval } from "./approval.js";
 import { type Content, html, type Markup } from "./markup.js";
 import type { Call, Check, Entry, Outline, ThreadOutline, Turn } from "./outline.js";
 import { joinWithDots, renderAttachments, renderCollapsed, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
 import { renderProse } from "./prose.js";
+import { listStepFacts } from "./step-chart.js";
+import { classifyStep, getStepAnchor, type StepOutline } from "./step-outline.js";
 
 /** Shared among the calls, so that the page of a long run can still be attached and opened. */
 const MAX_TOTAL_BYTES = 6_000_000;
@@ -31,7 +35,10 @@ export class Timeline {
     private readonly outline: Outline,
     private readonly startedAt: number,
   ) {
-    this.#maxTextBytes = Math.max(MIN_TEXT_BYTES, Math.min(2 * RESULT_BYTES, Math.floor(MAX_TOTAL_BYTES / outline.calls.length)));
+    this.#maxTextBytes = Math.max(
+      MIN_TEXT_BYTES,
+      Math.min(2 * RESULT_BYTES, Math.floor(MAX_TOTAL_BYTES / (outline.calls.length + outline.steps.size))),
+    );
   }
 
   render({ setup, entries }: ThreadOutline): Markup {
@@ -50,6 +57,8 @@ export class Timeline {
     switch (event.type) {
       case "turn":
         return this.#renderTurn(event);
+      case "step":
+        return html`<li>${this.#renderStep(event)}</li>`;
       case "check":
         return this.#renderCheck(event);
       case "approval":
@@ -100,6 +109,28 @@ export class Timeline {
     ];
     return html`<li class="turn" id="${id}"><div class="facts"><a href="#${id}">Turn ${number}</a> ${joinWithDots(details)}</div>
       ${thinking.trim() && renderCollapsed("Thinking", renderProse(thinking))}${renderProse(getText(message))}${calls.map((call) => this.#renderCall(call))}</li>`;
+  }
+
+  #renderStep(step: StepOutline): Markup {
+    const { place, start, end, children, approvals } = step;
+    const agent = this.outline.threads.get(place.position);
+    const subject = place.item ? describeItem(step.item) : shorten(oneLine(start?.label ?? ""), MAX_SUBJECT_LENGTH);
+    const details = [describeRounds(place), ...listStepFacts(step), start && end && formatDuration(end.at - start.at)];
+    const className = classifyStep(step);
+    const isOpen = place.kind === "steps" || place.kind === "approve" || className === "failed" || !end;
+    const result = end && !agent ? formatStepResult(end) : "";
+    const problem = !agent && end?.failure?.position === place.position && end.failure.error.message;
+    const answers = approvals.map((approval) => [
+      approval.decision && note("", this.#renderText(listRequestLines(approval.request, false).join("\n"))),
+      renderApproval(approval, this.startedAt),
+    ]);
+    const inner = [...answers, ...children.map((child) => this.#renderEntry(child))];
+    return html`<details class="call ${className}"${isOpen && " open"} id="${getStepAnchor(step)}">
+      <summary><b>${nameStep(place)}${place.item && ` #${place.item}`}</b> <code>${subject}</code>
+      <span class="dim">${joinWithDots(details)}</span></summary>
+      ${place.kind === "run" && start?.label && this.#renderText(`$ ${start.label}`)}${this.#renderText(result)}
+      ${inner.length > 0 && html`<ol class="timeline">${inner}</ol>`}${agent && this.render(agent)}
+      ${problem && html`<p class="bad">${result ? problem.split("\n")[0] : problem}</p>`}</details>`;
   }
 
   #renderCheck({ command, startedAt, end }: Check): Markup {

@@ -11,6 +11,7 @@ import { formatTokens } from "../format.js";
 import { describeUserChange } from "../user-changes.js";
 import type { Paint } from "./paint.js";
 import { ReplyLines, replyLines } from "./reply.js";
+import { type StepEvent, StepLines } from "./steps.js";
 import type { Surface } from "./surface.js";
 import { measureWidth, truncateToWidth } from "./width.js";
 
@@ -33,6 +34,7 @@ export interface ViewOptions {
 export class TerminalView {
   hasShownAnswer = false;
   #reply?: ReplyLines;
+  #steps?: StepLines;
   /** The call whose heading was the last thing printed. */
   #lastHeading?: string;
   #lastWasCall = false;
@@ -74,7 +76,18 @@ export class TerminalView {
     const note = (text: string, colour = paint.yellow): void => this.#print(thread, plainText(text).split("\n").map(colour));
     switch (event.type) {
       case "agent.started":
+      case "workflow.started":
         this.#agents.set(thread, event.agent);
+        return;
+      case "step.started":
+      case "step.repeated":
+      case "step.ended":
+        this.#showStep(event);
+        return;
+      case "workflow.ended":
+        // A live run prints its result by itself.
+        if (this.options.showsRequests && thread === MAIN)
+          this.#print(thread, replyLines(event.text, paint, this.surface.columns));
         return;
       case "user.message":
         if (this.options.showsRequests && thread === MAIN) this.#print(thread, formatRequest(event.text, paint));
@@ -123,12 +136,24 @@ export class TerminalView {
         if (this.options.showsRequests) this.#print(thread, ["", paint.magenta(oneLine(describeUserChange(event)))]);
         return;
       case "review.failed":
-        this.#print(thread, indent(excerpt(event.feedback, 12, 300).map(paint.yellow), paint));
+        this.#printCall(thread, [
+          `${paint.yellow("↩")} ${paint.bold("odd")} sent this back to the model:`,
+          ...indent(excerpt(event.feedback, 12, 300).map(paint.yellow), paint),
+        ]);
         return;
       case "warning":
         if (!this.#shownWarnings.includes(event.message)) note(`warning: ${event.message}`);
         return;
     }
+  }
+
+  #showStep(event: StepEvent): void {
+    this.#steps ??= new StepLines(this.paint);
+    const lines = this.#steps.format(event, this.#getWidth(event.thread));
+    const wait = this.#steps.describeWait(event);
+    if (wait) this.#waits.set(event.position, wait);
+    else this.#waits.delete(event.position);
+    if (lines.length) this.#printCall(event.thread, lines);
   }
 
   #stream({ thread, delta }: EventOf<"model.delta">): void {

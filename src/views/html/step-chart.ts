@@ -1,0 +1,87 @@
+// The steps of a workflow as bars on a time axis.
+import type { JournalEvent } from "../../core/events.js";
+import { formatDuration } from "../../util/duration.js";
+import { count } from "../../util/words.js";
+import { describeEnding, describeItem, describeRounds, nameStep } from "../steps.js";
+import { type Content, html, type Markup } from "./markup.js";
+import type { Outline } from "./outline.js";
+import { joinWithDots } from "./parts.js";
+import { classifyStep, getStepAnchor, type StepOutline } from "./step-outline.js";
+
+const MAX_LANES = 16;
+
+const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
+
+/** Each event's time since the start, without the time before a resume: a run may wait for days. */
+function measureTimes(events: JournalEvent[]): Map<JournalEvent | undefined, number> {
+  let elapsed = 0;
+  return new Map(
+    events.map((event, index) => {
+      if (event.type !== "run.started") elapsed += Math.max(0, event.at - (events[index - 1] ?? event).at);
+      return [event, elapsed];
+    }),
+  );
+}
+
+/** Such as the round, the item, and how the step ended. */
+export function listStepFacts({ place, start, end, children }: StepOutline): string[] {
+  const failed = start?.items ? children.filter((item) => item.end?.status === "failed").length : 0;
+  return [
+    start?.items ? count(start.items.length, "item") : "",
+    start?.parallel ? "in parallel" : "",
+    start?.maxRounds ? count(children.at(-1)?.place.rounds[place.rounds.length] ?? 1, "round") : "",
+    failed ? `${failed} failed` : end ? describeEnding(end) : "not finished",
+  ].filter(Boolean);
+}
+
+export class StepChart {
+  readonly #times: Map<JournalEvent | undefined, number>;
+  readonly #total: number;
+
+  constructor(
+    private readonly outline: Outline,
+    events: JournalEvent[],
+  ) {
+    this.#times = measureTimes(events);
+    this.#total = Math.max(1, this.#times.get(events.at(-1)) ?? 0);
+  }
+
+  render(): Content {
+    const rows = this.outline.main.entries.flatMap((entry) => (entry.type === "step" ? this.#renderRows(entry, 0) : []));
+    const ticks = [0, 0.5, 1].map((share) => html`<span>${formatDuration(share * this.#total)}</span>`);
+    return rows.length > 0 && html`<div class="steps">${rows}<span></span><div class="axis dim">${ticks}</div></div>`;
+  }
+
+  #measure({ start, end }: StepOutline): [from: number, to: number] {
+    return [this.#times.get(start ?? end) ?? 0, this.#times.get(end) ?? this.#total];
+  }
+
+  /** The items of a step share its row. Those that ran at the same time are drawn below each other. */
+  #renderBars(steps: StepOutline[]): Markup[] {
+    const laneEnds: number[] = [];
+    const bars = steps.map((step) => {
+      const [from, to] = this.#measure(step);
+      const free = laneEnds.findIndex((end) => end <= from);
+      const lane = free >= 0 ? free : laneEnds.length < MAX_LANES ? laneEnds.length : (step.place.item ?? 0) % MAX_LANES;
+      laneEnds[lane] = to;
+      return { step, from, to, lane };
+    });
+    return bars.map(({ step, from, to, lane }) => {
+      const box = { left: from / this.#total, width: (to - from) / this.#total, top: lane / laneEnds.length };
+      const style = Object.entries({ ...box, height: 1 / laneEnds.length }).map(([name, share]) => `${name}:${percent(share)};`);
+      const name = step.place.item ? `item ${step.place.item}: ${describeItem(step.item)}` : nameStep(step.place);
+      return html`<a class="${classifyStep(step)} ${step.place.kind === "steps" && "group"}" style="${style}" tabindex="-1"
+        href="#${getStepAnchor(step)}" title="${joinWithDots([name, ...listStepFacts(step), formatDuration(to - from)])}"></a>`;
+    });
+  }
+
+  #renderRows(step: StepOutline, depth: number): Markup[] {
+    const { place, start, children } = step;
+    const [from, to] = this.#measure(step);
+    const inner = this.outline.threads.get(place.position)?.entries.filter((entry) => entry.type === "step") ?? children;
+    const row = html`<span style="padding-left:${depth}rem"><a href="#${getStepAnchor(step)}">${nameStep(place)}</a>
+      <span class="dim">${joinWithDots([describeRounds(place), place.kind === "approve" && "approval", ...listStepFacts(step), start && formatDuration(to - from)])}</span></span>
+      <div class="bars ${start?.items && "items"}">${start && this.#renderBars(start.items ? children : [step])}</div>`;
+    return [row, ...(start?.items ? [] : inner.flatMap((child) => this.#renderRows(child, depth + 1)))];
+  }
+}
