@@ -76,18 +76,21 @@ function writeEventValidators() {
 
 export async function generate() {
   fs.mkdirSync(FOLDER, { recursive: true });
-  const [agent, test] = ["agent", "test"].map((name) => readJson(`schemas/${name}.schema.json`));
-  const [agentShape, testShape] = [agent, test].map((schema) => without(["description", "default", "$schema"], schema));
+  const [agent, test, evaluation] = ["agent", "test", "eval"].map((name) => readJson(`schemas/${name}.schema.json`));
+  const [agentShape, testShape, evalShape] = [agent, test, evaluation].map((schema) =>
+    without(["description", "default", "$schema"], schema),
+  );
   const constant = (name, schema) => `export const ${name}: Schema = JSON.parse(${JSON.stringify(JSON.stringify(schema))});\n`;
 
   write("version", `export const VERSION: string = ${JSON.stringify(readJson("package.json").version)};\n`);
   write(
     "schemas",
-    `import type { Schema } from "../config/schema/shape.js";\n${constant("agentSchema", agentShape)}${constant("testSchema", testShape)}`,
+    `import type { Schema } from "../config/schema/shape.js";\n${constant("agentSchema", agentShape)}${constant("testSchema", testShape)}${constant("evalSchema", evalShape)}`,
   );
-  write("validators", compileValidators({ validateAgent: agentShape, validateTest: testShape }));
+  write("validators", compileValidators({ validateAgent: agentShape, validateTest: testShape, validateEval: evalShape }));
   await writeTypes("agent-file", "AgentFile", agent);
   await writeTypes("test-file", "TestFile", test);
+  await writeTypes("eval-file", "EvalFile", evaluation);
 
   writeEventValidators();
 

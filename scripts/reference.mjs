@@ -1,4 +1,4 @@
-// Writes docs/reference.md from the two schemas: `node scripts/reference.mjs`.
+// Writes docs/reference.md from the schemas: `node scripts/reference.mjs`.
 import fs from "node:fs";
 import { fileURLToPath } from "node:url";
 
@@ -67,7 +67,7 @@ export function reference() {
   const parts = [
     "<!-- Written by scripts/reference.mjs from schemas/. Edit those, and run it again. -->",
     "# Key reference",
-    "Every key of an agent file and of a test file. A duration is `500ms`, `60s`, `5m`, `1h`, `7d` or a number of seconds.\n" +
+    "Every key of an agent, test or evaluation file. A duration is `500ms`, `60s`, `5m`, `1h`, `7d` or a number of seconds.\n" +
       "In a heading, `[]` stands for an item of a list and `NAME` for a name of your choice.",
     "## Agent files",
     "[The agent file](agent-file.md) explains paths, expressions and how values are read. `hooks.after_tool[]` has the keys of\n" +
@@ -76,6 +76,9 @@ export function reference() {
     "## Test files",
     "[Testing](testing.md) explains them. `never_calls[]` has the keys of `calls[]`.",
     ...tables("test"),
+    "## Evaluation files",
+    "[Evaluations](evaluations.md) explains them.",
+    ...tables("eval"),
   ];
   return `${parts.join("\n\n")}\n`;
 }

@@ -1,7 +1,6 @@
 import type { AgentDefinition } from "./config/agent-config.js";
 import { currentFolder } from "./config/files.js";
 import { loadAgent as load } from "./config/load.js";
-import { removeExcerpts, type Validation, validateFiles } from "./config/validate.js";
 import type { RunEvent } from "./core/events.js";
 import type { AssistantMessage } from "./core/messages.js";
 import type { Context } from "./core/model.js";
@@ -17,6 +16,7 @@ import { readAttachments } from "./runtime/attachments.js";
 import { createRuntimeContext, type RuntimeContext } from "./runtime/context.js";
 import { lockRun, resumeSession as resume } from "./runtime/resume.js";
 import { requireTask, runToEnd, startSession } from "./runtime/start.js";
+import { removeExcerpts, type Validation, validateFiles } from "./setup/validate.js";
 import { once } from "./util/async.js";
 import { UserError } from "./util/errors.js";
 import { createTracing, isTracingOn } from "./views/traces/tracing.js";

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { COMMANDS } from "../src/cli/commands/index.js";
 import { diskFiles } from "../src/config/files.js";
-import { validateFiles } from "../src/config/validate.js";
+import { validateFiles } from "../src/setup/validate.js";
 import { Project, REPOSITORY } from "./support/project.js";
 
 const read = (page) => fs.readFileSync(path.join(REPOSITORY, page), "utf8");

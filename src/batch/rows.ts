@@ -1,9 +1,12 @@
 // From the records of a file to the runs that they ask for. Every row is checked before any runs.
 import path from "node:path";
-import type { AgentConfig, InputValue } from "../config/agent-config.js";
+import type { AgentConfig, InputConfig, InputValue } from "../config/agent-config.js";
 import type { LoadContext } from "../config/files.js";
 import { fillInputs } from "../config/fill-variables.js";
+import { readGroupedNumber } from "../config/grouped-number.js";
 import { parseInputs, readInput, showInput } from "../config/inputs.js";
+import { readNumber } from "../config/schema/shape.js";
+import { type Entry, isBlank, normalizeColumn, readTable, skippedNote } from "../config/table.js";
 import { resolveFileInputs } from "../runtime/file-inputs.js";
 import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
@@ -11,7 +14,6 @@ import { type JsonObject, mapValues } from "../util/json.js";
 import { count, joinWords, quote, suggest } from "../util/words.js";
 import { hashJson } from "./digest.js";
 import { type FileHashes, RowFiles } from "./row-files.js";
-import { type Entry, isBlank, readTable, skippedNote } from "./table.js";
 
 /** What makes one run differ from the next. */
 export interface RowRequest {
@@ -32,8 +34,8 @@ export interface Row extends RowRequest {
 }
 
 export interface RowOptions {
-  /** From `task`, `id` or an input to the column that holds it. */
-  map: Record<string, string>;
+  /** From `task`, `id` or an input to the column that holds it. Undefined for a command without `--map`. */
+  map?: Record<string, string>;
   /** For the rows that leave them empty. */
   inputs: JsonObject;
   where: LoadContext;
@@ -41,22 +43,33 @@ export interface RowOptions {
 
 const MAX_PROBLEMS = 20;
 
-const plain = (name: string): string =>
-  name
-    .trim()
-    .toLowerCase()
-    .replace(/[\s-]+/g, "_");
+export class InvalidRowsError extends UserError {
+  /** Each names its row. */
+  readonly problems: string[];
+
+  constructor(file: string, all: string[]) {
+    const shown = [
+      ...all.slice(0, MAX_PROBLEMS),
+      ...(all.length > MAX_PROBLEMS ? [`and ${all.length - MAX_PROBLEMS} more`] : []),
+    ];
+    super(`${file} has ${count(all.length, "problem")}, so nothing was run.`, shown.join("\n"));
+    this.problems = shown;
+  }
+}
 
 /** Finds `task`, `id` and the inputs among the columns of a file. */
 class Columns {
   readonly #wanted: Map<string, string>;
   readonly #plainNames = new Map<string, string>();
 
-  constructor(config: AgentConfig, map: RowOptions["map"]) {
+  constructor(
+    config: AgentConfig,
+    private readonly map: RowOptions["map"],
+  ) {
     const fields = ["task", "id", ...Object.keys(config.inputs)];
     this.#wanted = new Map(fields.map((field) => [field, field]));
-    for (const [name, column] of Object.entries(map)) {
-      const field = fields.includes(name) ? name : fields.find((each) => plain(each) === plain(name));
+    for (const [name, column] of Object.entries(map ?? {})) {
+      const field = fields.includes(name) ? name : fields.find((each) => normalizeColumn(each) === normalizeColumn(name));
       if (!field) throw new UserError(`--map ${name}=${column}: the agent has no input ${quote(name)}: ${suggest(name, fields)}`);
       this.#wanted.set(field, column);
     }
@@ -73,7 +86,8 @@ class Columns {
   /** Undefined for an empty cell. */
   cell(field: string, data: JsonObject, problems: string[]): unknown {
     const [column, other] = this.findMatching(field, Object.keys(data));
-    if (other) problems.push(`both ${quote(column)} and ${quote(other)} could be "${field}"; choose with --map ${field}=COLUMN`);
+    const fix = this.map ? `choose with --map ${field}=COLUMN` : "rename one";
+    if (other) problems.push(`both ${quote(column)} and ${quote(other)} could be "${field}"; ${fix}`);
     const value = column === undefined ? undefined : data[column];
     if (Number.isInteger(value) && !Number.isSafeInteger(value))
       problems.push(`${quote(column)} has more digits than a number can keep; put it in quotes`);
@@ -81,7 +95,7 @@ class Columns {
   }
 
   #isSame(a: string, b: string): boolean {
-    for (const name of [a, b]) if (!this.#plainNames.has(name)) this.#plainNames.set(name, plain(name));
+    for (const name of [a, b]) if (!this.#plainNames.has(name)) this.#plainNames.set(name, normalizeColumn(name));
     return this.#plainNames.get(a) === this.#plainNames.get(b);
   }
 }
@@ -89,8 +103,8 @@ class Columns {
 /** Reports a missing column once, not for every row. */
 function checkColumns(file: string, names: string[], columns: Columns, config: AgentConfig, options: RowOptions): void {
   const present = `Its columns are ${joinWords(names.slice(0, 20).map(quote), "and")}.`;
-  for (const [field, column] of Object.entries(options.map)) {
-    if (!names.some((name) => plain(name) === plain(column)))
+  for (const [field, column] of Object.entries(options.map ?? {})) {
+    if (!names.some((name) => normalizeColumn(name) === normalizeColumn(column)))
       throw new UserError(`--map ${field}=${column}: ${file} has no column ${quote(column)}.`, present);
   }
   const required = Object.entries(config.inputs).flatMap(([name, input]) =>
@@ -102,8 +116,20 @@ function checkColumns(file: string, names: string[], columns: Columns, config: A
   if (!missing.length) return;
   throw new UserError(
     `${file} has no column for ${joinWords(missing.map(quote), "and")}.`,
-    `${present} Rename one, or use --map ${missing[0]}=COLUMN.`,
+    `${present} Rename one${options.map ? `, or use --map ${missing[0]}=COLUMN` : ""}.`,
   );
+}
+
+/** A number may be written as a spreadsheet shows it, if that can mean only one thing. */
+function readCell(input: InputConfig, cell: unknown): ReturnType<typeof readInput> {
+  const isNumeric = input.type === "number" || input.type === "integer";
+  return readInput(input, isNumeric && typeof cell === "string" ? (readNumber(cell) ?? readGroupedNumber(cell) ?? cell) : cell);
+}
+
+function listColumns(entries: Entry[]): string[] {
+  const names = new Set<string>();
+  for (const { data } of entries) for (const name of Object.keys(data)) names.add(name);
+  return [...names];
 }
 
 function readRowRequest(
@@ -120,7 +146,7 @@ function readRowRequest(
   );
   const inputs = mapValues(config.inputs, (input, name): InputValue => {
     const value = cells[name] ?? given[name];
-    const read = value === undefined ? undefined : readInput(input, value);
+    const read = value === undefined ? undefined : readCell(input, value);
     if (read && "value" in read) return read.value;
     problems.push(read ? `"${name}" must be ${read.wanted}, not ${quote(value)}` : `"${name}" is empty, and has no default`);
     return "";
@@ -141,20 +167,18 @@ function hashRequest(config: AgentConfig, request: RowRequest): string {
   });
 }
 
-async function buildRows(
-  file: string,
-  entries: Entry[],
-  columns: Columns,
-  config: AgentConfig,
-  options: RowOptions,
-): Promise<Row[]> {
+/** One row for each entry of `file`. Rejects if any has a problem. */
+export async function buildRows(file: string, entries: Entry[], config: AgentConfig, options: RowOptions): Promise<Row[]> {
+  const columns = new Columns(config, options.map);
+  const names = listColumns(entries);
+  if (names.length) checkColumns(file, names, columns, config, options);
   const { inputs: given, where } = options;
   const fallbacks = mapValues(config.inputs, (input, name) => (Object.hasOwn(given, name) ? given[name] : input.default));
   // Paths in cells start at the file's folder, and the others at the current one.
   const rowOptions = {
     ...options,
     inputs: resolveFileInputs(config, fallbacks, where),
-    where: { ...where, cwd: path.dirname(file) },
+    where: { ...where, cwd: path.resolve(where.cwd, path.dirname(file)) },
   };
   const files = new RowFiles(config, where);
   const rowOfId = new Map<string, number>();
@@ -177,12 +201,8 @@ async function buildRows(
     const idKey = fileHashes ? `id:${id}:${hashJson(fileHashes)}` : `id:${id}`;
     rows.push({ number, key: id ? idKey : `${digest}:${timesSeen.get(digest)}`, digest, data, ...request });
   }
-  if (!errors.length) return rows;
-  const more = errors.length > MAX_PROBLEMS ? [`and ${errors.length - MAX_PROBLEMS} more`] : [];
-  throw new UserError(
-    `${file} has ${count(errors.length, "problem")}, so nothing was run.`,
-    [...errors.slice(0, MAX_PROBLEMS), ...more].join("\n"),
-  );
+  if (errors.length) throw new InvalidRowsError(file, errors);
+  return rows;
 }
 
 /** `notes` tell what in the file is not used. */
@@ -199,11 +219,10 @@ export async function readRows(
   if (!entries.length)
     throw new UserError(`${file} has no rows.`, "Give a JSON object on each line, or a CSV header with rows below it.");
 
-  const names = new Set<string>();
-  for (const { data } of entries) for (const name of Object.keys(data)) names.add(name);
-  if (names.size) checkColumns(file, [...names], columns, config, options);
-  const rows = await buildRows(file, entries, columns, config, options);
-  const unused = [...names].filter((name) => !columns.isUsed(name)).map(quote);
+  const rows = await buildRows(file, entries, config, options);
+  const unused = listColumns(entries)
+    .filter((name) => !columns.isUsed(name))
+    .map(quote);
   const unusedNote = `The agent does not use the ${unused.length > 1 ? "columns" : "column"} ${joinWords(unused, "and")}.`;
   return { rows, notes: [...skippedNote(file, table), ...(unused.length ? [unusedNote] : [])] };
 }

@@ -79,6 +79,10 @@ export class Problems {
     this.#add({ place, severity: "note", code, message, hint });
   }
 
+  get count(): number {
+    return this.#entries.size;
+  }
+
   /** Whether any more about this file would be dropped. */
   isFull({ source }: Place): boolean {
     return (this.#counts.get(source.file) ?? 0) >= MAX_PER_FILE.error;

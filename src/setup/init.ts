@@ -37,7 +37,7 @@ export function* createProjectFiles(name: string, withWorkflow: boolean): Genera
   yield agent;
   // The test is written for this template, and would fail on an agent that was there before.
   if (agent.isCreated) yield createFile(`agents/${name}.test.yaml`, "templates/agent.test.yaml", name);
-  for (const file of [".env.example", "schemas/agent.schema.json", "schemas/test.schema.json"])
+  for (const file of [".env.example", ...["agent", "test", "eval"].map((kind) => `schemas/${kind}.schema.json`)])
     yield createFile(file, file, name);
   if (withWorkflow) yield createFile(".github/workflows/odd.yml", "templates/workflow.yml", name);
 }

@@ -77,7 +77,7 @@ test.each([
   ["guest,count\na,1\n", /no column for "full_name".\nIts columns are "guest" and "count".*--map full_name=COLUMN/],
   ["full_name,full_name\na,b\n", /two columns named "full_name"/],
   ["Full Name,FULL_NAME\na,b\n", /both "Full Name" and "FULL_NAME"/],
-  ['[\n  { "full_name": "a" }\n]\n', /is a JSON array/],
+  ['[\n  { "full_name": "a" },\n  7\n]\n', /:3: row 2: 7 is not a JSON object/],
   ["full_name\n", /has no rows/],
   ['{"full_name":"a"}\n{"full_name":\n', /:2: row 2: .* is not a JSON object/],
   ['{"id":12345678901234567890,"full_name":"a"}\n', /"id" has more digits than a number can keep/],

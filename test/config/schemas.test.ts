@@ -8,7 +8,9 @@ import { getDiagnostics, HEAD } from "../support/definitions.js";
 import { REPOSITORY } from "../support/project.js";
 
 const read = (file) => fs.readFileSync(path.join(REPOSITORY, file), "utf8");
-const SCHEMAS = Object.fromEntries(["agent", "test"].map((name) => [name, JSON.parse(read(`schemas/${name}.schema.json`))]));
+const SCHEMAS = Object.fromEntries(
+  ["agent", "test", "eval"].map((name) => [name, JSON.parse(read(`schemas/${name}.schema.json`))]),
+);
 const plainAjv = (name) => new Ajv({ logger: false }).compile(SCHEMAS[name]);
 const SECTION = read("docs/agent-file.md").split("## Every key\n")[1];
 const [EVERY_KEY, WORKFLOW] = [...SECTION.matchAll(/```yaml\n([\s\S]*?)```/g)].map((match) => match[1]);

@@ -1,7 +1,7 @@
 // Reads agent files in this process, which is far quicker than starting odd for each.
 import { diskFiles } from "../../src/config/files.js";
 import { loadAgent } from "../../src/config/load.js";
-import { validateFiles } from "../../src/config/validate.js";
+import { validateFiles } from "../../src/setup/validate.js";
 import { Project } from "./project.js";
 
 export const HEAD = "provider: echo\nmodel: m\n";

@@ -1,5 +1,5 @@
 import type { Diagnostic } from "../../config/diagnostic.js";
-import { removeExcerpts, validateFiles } from "../../config/validate.js";
+import { removeExcerpts, validateFiles } from "../../setup/validate.js";
 import { count } from "../../util/words.js";
 import { formatGithubAnnotation } from "../../views/ci/github.js";
 import { buildSarifReport } from "../../views/ci/sarif.js";

@@ -13,12 +13,12 @@ export interface Visibility {
   beside: Step[];
 }
 
-function describeOutput(agent: AgentDefinition | undefined): ValueType {
+export function describeOutput(agent: AgentDefinition | undefined): ValueType {
   if (!agent) return ANY;
   const { name, output, steps, result } = agent.config;
   if (steps) return isObject(result) ? { fields: mapValues(result, () => ANY) } : ANY;
   if (output) return describeSchema(output);
-  const hint = "give it an `output` schema, or use the step's text";
+  const hint = "give it an `output` schema, or use its text";
   return {
     fields: {},
     explainMissing: (field) => ({

@@ -29,7 +29,7 @@ function findCode(run: Node | undefined): Node | undefined {
   return at < 0 ? undefined : run.value[at + 1];
 }
 
-function checkRun(run: Node | undefined, checker: TemplateChecker): void {
+export function checkRun(run: Node | undefined, checker: TemplateChecker): void {
   const code = findCode(run);
   for (const argument of run?.items ?? []) if (argument !== code) checker.checkTexts(argument);
   for (const part of code ? splitTemplate(String(code.value)) : []) {

@@ -1,8 +1,9 @@
-// A JSONL or CSV file as records, whichever way a program or a spreadsheet has saved it.
+// A JSONL, JSON or CSV file as records, whichever way a program or a spreadsheet has saved it.
 import type { Options } from "csv-parse/sync";
 import { decodeText } from "../util/decode.js";
-import { attempt, errorCode, errorReason, UserError } from "../util/errors.js";
+import { attempt, errorCode, errorMessage, errorReason, UserError } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
+import { oneLine } from "../util/plain-text.js";
 import { MAX_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
 import { count, quote } from "../util/words.js";
 
@@ -38,6 +39,46 @@ const NOT_CLOSED = "CSV_QUOTE_NOT_CLOSED";
 
 export const isBlank = (value: unknown): boolean =>
   value === undefined || value === null || (typeof value === "string" && !value.trim());
+
+/** Letter case, spaces and hyphens do not count in a column's name. */
+export const normalizeColumn = (name: string): string =>
+  name
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, "_");
+
+/** The line on which each item of a valid JSON array starts. */
+function findItemLines(text: string): number[] {
+  const lines: number[] = [];
+  let [line, depth, isItemDue] = [1, 0, false];
+  for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|\S|\n/g)) {
+    if (token === "\n") line++;
+    else {
+      if (isItemDue) lines.push(line);
+      depth += Number(token === "[" || token === "{") - Number(token === "]" || token === "}");
+      isItemDue = depth === 1 && (token === "[" || token === ",");
+    }
+  }
+  return lines;
+}
+
+function readJsonArray(text: string, file: string): Entry[] {
+  let items: unknown[];
+  try {
+    items = JSON.parse(text);
+  } catch (error) {
+    throw new UserError(
+      `${file} is not valid JSON: ${oneLine(errorMessage(error))}.`,
+      "Give one array of objects, or an object on each line.",
+    );
+  }
+  const lines = findItemLines(text);
+  return items.flatMap((data, index): Entry[] => {
+    const line = lines[index] ?? 1;
+    if (!isObject(data)) return [{ line, data: {}, problem: `${quote(data)} is not a JSON object` }];
+    return Object.values(data).every(isBlank) ? [] : [{ line, data }];
+  });
+}
 
 function readJsonLines(text: string): Entry[] {
   return text.split("\n").flatMap((written, index): Entry[] => {
@@ -129,17 +170,21 @@ export const skippedNote = (file: string, { skipped }: Table): string[] =>
   skipped.length ? [`${count(skipped.length, "line")} above the header of ${file} skipped: ${quote(skipped[0])}`] : [];
 
 /** `isUsed` names the columns that distinguish a header from a title. */
-export async function readTable(file: string, isUsed: IsUsed): Promise<Table> {
+export async function readTable(
+  file: string,
+  isUsed: IsUsed,
+  read = (): Uint8Array => readFileWithin(file, MAX_FILE_BYTES),
+): Promise<Table> {
   if (/\.(xls[xmb]?|ods|numbers)$/i.test(file))
     throw new UserError(`${file} is a spreadsheet.`, "Save it as CSV, in UTF-8, and give that file.");
   let text: string;
   try {
-    text = decodeText(readFileWithin(file, MAX_FILE_BYTES));
+    text = decodeText(read());
   } catch (error) {
-    throw new UserError(`Cannot read the rows in ${file}: ${errorReason(error)}.`, "Give a JSONL or CSV file.");
+    throw new UserError(`Cannot read the rows in ${file}: ${errorReason(error)}.`, "Give a JSONL, JSON or CSV file.");
   }
-  if (/^\s*\[\s*\{/.test(text))
-    throw new UserError(`${file} is a JSON array.`, `Write one object on each line, as \`jq -c '.[]' ${file}\` does.`);
+  if (/^\s*\[\s*\{/.test(text) || (/\.json$/i.test(file) && /^\s*\[/.test(text)))
+    return { entries: readJsonArray(text, file), skipped: [] };
   if (/\.(jsonl?|ndjson)$/i.test(file) || /^\s*\{/.test(text)) return { entries: readJsonLines(text), skipped: [] };
   return readCsv(text, file, isUsed, (await import("csv-parse/sync")).parse);
 }

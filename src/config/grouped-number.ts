@@ -1,0 +1,18 @@
+// Numbers as a spreadsheet writes them, in any locale.
+
+/** In groups of three, or as in India: 12,34,567. */
+const GROUPED = /^[1-9]\d{0,2}(,\d{3})+$|^[1-9]\d?(,\d{2})+,\d{3}$/;
+const GROUP_MARKS = { ".": /[,'’ \u00a0\u202f]/g, ",": /[.'’ \u00a0\u202f]/g };
+
+function readWithDecimalMark(text: string, mark: keyof typeof GROUP_MARKS): number | undefined {
+  const [, sign, whole = "", fraction = "0"] = new RegExp(`^([-+]?)([^${mark}]+)(?:[${mark}](\\d+))?$`).exec(text) ?? [];
+  const hasOneGroupMark = new Set(whole.match(GROUP_MARKS[mark])).size === 1;
+  const isValid = /^\d+$/.test(whole) || (hasOneGroupMark && GROUPED.test(whole.replace(GROUP_MARKS[mark], ",")));
+  return isValid ? Number(`${sign}${whole.replace(/\D/g, "")}.${fraction}`) : undefined;
+}
+
+/** A number such as `1,234.5` or `1.234,5`. One comma alone, as in `1,200`, may mark thousands or decimals, and is refused. */
+export function readGroupedNumber(written: string): number | undefined {
+  const text = written.trim();
+  return /^[-+]?\d+,\d+$/.test(text) ? undefined : (readWithDecimalMark(text, ".") ?? readWithDecimalMark(text, ","));
+}

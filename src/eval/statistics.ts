@@ -1,0 +1,71 @@
+// Means, intervals and verdicts over cases. docs/evaluation-statistics.md explains the method and why it was chosen.
+import { findBetaQuantile } from "./beta.js";
+
+/** How often an interval may miss, and two equal agents may get a verdict. */
+const ERROR_RATE = 0.05;
+/** How many cases the worst possible value counts for. With 1, all-or-nothing scores get the Clopper-Pearson interval. */
+const MEAN_PRIOR_WEIGHT = 1;
+/** The worst difference, a whole point, is far from most real ones. At full weight it would hide small, steady changes. */
+const DIFFERENCE_PRIOR_WEIGHT = 2 / 3;
+/** Means that differ by less differ only by rounding. */
+export const TOLERANCE = 1e-9;
+
+/** All null without a case. `stderr` needs two. */
+export interface Estimate {
+  mean: number | null;
+  stderr: number | null;
+  low: number | null;
+  high: number | null;
+}
+
+export interface Difference extends Omit<Estimate, "mean"> {
+  difference: number | null;
+  verdict: "better" | "worse" | "unclear";
+  /** About the smallest difference that these cases could have shown. */
+  detectable: number;
+}
+
+export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+export const average = (values: number[]): number => sum(values) / values.length;
+const sumSquares = (values: number[], center: number): number => sum(values.map((value) => (value - center) ** 2));
+
+/**
+ * A lower bound of the mean: a quantile of the Bayesian bootstrap of the values, to which the `worst` possible one is added
+ * (Gaffke's bound). A beta distribution with the same mean and variance replaces the resampling.
+ */
+function findLowerBound(values: number[], worst: number, weight: number, tail: number): number {
+  const range = values.reduce((max, value) => Math.max(max, value), worst) - worst;
+  if (range < TOLERANCE) return worst;
+  const scaled = values.map((value) => (value - worst) / range);
+  const total = values.length + weight;
+  const mean = sum(scaled) / total;
+  const variance = (sumSquares(scaled, mean) + weight * mean ** 2) / total / (total + 1);
+  const size = (mean * (1 - mean)) / variance - 1;
+  return worst + range * findBetaQuantile(tail, mean * size, (1 - mean) * size);
+}
+
+/** For values from `minimum` to 1. */
+function estimate(values: number[], minimum: number, weight: number, errorRate: number): Estimate {
+  const { length } = values;
+  if (!length) return { mean: null, stderr: null, low: null, high: null };
+  const mean = average(values);
+  const negated = values.map((value) => -value);
+  return {
+    mean,
+    stderr: length > 1 ? Math.sqrt(sumSquares(values, mean) / (length - 1) / length) : null,
+    low: findLowerBound(values, minimum, weight, errorRate / 2),
+    high: -findLowerBound(negated, -1, weight, errorRate / 2),
+  };
+}
+
+/** `scores` has one value from 0 to 1 for each case. */
+export const estimateMean = (scores: number[]): Estimate => estimate(scores, 0, MEAN_PRIOR_WEIGHT, ERROR_RATE);
+
+/** `differences` has one value for each case. The `scoreCount` scores of a comparison share one error rate (Bonferroni). */
+export function estimateDifference(differences: number[], scoreCount: number): Difference {
+  const { mean, stderr, low, high } = estimate(differences, -1, DIFFERENCE_PRIOR_WEIGHT, ERROR_RATE / scoreCount);
+  const figures = { difference: mean, stderr, low, high };
+  if (mean === null || low === null || high === null) return { ...figures, verdict: "unclear", detectable: 1 };
+  const verdict = low > 0 ? "better" : high < 0 ? "worse" : "unclear";
+  return { ...figures, verdict, detectable: Math.min(1, Math.max(mean - low, high - mean)) };
+}
