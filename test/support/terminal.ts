@@ -54,6 +54,7 @@ export class Terminal {
   /** Keys by tmux's names, such as `Enter`, `Up` and `C-c`. */
   press = (...keys) => void this.#tmux("send-keys", ...keys);
   type = (text) => this.press("-l", "--", text);
+  resize = (columns) => void this.#tmux("resize-window", "-x", String(columns));
   signal = (name) => process.kill(Number(fs.readFileSync(this.#path("pid"), "utf8")), name);
 
   /** Unless it is `marked`, it comes as from a terminal that does not tell pasting from typing. */
