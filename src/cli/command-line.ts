@@ -47,9 +47,19 @@ export class UsageError extends UserError {
   }
 }
 
+/** The headings of `odd --help`, in their order. */
+const GROUPS = {
+  start: "Set up",
+  run: "Run an agent",
+  check: "Check an agent",
+  history: "Look at earlier runs",
+  serve: "Offer an agent to other programs",
+};
+
 export interface CommandSpec {
   /** The name, then the words that it takes: `<needed>`, `[optional]`, `[...many]`. */
   usage: string;
+  group: keyof typeof GROUPS;
   description: string;
   flags?: Record<string, string>;
   examples: string[];
@@ -109,16 +119,24 @@ function findWordProblem(words: string[], { usage, examples }: CommandSpec): Pro
   return cause ? [cause, `Usage: odd ${usage}\nExample: ${examples[0]}`] : undefined;
 }
 
-function showHelp(cli: CAC, about: string): number {
-  const command = cli.matchedCommand;
-  const more = command
-    ? []
-    : [{ body: "`odd COMMAND --help` has the options and an example. `odd --version` prints the version." }];
-  cli.globalCommand.helpCallback = ([, ...sections]) => [
-    { body: command?.description ?? about },
-    ...sections.filter(({ title }) => !title?.startsWith("For more info")),
-    ...more,
-  ];
+function showOverview(specs: CommandSpec[], about: string): number {
+  const width = Math.max(...specs.map((spec) => commandName(spec).length));
+  const groups = Object.entries(GROUPS).map(([name, title]) => ({
+    title,
+    body: specs
+      .filter(({ group }) => group === name)
+      .map((spec) => `  ${commandName(spec).padEnd(width)}  ${spec.description}`)
+      .join("\n"),
+  }));
+  const more = "`odd COMMAND --help` has the options and an example. `odd --version` prints the version.";
+  cac("odd")
+    .help(() => [{ body: about }, { title: "Usage", body: "  $ odd <command> [options]" }, ...groups, { body: more }])
+    .outputHelp();
+  return 0;
+}
+
+function showHelp(cli: CAC, description: string): number {
+  cli.globalCommand.helpCallback = ([, ...sections]) => [{ body: description }, ...sections];
   cli.outputHelp();
   return 0;
 }
@@ -126,7 +144,7 @@ function showHelp(cli: CAC, about: string): number {
 /** Runs the command that the words name, and returns its exit code. */
 export async function dispatch(argv: string[], specs: CommandSpec[], about: string): Promise<number> {
   const [first = "--help", ...rest] = argv[0] === "help" ? [...argv.slice(1, 2), "--help"] : argv;
-  if (first === "--help" || first === "-h") return showHelp(buildParser(specs), about);
+  if (first === "--help" || first === "-h") return showOverview(specs, about);
   const spec = specs.find((each) => commandName(each) === first);
   if (!spec) {
     if (isFlag(first)) throw new UserError(`A command must come before ${first}.`, "See `odd --help`.");
@@ -137,7 +155,7 @@ export async function dispatch(argv: string[], specs: CommandSpec[], about: stri
   const cli = buildParser([spec]);
   const valid = marked.filter((word) => !findFlagProblem(word, spec));
   const parsed = cli.parse(["node", "odd", first, ...valid], { run: false });
-  if (parsed.options.help) return showHelp(cli, about);
+  if (parsed.options.help) return showHelp(cli, spec.description);
   const args = new Arguments(parsed.args.map(removeTextMark), parsed.options);
   const problem = marked.map((word) => findFlagProblem(word, spec)).find(Boolean) ?? findWordProblem(args.words, spec);
   if (problem) throw new UsageError(first, args, ...problem);

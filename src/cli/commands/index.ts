@@ -39,6 +39,7 @@ const DECISION_FLAGS = {
 export const COMMANDS: CommandSpec[] = [
   {
     usage: "run <file> [...task]",
+    group: "run",
     description: "Run one task. With no task and a terminal, open a chat",
     flags: { ...ATTACH, ...RUN_FLAGS },
     examples: ['odd run agents/coder.yaml "Make the tests pass."', 'git diff | odd run agents/reviewer.yaml "Review:" -'],
@@ -46,6 +47,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "validate [...paths]",
+    group: "check",
     description: "Check agent and test files (default agents/), with no key and no network",
     flags: { "--strict": "Fail on warnings too", "--format <format>": "pretty, json, github or sarif" },
     examples: ["odd validate --strict agents/"],
@@ -53,6 +55,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "test [...paths]",
+    group: "check",
     description: "Run *.test.yaml (default agents/) against scripted or recorded replies",
     flags: {
       "--record": "Run the tests that have no replies against the provider, and store its replies",
@@ -69,6 +72,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "diff [...paths]",
+    group: "check",
     description: "Say what an agent may now do that it could not before",
     flags: {
       "--base <revision>": "Compare the work tree (default agents/) with its merge base with this revision",
@@ -80,6 +84,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "explain <file>",
+    group: "check",
     description: "Show the resolved agent: model, prompt, tools, sandbox and limits",
     flags: { "--format <format>": "text, or json for the resolved file" },
     examples: ["odd explain agents/coder.yaml"],
@@ -87,6 +92,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "resume <id> [...message]",
+    group: "run",
     description: "Continue a run (an id, or last), or add a message to a finished one",
     flags: { ...ATTACH, ...RESUME_FLAGS },
     examples: ["odd resume last", 'odd resume last "Now add a test for it."'],
@@ -94,6 +100,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "approve <id>",
+    group: "run",
     description: "Allow what a run (an id, or last) is waiting for, and continue it",
     flags: DECISION_FLAGS,
     examples: ["odd approve last", "odd approve last --only request-2 --by release-desk"],
@@ -101,6 +108,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "deny <id>",
+    group: "run",
     description: "Refuse what a run (an id, or last) is waiting for, and continue it",
     flags: { "--reason <text>": "Tell the model why", ...DECISION_FLAGS },
     examples: ['odd deny last --reason "Push to a branch, not to main."'],
@@ -108,6 +116,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "undo <id>",
+    group: "run",
     description: "Take back the file changes of the latest message of a run (an id, or last) that keeps checkpoints",
     flags: { "--force": "Also put back files that have changed since" },
     examples: ["odd undo last"],
@@ -115,6 +124,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "runs",
+    group: "history",
     description: "List the runs, newest first",
     flags: {
       ...SINCE,
@@ -127,6 +137,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "cost",
+    group: "history",
     description: "Sum what the stored runs have cost",
     flags: { ...SINCE, "--by <key>": "agent (the default), model or day", "--format <format>": "text or json" },
     examples: ["odd cost --since 7d --by model"],
@@ -134,6 +145,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "prune",
+    group: "history",
     description: "Remove old runs with their copies and checkpoints, but none that is running or waiting",
     flags: { "--older-than <duration>": "Runs that were last written before then", "--dry-run": "List them, and remove nothing" },
     examples: ["odd prune --older-than 30d"],
@@ -141,6 +153,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "show <id>",
+    group: "history",
     description: "Print a run (an id, or last)",
     flags: { "--html <file>": "Write it as one self-contained page" },
     examples: ["odd show last", "odd show last --html run.html"],
@@ -148,6 +161,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "batch <file> <rows>",
+    group: "run",
     description: "Run the agent once for each row of a JSONL or CSV file",
     flags: {
       "--out <file>": "Write the results here, as JSONL. Rows that are done in it are not run again",
@@ -167,6 +181,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "worker <file>",
+    group: "run",
     description: "Run the rows that odd batch --redis has queued for this agent",
     flags: { "--redis <url>": "The server that holds the queue", ...CONCURRENCY, ...OVERRIDES, ...YES, ...QUIET },
     examples: ["odd worker agents/triage.yaml --redis redis://localhost:6379"],
@@ -174,6 +189,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "serve <...files>",
+    group: "serve",
     description: "Offer each agent as a tool of an MCP server, on standard input and output or over HTTP",
     flags: {
       "--http <address>": "Listen on [HOST:]PORT. Clients must send ODD_SERVE_TOKEN as their Bearer token",
@@ -187,6 +203,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "acp <file>",
+    group: "serve",
     description: "Be the agent of an editor, over the Agent Client Protocol on standard input and output",
     flags: { ...INPUT, ...OVERRIDES, ...YES },
     examples: ["odd acp agents/coder.yaml"],
@@ -194,6 +211,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "login <file> [server]",
+    group: "start",
     description: "Log in to the agent's MCP servers that use OAuth, in a browser",
     flags: ENV_FILE,
     examples: ["odd login agents/triage.yaml tracker"],
@@ -201,6 +219,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "logout <file> [server]",
+    group: "start",
     description: "Forget those logins",
     flags: ENV_FILE,
     examples: ["odd logout agents/triage.yaml"],
@@ -208,6 +227,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "init [name]",
+    group: "start",
     description: "Write a first agent, its test, .env.example and the schemas. It overwrites nothing",
     flags: { "--ci": "Add a GitHub workflow" },
     examples: ["odd init helper --ci"],
@@ -215,6 +235,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: "doctor",
+    group: "start",
     description: "Say whether isolation works here and which keys are set",
     flags: ENV_FILE,
     examples: ["odd doctor"],
