@@ -15,7 +15,6 @@ import { UserError } from "../../util/errors.js";
 import { type Editor, requestPermission } from "./permissions.js";
 import { readPrompt } from "./prompt.js";
 import { type Launch, resumeInFolder, startInFolder } from "./sessions.js";
-import { fenceText } from "./tool-calls.js";
 import { EditorView } from "./view.js";
 
 const INTERNAL_ERROR = -32603;
@@ -30,6 +29,8 @@ export class Conversation {
   // `open` sets these two.
   #session!: Session;
   #view!: EditorView;
+  /** The run is closed. If it cannot be opened, as when its file has a mistake, the next prompt tries again. */
+  #needsResume = false;
   #turn?: { controller: AbortController; done: Promise<unknown> };
 
   private constructor(
@@ -100,6 +101,7 @@ export class Conversation {
   }
 
   async #answer(blocks: ContentBlock[], signal: AbortSignal): Promise<StopReason> {
+    if (this.#needsResume) await this.#resume(signal);
     const { text, attachments } = await readPrompt(blocks, this.#session, this.#launch.runtime, signal);
     const command = attachments.length ? undefined : text.trim();
     if (command === "/undo" || command === "/undo --force") return this.#undo(command !== "/undo");
@@ -116,16 +118,20 @@ export class Conversation {
     if (!this.#session.hasTask || this.#session.state.outcome?.status === "done")
       throw new UserError("There is nothing to continue.");
     if (this.isRecorded) {
+      this.#needsResume = true;
       await this.#session.close();
-      // Not stopped by a cancel, which would leave the editor with a closed session.
-      this.#session = (await resumeInFolder(this.#launch, this.id, this.folder, new AbortController().signal)).session;
+      await this.#resume(signal);
     }
     return this.#finish(await this.#session.send(undefined, { signal }), signal);
   }
 
+  async #resume(signal: AbortSignal): Promise<void> {
+    this.#session = (await resumeInFolder(this.#launch, this.id, this.folder, signal)).session;
+    this.#needsResume = false;
+  }
+
   async #undo(force: boolean): Promise<StopReason> {
-    const files = await this.#session.undo({ force });
-    this.#view.say(fenceText(files.map(({ action, path }) => `${action} ${path}`).join("\n")));
+    await this.#session.undo({ force });
     return "end_turn";
   }
 

@@ -22,7 +22,10 @@ export interface Launch {
 }
 
 export const createNotFoundError = (id: string): RequestError =>
-  new RequestError(NOT_FOUND, `Session not found: ${quote(id)}.\nStart a new session. \`odd runs\` lists the stored ones.`);
+  new RequestError(
+    NOT_FOUND,
+    `Session not found: ${quote(id)}.\nStart a new one. A session is stored from its first message on.`,
+  );
 
 /** The default root is the folder that the file is loaded from. Variables still come from where odd was started. */
 async function loadInFolder({ file, runtime }: Launch, folder: string): Promise<AgentDefinition> {

@@ -79,8 +79,8 @@ export function toDiffContent(call: Call, diff: string | undefined, root: string
     });
 }
 
-export function toResultContent({ result, images = [] }: ToolOutcome, diffs: ToolCallContent[] = []): ToolCallContent[] {
-  const lines = [diffs.length ? "" : formatResult(result), describeExit(result), ...listNotes(result)];
+export function toResultContent({ result, todo, images = [] }: ToolOutcome, diffs: ToolCallContent[] = []): ToolCallContent[] {
+  const lines = [diffs.length || todo ? "" : formatResult(result), describeExit(result), ...listNotes(result)];
   return [
     ...diffs,
     ...toTextContent(lines.filter(Boolean).join("\n")),

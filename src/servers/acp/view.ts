@@ -1,4 +1,4 @@
-import type { ContentBlock, SessionUpdate, ToolCallStatus, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { ContentBlock, SessionUpdate, ToolCallContent, ToolCallStatus, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { ApprovalRequest } from "../../core/approval.js";
 import type { Attachment } from "../../core/attachments.js";
 import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
@@ -98,12 +98,15 @@ export class EditorView {
         break;
       case "step.ended": {
         const result = { ...event.result, error: event.failure?.error.message };
-        this.#update(event.position, event.failure ? "failed" : "completed", { content: toResultContent({ result }) });
+        this.#update(event.position, event.failure ? "failed" : "completed", toResultContent({ result }));
         break;
       }
       case "review.failed":
         // A reply that was cut off continues in the middle of its sentence.
         if (isMain && event.objection !== "reply") this.say(`The answer was not accepted:\n${fenceText(event.feedback)}\n\n`);
+        break;
+      case "files.restored":
+        this.say(`Undone:\n${fenceText(event.files.map(({ action, path }) => `${action} ${path}`).join("\n"))}`);
         break;
       case "review.passed":
       case "workflow.ended":
@@ -148,7 +151,7 @@ export class EditorView {
       this.sendUpdate({ sessionUpdate: "usage_update", used: totalTokens(message.usage), size: contextWindow, cost });
     } else if (getText(message)) {
       // Sub-agents run in parallel, so each one's words go into the call or step that started it.
-      this.#update(thread, "in_progress", { content: toTextContent(getText(message)) });
+      this.#update(thread, "in_progress", toTextContent(getText(message)));
     }
     for (const { call, position } of getThread(this.#state, thread).round)
       this.#announce(position, describeCall(call, this.root, this.#subAgentNames.get(thread)), "pending");
@@ -158,7 +161,7 @@ export class EditorView {
     const pending = this.#findCall(event.thread, event.callId);
     if (!pending) return;
     const content = toResultContent(event, toDiffContent(pending.call, event.diff, this.root));
-    this.#update(pending.position, hasFailed(event.result) ? "failed" : "completed", { content, rawOutput: event.result });
+    this.#update(pending.position, hasFailed(event.result) ? "failed" : "completed", content);
     if (event.todo && event.thread === MAIN) this.#send(toPlan(event.todo));
   }
 
@@ -174,11 +177,11 @@ export class EditorView {
   }
 
   /** Does nothing for what the editor was not shown, such as a group or a skipped step. */
-  #update(toolCallId: string, status: ToolCallStatus, more: Pick<ToolCallUpdate, "content" | "rawOutput"> = {}): void {
+  #update(toolCallId: string, status: ToolCallStatus, content?: ToolCallContent[]): void {
     if (!this.#headings.has(toolCallId)) return;
     if (status === "completed" || status === "failed") this.#unfinished.delete(toolCallId);
     else this.#unfinished.add(toolCallId);
-    this.#send({ sessionUpdate: "tool_call_update", toolCallId, status, ...more });
+    this.#send({ sessionUpdate: "tool_call_update", toolCallId, status, content });
   }
 
   #sendChunk({ type, text }: Delta): void {
