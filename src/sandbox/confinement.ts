@@ -11,7 +11,7 @@ import { backendFailed, bubblewrapMissing, unsupportedSystem } from "./backends/
 import { copyCertificates } from "./certificates.js";
 import { fileIdentity, tryStat } from "./files/file-system.js";
 import type { HiddenFiles } from "./files/hidden.js";
-import { Placeholders } from "./files/placeholders.js";
+import { isBlankPlaceholder, Placeholders } from "./files/placeholders.js";
 import type { Protected, ProtectedFiles } from "./files/protected.js";
 import { ProtectedLinks } from "./files/protected-links.js";
 import type { Repository } from "./git/repository.js";
@@ -49,6 +49,8 @@ export class Confinement {
   #mounted = new Map<string, string>();
   #masked = new Set<string>();
   #trackedWhenChecked?: Set<string>;
+  /** What git in the sandbox must ignore because of its mounts, and the placeholders that it was last told of. */
+  #ignored: { mounts: string[]; placeholders?: string } = { mounts: [] };
 
   constructor(
     private readonly options: BackendOptions,
@@ -113,6 +115,15 @@ export class Confinement {
     return this.hidden.tracked().some((file) => !shown.has(file) && isInsideAny(file, layout.hiddenFolders));
   }
 
+  /** Keeps git from adding the placeholders of other sandboxes and runs. Call it after `hidden.refresh()`. */
+  updateGitIgnore(): void {
+    const placeholders = [...this.hidden.placeholders].filter(isBlankPlaceholder);
+    if (placeholders.join("\0") === this.#ignored.placeholders) return;
+    const { policy, scratch } = this.options;
+    scratch.writeGitIgnore(policy.root, [...this.#ignored.mounts, ...placeholders], this.#globalIgnore.patterns);
+    this.#ignored.placeholders = placeholders.join("\0");
+  }
+
   /** Rejects with the cause and the fix where isolation does not work. */
   async start(): Promise<SupervisorClient> {
     const { policy, scratch, env } = this.options;
@@ -135,7 +146,9 @@ export class Confinement {
     this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
     const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...lockFolders];
-    scratch.writeGitIgnore(policy.root, [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks], this.#globalIgnore.patterns);
+    this.#ignored = { mounts: [...layout.hiddenFiles, ...layout.hiddenFolders, ...blanks] };
+    scratch.removeGitIgnore();
+    this.updateGitIgnore();
 
     const settings: SupervisorSettings = {
       io: paths.io,

@@ -199,7 +199,10 @@ export class Sandbox {
     return this.#enqueue(async () => {
       if (rescansFiles) this.#hidden.refresh();
       const old = this.#supervisor;
-      if (old?.isAlive && !this.#confinement?.isStale()) return old;
+      if (old?.isAlive && !this.#confinement?.isStale()) {
+        this.#confinement?.updateGitIgnore();
+        return old;
+      }
       await old?.close();
       if (old?.wasUsed) this.#restartNotice = RESTARTED;
       this.#supervisor = await (this.#confinement?.start() ?? this.#startUnconfined());

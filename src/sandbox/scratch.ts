@@ -23,6 +23,8 @@ export class Scratch {
   readonly io: string;
   readonly gitIgnore: string;
   readonly proxySocket: string;
+  /** Kept open, since a mount follows the file, and a command could put a link in its place. */
+  #gitIgnoreFd?: number;
 
   constructor(private readonly temporary: TemporaryFolder) {
     this.folder = temporary.path;
@@ -57,8 +59,16 @@ export class Scratch {
           .replace(/[\\*?[ ]/g, "\\$&")
           .replaceAll("\n", "?")}\n`,
     );
+    const text = `${userPatterns}\n${patterns.join("")}`;
+    this.#gitIgnoreFd ??= fs.openSync(this.gitIgnore, "wx");
+    fs.ftruncateSync(this.#gitIgnoreFd, fs.writeSync(this.#gitIgnoreFd, text, 0));
+  }
+
+  /** For a new mount: the old file may have been removed or replaced. */
+  removeGitIgnore(): void {
+    if (this.#gitIgnoreFd !== undefined) fs.closeSync(this.#gitIgnoreFd);
+    this.#gitIgnoreFd = undefined;
     fs.rmSync(this.gitIgnore, { force: true });
-    fs.writeFileSync(this.gitIgnore, `${userPatterns}\n${patterns.join("")}`, { flag: "wx" });
   }
 
   /** A folder with these names in it, none of which can be opened. It is one mount, where each file's mask would be another. */
@@ -79,6 +89,7 @@ export class Scratch {
   }
 
   remove(): void {
+    attempt(() => this.removeGitIgnore());
     this.temporary.remove();
   }
 }

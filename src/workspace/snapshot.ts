@@ -4,6 +4,7 @@ import { readdirSync } from "node:fs";
 import fs from "node:fs/promises";
 import path from "node:path";
 import type { Redactor } from "../core/redact.js";
+import { isBlankPlaceholder, locatePlaceholder, PLACEHOLDER_SUFFIX } from "../sandbox/files/placeholders.js";
 import { errorCode, errorMessage } from "../util/errors.js";
 import { detectFullDisk } from "./full-disk.js";
 import { Pacer } from "./pacer.js";
@@ -31,7 +32,7 @@ export interface Changes {
 
 const joined = (names: string[]): string => names.map((name) => `${name}\0`).join("");
 
-/** Files and links from `root`, and the folders that hold a repository: the root itself first, and inner ones last. */
+/** Files and links from `root`, less placeholders, and the folders that hold a repository: the root first, and inner ones last. */
 async function listContents(root: string): Promise<{ files: string[]; repositories: string[] }> {
   const files: string[] = [];
   const repositories = new Set([""]);
@@ -45,7 +46,9 @@ async function listContents(root: string): Promise<{ files: string[]; repositori
       else if (entry.isFile() || entry.isSymbolicLink()) files.push(folder + entry.name);
     }
   }
-  return { files, repositories: [...repositories] };
+  const claimed = folders.filter((folder) => folder.endsWith(`${PLACEHOLDER_SUFFIX}/`)).map(locatePlaceholder);
+  const placeholders = new Set(claimed.filter((name) => isBlankPlaceholder(path.join(root, name))));
+  return { files: files.filter((name) => !placeholders.has(name)), repositories: [...repositories] };
 }
 
 const findRepository = (name: string, repositories: string[]): string =>

@@ -4,7 +4,6 @@ import fc from "fast-check";
 import ignore from "ignore";
 import { describe, expect, test } from "vitest";
 import { HideRules } from "../../src/sandbox/files/hide-rules.js";
-import { Repository } from "../../src/sandbox/git/repository.js";
 import { barePolicy, narrow, readablePaths, writablePaths } from "../../src/sandbox/policy.js";
 import { isInside } from "../../src/util/paths.js";
 import { Project } from "../support/project.js";
@@ -112,7 +111,7 @@ describe("hidden files", () => {
         fc.string({ unit, minLength: 1, maxLength: 4 }),
         fc.array(name, { minLength: 1, maxLength: 3 }),
         (pattern, names) => {
-          const rules = new HideRules({ ...barePolicy("/r", "none"), hide: [[pattern]] }, new Repository("/r", {}, []));
+          const rules = new HideRules({ ...barePolicy("/r", "none"), hide: [[pattern]] }, () => false);
           const file = path.join("/r", ...names);
           if (ignore().add(pattern).ignores(names.join("/")))
             expect(rules.mayHide(path.dirname(file), path.basename(file))).toBe(true);

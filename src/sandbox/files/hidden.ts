@@ -5,6 +5,7 @@ import type { Repository } from "../git/repository.js";
 import { isCoveredBy, type Policy, realPath } from "../policy.js";
 import { fileIdentity, tryStat } from "./file-system.js";
 import { HideRules } from "./hide-rules.js";
+import { locatePlaceholder, PLACEHOLDER_SUFFIX } from "./placeholders.js";
 
 /** Each costs a `stat` before every command, so only the shallowest are watched for new hidden files. */
 const MAX_WATCHED_FOLDERS = 1000;
@@ -17,6 +18,8 @@ export class HiddenFiles {
   readonly found = new Map<string, { identity: string; isFolder: boolean }>();
   /** Sockets that were there before any command ran, so the host's. */
   readonly sockets: string[] = [];
+  /** The paths that have had a placeholder, of any sandbox or run. The scan meets them on its way. */
+  readonly placeholders = new Set<string>();
   readonly rules: HideRules;
   readonly #identities = new Set<string>();
   readonly #known = new Set<string>();
@@ -30,7 +33,7 @@ export class HiddenFiles {
     private readonly repository: Repository,
     private readonly caller?: HiddenFiles,
   ) {
-    this.rules = new HideRules(policy, repository);
+    this.rules = new HideRules(policy, (file, tree) => repository.trackedIn(tree).has(file));
   }
 
   /** `file` is a real path, and need not exist. */
@@ -106,6 +109,7 @@ export class HiddenFiles {
         } else if (!isFolder) {
           if (this.rules.hidesFile(child)) this.#add(child);
         } else if (entry.name !== ".git" && !this.#known.has(child)) {
+          if (entry.name.endsWith(PLACEHOLDER_SUFFIX)) this.placeholders.add(locatePlaceholder(child));
           if (this.rules.hidesFolder(child)) this.#add(child);
           else queue.push(child);
         }

@@ -2,7 +2,6 @@ import path from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { isInside, relativePath } from "../../util/paths.js";
 import { escapeRegExp } from "../../util/wildcard.js";
-import type { Repository } from "../git/repository.js";
 import { isAlwaysHidden, type Policy, readablePaths } from "../policy.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
@@ -23,7 +22,7 @@ export class HideRules {
 
   constructor(
     private readonly policy: Policy,
-    private readonly repository: Repository,
+    private readonly isTracked: (file: string, tree: string) => boolean,
   ) {
     this.trees = [...new Set([...readablePaths(policy), ...policy.scripts])];
     this.#lists = policy.hide.map((patterns) =>
@@ -72,6 +71,6 @@ export class HideRules {
   #isSecretEnvFile(file: string, tree: string): boolean {
     const name = path.basename(file).toLowerCase();
     if (!ENV_FILE.test(name) || name === ".env.example") return false;
-    return name === ".env" || !this.repository.trackedIn(tree).has(file);
+    return name === ".env" || !this.isTracked(file, tree);
   }
 }

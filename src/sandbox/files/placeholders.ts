@@ -28,6 +28,13 @@ const NOT_WRITABLE = ["EACCES", "EPERM", "EROFS"];
 
 const locateClaims = (file: string): string => path.join(path.dirname(file), `.${path.basename(file)}${PLACEHOLDER_SUFFIX}`);
 
+export const locatePlaceholder = (claims: string): string =>
+  path.join(path.dirname(claims), path.basename(claims).slice(1, -PLACEHOLDER_SUFFIX.length));
+
+/** Whether this is a placeholder file that nobody has filled. It may be of another run, also of one that was killed. */
+export const isBlankPlaceholder = (file: string): boolean =>
+  fs.existsSync(locateClaims(file)) && tryStat(file)?.mtimeMs === PLACEHOLDER_TIME.getTime();
+
 /** The claims' folder comes before its placeholder and goes after it. The second look is for one that has just gone. */
 const isUsersOwn = (file: string): boolean => fs.existsSync(file) && !fs.existsSync(locateClaims(file)) && fs.existsSync(file);
 

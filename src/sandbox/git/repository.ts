@@ -29,7 +29,7 @@ const subfolders = (folder: string): string[] =>
   );
 
 /** A file that names another folder, as `.git` and `commondir` do. */
-function readPointer(file: string): string | undefined {
+export function readPointer(file: string): string | undefined {
   const target = readLine(file)?.replace(/^gitdir: /, "");
   return target ? realPath(path.resolve(path.dirname(file), target)) : undefined;
 }

@@ -4,15 +4,14 @@ import fs from "node:fs";
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { HideRules } from "../../sandbox/files/hide-rules.js";
-import { PLACEHOLDER_SUFFIX } from "../../sandbox/files/placeholders.js";
-import { Repository } from "../../sandbox/git/repository.js";
+import { isBlankPlaceholder, PLACEHOLDER_SUFFIX } from "../../sandbox/files/placeholders.js";
 import { barePolicy, type Policy } from "../../sandbox/policy.js";
-import type { Environment } from "../../util/environment.js";
 import { attempt } from "../../util/errors.js";
 import { relativePath } from "../../util/paths.js";
 import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
 import type { Pacer } from "../pacer.js";
 import { readChunks } from "./file-state.js";
+import type { TrackedFiles } from "./tracked-files.js";
 
 /** The part of the sandbox's policy that a checkpoint needs. */
 export type Scope = Pick<Policy, "hide" | "alwaysHidden" | "write">;
@@ -52,18 +51,14 @@ function isIgnored({ lists }: Rules, file: string, isFolder: boolean): boolean {
 }
 
 export class FileLister {
-  readonly #repository: Repository;
   readonly #hideRules: HideRules;
-  readonly #tracked = new Map<string, Set<string>>();
 
   constructor(
     private readonly root: string,
-    scope: Scope,
-    env: Environment,
+    { hide, alwaysHidden }: Scope,
+    private readonly tracked: TrackedFiles,
   ) {
-    this.#repository = new Repository(root, env, [root, ...scope.write]);
-    const { hide, alwaysHidden } = scope;
-    this.#hideRules = new HideRules({ ...barePolicy(root, "none"), hide, alwaysHidden }, this.#repository);
+    this.#hideRules = new HideRules({ ...barePolicy(root, "none"), hide, alwaysHidden }, (file) => tracked.has(file));
   }
 
   /** Lists by the `.gitignore` files as they are now, and returns those. */
@@ -74,7 +69,8 @@ export class FileLister {
       if (found.text || found.isRepository) ignoreFiles.push(found);
       return found;
     };
-    await this.#walk(pacer, read, ({ file }, { repository }) => this.#isTracked(file, repository), onFile);
+    // git does not ignore what it tracks.
+    await this.#walk(pacer, read, ({ file }, { repository }) => !!repository && this.tracked.has(file, repository), onFile);
     return ignoreFiles;
   }
 
@@ -119,7 +115,8 @@ export class FileLister {
         if (isIgnored(rules, file, stats.isDirectory()) && !isException(listed, rules)) continue;
         if (this.#isHidden(listed)) continue;
         if (stats.isDirectory()) queue.push({ folder: file, prefix: `${listed.name}/`, above: rules });
-        if (!names.has(`.${base}${PLACEHOLDER_SUFFIX}`)) onFile(listed);
+        const isClaimed = names.has(`.${base}${PLACEHOLDER_SUFFIX}`);
+        if (!isClaimed || !(stats.isDirectory() || isBlankPlaceholder(file))) onFile(listed);
       }
     }
   }
@@ -144,17 +141,5 @@ export class FileLister {
     const isReadable = stats?.isFile() && stats.size <= MAX_SETTINGS_FILE_BYTES;
     const text = (stats && isReadable && attempt(() => Buffer.concat([...readChunks(file, stats)]).toString())) || "";
     return { folder: relativePath(this.root, folder), text, isRepository: lstat(path.join(folder, ".git")) !== undefined };
-  }
-
-  /** git does not ignore what it tracks. A folder counts if it holds a tracked file. */
-  #isTracked(file: string, repository: string | undefined): boolean {
-    if (!repository) return false;
-    let tracked = this.#tracked.get(repository);
-    if (!tracked) {
-      tracked = new Set(this.#repository.trackedIn(repository));
-      for (const each of tracked) tracked.add(path.dirname(each));
-      this.#tracked.set(repository, tracked);
-    }
-    return tracked.has(file);
   }
 }

@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import path from "node:path";
 import type { Environment } from "../../util/environment.js";
 import { attempt, errorCode } from "../../util/errors.js";
 import { type FileStamp, hasStamp, stampIfSettled } from "../file-stamp.js";
@@ -14,6 +15,7 @@ import {
 } from "./file-state.js";
 import { FileLister, type ListedFile, type Scope } from "./list-files.js";
 import type { Baseline, Checkpoint, CheckpointStore } from "./store.js";
+import { TrackedFiles } from "./tracked-files.js";
 
 const MAX_FILES = 100_000;
 const MAX_MB = 500;
@@ -83,11 +85,16 @@ export class CheckpointRecorder {
     else store.remove(number);
   }
 
+  #createLister(scope: Scope): FileLister {
+    const tracked = new TrackedFiles(path.join(this.store.folder, "git"), this.env, [this.root, ...scope.write]);
+    return new FileLister(this.root, scope, tracked);
+  }
+
   async #saveBaseline(scope: Scope, pacer: Pacer): Promise<Baseline> {
     const startedAt = Date.now();
     const listed: ListedFile[] = [];
     let bytes = 0;
-    const ignoreFiles = await new FileLister(this.root, scope, this.env).list(pacer, (each) => {
+    const ignoreFiles = await this.#createLister(scope).list(pacer, (each) => {
       if (listed.push(each) > MAX_FILES) throw new TooLarge(`it has over ${MAX_FILES.toLocaleString("en-US")} files`);
       if (each.stats.isFile()) bytes += each.stats.size;
       if (bytes > MAX_MB * 2 ** 20) throw new TooLarge(`its files are over ${MAX_MB} MB`);
@@ -109,7 +116,7 @@ export class CheckpointRecorder {
     const earlier = new Map(files);
     const savedInodes = new Set(inodes);
     const listed: ListedFile[] = [];
-    await new FileLister(this.root, scope, this.env).listAgain(pacer, ignoreFiles, earlier, (each) => listed.push(each));
+    await this.#createLister(scope).listAgain(pacer, ignoreFiles, earlier, (each) => listed.push(each));
 
     const changes: FileChange[] = [];
     for (const each of listed) {
