@@ -49,6 +49,15 @@ TS
   test "$(node use.mjs)" = "demo: hello"
 }
 
+check_package() {
+  local megabytes
+  megabytes=$(du -sm node_modules | cut -f 1)
+  echo "$megabytes MB installed"
+  ((megabytes < 170))
+  grep -q '^openai ' node_modules/odd-agent/dist/THIRD-PARTY-NOTICES.txt
+  test "$(grep -c hasInstallScript package-lock.json)" = 0
+}
+
 new_project() {
   mkdir "$work/$1" && cd "$work/$1"
   echo '{ "private": true }' >package.json
@@ -67,6 +76,8 @@ new_project "with a späce"
 npm install "$tarball" >/dev/null
 use_command node_modules/.bin/odd
 use_library
+check_package
+(export INSTALLED_ODD=$PWD/node_modules/odd-agent/dist/odd.cjs && cd "$work/odd" && npx vitest run test/bundles.test.ts)
 
 step "the tarball, globally"
 new_project global
@@ -78,5 +89,6 @@ new_project git
 npm install "git+file://$work/odd" >/dev/null
 use_command node_modules/.bin/odd
 use_library
+check_package
 
 step "all installs work"

@@ -8,7 +8,7 @@ import { stringify } from "yaml";
 import { call, startModel } from "./model.js";
 
 export const REPOSITORY = path.resolve(import.meta.dirname, "../..");
-export const ODD = path.join(REPOSITORY, "dist/odd.cjs");
+export const ODD = process.env.INSTALLED_ODD ?? path.join(REPOSITORY, "dist/odd.cjs");
 export const KEY = "test-key-not-a-real-one";
 
 /** `agents/agent.yaml` works in `root/`; `home/` is HOME and `state/` is ODD_HOME. All goes when the test ends. */
