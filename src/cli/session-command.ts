@@ -99,6 +99,7 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
   const { session, message, attachments = [] } = opened;
   if (session instanceof Session && args.words[0] === "last") noteOtherRoot(session.root);
   runOutput ??= await RunOutput.open(args, format, false);
+  for (const { request } of session instanceof Session ? session.unanswered : []) runOutput.view.noteRequest(request);
   if (session instanceof Session && isChat)
     return (await import("./chat/chat.js")).chat(session, runOutput, interrupts, attachments);
   if (session instanceof Session) session.attach(attachments);

@@ -103,6 +103,16 @@ describe("a reply", () => {
     );
   });
 
+  test("wraps the long cells of a table that is wider than the terminal", () => {
+    expect(replyLines("| 名 | Meaning |\n|-|-|\n| a | one two three four |", colour, 16).map(plainText)).toEqual([
+      "",
+      "名 │ Meaning",
+      "───┼───────────",
+      "a  │ one two",
+      "   │ three four",
+    ]);
+  });
+
   test("shows the rows of a table while they arrive, and prints a long table before its end", () => {
     const reply = new ReplyLines(colour);
     reply.push({ type: "text", text: "| a |\n|-|\n| 1 |\n| 2" });

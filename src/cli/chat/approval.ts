@@ -3,6 +3,7 @@ import type { Answer, Approver, AskContext } from "../../runtime/context.js";
 import { visibleText } from "../../util/plain-text.js";
 import { joinWords } from "../../util/words.js";
 import { formatApprovalRequest } from "../../views/terminal/approvals.js";
+import { wrap } from "../../views/terminal/wrap.js";
 import type { Output } from "../console.js";
 import { currentUser } from "../current-user.js";
 import type { Keyboard } from "./keyboard.js";
@@ -24,10 +25,8 @@ async function ask(
   const by = currentUser();
   const key = paint.bold;
   const always = `once · ${key("a")} always for ${visibleText(joinWords(rules, "and"))} in this run`;
-  output.lines([
-    ...formatApprovalRequest({ request, diff }, paint),
-    `  ${key("y")} ${rules.length ? always : "yes"} · ${key("n")} no, or ${key("n")} and a reason`,
-  ]);
+  const answers = `  ${key("y")} ${rules.length ? always : "yes"} · ${key("n")} no, or ${key("n")} and a reason`;
+  output.lines(["", ...formatApprovalRequest({ request, diff }, paint), ...wrap(answers, output.stream.columns || 80, paint)]);
   for (;;) {
     const typed = await keyboard.read({ prompt: `  ${paint.yellow("Allow?")} `, signal });
     if (typed === "interrupt") {

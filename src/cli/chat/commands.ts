@@ -27,7 +27,7 @@ interface Command {
   run(context: CommandContext): string[] | Promise<string[]> | "exit";
 }
 
-const MAX_SKILL_HELP = 60;
+const MAX_SKILL_HELP = 40;
 const OTHER_HELP = [
   ["@PATH", "attach a file to the message"],
   ["Tab", "complete a command, a skill or a path"],

@@ -1,8 +1,7 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { parseMarkdown, renderInline } from "../markdown.js";
+import { layOutTable } from "./markdown-table.js";
 import type { Paint } from "./paint.js";
-import { alignColumns } from "./table.js";
-import { measureWidth } from "./width.js";
 
 /** A table is aligned in parts of this many rows, so that a long one streams too. */
 const MAX_BUFFERED_ROWS = 100;
@@ -65,18 +64,15 @@ export class MarkdownStream {
     return lines;
   }
 
-  /** A table that is wider than the terminal is easier to read without padding. */
+  /** A table that cannot fit the terminal is easier to read without padding. */
   #renderTable(): string[] {
     const { paint } = this;
     const table = parseTable([...this.#head, ...this.#rows]);
     if (table?.rows.length === this.#rows.length) {
       const header = table.header.map(({ tokens }) => paint.bold(this.#renderInline(tokens)));
       const body = table.rows.map((row) => row.map(({ tokens }) => this.#renderInline(tokens)));
-      const [head = [], ...rows] = alignColumns([header, ...body], table.align);
-      const rule = head.map((cell) => "─".repeat(measureWidth(cell))).join("─┼─");
-      const join = (cells: string[]): string => cells.join(paint.dim(" │ ")).trimEnd();
-      if (rule.length <= this.surface.columns)
-        return [...(this.#isHeadPrinted ? [] : [join(head), paint.dim(rule)]), ...rows.map(join)];
+      const lines = layOutTable([header, ...body], table.align, this.surface.columns, paint);
+      if (lines) return [...(this.#isHeadPrinted ? [] : lines.head), ...lines.body];
     }
     return this.buffered.map((line) => this.#renderLine(line));
   }

@@ -128,14 +128,23 @@ export class Screen implements Surface {
   }
 
   #replace(rows: string[], before = ""): void {
-    let drawnRows = this.#drawn.length;
+    // Rows that stay are not written again: a resize that has not been reported yet would leave a copy of them.
+    const changed = this.#drawn.findIndex((row, index) => row !== rows[index]);
+    const kept = before || this.#wasResized ? 0 : changed < 0 ? this.#drawn.length : changed;
+    let erased = this.#drawn.length - kept;
     if (this.#wasResized) {
       // A terminal that becomes narrower breaks the rows that no longer fit.
-      drawnRows = this.#drawn.reduce((sum, row) => sum + countRows(row, this.columns), 0);
+      erased = this.#drawn.reduce((sum, row) => sum + countRows(row, this.columns), 0);
       this.#rowsSinceMark = Infinity;
     }
     this.#drawnColumns = this.columns;
-    const text = eraseRows(drawnRows) + before + rows.map((row) => `${row}\n`).join("");
+    const text =
+      eraseRows(erased) +
+      before +
+      rows
+        .slice(kept)
+        .map((row) => `${row}\n`)
+        .join("");
     if (text) this.terminal.write(text);
     this.#drawn = rows;
   }

@@ -1,6 +1,6 @@
 import { measureWidth } from "./width.js";
 
-type Alignment = "left" | "center" | "right" | null;
+export type Alignment = "left" | "center" | "right" | null;
 
 /** Pads each cell to the width of its column. */
 export function alignColumns(rows: string[][], alignments: Alignment[] = []): string[][] {

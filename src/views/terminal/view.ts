@@ -1,4 +1,5 @@
 import { getAccess, IMPLIED_TOOLS } from "../../catalog/tools.js";
+import type { ApprovalRequest } from "../../core/approval.js";
 import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
 import { getText, getToolCalls } from "../../core/messages.js";
 import { hasFailed } from "../../core/tool.js";
@@ -62,6 +63,11 @@ export class TerminalView {
     this.#shownWarnings = warnings;
   }
 
+  /** Lets the line of a decision name what was asked, also if that was before a resume. */
+  noteRequest(request: ApprovalRequest): void {
+    this.#requests.set(request.id, summarizeRequest(request));
+  }
+
   /** Prints the rest of the reply and removes the spinner, when a turn ends or is interrupted. */
   flush(): void {
     this.#endReply();
@@ -117,7 +123,7 @@ export class TerminalView {
         if (this.#eraseReply(thread)) note("The reply above was dropped.");
         return;
       case "approval.requested":
-        this.#requests.set(event.request.id, summarizeRequest(event.request));
+        this.noteRequest(event.request);
         return;
       case "approval.decided":
         this.#showDecision(event);
