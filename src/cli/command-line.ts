@@ -120,12 +120,12 @@ function findWordProblem(words: string[], { usage, examples }: CommandSpec): Pro
 }
 
 function showOverview(specs: CommandSpec[], about: string): number {
-  const width = Math.max(...specs.map((spec) => commandName(spec).length));
+  const width = Math.max(...specs.map(({ usage }) => usage.length));
   const groups = Object.entries(GROUPS).map(([name, title]) => ({
     title,
     body: specs
       .filter(({ group }) => group === name)
-      .map((spec) => `  ${commandName(spec).padEnd(width)}  ${spec.description}`)
+      .map((spec) => `  ${spec.usage.padEnd(width)}  ${spec.description}`)
       .join("\n"),
   }));
   const more = "`odd COMMAND --help` has the options and an example. `odd --version` prints the version.";

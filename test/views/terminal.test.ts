@@ -135,7 +135,7 @@ describe("a reply", () => {
       "| 名称 | n |\n|---|--:|\n| `a\\|b` | 1 |\n| 代码审查 | 200 |\nafter",
       "名称     │   n\n─────────┼────\na|b      │   1\n代码审查 │ 200\nafter",
     ],
-    [`| a | b |\n|-|-|\n| ${"wide ".repeat(20)} | 1 |`, undefined],
+    [`${"| wide ".repeat(15)}|\n${"|-".repeat(15)}|`, undefined],
     ["| a | b |\n|-|-|\n| ls | wc | kept |", "a  │ b\n───┼──────────\nls │ wc | kept"],
     ["````md\n```js\n# **as it is**\n```\n````", undefined],
     ["```\n- code\n```\n## Heading\n> said", "```\n- code\n```\nHeading\n▎ said"],
