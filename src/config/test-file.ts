@@ -3,12 +3,13 @@ import type { TestFile } from "../generated/test-file.js";
 import { matchesToolName, mayOverlap, normalizeToolName } from "../permissions/rule.js";
 import { attempt } from "../util/errors.js";
 import { quote, suggest } from "../util/words.js";
-import { type AgentDefinition, listTreeTools } from "./agent-config.js";
+import { type AgentDefinition, isWorkflow, listAgentTree, listTreeTools } from "./agent-config.js";
 import type { Problems } from "./diagnostic.js";
 import { readInput } from "./inputs.js";
 import type { AgentReader } from "./load.js";
 import { checkAgainstSchema, checkVersion } from "./schema/conform.js";
 import { TEST_FORMAT } from "./schema/formats.js";
+import { checkTestSteps } from "./test-steps.js";
 import type { Node } from "./yaml/node.js";
 import { readTree } from "./yaml/tree.js";
 
@@ -72,7 +73,7 @@ function checkCallNames(test: Node, problems: Problems): void {
 function checkAgainstAgent(test: Node, agent: AgentDefinition, reader: AgentReader): void {
   const { problems } = reader;
   const { inputs, task } = agent.config;
-  if (!test.get("task") && !task)
+  if (!test.get("task") && !task && !isWorkflow(agent))
     problems.error(test.at("name"), "missing-key", "the test has no task, and nor has the agent", 'add "task"');
 
   const given = new Map(test.get("inputs")?.entries);
@@ -119,6 +120,8 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
   const slugs = new Set<string>();
   const tests = (tree.get("tests")?.items ?? []).map((test) => {
     const written = test.toJS() as TestCase;
+    // A workflow without agents has nothing to record.
+    if (written.steps || (agent && listAgentTree(agent).every(isWorkflow))) written.replies ??= [];
     if (!written.replies && slugs.has(slugify(written.name))) {
       problems.error(
         test.at("name"),
@@ -143,5 +146,6 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
     }
     return { ...written, workspace: workspace && reader.resolveNodePath(workspace) };
   });
+  if (agent && isWhole) for (const test of tree.get("tests")?.items ?? []) await checkTestSteps(test, agent, problems);
   return agent && { file, agent, tests };
 }

@@ -22,6 +22,8 @@ export interface TestDoubles {
   scriptedResult(call: ToolCall, position: string, isRemote: boolean): JsonObject | undefined;
   /** Whether the call is from a version 1 recording, and failed when that was made. */
   failedInVersion1(position: string): boolean;
+  /** Whether agent steps share a list of replies, and so must take them in the order of the file and of the items. */
+  ordersAgentSteps: boolean;
   hasReplyLeft?: (thread: string) => boolean;
 }
 
@@ -59,6 +61,8 @@ export interface RuntimeContext extends LoadContext {
   /** Answers for every model of the run. */
   provider?: ModelProvider;
   doubles?: TestDoubles;
+  /** For a test of a workflow: results in place of running the top workflow's steps, by id. */
+  stepResults?: ReadonlyMap<string, JsonObject>;
 }
 
 export function createRuntimeContext(env: Environment, cwd: string): RuntimeContext {

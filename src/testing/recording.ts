@@ -15,6 +15,7 @@ import { attempt, errorMessage, errorReason, UserError } from "../util/errors.js
 import { isObject, type JsonObject, mapStrings } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
+import { getStepKey, type RecordedStep, StepTracker } from "./step-recording.js";
 
 const RECORDING_VERSION = 2;
 const HEADER = "# Written by `odd test --record`. Record it again rather than edit it.\n";
@@ -37,6 +38,9 @@ export interface Recording {
   attachments?: string[];
   agents: Record<string, AgentSetup>;
   replies: ScriptedReply[];
+  /** For a workflow: the test's inputs, and each run of an agent step by its step, round and item. */
+  inputs?: Record<string, string>;
+  steps?: Record<string, RecordedStep>;
 }
 
 /** The folders that differ from run to run and from checkout to checkout, by the placeholders that replace them. */
@@ -110,9 +114,21 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
   const byPosition = new Map<string, ScriptedCall>();
   const byId = new Map<string, ScriptedCall>();
   const remote = new Set<string>(BUILTIN_TOOLS.filter((tool) => getAccess(tool) === "network"));
+  const tracker = new StepTracker(top);
+  const stepStarts = new Map<string, EventOf<"agent.started">>();
+  const steps: [string, RecordedStep][] = [];
 
   for (const event of events) {
     const { thread } = event;
+    tracker.add(event);
+    if (event.type === "agent.started" && tracker.isStep(thread)) stepStarts.set(thread, event);
+    const setup = event.type === "user.message" && tracker.describe(event);
+    if (setup) {
+      const prompt = stepStarts.get(thread)?.systemPrompt;
+      const step = { ...setup, prompt: prompt === recording.agents[setup.agent]?.prompt ? undefined : prompt, replies: [] };
+      steps.push([getStepKey(thread), step]);
+      threads.set(thread, step.replies);
+    }
     if (event.type === "user.message" && thread === MAIN)
       Object.assign(recording, { task: event.text, attachments: event.attachments?.map(identifyAttachment) });
     if (event.type === "agent.started") {
@@ -143,6 +159,7 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
   }
   // Sub-agents that run in parallel start in any order.
   recording.agents = Object.fromEntries(Object.entries(recording.agents).sort(([a], [b]) => (a < b ? -1 : 1)));
+  if (steps.length) recording.steps = Object.fromEntries(steps.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })));
   return recording;
 }
 
@@ -179,7 +196,9 @@ export function readRecording(file: string, shownAs: string): Recording | string
     if (read.version > RECORDING_VERSION) return `The recording ${shownAs} has version ${read.version}. Please upgrade odd.`;
     const hasAgents =
       isObject(read.agents) && isListOf(Object.values(read.agents), (agent) => isListOf(agent.mcp_tools ?? [], isSpec));
-    return hasAgents && isListOf(read.replies, isReply)
+    const { steps = {} } = read;
+    const hasSteps = isObject(steps) && isListOf(Object.values(steps), (step) => isListOf(step.replies, isReply));
+    return hasAgents && hasSteps && isListOf(read.replies, isReply)
       ? (read as unknown as Recording)
       : damaged("its replies or agents are incomplete.");
   } catch (error) {

@@ -1,5 +1,5 @@
 import type { AgentDefinition } from "../config/agent-config.js";
-import { MAIN, type RunEvent } from "../core/events.js";
+import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
 import { hasFailed } from "../core/tool.js";
 import { keepEnds } from "../util/truncate.js";
 import {
@@ -12,23 +12,29 @@ import {
 } from "./recording.js";
 import { Script } from "./script.js";
 import { compareSetup, describeStaleness } from "./staleness.js";
+import { getStepKey, StepTracker } from "./step-recording.js";
 
 /** Plays a recording, and watches for the point from which it no longer fits the run. */
 export class Replay {
   readonly script: Script;
   readonly #seen = new Set<string>();
+  readonly #tracker: StepTracker;
 
   constructor(
     private readonly recording: Recording,
     private readonly agent: AgentDefinition,
     private readonly placeholders: PathPlaceholders,
   ) {
-    const { replies, agents } = fillPlaceholders(recording, placeholders);
-    this.script = new Script(replies, ({ config }) => agents[config.name]?.mcp_tools ?? [], recording.version);
+    this.#tracker = new StepTracker(agent);
+    const { replies, steps, agents } = fillPlaceholders(recording, placeholders);
+    this.script = new Script(replies, steps, ({ config }) => agents[config.name]?.mcp_tools ?? [], recording.version);
   }
 
   /** What this event shows to be different now. */
   differences(event: RunEvent): string[] {
+    this.#tracker.add(event);
+    if (this.#tracker.isStep(event.thread) && (event.type === "agent.started" || event.type === "user.message"))
+      return this.#compareStep(event);
     if (event.type === "user.message" && event.thread === MAIN) {
       return [
         ...describeStaleness("the task", this.recording.task, insertPlaceholders(event.text, this.placeholders)),
@@ -49,5 +55,18 @@ export class Replay {
     const call = `${event.name} ${keepEnds(JSON.stringify(args ?? {}), 300)}`;
     const change = failed ? "failed when it was recorded, and succeeds now" : "succeeded when it was recorded, and fails now";
     return [`A call ${change}.\ncall:   ${call}\nresult: ${keepEnds(JSON.stringify(event.result), 1500)}`];
+  }
+
+  #compareStep(event: EventOf<"agent.started" | "user.message">): string[] {
+    const key = getStepKey(event.thread);
+    const recorded = this.recording.steps?.[key];
+    if (!recorded) return [`The recording is stale: it has no step ${key}. Make it again with \`odd test --record\`.`];
+    const { replies: _replies, prompt, ...asked } = recorded;
+    if (event.type === "user.message")
+      return describeStaleness(`the step ${key}`, asked, insertPlaceholders(this.#tracker.describe(event), this.placeholders));
+    const setup = this.recording.agents[event.agent];
+    const now = insertPlaceholders(describeSetup(this.agent, event), this.placeholders);
+    this.#seen.add(event.agent);
+    return compareSetup(event.agent, setup && { ...setup, prompt: prompt ?? setup.prompt }, now);
   }
 }

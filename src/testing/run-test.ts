@@ -1,4 +1,5 @@
 import path from "node:path";
+import { isWorkflow } from "../config/agent-config.js";
 import type { Suite, TestCase } from "../config/test-file.js";
 import type { Journal, RunEvent, RunSettings } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
@@ -12,6 +13,7 @@ import { runToEnd } from "../runtime/start.js";
 import { TemporaryFolder } from "../sandbox/temporary-folder.js";
 import { onAbort } from "../util/async.js";
 import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
 import { count } from "../util/words.js";
 import { checkExpectations } from "./expectations.js";
@@ -26,6 +28,8 @@ import {
 import { Replay } from "./replay.js";
 import { fillRoot, prepareScripts } from "./scratch-root.js";
 import { Script } from "./script.js";
+import { describeStaleness } from "./staleness.js";
+import { checkStepStatuses } from "./step-expectations.js";
 
 /** Where the replies of a test come from. */
 export type Source = "scripted" | "replayed" | "recorded" | "live";
@@ -65,8 +69,12 @@ async function runAndCheck(
   const placeholders = listPathPlaceholders(agent, suite.file, root);
   const recording = source === "replayed" ? readRecording(file, relativePath(runtime.cwd, file)) : undefined;
   if (typeof recording === "string") return [recording];
+  // An agent's inputs show in its prompt and its task, but a workflow's may show in neither.
+  const workflowInputs = isWorkflow(agent) ? test.inputs : undefined;
+  const changedInputs = recording ? describeStaleness("an input", recording.inputs, workflowInputs) : [];
+  if (changedInputs.length) return changedInputs;
   const replay = recording && new Replay(recording, agent, placeholders);
-  const script = source === "scripted" ? new Script(test.replies ?? []) : replay?.script;
+  const script = source === "scripted" ? new Script(test.replies ?? [], test.steps) : replay?.script;
 
   const events: RunEvent[] = [];
   const differences: string[] = [];
@@ -77,7 +85,15 @@ async function runAndCheck(
     // The replies that follow were written for another run.
     if (differences.push(...(replay?.differences(event) ?? []))) stop.abort();
   };
-  const testRuntime: RuntimeContext = { ...runtime, doubles: script, onEvent, neverWaits: true, checkpoints: "never" };
+  const stepResults = new Map(Object.entries(test.steps ?? {}).flatMap(([id, { result }]) => (result ? [[id, result]] : [])));
+  const testRuntime: RuntimeContext = {
+    ...runtime,
+    doubles: script,
+    stepResults,
+    onEvent,
+    neverWaits: true,
+    checkpoints: "never",
+  };
   const inputs = resolveFileInputs(agent.config, test.inputs ?? {}, { ...runtime, cwd: path.dirname(suite.file) });
   const settings: RunSettings = { task: test.task, inputs, isolation: options.isolation, envFile: options.envFile };
   const prepared = await prepareAgent(agent, settings, testRuntime);
@@ -90,16 +106,17 @@ async function runAndCheck(
   const stopListening = onAbort(signal, () => stop.abort());
   const result = await runToEnd(session, undefined, stop.signal).finally(stopListening);
   signal.throwIfAborted();
-  if (differences.length) return differences;
+  if (differences.length) return unique(differences);
 
   if (source === "recorded") {
     if (EXTERNAL_ERROR_KINDS.includes(result.error?.kind ?? "")) return [`Nothing was recorded: ${result.error?.message}`];
-    writeRecording(file, insertPlaceholders(buildRecording(agent, events), placeholders));
+    writeRecording(file, insertPlaceholders({ ...buildRecording(agent, events), inputs: workflowInputs }, placeholders));
   }
   if (script?.problems.length) return [...script.problems, ...describeLastFeedback(events)];
   return [
     ...describeUnusedReplies(script, result),
     ...checkExpectations(test.expect, result, events, root),
+    ...checkStepStatuses(test.expect.steps, agent.config.steps ?? [], events),
     ...(await runScripts(signal)),
   ];
 }

@@ -36,30 +36,36 @@ function listCalls(replies: ScriptedReply[]): ScriptedCall[] {
 /** Plays replies in place of a model, and notes where the run differs from the script. */
 export class Script implements TestDoubles {
   readonly problems: string[] = [];
+  readonly ordersAgentSteps: boolean;
   readonly hasReplyLeft?: (thread: string) => boolean;
   readonly #queues = new Map<string, ScriptedReply[]>();
   readonly #given = new Map<string, number>();
   readonly #calls = new Map<string, ScriptedCall>();
 
   /**
+   * `stepReplies` are by a step's id or, in a recording, by its key.
    * `served` has the tools that each agent's MCP servers had. Without it, they have the tools that the script calls.
    * `version` is that of a recording.
    */
   constructor(
     private readonly replies: ScriptedReply[],
+    private readonly stepReplies: Record<string, { replies?: ScriptedReply[] }> = {},
     private readonly served?: (agent: AgentDefinition) => ToolSpec[],
     private readonly version?: number,
   ) {
     // A later recording has a reply for each question that the run asks.
-    if ((version ?? 1) === 1) this.hasReplyLeft = (thread) => Boolean(this.#queues.get(thread)?.length);
+    if ((version ?? 1) === 1) this.hasReplyLeft = (thread) => Boolean(this.#findOwnQueue(thread)?.length);
+    this.ordersAgentSteps = version === undefined;
     this.#queues.set(MAIN, [...replies]);
+    for (const [key, step] of Object.entries(stepReplies))
+      if (step.replies) this.#queues.set(`${MAIN}/${key}`, [...step.replies]);
   }
 
   readonly complete = async (_context: Context, { thread, purpose, onDelta }: ModelCall): Promise<AssistantMessage> => {
     const reply = purpose === "summary" ? { text: SUMMARY } : this.#getQueue(thread).shift();
     const given = this.#given.get(thread) ?? 0;
     if (!reply) {
-      const who = thread === MAIN ? "The agent" : `The sub-agent of call ${thread}`;
+      const who = thread === MAIN ? "The agent" : `The sub-agent at ${thread}`;
       this.problems.push(`The replies ran out. ${who} asked for another after ${count(given, "reply", "replies")}.`);
       return failedReply({ kind: "provider", message: "The replies ran out." });
     }
@@ -77,7 +83,11 @@ export class Script implements TestDoubles {
       Object.entries(agent.config.mcp).some(
         ([server, { tools }]) => name.startsWith(`${server}__`) && isOffered(server, name.slice(server.length + 2), tools),
       );
-    const names = new Set(listCalls(this.replies).map((call) => call.tool));
+    const names = new Set(
+      listCalls([...this.replies, ...Object.values(this.stepReplies).flatMap((step) => step.replies ?? [])]).map(
+        (call) => call.tool,
+      ),
+    );
     return [...names].filter(isServed).map((name) => ({ name, description: name, parameters: { type: "object" } }));
   }
 
@@ -107,8 +117,13 @@ export class Script implements TestDoubles {
     return { type: "toolCall", id: position, name: call.tool, arguments: call.args ?? {}, malformed: call.malformed };
   }
 
+  /** The rounds and items of a step share the replies that a test gives to that step. */
+  #findOwnQueue(thread: string): ScriptedReply[] | undefined {
+    return this.#queues.get(thread) ?? this.#queues.get(thread.replace(/[@#][\d@#]+$/, ""));
+  }
+
   /** A sub-agent without replies of its own takes its caller's next ones. */
   #getQueue(thread: string): ScriptedReply[] {
-    return this.#queues.get(thread) ?? this.#getQueue(thread.slice(0, thread.lastIndexOf("/")));
+    return this.#findOwnQueue(thread) ?? this.#getQueue(thread.slice(0, thread.lastIndexOf("/")));
   }
 }
