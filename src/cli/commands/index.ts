@@ -86,7 +86,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: "explain <file>",
     group: "check",
     description: "Show the resolved agent: model, prompt, tools, sandbox and limits",
-    flags: { "--format <format>": "text, or json for the resolved file" },
+    flags: { "--format <format>": "text, json for the resolved file, or mermaid for a workflow's steps" },
     examples: ["odd explain agents/coder.yaml"],
     load: async () => (await import("./explain.js")).explainCommand,
   },
