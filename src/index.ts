@@ -15,7 +15,7 @@ import { complete as completeOnce, type StreamPiece, stream } from "./models/sin
 import { readAttachments } from "./runtime/attachments.js";
 import { createRuntimeContext, type RuntimeContext } from "./runtime/context.js";
 import { lockRun, resumeSession as resume } from "./runtime/resume.js";
-import { requireTask, runToEnd, startSession } from "./runtime/start.js";
+import { requireAttachable, requireTask, runToEnd, startSession } from "./runtime/start.js";
 import { removeExcerpts, type Validation, validateFiles } from "./setup/validate.js";
 import { once } from "./util/async.js";
 import { UserError } from "./util/errors.js";
@@ -67,6 +67,7 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
     const { settings, runtime, signal } = await readOptions(options, currentRuntime());
     requireTask(definition, settings.task, "Give run a `task`, or the agent file one.");
     const attachments = await readAttachments(options.attachments ?? [], runtime, signal);
+    requireAttachable(definition, attachments);
     const session = await startSession(definition, settings, runtime, signal);
     return runToEnd(session.attach(attachments), undefined, signal);
   } catch (error) {

@@ -2,7 +2,7 @@ import type { LoadContext } from "../config/files.js";
 import type { Attachment } from "../core/attachments.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
 import { readAttachments } from "../runtime/attachments.js";
-import { createBusyError, type Session as RuntimeSession } from "../runtime/session.js";
+import { createBusyError, createWorkflowAttachmentError, type Session as RuntimeSession } from "../runtime/session.js";
 import { UserError } from "../util/errors.js";
 import { checkOptionTypes, describeType, type RunOptions } from "./options.js";
 
@@ -39,6 +39,7 @@ export function exposeSession(session: RuntimeSession, where: LoadContext, sessi
       checkMessage(message, session);
       checkOptionTypes(options);
       if (options.signal) signal = AbortSignal.any([sessionSignal, options.signal]);
+      if (session.isWorkflow && options.attachments?.length) throw createWorkflowAttachmentError();
       if (options.attachments) attachments = await readAttachments(options.attachments, where, signal);
     } catch (error) {
       const outcome = error instanceof UserError ? failed("config", error.message) : INTERRUPTED;

@@ -102,8 +102,9 @@ export class AgentRunner {
     const parent = this.#running.get(position.slice(0, position.lastIndexOf("/")))?.thread as Thread;
     const agent = await unlessAborted(this.build(definition, caller), signal);
     const thread = new Thread(parent.log, position, agent.rules.limits, parent);
+    const inputs = caller.inputs ?? this.resources.inputs.get(definition) ?? {};
+    const attachments = thread.state.request ? [] : inheritFiles(definition.config, inputs, thread.log.state);
     await this.recordStart(agent, thread);
-    const attachments = inheritFiles(definition.config, thread.log.state);
     if (!thread.state.request && task !== undefined)
       await thread.record({ type: "user.message", text: task, ...(attachments.length > 0 && { attachments }) });
     const outcome = await this.run(agent, thread, signal);

@@ -1,12 +1,14 @@
 // Inputs of type `file`. A run's settings hold their paths, expressions give their names, and the journal holds their content.
 
-import type { AgentConfig } from "../config/agent-config.js";
+import type { AgentConfig, InputValue } from "../config/agent-config.js";
 import { type LoadContext, resolvePath } from "../config/files.js";
 import { listFileInputs } from "../config/inputs.js";
 import type { Attachment } from "../core/attachments.js";
 import { type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
 import { mainThread, type RunState } from "../core/state.js";
+import { UserError } from "../util/errors.js";
 import { asText } from "../util/expression.js";
+import { quote } from "../util/words.js";
 import { readAttachments } from "./attachments.js";
 
 /** The inputs, with the paths among them made absolute. */
@@ -21,12 +23,21 @@ export function resolveFileInputs<Value>(
   return { ...inputs, ...Object.fromEntries(paths) };
 }
 
-/** For a sub-agent: the files of the run that belong to the inputs that it declares too. */
-export function inheritFiles(config: AgentConfig, run: RunState): Attachment[] {
-  const { attached } = mainThread(run);
-  return listFileInputs(config.inputs).flatMap(
-    (name) => attached.findLast(({ attachment }) => attachment.input === name)?.attachment ?? [],
-  );
+/**
+ * For a sub-agent: the files of the run that its inputs name. A step's value can come from a model, so it is never read as a path.
+ * Throws if an input names none of them, or several.
+ */
+export function inheritFiles(config: AgentConfig, inputs: Record<string, InputValue>, run: RunState): Attachment[] {
+  const latest = new Map(mainThread(run).attached.map(({ attachment }) => [attachment.input, attachment]));
+  return listFileInputs(config.inputs).map((input) => {
+    const value = asText(inputs[input] ?? config.inputs[input]?.default);
+    const named = [...latest.values()].filter((file) => file.input !== undefined && file.name === value);
+    const file = named.length > 1 ? named.find((each) => each.input === input) : named[0];
+    if (file) return { ...file, input };
+    const problem = named.length ? "and several of the run's files have that name" : "which is not one of the run's files";
+    const fix = named.length ? "Give them different names." : "Declare an input of type file in the top file, and pass that on.";
+    throw new UserError(`The input "${input}" of "${config.name}" is ${quote(value)}, ${problem}.`, fix);
+  });
 }
 
 /** Reads the files that the run has not sent yet: all of them at first, and on a resume those with a new path. */

@@ -44,6 +44,19 @@ function requireWritable(written: string): string {
   }
 }
 
+function writePatch(file: string, patch: string, fix?: string): void {
+  try {
+    writeAtomically(file, patch);
+  } catch (error) {
+    throw new UserError(`Cannot write the patch to ${file}: ${errorReason(error)}.`, fix);
+  }
+}
+
+/** For a run that is done. It needs no copy, so the root may have changed since. */
+export function writeFinalPatch(written: string, patch: string): void {
+  writePatch(requireWritable(written), patch);
+}
+
 /** A run with `--patch`: its private copy of the root, and the file that gets its changes. */
 export class PatchRun {
   /** The original root. */
@@ -104,11 +117,7 @@ export class PatchRun {
     for (const name of withheld) await thread.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
     if (isRedacted && !withheld.length) await thread.warn("A secret was redacted in the patch, so it may not apply.");
     if (!patch && hasIgnored) await thread.warn("The run made only files that a .gitignore names, so its patch is empty.");
-    try {
-      writeAtomically(this.#file, patch);
-    } catch (error) {
-      throw new UserError(`Cannot write the patch to ${this.#file}: ${errorReason(error)}.`, again);
-    }
+    writePatch(this.#file, patch, again);
   }
 
   /** For a run that is done, once its patch is saved. */

@@ -55,6 +55,9 @@ export const createBusyError = (): UserError =>
 export const createWorkflowMessageError = (): UserError =>
   new UserError("A workflow takes no message once it has started.", "Leave the message out, or start a new run.");
 
+export const createWorkflowAttachmentError = (): UserError =>
+  new UserError("A workflow takes no attachments.", "Declare an input of type file in it, and in the agent that needs it.");
+
 /** One run, message after message. The command, the chat, the servers, batches, tests and the library all use this. */
 export class Session {
   readonly #thread: Thread;
@@ -281,11 +284,7 @@ export class Session {
     const task = isTaskDue ? this.settings.task : undefined;
     if (task !== undefined && message !== undefined) await this.#thread.record({ type: "user.message", text: task });
     const attachments = [...this.#attachments.splice(0), ...given];
-    if (this.isWorkflow && attachments.some(({ input }) => !input))
-      throw new UserError(
-        "A workflow takes no attachments.",
-        "Declare an input of type file in it, and in the agent that needs it.",
-      );
+    if (this.isWorkflow && attachments.some(({ input }) => !input)) throw createWorkflowAttachmentError();
     const text = message ?? task;
     if (attachments.length) await this.#thread.record({ type: "user.message", text: text ?? "", attachments });
     else if (text !== undefined) await this.#thread.record({ type: "user.message", text });

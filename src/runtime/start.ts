@@ -8,7 +8,7 @@ import { UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
 import { resolveFileInputs } from "./file-inputs.js";
 import { prepareAgent } from "./prepare.js";
-import { type OpenJournal, Session } from "./session.js";
+import { createWorkflowAttachmentError, type OpenJournal, Session } from "./session.js";
 
 /** Without what was not given, and with paths that mean the same from any folder. */
 export function normalizeSettings(settings: RunSettings, cwd: string): RunSettings {
@@ -29,6 +29,10 @@ export function createJournal({ store }: RuntimeContext): OpenJournal {
 
 export function requireTask(agent: AgentDefinition, task: string | undefined, fix: string): void {
   if (!agent.config.steps && !(task ?? agent.config.task)?.trim()) throw new UserError("There is no task.", fix);
+}
+
+export function requireAttachable(agent: AgentDefinition, attachments: readonly unknown[]): void {
+  if (agent.config.steps && attachments.length) throw createWorkflowAttachmentError();
 }
 
 export async function startSession(

@@ -105,3 +105,11 @@ test("a stored run with a patch continues", async () => {
   project.write({ "state/runs/stored.jsonl": stored.replaceAll("/project", project.folder) });
   expect((await project.resume({ message: "More." })).patch).toContain("+two");
 });
+
+test("a finished run's patch can be written again after it was applied, with no agent file", async () => {
+  const project = createProject([shell("echo two >> a"), "Done."]);
+  const { patch } = await project.runTask({ patch: "out.patch" });
+  project.sh("cd root; git apply ../out.patch; rm ../agents/agent.yaml");
+  expect((await project.odd(["resume", "last", "--patch", "again.patch"])).code).toBe(0);
+  expect(project.read("again.patch")).toBe(patch);
+});

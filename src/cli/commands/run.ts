@@ -1,6 +1,6 @@
 import { loadAgent } from "../../config/load.js";
 import { mayReadTask } from "../../config/steps.js";
-import { requireTask, startSession } from "../../runtime/start.js";
+import { requireAttachable, requireTask, startSession } from "../../runtime/start.js";
 import type { Arguments } from "../command-line.js";
 import { createLoadContext } from "../load-context.js";
 import { readMessage } from "../message.js";
@@ -16,6 +16,7 @@ export function runCommand(args: Arguments): Promise<number> {
     const isChat = !hasTask && canChat && !steps;
     const wantsTask = !hasTask && (!steps || mayReadTask(steps, result));
     const { text: task, attachments } = await readMessage(wantsTask && stdinKind() === "data" ? ["-"] : words, args, signal);
+    requireAttachable(agent, attachments);
     if (!isChat) requireTask(agent, task, `Give one, as in: odd run ${file} "Say hello."`);
     const session = await startSession(agent, { ...settings, task }, await createRuntime(isChat), signal);
     return { session, attachments };
