@@ -45,18 +45,34 @@ const WITHOUT_FETCH = {
 const imported = new Set();
 const nameBundle = (specifier) => VENDORED[specifier] ?? specifier.replace(/^@|\.js$/g, "").replaceAll("/", "-");
 
+const isInPackage = (file) => file.includes("node_modules", process.cwd().length);
+
 const packages = {
   name: "packages",
   setup(esbuild) {
     esbuild.onResolve({ filter: /^[^./]/ }, ({ path, importer }) => {
       // Its build for Node looks at a debugging variable for every token, which is slow, and prints if that is set.
       if (path === "yaml") return { path: resolve("node_modules/yaml/browser/index.js") };
-      if (INLINED.includes(path) || importer.includes("node_modules", process.cwd().length)) return undefined;
+      if (INLINED.includes(path) || isInPackage(importer)) return undefined;
       if (isBuiltin(path)) return { path, external: true };
       const specifier = SUBPATHS[path] ?? path;
       imported.add(specifier);
       return { path: `./${nameBundle(specifier)}.js`, external: true };
     });
+  },
+};
+
+/** esbuild copies all of a module's exports for each file that has a default import of it. This makes it one copy for all. */
+const sharedBuiltins = {
+  name: "shared-builtins",
+  setup(esbuild) {
+    const namespace = "builtin";
+    esbuild.onResolve({ filter: /^node:(fs|path|os)$/, namespace: "file" }, ({ path, kind, importer }) =>
+      kind === "import-statement" && !isInPackage(importer) ? { path, namespace } : undefined,
+    );
+    esbuild.onLoad({ filter: /./, namespace }, ({ path }) => ({
+      contents: `export default require("${path}"); export * from "${path}";`,
+    }));
   },
 };
 
@@ -124,8 +140,8 @@ await Promise.all([
     outfile: "dist/odd.cjs",
     banner: { js: "#!/usr/bin/env node" },
   }),
-  buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [packages] }),
-  buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [packages] }),
+  buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [sharedBuiltins, packages] }),
+  buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [sharedBuiltins, packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
   ...["src/tools/builtin/html-worker.ts", "src/media/image-worker.ts", "src/media/pdf-worker.ts"].map(buildWorker),
   buildLibraryEntry(),

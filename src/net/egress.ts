@@ -1,4 +1,4 @@
-import dns from "node:dns";
+import type { LookupAddress } from "node:dns";
 import net, { type LookupFunction } from "node:net";
 import { once } from "../util/async.js";
 import type { Environment } from "../util/environment.js";
@@ -30,6 +30,8 @@ export function isAllowedAddress(address: string, isNamedInFull: boolean): boole
 
 /** Throws unless the network allows the address. Returns a lookup that also checks what the name resolves to. */
 function createCheckedLookup(url: URL, network: Network): LookupFunction {
+  // Loaded on first use, because it reads the resolver's settings, and most runs never get here.
+  const dns = require("node:dns") as typeof import("node:dns");
   if (network === true) return dns.lookup;
   const wanted = { host: plainHost(url.hostname), port: getPort(url) };
   const allRules = network ? network.map(parseHostRule) : [];
@@ -41,7 +43,7 @@ function createCheckedLookup(url: URL, network: Network): LookupFunction {
   if (isLoopback(wanted.host)) return dns.lookup;
 
   const isNamedInFull = rules.some((rule) => rule.host === wanted.host);
-  const isAllowed = ({ address }: dns.LookupAddress): boolean =>
+  const isAllowed = ({ address }: LookupAddress): boolean =>
     isAllowedAddress(address, isNamedInFull) || allRules.some((rule) => covers(rule, { host: address, port: wanted.port }));
   return (name, options, callback) => {
     dns.lookup(name, { ...options, all: true }, (error, addresses) => {

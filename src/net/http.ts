@@ -1,4 +1,4 @@
-import http, { type IncomingMessage } from "node:http";
+import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { LookupFunction } from "node:net";
 import { Readable } from "node:stream";
 import type { ConnectionOptions } from "node:tls";
@@ -10,7 +10,7 @@ import { findProxy, proxyAgent } from "./proxies.js";
 export interface HttpRequest {
   url: URL;
   method?: string;
-  headers?: http.OutgoingHttpHeaders;
+  headers?: OutgoingHttpHeaders;
   body?: string | Uint8Array | Readable;
   signal?: AbortSignal;
   /** Where the proxy settings come from. */
@@ -18,7 +18,12 @@ export interface HttpRequest {
   /** Resolves and checks the host's name. The request then gets a connection of its own. */
   lookup?: LookupFunction;
   /** Whom to trust, and an agent that keeps direct connections for reuse in spite of `lookup`. */
-  tls?: Pick<ConnectionOptions, "secureContext" | "rejectUnauthorized"> & { agent: http.Agent };
+  tls?: Pick<ConnectionOptions, "secureContext" | "rejectUnauthorized"> & { agent: Agent };
+}
+
+/** Loads Node's module for an address. Calling it early lets that overlap with other waits. */
+export function loadHttpModule(address: string): Promise<Pick<typeof import("node:http"), "request">> {
+  return address.startsWith("https:") ? import("node:https") : import("node:http");
 }
 
 /**
@@ -27,7 +32,7 @@ export interface HttpRequest {
  */
 export async function send(request: HttpRequest): Promise<IncomingMessage> {
   const { url, method, headers, body, signal, lookup } = request;
-  const { request: open } = url.protocol === "https:" ? await import("node:https") : http;
+  const { request: open } = await loadHttpModule(url.href);
   const proxy = findProxy(url, request.env);
   const agent = proxy ? await proxyAgent(url, proxy) : (request.tls?.agent ?? (lookup ? false : undefined));
 
@@ -46,7 +51,7 @@ export async function send(request: HttpRequest): Promise<IncomingMessage> {
 }
 
 /** Separate from `send`, so that these long-lived listeners do not keep each request's body in memory. */
-function waitForResponse(outgoing: http.ClientRequest, signal: AbortSignal | undefined): Promise<IncomingMessage> {
+function waitForResponse(outgoing: ClientRequest, signal: AbortSignal | undefined): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     outgoing.on("response", resolve).on("error", reject);
     const stopListening = onAbort(signal, () => {

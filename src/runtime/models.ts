@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { findListedFacts, getModelFacts, hasPrice } from "../catalog/facts.js";
 import { AWS_SECRET_VARIABLES, ECHO } from "../catalog/vendors.js";
 import type { AgentConfig, ModelConfig, ProviderConfig, Route } from "../config/agent-config.js";
@@ -122,7 +123,8 @@ export function connect(written: Route, { variables, runtime, fileModel, createK
     maxTokens: model.max_tokens,
     facts: getModelFacts(provider.name, model),
     complete: withRetries(complete, provider.retries),
-    warmUp: () => Promise.all([connection?.load(), keyCommand?.get()]),
+    // Loading blocks the thread, so the sandbox and the servers are spawned first, and start meanwhile.
+    warmUp: () => Promise.all([setImmediate().then(() => connection?.load()), keyCommand?.get()]),
     keyCommand: keyCommand?.command,
     warning,
   };

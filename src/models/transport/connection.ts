@@ -7,6 +7,7 @@ import {
   type StopReason,
 } from "../../core/messages.js";
 import type { CallOptions, Context } from "../../core/model.js";
+import { loadHttpModule } from "../../net/http.js";
 import { unlessAborted } from "../../util/async.js";
 import { UserError } from "../../util/errors.js";
 import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
@@ -53,9 +54,13 @@ export class Connection {
     this.#origin = describeOrigin(endpoint);
   }
 
-  /** Loads the SDK. Calling it early lets that overlap with other waits. */
+  /** Loads the SDK and Node's HTTP client. Calling it early lets that overlap with other waits. */
   load(): Promise<{ adapter: Adapter; send: Send }> {
-    this.#loaded ??= ADAPTERS[this.endpoint.api]().then((adapter) => ({ adapter, send: adapter.connect(this.endpoint) }));
+    const { endpoint } = this;
+    this.#loaded ??= Promise.all([ADAPTERS[endpoint.api](), loadHttpModule(endpoint.baseUrl)]).then(([adapter]) => ({
+      adapter,
+      send: adapter.connect(endpoint),
+    }));
     return this.#loaded;
   }
 
