@@ -40,7 +40,9 @@ export function followLinks(file: string, linkAt: (file: string) => string | und
   return follow(file);
 }
 
-export const linkOnDisk = (file: string): string | undefined => attempt(() => fs.readlinkSync(file));
+/** Most paths are not links, and `lstat` says so without the cost of an exception. */
+export const linkOnDisk = (file: string): string | undefined =>
+  attempt(() => (fs.lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() ? fs.readlinkSync(file) : undefined));
 
 export const diskFiles: Files = {
   stat(file) {

@@ -19,7 +19,7 @@ import { type GlobalIgnore, listSharedSettings, readGlobalIgnore } from "./git/u
 import { findHints } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
 import { findProgram, foldersOnPath } from "./programs.js";
-import { SupervisorClient } from "./supervisor/client.js";
+import { buildSupervisorCommand, SupervisorClient } from "./supervisor/client.js";
 import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
 import { addToolHints } from "./tool-hints.js";
 
@@ -155,7 +155,7 @@ export class Confinement {
       proxy: Array.isArray(policy.network) ? await this.#openProxy(policy.network) : undefined,
     };
     const probe = path.join(scratch.folder, "probe");
-    const inside = ["/bin/sh", "-c", PROLOGUE, probe, process.execPath, paths.supervisor, JSON.stringify(settings)];
+    const inside = ["/bin/sh", "-c", PROLOGUE, probe, ...buildSupervisorCommand(paths.supervisor, settings)];
     const supervisor = new SupervisorClient([...this.#backend.prefix(layout), ...inside], env);
     let error = await supervisor.started;
     if (!error && fs.existsSync(probe) && !isInsideAny(probe, layout.writable))

@@ -15,7 +15,7 @@ import { type GitSetting, Repository } from "./git/repository.js";
 import { type Policy, readablePaths, writablePaths } from "./policy.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
 import { Scratch } from "./scratch.js";
-import { type Channel, SupervisorClient } from "./supervisor/client.js";
+import { buildSupervisorCommand, type Channel, SupervisorClient } from "./supervisor/client.js";
 import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./supervisor/protocol.js";
 import { TemporaryFolder } from "./temporary-folder.js";
 
@@ -224,7 +224,7 @@ export class Sandbox {
   #startUnconfined(): SupervisorClient {
     this.#scratch ??= this.#makeScratch();
     this.workspace.scratch.output = { visible: this.#scratch.io, real: this.#scratch.io };
-    return new SupervisorClient([process.execPath, locateSupervisor(), JSON.stringify({ io: this.#scratch.io })], {
+    return new SupervisorClient(buildSupervisorCommand(locateSupervisor(), { io: this.#scratch.io }), {
       PATH: trustedPath(this.machine.env, this.#repository.untrusted),
     });
   }

@@ -2,7 +2,16 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { onAbort } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
 import { parseJson } from "../../util/json.js";
-import { type Exit, onLines, type Process, READY, type Run, type SupervisorEvent, type SupervisorRequest } from "./protocol.js";
+import {
+  type Exit,
+  onLines,
+  type Process,
+  READY,
+  type Run,
+  type SupervisorEvent,
+  type SupervisorRequest,
+  type SupervisorSettings,
+} from "./protocol.js";
 
 /** How long a supervisor that was told to end may take. A command may have stopped it. */
 const EXIT_TIMEOUT_MS = 3000;
@@ -17,6 +26,11 @@ interface Listener {
 export interface Channel {
   write(text: string): void;
   kill(): void;
+}
+
+/** The command that starts the supervisor in `script`. Each of V8's background threads would take memory of its own. */
+export function buildSupervisorCommand(script: string, settings: SupervisorSettings): string[] {
+  return [process.execPath, "--v8-pool-size=1", script, JSON.stringify(settings)];
 }
 
 /** odd's end of a supervisor. */
