@@ -14,7 +14,7 @@ export const describeItem = (item: unknown): string =>
 /** What an agent answered, or what a script printed. */
 export function formatStepResult({ result = {} }: Pick<StepEnding, "result">): string {
   const { text, output = null, stdout, stderr } = result;
-  return [output === null ? text : JSON.stringify(output), stdout, stderr].filter(Boolean).join("\n");
+  return [output === null ? text : JSON.stringify(output), stdout, stderr].filter(Boolean).join("\n").replace(/^\n+/, "");
 }
 
 export function describeEnding({ status, result, failure }: StepEnding): string {

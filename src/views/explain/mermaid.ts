@@ -3,7 +3,9 @@ import type { Step } from "../../config/steps.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { describeAction, listFlowOptions } from "./steps.js";
 
-const MAX_LABEL_LENGTH = 70;
+/** An underscore inside a word is not Markdown. */
+const SPECIAL = /[^\p{L}\p{N} .,=!?'/()…_-]|(?<![a-z\d])_|_(?![a-z\d])/giu;
+const MAX_LABEL_LENGTH = 120;
 const SHAPES = { agent: ["(", ")"], run: ["[", "]"], approve: ["{{", "}}"] };
 
 /** An arrow that still lacks its end. */
@@ -14,7 +16,7 @@ interface Exit {
 
 /** Whatever Mermaid could read as syntax, Markdown, HTML or a directive becomes an entity code. */
 function formatLabel(...lines: string[]): string {
-  const escapeText = (text: string): string => text.replace(/[^\p{L}\p{N} .,=!?'/()…-]/gu, (each) => `#${each.codePointAt(0)};`);
+  const escapeText = (text: string): string => text.replace(SPECIAL, (each) => `#${each.codePointAt(0)};`);
   return `"${lines.map((line) => escapeText(shorten(oneLine(line), MAX_LABEL_LENGTH))).join("<br>")}"`;
 }
 

@@ -79,7 +79,7 @@ export class StepLines {
     const facts = [
       describeEnding(event),
       failedItems ? `${failedItems} of ${count(start?.items?.length ?? 0, "item")} failed` : "",
-      start ? formatDuration(event.at - start.at) : "",
+      start && status !== "skipped" ? formatDuration(event.at - start.at) : "",
     ];
     const result = formatStepResult(event) || (isCause && !event.result?.exit_code ? failure.error.message : "");
     const value = item ? describeItem(this.#starts.get(event.parent ?? "")?.items?.[item - 1]) : "";
