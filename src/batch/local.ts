@@ -7,7 +7,7 @@ import type { Executor } from "./batch.js";
 import type { Row } from "./rows.js";
 import { type CostBudget, OVER_BUDGET, RowRunner, type RowRunnerOptions, stopsTheBatch } from "./runner.js";
 
-function createBudget(maxCost = Infinity): CostBudget {
+export function createBudget(maxCost = Infinity): CostBudget {
   let spent = 0;
   return {
     spend(cost) {

@@ -7,6 +7,7 @@ import { buildResult } from "../core/run-result.js";
 import { AgentCopier, canWrite } from "../runtime/agent-copier.js";
 import { AttachmentError } from "../runtime/attachments.js";
 import type { RuntimeContext } from "../runtime/context.js";
+import { pairModels } from "../runtime/model-choice.js";
 import { requirePrice } from "../runtime/models.js";
 import { type Models, type PreparedAgent, prepareAgent } from "../runtime/prepare.js";
 import { realRoot } from "../runtime/sandboxes.js";
@@ -41,6 +42,10 @@ export interface RowRunnerOptions {
   runtime: RuntimeContext;
   /** Files in the root that are not to be copied. */
   ownFiles?: string[];
+  /** Every row gets a copy of the root, even if the agent cannot write. */
+  alwaysCopies?: boolean;
+  /** The caller looks at each copy itself, so a result has no patch. */
+  skipsPatch?: boolean;
   warn(message: string): void;
   /** A provider has asked for a pause. */
   onWait?(ms: number): void;
@@ -57,19 +62,20 @@ export const stopsTheBatch = ({ error }: Outcome): boolean =>
 
 /** Runs rows, on this machine for a batch or for a worker. They share one prepared agent and its connections. */
 export class RowRunner {
-  /** Set if the agent can write. */
+  /** Set if rows work on copies. */
   readonly copier?: AgentCopier;
   readonly copiesFolder: string;
   /** If the first row cannot start, odd assumes that no row can. */
   #hasStartedRow: boolean;
 
   private constructor(
-    private readonly prepared: PreparedAgent,
-    private readonly options: RowRunnerOptions,
+    readonly prepared: PreparedAgent,
+    readonly options: RowRunnerOptions,
   ) {
     const { agent, settings, runtime, ownFiles = [] } = options;
     realRoot(settings.root ?? agent.config.sandbox.root);
-    this.copier = canWrite(agent, settings) ? new AgentCopier(prepared, settings, runtime, ownFiles) : undefined;
+    this.copier =
+      options.alwaysCopies || canWrite(agent, settings) ? new AgentCopier(prepared, settings, runtime, ownFiles) : undefined;
     this.copiesFolder = path.join(fs.realpathSync.native(runtime.store.folder), "copies");
     // A server that is given an input may fail for one row alone.
     this.#hasStartedRow = listAgentTree(agent).some(({ config }) => /\$\{\{\s*inputs\./.test(JSON.stringify(config.mcp)));
@@ -86,6 +92,16 @@ export class RowRunner {
     for (const [agent, models] of prepared.models)
       prepared.models.set(agent, models.map((model) => throttle.wrap(model)) as Models);
     return new RowRunner(prepared, options);
+  }
+
+  /** A runner for the same agent in another sandbox. It shares this one's connections. */
+  withAgent(agent: AgentDefinition): RowRunner {
+    const runner = new RowRunner(
+      { ...this.prepared, top: agent, models: pairModels(this.prepared, agent) },
+      { ...this.options, agent },
+    );
+    runner.#hasStartedRow = true;
+    return runner;
   }
 
   requirePrices(): void {
@@ -151,7 +167,7 @@ export class RowRunner {
   }
 
   async #withPatch(result: RowResult, { copy }: RowRun): Promise<RowResult> {
-    if (!this.copier || !copy || result.status === "interrupted") return result;
+    if (!this.copier || !copy || this.options.skipsPatch || result.status === "interrupted") return result;
     try {
       const { patch, withheld, hasIgnored } = await this.copier.collectChanges(copy);
       for (const name of withheld) this.options.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);

@@ -56,6 +56,8 @@ export interface RuntimeContext extends LoadContext {
   neverWaits?: boolean;
   /** `by default` is for a front end with a person who can undo. `never` overrides the agent file, as in a batch or a test. */
   checkpoints?: "by default" | "never";
+  /** Files and folders that are hidden whatever the agent file says, such as the cases of an evaluation. */
+  hidden?: readonly string[];
   /** Tools written in code, for the top agent. */
   tools?: readonly Tool[];
   /** Answers for every model of the run. */

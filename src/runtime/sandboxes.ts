@@ -109,7 +109,7 @@ export class Sandboxes {
         ...logins,
         ...variablesFile,
       ]),
-      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...logins, ...variablesFile]),
+      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...logins, ...variablesFile, ...(runtime.hidden ?? [])]),
     };
   }
 

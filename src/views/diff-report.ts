@@ -1,7 +1,7 @@
 import type { Change, Effect } from "../diff/change.js";
 import { unique } from "../util/json.js";
-import { visibleText } from "../util/plain-text.js";
 import { count } from "../util/words.js";
+import { codeCell, escapeLine, formatMarkdownTable } from "./markdown-table.js";
 import type { Paint } from "./terminal/paint.js";
 
 const EFFECTS: Effect[] = ["widens", "narrows", "neutral"];
@@ -9,9 +9,6 @@ const EFFECTS: Effect[] = ["widens", "narrows", "neutral"];
 /** Changes that widen come first. */
 export const sortByEffect = (changes: Change[]): Change[] =>
   changes.toSorted((a, b) => EFFECTS.indexOf(a.effect) - EFFECTS.indexOf(b.effect));
-
-/** Nothing is left out, because the reader must approve the change. */
-const escapeLine = (text: string): string => visibleText(text).replaceAll("\n", "\\n");
 
 function summarize(changes: Change[]): string {
   if (!changes.length) return "No agent has changed.";
@@ -35,18 +32,11 @@ export function formatDiffText(changes: Change[], paint: Paint): string[] {
   return [...blocks, summarize(changes)];
 }
 
-/** In a code span nothing is a link, a tag or a mention. Its fence is longer than any run of backticks inside. */
-function codeCell(text: string): string {
-  const fence = "`".repeat(Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
-  const padding = fence.length > 1 ? " " : "";
-  return `${fence}${padding}${escapeLine(text).replace(/(\\*)\|/g, "$1$1\\|")}${padding}${fence}`;
-}
-
 export function formatDiffMarkdown(changes: Change[]): string[] {
   const rows = changes.map(({ file, key, effect, message }) => [
     effect === "widens" ? "**widens**" : effect,
     ...[file, key, message].map(codeCell),
   ]);
-  const table = [["Effect", "Agent", "Key", "Change"], Array(4).fill("---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
+  const table = formatMarkdownTable([["Effect", "Agent", "Key", "Change"], ...rows]);
   return [summarize(changes), ...(changes.length ? ["", ...table] : [])];
 }

@@ -33,7 +33,12 @@ function readOutput({ head, tail }: Ends, redactor: Redactor): string {
 export async function runScript(
   { run, env, timeout }: Pick<ScriptStep, "run" | "env" | "timeout">,
   scope: Scope,
-  { sandbox, redactor, commandEnv, timeoutMs: defaultTimeoutMs }: Toolbox,
+  {
+    sandbox,
+    redactor,
+    commandEnv,
+    timeoutMs: defaultTimeoutMs,
+  }: Pick<Toolbox, "sandbox" | "redactor" | "commandEnv" | "timeoutMs">,
   signal: AbortSignal,
 ): Promise<{ result: ScriptResult; problem?: string }> {
   const timeoutMs = timeout === undefined ? defaultTimeoutMs : toMilliseconds(timeout);

@@ -52,7 +52,9 @@ async function runWithProgress(batch: BatchRun, args: Arguments, display: Displa
   const interrupts = new Interrupts();
   const view = new ProgressView(display.surface, stderr.paint, selected.length, selected.length - remaining.length);
   if (!args.has("quiet")) view.start(display.isLive);
-  const report = await batch.run((row, result) => view.add(row.number, result), interrupts.signal).finally(() => view.stop());
+  const report = await batch
+    .run((row, result) => view.add(`row ${row.number}`, result), interrupts.signal)
+    .finally(() => view.stop());
 
   const out = args.text("out");
   for (const error of report.errors) reportError(error);

@@ -7,13 +7,13 @@ import { oneLine, shorten } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
 import { describeSubject } from "../calls.js";
 import { formatCost, formatUsage } from "../format.js";
-import { type Content, html, Markup } from "./markup.js";
+import { renderDocument, renderSection } from "./document.js";
+import { type Content, html, type Markup } from "./markup.js";
 import { buildOutline, type Call, type Outline } from "./outline.js";
 import { joinWithDots, renderAttachments, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
 import { renderPlots } from "./plot.js";
 import { renderProse } from "./prose.js";
 import { StepChart } from "./step-chart.js";
-import { STYLE } from "./style.js";
 import { Timeline } from "./timeline.js";
 
 export interface Report {
@@ -23,16 +23,10 @@ export interface Report {
   isRunning: boolean;
 }
 
-/** The page has no script and loads nothing. This policy makes the browser enforce that. */
-const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 /** The timeline shows the full task. */
 const MAX_TASK_LENGTH = 600;
 /** Beyond this the diffs are shown only in the timeline, and the list of files links to them. */
 const MAX_REPEATED_DIFF_LENGTH = 500_000;
-
-function renderSection(title: string, content: Content): Content {
-  return content && html`<section><h2>${title}</h2>${content}</section>`;
-}
 
 /** Excludes the time before a resume, and the time that a chat waited for the user. */
 function measureActiveTime(events: JournalEvent[]): number {
@@ -91,11 +85,7 @@ export function renderReport(report: Report): string {
   const [first, ...followUps] = outline.main.entries.filter((entry) => entry.type === "user.message");
   const task = first?.text ?? "";
   const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
-  return html`<!doctype html><html lang="en"><head><meta charset="utf-8">
-    <meta http-equiv="Content-Security-Policy" content="${POLICY}">
-    <meta name="viewport" content="width=device-width, initial-scale=1">
-    <title>${start.agent}${task && `: ${shorten(oneLine(task), 80)}`}</title><style>${new Markup(STYLE)}</style></head>
-    <body>${renderHeader(report, outline)}<main>
+  const body = html`${renderHeader(report, outline)}<main>
     ${renderSection("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p>${renderAttachments(first?.attachments)}</div>`)}
     ${renderOutcome(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
     ${renderSection("Plan", plan.length > 0 && renderTodos(plan))}
@@ -103,5 +93,6 @@ export function renderReport(report: Report): string {
     ${renderSection("Steps", outline.steps.size > 0 && new StepChart(outline, events).render())}
     ${renderSection("By turn", renderPlots(events))}
     ${renderSection("Timeline", new Timeline(outline, start.at).render(outline.main))}
-    </main></body></html>`.source;
+    </main>`;
+  return renderDocument(`${start.agent}: ${shorten(oneLine(task), 80)}`, body);
 }

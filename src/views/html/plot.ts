@@ -46,12 +46,12 @@ export function buildPoints(events: JournalEvent[]): Point[] {
 }
 
 /** The first of 1, 2, 5, 10, 20 and so on, at any scale, that is not below the value. */
-function roundUp(value: number): number {
+export function roundUp(value: number): number {
   const unit = 10 ** Math.floor(Math.log10(value));
   return unit * ([1, 2, 5].find((step) => step * unit >= value) ?? 10);
 }
 
-const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
+export const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
 const findMax = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
 
 /** One bar for each turn that has a height, from 0 to 1, all in one path. */
@@ -68,7 +68,7 @@ function renderLine(kind: string, height: number): Markup {
 }
 
 /** The lines across a plot with their labels, and the value at its top. */
-function buildScale(maximum: number, format: (value: number) => string): { top: number; grid: Content } {
+export function buildScale(maximum: number, format: (value: number) => string): { top: number; grid: Content } {
   const step = roundUp(maximum / 4);
   const steps = Math.ceil(maximum / step);
   const grid = Array.from({ length: steps + 1 }, (_, index) => [

@@ -75,13 +75,14 @@ export class ProgressView {
     this.#timer = setInterval(draw, isLive ? FRAME_MS : LOG_MS).unref();
   }
 
-  add(row: number, { status, error, cost, turns }: RunResult): void {
+  /** `name` says which run it is, such as `row 3`. */
+  add(name: string, { status, error, cost, turns }: Pick<RunResult, "status" | "error" | "cost" | "turns">): void {
     const counts = this.#counts;
     // A row that got no reply costs nothing.
     if (cost !== null || turns) counts.cost = cost === null || counts.cost === null ? null : counts.cost + cost;
     if (status === "done") counts.done++;
     if (status === "done" || status === "interrupted" || ++counts.failed > MAX_FAILURES_SHOWN) return;
-    this.surface.print([`${this.paint.red("✘")} row ${row}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
+    this.surface.print([`${this.paint.red("✘")} ${name}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
   }
 
   stop(): void {

@@ -1,0 +1,179 @@
+// One attempt: an arm works on a case, and the result is scored.
+import path from "node:path";
+import { hashJson } from "../batch/digest.js";
+import type { Row } from "../batch/rows.js";
+import { OVER_BUDGET, type RowRunner, stopsTheBatch } from "../batch/runner.js";
+import type { Case } from "../config/eval-cases.js";
+import { type Outcome, type RunError, type RunResult, RunStopped } from "../core/result.js";
+import { moveRoot } from "../runtime/move-root.js";
+import { createJournal } from "../runtime/start.js";
+import { errorMessage } from "../util/errors.js";
+import { asText } from "../util/expression.js";
+import { shorten } from "../util/plain-text.js";
+import { getCopyRoot, removeCopy } from "../workspace/copier.js";
+import type { Arm } from "./arms.js";
+import { createFolderHasher } from "./hash-folder.js";
+import type { SavedAttempt } from "./saved-attempts.js";
+import { getCost, Scorer, type ScorerOptions } from "./scorer.js";
+
+/** The failures that are the agent's own, and so score 0. Any other says nothing about the agent. */
+const OWN_FAILURES: RunError["kind"][] = ["turns", "tokens", "cost", "time", "overflow", "output", "check", "refusal", "step"];
+const MAX_ANSWER_LENGTH = 2000;
+
+export interface PlannedAttempt {
+  arm: Arm;
+  /** The case's index. */
+  index: number;
+  /** From 1. */
+  repeat: number;
+}
+
+/** With neither `scores` nor `problem`, it was stopped by an interrupt or by `--max-cost`. */
+export interface Attempt extends PlannedAttempt {
+  runId: string;
+  /** The start of the answer, or why the agent failed. */
+  answer: string;
+  cost: number | null;
+  judgeCost: number | null;
+  /** What this command has spent on it. */
+  spent: number | null;
+  ms: number;
+  scores?: Map<string, number>;
+  /** Why it is unfinished. */
+  problem?: string;
+  /** Set if no further attempt should start. */
+  stop?: Outcome;
+}
+
+export interface AttemptOptions extends Omit<ScorerOptions, "current"> {
+  current: Arm;
+  /** Where copies are made. The caller removes it. */
+  copiesFolder: string;
+}
+
+/** Where one attempt works. */
+interface Site {
+  runner: RowRunner;
+  copy: string;
+}
+
+export const addCost = (a: number | null, b: number | null): number | null => (a === null || b === null ? null : a + b);
+
+const isOverBudget = ({ error }: Outcome): boolean => error?.message === OVER_BUDGET.error?.message;
+const isFinished = (result: RunResult): boolean =>
+  !result.error || (OWN_FAILURES.includes(result.error.kind) && !isOverBudget(result));
+
+/** For a run of the agent or of a judge that says nothing about the agent. */
+function describeStop({ status, error }: Outcome, message = error?.message): Pick<Attempt, "problem" | "stop"> {
+  const outcome = { status, error };
+  if (status === "interrupted") return {};
+  return isOverBudget(outcome) ? { stop: outcome } : { problem: message, stop: stopsTheBatch(outcome) ? outcome : undefined };
+}
+
+export class AttemptRunner {
+  readonly #scorer: Scorer;
+  readonly #hashFolder: (folder: string) => string;
+  #copies = 0;
+
+  constructor(private readonly options: AttemptOptions) {
+    const { runtime } = options.current.runner.options;
+    this.#scorer = new Scorer({ ...options, current: options.current.runner });
+    this.#hashFolder = createFolderHasher([...(runtime.hidden ?? []), runtime.store.folder]);
+  }
+
+  /** Rejects only if no attempt can start, or if one cannot be saved. */
+  async run(planned: PlannedAttempt, signal: AbortSignal): Promise<Attempt> {
+    const { evaluation, copiesFolder } = this.options;
+    const each = evaluation.cases.list[planned.index] as Case;
+    const { runner: shared } = planned.arm;
+    const runner = each.workspace ? shared.withAgent(moveRoot(shared.prepared.top, each.workspace)) : shared;
+    const site = { runner, copy: path.join(copiesFolder, String(++this.#copies)) };
+    try {
+      return await this.#runAt(site, planned, each, signal);
+    } finally {
+      // A spare copy of each case's own workspace would fill the disk.
+      if (runner.copier)
+        await (each.workspace ? removeCopy(site.copy) : runner.copier.recycle(site.copy, path.join(copiesFolder, "spare")));
+    }
+  }
+
+  async #runAt(site: Site, planned: PlannedAttempt, each: Case, signal: AbortSignal): Promise<Attempt> {
+    const { evaluation, saved, current } = this.options;
+    const key = saved ? this.#buildKey(planned, each) : "";
+    const found = saved?.get("attempt", key);
+    const needsFiles = found?.result.status === "done" && this.#scorer.needsFiles({ case: each, result: found.result });
+    const known = found && (!needsFiles || (await this.#restoreFiles(site, found, signal))) ? found : undefined;
+    const { result, ms } = known ?? (await this.#runAgent(site, planned, each, key, signal));
+
+    const cost = getCost(result);
+    const answer = shorten(result.error?.message ?? asText(result.output ?? result.text), MAX_ANSWER_LENGTH);
+    const attempt: Attempt = { ...planned, runId: result.id, answer, cost, judgeCost: 0, spent: known ? 0 : cost, ms };
+    if (!isFinished(result)) return { ...attempt, ...describeStop(result) };
+    if (result.error) return { ...attempt, scores: new Map(evaluation.scores.map(({ name }) => [name, 0])) };
+
+    const { copier, prepared } = site.runner;
+    const root = copier ? getCopyRoot(site.copy) : prepared.top.config.sandbox.root;
+    const onJudgeCost = (judgeCost: number | null, isSaved: boolean): void => {
+      attempt.judgeCost = addCost(attempt.judgeCost, judgeCost);
+      if (!isSaved) attempt.spent = addCost(attempt.spent, judgeCost);
+    };
+    const { inputs } = current.rows[planned.index] as Row;
+    try {
+      attempt.scores = await this.#scorer.score({ case: each, inputs, result, root, onJudgeCost }, signal);
+      return attempt;
+    } catch (error) {
+      if (signal.aborted) return attempt;
+      const problem = prepared.redactor.text(errorMessage(error));
+      return { ...attempt, ...(error instanceof RunStopped ? describeStop(error.outcome, problem) : { problem }) };
+    }
+  }
+
+  /** Saves the attempt before it is scored, so that a judge that fails does not lose it. */
+  async #runAgent(
+    { runner, copy }: Site,
+    { arm, index }: PlannedAttempt,
+    { name }: Case,
+    key: string,
+    signal: AbortSignal,
+  ): Promise<Pick<SavedAttempt, "result" | "ms">> {
+    const { budget, saved } = this.options;
+    const { task, inputs, fileHashes } = arm.rows[index] as Row;
+    const startedAt = performance.now();
+    const result = await runner.run(
+      { task, inputs, fileHashes, journal: createJournal(runner.options.runtime), budget, copy },
+      signal,
+    );
+    const ms = Math.round(performance.now() - startedAt);
+    if (saved && isFinished(result)) {
+      const changes = await runner.copier?.collectChanges(copy).catch(() => null);
+      const patch = changes === null || changes?.hasIgnored || changes?.isRedacted ? null : (changes?.patch ?? "");
+      saved.add(key, { type: "attempt", arm: arm.name, case: runner.prepared.redactor.text(name), result, ms, patch });
+    }
+    return { result, ms };
+  }
+
+  /** Makes the files as a saved attempt left them. False if that cannot be done, and the attempt must run again. */
+  async #restoreFiles(
+    { runner: { copier, options }, copy }: Site,
+    { patch }: SavedAttempt,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    if (!copier) return true;
+    if (patch !== null) await copier.copyTo(copy, signal);
+    const isRestored =
+      patch === "" ||
+      (patch !== null &&
+        (await copier.applyPatch(copy, patch).then(
+          () => true,
+          () => false,
+        )));
+    if (!isRestored)
+      options.warn("A script or judge needs the files of a saved attempt, and its patch cannot restore them, so it runs again.");
+    return isRestored;
+  }
+
+  #buildKey({ arm, index, repeat }: PlannedAttempt, { data, workspace }: Case): string {
+    const { key, digest } = arm.rows[index] as Row;
+    return hashJson([arm.name, arm.fingerprint, key, digest, data, workspace && this.#hashFolder(workspace), repeat]);
+  }
+}

@@ -1,0 +1,34 @@
+// An `agent` score: another agent grades the attempt.
+import path from "node:path";
+import { RowFiles } from "../batch/row-files.js";
+import type { RowRequest } from "../batch/rows.js";
+import type { RowRunner } from "../batch/runner.js";
+import type { AgentDefinition } from "../config/agent-config.js";
+import type { JudgeScore } from "../config/eval-file.js";
+import type { Scope } from "../expressions/evaluate.js";
+import { resolveFileInputs } from "../runtime/file-inputs.js";
+import { buildAgentRequest } from "../workflow/agent-step.js";
+
+/** The judge, with `root` as its root and nothing that it can write. */
+export function confineJudge(judge: AgentDefinition, root: string): AgentDefinition {
+  const { sandbox } = judge.config;
+  const confined = { ...sandbox, root, read_only: true, read: [...sandbox.read, ...sandbox.write], write: [] };
+  return { ...judge, config: { ...judge.config, sandbox: confined } };
+}
+
+/** Throws if the judge cannot take the values. The path of a file starts at the folder of `casesFile`, as in a cell. */
+export async function buildJudgeRequest(
+  score: JudgeScore,
+  scope: Scope,
+  runner: RowRunner,
+  casesFile: string,
+): Promise<RowRequest> {
+  const { config } = score.judge;
+  const { runtime } = runner.options;
+  const { task, inputs: filled } = buildAgentRequest(score, score.judge, scope, {});
+  const inputs = resolveFileInputs(config, filled, { ...runtime, cwd: path.dirname(casesFile) });
+  const problems: string[] = [];
+  const fileHashes = await new RowFiles(config, runtime).hash(inputs, problems);
+  if (problems.length) throw new Error(`${problems.join("; ")}.`);
+  return { task, inputs, fileHashes };
+}

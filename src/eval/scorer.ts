@@ -1,0 +1,157 @@
+// Gives an attempt all of its scores.
+import fs from "node:fs";
+import path from "node:path";
+import { hashJson } from "../batch/digest.js";
+import type { CostBudget, RowRunner } from "../batch/runner.js";
+import type { Case } from "../config/eval-cases.js";
+import type { Evaluation, JudgeScore, Score, ScriptScore } from "../config/eval-file.js";
+import { findNamedScripts } from "../config/named-scripts.js";
+import { type RunResult, RunStopped } from "../core/result.js";
+import { readContent } from "../diff/version.js";
+import { evaluate, type Scope } from "../expressions/evaluate.js";
+import { getAgentFolder } from "../runtime/sandboxes.js";
+import { createJournal } from "../runtime/start.js";
+import { errorMessage } from "../util/errors.js";
+import { isObject, type JsonObject } from "../util/json.js";
+import { quote } from "../util/words.js";
+import { fingerprintAgent } from "./arms.js";
+import { createFolderHasher } from "./hash-folder.js";
+import { buildJudgeRequest, confineJudge } from "./judge-score.js";
+import type { SavedAttempts } from "./saved-attempts.js";
+import { layOver, preserveRoot, runScriptScore } from "./script-score.js";
+
+/** An attempt whose status is `done`. */
+export interface Subject {
+  case: Case;
+  /** The inputs that the case gives to today's agent. */
+  inputs: JsonObject;
+  result: RunResult;
+  /** The folder with the files as the attempt left them. */
+  root: string;
+  /** `isSaved` if an earlier command paid it. */
+  onJudgeCost(cost: number | null, isSaved: boolean): void;
+}
+
+export interface ScorerOptions {
+  evaluation: Evaluation;
+  current: RowRunner;
+  judges: Map<JudgeScore, RowRunner>;
+  budget: CostBudget;
+  saved?: SavedAttempts;
+}
+
+/** Expressions are free, and may find the attempt unfinished. Judges come before scripts, which change files. */
+const ORDER: Score["kind"][] = ["expression", "agent", "run"];
+
+/** A run that got no reply costs nothing, even where no price is known. */
+export const getCost = ({ cost, turns }: RunResult): number | null => (cost === null && !turns ? 0 : cost);
+
+function requireScore(value: unknown): number {
+  if (typeof value === "boolean" || (typeof value === "number" && value >= 0 && value <= 1)) return Number(value);
+  throw new Error(`It is ${quote(value ?? null)}, and must be true, false or a number from 0 to 1.`);
+}
+
+export class Scorer {
+  readonly #scores: Score[];
+  readonly #folder: string;
+  /** What a saved value of each script and judge depends on, besides the attempt and a script's `files`. */
+  readonly #fingerprints: Map<Score, unknown>;
+  readonly #hashFolder = createFolderHasher();
+
+  constructor(private readonly options: ScorerOptions) {
+    const { scores, file } = options.evaluation;
+    this.#scores = scores.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
+    this.#folder = fs.realpathSync.native(path.dirname(file));
+    this.#fingerprints = new Map(scores.map((score) => [score, this.#fingerprint(score)]));
+  }
+
+  /** Whether scoring this saved attempt needs its files. */
+  needsFiles(subject: Pick<Subject, "case" | "result">): boolean {
+    return this.#scores.some(
+      (score) => score.kind !== "expression" && !this.options.saved?.get("score", this.#buildKey(score, subject)),
+    );
+  }
+
+  /** The values by name. Rejects if one cannot be given, with a `RunStopped` if a judge's run is the cause. */
+  async score(subject: Subject, signal: AbortSignal): Promise<Map<string, number>> {
+    const { text, output, turns, cost } = subject.result;
+    const scope = { case: subject.case.data, text, output, turns, cost };
+    const values = new Map<string, number>();
+    for (const score of this.#scores) {
+      try {
+        const isFree = score.kind === "expression";
+        values.set(
+          score.name,
+          isFree ? requireScore(evaluate(score.expression, scope)) : await this.#recall(score, subject, scope, signal),
+        );
+      } catch (error) {
+        const message = `The score "${score.name}" failed. ${errorMessage(error)}`;
+        throw error instanceof RunStopped ? Object.assign(error, { message }) : new Error(message);
+      }
+    }
+    return values;
+  }
+
+  /** The saved value, or else a new one, which is then saved. */
+  async #recall(score: ScriptScore | JudgeScore, subject: Subject, scope: Scope, signal: AbortSignal): Promise<number> {
+    const { saved } = this.options;
+    const key = saved ? this.#buildKey(score, subject) : "";
+    const known = saved?.get("score", key);
+    if (known) {
+      subject.onJudgeCost(known.cost, true);
+      return known.value;
+    }
+    const given = await (score.kind === "run"
+      ? this.#runScript(score, subject, scope, signal)
+      : this.#askJudge(score, subject, scope, signal));
+    saved?.add(key, { type: "score", name: score.name, ...given });
+    return given.value;
+  }
+
+  async #runScript(score: ScriptScore, subject: Subject, scope: Scope, signal: AbortSignal): Promise<{ value: number; cost: 0 }> {
+    const { root } = subject;
+    const run = async (): Promise<number> => {
+      const files = score.folders.get(subject.case);
+      if (files) await layOver(files, root, signal);
+      return runScriptScore(
+        score,
+        scope,
+        { current: this.options.current, folder: this.#folder, root, inputs: subject.inputs },
+        signal,
+      );
+    };
+    return { value: await (score === this.#scores.at(-1) ? run() : preserveRoot(root, signal, run)), cost: 0 };
+  }
+
+  async #askJudge(
+    score: JudgeScore,
+    subject: Subject,
+    scope: Scope,
+    signal: AbortSignal,
+  ): Promise<{ value: number; cost: number | null }> {
+    const { judges, budget, evaluation } = this.options;
+    const runner = (judges.get(score) as RowRunner).withAgent(confineJudge(score.judge, subject.root));
+    const request = await buildJudgeRequest(score, scope, runner, evaluation.cases.file);
+    const result = await runner.run({ ...request, journal: createJournal(runner.options.runtime), budget }, signal);
+    const cost = getCost(result);
+    subject.onJudgeCost(cost, false);
+    if (result.status !== "done") throw new RunStopped(result);
+    return { value: requireScore(isObject(result.output) ? result.output.score : undefined), cost };
+  }
+
+  #buildKey(score: Score, { case: each, result }: Pick<Subject, "case" | "result">): string {
+    const files = score.kind === "run" ? score.folders.get(each) : undefined;
+    return hashJson([result.id, this.#fingerprints.get(score), files && this.#hashFolder(files)]);
+  }
+
+  #fingerprint(score: Score): unknown {
+    if (score.kind === "expression") return undefined;
+    if (score.kind === "agent") return [score.name, fingerprintAgent(score.judge, {}), score.task, score.inputs];
+    const { agent } = this.options.evaluation;
+    const named = findNamedScripts([score.run].flat().join(" ")).flatMap(({ isBesideFile, names }) =>
+      names.map((name) => path.join(isBesideFile ? this.#folder : getAgentFolder(agent), name)),
+    );
+    const { files } = this.options.current.options.runtime;
+    return [score.run, score.env, score.timeout, named.map((file) => readContent(file, files))];
+  }
+}

@@ -1,0 +1,98 @@
+// A `run` score: a script on the files as an attempt left them.
+import fs from "node:fs";
+import path from "node:path";
+import type { RowRunner } from "../batch/runner.js";
+import type { ScriptScore } from "../config/eval-file.js";
+import { parseInputs } from "../config/inputs.js";
+import { namesFileFolder } from "../config/named-scripts.js";
+import type { Scope } from "../expressions/evaluate.js";
+import { moveRoot } from "../runtime/move-root.js";
+import { getAgentFolder, Sandboxes } from "../runtime/sandboxes.js";
+import { Sandbox } from "../sandbox/sandbox.js";
+import { toMilliseconds } from "../util/duration.js";
+import { toVariables } from "../util/expression.js";
+import type { JsonObject } from "../util/json.js";
+import { isInside } from "../util/paths.js";
+import { runScript } from "../workflow/script.js";
+import { removeCopy } from "../workspace/copier.js";
+import { copyTree } from "../workspace/copy-tree.js";
+
+export interface ScriptSite {
+  /** The runner of today's agent. Its sandbox serves every arm, so that all are scored alike. */
+  current: RowRunner;
+  /** The evaluation's folder. */
+  folder: string;
+  /** The root of the attempt's copy. */
+  root: string;
+  inputs: JsonObject;
+}
+
+/** Removes whatever in `to` is in the way of a file or folder of `from`, so that no link that the agent left is followed. */
+async function makeRoom(from: string, to: string): Promise<void> {
+  fs.chmodSync(to, fs.statSync(to).mode | 0o700);
+  for (const entry of fs.readdirSync(from, { withFileTypes: true })) {
+    const target = path.join(to, entry.name);
+    const stats = fs.lstatSync(target, { throwIfNoEntry: false });
+    if (stats?.isDirectory() && entry.isDirectory()) await makeRoom(path.join(from, entry.name), target);
+    else if (stats?.isDirectory()) await removeCopy(target);
+    else if (stats) fs.unlinkSync(target);
+  }
+}
+
+export async function layOver(folder: string, root: string, signal: AbortSignal): Promise<void> {
+  const from = fs.realpathSync.native(folder);
+  await makeRoom(from, root);
+  await copyTree(from, root, () => false, signal);
+}
+
+/** Puts the root back as it was after `work`, which gets a copy at the same path. */
+export async function preserveRoot<T>(root: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  const kept = `${root}.kept`;
+  fs.renameSync(root, kept);
+  try {
+    await copyTree(kept, root, () => false, signal);
+    return await work();
+  } finally {
+    await removeCopy(root);
+    fs.renameSync(kept, root);
+  }
+}
+
+/** The agent's sandbox, with all of the root writable. Paths inside the root are dropped: the attempt may have made them links. */
+function createSandbox(score: ScriptScore, { current, folder, root }: ScriptSite): Sandbox {
+  const { top, variables } = current.prepared;
+  const { settings, runtime } = current.options;
+  const moved = moveRoot(top, root);
+  const [read = [], write = []] = [moved.config.sandbox.read, moved.config.sandbox.write].map((paths) =>
+    paths.filter((file) => !isInside(file, root)),
+  );
+  const agent = { ...moved, config: { ...moved.config, sandbox: { ...moved.config.sandbox, read, write } } };
+  const sandboxes = new Sandboxes(agent, settings, variables, runtime);
+  const granted = sandboxes.for(agent);
+  // In a workflow, only the steps that name a credential have it.
+  const { policy } = agent.config.steps ? sandboxes.withoutCredentials(granted) : granted;
+  const namesAgentFolder = String(score.run).includes("ODD_AGENT_DIR");
+  const scripts = [...(namesFileFolder(score) ? [folder] : []), ...(namesAgentFolder ? [getAgentFolder(top)] : [])];
+  return new Sandbox({ ...policy, readOnly: false, protect: [], scripts }, sandboxes.machine);
+}
+
+/** 1 if the script exits 0 in time, else 0. Rejects if it cannot start. */
+export async function runScriptScore(score: ScriptScore, scope: Scope, site: ScriptSite, signal: AbortSignal): Promise<number> {
+  const { top, redactor } = site.current.prepared;
+  const inputs = toVariables("INPUT", parseInputs(top.config.inputs, site.inputs));
+  const commandEnv = { ...inputs, ODD_AGENT_DIR: getAgentFolder(top), ODD_FILE_DIR: site.folder };
+  const sandbox = createSandbox(score, site);
+  try {
+    for (const warning of await sandbox.start()) site.current.options.warn(warning);
+    const { problem } = await runScript(
+      score,
+      scope,
+      { sandbox, redactor, commandEnv, timeoutMs: toMilliseconds(score.timeout) },
+      signal,
+    );
+    signal.throwIfAborted();
+    return problem === undefined ? 1 : 0;
+  } finally {
+    await sandbox.close();
+  }
+}

@@ -1,0 +1,143 @@
+import type { Attempt } from "../../eval/attempt.js";
+import type { CaseReport, EvalReport } from "../../eval/report.js";
+import type { Estimate } from "../../eval/statistics.js";
+import { asText } from "../../util/expression.js";
+import { oneLine, shorten } from "../../util/plain-text.js";
+import { count } from "../../util/words.js";
+import {
+  describeSize,
+  describeUnclear,
+  formatArmCost,
+  formatArmTime,
+  formatDifference,
+  formatEstimate,
+  formatScore,
+  listFailures,
+  listProblems,
+} from "../eval-report.js";
+import { renderDocument, renderSection } from "./document.js";
+import { getArmClass, renderScorePlot } from "./eval-plot.js";
+import { type Content, html, type Markup } from "./markup.js";
+import { joinWithDots, renderCollapsed } from "./parts.js";
+
+/** In each of the two lists. A browser is slow with many more. */
+const MAX_CASES_SHOWN = 500;
+const MAX_CELL_LENGTH = 1000;
+const VERDICT_CLASSES = { better: "good", worse: "bad", unclear: "warn" };
+
+const STYLE = `
+article + article { margin-top: 3.5rem; }
+.scroll { overflow-x: auto; }
+.scroll :is(th, td) { white-space: nowrap; font-variant-numeric: tabular-nums; }
+.arm-0 { --arm: var(--blue); }
+.arm-1 { --arm: var(--purple); }
+.arm-2 { --arm: var(--amber); }
+.arm-3 { --arm: var(--green); }
+.arm-4 { --arm: var(--dim); }
+.arm { margin-right: .75rem; }
+.arm::before {
+  content: ""; display: inline-block; width: .5em; height: .5em; margin-right: .35em; border: 2px solid var(--arm); border-radius: 50%;
+}
+.plot { height: 13rem; }
+.mark { stroke: var(--arm); stroke-width: 2; fill: transparent; }
+.answers {
+  display: grid; grid-template-columns: repeat(auto-fit, minmax(min(14rem, 100%), 1fr)); gap: .75rem;
+  padding: .5rem .9rem; border-top: 1px solid var(--line);
+}
+.answers pre { max-height: 16rem; }
+`;
+
+const renderArm = (name: string, index: number): Markup => html`<b class="arm ${getArmClass(index)}">${name}</b>`;
+
+function renderTable(header: Content[], rows: Content[][]): Content {
+  const body = rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`);
+  return (
+    rows.length > 0 &&
+    html`<div class="scroll"><table><tr>${header.map((cell) => html`<th>${cell}</th>`)}</tr>${body}</table></div>`
+  );
+}
+
+function renderScores({ arms, scores }: EvalReport): Content {
+  const rows = arms.map((arm, index) => [
+    renderArm(arm.name, index),
+    ...scores.map((score) => formatEstimate(arm.scores[score] as Estimate)),
+    formatArmCost(arm),
+    formatArmTime(arm),
+  ]);
+  return renderTable(["Arm", ...scores, "Cost", "Time per attempt"], rows);
+}
+
+function renderComparisons({ comparisons }: EvalReport): Content {
+  const rows = comparisons.map((each) => [
+    `${each.from} → ${each.to}`,
+    each.score,
+    formatDifference(each),
+    html`<b class="${VERDICT_CLASSES[each.verdict]}">${each.verdict}</b> <small class="dim">${describeUnclear(each)}</small>`,
+    `${each.better.length} better, ${each.worse.length} worse`,
+  ]);
+  return renderTable(["Arms", "Score", "Difference", "Verdict", "Cases"], rows);
+}
+
+function renderAttempt({ answer, scores, problem, runId }: Attempt): Markup {
+  const values = [...(scores ?? [])].map(([name, value]) => `${name} ${formatScore(value)}`);
+  return html`<pre>${answer}</pre><p class="facts">${joinWithDots([
+    ...values,
+    problem !== undefined && html`<span class="warn">unfinished</span>`,
+    `run ${runId}`,
+  ])}</p>`;
+}
+
+function renderCase({ name, data, arms }: CaseReport, report: EvalReport): Markup {
+  const cells = Object.entries(data).map(([column, value]): [string, string] => [
+    column,
+    shorten(asText(value ?? ""), MAX_CELL_LENGTH),
+  ]);
+  const preview = cells.find(([, text]) => text.trim() !== name)?.[1] ?? "";
+  const means = report.scores.map((score) => {
+    const values = arms.map(
+      ({ means }, index) => html`<span class="arm ${getArmClass(index)}">${formatScore(means.get(score))}</span>`,
+    );
+    return html`${score} ${values}`;
+  });
+  const answers = arms.map(
+    ({ attempts }, index) => html`<div>${renderArm(report.arms[index]?.name ?? "", index)}${attempts.map(renderAttempt)}</div>`,
+  );
+  return html`<details class="call"><summary><b>${name}</b> ${shorten(oneLine(preview), 50)}<span class="dim">${means}</span></summary>
+    <p>${cells.map(([column, text], index) => html`${index > 0 && "\n"}<b>${column}</b> ${text}`)}</p><div class="answers">${answers}</div></details>`;
+}
+
+function renderCases(cases: CaseReport[], report: EvalReport): Content {
+  const more =
+    cases.length > MAX_CASES_SHOWN && html`<p class="dim">and ${count(cases.length - MAX_CASES_SHOWN, "more case")}</p>`;
+  return cases.length > 0 && [cases.slice(0, MAX_CASES_SHOWN).map((each) => renderCase(each, report)), more];
+}
+
+const sumMeans = ({ arms: [current] }: CaseReport): number => [...(current?.means.values() ?? [])].reduce((a, b) => a + b, 0);
+
+function renderEvaluation(report: EvalReport): Markup {
+  const { file, ok, arms, scores, pass, comparisons, caseReports } = report;
+  const byName = new Map(caseReports.map((each) => [each.name, each]));
+  const names = [...comparisons.flatMap(({ worse }) => worse), ...comparisons.flatMap(({ better }) => better)];
+  const changed = new Set(names.flatMap((name) => byName.get(name) ?? []));
+  const others = caseReports.filter((each) => !changed.has(each)).sort((a, b) => sumMeans(a) - sumMeans(b));
+  const otherCases = renderCases(others, report);
+  const legend = html`<p>${arms.map(({ name }, index) => renderArm(name, index))}</p>`;
+  const plots = scores.map((score) => renderScorePlot(score, arms, pass.find((each) => each.score === score)?.minimum));
+  const failures = listFailures(report, String);
+  const problems = listProblems(report, String, MAX_CASES_SHOWN);
+  return html`<article><header><h1>${file} <span class="status ${ok ? "done" : "failed"}">${ok ? "passed" : "failed"}</span></h1>
+    <p class="dim">${describeSize(report)}. The ranges are 95% intervals.</p></header>
+    ${failures.length > 0 && html`<p class="problem">${failures.join("\n")}</p>`}
+    ${renderSection("Scores", renderScores(report))}
+    ${renderSection("Comparisons", renderComparisons(report))}
+    ${renderSection("Score against cost", html`${legend}<div class="plots">${plots}</div>`)}
+    ${renderSection("Unfinished attempts", problems.length > 0 && html`<pre>${problems.join("\n")}</pre>`)}
+    ${renderSection(`${count(changed.size, "changed case")}, the worse ones first`, changed.size > 0 && [legend, renderCases([...changed], report)])}
+    ${renderSection(changed.size ? "Other cases" : "Cases, the lowest scores first", otherCases && (changed.size ? renderCollapsed(count(others.length, "case"), otherCases) : otherCases))}
+    </article>`;
+}
+
+/** Renders evaluations as one self-contained page. */
+export function renderEvalPage(reports: EvalReport[]): string {
+  return renderDocument(reports.map(({ file }) => file).join(", "), html`<main>${reports.map(renderEvaluation)}</main>`, STYLE);
+}
