@@ -51,7 +51,7 @@ describe.skipIf(!has.tmux)("the chat", () => {
 
     await terminal.say("/todo", "/todo\n✔ Fix it");
     await terminal.say("/cost", "/cost\n4 turns");
-    await terminal.say("/he\t", "/compact  shorten");
+    await terminal.say("/he\t", "shorten the history now");
     await terminal.say("/cots", 'did you mean "/cost"?');
     await terminal.say("/etc/hosts is a path.", "Welcome.");
     await terminal.say("/compact", "Compacted the context");
