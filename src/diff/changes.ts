@@ -1,11 +1,12 @@
 import path from "node:path";
 import { type AgentDefinition, listToolPatterns } from "../config/agent-config.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
-import { checkAgentPath, isTestFile } from "../config/discover.js";
+import { checkAgentPath, isEvalFile, isTestFile } from "../config/discover.js";
+import { readEvaluation } from "../config/eval-file.js";
 import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { listSteps } from "../config/steps.js";
-import { readSuite, type Suite } from "../config/test-file.js";
+import { readSuite } from "../config/test-file.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
@@ -16,6 +17,7 @@ import { createCheckoutForCommit, createCheckoutForFiles } from "./checkout.js";
 import { filesAtMergeBase } from "./commit.js";
 import { compareAgents } from "./compare.js";
 import { findFiles, listAgents } from "./find-files.js";
+import { compareEvaluations } from "./rules/evaluations.js";
 import { compareTests } from "./rules/tests.js";
 import { type Checkout, type Comparison, readContent } from "./version.js";
 
@@ -45,9 +47,9 @@ export async function changesBetween(oldFile: string, newFile: string, where: Lo
   return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd, checkout });
 }
 
-/** A partial file is not an agent. What changes in it shows in those that extend it. */
+/** An evaluation is not an agent, and nor is a partial file. What changes in that shows in those that extend it. */
 async function readCompleteAgent(file: string, where: LoadContext): Promise<AgentDefinition | undefined> {
-  const read = where.files.stat(file) && (await readAgent(file, where));
+  const read = where.files.stat(file) && !isEvalFile(file, where.files) ? await readAgent(file, where) : undefined;
   return read && !read.isPartial ? read.agent : undefined;
 }
 
@@ -113,18 +115,32 @@ async function compareFileInSkill(file: string, sides: Sides): Promise<Change[]>
   return changes instanceof InvalidFileError ? judgeInvalid(file, "agent", changes.diagnostics[0]?.message, sides) : changes;
 }
 
-async function readTests(file: string, where: LoadContext): Promise<{ suite?: Suite; problem?: string }> {
+async function readIfValid<Content>(
+  read: (file: string, reader: AgentReader) => Promise<Content | undefined>,
+  file: string,
+  where: LoadContext,
+): Promise<{ content?: Content; problem?: string }> {
   const reader = new AgentReader(where);
-  const suite = await readSuite(file, reader);
+  const content = await read(file, reader);
   const problem = reader.problems.findings(where.cwd).find(isError)?.message;
-  return problem ? { problem } : { suite };
+  return problem ? { problem } : { content };
 }
 
 async function compareTestFile(file: string, sides: Sides): Promise<Change[]> {
-  const { suite, problem } = await readTests(file, sides.now);
+  const { content: suite, problem } = await readIfValid(readSuite, file, sides.now);
   if (!suite) return judgeInvalid(file, "tests", problem, sides);
-  const { suite: old = { ...suite, tests: [] } } = await readTests(file, sides.base);
+  const { content: old = { ...suite, tests: [] } } = await readIfValid(readSuite, file, sides.base);
   return toChanges(file, compareTests(old.tests, suite.tests, pair(old.agent, suite.agent, sides)), sides);
+}
+
+async function compareEvalFile(file: string, sides: Sides): Promise<Change[]> {
+  const { content: now, problem } = await readIfValid(readEvaluation, file, sides.now);
+  const { content: old } = await readIfValid(readEvaluation, file, sides.base);
+  // Its cases are in another file, so it can become invalid while its own text stays the same.
+  if (!now && old)
+    return toChanges(file, [{ ...widens(`cannot be compared, since it is not valid: ${problem}`), within: "cases" }], sides);
+  if (!now) return judgeInvalid(file, "cases", problem, sides);
+  return toChanges(file, compareEvaluations(old, now, pair((old ?? now).agent, now.agent, sides), sides.now.home), sides);
 }
 
 /** The work tree against the merge base with `revision`. */
@@ -152,6 +168,7 @@ export async function changesSince(
   const changes: Change[] = [];
   for (const file of unique([...listed, ...named, ...inSkills])) {
     if (isTestFile(file) && !named.includes(file)) changes.push(...(await compareTestFile(file, sides)));
+    else if (isEvalFile(file, now.files)) changes.push(...(await compareEvalFile(file, sides)));
     else if (listed.includes(file) || named.includes(file))
       changes.push(...(await compareAgentFile(file, covered.includes(file), sides)));
     else changes.push(...(await compareFileInSkill(file, sides)));

@@ -9,7 +9,7 @@ import type { Comparison, Version } from "../version.js";
 import { listShellRules } from "./guards.js";
 
 /** Whether a script of a test can do no more than change the scratch root, or than the agent could with its shell. */
-function areScriptsHarmless(version: Version): boolean {
+export function areScriptsHarmless(version: Version): boolean {
   const { config } = version.agent;
   const { sandbox } = config;
   // Nothing is hidden from a test's script, in these paths either.
