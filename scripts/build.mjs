@@ -3,8 +3,8 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { isBuiltin } from "node:module";
 import { basename, resolve } from "node:path";
-import { build } from "esbuild";
 import { generate } from "./generate.mjs";
+import { build, writeNotices } from "./notices.mjs";
 import { writePrices } from "./prices.mjs";
 
 /** These are bundled from their ES modules, under a short name. */
@@ -148,6 +148,7 @@ await Promise.all([
   writePrices(),
 ]);
 await Promise.all([...imported].map(buildPackage));
+writeNotices();
 fs.chmodSync("dist/odd.cjs", 0o755);
 const tsc = ["node_modules/typescript/bin/tsc", "--declaration", "--emitDeclarationOnly"];
 execFileSync(process.execPath, tsc, { stdio: "inherit" });
