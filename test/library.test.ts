@@ -32,6 +32,15 @@ describe("the built package", () => {
   const manual = fs.readFileSync(path.join(REPOSITORY, "docs/library.md"), "utf8");
   const examples = [...manual.matchAll(/```js\n([\s\S]*?)```/g)].map(([, code]) => [/\/\/ prints: (.*)/.exec(code)[1], code]);
 
+  test("its types compile without those of Node or of any other package", async () => {
+    const project = new Project({ "main.mts": 'export * from "./types/index.js";' });
+    fs.cpSync(path.join(REPOSITORY, "dist/types"), project.path("types"), { recursive: true });
+    const tsc = path.join(REPOSITORY, "node_modules/typescript/bin/tsc");
+    const args = [tsc, "--strict", "--noEmit", "--module", "nodenext", "main.mts"];
+    const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: project.folder }).catch((error) => error);
+    expect(stdout).toBe("");
+  });
+
   test.each(examples)("the manual's example prints %s", async (printed, code) => {
     const { stdout, stderr } = await runModule(code, {
       "agents/helper.yaml": "provider: echo\nmodel: demo-model\n",

@@ -10,6 +10,9 @@ export type Attachment = (TextBlock | ImageBlock | DocumentBlock) & {
   skill?: string;
 };
 
+/** A path from the current folder, or bytes with the name that the model is to see. */
+export type AttachmentSource = string | { name: string; bytes: Uint8Array };
+
 export const wrapFileText = (name: string, text: string): string =>
   `<attachment name=${JSON.stringify(name)}>\n${text.replace(/\n$/, "")}\n</attachment>\n`;
 

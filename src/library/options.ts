@@ -1,44 +1,12 @@
 // A program may be written in JavaScript, so the types of its options are checked when it runs.
 
 import { setMaxListeners } from "node:events";
-import type { ApprovalRequest } from "../core/approval.js";
-import type { Isolation, RunEvent, RunSettings } from "../core/events.js";
-import type { Tool } from "../core/tool.js";
-import type { ModelProvider } from "../models/provider.js";
-import type { AttachmentSource } from "../runtime/attachments.js";
+import type { RunSettings } from "../core/events.js";
 import type { Approver, RuntimeContext } from "../runtime/context.js";
 import { checkToolInCode } from "../tools/in-code.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import { isObject } from "../util/json.js";
-
-/** `"wait"` stops the run with the status `waiting`, to be answered later. */
-export type ApprovalAnswer = boolean | { approved: boolean; reason?: string } | "wait";
-
-export interface SessionOptions {
-  inputs?: Record<string, string | number | boolean>;
-  /** In place of `sandbox.root`. */
-  root?: string;
-  /** A model's id, in place of the file's. */
-  model?: string;
-  /** In place of `sandbox.isolation`. */
-  isolation?: Isolation;
-  /** Tools written in code, beside those of the file. They run in this process, outside the sandbox. */
-  tools?: readonly Tool[];
-  /** Answers in place of every provider that the file names. */
-  provider?: ModelProvider;
-  /** Answers `ask` rules, one request at a time. Without it, there is nobody to ask. */
-  approve?: (request: ApprovalRequest) => ApprovalAnswer | Promise<ApprovalAnswer>;
-  onEvent?: (event: RunEvent) => void;
-  /** Stops the start, and every message. */
-  signal?: AbortSignal;
-}
-
-export interface RunOptions extends SessionOptions {
-  /** Default: the file's `task`. */
-  task?: string;
-  /** Images, PDFs and text files to send with the task: paths from the current folder, or bytes with a name. */
-  attachments?: readonly AttachmentSource[];
-}
+import type { RunOptions, SessionOptions } from "./types.js";
 
 type OptionType = [description: string, matches: (value: unknown) => boolean];
 

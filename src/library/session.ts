@@ -4,20 +4,8 @@ import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
 import { readAttachments } from "../runtime/attachments.js";
 import { createBusyError, createWorkflowAttachmentError, type Session as RuntimeSession } from "../runtime/session.js";
 import { UserError } from "../util/errors.js";
-import { checkOptionTypes, describeType, type RunOptions } from "./options.js";
-
-/** `signal` stops this message, and the session stays usable. */
-export type SendOptions = Pick<RunOptions, "signal" | "attachments">;
-
-/** A run that takes message after message. Until it is closed, it holds its processes and the run's lock. */
-export interface Session {
-  /** For `resumeSession` and `odd resume`. */
-  readonly id: string;
-  /** Works on a message or, without one, on what is unfinished. Returns the result so far. Rejects during another `send`. */
-  send(message?: string, options?: SendOptions): Promise<RunResult>;
-  /** Stops what is under way, and ends the run's processes. It can be called twice. */
-  close(): Promise<RunResult>;
-}
+import { checkOptionTypes, describeType } from "./options.js";
+import type { SendOptions, Session } from "./types.js";
 
 function checkMessage(message: unknown, session: RuntimeSession): void {
   if (message === undefined) {

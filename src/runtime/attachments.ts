@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { type LoadContext, resolvePath } from "../config/files.js";
 import { isSecretFile } from "../config/secret-files.js";
-import { type Attachment, measureAttachment } from "../core/attachments.js";
+import { type Attachment, type AttachmentSource, measureAttachment } from "../core/attachments.js";
 import { isPdf } from "../media/detect.js";
 import { decodeText } from "../util/decode.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
@@ -15,8 +15,7 @@ import {
   TooLargeError,
 } from "../util/size-limits.js";
 
-/** A path from the current folder, or bytes with the name that the model is to see. */
-export type AttachmentSource = string | { name: string; bytes: Uint8Array };
+export type { AttachmentSource };
 
 /** It concerns one file, so it ends one row of a batch and not the batch. */
 export class AttachmentError extends UserError {

@@ -1,0 +1,49 @@
+// What programs see. It imports nothing from the runtime, whose types need those of Node and of packages that are not installed.
+import type { ApprovalRequest } from "../core/approval.js";
+import type { AttachmentSource } from "../core/attachments.js";
+import type { Isolation, RunEvent } from "../core/events.js";
+import type { RunResult } from "../core/result.js";
+import type { Tool } from "../core/tool.js";
+import type { ModelProvider } from "../models/provider.js";
+
+/** `"wait"` stops the run with the status `waiting`, to be answered later. */
+export type ApprovalAnswer = boolean | { approved: boolean; reason?: string } | "wait";
+
+export interface SessionOptions {
+  inputs?: Record<string, string | number | boolean>;
+  /** In place of `sandbox.root`. */
+  root?: string;
+  /** A model's id, in place of the file's. */
+  model?: string;
+  /** In place of `sandbox.isolation`. */
+  isolation?: Isolation;
+  /** Tools written in code, beside those of the file. They run in this process, outside the sandbox. */
+  tools?: readonly Tool[];
+  /** Answers in place of every provider that the file names. */
+  provider?: ModelProvider;
+  /** Answers `ask` rules, one request at a time. Without it, there is nobody to ask. */
+  approve?: (request: ApprovalRequest) => ApprovalAnswer | Promise<ApprovalAnswer>;
+  onEvent?: (event: RunEvent) => void;
+  /** Stops the start, and every message. */
+  signal?: AbortSignal;
+}
+
+export interface RunOptions extends SessionOptions {
+  /** Default: the file's `task`. */
+  task?: string;
+  /** Images, PDFs and text files to send with the task: paths from the current folder, or bytes with a name. */
+  attachments?: readonly AttachmentSource[];
+}
+
+/** `signal` stops this message, and the session stays usable. */
+export type SendOptions = Pick<RunOptions, "signal" | "attachments">;
+
+/** A run that takes message after message. Until it is closed, it holds its processes and the run's lock. */
+export interface Session {
+  /** For `resumeSession` and `odd resume`. */
+  readonly id: string;
+  /** Works on a message or, without one, on what is unfinished. Returns the result so far. Rejects during another `send`. */
+  send(message?: string, options?: SendOptions): Promise<RunResult>;
+  /** Stops what is under way, and ends the run's processes. It can be called twice. */
+  close(): Promise<RunResult>;
+}
