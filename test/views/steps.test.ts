@@ -7,9 +7,20 @@ import { expression, submit, VERDICT, WorkflowHarness } from "../support/workflo
 
 const MARKUP = '<img src=x> "] %%{init}%% `a`\u001b[2J';
 const STEPS = [
-  { id: "each", for_each: [MARKUP, "bad"], env: { A: expression("item") }, run: '[ "$A" != bad ]; echo "$A"', continue_on_error: true },
+  {
+    id: "each",
+    for_each: [MARKUP, "bad"],
+    env: { A: expression("item") },
+    run: '[ "$A" != bad ]; echo "$A"',
+    continue_on_error: true,
+  },
   { id: "never", if: "false", approve: MARKUP },
-  { id: "loop", until: "steps.ask.output.verdict == 'ok'", max_rounds: 3, steps: [{ id: "ask", agent: "./judge.yaml", task: "Judge." }] },
+  {
+    id: "loop",
+    until: "steps.ask.output.verdict == 'ok'",
+    max_rounds: 3,
+    steps: [{ id: "ask", agent: "./judge.yaml", task: "Judge." }],
+  },
 ];
 
 async function run() {

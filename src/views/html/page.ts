@@ -35,13 +35,13 @@ function measureActiveTime(events: JournalEvent[]): number {
   return events.reduce((sum, event, index) => (endsWait(event) ? sum : sum + event.at - (events[index - 1] ?? event).at), 0);
 }
 
-function renderHeader({ start, events, result, isRunning }: Report, { threads, calls }: Outline): Markup {
+function renderHeader({ start, events, result, isRunning }: Report, { threads, calls, steps }: Outline): Markup {
   const status = isRunning ? "running" : result.status;
   const models = new Set(events.flatMap((event) => (event.type === "model.replied" ? event.model : [])));
   const startedAt = `${new Date(start.at).toISOString().slice(0, 16).replace("T", " ")} UTC`;
   const figures = Object.entries({
     Time: formatDuration(measureActiveTime(events)),
-    Turns: result.turns,
+    ...(start.isWorkflow ? { "Steps and items": steps.size } : { Turns: result.turns }),
     "Tool calls": calls.length,
     ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
     Tokens: formatUsage(result.usage),

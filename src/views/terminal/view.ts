@@ -91,9 +91,9 @@ export class TerminalView {
         this.#showStep(event);
         return;
       case "workflow.ended":
-        // A live run prints its result by itself.
-        if (this.options.showsRequests && thread === MAIN)
-          this.#print(thread, replyLines(event.text, paint, this.surface.columns));
+        // A live run prints its result by itself, after an empty line.
+        if (thread === MAIN)
+          this.#print(thread, this.options.showsRequests ? replyLines(event.text, paint, this.surface.columns) : [""]);
         return;
       case "user.message":
         if (this.options.showsRequests && thread === MAIN) this.#print(thread, formatRequest(event.text, paint));
