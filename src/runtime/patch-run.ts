@@ -20,6 +20,16 @@ interface SavedPatch {
   isCurrent: boolean;
 }
 
+/** Which folder a copy is, and how many times the run's copy had been rebuilt when it was made. */
+interface CopyIdentity {
+  version: 1;
+  ino: number;
+  birthtimeMs: number;
+  rebuilds: number;
+}
+
+const countRebuilds = (events: JournalEvent[]): number => events.filter(({ type }) => type === "copy.rebuilt").length;
+
 function findSavedPatch(events: JournalEvent[]): SavedPatch {
   const index = events.findLastIndex(({ type }) => type === "patch.saved");
   const saved = events[index];
@@ -87,11 +97,7 @@ export class PatchRun {
   /** Finds, makes or rebuilds the copy. Returns the agent and the settings for a run in it. */
   async open(signal: AbortSignal): Promise<{ prepared: PreparedAgent; settings: RunSettings }> {
     const saved = findSavedPatch(this.journal.past);
-    const identity = attempt(() => fs.readFileSync(this.#identityFile, "utf8"));
-    const exists = identity !== undefined && this.#copier.isCopiedTo(this.#copy) && fs.existsSync(getCopyRoot(this.#copy));
-    // An archive can lose modes, links and files on its way. A copy that came in one is used only if no patch holds its changes.
-    const isUsable = exists && (identity === this.#identify() || !saved.isCurrent || saved.isRedacted);
-    if (!isUsable) await this.#build(saved, signal);
+    if (!this.#isUsable(saved)) await this.#build(saved, signal);
     return { prepared: this.#copier.prepareForCopy(this.#copy), settings: { ...this.settings, root: getCopyRoot(this.#copy) } };
   }
 
@@ -109,15 +115,15 @@ export class PatchRun {
       const cause = `Cannot make a patch of the changes: ${errorReason(error)}.`;
       throw new UserError(
         cause,
-        reportsFullDisk(cause) ? `${FULL_DISK_FIX} ${again}` : `They are in ${getCopyRoot(this.#copy)}.`,
+        reportsFullDisk(cause) ? `${FULL_DISK_FIX} ${again}` : `Fix that in ${getCopyRoot(this.#copy)}. ${again}`,
       );
     });
     this.patch = patch;
-    await thread.record({ type: "patch.saved", patch, isRedacted });
+    // The journal and the file may be on different disks, so each is tried.
+    await thread.record({ type: "patch.saved", patch, isRedacted }).finally(() => writePatch(this.#file, patch, again));
     for (const name of withheld) await thread.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
     if (isRedacted && !withheld.length) await thread.warn("A secret was redacted in the patch, so it may not apply.");
     if (!patch && hasIgnored) await thread.warn("The run made only files that a .gitignore names, so its patch is empty.");
-    writePatch(this.#file, patch, again);
   }
 
   /** For a run that is done, once its patch is saved. */
@@ -131,6 +137,16 @@ export class PatchRun {
     if (!this.journal.past.length) removeRunFolder(this.runtime.store, this.journal.id);
     // The model would not be told that it was rebuilt.
     else if (this.#rebuilt) await this.removeCopy();
+  }
+
+  #isUsable({ isCurrent, isRedacted }: SavedPatch): boolean {
+    const stored = attempt((): CopyIdentity => JSON.parse(fs.readFileSync(this.#identityFile, "utf8")));
+    if (!stored || !this.#copier.isCopiedTo(this.#copy) || !fs.existsSync(getCopyRoot(this.#copy))) return false;
+    // The run has continued on another machine since, and its journal has come back.
+    if (stored.rebuilds < countRebuilds(this.journal.past)) return false;
+    const { ino, birthtimeMs } = this.#identify();
+    // An archive can lose modes, links and files on its way. A copy that came in one is used only if no patch holds its changes.
+    return (stored.ino === ino && stored.birthtimeMs === birthtimeMs) || !isCurrent || isRedacted;
   }
 
   async #build({ patch, isRedacted, isCurrent }: SavedPatch, signal: AbortSignal): Promise<void> {
@@ -152,7 +168,7 @@ export class PatchRun {
           );
         });
       }
-      writeAtomically(this.#identityFile, this.#identify());
+      writeAtomically(this.#identityFile, JSON.stringify(this.#identify()));
     } catch (error) {
       await this.removeCopy();
       if (error instanceof UserError || signal.aborted) throw error;
@@ -172,9 +188,10 @@ export class PatchRun {
     return path.join(this.#copy, "identity.json");
   }
 
-  /** It differs once the copy has itself been copied. */
-  #identify(): string {
+  /** For a copy that was just made. `ino` and `birthtimeMs` differ once it has itself been copied. */
+  #identify(): CopyIdentity {
     const { ino, birthtimeMs } = fs.statSync(this.#copy);
-    return JSON.stringify({ version: 1, ino, birthtimeMs });
+    const { past } = this.journal;
+    return { version: 1, ino, birthtimeMs, rebuilds: past.length ? countRebuilds(past) + 1 : 0 };
   }
 }

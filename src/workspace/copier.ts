@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import type { Redactor } from "../core/redact.js";
-import { removeFolder } from "../sandbox/files/file-system.js";
+import { grantOwnerAccess, removeFolder } from "../sandbox/files/file-system.js";
 import { HiddenFiles } from "../sandbox/files/hidden.js";
 import { Repository } from "../sandbox/git/repository.js";
 import { type Policy, writablePaths } from "../sandbox/policy.js";
@@ -140,7 +140,12 @@ export class WorkspaceCopier {
   collectChanges(copy: string): Promise<Changes> {
     const { root } = this.policy;
     const isHidden = (name: string): boolean => this.#hidden.rules.hidesFile(path.join(root, name));
-    return this.#openSnapshot(copy).changes(isHidden, this.redactor);
+    const collect = (): Promise<Changes> => this.#openSnapshot(copy).changes(isHidden, this.redactor);
+    return collect().catch((error: unknown) => {
+      if (!/permission denied/i.test(errorReason(error))) throw error;
+      grantOwnerAccess(getCopyRoot(copy), "rX");
+      return collect();
+    });
   }
 
   /** Rejects, and changes nothing, if the patch does not apply. */

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { execFile } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import fs from "node:fs/promises";
 import path from "node:path";
 import type { Redactor } from "../core/redact.js";
@@ -137,6 +137,10 @@ export class Snapshot {
   }
 
   async #stage(files: string[]): Promise<void> {
+    const isUndecoded = (name: string): boolean =>
+      name.includes("\uFFFD") && !lstatSync(path.join(this.root, name), { throwIfNoEntry: false });
+    const undecoded = files.find(isUndecoded);
+    if (undecoded) throw new Error(`the name of ${undecoded} is not UTF-8`);
     await this.#setAttributes("!diff");
     await this.#git(["update-index", "--add", "--replace", "-z", "--stdin"], joined(files));
   }

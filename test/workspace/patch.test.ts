@@ -1,8 +1,10 @@
+import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { expect, test } from "vitest";
 import { describeTree } from "../support/file-changes.js";
 import { TestHarness } from "../support/in-process.js";
-import { KEY, REPOSITORY } from "../support/project.js";
+import { has } from "../support/needs.js";
+import { KEY, ODD, Project, REPOSITORY } from "../support/project.js";
 
 const shell = (command) => ({ calls: [{ name: "shell", args: { command } }] });
 const WAITS = { permissions: { ask: ["shell(echo asked*)"], unattended: "wait" } };
@@ -112,4 +114,45 @@ test("a finished run's patch can be written again after it was applied, with no 
   project.sh("cd root; git apply ../out.patch; rm ../agents/agent.yaml");
   expect((await project.odd(["resume", "last", "--patch", "again.patch"])).code).toBe(0);
   expect(project.read("again.patch")).toBe(patch);
+});
+
+test("a journal that comes back from another machine keeps the work that was done there", async () => {
+  const asked = (number) => shell(`echo asked ${number} >> a`);
+  const project = createProject([asked(1), asked(2), "Done."], WAITS);
+  await project.runTask({ patch: "out.patch" });
+  project.sh("mv state/workspaces here");
+  project.approve = async ({ id }) => (id === "request-1" ? { approved: true, by: "test" } : "wait");
+  expect((await project.resume()).status).toBe("waiting");
+  project.sh("rm -r state/workspaces; mv here state/workspaces");
+  project.yes = true;
+  expect((await project.resume()).patch).toContain("+asked 1\n+asked 2");
+});
+
+test.runIf(process.platform === "linux")("a name that is not UTF-8 is reported, and the changes are kept", async () => {
+  const project = createProject([shell("echo two >> a; touch $'bad\\xff'"), "Done."]);
+  expect((await project.runTask({ patch: "out.patch" })).error.message).toMatch(/the name of bad. is not UTF-8/);
+  project.sh("rm state/workspaces/*/copy/root/bad*");
+  expect((await project.resume()).patch).toContain("+two");
+});
+
+/** Runs a script as a workflow with --patch. Without capabilities, modes hold for root too. */
+function runConfined(run, mount = () => []) {
+  const project = new Project({ "agents/agent.yaml": { steps: [{ run }], sandbox: { root: "../root", isolation: "none" } } });
+  const odd = [process.execPath, ODD, "run", "agents/agent.yaml", "--patch", "out.patch"];
+  const args = ["--cap-drop", "ALL", "--dev-bind", "/", "/", ...mount(project), ...odd];
+  return { ...spawnSync("bwrap", args, { cwd: project.folder, env: project.env(), encoding: "utf8" }), project };
+}
+
+test.skipIf(!has.bubblewrap)("files that a command has made unreadable are in the patch", () => {
+  const { status, project } = runConfined("mkdir shut; echo one > shut/a; echo two > b; chmod 0 shut b");
+  expect([status, project.read("out.patch")]).toEqual([0, expect.stringMatching(/\+two[\s\S]*\+one/)]);
+});
+
+test.skipIf(!has.bubblewrap)("the patch is written even if the journal has no room for it", () => {
+  const smallDisk = (project) => ["--size", "65536", "--tmpfs", project.path("state/runs")];
+  const { stderr, project } = runConfined("seq 100000 > numbers", smallDisk);
+  expect([stderr, project.read("out.patch")]).toEqual([
+    expect.stringContaining("disk is full"),
+    expect.stringContaining("+100000"),
+  ]);
 });

@@ -23,6 +23,11 @@ export function resolveLinks(file: string, links = 0): string {
   return resolveLinks(path.resolve(path.dirname(inReal), target), links + 1);
 }
 
+/** For a folder of odd's own in which a command has taken rights away. Links in it are not followed. */
+export function grantOwnerAccess(folder: string, rights: "rX" | "rwX"): void {
+  spawnSync("/bin/chmod", ["-R", `u+${rights}`, folder]);
+}
+
 /** Also where a command has left folders that cannot be written, as Go's module cache does. */
 export function removeFolder(folder: string): void {
   const remove = (): true => {
@@ -30,6 +35,6 @@ export function removeFolder(folder: string): void {
     return true;
   };
   if (attempt(remove)) return;
-  spawnSync("/bin/chmod", ["-R", "u+rwX", folder]);
+  grantOwnerAccess(folder, "rwX");
   attempt(remove);
 }
