@@ -3,6 +3,8 @@ import { renderReport } from "../../src/views/html/page.js";
 import { createPaint } from "../../src/views/terminal/paint.js";
 import { plainSurface } from "../../src/views/terminal/surface.js";
 import { TerminalView } from "../../src/views/terminal/view.js";
+import { BASE } from "../support/in-process.js";
+import { Project } from "../support/project.js";
 import { expression, submit, VERDICT, WorkflowHarness } from "../support/workflow.js";
 
 const MARKUP = '<img src=x> "] %%{init}%% `a`\u001b[2J';
@@ -61,8 +63,8 @@ test("in the report, each bar leads to its step, and text stays text", async () 
 });
 
 test("odd explain lists the steps, and draws them with text that stays text", async () => {
-  const harness = new WorkflowHarness({ steps: STEPS }, { judge: VERDICT });
-  const explain = (file, ...flags) => harness.odd(["explain", `agents/${file}.yaml`, ...flags]);
+  const project = new Project({ "agents/agent.yaml": { steps: STEPS }, "agents/judge.yaml": { ...BASE, ...VERDICT } });
+  const explain = (file, ...flags) => project.odd(["explain", `agents/${file}.yaml`, ...flags]);
   const { stdout: text } = await explain("agent");
   expect(text).toMatch(/never: approve <img[\s\S]*if: false[\s\S]*ask: agent judge/);
   expect(text).not.toContain("Model");

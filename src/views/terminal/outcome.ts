@@ -5,7 +5,9 @@ import { formatCost, formatUsage } from "../format.js";
 import type { Paint } from "./paint.js";
 
 export function formatUsageLine({ turns, usage, cost }: RunResult): string {
-  return `${count(turns, "turn")} · ${formatUsage(usage)} · ${formatCost(cost)}`;
+  // A workflow has no turns of its own, although its agents use tokens.
+  const ownTurns = turns || !usage.output ? `${count(turns, "turn")} · ` : "";
+  return `${ownTurns}${formatUsage(usage)} · ${formatCost(cost)}`;
 }
 
 /** An error whose first line is the cause, and the rest the fix. */
