@@ -76,6 +76,19 @@ const sharedBuiltins = {
   },
 };
 
+/** Leaves out the code of all commands but one, for a bundle that the launcher uses only for that one. */
+function keepCommand(name) {
+  const table = resolve("src/cli/commands/index.ts");
+  return {
+    name: "keep-command",
+    setup(esbuild) {
+      esbuild.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
+        importer === table && kind === "dynamic-import" && path !== `./${name}.js` ? { path, external: true } : undefined,
+      );
+    },
+  };
+}
+
 /** Photon reads its WebAssembly from beside its own file. This puts it into the bundle. */
 const inlineWasm = {
   name: "inline-wasm",
@@ -141,6 +154,7 @@ await Promise.all([
     banner: { js: "#!/usr/bin/env node" },
   }),
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [sharedBuiltins, packages] }),
+  buildForLoader("run", { entryPoints: ["src/cli/main.ts"], plugins: [keepCommand("run"), sharedBuiltins, packages] }),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [sharedBuiltins, packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
   ...["src/tools/builtin/html-worker.ts", "src/media/image-worker.ts", "src/media/pdf-worker.ts"].map(buildWorker),
