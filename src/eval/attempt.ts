@@ -4,6 +4,7 @@ import { hashJson } from "../batch/digest.js";
 import type { Row } from "../batch/rows.js";
 import { OVER_BUDGET, type RowRunner, stopsTheBatch } from "../batch/runner.js";
 import type { Case } from "../config/eval-cases.js";
+import { addCost } from "../core/cost.js";
 import { type Outcome, type RunError, type RunResult, RunStopped } from "../core/result.js";
 import { moveRoot } from "../runtime/move-root.js";
 import { createJournal } from "../runtime/start.js";
@@ -56,8 +57,6 @@ interface Site {
   runner: RowRunner;
   copy: string;
 }
-
-export const addCost = (a: number | null, b: number | null): number | null => (a === null || b === null ? null : a + b);
 
 const isOverBudget = ({ error }: Outcome): boolean => error?.message === OVER_BUDGET.error?.message;
 const isFinished = (result: RunResult): boolean =>

@@ -1,8 +1,9 @@
 // From attempts to means, comparisons and whether the evaluation passes.
 import type { Case } from "../config/eval-cases.js";
+import { addCost } from "../core/cost.js";
 import { relativePath } from "../util/paths.js";
 import { BASE, CURRENT } from "./arms.js";
-import { type Attempt, addCost } from "./attempt.js";
+import type { Attempt } from "./attempt.js";
 import { countAttempts, type Plan } from "./plan.js";
 import { average, type Difference, type Estimate, estimateDifference, estimateMean, sum, TOLERANCE } from "./statistics.js";
 

@@ -1,7 +1,9 @@
 import path from "node:path";
 import { isWorkflow } from "../config/agent-config.js";
 import type { Suite, TestCase } from "../config/test-file.js";
+import { addCost } from "../core/cost.js";
 import type { Journal, RunEvent, RunSettings } from "../core/events.js";
+import { getCharge } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
 import type { RuntimeContext } from "../runtime/context.js";
@@ -44,6 +46,8 @@ export interface TestResult {
   source: Source;
   failures: string[];
   ms: number;
+  /** In USD, for a test that called the provider. Null if a price is unknown. */
+  cost?: number | null;
 }
 
 /** A test's run is thrown away with its root, so there is nothing to resume. */
@@ -144,14 +148,22 @@ export async function runTest(
   const startedAt = performance.now();
   const root = new TemporaryFolder(runtime.env, "odd-test-", runtime.store.locksFolder);
   const file = relativePath(runtime.cwd, suite.file);
+  const source = getSource(test, options.mode);
+  let cost: number | null = 0;
+  const onEvent = (event: RunEvent): void => {
+    const charge = getCharge(event);
+    if (charge) cost = addCost(cost, charge.cost);
+    runtime.onEvent?.(event);
+  };
   try {
-    const failures = await runAndCheck(suite, test, root.path, options, runtime, signal);
+    const failures = await runAndCheck(suite, test, root.path, options, { ...runtime, onEvent }, signal);
     return {
       file,
       name: test.name,
-      source: getSource(test, options.mode),
+      source,
       failures,
       ms: Math.round(performance.now() - startedAt),
+      ...((source === "live" || source === "recorded") && { cost }),
     };
   } catch (error) {
     throw error instanceof UserError ? new UserError(`The test "${test.name}" in ${file} cannot run.`, error.message) : error;

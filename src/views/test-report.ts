@@ -1,11 +1,13 @@
+import { addCost } from "../core/cost.js";
 import type { TestResult } from "../testing/run-test.js";
 import { formatDuration } from "../util/duration.js";
 import { oneLine, plainText } from "../util/plain-text.js";
+import { formatCost } from "./format.js";
 import type { Paint } from "./terminal/paint.js";
 
 const SOURCES = { scripted: "scripted replies", replayed: "recorded replies", recorded: "live, and recorded", live: "live" };
 
-export function formatTestResult({ file, name, source, failures, ms }: TestResult, paint: Paint): string[] {
+export function formatTestResult({ file, name, source, failures, ms, cost }: TestResult, paint: Paint): string[] {
   const details = failures.flatMap((failure) =>
     plainText(failure)
       .split("\n")
@@ -13,7 +15,7 @@ export function formatTestResult({ file, name, source, failures, ms }: TestResul
   );
   const mark = failures.length ? paint.red("✘") : paint.green("✔");
   return [
-    `${mark} ${paint.dim(`${oneLine(file)} ›`)} ${oneLine(name)} ${paint.dim(`(${SOURCES[source]}, ${formatDuration(ms)})`)}`,
+    `${mark} ${paint.dim(`${oneLine(file)} ›`)} ${oneLine(name)} ${paint.dim(`(${SOURCES[source]}, ${formatDuration(ms)}${cost === undefined ? "" : `, ${formatCost(cost)}`})`)}`,
     ...details,
   ];
 }
@@ -22,7 +24,8 @@ export const hasPassed = ({ failures }: TestResult): boolean => failures.length 
 
 export function formatTestTotals(results: TestResult[]): string {
   const passed = results.filter(hasPassed).length;
-  return `${passed} passed, ${results.length - passed} failed`;
+  const costs = results.flatMap(({ cost }) => (cost === undefined ? [] : [cost]));
+  return `${passed} passed, ${results.length - passed} failed${costs.length ? `, ${formatCost(costs.reduce(addCost))}` : ""}`;
 }
 
 export function buildTestJson(results: TestResult[]): object {

@@ -1,3 +1,4 @@
+import { addCost } from "../../core/cost.js";
 import { getCharge, type JournalEvent, MAIN } from "../../core/events.js";
 import { promptTokens } from "../../core/messages.js";
 import { formatCost, formatTokens } from "../format.js";
@@ -16,8 +17,6 @@ export interface Point {
 const MAX_TICKS = 8;
 /** The context window is drawn only up to this multiple of the peak. A larger one would flatten the bars. */
 const MAX_WINDOW_RATIO = 3;
-
-const addCost = (a: number | null, b: number | null): number | null => (a === null || b === null ? null : a + b);
 
 export function buildPoints(events: JournalEvent[]): Point[] {
   const points: Point[] = [];

@@ -1,3 +1,4 @@
+import { addCost } from "../../core/cost.js";
 import type { RunResult } from "../../core/result.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
@@ -79,7 +80,7 @@ export class ProgressView {
   add(name: string, { status, error, cost, turns }: Pick<RunResult, "status" | "error" | "cost" | "turns">): void {
     const counts = this.#counts;
     // A row that got no reply costs nothing.
-    if (cost !== null || turns) counts.cost = cost === null || counts.cost === null ? null : counts.cost + cost;
+    if (cost !== null || turns) counts.cost = addCost(counts.cost, cost);
     if (status === "done") counts.done++;
     if (status === "done" || status === "interrupted" || ++counts.failed > MAX_FAILURES_SHOWN) return;
     this.surface.print([`${this.paint.red("✘")} ${name}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
