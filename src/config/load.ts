@@ -121,7 +121,8 @@ export class AgentReader extends Reader {
       isWhole &&= subAgent !== undefined;
       if (!subAgent || subAgents.includes(subAgent)) continue;
       const { name } = subAgent.config;
-      if (name === SELF || subAgents.some((other) => other.config.name === name)) {
+      // A model chooses a sub-agent by its name, and a step by its file.
+      if (!named.length && (name === SELF || subAgents.some((other) => other.config.name === name))) {
         this.problems.error(
           entry.place,
           "name-clash",
