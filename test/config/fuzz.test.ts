@@ -73,6 +73,36 @@ test.each([
   await fc.assert(fc.asyncProperty(roughly(schema), (value) => givesOnlyDiagnostics(name, stringify(value))));
 });
 
+test("so does a workflow with any expression at any key of its steps", async () => {
+  const words = ["steps", "inputs", "item", "task", "a", "b", "output", "results", "null", "1", "'x'", "fromJSON", "contains"];
+  const bare = soup(...words, ".", ".*", "[", "]", "(", ")", ",", " == ", " && ", "!", "'", "}}", "\n", "steps.a.", "😀");
+  const paths = fc.array(fc.constantFrom(".a", ".b", ".*", "[0]", ".output", ".results", ".status", " == 'x'"), { maxLength: 4 });
+  const source = fc.oneof(
+    bare,
+    paths.map((parts) => `steps${parts.join("")}`),
+  );
+  const text = fc.oneof(
+    source,
+    TEMPLATES,
+    source.map((each) => `\${{ ${each} }}`),
+  );
+  const common = { id: fc.constantFrom("a", "b"), if: text };
+  const withKeys = (keys, kind) => fc.record({ ...common, ...keys }, { requiredKeys: [kind] });
+  const { steps } = fc.letrec((tie) => ({
+    steps: fc.array(tie("step"), { minLength: 1, maxLength: 3 }),
+    step: fc.oneof(
+      { maxDepth: 2 },
+      withKeys({ run: fc.oneof(text, fc.array(text)), env: fc.record({ A: text }), for_each: text }, "run"),
+      withKeys({ agent: fc.constantFrom("a.yaml", "gone.yml"), task: text, inputs: fc.record({ a: text }) }, "agent"),
+      withKeys({ approve: text }, "approve"),
+      withKeys({ steps: tie("steps"), parallel: fc.boolean(), until: text, max_rounds: fc.constant(2) }, "steps"),
+    ),
+  }));
+  await fc.assert(
+    fc.asyncProperty(fc.record({ steps, result: text }), (file) => givesOnlyDiagnostics("a.yaml", stringify(file))),
+  );
+});
+
 test("an escaped text fills in to itself", () => {
   fc.assert(fc.property(TEMPLATES, (text) => fill(asLiteral(text), () => "filled") === text));
 });

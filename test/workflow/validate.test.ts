@@ -5,6 +5,7 @@ import { VERDICT } from "../support/workflow.js";
 const AGENTS = {
   "reviewer.yaml": { provider: "echo", model: "m", ...VERDICT },
   "plain.yaml": { provider: "echo", model: "m", task: "Go." },
+  "other/plain.yaml": { provider: "echo", model: "m", task: "Stop." },
   "counter.yaml": { provider: "echo", model: "m", task: "Go.", inputs: { size: { type: "integer" } } },
   "circle.yaml": "steps: [{ agent: ./a.yaml }]",
   "base.yaml": `${HEAD}tools: [shell]\nsandbox: { timeout: 5m }`,
@@ -36,6 +37,11 @@ test.each([
   ["step-not-run", "steps:\n  - { if: steps.§a.stdout, until: task, max_rounds: 2, steps: [{ id: a, run: x }] }"],
   ["expression-in-script", `${START}  - run: echo §@{{ steps.nothing.text }}`],
   ["expression-in-script", `${START}  - run: [bash, -ec, "echo §@{{ task }}"]`],
+  ["expression-in-script", `${START}  - run: [bash, -c, -o, pipefail, --, "§@{{ task }}"]`],
+  ["expression-in-script", `${START}  - run: [env, A=b, /bin/sh, -o, errexit, -ce, "§@{{ task }}"]`],
+  ["expression-in-script", `${START}  - run: [python3, -W, ignore, -c, "§@{{ task }}"]`],
+  ["expression-in-script", `${START}  - run: [node, -r, ./a.js, -e, "§@{{ task }}"]`],
+  ["expression-in-script", `${START}  - run: [perl, -ne, "§@{{ task }}"]`],
   ["wrong-type", `${START}  - { run: x, for_each: §steps.review.text }`],
   ["missing-key", "steps:\n  - { steps: [{ run: x }], §until: task }"],
   ["missing-key", "steps:\n  - agent: §./reviewer.yaml"],
@@ -73,6 +79,19 @@ test.each([
   "steps:\n  - { parallel: true, steps: [{ id: a, run: x }] }\n  - { run: x, if: steps.a.stdout }",
   "inputs: { size: { type: integer } }\nsteps: [{ agent: ./counter.yaml }]",
   "extends: ./base.yaml\nsteps: [{ run: x }]",
+  "steps: [{ agent: ./plain.yaml }, { agent: ./other/plain.yaml }]",
+  ...["python3, -u, a.py, -c", "python3, -m, pytest, -c", "node, a.js, -p", "sh, a, -c", "sh, -c, x, sh"].map(
+    (words) => `steps: [{ run: [${words}, "@{{ task }}"] }]`,
+  ),
 ])("valid: %j", async (text) => {
   expect(await diagnose(text)).toEqual([]);
+});
+
+test.each([
+  ["warning", "sh, -c"],
+  ["note", "bash, -e, -c"],
+  ["note", "python3, -c"],
+])("in a command tool, a value in code is a %s after %s", async (severity, words) => {
+  const text = `${HEAD}inputs: { a: {} }\ntools: [{ name: t, description: d, run: [${words}, "@{{ inputs.a }}"] }]`;
+  expect(await diagnose(text)).toMatchObject([{ code: "expression-in-shell", severity }]);
 });

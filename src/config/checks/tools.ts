@@ -7,20 +7,24 @@ import { listScripts, listToolNames } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
 import { findNamedScripts, listScriptNodes } from "../named-scripts.js";
 import type { Node } from "../yaml/node.js";
+import { findInlineCode } from "./inline-code.js";
 import { checkJsonSchema } from "./json-schema.js";
 import { checkServers } from "./servers.js";
 import type { CheckContext } from "./subject.js";
 
-const SHELL = /(^|\/)(ba|da|z)?sh$/;
+/** Code after anything else gets only a note, since a warning would fail `--strict` on files that pass it in 0.1.0. */
+const PLAIN_SHELL = /(^|\/)(ba|da|z)?sh -[a-z]*c$/;
 
 /** Warns about shell syntax in a list that no shell reads, and about expressions in a script that a shell does read. */
 function checkArgumentList(items: Node[], problems: Problems): void {
   const words = items.map(({ value }) => String(value));
-  const scriptAt = words.findIndex((_, at) => SHELL.test(words[at - 2] ?? "") && /^-[a-z]*c$/.test(words[at - 1] ?? ""));
+  const scriptAt = findInlineCode(words);
   for (const [at, { place, value }] of items.entries()) {
     if (at === scriptAt && findExpressions(String(value)).length) {
       const hint = 'write `run` as text, and read "$ODD_ARG_NAME" or "$ODD_INPUT_NAME" in it';
-      problems.warning(place, "expression-in-shell", "the shell would run what is filled in here as code", hint);
+      if (PLAIN_SHELL.test(words.slice(at - 2, at).join(" ")))
+        problems.warning(place, "expression-in-shell", "the shell would run what is filled in here as code", hint);
+      else problems.note(place, "expression-in-shell", "what is filled in here would run as code", hint);
     } else if (scriptAt < 0 && /^\$\{?ODD_/.test(String(value))) {
       const hint = 'write `run` as text, as in: run: \'"$ODD_AGENT_DIR/tool.sh" "$ODD_ARG_PATH"\'';
       problems.warning(place, "variable-in-list", "a list is run without a shell, so this variable stays as it is written", hint);

@@ -1,32 +1,19 @@
-// All that can be found wrong with a workflow without running it.
-import path from "node:path";
 import { splitTemplate } from "../../../expressions/template.js";
 import { ANY, type Mistake, SCALAR, type ValueType } from "../../../expressions/value-type.js";
 import { guessName } from "../../schema/errors.js";
 import { listStepNodes, listSteps, type Step } from "../../steps.js";
 import type { Node } from "../../yaml/node.js";
+import { findInlineCode } from "../inline-code.js";
 import type { CheckContext } from "../subject.js";
 import { describeInputs, TemplateChecker } from "../template-checker.js";
 import { checkAgentStep } from "./agent-step.js";
 import { checkStepKeys, checkUniqueIds } from "./step-keys.js";
 import { describeStep, describeSteps, type Visibility, visitSteps } from "./step-types.js";
 
-/** Programs that take code as an argument, and the option that it follows. */
-const CODE_OPTIONS: [program: RegExp, option: RegExp][] = [
-  [/^((ba|da|z|k)?sh|python[\d.]*)$/, /^-[a-zA-Z]*c$/],
-  [/^(node|perl|ruby)$/, /^(-[ep]|-pe|--eval|--print)$/],
-];
-
 /** The part of `run` that is code: a script, or the argument after `bash -c` and the like. */
 function findCode(run: Node | undefined): Node | undefined {
   if (!Array.isArray(run?.value)) return run;
-  const words = run.value.map(({ value }) => String(value));
-  const takesCode = (word: string, index: number): boolean =>
-    CODE_OPTIONS.some(
-      ([program, option]) => option.test(word) && words.slice(0, index).some((each) => program.test(path.basename(each))),
-    );
-  const at = words.findIndex(takesCode);
-  return at < 0 ? undefined : run.value[at + 1];
+  return run.value[findInlineCode(run.value.map(({ value }) => String(value)))];
 }
 
 export function checkRun(run: Node | undefined, checker: TemplateChecker): void {
