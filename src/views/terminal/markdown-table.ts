@@ -1,4 +1,3 @@
-import wrapAnsi from "wrap-ansi";
 import type { Paint } from "./paint.js";
 import { type Alignment, alignColumns } from "./table.js";
 import { measureWidth } from "./width.js";
@@ -17,6 +16,8 @@ function findCellWidth(rows: string[][], columns: number): number | undefined {
 }
 
 function wrapRow(row: string[], width: number): string[][] {
+  // Loaded on first use, because it builds large Unicode tables.
+  const wrapAnsi = (require("wrap-ansi") as typeof import("wrap-ansi")).default;
   const cells = row.map((cell) => (measureWidth(cell) <= width ? [cell] : wrapAnsi(cell, width, { hard: true }).split("\n")));
   const height = Math.max(...cells.map((lines) => lines.length));
   return Array.from({ length: height }, (_, index) => cells.map((lines) => lines[index] ?? ""));
