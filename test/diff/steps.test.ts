@@ -12,6 +12,7 @@ const [plan, gate, ship] = [{ agent: "./planner.yaml", task: "Plan." }, { approv
 const check = { id: "check", run: "make check", continue_on_error: true };
 const loop = (steps, max_rounds = 3) => ({ steps, until: "false", max_rounds });
 const when = (condition, step) => ({ if: condition, ...step });
+const ASK_AGAIN = { ...loop([{ ...gate, id: "gate", continue_on_error: true }]), until: "steps.gate.status == 'done'" };
 const FAILED = "steps.check.exit_code != 0";
 
 async function judge(before, after, newFiles = {}) {
@@ -47,6 +48,9 @@ test.each([
     [check, when(FAILED, gate), ship],
     [when("task", check), when(FAILED, gate), ship],
   ],
+  ["a loop that asks until it is approved ends otherwise", [ASK_AGAIN, ship], [{ ...ASK_AGAIN, until: "true" }, ship]],
+  ["a loop that asks until it is approved may fail", [ASK_AGAIN, ship], [{ ...ASK_AGAIN, continue_on_error: true }, ship]],
+  ["an agent's failure is tolerated", [plan, ship], [{ ...plan, continue_on_error: true }, ship]],
   ["a workflow that asks is removed", [{ agent: "./ask.yaml" }, ship], [ship]],
   ["a script that had to pass is removed", [{ run: "make check" }, ship], [ship]],
   ["a condition is removed", [check, when(FAILED, ship)], [check, ship]],

@@ -67,6 +67,8 @@ function compareOwnKeys({ step: old }: PlacedStep, { step, agent }: PlacedStep, 
   return old.kind === "approve" && step.kind === "approve" ? applyRules(APPROVAL_RULES, old, step, undefined) : [];
 }
 
+const isTolerated = (placed: PlacedStep): boolean => listPath(placed).some((step) => step.continue_on_error);
+
 /** Whether, and how often, an agent or a script runs. */
 function compareFlow(old: PlacedStep, now: PlacedStep, matching: Matching): Verdict[] {
   const [oldConditions, conditions] = [listConditions(listPath(old)), listConditions(listPath(now))];
@@ -80,6 +82,7 @@ function compareFlow(old: PlacedStep, now: PlacedStep, matching: Matching): Verd
     ...kept
       .filter((each) => !keepsMeaning(each, old, matching))
       .map((each) => widens(`depends on ${shown(each)}, and a step that this reads runs differently`)),
+    ...(now.agent && isTolerated(now) && !isTolerated(old) ? [widens("its failure no longer fails the run")] : []),
     ...anyChangeWidens(oldEnds, ends).map((verdict) => ({ ...verdict, within: "until" })),
     ...rounds.map((verdict) => ({ ...verdict, within: "max_rounds" })),
   ];

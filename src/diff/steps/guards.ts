@@ -14,7 +14,7 @@ const END: PlacedStep = {
 
 /** How a guard holds back one step. */
 interface Protection {
-  /** The step runs without the guard unless all of these hold. */
+  /** The expressions that decide whether the guard counts. */
   conditions: string[];
   /** The guard comes later in a loop, and so holds back only the following rounds. */
   isFromSecondRound: boolean;
@@ -28,8 +28,12 @@ function findProtection(guard: PlacedStep, target: PlacedStep): Protection | und
   const depth = isFromSecondRound ? shared.findLastIndex((group) => group.until !== undefined) + 1 : shared.length;
   // A failure that a shared group tolerates still skips the rest of that group.
   const own = listPath(guard).slice(depth);
-  if (guard === target || (isFromSecondRound && !depth) || own.some((step) => step.continue_on_error)) return undefined;
-  return { conditions: listConditions(own), isFromSecondRound, unguardedLoops: listLoops(target.groups.slice(depth)).length };
+  const tolerant = own.findIndex((step) => step.continue_on_error);
+  // A loop can turn a tolerated failure into one of its own, as when it asks again until a person agrees.
+  const loopEnds = tolerant < 0 ? [] : listLoops(guard.groups.slice(depth, depth + tolerant)).map(({ until = "" }) => until);
+  if (guard === target || (isFromSecondRound && !depth) || (tolerant >= 0 && !loopEnds.length)) return undefined;
+  const conditions = [...listConditions(own), ...loopEnds.map((until) => `until ${until.trim()}`)];
+  return { conditions, isFromSecondRound, unguardedLoops: listLoops(target.groups.slice(depth)).length };
 }
 
 function isAsStrong(now: Protection | undefined, old: Protection, guard: PlacedStep, matching: Matching): boolean {
