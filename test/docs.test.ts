@@ -18,9 +18,9 @@ const blocks = pages.flatMap((page) =>
 async function errorsIn(text) {
   const data = parse(text, { merge: true });
   if (data.jobs || data.repos) return [];
-  const name = data.tests ? "agents/block.test.yaml" : "agents/block.yaml";
+  const name = `agents/block${data.tests ? ".test" : data.cases ? ".eval" : ""}.yaml`;
   const defaults =
-    data.tests || data.steps || data.partial
+    data.tests || data.cases || data.steps || data.partial
       ? []
       : Object.entries({ provider: "echo", model: "m" }).filter(([key]) => !(key in data));
   const project = new Project({ [name]: text + defaults.map(([key, value]) => `${key}: ${value}\n`).join("") });
