@@ -94,6 +94,13 @@ export async function generate() {
 
   writeEventValidators();
 
+  // In modules of their own, which only a run with a policy loads.
+  const policy = readJson("schemas/policy.schema.json");
+  const policyShape = without(["description", "default", "$schema"], policy);
+  write("policy-schema", `import type { Schema } from "../config/schema/shape.js";\n${constant("policySchema", policyShape)}`);
+  write("policy-validator", compileValidators({ validatePolicy: policyShape }));
+  await writeTypes("policy-file", "PolicyFile", policy);
+
   const { schemas, traits } = await readTools();
   // As plain data, so that checking a file does not load the tools.
   const table = `export const TOOL_TRAITS = ${JSON.stringify(traits)} satisfies Record<string, ToolTraits>;\n`;

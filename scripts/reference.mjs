@@ -67,8 +67,8 @@ export function reference() {
   const parts = [
     "<!-- Written by scripts/reference.mjs from schemas/. Edit those, and run it again. -->",
     "# Key reference",
-    "Every key of an agent, test or evaluation file. A duration is `500ms`, `60s`, `5m`, `1h`, `7d` or a number of seconds.\n" +
-      "In a heading, `[]` stands for an item of a list and `NAME` for a name of your choice.",
+    "Every key of an agent, test, evaluation or policy file. A duration is `500ms`, `60s`, `5m`, `1h`, `7d` or a number of\n" +
+      "seconds. In a heading, `[]` stands for an item of a list and `NAME` for a name of your choice.",
     "## Agent files",
     "[The agent file](agent-file.md) explains paths, expressions and how values are read. `hooks.after_tool[]` has the keys of\n" +
       "`hooks.before_tool[]`.",
@@ -79,6 +79,9 @@ export function reference() {
     "## Evaluation files",
     "[Evaluations](evaluations.md) explains them.",
     ...tables("eval"),
+    "## Policy files",
+    "[A policy for all agents](policy.md) explains them.",
+    ...tables("policy"),
   ];
   return `${parts.join("\n\n")}\n`;
 }

@@ -38,7 +38,7 @@ export function readColumnMap(args: Arguments): Record<string, string> {
 
 /** For runs with no person to ask. */
 export function readUnattendedFlags(args: Arguments): { settings: RunSettings; runtime: RuntimeContext } {
-  const runtime = { ...createRuntimeContext(process.env, currentFolder()), tracing, yes: args.has("yes") };
+  const runtime = { ...createRuntimeContext(process.env, currentFolder(), args.all("policy")), tracing, yes: args.has("yes") };
   const { root, envFile, ...settings } = readRunSettings(args);
   return {
     settings: { ...settings, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },

@@ -1,8 +1,11 @@
 import os from "node:os";
-import { currentFolder, diskFiles, type LoadContext } from "../config/files.js";
+import type { PolicyContext } from "../config/agent-policy.js";
+import { currentFolder, diskFiles } from "../config/files.js";
+import { withPolicy } from "../policy/select.js";
 import { isTracked } from "../sandbox/git/tracked.js";
 
 /** For the commands that only read definitions, and so need not load what a run does. */
-export function createLoadContext(): LoadContext {
-  return { cwd: currentFolder(), home: process.env.HOME || os.homedir(), files: diskFiles, isTracked };
+export function createLoadContext(policies: readonly string[] = []): PolicyContext {
+  const where = { cwd: currentFolder(), home: process.env.HOME || os.homedir(), files: diskFiles, isTracked };
+  return withPolicy(where, process.env, policies);
 }

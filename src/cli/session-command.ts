@@ -78,7 +78,7 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
     isChat = wantsChat;
     runOutput = await RunOutput.open(args, format, isChat);
     return {
-      ...createRuntimeContext(process.env, currentFolder()),
+      ...createRuntimeContext(process.env, currentFolder(), args.all("policy")),
       tracing,
       onEvent: runOutput.onEvent,
       approve: runOutput.approve,

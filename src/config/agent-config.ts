@@ -8,6 +8,7 @@ import type { Duration } from "../util/duration.js";
 import { type JsonObject, unique } from "../util/json.js";
 import type { Finding } from "./diagnostic.js";
 import { listSteps, type Step } from "./steps.js";
+import type { Node } from "./yaml/node.js";
 
 type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;
 type With<Type, Keys extends keyof Type> = Type & Required<Pick<Type, Keys>>;
@@ -97,6 +98,12 @@ export interface AgentDefinition {
   nearerPackages: string[];
   /** The agent, base and prompt files. */
   sources: string[];
+  /** The merged files, for the positions of values. */
+  tree: Node;
+  /** The original root, if `sandbox.root` is a copy. */
+  copiedFrom?: string;
+  /** The policies whose limits and rules have been added. */
+  policyFiles?: string[];
   /** Warnings to show when the agent runs. */
   warnings: Finding[];
 }

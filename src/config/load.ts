@@ -1,6 +1,7 @@
 import path from "node:path";
 import { quote } from "../util/words.js";
 import { type AgentDefinition, SELF } from "./agent-config.js";
+import type { PolicyContext } from "./agent-policy.js";
 import { noteIgnoredFailures } from "./checks/checks.js";
 import { checkExpressions } from "./checks/expressions.js";
 import { checkInputs } from "./checks/inputs.js";
@@ -14,7 +15,6 @@ import { removeForeignKeys } from "./checks/workflow-keys.js";
 import { InvalidFileError, isError } from "./diagnostic.js";
 import { checkAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
-import type { LoadContext } from "./files.js";
 import { listScriptNodes } from "./named-scripts.js";
 import { checkPromptConditions, readPrompt } from "./prompt.js";
 import { Reader } from "./reader.js";
@@ -88,6 +88,7 @@ export class AgentReader extends Reader {
       scriptFolders: listScriptNodes(tree).map(({ place }) => path.dirname(place.source.file)),
       nearerPackages: [...this.nearerPackages],
       sources: [...extended.files, ...prompt.files],
+      tree,
       warnings: [],
     };
     if (prompt.parts) agent.config.prompt_parts = prompt.parts;
@@ -103,6 +104,7 @@ export class AgentReader extends Reader {
     await noteIgnoredFailures(subject);
     checkRules(subject);
     checkSandbox(subject);
+    (await this.where.loadPolicy?.())?.checkFile(agent, this.problems);
     return { agent, partial, lacksBase };
   }
 
@@ -137,7 +139,7 @@ export class AgentReader extends Reader {
 }
 
 /** Reads an agent that is to run. Throws an error that carries the diagnostics if it is not valid. */
-export async function loadAgent(written: string, where: LoadContext): Promise<AgentDefinition> {
+export async function loadAgent(written: string, where: PolicyContext): Promise<AgentDefinition> {
   const file = path.resolve(where.cwd, written);
   const reader = new AgentReader(where);
   const agent = await reader.readRunnable(file);

@@ -1,7 +1,8 @@
 import path from "node:path";
 import { quote } from "../util/words.js";
+import type { PolicyContext } from "./agent-policy.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
-import { type LoadContext, readText, resolvePath } from "./files.js";
+import { readText, resolvePath } from "./files.js";
 import { isPackagePath, resolvePackagePath } from "./packages.js";
 import { isSecretFile } from "./secret-files.js";
 import type { Node } from "./yaml/node.js";
@@ -12,7 +13,7 @@ export class Reader {
   /** Where the packages that were named so far were looked for, and not found. */
   readonly nearerPackages = new Set<string>();
 
-  constructor(readonly where: LoadContext) {}
+  constructor(readonly where: PolicyContext) {}
 
   /** A path is relative to the file in which it is written, unless it names a package. */
   resolveNodePath({ value, place }: Node): string {

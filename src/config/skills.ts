@@ -15,7 +15,7 @@ const STANDARD_NAME = /^[\p{Ll}\p{Lo}\d]+(-[\p{Ll}\p{Lo}\d]+)*$/u;
 const MAX_NAME = 64;
 const MAX_DESCRIPTION = 1024;
 
-function findSkillFile(folder: string, files: Files): string | undefined {
+export function findSkillFile(folder: string, files: Files): string | undefined {
   const name = files.list(folder).find((entry) => entry.toLowerCase() === "skill.md");
   return name && path.join(folder, name);
 }

@@ -25,6 +25,8 @@ export interface RunSettings {
   patch?: string;
   /** For a row of a batch: the file of its results, by which `odd runs` groups the rows. */
   batch?: string;
+  /** The policies that the run was under. They still hold when it is resumed. */
+  policies?: string[];
 }
 
 export interface Charge {

@@ -1,5 +1,6 @@
 import path from "node:path";
 import { type AgentDefinition, listToolPatterns } from "../config/agent-config.js";
+import type { PolicyContext } from "../config/agent-policy.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
 import { checkAgentPath, isEvalFile, isTestFile } from "../config/discover.js";
 import { readEvaluation } from "../config/eval-file.js";
@@ -37,11 +38,14 @@ async function readAgent(file: string, where: LoadContext): Promise<{ agent: Age
   return { agent: read.agent, isPartial: read.partial !== undefined };
 }
 
-export async function changesBetween(oldFile: string, newFile: string, where: LoadContext): Promise<Change[]> {
+/** The old version may exceed a policy: the change may be what brings it within. */
+const withoutPolicy = (where: PolicyContext): PolicyContext => ({ ...where, loadPolicy: undefined });
+
+export async function changesBetween(oldFile: string, newFile: string, where: PolicyContext): Promise<Change[]> {
   const { cwd, files } = where;
   const wrongPath = checkAgentPath(oldFile, where) ?? checkAgentPath(newFile, where);
   if (wrongPath) throw wrongPath;
-  const before = await readAgent(path.resolve(cwd, oldFile), where);
+  const before = await readAgent(path.resolve(cwd, oldFile), withoutPolicy(where));
   const after = await readAgent(path.resolve(cwd, newFile), where);
   const checkout = createCheckoutForFiles([before.agent.file, after.agent.file], where);
   return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd, checkout });
@@ -147,11 +151,12 @@ async function compareEvalFile(file: string, sides: Sides): Promise<Change[]> {
 export async function changesSince(
   revision: string,
   paths: readonly string[],
-  now: LoadContext,
+  now: PolicyContext,
   env: Environment,
 ): Promise<Change[]> {
+  const policy = await now.loadPolicy?.();
   const commit = filesAtMergeBase(revision, now.cwd, env);
-  const base = { ...now, files: commit };
+  const base = { ...withoutPolicy(now), files: commit };
   const sides = { base, now, checkout: createCheckoutForCommit(commit, now) };
   const targets = (paths.length ? paths : ["agents"]).map((written) => path.resolve(now.cwd, written));
   const found = targets.flatMap((target) => {
@@ -167,6 +172,7 @@ export async function changesSince(
 
   const changes: Change[] = [];
   for (const file of unique([...listed, ...named, ...inSkills])) {
+    if (policy?.hasFile(file)) continue;
     if (isTestFile(file) && !named.includes(file)) changes.push(...(await compareTestFile(file, sides)));
     else if (isEvalFile(file, now.files)) changes.push(...(await compareEvalFile(file, sides)));
     else if (listed.includes(file) || named.includes(file))

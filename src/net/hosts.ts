@@ -33,6 +33,12 @@ export function allowsEntry(network: Network, entry: string): boolean {
   return typeof network === "boolean" ? network : network.some((rule) => covers(parseHostRule(rule), parseHostRule(entry)));
 }
 
+/** What `network` allows and `other` does not. */
+export function findExtraHosts(network: Network, other: Network): string[] {
+  if (typeof network === "boolean") return network && other !== true ? ["any host"] : [];
+  return network.filter((entry) => !allowsEntry(other, entry));
+}
+
 /** What both allow. */
 export function commonNetwork(a: Network, b: Network): Network {
   if (typeof a === "boolean") return a && b;

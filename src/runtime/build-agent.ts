@@ -35,10 +35,11 @@ async function startServers(
   definition: AgentDefinition,
   inputs: Record<string, InputValue>,
   sandbox: Sandbox,
-  { runtime: { doubles }, servers }: RunResources,
+  { runtime: { doubles }, servers, prepared }: RunResources,
 ): Promise<{ tools: Tool[]; warnings: string[] }> {
-  if (!doubles) return servers.startFor(definition, inputs, sandbox);
-  return { tools: doubles.serverTools(definition).map((spec) => ({ ...spec, execute: () => ({}) })), warnings: [] };
+  if (doubles) return { tools: doubles.serverTools(definition).map((spec) => ({ ...spec, execute: () => ({}) })), warnings: [] };
+  prepared.policy?.requireServers(definition, prepared.variables, inputs);
+  return servers.startFor(definition, inputs, sandbox);
 }
 
 /** A tool written in code may ignore its signal, and must not hold up a run that was told to stop. */

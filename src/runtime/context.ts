@@ -1,6 +1,7 @@
 import os from "node:os";
 import type { AgentDefinition } from "../config/agent-config.js";
-import { diskFiles, type LoadContext } from "../config/files.js";
+import type { PolicyContext } from "../config/agent-policy.js";
+import { diskFiles } from "../config/files.js";
 import type { ApprovalRequest, Decision } from "../core/approval.js";
 import type { RunEvent } from "../core/events.js";
 import type { ToolCall } from "../core/messages.js";
@@ -9,6 +10,7 @@ import type { Tool, ToolSpec } from "../core/tool.js";
 import type { RunTrace } from "../core/trace.js";
 import { RunStore } from "../journal/store.js";
 import type { ModelProvider } from "../models/provider.js";
+import { withPolicy } from "../policy/select.js";
 import { isTracked } from "../sandbox/git/tracked.js";
 import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
@@ -42,7 +44,7 @@ export interface AskContext {
 export type Approver = (request: ApprovalRequest, context: AskContext) => Promise<Answer>;
 
 /** The environment and the callbacks that the caller supplies to a run. */
-export interface RuntimeContext extends LoadContext {
+export interface RuntimeContext extends PolicyContext {
   env: Environment;
   store: RunStore;
   onEvent?: (event: RunEvent) => void;
@@ -67,7 +69,7 @@ export interface RuntimeContext extends LoadContext {
   stepResults?: ReadonlyMap<string, JsonObject>;
 }
 
-export function createRuntimeContext(env: Environment, cwd: string): RuntimeContext {
+export function createRuntimeContext(env: Environment, cwd: string, policies: readonly string[] = []): RuntimeContext {
   const home = env.HOME || os.homedir();
-  return { env, cwd, home, files: diskFiles, isTracked, store: new RunStore(env, cwd, home) };
+  return withPolicy({ env, cwd, home, files: diskFiles, isTracked, store: new RunStore(env, cwd, home) }, env, policies);
 }

@@ -24,7 +24,7 @@ export function inheritInputs({ config }: AgentDefinition, above: Inputs, top: A
 
 /** The inputs of each agent. For one below a workflow's step they are only what is known now: the step gives the rest. */
 export function resolveInputs(
-  { top, variables }: PreparedAgent,
+  { top, variables, policy }: PreparedAgent,
   given: RunSettings["inputs"],
   runtime: RuntimeContext,
 ): Map<AgentDefinition, Inputs> {
@@ -36,6 +36,9 @@ export function resolveInputs(
       ? inheritInputs(agent, own, top)
       : mapValues(agent.config.inputs, (input, name) => own[name] ?? input.default ?? "");
   const inputs = new Map(listAgentTree(top).map((agent) => [agent, agent === top ? own : resolve(agent)]));
-  for (const [agent, values] of runtime.doubles ? [] : inputs) resolveServers(agent, variables, values);
+  for (const [agent, values] of runtime.doubles ? [] : inputs) {
+    resolveServers(agent, variables, values);
+    if (direct.has(agent)) policy?.requireServers(agent, variables, values);
+  }
   return inputs;
 }

@@ -1,4 +1,5 @@
 import { type AgentDefinition, listAgentTree, type McpConfig } from "../config/agent-config.js";
+import type { AgentPolicy } from "../config/agent-policy.js";
 import { fillVariables, listVariables } from "../config/fill-variables.js";
 import { expandAuth, type McpAuth } from "../config/mcp-auth.js";
 import type { Variables } from "../config/variables.js";
@@ -44,6 +45,7 @@ export function resolveOAuthServer(
   variables: Variables,
   redactor: Redactor,
   cwd: string,
+  policy?: AgentPolicy,
 ): { server: OAuthServer; config: McpConfig } {
   variables.refuseRedirect(listVariables(written.url), listVariables([written.headers, written.auth]));
   const config = fillVariables({ mcp: { [name]: written } }, variables).mcp[name] ?? written;
@@ -54,8 +56,12 @@ export function resolveOAuthServer(
   }
   const loginCommand = `odd login ${quoteForShell(relativePath(cwd, agent.file))} ${name}`;
   const url = parseServerUrl(name, config.url);
+  const requireEndpoint = (address: URL): void => policy?.requireEndpoint(address);
   const scope = scopes?.join(" ");
-  return { config, server: { name, url, clientId, clientSecret, scope, loginCommand, env: variables.env, redactor } };
+  return {
+    config,
+    server: { name, url, clientId, clientSecret, scope, loginCommand, env: variables.env, redactor, requireEndpoint },
+  };
 }
 
 /** Throws if a login is missing, also that of a sub-agent's server. It sends no request. */
@@ -64,10 +70,11 @@ export async function openTokenSources(
   variables: Variables,
   redactor: Redactor,
   cwd: string,
+  policy?: AgentPolicy,
 ): Promise<TokenSources> {
   const sources = new Map<string, TokenSource>();
   for (const declared of listOAuthServers(top)) {
-    const { server, config } = resolveOAuthServer(declared, variables, redactor, cwd);
+    const { server, config } = resolveOAuthServer(declared, variables, redactor, cwd, policy);
     const Source =
       expandAuth(config.auth)?.grant === "client_credentials"
         ? (await import("../tools/mcp/oauth/client-tokens.js")).ClientTokens

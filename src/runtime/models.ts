@@ -6,7 +6,7 @@ import { fillVariables, listVariables } from "../config/fill-variables.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Model } from "../core/model.js";
-import { type Address, type AddressOptions, resolveAddress } from "../models/address.js";
+import type { AddressOptions } from "../models/address.js";
 import type { KeySource } from "../models/endpoint.js";
 import { type Location, resolveEndpoint } from "../models/locate.js";
 import { callProvider, echo } from "../models/provider.js";
@@ -50,12 +50,6 @@ const missingKeyFix = (name: string): string =>
 
 function toAddressOptions({ name, api, base_url, region, project }: ProviderConfig): AddressOptions {
   return { provider: name, api, baseUrl: base_url, region, project };
-}
-
-/** Where a route's requests would go, without a key and without connecting. `echo` has no address. */
-export function locateRoute(written: Route, variables: Variables): Address | undefined {
-  const { provider } = fillVariables({ provider: written.provider }, variables);
-  return provider.name === ECHO ? undefined : resolveAddress(toAddressOptions(provider), (name) => variables.get(name));
 }
 
 /** Throws if a `.env` that the user did not name chooses where a key from elsewhere goes, or which program gives it. */

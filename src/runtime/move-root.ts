@@ -11,6 +11,7 @@ export function moveRoot(agent: AgentDefinition, to: string, from = agent.config
   const write = sandbox.write.filter((file) => !holdsRoot(file)).map(move);
   return {
     ...agent,
+    copiedFrom: agent.copiedFrom ?? sandbox.root,
     config: { ...agent.config, sandbox: { ...sandbox, root: to, read, write } },
     subAgents: agent.subAgents.map((subAgent) => moveRoot(subAgent, to, from)),
   };

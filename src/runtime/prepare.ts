@@ -1,4 +1,5 @@
 import { type AgentDefinition, listAgentTree, type Route } from "../config/agent-config.js";
+import type { AgentPolicy } from "../config/agent-policy.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
@@ -19,6 +20,8 @@ export interface PreparedAgent {
   redactor: Redactor;
   models: Map<AgentDefinition, Models>;
   tokenSources: TokenSources;
+  /** `top` is within it, and has its limits and rules. */
+  policy?: AgentPolicy;
 }
 
 /**
@@ -26,11 +29,13 @@ export interface PreparedAgent {
  * A run that is under way gives its `earlier` preparation, to keep its variables, secrets and logins.
  */
 export async function prepareAgent(
-  top: AgentDefinition,
+  definition: AgentDefinition,
   settings: RunSettings,
   runtime: RuntimeContext,
   earlier?: PreparedAgent,
 ): Promise<PreparedAgent> {
+  const policy = await runtime.loadPolicy?.();
+  const top = policy && !earlier ? policy.apply(definition) : definition;
   const variables = earlier?.variables ?? (await Variables.load(runtime.env, runtime.cwd, settings.envFile));
   requireCredentials(top.config, variables, settings, runtime.doubles !== undefined);
   const agents = listAgentTree(top);
@@ -51,6 +56,7 @@ export async function prepareAgent(
   // A workflow has no model, and `--provider` and `--model` reach all of its agents.
   const listRoutes = ({ config }: AgentDefinition): Route[] =>
     config.steps ? [] : resolveRoutes(config, top.config.steps ? config : top.config, settings);
+  policy?.requireRun(top, { variables: runtime.doubles ? undefined : variables, settings, listRoutes });
   const models = new Map<AgentDefinition, Models>();
   for (const agent of agents) {
     models.set(agent, listRoutes(agent).map((route, index) => connectRoute(agent, route, index)) as Models);
@@ -58,7 +64,8 @@ export async function prepareAgent(
   const limited = agents.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
   for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
   const tokenSources =
-    earlier?.tokenSources ?? (runtime.doubles ? new Map() : await openTokenSources(top, variables, redactor, runtime.cwd));
+    earlier?.tokenSources ??
+    (runtime.doubles ? new Map() : await openTokenSources(top, variables, redactor, runtime.cwd, policy));
   runtime.store.prepare();
   return {
     top,
@@ -66,5 +73,6 @@ export async function prepareAgent(
     variables,
     models,
     redactor,
+    policy,
   };
 }

@@ -7,6 +7,7 @@ import { FileJournal } from "../journal/file.js";
 import { requireOrder } from "../journal/order.js";
 import { type Recorded, readJournal } from "../journal/read.js";
 import type { RunStore } from "../journal/store.js";
+import { withPolicy } from "../policy/select.js";
 import { removeAbandonedFolders } from "../sandbox/temporary-folder.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
@@ -55,6 +56,18 @@ export function selectRequests({ id, events }: LockedRun, wanted: string[]): str
   throw new UserError(`Run ${id} has no open request ${quote(unknown)}.`, `It waits for ${joinWords(waiting, "and")}.`);
 }
 
+/** A run stays under its policies. One that is gone, as on another machine, must be replaced by another. */
+function keepPolicies({ policies = [] }: RunSettings, runtime: RuntimeContext): RuntimeContext {
+  const gone = policies.filter((file) => !fs.existsSync(file));
+  if (gone[0] && !runtime.policyFiles)
+    throw new UserError(
+      `${gone[0]}, the policy of this run, is gone.`,
+      "Put it back there, or name it with --policy or ODD_POLICY.",
+    );
+  const kept = policies.filter((file) => !gone.includes(file));
+  return withPolicy(runtime, runtime.env, kept);
+}
+
 /**
  * Opens a run again, with its agent file as it is now, and its root, inputs and overrides unless new ones are given.
  * The session takes over the lock. If it cannot start, the lock is released.
@@ -62,10 +75,10 @@ export function selectRequests({ id, events }: LockedRun, wanted: string[]): str
 export async function resumeSession(
   { id, lock, start, events, intact, agentFile }: LockedRun,
   given: RunSettings,
-  runtime: RuntimeContext,
+  context: RuntimeContext,
   signal: AbortSignal,
 ): Promise<Session> {
-  const file = runtime.store.journalPath(id);
+  const file = context.store.journalPath(id);
   try {
     requireOrder(events, file);
     const latest = events.findLast((event) => event.type === "run.started") ?? start;
@@ -74,6 +87,7 @@ export async function resumeSession(
     if (agentFile === undefined && !fs.existsSync(latest.file)) {
       throw new UserError(`${latest.file}, the agent file of this run, is gone.`, "Put it back there, or name it with --agent.");
     }
+    const runtime = keepPolicies(earlier, context);
     const agent = await loadAgent(agentFile ?? latest.file, { ...runtime, envFile: given.envFile ?? earlier.envFile });
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
     const inputs = { ...Object.fromEntries(kept), ...resolveFileInputs(agent.config, given.inputs ?? {}, runtime) };

@@ -29,7 +29,7 @@ export function realRoot(root: string): string {
 /** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
 function listDefinitionFiles(agent: AgentDefinition): string[] {
   const scriptFiles = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
-  return [...agent.sources, ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
+  return [...agent.sources, ...(agent.policyFiles ?? []), ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
 }
 
 /** An agent that made one of these folders would replace its own base for the next run. */

@@ -359,7 +359,7 @@ export class Session {
       id,
       agent: agent.name,
       file: this.resources.prepared.top.file,
-      launch: settings,
+      launch: { ...settings, policies: this.resources.runtime.policyFiles },
       resumed: this.journal.past.length > 0,
       isWorkflow: this.isWorkflow || undefined,
     };

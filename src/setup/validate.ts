@@ -1,6 +1,6 @@
+import type { PolicyContext } from "../config/agent-policy.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "../config/diagnostic.js";
 import { discover, isEvalFile, isTestFile } from "../config/discover.js";
-import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite } from "../config/test-file.js";
 import { relativePath } from "../util/paths.js";
@@ -12,12 +12,22 @@ export interface Validation<Entry = Diagnostic> {
 }
 
 /** Checks agent, test and evaluation files, and all that they refer to. It needs no key and no network, and runs nothing. */
-export async function validateFiles(paths: readonly string[], where: LoadContext, strict = false): Promise<Validation<Finding>> {
+export async function validateFiles(
+  paths: readonly string[],
+  where: PolicyContext,
+  strict = false,
+): Promise<Validation<Finding>> {
+  const policy = await where.loadPolicy?.();
   const files = discover(paths, where, "YAML files");
   const reader = new AgentReader(where);
   for (const file of files) {
+    if (policy?.hasFile(file)) continue;
     if (isEvalFile(file, where.files)) await (await import("../eval/read.js")).checkEvaluation(file, reader);
-    else await (isTestFile(file) ? readSuite(file, reader) : reader.read(file));
+    else if (isTestFile(file)) await readSuite(file, reader);
+    else {
+      const read = await reader.read(file);
+      if (read && !read.partial) await policy?.checkAsRunHere(read.agent, reader.problems);
+    }
   }
   const diagnostics = reader.problems.findings(where.cwd);
   const ok = strict ? diagnostics.every(({ severity }) => severity === "note") : !diagnostics.some(isError);

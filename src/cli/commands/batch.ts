@@ -18,18 +18,21 @@ import { reportError } from "../report-error.js";
 
 const note = (text: string): void => stderr.lines([stderr.paint.dim(`note: ${oneLine(text)}`)]);
 
-function readOutFlag(args: Arguments, agent: AgentDefinition, rowsFile: string): string {
+function readOutFlag(args: Arguments, agent: AgentDefinition, rowsFile: string, policyFiles: string[] = []): string {
   const out = args.text("out");
   const fix = "Name the file for the results, as in --out results.jsonl.";
   if (!out) throw new UserError("--out is missing.", fix);
   if (["-", "/dev/stdout"].includes(out)) throw new UserError("--out cannot be standard output, since it is read again.", fix);
-  const read = realPaths([rowsFile, ...listAgentTree(agent).flatMap(({ sources }) => sources)]);
+  const read = realPaths([rowsFile, ...policyFiles, ...listAgentTree(agent).flatMap(({ sources }) => sources)]);
   if (!listResultFiles(out).some((file) => read.includes(file))) return out;
   throw new UserError(`--out ${out} would overwrite a file that the batch reads.`, "Give the results a file of their own.");
 }
 
 function noteWorkerFlags(args: Arguments): void {
-  const given = [...["concurrency", "root", "isolation"].filter((flag) => args.text(flag)), ...(args.has("yes") ? ["yes"] : [])];
+  const given = [
+    ...["concurrency", "root", "isolation", "policy"].filter((flag) => args.text(flag)),
+    ...(args.has("yes") ? ["yes"] : []),
+  ];
   const flags = given.map((flag) => `--${flag}`);
   if (flags.length) note(`With --redis, each worker has its own ${joinWords(flags, "and")}.`);
 }
@@ -71,7 +74,7 @@ export async function batchCommand(args: Arguments): Promise<number> {
   const { settings, runtime } = readUnattendedFlags(args);
   const concurrency = readConcurrency(args);
   const agent = await loadAgent(file, runtime);
-  const out = readOutFlag(args, agent, rowsFile);
+  const out = readOutFlag(args, agent, rowsFile, runtime.policyFiles);
   const { rows, notes } = await readRows(rowsFile, agent.config, {
     map: readColumnMap(args),
     inputs: settings.inputs ?? {},

@@ -9,8 +9,8 @@ import { createLoadContext } from "../load-context.js";
 function findChanges(args: Arguments): Promise<Change[]> {
   const base = args.text("base");
   const [oldFile, newFile, extra] = args.words;
-  if (base) return changesSince(base, args.words, createLoadContext(), process.env);
-  if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, createLoadContext());
+  if (base) return changesSince(base, args.words, createLoadContext(args.all("policy")), process.env);
+  if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, createLoadContext(args.all("policy")));
   throw new UserError(
     "diff compares two files, or the work tree with a commit.",
     "Run: odd diff OLD NEW, or: odd diff --base main",

@@ -12,13 +12,15 @@ import { createLoadContext } from "../load-context.js";
 
 export async function explainCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json", "mermaid"]);
-  const loaded = await loadAgent(args.words[0] ?? "", createLoadContext());
+  const where = createLoadContext(args.all("policy"));
+  const loaded = await loadAgent(args.words[0] ?? "", where);
+  const policy = await where.loadPolicy?.();
   const agent = { ...loaded, config: withoutSecrets(loaded.config) };
   stderr.lines(agent.warnings.flatMap((warning) => formatFinding(warning, stderr.paint)));
   if (format === "mermaid" && !isWorkflow(agent))
     throw new UserError("--format mermaid draws the steps of a workflow, and this file has none.", "Use --format text or json.");
-  if (format === "json") stdout.json(agent.config, 2);
+  if (format === "json") stdout.json((policy?.apply(agent) ?? agent).config, 2);
   else if (format === "mermaid") stdout.lines(drawWorkflow(agent));
-  else stdout.lines(explainAgent(agent, await previewRequest(agent, createLoadContext().home), stdout.paint));
+  else stdout.lines(explainAgent(agent, await previewRequest(agent, where.home), stdout.paint, policy?.describe(agent)));
   return EXIT.done;
 }

@@ -2,6 +2,7 @@ import type { CommandSpec } from "../command-line.js";
 
 const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
 const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
+const POLICY = { "--policy <file>": "Refuse an agent that asks for more than this policy allows. ODD_POLICY holds too" };
 const YES = { "-y, --yes": "Allow the calls that ask rules would ask a person about" };
 
 const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
@@ -15,6 +16,7 @@ const OVERRIDES = {
   "--model <id>": "Call this model",
   ...ISOLATION,
   ...ENV_FILE,
+  ...POLICY,
 };
 
 const SINCE = { "--since <duration>": "Only the last 12h, 7d or the like" };
@@ -49,7 +51,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: "validate [...paths]",
     group: "check",
     description: "Check agent, test and evaluation files (default agents/), with no key and no network",
-    flags: { "--strict": "Fail on warnings too", "--format <format>": "pretty, json, github or sarif" },
+    flags: { "--strict": "Fail on warnings too", "--format <format>": "pretty, json, github or sarif", ...POLICY },
     examples: ["odd validate --strict agents/"],
     load: async () => (await import("./validate.js")).validateCommand,
   },
@@ -66,6 +68,7 @@ export const COMMANDS: CommandSpec[] = [
       ...ISOLATION,
       ...ENV_FILE,
       ...YES,
+      ...POLICY,
     },
     examples: ["odd test", 'odd test agents/coder.test.yaml --record --filter "fixes the sum"'],
     load: async () => (await import("./test.js")).testCommand,
@@ -89,6 +92,7 @@ export const COMMANDS: CommandSpec[] = [
       ...ENV_FILE,
       ...YES,
       ...QUIET,
+      ...POLICY,
     },
     examples: [
       "odd eval --base main --format markdown",
@@ -104,6 +108,7 @@ export const COMMANDS: CommandSpec[] = [
       "--base <revision>": "Compare the work tree (default agents/) with its merge base with this revision",
       "--check": "Exit 1 if anything widens",
       "--format <format>": "text, json or markdown",
+      ...POLICY,
     },
     examples: ["odd diff --base main --check", "odd diff old.yaml new.yaml"],
     load: async () => (await import("./diff.js")).diffCommand,
@@ -112,7 +117,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: "explain <file>",
     group: "check",
     description: "Show the resolved agent: model, prompt, tools, sandbox and limits",
-    flags: { "--format <format>": "text, json for the resolved file, or mermaid for a workflow's steps" },
+    flags: { "--format <format>": "text, json for the resolved file, or mermaid for a workflow's steps", ...POLICY },
     examples: ["odd explain agents/coder.yaml"],
     load: async () => (await import("./explain.js")).explainCommand,
   },
@@ -255,7 +260,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: "login <file> [server]",
     group: "start",
     description: "Log in to the agent's MCP servers that use OAuth, in a browser",
-    flags: ENV_FILE,
+    flags: { ...ENV_FILE, ...POLICY },
     examples: ["odd login agents/triage.yaml tracker"],
     load: async () => (await import("./login.js")).loginCommand,
   },
@@ -263,7 +268,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: "logout <file> [server]",
     group: "start",
     description: "Forget those logins",
-    flags: ENV_FILE,
+    flags: { ...ENV_FILE, ...POLICY },
     examples: ["odd logout agents/triage.yaml"],
     load: async () => (await import("./login.js")).logoutCommand,
   },

@@ -20,7 +20,7 @@ type ResolvedServer = ReturnType<typeof resolveOAuthServer>;
 /** The servers that the command line means. Those that share a login count once. */
 async function selectServers(args: Arguments): Promise<{ agent: AgentDefinition; servers: ResolvedServer[] }> {
   const [file = "", wanted] = args.words;
-  const context = createLoadContext();
+  const context = createLoadContext(args.all("policy"));
   const agent = await loadAgent(file, context);
   const all = listOAuthServers(agent);
   const named = all.filter(({ name }) => wanted === undefined || name === wanted);
@@ -35,9 +35,10 @@ async function selectServers(args: Arguments): Promise<{ agent: AgentDefinition;
   const variables = await Variables.load(process.env, context.cwd, args.text("env-file"));
   const configs = listAgentTree(agent).map(({ config }) => config);
   const redactor = createRedactor(configs, variables);
+  const policy = await context.loadPolicy?.();
   const resolved = named
     .filter(({ grant }) => grant !== "client_credentials")
-    .map((declared) => resolveOAuthServer(declared, variables, redactor, context.cwd));
+    .map((declared) => resolveOAuthServer(declared, variables, redactor, context.cwd, policy));
   return { agent, servers: [...new Map(resolved.map((each) => [new LoginFile(each.server).path, each])).values()] };
 }
 

@@ -10,7 +10,7 @@ import { runSessionCommand } from "../session-command.js";
 export function runCommand(args: Arguments): Promise<number> {
   const [file = "", ...words] = args.words;
   return runSessionCommand(args, async ({ settings, canChat, signal, createRuntime }) => {
-    const agent = await loadAgent(file, { ...createLoadContext(), envFile: settings.envFile });
+    const agent = await loadAgent(file, { ...createLoadContext(args.all("policy")), envFile: settings.envFile });
     const hasTask = words.length > 0 || agent.config.task !== undefined;
     const { steps, result } = agent.config;
     const isChat = !hasTask && canChat && !steps;

@@ -40,7 +40,7 @@ export async function testCommand(args: Arguments): Promise<number> {
     if (event.type === "warning") warned.add(event.message);
   };
   const runtime: RuntimeContext = {
-    ...createRuntimeContext(process.env, currentFolder()),
+    ...createRuntimeContext(process.env, currentFolder(), args.all("policy")),
     onEvent,
     yes: args.has("yes"),
   };

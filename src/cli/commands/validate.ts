@@ -18,7 +18,7 @@ function summarize(diagnostics: Diagnostic[]): string {
 
 export async function validateCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["pretty", "text", "json", "github", "sarif"]);
-  const validation = await validateFiles(args.words, createLoadContext(), args.has("strict"));
+  const validation = await validateFiles(args.words, createLoadContext(args.all("policy")), args.has("strict"));
   const { ok, files, diagnostics } = validation;
 
   if (format === "json") stdout.json(removeExcerpts(validation), 2);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { BUILTIN_TOOLS, getAccess } from "../../catalog/tools.js";
 import { type AgentConfig, hasAccess, listTreeTools, type SandboxConfig } from "../../config/agent-config.js";
 import { ISOLATION_STRENGTH } from "../../config/checks/sandbox.js";
-import { allowsEntry, type Network } from "../../net/hosts.js";
+import { findExtraHosts } from "../../net/hosts.js";
 import { includesRule, mayApply, parseRule, type Rule } from "../../permissions/rule.js";
 import { toMilliseconds } from "../../util/duration.js";
 import { matchesWildcard } from "../../util/wildcard.js";
@@ -40,11 +40,6 @@ function patternList(guards: string, exempts: string): (before: string[], after:
       ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
     ];
   };
-}
-
-function findExtraHosts(network: Network, other: Network): string[] {
-  if (typeof network === "boolean") return network && other !== true ? ["any host"] : [];
-  return network.filter((entry) => !allowsEntry(other, entry));
 }
 
 function variables(before: string[], after: string[]): Verdict[] {

@@ -178,8 +178,14 @@ function buildSections(agent: AgentDefinition, preview: RequestPreview): Section
 }
 
 /** The text of `odd explain`. The caller removes the secrets from `agent` first. */
-export function explainAgent(agent: AgentDefinition, preview: RequestPreview, paint: Paint): string[] {
+export function explainAgent(
+  agent: AgentDefinition,
+  preview: RequestPreview,
+  paint: Paint,
+  policyLines: string[] = [],
+): string[] {
   const sections = isWorkflow(agent) ? buildWorkflowSections(agent) : buildSections(agent, preview);
+  sections.splice(sections.findIndex(([label]) => label === "Limits") + 1, 0, ["Policy", policyLines]);
   return sections.flatMap(([label, entries]) => {
     const lines = entries.flatMap((entry) => (entry ? plainText(entry).split("\n") : []));
     return lines.map((line, index) => `${paint.bold((index ? "" : label).padEnd(12))} ${line}`.trimEnd());

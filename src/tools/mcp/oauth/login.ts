@@ -73,6 +73,7 @@ function explainFailure(error: unknown, server: OAuthServer): UserError {
 
 /** Has a person authorize odd, and stores the tokens. An earlier login stays as it is until then. */
 export async function logIn(server: OAuthServer, { connection, open }: LoginOptions): Promise<void> {
+  server.requireEndpoint?.(server.url);
   const file = new LoginFile(server);
   const { askedScope, scope: earlierScope } = attempt(() => file.read()) ?? {};
   const challenge = await fetchChallenge(connection);
@@ -86,6 +87,7 @@ export async function logIn(server: OAuthServer, { connection, open }: LoginOpti
     const url = provider.authorizationUrl;
     if (!url?.protocol.startsWith("http") || !attempt(() => assertSecureTokenEndpoint(url)))
       throw new Error("the address of its login page is not https");
+    server.requireEndpoint?.(url);
     open(url);
     await auth(provider, { ...options, ...(await awaitAnswer(callback, server)) });
   } catch (error) {

@@ -15,9 +15,12 @@ export const SILENT_LOGGER = { warn(): void {} };
  * Every request of OAuth goes through here: discovery, registration and tokens. The MCP server chooses these addresses,
  * so they do not get its `headers`. An interrupt does not cancel a request, since a refresh token may work only once.
  */
-export function createOAuthFetch({ env }: OAuthServer): FetchLike {
+export function createOAuthFetch({ env, requireEndpoint }: OAuthServer): FetchLike {
   const send = proxiedFetch(env, () => {});
-  return (url, init) => send(url, { ...init, signal: AbortSignal.timeout(OAUTH_TIMEOUT_MS) });
+  return async (url, init) => {
+    requireEndpoint?.(new URL(url));
+    return send(url, { ...init, signal: AbortSignal.timeout(OAUTH_TIMEOUT_MS) });
+  };
 }
 
 /** An authorization server may repeat in its error what it was sent. */

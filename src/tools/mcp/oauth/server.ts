@@ -14,6 +14,8 @@ export interface OAuthServer {
   env: Environment;
   /** Is given every token before that token is used. */
   redactor: Redactor;
+  /** Throws if a policy does not allow an address. */
+  requireEndpoint?(url: URL): void;
 }
 
 /** What a server says in `WWW-Authenticate`. */

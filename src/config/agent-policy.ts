@@ -1,0 +1,43 @@
+// What loading and running need of a policy. `src/policy/` implements it, and is loaded only if a policy is named.
+import type { RunSettings } from "../core/events.js";
+import type { AgentDefinition, InputValue, Route } from "./agent-config.js";
+import type { Problems } from "./diagnostic.js";
+import type { LoadContext } from "./files.js";
+import type { Variables } from "./variables.js";
+import type { Node } from "./yaml/node.js";
+
+/** What a run adds to the agent's files. */
+export interface RunValues {
+  /** Undefined if the run reads none, as with scripted replies. */
+  variables?: Variables;
+  settings: RunSettings;
+  /** An agent's routes under `--provider` and `--model`. */
+  listRoutes(agent: AgentDefinition): Route[];
+}
+
+/** All the policies that hold. A `check` method reports, and a `require` method throws a `UserError`. */
+export interface AgentPolicy {
+  /** Whether a file is one of the policies, and so is not an agent. */
+  hasFile(file: string): boolean;
+  /** Checks what one agent's file says by itself. */
+  checkFile(agent: AgentDefinition, problems: Problems): void;
+  /** Checks the agent as it would run now: in the current directory, with the present variables, and without flags. */
+  checkAsRunHere(top: AgentDefinition, problems: Problems): Promise<void>;
+  /** Checks a path from which a test copies files. */
+  checkReadable(named: Node, agent: AgentDefinition, problems: Problems): void;
+  requireRun(top: AgentDefinition, run: RunValues): void;
+  /** For the arguments of MCP servers, which may hold inputs. */
+  requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void;
+  /** For an address that no file names. */
+  requireEndpoint(url: URL): void;
+  /** A copy of the agent and its sub-agents with the policies' limits and `deny` rules, and with their files protected. */
+  apply(top: AgentDefinition): AgentDefinition;
+  /** What `apply` adds to one agent, as lines for people. */
+  describe(agent: AgentDefinition): string[];
+}
+
+export interface PolicyContext extends LoadContext {
+  policyFiles?: string[];
+  /** Undefined if no policy is named. Rejects if one is missing or invalid. */
+  loadPolicy?: () => Promise<AgentPolicy>;
+}

@@ -1,0 +1,140 @@
+// The model and each fallback: what is sent, where it goes, with which key, and at what price.
+import { getModelFacts, hasPrice } from "../catalog/facts.js";
+import { findVendor } from "../catalog/vendors.js";
+import { isWorkflow, type ModelConfig, type Route } from "../config/agent-config.js";
+import type { Place } from "../config/diagnostic.js";
+import { readNumber } from "../config/schema/shape.js";
+import type { Path } from "../config/yaml/node.js";
+import { NO_USAGE, type Usage } from "../core/messages.js";
+import type { ModelFacts } from "../core/model.js";
+import { type AddressOptions, resolveAddress } from "../models/address.js";
+import { attempt } from "../util/errors.js";
+import { asText } from "../util/expression.js";
+import { isObject } from "../util/json.js";
+import { matchesWildcard } from "../util/wildcard.js";
+import { checkEndpoint, checkHostCommand } from "./check-reach.js";
+import { checkExpressionVariables, checkVariable } from "./check-variables.js";
+import type { Inspection } from "./inspection.js";
+
+const PRICE_KEYS = { input: "input", output: "output", cache_read: "cacheRead", cache_write: "cacheWrite" } as const;
+/** Few enough tokens to get a model's lowest tier. */
+const SAMPLE_TOKENS = 1000;
+
+interface CheckedRoute extends Route {
+  /** The provider's name, if it is known yet. */
+  name?: string;
+  path: Path;
+  at(...keys: Path): Place;
+  /** The flags that have changed the route, for messages. */
+  flags: string;
+  /** Whether `--model` has replaced the file's model with another. */
+  isReplaced: boolean;
+}
+
+/** `extra` can replace the model, and can give a gateway others to fall back on. */
+function listSentModels({ id, extra = {} }: ModelConfig): { written: string; keys: Path }[] {
+  const first =
+    extra.model === undefined ? { written: id, keys: ["id"] } : { written: asText(extra.model), keys: ["extra", "model"] };
+  const others = ["models", "fallbacks"].flatMap((key) =>
+    [extra[key] ?? []].flat().map((entry, index) => ({
+      written: asText(isObject(entry) ? (entry.model ?? entry) : entry),
+      keys: ["extra", key, index],
+    })),
+  );
+  return [first, ...others];
+}
+
+/** In USD per million tokens, without the error of floating point. */
+function getRate({ computeCost }: ModelFacts, kind: keyof Usage): number {
+  const cost = (computeCost({ ...NO_USAGE, [kind]: SAMPLE_TOKENS }) ?? 0) - (computeCost(NO_USAGE) ?? 0);
+  return Number(((cost * 1e6) / SAMPLE_TOKENS).toFixed(6));
+}
+
+/** A cost limit is only as good as the price, which is the written one or else the catalogue's for `model.id`. */
+function checkPrice(inspection: Inspection, route: CheckedRoute, name: string, sentId: string, label: string): void {
+  const { provider, model, at, isReplaced } = route;
+  const id = inspection.fill(model.id);
+  if (id === undefined) return;
+  const [listed, counted] = [getModelFacts(name, { id: sentId }), getModelFacts(name, { id })];
+  // As in a run, the catalogue's price for the model of `--model` replaces the written one.
+  const price = isReplaced && !provider.base_url && hasPrice(counted) ? undefined : model.price;
+  if (!price && !hasPrice(counted)) {
+    const hint = "it has a cost limit; write the model as { id, price: { input, output } }, in USD per million tokens";
+    inspection.refuse(at("model"), `${label} without a known price`, hint);
+    return;
+  }
+  for (const [key, kind] of Object.entries(PRICE_KEYS)) {
+    const written = price ? price[key as keyof typeof PRICE_KEYS] : getRate(counted, kind);
+    const [rate, minimum] = [readNumber(inspection.fill(String(written)) ?? ""), getRate(listed, kind)];
+    if (rate === undefined || rate >= minimum) continue;
+    const hint = `it has a cost limit, and the catalogue's ${key} price is ${minimum}; give model.price at least that`;
+    inspection.refuse(at("model", "price", key), `a price below the catalogue's for ${label}`, hint);
+  }
+}
+
+function checkModels(inspection: Inspection, route: CheckedRoute): void {
+  const { models, limits } = inspection.policy;
+  const { name, provider, model, at, flags } = route;
+  for (const { written, keys } of listSentModels(model)) {
+    const id = inspection.fill(written);
+    if (!name || id === undefined || !model.id) continue;
+    const label = `the model ${provider.name}/${written}${flags}`;
+    if (models && !models.some((pattern) => matchesWildcard(pattern, `${name}/${id}`)))
+      inspection.refuseUnlisted(at("model", ...keys), label, "models", models);
+    else if (limits?.cost !== undefined) checkPrice(inspection, route, name, id, label);
+  }
+}
+
+function checkAddress(inspection: Inspection, { name, provider, at }: CheckedRoute): void {
+  const { variables } = inspection.known;
+  const written = [provider.base_url, provider.api, provider.region, provider.project];
+  const filled = written.map((text) => text && inspection.fill(text));
+  const isKnown = filled.every((text, index) => text !== undefined || written[index] === undefined);
+  // Without `base_url`, a variable may give the address.
+  if (!name || !isKnown || (!provider.base_url && !variables)) return;
+  const [baseUrl, api, region, project] = filled;
+  const options = { provider: name, baseUrl, api: api?.toLowerCase(), region, project } as AddressOptions;
+  // `echo` has no address, and any other provider without one cannot run.
+  const address = attempt(() => resolveAddress(options, (variable) => variables?.get(variable)));
+  if (!address) return;
+  const { urlVariable } = address.vendor;
+  const fromVariable = baseUrl === undefined && variables?.get(urlVariable) ? urlVariable : undefined;
+  const source = written.find((text, index) => text !== filled[index]) ?? fromVariable;
+  checkEndpoint(inspection, at("provider", "base_url"), address.baseUrl, source);
+}
+
+function checkKeyAndVariables(inspection: Inspection, { name, provider, model, path, at }: CheckedRoute): void {
+  const { api_key_command, api_key_env } = provider;
+  if (api_key_command) checkHostCommand(inspection, at("provider", "api_key_command"), api_key_command);
+  checkExpressionVariables(inspection, model, [...path, "model"]);
+  // The standard key is exempt only in its provider's own settings. While the provider is unknown, so is that key.
+  const standardKey = findVendor(name ?? "")?.keyVariable;
+  checkExpressionVariables(inspection, provider, [...path, "provider"], standardKey);
+  const keyVariable = api_key_env && inspection.fill(api_key_env);
+  if (!keyVariable || name === undefined || keyVariable === standardKey) return;
+  checkVariable(inspection, at("provider", "api_key_env"), keyVariable, `the variable ${api_key_env}`);
+}
+
+export function checkRoutes(inspection: Inspection): void {
+  const { agent, known } = inspection;
+  const { config, tree } = agent;
+  if (isWorkflow(agent)) return;
+  for (const [index, { provider, model }] of (known.listRoutes?.(agent) ?? [config, ...config.fallback]).entries()) {
+    const path = index ? ["fallback", index - 1] : [];
+    const flags = index
+      ? []
+      : [provider !== config.provider && "--provider", model !== config.model && "--model"].filter(Boolean);
+    const route: CheckedRoute = {
+      provider,
+      model,
+      name: inspection.fill(provider.name)?.toLowerCase(),
+      path,
+      at: (...keys) => tree.at(...path, ...keys),
+      flags: flags.length ? ` (with ${flags.join(" and ")})` : "",
+      isReplaced: !index && inspection.fill(model.id) !== inspection.fill(config.model.id),
+    };
+    checkModels(inspection, route);
+    checkAddress(inspection, route);
+    checkKeyAndVariables(inspection, route);
+  }
+}

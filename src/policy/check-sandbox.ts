@@ -1,0 +1,98 @@
+import path from "node:path";
+import { ISOLATION_STRENGTH } from "../config/checks/sandbox.js";
+import type { Place } from "../config/diagnostic.js";
+import { resolvePath } from "../config/files.js";
+import { Reader } from "../config/reader.js";
+import { findSkillFile } from "../config/skills.js";
+import type { Node } from "../config/yaml/node.js";
+import { findExtraHosts } from "../net/hosts.js";
+import { isInside, isInsideAny } from "../util/paths.js";
+import type { Inspection } from "./inspection.js";
+
+const resolveNode = ({ where }: Inspection, named: Node): string => new Reader(where).resolveNodePath(named);
+
+/** A copy counts as its original. */
+const getWrittenRoot = ({ agent }: Inspection): string => agent.copiedFrom ?? agent.config.sandbox.root;
+
+function checkRoot(inspection: Inspection): void {
+  const { agent, policy, known, where } = inspection;
+  const { root } = policy.sandbox;
+  const given = known.isTop ? known.settings?.root : undefined;
+  const isWritten = agent.tree.get("sandbox", "root") !== undefined;
+  // The default, the current directory, counts only where a run works in it.
+  if (!root || !(given || isWritten || (known.isTop && !agent.copiedFrom))) return;
+  const real = where.files.identify(path.resolve(where.cwd, given ?? getWrittenRoot(inspection)));
+  if (isInside(real, root)) return;
+  const source = given ? " (from --root)" : isWritten ? "" : " (the current directory)";
+  const hint = `give sandbox.root or --root a folder within ${root}`;
+  inspection.refuse(agent.tree.at("sandbox", "root"), `the root ${real}${source}`, hint);
+}
+
+/** A path counts by where its links lead, as it does in a run. */
+function checkPath(inspection: Inspection, access: "read" | "write", place: Place, file: string): void {
+  const { policy, known, where } = inspection;
+  const listed = policy.sandbox[access];
+  if (!listed) return;
+  const root = policy.sandbox.root ?? where.files.identify(known.settings?.root ?? getWrittenRoot(inspection));
+  const allowed = [root, ...listed, ...(access === "read" ? (policy.sandbox.write ?? []) : [])];
+  const real = where.files.identify(file);
+  if (isInsideAny(real, allowed)) return;
+  inspection.refuseUnlisted(place, `${access === "read" ? "reading" : "writing"} ${real}`, `sandbox.${access}`, listed);
+}
+
+export function checkNamedPath(inspection: Inspection, access: "read" | "write", named: Node): void {
+  checkPath(inspection, access, named.place, resolveNode(inspection, named));
+}
+
+/** A folder of skills may hold links to others, and so may a skill's own file. */
+function checkSkills(inspection: Inspection): void {
+  const { agent, where } = inspection;
+  for (const entry of agent.tree.get("skills")?.items ?? []) {
+    const top = resolveNode(inspection, entry);
+    const folders = agent.skills.map(({ folder }) => folder).filter((folder) => isInside(folder, top));
+    const files = folders.flatMap((folder) => [folder, findSkillFile(folder, where.files) ?? folder]);
+    const realTop = where.files.identify(top);
+    const linked = files.filter((file) => !isInside(where.files.identify(file), realTop));
+    for (const file of [top, ...linked]) checkPath(inspection, "read", entry.place, file);
+  }
+}
+
+function checkPaths(inspection: Inspection): void {
+  const { tree, config } = inspection.agent;
+  const { cwd, home } = inspection.where;
+  const listItems = (...keys: string[]): Node[] => tree.get(...keys)?.items ?? [];
+  const prompts = listItems("system_prompt").flatMap((part) => part.get("file") ?? []);
+  for (const named of [...listItems("sandbox", "read"), ...prompts]) checkNamedPath(inspection, "read", named);
+  for (const named of listItems("sandbox", "write")) checkNamedPath(inspection, "write", named);
+  for (const [name, input] of Object.entries(config.inputs)) {
+    if (input.type !== "file" || input.default === undefined) continue;
+    checkPath(inspection, "read", tree.at("inputs", name, "default"), resolvePath(String(input.default), cwd, home));
+  }
+  checkSkills(inspection);
+}
+
+function checkIsolation(inspection: Inspection): void {
+  const { agent, policy, known } = inspection;
+  const given = known.settings?.isolation;
+  const [asked, weakest = "none"] = [given ?? agent.config.sandbox.isolation, policy.sandbox.isolation];
+  if (ISOLATION_STRENGTH[asked] >= ISOLATION_STRENGTH[weakest] || (given && !known.isTop)) return;
+  const source = given ? " (from --isolation or ODD_ISOLATION)" : "";
+  inspection.refuse(agent.tree.at("sandbox", "isolation"), `isolation: ${asked}${source}`, `use isolation: ${weakest}`);
+}
+
+function checkNetwork(inspection: Inspection): void {
+  const { agent, policy } = inspection;
+  const { network = true } = policy.sandbox;
+  const entries = agent.tree.get("sandbox", "network")?.items ?? [];
+  for (const host of findExtraHosts(agent.config.sandbox.network, network)) {
+    const place = entries.find(({ value }) => String(value).toLowerCase() === host)?.place ?? agent.tree.at("sandbox", "network");
+    inspection.refuseUnlisted(place, `reaching ${host}`, "sandbox.network", Array.isArray(network) ? network : []);
+  }
+}
+
+export function checkSandbox(inspection: Inspection): void {
+  checkRoot(inspection);
+  checkPaths(inspection);
+  checkIsolation(inspection);
+  checkNetwork(inspection);
+}

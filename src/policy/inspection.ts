@@ -1,0 +1,49 @@
+import type { AgentDefinition, InputValue } from "../config/agent-config.js";
+import type { RunValues } from "../config/agent-policy.js";
+import type { Place, Problems } from "../config/diagnostic.js";
+import type { LoadContext } from "../config/files.js";
+import { hideKeys } from "../config/without-secrets.js";
+import { asText, fill } from "../util/expression.js";
+import { joinWords } from "../util/words.js";
+import type { TeamPolicy } from "./read.js";
+
+/** As much as is known of a run. When a file is only read, nothing is. */
+export interface KnownValues extends Partial<RunValues> {
+  inputs?: Record<string, InputValue>;
+  /** Whether the run works in this agent's root. A sub-agent works in its caller's. */
+  isTop?: boolean;
+}
+
+/** One agent under one policy: the input of every check. */
+export class Inspection {
+  constructor(
+    readonly agent: AgentDefinition,
+    readonly policy: TeamPolicy,
+    readonly known: KnownValues,
+    readonly where: LoadContext,
+    private readonly problems: Problems,
+  ) {}
+
+  /** Undefined if a value is not known yet. A run does not start without it, and is checked again once it has it. */
+  fill(template: string): string | undefined {
+    const { variables, inputs } = this.known;
+    let isKnown = true;
+    const text = fill(template, ({ scope, name, fallback }) => {
+      const value = scope === "inputs" ? inputs?.[name] : variables && (variables.get(name) ?? fallback);
+      isKnown &&= value !== undefined;
+      return asText(value ?? "");
+    });
+    return isKnown ? text : undefined;
+  }
+
+  /** `asked` shows an expression, not its value, since that may be a secret. */
+  refuse(place: Place, asked: string, hint: string): void {
+    this.problems.error(place, "policy", hideKeys(`the policy ${this.policy.name} does not allow ${asked}`), hideKeys(hint));
+  }
+
+  /** For something that is missing from one of the policy's lists. */
+  refuseUnlisted(place: Place, asked: string, key: string, allowed: readonly string[]): void {
+    const listed = allowed.length ? `allows ${joinWords([...allowed], "and")}` : "is empty";
+    this.refuse(place, asked, `its \`${key}\` ${listed}; stay within that, or ask the policy's owner to add this`);
+  }
+}

@@ -1,0 +1,112 @@
+import { type AgentDefinition, type InputValue, listAgentTree } from "../config/agent-config.js";
+import type { AgentPolicy, RunValues } from "../config/agent-policy.js";
+import { InvalidFileError, Problems } from "../config/diagnostic.js";
+import type { LoadContext } from "../config/files.js";
+import { Variables } from "../config/variables.js";
+import type { Node } from "../config/yaml/node.js";
+import type { Environment } from "../util/environment.js";
+import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
+import { checkServers } from "./check-reach.js";
+import { checkRoutes } from "./check-routes.js";
+import { checkNamedPath, checkSandbox } from "./check-sandbox.js";
+import { checkVariables } from "./check-variables.js";
+import { matchesEndpoint, showEndpoint } from "./endpoints.js";
+import { Inspection, type KnownValues } from "./inspection.js";
+import { checkLimits, findLowerLimits } from "./limits.js";
+import { readPolicy, type TeamPolicy } from "./read.js";
+
+type Check = (inspection: Inspection) => void;
+
+const CHECKS: Check[] = [checkRoutes, checkServers, checkSandbox, checkVariables, checkLimits];
+
+/** An agent must be within each policy. The same checks run when a file is read, and again as more values become known. */
+export class Policies implements AgentPolicy {
+  readonly #policies: TeamPolicy[];
+
+  constructor(
+    private readonly files: string[],
+    private readonly where: LoadContext,
+    private readonly env: Environment,
+  ) {
+    this.#policies = files.map((file) => readPolicy(file, where));
+  }
+
+  hasFile(file: string): boolean {
+    const { files } = this.where;
+    return this.files.some((own) => files.identify(own) === files.identify(file));
+  }
+
+  checkFile(agent: AgentDefinition, problems: Problems): void {
+    this.#inspect(agent, {}, problems);
+  }
+
+  async checkAsRunHere(top: AgentDefinition, problems: Problems): Promise<void> {
+    this.#inspectTree(top, { variables: await Variables.load(this.env, this.where.cwd) }, problems);
+  }
+
+  checkReadable(named: Node, agent: AgentDefinition, problems: Problems): void {
+    this.#inspect(agent, {}, problems, [(inspection) => checkNamedPath(inspection, "read", named)]);
+  }
+
+  requireRun(top: AgentDefinition, run: RunValues): void {
+    this.#require((problems) => this.#inspectTree(top, run, problems));
+  }
+
+  requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void {
+    this.#require((problems) => this.#inspect(agent, { variables, inputs }, problems, [checkServers]));
+  }
+
+  requireEndpoint(url: URL): void {
+    const policy = this.#policies.find(({ endpoints }) => endpoints && !endpoints.some((each) => matchesEndpoint(each, url)));
+    if (!policy) return;
+    const fix = "Ask the policy's owner to add it to `endpoints`.";
+    throw new UserError(`The policy ${policy.name} does not allow the endpoint ${showEndpoint(url)}.`, fix);
+  }
+
+  apply(agent: AgentDefinition, applied = new Map<AgentDefinition, AgentDefinition>()): AgentDefinition {
+    const known = applied.get(agent);
+    if (known) return known;
+    const { config } = agent;
+    const limits = { ...config.limits };
+    for (const policy of this.#policies) Object.assign(limits, Object.fromEntries(findLowerLimits(limits, policy)));
+    const deny = unique([...config.permissions.deny, ...this.#policies.flatMap((policy) => policy.deny ?? [])]);
+    const bounded = {
+      ...agent,
+      config: { ...config, limits, permissions: { ...config.permissions, deny } },
+      policyFiles: this.files,
+      subAgents: agent.subAgents.map((subAgent) => this.apply(subAgent, applied)),
+    };
+    applied.set(agent, bounded);
+    return bounded;
+  }
+
+  describe({ config }: AgentDefinition): string[] {
+    return this.#policies.flatMap((policy) => {
+      const limits = findLowerLimits(config.limits, policy).map(([key, bound]) => `${key} ${bound}`);
+      return [
+        policy.name,
+        ...(policy.deny?.length ? [`  adds deny: ${policy.deny.join(", ")}`] : []),
+        ...(limits.length ? [`  adds limits: ${limits.join(", ")}`] : []),
+      ];
+    });
+  }
+
+  #inspect(agent: AgentDefinition, known: KnownValues, problems: Problems, checks = CHECKS): void {
+    for (const policy of this.#policies) {
+      const inspection = new Inspection(agent, policy, known, this.where, problems);
+      for (const check of checks) check(inspection);
+    }
+  }
+
+  #inspectTree(top: AgentDefinition, known: KnownValues, problems: Problems): void {
+    for (const agent of listAgentTree(top)) this.#inspect(agent, { ...known, isTop: agent === top }, problems);
+  }
+
+  #require(check: (problems: Problems) => void): void {
+    const problems = new Problems();
+    check(problems);
+    const findings = problems.findings(this.where.cwd);
+    if (findings.length) throw new InvalidFileError(findings);
+  }
+}

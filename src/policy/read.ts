@@ -1,0 +1,63 @@
+import { checkRulePattern } from "../config/checks/patterns.js";
+import { InvalidFileError, isError, type Problems } from "../config/diagnostic.js";
+import type { LoadContext } from "../config/files.js";
+import { Reader } from "../config/reader.js";
+import { checkAgainstSchema, checkVersion, type Format } from "../config/schema/conform.js";
+import { Shape } from "../config/schema/shape.js";
+import type { Node } from "../config/yaml/node.js";
+import { readTree } from "../config/yaml/tree.js";
+import type { PolicyFile } from "../generated/policy-file.js";
+import { policySchema } from "../generated/policy-schema.js";
+import { validatePolicy } from "../generated/policy-validator.js";
+import { namesTool, PATTERN_TOOLS, parseRule } from "../permissions/rule.js";
+import { UserError } from "../util/errors.js";
+import { isInside, relativePath } from "../util/paths.js";
+import { quote } from "../util/words.js";
+
+const POLICY_FORMAT: Format = { shape: new Shape(policySchema), validate: validatePolicy };
+
+/** One policy file, with its paths absolute and their links followed. */
+export interface TeamPolicy extends PolicyFile {
+  file: string;
+  /** The file's path for messages. */
+  name: string;
+  sandbox: NonNullable<PolicyFile["sandbox"]>;
+}
+
+/** A rule may name a tool that only some agents have, but a rule that no agent can match is a mistake. */
+function checkDenyRule(node: Node, problems: Problems): void {
+  const rule = parseRule(String(node.value));
+  if (!rule) {
+    const hint = 'write tool or tool(pattern), in quotes, such as "shell(git push*)"';
+    problems.error(node.place, "invalid-rule", `${quote(node.value)} is not a rule`, hint);
+  } else if (rule.pattern && !PATTERN_TOOLS.some((tool) => namesTool(rule, tool))) {
+    const hint = "only shell, fetch and the file tools do; fix the name, or name the tool alone";
+    problems.error(node.place, "invalid-rule", `${quote(rule.tool)} takes no pattern`, hint);
+  } else checkRulePattern(node, rule, problems);
+}
+
+function readPolicyTree(file: string, reader: Reader): Node | undefined {
+  const { problems } = reader;
+  const source = reader.open(file);
+  const tree = source && readTree(source, POLICY_FORMAT.shape, "a bound, such as `models:` or `sandbox:`", problems);
+  if (!tree || !checkVersion(tree, problems)) return undefined;
+  checkAgainstSchema(tree, POLICY_FORMAT, problems);
+  for (const rule of tree.get("deny")?.items ?? []) checkDenyRule(rule, problems);
+  return tree;
+}
+
+/** Throws if the file is missing or has an error, so that a mistake never removes a bound. */
+export function readPolicy(file: string, where: LoadContext): TeamPolicy {
+  const name = isInside(file, where.cwd) ? relativePath(where.cwd, file) : file;
+  if (where.files.stat(file)?.isFolder !== false)
+    throw new UserError(`There is no policy file ${name}.`, "Check the path in --policy or ODD_POLICY.");
+  const reader = new Reader(where);
+  const tree = readPolicyTree(file, reader);
+  const [root, read, write] = ["root", "read", "write"].map((key) =>
+    tree?.get("sandbox", key)?.items.map((item) => where.files.identify(reader.resolveNodePath(item))),
+  );
+  const errors = reader.problems.findings(where.cwd).filter(isError);
+  if (!tree || errors.length) throw new InvalidFileError(errors);
+  const written = tree.toJS() as PolicyFile;
+  return { ...written, file, name, sandbox: { ...written.sandbox, root: root?.[0], read, write } };
+}
