@@ -30,6 +30,12 @@ const INLINED = [
   "string-width",
   "@exodus/bytes/encoding-lite.js",
 ];
+const WORKERS = [
+  "src/tools/builtin/html-worker.ts",
+  "src/media/image-worker.ts",
+  "src/media/pdf-worker.ts",
+  "src/workspace/stamp-worker.ts",
+];
 
 const NODE = { bundle: true, platform: "node", target: "node20.19", logLevel: "warning" };
 // CommonJS starts quicker than ES modules, and can be given a code cache.
@@ -157,7 +163,7 @@ await Promise.all([
   buildForLoader("run", { entryPoints: ["src/cli/main.ts"], plugins: [keepCommand("run"), sharedBuiltins, packages] }),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [sharedBuiltins, packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
-  ...["src/tools/builtin/html-worker.ts", "src/media/image-worker.ts", "src/media/pdf-worker.ts"].map(buildWorker),
+  ...WORKERS.map(buildWorker),
   buildLibraryEntry(),
   writePrices(),
 ]);

@@ -10,8 +10,8 @@ import { findProgram } from "../sandbox/programs.js";
 import type { Environment } from "../util/environment.js";
 import { attempt, errorReason, UserError } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
-import { type Copied, copyTree } from "./copy-tree.js";
-import { waitForClockTick } from "./file-stamp.js";
+import { copyTree } from "./copy-tree.js";
+import { type Copied, waitForClockTick } from "./file-stamp.js";
 import { FULL_DISK_FIX, reportsFullDisk } from "./full-disk.js";
 import { type Changes, Snapshot } from "./snapshot.js";
 

@@ -2,21 +2,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { realPath } from "../sandbox/policy.js";
 import { isInside } from "../util/paths.js";
-import { type FileStamp, hasReliableStamps, hasStamp, stampFile, stampIfSettled } from "./file-stamp.js";
+import { BackgroundCheck, isCopiedFile } from "./background-check.js";
+import { type Copied, hasReliableStamps, hasStamp, stampFile, stampIfSettled } from "./file-stamp.js";
 import { Pacer } from "./pacer.js";
 
 /** A larger file is copied in the background, so that it holds up nothing else. */
 const MAX_BLOCKING_BYTES = 4 * 2 ** 20;
-
-/** What was copied to one path. It tells later whether the original or the copy has changed. */
-export interface Copied {
-  original?: FileStamp;
-  copy?: FileStamp;
-  /** For a link. */
-  target?: string;
-  /** For a folder. */
-  children?: Map<string, Copied>;
-}
 
 export interface TreeCopy {
   top: Copied;
@@ -37,6 +28,8 @@ class TreeCopier {
   isOriginalUnchanged = true;
   readonly #pacer: Pacer;
   readonly #comparesBytes: boolean;
+  readonly #trash: string;
+  readonly #background?: BackgroundCheck;
   #discarded = 0;
 
   constructor(
@@ -44,22 +37,33 @@ class TreeCopier {
     private readonly to: string,
     private readonly isLeftOut: (file: string) => boolean,
     signal: AbortSignal,
-    private readonly trash = "",
+    used?: UsedCopy,
   ) {
     this.#pacer = new Pacer(signal);
-    this.#comparesBytes = trash !== "" && !hasReliableStamps(trash);
+    this.#trash = used?.trash ?? "";
+    this.#comparesBytes = used !== undefined && !hasReliableStamps(used.trash);
+    if (used && !this.#comparesBytes) this.#background = new BackgroundCheck(from, to, used.top);
   }
 
   async copyFolder(folder: string, copy: string, stats: fs.Stats, known?: Copied): Promise<Copied> {
     const original = stampIfSettled(stats);
     const earlier = known?.children ?? new Map<string, Copied>();
+    const isSameOriginal = hasStamp(stats, known?.original);
+    const isSameCopy = known !== undefined && hasStamp(lstat(copy), known.copy);
     if (!known) fs.mkdirSync(copy, { recursive: true });
-    else if (!hasStamp(lstat(copy), known.copy)) await this.#renewFolder(copy, earlier);
+    else if (!isSameCopy) await this.#renewFolder(copy, earlier);
+    // The worker goes by paths, so its answer holds only where both are still the same folders.
+    const areFilesIntact = known && this.#background?.hasUnchangedFiles(known) && isSameOriginal && isSameCopy;
 
     const children = new Map<string, Copied>();
-    for (const name of hasStamp(stats, known?.original) ? earlier.keys() : fs.readdirSync(folder)) {
+    for (const name of isSameOriginal ? earlier.keys() : fs.readdirSync(folder)) {
+      const before = earlier.get(name);
+      if (areFilesIntact && before && isCopiedFile(before)) {
+        children.set(name, before);
+        continue;
+      }
       if (this.#pacer.isDue) await this.#pacer.yield();
-      const [file, twin, before] = [folder + path.sep + name, copy + path.sep + name, earlier.get(name)];
+      const [file, twin] = [folder + path.sep + name, copy + path.sep + name];
       const now = lstat(file);
       if (!now && name.includes("\uFFFD")) throw Object.assign(new Error("its name is not UTF-8"), { path: file });
       const child = now && (this.#isIntact(file, twin, now, before) ? before : await this.#copyEntry(file, twin, now, before));
@@ -135,7 +139,7 @@ class TreeCopier {
 
   /** Returns where the file is now. */
   #discard(file: string): string {
-    const discarded = path.join(this.trash, String(this.#discarded++));
+    const discarded = path.join(this.#trash, String(this.#discarded++));
     if (lstat(file)) fs.renameSync(file, discarded);
     return discarded;
   }
@@ -153,7 +157,7 @@ export async function copyTree(
   used?: UsedCopy,
 ): Promise<TreeCopy> {
   signal.throwIfAborted();
-  const copier = new TreeCopier(from, to, isLeftOut, signal, used?.trash);
+  const copier = new TreeCopier(from, to, isLeftOut, signal, used);
   // The top is always renewed, so that a process which is still in it sees nothing of the next user's work.
   const top = await copier.copyFolder(from, to, fs.statSync(from), used && { ...used.top, copy: undefined });
   return { top, isOriginalUnchanged: used !== undefined && copier.isOriginalUnchanged };

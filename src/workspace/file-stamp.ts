@@ -16,6 +16,16 @@ export interface FileStamp {
   ctimeMs: number;
 }
 
+/** What was copied to one path. It tells later whether the original or the copy has changed. */
+export interface Copied {
+  original?: FileStamp;
+  copy?: FileStamp;
+  /** For a link. */
+  target?: string;
+  /** For a folder. */
+  children?: Map<string, Copied>;
+}
+
 export const stampFile = ({ ino, ctimeMs }: fs.Stats): FileStamp => ({ ino, ctimeMs });
 
 export const hasStamp = (stats: fs.Stats | undefined, stamp: FileStamp | undefined): boolean =>
