@@ -94,13 +94,14 @@ export class AgentRunner {
   /** Rejects if the sub-agent cannot start, or if the signal aborts. */
   runSubAgent(call: SubAgentCall, caller: Caller): Promise<SubAgentResult> {
     const run = (): Promise<SubAgentResult> => this.#runSubAgent(call, caller);
-    // A step with a credential waits for all other agents, but cannot wait for those above it.
+    // A step with a credential waits for all other agents, but cannot wait for those above it: they lock for each command.
     return hasCredentialStep(call.definition) ? run() : this.resources.sandboxes.lock.runShared(run, call.signal);
   }
 
   async #runSubAgent({ definition, task, position, signal }: SubAgentCall, caller: Caller): Promise<SubAgentResult> {
     const parent = this.#running.get(position.slice(0, position.lastIndexOf("/")))?.thread as Thread;
-    const agent = await unlessAborted(this.build(definition, caller), signal);
+    const build = (): Promise<Runnable> => unlessAborted(this.build(definition, caller), signal);
+    const agent = await this.resources.sandboxes.lock.runShared(build, signal);
     const thread = new Thread(parent.log, position, agent.rules.limits, parent);
     const inputs = caller.inputs ?? this.resources.inputs.get(definition) ?? {};
     const attachments = thread.state.request ? [] : inheritFiles(definition.config, inputs, thread.log.state);

@@ -55,6 +55,7 @@ export async function buildAgent(
 ): Promise<BuiltAgent> {
   const { config } = definition;
   const { prepared, runtime, approvals } = resources;
+  const { lock } = resources.sandboxes;
   const { rights, inputs, depth, delegateTo } = options;
   const { sandbox, rules } = rights;
   const models = prepared.models.get(definition) as Models;
@@ -84,6 +85,7 @@ export async function buildAgent(
     toolbox,
     rules,
     approvals,
+    lock,
     hooks: {
       before_tool: locateScripts(definition, config.hooks.before_tool),
       after_tool: locateScripts(definition, config.hooks.after_tool),
@@ -116,7 +118,7 @@ export async function buildAgent(
     execute: (call, site) => execute(call, site, pipeline),
     runChecks: async (thread, signal) => {
       if (checks.length) await resources.checkpoints.beforeChange(thread, signal);
-      return runChecks(checks, toolbox, thread, signal);
+      return lock.runShared(() => runChecks(checks, toolbox, thread, signal), signal);
     },
     readOutput: output && ((text) => readOutput(output, text)),
   };

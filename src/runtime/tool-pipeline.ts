@@ -10,6 +10,7 @@ import { coerceArguments } from "../tools/coerce.js";
 import { SubAgentWaiting } from "../tools/delegate.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import { errorMessage } from "../util/errors.js";
+import type { ExclusiveLock } from "../util/exclusive-lock.js";
 import { isObject, type JsonObject, mapStrings } from "../util/json.js";
 import { removeEscapeSequences } from "../util/plain-text.js";
 import { capResult, keepEnds, RESULT_BYTES } from "../util/truncate.js";
@@ -26,6 +27,8 @@ export interface Pipeline {
   /** The agent's rules, and those of its callers. */
   rules: readonly RuleSet[];
   approvals: Approvals;
+  /** Keeps tools and hooks from running beside a step with a credential. */
+  lock: ExclusiveLock;
   hooks: Record<keyof AgentConfig["hooks"], Located<HookConfig>[]>;
   /** In a test: a result in place of running the call. */
   scriptedResult(call: ToolCall, position: string): JsonObject | undefined;
@@ -97,10 +100,12 @@ function asResult(value: unknown): JsonObject {
 async function runTool(tool: Tool, call: ToolCall, { position, signal }: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
   const attachments: Attachments = {};
   const attach = (more: Attachments): void => void Object.assign(attachments, more);
+  const run = async (): Promise<unknown> => tool.execute(structuredClone(call.arguments), { signal, position, attach });
   try {
+    // A sub-agent may have such a step itself, which would wait for this call.
     const value =
       pipeline.scriptedResult(call, position) ??
-      (await tool.execute(structuredClone(call.arguments), { signal, position, attach }));
+      (await (tool.effect === "delegate" ? run() : pipeline.lock.runShared(run, signal)));
     return { ...attachments, result: asResult(value) };
   } catch (error) {
     signal.throwIfAborted();
@@ -110,8 +115,10 @@ async function runTool(tool: Tool, call: ToolCall, { position, signal }: CallSit
 }
 
 async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
-  const { registry, toolbox, hooks } = pipeline;
-  const hookFailure = await runHooks(hooks.before_tool, call, undefined, toolbox, site.signal);
+  const { registry, toolbox, hooks, lock } = pipeline;
+  const runMatching = async (list: Located<HookConfig>[], result?: JsonObject): Promise<string | undefined> =>
+    list.length ? lock.runShared(() => runHooks(list, call, result, toolbox, site.signal), site.signal) : undefined;
+  const hookFailure = await runMatching(hooks.before_tool);
   if (hookFailure) return { result: { error: `A before_tool hook blocked this call:\n${hookFailure}` } };
 
   const outcome = await runTool(registry.get(call.name) as Tool, call, site, pipeline);
@@ -119,7 +126,7 @@ async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline):
   const plain = findBuiltin(call.name) ? outcome.result : mapStrings(outcome.result, removeEscapeSequences);
   const result = toolbox.redactor.value(plain);
   // The call has had its effect, so its result is kept whatever becomes of the hooks.
-  const hook = await runHooks(hooks.after_tool, call, result, toolbox, site.signal).catch(errorMessage);
+  const hook = await runMatching(hooks.after_tool, result).catch(errorMessage);
   return { ...outcome, result: hook ? { ...result, hook } : result };
 }
 

@@ -10,9 +10,9 @@ const credentials = ["API_TOKEN"];
 const CURL = 'curl -ksS -H "Authorization: ${API_TOKEN:-none} ${SECOND:-none}" https://api.test/';
 const COMMIT = "git -c user.name=a -c user.email=a@a.test commit -qm Change";
 
-async function runSteps(project, steps, env = {}) {
+async function runSteps(project, steps, env = {}, sandbox = {}) {
   const host = await startHost(project);
-  project.write({ "agents/w.yaml": { sandbox: SANDBOX, steps } });
+  project.write({ "agents/w.yaml": { sandbox: { ...SANDBOX, ...sandbox }, steps } });
   const run = await project.odd(["run", "agents/w.yaml"], {
     env: { ...host.env, API_TOKEN: TOKEN, SECOND: "second-token", ...env },
   });
@@ -22,6 +22,17 @@ async function runSteps(project, steps, env = {}) {
 test("a step can name only a credential that the sandbox declares", async () => {
   const diagnostics = await getDiagnostics({ "a.yaml": { steps: [{ run: "true", credentials }] } });
   expect(diagnostics).toMatchObject([{ severity: "error", message: '"API_TOKEN" is not in sandbox.credentials' }]);
+});
+
+test("no isolated server below a workflow can name its credential", async () => {
+  const mcp = { s: { command: "server", isolated: true, env: { KEY: "${{ env.API_TOKEN }}" } } };
+  const diagnostics = await getDiagnostics({
+    "a.yaml": { sandbox: { ...SANDBOX, root: undefined }, steps: [{ agent: "b.yaml", task: "Go." }] },
+    "b.yaml": { provider: "echo", model: "m", mcp },
+  });
+  expect(diagnostics).toMatchObject([
+    { severity: "error", message: 'the server "s" would bring the real API_TOKEN into the sandbox' },
+  ]);
 });
 
 describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => {
@@ -74,6 +85,25 @@ describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => 
     expect(project.read("root/log")).toBe("plain\nplain\n1\n1\n2\n2\n");
   });
 
+  test("runs alone beside an agent that has such a step below it", async () => {
+    const log = (name) => `echo ${name} >> log; sleep 0.3; echo ${name} >> log`;
+    const model = await startModel([call("shell", { command: log("shell") }), "Done."]);
+    const project = new Project({
+      "agents/inner.yaml": { description: "Publishes.", sandbox: SANDBOX, steps: [{ run: "true", credentials }] },
+      "agents/a.yaml": {
+        ...{ provider: model.provider(), model: "scripted", tools: ["shell"], agents: ["./inner.yaml"], sandbox: SANDBOX },
+        hooks: { after_tool: [{ run: log("hook") }] },
+        checks: [log("check")],
+      },
+    });
+    const publish = [{ run: "until [ -e log ]; do sleep 0.02; done" }, { run: log("step"), credentials, for_each: [1, 2, 3] }];
+    const { code, stderr } = await runSteps(project, [
+      { parallel: true, steps: [{ agent: "a.yaml", task: "Go." }, { steps: publish }] },
+    ]);
+    expect(code, stderr).toBe(0);
+    expect(project.read("root/log")).toMatch(/^((\w+\n)\2){6}$/);
+  });
+
   test("git runs neither hooks nor commands from the config of the checkout or of a repository inside it", async () => {
     const project = new Project({ "root/.gitattributes": "* filter=own" });
     project.sh(
@@ -89,6 +119,23 @@ describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => 
     expect(project.exists("root/ran")).toBe(true);
   });
 
+  test("git runs no command from a repository that an agent keeps in the git folder of a worktree", async () => {
+    const project = new Project();
+    project.sh(`rm -rf root; git init -q main; cd main; ${COMMIT} --allow-empty; git worktree add -q ../root`);
+    const plant = `git init -q --separate-git-dir "$(git rev-parse --git-common-dir)/kept" inner; cd inner
+      echo "* filter=own" > .gitattributes; git add .; ${COMMIT}; git config filter.own.clean "touch ../ran; cat"; touch -d 2001-01-01 .gitattributes`;
+    const { code, stderr } = await runSteps(project, [{ run: plant }, { run: "git add -A; git status", credentials }]);
+    expect([code, project.exists("root/ran")], stderr).toEqual([0, false]);
+  });
+
+  test("does not run while an agent can write git's global config", async () => {
+    const project = new Project({ "home/.config/keep": "" });
+    const steps = [{ run: "touch ran", credentials }];
+    const { code, stderr } = await runSteps(project, steps, {}, { write: ["~/.config"] });
+    expect([code, project.exists("root/ran")]).toEqual([1, false]);
+    expect(stderr).toContain(".config/git/config can be written by an agent");
+  });
+
   test("does not commit the placeholder of a file that an agent protects, and that file stays protected", async () => {
     const project = new Project({
       "agents/inner.yaml": { sandbox: { protect: ["LOCK"] }, steps: [{ run: "! echo x > LOCK && touch made" }] },
@@ -99,16 +146,16 @@ describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => 
     expect([code, project.sh("git ls-files", "root")], stderr).toEqual([0, "made\n"]);
   });
 
-  test("does not run while a repository that an agent made includes more config", async () => {
-    const project = new Project();
-    const steps = [
-      { run: "git init -q inner; git -C inner config includeIf.onbranch:x.path ../more" },
-      { run: "touch ran", credentials },
-    ];
-    const { code, stderr } = await runSteps(project, steps);
-    expect([code, project.exists("root/ran")]).toEqual([1, false]);
-    expect(stderr).toContain("inner/.git/config includes another file");
-  });
+  test.each(["includeif.onbranch:x.path", "gc.recentobjectshook"])(
+    "does not run while an agent's repository sets %s",
+    async (key) => {
+      const project = new Project();
+      const steps = [{ run: `git init -q inner; git -C inner config ${key} ../more` }, { run: "touch ran", credentials }];
+      const { code, stderr } = await runSteps(project, steps);
+      expect([code, project.exists("root/ran")]).toEqual([1, false]);
+      expect(stderr).toContain(`inner/.git/config sets "${key}"`);
+    },
+  );
 
   test("works in a workflow from a package, whose script finds its own folder", async () => {
     const inner = { sandbox: { ...SANDBOX, root: undefined }, steps: [{ run: 'sh "$ODD_FILE_DIR/publish.sh"', credentials }] };

@@ -1,6 +1,6 @@
 import { allowsEntry } from "../../net/hosts.js";
 import { quote } from "../../util/words.js";
-import type { SandboxConfig } from "../agent-config.js";
+import { listAgentTree, type SandboxConfig } from "../agent-config.js";
 import { listVariables } from "../fill-variables.js";
 import { listStepNodes } from "../steps.js";
 import type { CheckContext } from "./subject.js";
@@ -38,7 +38,7 @@ export function checkCredentials(subject: CheckContext): void {
   const { problems } = subject.reader;
   const entries = tree.get("sandbox", "credentials")?.entries ?? [];
   if (!entries.length) return;
-  const { sandbox, mcp } = agent.config;
+  const { sandbox } = agent.config;
   if (sandbox.isolation !== "required") {
     const hint = "without it a command can read the real values; write isolation: required";
     problems.error(tree.at("sandbox", "isolation"), "invalid-credential", "sandbox.credentials needs isolation", hint);
@@ -49,10 +49,13 @@ export function checkCredentials(subject: CheckContext): void {
     if (RESERVED.test(name)) report(`${name} cannot be a credential: the sandbox sets it`, "use a variable of another name");
     const passed = tree.get("sandbox", "env")?.items.find(({ value }) => String(value).split("=")[0] === name);
     if (passed) report(`${name} is a credential, so it cannot be in sandbox.env too`, "take it out of sandbox.env", passed.place);
-    for (const [server, config] of Object.entries(mcp)) {
-      if (!config.isolated || !listVariables(config).includes(name)) continue;
-      const hint = `take it out; the server gets a placeholder in ${name}, as commands do`;
-      report(`the server "${server}" would bring the real ${name} into the sandbox`, hint, tree.at("mcp", server));
+    for (const owner of listAgentTree(agent)) {
+      for (const [server, config] of Object.entries(owner.config.mcp)) {
+        if (!config.isolated || !listVariables(config).includes(name)) continue;
+        const hint = `take it out of ${owner.config.name}; with sandbox.credentials the server gets a placeholder in ${name}`;
+        const place = owner === agent ? tree.at("mcp", server) : hosts.spot;
+        report(`the server "${server}" would bring the real ${name} into the sandbox`, hint, place);
+      }
     }
     for (const { value, place } of hosts.items) {
       if (sandbox.network !== true && allowsEntry(sandbox.network, String(value))) continue;

@@ -5,6 +5,7 @@ import { errorCode, errorReason } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
 import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
 import { tryStat } from "../files/file-system.js";
+import { isReplaceable } from "../programs.js";
 import type { Repository } from "./repository.js";
 
 const ALWAYS = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false" };
@@ -15,10 +16,20 @@ const COMMAND_KEYS = [
   /^(diff\.external|sequence\.editor|interactive\.difffilter|submodule\..*\.update|(diff|merge)tool\..*\.path)$/s,
   /\.(clean|smudge|process|textconv|driver|helper|program|cmd|command|defaultkeycommand)$/,
 ];
-const INCLUDE = /^include(if\..*)?\.path$/s;
+/** What an agent's repository may set beside those. Any other key is refused, since new versions of git add commands. */
+const HARMLESS_KEYS = [
+  /^core\.(repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode|worktree)$/,
+  /^core\.(autocrlf|eol|sparsecheckout|sparsecheckoutcone|hookspath|fsmonitor)$/,
+  /^(branch|user|extensions|color|advice)\./,
+  /^(remote|submodule)\.(.*\.)?(url|pushurl|fetch|push|tagopt|mirror|promisor|partialclonefilter|gh-resolved|active|branch)$/s,
+  /^(pull\.rebase|push\.default|commit\.gpgsign|gc\.auto|index\.sparse|lfs\.repositoryformatversion|filter\..*\.required)$/s,
+];
+const GLOBAL_CONFIG_FILES = [".gitconfig", ".config/git/config"];
 /** What a name becomes that is not UTF-8. Such a name could not be passed back to git. */
 const UNDECODED = "\ufffd";
 
+const isCommand = (key: string): boolean => COMMAND_KEYS.some((pattern) => pattern.test(key));
+const isKnown = (key: string): boolean => isCommand(key) || HARMLESS_KEYS.some((pattern) => pattern.test(key));
 const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 function refuse(file: string, reason: string): never {
@@ -49,18 +60,26 @@ function findConfigFiles(folder: string): string[] {
 }
 
 /** The variables under which git runs no hook and no command from the config of any repository that an agent can write. */
-export function buildGitEnvWithoutPrograms(repository: Repository): Record<string, string> {
+export function buildGitEnvWithoutPrograms(
+  repository: Repository,
+  writable: readonly string[],
+  home: string,
+): Record<string, string> {
+  // The step's HOME is its own, but `sandbox.write` paths appear in it.
+  const global = GLOBAL_CONFIG_FILES.map((name) => path.join(home, name)).find((file) => isReplaceable(file, writable));
+  if (global) refuse(global, "can be written by an agent");
   // No agent can write these, and they include the files that they name. But they may name a script that an agent can write.
   const usersOwn = repository.controls().map((control) => control.path);
-  const found = repository.untrusted.filter((tree) => tryStat(tree)?.isDirectory()).flatMap(findConfigFiles);
+  const found = writable.filter((tree) => tryStat(tree)?.isDirectory()).flatMap(findConfigFiles);
   const keys = unique([...usersOwn, ...found]).flatMap((file) => {
     const stats = tryStat(file);
     if (!stats?.isFile()) return [];
     if (stats.size > MAX_SETTINGS_FILE_BYTES && found.includes(file)) refuse(file, "is too large to check");
     const listed = repository.listConfigKeys(file);
     if (listed.some((key) => key.includes(UNDECODED))) refuse(file, "has a key that is not UTF-8");
-    if (!usersOwn.includes(file) && listed.some((key) => INCLUDE.test(key))) refuse(file, "includes another file");
-    return listed.filter((key) => COMMAND_KEYS.some((pattern) => pattern.test(key)));
+    const unknown = usersOwn.includes(file) ? undefined : listed.find((key) => !isKnown(key));
+    if (unknown) refuse(file, `sets ${JSON.stringify(unknown)}`);
+    return listed.filter(isCommand);
   });
   const overrides = [...Object.entries(ALWAYS), ...unique(keys).map((key) => [key, key.endsWith(".textconv") ? "cat" : ""])];
   return {
