@@ -8,6 +8,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const ODD = path.resolve(import.meta.dirname, "../dist/odd.cjs");
+const FLOOR = path.join(import.meta.dirname, "batch-floor.cjs");
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [10_000, 100_000];
 const QUEUED_ROWS = 5000;
 const CONCURRENCY = "16";
@@ -47,6 +48,14 @@ async function batch(name, rows, ...flags) {
   return { ms, cpuMs: (userCPUTime + systemCPUTime) / 1000, megabytes: maxRSS / 1024 };
 }
 
+/** Returns the time of a bare HTTP loop that sends as many requests. */
+async function timeFloor(url, rows) {
+  const began = performance.now();
+  const [code] = await once(start(process.execPath, [FLOOR, url, String(rows), CONCURRENCY]), "close");
+  if (code !== 0) throw new Error(`The bare loop ended with ${code}.`);
+  return performance.now() - began;
+}
+
 async function startRedis() {
   const probe = net.createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
@@ -72,18 +81,17 @@ async function withOneWorkerKilled() {
 
 try {
   const model = start(process.execPath, [path.join(import.meta.dirname, "batch-model.mjs")]);
-  const port = Number(await once(model.stdout, "data"));
+  const url = `http://127.0.0.1:${Number(await once(model.stdout, "data"))}/v1`;
   fs.writeFileSync(inFolder("usage.cjs"), REPORT_USAGE);
-  fs.writeFileSync(
-    inFolder("agent.yaml"),
-    `provider: { name: openai, base_url: "http://127.0.0.1:${port}/v1" }\nmodel: instant\n`,
-  );
+  fs.writeFileSync(inFolder("agent.yaml"), `provider: { name: openai, base_url: "${url}" }\nmodel: instant\n`);
   console.log(`Node ${process.version}, ${os.availableParallelism()} cores, ${os.cpus()[0]?.model}, load ${os.loadavg()[0]}\n`);
-  console.log("| Rows | Rows a second | Time a row | CPU time a row | Peak memory |\n| --- | --- | --- | --- | --- |");
+  console.log(`| Rows | Rows a second | The bare loop | Ratio | CPU time a row | Peak memory |\n|${" --- |".repeat(6)}`);
   for (const [index, rows] of SIZES.entries()) {
     const { ms, cpuMs, megabytes } = await batch(`local-${index}`, rows, "--concurrency", CONCURRENCY);
-    const perRow = [ms, cpuMs].map((each) => `${(each / rows).toFixed(2)} ms`);
-    console.log(`| ${[rows, Math.round((1000 * rows) / ms), ...perRow, `${Math.round(megabytes)} MB`].join(" | ")} |`);
+    const floorMs = await timeFloor(url, rows);
+    const rates = [ms, floorMs].map((each) => Math.round((1000 * rows) / each));
+    const costs = [`${(cpuMs / rows).toFixed(2)} ms`, `${Math.round(megabytes)} MB`];
+    console.log(`| ${[rows, ...rates, (floorMs / ms).toFixed(2), ...costs].join(" | ")} |`);
   }
   console.log();
   if (spawnSync("redis-server", ["--version"]).error) console.log("There is no redis-server, so the queue was not measured.");

@@ -41,8 +41,8 @@ export function converse({ tool, args, env }, turns) {
   return inScratch(async (scratch) => {
     const model = await startModel(turns, tool);
     const { began, wall, megabytes } = await timeNode(args(model.url, scratch.write), scratch, env);
-    const { arrivals, firstRequestBytes } = model.finish();
-    return { start: arrivals[0] - began, wall, turn: (arrivals.at(-1) - arrivals[0]) / turns, megabytes, firstRequestBytes };
+    const { arrivals, ...sizes } = model.finish();
+    return { start: arrivals[0] - began, wall, turn: (arrivals.at(-1) - arrivals[0]) / turns, megabytes, ...sizes };
   });
 }
 

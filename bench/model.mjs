@@ -1,5 +1,6 @@
 // An instant model on loopback, on the Responses protocol. It asks for one command a turn, and notes when each request came.
 import http from "node:http";
+import { measureDescendants } from "./memory.mjs";
 
 const COMMAND = "echo $((20+3))-skidoo";
 const PRINTED = "23-skidoo";
@@ -31,11 +32,14 @@ function* streamEvents(item, turn) {
 export async function startModel(turns, [name, argument]) {
   const arrivals = [];
   const bodies = { first: [], last: [] };
+  let allMegabytes = 0;
   const server = http.createServer({ noDelay: true }, async (request, response) => {
     if (request.method !== "POST") return response.writeHead(404).end();
     const turn = arrivals.push(performance.now());
     bodies.last = await request.toArray();
     if (turn === 1) bodies.first = bodies.last;
+    // At the last request, when the history is longest. A run without tools is timed to its end, so it is not held up.
+    if (turns && turn > turns) allMegabytes = measureDescendants();
     const item =
       turn > turns
         ? { type: "message", role: "assistant", content: [{ type: "output_text", text: "Done.", annotations: [] }] }
@@ -54,7 +58,7 @@ export async function startModel(turns, [name, argument]) {
       const returned = Buffer.concat(bodies.last).toString().split(PRINTED).length - 1;
       if (arrivals.length !== turns + 1 || returned !== turns)
         throw new Error(`${arrivals.length} requests, and ${returned} of ${turns} outputs.`);
-      return { arrivals, firstRequestBytes: Buffer.concat(bodies.first).length };
+      return { arrivals, allMegabytes, firstRequestBytes: Buffer.concat(bodies.first).length };
     },
   };
 }

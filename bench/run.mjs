@@ -34,10 +34,11 @@ const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 const headline = {
   "Start to first request, ms": of(start, "start"),
   "A tool turn, of 200, ms": of(short, "turn"),
-  "Peak memory at 200 turns, MB": of(short, "megabytes"),
+  "Memory of all processes, MB": of(short, "allMegabytes"),
 };
 const compared = {
   ...headline,
+  "Peak memory of the largest process, MB": of(short, "megabytes"),
   "A whole run without tools, ms": of(start, "wall"),
   "A tool turn, of 2,000, ms": of(long, "turn"),
 };
@@ -57,7 +58,6 @@ row("First request, kB", ...names.map((name) => (start[name].firstRequestBytes /
 
 console.log(`\nodd against \`node -e 0\`, which takes ${figure(bare.node.wall)} ms:\n`);
 const againstNode = {
-  "Start to first request": start.odd.start,
   "Validate one file": bare.one.wall,
   "Validate 1,000 files": bare.all.wall,
 };
@@ -65,7 +65,7 @@ for (const [title, ms] of Object.entries(againstNode))
   console.log(`- ${title}: ${figure(ms)} ms (${(ms / bare.node.wall).toFixed(2)})`);
 
 if (options.peers) {
-  console.log("\nodd against the fastest peer:\n");
+  console.log("\nodd against the best peer:\n");
   for (const [title, values] of Object.entries(headline)) {
     console.log(`- ${title}: ${(values.odd / Math.min(...Object.keys(PEERS).map((name) => values[name]))).toFixed(2)}`);
   }
