@@ -30,6 +30,8 @@ const INLINED = [
   "string-width",
   "@exodus/bytes/encoding-lite.js",
 ];
+/** These are started most often, so each has a smaller bundle, without the other commands. */
+const SEPARATE_COMMANDS = ["run", "validate"];
 const WORKERS = [
   "src/tools/builtin/html-worker.ts",
   "src/media/image-worker.ts",
@@ -157,10 +159,13 @@ await Promise.all([
     format: "cjs",
     entryPoints: ["src/cli/launcher.ts"],
     outfile: "dist/odd.cjs",
+    define: { SEPARATE_COMMANDS: JSON.stringify(SEPARATE_COMMANDS) },
     banner: { js: "#!/usr/bin/env node" },
   }),
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [sharedBuiltins, packages] }),
-  buildForLoader("run", { entryPoints: ["src/cli/main.ts"], plugins: [keepCommand("run"), sharedBuiltins, packages] }),
+  ...SEPARATE_COMMANDS.map((name) =>
+    buildForLoader(name, { entryPoints: ["src/cli/main.ts"], plugins: [keepCommand(name), sharedBuiltins, packages] }),
+  ),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [sharedBuiltins, packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),
   ...WORKERS.map(buildWorker),
