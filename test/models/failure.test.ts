@@ -23,6 +23,16 @@ test("too long is known in each of its wordings", async () => {
     "Your request exceeded model token limit: 8192",
     "invalid params, context window exceeds limit",
     "Input is too long for requested model",
+    "litellm.ContextWindowExceededError: the call failed",
+    "prompt token count of 131835 exceeds the limit of 128000",
+    "The decoder prompt (length 9000) is longer than the maximum model length of 8192",
+    "Input length 9000 exceeds the maximum allowed input length of 8192 tokens",
+    "The request exceeds the model's context window",
+    "Prompt exceeds max length",
+    "too many tokens: total number of tokens in the prompt cannot exceed 4081",
+    "Too many input tokens. Max input tokens: 8192",
+    "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8193",
+    "the model is loaded with context length of only 4096 tokens, which is not enough",
   ];
   const { ask } = await wire("messages", (_, index) => refusal(400, wordings[index]));
   for (const wording of wordings) expect((await ask()).error.kind, wording).toBe("overflow");
@@ -38,6 +48,7 @@ test.each([
   [400, "Your credit balance is too low", "quota", false],
   [429, "Slow down", "rate", true],
   [400, "Over the rate limit of your plan", "rate", false],
+  [429, "Too many tokens, please wait before trying again", "rate", true],
   [408, "Timeout", "provider", true],
   [409, "Conflict", "provider", true],
   [529, "Overloaded", "provider", true],
@@ -93,3 +104,16 @@ test("the first wait is at most a second, and an abort ends it", async () => {
   expect((await withRetries(ask, 5)({}, { signal: controller.signal, onRetry })).stopReason).toBe("aborted");
   expect([controller.signal.reason <= 1000, requests.length]).toEqual([true, 1]);
 });
+
+test("a schema that is refused with status 500 is not sent again", async () => {
+  const { retry } = await (await wire("chat", [refusal(500, "JSON schema conversion failed")])).ask();
+  expect(retry).toEqual({ forbidden: true });
+});
+
+test.each([{ Message: "No access" }, { errors: [{ code: 7, message: "No access" }] }])(
+  "the words are found in %j",
+  async (body) => {
+    const { error } = await (await wire("chat", [{ status: 400, body }])).ask();
+    expect(error.message).toBe("openai answered 400: No access");
+  },
+);

@@ -23,7 +23,12 @@ const OVERFLOW = anyOf(
   "input token count.{0,40}exceeds",
   "reduce the length of the messages",
   "exceeded model token limit",
-  "context window exceeds limit",
+  "context window exceeds limit|ContextWindowExceeded|model_max_prompt_tokens_exceeded",
+  "exceeds? (the|this) (model's )?(maximum )?(allowed )?(context|input) (length|window|size)",
+  "longer than the (maximum model length|max_model_len)|prompt exceeds max(imum)? length",
+  "prompt token count of \\d+ exceeds|input tokens exceed the configured limit|too many (input tokens|tokens: |total text bytes)",
+  "`inputs` (tokens \\+ `max_new_tokens` must be|must have less than)",
+  "loaded with (a )?context length of only",
 );
 const QUOTA = anyOf(
   "insufficient[_ ](quota|balance|credits?|funds)|exceeded_current_quota|billing_(error|hard_limit|not_active)",
@@ -39,13 +44,15 @@ const MODEL = anyOf(
 );
 const RATE = anyOf("rate[ _-]?limit|too many requests");
 const PERMANENT = anyOf(
-  "invalid_request|invalid_prompt|invalid_parameter|bad_?request|not_found",
+  "invalid_request|invalid_argument|validation_?(error|exception)|invalid_prompt|invalid_parameter|bad_?request|not_found",
   "\\w_policy|content_filter|data_residency_mismatch",
   "invalid_(base64_)?image|image_(file_)?too_|image_parse_error|unsupported_image|empty_image",
 );
 const NEEDS_RESPONSES = anyOf("v1/responses|responses api");
 /** Groq ends a stream so when the model has written a bad call, which it may well not do twice. */
 const BAD_TOOL_CALL = anyOf("tool_use_failed");
+/** llama.cpp refuses a tool's schema with status 500. The same request would be refused again. */
+const BAD_SCHEMA = anyOf("schema conversion|parse grammar");
 const CERTIFICATE = anyOf("certificate|self.signed");
 
 function classifyKind(status: number | undefined, text: string): ProviderErrorKind {
@@ -67,7 +74,7 @@ function extractMessage(body: unknown): string {
   // OpenRouter says only "Provider returned error", and keeps that provider's own words here.
   const raw = isObject(body.metadata) ? body.metadata.raw : undefined;
   if (typeof raw === "string") return `${body.message}: ${extractMessage(parseJson(raw) ?? raw)}`;
-  const inner = body.error ?? body.message ?? body.detail;
+  const inner = body.error ?? body.message ?? body.Message ?? body.detail ?? body.errors;
   return inner === undefined || inner === null ? JSON.stringify(body) : extractMessage(inner);
 }
 
@@ -109,6 +116,7 @@ function classifyResponse(status: number | undefined, body: unknown, endpoint: E
   const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
   const needsResponses = endpoint.api === "chat" && NEEDS_RESPONSES.test(words);
   const fix = needsResponses ? "Set provider.api to responses." : suggestFix(kind, status, endpoint);
+  if (isTransient && BAD_SCHEMA.test(text)) return failure(kind, cause, fix, { forbidden: true });
   return failure(kind, cause, fix, (kind === "rate" || kind === "provider") && isTransient && retry);
 }
 
