@@ -4,7 +4,8 @@ import type { Model } from "../core/model.js";
 import type { Thread } from "../core/thread.js";
 import { isFarBelow } from "../core/tokens.js";
 import { type Agent, currentModel } from "./agent.js";
-import { adaptRefusedTools } from "./refused-tools.js";
+import { probeTools } from "./probe-tools.js";
+import { adaptRefusedTools, getCause, isRefusal } from "./refused-tools.js";
 import { requestCompletion } from "./request-completion.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
@@ -27,6 +28,10 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
     const adapted = adaptRefusedTools(agent, reply);
     if (adapted) return thread.warn(adapted);
+    // A scripted reply has no origin, and no server to ask.
+    const changes = reply.origin && isRefusal(reply) ? await probeTools(agent, model, thread, signal) : [];
+    for (const change of changes) await thread.warn(`${change}, because ${getCause(reply)}`);
+    if (changes.length || signal.aborted) return;
     const error: ProviderError = reply.error ?? { kind: "provider", message: `${model.label} gave no reply.` };
     const fallback = shouldFallBack(reply) && agent.models[modelIndex + 1];
     if (!fallback) return thread.record({ type: "model.failed", model: model.label, error });

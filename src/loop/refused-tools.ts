@@ -21,15 +21,22 @@ function findNamedTool(tools: ToolSpec[], message: string): ToolSpec | undefined
   );
 }
 
+/** Whether the provider found something wrong with the request itself. */
+export const isRefusal = ({ error, retry }: AssistantMessage): boolean =>
+  error?.kind === "provider" && (!retry || REFUSED_AS_TRANSIENT.test(error.message));
+
+/** The provider's words, without odd's advice. */
+export const getCause = ({ error }: AssistantMessage): string => error?.message.split("\n")[0] ?? "";
+
 const isPlain = (tool: ToolSpec): boolean => JSON.stringify(toPlainTool(tool)) === JSON.stringify(tool);
 
 /**
  * If the error is about the definition of an MCP tool, changes the agent's tools and returns a warning. The tool is first
  * simplified, and left out if it is refused again. The user can fix any other tool, so that stays an error.
  */
-export function adaptRefusedTools(agent: Agent, { error, retry }: AssistantMessage): string | undefined {
-  if (error?.kind !== "provider" || (retry && !REFUSED_AS_TRANSIENT.test(error.message))) return undefined;
-  const [cause = ""] = error.message.split("\n");
+export function adaptRefusedTools(agent: Agent, reply: AssistantMessage): string | undefined {
+  if (!isRefusal(reply)) return undefined;
+  const cause = getCause(reply);
   const named = findNamedTool(agent.tools, cause);
   const suspects = named ? [named] : ABOUT_SCHEMA.test(cause) ? agent.tools : [];
   const served = suspects.filter(({ name }) => agent.mcpToolNames.includes(name));

@@ -3,11 +3,19 @@ import { expect, test } from "vitest";
 import { toPlainTool } from "../../../src/core/plain-tool.js";
 import { adaptRefusedTools } from "../../../src/loop/refused-tools.js";
 import { wireSchema } from "../../../src/models/protocols/schema.js";
-import { call } from "../../support/model.js";
+import { APIS, call } from "../../support/model.js";
 import { Project } from "../../support/project.js";
 
 const PLAIN = { type: "object", properties: { a: { type: "string" } } };
 const COMPLEX = { type: "object", properties: { a: { type: "string", pattern: "(?=a)" }, $filter: { type: "string" } } };
+
+/** The rest of an MCP server whose source defines `tools`. */
+const SERVE_TOOLS = `const results = { "tools/list": { tools }, "tools/call": { content: [{ type: "text", text: "fine" }] },
+      initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } } };
+    require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+      const { id, method } = JSON.parse(line);
+      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] }));
+    });`;
 
 /** Returns the warning, and the schemas that the model gets afterwards. */
 function refuse(message, parameters, retry) {
@@ -75,16 +83,40 @@ test("a run continues without the tools that cannot be offered, and names them",
   const source = `const deep = JSON.parse('{"not":'.repeat(300) + "{}" + "}".repeat(300));
     const tools = [{ name: "good" }, { name: "awkward", inputSchema: ${JSON.stringify(COMPLEX)} },
       { name: "deep", inputSchema: deep }, { name: "huge", description: "x".repeat(600000) }];
-    const results = { "tools/list": { tools }, "tools/call": { content: [{ type: "text", text: "fine" }] },
-      initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } } };
-    require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
-      const { id, method } = JSON.parse(line);
-      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] }));
-    });`;
+    ${SERVE_TOOLS}`;
   const refusal = { status: 400, body: { error: { message: "Invalid schema for function 's__awkward'" } } };
   const agent = { tools: [], mcp: { s: { command: process.execPath, args: ["s.cjs"] } } };
   const run = await new Project({ "agents/s.cjs": source }).run([refusal, refusal, call("s__good", {}), "Done."], agent);
   expect([run.code, run.requests.at(-1).results], run.stderr).toEqual([0, [{ content: "fine" }]]);
   expect(run.requests.map(({ body }) => body.tools.length)).toEqual([2, 2, 1, 1]);
   for (const words of ['"deep"', '"huge"', "s__awkward is left out"]) expect(run.stderr).toContain(words);
+});
+
+/** Runs an agent with five MCP tools, against a provider that refuses some requests without saying why. */
+function runWithNamelessRefusals(isRefused, api) {
+  const tools = ["a", "bad1", "b", "bad2"].map((name) => ({ name, inputSchema: PLAIN }));
+  const source = `const tools = ${JSON.stringify([...tools, { name: "complex", inputSchema: COMPLEX }])}; ${SERVE_TOOLS}`;
+  const refusal = { status: 400, body: { error: { message: "Request contains an invalid argument." } } };
+  const script = ({ body }) => (isRefused(JSON.stringify(body)) ? refusal : { text: "Done.", usage: { input: 10, output: 1 } });
+  const agent = { tools: [], mcp: { s: { command: process.execPath, args: ["s.cjs"] } } };
+  return new Project({ "agents/s.cjs": source }).run(script, agent, { api, args: ["Unusual task", "--format", "json"] });
+}
+
+test.each(APIS)("over %s, the tools are found that an error does not name, and the search is billed", async (api) => {
+  const pattern = /s__bad|filter/;
+  const run = await runWithNamelessRefusals((body) => pattern.test(body), api);
+  expect(run.code, run.stderr).toBe(0);
+  expect(run.requests.at(-1).body.tools.map((tool) => (tool.function ?? tool).name)).toEqual(["s__a", "s__b", "s__complex"]);
+  for (const words of ["bad1 is left out", "bad2 is left out", "definition of s__complex"]) expect(run.stderr).toContain(words);
+  const accepted = run.requests.filter(({ body }) => !pattern.test(JSON.stringify(body)));
+  expect(JSON.parse(run.stdout).usage.input).toBe(accepted.length * 10);
+});
+
+test.each([
+  ["Unusual task", 3],
+  ["model", 2],
+])("a refusal over %j changes no tool, and ends the run after %i requests", async (cause, count) => {
+  const run = await runWithNamelessRefusals((body) => body.includes(cause), "chat");
+  expect([run.code, run.requests.length]).toEqual([1, count]);
+  expect(run.stderr).not.toContain("left out");
 });
