@@ -30,8 +30,8 @@ const INLINED = [
   "string-width",
   "@exodus/bytes/encoding-lite.js",
 ];
-/** These are started most often, so each has a smaller bundle, without the other commands. */
-const SEPARATE_COMMANDS = ["run", "validate"];
+/** These are started most often, so each has a smaller bundle, with only these of the lazy imports that load commands. */
+const SEPARATE_COMMANDS = { run: ["./run.js", "./session-command.js"], validate: ["./validate.js"] };
 const WORKERS = [
   "src/tools/builtin/html-worker.ts",
   "src/media/image-worker.ts",
@@ -86,13 +86,14 @@ const sharedBuiltins = {
 
 /** Leaves out the code of all commands but one, for a bundle that the launcher uses only for that one. */
 function keepCommand(name) {
-  const table = resolve("src/cli/commands/index.ts");
+  const importers = ["src/cli/main.ts", "src/cli/commands/index.ts"].map((file) => resolve(file));
   return {
     name: "keep-command",
     setup(esbuild) {
-      esbuild.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
-        importer === table && kind === "dynamic-import" && path !== `./${name}.js` ? { path, external: true } : undefined,
-      );
+      esbuild.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) => {
+        const isOfCommand = kind === "dynamic-import" && importers.includes(importer);
+        return isOfCommand && !SEPARATE_COMMANDS[name].includes(path) ? { path, external: true } : undefined;
+      });
     },
   };
 }
@@ -159,11 +160,11 @@ await Promise.all([
     format: "cjs",
     entryPoints: ["src/cli/launcher.ts"],
     outfile: "dist/odd.cjs",
-    define: { SEPARATE_COMMANDS: JSON.stringify(SEPARATE_COMMANDS) },
+    define: { SEPARATE_COMMANDS: JSON.stringify(Object.keys(SEPARATE_COMMANDS)) },
     banner: { js: "#!/usr/bin/env node" },
   }),
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [sharedBuiltins, packages] }),
-  ...SEPARATE_COMMANDS.map((name) =>
+  ...Object.keys(SEPARATE_COMMANDS).map((name) =>
     buildForLoader(name, { entryPoints: ["src/cli/main.ts"], plugins: [keepCommand(name), sharedBuiltins, packages] }),
   ),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [sharedBuiltins, packages] }),
