@@ -5,6 +5,9 @@ inputs:
   path:
     description: The file or folder of the agents.
     default: agents
+  policy:
+    description: A policy file that every agent must be within. Keep it where a pull request cannot edit it.
+    default: ""
   fail-on-widening:
     description: Whether to fail a pull request that lets an agent do more than before.
     default: "true"
@@ -29,7 +32,8 @@ runs:
       shell: bash
       env:
         AGENTS: ${{ inputs.path }}
-      run: node "$GITHUB_ACTION_PATH/dist/odd.cjs" validate --strict --format github -- "$AGENTS"
+        POLICY: ${{ inputs.policy }}
+      run: node "$GITHUB_ACTION_PATH/dist/odd.cjs" validate --strict --format github ${POLICY:+--policy "$POLICY"} -- "$AGENTS"
 
     # Before the tests, which run the pull request's commands.
     - name: Diff
@@ -37,20 +41,22 @@ runs:
       shell: bash
       env:
         AGENTS: ${{ inputs.path }}
+        POLICY: ${{ inputs.policy }}
         BASE: origin/${{ github.base_ref }}
         CHECK: ${{ inputs.fail-on-widening }}
       run: |
         flags=(--base "$BASE" --format markdown)
         if [ "$CHECK" != false ]; then flags+=(--check); fi
-        node "$GITHUB_ACTION_PATH/dist/odd.cjs" diff "${flags[@]}" -- "$AGENTS" | tee -a "$GITHUB_STEP_SUMMARY"
+        node "$GITHUB_ACTION_PATH/dist/odd.cjs" diff "${flags[@]}" ${POLICY:+--policy "$POLICY"} -- "$AGENTS" | tee -a "$GITHUB_STEP_SUMMARY"
 
     - name: Test
       shell: bash
       env:
         AGENTS: ${{ inputs.path }}
+        POLICY: ${{ inputs.policy }}
       run: |
         if [ -n "$(find "$AGENTS" -name '*.test.y*ml' -print -quit)" ]; then
-          node "$GITHUB_ACTION_PATH/dist/odd.cjs" test -- "$AGENTS"
+          node "$GITHUB_ACTION_PATH/dist/odd.cjs" test ${POLICY:+--policy "$POLICY"} -- "$AGENTS"
         else
           echo "::notice::There are no agent tests to run."
         fi

@@ -4,7 +4,9 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { COMMANDS } from "../src/cli/commands/index.js";
 import { diskFiles } from "../src/config/files.js";
+import { readPolicy } from "../src/policy/read.js";
 import { validateFiles } from "../src/setup/validate.js";
+import { createLoadContext } from "./support/definitions.js";
 import { Project, REPOSITORY } from "./support/project.js";
 
 const read = (page) => fs.readFileSync(path.join(REPOSITORY, page), "utf8");
@@ -18,6 +20,11 @@ const blocks = pages.flatMap((page) =>
 async function errorsIn(text) {
   const data = parse(text, { merge: true });
   if (data.jobs || data.repos) return [];
+  if (text.startsWith("# policy.yaml")) {
+    const project = new Project({ "policy.yaml": text });
+    readPolicy(project.path("policy.yaml"), createLoadContext(project));
+    return [];
+  }
   const name = `agents/block${data.tests ? ".test" : data.cases ? ".eval" : ""}.yaml`;
   const defaults =
     data.tests || data.cases || data.steps || data.partial

@@ -1,10 +1,9 @@
 // What loading and running need of a policy. `src/policy/` implements it, and is loaded only if a policy is named.
 import type { RunSettings } from "../core/events.js";
 import type { AgentDefinition, InputValue, Route } from "./agent-config.js";
-import type { Problems } from "./diagnostic.js";
+import type { Place, Problems } from "./diagnostic.js";
 import type { LoadContext } from "./files.js";
 import type { Variables } from "./variables.js";
-import type { Node } from "./yaml/node.js";
 
 /** What a run adds to the agent's files. */
 export interface RunValues {
@@ -23,8 +22,8 @@ export interface AgentPolicy {
   checkFile(agent: AgentDefinition, problems: Problems): void;
   /** Checks the agent as it would run now: in the current directory, with the present variables, and without flags. */
   checkAsRunHere(top: AgentDefinition, problems: Problems): Promise<void>;
-  /** Checks a path from which a test copies files. */
-  checkReadable(named: Node, agent: AgentDefinition, problems: Problems): void;
+  /** Checks a path that a test or an evaluation gives the agent: a `workspace` in place of its root, or other `files`. */
+  checkGivenPath(use: "workspace" | "files", file: string, place: Place, agent: AgentDefinition, problems: Problems): void;
   requireRun(top: AgentDefinition, run: RunValues): void;
   /** For the arguments of MCP servers, which may hold inputs. */
   requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void;

@@ -167,7 +167,13 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
   }
   if (!damaged.has("scores")) checkScoreNames(tree, problems);
   const { repeat = 1, pass = {} } = tree.toJS() as EvalFile;
-  return agent && cases && { file, agent, cases, repeat, scores, pass };
+  if (!agent || !cases) return undefined;
+  const evaluation = { file, agent, cases, repeat, scores, pass };
+  const policy = await reader.where.loadPolicy?.();
+  for (const { workspace } of cases.list)
+    if (workspace) policy?.checkGivenPath("workspace", workspace, cases.place, agent, problems);
+  for (const folder of listScoreFolders(evaluation)) policy?.checkGivenPath("files", folder, tree.at("scores"), agent, problems);
+  return evaluation;
 }
 
 /** The folders that scripts lay over copies. */

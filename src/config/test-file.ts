@@ -4,8 +4,9 @@ import { matchesToolName, mayOverlap, normalizeToolName } from "../permissions/r
 import { attempt } from "../util/errors.js";
 import { quote, suggest } from "../util/words.js";
 import { type AgentDefinition, isWorkflow, listAgentTree, listTreeTools } from "./agent-config.js";
+import type { AgentPolicy } from "./agent-policy.js";
 import type { Problems } from "./diagnostic.js";
-import { readInput } from "./inputs.js";
+import { listFileInputs, readInput } from "./inputs.js";
 import type { AgentReader } from "./load.js";
 import { checkAgainstSchema, checkVersion } from "./schema/conform.js";
 import { TEST_FORMAT } from "./schema/formats.js";
@@ -107,6 +108,13 @@ function checkAgainstAgent(test: Node, agent: AgentDefinition, reader: AgentRead
   }
 }
 
+function checkGivenPaths(test: Node, agent: AgentDefinition, policy: AgentPolicy, reader: AgentReader): void {
+  const check = (use: "workspace" | "files", named?: Node): void =>
+    named && policy.checkGivenPath(use, reader.resolveNodePath(named), named.place, agent, reader.problems);
+  check("workspace", test.get("workspace"));
+  for (const name of listFileInputs(agent.config.inputs)) check("files", test.get("inputs", name));
+}
+
 /** Reads a test file and its agent. The result is safe to run only if no error was reported. */
 export async function readSuite(file: string, reader: AgentReader): Promise<Suite | undefined> {
   const { problems } = reader;
@@ -117,6 +125,7 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
   const named = tree.get("agent");
   const agent = named && (await reader.readRunnable(reader.resolveNodePath(named), named));
 
+  const policy = await reader.where.loadPolicy?.();
   const slugs = new Set<string>();
   const tests = (tree.get("tests")?.items ?? []).map((test) => {
     const written = test.toJS() as TestCase;
@@ -134,6 +143,7 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
     checkFiles(test, problems);
     checkCallNames(test, problems);
     if (agent && isWhole) checkAgainstAgent(test, agent, reader);
+    if (agent && policy) checkGivenPaths(test, agent, policy, reader);
 
     const workspace = test.get("workspace");
     if (workspace && !reader.where.files.stat(reader.resolveNodePath(workspace))?.isFolder) {

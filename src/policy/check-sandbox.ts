@@ -29,9 +29,14 @@ function checkRoot(inspection: Inspection): void {
 }
 
 /** A path counts by where its links lead, as it does in a run. */
-function checkPath(inspection: Inspection, access: "read" | "write", place: Place, file: string): void {
+export function checkPath(
+  inspection: Inspection,
+  access: "read" | "write",
+  place: Place,
+  file: string,
+  listed = inspection.policy.sandbox[access],
+): void {
   const { policy, known, where } = inspection;
-  const listed = policy.sandbox[access];
   if (!listed) return;
   const root = policy.sandbox.root ?? where.files.identify(known.settings?.root ?? getWrittenRoot(inspection));
   const allowed = [root, ...listed, ...(access === "read" ? (policy.sandbox.write ?? []) : [])];
@@ -40,7 +45,13 @@ function checkPath(inspection: Inspection, access: "read" | "write", place: Plac
   inspection.refuseUnlisted(place, `${access === "read" ? "reading" : "writing"} ${real}`, `sandbox.${access}`, listed);
 }
 
-export function checkNamedPath(inspection: Inspection, access: "read" | "write", named: Node): void {
+/** It stands in for the root, so the policy's `root` bounds it. It is only copied, so what may be read is allowed too. */
+export function checkWorkspace(inspection: Inspection, place: Place, folder: string): void {
+  const { root, read } = inspection.policy.sandbox;
+  if (root) checkPath(inspection, "read", place, folder, read ?? []);
+}
+
+function checkNamedPath(inspection: Inspection, access: "read" | "write", named: Node): void {
   checkPath(inspection, access, named.place, resolveNode(inspection, named));
 }
 

@@ -1,15 +1,14 @@
 import { type AgentDefinition, type InputValue, listAgentTree } from "../config/agent-config.js";
 import type { AgentPolicy, RunValues } from "../config/agent-policy.js";
-import { InvalidFileError, Problems } from "../config/diagnostic.js";
+import { InvalidFileError, type Place, Problems } from "../config/diagnostic.js";
 import type { LoadContext } from "../config/files.js";
 import { Variables } from "../config/variables.js";
-import type { Node } from "../config/yaml/node.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { checkServers } from "./check-reach.js";
 import { checkRoutes } from "./check-routes.js";
-import { checkNamedPath, checkSandbox } from "./check-sandbox.js";
+import { checkPath, checkSandbox, checkWorkspace } from "./check-sandbox.js";
 import { checkVariables } from "./check-variables.js";
 import { matchesEndpoint, showEndpoint } from "./endpoints.js";
 import { Inspection, type KnownValues } from "./inspection.js";
@@ -45,8 +44,10 @@ export class Policies implements AgentPolicy {
     this.#inspectTree(top, { variables: await Variables.load(this.env, this.where.cwd) }, problems);
   }
 
-  checkReadable(named: Node, agent: AgentDefinition, problems: Problems): void {
-    this.#inspect(agent, {}, problems, [(inspection) => checkNamedPath(inspection, "read", named)]);
+  checkGivenPath(use: "workspace" | "files", file: string, place: Place, agent: AgentDefinition, problems: Problems): void {
+    const check: Check = (inspection) =>
+      use === "workspace" ? checkWorkspace(inspection, place, file) : checkPath(inspection, "read", place, file);
+    this.#inspect(agent, {}, problems, [check]);
   }
 
   requireRun(top: AgentDefinition, run: RunValues): void {

@@ -3,8 +3,10 @@ import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { Problems } from "../../src/config/diagnostic.js";
 import { parseSkill } from "../../src/config/skills.js";
+import { policySchema } from "../../src/generated/policy-schema.js";
 import { agentSchema, testSchema } from "../../src/generated/schemas.js";
 import { parseRule } from "../../src/permissions/rule.js";
+import { Policies } from "../../src/policy/policies.js";
 import { validateFiles } from "../../src/setup/validate.js";
 import { decodeText } from "../../src/util/decode.js";
 import { toMilliseconds } from "../../src/util/duration.js";
@@ -53,8 +55,8 @@ function roughly(root, written = root, depth = 0) {
   return fc.oneof(stray, ...forms.map((arbitrary) => ({ arbitrary, weight: 4 })));
 }
 
-async function givesOnlyDiagnostics(name, text) {
-  const { diagnostics } = await validateFiles([name], inMemory(name, text));
+async function givesOnlyDiagnostics(name, text, loadPolicy) {
+  const { diagnostics } = await validateFiles([name], { ...inMemory(name, text), loadPolicy });
   for (const { line, column, message, hint } of diagnostics) {
     expect(column).toBeLessThanOrEqual(text.split("\n")[line - 1].length + 1);
     expect(`${message} ${hint}`).not.toMatch(/undefined|\[object/);
@@ -100,6 +102,24 @@ test("so does a workflow with any expression at any key of its steps", async () 
   }));
   await fc.assert(
     fc.asyncProperty(fc.record({ steps, result: text }), (file) => givesOnlyDiagnostics("a.yaml", stringify(file))),
+  );
+});
+
+test("any policy is read or is refused with a position, and any agent under one gives only diagnostics", async () => {
+  const read = (text) => new Policies(["/p.yaml"], inMemory("p.yaml", text), {});
+  fc.assert(
+    fc.property(fc.oneof(YAML, roughly(policySchema).map(stringify)), (text) => {
+      try {
+        read(text);
+      } catch (error) {
+        expect(error.diagnostics[0]).toMatchObject({ file: "p.yaml", hint: expect.stringMatching(/^(?!.*undefined)./) });
+      }
+    }),
+  );
+  const sandbox = { root: "/a", isolation: "required", network: [], read: [], write: [], env: [] };
+  const policy = read(stringify({ models: ["echo/*"], endpoints: [], host_commands: [], sandbox, limits: { cost: 1, time: 1 } }));
+  await fc.assert(
+    fc.asyncProperty(roughly(agentSchema), (value) => givesOnlyDiagnostics("a.yaml", stringify(value), async () => policy)),
   );
 });
 

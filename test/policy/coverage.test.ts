@@ -1,0 +1,43 @@
+import fs from "node:fs";
+import { expect, test } from "vitest";
+import { isNeutral } from "../../src/diff/change.js";
+import { AGENT_RULES } from "../../src/diff/compare.js";
+import { LIMIT_RULES, SANDBOX_RULES } from "../../src/diff/rules/guards.js";
+import { MODEL_RULES, PROVIDER_RULES } from "../../src/diff/rules/models.js";
+import { SERVER_RULES } from "../../src/diff/rules/tools.js";
+import { policySchema } from "../../src/generated/policy-schema.js";
+import { REPOSITORY } from "../support/project.js";
+
+/** The agent keys that each key of a policy bounds. */
+const BOUNDS = {
+  models: "provider.name model.id model.extra fallback",
+  endpoints: "provider.base_url provider.region provider.project mcp.url mcp.auth",
+  host_commands: "provider.api_key_command mcp.command mcp.args mcp.env mcp.isolated",
+  "sandbox.root": "sandbox.root",
+  "sandbox.isolation": "sandbox.isolation",
+  "sandbox.network": "sandbox.network",
+  "sandbox.read": "sandbox.read system_prompt prompt_parts skills inputs",
+  "sandbox.write": "sandbox.write",
+  "sandbox.env": "sandbox.env sandbox.credentials provider.api_key_env provider.headers provider.query mcp.headers",
+  "limits.turns": "limits.turns",
+  "limits.tokens": "limits.tokens",
+  "limits.cost": "limits.cost model.price",
+  "limits.time": "limits.time",
+  "limits.attempts": "limits.attempts",
+};
+const SECTIONS = { provider: PROVIDER_RULES, model: MODEL_RULES, mcp: SERVER_RULES, sandbox: SANDBOX_RULES, limits: LIMIT_RULES };
+
+/** `odd diff` has a rule for every key of the schema. Any rule but `isNeutral` may say "widens". */
+const listWideningKeys = (rules, prefix = "") =>
+  Object.entries(rules).flatMap(([key, rule]) => {
+    if (!prefix && SECTIONS[key]) return listWideningKeys(SECTIONS[key], `${key}.`);
+    return rule === isNeutral ? [] : prefix + key;
+  });
+
+test("a policy bounds each key that can widen an agent, or the manual says why not", () => {
+  const [, section] = fs.readFileSync(`${REPOSITORY}/docs/policy.md`, "utf8").split("## What a policy does not bound");
+  const outOfScope = [...section.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.match(/[\w.]+/g));
+  const known = [...Object.values(BOUNDS).flatMap((keys) => keys.split(" ")), ...outOfScope];
+  expect(listWideningKeys(AGENT_RULES).filter((key) => !known.includes(key))).toEqual([]);
+  for (const key of Object.keys(BOUNDS)) expect(policySchema).toHaveProperty(`properties.${key.replace(".", ".properties.")}`);
+});
