@@ -29,6 +29,7 @@ const STYLE = `
 article + article { margin-top: 3.5rem; }
 .scroll { overflow-x: auto; }
 .scroll :is(th, td) { white-space: nowrap; font-variant-numeric: tabular-nums; }
+.scroll small { display: block; }
 .arm-0 { --arm: var(--blue); }
 .arm-1 { --arm: var(--purple); }
 .arm-2 { --arm: var(--amber); }
