@@ -51,11 +51,11 @@ export class Policies implements AgentPolicy {
   }
 
   requireRun(top: AgentDefinition, run: RunValues): void {
-    this.#require((problems) => this.#inspectTree(top, run, problems));
+    this.#throwIfRefused((problems) => this.#inspectTree(top, run, problems));
   }
 
   requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void {
-    this.#require((problems) => this.#inspect(agent, { variables, inputs }, problems, [checkServers]));
+    this.#throwIfRefused((problems) => this.#inspect(agent, { variables, inputs }, problems, [checkServers]));
   }
 
   requireEndpoint(url: URL): void {
@@ -104,7 +104,7 @@ export class Policies implements AgentPolicy {
     for (const agent of listAgentTree(top)) this.#inspect(agent, { ...known, isTop: agent === top }, problems);
   }
 
-  #require(check: (problems: Problems) => void): void {
+  #throwIfRefused(check: (problems: Problems) => void): void {
     const problems = new Problems();
     check(problems);
     const findings = problems.findings(this.where.cwd);
