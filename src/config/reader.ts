@@ -1,10 +1,11 @@
 import path from "node:path";
+import { once } from "../util/async.js";
 import { quote } from "../util/words.js";
 import type { PolicyContext } from "./agent-policy.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
 import { readText, resolvePath } from "./files.js";
 import { isPackagePath, resolvePackagePath } from "./packages.js";
-import { isSecretFile } from "./secret-files.js";
+import { identifyVariablesFiles, isSecretFile } from "./secret-files.js";
 import type { Node } from "./yaml/node.js";
 
 /** Reads the files of one or more agents, and gathers what is wrong with them. */
@@ -12,6 +13,7 @@ export class Reader {
   readonly problems = new Problems();
   /** Where the packages that were named so far were looked for, and not found. */
   readonly nearerPackages = new Set<string>();
+  readonly #variablesFiles = once(() => identifyVariablesFiles(this.where));
 
   constructor(readonly where: PolicyContext) {}
 
@@ -45,7 +47,7 @@ export class Reader {
 
   /** Reports it if `file` holds secrets. It must not be read then, since a later message could quote it. */
   refusesSecret(file: string, place: Place, name: string): boolean {
-    if (this.where.files.stat(file)?.isFolder !== false || !isSecretFile(file, this.where)) return false;
+    if (this.where.files.stat(file)?.isFolder !== false || !isSecretFile(file, this.where, this.#variablesFiles())) return false;
     const message = `cannot read ${name}: it is a file of variables, or a link to one, and may hold secrets`;
     this.problems.error(place, "secret-file", message, "move the text that the agent needs to a file of its own");
     return true;
