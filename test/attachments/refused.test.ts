@@ -43,6 +43,17 @@ describe.each(APIS)("%s", (api) => {
     expect([listImages(last), last.raw.includes("Due: 7")]).toEqual([["AAAA"], true]);
   });
 
+  test("an image that is refused inside the stream is left out too", async () => {
+    const stream = `event: error\ndata: ${JSON.stringify(refuse("At most 2 image(s) may be provided").body)}\n\n`;
+    const { last, reply } = await send((request) => (listImages(request).length > 2 ? { stream } : "Done."));
+    expect([listImages(last), reply.stopReason]).toEqual([["BBBB", "CCCC"], "stop"]);
+  });
+
+  test("an error about a tool drops no image", async () => {
+    const { warnings, requests } = await send(() => refuse("Invalid schema for function 's__draw_image'"));
+    expect([warnings, requests.length]).toEqual([[], 1]);
+  });
+
   test("a 413 over text is still an overflow", async () => {
     const { reply, requests } = await send([refuse("Too large", 413)], [image("AAAA")], "word ".repeat(20_000));
     expect([reply.error.kind, requests.length]).toEqual(["overflow", 1]);

@@ -144,3 +144,22 @@ test.each([
   await ask();
   expect(requests.map(({ body }) => body.max_tokens)).toEqual(sent);
 });
+
+test("over responses, text that came only as deltas is the answer, and usage may have the names of chat", async () => {
+  const response = { output: [], usage: { prompt_tokens: 9, completion_tokens: 4 } };
+  const deltas = ["Li", "ma"].map((delta) => sse({ type: "response.output_text.delta", delta }));
+  const reply = await ask("responses", { stream: deltas.join("") + sse({ type: "response.completed", response }) });
+  expect([getText(reply), reply.usage]).toMatchObject(["Lima", { input: 9, output: 4 }]);
+});
+
+test.each([{ path: "a" }, JSON.stringify('{"path":"a"}')])("arguments may come as %j, over each protocol", async (args) => {
+  const bodies = {
+    chat: { choices: [{ message: { tool_calls: [{ function: { name: "read", arguments: args } }] } }] },
+    responses: { output: [{ type: "function_call", call_id: "a", name: "read", arguments: args }] },
+    messages: {
+      content: [{ type: "tool_use", id: "a", name: "read", input: typeof args === "string" ? JSON.parse(args) : args }],
+    },
+  };
+  for (const [api, body] of Object.entries(bodies))
+    expect((await ask(api, { status: 200, body })).content, api).toMatchObject([{ arguments: { path: "a" } }]);
+});

@@ -67,10 +67,13 @@ export class OptionalFields {
   }
 }
 
-export function toolCall(id: string, name: string, json: string): ToolCall {
+/** Some servers send the arguments as an object, and some encode their JSON text a second time. */
+export function toolCall(id: string, name: string, written: string | JsonObject): ToolCall {
+  const json = typeof written === "string" ? written : JSON.stringify(written);
   const call: ToolCall = { type: "toolCall", id, name, arguments: {} };
   try {
-    const parsed: unknown = (json.trim() ? JSON.parse(json) : null) ?? {};
+    const outer: unknown = (json.trim() ? JSON.parse(json) : null) ?? {};
+    const parsed: unknown = typeof outer === "string" ? JSON.parse(outer) : outer;
     if (isObject(parsed) && !isDeeperThan(parsed, MAX_JSON_DEPTH)) return { ...call, arguments: parsed };
   } catch {
     // The model is shown what it sent.

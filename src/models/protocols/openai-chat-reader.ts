@@ -1,6 +1,6 @@
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { type Draft, StreamError, toolCall } from "./adapter.js";
-import { findUsage, type UsageCarrier } from "./openai-chat-usage.js";
+import { findUsage, type UsageCarrier } from "./openai-usage.js";
 
 /** A delta as compatible servers really send it: any field may be missing, and there are more than OpenAI has. */
 interface LooseDelta {

@@ -13,7 +13,8 @@ import {
   wireId,
   wireName,
 } from "./adapter.js";
-import { openaiClient, toEffort, toUsage } from "./openai.js";
+import { openaiClient, toEffort } from "./openai.js";
+import { findUsage } from "./openai-usage.js";
 import { wireSchema } from "./schema.js";
 
 type InputItem = OpenAI.Responses.ResponseInputItem;
@@ -72,7 +73,7 @@ function decodeItem(item: OutputItem, reply: Draft): Block[] {
 
 function finish(response: OpenAI.Responses.Response, streamed: OutputItem[], reply: Draft): void {
   const { usage, incomplete_details, output } = response;
-  if (usage) reply.usage = toUsage(usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.input_tokens_details);
+  reply.usage = findUsage({ usage }) ?? reply.usage;
   if (response.status === "failed" || response.error) throw new StreamError(response.error ?? { message: "the response failed" });
   const cut = response.status === "incomplete";
   reply.ending = incomplete_details?.reason === "content_filter" ? "refusal" : cut ? "length" : "stop";
@@ -93,10 +94,12 @@ async function readEvents(
   const items = new Map<number, OutputItem>();
   const listItems = (): OutputItem[] => [...items].sort(([a], [b]) => a - b).flatMap(([, item]) => item ?? []);
   let nextIndex = 0;
+  let text = "";
   for await (const event of events) {
     switch (event.type) {
       case "response.output_text.delta":
       case "response.refusal.delta":
+        text += event.delta;
         reply.onDelta({ type: "text", text: event.delta });
         break;
       case "response.reasoning_summary_text.delta":
@@ -114,6 +117,9 @@ async function readEvents(
       case "response.incomplete":
       case "response.failed":
         finish({ ...event.response, status: event.response.status ?? statusFromEvent(event.type) }, listItems(), reply);
+        // Some gateways send the text only as deltas.
+        if (text && !reply.content.some((block) => block.type === "text" && block.text))
+          reply.content.push({ type: "text", text });
         exchange.expectNoMore();
         break;
       case "error":

@@ -111,7 +111,9 @@ export class Connection {
 
     const failure = classify(exchange, thrown, endpoint);
     // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
-    const { status, body: errorBody = "" } = exchange.rejection ?? {};
+    const status = exchange.rejection?.status;
+    // A gateway that has already sent status 200 refuses inside the stream.
+    const errorBody = exchange.rejection?.body ?? failure.error.message;
     const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(errorBody))));
     // A concurrent request may already have learned which field was rejected.
     if (isRefused && (this.#fields.refusals > refusals || this.#fields.learnFrom(errorBody))) {

@@ -7,6 +7,8 @@ const ABOUT_IMAGES = /image|\bvision|multi-?modal/i;
 /** The last two are what Ollama and llama.cpp say of any part that they do not know. */
 const ABOUT_DOCUMENTS = /\b(pdfs?|documents?|files?|input_file|file_data)\b|invalid message format|unsupported content/i;
 const ABOUT_DAMAGE = /(not|unable to|failed to) (process|decode|load)|invalid.image|not a valid|corrupt|damaged/i;
+/** The name or a property of a tool that is refused may well be "image" or "file". */
+const ABOUT_TOOLS = /\btools[[.]\d|function_?declarations|schema (for function|conversion)/i;
 /** A place in a request, such as `messages.2.content.0` or `input[3].content[1]`. */
 const PLACE = /\b(messages|input)[.[]\d+\]?(\.\w+|\[\d+\])*/;
 /** With a smaller share of a request's bytes, the text is what makes it too large. */
@@ -77,6 +79,7 @@ export class RefusedMedia {
       const bytes = sent.reduce((total, { data }) => total + data.length, 0);
       return !/\btokens\b/i.test(error) && bytes > JSON.stringify(body).length * MIN_SHARE ? sent[0] : undefined;
     }
+    if (ABOUT_TOOLS.test(error)) return undefined;
     const isSuspect = ({ type }: Media): boolean => (type === "image" ? ABOUT_IMAGES : ABOUT_DOCUMENTS).test(error);
     const named = findNamed(error, body, sent).filter(isSuspect);
     const suspects = named.length ? named : sent.filter(isSuspect);

@@ -6,15 +6,16 @@ interface Counts {
   completion_tokens?: number;
   total_tokens?: number;
   prompt_tokens_details?: CacheCounts | null;
-  /** The names of the other protocols, which some gateways pass on. */
+  /** The names in Responses. Gateways pass the names of either protocol on in the other. */
   input_tokens?: number;
   output_tokens?: number;
+  input_tokens_details?: CacheCounts | null;
   /** DeepSeek's name and Kimi's name for the cached tokens. */
   prompt_cache_hit_tokens?: number;
   cached_tokens?: number;
 }
 
-/** A chunk of a Chat Completions stream or, with Kimi, its choice. */
+/** A response, or a chunk of a Chat Completions stream or, with Kimi, its choice. */
 export interface UsageCarrier {
   usage?: Counts | null;
   x_groq?: { usage?: Counts | null } | null;
@@ -26,7 +27,7 @@ export function findUsage(carrier: UsageCarrier | undefined): Usage | undefined 
 }
 
 function readCounts(counts: Counts): Usage {
-  const details = counts.prompt_tokens_details;
+  const details = counts.prompt_tokens_details ?? counts.input_tokens_details;
   const cached_tokens = details?.cached_tokens ?? counts.prompt_cache_hit_tokens ?? counts.cached_tokens;
   const [input, output] = [counts.prompt_tokens ?? counts.input_tokens, counts.completion_tokens ?? counts.output_tokens];
   return toUsage(input, output, counts.total_tokens, { ...details, cached_tokens });
