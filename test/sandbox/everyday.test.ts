@@ -100,6 +100,14 @@ describe.skipIf(!has.bubblewrap)("toolchains", () => {
     const prefix = worked(`${project.path("root/.venv")}\n`);
     create("home/.local/share/uv/python/cpython");
     expect(await toolsIn(project, ISOLATED).shell(script)).toMatchObject(prefix);
+    for (const [folder, env] of [
+      ["pythons", { UV_PYTHON_INSTALL_DIR: project.path("pythons") }],
+      ["data/uv/python", { XDG_DATA_HOME: project.path("data") }],
+      ["home/.local/share/pdm/python", {}],
+    ]) {
+      create(`${folder}/cpython`);
+      expect(await toolsIn(project, ISOLATED, { env }).shell(script), folder).toMatchObject(prefix);
+    }
 
     create("home/built");
     project.sh("printf '#!%s/.venv/bin/python\\n' $PWD > .venv/bin/tool; chmod +x .venv/bin/tool", "root");

@@ -18,8 +18,6 @@ const MANAGERS = [
   { variable: "RUSTUP_HOME", usual: ".rustup", parts: ["toolchains", "settings.toml"] },
   { variable: "VOLTA_HOME", usual: ".volta", parts: ["tools", "layout.v3", "layout.v4"] },
 ];
-/** The interpreters of the virtual environments that uv makes. */
-const UV_PYTHONS = ".local/share/uv/python";
 /** Each names a folder that has a `bin`. */
 const INSTALLATIONS = ["JAVA_HOME", "GOROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
 const VERSION_MANAGER_VARIABLE =
@@ -33,6 +31,12 @@ export function pickToolchainVariables(env: Environment): Record<string, string>
 /** Java takes the home from the user database, not from HOME. Maven splits its options at spaces. */
 export function pointJavaToHome(home: string): Record<string, string> {
   return { GRADLE_USER_HOME: path.join(home, ".gradle"), ...(!/\s/.test(home) && { MAVEN_OPTS: `-Duser.home=${home}` }) };
+}
+
+/** Where uv and PDM keep the interpreters of the virtual environments that they make. */
+function listPythonFolders(env: Environment, home: string): string[] {
+  const data = env.XDG_DATA_HOME || path.join(home, ".local/share");
+  return [env.UV_PYTHON_INSTALL_DIR || path.join(data, "uv/python"), path.join(data, "pdm/python")].filter(path.isAbsolute);
 }
 
 const readEntries = (folder: string): fs.Dirent[] => attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [];
@@ -89,7 +93,7 @@ export function findToolchains(
   const bins = [...foldersOnPath(env), ...installations.map((folder) => path.join(folder, "bin"))];
   for (const folder of [...bins, path.dirname(process.execPath)]) addBin(folder);
   add(process.execPath);
-  add(path.join(home, UV_PYTHONS));
+  for (const folder of listPythonFolders(env, home)) add(folder);
   for (const { variable, usual, parts } of MANAGERS) {
     const folder = env[variable] || path.join(home, usual);
     if (!path.isAbsolute(folder) || !fs.existsSync(folder)) continue;
