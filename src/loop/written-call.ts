@@ -1,19 +1,32 @@
 // Recognizes a tool call that a model wrote as text, as happens when its server does not parse the model's format.
 import { escapeRegExp } from "../util/wildcard.js";
 
+/** A name and then arguments, in JSON or as Python prints a dictionary. A tool's definition, which has a schema there, is no call. */
+const JSON_CALL = [
+  /"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"(?:functions\.)?NAME"\s*,\s*/,
+  /(?:"(?:id|call_id|type)"\s*:\s*"[\w-]*"\s*,\s*)*/,
+  /"(?:arguments|parameters|params|args|input|tool_input|action_input)"\s*:\s*(?:"\{|\{(?!\s*"type"\s*:\s*"object"))/,
+].map(({ source }) => source);
+
 /** The formats of common model families. `NAME` stands for the name of a tool. */
 const FORMATS = [
-  /<(?:function|tool|tool_call)=["']?NAME["']?>/,
-  /<(?:[\w-]+:)?(?:invoke|function|tool|tool_call|tool_use)\s+name=["']NAME["']/,
+  /<(?:function|tool|tool_call)=["']?(?:functions\.)?NAME["']?\s*[>{]/,
+  /<(?:[\w-]+:|｜DSML｜)?(?:invoke|function|tool|tool_call|tool_use)\s+name=["']NAME["']/,
   /<(?:tool_call|tool_use|tool_name|tool_code)>\s*(?:<name>)?NAME\b/,
   /^[ \t]*<NAME>\s*<\w+>/,
   /\[TOOL_CALLS\]\s*NAME\b/,
   /(?:to=|<\|tool_call_begin\|>\s*)functions\.NAME\b/,
   /<｜tool▁(?:sep|call▁begin)｜>NAME\b/,
-  /"(?:name|tool|tool_name|function)"\s*:\s*"NAME"\s*,\s*"(?:arguments|parameters|args|input)"\s*:\s*(?:"\{|\{(?!\s*"type"\s*:\s*"object"))/,
-  /\{\s*"arguments"\s*:\s*\{.{0,2000}\}\s*,\s*"name"\s*:\s*"NAME"/,
-  /^[ \t]*\[?NAME\((?:\w+\s*=|\{\s*").*\)\]?\s*$(?![\s\S])/,
-].map(({ source }) => source);
+  /<(?:\|tool_call|start_function_call)>\s*call:NAME\b/,
+  /<\|(?:tool_call_start|python_tag|python_start)\|>\s*\[?NAME[(.]/,
+  /<tool_call>\s*\{\s*"name"\s*:\s*"NAME"/,
+  /^[ \t]*Action: *NAME\s+Action Input:/,
+  /^[ \t]*\[(?:Calling tool|Tool call):? *NAME\b/,
+  /\{\s*"arguments"\s*:\s*\{[\s\S]{0,2000}\}\s*,\s*"name"\s*:\s*"NAME"/,
+  /^[ \t]*(?:\[|print\()?(?:functions\.|default_api\.)?NAME\(\s*(?:\w+\s*=|\{\s*").*(?:\n[ \t].*){0,200}\n?\)\]?\s*$(?![\s\S])/,
+]
+  .map(({ source }) => source)
+  .concat(JSON_CALL.join("").replaceAll('"', `["']`));
 
 /** A call in inline code, or in a code block that prose follows, is an example. */
 function removeExamples(text: string): string {

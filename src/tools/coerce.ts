@@ -1,6 +1,11 @@
 // Corrects the arguments of a call where its schema leaves no doubt about what the model meant.
-import { isDeeperThan, isObject, type JsonObject, parseJson } from "../util/json.js";
+import { isDeeperThan, isObject, type JsonObject, mapValues, parseJson } from "../util/json.js";
 import { MAX_JSON_DEPTH } from "../util/size-limits.js";
+
+/** Unions inside `allOf` multiply. */
+const MAX_BRANCHES = 1000;
+
+const getProperties = ({ properties }: JsonObject): JsonObject => (isObject(properties) ? properties : {});
 
 function getJsonType(value: unknown): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
@@ -11,13 +16,33 @@ function listBranches(schema: unknown, top: JsonObject, seen: unknown[] = []): J
   if (!isObject(schema) || seen.includes(schema)) return [{}];
   const { $ref, anyOf, oneOf, allOf } = schema;
   const follow = (inner: unknown): JsonObject[] => listBranches(inner, top, [...seen, schema]);
-  if (schema.type !== undefined || schema.properties !== undefined) return [schema];
+  const alternatives = anyOf ?? oneOf;
+  const own = { ...schema, anyOf: undefined, oneOf: undefined, allOf: undefined };
+  const parts = Array.isArray(allOf) ? allOf.map(follow) : [];
+  if (Array.isArray(alternatives)) parts.push(alternatives.flatMap(follow));
   if (typeof $ref === "string" && /^#(\/|$)/.test($ref)) {
     const [, ...steps] = $ref.split("/");
-    return follow(steps.reduce<unknown>((inner, step) => (isObject(inner) ? inner[step] : undefined), top));
+    parts.push(follow(steps.reduce<unknown>((inner, step) => (isObject(inner) ? inner[step] : undefined), top)));
   }
-  const alternatives = anyOf ?? oneOf ?? (Array.isArray(allOf) && allOf.length === 1 ? allOf : undefined);
-  return Array.isArray(alternatives) ? alternatives.flatMap(follow) : [schema];
+  if (parts.reduce((count, part) => count * part.length, 1) > MAX_BRANCHES) return [{}];
+  return parts.reduce((branches, part) => branches.flatMap((branch) => part.map((each) => combine(branch, each))), [own]);
+}
+
+/** Two schemas that both apply. Where both describe a property, its value must fit both. */
+function combine(a: JsonObject, b: JsonObject): JsonObject {
+  const [first, second] = [getProperties(a), getProperties(b)];
+  const properties = mapValues({ ...first, ...second }, (inner, name) =>
+    Object.hasOwn(first, name) && Object.hasOwn(second, name) ? { allOf: [first[name], inner] } : inner,
+  );
+  return { ...a, ...b, properties, required: [a.required ?? [], b.required ?? []].flat() };
+}
+
+/** Whether the value has a tag, such as `kind: "file"`, that belongs to another member of a union. */
+function hasOtherTag(branch: JsonObject, value: JsonObject): boolean {
+  return Object.entries(getProperties(branch)).some(([name, inner]) => {
+    const tags = isObject(inner) && ("const" in inner ? [inner.const] : inner.enum);
+    return Array.isArray(tags) && typeof tags[0] === "string" && typeof value[name] === "string" && !tags.includes(value[name]);
+  });
 }
 
 function allowsType(branch: JsonObject, value: unknown): boolean {
@@ -28,15 +53,15 @@ function allowsType(branch: JsonObject, value: unknown): boolean {
   return types.includes(type) || (types.includes("integer") && Number.isInteger(value));
 }
 
-/** A long id would lose digits as a number, and "null" may be a word. */
+/** A long id would lose digits as a number, and "null" may be a word. Some models write a boolean as Python does. */
 function parseText(text: string): unknown {
-  const parsed = parseJson(text);
+  const parsed = parseJson(/^(True|False)$/.test(text) ? text.toLowerCase() : text);
   const isInexact = typeof parsed === "number" && Math.abs(parsed) > Number.MAX_SAFE_INTEGER;
   return parsed === undefined || parsed === null || isInexact || isDeeperThan(parsed, MAX_JSON_DEPTH) ? text : parsed;
 }
 
 function coerceProperties(value: JsonObject, schema: JsonObject, top: JsonObject): JsonObject {
-  const properties = isObject(schema.properties) ? schema.properties : {};
+  const properties = getProperties(schema);
   const required = Array.isArray(schema.required) ? schema.required : [];
   const entries = Object.entries(value).flatMap(([name, item]) => {
     const isDeclared = Object.hasOwn(properties, name);
@@ -52,11 +77,15 @@ function coerce(given: unknown, schema: unknown, top: JsonObject): unknown {
   const branches = listBranches(schema, top);
   const findFitting = (value: unknown): JsonObject[] => branches.filter((branch) => allowsType(branch, value));
   const value = typeof given === "string" && !findFitting(given).length ? parseText(given) : given;
-  const [branch, another] = findFitting(value);
-  if (!branch) return given;
-  if (another) return value;
+  const fitting = findFitting(value);
+  if (!fitting.length) return given;
+  const [branch, another] = fitting.length > 1 && isObject(value) ? fitting.filter((each) => !hasOtherTag(each, value)) : fitting;
+  // What the schema itself says of a property holds in each of its alternatives.
+  if (!branch || another)
+    return isObject(value) && isObject(schema) && schema.properties ? coerceProperties(value, schema, top) : value;
   if (isObject(value)) return coerceProperties(value, branch, top);
-  return Array.isArray(value) && !branch.prefixItems ? value.map((item) => coerce(item, branch.items, top)) : value;
+  const tuple = [branch.prefixItems, branch.items].find(Array.isArray) ?? [];
+  return Array.isArray(value) ? value.map((item, index) => coerce(item, tuple[index] ?? branch.items, top)) : value;
 }
 
 /** Parses a number, boolean, list or object that came as text, and drops `null` for an optional argument. */

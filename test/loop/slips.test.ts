@@ -6,12 +6,28 @@ import { call } from "../support/model.js";
 
 describe("arguments", () => {
   const integers = { type: "array", items: { type: "integer" } };
+  const tagged = (tag, type) => ({ type: "object", properties: { tag: { const: tag }, n: { type } } });
   test.each([
     [{ type: "integer" }, "2", 2],
     [{ type: "integer" }, "2.5", "2.5"],
     [{ type: "integer" }, "12345678901234567890", "12345678901234567890"],
     [{ type: "number" }, "", ""],
     [{ type: "boolean" }, "false", false],
+    [{ type: "boolean" }, "True", true],
+    [{ type: "integer" }, "True", "True"],
+    [{ type: "array", prefixItems: [{ type: "string" }], items: { type: "integer" } }, ["1", "2"], ["1", 2]],
+    [{ type: "array", items: [{ type: "string" }, { type: "integer" }] }, ["1", "2", "3"], ["1", 2, "3"]],
+    [{ allOf: [{ $ref: "#/$defs/point" }, tagged("a", "integer")] }, { x: "1", n: "2" }, { x: 1, n: 2 }],
+    [{ allOf: [{ type: "integer" }, { minimum: 1 }] }, "2", 2],
+    [{ oneOf: [tagged("a", "integer"), tagged("b", "string")] }, { tag: "a", n: "2" }, { tag: "a", n: 2 }],
+    [
+      { type: "object", anyOf: [tagged("a", "integer"), tagged("b", "string")] },
+      { tag: "a", n: "2" },
+      { tag: "a", n: 2 },
+    ],
+    [{ oneOf: [tagged("a", "integer"), tagged("b", "string")] }, { tag: "b", n: "2" }, { tag: "b", n: "2" }],
+    [{ oneOf: [tagged("a", "integer"), tagged("b", "string")] }, { n: "2" }, { n: "2" }],
+    [{ ...tagged("a", "integer"), anyOf: [{ required: ["n"] }, { required: ["tag"] }] }, { n: "2" }, { n: 2 }],
     [{ enum: [1, 2] }, "2", 2],
     [{ type: ["string", "number"] }, "2", "2"],
     [{}, "[1]", "[1]"],
@@ -53,9 +69,28 @@ describe("a call written as text", () => {
     '[TOOL_CALLS]write[ARGS]{"path": "a"}',
     "<write>\n<path>a</path></write>",
     'Next:\nwrite(path="a", content="")',
+    '<｜DSML｜invoke name="write">',
+    "<function=functions.write>",
+    '<function=write{"path": "a"}</function>',
+    "<|tool_call>call:write{path:a}<tool_call|>",
+    '<|tool_call_start|>[write(path="a")]<|tool_call_end|>',
+    '<tool_call>{"name": "write", "path": "a"}</tool_call>',
+    'Thought: I need a file.\nAction: write\nAction Input: {"path": "a"}',
+    '[Calling tool: write({"path": "a"})]',
+    '```tool_code\nprint(default_api.write(path="a"))\n```',
+    'write(\n    path="a",\n    content="",\n)',
+    'functions.write({"path": "a"})',
+    "{'name': 'write', 'arguments': {'path': 'a'}}",
+    '{"action": "write", "action_input": {"path": "a"}}',
+    '{"recipient_name": "functions.write", "parameters": {"path": "a"}}',
+    JSON.stringify({ name: "write", id: "call_1", input: { path: "a" } }),
+    JSON.stringify({ arguments: { path: "a" }, name: "write" }, null, 2),
   ])("is found in %j", (text) => expect(findWrittenCall(text, ["read", "write"])).toBe("write"));
 
   test.each([
+    "Action: write the notes down.",
+    'write(path="a") fails for a folder.\nUse a file (any file)',
+    '{"name": "write", "parameters": {"type": "object"}}',
     "I used write to make the file.",
     "The parser now accepts `<function=write>`.",
     `The format is:\n\`\`\`\n${JSON_CALL}\n\`\`\`\nThat is all.`,
