@@ -1,4 +1,4 @@
-// Times `odd batch` against an instant model: node bench/batch.mjs [ROWS...]. Build first. The last part needs redis-server.
+// Times `odd batch` and `odd eval` against an instant model: node bench/batch.mjs [ROWS...]. Build first. The last part needs redis-server.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -28,15 +28,33 @@ function start(program, args, env = {}) {
 const odd = (home, ...args) =>
   start(process.execPath, ["--require", inFolder("usage.cjs"), ODD, ...args, "--quiet"], { ODD_HOME: inFolder(home) });
 
+/** Throws unless the command exits 0. */
+async function measure(home, ...args) {
+  const began = performance.now();
+  const child = odd(home, ...args);
+  const [printed, [code]] = await Promise.all([child.stdout.toArray(), once(child, "close")]);
+  const ms = performance.now() - began;
+  if (code !== 0) throw new Error(`odd ${args[0]} ended with ${code}.`);
+  const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(printed.join("").split("\n").at(-1));
+  return { ms, cpuMs: (userCPUTime + systemCPUTime) / 1000, megabytes: maxRSS / 1024 };
+}
+
+/** The rows of the last batch, as cases. */
+async function compareEvaluation(ofBatch) {
+  fs.writeFileSync(
+    inFolder("a.eval.yaml"),
+    "agent: agent.yaml\ncases: rows.jsonl\nscores: { ok: text == 'ok' }\npass: { ok: 1 }\n",
+  );
+  const { ms, cpuMs, megabytes } = await measure("eval", "eval", "a.eval.yaml", "--out", "saved", "--concurrency", CONCURRENCY);
+  const ratios = `${(ms / ofBatch.ms).toFixed(2)} times the time, ${(cpuMs / ofBatch.cpuMs).toFixed(2)} times the CPU time`;
+  return `odd eval on the first batch's rows: ${ratios}, ${Math.round(megabytes)} MB`;
+}
+
 /** Throws unless every row has exactly one result, done and in its place. */
 async function batch(name, rows, ...flags) {
   const lines = Array.from({ length: rows }, (_, n) => `${JSON.stringify({ id: n, task: `Classify ticket ${n}.` })}\n`);
   fs.writeFileSync(inFolder("rows.jsonl"), lines.join(""));
-  const began = performance.now();
-  const child = odd(name, "batch", "agent.yaml", "rows.jsonl", "--out", `${name}.jsonl`, ...flags);
-  const [printed, [code]] = await Promise.all([child.stdout.toArray(), once(child, "close")]);
-  const ms = performance.now() - began;
-  if (code !== 0) throw new Error(`odd batch ended with ${code}.`);
+  const measured = await measure(name, "batch", "agent.yaml", "rows.jsonl", "--out", `${name}.jsonl`, ...flags);
   const results = fs
     .readFileSync(inFolder(`${name}.jsonl`), "utf8")
     .trimEnd()
@@ -44,8 +62,7 @@ async function batch(name, rows, ...flags) {
     .map(JSON.parse);
   if (results.length !== rows || !results.every(({ data, status }, n) => data.id === n && status === "done"))
     throw new Error(`${name}: not every row has exactly one result.`);
-  const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(printed.join(""));
-  return { ms, cpuMs: (userCPUTime + systemCPUTime) / 1000, megabytes: maxRSS / 1024 };
+  return measured;
 }
 
 /** Returns the time of a bare HTTP loop that sends as many requests. */
@@ -86,14 +103,16 @@ try {
   fs.writeFileSync(inFolder("agent.yaml"), `provider: { name: openai, base_url: "${url}" }\nmodel: instant\n`);
   console.log(`Node ${process.version}, ${os.availableParallelism()} cores, ${os.cpus()[0]?.model}, load ${os.loadavg()[0]}\n`);
   console.log(`| Rows | Rows a second | The bare loop | Ratio | CPU time a row | Peak memory |\n|${" --- |".repeat(6)}`);
+  let evaluation;
   for (const [index, rows] of SIZES.entries()) {
     const { ms, cpuMs, megabytes } = await batch(`local-${index}`, rows, "--concurrency", CONCURRENCY);
+    evaluation ??= await compareEvaluation({ ms, cpuMs });
     const floorMs = await timeFloor(url, rows);
     const rates = [ms, floorMs].map((each) => Math.round((1000 * rows) / each));
     const costs = [`${(cpuMs / rows).toFixed(2)} ms`, `${Math.round(megabytes)} MB`];
     console.log(`| ${[rows, ...rates, (floorMs / ms).toFixed(2), ...costs].join(" | ")} |`);
   }
-  console.log();
+  console.log(`\n${evaluation}\n`);
   if (spawnSync("redis-server", ["--version"]).error) console.log("There is no redis-server, so the queue was not measured.");
   else await withOneWorkerKilled();
 } finally {
