@@ -14,6 +14,13 @@ export interface RunValues {
   listRoutes(agent: AgentDefinition): Route[];
 }
 
+/** Where a run's paths lead now. Without `root` if that is a copy. */
+export interface ReachedPaths {
+  root?: string;
+  read: string[];
+  write: string[];
+}
+
 /** All the policies that hold. A `check` method reports, and a `require` method throws a `UserError`. */
 export interface AgentPolicy {
   /** Whether a file is one of the policies, and so is not an agent. */
@@ -25,6 +32,8 @@ export interface AgentPolicy {
   /** Checks a path that a test or an evaluation gives the agent: a `workspace` in place of its root, or other `files`. */
   checkGivenPath(use: "workspace" | "files", file: string, place: Place, agent: AgentDefinition, problems: Problems): void;
   requireRun(top: AgentDefinition, run: RunValues): void;
+  /** For each run's start: an earlier run or a test's setup may have changed a link since `requireRun`. */
+  requirePaths(top: AgentDefinition, settings: RunSettings, reached: ReachedPaths): void;
   /** For the arguments of MCP servers, which may hold inputs. */
   requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void;
   /** For an address that no file names. */

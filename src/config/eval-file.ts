@@ -1,8 +1,12 @@
 // Reads an evaluation: its agent, cases and scores.
+import path from "node:path";
+import { fillValue } from "../expressions/evaluate.js";
 import { SCALAR, type ValueType } from "../expressions/value-type.js";
 import type { EvalFile } from "../generated/eval-file.js";
 import type { Duration } from "../util/duration.js";
-import type { JsonObject } from "../util/json.js";
+import { attempt } from "../util/errors.js";
+import { asText } from "../util/expression.js";
+import { type JsonObject, unique } from "../util/json.js";
 import { quote, suggest } from "../util/words.js";
 import { type AgentDefinition, isWorkflow } from "./agent-config.js";
 import { TemplateChecker } from "./checks/template-checker.js";
@@ -11,9 +15,12 @@ import { describeOutput } from "./checks/workflow/step-types.js";
 import { checkRun } from "./checks/workflow/workflow.js";
 import type { Place, Problems } from "./diagnostic.js";
 import { type Case, type Cases, checkCaseFolders, describeCase, findCaseFolder, readCases } from "./eval-cases.js";
+import { resolvePath } from "./files.js";
+import { listFileInputs } from "./inputs.js";
 import type { AgentReader } from "./load.js";
 import { checkAgainstSchema, checkVersion } from "./schema/conform.js";
 import { EVAL_FORMAT } from "./schema/formats.js";
+import { isBlank, normalizeColumn } from "./table.js";
 import type { Node } from "./yaml/node.js";
 import { readTree } from "./yaml/tree.js";
 
@@ -104,12 +111,19 @@ function checkJudge(node: Node, judge: AgentDefinition, problems: Problems): voi
   }
 }
 
-async function readJudgeScore(name: string, node: Node, { reader, checker }: ScoreContext): Promise<JudgeScore | undefined> {
+async function readJudgeScore(
+  name: string,
+  node: Node,
+  { reader, cases, checker }: ScoreContext,
+): Promise<JudgeScore | undefined> {
   for (const key of ["task", "inputs"]) checker.checkTexts(node.get(key));
   const named = node.get("agent") as Node;
   const judge = await reader.readRunnable(reader.resolveNodePath(named), named);
   if (!judge) return undefined;
   checkJudge(node, judge, reader.problems);
+  // Such a file is read outside the sandbox, so the attempt must not choose it.
+  const caseChecker = new TemplateChecker({ fields: { case: describeCase(cases) } }, reader.problems);
+  for (const input of listFileInputs(judge.config.inputs)) caseChecker.checkTexts(node.get("inputs", input));
   const { task, inputs = {} } = node.toJS() as Partial<JudgeScore>;
   return { kind: "agent", name, judge, task, inputs };
 }
@@ -172,6 +186,8 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
   const policy = await reader.where.loadPolicy?.();
   for (const { workspace } of cases.list)
     if (workspace) policy?.checkGivenPath("workspace", workspace, cases.place, agent, problems);
+  for (const read of policy ? [cases.file, ...listAttachedFiles(evaluation, reader.where.home)] : [])
+    if (read !== file) policy?.checkGivenPath("files", read, cases.place, agent, problems);
   for (const folder of listScoreFolders(evaluation)) policy?.checkGivenPath("files", folder, tree.at("scores"), agent, problems);
   return evaluation;
 }
@@ -180,3 +196,16 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
 export const listScoreFolders = ({ scores }: Evaluation): string[] => [
   ...new Set(scores.flatMap((score) => (score.kind === "run" ? [...score.folders.values()] : []))),
 ];
+
+/** The files that cases attach to the agent and to its judges. */
+export function listAttachedFiles({ agent, cases, scores }: Evaluation, home: string): string[] {
+  const columns = listFileInputs(agent.config.inputs).map(normalizeColumn);
+  const forJudges = scores.flatMap((score) =>
+    score.kind === "agent" ? listFileInputs(score.judge.config.inputs).map((name) => score.inputs[name]) : [],
+  );
+  const values = cases.list.flatMap(({ data }) => [
+    ...Object.keys(data).flatMap((column) => (columns.includes(normalizeColumn(column)) ? [data[column]] : [])),
+    ...forJudges.map((input) => attempt(() => fillValue(input, { case: data }))),
+  ]);
+  return unique(values.flatMap((value) => (isBlank(value) ? [] : resolvePath(asText(value), path.dirname(cases.file), home))));
+}

@@ -13,7 +13,7 @@ import { buildAgentRequest } from "../workflow/agent-step.js";
 export function confineJudge(judge: AgentDefinition, root: string): AgentDefinition {
   const { sandbox } = judge.config;
   const confined = { ...sandbox, root, read_only: true, read: [...sandbox.read, ...sandbox.write], write: [] };
-  return { ...judge, config: { ...judge.config, sandbox: confined } };
+  return { ...judge, copiedFrom: judge.copiedFrom ?? sandbox.root, config: { ...judge.config, sandbox: confined } };
 }
 
 /** Throws if the judge cannot take the values. The path of a file starts at the folder of `casesFile`, as in a cell. */

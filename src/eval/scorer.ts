@@ -130,7 +130,9 @@ export class Scorer {
     signal: AbortSignal,
   ): Promise<{ value: number; cost: number | null }> {
     const { judges, budget, evaluation } = this.options;
-    const runner = (judges.get(score) as RowRunner).withAgent(confineJudge(score.judge, subject.root));
+    const shared = judges.get(score) as RowRunner;
+    // The prepared judge has the policy's limits and rules, and `score.judge` has not.
+    const runner = shared.withAgent(confineJudge(shared.prepared.top, subject.root));
     const request = await buildJudgeRequest(score, scope, runner, evaluation.cases.file);
     const result = await runner.run({ ...request, journal: createJournal(runner.options.runtime), budget }, signal);
     const cost = getCost(result);

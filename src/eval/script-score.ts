@@ -60,14 +60,14 @@ export async function preserveRoot<T>(root: string, signal: AbortSignal, work: (
 
 /** The agent's sandbox, with all of the root writable. Paths inside the root are dropped: the attempt may have made them links. */
 function createSandbox(score: ScriptScore, { current, folder, root }: ScriptSite): Sandbox {
-  const { top, variables } = current.prepared;
+  const { top } = current.prepared;
   const { settings, runtime } = current.options;
   const moved = moveRoot(top, root);
   const [read = [], write = []] = [moved.config.sandbox.read, moved.config.sandbox.write].map((paths) =>
     paths.filter((file) => !isInside(file, root)),
   );
   const agent = { ...moved, config: { ...moved.config, sandbox: { ...moved.config.sandbox, read, write } } };
-  const sandboxes = new Sandboxes(agent, settings, variables, runtime);
+  const sandboxes = new Sandboxes(agent, settings, current.prepared, runtime);
   const granted = sandboxes.for(agent);
   // In a workflow, only the steps that name a credential have it.
   const { policy } = agent.config.steps ? sandboxes.withoutCredentials(granted) : granted;

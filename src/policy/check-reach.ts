@@ -26,6 +26,12 @@ export function checkEndpoint(inspection: Inspection, place: Place, address: str
   inspection.refuseUnlisted(place, asked, "endpoints", endpoints);
 }
 
+/** One server may serve many sites, and takes the site from this header. */
+export function checkHostHeader(inspection: Inspection, place: Place, headers: Record<string, unknown> = {}): void {
+  if (inspection.policy.endpoints && Object.keys(headers).some((name) => name.toLowerCase() === "host"))
+    inspection.refuse(place, "a Host header", "it can lead to another site than `endpoints` allows; take it out");
+}
+
 export function checkHostCommand(inspection: Inspection, place: Place, written: readonly string[]): void {
   const allowed = inspection.policy.host_commands;
   if (!allowed) return;
@@ -42,11 +48,12 @@ export function checkHostCommand(inspection: Inspection, place: Place, written: 
 
 export function checkServers(inspection: Inspection): void {
   const { agent, policy } = inspection;
-  for (const [name, { url, command, args = [], env = {}, isolated }] of Object.entries(agent.config.mcp)) {
+  for (const [name, { url, headers, command, args = [], env = {}, isolated }] of Object.entries(agent.config.mcp)) {
     const at = (...keys: string[]): Place => agent.tree.at("mcp", name, ...keys);
     if (url) {
       const address = inspection.fill(url);
       checkEndpoint(inspection, at("url"), address, address === url ? undefined : url);
+      checkHostHeader(inspection, at("headers"), headers);
     }
     if (!command || isolated || !policy.host_commands) continue;
     checkHostCommand(inspection, at("command"), [command, ...args]);

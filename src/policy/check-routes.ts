@@ -12,7 +12,7 @@ import { attempt } from "../util/errors.js";
 import { asText } from "../util/expression.js";
 import { isObject } from "../util/json.js";
 import { matchesWildcard } from "../util/wildcard.js";
-import { checkEndpoint, checkHostCommand } from "./check-reach.js";
+import { checkEndpoint, checkHostCommand, checkHostHeader } from "./check-reach.js";
 import { checkExpressionVariables, checkVariable } from "./check-variables.js";
 import type { Inspection } from "./inspection.js";
 
@@ -31,16 +31,18 @@ interface CheckedRoute extends Route {
   isReplaced: boolean;
 }
 
-/** `extra` can replace the model, and can give a gateway others to fall back on. */
+/** `extra` can replace the model, and can give a gateway others to fall back on. Some servers ignore the case of a key. */
 function listSentModels({ id, extra = {} }: ModelConfig): { written: string; keys: Path }[] {
   const first =
     extra.model === undefined ? { written: id, keys: ["id"] } : { written: asText(extra.model), keys: ["extra", "model"] };
-  const others = ["models", "fallbacks"].flatMap((key) =>
-    [extra[key] ?? []].flat().map((entry, index) => ({
-      written: asText(isObject(entry) ? (entry.model ?? entry) : entry),
-      keys: ["extra", key, index],
-    })),
-  );
+  const others = Object.keys(extra)
+    .filter((key) => key !== "model" && /^(models?|fallbacks)$/iu.test(key))
+    .flatMap((key) =>
+      [extra[key] ?? []].flat().map((entry, index) => ({
+        written: asText(isObject(entry) ? (entry.model ?? entry) : entry),
+        keys: ["extra", key, index],
+      })),
+    );
   return [first, ...others];
 }
 
@@ -135,6 +137,7 @@ export function checkRoutes(inspection: Inspection): void {
     };
     checkModels(inspection, route);
     checkAddress(inspection, route);
+    checkHostHeader(inspection, route.at("provider", "headers"), provider.headers);
     checkKeyAndVariables(inspection, route);
   }
 }

@@ -1,4 +1,5 @@
 import path from "node:path";
+import type { ReachedPaths } from "../config/agent-policy.js";
 import { ISOLATION_STRENGTH } from "../config/checks/sandbox.js";
 import type { Place } from "../config/diagnostic.js";
 import { resolvePath } from "../config/files.js";
@@ -80,6 +81,15 @@ function checkPaths(inspection: Inspection): void {
     checkPath(inspection, "read", tree.at("inputs", name, "default"), resolvePath(String(input.default), cwd, home));
   }
   checkSkills(inspection);
+}
+
+export function checkReachedPaths(inspection: Inspection, reached: ReachedPaths): void {
+  const { agent, policy } = inspection;
+  const { root } = policy.sandbox;
+  if (root && reached.root && !isInside(reached.root, root))
+    inspection.refuse(agent.tree.at("sandbox", "root"), `the root ${reached.root}`, "a link on the way to it has changed");
+  for (const access of ["read", "write"] as const)
+    for (const file of reached[access]) checkPath(inspection, access, agent.tree.at("sandbox", access), file);
 }
 
 function checkIsolation(inspection: Inspection): void {

@@ -1,14 +1,15 @@
 import { type AgentDefinition, type InputValue, listAgentTree } from "../config/agent-config.js";
-import type { AgentPolicy, RunValues } from "../config/agent-policy.js";
+import type { AgentPolicy, ReachedPaths, RunValues } from "../config/agent-policy.js";
 import { InvalidFileError, type Place, Problems } from "../config/diagnostic.js";
 import type { LoadContext } from "../config/files.js";
 import { Variables } from "../config/variables.js";
+import type { RunSettings } from "../core/events.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { checkServers } from "./check-reach.js";
 import { checkRoutes } from "./check-routes.js";
-import { checkPath, checkSandbox, checkWorkspace } from "./check-sandbox.js";
+import { checkPath, checkReachedPaths, checkSandbox, checkWorkspace } from "./check-sandbox.js";
 import { checkVariables } from "./check-variables.js";
 import { matchesEndpoint, showEndpoint } from "./endpoints.js";
 import { Inspection, type KnownValues } from "./inspection.js";
@@ -52,6 +53,11 @@ export class Policies implements AgentPolicy {
 
   requireRun(top: AgentDefinition, run: RunValues): void {
     this.#throwIfRefused((problems) => this.#inspectTree(top, run, problems));
+  }
+
+  requirePaths(top: AgentDefinition, settings: RunSettings, reached: ReachedPaths): void {
+    const check: Check = (inspection) => checkReachedPaths(inspection, reached);
+    this.#throwIfRefused((problems) => this.#inspect(top, { settings }, problems, [check]));
   }
 
   requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void {

@@ -29,7 +29,7 @@ export class AgentCopier extends WorkspaceCopier {
     runtime: RuntimeContext,
     ownFiles: string[],
   ) {
-    const { policy } = new Sandboxes(prepared.top, settings, prepared.variables, runtime).for(prepared.top);
+    const { policy } = new Sandboxes(prepared.top, settings, prepared, runtime).for(prepared.top);
     super(policy, runtime.env, prepared.redactor, [...ownFiles, realPath(runtime.store.folder) ?? runtime.store.folder]);
   }
 

@@ -1,5 +1,5 @@
 import { type AgentDefinition, listAgentTree, type Route } from "../config/agent-config.js";
-import type { AgentPolicy } from "../config/agent-policy.js";
+import type { AgentPolicy, ReachedPaths } from "../config/agent-policy.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
@@ -22,6 +22,8 @@ export interface PreparedAgent {
   tokenSources: TokenSources;
   /** `top` is within it, and has its limits and rules. */
   policy?: AgentPolicy;
+  /** Throws if a run would reach more than the policy allows. */
+  requirePaths?(reached: ReachedPaths): void;
 }
 
 /**
@@ -74,5 +76,6 @@ export async function prepareAgent(
     models,
     redactor,
     policy,
+    requirePaths: policy && ((reached) => policy.requirePaths(top, settings, reached)),
   };
 }

@@ -43,7 +43,7 @@ export class RunResources {
     const outsideCode = new OutsideCode([...commands, ...keyCommands], runtime.env, writable);
     this.warnings = [...outsideCode.warnings, ...models.flatMap((model) => model.warning ?? [])];
     // Each supervisor is started with this Node, which may be in the root.
-    this.sandboxes = new Sandboxes(top, settings, variables, runtime, [...outsideCode.files, process.execPath]);
+    this.sandboxes = new Sandboxes(top, settings, prepared, runtime, [...outsideCode.files, process.execPath]);
     this.servers = new McpServers(
       variables,
       redactor,

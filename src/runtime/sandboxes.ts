@@ -1,5 +1,6 @@
 import path from "node:path";
 import { type AgentDefinition, hasWritingTools, listAgentTree, listScripts } from "../config/agent-config.js";
+import type { ReachedPaths } from "../config/agent-policy.js";
 import { listNamedFolders, listNamedScripts } from "../config/named-scripts.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
@@ -16,6 +17,7 @@ import { isInside, relativePath } from "../util/paths.js";
 import type { RuntimeContext } from "./context.js";
 import { resolveCredentials } from "./credentials.js";
 import { listLoginFolders } from "./login-folders.js";
+import { resolveDeclaredPaths } from "./move-root.js";
 
 export const getAgentFolder = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
 
@@ -75,7 +77,7 @@ export class Sandboxes {
   constructor(
     top: AgentDefinition,
     private readonly settings: RunSettings,
-    private readonly variables: Variables,
+    private readonly prepared: { variables: Variables; requirePaths?(reached: ReachedPaths): void },
     private readonly runtime: RuntimeContext,
     /** The files that odd may run outside the sandbox. */
     outsideFiles: readonly string[] = [],
@@ -93,7 +95,7 @@ export class Sandboxes {
       ]),
     );
     this.#packageGuards = protectNearerPackages(top, [this.root, ...realPaths(top.config.sandbox.write)]);
-    const variablesFile = variables.file ? [variables.file] : [];
+    const variablesFile = prepared.variables.file ? [prepared.variables.file] : [];
     const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...outsideFiles];
     const { read, write } = top.config.sandbox;
     const agentFolders = [...this.#folders.values()].flatMap(({ scripts, skills }) => [...scripts, ...skills]);
@@ -145,7 +147,8 @@ export class Sandboxes {
 
   #buildPolicy(agent: AgentDefinition, caller?: Policy): Policy {
     const { sandbox } = agent.config;
-    const [read, write] = [realPaths(sandbox.read), realPaths(sandbox.write)];
+    const [read, write] = [resolveDeclaredPaths(agent, "read"), resolveDeclaredPaths(agent, "write")];
+    if (!caller) this.#requirePaths(agent, read, write);
     return {
       ...this.#shared,
       readOnly: sandbox.read_only,
@@ -160,9 +163,15 @@ export class Sandboxes {
       ],
       network: sandbox.network,
       env: this.#resolveVariables(sandbox.env, caller),
-      credentials: resolveCredentials(agent.config, this.variables),
+      credentials: resolveCredentials(agent.config, this.prepared.variables),
       isolation: this.settings.isolation ?? sandbox.isolation,
     };
+  }
+
+  #requirePaths({ copiedFrom }: AgentDefinition, read: string[], write: string[]): void {
+    const isOutside = (file: string): boolean => !isInside(file, this.root);
+    const root = copiedFrom ? undefined : this.root;
+    this.prepared.requirePaths?.({ root, read: read.filter(isOutside), write: write.filter(isOutside) });
   }
 
   /** The agent's folder, if it has commands of its own. One that holds the home or the root is shown only if they name it, as is a base's. */
@@ -180,7 +189,7 @@ export class Sandboxes {
   #resolveVariables(entries: string[], caller: Policy | undefined): Record<string, string> {
     const pairs = entries.flatMap((entry) => {
       const [name = "", ...set] = entry.split("=");
-      const value = set.length ? set.join("=") : caller ? caller.env[name] : this.variables.get(name);
+      const value = set.length ? set.join("=") : caller ? caller.env[name] : this.prepared.variables.get(name);
       return value === undefined ? [] : [[name, value]];
     });
     return Object.fromEntries(pairs);

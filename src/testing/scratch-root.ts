@@ -65,7 +65,7 @@ export function prepareScripts(
 ): (signal: AbortSignal) => Promise<string[]> {
   if (!scripts.length) return async () => [];
   const agent = prepared.top;
-  const sandboxes = new Sandboxes(agent, settings, prepared.variables, runtime);
+  const sandboxes = new Sandboxes(agent, settings, prepared, runtime);
   const granted = sandboxes.for(agent);
   // In a workflow, only the steps that name a credential have it.
   const { policy } = agent.config.steps ? sandboxes.withoutCredentials(granted) : granted;

@@ -1,11 +1,7 @@
 // `odd eval` runs in CI with a key. An evaluation chooses what its agent reads, and its scripts are under none of the agent's rules.
 import path from "node:path";
-import { type Evaluation, listScoreFolders, type ScriptScore } from "../../config/eval-file.js";
-import { resolvePath } from "../../config/files.js";
-import { listFileInputs } from "../../config/inputs.js";
+import { type Evaluation, listAttachedFiles, listScoreFolders, type ScriptScore } from "../../config/eval-file.js";
 import { namesFileFolder } from "../../config/named-scripts.js";
-import { isBlank, normalizeColumn } from "../../config/table.js";
-import { asText } from "../../util/expression.js";
 import { unique } from "../../util/json.js";
 import { difference, shown, type Verdict, widens } from "../change.js";
 import { type Command, comparePrograms, locateScript } from "../programs.js";
@@ -16,24 +12,10 @@ import { areScriptsHarmless } from "./tests.js";
 const listScripts = (evaluation: Evaluation | undefined): ScriptScore[] =>
   evaluation?.scores.filter((score) => score.kind === "run") ?? [];
 
-/** The values that may become attachments. A judge's input can be filled in from any column. */
-function listAttachedValues({ agent, cases, scores }: Evaluation): unknown[] {
-  const columns = listFileInputs(agent.config.inputs).map(normalizeColumn);
-  const forJudges = scores.flatMap((score) =>
-    score.kind === "agent" ? listFileInputs(score.judge.config.inputs).map((name) => asText(score.inputs[name] ?? "")) : [],
-  );
-  const isAttached = (column: string): boolean =>
-    columns.includes(normalizeColumn(column)) || forJudges.some((input) => input.toLowerCase().includes(column.toLowerCase()));
-  const cells = cases.list.flatMap(({ data }) =>
-    Object.keys(data).flatMap((column) => (isAttached(column) ? [data[column]] : [])),
-  );
-  return [...cells, ...forJudges].filter((value) => !isBlank(value));
-}
-
 function listReads(evaluation: Evaluation | undefined, home: string): string[] {
   if (!evaluation) return [];
   const { file, list } = evaluation.cases;
-  const attached = listAttachedValues(evaluation).map((value) => resolvePath(asText(value), path.dirname(file), home));
+  const attached = listAttachedFiles(evaluation, home);
   return unique([file, ...attached, ...list.flatMap(({ workspace }) => workspace ?? []), ...listScoreFolders(evaluation)]);
 }
 
