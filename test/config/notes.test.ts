@@ -44,3 +44,19 @@ test.each([
   });
   expect(findings.map(({ severity, code }) => `${severity} ${code}`)).toEqual(Array(notes).fill("note nonstandard-skill"));
 });
+
+test.each([
+  ["data/clean", ["skills/data"]],
+  ["plugins/data/skills/clean", ["skills/plugins/data/skills"]],
+  ["release/examples/clean", []],
+  ["node_modules/clean", []],
+])("a skill in %s gets a note that names the folder to list", async (folder, named) => {
+  const skill = "---\ndescription: Does it.\n---\nDo it.\n";
+  const findings = await getDiagnostics({
+    "a.yaml": { provider: "echo", model: "m", skills: ["./skills"] },
+    "skills/release/SKILL.md": skill,
+    [`skills/${folder}/SKILL.md`]: skill,
+  });
+  const notes = named.map((name) => ({ severity: "note", code: "nested-skills", message: expect.stringContaining(`"${name}"`) }));
+  expect(findings).toMatchObject(notes);
+});
