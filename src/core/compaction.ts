@@ -2,7 +2,7 @@ import { keepEnds } from "../util/truncate.js";
 import { buildUserMessage } from "./attachments.js";
 import type { Cut } from "./events.js";
 import { clipMessage } from "./history.js";
-import type { ThreadState } from "./state.js";
+import type { ThreadState } from "./thread-state.js";
 import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
 
 /** The share of the free tokens that recent turns keep, so that the next compaction is not due soon. */

@@ -4,8 +4,8 @@ import type { Cut } from "./events.js";
 import { NO_USAGE } from "./messages.js";
 import type { Model } from "./model.js";
 import { failed, limitReached, type Outcome } from "./result.js";
-import type { PendingCall, ThreadState } from "./state.js";
 import { buildSummaryRequest } from "./summary.js";
+import type { PendingCall, ThreadState } from "./thread-state.js";
 import { estimateContext } from "./tokens.js";
 
 export interface Limits {

@@ -2,7 +2,7 @@ import { keepEnds } from "../util/truncate.js";
 import { summaryTokens, type TokenBudget } from "./compaction.js";
 import { getText, getToolCalls, type Message } from "./messages.js";
 import type { Context } from "./model.js";
-import type { ThreadState } from "./state.js";
+import type { ThreadState } from "./thread-state.js";
 import { BYTES_PER_TOKEN } from "./tokens.js";
 
 const MIN_ENTRY = 200;

@@ -2,7 +2,8 @@ import type { Journal, JournalEntry, JournalEvent, Progress, RunEvent } from "./
 import type { ToolCall } from "./messages.js";
 import type { Budget, Limits } from "./next-step.js";
 import type { Redactor } from "./redact.js";
-import { apply, getThread, type RunState, type ThreadState } from "./state.js";
+import { apply, getThread, type RunState } from "./state.js";
+import type { ThreadState } from "./thread-state.js";
 
 /** What all the threads of a run share. */
 export interface RunLog {

@@ -1,8 +1,8 @@
 import type { ToolCall } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { Rules } from "../core/next-step.js";
-import type { ThreadState } from "../core/state.js";
 import type { Thread } from "../core/thread.js";
+import type { ThreadState } from "../core/thread-state.js";
 import type { Effect, ToolOutcome, ToolSpec } from "../core/tool.js";
 import type { JsonObject } from "../util/json.js";
 

@@ -1,6 +1,6 @@
 import { REDACTED } from "../core/redact.js";
-import { type PendingCall, UNKNOWN_OUTCOME } from "../core/state.js";
 import type { Thread } from "../core/thread.js";
+import { type PendingCall, UNKNOWN_OUTCOME } from "../core/thread-state.js";
 import type { Effect, ToolOutcome } from "../core/tool.js";
 import { inParallel } from "../util/async.js";
 import type { Agent } from "./agent.js";

@@ -7,8 +7,10 @@ import { newRunId } from "../journal/store.js";
 import { UserError } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
 import { resolveFileInputs } from "./file-inputs.js";
+import type { OpenJournal } from "./open-run.js";
 import { prepareAgent } from "./prepare.js";
-import { createWorkflowAttachmentError, type OpenJournal, Session } from "./session.js";
+import { Session } from "./session.js";
+import { createWorkflowAttachmentError } from "./session-errors.js";
 
 /** Without what was not given, and with paths that mean the same from any folder. */
 export function normalizeSettings(settings: RunSettings, cwd: string): RunSettings {

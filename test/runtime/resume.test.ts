@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { UNKNOWN_OUTCOME } from "../../src/core/state.js";
+import { UNKNOWN_OUTCOME } from "../../src/core/thread-state.js";
 import { defineTool } from "../../src/core/tool.js";
 import { delegate, TestHarness } from "../support/in-process.js";
 import { call } from "../support/model.js";

@@ -2,7 +2,7 @@ import path from "node:path";
 import { currentFolder } from "../../config/files.js";
 import { createRuntimeContext } from "../../runtime/context.js";
 import { findFinalResult, lockRun, resumeSession } from "../../runtime/resume.js";
-import { createWorkflowAttachmentError, createWorkflowMessageError } from "../../runtime/session.js";
+import { createWorkflowAttachmentError, createWorkflowMessageError } from "../../runtime/session-errors.js";
 import { UserError } from "../../util/errors.js";
 import type { Arguments } from "../command-line.js";
 import { readMessage } from "../message.js";

@@ -1,0 +1,90 @@
+import { headline } from "../config/diagnostic.js";
+import { fillInputs } from "../config/fill-variables.js";
+import type { Attachment } from "../core/attachments.js";
+import { type Journal, type JournalEvent, MAIN, type RunEvent, type RunSettings } from "../core/events.js";
+import { fold } from "../core/state.js";
+import { Thread } from "../core/thread.js";
+import type { RunTrace } from "../core/trace.js";
+import { unlessAborted } from "../util/async.js";
+import { UserError } from "../util/errors.js";
+import { AgentRunner, type Runnable } from "./agent-runner.js";
+import type { RuntimeContext } from "./context.js";
+import { readFileInputs } from "./file-inputs.js";
+import type { PatchRun } from "./patch-run.js";
+import type { PreparedAgent } from "./prepare.js";
+import { RunResources } from "./resources.js";
+
+/** A run's journal writer and its earlier events. The session closes the journal. */
+export interface OpenJournal {
+  id: string;
+  writer: Journal;
+  past: JournalEvent[];
+}
+
+/** The parts of a run that is ready to work. */
+export interface OpenRun {
+  /** As it was given, before any copy of the root or choice of a model. */
+  prepared: PreparedAgent;
+  resources: RunResources;
+  runner: AgentRunner;
+  agent: Runnable;
+  settings: RunSettings;
+  journal: OpenJournal;
+  thread: Thread;
+  /** The files of the inputs, for the first message. */
+  files: Attachment[];
+  patchRun: PatchRun | undefined;
+  trace: RunTrace | undefined;
+}
+
+export const isWorkflowRun = ({ agent }: OpenRun): boolean => !("models" in agent);
+
+/** If it fails, it closes all that it has opened, and the journal too. */
+export async function openRun(
+  prepared: PreparedAgent,
+  settings: RunSettings,
+  runtime: RuntimeContext,
+  journal: OpenJournal,
+  signal: AbortSignal,
+): Promise<OpenRun> {
+  let resources: RunResources | undefined;
+  let patchRun: PatchRun | undefined;
+  try {
+    if (settings.patch !== undefined)
+      patchRun = new (await import("./patch-run.js")).PatchRun(prepared, settings, runtime, journal);
+    const inCopy = await patchRun?.open(signal);
+    resources = new RunResources(inCopy?.prepared ?? prepared, inCopy?.settings ?? settings, runtime, journal.id);
+    const { top } = resources.prepared;
+    const files = await readFileInputs(top.config, settings, journal.past, runtime, signal);
+    const runner = new AgentRunner(resources);
+    const agent = await unlessAborted(runner.build(top), signal);
+    agent.warnings.unshift(...top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`));
+    const inputs = resources.inputs.get(top) ?? {};
+    const task = settings.task ?? (top.config.task && fillInputs(top.config.task, inputs));
+    if (top.config.task && task?.trim() === "")
+      throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
+    const root = patchRun?.root ?? resources.sandboxes.root;
+    const trace = await runtime.tracing?.startTrace();
+    const thread = openMainThread(agent, journal, resources, trace);
+    return { prepared, resources, runner, agent, settings: { ...settings, task, root }, journal, thread, files, patchRun, trace };
+  } catch (error) {
+    await resources?.close();
+    await patchRun?.abandon();
+    await journal.writer.close();
+    throw error instanceof UserError ? Object.assign(error, { message: prepared.redactor.text(error.message) }) : error;
+  }
+}
+
+function openMainThread(agent: Runnable, journal: OpenJournal, resources: RunResources, trace: RunTrace | undefined): Thread {
+  const log = {
+    state: fold(journal.past),
+    journal: journal.writer,
+    redactor: resources.prepared.redactor,
+    onEvent(event: RunEvent): void {
+      trace?.onEvent(event, log.state);
+      resources.runtime.onEvent?.(event);
+    },
+    warned: new Set<string>(),
+  };
+  return new Thread(log, MAIN, agent.rules.limits);
+}

@@ -1,0 +1,99 @@
+import type { Attachment } from "../core/attachments.js";
+import { JOURNAL_VERSION, type JournalEntry } from "../core/events.js";
+import { DONE, failed, INTERRUPTED, type Outcome, type RunResult } from "../core/result.js";
+import { buildResult } from "../core/run-result.js";
+import type { Thread } from "../core/thread.js";
+import { UserError } from "../util/errors.js";
+import { isWorkflowRun, type OpenRun } from "./open-run.js";
+import { createWorkflowAttachmentError } from "./session-errors.js";
+
+/** Writes the start, the messages and the end of a run, and keeps its outcome. Nothing is written before the first work. */
+export class RunRecorder {
+  outcome: Outcome = DONE;
+  /** They go with the next message. */
+  readonly attachments: Attachment[];
+  readonly #thread: Thread;
+  #hasStarted = false;
+
+  constructor(private readonly run: OpenRun) {
+    this.#thread = run.thread;
+    this.attachments = [...run.files];
+  }
+
+  /** Whether there is a journal to resume from. */
+  get isRecorded(): boolean {
+    return this.#hasStarted || this.run.journal.past.length > 0;
+  }
+
+  get result(): RunResult {
+    const { state, redactor } = this.#thread.log;
+    const patch = this.run.patchRun?.patch;
+    return redactor.value({ ...buildResult(this.run.journal.id, this.outcome, state), ...(patch !== undefined && { patch }) });
+  }
+
+  /** Keeps the outcome of the work. A `UserError`, such as a journal that cannot be written, fails the run. */
+  async recordWork(work: () => Promise<Outcome>): Promise<void> {
+    try {
+      if (!this.#hasStarted) await this.#start();
+      this.outcome = await work();
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.outcome = failed("config", error.message);
+    }
+  }
+
+  /** Records the message, and the task if that is still due. Attachments go with the last of them. */
+  async recordMessages(message: string | undefined, given: Attachment[] = []): Promise<void> {
+    // A run that died before its task was recorded still gets that task, ahead of any new message.
+    const isTaskDue = !this.#thread.state.requests && (message === undefined || this.run.journal.past.length > 0);
+    const task = isTaskDue ? this.run.settings.task : undefined;
+    if (task !== undefined && message !== undefined) await this.#thread.record({ type: "user.message", text: task });
+    const attachments = [...this.attachments.splice(0), ...given];
+    if (isWorkflowRun(this.run) && attachments.some(({ input }) => !input)) throw createWorkflowAttachmentError();
+    const text = message ?? task;
+    if (attachments.length) await this.#thread.record({ type: "user.message", text: text ?? "", attachments });
+    else if (text !== undefined) await this.#thread.record({ type: "user.message", text });
+  }
+
+  async recordBetweenMessages(entry: JournalEntry): Promise<void> {
+    if (!this.#hasStarted) {
+      // The run keeps the status that it had.
+      const last = this.run.journal.past.at(-1);
+      this.outcome = last?.type === "run.ended" ? last.result : INTERRUPTED;
+      await this.#start();
+    }
+    await this.#thread.record(entry);
+  }
+
+  /** Saves the patch and records the result, if the run has started. Then it closes the journal. */
+  async end(warnings: string[]): Promise<void> {
+    const { patchRun } = this.run;
+    if (this.#hasStarted) {
+      if (patchRun) await this.recordWork(() => patchRun.save(this.#thread).then(() => this.outcome));
+      await this.recordWork(async () => {
+        for (const warning of warnings) await this.#thread.warn(warning);
+        await this.#thread.record({ type: "run.ended", result: this.result });
+        return this.outcome;
+      });
+      if (this.outcome.status === "done") await patchRun?.removeCopy();
+    } else await patchRun?.abandon();
+    await this.run.journal.writer.close();
+  }
+
+  async #start(): Promise<void> {
+    const { agent, settings, journal, resources } = this.run;
+    const start = {
+      version: JOURNAL_VERSION,
+      id: journal.id,
+      agent: agent.name,
+      file: resources.prepared.top.file,
+      launch: { ...settings, policies: resources.runtime.policyFiles },
+      resumed: journal.past.length > 0,
+      isWorkflow: isWorkflowRun(this.run) || undefined,
+    };
+    await this.#thread.record({ type: "run.started", ...start });
+    this.#hasStarted = true;
+    await this.run.patchRun?.recordStart(this.#thread);
+    await this.run.runner.recordStart(agent, this.#thread);
+  }
+}
