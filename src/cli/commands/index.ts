@@ -1,42 +1,20 @@
 import type { CommandSpec } from "../command-line.js";
-
-const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
-const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
-const POLICY = { "--policy <file>": "Refuse an agent that asks for more than this policy allows. ODD_POLICY holds too" };
-const YES = { "-y, --yes": "Allow the calls that ask rules would ask a person about" };
-
-const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
-const ATTACH = { "--attach <file>": "Send an image, a PDF or a text file with the message. It may be repeated" };
-const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
-const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
-
-const OVERRIDES = {
-  "--root <folder>": "Work in this folder, in place of sandbox.root",
-  "--provider <name>": "Call this provider, without the file's endpoint, headers and key variable",
-  "--model <id>": "Call this model",
-  ...ISOLATION,
-  ...ENV_FILE,
-  ...POLICY,
-};
-
-const SINCE = { "--since <duration>": "Only the last 12h, 7d or the like" };
-const UNATTENDED = { "--unattended <mode>": "With nobody to ask: refuse the call, or wait for odd approve" };
-const PATCH = { "--patch <file>": "Work on a copy of the root, and write the changes to this file" };
-const RUN_FLAGS = {
-  ...INPUT,
-  ...PATCH,
-  ...OVERRIDES,
-  "--format <format>": "text, json or jsonl",
-  ...YES,
-  ...UNATTENDED,
-  ...QUIET,
-};
-const RESUME_FLAGS = { ...RUN_FLAGS, "--agent <file>": "Read the agent from this file, if it has moved" };
-const DECISION_FLAGS = {
-  "--only <request>": "Answer only this request. It may be repeated",
-  "--by <name>": "Record this name, in place of the system's user",
-  ...RESUME_FLAGS,
-};
+import {
+  ATTACH,
+  CONCURRENCY,
+  DECISION_FLAGS,
+  ENV_FILE,
+  INPUT,
+  ISOLATION,
+  OVERRIDES,
+  POLICY,
+  QUIET,
+  RESUME_FLAGS,
+  RUN_FLAGS,
+  SINCE,
+  UNATTENDED,
+  YES,
+} from "./shared-flags.js";
 
 export const COMMANDS: CommandSpec[] = [
   {

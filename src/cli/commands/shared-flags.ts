@@ -1,0 +1,39 @@
+// The flags that several commands take, with their help texts.
+
+export const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
+export const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
+export const POLICY = { "--policy <file>": "Refuse an agent that asks for more than this policy allows. ODD_POLICY holds too" };
+export const YES = { "-y, --yes": "Allow the calls that ask rules would ask a person about" };
+
+export const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
+export const ATTACH = { "--attach <file>": "Send an image, a PDF or a text file with the message. It may be repeated" };
+export const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
+export const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
+
+export const OVERRIDES = {
+  "--root <folder>": "Work in this folder, in place of sandbox.root",
+  "--provider <name>": "Call this provider, without the file's endpoint, headers and key variable",
+  "--model <id>": "Call this model",
+  ...ISOLATION,
+  ...ENV_FILE,
+  ...POLICY,
+};
+
+export const SINCE = { "--since <duration>": "Only the last 12h, 7d or the like" };
+export const UNATTENDED = { "--unattended <mode>": "With nobody to ask: refuse the call, or wait for odd approve" };
+const PATCH = { "--patch <file>": "Work on a copy of the root, and write the changes to this file" };
+export const RUN_FLAGS = {
+  ...INPUT,
+  ...PATCH,
+  ...OVERRIDES,
+  "--format <format>": "text, json or jsonl",
+  ...YES,
+  ...UNATTENDED,
+  ...QUIET,
+};
+export const RESUME_FLAGS = { ...RUN_FLAGS, "--agent <file>": "Read the agent from this file, if it has moved" };
+export const DECISION_FLAGS = {
+  "--only <request>": "Answer only this request. It may be repeated",
+  "--by <name>": "Record this name, in place of the system's user",
+  ...RESUME_FLAGS,
+};
