@@ -19,3 +19,7 @@ export function buildResult(id: string, { status, error }: Outcome, state: RunSt
     ...(status === "waiting" && { waitingFor: state.approvals.waitingFor }),
   };
 }
+
+/** A run that got no reply costs nothing, even where no price is known. A workflow has no turns, so its usage tells. */
+export const getCost = ({ cost, turns, usage }: RunResult): number | null =>
+  cost ?? (turns || Object.values(usage).some(Boolean) ? null : 0);

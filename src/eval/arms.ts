@@ -4,6 +4,8 @@ import type { Row } from "../batch/rows.js";
 import { RowRunner, type RowRunnerOptions } from "../batch/runner.js";
 import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
 import type { Evaluation } from "../config/eval-file.js";
+import { listVariables } from "../config/fill-variables.js";
+import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import { UserError } from "../util/errors.js";
 import { createFolderHasher } from "./hash-folder.js";
@@ -27,10 +29,14 @@ export interface Arm {
   fingerprint: string;
 }
 
-/** Changes with all that a batch's fingerprint does, and with the other files of the agent's skills. */
-export function fingerprintAgent(agent: AgentDefinition, settings: RunSettings): string {
-  const skillFolders = listAgentTree(agent).flatMap(({ skills }) => skills.map(({ folder }) => folder));
-  return [computeFingerprint(agent, settings), ...skillFolders.map(createFolderHasher())].join(" ");
+/** Changes with all that a batch's fingerprint does, with the other files of skills, and with the variables that choose a model. */
+export function fingerprintAgent(agent: AgentDefinition, settings: RunSettings, variables: Variables): string {
+  const agents = listAgentTree(agent);
+  const skillFolders = agents.flatMap(({ skills }) => skills.map(({ folder }) => folder));
+  const routes = agents.flatMap(({ config }) => (config.steps ? [] : [config, ...config.fallback]));
+  const names = listVariables(routes.map(({ provider, model }) => [provider.name, model]));
+  const values = names.map((name) => JSON.stringify(variables.get(name) ?? null));
+  return [computeFingerprint(agent, settings), ...skillFolders.map(createFolderHasher()), ...values].join(" ");
 }
 
 /** Rejects if a key is missing, or if the agent cannot take the cases. */
@@ -43,7 +49,7 @@ export async function openArm(
   try {
     const rows = await buildCaseRows(cases, agent, options.runtime);
     const runner = await RowRunner.open({ ...options, agent, settings });
-    return { name, runner, rows, fingerprint: fingerprintAgent(agent, settings) };
+    return { name, runner, rows, fingerprint: fingerprintAgent(agent, settings, runner.prepared.variables) };
   } catch (error) {
     throw error instanceof UserError && name !== CURRENT ? new UserError(`For the arm ${name}: ${error.message}`) : error;
   }

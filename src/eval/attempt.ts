@@ -6,6 +6,7 @@ import { OVER_BUDGET, type RowRunner, stopsTheBatch } from "../batch/runner.js";
 import type { Case } from "../config/eval-cases.js";
 import { addCost } from "../core/cost.js";
 import { type Outcome, type RunError, type RunResult, RunStopped } from "../core/result.js";
+import { getCost } from "../core/run-result.js";
 import { moveRoot } from "../runtime/move-root.js";
 import { createJournal } from "../runtime/start.js";
 import { errorMessage } from "../util/errors.js";
@@ -15,7 +16,7 @@ import { getCopyRoot, removeCopy } from "../workspace/copier.js";
 import type { Arm } from "./arms.js";
 import { createFolderHasher } from "./hash-folder.js";
 import type { SavedAttempt } from "./saved-attempts.js";
-import { getCost, Scorer, type ScorerOptions } from "./scorer.js";
+import { Scorer, type ScorerOptions } from "./scorer.js";
 
 /** The failures that are the agent's own, and so score 0. Any other says nothing about the agent. */
 const OWN_FAILURES: RunError["kind"][] = ["turns", "tokens", "cost", "time", "overflow", "output", "check", "refusal", "step"];

@@ -1,8 +1,5 @@
 // Prepares all that an evaluation needs, so that a missing key or a bad case is found before any request.
-import fs from "node:fs";
-import path from "node:path";
 import { RowRunner, type RowRunnerOptions } from "../batch/runner.js";
-import { listAgentTree, runsCommands } from "../config/agent-config.js";
 import { type Evaluation, type JudgeScore, listScoreFolders } from "../config/eval-file.js";
 import { realPaths } from "../sandbox/policy.js";
 import { UserError } from "../util/errors.js";
@@ -11,6 +8,7 @@ import { type Arm, type ArmDefinition, BASE, CURRENT, openArm } from "./arms.js"
 import { type Base, loadBaseAgent } from "./base.js";
 import { confineJudge } from "./judge-score.js";
 import type { SavedAttempts } from "./saved-attempts.js";
+import { listWarnings } from "./warnings.js";
 
 export interface PlanOptions extends Pick<RowRunnerOptions, "settings" | "runtime" | "warn"> {
   base?: Base;
@@ -42,15 +40,6 @@ function listHiddenPaths(evaluation: Evaluation, { saved, page }: PlanOptions): 
   return realPaths([file, cases.file, ...listScoreFolders(evaluation), ...[out, page].flatMap((each) => each ?? [])]);
 }
 
-function warnAboutHistory({ agent, cases }: Evaluation, hidden: string[], { runtime, warn }: PlanOptions): void {
-  if (!listAgentTree(agent).some(({ config }) => runsCommands(config))) return;
-  const roots = realPaths(cases.list.map(({ workspace }) => workspace ?? agent.config.sandbox.root));
-  const root = roots.find((each) => fs.existsSync(path.join(each, ".git")) && hidden.some((file) => isInside(file, each)));
-  if (!root) return;
-  const cause = `The root ${relativePath(runtime.cwd, root) || "."} is a git repository that holds the evaluation's files`;
-  warn(`${cause}, so commands can read from its history those that are committed. Give the cases a workspace outside it.`);
-}
-
 async function listOtherArms(evaluation: Evaluation, hidden: string[], options: PlanOptions): Promise<ArmDefinition[]> {
   const { base, models, variants, runtime, warn } = options;
   const { agent } = evaluation;
@@ -71,7 +60,7 @@ async function listOtherArms(evaluation: Evaluation, hidden: string[], options: 
 export async function planEvaluation(evaluation: Evaluation, options: PlanOptions): Promise<Plan> {
   const { agent, scores, cases } = evaluation;
   const hidden = listHiddenPaths(evaluation, options);
-  warnAboutHistory(evaluation, hidden, options);
+  for (const warning of listWarnings(evaluation, options.variants, hidden, options.runtime.cwd)) options.warn(warning);
   const shared = {
     settings: { ...options.settings, batch: evaluation.file },
     runtime: { ...options.runtime, hidden },

@@ -7,6 +7,7 @@ import type { Case } from "../config/eval-cases.js";
 import type { Evaluation, JudgeScore, Score, ScriptScore } from "../config/eval-file.js";
 import { findNamedScripts } from "../config/named-scripts.js";
 import { type RunResult, RunStopped } from "../core/result.js";
+import { getCost } from "../core/run-result.js";
 import { readContent } from "../diff/version.js";
 import { evaluate, type Scope } from "../expressions/evaluate.js";
 import { getAgentFolder } from "../runtime/sandboxes.js";
@@ -42,9 +43,6 @@ export interface ScorerOptions {
 
 /** Expressions are free, and may find the attempt unfinished. Judges come before scripts, which change files. */
 const ORDER: Score["kind"][] = ["expression", "agent", "run"];
-
-/** A run that got no reply costs nothing, even where no price is known. */
-export const getCost = ({ cost, turns }: RunResult): number | null => (cost === null && !turns ? 0 : cost);
 
 function requireScore(value: unknown): number {
   if (typeof value === "boolean" || (typeof value === "number" && value >= 0 && value <= 1)) return Number(value);
@@ -148,7 +146,8 @@ export class Scorer {
 
   #fingerprint(score: Score): unknown {
     if (score.kind === "expression") return undefined;
-    if (score.kind === "agent") return [score.name, fingerprintAgent(score.judge, {}), score.task, score.inputs];
+    const { variables } = this.options.current.prepared;
+    if (score.kind === "agent") return [score.name, fingerprintAgent(score.judge, {}, variables), score.task, score.inputs];
     const { agent } = this.options.evaluation;
     const named = findNamedScripts([score.run].flat().join(" ")).flatMap(({ isBesideFile, names }) =>
       names.map((name) => path.join(isBesideFile ? this.#folder : getAgentFolder(agent), name)),

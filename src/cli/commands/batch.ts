@@ -3,6 +3,7 @@ import { type Row, readRows } from "../../batch/rows.js";
 import { type BatchReport, BatchRun } from "../../batch/run-batch.js";
 import { type AgentDefinition, listAgentTree } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
+import { getCost } from "../../core/run-result.js";
 import { realPaths } from "../../sandbox/policy.js";
 import { UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
@@ -56,7 +57,7 @@ async function runWithProgress(batch: BatchRun, args: Arguments, display: Displa
   const view = new ProgressView(display.surface, stderr.paint, selected.length, selected.length - remaining.length);
   if (!args.has("quiet")) view.start(display.isLive);
   const report = await batch
-    .run((row, result) => view.add(`row ${row.number}`, result), interrupts.signal)
+    .run((row, result) => view.add(`row ${row.number}`, { ...result, cost: getCost(result) }), interrupts.signal)
     .finally(() => view.stop());
 
   const out = args.text("out");

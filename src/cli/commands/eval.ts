@@ -57,7 +57,7 @@ async function runWithProgress(
   const view = new ProgressView(display.surface, stderr.paint, sum(plans.map(countAttempts)), 0);
   const onAttempt = ({ arm, index, scores, problem, spent }: Attempt, { evaluation }: Plan): void => {
     const outcome = scores ? DONE : problem === undefined ? INTERRUPTED : failed("provider", problem);
-    view.add(oneLine(`${arm.name}, case ${evaluation.cases.list[index]?.name}`), { ...outcome, cost: spent, turns: 1 });
+    view.add(oneLine(`${arm.name}, case ${evaluation.cases.list[index]?.name}`), { ...outcome, cost: spent });
   };
   if (!isQuiet) view.start(display.isLive);
   const ran = await runPlans(plans, { ...options, onAttempt }, signal).finally(() => view.stop());

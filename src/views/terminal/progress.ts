@@ -77,10 +77,9 @@ export class ProgressView {
   }
 
   /** `name` says which run it is, such as `row 3`. */
-  add(name: string, { status, error, cost, turns }: Pick<RunResult, "status" | "error" | "cost" | "turns">): void {
+  add(name: string, { status, error, cost }: Pick<RunResult, "status" | "error" | "cost">): void {
     const counts = this.#counts;
-    // A row that got no reply costs nothing.
-    if (cost !== null || turns) counts.cost = addCost(counts.cost, cost);
+    counts.cost = addCost(counts.cost, cost);
     if (status === "done") counts.done++;
     if (status === "done" || status === "interrupted" || ++counts.failed > MAX_FAILURES_SHOWN) return;
     this.surface.print([`${this.paint.red("✘")} ${name}: ${shorten(oneLine(error?.message ?? status), 200)}`]);

@@ -1,0 +1,46 @@
+// What could make a report wrong without any failure.
+import { expect, test } from "vitest";
+import { EvalProject, listCases } from "../support/eval.js";
+import { call } from "../support/model.js";
+
+test("saved attempts and grades are not used for another model that a variable chooses", async () => {
+  const project = new EvalProject();
+  const script = ({ body }) => (body.model.startsWith("judge") ? call("submit", { score: 1 }) : "yes");
+  const scores = { tone: { agent: "./judge.yaml", task: "Grade." } };
+  const requests = await project.setUp(script, { cases: listCases(1), scores }, { tools: [], model: "${{ env.MODEL }}" });
+  project.write({ "agents/judge.yaml": project.read("agents/judge.yaml").replace("model: judge", "model: ${{ env.JUDGE }}") });
+  const listModelsCalled = async (MODEL, JUDGE) => {
+    await project.odd(["eval", "--out", "saved"], { env: { MODEL, JUDGE } });
+    return requests.splice(0).map(({ body }) => body.model);
+  };
+  expect(await listModelsCalled("small", "judge-1")).toEqual(["small", "judge-1"]);
+  expect(await listModelsCalled("small", "judge-2")).toEqual(["judge-2"]);
+  expect(await listModelsCalled("large", "judge-2")).toEqual(["large", "judge-2"]);
+});
+
+test("a workflow whose model has no price has an unknown cost, in a batch too", async () => {
+  const project = new EvalProject({
+    "agents/flow.yaml": { sandbox: { root: "../root", isolation: "none" }, steps: [{ agent: "./agent.yaml", task: "Go." }] },
+    "rows.csv": "task\nGo.\n",
+  });
+  await project.setUp(() => "yes", { agent: "./flow.yaml", cases: listCases(1) });
+  expect((await project.eval()).report.arms).toMatchObject([{ cost: null, unfinished: 0 }]);
+  expect((await project.odd(["batch", "agents/flow.yaml", "rows.csv", "--out", "out.jsonl"])).stderr).toContain("cost unknown");
+});
+
+test("there are warnings about a link out of the files, an approval and a variant's other root", async () => {
+  const steps = [{ id: "agree", approve: "Continue?" }];
+  const project = new EvalProject({
+    "agents/agent.yaml": { sandbox: { root: "../root", isolation: "none" }, steps },
+    "agents/same.yaml": { extends: "./agent.yaml" },
+    "agents/other.yaml": { extends: "./agent.yaml", sandbox: { root: "../home" } },
+    "hidden/test/run.sh": "true",
+    "common.sh": "true",
+  });
+  project.sh("ln -s test/run.sh inside.sh; ln -s ../../common.sh test/common.sh", "hidden");
+  project.evaluation({ cases: listCases(1), scores: { tests: { run: "true", files: "../hidden" } } });
+  const { stderr } = await project.eval("--variant", "agents/same.yaml", "--variant", "agents/other.yaml");
+  expect(stderr).toContain("The link hidden/test/common.sh leads out of its score's files. ");
+  expect(stderr).toContain('the step "agree" of agent fails');
+  expect(stderr.match(/\S+ has the root .*,/g)).toEqual(['agents/other.yaml has the root "home" and the agent has "root",']);
+});
