@@ -1,14 +1,12 @@
 // The files that rows name in inputs of type `file`.
-import { createHash } from "node:crypto";
 import type { AgentConfig } from "../config/agent-config.js";
 import type { LoadContext } from "../config/files.js";
 import { listFileInputs } from "../config/inputs.js";
 import { AttachmentError, readAttachedFile, readAttachment } from "../runtime/attachments.js";
+import { sha256 } from "../util/hash.js";
 
 /** The SHA-256 of each file, by the name of its input. */
 export type FileHashes = Record<string, string>;
-
-const hashBytes = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
 
 /** Checks and hashes each file once, however many rows name it. */
 export class RowFiles {
@@ -39,7 +37,7 @@ export class RowFiles {
   async #check(file: string): Promise<string> {
     const bytes = readAttachedFile(file, this.where);
     await readAttachment({ name: file, bytes }, this.where);
-    return hashBytes(bytes);
+    return sha256(bytes);
   }
 }
 
@@ -47,7 +45,7 @@ export class RowFiles {
 export function verifyFiles(config: AgentConfig, inputs: Record<string, unknown>, hashes: FileHashes, where: LoadContext): void {
   for (const name of listFileInputs(config.inputs)) {
     const file = String(inputs[name]);
-    if (hashBytes(readAttachedFile(file, where)) !== hashes[name])
+    if (sha256(readAttachedFile(file, where)) !== hashes[name])
       throw new AttachmentError(file, "it is not the same as when the batch started");
   }
 }

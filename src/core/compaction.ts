@@ -1,3 +1,4 @@
+import { sum } from "../util/sum.js";
 import { keepEnds } from "../util/truncate.js";
 import { buildUserMessage } from "./attachments.js";
 import type { Cut } from "./events.js";
@@ -17,8 +18,6 @@ const MIN_CLIP = 300;
 /** The tokens of one call with the shortest possible result. An agent cannot work with less. */
 const MIN_ROUND = 250;
 const FRAMING = 50;
-
-const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 /** Sizes of a request, in tokens. */
 export interface TokenBudget {

@@ -115,8 +115,6 @@ export function listThreadPath(thread: string): string[] {
   return parts.map((_, index) => parts.slice(0, index + 1).join("/"));
 }
 
-export const threadDepth = (thread: string): number => thread.split("/").length - 1;
-
 export function getCharge(event: RunEvent): Charge | undefined {
   if (event.type === "model.replied") return { usage: event.message.usage, cost: event.cost };
   if (event.type === "model.discarded") return event;

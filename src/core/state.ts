@@ -1,7 +1,8 @@
 import { ApprovalState } from "./approval.js";
+import { addCharges } from "./cost.js";
 import { type Charge, getCharge, type JournalEvent, listThreadPath, MAIN } from "./events.js";
 import { describeFileEvent } from "./file-notices.js";
-import { addUsage, NO_USAGE, totalTokens } from "./messages.js";
+import { NO_USAGE, totalTokens } from "./messages.js";
 import { DONE, failed } from "./result.js";
 import { applyStep, reopenFailedSteps, type StepRecords } from "./step-state.js";
 import {
@@ -120,8 +121,7 @@ export function apply(run: RunState, event: JournalEvent): void {
 }
 
 function applyCharge(run: RunState, thread: string, { usage, cost }: Charge): void {
-  const bill = run.bill ?? { usage: NO_USAGE, cost: 0 };
-  run.bill = { usage: addUsage(bill.usage, usage), cost: bill.cost === null || cost === null ? null : bill.cost + cost };
+  run.bill = addCharges(run.bill ?? { usage: NO_USAGE, cost: 0 }, { usage, cost });
   run.modelCalls = (run.modelCalls ?? 0) + 1;
   for (const id of listThreadPath(thread)) {
     const { spent } = getThread(run, id);

@@ -2,10 +2,11 @@
 import type { Case } from "../config/eval-cases.js";
 import { addCost } from "../core/cost.js";
 import { relativePath } from "../util/paths.js";
+import { sum } from "../util/sum.js";
 import { BASE, CURRENT } from "./arms.js";
 import type { Attempt } from "./attempt.js";
 import { countAttempts, type Plan } from "./plan.js";
-import { average, type Difference, type Estimate, estimateDifference, estimateMean, sum, TOLERANCE } from "./statistics.js";
+import { average, type Difference, type Estimate, estimateDifference, estimateMean, TOLERANCE } from "./statistics.js";
 
 export interface ArmReport {
   name: string;

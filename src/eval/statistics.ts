@@ -1,4 +1,6 @@
 // Means, intervals and verdicts over cases. docs/evaluation-statistics.md explains the method and why it was chosen.
+
+import { sum } from "../util/sum.js";
 import { findBetaQuantile } from "./beta.js";
 
 /** How often an interval may miss, and two equal agents may get a verdict. */
@@ -25,7 +27,6 @@ export interface Difference extends Omit<Estimate, "mean"> {
   detectable: number;
 }
 
-export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 export const average = (values: number[]): number => sum(values) / values.length;
 const sumSquares = (values: number[], center: number): number => sum(values.map((value) => (value - center) ** 2));
 

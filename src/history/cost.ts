@@ -1,5 +1,6 @@
+import { addCharges } from "../core/cost.js";
 import { type Charge, getCharge, type JournalEvent } from "../core/events.js";
-import { addUsage, NO_USAGE } from "../core/messages.js";
+import { NO_USAGE } from "../core/messages.js";
 import { readJournal } from "../journal/read.js";
 import type { RunStore } from "../journal/store.js";
 import { errorMessage } from "../util/errors.js";
@@ -11,10 +12,6 @@ export interface CostRow extends Charge {
   key: string;
   /** How many runs have a share in it. */
   runs: number;
-}
-
-export function addCharges(a: Charge, b: Charge): Charge {
-  return { cost: a.cost === null || b.cost === null ? null : a.cost + b.cost, usage: addUsage(a.usage, b.usage) };
 }
 
 /** Each charge, with the agent that made it, its model, and its day in UTC. */

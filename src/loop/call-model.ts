@@ -3,6 +3,7 @@ import { type AssistantMessage, getToolCalls, listMedia, type ProviderError, pro
 import type { Model } from "../core/model.js";
 import type { Thread } from "../core/thread.js";
 import { isFarBelow } from "../core/tokens.js";
+import { sum } from "../util/sum.js";
 import { type Agent, currentModel } from "./agent.js";
 import { probeTools } from "./probe-tools.js";
 import { adaptRefusedTools, getCause, isRefusal } from "./refused-tools.js";
@@ -61,7 +62,7 @@ function isCountStuck(reported: number, { messages, sizes, estimate }: History):
   const at = messages.findLastIndex((message) => message.role === "assistant");
   const previous = messages[at];
   if (previous?.role !== "assistant" || reported > estimate * 0.75) return false;
-  const added = sizes.slice(at).reduce((sum, size) => sum + size, 0);
+  const added = sum(sizes.slice(at));
   return added >= MIN_ADDED_TOKENS && Math.abs(reported - promptTokens(previous.usage)) < added / 20;
 }
 

@@ -2,10 +2,8 @@
 import type { Worker } from "node:worker_threads";
 import { unlessAborted } from "../util/async.js";
 import { errorCode } from "../util/errors.js";
-import { readOwnFile } from "../util/own-files.js";
-import { packageFile } from "../util/paths.js";
+import { MB } from "../util/size-limits.js";
 
-const MB = 1024 * 1024;
 const DECODE_TIMEOUT_MS = 30_000;
 const MEMORY_CHECK_MS = 20;
 /** A worker waits this long for another file, since a batch has many and a start takes longer than most files. */
@@ -67,10 +65,9 @@ export class Decoder<Job, Result> {
   }
 
   async #start(): Promise<Worker> {
-    const { Worker } = await import("node:worker_threads");
-    const source = readOwnFile(packageFile(this.bundle)).toString();
+    const { startOwnWorker } = await import("../util/own-worker.js");
     const resourceLimits = { maxOldGenerationSizeMb: this.maxMemoryMb };
-    const worker = new Worker(source, { eval: true, env: {}, execArgv: [], resourceLimits });
+    const worker = startOwnWorker(this.bundle, { resourceLimits });
     return worker.on("exit", () => this.#idle?.worker === worker && this.#takeIdle());
   }
 

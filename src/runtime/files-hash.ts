@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
 import { listNamedScripts } from "../config/named-scripts.js";
 import { decodeText } from "../util/decode.js";
 import { attempt } from "../util/errors.js";
+import { sha256 } from "../util/hash.js";
 import { unique } from "../util/json.js";
 
 /** Changes with any edit to the files of the agent or its sub-agents, but not with their folder or their line ends. */
@@ -15,8 +15,5 @@ export function hashAgentFiles(top: AgentDefinition): string {
     ...agents.flatMap(({ skills }) => skills.map(({ instructions }) => instructions)),
   ];
   // A run on a copy of its root lists some files twice.
-  return createHash("sha256")
-    .update(JSON.stringify(unique(texts)))
-    .digest("hex")
-    .slice(0, 20);
+  return sha256(JSON.stringify(unique(texts))).slice(0, 20);
 }

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { type LoadContext, resolvePath } from "../config/files.js";
 import type { Attachment } from "../core/attachments.js";
+import { tryStat } from "../sandbox/files/file-system.js";
 import { attempt } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInside } from "../util/paths.js";
@@ -22,7 +23,6 @@ const POSSIBLE_END = /(?=[\p{P}>]+$)|(?=['’]s$)|(?<=\w)(?=\P{ASCII})|(?=\P{ASC
 const LOOKS_LIKE_PATH = /^(?:\.{1,2}|~)?\/.|^[^()]*\.[a-z][a-z\d]{0,3}$/;
 const MAX_PATH_LENGTH = 1024;
 
-const stat = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file));
 const listLocations = (written: string, { root, cwd, home }: MentionContext): string[] =>
   [root, cwd].map((folder) => resolvePath(written, folder, home));
 
@@ -30,12 +30,12 @@ const listLocations = (written: string, { root, cwd, home }: MentionContext): st
 function findPath(word: string, where: MentionContext): string | undefined {
   if (word.length > MAX_PATH_LENGTH) return undefined;
   const readings = [word, ...[...word.matchAll(POSSIBLE_END)].map(({ index }) => word.slice(0, index)).reverse()];
-  const isFile = (written: string): boolean => listLocations(written, where).some((file) => stat(file)?.isFile());
+  const isFile = (written: string): boolean => listLocations(written, where).some((file) => tryStat(file)?.isFile());
   return readings.find(isFile) ?? (word.includes("(") ? undefined : readings.findLast((each) => LOOKS_LIKE_PATH.test(each)));
 }
 
 function locate(written: string, where: MentionContext): string {
-  const file = listLocations(written, where).find(stat);
+  const file = listLocations(written, where).find(tryStat);
   if (!file) throw new AttachmentError(written, "there is no such file");
   const real = fs.realpathSync(file);
   // The agent may have made the link, to get a file that its sandbox hides.
@@ -65,7 +65,7 @@ export function completeMention(line: string, where: MentionContext): [completio
     .map((location) =>
       (attempt(() => fs.readdirSync(location)) ?? [])
         .filter((name) => name.startsWith(start) && (start || !name.startsWith(".")) && !/[\p{Cc}"]/u.test(name))
-        .map((name) => folder + name + (stat(path.join(location, name))?.isDirectory() ? "/" : "")),
+        .map((name) => folder + name + (tryStat(path.join(location, name))?.isDirectory() ? "/" : "")),
     )
     .filter((found) => found.length);
   const needsQuotes = match[1] !== undefined || paths.some((each) => /[\s@]/.test(each));

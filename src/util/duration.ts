@@ -3,7 +3,7 @@ export type Duration = string | number;
 
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 /** Node fires a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const isDuration = (text: string): boolean => /^\d+(\.\d+)? ?(ms|[smhd])?$/.test(text);
 

@@ -14,6 +14,10 @@ export function relativePath(folder: string, file: string): string {
   return path.relative(folder, file).replaceAll(path.sep, "/") || ".";
 }
 
+/** A new name beside `file`, to write to and then rename. */
+export const createDraftPath = (file: string): string =>
+  path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
+
 /** A file of odd's own package. This module and the bundles that hold it are all two folders down. */
 export function packageFile(name: string): string {
   return fileURLToPath(new URL(`../../${name}`, import.meta.url));

@@ -1,7 +1,7 @@
 // The limits on input whose size odd cannot know beforehand. docs/limits.md lists them.
 import fs from "node:fs";
 
-const MB = 1024 * 1024;
+export const MB = 1024 * 1024;
 
 export const MAX_REPLY_BYTES = 128 * MB;
 export const MAX_REPLY_EVENT_BYTES = 32 * MB;

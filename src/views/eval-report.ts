@@ -4,7 +4,7 @@ import type { Estimate } from "../eval/statistics.js";
 import { formatDuration } from "../util/duration.js";
 import { oneLine, shorten } from "../util/plain-text.js";
 import { count } from "../util/words.js";
-import { formatCost } from "./format.js";
+import { formatAmount } from "./format.js";
 import { codeCell, formatMarkdownTable } from "./markdown-table.js";
 import type { Paint } from "./terminal/paint.js";
 import { table } from "./terminal/table.js";
@@ -42,7 +42,7 @@ export function describeUnclear({ verdict, cases, detectable }: Comparison): str
 }
 
 export const formatArmCost = ({ cost, judgeCost }: ArmReport): string =>
-  `${cost === null ? "unknown" : formatCost(cost)}${judgeCost === 0 ? "" : ` (judges ${judgeCost === null ? "unknown" : formatCost(judgeCost)})`}`;
+  `${formatAmount(cost)}${judgeCost === 0 ? "" : ` (judges ${formatAmount(judgeCost)})`}`;
 
 export const formatArmTime = ({ ms, attempts }: ArmReport): string => (attempts ? formatDuration(ms / attempts) : "none");
 

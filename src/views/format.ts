@@ -11,6 +11,9 @@ export function formatCost(cost: number | null): string {
   return `$${cost.toFixed(cost > 0 && cost < 0.1 ? 4 : 2)}`;
 }
 
+/** For a place that already says that it is a cost. */
+export const formatAmount = (cost: number | null): string => (cost === null ? "unknown" : formatCost(cost));
+
 export function formatUsage(usage: Usage): string {
   const cached = usage.cacheRead ? ` (${formatTokens(usage.cacheRead)} cached)` : "";
   return `${formatTokens(promptTokens(usage))} in${cached}, ${formatTokens(usage.output)} out`;

@@ -1,10 +1,8 @@
 import os from "node:os";
 import path from "node:path";
-import { Worker } from "node:worker_threads";
 import { once } from "../util/async.js";
 import { attempt } from "../util/errors.js";
-import { readOwnFile } from "../util/own-files.js";
-import { packageFile } from "../util/paths.js";
+import { startOwnWorker } from "../util/own-worker.js";
 import type { Copied } from "./file-stamp.js";
 import { type FolderStamps, type StampJob, TAKEN_BY_MAIN_THREAD, UNCHANGED } from "./stamp-job.js";
 
@@ -13,8 +11,7 @@ const MIN_FILES = 2000;
 
 /** Nothing waits for the worker: what it has not checked, the main thread checks. So its errors can be ignored. */
 const getWorker = once(() => {
-  const source = readOwnFile(packageFile("dist/stamp-worker.cjs")).toString();
-  const worker = new Worker(source, { eval: true, execArgv: [], env: {} }).on("error", () => {});
+  const worker = startOwnWorker("dist/stamp-worker.cjs").on("error", () => {});
   worker.unref();
   return worker;
 });

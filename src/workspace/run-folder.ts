@@ -3,6 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { removeFolder } from "../sandbox/files/file-system.js";
+import { createDraftPath } from "../util/paths.js";
 
 /** The part of the store of runs that is needed here. */
 export interface RunFolders {
@@ -18,7 +19,7 @@ export function removeRunFolder(store: RunFolders, id: string): void {
 
 /** Replaces a file whole or not at all, also on a full disk. */
 export function writeAtomically(file: string, content: string): void {
-  const draft = path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
+  const draft = createDraftPath(file);
   try {
     fs.writeFileSync(draft, content, { flag: "wx" });
     fs.renameSync(draft, file);

@@ -1,7 +1,8 @@
+import { addCharges } from "../../core/cost.js";
 import { NO_USAGE, promptTokens } from "../../core/messages.js";
-import { addCharges, type CostRow, GROUPINGS, sumCosts } from "../../history/cost.js";
+import { type CostRow, GROUPINGS, sumCosts } from "../../history/cost.js";
 import { oneLine } from "../../util/plain-text.js";
-import { formatCost, formatTokens } from "../../views/format.js";
+import { formatAmount, formatTokens } from "../../views/format.js";
 import { alignColumns } from "../../views/terminal/table.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
@@ -9,7 +10,7 @@ import { openStore, readTimeAgo } from "../history-flags.js";
 
 function toCells({ key, runs, usage, cost }: Omit<CostRow, "runs"> & { runs?: number }): string[] {
   const tokens = [promptTokens(usage), usage.output].map(formatTokens);
-  return [oneLine(key), String(runs ?? ""), ...tokens, cost === null ? "unknown" : formatCost(cost)];
+  return [oneLine(key), String(runs ?? ""), ...tokens, formatAmount(cost)];
 }
 
 export async function costCommand(args: Arguments): Promise<number> {

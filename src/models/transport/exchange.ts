@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { EventSplitter } from "../../net/event-splitter.js";
 import { readBody, send } from "../../net/http.js";
 import { onAbort } from "../../util/async.js";
+import { MAX_TIMER_MS } from "../../util/duration.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../../util/size-limits.js";
 import type { Endpoint } from "../endpoint.js";
@@ -12,7 +13,6 @@ const LINGER_MS = 250;
 const MAX_ERROR_BODY = 100_000;
 /** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
 export const KEEP_ALIVE_FACTOR = 4;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface Rejection {
   status: number;

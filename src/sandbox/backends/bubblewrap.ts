@@ -1,9 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
-import { attempt } from "../../util/errors.js";
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { tryStat } from "../files/file-system.js";
+import { tryLstat, tryStat } from "../files/file-system.js";
 import { readablePaths, realPaths } from "../policy.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import { type Layout, systemSecrets } from "./layout.js";
@@ -24,7 +23,7 @@ const mask = (file: string): Mount => (tryStat(file)?.isDirectory() ? ["--tmpfs"
 
 function systemMounts(network: boolean): Mount[] {
   const mounts = SYSTEM.flatMap((folder): Mount[] => {
-    const stats = attempt(() => fs.lstatSync(folder, { throwIfNoEntry: false }));
+    const stats = tryLstat(folder);
     if (!stats) return [];
     return [stats.isSymbolicLink() ? ["--symlink", fs.readlinkSync(folder), folder] : readOnly(folder)];
   });
@@ -38,7 +37,7 @@ function clearLinks(backing: string, relative: string): void {
   let current = backing;
   for (const part of relative.split("/").filter(Boolean)) {
     current = path.join(current, part);
-    const stats = attempt(() => fs.lstatSync(current, { throwIfNoEntry: false }));
+    const stats = tryLstat(current);
     if (stats?.isSymbolicLink()) fs.unlinkSync(current);
     if (!stats?.isDirectory()) return;
   }

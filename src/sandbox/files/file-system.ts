@@ -6,6 +6,7 @@ import { realPath } from "../policy.js";
 
 const MAX_LINKS = 40;
 
+export const tryLstat = (file: string): fs.Stats | undefined => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 export const tryStat = (file: string): fs.Stats | undefined => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
 
 /** What a file is, whatever it is called. The time of birth tells it from a later file that got its inode. */

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import path from "node:path";
 import { attempt, errorCode, errorReason } from "../../util/errors.js";
-import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
+import { createDraftPath, isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import type { Repository } from "../git/repository.js";
 import { type Policy, readablePaths, whyHidden, whyProtected, writablePaths } from "../policy.js";
 import { resolveLinks, tryStat } from "./file-system.js";
@@ -19,7 +19,7 @@ const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(hooks(\/|$)|(config|config\.worktre
 function replaceFile(file: string, content: string | Uint8Array): void {
   const old = fs.lstatSync(file, { throwIfNoEntry: false });
   if (old && !old.isFile()) throw new Error(old.isDirectory() ? "it is a folder" : "it is not a regular file");
-  const temporary = path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
+  const temporary = createDraftPath(file);
   const fd = fs.openSync(temporary, "wx", old?.mode);
   try {
     fs.writeFileSync(fd, content);

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { attempt, errorReason } from "../../util/errors.js";
-import { removeFolder } from "../files/file-system.js";
+import { removeFolder, tryLstat } from "../files/file-system.js";
 
 /** A file has `content`, a link a `target`, and a folder `names`. */
 interface Entry {
@@ -19,7 +19,6 @@ export interface Restored {
   failed: string[];
 }
 
-const lstat = (file: string): fs.Stats | undefined => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 const makeStamp = ({ ino, size, ctimeMs }: fs.Stats): string => `${ino}:${size}:${ctimeMs}`;
 /** Other odd processes write code caches at any time, so one that differs is removed silently. */
 const isCache = (file: string): boolean => file.endsWith(".cache");
@@ -32,7 +31,7 @@ const listFolder = (folder: string): string[] => fs.readdirSync(folder).filter((
 function makeRealFolder(folder: string): void {
   if (folder === path.dirname(folder)) return;
   makeRealFolder(path.dirname(folder));
-  if (lstat(folder)?.isDirectory()) return;
+  if (tryLstat(folder)?.isDirectory()) return;
   fs.rmSync(folder, { force: true });
   fs.mkdirSync(folder);
 }
@@ -69,7 +68,7 @@ export class SavedFiles {
       try {
         if (isWanted(file) && this.#restore(file) && !isCache(file)) restored.changed.push(file);
         const names = this.#entries.get(file)?.names;
-        if (!names || !lstat(file)?.isDirectory()) return;
+        if (!names || !tryLstat(file)?.isDirectory()) return;
         for (const name of new Set([...names, ...listFolder(file)])) visit(path.join(file, name));
       } catch (error) {
         restored.failed.push(`${file} (${errorReason(error)})`);
@@ -80,7 +79,7 @@ export class SavedFiles {
   }
 
   #save(file: string): void {
-    const stats = lstat(file);
+    const stats = tryLstat(file);
     if (!stats || this.#entries.has(file)) return;
     const entry: Entry = { stamp: makeStamp(stats), mode: stats.mode };
     this.#entries.set(file, entry);
@@ -94,9 +93,9 @@ export class SavedFiles {
   /** Says whether the file had changed. */
   #restore(file: string): boolean {
     const entry = this.#entries.get(file);
-    if (!entry && !lstat(file)) return false;
+    if (!entry && !tryLstat(file)) return false;
     if (this.paths.includes(file)) makeRealFolder(path.dirname(file));
-    const stats = lstat(file);
+    const stats = tryLstat(file);
     if (entry && stats && isSame(file, stats, entry)) return false;
     if (entry?.names && stats?.isDirectory()) {
       fs.chmodSync(file, entry.mode);

@@ -18,7 +18,7 @@ import { readPrompt } from "./prompt.js";
 import { type Launch, resumeInFolder, startInFolder } from "./sessions.js";
 import { EditorView } from "./view.js";
 
-const INTERNAL_ERROR = -32603;
+export const INTERNAL_ERROR = -32603;
 const COMMANDS: AvailableCommand[] = [
   { name: "continue", description: "Continue what was stopped or has failed, with fresh limits" },
   { name: "undo", description: "Take back the file changes of the latest message" },

@@ -10,12 +10,11 @@ import {
 import { VERSION } from "../../generated/version.js";
 import { onAbort } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
-import { Conversation } from "./conversation.js";
+import { Conversation, INTERNAL_ERROR } from "./conversation.js";
 import type { Editor } from "./permissions.js";
 import { createNotFoundError, type Launch } from "./sessions.js";
 
 const INVALID_PARAMS = -32602;
-const INTERNAL_ERROR = -32603;
 const INITIALIZED: InitializeResponse = {
   protocolVersion: PROTOCOL_VERSION,
   agentInfo: { name: "odd", version: VERSION },

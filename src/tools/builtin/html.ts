@@ -1,16 +1,13 @@
 import { unlessAborted } from "../../util/async.js";
 import { errorCode } from "../../util/errors.js";
-import { readOwnFile } from "../../util/own-files.js";
-import { packageFile } from "../../util/paths.js";
 
 const MAX_HEAP_MB = 1024;
 
 /** In a worker thread, so that no page can block timers and signals, or take the memory of the run. */
 export async function htmlToText(html: string, signal: AbortSignal): Promise<string> {
-  const { Worker } = await import("node:worker_threads");
-  const source = readOwnFile(packageFile("dist/html-worker.cjs")).toString();
+  const { startOwnWorker } = await import("../../util/own-worker.js");
   const resourceLimits = { maxOldGenerationSizeMb: MAX_HEAP_MB };
-  const worker = new Worker(source, { eval: true, workerData: html, env: {}, execArgv: [], resourceLimits });
+  const worker = startOwnWorker("dist/html-worker.cjs", { workerData: html, resourceLimits });
   try {
     return await unlessAborted(
       new Promise<string>((resolve, reject) => worker.on("message", resolve).on("error", reject)),

@@ -3,6 +3,7 @@ import type { CaseReport, EvalReport } from "../../eval/report.js";
 import type { Estimate } from "../../eval/statistics.js";
 import { asText } from "../../util/expression.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
+import { sum } from "../../util/sum.js";
 import { count } from "../../util/words.js";
 import {
   describeSize,
@@ -113,7 +114,7 @@ function renderCases(cases: CaseReport[], report: EvalReport): Content {
   return cases.length > 0 && [cases.slice(0, MAX_CASES_SHOWN).map((each) => renderCase(each, report)), more];
 }
 
-const sumMeans = ({ arms: [current] }: CaseReport): number => [...(current?.means.values() ?? [])].reduce((a, b) => a + b, 0);
+const sumMeans = ({ arms: [current] }: CaseReport): number => sum([...(current?.means.values() ?? [])]);
 
 function renderEvaluation(report: EvalReport): Markup {
   const { file, ok, arms, scores, pass, comparisons, caseReports } = report;

@@ -6,7 +6,7 @@ import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
 import { describeSubject } from "../calls.js";
-import { formatCost, formatUsage } from "../format.js";
+import { formatAmount, formatUsage } from "../format.js";
 import { renderDocument, renderSection } from "./document.js";
 import { type Content, html, type Markup } from "./markup.js";
 import { buildOutline, type Call, type Outline } from "./outline.js";
@@ -45,7 +45,7 @@ function renderHeader({ start, events, result, isRunning }: Report, { threads, c
     "Tool calls": calls.length,
     ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
     Tokens: formatUsage(result.usage),
-    Cost: result.cost === null ? "unknown" : formatCost(result.cost),
+    Cost: formatAmount(result.cost),
   });
   return html`<header><h1>${start.agent} <span class="status ${status}">${status}</span></h1>
     <p class="dim">${joinWithDots([[...models].join(", "), startedAt, `run ${start.id}`])}</p>

@@ -6,11 +6,10 @@ import { describeEnding, describeItem, describeRounds, nameStep } from "../steps
 import { type Content, html, type Markup } from "./markup.js";
 import type { Outline } from "./outline.js";
 import { joinWithDots } from "./parts.js";
+import { percent } from "./plot.js";
 import { classifyStep, getStepAnchor, type StepOutline } from "./step-outline.js";
 
 const MAX_LANES = 16;
-
-const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
 
 /** Each event's time since the start, without the time before a resume: a run may wait for days. */
 function measureTimes(events: JournalEvent[]): Map<JournalEvent | undefined, number> {

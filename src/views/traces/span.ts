@@ -1,6 +1,7 @@
 import { type Attributes, type Context, type Span, type SpanKind, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
+import { addCharges } from "../../core/cost.js";
 import type { Charge } from "../../core/events.js";
-import { addUsage, promptTokens } from "../../core/messages.js";
+import { promptTokens } from "../../core/messages.js";
 
 export interface SpanStart {
   name: string;
@@ -51,10 +52,7 @@ export class NestedSpan {
   }
 
   addCharge({ usage, cost }: Charge): void {
-    const total = this.#total;
-    this.#total = total
-      ? { usage: addUsage(total.usage, usage), cost: total.cost === null || cost === null ? null : total.cost + cost }
-      : { usage, cost };
+    this.#total = this.#total ? addCharges(this.#total, { usage, cost }) : { usage, cost };
     this.#parent?.addCharge({ usage, cost });
   }
 

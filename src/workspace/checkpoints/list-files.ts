@@ -3,6 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
+import { tryLstat } from "../../sandbox/files/file-system.js";
 import { HideRules } from "../../sandbox/files/hide-rules.js";
 import { isBlankPlaceholder, PLACEHOLDER_SUFFIX } from "../../sandbox/files/placeholders.js";
 import { barePolicy, type Policy } from "../../sandbox/policy.js";
@@ -34,8 +35,6 @@ interface Rules {
   lists: { folder: string; patterns: Ignore }[];
   repository?: string;
 }
-
-const lstat = (file: string): fs.Stats | undefined => attempt(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 
 function addRules(rules: Rules, folder: string, { text, isRepository }: IgnoreFile): Rules {
   const own = text ? [{ folder, patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }] : [];
@@ -109,7 +108,7 @@ export class FileLister {
       for (const base of names) {
         if (pacer.isDue) await pacer.yield();
         const file = path.join(folder, base);
-        const stats = base === ".git" || base.endsWith(PLACEHOLDER_SUFFIX) ? undefined : lstat(file);
+        const stats = base === ".git" || base.endsWith(PLACEHOLDER_SUFFIX) ? undefined : tryLstat(file);
         if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) continue;
         const listed = { name: prefix + base, file, stats };
         if (isIgnored(rules, file, stats.isDirectory()) && !isException(listed, rules)) continue;
@@ -128,7 +127,7 @@ export class FileLister {
   /** From the top of the repository that holds the root, down to the root's parent. */
   #listFoldersAbove(): string[] {
     const folders: string[] = [];
-    for (let folder = this.root; !lstat(path.join(folder, ".git")); folders.unshift(folder)) {
+    for (let folder = this.root; !tryLstat(path.join(folder, ".git")); folders.unshift(folder)) {
       if (folder === path.dirname(folder)) return [];
       folder = path.dirname(folder);
     }
@@ -137,9 +136,9 @@ export class FileLister {
 
   #readIgnoreFile(folder: string): IgnoreFile {
     const file = path.join(folder, ".gitignore");
-    const stats = lstat(file);
+    const stats = tryLstat(file);
     const isReadable = stats?.isFile() && stats.size <= MAX_SETTINGS_FILE_BYTES;
     const text = (stats && isReadable && attempt(() => Buffer.concat([...readChunks(file, stats)]).toString())) || "";
-    return { folder: relativePath(this.root, folder), text, isRepository: lstat(path.join(folder, ".git")) !== undefined };
+    return { folder: relativePath(this.root, folder), text, isRepository: tryLstat(path.join(folder, ".git")) !== undefined };
   }
 }

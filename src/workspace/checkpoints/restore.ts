@@ -5,6 +5,7 @@ import path from "node:path";
 import { inFolder } from "../../sandbox/files/pinned.js";
 import { realPath } from "../../sandbox/policy.js";
 import { attempt, errorCode } from "../../util/errors.js";
+import { createDraftPath } from "../../util/paths.js";
 import { Pacer } from "../pacer.js";
 import {
   createState,
@@ -139,7 +140,7 @@ export class Restorer {
     const saved = this.store.locateContent(content);
     this.#inParent(name, (file) => {
       // By a rename, so that the file is whole at all times, and a link or a hard link in its place is not written through.
-      const draft = path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
+      const draft = createDraftPath(file);
       const old = fs.lstatSync(file, { throwIfNoEntry: false });
       try {
         if (kind === "link") fs.symlinkSync(fs.readFileSync(saved), draft);

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed, OAuthTokens } from "@modelcontextprotocol/client";
 import { pause } from "../../../util/async.js";
 import { getConfigFolder, LOGINS_FOLDER } from "../../../util/config-folder.js";
 import { errorCode, errorReason, UserError } from "../../../util/errors.js";
+import { sha256 } from "../../../util/hash.js";
 import { isObject, parseJson } from "../../../util/json.js";
 import { createLock, LockedError, type ProcessLock } from "../../../util/process-lock.js";
 import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../../util/size-limits.js";
@@ -58,7 +58,7 @@ export class LoginFile {
   constructor(private readonly server: OAuthServer) {
     this.#binding = { url: server.url.href, clientId: server.clientId ?? null };
     this.#folder = path.join(getConfigFolder(server.env), LOGINS_FOLDER);
-    this.#name = createHash("sha256").update(JSON.stringify(this.#binding)).digest("hex").slice(0, 32);
+    this.#name = sha256(JSON.stringify(this.#binding)).slice(0, 32);
     this.path = path.join(this.#folder, `${this.#name}.json`);
   }
 
