@@ -38,7 +38,7 @@ interface Saved extends Span, Pick<Line, "id" | "digest"> {
   isDone: boolean;
 }
 
-export interface ResultsOptions {
+interface ResultsOptions {
   /** As the user wrote it. */
   out: string;
   fingerprint: string;

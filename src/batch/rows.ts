@@ -33,7 +33,7 @@ export interface Row extends RowRequest {
   data: JsonObject;
 }
 
-export interface RowOptions {
+interface RowOptions {
   /** From `task`, `id` or an input to the column that holds it. Undefined for a command without `--map`. */
   map?: Record<string, string>;
   /** For the rows that leave them empty. */

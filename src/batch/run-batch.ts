@@ -10,7 +10,7 @@ import { listResultFiles, ResultsFile } from "./results.js";
 import type { Row } from "./rows.js";
 import type { RowRunnerOptions } from "./runner.js";
 
-export interface BatchOptions extends Pick<RowRunnerOptions, "agent" | "settings" | "runtime" | "warn"> {
+interface BatchOptions extends Pick<RowRunnerOptions, "agent" | "settings" | "runtime" | "warn"> {
   rows: Row[];
   /** The results file. */
   out: string;

@@ -30,7 +30,7 @@ export interface CostBudget {
   readonly isSpent: boolean;
 }
 
-export interface RowRun extends RowRequest {
+interface RowRun extends RowRequest {
   journal: OpenJournal;
   budget: CostBudget;
   /** Where its copy of the root is, or is to be made. Needed if the agent can write. */

@@ -13,7 +13,7 @@ export const FILESYSTEM_TOOLS: readonly BuiltinName[] = ["read", "write", "edit"
 /** The tools that come with `skills`, `agents` and `output`. They reach nothing by themselves. */
 export const IMPLIED_TOOLS: readonly string[] = ["skill", "delegate", "submit"];
 
-export type TargetKind = "path" | "command" | "url";
+type TargetKind = "path" | "command" | "url";
 
 const TARGET_KINDS: Record<Access, TargetKind | undefined> = {
   none: undefined,

@@ -24,7 +24,7 @@ import { isBlank, normalizeColumn } from "./table.js";
 import type { Node } from "./yaml/node.js";
 import { readTree } from "./yaml/tree.js";
 
-export interface ExpressionScore {
+interface ExpressionScore {
   kind: "expression";
   name: string;
   expression: string;

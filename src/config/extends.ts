@@ -60,7 +60,7 @@ function merge(base: Node | undefined, over: Node, path: string): Node {
   return withValue(over, entries);
 }
 
-export interface Extended {
+interface Extended {
   tree: Node;
   /** The files that were read. */
   files: string[];

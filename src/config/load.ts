@@ -28,7 +28,7 @@ import type { Node } from "./yaml/node.js";
 /** The other warnings are about what the file asks for, and its author has seen them in `odd validate`. */
 const WARNS_AT_RUN = /^(skill-|refused-setting|prompt-is-path|cut-text)/;
 
-export interface ReadAgent {
+interface ReadAgent {
   agent: AgentDefinition;
   /** Where the file says that it is partial, if it does. */
   partial?: Node;

@@ -8,7 +8,7 @@ import type { Node } from "./yaml/node.js";
 const NAMED_SCRIPT =
   /"\$\{?ODD_(AGENT|FILE)_DIR\}?\/([^"\n]+)"|\$\{?ODD_(AGENT|FILE)_DIR\}?"?\/("[^"\n]+"|'[^'\n]+'|[^\s"'`;&|<>()]+)/g;
 
-export interface NamedScript {
+interface NamedScript {
   /** Whether it follows `$ODD_FILE_DIR`, and not `$ODD_AGENT_DIR`. */
   isBesideFile: boolean;
   /** In quotes a space may be part of the name or, as in `sh -c "…"`, end it. */

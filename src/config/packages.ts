@@ -5,7 +5,7 @@ import type { Files } from "./files.js";
 const PREFIX = "npm:";
 const PACKAGE_PATH = /^npm:((?:@\w[\w.-]*\/)?\w[\w.-]*)(?:\/(.*))?$/;
 
-export type PackagePath =
+type PackagePath =
   /** `nearer` are the folders where another package of that name would be found first. */
   { file: string; nearer: string[] } | { problem: { code: string; message: string; hint: string } };
 
@@ -17,7 +17,9 @@ function listModuleFolders(folder: string): string[] {
   return folder === path.dirname(folder) ? own : [...own, ...listModuleFolders(path.dirname(folder))];
 }
 
-/** Looks from where the file `from` really is, as Node does, so that a package that pnpm has linked finds its own dependencies. */
+/**
+ * Looks from where the file `from` really is, as Node does, so that a package that pnpm has linked finds its own dependencies.
+ */
 export function resolvePackagePath(written: string, from: string, files: Files): PackagePath {
   const [, name, inner = ""] = PACKAGE_PATH.exec(written) ?? [];
   if (!name || inner.split("/").includes("..")) {

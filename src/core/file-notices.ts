@@ -15,5 +15,8 @@ export function describeFileEvent(event: EventOf<"files.restored" | "copy.rebuil
   const { files } = event;
   const lines = files.slice(0, MAX_LISTED).map(({ path, action }) => `${action}: ${path}`);
   if (files.length > MAX_LISTED) lines.push(`and ${files.length - MAX_LISTED} more`);
-  return `[The user ran undo: the file changes of an earlier message were undone. These files are as they were before it.\n${lines.join("\n")}]`;
+  return (
+    "[The user ran undo: the file changes of an earlier message were undone. " +
+    `These files are as they were before it.\n${lines.join("\n")}]`
+  );
 }

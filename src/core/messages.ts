@@ -4,7 +4,7 @@ import type { JsonObject } from "../util/json.js";
 type Native = { native?: JsonObject };
 
 export type TextBlock = { type: "text"; text: string } & Native;
-export type ThinkingBlock = { type: "thinking"; text: string } & Native;
+type ThinkingBlock = { type: "thinking"; text: string } & Native;
 export type ImageBlock = { type: "image"; mimeType: string /** Base64. */; data: string; width?: number; height?: number };
 /** A PDF. Its `text` is for the token estimate, and for a provider that refuses PDFs. */
 export type DocumentBlock = { type: "document"; name: string; mimeType: string; data: string; pages: number; text: string };
@@ -55,7 +55,7 @@ export interface AssistantMessage {
   detached?: boolean;
 }
 
-export interface ToolResultMessage {
+interface ToolResultMessage {
   role: "toolResult";
   callId: string;
   /** The result, as JSON. */

@@ -10,9 +10,10 @@ const MIN_LIKELY_SECRET_LENGTH = 12;
 
 /** Event keys that are never redacted: a resume needs them, and a password such as "postgres" may be part of a name or path. */
 const STRUCTURAL_KEYS = new Set(
-  "type role stopReason kind status objection isolation provider id callId requestId position filesHash unattended tool name file root envFile".split(
-    " ",
-  ),
+  [
+    "type role stopReason kind status objection isolation provider",
+    "id callId requestId position filesHash unattended tool name file root envFile",
+  ].flatMap((keys) => keys.split(" ")),
 );
 /** The values under these keys come from users, models or tools, so all of their strings are redacted. */
 const USER_DATA_KEYS = new Set(["arguments", "args", "result", "output", "inputs", "items", "parameters", "native"]);

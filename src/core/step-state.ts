@@ -3,7 +3,7 @@ import type { JsonObject } from "../util/json.js";
 import type { ApprovalState } from "./approval.js";
 import type { RunError } from "./result.js";
 
-export type StepStatus = "done" | "failed" | "skipped";
+type StepStatus = "done" | "failed" | "skipped";
 
 /** One run of a step: in a certain round of the loops around it, and perhaps for one item. */
 export interface StepPlace {
@@ -95,7 +95,9 @@ export function applyStep(records: StepRecords, approvals: ApprovalState, event:
   approvals.close(position);
 }
 
-/** A resume tries the steps that failed the run again. A group keeps what it has done, and a loop that ran out gets new rounds. */
+/**
+ * A resume tries the steps that failed the run again. A group keeps what it has done, and a loop that ran out gets new rounds.
+ */
 export function reopenFailedSteps(records: StepRecords): void {
   for (const record of records.values()) {
     const failure = record.ending?.failure;

@@ -6,7 +6,7 @@ import { apply, getThread, type RunState } from "./state.js";
 import type { ThreadState } from "./thread-state.js";
 
 /** What all the threads of a run share. */
-export interface RunLog {
+interface RunLog {
   state: RunState;
   journal: Journal;
   redactor: Redactor;

@@ -29,7 +29,9 @@ export interface Arm {
   fingerprint: string;
 }
 
-/** Changes with all that a batch's fingerprint does, with the other files of skills, and with the variables that choose a model. */
+/**
+ * Changes with all that a batch's fingerprint does, with the other files of skills, and with the variables that choose a model.
+ */
 export function fingerprintAgent(agent: AgentDefinition, settings: RunSettings, variables: Variables): string {
   const agents = listAgentTree(agent);
   const skillFolders = agents.flatMap(({ skills }) => skills.map(({ folder }) => folder));

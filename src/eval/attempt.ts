@@ -47,7 +47,7 @@ export interface Attempt extends PlannedAttempt {
   stop?: Outcome;
 }
 
-export interface AttemptOptions extends Omit<ScorerOptions, "current"> {
+interface AttemptOptions extends Omit<ScorerOptions, "current"> {
   current: Arm;
   /** Where copies are made. The caller removes it. */
   copiesFolder: string;

@@ -10,7 +10,7 @@ import { confineJudge } from "./judge-score.js";
 import type { SavedAttempts } from "./saved-attempts.js";
 import { listWarnings } from "./warnings.js";
 
-export interface PlanOptions extends Pick<RowRunnerOptions, "settings" | "runtime" | "warn"> {
+interface PlanOptions extends Pick<RowRunnerOptions, "settings" | "runtime" | "warn"> {
   base?: Base;
   models: string[];
   variants: ArmDefinition[];

@@ -34,7 +34,7 @@ export interface Comparison extends Difference {
 }
 
 /** What `--format json` prints of one evaluation. */
-export interface EvalSummary {
+interface EvalSummary {
   file: string;
   ok: boolean;
   cases: number;

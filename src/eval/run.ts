@@ -17,7 +17,7 @@ export interface RunOptions {
   onAttempt(attempt: Attempt, plan: Plan): void;
 }
 
-export interface Ran {
+export interface PlanResults {
   attempts: Map<Plan, Attempt[]>;
   /** Why it stopped by itself before the last attempt. */
   stop?: Outcome;
@@ -36,10 +36,10 @@ function* listAttempts({ arms, caseCount, repeat: repeats }: Plan): Generator<Pl
 }
 
 /** Rejects only if not even one attempt could start. */
-export async function runPlans(plans: Plan[], options: RunOptions, signal: AbortSignal): Promise<Ran> {
+export async function runPlans(plans: Plan[], options: RunOptions, signal: AbortSignal): Promise<PlanResults> {
   const { concurrency, saved, onAttempt } = options;
   const budget = createBudget(options.maxCost);
-  const ran: Ran = { attempts: new Map(plans.map((plan) => [plan, []])) };
+  const ran: PlanResults = { attempts: new Map(plans.map((plan) => [plan, []])) };
 
   function* untilStopped(plan: Plan): Generator<PlannedAttempt> {
     for (const planned of listAttempts(plan)) {

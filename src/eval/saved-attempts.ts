@@ -23,7 +23,7 @@ export interface SavedAttempt {
 }
 
 /** The value that a script or a judge gave to an attempt. */
-export interface SavedScore {
+interface SavedScore {
   type: "score";
   name: string;
   value: number;

@@ -22,7 +22,7 @@ import type { SavedAttempts } from "./saved-attempts.js";
 import { layOver, preserveRoot, runScriptScore } from "./script-score.js";
 
 /** An attempt whose status is `done`. */
-export interface Subject {
+interface Subject {
   case: Case;
   /** The inputs that the case gives to today's agent. */
   inputs: JsonObject;

@@ -17,7 +17,7 @@ import { runScript } from "../workflow/script.js";
 import { removeCopy } from "../workspace/copier.js";
 import { copyTree } from "../workspace/copy-tree.js";
 
-export interface ScriptSite {
+interface ScriptSite {
   /** The runner of today's agent. Its sandbox serves every arm, so that all are scored alike. */
   current: RowRunner;
   /** The evaluation's folder. */
@@ -58,7 +58,9 @@ export async function preserveRoot<T>(root: string, signal: AbortSignal, work: (
   }
 }
 
-/** The agent's sandbox, with all of the root writable. Paths inside the root are dropped: the attempt may have made them links. */
+/**
+ * The agent's sandbox, with all of the root writable. Paths inside the root are dropped: the attempt may have made them links.
+ */
 function createSandbox(score: ScriptScore, { current, folder, root }: ScriptSite): Sandbox {
   const { top } = current.prepared;
   const { settings, runtime } = current.options;

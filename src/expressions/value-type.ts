@@ -29,7 +29,9 @@ function followReference(reference: string, root: JsonObject): unknown {
   return start === "#" ? path.reduce<unknown>((node, key) => (isObject(node) ? node[key] : undefined), root) : undefined;
 }
 
-/** The type of the values that a JSON Schema accepts. An object has only the properties that it lists, unless it allows others. */
+/**
+ * The type of the values that a JSON Schema accepts. An object has only the properties that it lists, unless it allows others.
+ */
 export function describeSchema(root: JsonObject): ValueType {
   const referenced = new Map<string, ValueType>();
 

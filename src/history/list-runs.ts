@@ -2,7 +2,7 @@ import { readStart } from "../journal/read.js";
 import type { RunStore } from "../journal/store.js";
 import { type RunSummary, summarizeRun } from "../journal/summary.js";
 
-export interface RunFilter {
+interface RunFilter {
   /** Milliseconds since 1970. */
   since?: number;
   agent?: string;

@@ -6,7 +6,7 @@ import { errorReason } from "../util/errors.js";
 import { LockedError } from "../util/process-lock.js";
 import { removeRunFolder } from "../workspace/run-folder.js";
 
-export interface PruneReport {
+interface PruneReport {
   removed: string[];
   /** Runs that are old enough, and why each stays. */
   kept: { id: string; reason: string }[];

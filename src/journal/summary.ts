@@ -8,7 +8,7 @@ import { readJournal } from "./read.js";
 import type { RunStore } from "./store.js";
 
 /** `subject` is the tool or the step that was asked about. */
-export type RunDecision = Decision & { requestId: string; subject?: string };
+type RunDecision = Decision & { requestId: string; subject?: string };
 
 export interface RunSummary {
   id: string;

@@ -7,7 +7,7 @@ import type { Tool } from "../core/tool.js";
 import type { ModelProvider } from "../models/provider.js";
 
 /** `"wait"` stops the run with the status `waiting`, to be answered later. */
-export type ApprovalAnswer = boolean | { approved: boolean; reason?: string } | "wait";
+type ApprovalAnswer = boolean | { approved: boolean; reason?: string } | "wait";
 
 export interface SessionOptions {
   inputs?: Record<string, string | number | boolean>;

@@ -13,7 +13,8 @@ const CONTINUE = {
 const ANSWER_AGAIN = "Only your next answer is shown to the user, so give it in full.";
 
 const askForCall = (tool: string): string =>
-  `Your reply has a call to ${tool} written as text, which was not run. Make it as a real tool call. If it was only an example, answer again.`;
+  `Your reply has a call to ${tool} written as text, which was not run. ` +
+  "Make it as a real tool call. If it was only an example, answer again.";
 
 /** Accepts a reply without tool calls as the final answer, or tells the model why it is rejected. */
 export async function checkAnswer(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
@@ -55,7 +56,8 @@ export async function checkAnswer(agent: Agent, thread: Thread, signal: AbortSig
   if (question && agent.hasReplyLeft?.(thread.id)) return reject("call", question);
   if (writtenCall) {
     await thread.warn(
-      `The answer has a call to ${writtenCall} written as text, which was not run. Check that the model and its server support tool calls.`,
+      `The answer has a call to ${writtenCall} written as text, which was not run. ` +
+        "Check that the model and its server support tool calls.",
     );
   }
   return thread.record({ type: "review.passed", output });

@@ -35,7 +35,9 @@ function createProbe(model: Model, thread: Thread, signal: AbortSignal): Probe {
   };
 }
 
-/** Halves each group that is refused. Returns `accepted` with the tools of `group` that can join it, as they are or simplified. */
+/**
+ * Halves each group that is refused. Returns `accepted` with the tools of `group` that can join it, as they are or simplified.
+ */
 async function addAcceptable(accepted: ToolSpec[], group: ToolSpec[], probe: Probe): Promise<ToolSpec[]> {
   if (await probe([...accepted, ...group])) return [...accepted, ...group];
   if (group.length === 1) {

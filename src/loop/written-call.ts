@@ -1,7 +1,9 @@
 // Recognizes a tool call that a model wrote as text, as happens when its server does not parse the model's format.
 import { escapeRegExp } from "../util/wildcard.js";
 
-/** A name and then arguments, in JSON or as Python prints a dictionary. A tool's definition, which has a schema there, is no call. */
+/**
+ * A name and then arguments, in JSON or as Python prints a dictionary. A tool's definition, which has a schema there, is no call.
+ */
 const JSON_CALL = [
   /"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"(?:functions\.)?NAME"\s*,\s*/,
   /(?:"(?:id|call_id|type)"\s*:\s*"[\w-]*"\s*,\s*)*/,

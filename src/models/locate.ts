@@ -17,7 +17,7 @@ const UNSENDABLE_FIX = "Look for a line break or a typographic quote in it.";
 export class KeyError extends UserError {}
 
 /** Where variables come from. */
-export interface Lookup {
+interface Lookup {
   get(name: string): string | undefined;
   /** How to supply a key that is missing. */
   describeFix(name: string): string;

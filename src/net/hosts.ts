@@ -1,7 +1,7 @@
 /** `false` is no network, `true` is all of it, and a list holds `host`, `*.host` and `host:port`. */
 export type Network = boolean | readonly string[];
 
-export interface HostRule {
+interface HostRule {
   host: string;
   port?: number;
 }

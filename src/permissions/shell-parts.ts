@@ -3,7 +3,7 @@ import { isObject } from "../util/json.js";
 import { skipLeadingOptions } from "./leading-options.js";
 
 /** One simple command of a script. */
-export interface Part {
+interface Part {
   /** All of it, with quotes taken off. This is what a rule must match to allow it. */
   whole: string;
   /** Other ways to spell it, such as without `sudo`, `X=1` or leading options. A rule that forbids need match only one. */

@@ -16,7 +16,7 @@ import { grantRights, type Rights } from "./rights.js";
 export type Runnable = BuiltAgent | BuiltWorkflow;
 
 /** Who starts a sub-agent. */
-export interface Caller {
+interface Caller {
   rights: Rights;
   /** The sub-agent's depth: how many `delegate` calls are above it. */
   depth: number;
@@ -24,7 +24,7 @@ export interface Caller {
   inputs?: Record<string, InputValue>;
 }
 
-export interface SubAgentCall {
+interface SubAgentCall {
   definition: AgentDefinition;
   /** Only a workflow can do without. */
   task?: string;

@@ -5,7 +5,7 @@ import type { CallSite } from "../loop/agent.js";
 import { once, unlessAborted } from "../util/async.js";
 import type { Answer, RuntimeContext } from "./context.js";
 
-export interface Question {
+interface Question {
   request: Omit<CallRequest, "id"> | Omit<StepRequest, "id">;
   /** The `ask` rules that cover a call. */
   rules?: string[];

@@ -23,7 +23,7 @@ export interface BuiltAgent extends Agent {
   warnings: string[];
 }
 
-export interface BuildOptions {
+interface BuildOptions {
   rights: Rights;
   inputs: Record<string, InputValue>;
   /** How many `delegate` calls are above the agent. */

@@ -18,7 +18,7 @@ export interface BuiltWorkflow {
   run(thread: Thread, signal: AbortSignal): Promise<Outcome>;
 }
 
-export interface WorkflowOptions extends Pick<Workflow, "inputs" | "runAgent"> {
+interface WorkflowOptions extends Pick<Workflow, "inputs" | "runAgent"> {
   rights: Rights;
   /** The inputs of the agents and workflows above it. */
   inherited: Record<string, InputValue>;

@@ -24,7 +24,8 @@ export function resolveFileInputs<Value>(
 }
 
 /**
- * For a sub-agent: the files of the run that its inputs name. A step's value can come from a model, so it is never read as a path.
+ * For a sub-agent: the files of the run that its inputs name.
+ * A step's value can come from a model, so it is never read as a path.
  * Throws if an input names none of them, or several.
  */
 export function inheritFiles(config: AgentConfig, inputs: Record<string, InputValue>, run: RunState): Attachment[] {

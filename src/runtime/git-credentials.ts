@@ -33,7 +33,8 @@ export function redactGitCredentials(settings: GitSetting[], redactor: Redactor)
   }
   if (!names.size) return [];
   return [
-    `The repository's git config holds credentials, in ${joinWords([...names], "and")}. They are redacted, but a command can use them. ` +
+    `The repository's git config holds credentials, in ${joinWords([...names], "and")}. ` +
+      "They are redacted, but a command can use them. " +
       "Move them to a credential helper; with actions/checkout, set persist-credentials: false.",
   ];
 }

@@ -24,7 +24,7 @@ interface Answer {
 /** The runs of one process share an answer, if they have the same command, folder and environment. */
 const answers = new Map<string, Answer>();
 
-export interface KeyCommandOptions {
+interface KeyCommandOptions {
   runtime: RuntimeContext;
   redactor: Redactor;
   /** What the agent can write. The command's program is not looked for there. */

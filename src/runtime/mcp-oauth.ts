@@ -8,7 +8,7 @@ import type { OAuthServer, TokenSource } from "../tools/mcp/oauth/server.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 
-export interface DeclaredOAuthServer {
+interface DeclaredOAuthServer {
   agent: AgentDefinition;
   name: string;
   /** As it is written. */

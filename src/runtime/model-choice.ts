@@ -22,7 +22,9 @@ export async function reconnectModels(
   return { ...running, models: pairModels(connected, running.top) };
 }
 
-/** Ids that the provider is likely to know: those of the agent file, and those of the catalogue at the provider's own endpoint. */
+/**
+ * Ids that the provider is likely to know: those of the agent file, and those of the catalogue at the provider's own endpoint.
+ */
 export function listModelIds({ top, models }: PreparedAgent): string[] {
   const labels = [...models.values()].flat().map(({ label }) => label);
   const [provider = ""] = models.get(top)?.[0].label.split("/") ?? [];

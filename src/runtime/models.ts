@@ -27,7 +27,7 @@ export interface ConnectedModel extends Model {
 }
 
 /** What connecting a route needs besides the route. */
-export interface ConnectOptions {
+interface ConnectOptions {
   variables: Variables;
   runtime: RuntimeContext;
   /** The model as the file has it, which `--model` may have replaced in the route. */

@@ -85,7 +85,9 @@ export class OutsideCode {
     const [program = ""] = splitWords(command);
     const [skipped] = this.#findOnPath(program, command.env?.PATH ?? this.env.PATH);
     if (skipped && !this.#findProgram(command).length) {
-      const problem = `${command.label} was not started: odd does not look for ${program} in ${path.dirname(skipped)}, which the agent can write.`;
+      const problem =
+        `${command.label} was not started: ` +
+        `odd does not look for ${program} in ${path.dirname(skipped)}, which the agent can write.`;
       const isolate = command.canBeIsolated ? ", or set `isolated: true`" : "";
       throw new UserError(problem, `Install it elsewhere, or give its path as the command${isolate}.`);
     }

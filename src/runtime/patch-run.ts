@@ -161,7 +161,9 @@ export class PatchRun {
       await this.#copier.copyTo(this.#copy, signal);
       if (patch) {
         await this.#copier.applyPatch(this.#copy, patch).catch((error: unknown) => {
-          const cause = `The copy that run ${id} worked on is gone, and its patch no longer applies to ${this.root}: ${errorReason(error)}.`;
+          const cause =
+            `The copy that run ${id} worked on is gone, ` +
+            `and its patch no longer applies to ${this.root}: ${errorReason(error)}.`;
           throw new UserError(
             cause,
             `${kept} ${reportsFullDisk(cause) ? FULL_DISK_FIX : "Give --root the files as they were when the run began."}`,

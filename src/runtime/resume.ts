@@ -20,7 +20,7 @@ import { Session } from "./session.js";
 import { normalizeSettings } from "./start.js";
 
 /** A stored run that no other process can continue until `lock` is released. */
-export interface LockedRun extends Recorded {
+interface LockedRun extends Recorded {
   id: string;
   lock: ProcessLock;
   /** Where the agent file is now, if it has moved. */

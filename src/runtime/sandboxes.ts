@@ -174,7 +174,10 @@ export class Sandboxes {
     this.prepared.requirePaths?.({ root, read: read.filter(isOutside), write: write.filter(isOutside) });
   }
 
-  /** The agent's folder, if it has commands of its own. One that holds the home or the root is shown only if they name it, as is a base's. */
+  /**
+   * The agent's folder, if it has commands of its own.
+   * One that holds the home or the root is shown only if they name it, as is a base's.
+   */
   #scriptFolders(agent: AgentDefinition): string[] {
     const scripts = listScripts(agent.config);
     const servers = Object.entries(agent.config.mcp).flatMap(

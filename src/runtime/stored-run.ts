@@ -4,7 +4,7 @@ import { fold } from "../core/state.js";
 import { readJournal } from "../journal/read.js";
 import type { RunStore } from "../journal/store.js";
 
-export interface StoredRun extends Pick<ReturnType<typeof readJournal>, "start" | "events"> {
+interface StoredRun extends Pick<ReturnType<typeof readJournal>, "start" | "events"> {
   /** A run that has not recorded its end counts as interrupted. */
   result: RunResult;
   isRunning: boolean;

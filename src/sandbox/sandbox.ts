@@ -153,7 +153,10 @@ export class Sandbox {
     return { ...exit, hints: [...undone, ...(this.#confinement?.hints(printed.trim()) ?? [])] };
   }
 
-  /** What the model has yet to be told. It is not in a command's result, since that command may be a hook, whose result it never sees. */
+  /**
+   * What the model has yet to be told.
+   * It is not in a command's result, since that command may be a hook, whose result it never sees.
+   */
   takeRestartNotice(): string | undefined {
     const restartNotice = this.#restartNotice;
     this.#restartNotice = undefined;

@@ -48,7 +48,7 @@ const HINTS: [symptom: RegExp, hint: string][] = [
   ],
 ];
 
-export interface SandboxView {
+interface SandboxView {
   policy: Policy;
   home: string;
   /** The folders on the PATH of commands. */

@@ -8,7 +8,7 @@ import { Sandbox } from "../sandbox/sandbox.js";
 import { TemporaryFolder } from "../sandbox/temporary-folder.js";
 import { errorMessage } from "../util/errors.js";
 
-export interface CheckResult {
+interface CheckResult {
   ok: boolean;
   message: string;
 }

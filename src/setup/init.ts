@@ -7,7 +7,7 @@ import { packageFile } from "../util/paths.js";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u;
 
-export interface ProjectFile {
+interface ProjectFile {
   file: string;
   /** False if it was already there. */
   isCreated: boolean;
@@ -54,6 +54,7 @@ export function listWorkflowNotes(): string[] {
     !fs.existsSync("node_modules/odd-agent") &&
       "The workflow runs this repository's own odd: install it with `npm install --save-dev` and its git URL or tarball.",
     isBelowRepositoryTop(currentFolder()) &&
-      "GitHub reads .github only at the top of the repository: move the workflow there, and give its odd commands your agents' folders.",
+      "GitHub reads .github only at the top of the repository: " +
+        "move the workflow there, and give its odd commands your agents' folders.",
   ].flatMap((note) => note || []);
 }

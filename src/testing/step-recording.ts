@@ -6,7 +6,7 @@ import type { JsonObject } from "../util/json.js";
 import type { ScriptedReply } from "./script.js";
 
 /** What a step asked of its agent. */
-export interface StepSetup {
+interface StepSetup {
   agent: string;
   task: string;
   inputs?: JsonObject;

@@ -7,7 +7,7 @@ import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 import { runTest, type TestOptions, type TestResult } from "./run-test.js";
 
-export interface SelectedTest {
+interface SelectedTest {
   suite: Suite;
   test: TestCase;
 }

@@ -11,7 +11,9 @@ function getJsonType(value: unknown): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
-/** The alternatives that a schema allows, with local references followed. What is not understood becomes `{}`, which allows all. */
+/**
+ * The alternatives that a schema allows, with local references followed. What is not understood becomes `{}`, which allows all.
+ */
 function listBranches(schema: unknown, top: JsonObject, seen: unknown[] = []): JsonObject[] {
   if (!isObject(schema) || seen.includes(schema)) return [{}];
   const { $ref, anyOf, oneOf, allOf } = schema;

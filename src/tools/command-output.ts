@@ -14,7 +14,9 @@ export function cleanOutput(output: Ends, redactor: Redactor): Ends {
   return redactEnds({ ...output, head: removeEscapeSequences(output.head), tail: removeEscapeSequences(output.tail) }, redactor);
 }
 
-/** Keeps about `bytes`, in whole lines unless that would lose more than half. `missing` names the lines that are not shown whole. */
+/**
+ * Keeps about `bytes`, in whole lines unless that would lose more than half. `missing` names the lines that are not shown whole.
+ */
 export function cutOutput({ head, tail, lineEnds }: Ends, bytes: number): { text: string; missing: string } {
   const first = takeHead(head, Math.floor(bytes * HEAD_SHARE));
   const last = takeTail(tail || head, bytes - Buffer.byteLength(first));

@@ -16,7 +16,7 @@ export const DELEGATE_DISPLAY: ToolDisplay = {
 /** Leaves the call open, since its sub-agent waits for a person. */
 export class SubAgentWaiting extends Error {}
 
-export interface Delegate {
+interface Delegate {
   name: string;
   description?: string;
   /** Runs the sub-agent on a thread of its own. */

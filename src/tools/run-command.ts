@@ -7,7 +7,7 @@ import { cleanOutput, cutOutput } from "./command-output.js";
 /** A long output is mostly a log, which every later request would carry. */
 const CUT_OUTPUT_BYTES = 12_000;
 
-export type CommandResult = {
+type CommandResult = {
   exit_code: number;
   stdout: string;
   stderr: string;
@@ -16,7 +16,7 @@ export type CommandResult = {
   hint?: string;
 };
 
-export interface TimedCommand extends Command {
+interface TimedCommand extends Command {
   stdin?: string;
   timeoutMs: number;
   /** What raises the timeout. */

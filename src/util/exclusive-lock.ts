@@ -1,6 +1,8 @@
 import { unlessAborted } from "./async.js";
 
-/** Lets any number of tasks run together, or one alone. Shared work may nest, so it never waits for a task that is only queued. */
+/**
+ * Lets any number of tasks run together, or one alone. Shared work may nest, so it never waits for a task that is only queued.
+ */
 export class ExclusiveLock {
   readonly #running = new Set<Promise<unknown>>();
   #exclusive?: Promise<unknown>;

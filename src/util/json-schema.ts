@@ -51,7 +51,10 @@ export function describeViolations(validator: ValidateFunction, value: unknown, 
       return undefined;
   } catch (error) {
     if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    return `${whole} could not be checked within ${VALIDATION_TIMEOUT_MS / 1000}s: the schema's pattern or uniqueItems is too slow for it`;
+    return (
+      `${whole} could not be checked within ${VALIDATION_TIMEOUT_MS / 1000}s: ` +
+      "the schema's pattern or uniqueItems is too slow for it"
+    );
   }
   return [...new Set(validator.errors?.map((error) => describe(error, whole)))].slice(0, 10).join("; ");
 }

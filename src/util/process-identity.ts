@@ -4,7 +4,7 @@ import { once } from "./async.js";
 import { attempt, errorCode } from "./errors.js";
 
 /** Names a process so that another one, in any container or on any machine, does not take it for one of its own. */
-export interface ProcessIdentity {
+interface ProcessIdentity {
   pid: number;
   /** Tells it from a later process with the same id. Empty where the system does not say, as are `boot` and `namespace`. */
   startTime: string;

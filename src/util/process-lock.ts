@@ -4,7 +4,7 @@ import path from "node:path";
 import { attempt, UserError } from "./errors.js";
 import { checkLiveness, identifyThisProcess, type Liveness } from "./process-identity.js";
 
-export interface LockHolder {
+interface LockHolder {
   pid: number;
   file: string;
   liveness: Liveness;

@@ -14,7 +14,7 @@ function findId(pattern: RegExp, text: string): RequestId | undefined {
   return id.startsWith('"') ? id.slice(1, -1) : Number(id);
 }
 
-export interface LineHandlers {
+interface LineHandlers {
   onLine(line: string): void;
   /** Called once for each line that is too large: as soon as its id is known, or else at its end. */
   onTooLarge(id: RequestId | undefined): void;

@@ -2,7 +2,7 @@
 const LOGIN = /(\/\/[^\s:/[]{0,256}:)(?!\d*[/?#,]\S*\/\/|\d+[/?#])(\S{1,4096}?)(@)(?=[^\s@/]{0,256}(?:[/?#,\s]|$))/g;
 const PARAMETER = /([?&;]password=)([^\s&;#]+)()/gi;
 
-export interface UrlPassword {
+interface UrlPassword {
   before: string;
   password: string;
   after: string;

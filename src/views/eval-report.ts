@@ -108,8 +108,9 @@ export function formatEvalText(report: EvalReport, paint: Paint): string[] {
     listProblems(report, oneLine).map((line) => `${paint.yellow("unfinished:")} ${line}`),
     listFailures(report, oneLine).map(paint.red),
   ];
+  const mark = report.ok ? paint.green("✔") : paint.red("✘");
   return [
-    `${report.ok ? paint.green("✔") : paint.red("✘")} ${paint.bold(oneLine(report.file))} ${paint.dim(`${describeSize(report)}, 95% intervals`)}`,
+    `${mark} ${paint.bold(oneLine(report.file))} ${paint.dim(`${describeSize(report)}, 95% intervals`)}`,
     ...blocks.flatMap((lines) => (lines.length ? ["", ...lines.map((line) => `  ${line}`)] : [])),
   ];
 }

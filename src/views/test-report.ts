@@ -14,10 +14,8 @@ export function formatTestResult({ file, name, source, failures, ms, cost }: Tes
       .map((line, index) => (index ? `      ${line}` : `    ${paint.red(line)}`)),
   );
   const mark = failures.length ? paint.red("✘") : paint.green("✔");
-  return [
-    `${mark} ${paint.dim(`${oneLine(file)} ›`)} ${oneLine(name)} ${paint.dim(`(${SOURCES[source]}, ${formatDuration(ms)}${cost === undefined ? "" : `, ${formatCost(cost)}`})`)}`,
-    ...details,
-  ];
+  const facts = `(${SOURCES[source]}, ${formatDuration(ms)}${cost === undefined ? "" : `, ${formatCost(cost)}`})`;
+  return [`${mark} ${paint.dim(`${oneLine(file)} ›`)} ${oneLine(name)} ${paint.dim(facts)}`, ...details];
 }
 
 export const hasPassed = ({ failures }: TestResult): boolean => failures.length === 0;

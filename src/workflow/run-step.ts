@@ -12,7 +12,7 @@ import { runScript } from "./script.js";
 import { readStandIn } from "./stand-in.js";
 import { buildScope, createFailure, findRecord, type StepRun, type WorkflowState } from "./state.js";
 
-export interface StepSite {
+interface StepSite {
   thread: Thread;
   position: string;
   signal: AbortSignal;

@@ -12,7 +12,7 @@ const MAX_OUTPUT_BYTES = 1024 * 1024;
 const MAX_QUOTED_LINES = 10;
 const MAX_QUOTED_BYTES = 2000;
 
-export type ScriptResult = { exit_code: number; stdout: string; stderr: string };
+type ScriptResult = { exit_code: number; stdout: string; stderr: string };
 
 function fillVariable(name: string, template: string, scope: Scope): string {
   const value = fillText(template, scope);
@@ -29,7 +29,9 @@ function readOutput({ head, tail }: Ends, redactor: Redactor): string {
   return takeTail(text, MAX_OUTPUT_BYTES).replace(/\r?\n$/, "");
 }
 
-/** Runs a script step in the toolbox's sandbox. `problem` says why it failed. Rejects if it cannot start, or if the signal aborts. */
+/**
+ * Runs a script step in the toolbox's sandbox. `problem` says why it failed. Rejects if it cannot start, or if the signal aborts.
+ */
 export async function runScript(
   { run, env, timeout }: Pick<ScriptStep, "run" | "env" | "timeout">,
   scope: Scope,

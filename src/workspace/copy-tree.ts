@@ -9,14 +9,14 @@ import { Pacer } from "./pacer.js";
 /** A larger file is copied in the background, so that it holds up nothing else. */
 const MAX_BLOCKING_BYTES = 4 * 2 ** 20;
 
-export interface TreeCopy {
+interface TreeCopy {
   top: Copied;
   /** Whether the original is as it was when the reused copy was made. */
   isOriginalUnchanged: boolean;
 }
 
 /** A copy that has been worked in, already moved to the destination. */
-export interface UsedCopy {
+interface UsedCopy {
   top: Copied;
   /** An empty folder on the same disk, which takes what the work has changed. The caller removes it. */
   trash: string;

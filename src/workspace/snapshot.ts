@@ -32,7 +32,9 @@ export interface Changes {
 
 const joined = (names: string[]): string => names.map((name) => `${name}\0`).join("");
 
-/** Files and links from `root`, less placeholders, and the folders that hold a repository: the root first, and inner ones last. */
+/**
+ * Files and links from `root`, less placeholders, and the folders that hold a repository: the root first, and inner ones last.
+ */
 async function listContents(root: string): Promise<{ files: string[]; repositories: string[] }> {
   const files: string[] = [];
   const repositories = new Set([""]);

@@ -1,6 +1,8 @@
 // What the main thread and the stamp worker share.
 
-/** The files of one folder. `stamps` has four numbers for each name: the inode and change time of the original, then of the copy. */
+/**
+ * The files of one folder. `stamps` has four numbers for each name: the inode and change time of the original, then of the copy.
+ */
 export interface FolderStamps {
   original: string;
   copy: string;

@@ -8,7 +8,7 @@ const RECONNECT_DELAY_MS = 500;
 const PING_INTERVAL_MS = 500;
 const REASONS: Record<string, string> = { ECONNREFUSED: "nothing listens there", ENOTFOUND: "there is no such host" };
 
-export interface RedisConnection {
+interface RedisConnection {
   redis: Redis;
   /** Without the password. */
   address: string;

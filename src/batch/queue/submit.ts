@@ -21,7 +21,7 @@ const REDIS_TIMEOUT_MS = 10_000;
 const STOP_TIMEOUT_MS = 3000;
 const JOB_CHUNK_SIZE = 500;
 
-export interface QueueOptions {
+interface QueueOptions {
   url: string;
   fingerprint: string;
   restart: boolean;

@@ -3,7 +3,7 @@ import type { Session } from "../../runtime/session.js";
 import { COMMANDS, listNames } from "./commands.js";
 
 /** What could replace the end of the line, and that end. */
-export type Completion = [completions: string[], typed: string];
+type Completion = [completions: string[], typed: string];
 
 /** Completes a command or a skill, the argument of a command, or an `@PATH`. */
 export function complete(line: string, session: Session): Completion {

@@ -7,7 +7,7 @@ import type { Base } from "../../eval/base.js";
 import { countAttempts, type Plan, planEvaluation } from "../../eval/plan.js";
 import { loadEvaluations } from "../../eval/read.js";
 import { buildEvalJson, buildReport, type EvalReport } from "../../eval/report.js";
-import { type Ran, type RunOptions, runPlans } from "../../eval/run.js";
+import { type PlanResults, type RunOptions, runPlans } from "../../eval/run.js";
 import { SavedAttempts } from "../../eval/saved-attempts.js";
 import type { RuntimeContext } from "../../runtime/context.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
@@ -53,7 +53,7 @@ async function runWithProgress(
   options: Omit<RunOptions, "onAttempt">,
   { display, isQuiet }: { display: Display; isQuiet: boolean },
   signal: AbortSignal,
-): Promise<Ran> {
+): Promise<PlanResults> {
   const view = new ProgressView(display.surface, stderr.paint, sum(plans.map(countAttempts)), 0);
   const onAttempt = ({ arm, index, scores, problem, spent }: Attempt, { evaluation }: Plan): void => {
     const outcome = scores ? DONE : problem === undefined ? INTERRUPTED : failed("provider", problem);
@@ -72,7 +72,7 @@ function printReports(reports: EvalReport[], format: (typeof FORMATS)[number] | 
   else stdout.lines(reports.flatMap((report) => ["", ...formatOne(report)]).slice(1));
 }
 
-function printNextStep({ stop, error }: Ran, reports: EvalReport[], isSaved: boolean): void {
+function printNextStep({ stop, error }: PlanResults, reports: EvalReport[], isSaved: boolean): void {
   if (error) reportError(error);
   if (stop) stderr.lines(stop.status === "limit" ? ["Stopped at --max-cost."] : formatOutcomeError(stop, stderr.paint));
   if (!reports.some(({ missing, arms }) => missing || arms.some(({ unfinished }) => unfinished))) return;

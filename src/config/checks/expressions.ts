@@ -5,7 +5,7 @@ import { ENV_SECTIONS } from "../schema/conform.js";
 import { type Node, type Path, pathText } from "../yaml/node.js";
 
 /** The names that each scope has at some place; `undefined` where any name is allowed. */
-export type Scopes = Partial<Record<"inputs" | "args" | "env", string[] | undefined>>;
+type Scopes = Partial<Record<"inputs" | "args" | "env", string[] | undefined>>;
 
 const LITERAL = "for the text itself, write $${{";
 const WHERE = {

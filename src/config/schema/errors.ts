@@ -5,7 +5,7 @@ import { joinWords, nearest, quote } from "../../util/words.js";
 import { type Path, pathText } from "../yaml/node.js";
 import type { Shape } from "./shape.js";
 
-export interface ErrorText {
+interface ErrorText {
   code: string;
   message: string;
   hint: string;

@@ -1,4 +1,5 @@
-// `odd eval` runs in CI with a key. An evaluation chooses what its agent reads, and its scripts are under none of the agent's rules.
+// `odd eval` runs in CI with a key.
+// An evaluation chooses what its agent reads, and its scripts are under none of the agent's rules.
 import path from "node:path";
 import { type Evaluation, listAttachedFiles, listScoreFolders, type ScriptScore } from "../../config/eval-file.js";
 import { namesFileFolder } from "../../config/named-scripts.js";

@@ -8,7 +8,7 @@ import { takeHead } from "../../util/truncate.js";
 import type { Endpoint } from "../endpoint.js";
 import { type Exchange, KEEP_ALIVE_FACTOR, type Rejection } from "./exchange.js";
 
-export type Failure = Required<Pick<AssistantMessage, "error">> & Pick<AssistantMessage, "retry">;
+type Failure = Required<Pick<AssistantMessage, "error">> & Pick<AssistantMessage, "retry">;
 
 const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join("|"), "i");
 

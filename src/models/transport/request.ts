@@ -2,7 +2,7 @@
 import { isOwnEndpoint } from "../../catalog/vendors.js";
 import type { AwsCredentials, Endpoint } from "../endpoint.js";
 
-export interface WireRequest {
+interface WireRequest {
   url: URL;
   headers: Record<string, string>;
   body: string;

@@ -56,7 +56,7 @@ export function writableTrees(policy: Policy, repository: Repository): string[] 
 }
 
 /** What commands may not change, beside the policy's own files and git's. */
-export interface FixedPaths {
+interface FixedPaths {
   links: string[];
   protected: string[];
   lockFolders: string[];

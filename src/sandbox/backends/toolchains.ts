@@ -55,7 +55,7 @@ function listCompanions(folder: string, home: string): string[] {
   return name === "shims" ? [...beside, path.join(home, ".tool-versions")] : beside;
 }
 
-export interface Toolchains {
+interface Toolchains {
   paths: string[];
   /** Where the managers' folders are, since commands may have another HOME. */
   env: Record<string, string>;

@@ -15,7 +15,7 @@ const SYSTEM_BUNDLES = [
 const FOLDER_VARIABLES = ["SSL_CERT_DIR", "GIT_SSL_CAPATH"];
 
 /** Certificates in PEM. */
-export interface Trusted {
+interface Trusted {
   system: string;
   /** Those that the user's variables add, such as a company's. */
   added: string;

@@ -2,7 +2,7 @@ import path from "node:path";
 import { isInside, isInsideAny } from "../../util/paths.js";
 
 /** A folder of the run's own: the path at which commands see it, and where it really is. */
-export interface ScratchFolder {
+interface ScratchFolder {
   visible: string;
   real: string;
 }

@@ -49,7 +49,9 @@ function overwriteFile(file: string, content: string | Uint8Array): void {
   fs.truncateSync(file, bytes.length);
 }
 
-/** Enforces the policy for the file tools. What it throws is worded for the model, and names the key that would allow the thing. */
+/**
+ * Enforces the policy for the file tools. What it throws is worded for the model, and names the key that would allow the thing.
+ */
 export class Workspace {
   readonly scratch: ScratchPaths;
 

@@ -12,7 +12,7 @@ import { realPaths } from "../policy.js";
 import { findRipgrep } from "./ripgrep-package.js";
 import { type Restored, SavedFiles } from "./saved-files.js";
 
-export interface Exposure {
+interface Exposure {
   root: string;
   /** All that the agent can write. */
   writable: string[];
@@ -57,7 +57,8 @@ function describe({ changed, failed }: Restored, root: string): string[] {
   const warnings = [];
   if (changed.length)
     warnings.push(
-      `odd's own installation changed during the run, so odd put back ${some}. To keep such changes, name the path in sandbox.write.`,
+      `odd's own installation changed during the run, so odd put back ${some}. ` +
+        "To keep such changes, name the path in sandbox.write.",
     );
   if (failed.length)
     warnings.push(`Cannot put back ${failed[0]} in odd's own installation. Reinstall odd before you run it again.`);

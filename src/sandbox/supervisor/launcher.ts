@@ -4,7 +4,7 @@ import type { Writable } from "node:stream";
 import { Capture, Pipes } from "./capture.js";
 import { type Process, type Run, SCRIPT_FD } from "./protocol.js";
 
-export interface Launched {
+interface Launched {
   child: ChildProcess;
   stdout: Capture;
   stderr: Capture;

@@ -22,7 +22,9 @@ function forward(client: net.Socket, socket: string, port: number): void {
   });
 }
 
-/** Programs speak to a proxy over TCP, and only a Unix socket leads out of the sandbox. Returns the variables that point to it. */
+/**
+ * Programs speak to a proxy over TCP, and only a Unix socket leads out of the sandbox. Returns the variables that point to it.
+ */
 export async function startRelay(proxy: SupervisorSettings["proxy"]): Promise<Record<string, string>> {
   if (!proxy) return {};
   await Promise.all(proxy.ports.map((port) => listen(port, (client) => forward(client, proxy.socket, port))));

@@ -15,7 +15,7 @@ import { onAbort } from "../../util/async.js";
 import { UserError } from "../../util/errors.js";
 import { type Editor, requestPermission } from "./permissions.js";
 import { readPrompt } from "./prompt.js";
-import { type Launch, resumeInFolder, startInFolder } from "./sessions.js";
+import { type AcpOptions, resumeInFolder, startInFolder } from "./sessions.js";
 import { EditorView } from "./view.js";
 
 export const INTERNAL_ERROR = -32603;
@@ -26,7 +26,7 @@ const COMMANDS: AvailableCommand[] = [
 
 /** One session of an editor, which is one run. */
 export class Conversation {
-  readonly #launch: Launch;
+  readonly #options: AcpOptions;
   // `open` sets these two.
   #session!: Session;
   #view!: EditorView;
@@ -35,26 +35,26 @@ export class Conversation {
   #turn?: { controller: AbortController; done: Promise<unknown> };
 
   private constructor(
-    launch: Launch,
+    options: AcpOptions,
     private readonly folder: string,
     private readonly editor: Editor,
   ) {
-    const runtime = { ...launch.runtime, checkpoints: "by default" as const, onEvent: this.#onEvent, approve: this.#approve };
-    this.#launch = { ...launch, runtime };
+    const runtime = { ...options.runtime, checkpoints: "by default" as const, onEvent: this.#onEvent, approve: this.#approve };
+    this.#options = { ...options, runtime };
   }
 
   /** With `sessionId`, it resumes that run and sends its history to the editor. */
   static async open(
-    launch: Launch,
+    options: AcpOptions,
     { cwd, sessionId }: { cwd: string; sessionId?: string },
     editor: Editor,
     signal: AbortSignal,
   ): Promise<Conversation> {
-    const conversation = new Conversation(launch, cwd, editor);
+    const conversation = new Conversation(options, cwd, editor);
     const { session, past } =
       sessionId === undefined
-        ? { session: await startInFolder(conversation.#launch, cwd, signal), past: [] }
-        : await resumeInFolder(conversation.#launch, sessionId, cwd, signal);
+        ? { session: await startInFolder(conversation.#options, cwd, signal), past: [] }
+        : await resumeInFolder(conversation.#options, sessionId, cwd, signal);
     conversation.#session = session;
     conversation.#view = new EditorView(session.root, (update) => conversation.#send(update));
     conversation.#view.replay(past);
@@ -103,7 +103,7 @@ export class Conversation {
 
   async #answer(blocks: ContentBlock[], signal: AbortSignal): Promise<StopReason> {
     if (this.#needsResume) await this.#resume(signal);
-    const { text, attachments } = await readPrompt(blocks, this.#session, this.#launch.runtime, signal);
+    const { text, attachments } = await readPrompt(blocks, this.#session, this.#options.runtime, signal);
     const command = attachments.length ? undefined : text.trim();
     if (command === "/undo" || command === "/undo --force") return this.#undo(command !== "/undo");
     if (command === "/continue") return this.#continue(signal);
@@ -127,7 +127,7 @@ export class Conversation {
   }
 
   async #resume(signal: AbortSignal): Promise<void> {
-    this.#session = (await resumeInFolder(this.#launch, this.id, this.folder, signal)).session;
+    this.#session = (await resumeInFolder(this.#options, this.id, this.folder, signal)).session;
     this.#needsResume = false;
   }
 

@@ -12,7 +12,7 @@ import { onAbort } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import { Conversation, INTERNAL_ERROR } from "./conversation.js";
 import type { Editor } from "./permissions.js";
-import { createNotFoundError, type Launch } from "./sessions.js";
+import { type AcpOptions, createNotFoundError } from "./sessions.js";
 
 const INVALID_PARAMS = -32602;
 const INITIALIZED: InitializeResponse = {
@@ -39,7 +39,7 @@ export class AcpServer {
   #showsNotices = false;
 
   constructor(
-    private readonly launch: Launch,
+    private readonly options: AcpOptions,
     private readonly user: string,
     private readonly log: (warning: string) => void,
   ) {}
@@ -83,7 +83,7 @@ export class AcpServer {
       if (this.#showsNotices) client.notify("session/update", { sessionId, update }).catch(() => {});
     };
     const editor = { client, user: this.user, warn };
-    const conversation = await Conversation.open(this.launch, { cwd: params.cwd, sessionId }, editor, signal);
+    const conversation = await Conversation.open(this.options, { cwd: params.cwd, sessionId }, editor, signal);
     this.#conversations.set(conversation.id, conversation);
     if (params.mcpServers.length) this.log("The editor's MCP servers are not added. Declare them under mcp in the agent file.");
     // After the response, from which the editor learns the session's id.

@@ -14,7 +14,7 @@ import { quote } from "../../util/words.js";
 const NOT_FOUND = -32002;
 
 /** What `odd acp` was started with. */
-export interface Launch {
+export interface AcpOptions {
   /** An absolute path. */
   file: string;
   settings: RunSettings;
@@ -28,25 +28,25 @@ export const createNotFoundError = (id: string): RequestError =>
   );
 
 /** The default root is the folder that the file is loaded from. Variables still come from where odd was started. */
-async function loadInFolder({ file, runtime }: Launch, folder: string): Promise<AgentDefinition> {
+async function loadInFolder({ file, runtime }: AcpOptions, folder: string): Promise<AgentDefinition> {
   if (!path.isAbsolute(folder)) throw new UserError(`The editor's folder ${quote(folder)} is relative.`, "Send an absolute cwd.");
   return loadAgent(file, { ...runtime, cwd: folder, envFile: path.resolve(runtime.cwd, runtime.envFile ?? ".env") });
 }
 
-export async function startInFolder(launch: Launch, folder: string, signal: AbortSignal): Promise<Session> {
-  return startSession(await loadInFolder(launch, folder), launch.settings, launch.runtime, signal);
+export async function startInFolder(options: AcpOptions, folder: string, signal: AbortSignal): Promise<Session> {
+  return startSession(await loadInFolder(options, folder), options.settings, options.runtime, signal);
 }
 
 /** Only a run of this agent file: an editor cannot choose another agent by naming its run. */
 export async function resumeInFolder(
-  launch: Launch,
+  options: AcpOptions,
   id: string,
   folder: string,
   signal: AbortSignal,
 ): Promise<{ session: Session; past: JournalEvent[] }> {
-  const { file, settings, runtime } = launch;
+  const { file, settings, runtime } = options;
   if (attempt(() => runtime.store.find(id)) !== id) throw createNotFoundError(id);
-  const root = settings.root ?? (await loadInFolder(launch, folder)).config.sandbox.root;
+  const root = settings.root ?? (await loadInFolder(options, folder)).config.sandbox.root;
   const run = lockRun(id, runtime.store);
   const started = run.events.findLast((event) => event.type === "run.started") ?? run.start;
   if (runtime.files.identify(started.file) !== runtime.files.identify(file)) {

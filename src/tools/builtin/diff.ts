@@ -4,7 +4,9 @@ export const MAX_DIFFED = 512 * 1024;
 const CONTEXT_LINES = 3;
 const DIFF_TIMEOUT_MS = 500;
 
-/** The hunks of a unified diff, for people; undefined where it would be too large to help. `firstLine` is where both texts start. */
+/**
+ * The hunks of a unified diff, for people; undefined where it would be too large to help. `firstLine` is where both texts start.
+ */
 export async function buildDiff(before: Buffer, after: Buffer, firstLine = 1): Promise<string | undefined> {
   if (before.length + after.length > MAX_DIFFED || isBinary(before) || isBinary(after)) return undefined;
   const { structuredPatch } = await import("diff");

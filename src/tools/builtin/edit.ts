@@ -119,7 +119,8 @@ async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffe
   if (matches > 1 && !all) {
     const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
     throw new Error(
-      `old_text matches ${times} times in ${path}, at ${listMatchingLines(before, old_text)}. Add the lines around it, or set all.`,
+      `old_text matches ${times} times in ${path}, at ${listMatchingLines(before, old_text)}. ` +
+        "Add the lines around it, or set all.",
     );
   }
 

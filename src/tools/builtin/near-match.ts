@@ -69,7 +69,10 @@ function describeDifference(lines: string[], wanted: string[], start: number): s
     if (fits) continue;
     const [has, wants] = [line.slice(at + length), text.slice(length)].map(describeRest);
     const kind = line.trim() === text.trim() ? " in white space" : "";
-    return `Line ${start + index + 1} differs${kind} at column ${at + length + 1}: the file has ${has} where old_text has ${wants}.`;
+    return (
+      `Line ${start + index + 1} differs${kind} at column ${at + length + 1}: ` +
+      `the file has ${has} where old_text has ${wants}.`
+    );
   }
   return "";
 }

@@ -12,7 +12,9 @@ const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 10;
 const NO_TEXT = "[This PDF has no text. Its pages may be scanned images.]";
 
-/** Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its start. */
+/**
+ * Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its start.
+ */
 class Page {
   readonly text = new EndsCollector();
   lines = 0;

@@ -12,7 +12,9 @@ function isAtOrAbove(folder: string, name: string): boolean {
   return fs.existsSync(path.join(folder, name)) || (folder !== path.dirname(folder) && isAtOrAbove(path.dirname(folder), name));
 }
 
-/** Without a repository nothing stops ripgrep from looking upwards, so where it would find a .gitignore, it is given the root's. */
+/**
+ * Without a repository nothing stops ripgrep from looking upwards, so where it would find a .gitignore, it is given the root's.
+ */
 function ignoreFlags(root: string): string[] {
   if (isAtOrAbove(root, ".git")) return [];
   if (!isAtOrAbove(path.dirname(root), ".gitignore")) return ["--no-require-git"];

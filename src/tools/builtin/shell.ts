@@ -22,7 +22,8 @@ function describeSandbox({ sandbox, timeoutMs }: Toolbox): string {
 export const shellTool = defineBuiltin<{ command: string; timeout?: number }>({
   name: "shell",
   description:
-    "Run a bash command. Each starts in the root, with no input. A process put in the background with & lives until the run ends; send its output to a file.",
+    "Run a bash command. Each starts in the root, with no input. " +
+    "A process put in the background with & lives until the run ends; send its output to a file.",
   describeSandbox,
   parameters: parameters({ command: { type: "string" }, timeout: { type: "number", description: "Seconds." } }, "command"),
   traits: { access: "command", targets: ["command"] },

@@ -2,7 +2,8 @@
 const BOM = "\ufeff";
 
 export const describeInvalidText = (path: string): string =>
-  `${path} is not valid UTF-8: \ufffd stands for the bytes that are not. edit keeps them, but cannot match them; write would lose them.`;
+  `${path} is not valid UTF-8: \ufffd stands for the bytes that are not. ` +
+  "edit keeps them, but cannot match them; write would lose them.";
 
 const removeFormat = (text: string): string => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
 

@@ -22,7 +22,8 @@ function formatTotals(results: TestCase[]): string {
 }
 
 function formatTestCase({ file, name, failures, ms }: TestCase): string {
-  const start = `    <testcase name="${escapeXml(name)}" classname="${escapeXml(file)}" file="${escapeXml(file)}" time="${ms / 1000}"`;
+  const path = escapeXml(file);
+  const start = `    <testcase name="${escapeXml(name)}" classname="${path}" file="${path}" time="${ms / 1000}"`;
   const [first] = failures[0]?.split("\n") ?? [];
   if (first === undefined) return `${start}/>`;
   return `${start}>\n      <failure message="${escapeXml(first)}">${escapeXml(failures.join("\n\n"))}</failure>\n    </testcase>`;

@@ -97,10 +97,10 @@ function describeSandbox({ sandbox }: AgentConfig): Section[1] {
 const describeTask = (config: AgentConfig): Section[] => [
   [
     "Inputs",
-    Object.entries(config.inputs).map(
-      ([name, input]) =>
-        `${name}: ${input.type === "file" ? "file (attached to the task)" : input.type}, ${input.default === undefined ? "required" : `default ${input.default}`}`,
-    ),
+    Object.entries(config.inputs).map(([name, input]) => {
+      const type = input.type === "file" ? "file (attached to the task)" : input.type;
+      return `${name}: ${type}, ${input.default === undefined ? "required" : `default ${input.default}`}`;
+    }),
   ],
   ["Task", [config.task?.trim()]],
 ];

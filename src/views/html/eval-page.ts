@@ -104,8 +104,10 @@ function renderCase({ name, data, arms }: CaseReport, report: EvalReport): Marku
   const answers = arms.map(
     ({ attempts }, index) => html`<div>${renderArm(report.arms[index]?.name ?? "", index)}${attempts.map(renderAttempt)}</div>`,
   );
-  return html`<details class="call"><summary><b>${name}</b> ${shorten(oneLine(preview), 50)}<span class="dim">${means}</span></summary>
-    <p>${cells.map(([column, text], index) => html`${index > 0 && "\n"}<b>${column}</b> ${text}`)}</p><div class="answers">${answers}</div></details>`;
+  const cellLines = cells.map(([column, text], index) => html`${index > 0 && "\n"}<b>${column}</b> ${text}`);
+  const excerpt = shorten(oneLine(preview), 50);
+  return html`<details class="call"><summary><b>${name}</b> ${excerpt}<span class="dim">${means}</span></summary>
+    <p>${cellLines}</p><div class="answers">${answers}</div></details>`;
 }
 
 function renderCases(cases: CaseReport[], report: EvalReport): Content {
@@ -127,6 +129,8 @@ function renderEvaluation(report: EvalReport): Markup {
   const plots = scores.map((score) => renderScorePlot(score, arms, pass.find((each) => each.score === score)?.minimum));
   const failures = listFailures(report, String);
   const problems = listProblems(report, String, MAX_CASES_SHOWN);
+  const changedSection = changed.size > 0 && [legend, renderCases([...changed], report)];
+  const otherSection = otherCases && (changed.size ? renderCollapsed(count(others.length, "case"), otherCases) : otherCases);
   return html`<article><header><h1>${file} <span class="status ${ok ? "done" : "failed"}">${ok ? "passed" : "failed"}</span></h1>
     <p class="dim">${describeSize(report)}. The ranges are 95% intervals.</p></header>
     ${failures.length > 0 && html`<p class="problem">${failures.join("\n")}</p>`}
@@ -134,8 +138,8 @@ function renderEvaluation(report: EvalReport): Markup {
     ${renderSection("Comparisons", renderComparisons(report))}
     ${renderSection("Score against cost", html`${legend}<div class="plots">${plots}</div>`)}
     ${renderSection("Unfinished attempts", problems.length > 0 && html`<pre>${problems.join("\n")}</pre>`)}
-    ${renderSection(`${count(changed.size, "changed case")}, the worse ones first`, changed.size > 0 && [legend, renderCases([...changed], report)])}
-    ${renderSection(changed.size ? "Other cases" : "Cases, the lowest scores first", otherCases && (changed.size ? renderCollapsed(count(others.length, "case"), otherCases) : otherCases))}
+    ${renderSection(`${count(changed.size, "changed case")}, the worse ones first`, changedSection)}
+    ${renderSection(changed.size ? "Other cases" : "Cases, the lowest scores first", otherSection)}
     </article>`;
 }
 

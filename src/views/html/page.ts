@@ -61,8 +61,9 @@ function renderOutcome({ result: { error, output, text }, isRunning }: Report, t
 function renderChangedFile(path: string, calls: Call[], showsDiffs: boolean): Markup {
   const diffs = calls.flatMap(({ end }) => end?.diff ?? []);
   const links = calls.map(({ position }) => html` <a href="#${position}">${position.slice(MAIN.length + 1)}</a>`);
+  const facts = joinWithDots([count(calls.length, "change"), diffs.length > 0 && renderDiffStats(diffs)]);
   return html`<details class="call"><summary><code>${path}</code>
-    <span class="dim">${joinWithDots([count(calls.length, "change"), diffs.length > 0 && renderDiffStats(diffs)])}</span></summary>
+    <span class="dim">${facts}</span></summary>
     ${showsDiffs && diffs.map(renderDiff)}<p>In the timeline:${links}</p></details>`;
 }
 
@@ -85,8 +86,10 @@ export function renderReport(report: Report): string {
   const [first, ...followUps] = outline.main.entries.filter((entry) => entry.type === "user.message");
   const task = first?.text ?? "";
   const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
+  const request =
+    task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p>${renderAttachments(first?.attachments)}</div>`;
   const body = html`${renderHeader(report, outline)}<main>
-    ${renderSection("Task", task && html`<div class="request"><p>${shorten(task, MAX_TASK_LENGTH)}</p>${renderAttachments(first?.attachments)}</div>`)}
+    ${renderSection("Task", request)}
     ${renderOutcome(report, followUps.length ? `Answer after ${count(followUps.length, "further message")}` : "Answer")}
     ${renderSection("Plan", plan.length > 0 && renderTodos(plan))}
     ${renderSection("Written and edited", renderChangedFiles(outline))}

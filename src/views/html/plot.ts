@@ -5,7 +5,7 @@ import { formatCost, formatTokens } from "../format.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 /** One turn of the main agent. */
-export interface Point {
+interface Point {
   context: number;
   window: number;
   /** With the sub-agents that the turn called, and the summary and failed attempts before it. Null if any price is unknown. */

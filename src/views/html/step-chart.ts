@@ -78,8 +78,14 @@ export class StepChart {
     const { place, start, children } = step;
     const [from, to] = this.#measure(step);
     const inner = this.outline.threads.get(place.position)?.entries.filter((entry) => entry.type === "step") ?? children;
+    const facts = [
+      describeRounds(place),
+      place.kind === "approve" && "approval",
+      ...listStepFacts(step),
+      start && formatDuration(to - from),
+    ];
     const row = html`<span style="padding-left:${depth}rem"><a href="#${getStepAnchor(step)}">${nameStep(place)}</a>
-      <span class="dim">${joinWithDots([describeRounds(place), place.kind === "approve" && "approval", ...listStepFacts(step), start && formatDuration(to - from)])}</span></span>
+      <span class="dim">${joinWithDots(facts)}</span></span>
       <div class="bars ${start?.items && "items"}">${start && this.#renderBars(start.items ? children : [step])}</div>`;
     return [row, ...(start?.items ? [] : inner.flatMap((child) => this.#renderRows(child, depth + 1)))];
   }

@@ -107,8 +107,9 @@ export class Timeline {
       typeof cost === "number" && formatCost(cost),
       message.stopReason === "length" && "cut off",
     ];
+    const thoughts = thinking.trim() && renderCollapsed("Thinking", renderProse(thinking));
     return html`<li class="turn" id="${id}"><div class="facts"><a href="#${id}">Turn ${number}</a> ${joinWithDots(details)}</div>
-      ${thinking.trim() && renderCollapsed("Thinking", renderProse(thinking))}${renderProse(getText(message))}${calls.map((call) => this.#renderCall(call))}</li>`;
+      ${thoughts}${renderProse(getText(message))}${calls.map((call) => this.#renderCall(call))}</li>`;
   }
 
   #renderStep(step: StepOutline): Markup {

@@ -14,7 +14,7 @@ const MAX_FAILURES_SHOWN = 10;
 const MAX_WARNINGS_SHOWN = 50;
 
 /** Progress counters for a running batch. */
-export interface ProgressCounts {
+interface ProgressCounts {
   total: number;
   /** How many of `done` an earlier invocation finished. */
   doneBefore: number;

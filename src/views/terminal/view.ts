@@ -17,7 +17,7 @@ import { ThreadPrinter } from "./thread-printer.js";
 
 const WAITING_FOR = { reply: "Waiting for", summary: "Summarising with", check: "Checking:" };
 
-export interface ViewOptions {
+interface ViewOptions {
   /** `stream` shows replies as they arrive, `whole` when they are complete. `interim` leaves out the final answer. */
   replies: "stream" | "whole" | "interim";
   /** Also print the user's messages, as when a stored run is shown. */

@@ -11,7 +11,7 @@ export interface Tracing {
   flush(): Promise<void>;
 }
 
-export interface TracingOptions {
+interface TracingOptions {
   warn(message: string): void;
   /** For a process whose exit odd does not control. Otherwise no run waits for the collector. */
   flushesEachRun: boolean;

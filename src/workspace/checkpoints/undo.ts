@@ -59,7 +59,8 @@ export async function undoLatest(
   if (lost.length) throw new UndoFailed(`Nothing was undone: ${store.folder} has lost the saved content of:${listNames(lost)}`);
   const conflicts = force ? [] : await restorer.findConflicts();
   if (conflicts.length) {
-    const cause = `Nothing was undone: these files have changed since, or hold more than the agent's work:${listNames(conflicts)}`;
+    const names = listNames(conflicts);
+    const cause = `Nothing was undone: these files have changed since, or hold more than the agent's work:${names}`;
     throw new UndoFailed(cause, "With --force they are put back all the same, and what they hold now is lost.");
   }
   try {
@@ -75,7 +76,7 @@ export async function undoLatest(
 }
 
 /** A file that a message has changed. A version is missing if there was no file, and has no bytes if it is too large to show. */
-export interface ChangedFile {
+interface ChangedFile {
   name: string;
   before?: FileVersion;
   now?: FileVersion;

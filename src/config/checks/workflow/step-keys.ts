@@ -29,7 +29,10 @@ const HINTS: Record<string, string> = {
   until: "put the step into a group, under `steps`, and give the group `until` and `max_rounds`",
 };
 
-/** `isWhole` is false if the schema check has cut a key out, which may be the one that is missing. Returns whether it has one kind. */
+/**
+ * `isWhole` is false if the schema check has cut a key out, which may be the one that is missing.
+ * Returns whether it has one kind.
+ */
 export function checkStepKeys(node: Node, isWhole: boolean, problems: Problems): boolean {
   const locateKey = (key: string) => node.get(key)?.keyPlace ?? node.place;
   const [kind, second] = node.entries.flatMap(([key]) => (KINDS.some((each) => each === key) ? [key] : []));

@@ -12,7 +12,7 @@ import type { Challenge, OAuthServer } from "./server.js";
 
 const ANSWER_TIMEOUT_MS = 10 * 60_000;
 
-export interface LoginOptions {
+interface LoginOptions {
   /** How a run would connect to the server. */
   connection: McpServerOptions;
   /** Shows the address to the person. */
