@@ -41,7 +41,15 @@ test("a journal cut after any event, or inside one, resumes to the same end, and
     agents: ["self"],
     permissions: { deny: ["write(*.lock)"] },
   };
-  const harness = new TestHarness(byStep, agent, { "root/long.txt": "word ".repeat(800) });
+  // The first sub-agent waits for the second, so that their events interleave.
+  const side = {};
+  const hasStarted = new Promise((resolve) => Object.assign(side, { resolve }));
+  const script = async (request) => {
+    if (request.task === "right") side.resolve();
+    if (request.task === "left") await hasStarted;
+    return byStep(request);
+  };
+  const harness = new TestHarness(script, agent, { "root/long.txt": "word ".repeat(800) });
   const marks = [];
   harness.tools.push(markTool(marks));
   const whole = await harness.runTask();
