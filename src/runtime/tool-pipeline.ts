@@ -56,7 +56,8 @@ async function askPerson(call: ToolCall, rules: string[], site: CallSite, pipeli
   if (!decision.unattended)
     return { kind: "deny", error: `The user refused this call${decision.reason ? `: ${decision.reason}` : "."}` };
 
-  const cause = `${rules[0] ? `The rule "${rules[0]}" in permissions.ask` : "It"} needs a person's approval, and nobody is there.`;
+  const subject = rules[0] ? `The rule "${rules[0]}" in permissions.ask` : "It";
+  const cause = `${subject} needs a person's approval, and nobody is there.`;
   await site.thread.warn(`A call to ${call.name} was refused. ${cause}`);
   return { kind: "deny", error: `${cause} An allow rule or --yes would let it run.` };
 }

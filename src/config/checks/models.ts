@@ -58,7 +58,8 @@ function checkPrices({ agent, tree, reader }: CheckContext): void {
       if (!provider.name || !model.id || findExpressions(provider.name + model.id).length || model.price) continue;
       if (hasPrice(getModelFacts(provider.name, model))) continue;
       const message = `a cost limit needs a price, and none is known for ${quote(`${provider.name}/${model.id}`)}`;
-      const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD per million tokens`;
+      const form = "{ id, price: { input, output } }";
+      const hint = `in the agent "${config.name}", write that model as ${form}, in USD per million tokens`;
       reader.problems.error(tree.at("limits", "cost"), "unknown-price", message, hint);
     }
   }

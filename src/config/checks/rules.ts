@@ -57,7 +57,8 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: CheckC
   for (const node of rulesAt("permissions", "allow")) {
     const allow = check(node);
     if (!allow || !trusts("permissions") || asks.some((ask) => !ask || covers(ask, allow, tools))) continue;
-    const hint = `allow only makes exceptions to ask, and all else runs already; to allow nothing but this, add ask: [${allow.tool}]`;
+    const fix = `to allow nothing but this, add ask: [${allow.tool}]`;
+    const hint = `allow only makes exceptions to ask, and all else runs already; ${fix}`;
     problems.error(node.place, "idle-rule", `no ask rule covers ${quote(node.value)}, so it does nothing`, hint);
   }
 }

@@ -24,7 +24,8 @@ function toCallResult(result: RunResult, hasOutput: boolean): CallToolResult {
   const { id, status, text, output, error, turns, cost, usage } = result;
   const _meta = { "odd/run": { id, status, turns, cost, usage } };
   if (status === "waiting") {
-    const waiting = `The run ${id} is waiting for a person. \`odd show ${id}\` shows why, and \`odd approve ${id}\` continues it.`;
+    const nextSteps = `\`odd show ${id}\` shows why, and \`odd approve ${id}\` continues it.`;
+    const waiting = `The run ${id} is waiting for a person. ${nextSteps}`;
     return { isError: true, content: textBlock(waiting), _meta };
   }
   if (error) return { isError: true, content: textBlock(`The run did not finish (${status}): ${error.message}`), _meta };

@@ -38,7 +38,8 @@ article + article { margin-top: 3.5rem; }
 .arm-4 { --arm: var(--dim); }
 .arm { margin-right: .75rem; }
 .arm::before {
-  content: ""; display: inline-block; width: .5em; height: .5em; margin-right: .35em; border: 2px solid var(--arm); border-radius: 50%;
+  content: ""; display: inline-block; width: .5em; height: .5em; margin-right: .35em;
+  border: 2px solid var(--arm); border-radius: 50%;
 }
 .plot { height: 13rem; }
 .mark { stroke: var(--arm); stroke-width: 2; fill: transparent; }

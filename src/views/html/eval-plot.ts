@@ -39,7 +39,8 @@ export function renderScorePlot(score: string, arms: ArmReport[], minimum: numbe
   const passes =
     minimum !== undefined && html`<line class="window" x2="100%" y1="${percent(1 - minimum)}" y2="${percent(1 - minimum)}"/>`;
   const axis = hasCosts ? "against cost per attempt" : "by arm, since there are no costs to compare";
+  const grid = buildScale(1, String).grid;
   const passLegend = passes && html`<span class="legend window">pass</span>`;
   return html`<figure><figcaption><b>${score}</b> <span>${axis}</span>${passLegend}</figcaption>
-    <svg class="plot" role="img" aria-label="${score} ${axis}">${buildScale(1, String).grid}${ticks}${passes}${marks}</svg></figure>`;
+    <svg class="plot" role="img" aria-label="${score} ${axis}">${grid}${ticks}${passes}${marks}</svg></figure>`;
 }

@@ -59,7 +59,8 @@ function renderBars(kind: string, heights: (number | undefined)[]): Markup {
   const shapes = heights.map((height, index) =>
     height === undefined ? "" : `M${index + gap} 1V${(1 - height).toFixed(4)}H${index + 1 - gap}V1z`,
   );
-  return html`<svg viewBox="0 0 ${heights.length} 1" preserveAspectRatio="none"><path class="${kind}" d="${shapes.join("")}"/></svg>`;
+  const d = shapes.join("");
+  return html`<svg viewBox="0 0 ${heights.length} 1" preserveAspectRatio="none"><path class="${kind}" d="${d}"/></svg>`;
 }
 
 function renderLine(kind: string, height: number): Markup {

@@ -23,7 +23,8 @@ h4, p, blockquote { margin: .4rem 0; white-space: pre-wrap; }
 blockquote { padding-left: .75rem; border-left: 3px solid var(--line); color: var(--dim); }
 a { color: var(--blue); text-decoration: none; }
 code, pre { font: 13px/1.5 ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace; }
-pre { max-height: 32rem; margin: .4rem 0; padding: .5rem .75rem; overflow: auto; background: var(--panel); white-space: pre-wrap; }
+pre { max-height: 32rem; margin: .4rem 0; padding: .5rem .75rem; overflow: auto;
+  background: var(--panel); white-space: pre-wrap; }
 .prose code { padding: .1em .3em; border-radius: 4px; background: var(--panel); }
 table { margin: .5rem 0; border-collapse: collapse; }
 th, td { padding: .2rem .6rem; border: 1px solid var(--line); text-align: left; }
@@ -38,7 +39,8 @@ summary { cursor: pointer; }
 .bad { color: var(--red); }
 .warn { color: var(--amber); }
 
-.status { padding: .1rem .7rem; border: 1px solid; border-radius: 1rem; color: var(--amber); font-size: .85rem; vertical-align: middle; }
+.status { padding: .1rem .7rem; border: 1px solid; border-radius: 1rem; color: var(--amber);
+  font-size: .85rem; vertical-align: middle; }
 .status.done { color: var(--green); }
 .status.failed { color: var(--red); }
 dl { display: flex; flex-wrap: wrap; gap: .5rem 2.5rem; padding: .75rem 1rem; border-radius: 6px; background: var(--panel); }

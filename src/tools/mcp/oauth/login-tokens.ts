@@ -49,7 +49,8 @@ export class LoginTokens implements TokenSource {
       this.#file.write({ ...login, askedScope: computeScopeUnion(login.askedScope, scope) });
     });
     const { name, loginCommand } = this.server;
-    const cause = `The MCP server "${name}" asks for ${scope ? `the scope "${scope}"` : "a scope"}, which the login does not grant.`;
+    const wanted = scope ? `the scope "${scope}"` : "a scope";
+    const cause = `The MCP server "${name}" asks for ${wanted}, which the login does not grant.`;
     const fix = scope ? "The next login requests it" : `Add it to mcp.${name}.auth.scopes, and log in again`;
     throw new UserError(cause, `${fix}: ${loginCommand}`);
   }
