@@ -1,4 +1,4 @@
-// npm run bench [-- --peers] [-- --chart FILE]. Needs Linux, bubblewrap, git and GNU time; the peers need Node 22.
+// npm run bench [-- --peers ai,pi,codex] [-- --chart FILE]. Needs Linux, bubblewrap, git and GNU time; the peers need Node 22.
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
@@ -7,7 +7,9 @@ import { chart } from "./chart.mjs";
 import { converse, inScratch, inTurns, timeNode } from "./measure.mjs";
 import { installPeers, ODD, PEERS, RUNNERS } from "./runners.mjs";
 
-const { values: options } = parseArgs({ options: { peers: { type: "boolean" }, chart: { type: "string" } } });
+const { values: options } = parseArgs({ options: { peers: { type: "string" }, chart: { type: "string" } } });
+const peerNames = options.peers?.split(",") ?? [];
+if (!peerNames.every((name) => name in PEERS)) throw new Error(`The peers are ${Object.keys(PEERS)}.`);
 
 // The other runners contact their vendors, so the benchmark runs in a network that has only loopback.
 if (options.peers && !process.env.BENCH_IS_OFFLINE) {
@@ -16,7 +18,7 @@ if (options.peers && !process.env.BENCH_IS_OFFLINE) {
   process.exit(spawnSync("bwrap", offline, { stdio: "inherit" }).status ?? 1);
 }
 
-const runners = { ...RUNNERS, ...(options.peers && PEERS) };
+const runners = { ...RUNNERS, ...Object.fromEntries(peerNames.map((name) => [name, PEERS[name]])) };
 const start = await inTurns(15, runners, (runner) => converse(runner, 0));
 const short = await inTurns(5, runners, (runner) => converse(runner, 200));
 const long = await inTurns(1, RUNNERS, (runner) => converse(runner, 2000));
@@ -67,7 +69,7 @@ for (const [title, ms] of Object.entries(againstNode))
 if (options.peers) {
   console.log("\nodd against the best peer:\n");
   for (const [title, values] of Object.entries(headline)) {
-    console.log(`- ${title}: ${(values.odd / Math.min(...Object.keys(PEERS).map((name) => values[name]))).toFixed(2)}`);
+    console.log(`- ${title}: ${(values.odd / Math.min(...peerNames.map((name) => values[name]))).toFixed(2)}`);
   }
 }
 if (options.chart) fs.writeFileSync(options.chart, chart(headline));
