@@ -13,7 +13,7 @@ import { exposeSession } from "./library/session.js";
 import type { RunOptions, Session, SessionOptions } from "./library/types.js";
 import type { ModelProvider, ModelRef } from "./models/provider.js";
 import { complete as completeOnce, type StreamPiece, stream } from "./models/single-call.js";
-import { readAttachments } from "./runtime/attachments.js";
+import { readAttachments } from "./runtime/attachments/attachments.js";
 import { createRuntimeContext, type RuntimeContext } from "./runtime/context.js";
 import { lockRun, resumeSession as resume } from "./runtime/resume.js";
 import { requireAttachable, requireTask, runToEnd, startSession } from "./runtime/start.js";

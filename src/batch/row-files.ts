@@ -2,7 +2,7 @@
 import type { AgentConfig } from "../config/agent-config.js";
 import type { LoadContext } from "../config/files.js";
 import { listFileInputs } from "../config/inputs.js";
-import { AttachmentError, readAttachedFile, readAttachment } from "../runtime/attachments.js";
+import { AttachmentError, readAttachedFile, readAttachment } from "../runtime/attachments/attachments.js";
 import { sha256 } from "../util/hash.js";
 
 /** The SHA-256 of each file, by the name of its input. */

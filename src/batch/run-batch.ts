@@ -1,7 +1,7 @@
 import { listAgentTree } from "../config/agent-config.js";
 import { Variables } from "../config/variables.js";
 import type { Outcome } from "../core/result.js";
-import { createRedactor } from "../runtime/secrets.js";
+import { createRedactor } from "../runtime/guards/secrets.js";
 import { errorMessage } from "../util/errors.js";
 import type { Batch, Executor } from "./batch.js";
 import { computeFingerprint } from "./fingerprint.js";

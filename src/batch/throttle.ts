@@ -1,4 +1,4 @@
-import type { ConnectedModel } from "../runtime/models.js";
+import type { ConnectedModel } from "../runtime/connections/models.js";
 import { pause } from "../util/async.js";
 
 /** When a provider tells one row to wait, no other row asks that model before the time is up. */

@@ -1,7 +1,7 @@
 // The message of `run` and `resume`: its words, standard input and `--attach`.
 import type { Attachment } from "../core/attachments.js";
 import { detectImageType, isBinaryInput, isPdf } from "../media/detect.js";
-import { type AttachmentSource, readAttachments } from "../runtime/attachments.js";
+import { type AttachmentSource, readAttachments } from "../runtime/attachments/attachments.js";
 import { unlessAborted } from "../util/async.js";
 import { decodeInput } from "../util/decode.js";
 import { errorReason, UserError } from "../util/errors.js";

@@ -1,7 +1,7 @@
 import { REDACTED } from "../core/redact.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
-import { findSecrets } from "./secret-patterns.js";
+import { findSecrets } from "./secrets/secret-patterns.js";
 
 export interface Source {
   file: string;

@@ -5,7 +5,7 @@ import type { PolicyContext } from "./agent-policy.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
 import { readText, resolvePath } from "./files.js";
 import { isPackagePath, resolvePackagePath } from "./packages.js";
-import { identifyVariablesFiles, isSecretFile } from "./secret-files.js";
+import { identifyVariablesFiles, isSecretFile } from "./secrets/secret-files.js";
 import type { Node } from "./yaml/node.js";
 
 /** Reads the files of one or more agents, and gathers what is wrong with them. */

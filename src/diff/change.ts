@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { hideKeys } from "../config/without-secrets.js";
+import { hideKeys } from "../config/secrets/without-secrets.js";
 import { type Duration, toMilliseconds } from "../util/duration.js";
 import { findExpressions } from "../util/expression.js";
 

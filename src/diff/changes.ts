@@ -3,11 +3,11 @@ import { type AgentDefinition, listToolPatterns } from "../config/agent-config.j
 import type { PolicyContext } from "../config/agent-policy.js";
 import { InvalidFileError, isError } from "../config/diagnostic.js";
 import { checkAgentPath, isEvalFile, isTestFile } from "../config/discover.js";
-import { readEvaluation } from "../config/eval-file.js";
 import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { listSteps } from "../config/steps.js";
-import { readSuite } from "../config/test-file.js";
+import { readEvaluation } from "../config/suites/eval-file.js";
+import { readSuite } from "../config/suites/test-file.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";

@@ -2,13 +2,13 @@
 import fs from "node:fs";
 import path from "node:path";
 import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
-import type { Evaluation } from "../config/eval-file.js";
 import { diskFiles, type Files, type LoadContext } from "../config/files.js";
 import { loadAgent } from "../config/load.js";
 import { listNamedAgents } from "../config/named-agents.js";
 import { listNamedScripts } from "../config/named-scripts.js";
+import type { Evaluation } from "../config/suites/eval-file.js";
 import { readContent } from "../diff/version.js";
-import { moveRoot } from "../runtime/move-root.js";
+import { moveRoot } from "../runtime/changes/move-root.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInsideAny } from "../util/paths.js";

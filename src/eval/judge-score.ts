@@ -4,9 +4,9 @@ import { RowFiles } from "../batch/row-files.js";
 import type { RowRequest } from "../batch/rows.js";
 import type { RowRunner } from "../batch/runner.js";
 import type { AgentDefinition } from "../config/agent-config.js";
-import type { JudgeScore } from "../config/eval-file.js";
+import type { JudgeScore } from "../config/suites/eval-file.js";
 import type { Scope } from "../expressions/evaluate.js";
-import { resolveFileInputs } from "../runtime/file-inputs.js";
+import { resolveFileInputs } from "../runtime/attachments/file-inputs.js";
 import { buildAgentRequest } from "../workflow/agent-step.js";
 
 /** The judge, with `root` as its root and nothing that it can write. */

@@ -1,6 +1,6 @@
 // Prepares all that an evaluation needs, so that a missing key or a bad case is found before any request.
 import { RowRunner, type RowRunnerOptions } from "../batch/runner.js";
-import { type Evaluation, type JudgeScore, listScoreFolders } from "../config/eval-file.js";
+import { type Evaluation, type JudgeScore, listScoreFolders } from "../config/suites/eval-file.js";
 import { realPaths } from "../sandbox/policy.js";
 import { UserError } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";

@@ -4,10 +4,10 @@ import { buildRows, InvalidRowsError, type Row } from "../batch/rows.js";
 import type { AgentDefinition } from "../config/agent-config.js";
 import { type Finding, InvalidFileError, isError } from "../config/diagnostic.js";
 import { discover, isEvalFile } from "../config/discover.js";
-import { type Cases, reportCasesError } from "../config/eval-cases.js";
-import { type Evaluation, readEvaluation } from "../config/eval-file.js";
 import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
+import { type Cases, reportCasesError } from "../config/suites/eval-cases.js";
+import { type Evaluation, readEvaluation } from "../config/suites/eval-file.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 

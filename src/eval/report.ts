@@ -1,5 +1,5 @@
 // From attempts to means, comparisons and whether the evaluation passes.
-import type { Case } from "../config/eval-cases.js";
+import type { Case } from "../config/suites/eval-cases.js";
 import { addCost } from "../core/cost.js";
 import { relativePath } from "../util/paths.js";
 import { sum } from "../util/sum.js";

@@ -2,12 +2,12 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { RowRunner } from "../batch/runner.js";
-import type { ScriptScore } from "../config/eval-file.js";
 import { parseInputs } from "../config/inputs.js";
 import { namesFileFolder } from "../config/named-scripts.js";
+import type { ScriptScore } from "../config/suites/eval-file.js";
 import type { Scope } from "../expressions/evaluate.js";
-import { moveRoot } from "../runtime/move-root.js";
-import { getAgentFolder, Sandboxes } from "../runtime/sandboxes.js";
+import { moveRoot } from "../runtime/changes/move-root.js";
+import { getAgentFolder, Sandboxes } from "../runtime/guards/sandboxes.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import { toMilliseconds } from "../util/duration.js";
 import { toVariables } from "../util/expression.js";

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { type AgentDefinition, listAgentTree, runsCommands } from "../config/agent-config.js";
-import { type Evaluation, listScoreFolders } from "../config/eval-file.js";
 import { listSteps } from "../config/steps.js";
+import { type Evaluation, listScoreFolders } from "../config/suites/eval-file.js";
 import { realPath, realPaths } from "../sandbox/policy.js";
 import { attempt } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";

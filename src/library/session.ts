@@ -1,7 +1,7 @@
 import type { LoadContext } from "../config/files.js";
 import type { Attachment } from "../core/attachments.js";
 import { failed, INTERRUPTED, type RunResult } from "../core/result.js";
-import { readAttachments } from "../runtime/attachments.js";
+import { readAttachments } from "../runtime/attachments/attachments.js";
 import type { Session as RuntimeSession } from "../runtime/session.js";
 import { createBusyError, createWorkflowAttachmentError } from "../runtime/session-errors.js";
 import { UserError } from "../util/errors.js";

@@ -2,7 +2,7 @@ import type { AgentDefinition, InputValue } from "../config/agent-config.js";
 import type { RunValues } from "../config/agent-policy.js";
 import type { Place, Problems } from "../config/diagnostic.js";
 import type { LoadContext } from "../config/files.js";
-import { hideKeys } from "../config/without-secrets.js";
+import { hideKeys } from "../config/secrets/without-secrets.js";
 import { asText, fill } from "../util/expression.js";
 import { joinWords } from "../util/words.js";
 import type { TeamPolicy } from "./read.js";

@@ -5,13 +5,13 @@ import { Thread } from "../core/thread.js";
 import { runLoop } from "../loop/run-loop.js";
 import { onAbort, unlessAborted } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
-import { type BuiltAgent, buildAgent } from "./build-agent.js";
+import { type BuiltAgent, buildAgent } from "./agent/build-agent.js";
+import { grantRights, type Rights } from "./agent/rights.js";
+import { inheritFiles } from "./attachments/file-inputs.js";
 import type { BuiltWorkflow } from "./build-workflow.js";
-import { hasCredentialStep } from "./credentials.js";
-import { inheritFiles } from "./file-inputs.js";
+import { hasCredentialStep } from "./guards/credentials.js";
 import { inheritInputs } from "./inputs.js";
 import type { RunResources } from "./resources.js";
-import { grantRights, type Rights } from "./rights.js";
 
 export type Runnable = BuiltAgent | BuiltWorkflow;
 

@@ -5,11 +5,11 @@ import type { Thread } from "../core/thread.js";
 import { toMilliseconds } from "../util/duration.js";
 import type { Workflow } from "../workflow/run-step.js";
 import { runWorkflow } from "../workflow/run-workflow.js";
-import { redactGitCredentials } from "./git-credentials.js";
+import { createToolbox, type Rights } from "./agent/rights.js";
+import { redactGitCredentials } from "./guards/git-credentials.js";
+import { buildScriptEnv } from "./guards/script-folders.js";
+import { withScriptSandbox } from "./guards/script-sandbox.js";
 import type { RunResources } from "./resources.js";
-import { createToolbox, type Rights } from "./rights.js";
-import { buildScriptEnv } from "./script-folders.js";
-import { withScriptSandbox } from "./script-sandbox.js";
 
 export interface BuiltWorkflow {
   name: string;

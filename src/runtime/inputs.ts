@@ -3,8 +3,8 @@ import { parseInputs } from "../config/inputs.js";
 import type { RunSettings } from "../core/events.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import { mapValues } from "../util/json.js";
+import { resolveServers } from "./connections/mcp-servers.js";
 import type { RuntimeContext } from "./context.js";
-import { resolveServers } from "./mcp-servers.js";
 import type { PreparedAgent } from "./prepare.js";
 
 type Inputs = Record<string, InputValue>;

@@ -8,9 +8,9 @@ import type { RunTrace } from "../core/trace.js";
 import { unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import { AgentRunner, type Runnable } from "./agent-runner.js";
+import { readFileInputs } from "./attachments/file-inputs.js";
+import type { PatchRun } from "./changes/patch-run.js";
 import type { RuntimeContext } from "./context.js";
-import { readFileInputs } from "./file-inputs.js";
-import type { PatchRun } from "./patch-run.js";
 import type { PreparedAgent } from "./prepare.js";
 import { RunResources } from "./resources.js";
 
@@ -51,7 +51,7 @@ export async function openRun(
   let patchRun: PatchRun | undefined;
   try {
     if (settings.patch !== undefined)
-      patchRun = new (await import("./patch-run.js")).PatchRun(prepared, settings, runtime, journal);
+      patchRun = new (await import("./changes/patch-run.js")).PatchRun(prepared, settings, runtime, journal);
     const inCopy = await patchRun?.open(signal);
     resources = new RunResources(inCopy?.prepared ?? prepared, inCopy?.settings ?? settings, runtime, journal.id);
     const { top } = resources.prepared;

@@ -3,13 +3,13 @@ import type { AgentPolicy, ReachedPaths } from "../config/agent-policy.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
+import { KeyCommand } from "./connections/key-command.js";
+import { openTokenSources, type TokenSources } from "./connections/mcp-oauth.js";
+import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./connections/models.js";
 import type { RuntimeContext } from "./context.js";
-import { requireCredentials } from "./credentials.js";
-import { KeyCommand } from "./key-command.js";
-import { openTokenSources, type TokenSources } from "./mcp-oauth.js";
-import { type ConnectedModel, connect, requirePrice, resolveRoutes } from "./models.js";
-import { listWritable } from "./sandboxes.js";
-import { createRedactor } from "./secrets.js";
+import { requireCredentials } from "./guards/credentials.js";
+import { listWritable } from "./guards/sandboxes.js";
+import { createRedactor } from "./guards/secrets.js";
 
 export type Models = [ConnectedModel, ...ConnectedModel[]];
 

@@ -3,13 +3,13 @@ import type { RunSettings } from "../core/events.js";
 import { guardInstallation } from "../sandbox/installation/installation.js";
 import { realPaths } from "../sandbox/policy.js";
 import { Approvals } from "./approvals.js";
+import { RunCheckpoints } from "./changes/run-checkpoints.js";
+import { listOutsideServers, McpServers } from "./connections/mcp-servers.js";
 import type { RuntimeContext } from "./context.js";
+import { OutsideCode } from "./guards/outside-code.js";
+import { listWritable, Sandboxes } from "./guards/sandboxes.js";
 import { resolveInputs } from "./inputs.js";
-import { listOutsideServers, McpServers } from "./mcp-servers.js";
-import { OutsideCode } from "./outside-code.js";
 import type { PreparedAgent } from "./prepare.js";
-import { RunCheckpoints } from "./run-checkpoints.js";
-import { listWritable, Sandboxes } from "./sandboxes.js";
 
 const CLOSED = new Error("The run has ended.");
 

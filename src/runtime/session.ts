@@ -12,13 +12,13 @@ import { compact } from "../loop/compact.js";
 import { onAbort, unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import type { Runnable } from "./agent-runner.js";
-import type { MentionContext } from "./mentions.js";
-import { listModelIds, reconnectModels } from "./model-choice.js";
+import type { MentionContext } from "./attachments/mentions.js";
+import type { FileDiff } from "./changes/undo.js";
+import { listModelIds, reconnectModels } from "./connections/model-choice.js";
 import { isWorkflowRun, type OpenRun, openRun } from "./open-run.js";
 import type { Models } from "./prepare.js";
 import { RunRecorder } from "./run-recorder.js";
 import { createBusyError, createWorkflowMessageError } from "./session-errors.js";
-import type { FileDiff } from "./undo.js";
 
 export interface SendOptions {
   /** Stops this message. The session stays usable. */

@@ -3,7 +3,7 @@ import type { PolicyContext } from "../config/agent-policy.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "../config/diagnostic.js";
 import { discover, isEvalFile, isTestFile } from "../config/discover.js";
 import { AgentReader } from "../config/load.js";
-import { readSuite } from "../config/test-file.js";
+import { readSuite } from "../config/suites/test-file.js";
 import { relativePath } from "../util/paths.js";
 
 export interface Validation<Entry = Diagnostic> {

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { findTraits, getTargetKind } from "../catalog/tools.js";
-import type { TestCase } from "../config/test-file.js";
+import type { TestCase } from "../config/suites/test-file.js";
 import type { RunEvent } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { hasFailed } from "../core/tool.js";

@@ -4,7 +4,7 @@ import path from "node:path";
 import { parse, stringify } from "yaml";
 import { BUILTIN_TOOLS, getAccess } from "../catalog/tools.js";
 import { type AgentDefinition, listAgentTree, listToolNames, SELF } from "../config/agent-config.js";
-import { slugify } from "../config/test-file.js";
+import { slugify } from "../config/suites/test-file.js";
 import type { Attachment } from "../core/attachments.js";
 import { type EventOf, MAIN, type RunEvent } from "../core/events.js";
 import { getText, getToolCalls } from "../core/messages.js";

@@ -1,14 +1,14 @@
 import path from "node:path";
 import { isWorkflow } from "../config/agent-config.js";
-import type { Suite, TestCase } from "../config/test-file.js";
+import type { Suite, TestCase } from "../config/suites/test-file.js";
 import { addCost } from "../core/cost.js";
 import type { Journal, RunEvent, RunSettings } from "../core/events.js";
 import { getCharge } from "../core/events.js";
 import type { RunResult } from "../core/result.js";
 import { newRunId } from "../journal/store.js";
+import { resolveFileInputs } from "../runtime/attachments/file-inputs.js";
+import { moveRoot } from "../runtime/changes/move-root.js";
 import type { RuntimeContext } from "../runtime/context.js";
-import { resolveFileInputs } from "../runtime/file-inputs.js";
-import { moveRoot } from "../runtime/move-root.js";
 import { prepareAgent } from "../runtime/prepare.js";
 import { Session } from "../runtime/session.js";
 import { runToEnd } from "../runtime/start.js";

@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parseInputs } from "../config/inputs.js";
-import type { TestCase } from "../config/test-file.js";
+import type { TestCase } from "../config/suites/test-file.js";
 import type { RunSettings } from "../core/events.js";
 import type { RuntimeContext } from "../runtime/context.js";
+import { getAgentFolder, Sandboxes } from "../runtime/guards/sandboxes.js";
 import type { PreparedAgent } from "../runtime/prepare.js";
-import { getAgentFolder, Sandboxes } from "../runtime/sandboxes.js";
 import { resolveLinks, tryStat } from "../sandbox/files/file-system.js";
 import { realPath } from "../sandbox/policy.js";
 import { Sandbox } from "../sandbox/sandbox.js";

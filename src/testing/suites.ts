@@ -1,7 +1,7 @@
 import { type Finding, InvalidFileError, isError } from "../config/diagnostic.js";
 import { discover, isTestFile } from "../config/discover.js";
 import { AgentReader } from "../config/load.js";
-import { readSuite, type Suite, type TestCase } from "../config/test-file.js";
+import { readSuite, type Suite, type TestCase } from "../config/suites/test-file.js";
 import type { RuntimeContext } from "../runtime/context.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";

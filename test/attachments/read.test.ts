@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { PhotonImage } from "@silvia-odwyer/photon-node";
 import { expect, test } from "vitest";
 import { isBinaryInput } from "../../src/media/detect.js";
-import { readAttachment, readAttachments } from "../../src/runtime/attachments.js";
+import { readAttachment, readAttachments } from "../../src/runtime/attachments/attachments.js";
 import { createLoadContext } from "../support/definitions.js";
 import { encryptedPdf, flatPng, pdf, pdfBomb, png } from "../support/media.js";
 import { Project } from "../support/project.js";

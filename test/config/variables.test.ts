@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { fillInputs, fillVariables } from "../../src/config/fill-variables.js";
 import { parseInputs } from "../../src/config/inputs.js";
 import { Variables } from "../../src/config/variables.js";
-import { connect } from "../../src/runtime/models.js";
+import { connect } from "../../src/runtime/connections/models.js";
 import { load } from "../support/definitions.js";
 import { Project } from "../support/project.js";
 

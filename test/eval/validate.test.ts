@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { readRows } from "../../src/batch/rows.js";
 import { diskFiles } from "../../src/config/files.js";
-import { readGroupedNumber } from "../../src/config/grouped-number.js";
 import { loadAgent } from "../../src/config/load.js";
+import { readGroupedNumber } from "../../src/config/tables/grouped-number.js";
 import { validateFiles } from "../../src/setup/validate.js";
 import { EvalProject } from "../support/eval.js";
 

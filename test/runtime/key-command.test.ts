@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Redactor } from "../../src/core/redact.js";
+import { KeyCommand } from "../../src/runtime/connections/key-command.js";
 import { createRuntimeContext } from "../../src/runtime/context.js";
-import { KeyCommand } from "../../src/runtime/key-command.js";
 import { BatchProject, tasks } from "../support/batch.js";
 import { call } from "../support/model.js";
 import { Project } from "../support/project.js";

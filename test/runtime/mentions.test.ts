@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
+import { completeMention, readMentions } from "../../src/runtime/attachments/mentions.js";
 import { createRuntimeContext } from "../../src/runtime/context.js";
-import { completeMention, readMentions } from "../../src/runtime/mentions.js";
 import { Project } from "../support/project.js";
 
 function setUp() {

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { OutsideCode } from "../../src/runtime/outside-code.js";
+import { OutsideCode } from "../../src/runtime/guards/outside-code.js";
 import { findProgram, trustedPath } from "../../src/sandbox/programs.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";

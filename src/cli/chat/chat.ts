@@ -1,7 +1,7 @@
 import type { Attachment } from "../../core/attachments.js";
 import type { Skill } from "../../core/skill.js";
-import { checkTotalSize } from "../../runtime/attachments.js";
-import { readMentions } from "../../runtime/mentions.js";
+import { checkTotalSize } from "../../runtime/attachments/attachments.js";
+import { readMentions } from "../../runtime/attachments/mentions.js";
 import type { Session } from "../../runtime/session.js";
 import { attachSkill } from "../../tools/skill.js";
 import { onAbort } from "../../util/async.js";

@@ -1,4 +1,4 @@
-import { completeMention } from "../../runtime/mentions.js";
+import { completeMention } from "../../runtime/attachments/mentions.js";
 import type { Session } from "../../runtime/session.js";
 import { COMMANDS, listNames } from "./commands.js";
 

@@ -1,7 +1,7 @@
 import { isWorkflow } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
-import { withoutSecrets } from "../../config/without-secrets.js";
-import { previewRequest } from "../../runtime/preview.js";
+import { withoutSecrets } from "../../config/secrets/without-secrets.js";
+import { previewRequest } from "../../runtime/agent/preview.js";
 import { UserError } from "../../util/errors.js";
 import { explainAgent } from "../../views/explain/agent.js";
 import { drawWorkflow } from "../../views/explain/mermaid.js";

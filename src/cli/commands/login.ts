@@ -1,10 +1,10 @@
 import { type AgentDefinition, listAgentTree } from "../../config/agent-config.js";
 import { loadAgent } from "../../config/load.js";
 import { Variables } from "../../config/variables.js";
-import { listOAuthServers, resolveOAuthServer } from "../../runtime/mcp-oauth.js";
-import { buildHttpAddress } from "../../runtime/mcp-servers.js";
-import { listWritable } from "../../runtime/sandboxes.js";
-import { createRedactor } from "../../runtime/secrets.js";
+import { listOAuthServers, resolveOAuthServer } from "../../runtime/connections/mcp-oauth.js";
+import { buildHttpAddress } from "../../runtime/connections/mcp-servers.js";
+import { listWritable } from "../../runtime/guards/sandboxes.js";
+import { createRedactor } from "../../runtime/guards/secrets.js";
 import { logIn } from "../../tools/mcp/oauth/login.js";
 import { LoginFile } from "../../tools/mcp/oauth/login-file.js";
 import { toMilliseconds } from "../../util/duration.js";

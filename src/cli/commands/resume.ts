@@ -24,7 +24,7 @@ export function resumeCommand(args: Arguments): Promise<number> {
     if (result && (!settings.patch || result.patch !== undefined)) {
       run.lock.release();
       if (settings.patch)
-        (await import("../../runtime/patch-run.js")).writeFinalPatch(
+        (await import("../../runtime/changes/patch-run.js")).writeFinalPatch(
           path.resolve(runtime.cwd, settings.patch),
           result.patch ?? "",
         );

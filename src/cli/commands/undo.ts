@@ -1,6 +1,6 @@
 import { RunStore } from "../../journal/store.js";
+import { undoStoredRun } from "../../runtime/changes/undo.js";
 import { lockRun } from "../../runtime/resume.js";
-import { undoStoredRun } from "../../runtime/undo.js";
 import { formatRestored } from "../../views/terminal/file-changes.js";
 import { UndoFailed } from "../../workspace/checkpoints/undo.js";
 import type { Arguments } from "../command-line.js";

@@ -1,5 +1,5 @@
 import type { Problems, Source } from "../diagnostic.js";
-import { findKeys, holdsSecret, isRandom } from "../secret-patterns.js";
+import { findKeys, holdsSecret, isRandom } from "../secrets/secret-patterns.js";
 import type { Node } from "../yaml/node.js";
 
 const HINT = "revoke it; then put the new one in a variable, and name that in provider.api_key_env or as ${{ env.NAME }}";

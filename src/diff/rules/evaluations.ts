@@ -1,8 +1,8 @@
 // `odd eval` runs in CI with a key.
 // An evaluation chooses what its agent reads, and its scripts are under none of the agent's rules.
 import path from "node:path";
-import { type Evaluation, listAttachedFiles, listScoreFolders, type ScriptScore } from "../../config/eval-file.js";
 import { namesFileFolder } from "../../config/named-scripts.js";
+import { type Evaluation, listAttachedFiles, listScoreFolders, type ScriptScore } from "../../config/suites/eval-file.js";
 import { unique } from "../../util/json.js";
 import { difference, shown, type Verdict, widens } from "../change.js";
 import { type Command, comparePrograms, locateScript } from "../programs.js";

@@ -1,6 +1,6 @@
 // `odd test` runs in CI, so a test file can reach what its agent can, and its own scripts are under none of the agent's rules.
 import { hasAccess } from "../../config/agent-config.js";
-import type { TestCase } from "../../config/test-file.js";
+import type { TestCase } from "../../config/suites/test-file.js";
 import { isInside } from "../../util/paths.js";
 import { difference, shown, type Verdict, widens } from "../change.js";
 import { type Command, comparePrograms, locateScript } from "../programs.js";

@@ -9,8 +9,8 @@ import {
 } from "../../config/agent-config.js";
 import { readText } from "../../config/files.js";
 import { expandAuth, type McpAuth } from "../../config/mcp-auth.js";
+import { hideKeys } from "../../config/secrets/without-secrets.js";
 import { listSteps } from "../../config/steps.js";
-import { hideKeys } from "../../config/without-secrets.js";
 import type { Skill } from "../../core/skill.js";
 import { toVariableName } from "../../util/expression.js";
 import type { JsonObject } from "../../util/json.js";

@@ -3,8 +3,8 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
 import type { LoadContext } from "../../config/files.js";
-import { AttachmentError, type AttachmentSource, readAttachments } from "../../runtime/attachments.js";
-import { readWithRights, requireNotHidden } from "../../runtime/restricted-files.js";
+import { AttachmentError, type AttachmentSource, readAttachments } from "../../runtime/attachments/attachments.js";
+import { readWithRights, requireNotHidden } from "../../runtime/attachments/restricted-files.js";
 import type { SendOptions, Session } from "../../runtime/session.js";
 import { attempt, UserError } from "../../util/errors.js";
 

@@ -13,7 +13,7 @@ import {
   type Route,
 } from "../../config/agent-config.js";
 import { expandAuth } from "../../config/mcp-auth.js";
-import { hideKeys } from "../../config/without-secrets.js";
+import { hideKeys } from "../../config/secrets/without-secrets.js";
 import { NO_USAGE } from "../../core/messages.js";
 import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
 import type { ToolSpec } from "../../core/tool.js";

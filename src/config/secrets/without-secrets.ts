@@ -1,0 +1,38 @@
+import { REDACTED } from "../../core/redact.js";
+import { findExpressions } from "../../util/expression.js";
+import { isObject, mapStrings, mapValues } from "../../util/json.js";
+import type { AgentConfig } from "../agent-config.js";
+import { findKeys, holdsSecret } from "./secret-patterns.js";
+
+/** Takes out what looks like a key, and the password of an address. */
+export function hideKeys(text: string): string {
+  const hidden = findKeys(text).reduce((rest, [key]) => rest.replace(key, REDACTED), text);
+  return hidden.replace(/(:\/\/[^\s:/@]*:)[^\s/@]+@/g, `$1${REDACTED}@`);
+}
+
+/** An expression only names a variable, so it stays, unless it has a default. */
+function hide(value: string): string {
+  const expressions = findExpressions(value);
+  return expressions.length && expressions.every(({ fallback }) => !fallback) ? value : REDACTED;
+}
+
+/** `NAME=value`, as in `sandbox.env`, an argument or the query of an address. */
+function hideAssigned(text: string): string {
+  const hidden = (whole: string, name: string, value: string): string => (holdsSecret(name) ? `${name}=${hide(value)}` : whole);
+  return text.replace(/^([\w-]+)=(.+)/s, hidden).replace(/(?<=[?&])([\w-]+)=([^&]+)/g, hidden);
+}
+
+function hideEntries<Value>(value: Value, name = ""): Value {
+  if (typeof value === "string")
+    return (holdsSecret(name) && name !== "api_key_env" ? hide(value) : hideAssigned(value)) as Value;
+  // In a list of arguments, a value follows its flag.
+  if (Array.isArray(value)) return value.map((item, at) => hideEntries(item, /^--[\w-]+$/.exec(value[at - 1])?.[0])) as Value;
+  return isObject(value) ? (mapValues(value, hideEntries) as Value) : value;
+}
+
+/** An agent as it may be shown. Validation refuses what is surely a key; this also hides what only may be one. */
+export function withoutSecrets(config: AgentConfig): AgentConfig {
+  const { provider, model, fallback, mcp, sandbox } = config;
+  const hidden = { ...hideEntries({ provider, model, fallback, mcp }), sandbox: { ...sandbox, env: hideEntries(sandbox.env) } };
+  return mapStrings({ ...config, ...hidden }, hideKeys);
+}

@@ -1,0 +1,125 @@
+// The cases of an evaluation, from a file of rows or from a list.
+import path from "node:path";
+import { fillText } from "../../expressions/evaluate.js";
+import { ANY, type ValueType } from "../../expressions/value-type.js";
+import { errorMessage, UserError } from "../../util/errors.js";
+import { asText } from "../../util/expression.js";
+import { relativePath } from "../../util/paths.js";
+import { quote, suggest } from "../../util/words.js";
+import type { AgentDefinition } from "../agent-config.js";
+import type { Place, Problems } from "../diagnostic.js";
+import { resolvePath } from "../files.js";
+import type { Reader } from "../reader.js";
+import { type Entry, isBlank, normalizeColumn, readTable, skippedNote } from "../tables/table.js";
+import type { Node } from "../yaml/node.js";
+
+export interface Case extends Entry {
+  /** Its id, or else its number. */
+  name: string;
+  /** The folder to use as the root. */
+  workspace?: string;
+}
+
+export interface Cases {
+  /** The file of rows, or the evaluation itself. Paths in cells start at its folder. */
+  file: string;
+  /** Where the evaluation names them. */
+  place: Place;
+  list: Case[];
+}
+
+function readCell({ data }: Entry, column: string): string | undefined {
+  const value = data[column] ?? Object.entries(data).find(([name]) => normalizeColumn(name) === column)?.[1];
+  return isBlank(value) ? undefined : asText(value).trim();
+}
+
+/** A number stays as it was typed where reading it would change it, as with `007` or `1.10`. */
+function toEntry(node: Node, line: number): Entry {
+  const read = (cell: Node): unknown =>
+    typeof cell.value === "number" && cell.written && cell.written !== String(cell.value) ? cell.written : cell.toJS();
+  return { line, data: Object.fromEntries(node.entries.map(([name, cell]) => [name, read(cell)])) };
+}
+
+function readList({ items, place }: Node): Entry[] {
+  let [line, offset] = [1, 0];
+  return items.map((item) => {
+    line += place.source.text.slice(offset, item.place.start).split("\n").length - 1;
+    offset = Math.max(offset, item.place.start);
+    return toEntry(item, line);
+  });
+}
+
+/** Reports an error about the cases as a diagnostic where the evaluation names them. */
+export function reportCasesError(error: unknown, place: Place, problems: Problems): void {
+  if (!(error instanceof UserError)) throw error;
+  const [message = "", ...fix] = error.message.split("\n");
+  problems.error(place, "invalid-cases", message.replace(/\.$/, ""), fix.join(" ") || "fix the cases");
+}
+
+async function readFile(file: string, node: Node, agent: AgentDefinition | undefined, reader: Reader): Promise<Entry[]> {
+  const { cwd, files } = reader.where;
+  const name = relativePath(cwd, file);
+  if (reader.refusesSecret(file, node.place, quote(node.value))) return [];
+  if (files.stat(file)?.isFolder !== false) {
+    reader.problems.error(node.place, "missing-file", `there is no file ${quote(node.value)}`, "it is relative to this file");
+    return [];
+  }
+  const known = ["task", "id", "workspace", ...Object.keys(agent?.config.inputs ?? {})].map(normalizeColumn);
+  try {
+    const isUsed = (column: string): boolean => known.includes(normalizeColumn(column));
+    const table = await readTable(name, isUsed, () => files.read(file));
+    if (!table.entries.length) throw new UserError(`${name} has no rows.`, "Add a case.");
+    for (const note of skippedNote(name, table)) reader.problems.note(node.place, "skipped-lines", note, "take them out");
+    return table.entries;
+  } catch (error) {
+    reportCasesError(error, node.place, reader.problems);
+    return [];
+  }
+}
+
+export async function readCases(node: Node, agent: AgentDefinition | undefined, reader: Reader): Promise<Cases | undefined> {
+  const isList = Array.isArray(node.value);
+  const file = isList ? node.place.source.file : reader.resolveNodePath(node);
+  const list = (isList ? readList(node) : await readFile(file, node, agent, reader)).map((entry, index): Case => {
+    const workspace = readCell(entry, "workspace");
+    const name = readCell(entry, "id") ?? String(index + 1);
+    return { ...entry, name, workspace: workspace && resolvePath(workspace, path.dirname(file), reader.where.home) };
+  });
+  return list.length ? { file, place: node.spot, list } : undefined;
+}
+
+/** The type of `case`. Without the cases, any column passes. */
+export function describeCase(cases: Cases | undefined): ValueType {
+  const columns = [...new Set(cases?.list.flatMap(({ data }) => Object.keys(data)))];
+  if (!columns.length) return ANY;
+  return {
+    fields: Object.fromEntries(columns.map((column) => [column, ANY])),
+    explainMissing: (name) => ({
+      code: "unknown-column",
+      message: `no case has a column ${quote(name)}`,
+      hint: suggest(name, columns),
+    }),
+  };
+}
+
+export function checkCaseFolders({ list, place }: Cases, { where, problems }: Reader): void {
+  for (const { name, workspace } of list) {
+    if (!workspace || where.files.stat(workspace)?.isFolder) continue;
+    const message = `case ${quote(name)}: there is no folder ${quote(relativePath(where.cwd, workspace))}`;
+    problems.error(place, "missing-file", message, "a workspace is relative to the file that holds the cases");
+  }
+}
+
+/** The folder that a score's `files` names for one case. Reports it if there is none. */
+export function findCaseFolder({ value, place }: Node, { name, data }: Case, { where, problems }: Reader): string | undefined {
+  const prefix = String(value).includes("${{") ? `case ${quote(name)}: ` : "";
+  try {
+    const written = fillText(String(value), { case: data });
+    const folder = resolvePath(written, path.dirname(place.source.file), where.home);
+    if (written.trim() && where.files.stat(folder)?.isFolder) return folder;
+    problems.error(place, "missing-file", `${prefix}there is no folder ${quote(written)}`, "it is relative to this file");
+  } catch (error) {
+    problems.error(place, "invalid-expression", prefix + errorMessage(error), "fix the case or the expression");
+  }
+  return undefined;
+}

@@ -1,0 +1,53 @@
+// Checks what a test says about the steps of a workflow.
+import { compileSchema, describeViolations } from "../../util/json-schema.js";
+import { quote, suggest } from "../../util/words.js";
+import type { AgentDefinition } from "../agent-config.js";
+import type { Problems } from "../diagnostic.js";
+import { listSteps, type Step } from "../steps.js";
+import type { Node } from "../yaml/node.js";
+
+const RESULT_FIELDS = { agent: ["text", "output"], run: ["exit_code", "stdout", "stderr"], approve: [], steps: [] };
+
+function findStep([id, node]: [string, Node], { config }: AgentDefinition, problems: Problems): Step | undefined {
+  const steps = listSteps(config.steps).filter((step) => step.id !== undefined);
+  const found = steps.find((step) => step.id === id);
+  if (found) return found;
+  const ids = steps.map(({ name }) => name);
+  const hint = ids.length ? suggest(id, ids) : config.steps ? "give the step an `id`" : "only a workflow has steps";
+  problems.error(node.keyPlace ?? node.place, "unknown-step", `there is no step with the id ${quote(id)}`, hint);
+  return undefined;
+}
+
+async function checkResult(result: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
+  const fields = ["status", ...RESULT_FIELDS[step.kind]];
+  for (const [name, node] of result.entries) {
+    if (fields.includes(name)) continue;
+    const message = `the step "${step.name}" has no ${quote(name)}`;
+    problems.error(node.keyPlace ?? node.place, "unknown-field", message, `it has ${fields.join(", ")}`);
+  }
+  // A test must not pass on an output that the agent could never give.
+  const schema = step.kind === "agent" ? workflow.subAgents[step.agent]?.config.output : undefined;
+  const output = result.get("output");
+  const violations = schema && output && describeViolations(await compileSchema(schema), output.toJS(), "the output");
+  if (output && violations) problems.error(output.spot, "invalid-value", "this does not fit the agent's `output`", violations);
+}
+
+async function checkStandIn(node: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
+  const [replies, result] = [node.get("replies"), node.get("result")];
+  const refuse = (message: string, hint: string): void =>
+    problems.error(node.keyPlace ?? node.place, "invalid-value", message, hint);
+  if (step.kind === "steps") return refuse(`"${step.name}" is a group`, "name the steps inside it");
+  if (replies && result) return refuse("a step takes `replies` or `result`, not both", "take one out");
+  if (replies && step.kind !== "agent")
+    return refuse(`"${step.name}" runs no agent, so it takes no replies`, "give it a `result`");
+  const results = "for_each" in step && step.for_each && result?.entries.length === 1 ? result.get("results")?.items : undefined;
+  for (const each of results ?? (result ? [result] : [])) await checkResult(each, step, workflow, problems);
+}
+
+export async function checkTestSteps(test: Node, workflow: AgentDefinition, problems: Problems): Promise<void> {
+  for (const entry of test.get("expect", "steps")?.entries ?? []) findStep(entry, workflow, problems);
+  for (const entry of test.get("steps")?.entries ?? []) {
+    const step = findStep(entry, workflow, problems);
+    if (step) await checkStandIn(entry[1], step, workflow, problems);
+  }
+}

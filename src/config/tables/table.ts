@@ -1,0 +1,190 @@
+// A JSONL, JSON or CSV file as records, whichever way a program or a spreadsheet has saved it.
+import type { Options } from "csv-parse/sync";
+import { decodeText } from "../../util/decode.js";
+import { attempt, errorCode, errorMessage, errorReason, UserError } from "../../util/errors.js";
+import { isObject, type JsonObject, parseJson } from "../../util/json.js";
+import { oneLine } from "../../util/plain-text.js";
+import { MAX_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
+import { count, quote } from "../../util/words.js";
+
+/** A row that is not blank. */
+export interface Entry {
+  line: number;
+  data: JsonObject;
+  /** Why it cannot be read. */
+  problem?: string;
+}
+
+export interface Table {
+  entries: Entry[];
+  /** The lines above the header, such as a title. */
+  skipped: string[];
+}
+
+type Parse = typeof import("csv-parse/sync").parse;
+type IsUsed = (column: string) => boolean;
+
+interface Header {
+  delimiter: string;
+  /** From 0. */
+  index: number;
+  cells: string[];
+}
+
+const DELIMITERS = [",", ";", "\t", "|"];
+/** No text contains this, so in a table of one column a comma is part of the cell. */
+const NO_DELIMITER = "\0";
+const LAST_HEADER_LINE = 20;
+const NOT_CLOSED = "CSV_QUOTE_NOT_CLOSED";
+
+export const isBlank = (value: unknown): boolean =>
+  value === undefined || value === null || (typeof value === "string" && !value.trim());
+
+/** Letter case, spaces and hyphens do not count in a column's name. */
+export const normalizeColumn = (name: string): string =>
+  name
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, "_");
+
+/** The line on which each item of a valid JSON array starts. */
+function findItemLines(text: string): number[] {
+  const lines: number[] = [];
+  let [line, depth, isItemDue] = [1, 0, false];
+  for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|\S|\n/g)) {
+    if (token === "\n") line++;
+    else {
+      if (isItemDue) lines.push(line);
+      depth += Number(token === "[" || token === "{") - Number(token === "]" || token === "}");
+      isItemDue = depth === 1 && (token === "[" || token === ",");
+    }
+  }
+  return lines;
+}
+
+function readJsonArray(text: string, file: string): Entry[] {
+  let items: unknown[];
+  try {
+    items = JSON.parse(text);
+  } catch (error) {
+    throw new UserError(
+      `${file} is not valid JSON: ${oneLine(errorMessage(error))}.`,
+      "Give one array of objects, or an object on each line.",
+    );
+  }
+  const lines = findItemLines(text);
+  return items.flatMap((data, index): Entry[] => {
+    const line = lines[index] ?? 1;
+    if (!isObject(data)) return [{ line, data: {}, problem: `${quote(data)} is not a JSON object` }];
+    return Object.values(data).every(isBlank) ? [] : [{ line, data }];
+  });
+}
+
+function readJsonLines(text: string): Entry[] {
+  return text.split("\n").flatMap((written, index): Entry[] => {
+    const data = isBlank(written) ? {} : parseJson(written.trim());
+    const line = index + 1;
+    if (!isObject(data)) return [{ line, data: {}, problem: `${quote(written)} is not a JSON object; write one on each line` }];
+    return Object.values(data).every(isBlank) ? [] : [{ line, data }];
+  });
+}
+
+/** The line and delimiter that give the most columns which the agent uses, and then the most columns. */
+function findHeader(lines: string[], isUsed: IsUsed, parse: Parse): Header | undefined {
+  const candidates = lines.flatMap((line, index) =>
+    DELIMITERS.map((delimiter) => {
+      const [cells = []] = attempt(() => parse(line, { delimiter, relax_quotes: true, trim: true })) ?? [];
+      return { delimiter, index, cells, used: cells.filter(isUsed).length, named: cells.filter(Boolean).length };
+    }),
+  );
+  const [best] = candidates.filter(({ named }) => named).sort((a, b) => b.used - a.used || b.named - a.named);
+  if (!best || best.used) return best;
+  // If no column name is known, the header is the first line.
+  const first = lines.findIndex((line) => !isBlank(line));
+  return candidates.filter(({ index }) => index === first).sort((a, b) => b.named - a.named)[0];
+}
+
+function toEntry(line: number, cells: string[], columns: string[]): Entry {
+  const data = Object.fromEntries(columns.flatMap((column, index) => (column ? [[column, cells[index] ?? ""]] : [])));
+  const extra = cells.slice(columns.length).find((cell) => !isBlank(cell));
+  if (extra === undefined) return { line, data };
+  const sizes = `${cells.length} cells, and the header ${columns.length}`;
+  return { line, data, problem: `it has ${sizes}, so ${quote(extra)} is left over; put a cell that holds a separator in quotes` };
+}
+
+/** A column whose name is taken gets a number, so that no cell is lost. */
+function nameColumns({ cells }: Header, file: string, isUsed: IsUsed): string[] {
+  return cells.map((name, index) => {
+    if (!name || cells.indexOf(name) === index) return name;
+    if (isUsed(name)) throw new UserError(`${file} has two columns named ${quote(name)}.`, "Rename or remove one of them.");
+    return `${name} (${index + 1})`;
+  });
+}
+
+/** Stray quotes are taken as text. An unclosed one would end at the next quote, and join the rows between them. */
+function isLeftOpen(record: string, options: Options, parse: Parse): boolean {
+  try {
+    parse(record, options);
+    return false;
+  } catch (error) {
+    return /CLOSING_QUOTE$/.test(errorCode(error) ?? "");
+  }
+}
+
+function readCsv(text: string, file: string, isUsed: IsUsed, parse: Parse): Table {
+  const lines = text.split("\n");
+  const header = findHeader(lines.slice(0, LAST_HEADER_LINE), isUsed, parse);
+  if (!header) return { entries: [], skipped: [] };
+  const columns = nameColumns(header, file, isUsed);
+  const above = lines.slice(0, header.index + 1);
+  const entries: Entry[] = [];
+  let line = above.length + 1;
+  const options: Options = {
+    delimiter: columns.length > 1 ? header.delimiter : NO_DELIMITER,
+    record_delimiter: "\n",
+    relax_column_count: true,
+    // Spaces belong to a cell, unless the header shows that they only align the columns.
+    trim: [`${header.delimiter} `, ` ${header.delimiter}`].some((padded) => above.at(-1)?.includes(padded)),
+  };
+  try {
+    parse(text.slice(above.join("\n").length + 1), {
+      ...options,
+      relax_quotes: true,
+      on_record(cells: string[], info) {
+        const last = above.length + info.lines;
+        if (last > line && isLeftOpen(lines.slice(line - 1, last).join("\n"), options, parse))
+          throw Object.assign(new Error(), { code: NOT_CLOSED });
+        if (!cells.every(isBlank)) entries.push(toEntry(line, cells, columns));
+        line = last + 1;
+        return null;
+      },
+    });
+  } catch (error) {
+    const cause = errorCode(error) === NOT_CLOSED ? "a quote is never closed" : "text follows a closing quote";
+    throw new UserError(`${file}:${line}: row ${entries.length + 1}: ${cause}.`, 'Inside a quoted cell, write a quote as "".');
+  }
+  return { entries, skipped: above.slice(0, -1).filter((each) => /[^\s,;|"]/.test(each) && !/^sep=.$/i.test(each)) };
+}
+
+export const skippedNote = (file: string, { skipped }: Table): string[] =>
+  skipped.length ? [`${count(skipped.length, "line")} above the header of ${file} skipped: ${quote(skipped[0])}`] : [];
+
+/** `isUsed` names the columns that distinguish a header from a title. */
+export async function readTable(
+  file: string,
+  isUsed: IsUsed,
+  read = (): Uint8Array => readFileWithin(file, MAX_FILE_BYTES),
+): Promise<Table> {
+  if (/\.(xls[xmb]?|ods|numbers)$/i.test(file))
+    throw new UserError(`${file} is a spreadsheet.`, "Save it as CSV, in UTF-8, and give that file.");
+  let text: string;
+  try {
+    text = decodeText(read());
+  } catch (error) {
+    throw new UserError(`Cannot read the rows in ${file}: ${errorReason(error)}.`, "Give a JSONL, JSON or CSV file.");
+  }
+  if (/^\s*\[\s*\{/.test(text) || (/\.json$/i.test(file) && /^\s*\[/.test(text)))
+    return { entries: readJsonArray(text, file), skipped: [] };
+  if (/\.(jsonl?|ndjson)$/i.test(file) || /^\s*\{/.test(text)) return { entries: readJsonLines(text), skipped: [] };
+  return readCsv(text, file, isUsed, (await import("csv-parse/sync")).parse);
+}

@@ -1,0 +1,57 @@
+// The commands that an agent file runs around the model's work: hooks and checks.
+import type { AgentConfig, HookConfig } from "../../config/agent-config.js";
+import type { ToolCall } from "../../core/messages.js";
+import type { Thread } from "../../core/thread.js";
+import { parseRule } from "../../permissions/rule.js";
+import { buildTarget } from "../../permissions/target.js";
+import type { Toolbox } from "../../tools/builtin/define.js";
+import { describeCommandFailure, runCommand, succeeded } from "../../tools/run-command.js";
+import { toMilliseconds } from "../../util/duration.js";
+import { toVariables } from "../../util/expression.js";
+import type { JsonObject } from "../../util/json.js";
+import type { Located } from "../guards/script-folders.js";
+
+const SHORT_ARGUMENT = 4096;
+
+/** Runs the hooks that match, in order, up to the first that fails. Returns what that one printed. */
+export async function runHooks(
+  hooks: Located<HookConfig>[],
+  call: ToolCall,
+  result: JsonObject | undefined,
+  toolbox: Toolbox,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  for (const { match = "*", run, timeout, env } of hooks) {
+    const rule = parseRule(match);
+    if (!rule || !(await buildTarget(call, [rule], toolbox.sandbox.workspace)).touches(rule)) continue;
+    const command = {
+      run,
+      stdin: JSON.stringify({ tool: call.name, args: call.arguments, result }),
+      env: { ...env, ...toVariables("ARG", call.arguments, SHORT_ARGUMENT) },
+      timeoutMs: timeout === undefined ? toolbox.timeoutMs : toMilliseconds(timeout),
+      timeoutKey: "this hook's timeout in the agent file",
+    };
+    const ran = await runCommand(command, toolbox, signal);
+    if (!succeeded(ran)) return describeCommandFailure(ran);
+  }
+  return undefined;
+}
+
+/** Runs the checks in order, up to the first that fails. Returns what to tell the model of that one. */
+export async function runChecks(
+  checks: Located<AgentConfig["checks"][number]>[],
+  toolbox: Toolbox,
+  thread: Thread,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  for (const { run, timeout, env } of checks) {
+    await thread.record({ type: "work.started", work: "check", label: run });
+    const command = { run, env, timeoutMs: toMilliseconds(timeout), timeoutKey: "this check's timeout in the agent file" };
+    const failure = await runCommand(command, toolbox, signal).then(
+      (ran) => (succeeded(ran) ? undefined : describeCommandFailure(ran)),
+      (error: Error) => error.message,
+    );
+    if (failure !== undefined) return `The check \`${run.trim()}\` failed, so the work is not done:\n${failure}`;
+  }
+  return undefined;
+}

@@ -1,0 +1,25 @@
+import type { AgentDefinition } from "../../config/agent-config.js";
+import { showInput } from "../../config/inputs.js";
+import type { ToolSpec } from "../../core/tool.js";
+import { barePolicy, realPath } from "../../sandbox/policy.js";
+import { Sandbox } from "../../sandbox/sandbox.js";
+import { buildOtherTools, listSandboxTools } from "./agent-tools.js";
+import { buildSystemPrompt } from "./system-prompt.js";
+
+/** What the model would be told, without a key and without starting anything. An input without a default stays an expression. */
+export async function previewRequest(agent: AgentDefinition, home: string): Promise<{ systemPrompt: string; tools: ToolSpec[] }> {
+  const { inputs, sandbox } = agent.config;
+  const defaults = Object.entries(inputs).flatMap(([name, input]) =>
+    input.default === undefined ? [] : [[name, showInput(input, input.default)]],
+  );
+  const policy = { ...barePolicy(realPath(sandbox.root) ?? sandbox.root, "none"), hide: [sandbox.hide] };
+  const { workspace } = new Sandbox(policy, { env: {}, home, locksFolder: "" });
+  const tools = [
+    ...listSandboxTools(agent, {}),
+    ...buildOtherTools(agent, 0, () => Promise.reject(new Error("This is only a preview."))),
+  ];
+  return {
+    systemPrompt: await buildSystemPrompt(agent, Object.fromEntries(defaults), workspace),
+    tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
+  };
+}

@@ -1,0 +1,51 @@
+import type { AgentDefinition } from "../../config/agent-config.js";
+import { BYTES_PER_TOKEN } from "../../core/tokens.js";
+import { maySearch, parseRuleSet, type RuleSet } from "../../permissions/permissions.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Toolbox } from "../../tools/builtin/define.js";
+import { toMilliseconds } from "../../util/duration.js";
+import { toVariables } from "../../util/expression.js";
+import type { JsonObject } from "../../util/json.js";
+import { RESULT_BYTES } from "../../util/truncate.js";
+import { getAgentFolder } from "../guards/sandboxes.js";
+import type { RunResources } from "../resources.js";
+
+/** With the slack that `capResult` allows for JSON, this is about a fifth. */
+const RESULT_SHARE_OF_WINDOW = 1 / 6;
+
+/** What an agent may do. Its sub-agents never get more. */
+export interface Rights {
+  sandbox: Sandbox;
+  rules: RuleSet[];
+  timeoutMs: number;
+}
+
+/** The rights that the agent's file asks for, limited to those of its caller. */
+export function grantRights(definition: AgentDefinition, { sandboxes }: RunResources, caller?: Rights): Rights {
+  const { permissions, sandbox } = definition.config;
+  return {
+    sandbox: sandboxes.for(definition, caller?.sandbox),
+    rules: [...(caller?.rules ?? []), parseRuleSet(permissions)],
+    timeoutMs: Math.min(toMilliseconds(sandbox.timeout), caller?.timeoutMs ?? Infinity),
+  };
+}
+
+/** The rights in the form that tools, hooks and checks work with. */
+export function createToolbox(
+  definition: AgentDefinition,
+  { sandbox, rules, timeoutMs }: Rights,
+  inputs: JsonObject,
+  { prepared, runtime, approvals }: RunResources,
+): Toolbox {
+  // The history must also fit a fallback.
+  const window = Math.min(...(prepared.models.get(definition) ?? []).map(({ facts }) => facts.contextWindow));
+  return {
+    sandbox,
+    timeoutMs,
+    maxResultBytes: Math.min(RESULT_BYTES, Math.floor(window * RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)),
+    redactor: prepared.redactor,
+    env: runtime.env,
+    commandEnv: { ODD_AGENT_DIR: getAgentFolder(definition), ...toVariables("INPUT", inputs) },
+    maySearch: (file) => maySearch(file, rules, sandbox.workspace, approvals.isAlwaysAllowed),
+  };
+}

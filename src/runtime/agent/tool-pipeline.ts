@@ -1,0 +1,150 @@
+import type { AgentConfig, HookConfig } from "../../config/agent-config.js";
+import type { ToolCall } from "../../core/messages.js";
+import type { Attachments, Tool, ToolOutcome } from "../../core/tool.js";
+import type { Authorization, CallSite, Execution } from "../../loop/agent.js";
+import { checkPermission, type RuleSet } from "../../permissions/permissions.js";
+import { checkArguments } from "../../tools/arguments.js";
+import type { Toolbox } from "../../tools/builtin/define.js";
+import { findBuiltin } from "../../tools/builtin/index.js";
+import { coerceArguments } from "../../tools/coerce.js";
+import { SubAgentWaiting } from "../../tools/delegate.js";
+import type { ToolRegistry } from "../../tools/registry.js";
+import { errorMessage } from "../../util/errors.js";
+import type { ExclusiveLock } from "../../util/exclusive-lock.js";
+import { isObject, type JsonObject, mapStrings } from "../../util/json.js";
+import { removeEscapeSequences } from "../../util/plain-text.js";
+import { capResult, keepEnds, RESULT_BYTES } from "../../util/truncate.js";
+import { nearest } from "../../util/words.js";
+import type { Approvals } from "../approvals.js";
+import type { Located } from "../guards/script-folders.js";
+import { runHooks } from "./hooks.js";
+import { wasUnsupportedInVersion1 } from "./version-1-replay.js";
+
+export interface Pipeline {
+  agentName: string;
+  registry: ToolRegistry;
+  toolbox: Toolbox;
+  /** The agent's rules, and those of its callers. */
+  rules: readonly RuleSet[];
+  approvals: Approvals;
+  /** Keeps tools and hooks from running beside a step with a credential. */
+  lock: ExclusiveLock;
+  hooks: Record<keyof AgentConfig["hooks"], Located<HookConfig>[]>;
+  /** In a test: a result in place of running the call. */
+  scriptedResult(call: ToolCall, position: string): JsonObject | undefined;
+  failedInVersion1(position: string): boolean;
+}
+
+function unknownTool(name: string, registry: ToolRegistry): string {
+  const names = registry.list().map((tool) => tool.name);
+  const guess = nearest(name, names);
+  const advice = guess ? `Did you mean ${guess}?` : names.length ? `The tools are ${names.join(", ")}.` : "You have no tools.";
+  return `There is no tool "${name}". ${advice}`;
+}
+
+async function askPerson(call: ToolCall, rules: string[], site: CallSite, pipeline: Pipeline): Promise<Authorization> {
+  const { agentName, approvals, toolbox } = pipeline;
+  const request = { agent: agentName, tool: call.name, args: call.arguments };
+  // A call that would fail has no diff, and is shown by its arguments.
+  const preview = async (): Promise<string | undefined> =>
+    findBuiltin(call.name)
+      ?.preview?.(call.arguments, toolbox)
+      .catch(() => undefined);
+  const decision = await approvals.decide({ request, rules, preview }, site);
+  if (decision === "wait") return { kind: "pending" };
+  if (decision.approved) return { kind: "allow" };
+  if (!decision.unattended)
+    return { kind: "deny", error: `The user refused this call${decision.reason ? `: ${decision.reason}` : "."}` };
+
+  const subject = rules[0] ? `The rule "${rules[0]}" in permissions.ask` : "It";
+  const cause = `${subject} needs a person's approval, and nobody is there.`;
+  await site.thread.warn(`A call to ${call.name} was refused. ${cause}`);
+  return { kind: "deny", error: `${cause} An allow rule or --yes would let it run.` };
+}
+
+export function coerce(name: string, args: JsonObject, position: string, pipeline: Pipeline): JsonObject {
+  const tool = pipeline.registry.get(name);
+  return tool && !pipeline.failedInVersion1(position) ? coerceArguments(args, tool.parameters) : args;
+}
+
+/** The first half of every call: check its arguments, apply the rules, and ask a person if they say so. */
+export async function authorize(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Authorization> {
+  const { registry, toolbox, rules } = pipeline;
+  const deny = (error: string): Authorization => ({
+    kind: "deny",
+    error: keepEnds(toolbox.redactor.text(error), toolbox.maxResultBytes),
+  });
+  const tool = registry.get(call.name);
+  if (!tool) return deny(unknownTool(call.name, registry));
+  const problem = await checkArguments(tool, call);
+  if (problem) return deny(problem);
+  if (pipeline.failedInVersion1(site.position) && wasUnsupportedInVersion1(call, toolbox.sandbox.workspace)) {
+    return deny("This call was not supported when it was recorded.");
+  }
+
+  const permission = await checkPermission(call, rules, toolbox.sandbox.workspace).catch(errorMessage);
+  if (typeof permission === "string") return deny(permission);
+  if (permission.kind === "deny") {
+    return deny(`Denied by the rule "${permission.rule}" in permissions.deny. Do not try another way to the same thing.`);
+  }
+  if (permission.kind === "ask") return askPerson(call, permission.rules, site, pipeline);
+  // A request stays open although its rule was removed meanwhile: the person may have refused it.
+  return site.thread.log.state.approvals.open.has(site.position) ? askPerson(call, [], site, pipeline) : permission;
+}
+
+/** Through JSON, so that what is folded now is what a resume will read. */
+function asResult(value: unknown): JsonObject {
+  const plain: unknown = JSON.parse(JSON.stringify(value) ?? "{}");
+  return isObject(plain) ? plain : { result: plain };
+}
+
+async function runTool(tool: Tool, call: ToolCall, { position, signal }: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
+  const attachments: Attachments = {};
+  const attach = (more: Attachments): void => void Object.assign(attachments, more);
+  const run = async (): Promise<unknown> => tool.execute(structuredClone(call.arguments), { signal, position, attach });
+  try {
+    // A sub-agent may have such a step itself, which would wait for this call.
+    const value =
+      pipeline.scriptedResult(call, position) ??
+      (await (tool.effect === "delegate" ? run() : pipeline.lock.runShared(run, signal)));
+    return { ...attachments, result: asResult(value) };
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof SubAgentWaiting) throw error;
+    return { result: { error: errorMessage(error) } };
+  }
+}
+
+async function runWithHooks(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<ToolOutcome> {
+  const { registry, toolbox, hooks, lock } = pipeline;
+  const runMatching = async (list: Located<HookConfig>[], result?: JsonObject): Promise<string | undefined> =>
+    list.length ? lock.runShared(() => runHooks(list, call, result, toolbox, site.signal), site.signal) : undefined;
+  const hookFailure = await runMatching(hooks.before_tool);
+  if (hookFailure) return { result: { error: `A before_tool hook blocked this call:\n${hookFailure}` } };
+
+  const outcome = await runTool(registry.get(call.name) as Tool, call, site, pipeline);
+  // Built-in tools do this themselves, since the text of a file must stay exact.
+  const plain = findBuiltin(call.name) ? outcome.result : mapStrings(outcome.result, removeEscapeSequences);
+  const result = toolbox.redactor.value(plain);
+  // The call has had its effect, so its result is kept whatever becomes of the hooks.
+  const hook = await runMatching(hooks.after_tool, result).catch(errorMessage);
+  return { ...outcome, result: hook ? { ...result, hook } : result };
+}
+
+/** The second half, for a call that is allowed: hook, run, redact, hook, cut. */
+export async function execute(call: ToolCall, site: CallSite, pipeline: Pipeline): Promise<Execution> {
+  const { redactor, sandbox, maxResultBytes } = pipeline.toolbox;
+  try {
+    const { result, diff, ...attachments } = await runWithHooks(call, site, pipeline);
+    // Half of a skill's instructions would be worse than none.
+    const shown = attachments.skill ? result : capResult(result, maxResultBytes);
+    const notice = sandbox.takeRestartNotice();
+    const hint = notice && { hint: typeof shown.hint === "string" ? `${notice} ${shown.hint}` : notice };
+    const shownDiff = diff && keepEnds(redactor.text(diff), RESULT_BYTES);
+    return { kind: "ended", outcome: { ...attachments, result: { ...shown, ...hint }, diff: shownDiff } };
+  } catch (error) {
+    if (site.signal.aborted) return { kind: "stopped" };
+    if (error instanceof SubAgentWaiting) return { kind: "pending" };
+    return { kind: "ended", outcome: { result: { error: errorMessage(error) } } };
+  }
+}

@@ -1,0 +1,66 @@
+import path from "node:path";
+import { type AgentDefinition, hasWritingTools, listAgentTree, runsCommands } from "../../config/agent-config.js";
+import type { RunSettings } from "../../core/events.js";
+import { realPath } from "../../sandbox/policy.js";
+import { once } from "../../util/async.js";
+import { unique } from "../../util/json.js";
+import { isInside, relativePath } from "../../util/paths.js";
+import { getCopyRoot, WorkspaceCopier } from "../../workspace/copier.js";
+import { pairModels } from "../connections/model-choice.js";
+import type { RuntimeContext } from "../context.js";
+import { getAgentFolder, Sandboxes } from "../guards/sandboxes.js";
+import type { PreparedAgent } from "../prepare.js";
+import { moveRoot } from "./move-root.js";
+
+/** Whether a run can change what is in its root. Without isolation, nothing enforces `read_only` for commands. */
+export function canWrite(agent: AgentDefinition, settings: RunSettings): boolean {
+  const { read_only, write, root, isolation } = agent.config.sandbox;
+  const configs = listAgentTree(agent).map(({ config }) => config);
+  if (!read_only || write.some((file) => isInside(file, root) || isInside(root, file))) return configs.some(hasWritingTools);
+  return (settings.isolation ?? isolation) !== "required" && configs.some(runsCommands);
+}
+
+/** Copies an agent's root (or `settings.root`), and points the agent at a copy. */
+export class AgentCopier extends WorkspaceCopier {
+  /** `ownFiles` lie in the root, and are not copied. */
+  constructor(
+    private readonly prepared: PreparedAgent,
+    private readonly settings: RunSettings,
+    runtime: RuntimeContext,
+    ownFiles: string[],
+  ) {
+    const { policy } = new Sandboxes(prepared.top, settings, prepared, runtime).for(prepared.top);
+    super(policy, runtime.env, prepared.redactor, [...ownFiles, realPath(runtime.store.folder) ?? runtime.store.folder]);
+  }
+
+  /** The prepared agent for a run in the copy. Its own files are protected as in the original. */
+  prepareForCopy(copy: string): PreparedAgent {
+    const { root, alwaysProtected } = this.policy;
+    const { top } = this.prepared;
+    const twins = alwaysProtected
+      .filter((file) => isInside(file, root))
+      .map((file) => path.join(getCopyRoot(copy), path.relative(root, file)));
+    const sandbox = { ...top.config.sandbox, hide: [...top.config.sandbox.hide, ...this.#hiddenPatternsForCopy()] };
+    const moved = moveRoot(
+      { ...top, config: { ...top.config, sandbox }, sources: [...top.sources, ...twins] },
+      getCopyRoot(copy),
+      this.settings.root,
+    );
+    return { ...this.prepared, top: moved, models: pairModels(this.prepared, moved) };
+  }
+
+  /**
+   * A row still sees part of the original through an agent's folder, or a path that holds the root. Patterns are read from
+   * the top of such a tree, and no longer from the root, so these name the root's hidden files from there.
+   */
+  readonly #hiddenPatternsForCopy = once((): string[] => {
+    const { root, read, write } = this.policy;
+    const folders = listAgentTree(this.prepared.top).flatMap((agent) =>
+      runsCommands(agent.config) ? [getAgentFolder(agent)] : [],
+    );
+    const trees = [...folders, ...[...read, ...write].filter((tree) => isInside(root, tree))];
+    const files = this.listHiddenFiles();
+    const names = trees.flatMap((tree) => files.filter((file) => isInside(file, tree)).map((file) => relativePath(tree, file)));
+    return unique(names).map((name) => `/${name.replace(/[\\*?[ ]/g, "\\$&")}`);
+  });
+}

@@ -1,0 +1,199 @@
+import fs from "node:fs";
+import path from "node:path";
+import type { JournalEvent, RunSettings } from "../../core/events.js";
+import type { Thread } from "../../core/thread.js";
+import { resolveLinks, tryStat } from "../../sandbox/files/file-system.js";
+import { attempt, errorReason, UserError } from "../../util/errors.js";
+import { getCopyRoot, removeCopy } from "../../workspace/copier.js";
+import { FULL_DISK_FIX, reportsFullDisk } from "../../workspace/full-disk.js";
+import { getRunFolder, removeRunFolder, writeAtomically } from "../../workspace/run-folder.js";
+import type { RuntimeContext } from "../context.js";
+import { realRoot } from "../guards/sandboxes.js";
+import type { PreparedAgent } from "../prepare.js";
+import { AgentCopier } from "./agent-copier.js";
+
+/** The latest patch in a journal. */
+interface SavedPatch {
+  patch: string;
+  isRedacted: boolean;
+  /** False if the run continued after it, and then could not make another. */
+  isCurrent: boolean;
+}
+
+/** Which folder a copy is, and how many times the run's copy had been rebuilt when it was made. */
+interface CopyIdentity {
+  version: 1;
+  ino: number;
+  birthtimeMs: number;
+  rebuilds: number;
+}
+
+const countRebuilds = (events: JournalEvent[]): number => events.filter(({ type }) => type === "copy.rebuilt").length;
+
+function findSavedPatch(events: JournalEvent[]): SavedPatch {
+  const index = events.findLastIndex(({ type }) => type === "patch.saved");
+  const saved = events[index];
+  const isCurrent = !events.slice(index + 1).some(({ type }) => type === "tool.started" || type === "work.started");
+  return saved?.type === "patch.saved" ? { ...saved, isCurrent } : { patch: "", isRedacted: false, isCurrent };
+}
+
+/** Returns the file's real path. */
+function requireWritable(written: string): string {
+  try {
+    const file = resolveLinks(written);
+    const stats = tryStat(file) ?? tryStat(written);
+    if (stats && !stats.isFile()) throw new Error(stats.isDirectory() ? "it is a folder" : "it is not a regular file");
+    if (stats) fs.accessSync(file, fs.constants.W_OK);
+    // A name that is too long, or a file in place of a folder, fails here.
+    fs.lstatSync(file, { throwIfNoEntry: false });
+    fs.rmdirSync(fs.mkdtempSync(path.join(path.dirname(file), ".odd-")));
+    return file;
+  } catch (error) {
+    const fix = "Give --patch a file in a folder that exists, and that you can write.";
+    throw new UserError(`Cannot write the patch to ${written}: ${errorReason(error)}.`, fix);
+  }
+}
+
+function writePatch(file: string, patch: string, fix?: string): void {
+  try {
+    writeAtomically(file, patch);
+  } catch (error) {
+    throw new UserError(`Cannot write the patch to ${file}: ${errorReason(error)}.`, fix);
+  }
+}
+
+/** For a run that is done. It needs no copy, so the root may have changed since. */
+export function writeFinalPatch(written: string, patch: string): void {
+  writePatch(requireWritable(written), patch);
+}
+
+/** A run with `--patch`: its private copy of the root, and the file that gets its changes. */
+export class PatchRun {
+  /** The original root. */
+  readonly root: string;
+  /** The changes as of the latest `save`. */
+  patch?: string;
+  readonly #file: string;
+  readonly #copy: string;
+  readonly #copier: AgentCopier;
+  #rebuilt?: { mayLackChanges: boolean };
+
+  /** Throws if the file cannot be written. */
+  constructor(
+    prepared: PreparedAgent,
+    private readonly settings: RunSettings,
+    private readonly runtime: RuntimeContext,
+    private readonly journal: { id: string; past: JournalEvent[] },
+  ) {
+    const [start] = journal.past;
+    if (start?.type === "run.started" && start.launch.patch === undefined)
+      throw new UserError(`Run ${journal.id} has worked in its root, so --patch cannot be added now.`, "Leave it out.");
+    this.#file = requireWritable(settings.patch as string);
+    this.root = realRoot(settings.root ?? prepared.top.config.sandbox.root);
+    this.#copy = path.join(getRunFolder(runtime.store, journal.id), "copy");
+    this.#copier = new AgentCopier(prepared, settings, runtime, [this.#file, runtime.store.workspacesFolder]);
+  }
+
+  /** Finds, makes or rebuilds the copy. Returns the agent and the settings for a run in it. */
+  async open(signal: AbortSignal): Promise<{ prepared: PreparedAgent; settings: RunSettings }> {
+    const saved = findSavedPatch(this.journal.past);
+    if (!this.#isUsable(saved)) await this.#build(saved, signal);
+    return { prepared: this.#copier.prepareForCopy(this.#copy), settings: { ...this.settings, root: getCopyRoot(this.#copy) } };
+  }
+
+  /** Call this after `run.started`. */
+  async recordStart(thread: Thread): Promise<void> {
+    if (!this.#rebuilt) return;
+    await thread.record({ type: "copy.rebuilt", ...this.#rebuilt });
+    if (this.#rebuilt.mayLackChanges) await thread.warn("This run's copy is gone, and so are the changes since its last patch.");
+  }
+
+  /** Call this once nothing runs in the copy. */
+  async save(thread: Thread): Promise<void> {
+    const again = `The changes are kept: \`odd resume ${this.journal.id}\` writes the patch.`;
+    const { patch, isRedacted, withheld, hasIgnored } = await this.#copier.collectChanges(this.#copy).catch((error: unknown) => {
+      const cause = `Cannot make a patch of the changes: ${errorReason(error)}.`;
+      throw new UserError(
+        cause,
+        reportsFullDisk(cause) ? `${FULL_DISK_FIX} ${again}` : `Fix that in ${getCopyRoot(this.#copy)}. ${again}`,
+      );
+    });
+    this.patch = patch;
+    // The journal and the file may be on different disks, so each is tried.
+    await thread.record({ type: "patch.saved", patch, isRedacted }).finally(() => writePatch(this.#file, patch, again));
+    for (const name of withheld) await thread.warn(`${name} is binary and holds a secret, so it is left out of the patch.`);
+    if (isRedacted && !withheld.length) await thread.warn("A secret was redacted in the patch, so it may not apply.");
+    if (!patch && hasIgnored) await thread.warn("The run made only files that a .gitignore names, so its patch is empty.");
+  }
+
+  /** For a run that is done, once its patch is saved. */
+  async removeCopy(): Promise<void> {
+    await this.#remove();
+    attempt(() => fs.rmdirSync(path.dirname(this.#copy)));
+  }
+
+  /** For a session that ends before it has recorded anything. */
+  async abandon(): Promise<void> {
+    if (!this.journal.past.length) removeRunFolder(this.runtime.store, this.journal.id);
+    // The model would not be told that it was rebuilt.
+    else if (this.#rebuilt) await this.removeCopy();
+  }
+
+  #isUsable({ isCurrent, isRedacted }: SavedPatch): boolean {
+    const stored = attempt((): CopyIdentity => JSON.parse(fs.readFileSync(this.#identityFile, "utf8")));
+    if (!stored || !this.#copier.isCopiedTo(this.#copy) || !fs.existsSync(getCopyRoot(this.#copy))) return false;
+    // The run has continued on another machine since, and its journal has come back.
+    if (stored.rebuilds < countRebuilds(this.journal.past)) return false;
+    const { ino, birthtimeMs } = this.#identify();
+    // An archive can lose modes, links and files on its way. A copy that came in one is used only if no patch holds its changes.
+    return (stored.ino === ino && stored.birthtimeMs === birthtimeMs) || !isCurrent || isRedacted;
+  }
+
+  async #build({ patch, isRedacted, isCurrent }: SavedPatch, signal: AbortSignal): Promise<void> {
+    const { id, past } = this.journal;
+    const kept = "Nothing was changed, and the run's journal still holds the patch.";
+    if (isRedacted) {
+      const cause = `The copy that run ${id} worked on is gone, and cannot be rebuilt: a secret was redacted in its patch.`;
+      throw new UserError(cause, `${kept} Apply it by hand, and start a new run.`);
+    }
+    try {
+      await this.#remove();
+      await this.#copier.copyTo(this.#copy, signal);
+      if (patch) {
+        await this.#copier.applyPatch(this.#copy, patch).catch((error: unknown) => {
+          const cause =
+            `The copy that run ${id} worked on is gone, ` +
+            `and its patch no longer applies to ${this.root}: ${errorReason(error)}.`;
+          throw new UserError(
+            cause,
+            `${kept} ${reportsFullDisk(cause) ? FULL_DISK_FIX : "Give --root the files as they were when the run began."}`,
+          );
+        });
+      }
+      writeAtomically(this.#identityFile, JSON.stringify(this.#identify()));
+    } catch (error) {
+      await this.removeCopy();
+      if (error instanceof UserError || signal.aborted) throw error;
+      throw new UserError(`Cannot make a copy in ${this.#copy}: ${errorReason(error)}.`, FULL_DISK_FIX);
+    }
+    if (past.length) this.#rebuilt = { mayLackChanges: !isCurrent };
+  }
+
+  /** The identity goes first, so a half-removed copy is never used. */
+  async #remove(): Promise<void> {
+    fs.rmSync(this.#identityFile, { force: true });
+    await removeCopy(this.#copy);
+  }
+
+  /** Written last, so it also says that the copy is complete. */
+  get #identityFile(): string {
+    return path.join(this.#copy, "identity.json");
+  }
+
+  /** For a copy that was just made. `ino` and `birthtimeMs` differ once it has itself been copied. */
+  #identify(): CopyIdentity {
+    const { ino, birthtimeMs } = fs.statSync(this.#copy);
+    const { past } = this.journal;
+    return { version: 1, ino, birthtimeMs, rebuilds: past.length ? countRebuilds(past) + 1 : 0 };
+  }
+}

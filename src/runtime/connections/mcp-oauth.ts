@@ -1,0 +1,85 @@
+import { type AgentDefinition, listAgentTree, type McpConfig } from "../../config/agent-config.js";
+import type { AgentPolicy } from "../../config/agent-policy.js";
+import { fillVariables, listVariables } from "../../config/fill-variables.js";
+import { expandAuth, type McpAuth } from "../../config/mcp-auth.js";
+import type { Variables } from "../../config/variables.js";
+import type { Redactor } from "../../core/redact.js";
+import type { OAuthServer, TokenSource } from "../../tools/mcp/oauth/server.js";
+import { UserError } from "../../util/errors.js";
+import { relativePath } from "../../util/paths.js";
+
+interface DeclaredOAuthServer {
+  agent: AgentDefinition;
+  name: string;
+  /** As it is written. */
+  config: McpConfig;
+  grant: McpAuth["grant"];
+}
+
+/** By `identifyClient`. */
+export type TokenSources = ReadonlyMap<string, TokenSource>;
+
+/** Takes a server whose variables are filled in. */
+export const identifyClient = ({ url, auth }: McpConfig): string => JSON.stringify([url, auth]);
+
+const quoteForShell = (word: string): string => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+export function parseServerUrl(name: string, url = ""): URL {
+  if (URL.canParse(url)) return new URL(url);
+  throw new UserError(`mcp.${name}.url is not an address.`, "Give one such as https://example.com/mcp.");
+}
+
+/** The servers with `auth` of an agent and its sub-agents. */
+export function listOAuthServers(top: AgentDefinition): DeclaredOAuthServer[] {
+  return listAgentTree(top).flatMap((agent) =>
+    Object.entries(agent.config.mcp).flatMap(([name, config]) => {
+      const auth = expandAuth(config.auth);
+      return auth ? { agent, name, config, grant: auth.grant } : [];
+    }),
+  );
+}
+
+/** Fills in the variables of this server alone, so that a login needs no other. */
+export function resolveOAuthServer(
+  { agent, name, config: written }: DeclaredOAuthServer,
+  variables: Variables,
+  redactor: Redactor,
+  cwd: string,
+  policy?: AgentPolicy,
+): { server: OAuthServer; config: McpConfig } {
+  variables.refuseRedirect(listVariables(written.url), listVariables([written.headers, written.auth]));
+  const config = fillVariables({ mcp: { [name]: written } }, variables).mcp[name] ?? written;
+  const { client_id: clientId, client_secret: clientSecret, scopes } = expandAuth(config.auth) ?? {};
+  if (clientSecret) {
+    redactor.add(clientSecret);
+    redactor.add(Buffer.from(`${clientId}:${clientSecret}`).toString("base64"));
+  }
+  const loginCommand = `odd login ${quoteForShell(relativePath(cwd, agent.file))} ${name}`;
+  const url = parseServerUrl(name, config.url);
+  const requireEndpoint = (address: URL): void => policy?.requireEndpoint(address);
+  const scope = scopes?.join(" ");
+  return {
+    config,
+    server: { name, url, clientId, clientSecret, scope, loginCommand, env: variables.env, redactor, requireEndpoint },
+  };
+}
+
+/** Throws if a login is missing, also that of a sub-agent's server. It sends no request. */
+export async function openTokenSources(
+  top: AgentDefinition,
+  variables: Variables,
+  redactor: Redactor,
+  cwd: string,
+  policy?: AgentPolicy,
+): Promise<TokenSources> {
+  const sources = new Map<string, TokenSource>();
+  for (const declared of listOAuthServers(top)) {
+    const { server, config } = resolveOAuthServer(declared, variables, redactor, cwd, policy);
+    const Source =
+      expandAuth(config.auth)?.grant === "client_credentials"
+        ? (await import("../../tools/mcp/oauth/client-tokens.js")).ClientTokens
+        : (await import("../../tools/mcp/oauth/login-tokens.js")).LoginTokens;
+    sources.set(identifyClient(config), new Source(server));
+  }
+  return sources;
+}

@@ -1,0 +1,138 @@
+import { setImmediate } from "node:timers/promises";
+import { findListedFacts, getModelFacts, hasPrice } from "../../catalog/facts.js";
+import { AWS_SECRET_VARIABLES, ECHO } from "../../catalog/vendors.js";
+import type { AgentConfig, ModelConfig, ProviderConfig, Route } from "../../config/agent-config.js";
+import { fillVariables, listVariables } from "../../config/fill-variables.js";
+import type { Variables } from "../../config/variables.js";
+import type { RunSettings } from "../../core/events.js";
+import type { Model } from "../../core/model.js";
+import type { AddressOptions } from "../../models/address.js";
+import type { KeySource } from "../../models/endpoint.js";
+import { type Location, resolveEndpoint } from "../../models/locate.js";
+import { callProvider, echo } from "../../models/provider.js";
+import { Connection } from "../../models/transport/connection.js";
+import { withRetries } from "../../models/transport/retry.js";
+import { toMilliseconds } from "../../util/duration.js";
+import { UserError } from "../../util/errors.js";
+import { asLiteral, fill } from "../../util/expression.js";
+import type { RuntimeContext } from "../context.js";
+import type { OutsideCommand } from "../guards/outside-code.js";
+import type { KeyCommand } from "./key-command.js";
+
+export interface ConnectedModel extends Model {
+  /** Starts loading what the first request needs. */
+  warmUp(): Promise<unknown>;
+  keyCommand?: OutsideCommand;
+  warning?: string;
+}
+
+/** What connecting a route needs besides the route. */
+interface ConnectOptions {
+  variables: Variables;
+  runtime: RuntimeContext;
+  /** The model as the file has it, which `--model` may have replaced in the route. */
+  fileModel: ModelConfig;
+  createKeyCommand(run: string[]): KeyCommand;
+}
+
+/** The routes of an agent under `--provider` and `--model`. A sub-agent follows them only if it has the top agent's model. */
+export function resolveRoutes(config: AgentConfig, top: AgentConfig, settings: RunSettings): [Route, ...Route[]] {
+  const follows = config.provider.name === top.provider.name && config.model.id === top.model.id;
+  const { provider: name, model: id } = follows ? settings : {};
+  const { retries, idle_timeout } = config.provider;
+  const provider = name ? { name: asLiteral(name.toLowerCase()), retries, idle_timeout } : config.provider;
+  const model = id ? { ...config.model, id: asLiteral(id) } : config.model;
+  return [{ provider, model }, ...(provider.name === ECHO ? [] : config.fallback)];
+}
+
+const missingKeyFix = (name: string): string =>
+  `Export it, or put ${name}=… in .env. To try an agent without a key, add --provider echo.`;
+
+function toAddressOptions({ name, api, base_url, region, project }: ProviderConfig): AddressOptions {
+  return { provider: name, api, baseUrl: base_url, region, project };
+}
+
+/** Throws if a `.env` that the user did not name chooses where a key from elsewhere goes, or which program gives it. */
+function refuseRedirect({ provider, model }: Route, location: Location, variables: Variables): void {
+  const { name, base_url, api_key_env, api_key_command, region, project } = provider;
+  const attached = listVariables([provider.headers, provider.query, model.extra]);
+  // A provider's name alone only sends that provider's own key to that provider.
+  const nameSteers = base_url || api_key_env || api_key_command || attached.length;
+  const chosen = listVariables([nameSteers && name, base_url, api_key_env, api_key_command, region, project]);
+  const steering = [...location.steering, ...chosen];
+  if (api_key_command) variables.refuseSteering(steering, "the key comes from provider.api_key_command");
+  const keys = location.aws ? AWS_SECRET_VARIABLES : location.keyVariable ? [location.keyVariable] : [];
+  variables.refuseRedirect(steering, [...keys, ...attached]);
+}
+
+function createConnection(written: Route, { provider, model }: Route, variables: Variables, keySource?: KeySource): Connection {
+  const { api_key_env, headers, query } = provider;
+  const given = { ...toAddressOptions(provider), keyVariable: api_key_env, keySource, headers };
+  // Such an expression is easily taken for the place of the key itself, which the usual error would then print as a name.
+  if (api_key_env && api_key_env !== written.provider.api_key_env && !variables.get(api_key_env)) {
+    throw new UserError(
+      `provider.api_key_env is ${written.provider.api_key_env}, whose value is not the name of a variable that is set.`,
+      "It takes the name of the key's variable, as in api_key_env: MY_KEY.",
+    );
+  }
+  const location = resolveEndpoint(
+    given,
+    { get: (variable) => variables.get(variable), describeFix: missingKeyFix },
+    variables.env,
+  );
+  refuseRedirect(written, location, variables);
+
+  const { id, max_tokens: maxTokens, context_window: contextWindow, temperature, reasoning, extra } = model;
+  const idleTimeoutMs = toMilliseconds(provider.idle_timeout);
+  return new Connection({ ...location, query, idleTimeoutMs, id, maxTokens, contextWindow, temperature, reasoning, extra });
+}
+
+/** For a model that `--model` has replaced: what the catalogue knows of it beats what the file says of the other. */
+function dropFileFacts({ provider, model }: Route): { model: ModelConfig; warning?: string } {
+  const listed = provider.base_url ? undefined : findListedFacts(provider.name, model.id);
+  const price = listed?.hasPrice ? undefined : model.price;
+  const context_window = listed?.hasWindow ? undefined : model.context_window;
+  const kept = [price && "price", context_window && "context_window"].filter(Boolean).join(" and ");
+  const why = provider.base_url ? "the file sets provider.base_url" : "the catalogue has none for it";
+  const warning = `--model ${model.id} uses the ${kept} that the file gives for another model, since ${why}.`;
+  return { model: { ...model, price, context_window }, warning: kept ? warning : undefined };
+}
+
+/** Throws if a key or a variable is missing. It sends nothing. */
+export function connect(written: Route, { variables, runtime, fileModel, createKeyCommand }: ConnectOptions): ConnectedModel {
+  if (runtime.doubles) return scriptedModel(written, runtime.doubles.complete);
+  const filled = fillVariables(written, variables);
+  const { provider } = filled;
+  const fileId = fill(fileModel.id, ({ name, fallback }) => variables.get(name) ?? fallback ?? "");
+  const { model, warning } =
+    written.model === fileModel || filled.model.id === fileId ? { model: filled.model } : dropFileFacts(filled);
+  const inCode = runtime.provider ?? (provider.name === ECHO ? echo : undefined);
+  const keyCommand = provider.api_key_command && !inCode ? createKeyCommand(provider.api_key_command) : undefined;
+  const connection = inCode ? undefined : createConnection(written, { provider, model }, variables, keyCommand);
+  const complete: Model["complete"] = (context, call) =>
+    connection?.complete(context, call) ?? callProvider(inCode ?? echo, { provider: provider.name, id: model.id }, context, call);
+
+  return {
+    label: `${provider.name}/${model.id}`,
+    maxTokens: model.max_tokens,
+    facts: getModelFacts(provider.name, model),
+    complete: withRetries(complete, provider.retries),
+    // Loading blocks the thread, so the sandbox and the servers are spawned first, and start meanwhile.
+    warmUp: () => Promise.all([setImmediate().then(() => connection?.load()), keyCommand?.get()]),
+    keyCommand: keyCommand?.command,
+    warning,
+  };
+}
+
+/** No variable is read, so a number that one would give is left at its default. */
+function scriptedModel({ provider, model }: Route, complete: Model["complete"]): ConnectedModel {
+  const context_window = typeof model.context_window === "number" ? model.context_window : undefined;
+  const facts = getModelFacts(ECHO, { id: model.id, context_window });
+  return { label: `${provider.name}/${model.id}`, facts, complete, warmUp: async () => {} };
+}
+
+/** An unknown price is never counted as zero. */
+export function requirePrice(model: Model): void {
+  if (hasPrice(model.facts)) return;
+  throw new UserError(`A cost limit needs a price, and none is known for ${model.label}.`, "Give model.price in the agent file.");
+}

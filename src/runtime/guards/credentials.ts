@@ -1,0 +1,38 @@
+import { type AgentConfig, type AgentDefinition, listAgentTree } from "../../config/agent-config.js";
+import { listSteps } from "../../config/steps.js";
+import type { Variables } from "../../config/variables.js";
+import type { RunSettings } from "../../core/events.js";
+import type { Credential } from "../../sandbox/credentials/credential.js";
+import { UserError } from "../../util/errors.js";
+
+export function resolveCredentials({ sandbox }: AgentConfig, variables: Variables): Credential[] {
+  return Object.entries(sandbox.credentials).map(([name, hosts]) => ({ name, hosts, value: variables.get(name)?.trim() }));
+}
+
+/** Whether the agent, or one below it, has a step that names a credential. */
+export const hasCredentialStep = (agent: AgentDefinition): boolean =>
+  listAgentTree(agent).some(({ config }) =>
+    listSteps(config.steps).some((step) => step.kind === "run" && step.credentials?.length),
+  );
+
+/** Throws unless the top agent's credentials can be used. A sub-agent has no others, and a scripted test needs no values. */
+export function requireCredentials(
+  top: AgentConfig,
+  variables: Variables,
+  { isolation }: RunSettings,
+  isScripted: boolean,
+): void {
+  for (const { name, value } of resolveCredentials(top, variables)) {
+    if (isolation && isolation !== "required") {
+      const fix = "Run it with isolation, or take sandbox.credentials out of the agent file.";
+      throw new UserError(`The credential ${name} needs isolation: with "${isolation}", a command could read it.`, fix);
+    }
+    if (!value && !isScripted)
+      throw new UserError(`${name} is not set, and sandbox.credentials names it.`, "Set it in the environment, or in .env.");
+    if (value && /\p{Cc}/u.test(value))
+      throw new UserError(
+        `${name} holds a line break or a control character, so it cannot go into a header.`,
+        "Set it to the token alone.",
+      );
+  }
+}

@@ -1,0 +1,200 @@
+import path from "node:path";
+import { type AgentDefinition, hasWritingTools, listAgentTree, listScripts } from "../../config/agent-config.js";
+import type { ReachedPaths } from "../../config/agent-policy.js";
+import { listNamedFolders, listNamedScripts } from "../../config/named-scripts.js";
+import type { Variables } from "../../config/variables.js";
+import type { RunSettings } from "../../core/events.js";
+import { readUserAuthorities } from "../../sandbox/certificates.js";
+import { tryStat } from "../../sandbox/files/file-system.js";
+import { linksOnTheWay } from "../../sandbox/files/protected-links.js";
+import { barePolicy, findLinks, narrow, type Policy, type ProtectList, realPath, realPaths } from "../../sandbox/policy.js";
+import { type Machine, Sandbox } from "../../sandbox/sandbox.js";
+import { once } from "../../util/async.js";
+import { UserError } from "../../util/errors.js";
+import { ExclusiveLock } from "../../util/exclusive-lock.js";
+import { unique } from "../../util/json.js";
+import { isInside, relativePath } from "../../util/paths.js";
+import { resolveDeclaredPaths } from "../changes/move-root.js";
+import type { RuntimeContext } from "../context.js";
+import { resolveCredentials } from "./credentials.js";
+import { listLoginFolders } from "./login-folders.js";
+
+export const getAgentFolder = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
+
+export function realRoot(root: string): string {
+  const real = realPath(root);
+  if (real && tryStat(real)?.isDirectory()) return real;
+  const fix = "Create it, or fix sandbox.root (which is relative to the agent file) or --root.";
+  throw new UserError(`The sandbox root ${root} ${real ? "is not a folder" : "does not exist"}.`, fix);
+}
+
+/** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
+function listDefinitionFiles(agent: AgentDefinition): string[] {
+  const scriptFiles = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
+  return [...agent.sources, ...(agent.policyFiles ?? []), ...agent.skills.map((skill) => skill.folder), ...scriptFiles];
+}
+
+/** An agent that made one of these folders would replace its own base for the next run. */
+function protectNearerPackages({ nearerPackages }: AgentDefinition, trees: string[]): ProtectList[] {
+  return trees.flatMap((tree) => {
+    const names = nearerPackages.filter((folder) => isInside(folder, tree)).map((folder) => relativePath(tree, folder));
+    return names.length ? [{ patterns: names.map((name) => `/${name.replace(/[\\*?[]/g, "\\$&")}/`), trees: [tree] }] : [];
+  });
+}
+
+/** All that the agents of a run can write. A sub-agent has no more than its caller. */
+export function listWritable(top: AgentDefinition, settings: RunSettings): string[] {
+  if (!listAgentTree(top).some(({ config }) => hasWritingTools(config))) return [];
+  const { root, read_only, write } = top.config.sandbox;
+  return realPaths([...(read_only ? [] : [settings.root ?? root]), ...write]);
+}
+
+/** Where ODD_HOME is also the user's own folder, as the root or around an agent, only odd's folders in it can be hidden. */
+function listOwnFolders(
+  { folder, runsFolder, locksFolder, workspacesFolder }: RuntimeContext["store"],
+  top: AgentDefinition,
+  root: string,
+): string[] {
+  const real = realPath(folder) ?? folder;
+  const isShared = real === root || listAgentTree(top).some((agent) => isInside(getAgentFolder(agent), real));
+  return [isShared ? workspacesFolder : real, runsFolder, locksFolder];
+}
+
+/** The sandboxes of one run: one for each different policy. */
+export class Sandboxes {
+  readonly root: string;
+  /** Where ODD_HOME's claims really are. */
+  readonly locksFolder: string;
+  readonly machine: Machine;
+  /** A step with a credential runs alone. Other scripts and agents share this. */
+  readonly lock = new ExclusiveLock();
+  /** Resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
+  readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
+  readonly #packageGuards: ProtectList[];
+  readonly #byPolicy = new Map<string, Sandbox>();
+  readonly #shared: Pick<Policy, "root" | "alwaysProtected" | "protectedLinks" | "alwaysHidden">;
+
+  constructor(
+    top: AgentDefinition,
+    private readonly settings: RunSettings,
+    private readonly prepared: { variables: Variables; requirePaths?(reached: ReachedPaths): void },
+    private readonly runtime: RuntimeContext,
+    /** The files that odd may run outside the sandbox. */
+    outsideFiles: readonly string[] = [],
+  ) {
+    const { store, env, home } = runtime;
+    this.root = realRoot(settings.root ?? top.config.sandbox.root);
+    this.locksFolder = realPath(store.locksFolder) ?? store.locksFolder;
+    // Read before any command runs, since the files may lie in the root.
+    const authorities = Object.keys(top.config.sandbox.credentials).length ? readUserAuthorities(env) : undefined;
+    this.machine = { env, home, locksFolder: this.locksFolder, authorities };
+    this.#folders = new Map(
+      listAgentTree(top).map((agent) => [
+        agent,
+        { skills: realPaths(agent.skills.map((skill) => skill.folder)), scripts: realPaths(this.#scriptFolders(agent)) },
+      ]),
+    );
+    this.#packageGuards = protectNearerPackages(top, [this.root, ...realPaths(top.config.sandbox.write)]);
+    const variablesFile = prepared.variables.file ? [prepared.variables.file] : [];
+    const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...outsideFiles];
+    const { read, write } = top.config.sandbox;
+    const agentFolders = [...this.#folders.values()].flatMap(({ scripts, skills }) => [...scripts, ...skills]);
+    const logins = listLoginFolders(runtime.env, [this.root, ...agentFolders, ...realPaths([...read, ...write])]);
+    this.#shared = {
+      root: this.root,
+      alwaysProtected: realPaths(defining),
+      protectedLinks: linksOnTheWay([
+        ...defining,
+        store.writtenFolder,
+        store.runsFolder,
+        store.locksFolder,
+        ...logins,
+        ...variablesFile,
+      ]),
+      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...logins, ...variablesFile, ...(runtime.hidden ?? [])]),
+    };
+  }
+
+  for(agent: AgentDefinition, caller?: Sandbox): Sandbox {
+    const asked = this.#buildPolicy(agent, caller?.policy);
+    const granted = caller ? narrow(caller.policy, asked) : asked;
+    const skills = this.#folders.get(agent)?.skills ?? [];
+    return this.#obtain({ ...granted, read: unique([...granted.read, ...skills]) }, caller);
+  }
+
+  withoutCredentials(sandbox: Sandbox): Sandbox {
+    return this.#obtain({ ...sandbox.policy, credentials: [] }, sandbox);
+  }
+
+  async endProcesses(): Promise<void> {
+    await Promise.all([...this.#byPolicy.values()].map((sandbox) => sandbox.endProcesses()));
+  }
+
+  /** For MCP servers that are not isolated. */
+  readonly outside = once((): Sandbox => this.#obtain({ ...barePolicy(this.root, "none"), network: true }));
+
+  async close(): Promise<void> {
+    // Sub-agents first: the last to close takes away what was put into the repository.
+    for (const sandbox of [...this.#byPolicy.values()].reverse()) await sandbox.close();
+  }
+
+  #obtain(policy: Policy, caller?: Sandbox): Sandbox {
+    const key = JSON.stringify(policy);
+    const sandbox = this.#byPolicy.get(key) ?? new Sandbox(policy, this.machine, caller);
+    this.#byPolicy.set(key, sandbox);
+    return sandbox;
+  }
+
+  #buildPolicy(agent: AgentDefinition, caller?: Policy): Policy {
+    const { sandbox } = agent.config;
+    const [read, write] = [resolveDeclaredPaths(agent, "read"), resolveDeclaredPaths(agent, "write")];
+    if (!caller) this.#requirePaths(agent, read, write);
+    return {
+      ...this.#shared,
+      readOnly: sandbox.read_only,
+      read,
+      write,
+      scripts: this.#folders.get(agent)?.scripts ?? [],
+      links: findLinks([...sandbox.read, ...sandbox.write]),
+      hide: [sandbox.hide],
+      protect: [
+        ...(sandbox.protect.length ? [{ patterns: sandbox.protect, trees: [this.root, ...read, ...write] }] : []),
+        ...this.#packageGuards,
+      ],
+      network: sandbox.network,
+      env: this.#resolveVariables(sandbox.env, caller),
+      credentials: resolveCredentials(agent.config, this.prepared.variables),
+      isolation: this.settings.isolation ?? sandbox.isolation,
+    };
+  }
+
+  #requirePaths({ copiedFrom }: AgentDefinition, read: string[], write: string[]): void {
+    const isOutside = (file: string): boolean => !isInside(file, this.root);
+    const root = copiedFrom ? undefined : this.root;
+    this.prepared.requirePaths?.({ root, read: read.filter(isOutside), write: write.filter(isOutside) });
+  }
+
+  /**
+   * The agent's folder, if it has commands of its own.
+   * One that holds the home or the root is shown only if they name it, as is a base's.
+   */
+  #scriptFolders(agent: AgentDefinition): string[] {
+    const scripts = listScripts(agent.config);
+    const servers = Object.entries(agent.config.mcp).flatMap(
+      ([name, { isolated }]) => (isolated && agent.mcpFolders[name]) || [],
+    );
+    const containsHomeOrRoot = [this.runtime.home, this.root].some((inner) => isInside(inner, getAgentFolder(agent)));
+    const isNeeded = containsHomeOrRoot ? scripts.some((script) => script.includes("ODD_AGENT_DIR")) : scripts.length > 0;
+    return [...(isNeeded ? [getAgentFolder(agent)] : []), ...listNamedFolders(agent), ...servers];
+  }
+
+  /** A sub-agent is passed only what its caller was. */
+  #resolveVariables(entries: string[], caller: Policy | undefined): Record<string, string> {
+    const pairs = entries.flatMap((entry) => {
+      const [name = "", ...set] = entry.split("=");
+      const value = set.length ? set.join("=") : caller ? caller.env[name] : this.prepared.variables.get(name);
+      return value === undefined ? [] : [[name, value]];
+    });
+    return Object.fromEntries(pairs);
+  }
+}

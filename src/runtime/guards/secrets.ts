@@ -1,0 +1,67 @@
+import { AWS_SECRET_VARIABLES, KEY_VARIABLES } from "../../catalog/vendors.js";
+import type { AgentConfig } from "../../config/agent-config.js";
+import { listVariables } from "../../config/fill-variables.js";
+import type { Variables } from "../../config/variables.js";
+import { namesSecret, Redactor, suggestsSecret } from "../../core/redact.js";
+import { fill } from "../../util/expression.js";
+
+const OWN_SECRET_VARIABLES = ["ODD_SERVE_TOKEN", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"];
+const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
+
+/** The variables that are secrets because of where they are used: as a provider's key, as a credential, or in a header. */
+function listKeyVariables(config: AgentConfig, variables: Variables): string[] {
+  const providers = [config, ...config.fallback].map(({ provider }) => provider);
+  const keys = providers.map(({ api_key_env = "" }) =>
+    fill(api_key_env, ({ name, fallback }) => variables.get(name) ?? fallback ?? ""),
+  );
+  return [
+    ...keys,
+    ...Object.keys(config.sandbox.credentials),
+    ...listVariables([...providers, ...Object.values(config.mcp)].map(({ headers }) => headers)),
+  ];
+}
+
+/** Each value that the agent file passes to a provider, server or command, under each of its names. */
+function listPassedValues(config: AgentConfig, variables: Variables): [name: string, value: string][] {
+  const lookUp = (name: string, source = name): [string, string][] => variables.all(source).map((value) => [name, value.trim()]);
+  const routes = [config, ...config.fallback].map(({ provider, model }) => [provider, model]);
+  const servers = Object.values(config.mcp);
+  return [
+    ...listVariables([routes, servers]).flatMap((name) => lookUp(name)),
+    ...servers
+      .flatMap(({ env = {} }) => Object.entries(env))
+      .flatMap(([name, written]) => listVariables(written).flatMap((source) => lookUp(name, source))),
+    ...config.sandbox.env.flatMap((entry): [string, string][] => {
+      const [name = "", ...value] = entry.split("=");
+      return value.length ? [[name, value.join("=")]] : lookUp(name);
+    }),
+  ];
+}
+
+/** A server's URL and variables with all filled in, since a password may be a variable of its own, or written out. */
+function listServerValues({ mcp }: AgentConfig, variables: Variables): string[] {
+  return Object.values(mcp)
+    .flatMap(({ url = "", env = {} }) => [url, ...Object.values(env)])
+    .map((written) => fill(String(written), ({ name, fallback }) => variables.get(name) ?? fallback ?? ""));
+}
+
+/** Every provider's key counts, not only the one in use: a command may come across any of them. */
+export function createRedactor(configs: AgentConfig[], variables: Variables): Redactor {
+  const redactor = new Redactor();
+  const keys = new Set([
+    ...KEY_VARIABLES,
+    ...OWN_SECRET_VARIABLES,
+    ...AWS_SECRET_VARIABLES,
+    ...configs.flatMap((config) => listKeyVariables(config, variables)),
+  ]);
+  for (const name of keys) for (const value of variables.all(name)) redactor.add(value.trim());
+  for (const [name, value] of configs.flatMap((config) => listPassedValues(config, variables))) {
+    if (namesSecret(name)) redactor.add(value);
+    else if (suggestsSecret(name)) redactor.addLikely(value);
+    redactor.addUrlPasswords(value);
+  }
+  const proxies = PROXY_VARIABLES.flatMap((name) => variables.all(name));
+  for (const value of [...proxies, ...configs.flatMap((config) => listServerValues(config, variables))])
+    redactor.addUrlPasswords(value);
+  return redactor;
+}
