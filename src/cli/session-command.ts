@@ -62,7 +62,7 @@ async function runAndReportBugs(
 
 /** The last run may be one of another project. */
 function noteOtherRoot(root: string): void {
-  if (!isInside(currentFolder(), root)) stderr.lines([stderr.paint.dim(`note: this run works in ${oneLine(root)}.`)]);
+  if (!isInside(currentFolder(), root)) stderr.lines([stderr.paint.dim(`note: the root of this run is ${oneLine(root)}.`)]);
 }
 
 /** What `run`, `resume`, `approve` and `deny` share: open a session, run it to its end, and print the result. */

@@ -83,7 +83,7 @@ export const isAlwaysHidden = (file: string, { alwaysHidden, root }: Policy): bo
 /** For the model, which knows the file as `name`. */
 export function whyHidden(name: string, file: string, policy: Policy): string {
   return isAlwaysHidden(file, policy)
-    ? `${name} is hidden, whatever sandbox.hide says: odd keeps its variables or its journals there.`
+    ? `${name} is hidden, whatever sandbox.hide says: it holds odd's own data, such as variables, journals or an evaluation's cases.`
     : `${name} is hidden. Only a "!" pattern under sandbox.hide in the agent file could show it.`;
 }
 
