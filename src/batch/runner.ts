@@ -35,6 +35,7 @@ interface RowRun extends RowRequest {
   budget: CostBudget;
   /** Where its copy of the root is, or is to be made. Needed if the agent can write. */
   copy?: string;
+  onEvent?(event: RunEvent): void;
 }
 
 export interface RowRunnerOptions {
@@ -137,6 +138,7 @@ export class RowRunner {
         controller.abort(new RunStopped(OVER_BUDGET));
       this.#warnAbout(event, attempt);
       listener(event);
+      attempt.onEvent?.(event);
     };
     try {
       const session = await this.#open(attempt, onEvent, controller.signal);

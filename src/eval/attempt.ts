@@ -5,7 +5,8 @@ import type { Row } from "../batch/rows.js";
 import { OVER_BUDGET, type RowRunner, stopsTheBatch } from "../batch/runner.js";
 import type { Case } from "../config/suites/eval-cases.js";
 import { addCost } from "../core/cost.js";
-import { type Outcome, type RunError, type RunResult, RunStopped } from "../core/result.js";
+import type { RunEvent } from "../core/events.js";
+import { failed, type Outcome, type RunError, type RunResult, RunStopped } from "../core/result.js";
 import { getCost } from "../core/run-result.js";
 import { moveRoot } from "../runtime/changes/move-root.js";
 import { createJournal } from "../runtime/start.js";
@@ -139,10 +140,15 @@ export class AttemptRunner {
     const { budget, saved } = this.options;
     const { task, inputs, fileHashes } = arm.rows[index] as Row;
     const startedAt = performance.now();
-    const result = await runner.run(
-      { task, inputs, fileHashes, journal: createJournal(runner.options.runtime), budget, copy },
-      signal,
-    );
+    // A caller continues when the provider of its sub-agent fails, but its answer then says nothing about the agent.
+    let providerFailure: Outcome | undefined;
+    const onEvent = (event: RunEvent): void => {
+      if (event.type === "model.failed" && !OWN_FAILURES.includes(event.error.kind))
+        providerFailure ??= failed(event.error.kind, event.error.message);
+    };
+    const journal = createJournal(runner.options.runtime);
+    const ran = await runner.run({ task, inputs, fileHashes, journal, budget, copy, onEvent }, signal);
+    const result = isFinished(ran) ? { ...ran, ...providerFailure } : ran;
     const ms = Math.round(performance.now() - startedAt);
     if (saved && isFinished(result)) {
       const changes = await runner.copier?.collectChanges(copy).catch(() => null);

@@ -44,3 +44,26 @@ test("there are warnings about a link out of the files, an approval and a varian
   expect(stderr).toContain('the step "agree" of agent fails');
   expect(stderr.match(/\S+ has the root .*,/g)).toEqual(['agents/other.yaml has the root "home" and the agent has "root",']);
 });
+
+test.each([
+  ["a sub-agent", { tools: [], agents: ["./judge.yaml"] }],
+  ["a step that may fail", undefined],
+])("an attempt is unfinished, and is not saved, if the provider fails %s", async (_, agent) => {
+  const steps = [
+    { agent: "./judge.yaml", task: "Help.", continue_on_error: true },
+    { agent: "./agent.yaml", task: "Answer." },
+  ];
+  const project = new EvalProject({ "agents/flow.yaml": { sandbox: { root: "../root", isolation: "none" }, steps } });
+  let isDown = true;
+  const script = ({ body, results }) => {
+    if (body.model === "judge") return isDown ? { status: 503 } : call("submit", { score: 1 });
+    return agent && !results.length ? call("delegate", { agent: "judge", task: "Help." }) : "yes";
+  };
+  await project.setUp(script, { cases: listCases(1), ...(!agent && { agent: "./flow.yaml" }) }, agent);
+  const down = await project.eval("--out", "saved");
+  expect(down.code).toBe(1);
+  expect(down.report.arms).toMatchObject([{ unfinished: 1, problems: [{ message: expect.stringContaining("503") }] }]);
+  isDown = false;
+  const up = await project.eval("--out", "saved");
+  expect([up.code, up.means]).toEqual([0, { right: 1 }]);
+});
