@@ -1,4 +1,4 @@
-// Holds the source to the list in docs/outside-the-sandbox.md. Files are known by name alone, so moving one changes nothing.
+// Holds the source to the list in docs/sandbox.md. Files are known by name alone, so moving one changes nothing.
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
@@ -13,21 +13,21 @@ const sources = fs
 const STARTS = /(?<![.#\w])(spawn|exec|execFile|fork)(Sync)?\(|promisify\((exec|execFile)\)/g;
 const LOADS =
   /"(node:)?(vm|module|worker_threads)"|\bimport\((?!")|(?<![.\w])(eval\(|require\((?!"))|\bdlopen\(|new Function\(|WebAssembly\./;
-const READS =
-  /(?<!\w\.)\b(fs\.)?(promises\.)?((readFile|createReadStream|copyFile)(Sync)?|openSync|cpSync|readFileWithin)\(|\b(fs|promises)\.(open|cp)\(/;
+const READS = /(?<!\w\.)\b(fs\.)?(promises\.)?((readFile|createReadStream|copyFile)(Sync)?|openSync|cpSync|readFileWithin)\(/;
+const READS_ASYNC = /\b(fs|promises)\.(open|cp)\(/;
 
 /** How many places each kind has in a file. Each start of a program counts; a file that loads or reads counts once. */
 const KINDS = {
   "Programs that odd starts": (text) => (text.includes('child_process"') ? (text.match(STARTS)?.length ?? 0) : 0),
   "Code that odd loads": (text) => Number(LOADS.test(text)),
-  "Files that odd reads": (text) => Number(READS.test(text)),
+  "Files that odd reads": (text) => Number(READS.test(text) || READS_ASYNC.test(text)),
 };
 
-test.each(Object.entries(KINDS))("docs/outside-the-sandbox.md lists every place: %s", (heading, count) => {
-  const section = read("docs/outside-the-sandbox.md").split(`### ${heading}\n`)[1].split("\n#")[0];
+test.each(Object.entries(KINDS))("docs/sandbox.md lists every place: %s", (heading, count) => {
+  const section = read("docs/sandbox.md").split(`### ${heading}\n`)[1].split("\n#")[0];
   const listed = [...section.matchAll(/`([\w-]+\.ts)`/g)].map(([, name]) => name);
   const found = sources.flatMap(([name, text]) => Array(count(text)).fill(name));
-  const advice = `The table "${heading}" in docs/outside-the-sandbox.md (-) differs from src (+).
+  const advice = `The table "${heading}" in docs/sandbox.md (-) differs from src (+).
 For a new place, first make sure that an agent cannot choose what is run, loaded or read there: find programs with findProgram,
 odd's own files with util/own-files.ts, and an agent's files with Workspace. Then add the file's name to the table, with the
 reason why it is safe. Remove the name of a place that is gone.`;
