@@ -107,10 +107,12 @@ describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => 
   test("git runs neither hooks nor commands from the config of the checkout or of a repository inside it", async () => {
     const project = new Project({ "root/.gitattributes": "* filter=own" });
     project.sh(
-      `git init -q; git config filter.own.clean "sh clean.sh"; printf '#!/bin/sh\\ntouch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/*`,
+      `git init -q; git config filter.own.clean "sh clean.sh"
+      printf '#!/bin/sh\\ntouch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/*`,
       "root",
     );
-    const plant = `echo 'touch ran; cat' > clean.sh; git init -q inner; cd inner; echo "* filter=a=b" > .gitattributes; echo 1 > file; git add .; ${COMMIT}
+    const plant = `echo 'touch ran; cat' > clean.sh; git init -q inner; cd inner
+      echo "* filter=a=b" > .gitattributes; echo 1 > file; git add .; ${COMMIT}
       git config filter.a=b.clean "touch ../ran; cat"; git config core.fsmonitor "touch ../ran"; echo 2 > file`;
     const use = `git add -A; ${COMMIT}; git status; git -C inner add -A`;
     const { code, stderr } = await runSteps(project, [{ run: plant }, { run: use, credentials }]);
@@ -123,7 +125,8 @@ describe.skipIf(!has.bubblewrap || !has.curl)("a step with a credential", () => 
     const project = new Project();
     project.sh(`rm -rf root; git init -q main; cd main; ${COMMIT} --allow-empty; git worktree add -q ../root`);
     const plant = `git init -q --separate-git-dir "$(git rev-parse --git-common-dir)/kept" inner; cd inner
-      echo "* filter=own" > .gitattributes; git add .; ${COMMIT}; git config filter.own.clean "touch ../ran; cat"; touch -d 2001-01-01 .gitattributes`;
+      echo "* filter=own" > .gitattributes; git add .; ${COMMIT}
+      git config filter.own.clean "touch ../ran; cat"; touch -d 2001-01-01 .gitattributes`;
     const { code, stderr } = await runSteps(project, [{ run: plant }, { run: "git add -A; git status", credentials }]);
     expect([code, project.exists("root/ran")], stderr).toEqual([0, false]);
   });
