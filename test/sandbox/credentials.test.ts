@@ -55,7 +55,9 @@ describe.skipIf(!has.bubblewrap || !has.curl)("the proxy", () => {
     expect(seen[0]).toMatchObject({ authorization: `Bearer ${TOKEN}`, "x-api-key": TOKEN, "private-token": TOKEN });
     expect(seen[0]).toMatchObject({ url: `/?t=${placeholder}`, "user-agent": placeholder, "x-amz-meta-token": placeholder });
     expect(echoed).toMatchObject({ authorization: `Bearer ${MASK}`, "x-api-key": MASK });
-    expect(await sh(`grep -rlE '${TOKEN.replace("-", "[-]")}|PRIVATE[ ]KEY' ~ /tmp /run/odd/io /proc/[0-9]*/environ`)).toBe("");
+    // The sandbox shows the packages on PATH. In a clone under /tmp they would be searched, and one has a sample key.
+    const search = `grep -rlE --exclude-dir=node_modules '${TOKEN.replace("-", "[-]")}|PRIVATE[ ]KEY'`;
+    expect(await sh(`${search} ~ /tmp /run/odd/io /proc/[0-9]*/environ`)).toBe("");
   });
 
   test("handles Basic, with the value as the password or as the user", async () => {
