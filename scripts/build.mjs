@@ -165,7 +165,11 @@ await Promise.all([
   }),
   buildForLoader("main", { entryPoints: ["src/cli/main.ts"], plugins: [sharedBuiltins, packages] }),
   ...Object.keys(SEPARATE_COMMANDS).map((name) =>
-    buildForLoader(name, { entryPoints: ["src/cli/main.ts"], plugins: [keepCommand(name), sharedBuiltins, packages] }),
+    buildForLoader(name, {
+      entryPoints: ["src/cli/main.ts"],
+      minify: true,
+      plugins: [keepCommand(name), sharedBuiltins, packages],
+    }),
   ),
   buildForLoader("library", { entryPoints: ["src/index.ts"], plugins: [sharedBuiltins, packages] }),
   build({ ...COMMON_JS, entryPoints: ["src/sandbox/supervisor/main.ts"], outfile: "dist/supervisor.cjs" }),

@@ -7,6 +7,7 @@ declare const SEPARATE_COMMANDS: string[];
 
 /** A cache holds the functions that had run when it was made, and those differ from command to command. */
 const command = /^[a-z]{1,10}$/.exec(process.argv[2] ?? "")?.[0] ?? "help";
-const bundle = SEPARATE_COMMANDS.includes(command) ? `./${command}.js` : "./main.js";
+// The separate bundles have shortened names, which would make a stack unreadable.
+const bundle = SEPARATE_COMMANDS.includes(command) && process.env.ODD_DEBUG !== "1" ? `./${command}.js` : "./main.js";
 
 createLoader(path.join(__dirname, "cli"), `.${command}.${process.version}-${process.arch}.cache`)(bundle);

@@ -146,13 +146,13 @@ describe("endings", () => {
     expect(said).toMatch(/^error: Cannot write the output: .*\nexit 1\n$/);
   });
 
-  test("only ODD_DEBUG=1 shows a stack", async () => {
+  test("only ODD_DEBUG=1 shows a stack, with the names of functions", async () => {
     const project = new Project();
     const [plain, debug] = await Promise.all(
       [{}, { ODD_DEBUG: "1" }].map((env) => project.odd(["run", "no.yaml", "Go."], { env })),
     );
     expect(plain.stderr).not.toMatch(/^ +at /m);
-    expect(debug.stderr).toMatch(/^ +at /m);
+    expect(debug.stderr).toMatch(/^ +at loadAgent /m);
   });
 });
 
