@@ -21,13 +21,23 @@ export function findRepositoryRoot(folder: string): string | undefined {
 export const createDraftPath = (file: string): string =>
   path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
 
-/** Replaces a file whole or not at all, also on a full disk. */
-export function writeAtomically(file: string, content: string | Buffer, options: { mode?: number; flush?: boolean } = {}): void {
+/** Replaces a file whole or not at all, also on a full disk. `create` makes the new file at the path that it is given. */
+export function replaceFile(file: string, create: (draft: string) => void): void {
   const draft = createDraftPath(file);
   try {
-    fs.writeFileSync(draft, content, { ...options, flag: "wx" });
+    create(draft);
     fs.renameSync(draft, file);
-  } finally {
+  } catch (error) {
     fs.rmSync(draft, { force: true });
+    throw error;
   }
+}
+
+/** Replaces a file's content. The file stays as private as it was, unless `mode` is given. */
+export function writeAtomically(
+  file: string,
+  content: string | Uint8Array,
+  options: { mode?: number; flush?: boolean } = {},
+): void {
+  replaceFile(file, (draft) => fs.writeFileSync(draft, content, { mode: tryStat(file)?.mode, ...options, flag: "wx" }));
 }
