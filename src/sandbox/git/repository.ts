@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
@@ -12,6 +11,7 @@ import type { Placeholder } from "../files/placeholders.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { findProgram, trustedPath } from "../programs.js";
 import { realPath } from "../spec.js";
+import { runGit } from "./run-git.js";
 
 export interface GitSetting {
   key: string;
@@ -271,9 +271,8 @@ export class Repository {
     const PATH = trustedPath(this.env, this.untrusted);
     const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
     const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
-    const options = { cwd: folder, env, input, encoding: "utf8", maxBuffer: 2 ** 28, timeout: 30_000 } as const;
     // In a container the checkout is often another user's, and git would tell nothing of it.
-    return spawnSync(git, ["-c", "core.fsmonitor=false", "-c", "safe.directory=*", ...args], options).stdout ?? "";
+    return String(runGit(git, ["-c", "safe.directory=*", ...args], { cwd: folder, env, input, timeout: 30_000 }).output);
   }
 }
 
