@@ -1,6 +1,18 @@
 import { type CAC, cac } from "cac";
+import { readNumber } from "../config/schema/shape.js";
 import { UserError } from "../util/errors.js";
+import { unique } from "../util/json.js";
 import { joinWords, nearest, suggest } from "../util/words.js";
+import { EXIT, stdout } from "./console.js";
+
+function refuse(cause: string, fix?: string): never {
+  throw new UserError(cause, fix);
+}
+
+function readPositive(text: string, isValid = Number.isFinite): number | undefined {
+  const number = readNumber(text) ?? 0;
+  return number > 0 && isValid(number) ? number : undefined;
+}
 
 /** What a command was given, as it was typed. */
 export class Arguments {
@@ -11,38 +23,48 @@ export class Arguments {
 
   has(flag: string): boolean {
     // cac reports `--no-resume` as `resume: false`.
-    return [this.#raw(flag.replace(/^no-/, ""))].flat().at(-1) === !flag.startsWith("no-");
+    return [this.options[camelCase(flag.replace(/^no-/, ""))]].flat().at(-1) === !flag.startsWith("no-");
   }
 
   all(flag: string): string[] {
-    return [this.#raw(flag) ?? []].flat().map((value) => {
-      if (typeof value !== "string" || value === TEXT_MARK) throw new UserError(`--${flag} needs a value.`);
-      return removeTextMark(value);
-    });
+    const values = [this.options[camelCase(flag)] ?? []].flat();
+    return values.map((value) => (typeof value === "string" && removeTextMark(value)) || refuse(`--${flag} needs a value.`));
   }
 
   text(flag: string): string | undefined {
     return this.all(flag).at(-1);
   }
 
+  /** Reads a flag that the command cannot do without. */
+  required(flag: string, fix: string): string {
+    return this.text(flag) ?? refuse(`--${flag} is missing.`, fix);
+  }
+
+  /** Converts a flag's value, if the flag is given. `convert` returns undefined for a value that is wrong. */
+  read<Value>(flag: string, convert: (text: string) => Value | undefined, fix: string): Value | undefined {
+    const text = this.text(flag);
+    return text === undefined ? undefined : (convert(text) ?? refuse(`--${flag} cannot be "${text}".`, fix));
+  }
+
+  choice<Choice extends string>(flag: string, choices: readonly Choice[]): Choice | undefined {
+    return this.read(flag, (text) => choices.find((choice) => choice === text.toLowerCase()), `Use ${joinWords(choices)}.`);
+  }
+
+  count(flag: string): number | undefined {
+    return this.read(flag, (text) => readPositive(text, Number.isSafeInteger), "Give a whole number, 1 or more.");
+  }
+
+  dollars(flag: string): number | undefined {
+    return this.read(flag, (text) => readPositive(text.replace(/^\$/, "")), "Give an amount in USD above 0, such as 2.50.");
+  }
+
   /** Reads a flag that repeats, with values such as `NAME=VALUE`. Returns undefined if it is not given. */
-  pairs(flag: string, example: string): Record<string, string> | undefined {
+  pairs(flag: string, example: string, form = "NAME=VALUE"): Record<string, string> | undefined {
     const pairs = this.all(flag).map((pair) => {
       const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-      if (name) return [name, value];
-      throw new UserError(`--${flag} ${pair} is not NAME=VALUE.`, `Write it as in --${flag} ${example}.`);
+      return name ? [name, value] : refuse(`--${flag} ${pair} is not ${form}.`, `Write it as in --${flag} ${example}.`);
     });
     return pairs.length ? Object.fromEntries(pairs) : undefined;
-  }
-
-  choice<Choice extends string>(flag: string, choices: readonly Choice[], value = this.text(flag)): Choice | undefined {
-    const chosen = choices.find((choice) => choice === value?.toLowerCase());
-    if (value === undefined || chosen) return chosen;
-    throw new UserError(`--${flag} cannot be "${value}".`, `Use ${joinWords(choices)}.`);
-  }
-
-  #raw(flag: string): unknown {
-    return this.options[camelCase(flag)];
   }
 }
 
@@ -51,26 +73,17 @@ export class UsageError extends UserError {
   constructor(
     readonly command: string,
     readonly args: Arguments,
-    cause: string,
-    fix?: string,
+    message: string,
   ) {
-    super(cause, fix);
+    super(message);
   }
 }
-
-/** The headings of `odd --help`, in their order. */
-const GROUPS = {
-  start: "Set up",
-  run: "Run an agent",
-  check: "Check an agent",
-  history: "Look at earlier runs",
-  serve: "Offer an agent to other programs",
-};
 
 export interface CommandSpec {
   /** The name, then the words that it takes: `<needed>`, `[optional]`, `[...many]`. */
   usage: string;
-  group: keyof typeof GROUPS;
+  /** The heading under which `odd --help` lists the command. */
+  group: string;
   description: string;
   flags?: Record<string, string>;
   examples: string[];
@@ -91,67 +104,49 @@ function markAsText(words: string[]): string[] {
   return [...before, ...words.slice(end + 1).map((word) => TEXT_MARK + word)];
 }
 
-function buildParser(specs: CommandSpec[]): CAC {
-  const cli = cac("odd");
-  for (const { usage, description, flags = {}, examples } of specs) {
-    const command = cli.command(usage, description);
-    for (const [flag, help] of Object.entries(flags)) command.option(flag, help);
-    // cac would print "(default: true)" beside each `--no-` flag.
-    for (const { config } of command.options) config.default = undefined;
-    for (const example of examples) command.example(`  ${example}`);
-  }
-  return cli.option("-h, --help", "Show this help");
+function buildParser({ usage, description, flags = {}, examples }: CommandSpec): CAC {
+  const cli = cac("odd").option("-h, --help", "Show this help");
+  const command = cli.command(usage, description);
+  for (const [flag, help] of Object.entries(flags)) command.option(flag, help);
+  // cac would print "(default: true)" beside each `--no-` flag.
+  for (const { config } of command.options) config.default = undefined;
+  for (const example of examples) command.example(`  ${example}`);
+  cli.globalCommand.helpCallback = ([, ...sections]) => [{ body: description }, ...sections];
+  return cli;
 }
 
-/** What is wrong, and the fix. */
-type Problem = [cause: string, fix?: string];
-
-function findFlagProblem(word: string, spec: CommandSpec): Problem | undefined {
+function findFlagProblem(word: string, spec: CommandSpec): string | undefined {
   if (!isFlag(word)) return undefined;
-  const declared = [...Object.keys(spec.flags ?? {}), "-h, --help"];
-  const known = declared.flatMap((flag) => flag.match(/(?<![\w<])--?[\w-]+/g) ?? []);
+  const declared = [...Object.keys(spec.flags ?? {}), "-h, --help"].join(" ");
+  const known: string[] = declared.match(/(?<![\w<])--?[\w-]+/g) ?? [];
   const [flag = "", value] = word.split("=");
-  if (known.includes(flag)) {
-    const takesValue = declared.some((each) => each.includes(`${flag} <`));
-    return value === undefined || takesValue ? undefined : [`${flag} takes no value.`];
-  }
+  if (known.includes(flag)) return value === undefined || declared.includes(`${flag} <`) ? undefined : `${flag} takes no value.`;
   if (/^-[a-z]+$/.test(word) && [...word.slice(1)].every((letter) => known.includes(`-${letter}`))) return undefined;
-  const longFlags = known.filter((each) => each.startsWith("--"));
-  const guess = nearest(flag, longFlags);
-  const advice = guess
-    ? `Did you mean ${guess}?`
-    : `See \`odd ${commandName(spec)} --help\`. Words after -- are taken as they are.`;
-  return [`Unknown option ${flag}.`, advice];
+  const guess = nearest(flag, declared.match(/--[\w-]+/g) ?? []);
+  const help = `See \`odd ${commandName(spec)} --help\`. Words after -- are taken as they are.`;
+  return `Unknown option ${flag}.\n${guess ? `Did you mean ${guess}?` : help}`;
 }
 
-function findWordProblem(words: string[], { usage, examples }: CommandSpec): Problem | undefined {
+function findWordProblem(words: string[], { usage, examples }: CommandSpec): string | undefined {
   const slots = usage.split(" ").slice(1);
   const missing = slots.filter((slot) => slot.startsWith("<"))[words.length];
   const extra = usage.includes("...") ? undefined : words[slots.length];
-  const cause = missing ? `Missing ${missing}.` : extra === undefined ? undefined : `Unexpected word "${extra}".`;
-  return cause ? [cause, `Usage: odd ${usage}\nExample: ${examples[0]}`] : undefined;
+  if (!missing && extra === undefined) return undefined;
+  return `${missing ? `Missing ${missing}.` : `Unexpected word "${extra}".`}\nUsage: odd ${usage}\nExample: ${examples[0]}`;
 }
 
 function showOverview(specs: CommandSpec[], about: string): number {
   const width = Math.max(...specs.map(({ usage }) => usage.length));
-  const groups = Object.entries(GROUPS).map(([name, title]) => ({
-    title,
-    body: specs
-      .filter(({ group }) => group === name)
-      .map((spec) => `  ${spec.usage.padEnd(width)}  ${spec.description}`)
-      .join("\n"),
-  }));
+  const formatRow = ({ usage, description }: CommandSpec): string => `  ${usage.padEnd(width)}  ${description}`;
+  const formatGroup = (title: string): string[] => [
+    "",
+    `${title}:`,
+    ...specs.filter(({ group }) => group === title).map(formatRow),
+  ];
+  const groups = unique(specs.map(({ group }) => group)).flatMap(formatGroup);
   const more = "`odd COMMAND --help` has the options and an example. `odd --version` prints the version.";
-  cac("odd")
-    .help(() => [{ body: about }, { title: "Usage", body: "  $ odd <command> [options]" }, ...groups, { body: more }])
-    .outputHelp();
-  return 0;
-}
-
-function showHelp(cli: CAC, description: string): number {
-  cli.globalCommand.helpCallback = ([, ...sections]) => [{ body: description }, ...sections];
-  cli.outputHelp();
-  return 0;
+  stdout.lines([about, "", "Usage:", "  $ odd <command> [options]", ...groups, "", more]);
+  return EXIT.done;
 }
 
 /** Runs the command that the words name, and returns its exit code. */
@@ -160,17 +155,20 @@ export async function dispatch(argv: string[], specs: CommandSpec[], about: stri
   if (first === "--help" || first === "-h") return showOverview(specs, about);
   const spec = specs.find((each) => commandName(each) === first);
   if (!spec) {
-    if (isFlag(first)) throw new UserError(`A command must come before ${first}.`, "See `odd --help`.");
+    if (isFlag(first)) refuse(`A command must come before ${first}.`, "See `odd --help`.");
     const advice = /\.ya?ml$/.test(first) ? `did you mean "odd run ${first}"?` : suggest(first, specs.map(commandName));
-    throw new UserError(`Unknown command "${first}": ${advice}`, "See `odd --help`.");
+    refuse(`Unknown command "${first}": ${advice}`, "See `odd --help`.");
   }
   const marked = markAsText(rest);
-  const cli = buildParser([spec]);
-  const valid = marked.filter((word) => !findFlagProblem(word, spec));
-  const parsed = cli.parse(["node", "odd", first, ...valid], { run: false });
-  if (parsed.options.help) return showHelp(cli, spec.description);
+  const problems = marked.map((word) => findFlagProblem(word, spec));
+  const cli = buildParser(spec);
+  const parsed = cli.parse(["node", "odd", first, ...marked.filter((_, index) => !problems[index])], { run: false });
+  if (parsed.options.help) {
+    cli.outputHelp();
+    return EXIT.done;
+  }
   const args = new Arguments(parsed.args.map(removeTextMark), parsed.options);
-  const problem = marked.map((word) => findFlagProblem(word, spec)).find(Boolean) ?? findWordProblem(args.words, spec);
-  if (problem) throw new UsageError(first, args, ...problem);
+  const problem = problems.find(Boolean) ?? findWordProblem(args.words, spec);
+  if (problem) throw new UsageError(first, args, problem);
   return (await spec.load())(args);
 }

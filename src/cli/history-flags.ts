@@ -5,25 +5,25 @@ import type { RunFilter } from "../history/list-runs.js";
 import { findLastRun, findRun } from "../journal/find-run.js";
 import { RunStore } from "../journal/store.js";
 import { isDuration, measureDuration } from "../util/duration.js";
+import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { tryStat } from "../util/files.js";
 import type { Arguments } from "./command-line.js";
-import { createLoadContext } from "./load-context.js";
+import { createLoadContext } from "./context.js";
 
 const STATUSES = ["done", "failed", "limit", "interrupted", "waiting", "running", "unreadable"] as const;
 
-export function openStore(): RunStore {
+export function openStore(env: Environment = process.env): RunStore {
   const { cwd, home } = createLoadContext();
-  return new RunStore(process.env, cwd, home);
+  return new RunStore(env, cwd, home);
 }
 
 /** Opens the folders that `--home` names, or else ODD_HOME. */
 export function openHomes(args: Arguments): RunStore[] {
-  const { cwd, home } = createLoadContext();
   const stores = args.all("home").map((folder) => {
     if (!tryStat(folder)?.isDirectory())
       throw new UserError(`--home ${folder} is not a folder.`, "Name a copy of ODD_HOME, or of its folder `runs`.");
-    const store = new RunStore({ ODD_HOME: folder }, cwd, home);
+    const store = openStore({ ODD_HOME: folder });
     // An artifact of CI may hold only the journals.
     return fs.existsSync(store.runsFolder) ? store : Object.assign(store, { runsFolder: store.folder });
   });
@@ -39,17 +39,16 @@ export function readRunFilter(args: Arguments): RunFilter {
   };
 }
 
-/** Returns the whole id of the run that the command's first word names. */
-export function readRunId(args: Arguments, store: RunStore): string {
+/** Finds the run that the command's first word names. */
+export function locateRun(args: Arguments): [store: RunStore, id: string] {
   const [wanted = ""] = args.words;
+  const store = openStore();
   const mayHaveMoved = args.text("agent") !== undefined || args.text("root") !== undefined;
-  return wanted === "last" ? findLastRun(store, currentFolder(), mayHaveMoved) : findRun(store, wanted);
+  return [store, wanted === "last" ? findLastRun(store, currentFolder(), mayHaveMoved) : findRun(store, wanted)];
 }
 
-/** The moment that lies the flag's duration before now. */
+/** Returns the moment that lies the flag's duration before now. */
 export function readTimeAgo(args: Arguments, flag: string): number | undefined {
-  const text = args.text(flag);
-  if (text === undefined) return undefined;
-  if (isDuration(text)) return Date.now() - measureDuration(text);
-  throw new UserError(`--${flag} cannot be "${text}".`, "Give a number with its unit, such as 90s, 30m, 12h or 7d.");
+  const fix = "Give a number with its unit, such as 90s, 30m, 12h or 7d.";
+  return args.read(flag, (text) => (isDuration(text) ? Date.now() - measureDuration(text) : undefined), fix);
 }

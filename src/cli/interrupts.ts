@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { TerminatedError } from "../core/result.js";
 import { onAbort } from "../util/async.js";
-import { stdoutClosed } from "./console.js";
+import { stdout } from "./console.js";
 
 const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
@@ -12,10 +12,11 @@ export class Interrupts {
   /** If this is set, SIGINT calls it and does not abort. The chat uses it. */
   onInterrupt?: () => void;
   readonly #controller = new AbortController();
+  readonly signal: AbortSignal = this.#controller.signal;
 
   constructor() {
     setMaxListeners(0, this.signal);
-    onAbort(stdoutClosed.signal, () => this.#controller.abort());
+    onAbort(stdout.closed.signal, () => this.#controller.abort());
     for (const [name, code] of Object.entries(EXIT_CODES)) {
       process.on(name, () => {
         if (name === "SIGINT" && this.onInterrupt) return this.onInterrupt();
@@ -24,9 +25,5 @@ export class Interrupts {
         this.#controller.abort(name === "SIGTERM" ? new TerminatedError() : undefined);
       });
     }
-  }
-
-  get signal(): AbortSignal {
-    return this.#controller.signal;
   }
 }

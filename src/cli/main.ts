@@ -2,15 +2,14 @@ import { VERSION } from "../generated/version.js";
 import { errorMessage } from "../util/errors.js";
 import { dispatch, UsageError } from "./command-line.js";
 import { COMMANDS } from "./commands/index.js";
-import { EXIT, flushOutput, stderr, stdout } from "./console.js";
-import { reportError } from "./report-error.js";
-import { tracing } from "./tracing.js";
+import { EXIT, reportError, stderr, stdout } from "./console.js";
+import { tracing } from "./context.js";
 
 const ABOUT = "odd runs an AI agent that is declared in a YAML file.";
 
 async function exitWith(code: number): Promise<never> {
   await tracing?.flush();
-  const writeError = await flushOutput();
+  const writeError = (await Promise.all([stdout.flush(), stderr.flush()])).find(Boolean);
   if (writeError) stderr.lines([`error: Cannot write the output: ${errorMessage(writeError)}`]);
   // Exit explicitly, since a tool written in code, or a library, may have left a handle open.
   process.exit(writeError ? code || EXIT.failed : code);
@@ -24,7 +23,7 @@ async function main(argv: string[]): Promise<number> {
 
 async function fail(error: unknown): Promise<number> {
   if (error instanceof UsageError && ["run", "resume", "approve", "deny", "answer"].includes(error.command))
-    await (await import("./session-command.js")).printUsageError(error);
+    (await import("./run-output.js")).printUsageError(error);
   return reportError(error);
 }
 

@@ -1,21 +1,18 @@
 // The message of `run` and `resume` is made of their words, standard input and `--attach`.
-
 import fs from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import type { Attachment } from "../core/attachments.js";
 import { detectImageType, isBinaryInput, isPdf } from "../media/detect.js";
-import type { AttachmentContext } from "../runtime/attachments/attachments.js";
-import { type AttachmentSource, readAttachments } from "../runtime/attachments/attachments.js";
+import { type AttachmentContext, type AttachmentSource, readAttachments } from "../runtime/attachments/attachments.js";
 import { unlessAborted } from "../util/async.js";
 import { decodeInput } from "../util/decode.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { MAX_INPUT_BYTES, readStream } from "../util/size-limits.js";
 import type { Arguments } from "./command-line.js";
-import { createLoadContext } from "./load-context.js";
+import { createLoadContext } from "./context.js";
 import { LARGE_INPUT_FIX, stdinKind } from "./run-flags.js";
 
 export interface Message {
-  /** The text is undefined if there is none. */
   text?: string;
   attachments: Attachment[];
   /** Throws if data has arrived on a standard input that the message does not read. */

@@ -1,16 +1,21 @@
 import fs from "node:fs";
+import path from "node:path";
 import { isatty } from "node:tty";
 import { PROVIDER_NAMES } from "../catalog/vendors.js";
-import { resolvePath } from "../config/files.js";
+import { currentFolder, resolvePath } from "../config/files.js";
 import type { Isolation, RunSettings } from "../core/events.js";
+import { createRuntimeContext, type RuntimeContext } from "../runtime/context.js";
 import { decodeText } from "../util/decode.js";
 import { errorReason, orUndefined, UserError } from "../util/errors.js";
+import { mapValues } from "../util/json.js";
 import { MAX_INPUT_BYTES, readFileWithin, TooLargeError } from "../util/size-limits.js";
 import { suggest } from "../util/words.js";
 import type { Arguments } from "./command-line.js";
-import { createLoadContext } from "./load-context.js";
+import { warnOnce } from "./console.js";
+import { createLoadContext, tracing } from "./context.js";
 
 const MODES = ["required", "auto", "none"] as const;
+export const DEFAULT_CONCURRENCY = 4;
 export const LARGE_INPUT_FIX = "Put it in a file in the agent's root, and name that file in the task.";
 
 export function readIsolation(args: Arguments): Isolation | undefined {
@@ -21,14 +26,12 @@ export function readIsolation(args: Arguments): Isolation | undefined {
   return mode;
 }
 
-function parseInputFlag(pair: string): [string, string] {
-  const [, name, value = ""] = /^([^=]+)=([\s\S]*)$/.exec(pair) ?? [];
-  if (!name) throw new UserError(`--input ${pair} is not NAME=VALUE.`, "Write it as in --input base=main.");
-  if (!value.startsWith("@") || value.startsWith("@@")) return [name, value.replace(/^@/, "")];
+function readInputValue(value: string, name: string): string {
+  if (!value.startsWith("@") || value.startsWith("@@")) return value.replace(/^@/, "");
   try {
     // No shell expands a ~ that follows the @.
     const { cwd, home } = createLoadContext();
-    return [name, decodeText(readFileWithin(resolvePath(value.slice(1), cwd, home), MAX_INPUT_BYTES))];
+    return decodeText(readFileWithin(resolvePath(value.slice(1), cwd, home), MAX_INPUT_BYTES));
   } catch (error) {
     throw new UserError(
       `Cannot read ${value.slice(1)} for the input "${name}": ${errorReason(error)}.`,
@@ -37,14 +40,14 @@ function parseInputFlag(pair: string): [string, string] {
   }
 }
 
-/** Reads the flags that `run` and `resume` share. */
+/** Reads the flags that all commands which run agents share. */
 export function readRunSettings(args: Arguments): RunSettings {
   const provider = args.text("provider")?.toLowerCase();
   if (provider && !PROVIDER_NAMES.includes(provider)) {
     throw new UserError(`Unknown provider "${provider}": ${suggest(provider, PROVIDER_NAMES)}`);
   }
   return {
-    inputs: Object.fromEntries(args.all("input").map(parseInputFlag)),
+    inputs: mapValues(args.pairs("input", "base=main") ?? {}, readInputValue),
     root: args.text("root"),
     provider,
     model: args.text("model"),
@@ -53,6 +56,21 @@ export function readRunSettings(args: Arguments): RunSettings {
     patch: args.text("patch"),
     unattended: args.choice("unattended", ["refuse", "wait"]),
     tags: args.pairs("tag", "team=billing"),
+  };
+}
+
+export function createRuntime(args: Arguments): RuntimeContext {
+  const machine = createRuntimeContext(process.env, currentFolder(), args.all("policy"));
+  return { ...machine, tracing, warn: warnOnce, yes: args.has("yes"), sending: args.has("no-send") ? "held" : undefined };
+}
+
+/** Reads the flags for runs that have no person at a terminal. */
+export function readUnattendedFlags(args: Arguments): { settings: RunSettings; runtime: RuntimeContext } {
+  const runtime = createRuntime(args);
+  const { root, envFile, ...settings } = readRunSettings(args);
+  return {
+    settings: { ...settings, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },
+    runtime: { ...runtime, envFile },
   };
 }
 

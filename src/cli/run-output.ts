@@ -1,98 +1,108 @@
 import { JOURNAL_VERSION, MAIN, type RunEvent } from "../core/events.js";
-import type { RunResult } from "../core/result.js";
-import type { Approver } from "../runtime/context.js";
+import { failed, type RunResult } from "../core/result.js";
+import { buildResult } from "../core/run-result.js";
+import { newRunId } from "../journal/store.js";
+import type { StoredRun } from "../journal/stored-run.js";
+import type { CallerContext } from "../runtime/context.js";
+import { Session } from "../runtime/session.js";
+import { orUndefined } from "../util/errors.js";
 import { plainText } from "../util/plain-text.js";
+import { formatWaiting } from "../views/terminal/approvals.js";
 import { formatErrorLines, formatOutcomeError, formatUsageLine } from "../views/terminal/outcome.js";
-import type { Surface } from "../views/terminal/surface.js";
 import { TerminalView } from "../views/terminal/view.js";
 import type { Keyboard } from "./chat/keyboard.js";
-import type { Arguments } from "./command-line.js";
-import { printData, stderr, stdout, stdoutClosed } from "./console.js";
-import { openDisplay } from "./display.js";
+import type { UsageError } from "./command-line.js";
+import { printData, stderr, stdout } from "./console.js";
 import { stdinKind } from "./run-flags.js";
 
 export const FORMATS = ["text", "json", "jsonl"] as const;
-export type Format = (typeof FORMATS)[number];
 
 /** These events are shown even with `--quiet`. */
 const ALWAYS_SHOWN: RunEvent["type"][] = ["warning", "model.retrying", "model.switched"];
 
-/** Shows a run: its answer goes to standard output, and all else to standard error. */
+/** Shows a run: its answer goes to standard output, and all else to standard error. A chat has all on standard output. */
 export class RunOutput {
-  #hasStarted = false;
-  #hasEnded = false;
+  view = new TerminalView(stderr.surface, stderr.paint, { replies: "interim" });
+  /** There is a keyboard if a person at a terminal can be asked. */
+  keyboard?: Keyboard;
+  isChat = false;
+  #lastEvent?: RunEvent["type"];
   /** After a bug the run may continue for a moment, but nothing follows its result. */
   #hasResult = false;
 
-  private constructor(
-    readonly format: Format,
-    readonly isQuiet: boolean,
-    readonly surface: Surface,
-    readonly view: TerminalView,
-    readonly approve: Approver | undefined,
-    readonly keyboard: Keyboard | undefined,
+  constructor(
+    readonly format: (typeof FORMATS)[number] = "text",
+    private readonly isQuiet = false,
   ) {}
 
-  static async open(args: Arguments, format: Format, isChat: boolean): Promise<RunOutput> {
-    const isQuiet = args.has("quiet") && !isChat;
+  /** Takes the terminal, if there is one, and returns the hooks through which a session shows itself and asks. */
+  async connect(isChat: boolean): Promise<CallerContext> {
     const output = isChat ? stdout : stderr;
-    const display = await openDisplay(output);
+    const surface = await output.openSurface();
+    const showsProgress = isChat || (!this.isQuiet && this.format !== "jsonl");
     // Where both outputs are the terminal, the answer is shown once, as it comes.
-    const showsAnswer = isChat || (format === "text" && !isQuiet && display.isLive && stdout.isTerminal);
-    const view = new TerminalView(display.surface, output.paint, {
-      replies: !showsAnswer ? "interim" : display.isLive ? "stream" : "whole",
-      isChat,
-    });
-    if (!output.isTerminal || stdinKind() !== "terminal")
-      return new RunOutput(format, isQuiet, display.surface, view, undefined, undefined);
-
-    const keyboard = new (await import("./chat/keyboard.js")).Keyboard(output, display);
-    const approve = (await import("./chat/approval.js")).createTerminalApprover(keyboard, output, display.whilePaused);
-    return new RunOutput(format, isQuiet, display.surface, view, approve, keyboard);
+    const showsAnswer = isChat || (this.format === "text" && showsProgress && surface.isLive && stdout.isTerminal);
+    const replies = surface.isLive ? "stream" : "whole";
+    this.view = new TerminalView(surface, output.paint, { replies: showsAnswer ? replies : "interim", isChat });
+    this.isChat = isChat;
+    if (output.isTerminal && stdinKind() === "terminal")
+      this.keyboard = new (await import("./chat/keyboard.js")).Keyboard(output);
+    return {
+      onEvent: (event) => this.#show(event, showsProgress),
+      onCommandOutput: showsProgress && surface.isLive ? this.view.showCommandOutput : undefined,
+      approve: this.keyboard && (await import("./chat/approval.js")).createTerminalApprover(this.keyboard),
+      ...(isChat && { conversation: "chat", checkpoints: "also in a copy" }),
+    };
   }
 
-  readonly onEvent = (event: RunEvent): void => {
+  #show(event: RunEvent, showsProgress: boolean): void {
     if (this.#hasResult) return;
-    this.#hasStarted = true;
-    this.#hasEnded = event.type === "run.ended";
+    this.#lastEvent = event.type;
     if (this.format === "jsonl") stdout.json(event);
-    const isAlways = ALWAYS_SHOWN.includes(event.type);
-    if (isAlways || (!this.isQuiet && this.format !== "jsonl")) this.view.onEvent(event);
-    if (isAlways && (this.isQuiet || this.format === "jsonl")) this.view.flush();
-  };
-
-  get onCommandOutput(): TerminalView["showCommandOutput"] | undefined {
-    return this.surface.isLive && !this.isQuiet && this.format !== "jsonl" ? this.view.showCommandOutput : undefined;
+    if (!showsProgress && !ALWAYS_SHOWN.includes(event.type)) return;
+    this.view.onEvent(event);
+    if (!showsProgress) this.view.flush();
   }
 
   /** Prints the result for programs. They get one even from a run that could not start or be recorded. */
   printResult(result: RunResult): void {
     if (this.#hasResult) return;
     this.#hasResult = true;
+    this.view.flush();
     const stamp = { thread: MAIN, at: Date.now() };
     if (this.format === "json") stdout.json(result);
-    if (this.format !== "jsonl" || this.#hasEnded) return;
-    if (!this.#hasStarted) stdout.json({ type: "run.started", version: JOURNAL_VERSION, id: result.id, ...stamp });
+    if (this.format !== "jsonl" || this.#lastEvent === "run.ended") return;
+    if (!this.#lastEvent) stdout.json({ type: "run.started", version: JOURNAL_VERSION, id: result.id, ...stamp });
     stdout.json({ type: "run.ended", result, ...stamp });
   }
 
-  finish(result: RunResult, { canResume, hasOutput }: { canResume: boolean; hasOutput: boolean }): void {
+  /** Prints how a run has ended, and what the person can do next. */
+  finish(run: Session | StoredRun, result: RunResult): void {
     const { paint } = stderr;
-    this.view.flush();
+    const { id, status, error, turns, usage } = result;
+    const session = run instanceof Session ? run : undefined;
     this.printResult(result);
-    if (this.format === "text" && result.status === "done") this.#printAnswer(result, hasOutput);
+    if (this.format === "text" && status === "done") this.#printAnswer(result, session?.agent.settings.hasOutput);
     // The reader stopped the run by closing the pipe, so there is nothing to report.
-    if (stdoutClosed.signal.aborted && result.status === "interrupted") return;
-    if (!this.isQuiet && this.#hasStarted && (result.turns || result.usage.input))
-      stderr.lines(["", paint.dim(formatUsageLine(result))]);
+    if (stdout.closed.signal.aborted && status === "interrupted") return;
+    if (!this.isQuiet && this.#lastEvent && (turns || usage.input)) stderr.lines(["", paint.dim(formatUsageLine(result))]);
     stderr.lines(formatOutcomeError(result, paint));
-    if (result.error && canResume) stderr.lines(formatErrorLines(`odd resume ${result.id}`, paint, "To continue:"));
+    if (error && (!session || session.isRecorded)) stderr.lines(formatErrorLines(`odd resume ${id}`, paint, "To continue:"));
+    if (status === "done" && session?.hasDueActions) stderr.lines([`To send the actions: odd resume ${id}`]);
+    if (status === "waiting") stderr.lines(formatWaiting(id, run.unanswered, paint));
   }
 
   /** `hasOutput` is needed because a schema may allow null as the output. */
-  #printAnswer({ text, output }: RunResult, hasOutput: boolean): void {
+  #printAnswer({ text, output }: RunResult, hasOutput = false): void {
     const answer = stdout.isTerminal ? plainText(text) : text;
     if (hasOutput || output !== null) stdout.json(output, stdout.isTerminal ? 2 : undefined);
     else if (!this.view.hasShownAnswer) printData(answer.endsWith("\n") ? answer : `${answer}\n`);
   }
+}
+
+/** A program that asked for JSON gets its result even when the command line is wrong. */
+export function printUsageError({ args, message }: UsageError): void {
+  new RunOutput(orUndefined(() => args.choice("format", FORMATS))).printResult(
+    buildResult(newRunId(), failed("config", message)),
+  );
 }

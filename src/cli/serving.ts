@@ -6,10 +6,9 @@ import { JobQueue } from "../jobs/job-queue.js";
 import { JobRunner } from "../jobs/job-runner.js";
 import { resolveExisting } from "../journal/store.js";
 import type { RuntimeContext } from "../runtime/context.js";
-import { createWarningPrinter } from "../views/terminal/progress.js";
-import { readCountFlag, readUnattendedFlags } from "./batch-flags.js";
 import type { Arguments } from "./command-line.js";
-import { stderr } from "./console.js";
+import { warnOnce as warn } from "./console.js";
+import { readUnattendedFlags } from "./run-flags.js";
 
 export interface Serving {
   runners: JobRunner[];
@@ -23,10 +22,8 @@ export interface Serving {
 
 /** Reads the agents that the command names. It rejects if a key, a variable or a root is missing, before anything is served. */
 export async function openServing(args: Arguments, defaultConcurrency: number): Promise<Serving> {
-  const queue = new JobQueue(readCountFlag(args, "concurrency") ?? defaultConcurrency);
-  const warn = createWarningPrinter({ print: stderr.lines }, stderr.paint);
-  const { settings, runtime: unattended } = readUnattendedFlags(args);
-  const runtime = { ...unattended, warn };
+  const queue = new JobQueue(args.count("concurrency") ?? defaultConcurrency);
+  const { settings, runtime } = readUnattendedFlags(args);
   const files = new Map(args.words.map((word) => [resolveExisting(path.resolve(word)), word]));
   const runners: JobRunner[] = [];
   for (const file of files.values())

@@ -6,20 +6,14 @@ import { printData, stderr } from "./console.js";
 
 /** Writes a page where `--html` says. */
 export function writePage(page: string, file: string): void {
-  if (file === "-") {
-    printData(`${page}\n`);
-    return;
-  }
-  if (file.endsWith(".jsonl"))
-    throw new UserError(`${file} is named like a journal.`, "Give the page a name that ends in .html.");
+  if (file === "-") return void printData(`${page}\n`);
+  const fix = "Give --html a file that can be written and ends in .html, such as run.html.";
+  if (file.endsWith(".jsonl")) throw new UserError(`${file} is named like a journal.`, fix);
   try {
     fs.mkdirSync(path.dirname(file), { recursive: true });
     fs.writeFileSync(file, page);
   } catch (error) {
-    throw new UserError(
-      `Cannot write ${file}: ${errorReason(error)}.`,
-      "Give --html a file that can be written, such as run.html.",
-    );
+    throw new UserError(`Cannot write ${file}: ${errorReason(error)}.`, fix);
   }
   stderr.lines([`Wrote ${oneLine(file)}.`]);
 }

@@ -5,7 +5,6 @@ import { visibleText } from "../../util/plain-text.js";
 import { joinWords } from "../../util/words.js";
 import { formatApprovalRequest } from "../../views/terminal/approvals.js";
 import { wrap } from "../../views/terminal/wrap.js";
-import type { Output } from "../console.js";
 import type { Keyboard } from "./keyboard.js";
 
 function readAnswer(text: string, by: string, { rules, prefixes }: AskContext): Answer | undefined {
@@ -23,8 +22,9 @@ function readChoice({ choices = [] }: QuestionRequest, text: string): string {
   return named ?? (/^\d+$/.test(text) ? choices[Number(text) - 1] : undefined) ?? text;
 }
 
-async function ask(request: ApprovalRequest, context: AskContext, keyboard: Keyboard, output: Output): Promise<Answer> {
+async function ask(request: ApprovalRequest, context: AskContext, keyboard: Keyboard): Promise<Answer> {
   const { rules, prefixes = [], diff, signal } = context;
+  const { output } = keyboard;
   const { paint } = output;
   const by = currentUser();
   const key = paint.bold;
@@ -57,10 +57,7 @@ async function ask(request: ApprovalRequest, context: AskContext, keyboard: Keyb
 }
 
 /** Asks the person at the terminal to answer a request. The live display is paused until they answer. */
-export function createTerminalApprover(
-  keyboard: Keyboard,
-  output: Output,
-  whilePaused: <T>(use: () => Promise<T>) => Promise<T>,
-): Approver {
-  return (request, context) => whilePaused(() => keyboard.holdForQuestion(() => ask(request, context, keyboard, output)));
+export function createTerminalApprover(keyboard: Keyboard): Approver {
+  const { surface } = keyboard.output;
+  return (request, context) => surface.whilePaused(() => keyboard.holdForQuestion(() => ask(request, context, keyboard)));
 }

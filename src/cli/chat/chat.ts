@@ -72,8 +72,7 @@ class Chat {
     const { request, steering, outcome, text } = this.session.state;
     if (!this.session.hasTask) return;
     for (const each of request ? [request.text, ...steering] : []) this.#say(...formatRequest(each, this.#paint));
-    if (outcome?.status === "done" && !steering.length)
-      this.#say(...replyLines(text, this.#paint, this.runOutput.surface.columns));
+    if (outcome?.status === "done" && !steering.length) this.#say(...replyLines(text, this.#paint, stdout.surface.columns));
     else this.#say(...(await this.#turn((signal) => this.#send(undefined, [], signal))));
   }
 
@@ -158,7 +157,7 @@ class Chat {
   }
 
   #say(...lines: string[]): void {
-    this.runOutput.surface.print(lines);
+    stdout.surface.print(lines);
   }
 }
 

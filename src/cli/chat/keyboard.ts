@@ -2,7 +2,6 @@ import readline from "node:readline";
 import { PassThrough } from "node:stream";
 import { onAbort } from "../../util/async.js";
 import type { Output } from "../console.js";
-import type { Display } from "../display.js";
 import { ESCAPE, type Input, KeyReader, NEWLINE_MARK } from "./keys.js";
 import { TypedAhead } from "./typed-ahead.js";
 
@@ -45,10 +44,7 @@ export class Keyboard {
   /** The prompt that is open, if one is. */
   #editing?: { editor: readline.Interface; take(input: Input): void };
 
-  constructor(
-    private readonly output: Output,
-    private readonly display: Display,
-  ) {}
+  constructor(readonly output: Output) {}
 
   /** Takes over the terminal while `work` runs, so that typing does not show among the output. */
   async hold<T>(work: () => Promise<T>): Promise<T> {
@@ -72,7 +68,7 @@ export class Keyboard {
     return this.hold(async () => {
       for (let turn = 0; turn < TURNS_TO_DRAIN; turn++) await new Promise((resolve) => setImmediate(resolve));
       this.#typedAhead.clear();
-      this.display.echo("");
+      this.output.surface.echo("");
       return ask();
     });
   }
@@ -176,7 +172,7 @@ export class Keyboard {
       this.#typedAhead.clear();
       process.emit("SIGINT");
     } else this.#typeAhead(input);
-    if (!this.#editing) this.display.echo(this.#typedAhead.preview);
+    if (!this.#editing) this.output.surface.echo(this.#typedAhead.preview);
   }
 
   #typeAhead(input: Input): void {
@@ -187,14 +183,14 @@ export class Keyboard {
     this.remember(line);
     this.#handlingLines = this.#handlingLines.then(async () => {
       if (!(await turn.onLine(line).catch(() => false))) this.#typedAhead.queue(line);
-      this.display.echo(this.#typedAhead.preview);
+      this.output.surface.echo(this.#typedAhead.preview);
     });
   }
 
   /** Only the chat's own prompt gets what was typed ahead, so that an earlier key cannot answer a question. */
   #replayTypedAhead(): void {
     for (const input of this.#typedAhead.takeNext()) this.#editing?.take(input);
-    this.display.echo(this.#typedAhead.preview);
+    this.output.surface.echo(this.#typedAhead.preview);
   }
 
   readonly #onEnd = (): void => this.#editing?.editor.close();
@@ -209,7 +205,7 @@ export class Keyboard {
       this.#editing?.editor.prompt(true);
     };
     if (this.#editing) stop();
-    else void this.display.whilePaused(async () => stop());
+    else void this.output.surface.whilePaused(async () => stop());
   }
 
   #setHeld(isHeld: boolean): void {

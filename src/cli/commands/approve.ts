@@ -1,17 +1,16 @@
 // `odd approve`, `odd deny` and `odd answer` answer the requests of a run, and then continue it.
-import { currentFolder } from "../../config/files.js";
 import type { Decision } from "../../core/approval.js";
 import type { JournalEntry } from "../../core/events.js";
 import { findExpiry } from "../../core/result.js";
 import { LockedRun } from "../../journal/stored-run.js";
-import { createRuntimeContext } from "../../runtime/context.js";
 import { recordAnswers } from "../../runtime/record-answers.js";
 import { resumeSession } from "../../runtime/resume.js";
 import { currentUser } from "../../util/current-user.js";
 import { UserError } from "../../util/errors.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT } from "../console.js";
-import { openStore, readRunId } from "../history-flags.js";
+import { locateRun } from "../history-flags.js";
+import { createRuntime } from "../run-flags.js";
 import { type CommandContext, type Opened, runSessionCommand } from "../session-command.js";
 
 type Verdict = Pick<Decision, "approved" | "answer">;
@@ -27,17 +26,16 @@ function isRepeated({ events, unanswered }: LockedRun, wanted: string[], { appro
 }
 
 async function recordAndClose(run: LockedRun, answers: JournalEntry[], args: Arguments): Promise<void> {
-  const machine = createRuntimeContext(process.env, currentFolder());
   const moved = { agentFile: args.text("agent"), envFile: args.text("env-file") };
-  await recordAnswers(run, answers, machine, moved).finally(() => run.close());
+  await recordAnswers(run, answers, createRuntime(args), moved).finally(() => run.close());
 }
 
 async function openAnswered(args: Arguments, verdict: Verdict, context: CommandContext): Promise<Opened> {
-  const store = openStore();
+  const [store, id] = locateRun(args);
   const decision = { ...verdict, by: args.text("by") ?? currentUser(), reason: args.text("reason") };
   const wanted = args.all("only");
   const resumes = !args.has("no-resume");
-  const run = LockedRun.open(store, readRunId(args, store));
+  const run = LockedRun.open(store, id);
   const hasExpired = findExpiry(run.state.approvals) !== undefined && run.status === "failed";
   let answers: JournalEntry[] = [];
   try {
@@ -47,7 +45,7 @@ async function openAnswered(args: Arguments, verdict: Verdict, context: CommandC
       return { run, exitCode: hasExpired ? EXIT.failed : EXIT.done };
     }
     const settings = { ...context.settings, agentFile: args.text("agent"), hasMessage: false };
-    const session = await resumeSession(run, settings, await context.createRuntime(false), context.signal);
+    const session = await resumeSession(run, settings, await context.connect(false), context.signal);
     await session.recordAnswers(answers);
     return { run: session };
   } catch (error) {
@@ -56,7 +54,7 @@ async function openAnswered(args: Arguments, verdict: Verdict, context: CommandC
     if (hasExpired) return { run, exitCode: EXIT.failed };
     if (!answers.length) throw error;
     // The run cannot continue here, as for want of a key, but the person's answer must not be lost.
-    const reopened = LockedRun.open(store, run.id);
+    const reopened = LockedRun.open(store, id);
     if (reopened.events.length !== run.events.length) reopened.close();
     else {
       await recordAndClose(reopened, answers, args);

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { holdsResults, listResultFiles } from "../../batch/results.js";
 import { buildFileRows, type Row, readRows } from "../../batch/rows.js";
-import { type BatchReport, BatchRun } from "../../batch/run-batch.js";
+import { BatchRun } from "../../batch/run-batch.js";
 import { type AgentConfig, listAgentTree } from "../../config/agent-config.js";
 import { resolvePath } from "../../config/files.js";
 import { loadAgent } from "../../config/load.js";
@@ -10,27 +10,23 @@ import { getCost } from "../../core/run-result.js";
 import { realPath, realPaths } from "../../sandbox/spec.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { isInsideAny } from "../../util/paths.js";
-import { oneLine } from "../../util/plain-text.js";
 import { count, joinWords } from "../../util/words.js";
 import { formatHeldAction } from "../../views/terminal/actions.js";
 import { formatOutcomeError } from "../../views/terminal/outcome.js";
-import { createWarningPrinter, ProgressView } from "../../views/terminal/progress.js";
-import { readColumnMap, readConcurrency, readCountFlag, readMaxCost, readUnattendedFlags } from "../batch-flags.js";
+import { ProgressView } from "../../views/terminal/progress.js";
 import type { Arguments } from "../command-line.js";
-import { EXIT, stderr } from "../console.js";
-import { type Display, openDisplay } from "../display.js";
+import { EXIT, note, reportError, stderr, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { reportError } from "../report-error.js";
+import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
 
-const note = (text: string): void => stderr.lines([stderr.paint.dim(`note: ${oneLine(text)}`)]);
+type RowOptions = Parameters<typeof readRows>[2];
 
 const SPREADSHEET = /\.([ct]sv|xls[xm]?|ods)$/i;
 
 /** `read` are the real paths of the files that the batch reads. */
 function readOutFlag(args: Arguments, read: string[]): string {
-  const out = args.text("out");
   const fix = "Name the file for the results, as in --out results.jsonl.";
-  if (!out) throw new UserError("--out is missing.", fix);
+  const out = args.required("out", fix);
   if (["-", "/dev/stdout"].includes(out)) throw new UserError("--out cannot be standard output, since it is read again.", fix);
   if (listResultFiles(out).some((file) => read.includes(file)))
     throw new UserError(`--out ${out} would overwrite a file that the batch reads.`, "Give the results a file of their own.");
@@ -41,10 +37,9 @@ function readOutFlag(args: Arguments, read: string[]): string {
 
 /** Returns the table's real path. A place that cannot be written is found before any row is paid for. */
 function readTableFlag(args: Arguments, taken: string[]): string | undefined {
-  const written = args.text("csv");
-  if (written === undefined) return undefined;
   const fix = "Give the table a file of its own, as in --csv results.csv.";
-  if (written === "-" || /\.(xls[xm]?|ods)$/i.test(written)) throw new UserError(`--csv cannot be "${written}".`, fix);
+  const written = args.read("csv", (text) => (/^-$|\.(xls[xm]?|ods)$/i.test(text) ? undefined : text), fix);
+  if (written === undefined) return undefined;
   const [table] = listResultFiles(written);
   if (taken.includes(table)) throw new UserError(`--csv ${written} would overwrite a file that the batch needs.`, fix);
   try {
@@ -58,19 +53,12 @@ function readTableFlag(args: Arguments, taken: string[]): string | undefined {
 }
 
 /** Reads the rows file, or makes a row for each file of `--each`. The batch's `ownFiles` are never rows. */
-async function loadRows(
-  args: Arguments,
-  config: AgentConfig,
-  options: Parameters<typeof readRows>[2],
-  ownFiles: string[],
-): Promise<Row[]> {
+async function loadRows(args: Arguments, config: AgentConfig, options: RowOptions, ownFiles: string[]): Promise<Row[]> {
   const [, rowsFile] = args.words;
   const [each] = Object.entries(args.pairs("each", '"scan=inbox/*.pdf"') ?? {});
+  const fix = 'A glob may have choices, as in "scan=in/*.{pdf,png}".';
   if (args.all("each").length + Number(rowsFile !== undefined) !== 1)
-    throw new UserError(
-      "Give either a file of rows, or one --each INPUT=GLOB.",
-      'A glob may have choices, as in "scan=in/*.{pdf,png}".',
-    );
+    throw new UserError("Give either a file of rows, or one --each INPUT=GLOB.", fix);
   if (!each) {
     const { rows, notes } = await readRows(rowsFile ?? "", config, options);
     notes.forEach(note);
@@ -78,12 +66,8 @@ async function loadRows(
   }
   const [input, pattern] = each;
   const { cwd, home } = options.where;
-  const { glob } = await import("tinyglobby");
-  const found = await glob(pattern.startsWith("~") ? resolvePath(pattern, cwd, home) : pattern, {
-    cwd,
-    caseSensitiveMatch: false,
-  });
-  const files = found
+  const expanded = pattern.startsWith("~") ? resolvePath(pattern, cwd, home) : pattern;
+  const files = (await (await import("tinyglobby")).glob(expanded, { cwd, caseSensitiveMatch: false }))
     .filter((file) => !isInsideAny(realPath(file) ?? file, ownFiles))
     .sort(new Intl.Collator("en", { numeric: true }).compare);
   if (!files.length) throw new UserError(`No file matches ${pattern}.`, "The pattern starts at the current folder.");
@@ -91,86 +75,66 @@ async function loadRows(
 }
 
 function noteWorkerFlags(args: Arguments): void {
-  const given = [
-    ...["concurrency", "root", "isolation", "policy"].filter((flag) => args.text(flag)),
-    ...(args.has("yes") ? ["yes"] : []),
-  ];
-  const flags = given.map((flag) => `--${flag}`);
-  if (flags.length) note(`With --redis, each worker has its own ${joinWords(flags, "and")}.`);
-}
-
-function printNextStep({ isDone, stop }: BatchReport, args: Arguments): void {
-  if (stop) stderr.lines(formatOutcomeError(stop, stderr.paint));
-  const purpose = isDone ? "put the results in order" : "do the rows that are not done";
-  note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
+  const given = ["concurrency", "root", "isolation", "policy"].filter((flag) => args.text(flag)).map((flag) => `--${flag}`);
+  if (args.has("yes")) given.push("--yes");
+  if (given.length) note(`With --redis, each worker has its own ${joinWords(given, "and")}.`);
 }
 
 /** Returns the exit code. */
-async function runWithProgress(batch: BatchRun, args: Arguments, display: Display): Promise<number> {
+async function runWithProgress(batch: BatchRun, args: Arguments, out: string): Promise<number> {
   const { selected, remaining } = batch;
   const interrupts = new Interrupts();
-  const view = new ProgressView(display.surface, stderr.paint, selected.length, selected.length - remaining.length);
-  if (!args.has("quiet")) view.start(display.isLive);
-  const report = await batch
+  const isQuiet = args.has("quiet");
+  const view = new ProgressView(stderr.surface, stderr.paint, selected.length, selected.length - remaining.length);
+  if (!isQuiet) view.start();
+  const { errors, movedResults, isDone, isSorted, stop } = await batch
     .run((row, result) => view.add(`row ${row.number}`, { ...result, cost: getCost(result) }), interrupts.signal)
     .finally(() => view.stop());
 
-  const out = args.text("out");
-  for (const error of report.errors) reportError(error);
-  if (report.movedResults)
-    note(`${count(report.movedResults, "result")} of rows that have changed or left the file went to ${out}.earlier.`);
-  if (!args.has("quiet")) stderr.lines([`${view.summary} · ${[out, ...args.all("csv").slice(-1)].join(" · ")}`]);
-  if (args.has("no-send") && !args.has("quiet"))
-    note(`${out} lists the actions. To send them, run this again without --no-send.`);
-  if (report.isDone && report.isSorted) return report.errors.length ? EXIT.failed : EXIT.done;
-  printNextStep(report, args);
-  return interrupts.exitCode ?? (report.stop?.status === "limit" ? EXIT.limit : EXIT.failed);
+  for (const error of errors) reportError(error);
+  if (movedResults) note(`${count(movedResults, "result")} of rows that have changed or left the file went to ${out}.earlier.`);
+  if (!isQuiet) stderr.lines([`${view.summary} · ${[out, ...args.all("csv").slice(-1)].join(" · ")}`]);
+  if (!isQuiet && args.has("no-send")) note(`${out} lists the actions. To send them, run this again without --no-send.`);
+  if (isDone && isSorted) return errors.length ? EXIT.failed : EXIT.done;
+  if (stop) stderr.lines(formatOutcomeError(stop, stderr.paint));
+  const purpose = isDone ? "put the results in order" : "do the rows that are not done";
+  note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
+  return interrupts.exitCode ?? (stop?.status === "limit" ? EXIT.limit : EXIT.failed);
 }
 
 export async function batchCommand(args: Arguments): Promise<number> {
   const [file = "", ...rowsFiles] = args.words;
   const { settings, runtime } = readUnattendedFlags(args);
-  const concurrency = readConcurrency(args);
+  const concurrency = args.count("concurrency") ?? DEFAULT_CONCURRENCY;
   const agent = await loadAgent(file, runtime);
-  const read = realPaths([
-    ...rowsFiles,
-    ...(runtime.policyFiles ?? []),
-    ...listAgentTree(agent).flatMap(({ sources }) => sources),
-  ]);
+  const sources = listAgentTree(agent).flatMap((each) => each.sources);
+  const read = realPaths([...rowsFiles, ...(runtime.policyFiles ?? []), ...sources]);
   const out = readOutFlag(args, read);
   const table = readTableFlag(args, [...read, ...listResultFiles(out)]);
-  const rowOptions = {
-    map: readColumnMap(args),
-    inputs: settings.inputs ?? {},
-    where: runtime,
-    skipsInvalid: args.has("skip-invalid"),
-  };
+  const map = args.pairs("map", '"task=Ticket text"', "INPUT=COLUMN") ?? {};
+  const rowOptions = { map, inputs: settings.inputs ?? {}, where: runtime, skipsInvalid: args.has("skip-invalid") };
   const rows = await loadRows(args, agent.config, rowOptions, [...listResultFiles(out), ...(table ? [table] : [])]);
 
-  const display = await openDisplay(stderr);
+  const surface = await stderr.openSurface();
   const redisUrl = args.text("redis");
   if (redisUrl) noteWorkerFlags(args);
   const batch = await BatchRun.open({
     agent,
     settings,
-    runtime: { ...runtime, sending: args.has("no-send") ? "held" : undefined },
+    runtime,
     rows,
     out,
     table,
     concurrency,
     redisUrl,
     restart: args.has("restart"),
-    maxCost: readMaxCost(args),
-    limit: readCountFlag(args, "limit"),
-    warn: createWarningPrinter(display.surface, stderr.paint),
+    maxCost: args.dollars("max-cost"),
+    limit: args.count("limit"),
+    warn: warnOnce,
     onEvent(event) {
       if (event.type === "action.prepared" && event.isHeld && !args.has("quiet"))
-        display.surface.print(formatHeldAction(event, stderr.paint));
+        surface.print(formatHeldAction(event, stderr.paint));
     },
   });
-  try {
-    return await runWithProgress(batch, args, display);
-  } finally {
-    batch.close();
-  }
+  return runWithProgress(batch, args, out).finally(() => batch.close());
 }

@@ -12,17 +12,8 @@ import { mapValues, unique } from "../../util/json.js";
 import { firstLine, oneLine } from "../../util/plain-text.js";
 import { count, joinWords, quote } from "../../util/words.js";
 import type { Arguments } from "../command-line.js";
-import { EXIT, stderr } from "../console.js";
+import { EXIT, stderr, warn } from "../console.js";
 import { openHomes, readRunFilter } from "../history-flags.js";
-
-const warn = (text: string): void => stderr.lines([stderr.paint.yellow(`warning: ${oneLine(text)}`)]);
-
-function readTargetFlag(args: Arguments): string {
-  const to = args.text("to");
-  if (to && /\.(jsonl?|ndjson|[ct]sv)$/i.test(to)) return to;
-  const cause = to ? `--to cannot be "${to}".` : "--to is missing.";
-  throw new UserError(cause, "Name a JSONL or CSV file, as in --to agents/cases.jsonl.");
-}
 
 function findId(wanted: string, stores: RunStore[]): string {
   const store = stores.find((each) => orUndefined(() => findRun(each, wanted))) ?? (stores[0] as RunStore);
@@ -40,7 +31,8 @@ function selectRuns(args: Arguments): HomeRun[] {
 }
 
 export async function casesCommand(args: Arguments): Promise<number> {
-  const to = readTargetFlag(args);
+  const fix = "Name a JSONL or CSV file, as in --to agents/cases.jsonl.";
+  const to = args.read("to", (text) => /^.*\.(jsonl?|ndjson|[ct]sv)$/is.exec(text)?.[0], fix) ?? args.required("to", fix);
   const step = args.text("step");
   const columns = mapValues(args.pairs("set", "must_pass=true") ?? {}, (value) =>
     /^(true|false)$/.test(value) ? value === "true" : value,
@@ -71,8 +63,7 @@ export async function casesCommand(args: Arguments): Promise<number> {
   if (agents.length > 1)
     warn(`These cases are of ${joinWords(agents, "and")}, but an evaluation has one agent. --agent selects one.`);
   const known = cases.length > added.length ? ` It already had ${cases.length - added.length}.` : "";
-  stderr.lines([
-    runs.length ? `Added ${count(added.length, "case")} to ${oneLine(to)}.${known}` : "No run matches, so nothing was added.",
-  ]);
+  if (runs.length) stderr.lines([`Added ${count(added.length, "case")} to ${oneLine(to)}.${known}`]);
+  else stderr.lines(["No run matches, so nothing was added."]);
   return skipped ? EXIT.failed : EXIT.done;
 }

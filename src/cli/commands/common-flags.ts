@@ -9,7 +9,9 @@ export const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads 
 export const ATTACH = { "--attach <file>": "Send an image, a PDF or a text file with the message. It may be repeated" };
 export const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
 export const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
-
+export const FORMAT = { "--format <format>": "text or json" };
+export const FORCE = { "--force": "Also put back files that have changed since" };
+export const BASE_DIR = { "--base-dir <folder>": "A checkout of that base, with its own installed packages" };
 export const TAG = { "--tag <name=value>": "Label the run, for odd runs, odd cost and odd cases. It may be repeated" };
 
 export const OVERRIDES = {
@@ -32,11 +34,10 @@ export const RUN_FILTERS = {
   ...HOME,
 };
 export const UNATTENDED = { "--unattended <mode>": "With nobody to ask: refuse the call, or wait for odd approve" };
-const PATCH = { "--patch <file>": "Work on a copy of the root, and write the changes to this file" };
 export const NO_SEND = { "--no-send": "Show the actions, and send neither them nor notifications" };
-export const RUN_FLAGS = {
+export const RUN = {
   ...INPUT,
-  ...PATCH,
+  "--patch <file>": "Work on a copy of the root, and write the changes to this file",
   ...OVERRIDES,
   "--format <format>": "text, json or jsonl",
   ...YES,
@@ -44,11 +45,11 @@ export const RUN_FLAGS = {
   ...NO_SEND,
   ...QUIET,
 };
-export const RESUME_FLAGS = { ...RUN_FLAGS, "--agent <file>": "Read the agent from this file, if it has moved" };
-export const DECISION_FLAGS = {
+export const RESUME = { ...RUN, "--agent <file>": "Read the agent from this file, if it has moved" };
+export const DECISION = {
   "--only <request>": "Answer only this request. It may be repeated",
   "--reason <text>": "Say why. A step has it as `reason`, and the model is told that of a denial",
   "--by <name>": "Record this name, in place of the system's user",
   "--no-resume": "Only record the answer; odd resume continues the run",
-  ...RESUME_FLAGS,
+  ...RESUME,
 };

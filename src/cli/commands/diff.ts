@@ -4,13 +4,13 @@ import { UserError } from "../../util/errors.js";
 import { formatDiffMarkdown, formatDiffText, sortByEffect } from "../../views/diff-report.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
-import { createLoadContext } from "../load-context.js";
+import { createLoadContext } from "../context.js";
 
 function findChanges(args: Arguments): Promise<Change[]> {
   const base = { revision: args.text("base"), folder: args.text("base-dir") };
   const [oldFile, newFile, extra] = args.words;
-  if (base.revision || base.folder) return changesSince(base, args.words, createLoadContext(args.all("policy")), process.env);
-  if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, createLoadContext(args.all("policy")));
+  if (base.revision || base.folder) return changesSince(base, args.words, createLoadContext(args), process.env);
+  if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, createLoadContext(args));
   throw new UserError(
     "diff compares two files, or the work tree with a commit.",
     "Run: odd diff OLD NEW, or: odd diff --base main",

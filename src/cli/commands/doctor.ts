@@ -8,10 +8,10 @@ import { plainText } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
 import { formatCost, formatTokens } from "../../views/format.js";
 import { table } from "../../views/terminal/table.js";
-import { readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
 import { Interrupts } from "../interrupts.js";
+import { readUnattendedFlags } from "../run-flags.js";
 
 function formatKeys(keys: KeyStatus[]): string[] {
   const { paint } = stdout;
@@ -39,9 +39,8 @@ function formatChecks(checks: Check[]): string[] {
 
 function announce({ requests, tokens, cost }: Estimate): void {
   const price = cost === null ? "The cost is unknown, since a model has no price" : `They will cost about ${formatCost(cost)}`;
-  stderr.lines([
-    `Sending about ${count(requests, "request")} with ${formatTokens(tokens)} tokens in all. ${price}. No tool is run.`,
-  ]);
+  const size = `${count(requests, "request")} with ${formatTokens(tokens)} tokens in all`;
+  stderr.lines([`Sending about ${size}. ${price}. No tool is run.`]);
 }
 
 export async function doctorCommand(args: Arguments): Promise<number> {
@@ -65,14 +64,9 @@ export async function doctorCommand(args: Arguments): Promise<number> {
   else {
     const verdict = failed ? `${count(failed, "check")} that the agent needs failed.` : "All that the agent needs works.";
     const next = `To try an agent's providers, run \`odd doctor ${file ? plainText(file) : "FILE"} --live\`.`;
-    const header = `odd ${VERSION}, Node ${process.versions.node}, ${process.platform}`;
-    stdout.lines([
-      header,
-      ...(isLive ? [] : [""]),
-      ...formatChecks(checks),
-      "",
-      ...(isLive ? [verdict] : [...formatKeys(listKeys(variables)), next]),
-    ]);
+    stdout.lines([`odd ${VERSION}, Node ${process.versions.node}, ${process.platform}`]);
+    if (isLive) stdout.lines([...formatChecks(checks), "", verdict]);
+    else stdout.lines(["", ...formatChecks(checks), "", ...formatKeys(listKeys(variables)), next]);
   }
   return failed ? EXIT.failed : EXIT.done;
 }

@@ -5,18 +5,17 @@ import { previewRequest } from "../../runtime/agent/preview.js";
 import { UserError } from "../../util/errors.js";
 import { describeAgent, describeWorkflow, formatSections } from "../../views/explain/agent.js";
 import { drawWorkflow } from "../../views/explain/mermaid.js";
-import { formatFinding } from "../../views/terminal/diagnostics.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
-import { createLoadContext } from "../load-context.js";
+import { createLoadContext } from "../context.js";
 
 export async function explainCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json", "mermaid"]);
-  const where = createLoadContext(args.all("policy"));
+  const where = createLoadContext(args);
   const loaded = await loadAgent(args.words[0] ?? "", where);
   const policy = await where.loadPolicy?.();
   const agent = withoutSecrets(loaded);
-  stderr.lines(agent.warnings.flatMap((warning) => formatFinding(warning, stderr.paint)));
+  stderr.findings(agent.warnings);
   if (format === "mermaid" && !isWorkflow(agent))
     throw new UserError("--format mermaid draws the steps of a workflow, and this file has none.", "Use --format text or json.");
   if (format === "json") stdout.json((policy?.apply(agent) ?? agent).config, 2);

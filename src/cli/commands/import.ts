@@ -7,7 +7,7 @@ import { plainText } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
-import { createLoadContext } from "../load-context.js";
+import { createLoadContext } from "../context.js";
 
 function formatReport({ source, format, written, losses, error }: ImportReport): string[] {
   const { paint } = stdout;
@@ -27,14 +27,9 @@ export async function importCommand(args: Arguments): Promise<number> {
   const files = await importFiles(args.words, { out, from, base: provider ? { provider, model } : undefined }, where);
 
   const failed = files.filter(({ error }) => error).length;
+  const next = failed < files.length ? " Each file lists its losses. `odd explain FILE` shows what an agent may do." : "";
+  const summary = `Imported ${files.length - failed} of ${count(files.length, "file")}.${next}`;
   if (format === "json") stdout.json({ files }, 2);
-  else {
-    const next = failed < files.length ? " Each file lists its losses. `odd explain FILE` shows what an agent may do." : "";
-    stdout.lines([
-      ...files.flatMap(formatReport),
-      "",
-      `Imported ${files.length - failed} of ${count(files.length, "file")}.${next}`,
-    ]);
-  }
+  else stdout.lines([...files.flatMap(formatReport), "", summary]);
   return failed ? EXIT.failed : EXIT.done;
 }

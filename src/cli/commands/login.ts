@@ -13,14 +13,14 @@ import { unique } from "../../util/json.js";
 import { openInBrowser } from "../browser.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
-import { createLoadContext } from "../load-context.js";
+import { createLoadContext } from "../context.js";
 
 type ResolvedServer = ReturnType<typeof resolveOAuthServer>;
 
 /** The servers that the command line means. Those that share a login count once. */
 async function selectServers(args: Arguments): Promise<{ agent: AgentDefinition; servers: ResolvedServer[] }> {
   const [file = "", wanted] = args.words;
-  const context = createLoadContext(args.all("policy"));
+  const context = createLoadContext(args);
   const agent = await loadAgent(file, context);
   const all = listOAuthServers(agent);
   const named = all.filter(({ name }) => wanted === undefined || name === wanted);

@@ -6,7 +6,7 @@ import { summarizeDecisions, summarizeRequest } from "../../views/approvals.js";
 import { formatCost } from "../../views/format.js";
 import { table } from "../../views/terminal/table.js";
 import type { Arguments } from "../command-line.js";
-import { EXIT, printJsonList, stderr, stdout } from "../console.js";
+import { EXIT, formatJson, stderr, stdout } from "../console.js";
 import { openHomes, readRunFilter } from "../history-flags.js";
 
 const MAX_SHOWN = 50;
@@ -18,25 +18,33 @@ function describeReason({ status, error, waitingFor: [first, ...others] }: RunSu
   return status === "failed" || status === "limit" ? shorten(oneLine(error?.message ?? ""), 120) : "";
 }
 
-function toCells(run: RunSummary): string[] {
-  const { id, agent, status, turns, cost, task, problem, decisions } = run;
+/** The rows of a batch take one line, which counts them. */
+function toCells({ run, rows }: RunEntry): string[] {
+  const { id, agent, status, turns, cost, task, problem, decisions, batch } = run;
+  const name = shorten(oneLine(agent ?? ""), 24);
+  if (rows > 1) return [id, name, "batch", "", "", `${rows} runs for ${oneLine(path.basename(batch ?? ""))}; this is the newest`];
+  const figures = [String(turns), cost === null ? "?" : formatCost(cost)];
   return [
     id,
-    shorten(oneLine(agent ?? ""), 24),
+    name,
     status,
-    String(turns),
-    cost === null ? "?" : formatCost(cost),
+    ...figures,
     shorten(oneLine(problem ?? task), 50),
     summarizeDecisions(decisions),
     describeReason(run),
   ];
 }
 
-/** The rows of a batch take one line, which counts them. */
-function describeEntry({ run: summary, rows }: RunEntry): string[] {
-  if (rows === 1) return toCells(summary);
-  const task = `${rows} runs for ${oneLine(path.basename(summary.batch ?? ""))}; this is the newest`;
-  return [...toCells(summary).slice(0, 2), "batch", "", "", task, "", ""];
+/** Prints the list run by run, and waits for a slow reader, so that it is never held as a whole. */
+async function printJson(runs: Iterable<RunSummary>): Promise<number> {
+  let isEmpty = true;
+  for (const { places, charges, ...shown } of runs) {
+    stdout.verbatim(`${isEmpty ? "[" : ","}${formatJson([shown], 2).slice(1, -2)}`);
+    isEmpty = false;
+    if (stdout.stream.writableNeedDrain) await stdout.flush();
+  }
+  stdout.verbatim(isEmpty ? "[]\n" : "\n]\n");
+  return EXIT.done;
 }
 
 export async function runsCommand(args: Arguments): Promise<number> {
@@ -46,13 +54,10 @@ export async function runsCommand(args: Arguments): Promise<number> {
   const runs = (function* () {
     for (const { run } of filterHomes(stores, filter)) yield run;
   })();
-  if (format === "json") {
-    await printJsonList(runs, ({ places, charges, ...shown }) => shown);
-    return EXIT.done;
-  }
+  if (format === "json") return printJson(runs);
   const { entries, hasMore } = groupBatches(runs, MAX_SHOWN);
   if (entries.length) {
-    const rows = entries.map(describeEntry);
+    const rows = entries.map(toCells);
     const names = ["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK", "APPROVALS", "REASON"];
     const isShown = (column: number): boolean => column <= names.indexOf("TASK") || rows.some((cells) => cells[column]);
     const [heading = "", ...lines] = table([names, ...rows].map((cells) => cells.filter((_, column) => isShown(column))));

@@ -5,10 +5,10 @@ import { AgentService } from "../../servers/mcp/server.js";
 import { createStdioTransport } from "../../servers/mcp/stdio.js";
 import { onAbort, once } from "../../util/async.js";
 import { UserError } from "../../util/errors.js";
-import { DEFAULT_CONCURRENCY, readCostFlag } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
+import { DEFAULT_CONCURRENCY } from "../run-flags.js";
 import { openServing, type Serving } from "../serving.js";
 
 export async function serveCommand(args: Arguments): Promise<number> {
@@ -45,7 +45,7 @@ async function serveOverHttp(args: Arguments, http: HttpSettings, serving: Servi
   const { RunCatalog } = await import("../../servers/api/run-catalog.js");
   const openCatalog = once(() => new RunCatalog(runtime.store, isServed));
 
-  const dailyCost = readCostFlag(args, "daily-cost");
+  const dailyCost = args.dollars("daily-cost");
   if (dailyCost !== undefined) {
     for (const runner of runners) runner.requirePrices();
     queue.requireBudget = () => openCatalog().requireBudget(dailyCost);

@@ -6,14 +6,12 @@ import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcom
 import { TerminalView } from "../../views/terminal/view.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
-import { openDisplay } from "../display.js";
-import { openStore, readRunId } from "../history-flags.js";
+import { locateRun } from "../history-flags.js";
 import { writePage } from "../write-page.js";
 
 async function print({ id, start, events, unanswered, result, status }: StoredRun): Promise<void> {
   const { paint } = stdout;
-  const { surface } = await openDisplay(stdout);
-  const view = new TerminalView(surface, paint, { replies: "whole", showsRequests: true });
+  const view = new TerminalView(await stdout.openSurface(), paint, { replies: "whole", showsRequests: true });
   stdout.lines([`${paint.bold(oneLine(start.agent))} ${paint.dim(`· ${oneLine(id)} · ${oneLine(start.file)}`)}`]);
   for (const event of events) view.onEvent(event);
   view.flush();
@@ -33,8 +31,7 @@ export async function showCommand(args: Arguments): Promise<number> {
   const file = args.text("html");
   const format = args.choice("format", ["text", "json"]);
   if (file !== undefined && format) throw new UserError("--html and --format do not go together.", "Give one of them.");
-  const store = openStore();
-  const run = StoredRun.read(store, readRunId(args, store));
+  const run = StoredRun.read(...locateRun(args));
   if (format === "json") printJson(run);
   else if (file === undefined) await print(run);
   else writePage((await import("../../views/html/page.js")).renderReport(run), file);

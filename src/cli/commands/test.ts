@@ -1,18 +1,14 @@
-import { currentFolder } from "../../config/files.js";
 import type { RunEvent } from "../../core/events.js";
-import { createRuntimeContext, type RuntimeContext } from "../../runtime/context.js";
 import { runTest, type TestOptions, type TestResult } from "../../testing/run-test.js";
 import { readSuites, selectTests } from "../../testing/suites.js";
 import { UserError } from "../../util/errors.js";
 import { formatJunitReport } from "../../views/ci/junit.js";
-import { formatFinding } from "../../views/terminal/diagnostics.js";
 import { TerminalView } from "../../views/terminal/view.js";
 import { buildTestJson, formatTestResult, formatTestTotals, hasPassed } from "../../views/test-report.js";
 import type { Arguments } from "../command-line.js";
-import { EXIT, stderr, stdout } from "../console.js";
-import { openDisplay } from "../display.js";
+import { EXIT, stderr, stdout, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { readIsolation } from "../run-flags.js";
+import { createRuntime, readIsolation } from "../run-flags.js";
 
 function readTestOptions(args: Arguments): TestOptions {
   if (args.has("record") && args.has("live"))
@@ -28,27 +24,18 @@ function readTestOptions(args: Arguments): TestOptions {
 export async function testCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "junit", "json"]) ?? "text";
   const options = readTestOptions(args);
-  const filter = args.text("filter") ?? "";
   const isVerbose = args.has("verbose");
-  const display = await openDisplay(stderr);
-  const view = new TerminalView(display.surface, stderr.paint, {
-    replies: display.isLive ? "stream" : "whole",
-    showsRequests: true,
-  });
-  const warned = new Set<string>();
+  const surface = await stderr.openSurface();
+  const view = new TerminalView(surface, stderr.paint, { replies: surface.isLive ? "stream" : "whole", showsRequests: true });
   const onEvent = (event: RunEvent): void => {
-    if (event.type === "warning" ? !warned.has(event.message) : isVerbose) view.onEvent(event);
-    if (event.type === "warning") warned.add(event.message);
+    if (event.type === "warning") warnOnce(event.message);
+    else if (isVerbose) view.onEvent(event);
   };
-  const runtime: RuntimeContext = {
-    ...createRuntimeContext(process.env, currentFolder(), args.all("policy")),
-    onEvent,
-    yes: args.has("yes"),
-  };
+  const runtime = { ...createRuntime(args), tracing: undefined, onEvent };
 
   const { suites, warnings } = await readSuites(args.words, { ...runtime, envFile: options.envFile });
-  stderr.lines(warnings.flatMap((warning) => formatFinding(warning, stderr.paint)));
-  const tests = selectTests(suites, filter);
+  stderr.findings(warnings);
+  const tests = selectTests(suites, args.text("filter") ?? "");
 
   const interrupts = new Interrupts();
   const output = format === "text" ? stdout : stderr;

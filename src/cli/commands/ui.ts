@@ -7,11 +7,11 @@ import { HttpServer } from "../../servers/http-server.js";
 import { onAbort } from "../../util/async.js";
 import { currentUser } from "../../util/current-user.js";
 import { isInside } from "../../util/paths.js";
-import { DEFAULT_CONCURRENCY } from "../batch-flags.js";
 import { openInBrowser } from "../browser.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
 import { Interrupts } from "../interrupts.js";
+import { DEFAULT_CONCURRENCY } from "../run-flags.js";
 import { openServing } from "../serving.js";
 
 export async function uiCommand(args: Arguments): Promise<number> {

@@ -3,10 +3,9 @@ import { removeExcerpts, validateFiles } from "../../setup/validate.js";
 import { count } from "../../util/words.js";
 import { formatGithubAnnotation } from "../../views/ci/github.js";
 import { buildSarifReport } from "../../views/ci/sarif.js";
-import { formatFinding } from "../../views/terminal/diagnostics.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
-import { createLoadContext } from "../load-context.js";
+import { createLoadContext } from "../context.js";
 
 function summarize(diagnostics: Diagnostic[]): string {
   if (!diagnostics.length) return "no problems";
@@ -18,17 +17,16 @@ function summarize(diagnostics: Diagnostic[]): string {
 
 export async function validateCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["pretty", "text", "json", "github", "sarif"]);
-  const validation = await validateFiles(args.words, createLoadContext(args.all("policy")), args.has("strict"));
+  const validation = await validateFiles(args.words, createLoadContext(args), args.has("strict"));
   const { ok, files, diagnostics } = validation;
 
   if (format === "json") stdout.json(removeExcerpts(validation), 2);
   else if (format === "sarif") stdout.json(buildSarifReport(diagnostics), 2);
   else {
     const { paint } = stdout;
-    const tally = summarize(diagnostics);
     if (format === "github") for (const finding of diagnostics) stdout.verbatim(`${formatGithubAnnotation(finding)}\n`);
-    else stdout.lines(diagnostics.flatMap((finding) => formatFinding(finding, paint)));
-    stdout.lines([`${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${tally}`]);
+    else stdout.findings(diagnostics);
+    stdout.lines([`${ok ? paint.green("✔") : paint.red("✘")} ${count(files.length, "file")} checked: ${summarize(diagnostics)}`]);
   }
   return ok ? EXIT.done : EXIT.failed;
 }

@@ -1,15 +1,12 @@
 import { runWorker } from "../../batch/queue/worker.js";
 import { loadAgent } from "../../config/load.js";
 import type { JobResult } from "../../jobs/job-runner.js";
-import { UserError } from "../../util/errors.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcome.js";
-import { createWarningPrinter } from "../../views/terminal/progress.js";
-import { readConcurrency, readUnattendedFlags } from "../batch-flags.js";
 import type { Arguments } from "../command-line.js";
-import { EXIT, stderr } from "../console.js";
+import { EXIT, reportError, stderr, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { reportError } from "../report-error.js";
+import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
 
 function formatResult(result: JobResult): string {
   const { paint } = stderr;
@@ -20,34 +17,22 @@ function formatResult(result: JobResult): string {
 }
 
 export async function workerCommand(args: Arguments): Promise<number> {
-  const url = args.text("redis");
-  if (!url)
-    throw new UserError("--redis is missing.", "Name the server that holds the queue, as in --redis redis://localhost:6379.");
+  const url = args.required("redis", "Name the server that holds the queue, as in --redis redis://localhost:6379.");
   const { settings, runtime } = readUnattendedFlags(args);
-  const concurrency = readConcurrency(args);
+  const concurrency = args.count("concurrency") ?? DEFAULT_CONCURRENCY;
   const agent = await loadAgent(args.words[0] ?? "", runtime);
   const printStatus = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
   const interrupts = new Interrupts();
   let hasRun = false;
-  const stop = await runWorker(
-    {
-      agent,
-      settings,
-      runtime,
-      url,
-      concurrency,
-      warn: createWarningPrinter({ print: stderr.lines }, stderr.paint),
-      onReady: (address, fingerprint) =>
-        printStatus(
-          `Waiting at ${address} for rows of ${oneLine(agent.config.name)} (${fingerprint}), ${concurrency} at a time.`,
-        ),
-      onResult: (result) => {
-        hasRun = true;
-        printStatus(formatResult(result));
-      },
-    },
-    interrupts.signal,
-  ).catch((error) => {
+  const name = oneLine(agent.config.name);
+  const onReady = (address: string, fingerprint: string): void =>
+    printStatus(`Waiting at ${address} for rows of ${name} (${fingerprint}), ${concurrency} at a time.`);
+  const onResult = (result: JobResult): void => {
+    hasRun = true;
+    printStatus(formatResult(result));
+  };
+  const options = { agent, settings, runtime, url, concurrency, warn: warnOnce, onReady, onResult };
+  const stop = await runWorker(options, interrupts.signal).catch((error) => {
     if (!hasRun && !interrupts.exitCode) throw error;
     reportError(error);
   });

@@ -11,7 +11,6 @@ const FRAME_MS = 200;
 /** How often a log, which cannot be redrawn, gets a progress line. */
 const LOG_MS = 10_000;
 const MAX_FAILURES_SHOWN = 10;
-const MAX_WARNINGS_SHOWN = 50;
 
 /** Progress counters for a running batch. */
 interface ProgressCounts {
@@ -41,16 +40,6 @@ export function formatProgress(
   return `${paint.cyan("█".repeat(filled))}${paint.dim("░".repeat(BAR_WIDTH - filled))} ${parts.join(" · ")}`;
 }
 
-/** Prints each warning once, however many rows cause it. */
-export function createWarningPrinter(surface: Pick<Surface, "print">, paint: Paint): (message: string) => void {
-  const printed = new Set<string>();
-  return (message) => {
-    if (printed.has(message) || printed.size >= MAX_WARNINGS_SHOWN) return;
-    printed.add(message);
-    surface.print([`${paint.yellow("warning:")} ${oneLine(message)}`]);
-  };
-}
-
 /** A bar with counts, cost and time left, and above it the first rows that fail. */
 export class ProgressView {
   readonly #startedAt = performance.now();
@@ -66,13 +55,10 @@ export class ProgressView {
     this.#counts = { total, doneBefore, done: doneBefore, failed: 0, cost: 0 };
   }
 
-  get counts(): Readonly<ProgressCounts> {
-    return this.#counts;
-  }
-
-  /** `isLive` is true if the output is a terminal. */
-  start(isLive: boolean): void {
-    const draw = (): void => (isLive ? this.surface.show(this.#line, undefined) : this.surface.print([this.#line]));
+  start(): void {
+    const { isLive } = this.surface;
+    const format = (): string[] => [formatProgress(this.#counts, performance.now() - this.#startedAt, this.paint)];
+    const draw = (): void => (isLive ? this.surface.show(format) : this.surface.print(format()));
     this.#timer = setInterval(draw, isLive ? FRAME_MS : LOG_MS).unref();
   }
 
@@ -87,7 +73,7 @@ export class ProgressView {
 
   stop(): void {
     clearInterval(this.#timer);
-    this.surface.show(undefined, undefined);
+    this.surface.show();
   }
 
   /** The final line. */
@@ -102,9 +88,5 @@ export class ProgressView {
       formatDuration(performance.now() - this.#startedAt),
     ];
     return parts.join(" · ");
-  }
-
-  get #line(): string {
-    return formatProgress(this.#counts, performance.now() - this.#startedAt, this.paint);
   }
 }

@@ -61,7 +61,7 @@ export class Screen implements Surface {
   }
 
   /** Drawing waits for the next frame, so many deltas cost no more than a few. */
-  show(preview: Preview | undefined, waitingFor: string | undefined): void {
+  show(preview?: Preview, waitingFor?: string): void {
     this.#preview = preview;
     if (waitingFor !== this.#waiting?.label) this.#waiting = waitingFor ? { label: waitingFor, since: Date.now() } : undefined;
     if (preview || waitingFor) {
@@ -92,7 +92,6 @@ export class Screen implements Surface {
     return isOnScreen;
   }
 
-  /** Pauses drawing while `use` has the terminal, such as for an approval prompt. */
   async whilePaused<T>(use: () => Promise<T>): Promise<T> {
     this.#replace([]);
     // The rows that `use` writes cannot be counted.
@@ -110,9 +109,8 @@ export class Screen implements Surface {
 
   #draw(): void {
     if (this.#queued) return;
-    const preview = typeof this.#preview === "function" ? this.#preview() : this.#preview ? [this.#preview] : [];
     // More than a screenful could not be erased again.
-    const rows = [...this.#wrap(preview), ...this.#renderSpinner()].slice(-Math.max(1, this.#rows - 2));
+    const rows = [...this.#wrap(this.#preview?.() ?? []), ...this.#renderSpinner()].slice(-Math.max(1, this.#rows - 2));
     if (rows.join("\n") !== this.#drawn.join("\n")) this.#replace(rows);
   }
 

@@ -1,15 +1,19 @@
-/** Text that is not final yet. A function is called only when a frame is drawn. */
-export type Preview = string | (() => string[]);
+/** Gives the lines that are not final yet. It is called only when a frame is drawn. */
+export type Preview = () => string[];
 
 /** Where a view writes. */
 export interface Surface {
   readonly columns: number;
-  /** Whether `show` shows anything. */
-  readonly isLive?: boolean;
+  /** Whether there is a live area, in which text can be shown as it streams and be taken back. */
+  readonly isLive: boolean;
   /** Prints final lines. */
   print(lines: string[]): void;
   /** Replaces the live area below them: the preview, and the spinner's label. */
-  show(preview: Preview | undefined, waitingFor: string | undefined): void;
+  show(preview?: Preview, waitingFor?: string): void;
+  /** Shows what the person is typing while work goes on. */
+  echo(text: string): void;
+  /** Clears the live area while `use` has the terminal, such as for an approval prompt. */
+  whilePaused<T>(use: () => Promise<T>): Promise<T>;
   /** Remembers the current position. */
   mark(): void;
   /** Erases everything since the mark. Returns false if that is not possible. */
@@ -21,7 +25,10 @@ export function plainSurface(write: (text: string) => void): Surface {
   return {
     columns: 160,
     print: (lines) => lines.length > 0 && write(`${lines.join("\n")}\n`),
+    isLive: false,
     show() {},
+    echo() {},
+    whilePaused: (use) => use(),
     mark() {},
     eraseToMark: () => false,
   };

@@ -15,6 +15,6 @@ export function alignColumns(rows: string[][], alignments: Alignment[] = []): st
 }
 
 /** One line for each row, with the columns aligned. */
-export function table(rows: string[][]): string[] {
-  return alignColumns(rows).map((cells) => cells.join("  ").trimEnd());
+export function table(rows: string[][], alignments?: Alignment[]): string[] {
+  return alignColumns(rows, alignments).map((cells) => cells.join("  ").trimEnd());
 }

@@ -82,9 +82,9 @@ export class TerminalView {
   }
 
   #renderLive(): string[] {
-    const reply = this.#reply?.preview ?? [];
+    const reply = this.#reply?.preview() ?? [];
     const lines = renderLiveLines(this.#commandOutput, this.#steering, this.paint, this.surface.columns);
-    return [typeof reply === "function" ? reply() : reply || [], lines].flat();
+    return [reply, lines].flat();
   }
 
   skipWarnings(warnings: readonly string[]): void {
