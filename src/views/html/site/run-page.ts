@@ -1,10 +1,27 @@
 import type { Approval } from "../../../core/approval.js";
+import { MAIN, type RunEvent } from "../../../core/events.js";
 import { renderSection } from "../document.js";
 import { type Content, html } from "../markup.js";
 import { buildReportParts, type Report } from "../page.js";
+import { renderProse } from "../prose.js";
 import { renderApiForm, renderEmpty, type SitePage } from "./layout.js";
 import type { ListedRun } from "./listed-run.js";
 import { type CardSettings, renderRequestCard } from "./request-card.js";
+
+/** For each thread, the text so far of the reply that is streaming. The journal has a reply only once it is whole. */
+export type Drafts = Map<string, string>;
+
+export function updateDrafts(drafts: Drafts, event: RunEvent): void {
+  const { type, thread } = event;
+  if (type === "model.delta") {
+    if (event.delta.type === "text") drafts.set(thread, (drafts.get(thread) ?? "") + event.delta.text);
+  } else if (type.startsWith("model.") || type === "work.started" || type === "agent.ended") drafts.delete(thread);
+}
+
+function renderDraft([thread, text]: [string, string]): Content {
+  const writer = thread === MAIN ? "The agent" : thread.slice(MAIN.length + 1);
+  return html`<section id="draft-${thread}"><h2>${writer} is writing</h2>${renderProse(text)}</section>`;
+}
 
 function renderControls(id: string, status: ListedRun["status"], takesMessages: boolean): Content {
   const effects: Partial<Record<typeof status, string>> = {
@@ -26,7 +43,13 @@ function renderControls(id: string, status: ListedRun["status"], takesMessages: 
 }
 
 /** The report of `odd show --html`, with the run's open requests and its controls. */
-export function buildRunPage(report: Report, status: ListedRun["status"], open: Approval[], cards: CardSettings): SitePage {
+export function buildRunPage(
+  report: Report,
+  status: ListedRun["status"],
+  open: Approval[],
+  cards: CardSettings,
+  drafts: Drafts = new Map(),
+): SitePage {
   const { id, isWorkflow } = report.start;
   const { title, header, outcome, details, timeline } = buildReportParts(report, status);
   const command = `odd cases ${id} --to agents/cases.jsonl`;
@@ -39,6 +62,8 @@ export function buildRunPage(report: Report, status: ListedRun["status"], open: 
       ...open.map((approval) => renderRequestCard(id, approval, cards)),
       ...outcome,
       renderControls(id, status, !isWorkflow),
+      // A draft grows, so it stands below the controls, which must not move under a finger.
+      ...[...drafts].map(renderDraft),
       ...details,
       renderSection("Keep as a case", asCase),
       html`<h2>Timeline</h2>`,
