@@ -1,13 +1,12 @@
 // Runs every script that a file declares: checks, hooks, command tools, steps, scores and the scripts of tests.
-import path from "node:path";
 import { findNamedScripts } from "../config/named-scripts.js";
+import { splitScript } from "../permissions/shell-parts.js";
+import { readSettingsFile } from "../sandbox/files/file-system.js";
 import { type Finished, Sandbox } from "../sandbox/sandbox.js";
 import { type RunScript, runTimed, type Script } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
-import { orUndefined, UserError } from "../util/errors.js";
-import { tryStat } from "../util/files.js";
+import { UserError } from "../util/errors.js";
 import { formatCommand } from "../util/plain-text.js";
-import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
 import type { RunCheckpoints } from "./changes/run-checkpoints.js";
 import type { Sandboxes } from "./guards/sandboxes.js";
 
@@ -31,32 +30,27 @@ const SIGPIPE_CODE = 141;
 const SIGPIPE_HINT =
   "Exit code 141 means that a command wrote to a pipe whose reader had stopped, as `head` and `grep -q` do. " +
   "Scripts run under pipefail, so write `head < <(cmd)` for `cmd | head`, and `grep x >/dev/null` for `grep -q x`.";
-
-/** Returns a fresh sandbox with the named credentials, which the caller must close. */
-async function createCredentialSandbox(names: string[], workflow: Sandbox, sandboxes: Sandboxes): Promise<Sandbox> {
-  const credentials = workflow.spec.credentials.filter(({ name }) => names.includes(name));
-  const missing = names.find((name) => !credentials.some((each) => each.name === name));
-  if (missing)
-    throw new UserError(
-      `The caller of this workflow does not give it ${missing}.`,
-      "Add it to the caller's sandbox.credentials, with the same hosts.",
-    );
-  const { avoidAgentPrograms } = await import("../sandbox/git/without-programs.js");
-  return new Sandbox({ ...workflow.spec, credentials }, sandboxes.machine, workflow, avoidAgentPrograms);
-}
+/** These commands run no other code, so they read only the variables that their arguments name. */
+const PLAIN_COMMAND = /^(\[\[?|:|true|false|test|exit|echo|printf|read|cat|tee|grep|jq|wc|head|tail|cut|tr)(\s|$)/;
+const TOO_LONG = "is too long for a variable (120 kB) or holds a NUL character";
 
 /** A script with credentials runs alone, after all else has ended, so that no other process can use them. */
 function withSandbox<T>(
-  { credentials }: Script,
+  names: string[],
   host: ScriptHost,
   signal: AbortSignal,
   work: (sandbox: Sandbox) => Promise<T>,
 ): Promise<T> {
   const { sandboxes, sandbox, isWorkflow } = host;
-  if (!credentials?.length)
+  if (!names.length)
     return sandboxes.lock.runShared(() => work(isWorkflow ? sandboxes.withoutCredentials(sandbox) : sandbox), signal);
   return sandboxes.lock.runAlone(async () => {
-    const own = await createCredentialSandbox(credentials, sandbox, sandboxes);
+    const credentials = sandbox.spec.credentials.filter(({ name }) => names.includes(name));
+    const missing = names.find((name) => !credentials.some((each) => each.name === name));
+    const fix = "Add it to the caller's sandbox.credentials, with the same hosts.";
+    if (missing) throw new UserError(`The caller of this workflow does not give it ${missing}.`, fix);
+    const { avoidAgentPrograms } = await import("../sandbox/git/without-programs.js");
+    const own = new Sandbox({ ...sandbox.spec, credentials }, sandboxes.machine, sandbox, avoidAgentPrograms);
     try {
       await sandboxes.endProcesses();
       return await work(own);
@@ -67,40 +61,51 @@ function withSandbox<T>(
 }
 
 /**
- * A script would take an unset variable for an empty value, so one that names a lost variable does not run. That covers
- * the files that it names beside the agent. `${NAME-…}` shows that the script expects the variable to be unset.
+ * A script would take an unset variable for an empty value, so one that names a lost variable does not run. That covers the
+ * files that it names beside the agent, and those that they name. `${NAME-…}` shows that it expects the variable to be unset.
  */
 function refuseLostVariables(run: string, env: Record<string, string>, lost: string[]): void {
-  if (!lost.length) return;
-  const files = findNamedScripts(run).flatMap(({ isBesideFile, names }) =>
-    names.map((name) => path.join((isBesideFile ? env.ODD_FILE_DIR : env.ODD_AGENT_DIR) ?? "", name)),
-  );
-  const texts = files.map((file) => tryStat(file)?.isFile() && orUndefined(() => readFileWithin(file, MAX_SETTINGS_FILE_BYTES)));
-  const code = [run, ...texts].join("\n");
-  const name = lost.find((each) => new RegExp(`\\b${each}\\b(?![-+])`).test(code));
+  const texts = new Set([run]);
+  for (const text of texts)
+    for (const { isBesideFile, names } of findNamedScripts(text))
+      for (const name of names)
+        texts.add(readSettingsFile(`${isBesideFile ? env.ODD_FILE_DIR : env.ODD_AGENT_DIR}/${name}`) ?? "");
+  const name = lost.find((each) => new RegExp(`\\b${each}\\b(?![-+])`).test([...texts].join("\n")));
+  if (name)
+    throw new Error(`The script that reads $${name} was not run: its value ${TOO_LONG}. Send it in smaller parts, or in a file.`);
+}
+
+/**
+ * A guard that read an unset variable would let the call through, and any program that it starts may read one.
+ * So a guard does not run without a variable, unless all of its code is in `run` or it unsets that variable itself.
+ */
+async function requireGuardVariables(run: string, lost: string[]): Promise<void> {
+  const needed = lost.filter((name) => !new RegExp(`\\bunset\\s[\\w ]*\\b${name}\\b`).test(run));
+  const { parts, isUnderstood } = await splitScript(run);
+  const isPlain = isUnderstood && !run.includes("${!") && parts.every(({ whole }) => PLAIN_COMMAND.test(whole));
+  const name = needed.find((each) => !isPlain || run.includes(each));
   if (!name) return;
-  const cause = "its value is too long for a variable (120 kB) or holds a NUL character";
-  throw new Error(`The script that reads $${name} was not run: ${cause}. Send it in smaller parts, or in a file.`);
+  throw new Error(
+    `A before_tool hook cannot check this call: $${name} ${TOO_LONG}. ` +
+      `Send it in smaller parts. If the hook does not need that variable, the user can start its \`run\` with \`unset ${name};\`.`,
+  );
 }
 
 /** The runner takes the credential lock, records changes for undo, and runs the script under `bash -e -o pipefail`. */
 export function createScriptRunner(host: ScriptHost): RunScript {
-  return (script, { thread, signal }) =>
-    withSandbox(script, host, signal, async (sandbox) => {
-      const { run, timeout, onStart, lostVariables = [] } = script;
+  return (script: Script & { isGuard?: boolean }, { thread, signal }) =>
+    withSandbox(script.credentials ?? [], host, signal, async (sandbox) => {
+      const { run, timeout, onStart, isGuard } = script;
       const env = { ...host.commandEnv, ...script.env };
-      refuseLostVariables(formatCommand(run), env, [...(host.lostVariables ?? []), ...lostVariables]);
+      const lost = [...(host.lostVariables ?? []), ...(script.lostVariables ?? [])];
+      if (lost.length && isGuard) await requireGuardVariables(formatCommand(run), lost);
+      else if (lost.length) refuseLostVariables(formatCommand(run), env, lost);
       const work = async (): Promise<Finished> => {
         signal.throwIfAborted();
         await onStart?.();
         const timeoutMs = timeout === undefined ? host.timeoutMs : toMilliseconds(timeout);
-        const command = {
-          ...script,
-          run: typeof run === "string" ? STRICT_MODE + run : run,
-          env,
-          timeoutMs,
-        };
-        const finished = await runTimed(command, sandbox, signal);
+        const strict = typeof run === "string" ? STRICT_MODE + run : run;
+        const finished = await runTimed({ ...script, run: strict, env, timeoutMs }, sandbox, signal);
         if (finished.code === SIGPIPE_CODE && typeof run === "string") finished.hints.push(SIGPIPE_HINT);
         return finished;
       };

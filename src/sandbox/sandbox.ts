@@ -39,6 +39,8 @@ export interface Machine {
   oddFiles?: OddFiles;
   /** Tells the user of something that a command has done. */
   warn?(message: string): Promise<void>;
+  /** Records in the journal which files are hidden, so that they stay hidden after a resume. */
+  recordHidden?(files: { path: string; identity: string }[]): Promise<unknown>;
   /** Gets the end of a running command's output, unredacted, and `undefined` when the command has ended. */
   onOutput?(text: string | undefined): void;
   /** The hosts that the user has allowed during the run. The list is missing where there are none and none can be added. */

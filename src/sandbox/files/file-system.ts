@@ -2,7 +2,8 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { tryReadLink } from "../../util/files.js";
+import { tryReadLink, tryStat } from "../../util/files.js";
+import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
 import { realPath } from "../spec.js";
 
 const MAX_LINKS = 40;
@@ -10,6 +11,10 @@ const MAX_LINKS = 40;
 /** Identifies a file, whatever it is called. The time of birth tells it from a later file that got its inode. */
 export const fileIdentity = (stats: fs.Stats | undefined): string =>
   stats ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : "";
+
+/** Reads a small, regular file. A command may have left a pipe or a huge file in its place, which gives undefined. */
+export const readSettingsFile = (file: string, maxBytes = MAX_SETTINGS_FILE_BYTES): string | undefined =>
+  tryStat(file)?.isFile() ? orUndefined(() => readFileWithin(file, maxBytes).toString()) : undefined;
 
 /** Where a path really leads, also when its end is missing or is a link to nothing. */
 export function resolveLinks(file: string, links = 0): string {
