@@ -1,6 +1,7 @@
-// Words what was asked and decided, in one line each, for the terminal and the report.
+// Words what a person was asked and has decided, in one line each, for the terminal and the report.
 
 import { type ApprovalRequest, classifyRequest, type Decision } from "../core/approval.js";
+import type { EventOf } from "../core/events.js";
 import { unique } from "../util/json.js";
 import { oneLine, shorten } from "../util/plain-text.js";
 import { describeSubject } from "./calls.js";
@@ -30,4 +31,10 @@ export function summarizeDecisions(decisions: Decision[]): string {
   return unique(texts)
     .map((text) => `${texts.filter((other) => other === text).length} ${text}`)
     .join(", ");
+}
+
+export function describeUserChange(event: EventOf<"model.selected" | "context.cleared" | "host.allowed">): string {
+  if (event.type === "host.allowed") return `The user allowed the host ${event.host}.`;
+  if (event.type === "model.selected") return `The user chose the model ${event.model}.`;
+  return event.only ? "The refused message was removed from the context." : "The user cleared the context.";
 }

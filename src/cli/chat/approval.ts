@@ -4,6 +4,7 @@ import { currentUser } from "../../util/current-user.js";
 import { visibleText } from "../../util/plain-text.js";
 import { joinWords } from "../../util/words.js";
 import { formatApprovalRequest } from "../../views/terminal/approvals.js";
+import type { Paint } from "../../views/terminal/paint.js";
 import { wrap } from "../../views/terminal/wrap.js";
 import type { Keyboard } from "./keyboard.js";
 
@@ -22,19 +23,21 @@ function readChoice({ choices = [] }: QuestionRequest, text: string): string {
   return named ?? (/^\d+$/.test(text) ? choices[Number(text) - 1] : undefined) ?? text;
 }
 
+function describeAnswers(request: ApprovalRequest, { rules, prefixes = [] }: AskContext, key: Paint["bold"]): string {
+  if (isQuestion(request))
+    return `Type ${request.choices ? "a choice or its number" : "your answer"} · ${key("Ctrl-D")} declines`;
+  const forPrefixes = prefixes.length ? `${key("p")} always for ${visibleText(joinWords(prefixes, "and"))} · ` : "";
+  const always = `once · ${forPrefixes}${key("a")} always for ${visibleText(joinWords(rules, "and"))} in this run`;
+  return `${key("y")} ${rules.length ? always : "yes"} · ${key("n")} no, or ${key("n")} and a reason`;
+}
+
 async function ask(request: ApprovalRequest, context: AskContext, keyboard: Keyboard): Promise<Answer> {
-  const { rules, prefixes = [], diff, signal } = context;
+  const { diff, signal } = context;
   const { output } = keyboard;
   const { paint } = output;
   const by = currentUser();
-  const key = paint.bold;
-  const forPrefixes = prefixes.length ? `${key("p")} always for ${visibleText(joinWords(prefixes, "and"))} · ` : "";
-  const always = `once · ${forPrefixes}${key("a")} always for ${visibleText(joinWords(rules, "and"))} in this run`;
-  const answers = `  ${key("y")} ${rules.length ? always : "yes"} · ${key("n")} no, or ${key("n")} and a reason`;
   const question = isQuestion(request) ? request : undefined;
-  const help = question
-    ? `  Type ${question.choices ? "a choice or its number" : "your answer"} · ${key("Ctrl-D")} declines`
-    : answers;
+  const help = `  ${describeAnswers(request, context, paint.bold)}`;
   output.lines(["", ...formatApprovalRequest({ request, diff }, paint), ...wrap(help, output.stream.columns || 80, paint)]);
   for (;;) {
     const typed = await keyboard.read({ prompt: `  ${paint.yellow(question ? "Answer:" : "Allow?")} `, signal });

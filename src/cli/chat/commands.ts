@@ -7,39 +7,40 @@ import type { Session } from "../../runtime/session.js";
 import { errorReason, UserError } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
 import { oneLine } from "../../util/plain-text.js";
-import { formatTodos } from "../../views/calls.js";
+import { nearest } from "../../util/words.js";
 import { formatTokens } from "../../views/format.js";
+import { formatTodos } from "../../views/terminal/calls.js";
 import { formatFileDiffs, formatRestored } from "../../views/terminal/file-changes.js";
 import { formatUsageLine } from "../../views/terminal/outcome.js";
 import type { Paint } from "../../views/terminal/paint.js";
 import { table } from "../../views/terminal/table.js";
 import { truncateToWidth } from "../../views/terminal/width.js";
 
-interface SlashContext {
+interface CommandContext {
   session: Session;
   argument: string;
   paint: Paint;
-  /** The signal aborts on Ctrl-C. */
+  /** The signal aborts on Esc and Ctrl-C. */
   signal: AbortSignal;
+  showWait(label: string): void;
 }
 
 interface Command {
+  /** What may follow the name, as the help writes it. */
+  takes?: keyof typeof ARGUMENTS;
   help: string;
-  /** What may follow the name: how the help writes it, and how it is recognised. */
-  argument?: { usage: string; pattern: RegExp };
   listArguments?(session: Session): string[];
   /** Whether the command runs at once when it is typed during a turn. Any other waits for the turn's end. */
   runsInTurn?: true;
-  /** Returns the lines to print, or `exit`. */
-  run(context: SlashContext): string[] | Promise<string[]> | "exit";
+  /** Returns the lines to print, or `exit`. It throws a `UserError` if it fails. */
+  run(context: CommandContext): string[] | Promise<string[]> | "exit";
 }
 
-type Line =
-  | { kind: "message"; skill?: Skill }
-  | { kind: "command"; name: string; argument: string }
-  | { kind: "shell"; command: string }
-  | { kind: "unknown"; name: string };
+/** A line with `run` is a command. Any other is a message, which may load a skill. */
+type Line = Partial<Pick<Command, "run" | "runsInTurn">> & { argument: string; skill?: Skill };
 
+export const NOT_SENT = "Nothing was sent. Up brings the line back.";
+const ARGUMENTS = { "[ID]": /^\S+$/, HOST: /^\S+$/, "[TEXT]": /./, "[--force]": /^--force$/ };
 /** A second slash makes the word a path, and `/*` starts a comment. */
 const SLASH_WORD = /^( *)(\/(?:[^\s/*][^\s/]*)?)(?:\s+([\s\S]*))?$/;
 /** This matches an entry of `sandbox.network`. */
@@ -60,24 +61,15 @@ const OTHER_HELP = [
 const COMMANDS: Record<string, Command> = {
   "/help": { help: "this list", run: showHelp, runsInTurn: true },
   "/model": {
+    takes: "[ID]",
     help: "show the model, or continue with another",
-    argument: { usage: "[ID]", pattern: /^\S+$/ },
     listArguments: (session) => session.listModelIds(),
     run: selectModel,
   },
   "/cost": { help: "tokens, cost and how full the context is", run: ({ session }) => [formatStatus(session)], runsInTurn: true },
   "/todo": { help: "the agent's plan", run: showTodos, runsInTurn: true },
-  "/allow": {
-    help: "let commands reach a host for the rest of the run",
-    argument: { usage: "HOST", pattern: /^\S+$/ },
-    run: allowHost,
-    runsInTurn: true,
-  },
-  "/compact": {
-    help: "shorten the history now; TEXT says what to keep",
-    argument: { usage: "[TEXT]", pattern: /./ },
-    run: compact,
-  },
+  "/allow": { takes: "HOST", help: "let commands reach a host for the rest of the run", run: allowHost, runsInTurn: true },
+  "/compact": { takes: "[TEXT]", help: "shorten the history now; TEXT says what to keep", run: compact },
   "/clear": { help: "start again with an empty context", run: clear },
   "/diff": { help: "what the agent has changed in the files", run: showDiff },
   "/undo": defineUndo("undo", "take back the latest message's changes"),
@@ -85,23 +77,36 @@ const COMMANDS: Record<string, Command> = {
   "/exit": { help: "leave; so do /quit and Ctrl-D", run: () => "exit" },
 };
 const ALIASES: Record<string, string> = { "/quit": "/exit", "/": "/help", "/?": "/help" };
-const COMMAND_NAMES = Object.keys({ ...COMMANDS, ...ALIASES });
-
-export const isAllowedInTurn = (name: string): boolean => COMMANDS[ALIASES[name] ?? name]?.runsInTurn === true;
+const findCommand = (name: string): Command | undefined => COMMANDS[ALIASES[name] ?? name];
 
 /** Lists the commands and the skills. */
-export const listNames = ({ skills }: Session): string[] =>
+const listNames = ({ skills }: Session): string[] =>
   unique([...Object.keys(COMMANDS), ...skills.map(({ name }) => `/${oneLine(name)}`)]);
 
+const refuse = (cause: string, fix?: string) => (): never => {
+  throw new UserError(cause, fix);
+};
+
 /** Says what a line at the chat's prompt means. A command comes before a skill of the same name. */
-export function parseLine(text: string, skills: readonly Skill[]): Line {
-  if (/^!\s*[^\s!]/.test(text)) return { kind: "shell", command: text.slice(1).trim() };
-  const [, indent, word, argument = ""] = SLASH_WORD.exec(text) ?? [];
-  if (!word) return { kind: "message" };
+export function parseLine(text: string, session: Session): Line {
+  if (/^!\s*[^\s!]/.test(text)) return { run: runShell, argument: text.slice(1).trim() };
+  const [, indent, word = "", argument = ""] = SLASH_WORD.exec(text) ?? [];
   const name = word.toLowerCase();
-  if (COMMAND_NAMES.includes(name)) return { kind: "command", name, argument };
-  const skill = skills.find((each) => `/${each.name.toLowerCase()}` === name);
-  return skill || indent ? { kind: "message", skill } : { kind: "unknown", name: word };
+  const command = findCommand(name);
+  if (command) {
+    const { takes, run, runsInTurn } = command;
+    const isValid = !argument || (takes && ARGUMENTS[takes].test(argument));
+    return {
+      argument,
+      runsInTurn,
+      run: isValid ? run : refuse(takes ? `Usage: ${name} ${takes}` : `${name} takes nothing after it.`),
+    };
+  }
+  const skill = session.skills.find((each) => `/${each.name.toLowerCase()}` === name);
+  if (!word || indent || skill) return { argument, skill };
+  const guess = nearest(word, listNames(session));
+  const cause = `There is no command ${oneLine(word)}${guess ? `: did you mean "${guess}"?` : ". /help lists them."}`;
+  return { argument, run: refuse(cause, `${NOT_SENT} To send it as a message, start it with a space.`) };
 }
 
 /** Completes a command, a skill, a command's argument or an `@PATH`. Returns the choices, and the text that they replace. */
@@ -117,25 +122,21 @@ export function complete(line: string, session: Session): CompleterResult {
   return [isAmbiguous ? [...paths, " "] : paths, mention];
 }
 
-/** Rejects with a `UserError` if the command fails. */
-export async function runSlashCommand(name: string, context: SlashContext): Promise<string[] | "exit"> {
-  const { argument, run } = COMMANDS[ALIASES[name] ?? name] as Command;
-  if (!context.argument || argument?.pattern.test(context.argument)) return run(context);
-  throw new UserError(argument ? `Usage: ${name} ${argument.usage}` : `${name} takes nothing after it.`);
+async function runShell({ session, argument, paint, signal, showWait }: CommandContext): Promise<string[]> {
+  showWait("Running");
+  await session.runCommand(argument, signal);
+  return [paint.dim("The model sees this with your next message.")];
 }
 
-function showHelp({ session, paint }: SlashContext): string[] {
-  const commands = Object.entries(COMMANDS).map(([name, { argument, help }]) => [
-    `${name} ${argument?.usage ?? ""}`.trim(),
-    help,
-  ]);
+function showHelp({ session, paint }: CommandContext): string[] {
+  const commands = Object.entries(COMMANDS).map(([name, { takes = "", help }]) => [`${name} ${takes}`, help]);
   const skills = session.skills
-    .filter(({ name }) => !COMMAND_NAMES.includes(`/${name}`))
+    .filter(({ name }) => !findCommand(`/${name}`))
     .map(({ name, description }) => [`/${oneLine(name)} [TEXT]`, truncateToWidth(oneLine(description), MAX_SKILL_HELP)]);
   return table([...commands, ...skills, ...OTHER_HELP].map(([usage = "", help]) => [usage, paint.dim(help)]));
 }
 
-function showTodos({ session, paint }: SlashContext): string[] {
+function showTodos({ session, paint }: CommandContext): string[] {
   const { todo } = session.state;
   return todo.length ? formatTodos(todo, paint) : [paint.dim("The to-do list is empty.")];
 }
@@ -154,7 +155,7 @@ function readModelId(typed: string, session: Session): string {
   );
 }
 
-async function allowHost({ session, argument, paint }: SlashContext): Promise<string[]> {
+async function allowHost({ session, argument, paint }: CommandContext): Promise<string[]> {
   const host = (/^https?:\/\//.test(argument) && URL.canParse(argument) ? new URL(argument).host : argument).toLowerCase();
   if (!HOST.test(host))
     throw new UserError("Usage: /allow HOST", "A host is written as example.com, *.example.com or localhost:3000.");
@@ -170,19 +171,19 @@ async function allowHost({ session, argument, paint }: SlashContext): Promise<st
   ];
 }
 
-async function selectModel({ session, argument, paint, signal }: SlashContext): Promise<string[]> {
+async function selectModel({ session, argument, paint, signal }: CommandContext): Promise<string[]> {
   const warning = argument ? await session.selectModel(readModelId(argument, session), { signal }) : undefined;
   const label = oneLine(session.model?.label ?? "");
   return [`The model is ${argument ? "now " : ""}${label}.`, ...(warning ? [paint.yellow(`warning: ${oneLine(warning)}`)] : [])];
 }
 
-async function compact({ session, argument, paint, signal }: SlashContext): Promise<string[]> {
+async function compact({ session, argument, paint, signal }: CommandContext): Promise<string[]> {
   const wasCompacted = await session.compact({ signal, focus: argument });
   signal.throwIfAborted();
   return [paint.dim(wasCompacted ? formatStatus(session) : "There is nothing to compact yet.")];
 }
 
-async function clear({ session, paint }: SlashContext): Promise<string[]> {
+async function clear({ session, paint }: CommandContext): Promise<string[]> {
   await session.clear();
   return [paint.dim("The context is empty. The files stay as they are.")];
 }
@@ -195,19 +196,15 @@ export function formatStatus({ model, state, result }: Session): string {
   return `${formatUsageLine(result)} · context ${percent}% of ${formatTokens(contextWindow)}`;
 }
 
-async function showDiff({ session, paint }: SlashContext): Promise<string[]> {
+async function showDiff({ session, paint }: CommandContext): Promise<string[]> {
   const diffs = await session.diff().catch(explainCheckpointError);
   return diffs.length ? formatFileDiffs(diffs, paint) : [paint.dim("No file has changed.")];
 }
 
 function defineUndo(direction: "undo" | "redo", help: string): Command {
-  return {
-    help,
-    argument: { usage: "[--force]", pattern: /^--force$/ },
-    listArguments: () => ["--force"],
-    run: async ({ session, argument, paint, signal }) =>
-      formatRestored(await session.undo({ direction, force: argument !== "", signal }).catch(explainCheckpointError), paint),
-  };
+  const run = async ({ session, argument, paint, signal }: CommandContext): Promise<string[]> =>
+    formatRestored(await session.undo({ direction, force: argument !== "", signal }).catch(explainCheckpointError), paint);
+  return { takes: "[--force]", help, listArguments: () => ["--force"], run };
 }
 
 /** Only a `UserError` lets the chat continue. */

@@ -35,7 +35,7 @@ export type Typed = { text: string } | "interrupt" | "end";
 export class Keyboard {
   readonly #keys = new KeyReader();
   #history: string[] = [];
-  readonly #typedAhead = new TypedAhead();
+  readonly typedAhead = new TypedAhead();
   #turn?: TurnKeys;
   #escapeTimer?: NodeJS.Timeout;
   /** This settles once the lines that were typed during a turn have been used or queued. */
@@ -67,8 +67,7 @@ export class Keyboard {
     if (this.#isHeld) return ask();
     return this.hold(async () => {
       for (let turn = 0; turn < TURNS_TO_DRAIN; turn++) await new Promise((resolve) => setImmediate(resolve));
-      this.#typedAhead.clear();
-      this.output.surface.echo("");
+      this.typedAhead.clear();
       return ask();
     });
   }
@@ -82,11 +81,6 @@ export class Keyboard {
       this.#turn = undefined;
       await this.#handlingLines;
     }
-  }
-
-  /** Puts the texts on the next prompt's line, before what was typed ahead. None of it is sent without a new Enter. */
-  putBack(texts: string[]): void {
-    this.#typedAhead.putBack(texts);
   }
 
   /** A pasted text stays one message until Enter is pressed, and so do lines that end in a backslash. */
@@ -145,7 +139,9 @@ export class Keyboard {
     };
     this.#editing = { editor, take };
     editor.prompt();
-    if (chat) this.#replayTypedAhead();
+    // Only the chat's own prompt gets what was typed ahead, so that an earlier key cannot answer a question.
+    if (chat) this.typedAhead.takeNext().forEach(take);
+    this.output.surface.echo(this.typedAhead.preview);
   }
 
   /** Adds a line to those that Up brings back. */
@@ -169,28 +165,22 @@ export class Keyboard {
     else if (this.#turn && input.text === ESCAPE) this.#turn.onEscape();
     else if (this.#editing) this.#editing.take(input);
     else if (input.text === CTRL_C) {
-      this.#typedAhead.clear();
+      this.typedAhead.clear();
       process.emit("SIGINT");
     } else this.#typeAhead(input);
-    if (!this.#editing) this.output.surface.echo(this.#typedAhead.preview);
+    if (!this.#editing) this.output.surface.echo(this.typedAhead.preview);
   }
 
   #typeAhead(input: Input): void {
-    const line = this.#typedAhead.add(input);
+    const line = this.typedAhead.add(input);
     const turn = this.#turn;
     if (line === undefined) return;
-    if (!turn) return void this.#typedAhead.queue(line);
+    if (!turn) return void this.typedAhead.queue(line);
     this.remember(line);
     this.#handlingLines = this.#handlingLines.then(async () => {
-      if (!(await turn.onLine(line).catch(() => false))) this.#typedAhead.queue(line);
-      this.output.surface.echo(this.#typedAhead.preview);
+      if (!(await turn.onLine(line).catch(() => false))) this.typedAhead.queue(line);
+      this.output.surface.echo(this.typedAhead.preview);
     });
-  }
-
-  /** Only the chat's own prompt gets what was typed ahead, so that an earlier key cannot answer a question. */
-  #replayTypedAhead(): void {
-    for (const input of this.#typedAhead.takeNext()) this.#editing?.take(input);
-    this.output.surface.echo(this.#typedAhead.preview);
   }
 
   readonly #onEnd = (): void => this.#editing?.editor.close();

@@ -40,7 +40,8 @@ export class KeyReader {
       const mark = this.#isPasting ? PASTE.end : PASTE.start;
       const at = rest.indexOf(mark);
       const last = rest.lastIndexOf("\x1b");
-      const end = at >= 0 ? at : last >= 0 && mark.startsWith(rest.slice(last)) ? last : rest.length;
+      const decided = last >= 0 && mark.startsWith(rest.slice(last)) ? last : rest.length;
+      const end = at >= 0 ? at : decided;
       if (this.#isPasting) this.#paste.push(rest.slice(0, end));
       else inputs.push(...unmarked(rest.slice(0, end)));
       this.#undecided = rest.slice(end);

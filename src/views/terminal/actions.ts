@@ -2,15 +2,13 @@ import type { EventOf } from "../../core/events.js";
 import { listShownLines, revealText } from "../../permissions/request-text.js";
 import { oneLine } from "../../util/plain-text.js";
 import { describeActionEnding } from "../actions.js";
-import type { Paint } from "./paint.js";
+import { indent, type Paint } from "./paint.js";
 
 /** An action that `--no-send` holds back is shown whole, since a resume sends it as it is. */
 export function formatHeldAction({ name, request, changes }: EventOf<"action.prepared">, paint: Paint): string[] {
   const lines = [...listShownLines(request), ...(changes ? revealText(changes).trimEnd().split("\n") : [])];
-  return [
-    `${paint.yellow("→")} ${paint.bold(oneLine(name))} ${paint.dim("· not sent, because of --no-send")}`,
-    ...lines.map((line) => `  ${paint.yellow("│")} ${line}`),
-  ];
+  const heading = `${paint.yellow("→")} ${paint.bold(oneLine(name))} ${paint.dim("· not sent, because of --no-send")}`;
+  return [heading, ...indent(lines, paint.yellow)];
 }
 
 export function formatActionEnding(event: EventOf<"action.ended">, paint: Paint): string[] {

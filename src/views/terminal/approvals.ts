@@ -2,18 +2,12 @@ import type { RecordedRequest } from "../../core/approval.js";
 import { describeRequest, getShownDiff, listAnswerCommands, listRequestLines } from "../../permissions/request-text.js";
 import { oneLine } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
-import { findDiffColour, type Paint } from "./paint.js";
+import { indent, type Paint, paintDiffLine } from "./paint.js";
 
 export function formatApprovalRequest({ request, diff }: Pick<RecordedRequest, "request" | "diff">, paint: Paint): string[] {
-  const diffLines = getShownDiff({ request, diff })?.split("\n") ?? [];
-  const body = [
-    ...listRequestLines(request, Boolean(diff)),
-    ...diffLines.map((line) => (findDiffColour(line, paint) ?? String)(line)),
-  ];
-  return [
-    `${paint.yellow("?")} ${paint.bold(describeRequest(request))} ${paint.dim(`(${oneLine(request.id)})`)}`,
-    ...body.map((line) => `  ${paint.yellow("│")} ${line}`),
-  ];
+  const diffLines = (getShownDiff({ request, diff })?.split("\n") ?? []).map((line) => paintDiffLine(line, paint));
+  const heading = `${paint.yellow("?")} ${paint.bold(describeRequest(request))} ${paint.dim(`(${oneLine(request.id)})`)}`;
+  return [heading, ...indent([...listRequestLines(request, Boolean(diff)), ...diffLines], paint.yellow)];
 }
 
 /** Each open request, with the commands that answer it. */

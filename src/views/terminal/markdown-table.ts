@@ -23,16 +23,11 @@ function wrapRow(row: string[], width: number): string[][] {
   return Array.from({ length: height }, (_, index) => cells.map((lines) => lines[index] ?? ""));
 }
 
-/**
- * Aligns a table whose first row is its header, and wraps long cells. Returns undefined if it has too many columns to
- * fit.
- */
-export function layOutTable(
-  rows: string[][],
-  alignments: Alignment[],
-  columns: number,
-  paint: Paint,
-): { head: string[]; body: string[] } | undefined {
+/** The head ends with the rule below it. */
+type TableLines = { head: string[]; body: string[] };
+
+/** Aligns a table whose first row is its header, and wraps long cells. Returns undefined if it has too many columns to fit. */
+export function layOutTable(rows: string[][], alignments: Alignment[], columns: number, paint: Paint): TableLines | undefined {
   const width = findCellWidth(rows, columns);
   if (width === undefined) return undefined;
   const wrapped = rows.map((row) => wrapRow(row, width));

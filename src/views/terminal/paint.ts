@@ -8,7 +8,12 @@ export function createPaint(isTerminal: boolean, env: Environment): Paint {
   return picocolors.createColors(!env.NO_COLOR && (isForced || (isTerminal && env.TERM !== "dumb")));
 }
 
-/** Returns the colour for a line of a diff. A line of context has none. */
-export function findDiffColour(line: string, paint: Paint): Paint["red"] | undefined {
-  return { "+": paint.green, "-": paint.red, "@": paint.cyan }[line[0] ?? ""];
+type Colour = (text: string) => string;
+
+/** `context` is the colour of a line that the diff does not change. */
+export function paintDiffLine(line: string, paint: Paint, context: Colour = String): string {
+  return ({ "+": paint.green, "-": paint.red, "@": paint.cyan }[line[0] ?? ""] ?? context)(line);
 }
+
+/** Puts lines behind a bar, which ties them to the heading above. */
+export const indent = (lines: string[], colour: Colour): string[] => lines.map((line) => `  ${colour("│")} ${line}`);

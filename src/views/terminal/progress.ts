@@ -23,21 +23,16 @@ interface ProgressCounts {
   cost: number | null;
 }
 
-export function formatProgress(
-  { total, doneBefore, done, failed, cost }: ProgressCounts,
-  elapsedMs: number,
-  paint: Paint,
-): string {
+const joinFacts = (facts: (string | number | false)[]): string => facts.filter(Boolean).join(" · ");
+
+export function formatProgress(counts: ProgressCounts, elapsedMs: number, paint: Paint): string {
+  const { total, doneBefore, done, failed, cost } = counts;
   const ended = done + failed;
   const filled = Math.floor((BAR_WIDTH * ended) / total);
   const leftMs = (elapsedMs / (ended - doneBefore)) * (total - ended);
-  const parts = [
-    `${done}/${total} done`,
-    ...(failed ? [paint.red(`${failed} failed`)] : []),
-    formatCost(cost),
-    ...(ended > doneBefore && ended < total ? [`${formatDuration(Math.ceil(leftMs / 1000) * 1000)} left`] : []),
-  ];
-  return `${paint.cyan("█".repeat(filled))}${paint.dim("░".repeat(BAR_WIDTH - filled))} ${parts.join(" · ")}`;
+  const left = ended > doneBefore && ended < total && `${formatDuration(Math.ceil(leftMs / 1000) * 1000)} left`;
+  const bar = paint.cyan("█".repeat(filled)) + paint.dim("░".repeat(BAR_WIDTH - filled));
+  return joinFacts([`${bar} ${done}/${total} done`, failed && paint.red(`${failed} failed`), formatCost(cost), left]);
 }
 
 /** A bar with counts, cost and time left, and above it the first rows that fail. */
@@ -80,13 +75,8 @@ export class ProgressView {
   get summary(): string {
     const { total, doneBefore, done, failed, cost } = this.#counts;
     const left = total - done - failed;
-    const parts = [
-      `${done}/${total} done${doneBefore ? ` (${doneBefore} before)` : ""}`,
-      ...(failed ? [`${failed} failed`] : []),
-      ...(left ? [`${left} left`] : []),
-      formatCost(cost),
-      formatDuration(performance.now() - this.#startedAt),
-    ];
-    return parts.join(" · ");
+    const finished = `${done}/${total} done${doneBefore ? ` (${doneBefore} before)` : ""}`;
+    const time = formatDuration(performance.now() - this.#startedAt);
+    return joinFacts([finished, failed && `${failed} failed`, left && `${left} left`, formatCost(cost), time]);
   }
 }

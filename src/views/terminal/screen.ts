@@ -9,17 +9,9 @@ const FRAME_MS = 40;
 /** Wrapping a longer line takes more time than it is worth, so the terminal does it. */
 const MAX_WRAPPED = 10_000;
 
-/**
- * Erases row by row, because tmux treats "erase below" in the top row as a clear, and saves the erased rows to its
- * history.
- */
+/** Erases row by row, because tmux takes "erase below" in the top row for a clear, and saves those rows to its history. */
 const eraseRows = (rows: number): string => (rows ? `\r\x1b[K${"\x1b[A\x1b[K".repeat(rows)}` : "");
-
-export interface Terminal {
-  columns?: number;
-  rows?: number;
-  write(text: string): unknown;
-}
+const joinRows = (rows: string[]): string => rows.map((row) => `${row}\n`).join("");
 
 /** A terminal: finished lines scroll away, and a few live ones below them are redrawn. */
 export class Screen implements Surface {
@@ -36,7 +28,7 @@ export class Screen implements Surface {
   #queued?: string[][];
 
   constructor(
-    private readonly terminal: Terminal,
+    private readonly terminal: NodeJS.WriteStream,
     private readonly paint: Paint,
   ) {}
 
@@ -53,11 +45,12 @@ export class Screen implements Surface {
   }
 
   print(lines: string[]): void {
+    if (!lines.length) return;
     if (this.#queued) return void this.#queued.push(lines);
     const rows = lines.flatMap((line) => (line.length > MAX_WRAPPED ? line : this.#wrap([line])));
     this.#rowsSinceMark += rows.some((row) => row.length > MAX_WRAPPED) ? Infinity : rows.length;
     this.#preview = undefined;
-    this.#replace(this.#renderSpinner(), rows.map((row) => `${row}\n`).join(""));
+    this.#replace(this.#renderSpinner(), joinRows(rows));
   }
 
   /** Drawing waits for the next frame, so many deltas cost no more than a few. */
@@ -103,7 +96,7 @@ export class Screen implements Surface {
     } finally {
       this.#queued = undefined;
       if (this.#waiting) this.#waiting.since = Date.now();
-      if (queued.length) this.print(queued.flat());
+      this.print(queued.flat());
     }
   }
 
@@ -131,8 +124,8 @@ export class Screen implements Surface {
 
   #replace(rows: string[], before = ""): void {
     // Rows that stay are not written again: a resize that has not been reported yet would leave a copy of them.
-    const changed = this.#drawn.findIndex((row, index) => row !== rows[index]);
-    const kept = before || this.#wasResized ? 0 : changed < 0 ? this.#drawn.length : changed;
+    let kept = 0;
+    while (!before && !this.#wasResized && kept < rows.length && rows[kept] === this.#drawn[kept]) kept++;
     let erased = this.#drawn.length - kept;
     if (this.#wasResized) {
       // A terminal that becomes narrower breaks the rows that no longer fit.
@@ -140,13 +133,7 @@ export class Screen implements Surface {
       this.#rowsSinceMark = Infinity;
     }
     this.#drawnColumns = this.columns;
-    const text =
-      eraseRows(erased) +
-      before +
-      rows
-        .slice(kept)
-        .map((row) => `${row}\n`)
-        .join("");
+    const text = eraseRows(erased) + before + joinRows(rows.slice(kept));
     if (text) this.terminal.write(text);
     this.#drawn = rows;
   }

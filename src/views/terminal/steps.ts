@@ -2,8 +2,8 @@ import type { EventOf } from "../../core/events.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
-import { excerpt } from "../calls.js";
 import { describeEnding, describeItem, describeRounds, formatStepResult, nameStep } from "../steps.js";
+import { excerpt } from "./calls.js";
 import type { Paint } from "./paint.js";
 import { measureWidth, truncateToWidth } from "./width.js";
 
@@ -11,12 +11,13 @@ const MAX_RESULT_LINES = 6;
 
 type Start = EventOf<"step.started">;
 type End = EventOf<"step.ended">;
-export type StepEvent = Start | End | EventOf<"step.repeated">;
+type StepEvent = Start | End | EventOf<"step.repeated">;
 
 /** Turns the events of steps into lines. An item gets one line, when it ends, since there may be a thousand. */
 export class StepLines {
   readonly #starts = new Map<string, Start>();
-  readonly #failedItems = new Map<string, Set<number>>();
+  /** For each step, the latest status of each of its items. */
+  readonly #items = new Map<string, string[]>();
 
   constructor(private readonly paint: Paint) {}
 
@@ -27,22 +28,14 @@ export class StepLines {
     const { kind, item, items, label = "", parallel, maxRounds } = event;
     if (maxRounds) return [this.#formatRound(event, 1, width)];
     if (item || (kind === "steps" && !parallel)) return [];
-    const subject = items
-      ? count(items.length, "item")
-      : parallel
-        ? "in parallel"
-        : kind === "approve"
-          ? "approval"
-          : kind === "question"
-            ? kind
-            : label;
+    const kinds: Record<string, string> = { steps: "in parallel", approve: "approval", question: "question" };
+    const subject = items ? count(items.length, "item") : (kinds[kind] ?? label);
     return [this.#formatHeading(this.paint.blue("▸"), event, [], subject, width)];
   }
 
-  /** Returns the spinner's label. An agent step needs none, since its agent reports what it waits for. */
-  describeWait(event: StepEvent): string | undefined {
-    if (event.type !== "step.started" || event.kind !== "run" || event.items) return undefined;
-    return `Running ${[nameStep(event), ...this.#describePlace(event)].join(", ")}`;
+  /** Names a step with its round and its item. */
+  name(event: StepEvent): string {
+    return [nameStep(event), ...this.#describePlace(event)].join(", ");
   }
 
   #describePlace(event: StepEvent): string[] {
@@ -60,26 +53,16 @@ export class StepLines {
     const name = nameStep(event);
     const details = [...this.#describePlace(event), ...facts].flatMap((fact) => (fact ? `· ${fact}` : [])).join(" ");
     const cut = truncateToWidth(oneLine(subject), Math.max(20, width - 6 - measureWidth(name + details)));
-    return [mark, this.paint.bold(name), details && this.paint.dim(details), cut && `${this.paint.dim("·")} ${cut}`]
-      .filter(Boolean)
-      .join(" ");
-  }
-
-  #countFailedItems({ item, parent = "", position, status }: End): number {
-    if (item) {
-      const failed = this.#failedItems.get(parent) ?? new Set();
-      if (status === "failed") failed.add(item);
-      else failed.delete(item);
-      this.#failedItems.set(parent, failed);
-    }
-    return this.#failedItems.get(position)?.size ?? 0;
+    const { bold, dim } = this.paint;
+    return [mark, bold(name), details && dim(details), cut && `${dim("·")} ${cut}`].filter(Boolean).join(" ");
   }
 
   #formatEnd(event: End, width: number): string[] {
     const { paint } = this;
-    const { status, kind, item, failure, position } = event;
+    const { status, kind, item, failure, position, parent = "" } = event;
     const start = this.#starts.get(position);
-    const failedItems = this.#countFailedItems(event);
+    if (item) this.#items.set(parent, Object.assign(this.#items.get(parent) ?? [], { [item]: status }));
+    const failedItems = this.#items.get(position)?.filter((each) => each === "failed").length;
     const isCause = failure?.position === position;
     // A group's steps have said how it went, unless it is a loop that ran out of rounds.
     if (kind === "steps" && status !== "skipped" && !isCause) return [];
@@ -90,7 +73,7 @@ export class StepLines {
       start && status !== "skipped" ? formatDuration(event.at - start.at) : "",
     ];
     const result = formatStepResult(event) || (isCause && !event.result?.exit_code ? failure.error.message : "");
-    const value = item ? describeItem(this.#starts.get(event.parent ?? "")?.items?.[item - 1]) : "";
+    const value = item ? describeItem(this.#starts.get(parent)?.items?.[item - 1]) : "";
     const isOneLine = item !== undefined && status === "done";
     const subject = isOneLine && result ? `${value} → ${result.slice(0, width)}` : value;
     const body = isOneLine ? [] : excerpt(result, MAX_RESULT_LINES, width - 4);

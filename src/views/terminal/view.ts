@@ -3,23 +3,22 @@ import { type EventOf, MAIN, type RunEvent } from "../../core/events.js";
 import { getText, getToolCalls } from "../../core/messages.js";
 import { formatDuration } from "../../util/duration.js";
 import { firstLine, oneLine, plainText } from "../../util/plain-text.js";
-import { describeDecision, summarizeRequest } from "../approvals.js";
+import { describeDecision, describeUserChange, summarizeRequest } from "../approvals.js";
 import { describeAttachment } from "../attachments.js";
-import { excerpt, formatOutcome } from "../calls.js";
 import { formatTokens } from "../format.js";
-import { describeUserChange } from "../user-changes.js";
 import { formatActionEnding, formatHeldAction } from "./actions.js";
-import { CallPrinter, indent } from "./call-printer.js";
-import { renderLiveLines } from "./live-lines.js";
-import type { Paint } from "./paint.js";
+import { excerpt, formatCallEnd, formatCallStart, formatOutcome, listLiveOutput } from "./calls.js";
+import { indent, type Paint } from "./paint.js";
 import { getNote, ReplyLines, replyLines } from "./reply.js";
-import { type StepEvent, StepLines } from "./steps.js";
+import { StepLines } from "./steps.js";
 import type { Surface } from "./surface.js";
-import { ThreadPrinter } from "./thread-printer.js";
+import { measureWidth, truncateToWidth } from "./width.js";
 
 const WAITING_FOR = { reply: "Waiting for", summary: "Summarising with", check: "Checking:" };
 /** These events come in the middle of a wait, and do not end it. */
-const KEEPS_WAITING: RunEvent["type"][] = ["model.delta", "warning", "steering.queued", "host.allowed"];
+const KEEPS_WAITING: RunEvent["type"][] = ["warning", "steering.queued", "host.allowed"];
+/** The lines of these events stand together, with an empty line before each such group. */
+const GROUPED = /^(tool|step|work|review|approval|action)\./;
 /** The person has asked for this output, so they see more of it than of a call's. */
 const USER_LINES = 200;
 /** This matches the host in the sandbox's refusal. */
@@ -37,15 +36,19 @@ interface ViewOptions {
 /** Prints a run's events, live or from a journal. */
 export class TerminalView {
   hasShownAnswer = false;
+  /** The view skips these warnings, since the person has seen them. */
+  shownWarnings: readonly string[] = [];
   #reply?: ReplyLines;
-  #steps?: StepLines;
-  #shownWarnings: readonly string[] = [];
   #commandOutput = "";
+  #isInGroup = false;
+  #lastPrinted?: RunEvent;
+  readonly #steps: StepLines;
   /** The steering that the model has not been given yet. */
   readonly #steering: string[] = [];
-  readonly #printer: ThreadPrinter;
-  readonly #calls: CallPrinter;
+  readonly #agents = new Map<string, string>();
+  readonly #calls = new Map<string, EventOf<"tool.started">>();
   readonly #requests = new Map<string, string>();
+  /** What the spinner says for each thread, call and step that is at work. */
   readonly #waits = new Map<string, string>();
 
   constructor(
@@ -53,13 +56,25 @@ export class TerminalView {
     private readonly paint: Paint,
     private readonly options: ViewOptions,
   ) {
-    this.#printer = new ThreadPrinter(surface, paint);
-    this.#calls = new CallPrinter(this.#printer, paint, this.#waits);
+    this.#steps = new StepLines(paint);
   }
 
   readonly onEvent = (event: RunEvent): void => {
-    if (!KEEPS_WAITING.includes(event.type)) this.#waits.delete(event.thread);
-    this.#handle(event);
+    const { type, thread } = event;
+    if (type === "agent.started" || type === "workflow.started") this.#agents.set(thread, event.agent);
+    if (type === "approval.requested") this.noteRequest(event.request);
+    if (type === "steering.queued") this.#steering.push(event.text);
+    if (type === "steering.withdrawn") this.#steering.length = 0;
+    this.#updateWaits(event);
+    const margin = this.#buildMargin(thread);
+    const lines = this.#format(event, this.surface.columns - measureWidth(margin));
+    if (lines.length) {
+      const isGrouped = GROUPED.test(type);
+      if (thread === MAIN) this.surface.print(isGrouped && !this.#isInGroup ? ["", ...lines] : lines);
+      else this.surface.print(lines.map((line) => this.paint.magenta(margin) + line));
+      if (thread === MAIN || isGrouped) this.#isInGroup = isGrouped;
+      this.#lastPrinted = event;
+    }
     this.#showLive();
   };
 
@@ -74,23 +89,6 @@ export class TerminalView {
     this.#showLive();
   }
 
-  #showLive(): void {
-    const waits = [...this.#waits.values()];
-    const waitingFor = waits.length > 1 ? `${waits.at(-1)} (and ${waits.length - 1} more)` : waits[0];
-    const hasMore = waitingFor && (this.#commandOutput || this.#steering.length);
-    this.surface.show(hasMore ? () => this.#renderLive() : this.#reply?.preview, waitingFor);
-  }
-
-  #renderLive(): string[] {
-    const reply = this.#reply?.preview() ?? [];
-    const lines = renderLiveLines(this.#commandOutput, this.#steering, this.paint, this.surface.columns);
-    return [reply, lines].flat();
-  }
-
-  skipWarnings(warnings: readonly string[]): void {
-    this.#shownWarnings = warnings;
-  }
-
   /** Lets the line of a decision name what was asked, also if that was before a resume. */
   noteRequest(request: ApprovalRequest): void {
     this.#requests.set(request.id, summarizeRequest(request));
@@ -98,165 +96,152 @@ export class TerminalView {
 
   /** Prints the rest of the reply and removes the spinner, when a turn ends or is interrupted. */
   flush(): void {
-    this.#endReply();
+    this.surface.print(this.#endReply());
     this.#waits.clear();
-    this.#printer.endGroup();
-    this.surface.show(undefined, undefined);
+    this.#isInGroup = false;
+    this.surface.show();
   }
 
-  #handle(event: RunEvent): void {
+  /** A sub-agent's lines start with its name and the position of its call, since several may run at once. */
+  #buildMargin(thread: string): string {
+    if (thread === MAIN) return "";
+    return `  ${truncateToWidth(oneLine(this.#agents.get(thread) ?? ""), 12)} ${oneLine(thread.slice(MAIN.length + 1))} ┆ `;
+  }
+
+  #updateWaits(event: RunEvent): void {
+    const { type, thread } = event;
+    const wait = (label: string, key = thread): unknown => this.#waits.set(key, oneLine(label));
+    if (type === "model.delta") return void wait(event.delta.type === "thinking" ? "Thinking" : "Writing");
+    if (!KEEPS_WAITING.includes(type)) this.#waits.delete(thread);
+    if (type === "work.started") wait(`${WAITING_FOR[event.work]} ${event.label}`);
+    if (type === "model.retrying") wait(`${WAITING_FOR.reply} ${event.model}`);
+    if (type === "action.started") wait(`Sending ${event.name}`);
+    // A sub-agent reports by itself what it waits for, in a call and in a step.
+    if (type === "tool.started" && event.call.name !== "delegate")
+      wait(`Running ${event.call.name}`, `${thread} ${event.call.id}`);
+    if (type === "step.started" && event.kind === "run" && !event.items)
+      wait(`Running ${this.#steps.name(event)}`, event.position);
+    if (type === "tool.ended") this.#waits.delete(`${thread} ${event.callId}`);
+    if (type === "step.ended") this.#waits.delete(event.position);
+  }
+
+  /** Above the spinner stand the partial reply, the last lines of a running command, and the steering that is queued. */
+  #showLive(): void {
+    const { paint, surface } = this;
+    const waits = [...this.#waits.values()];
+    if (!waits.length) return void surface.show(this.#reply?.preview);
+    const fit = (line: string): string => paint.dim(truncateToWidth(oneLine(line), surface.columns - 5));
+    const preview = (): string[] => [
+      ...(this.#reply?.preview() ?? []),
+      ...indent(listLiveOutput(this.#commandOutput).map(fit), paint.dim),
+      ...this.#steering.map((text) => fit(`queued › ${text}`)),
+    ];
+    surface.show(preview, waits.length > 1 ? `${waits.at(-1)} (and ${waits.length - 1} more)` : waits[0]);
+  }
+
+  #format(event: RunEvent, width: number): string[] {
     const { paint } = this;
     const { thread } = event;
-    const note = (text: string, colour = paint.yellow): void =>
-      this.#printer.print(thread, plainText(text).split("\n").map(colour));
+    const { showsRequests } = this.options;
+    const note = (text: string, colour = paint.yellow): string[] => plainText(text).split("\n").map(colour);
     switch (event.type) {
-      case "agent.started":
-      case "workflow.started":
-        this.#printer.nameThread(thread, event.agent);
-        return;
       case "step.started":
       case "step.repeated":
       case "step.ended":
-        this.#showStep(event);
-        return;
+        return this.#steps.format(event, width);
       case "workflow.ended":
+        if (thread !== MAIN) return [];
         // A live run prints its result by itself, after an empty line.
-        if (thread === MAIN)
-          this.#printer.print(thread, this.options.showsRequests ? replyLines(event.text, paint, this.surface.columns) : [""]);
-        return;
-      case "steering.queued":
-        this.#steering.push(event.text);
-        return;
+        return showsRequests ? replyLines(event.text, paint, width) : [""];
       case "steering.delivered":
-        if (thread === MAIN) this.#printSteering();
-        return;
-      case "steering.withdrawn":
-        this.#steering.length = 0;
-        return;
-      case "user.ran": {
-        const heading = this.options.showsRequests ? formatRequest(`!${event.command}`, paint) : [];
-        this.#printer.print(thread, [
-          ...heading,
-          ...indent(formatOutcome("shell", event, paint, this.surface.columns - 4, USER_LINES), paint),
-        ]);
-        return;
-      }
       case "user.message":
-        if (thread === MAIN) this.#printSteering();
-        if (this.options.showsRequests && thread === MAIN) this.#printer.print(thread, formatRequest(event.text, paint));
-        for (const file of event.attachments ?? []) this.#printer.print(thread, [paint.dim(`+ ${describeAttachment(file)}`)]);
-        return;
+        return this.#formatMessages(event);
+      case "user.ran": {
+        const lines = formatOutcome("shell", event, paint, width - 4, USER_LINES);
+        return showsRequests ? [...formatRequest(`!${event.command}`, paint), ...lines] : lines;
+      }
       case "work.started":
-        this.#waits.set(thread, `${WAITING_FOR[event.work]} ${oneLine(event.label)}`);
-        if (event.work === "check")
-          this.#printer.printCall(thread, [`${paint.blue("●")} ${paint.bold("check")} ${oneLine(event.label)}`]);
-        return;
+        return event.work === "check" ? [`${paint.blue("●")} ${paint.bold("check")} ${oneLine(event.label)}`] : [];
       case "model.delta":
-        this.#stream(event);
-        return;
+        if (thread !== MAIN || this.options.replies !== "stream") return [];
+        if (!this.#reply) this.surface.mark();
+        this.#reply ??= new ReplyLines(paint, this.surface);
+        return this.#reply.push(event.delta);
       case "model.replied":
-        this.#showReply(event);
-        return;
+        return this.#formatReply(event, width);
       case "model.retrying": {
         const wait = `Retry ${event.attempt} of ${event.retries} in ${formatDuration(event.waitMs)}.`;
-        note(`${this.#eraseReply(thread)}${firstLine(event.error.message)} ${wait}`);
-        this.#waits.set(thread, `${WAITING_FOR.reply} ${oneLine(event.model)}`);
-        return;
+        return note(`${this.#eraseReply(thread)}${firstLine(event.error.message)} ${wait}`);
       }
       case "model.switched":
-        note(`${this.#eraseReply(thread)}${firstLine(event.error.message)} Continuing with ${event.to}.`);
-        return;
+        return note(`${this.#eraseReply(thread)}${firstLine(event.error.message)} Continuing with ${event.to}.`);
       case "model.failed":
-        if (this.#eraseReply(thread)) note("The reply above was dropped.");
-        return;
-      case "approval.requested":
-        this.noteRequest(event.request);
-        return;
+        return this.#eraseReply(thread) ? note("The reply above was dropped.") : [];
       case "approval.decided":
-        this.#showDecision(event);
-        return;
+        return this.#formatDecision(event);
       case "action.prepared":
-        if (event.isHeld) this.#printer.printCall(thread, formatHeldAction(event, paint));
-        return;
-      case "action.started":
-        this.#waits.set(thread, `Sending ${oneLine(event.name)}`);
-        return;
+        return event.isHeld ? formatHeldAction(event, paint) : [];
       case "action.ended":
-        this.#printer.printCall(thread, formatActionEnding(event, paint));
-        return;
+        return formatActionEnding(event, paint);
       case "tool.started":
-        this.#calls.start(event);
-        return;
+        this.#calls.set(`${thread} ${event.call.id}`, event);
+        return formatCallStart(event.call, paint, width);
       case "tool.ended":
-        this.#calls.end(event);
-        this.#offerHost(event);
-        return;
+        return this.#formatResult(event, width);
       case "context.compacted":
-        note(`Compacted the context, which held ${formatTokens(event.tokensBefore)} tokens.`, paint.magenta);
-        return;
+        return note(`Compacted the context, which held ${formatTokens(event.tokensBefore)} tokens.`, paint.magenta);
       case "model.selected":
       case "host.allowed":
       case "context.cleared":
-        if (this.options.showsRequests) this.#printer.print(thread, ["", paint.magenta(oneLine(describeUserChange(event)))]);
-        return;
-      case "review.failed":
-        this.#printer.printCall(thread, [
-          `${paint.yellow("↩")} ${paint.bold("odd")} sent this back to the model:`,
-          ...indent(excerpt(event.feedback, 12, 300).map(paint.yellow), paint),
-        ]);
-        return;
+        return showsRequests ? ["", paint.magenta(oneLine(describeUserChange(event)))] : [];
+      case "review.failed": {
+        const feedback = indent(excerpt(event.feedback, 12, 300).map(paint.yellow), paint.dim);
+        return [`${paint.yellow("↩")} ${paint.bold("odd")} sent this back to the model:`, ...feedback];
+      }
       case "warning":
-        if (!this.#shownWarnings.includes(event.message)) note(`warning: ${event.message}`);
-        return;
+        return this.shownWarnings.includes(event.message) ? [] : note(`warning: ${event.message}`);
+      default:
+        return [];
     }
   }
 
-  #printSteering(): void {
-    for (const text of this.#steering.splice(0)) this.#printer.print(MAIN, formatRequest(text, this.paint));
+  /** Steering is printed when the model gets it, which may be together with the next message. */
+  #formatMessages(event: EventOf<"user.message" | "steering.delivered">): string[] {
+    const message = event.type === "user.message" ? event : undefined;
+    const files = message?.attachments?.map((file) => this.paint.dim(`+ ${describeAttachment(file)}`)) ?? [];
+    if (event.thread !== MAIN) return files;
+    const texts = [...this.#steering.splice(0), ...(message && this.options.showsRequests ? [message.text] : [])];
+    return [...texts.flatMap((text) => formatRequest(text, this.paint)), ...files];
   }
 
-  #offerHost({ thread, result }: EventOf<"tool.ended">): void {
+  #formatResult(event: EventOf<"tool.ended">, width: number): string[] {
+    const { paint } = this;
+    const { thread, callId: id, name, result } = event;
+    const start = this.#calls.get(`${thread} ${id}`);
+    this.#calls.delete(`${thread} ${id}`);
+    const hasHeading = start !== undefined && start === this.#lastPrinted;
+    const lines = formatCallEnd(hasHeading ? undefined : (start?.call ?? { id, name, arguments: {} }), event, paint, width);
     const host = this.options.isChat && REFUSED_HOST.exec(`${result.hint} ${result.error}`)?.[1];
-    if (host)
-      this.#printer.printCall(
-        thread,
-        indent([this.paint.yellow(`To allow it for this run only, type: /allow ${oneLine(host)}`)], this.paint),
-      );
+    if (host) lines.push(...indent([paint.yellow(`To allow it for this run only, type: /allow ${oneLine(host)}`)], paint.dim));
+    return lines;
   }
 
-  #showStep(event: StepEvent): void {
-    this.#steps ??= new StepLines(this.paint);
-    const lines = this.#steps.format(event, this.#printer.getWidth(event.thread));
-    const wait = this.#steps.describeWait(event);
-    if (wait) this.#waits.set(event.position, wait);
-    else this.#waits.delete(event.position);
-    if (lines.length) this.#printer.printCall(event.thread, lines);
-  }
-
-  #stream({ thread, delta }: EventOf<"model.delta">): void {
-    this.#waits.set(thread, delta.type === "thinking" ? "Thinking" : "Writing");
-    if (thread !== MAIN || this.options.replies !== "stream") return;
-    if (!this.#reply) this.surface.mark();
-    this.#reply ??= new ReplyLines(this.paint, this.surface);
-    this.#printer.print(thread, this.#reply.push(delta));
-  }
-
-  #showReply({ thread, message }: EventOf<"model.replied">): void {
+  #formatReply({ thread, message }: EventOf<"model.replied">, width: number): string[] {
+    const { replies } = this.options;
     const isAnswer = !getToolCalls(message).length;
     // A stream has already shown the thinking that holds the note.
-    const text = getText(message) || (isAnswer || this.options.replies === "stream" ? "" : getNote(message));
-    const isShownElsewhere =
-      thread === MAIN ? this.#reply?.hasText || (isAnswer && this.options.replies === "interim") : isAnswer;
-    if (thread === MAIN) this.#endReply();
-    if (thread === MAIN) this.hasShownAnswer = isAnswer && this.options.replies !== "interim";
-    if (isShownElsewhere) return;
-    const lines = replyLines(text, this.paint, this.#printer.getWidth(thread));
-    this.#printer.print(thread, thread === MAIN ? lines : lines.slice(1));
+    const text = getText(message) || (isAnswer || replies === "stream" ? "" : getNote(message));
+    // A sub-agent's answer is shown as the result of its call.
+    if (thread !== MAIN) return isAnswer ? [] : replyLines(text, this.paint, width).slice(1);
+    this.hasShownAnswer = isAnswer && replies !== "interim";
+    const isShownElsewhere = this.#reply?.hasText || (isAnswer && replies === "interim");
+    return [...this.#endReply(), ...(isShownElsewhere ? [] : replyLines(text, this.paint, width))];
   }
 
-  #endReply(): void {
-    this.#printer.print(MAIN, this.#reply?.flush() ?? []);
+  #endReply(): string[] {
+    const lines = this.#reply?.flush() ?? [];
     this.#reply = undefined;
+    return lines;
   }
 
   /** Erases the partial reply. Returns a notice if it has scrolled off the screen. */
@@ -266,14 +251,14 @@ export class TerminalView {
     return this.surface.eraseToMark() ? "" : "The reply above was dropped. ";
   }
 
-  /** While a run is watched, the answers that no person gave would only repeat its flags. */
-  #showDecision(event: EventOf<"approval.decided">): void {
-    if (!this.options.showsRequests && (event.unattended || event.by === "--yes")) return;
+  #formatDecision(event: EventOf<"approval.decided">): string[] {
+    // While a run is watched, the answers that no person gave would only repeat its flags.
+    if (!this.options.showsRequests && (event.unattended || event.by === "--yes")) return [];
     // In a chat the person has just answered, or has said "always", and the call's own line follows.
-    if (this.options.isChat && event.approved) return;
+    if (this.options.isChat && event.approved) return [];
     const mark = event.approved ? this.paint.green("✔") : this.paint.red("✘");
     const subject = this.#requests.get(event.requestId) ?? oneLine(event.requestId);
-    this.#printer.printCall(event.thread, [`${mark} ${subject} ${this.paint.dim(`· ${describeDecision(event)}`)}`]);
+    return [`${mark} ${subject} ${this.paint.dim(`· ${describeDecision(event)}`)}`];
   }
 }
 

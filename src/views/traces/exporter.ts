@@ -1,5 +1,5 @@
 // Sets up OpenTelemetry's SDK. It reads the variables for headers, certificates, compression and sampling by itself.
-import { type Context, defaultTextMapGetter, ROOT_CONTEXT, type Tracer } from "@opentelemetry/api";
+import { defaultTextMapGetter, ROOT_CONTEXT } from "@opentelemetry/api";
 import { ExportResultCode, W3CTraceContextPropagator } from "@opentelemetry/core";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@opentelemetry/sdk-trace-base";
@@ -21,6 +21,19 @@ const EXPORTERS = new Map<string, () => Promise<typeof import("@opentelemetry/ex
   ["http/protobuf", () => import("@opentelemetry/exporter-trace-otlp-proto")],
   ["http/json", () => import("@opentelemetry/exporter-trace-otlp-http")],
 ]);
+
+export interface Tracing {
+  /** Returns undefined if the settings are wrong, which costs a warning and not the run. */
+  startTrace(): Promise<RunTrace | undefined>;
+  /** Sends the spans that have ended. */
+  flush(): Promise<void>;
+}
+
+export interface TracingOptions {
+  warn(message: string): void;
+  /** This is set in a process whose exit odd does not control. Otherwise no run waits for the collector. */
+  flushesEachRun: boolean;
+}
 
 /** The SDK would send to a default address in place of one that is missing or wrong. */
 function readEndpoint(env: Environment): URL {
@@ -50,66 +63,40 @@ async function createOtlpExporter(url: URL, env: Environment): Promise<SpanExpor
 }
 
 /** Sends the spans of all runs in the background, and warns once if that fails. */
-export class TraceExporter {
-  readonly #processor: BatchSpanProcessor;
-  readonly #tracer: Tracer;
-  readonly #parent: Context;
-  #isDown = false;
-  #hasWarned = false;
-
-  private constructor(
-    private readonly otlp: SpanExporter,
-    private readonly url: URL,
-    env: Environment,
-    private readonly warn: (message: string) => void,
-  ) {
-    const watched: SpanExporter = {
-      export: (spans, done) =>
-        otlp.export(spans, (result) => {
-          if (result.code === ExportResultCode.SUCCESS) this.#isDown = false;
-          else this.#reportFailure(describeNetworkError(result.error));
-          done(result);
-        }),
-      shutdown: () => otlp.shutdown(),
-    };
-    this.#processor = new BatchSpanProcessor(watched, { maxQueueSize: MAX_QUEUED_SPANS });
-    const resource = defaultResource()
-      .merge(resourceFromAttributes({ "service.name": "odd", "service.version": VERSION }))
-      .merge(detectResources({ detectors: [envDetector] }));
-    this.#tracer = new BasicTracerProvider({ resource, spanProcessors: [this.#processor] }).getTracer("odd", VERSION);
-    const carrier = { traceparent: env.TRACEPARENT, tracestate: env.TRACESTATE };
-    this.#parent = new W3CTraceContextPropagator().extract(ROOT_CONTEXT, carrier, defaultTextMapGetter);
-  }
-
-  static async open(env: Environment, warn: (message: string) => void): Promise<TraceExporter> {
-    const url = readEndpoint(env);
-    return new TraceExporter(await createOtlpExporter(url, env), url, env, warn);
-  }
-
-  startTrace(flushesAtEnd: boolean): RunTrace {
-    const spans = new RunSpans(this.#tracer, this.#parent);
-    return {
-      onEvent: (event, state) => spans.onEvent(event, state),
-      onIdle: (isWaiting) => spans.endUnfinished(isWaiting),
-      close: async () => {
-        spans.close();
-        // Only one run waits for a collector that is down. The background export notices when it is back.
-        if (flushesAtEnd && !this.#isDown) await this.flush();
-      },
-    };
-  }
-
-  async flush(): Promise<void> {
-    // The processor does not wait for requests that were sent earlier. `watched` reports those that fail.
-    const sent = Promise.allSettled([this.#processor.forceFlush(), this.otlp.forceFlush?.()]);
-    await unlessAborted(sent, AbortSignal.timeout(EXPORT_TIMEOUT_MS)).catch(() => this.#reportFailure("no answer in time"));
-  }
-
-  #reportFailure(cause: string): void {
-    this.#isDown = true;
-    if (this.#hasWarned) return;
-    this.#hasWarned = true;
+export async function openExporter(env: Environment, { warn, flushesEachRun }: TracingOptions): Promise<Tracing> {
+  const url = readEndpoint(env);
+  const otlp = await createOtlpExporter(url, env);
+  let isDown = false;
+  let hasWarned = false;
+  const reportFailure = (cause: string): void => {
     // The rest of the address may hold a key.
-    this.warn(`Cannot export traces to ${this.url.origin} (${cause}). Check the collector and the OTEL_EXPORTER_OTLP variables.`);
-  }
+    if (!hasWarned)
+      warn(`Cannot export traces to ${url.origin} (${cause}). Check the collector and the OTEL_EXPORTER_OTLP variables.`);
+    isDown = hasWarned = true;
+  };
+  const watched: SpanExporter = {
+    export: (spans, done) =>
+      otlp.export(spans, (result) => {
+        if (result.code === ExportResultCode.SUCCESS) isDown = false;
+        else reportFailure(describeNetworkError(result.error));
+        done(result);
+      }),
+    shutdown: () => otlp.shutdown(),
+  };
+  const processor = new BatchSpanProcessor(watched, { maxQueueSize: MAX_QUEUED_SPANS });
+  const resource = defaultResource()
+    .merge(resourceFromAttributes({ "service.name": "odd", "service.version": VERSION }))
+    .merge(detectResources({ detectors: [envDetector] }));
+  const tracer = new BasicTracerProvider({ resource, spanProcessors: [processor] }).getTracer("odd", VERSION);
+  const carrier = { traceparent: env.TRACEPARENT, tracestate: env.TRACESTATE };
+  const parent = new W3CTraceContextPropagator().extract(ROOT_CONTEXT, carrier, defaultTextMapGetter);
+
+  const flush = async (): Promise<void> => {
+    // The processor does not wait for requests that were sent earlier. `watched` reports those that fail.
+    const sent = Promise.allSettled([processor.forceFlush(), otlp.forceFlush?.()]);
+    await unlessAborted(sent, AbortSignal.timeout(EXPORT_TIMEOUT_MS)).catch(() => reportFailure("no answer in time"));
+  };
+  // Only one run waits for a collector that is down. The background export notices when it is back.
+  const afterRun = (): unknown => flushesEachRun && !isDown && flush();
+  return { flush, startTrace: async () => new RunSpans(tracer, parent, afterRun) };
 }

@@ -2,107 +2,70 @@ import type { Context, Tracer } from "@opentelemetry/api";
 import { getCharge, getThreadOf, MAIN, type RunEvent } from "../../core/events.js";
 import { getThread, type RunState } from "../../core/state.js";
 import type { StepPlace } from "../../core/step-state.js";
-import {
-  describeAction,
-  describeActionEnding,
-  describeAgent,
-  describeChat,
-  describeOutcome,
-  describeStep,
-  describeStepEnding,
-  describeTool,
-  describeToolEnding,
-} from "./conventions.js";
+import type { RunTrace } from "../../core/trace.js";
+import { describeAction, describeAgent, describeChat, describeEnding, describeStep, describeTool } from "./conventions.js";
 import { INTERRUPTED, NestedSpan, type SpanEnding, type SpanStart, WAITING } from "./span.js";
 
 /** Agents and model calls are found by thread, steps and actions by position, and tool calls by thread and id. */
 type Key = `agent ${string}` | `chat ${string}` | `step ${string}` | `action ${string}` | `call ${string} ${string}`;
 
+const ENDS_CHAT: RunEvent["type"][] = ["model.replied", "model.failed", "model.switched", "context.compacted", "work.started"];
+
 /** Turns the events of one session into spans. */
-export class RunSpans {
+export class RunSpans implements RunTrace {
   readonly #spans = new Map<Key, NestedSpan>();
   #runId = "";
 
   constructor(
     private readonly tracer: Tracer,
     private readonly parent: Context,
+    private readonly afterRun: () => unknown,
   ) {}
 
   onEvent(event: RunEvent, state: RunState): void {
-    if (event.type === "model.delta") return;
-    const { thread, at } = event;
+    const { type, thread, at } = event;
+    if (type === "model.delta") return;
     const agent = this.#find(`agent ${thread}`);
     const chat = this.#find(`chat ${thread}`);
     const charge = getCharge(event);
     if (charge) (chat ?? agent)?.addCharge(charge);
+    const start = (key: Key, parent: NestedSpan | undefined, span: SpanStart): unknown => this.#start(key, parent, span, at);
+    const end = (key: Key): void => this.#end(key, describeEnding(event), at);
 
-    switch (event.type) {
-      case "run.started":
-        this.#runId = event.id;
-        break;
-      case "agent.started":
-      case "workflow.started":
-        // The top agent starts again when its model is changed.
-        if (!agent) this.#start(`agent ${thread}`, this.#findCaller(thread, state, at), describeAgent(event), at);
-        break;
-      case "work.started":
-        // The provider refused the previous request, and this one is adapted.
-        this.#end(`chat ${thread}`, { errorType: "provider" }, at);
-        if (event.work !== "check") this.#start(`chat ${thread}`, agent, describeChat(event), at);
-        break;
-      case "model.retrying":
-        chat?.addEvent("retry", { "error.type": event.error.kind, "odd.attempt": event.attempt }, at);
-        break;
-      case "model.replied":
-        this.#end(`chat ${thread}`, { attributes: { "gen_ai.response.finish_reasons": [event.message.stopReason] } }, at);
-        break;
-      case "model.failed":
-      case "model.switched":
-        this.#end(`chat ${thread}`, { errorType: event.error.kind }, at);
-        break;
-      case "context.compacted":
-        this.#end(`chat ${thread}`, { errorType: event.charge ? undefined : "provider" }, at);
-        break;
-      case "tool.started":
-        this.#start(`call ${thread} ${event.call.id}`, agent, describeTool(event.call.name, event.call.id), at);
-        break;
-      case "tool.ended": {
-        const key: Key = `call ${thread} ${event.callId}`;
-        // After an interruption, a call may be answered without being run.
-        if (!this.#find(key)) this.#start(key, agent, describeTool(event.name, event.callId), at);
-        this.#end(key, describeToolEnding(event.result), at);
-        break;
-      }
-      case "step.started":
-      case "step.repeated":
-        this.#openStep(event, state, at);
-        break;
-      case "step.ended":
-        this.#openStep(event, state, at);
-        this.#end(`step ${event.position}`, describeStepEnding(event), at);
-        break;
-      case "action.started":
-        this.#start(`action ${event.position}`, this.#find(`step ${event.position}`) ?? agent, describeAction(event), at);
-        break;
-      case "action.ended":
-        this.#end(`action ${event.position}`, describeActionEnding(event), at);
-        break;
-      case "agent.ended":
-        this.#end(`agent ${thread}`, describeOutcome(event.outcome), at);
-        break;
-      case "run.ended":
-        this.#end(`agent ${MAIN}`, describeOutcome(event.result), at);
+    if (type === "run.started") this.#runId = event.id;
+    // The top agent starts again when its model is changed.
+    if ((type === "agent.started" || type === "workflow.started") && !agent)
+      start(`agent ${thread}`, this.#findCaller(thread, state, at), describeAgent(event));
+    if (type === "agent.ended" || type === "run.ended") end(`agent ${thread}`);
+
+    if (ENDS_CHAT.includes(type)) end(`chat ${thread}`);
+    if (type === "work.started" && event.work !== "check") start(`chat ${thread}`, agent, describeChat(event));
+    if (type === "model.retrying") chat?.addEvent("retry", { "error.type": event.error.kind, "odd.attempt": event.attempt }, at);
+
+    if (type === "tool.started") start(`call ${thread} ${event.call.id}`, agent, describeTool(event.call.name, event.call.id));
+    if (type === "tool.ended") {
+      const key: Key = `call ${thread} ${event.callId}`;
+      // After an interruption, a call may be answered without being run.
+      if (!this.#find(key)) start(key, agent, describeTool(event.name, event.callId));
+      end(key);
     }
+
+    if (type === "step.started" || type === "step.repeated" || type === "step.ended") this.#openStep(event, state, at);
+    if (type === "step.ended") end(`step ${event.position}`);
+    if (type === "action.started")
+      start(`action ${event.position}`, this.#find(`step ${event.position}`) ?? agent, describeAction(event));
+    if (type === "action.ended") end(`action ${event.position}`);
   }
 
   /** Only the run's own span stays open, for the next message. */
-  endUnfinished(isWaiting: boolean): void {
+  onIdle(isWaiting: boolean): void {
     this.#find(`agent ${MAIN}`)?.endChildren(isWaiting ? WAITING : INTERRUPTED, Date.now());
   }
 
   /** There is no `run.ended` if the journal cannot be written. */
-  close(): void {
+  async close(): Promise<void> {
     this.#end(`agent ${MAIN}`, { errorType: "config", attributes: { "odd.status": "failed" } }, Date.now());
+    await this.afterRun();
   }
 
   #find(key: Key): NestedSpan | undefined {

@@ -29,13 +29,13 @@ const describeCharge = ({ usage, cost }: Charge, usageKey: string, costKey: stri
 
 /** A span that knows its open children, so that none outlives it, and that sums their usage and cost. */
 export class NestedSpan {
+  isOpen = true;
   readonly #span: Span;
   readonly #context: Context;
   readonly #parent?: NestedSpan;
   readonly #children = new Set<NestedSpan>();
   #total?: Charge;
   #hasHadChildren = false;
-  #isOpen = true;
 
   constructor(tracer: Tracer, parent: NestedSpan | Context, { name, kind, attributes }: SpanStart, at: number) {
     const context = parent instanceof NestedSpan ? parent.#context : parent;
@@ -45,10 +45,6 @@ export class NestedSpan {
     this.#parent = parent;
     parent.#children.add(this);
     parent.#hasHadChildren = true;
-  }
-
-  get isOpen(): boolean {
-    return this.#isOpen;
   }
 
   addCharge({ usage, cost }: Charge): void {
@@ -68,8 +64,8 @@ export class NestedSpan {
   }
 
   end({ errorType, attributes }: SpanEnding, at: number): void {
-    if (!this.#isOpen) return;
-    this.#isOpen = false;
+    if (!this.isOpen) return;
+    this.isOpen = false;
     this.endChildren(INTERRUPTED, at);
     if (this.#parent) this.#parent.#children.delete(this);
     this.#span.setAttributes({ ...attributes, "error.type": errorType });
