@@ -16,3 +16,5 @@ export function describeActionEnding({ status, url, error }: ActionEnding | Acti
   const detail = url ?? error;
   return oneLine(`${STATUSES[status]}${detail ? `: ${detail}` : ""}`);
 }
+
+export const hasActionFailed = ({ status }: ActionEnding | ActionResult): boolean => status === "failed" || status === "unknown";

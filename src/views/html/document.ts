@@ -4,10 +4,6 @@ import { STYLE } from "./style.js";
 /** A page has no script and loads nothing. This policy makes the browser enforce that. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 
-export function renderSection(title: string, content: Content): Content {
-  return content && html`<section><h2>${title}</h2>${content}</section>`;
-}
-
 /** One self-contained page. `style` is added to the rules that all pages share. */
 export function renderDocument(title: string, body: Content, style = ""): string {
   return html`<!doctype html><html lang="en"><head><meta charset="utf-8">

@@ -1,7 +1,7 @@
 import type { Attempt } from "../../eval/attempt.js";
 import type { CaseReport, EvalReport } from "../../eval/report.js";
 import type { Estimate } from "../../eval/statistics.js";
-import { asText } from "../../util/json.js";
+import { asText, mapValues } from "../../util/json.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { sum } from "../../util/sum.js";
 import { count } from "../../util/words.js";
@@ -16,10 +16,10 @@ import {
   listFailures,
   listProblems,
 } from "../eval-report.js";
-import { renderDocument, renderSection } from "./document.js";
+import { renderDocument } from "./document.js";
 import { getArmClass, renderScorePlot } from "./eval-plot.js";
 import { type Content, html, type Markup } from "./markup.js";
-import { joinWithDots, renderCollapsed } from "./parts.js";
+import { joinWithDots, renderCollapsed, renderSection } from "./parts.js";
 
 /** Each of the two lists shows at most this many cases. A browser is slow with many more. */
 const MAX_CASES_SHOWN = 500;
@@ -54,10 +54,8 @@ const renderArm = (name: string, index: number): Markup => html`<b class="arm ${
 
 function renderTable(header: Content[], rows: Content[][]): Content {
   const body = rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`);
-  return (
-    rows.length > 0 &&
-    html`<div class="scroll"><table><tr>${header.map((cell) => html`<th>${cell}</th>`)}</tr>${body}</table></div>`
-  );
+  const head = html`<tr>${header.map((cell) => html`<th>${cell}</th>`)}</tr>`;
+  return rows.length > 0 && html`<div class="scroll"><table>${head}${body}</table></div>`;
 }
 
 function renderScores({ arms, scores }: EvalReport): Content {
@@ -83,25 +81,16 @@ function renderComparisons({ comparisons }: EvalReport): Content {
 
 function renderAttempt({ answer, scores, problem, runId }: Attempt): Markup {
   const values = [...(scores ?? [])].map(([name, value]) => `${name} ${formatScore(value)}`);
-  return html`<pre>${answer}</pre><p class="facts">${joinWithDots([
-    ...values,
-    problem !== undefined && html`<span class="warn">unfinished</span>`,
-    `run ${runId}`,
-  ])}</p>`;
+  const facts = [...values, problem !== undefined && html`<span class="warn">unfinished</span>`, `run ${runId}`];
+  return html`<pre>${answer}</pre><p class="facts">${joinWithDots(facts)}</p>`;
 }
 
 function renderCase({ name, data, arms }: CaseReport, report: EvalReport): Markup {
-  const cells = Object.entries(data).map(([column, value]): [string, string] => [
-    column,
-    shorten(asText(value ?? ""), MAX_CELL_LENGTH),
-  ]);
+  const cells = Object.entries(mapValues(data, (value) => shorten(asText(value ?? ""), MAX_CELL_LENGTH)));
   const preview = cells.find(([, text]) => text.trim() !== name)?.[1] ?? "";
-  const means = report.scores.map((score) => {
-    const values = arms.map(
-      ({ means }, index) => html`<span class="arm ${getArmClass(index)}">${formatScore(means.get(score))}</span>`,
-    );
-    return html`${score} ${values}`;
-  });
+  const renderMeans = (score: string): Markup[] =>
+    arms.map(({ means }, index) => html`<span class="arm ${getArmClass(index)}">${formatScore(means.get(score))}</span>`);
+  const means = report.scores.map((score) => html`${score} ${renderMeans(score)}`);
   const answers = arms.map(
     ({ attempts }, index) => html`<div>${renderArm(report.arms[index]?.name ?? "", index)}${attempts.map(renderAttempt)}</div>`,
   );

@@ -1,7 +1,6 @@
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
 import { getToolCalls, type ToolCall } from "../../core/messages.js";
-import type { ApprovalEntry } from "./approval.js";
-import { addStepEvent, type StepOutline } from "./step-outline.js";
+import type { StepPlace } from "../../core/step-state.js";
 
 /** A tool call and its result. */
 export interface Call {
@@ -12,106 +11,105 @@ export interface Call {
   end?: EventOf<"tool.ended">;
 }
 
-export interface Turn {
-  type: "turn";
-  number: number;
-  reply: EventOf<"model.replied">;
-  /** The duration of the model call, with its retries. Version 1 journals do not record it. */
-  durationMs?: number;
-  calls: Call[];
+/** One run of a step. For a step that was tried again, this is the latest attempt. */
+export interface StepOutline {
+  type: "step";
+  place: StepPlace;
+  start?: EventOf<"step.started">;
+  end?: EventOf<"step.ended">;
+  /** The value of `item`. */
+  item?: unknown;
+  /** The steps of a group, or the items of a step. */
+  children: StepOutline[];
+  approvals: ApprovalEntry[];
 }
 
-/** One run of a command from `checks`. */
-export interface Check {
-  type: "check";
-  command: string;
-  startedAt: number;
-  /** The end is missing if the run stopped during the check. */
-  end?: { at: number; hasPassed: boolean };
-}
-
-export type Entry = Turn | Check | ApprovalEntry | StepOutline | (JournalEvent & { durationMs?: number });
+/** The duration of a model call includes its retries. Version 1 journals do not record it. */
+type Timed<Event> = Event & { durationMs?: number };
+export type Turn = Timed<EventOf<"model.replied">> & { number: number; calls: Call[] };
+/** The event that follows a check says how it ended. */
+export type Work = EventOf<"work.started"> & { next?: JournalEvent };
+export type ApprovalEntry = EventOf<"approval.requested"> & { decision?: EventOf<"approval.decided"> };
+export type Entry = Turn | Work | ApprovalEntry | StepOutline | Timed<Exclude<JournalEvent, { type: "model.replied" }>>;
 
 /** One agent's work, in order. */
 export interface ThreadOutline {
   setup?: EventOf<"agent.started">;
   entries: Entry[];
   turns: number;
+  /** The model call or the check that is under way. */
+  work?: Work;
 }
 
-export interface Outline {
-  main: ThreadOutline;
-  threads: Map<string, ThreadOutline>;
+/** Sorts a run's events, which interleave when sub-agents run in parallel, into threads, turns, calls and steps. */
+export class Outline {
+  readonly main: ThreadOutline = { entries: [], turns: 0 };
+  readonly threads = new Map([[MAIN, this.main]]);
   /** The calls of all agents, in the order in which they were requested. */
-  calls: Call[];
+  readonly calls: Call[] = [];
   /** The outline of each step, by its position. */
-  steps: Map<string, StepOutline>;
-}
+  readonly steps = new Map<string, StepOutline>();
+  readonly #callsById = new Map<string, Call>();
+  readonly #approvals = new Map<string, ApprovalEntry>();
 
-const createThread = (): ThreadOutline => ({ entries: [], turns: 0 });
-
-/** Checks run in order until one fails, so the start of the next check means that this one passed. */
-function endCheck(check: Check, event: JournalEvent): void {
-  const hasFailed = event.type === "review.failed";
-  const isNextCheck = event.type === "work.started" && event.work === "check";
-  if (hasFailed || isNextCheck || event.type === "review.passed") check.end = { at: event.at, hasPassed: !hasFailed };
-}
-
-/** Sorts the events, which interleave when sub-agents run in parallel, into threads, turns and calls. */
-export function buildOutline(events: JournalEvent[]): Outline {
-  const main = createThread();
-  const outline: Outline = { main, threads: new Map([[MAIN, main]]), calls: [], steps: new Map() };
-  const byId = new Map<string, Call>();
-  const approvals = new Map<string, ApprovalEntry>();
-  const modelCallStarts = new Map<string, number>();
-  const runningChecks = new Map<string, Check>();
-  const measureModelCall = ({ thread, at }: JournalEvent): number | undefined => {
-    const start = modelCallStarts.get(thread);
-    modelCallStarts.delete(thread);
-    return start === undefined ? undefined : at - start;
-  };
-  for (const event of events) {
-    const { thread } = event;
-    const threadOutline = outline.threads.get(thread) ?? createThread();
-    outline.threads.set(thread, threadOutline);
-    const check = runningChecks.get(thread);
-    if (check) endCheck(check, event);
-    if (event.type !== "warning") runningChecks.delete(thread);
-    if (event.type === "run.started") modelCallStarts.clear();
-
-    if (event.type === "work.started" && event.work === "check") {
-      const started: Check = { type: "check", command: event.label, startedAt: event.at };
-      runningChecks.set(thread, started);
-      threadOutline.entries.push(started);
-    } else if (event.type === "work.started") {
-      modelCallStarts.set(thread, event.at);
-    } else if (event.type === "model.failed" || (event.type === "context.compacted" && event.summary)) {
-      threadOutline.entries.push({ ...event, durationMs: measureModelCall(event) });
-    } else if (event.type === "agent.started") {
-      threadOutline.setup = event;
-    } else if (event.type === "model.replied") {
-      const number = ++threadOutline.turns;
-      const calls = getToolCalls(event.message).map((call, index) => ({ call, position: `${thread}/${number}.${index + 1}` }));
-      for (const each of calls) byId.set(`${thread} ${each.call.id}`, each);
-      outline.calls.push(...calls);
-      threadOutline.entries.push({ type: "turn", number, reply: event, durationMs: measureModelCall(event), calls });
-    } else if (event.type === "approval.requested") {
-      const entry: ApprovalEntry = { ...event, type: "approval" };
-      approvals.set(event.request.id, entry);
-      const step = outline.steps.get(event.position);
-      (step?.approvals ?? threadOutline.entries).push(entry);
-    } else if (event.type === "step.started" || event.type === "step.ended") {
-      const step = addStepEvent(outline.steps, event);
-      if (step) threadOutline.entries.push(step);
-    } else if (event.type === "approval.decided") {
-      Object.assign(approvals.get(event.requestId) ?? {}, { decision: event });
-    } else if (event.type === "tool.started") {
-      Object.assign(byId.get(`${thread} ${event.call.id}`) ?? {}, { startedAt: event.at });
-    } else if (event.type === "tool.ended") {
-      Object.assign(byId.get(`${thread} ${event.callId}`) ?? {}, { end: event });
-    } else {
-      threadOutline.entries.push(event);
+  constructor(events: JournalEvent[]) {
+    for (const event of events) {
+      const thread = this.threads.get(event.thread) ?? { entries: [], turns: 0 };
+      this.threads.set(event.thread, thread);
+      if (thread.work && event.type !== "warning") thread.work.next ??= event;
+      this.#add(event, thread);
     }
   }
-  return outline;
+
+  #add(event: JournalEvent, thread: ThreadOutline): void {
+    const { entries, work } = thread;
+    if (event.type === "agent.started") thread.setup = event;
+    else if (event.type === "work.started") {
+      thread.work = { ...event };
+      entries.push(thread.work);
+    } else if (
+      event.type === "model.replied" ||
+      event.type === "model.failed" ||
+      (event.type === "context.compacted" && event.summary)
+    ) {
+      const durationMs = work && work.work !== "check" ? event.at - work.at : undefined;
+      entries.push({ ...(event.type === "model.replied" ? this.#buildTurn(event, ++thread.turns) : event), durationMs });
+      thread.work = undefined;
+    } else if (event.type === "approval.requested") {
+      const entry = { ...event };
+      this.#approvals.set(event.request.id, entry);
+      (this.steps.get(event.position)?.approvals ?? entries).push(entry);
+    } else if (event.type === "approval.decided") Object.assign(this.#approvals.get(event.requestId) ?? {}, { decision: event });
+    else if (event.type === "step.started") Object.assign(this.#findStep(event, thread), { start: event, end: undefined });
+    else if (event.type === "step.ended") this.#findStep(event, thread).end = event;
+    else if (event.type === "tool.started") this.#updateCall(event.thread, event.call.id, { startedAt: event.at });
+    else if (event.type === "tool.ended") this.#updateCall(event.thread, event.callId, { end: event });
+    else entries.push(event);
+  }
+
+  #buildTurn(reply: EventOf<"model.replied">, number: number): Turn {
+    const calls = getToolCalls(reply.message).map((call, index) => ({
+      call,
+      position: `${reply.thread}/${number}.${index + 1}`,
+    }));
+    for (const each of calls) this.#callsById.set(`${reply.thread} ${each.call.id}`, each);
+    this.calls.push(...calls);
+    return { ...reply, number, calls };
+  }
+
+  #updateCall(thread: string, id: string, change: Partial<Call>): void {
+    Object.assign(this.#callsById.get(`${thread} ${id}`) ?? {}, change);
+  }
+
+  /** A step that is new joins its group, or else the thread. */
+  #findStep(place: StepPlace, { entries }: ThreadOutline): StepOutline {
+    const known = this.steps.get(place.position);
+    if (known) return known;
+    const parent = this.steps.get(place.parent ?? "");
+    const item = parent?.start?.items?.[(place.item ?? 0) - 1];
+    const step: StepOutline = { type: "step", place, item, children: [], approvals: [] };
+    this.steps.set(place.position, step);
+    (parent?.children ?? entries).push(step);
+    return step;
+  }
 }

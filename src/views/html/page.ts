@@ -7,17 +7,17 @@ import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { keepEnds } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
-import { describeActionEnding } from "../actions.js";
+import { describeActionEnding, hasActionFailed } from "../actions.js";
 import { describeSubject } from "../calls.js";
 import { formatAmount, formatTime, formatUsage } from "../format.js";
-import { renderDocument, renderSection } from "./document.js";
+import { renderDocument } from "./document.js";
 import { type Content, html, type Markup } from "./markup.js";
-import { buildOutline, type Call, type Outline } from "./outline.js";
-import { joinWithDots, renderAttachments, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
+import { type Call, Outline } from "./outline.js";
+import { joinWithDots, renderAttachments, renderDiff, renderDiffStats, renderSection, renderTodos } from "./parts.js";
 import { renderPlots } from "./plot.js";
 import { renderProse } from "./prose.js";
-import { measureTimes, StepChart } from "./step-chart.js";
-import { Timeline } from "./timeline.js";
+import { measureTimes, renderStepChart } from "./step-chart.js";
+import { renderTimeline, Timeline } from "./timeline.js";
 
 export interface Report {
   start: EventOf<"run.started">;
@@ -43,11 +43,11 @@ const MAX_ANSWER_BYTES = 2_000_000;
 /** Beyond this length the diffs are shown only in the timeline, and the list of files links to them. */
 const MAX_REPEATED_DIFF_LENGTH = 500_000;
 
-function renderHeader({ start, events, result }: Report, status: string, { threads, calls, steps }: Outline): Markup {
+function renderHeader({ start, events, result }: Report, status: string, { threads, calls, steps }: Outline, ms: number): Markup {
   const models = new Set(events.flatMap((event) => (event.type === "model.replied" ? event.model : [])));
   const tags = Object.entries(start.launch.tags ?? {}).map((pair) => pair.join("="));
   const figures = Object.entries({
-    Time: formatDuration(measureTimes(events).get(events.at(-1)) ?? 0),
+    Time: formatDuration(ms),
     ...(start.isWorkflow ? { "Steps and items": steps.size } : { Turns: result.turns }),
     "Tool calls": calls.length,
     ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
@@ -66,7 +66,7 @@ function renderOutcome({ result: { error, output, text } }: Report, title: strin
 }
 
 function renderAction(action: ActionResult): Markup {
-  return html`<details class="call ${["failed", "unknown"].includes(action.status) && "failed"}"><summary><b>${action.name}</b>
+  return html`<details class="call ${hasActionFailed(action) && "failed"}"><summary><b>${action.name}</b>
     <span class="dim">${describeActionEnding(action)}</span></summary><pre>${JSON.stringify(action.args, null, 2)}</pre></details>`;
 }
 
@@ -98,7 +98,8 @@ function renderPatch(patch: string): Markup {
 
 export function buildReportParts(report: Report, status: string): ReportParts {
   const { start, events, result } = report;
-  const outline = buildOutline(events);
+  const outline = new Outline(events);
+  const clock = measureTimes(events);
   const [first, ...followUps] = outline.main.entries.filter((entry) => entry.type === "user.message");
   const task = first?.text ?? "";
   const plan = outline.calls.findLast(({ end }) => end?.todo && end.thread === MAIN)?.end?.todo ?? [];
@@ -108,14 +109,14 @@ export function buildReportParts(report: Report, status: string): ReportParts {
   const hasStopped = status !== "running" && status !== "queued";
   return {
     title: [start.agent, shorten(oneLine(task), 80)].filter(Boolean).join(": "),
-    header: renderHeader(report, status, outline),
+    header: renderHeader(report, status, outline, clock.total),
     outcome: [renderSection("Task", request), hasStopped && renderOutcome(report, answerTitle)],
     details: [
       renderSection("Plan", plan.length > 0 && renderTodos(plan)),
       renderSection("Actions", result.actions?.length ? result.actions.map(renderAction) : undefined),
       renderSection("Patch", result.patch && renderPatch(result.patch)),
       renderSection("Written and edited", renderChangedFiles(outline)),
-      renderSection("Steps", outline.steps.size > 0 && new StepChart(outline, events).render()),
+      renderSection("Steps", renderStepChart(outline, clock)),
       renderSection("By turn", renderPlots(events)),
     ],
     timeline: new Timeline(outline, start.at).renderRows(outline.main),
@@ -124,10 +125,10 @@ export function buildReportParts(report: Report, status: string): ReportParts {
 
 /** Renders a run as one self-contained page. */
 export function renderReport(report: Report): string {
-  const { title, header, outcome, details, timeline } = buildReportParts(
-    report,
-    report.isRunning ? "running" : report.result.status,
+  const status = report.isRunning ? "running" : report.result.status;
+  const { title, header, outcome, details, timeline } = buildReportParts(report, status);
+  return renderDocument(
+    title,
+    html`${header}<main>${outcome}${details}${renderSection("Timeline", renderTimeline(timeline))}</main>`,
   );
-  const rows = renderSection("Timeline", html`<ol class="timeline">${timeline}</ol>`);
-  return renderDocument(title, html`${header}<main>${outcome}${details}${rows}</main>`);
 }

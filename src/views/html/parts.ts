@@ -31,6 +31,9 @@ export function renderTodos(items: TodoItem[]): Markup {
   return html`<ul class="todo">${rows}</ul>`;
 }
 
+export const renderSection = (title: string, content: Content): Content =>
+  content && html`<section><h2>${title}</h2>${content}</section>`;
+
 /** A section that opens on a click. */
 export function renderCollapsed(title: Content, body: Content): Markup {
   return html`<details class="folded"><summary>${title}</summary>${body}</details>`;
@@ -44,10 +47,16 @@ export function joinWithDots(parts: Content[]): Content {
 export const renderAttachments = (attachments: Attachment[] = []): Markup[] =>
   attachments.map((file) => html`<p><small>Attached: ${describeAttachment(file)}</small></p>`);
 
-/** Each option is a value and its label. */
-export function renderSelect(name: string, options: [string, string][], selected: string, isRequired = false): Markup {
-  const items = options.map(
-    ([value, label]) => html`<option value="${value}"${value === selected && " selected"}>${label}</option>`,
-  );
+/** Each option is a value and its label, or a value that is its own label. */
+export function renderSelect(
+  name: string,
+  options: readonly (string | string[])[],
+  selected: string,
+  isRequired = false,
+): Markup {
+  const items = options.map((option) => {
+    const [value, label = value] = [option].flat();
+    return html`<option value="${value}"${value === selected && " selected"}>${label}</option>`;
+  });
   return html`<select name="${name}"${isRequired && " required"}>${items}</select>`;
 }

@@ -8,10 +8,7 @@ import { type Content, html, type Markup } from "./markup.js";
 interface Point {
   context: number;
   window: number;
-  /**
-   * The cost includes the turn's sub-agents, and the summary and failed attempts before it. It is null if any price is
-   * unknown.
-   */
+  /** This includes the turn's sub-agents, and the summary and failed attempts before it. It is null if a price is unknown. */
   cost: number | null;
   /** Whether the context was compacted after this turn. */
   isCompacted: boolean;
@@ -34,12 +31,8 @@ export function buildPoints(events: JournalEvent[]): Point[] {
     pendingCost = addCost(pendingCost, cost);
     if (event.type === "context.compacted" && last) last.isCompacted = true;
     if (event.type !== "model.replied") continue;
-    points.push({
-      context: promptTokens(event.message.usage),
-      window: event.contextWindow,
-      cost: pendingCost,
-      isCompacted: false,
-    });
+    const context = promptTokens(event.message.usage);
+    points.push({ context, window: event.contextWindow, cost: pendingCost, isCompacted: false });
     pendingCost = 0;
   }
   const last = points.at(-1);
@@ -66,9 +59,14 @@ function renderBars(kind: string, heights: (number | undefined)[]): Markup {
   return html`<svg viewBox="0 0 ${heights.length} 1" preserveAspectRatio="none"><path class="${kind}" d="${d}"/></svg>`;
 }
 
-function renderLine(kind: string, height: number): Markup {
+export function renderLine(kind: string, height: number): Markup {
   return html`<line class="${kind}" x2="100%" y1="${percent(1 - height)}" y2="${percent(1 - height)}"/>`;
 }
+
+export const renderAxisLabel = (share: number, text: string | number): Markup =>
+  html`<text x="${percent(share)}" y="100%" dy="16" text-anchor="middle">${text}</text>`;
+
+export const formatDollars = (value: number): string => `$${value.toLocaleString("en", { maximumSignificantDigits: 3 })}`;
 
 /** The lines across a plot with their labels, and the value at its top. */
 export function buildScale(maximum: number, format: (value: number) => string): { top: number; grid: Content } {
@@ -90,7 +88,7 @@ function renderFigure(id: string, caption: Content, points: Point[], drawing: Co
     const tip = `Turn ${turn}: ${formatTokens(context)} tokens, ${formatCost(cost)}${isCompacted ? ", then compacted" : ""}`;
     return [
       isCompacted && html`<line class="compaction" x1="${at(turn)}" x2="${at(turn)}" y2="100%"/>`,
-      (turn === 1 || turn % step === 0) && html`<text x="${at(turn - 0.5)}" y="100%" dy="16" text-anchor="middle">${turn}</text>`,
+      (turn === 1 || turn % step === 0) && renderAxisLabel((turn - 0.5) / points.length, turn),
       html`<a href="#turn-${turn}" tabindex="-1"><rect x="${at(index)}" width="${at(1)}" height="100%"><title>${tip}</title></rect></a>`,
     ];
   });
@@ -98,7 +96,7 @@ function renderFigure(id: string, caption: Content, points: Point[], drawing: Co
     <svg class="plot" role="group" aria-label="${id} by turn">${drawing}${columns}</svg></figure>`;
 }
 
-const legend = (kind: string, text: string): Markup => html`<span class="legend ${kind}">${text}</span>`;
+export const legend = (kind: string, text: string): Markup => html`<span class="legend ${kind}">${text}</span>`;
 
 function renderContextPlot(points: Point[]): Markup {
   const peak = findMax(points.map(({ context }) => context));
@@ -111,11 +109,8 @@ function renderContextPlot(points: Point[]): Markup {
     points.some(({ isCompacted }) => isCompacted) && legend("compaction", "compaction"),
   ];
   const heights = points.map(({ context }) => context / top);
-  return renderFigure("context", caption, points, [
-    grid,
-    renderBars("context", heights),
-    showsWindow && renderLine("window", window / top),
-  ]);
+  const drawing = [grid, renderBars("context", heights), showsWindow && renderLine("window", window / top)];
+  return renderFigure("context", caption, points, drawing);
 }
 
 function renderCostPlot(points: Point[]): Markup {
@@ -123,11 +118,8 @@ function renderCostPlot(points: Point[]): Markup {
   const peak = findMax(points.map(({ cost }) => cost ?? 0));
   if (unknown === points.length)
     return html`<p id="cost" class="dim">The cost is unknown, since a model has no known price. <code>model.price</code> sets one.</p>`;
-  const { top, grid } = buildScale(peak || 0.01, (value) => `$${Number(value.toPrecision(3))}`);
-  const caption = [
-    html`<b>Cost</b> <span>with sub-agents and summaries</span>`,
-    unknown > 0 && legend("unknown", "price unknown"),
-  ];
+  const { top, grid } = buildScale(peak || 0.01, formatDollars);
+  const caption = html`<b>Cost</b> <span>with sub-agents and summaries</span>${unknown > 0 && legend("unknown", "price unknown")}`;
   const known = points.map(({ cost }) => (cost === null ? undefined : cost / top));
   const unpriced = points.map(({ cost }) => (cost === null ? 1 : undefined));
   return renderFigure("cost", caption, points, [grid, renderBars("cost", known), unknown > 0 && renderBars("unknown", unpriced)]);

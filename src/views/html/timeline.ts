@@ -1,30 +1,31 @@
 import { getAccess } from "../../catalog/tools.js";
+import { isQuestion } from "../../core/approval.js";
 import { MAIN } from "../../core/events.js";
 import { getText } from "../../core/messages.js";
 import { hasFailed, isFailure } from "../../core/tool.js";
-import { listRequestLines, listShownLines } from "../../permissions/request-text.js";
+import { getShownDiff, listRequestLines, listShownLines } from "../../permissions/request-text.js";
 import { formatDuration } from "../../util/duration.js";
 import { firstLine, oneLine, shorten } from "../../util/plain-text.js";
 import { keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
-import { describeActionEnding } from "../actions.js";
-import { describeUserChange } from "../approvals.js";
+import { describeActionEnding, hasActionFailed } from "../actions.js";
+import { describeDecision, describeUserChange, summarizeRequest } from "../approvals.js";
 import { describeExit, describeSubject, formatResult, listNotes, summarizeResult } from "../calls.js";
 import { formatCost, formatTokens, formatUsage } from "../format.js";
 import { describeItem, describeRounds, formatStepResult, nameStep } from "../steps.js";
-import { renderApproval } from "./approval.js";
 import { type Content, html, type Markup } from "./markup.js";
-import type { Call, Check, Entry, Outline, ThreadOutline, Turn } from "./outline.js";
+import type { ApprovalEntry, Call, Entry, Outline, StepOutline, ThreadOutline, Turn, Work } from "./outline.js";
 import { joinWithDots, renderAttachments, renderCollapsed, renderDiff, renderDiffStats, renderTodos } from "./parts.js";
 import { renderProse } from "./prose.js";
-import { listStepFacts } from "./step-chart.js";
-import { classifyStep, getStepAnchor, type StepOutline } from "./step-outline.js";
+import { classifyStep, getStepAnchor, listStepFacts } from "./step-chart.js";
 
 /** All calls share this many bytes, so that the page of a long run can still be attached and opened. */
 const MAX_TOTAL_BYTES = 6_000_000;
 const MIN_TEXT_BYTES = 1000;
 const MAX_SUBJECT_LENGTH = 160;
 
+export const renderTimeline = (rows: Content): Markup => html`<ol class="timeline">${rows}</ol>`;
+const renderVerdict = (isGood: boolean, text: string): Markup => html`<span class="${isGood ? "good" : "bad"}">${text}</span>`;
 const note = (className: string, ...content: Content[]): Markup => html`<li class="note ${className}">${content}</li>`;
 const describeModelTime = (ms?: number): Content => ms !== undefined && `model took ${formatDuration(ms)}`;
 
@@ -36,14 +37,8 @@ export class Timeline {
     private readonly outline: Outline,
     private readonly startedAt: number,
   ) {
-    this.#maxTextBytes = Math.max(
-      MIN_TEXT_BYTES,
-      Math.min(2 * RESULT_BYTES, Math.floor(MAX_TOTAL_BYTES / (outline.calls.length + outline.steps.size))),
-    );
-  }
-
-  render(thread: ThreadOutline): Markup {
-    return html`<ol class="timeline">${this.renderRows(thread)}</ol>`;
+    const share = Math.floor(MAX_TOTAL_BYTES / (outline.calls.length + outline.steps.size));
+    this.#maxTextBytes = Math.max(MIN_TEXT_BYTES, Math.min(2 * RESULT_BYTES, share));
   }
 
   renderRows({ setup, entries }: ThreadOutline): Content[] {
@@ -59,14 +54,14 @@ export class Timeline {
 
   #renderEntry(event: Entry): Content {
     switch (event.type) {
-      case "turn":
+      case "model.replied":
         return this.#renderTurn(event);
       case "step":
         return html`<li>${this.#renderStep(event)}</li>`;
-      case "check":
-        return this.#renderCheck(event);
-      case "approval":
-        return renderApproval(event, this.startedAt);
+      case "work.started":
+        return event.work === "check" && this.#renderCheck(event);
+      case "approval.requested":
+        return this.#renderApproval(event);
       case "user.message": {
         const text = event.thread === MAIN ? event.text : keepEnds(event.text, this.#maxTextBytes);
         return html`<li class="request"><p>${text}</p>${renderAttachments(event.attachments)}</li>`;
@@ -96,20 +91,16 @@ export class Timeline {
       case "host.allowed":
       case "context.cleared":
         return note("", describeUserChange(event));
-      case "files.restored":
-        return note(
-          "warn",
-          `The user ${event.isRedo ? "redid" : "undid"} the changes to: ${event.files.map(({ path }) => path).join(", ")}`,
-        );
+      case "files.restored": {
+        const paths = event.files.map(({ path }) => path).join(", ");
+        return note("warn", `The user ${event.isRedo ? "redid" : "undid"} the changes to: ${paths}`);
+      }
       case "action.prepared": {
         const shown = [this.#renderText(listShownLines(event.request).join("\n")), event.changes && renderDiff(event.changes)];
         return note("", renderCollapsed(`The request of the action ${event.name}`, shown));
       }
       case "action.ended":
-        return note(
-          ["failed", "unknown"].includes(event.status) ? "bad" : "",
-          `Action ${event.name}: ${describeActionEnding(event)}`,
-        );
+        return note(hasActionFailed(event) ? "bad" : "", `Action ${event.name}: ${describeActionEnding(event)}`);
       case "warning":
         return note("warn", `Warning: ${event.message}`);
       case "agent.ended":
@@ -121,11 +112,11 @@ export class Timeline {
     }
   }
 
-  #renderTurn({ number, reply: { message, thread, at, cost, model }, durationMs, calls }: Turn): Markup {
+  #renderTurn({ number, message, thread, at, cost, model, durationMs, calls }: Turn): Markup {
     const id = thread === MAIN ? `turn-${number}` : `${thread}/${number}`;
     const thinking = message.content.flatMap((block) => (block.type === "thinking" ? block.text : [])).join("\n\n");
     const details = [
-      `at ${formatDuration(at - this.startedAt)}`,
+      this.#formatTime(at),
       describeModelTime(durationMs),
       model !== this.outline.threads.get(thread)?.setup?.model && model,
       formatUsage(message.usage),
@@ -148,29 +139,44 @@ export class Timeline {
     const problem = !agent && end?.failure?.position === place.position && end.failure.error.message;
     const answers = approvals.map((approval) => [
       approval.decision && note("", this.#renderText(listRequestLines(approval.request, false).join("\n"))),
-      renderApproval(approval, this.startedAt),
+      this.#renderApproval(approval),
     ]);
     const inner = [...answers, ...children.map((child) => this.#renderEntry(child))];
     return html`<details class="call ${className}"${isOpen && " open"} id="${getStepAnchor(step)}">
       <summary><b>${nameStep(place)}${place.item && ` #${place.item}`}</b> <code>${subject}</code>
       <span class="dim">${joinWithDots(details)}</span></summary>
       ${place.kind === "run" && start?.label && this.#renderText(`$ ${start.label}`)}${this.#renderText(result)}
-      ${inner.length > 0 && html`<ol class="timeline">${inner}</ol>`}${agent && this.render(agent)}
+      ${inner.length > 0 && renderTimeline(inner)}${agent && renderTimeline(this.renderRows(agent))}
       ${problem && html`<p class="bad">${result ? firstLine(problem) : problem}</p>`}</details>`;
   }
 
-  #renderCheck({ command, startedAt, end }: Check): Markup {
-    const result = end
-      ? end.hasPassed
-        ? html`<span class="good">passed</span>`
-        : html`<span class="bad">failed</span>`
-      : "not finished";
-    const details = [
-      `at ${formatDuration(startedAt - this.startedAt)}`,
-      result,
-      end && `took ${formatDuration(end.at - startedAt)}`,
-    ];
-    return note("check", html`<b>Check</b> <code>${command}</code> <span class="dim">${joinWithDots(details)}</span>`);
+  /** Checks run in order until one fails, so the start of the next check means that this one passed. */
+  #renderCheck({ label, at, next }: Work): Markup {
+    const hasPassed = next?.type === "review.passed" || (next?.type === "work.started" && next.work === "check");
+    const hasEnded = hasPassed || next?.type === "review.failed";
+    const result = hasEnded ? renderVerdict(hasPassed, hasPassed ? "passed" : "failed") : "not finished";
+    const details = joinWithDots([this.#formatTime(at), result, hasEnded && `took ${formatDuration(next.at - at)}`]);
+    return note("check", html`<b>Check</b> <code>${label}</code> <span class="dim">${details}</span>`);
+  }
+
+  /** A request that has no answer is shown whole, since someone may approve it after reading this page. */
+  #renderApproval({ request, diff, decision }: ApprovalEntry): Markup {
+    const details = joinWithDots([request.id, decision && this.#formatTime(decision.at)]);
+    const answer = decision ? renderVerdict(decision.approved, describeDecision(decision)) : "not answered";
+    const heading = html`<b>${isQuestion(request) ? "Question" : "Approval"}</b> <code>${summarizeRequest(request)}</code>
+      ${answer} <span class="dim">${details}</span>`;
+    if (decision) return note("", heading);
+    const shown = getShownDiff({ request, diff });
+    return note(
+      "warn",
+      heading,
+      html`<pre>${listRequestLines(request, Boolean(diff)).join("\n")}</pre>`,
+      shown && renderDiff(shown),
+    );
+  }
+
+  #formatTime(at: number): string {
+    return `at ${formatDuration(at - this.startedAt)}`;
   }
 
   #renderCall(entry: Call): Markup {
@@ -188,7 +194,7 @@ export class Timeline {
     const isOpen = Boolean(end?.diff || className === "failed");
     return html`<details class="call ${className}" id="${position}"${isOpen && " open"}><summary><b>${call.name}</b>
       <code>${shorten(oneLine(subject), MAX_SUBJECT_LENGTH)}</code> <span class="dim">${joinWithDots(details)}</span></summary>
-      ${threadOutline ? this.render(threadOutline) : this.#renderOutcome(entry)}</details>`;
+      ${threadOutline ? renderTimeline(this.renderRows(threadOutline)) : this.#renderOutcome(entry)}</details>`;
   }
 
   #renderOutcome({ call, end }: Call): Content {

@@ -3,6 +3,7 @@ import { type Attributes, SpanKind } from "@opentelemetry/api";
 import { type EventOf, getCharge, type RunEvent } from "../../core/events.js";
 import type { StepPlace } from "../../core/step-state.js";
 import { hasFailed, TOOL_NAME } from "../../core/tool.js";
+import { hasActionFailed } from "../actions.js";
 import type { SpanEnding, SpanStart } from "./span.js";
 
 /** The providers that have another name in the conventions. */
@@ -67,7 +68,7 @@ export function describeEnding(event: RunEvent): SpanEnding {
     case "step.ended":
       return withStatus(event.status, event.failure?.error.kind);
     case "action.ended":
-      return withStatus(event.status, ["failed", "unknown"].includes(event.status) ? "action" : undefined);
+      return withStatus(event.status, hasActionFailed(event) ? "action" : undefined);
     case "tool.ended":
       if (!hasFailed(event.result)) return {};
       if (event.result.timed_out === true) return { errorType: "timeout" };

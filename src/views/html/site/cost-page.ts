@@ -1,7 +1,8 @@
+import { sum } from "../../../util/sum.js";
 import { formatCost } from "../../format.js";
 import { type Content, html, type Markup } from "../markup.js";
 import { renderSelect } from "../parts.js";
-import { buildScale, percent } from "../plot.js";
+import { buildScale, formatDollars, percent, renderAxisLabel } from "../plot.js";
 import { renderEmpty, type SitePage } from "./layout.js";
 
 export const COST_PERIODS = [7, 30, 90];
@@ -45,33 +46,24 @@ function sumGroups(costs: Iterable<DailyCost>): Group[] {
   return [...groups.values()].sort((a, b) => b.total - a.total);
 }
 
-const sumDay = (groups: Group[], day: string): number => groups.reduce((sum, { byDay }) => sum + (byDay.get(day) ?? 0), 0);
+const sumDay = (groups: Group[], day: string): number => sum(groups.map(({ byDay }) => byDay.get(day) ?? 0));
 const getColour = (rank: number): string => `series-${Math.min(rank + 1, COLOURS)}`;
 
 function renderPlot(groups: Group[], days: string[]): Markup {
-  const { top, grid } = buildScale(
-    Math.max(...days.map((day) => sumDay(groups, day))) || 0.01,
-    (value) => `$${Number(value.toPrecision(3))}`,
-  );
+  const { top, grid } = buildScale(Math.max(...days.map((day) => sumDay(groups, day))) || 0.01, formatDollars);
   const series = groups.slice(0, COLOURS).map((group, rank) => (rank === COLOURS - 1 ? groups.slice(rank) : [group]));
   const columns = days.map((day, index) => {
     let stacked = 0;
     const bars = series.map((members, rank): Content => {
       const cost = sumDay(members, day);
+      if (!cost) return undefined;
       stacked += cost;
       const tip = `${day}, ${members.length > 1 ? "others" : members[0]?.key}: ${formatCost(cost)}`;
-      return (
-        cost > 0 &&
-        html`<rect class="${getColour(rank)}" x="${percent((index + 0.12) / days.length)}" width="${percent(0.76 / days.length)}"
-          y="${percent(1 - stacked / top)}" height="${percent(cost / top)}"><title>${tip}</title></rect>`
-      );
+      return html`<rect class="${getColour(rank)}" x="${percent((index + 0.12) / days.length)}" width="${percent(0.76 / days.length)}"
+        y="${percent(1 - stacked / top)}" height="${percent(cost / top)}"><title>${tip}</title></rect>`;
     });
     const hasLabel = (days.length - 1 - index) % Math.ceil(days.length / DAY_LABELS) === 0;
-    return [
-      bars,
-      hasLabel &&
-        html`<text x="${percent((index + 0.5) / days.length)}" y="100%" dy="16" text-anchor="middle">${day.slice(5)}</text>`,
-    ];
+    return [bars, hasLabel && renderAxisLabel((index + 0.5) / days.length, day.slice(5))];
   });
   return html`<figure><figcaption><b>Cost by day</b> <span>in UTC</span></figcaption>
     <svg class="plot daily" role="img" aria-label="Cost by day. The table below has the sums.">${grid}${columns}</svg></figure>`;
@@ -79,7 +71,7 @@ function renderPlot(groups: Group[], days: string[]): Markup {
 
 function renderTable(groups: Group[], heading: string): Markup {
   const renderSum = (members: Group[]): Markup => {
-    const total = members.reduce((sum, group) => sum + group.total, 0);
+    const total = sum(members.map((group) => group.total));
     const isPartial = members.some(({ hasUnknown }) => hasUnknown);
     return html`<td class="right">${isPartial ? (total ? `at least ${formatCost(total)}` : "unknown") : formatCost(total)}</td>`;
   };
@@ -91,22 +83,18 @@ function renderTable(groups: Group[], heading: string): Markup {
 }
 
 export function buildCostPage({ days, by, tagNames, costs }: CostView): SitePage {
-  const groupings = new Map([
-    ["agent", "Agent"],
-    ["model", "Model"],
-    ...tagNames.map((name): [string, string] => [`tag:${name}`, `Tag ${name}`]),
-  ]);
-  const periods = COST_PERIODS.map((count): [string, string] => [String(count), `Last ${count} days`]);
-  const filters = html`<form class="filters"><label>Split by ${renderSelect("by", [...groupings], by)}</label>
+  const groupings = [["agent", "Agent"], ["model", "Model"], ...tagNames.map((name) => [`tag:${name}`, `Tag ${name}`])];
+  const periods = COST_PERIODS.map((count) => [String(count), `Last ${count} days`]);
+  const filters = html`<form class="filters"><label>Split by ${renderSelect("by", groupings, by)}</label>
     <label>Period ${renderSelect("days", periods, String(days.length))}</label><button>Show</button></form>`;
   const groups = sumGroups(costs);
-  const content = groups.length
-    ? [
-        groups.some(({ total }) => total > 0) && renderPlot(groups, days),
-        renderTable(groups, groupings.get(by) ?? by),
-        groups.some(({ hasUnknown }) => hasUnknown) &&
-          html`<p class="dim">A model has no known price. <code>model.price</code> sets one.</p>`,
-      ]
-    : [renderEmpty("Nothing was spent.", "No run called a model in this period.")];
+  const content = [
+    groups.some(({ total }) => total > 0) && renderPlot(groups, days),
+    groups.length
+      ? renderTable(groups, groupings.find(([key]) => key === by)?.[1] ?? by)
+      : renderEmpty("Nothing was spent.", "No run called a model in this period."),
+    groups.some(({ hasUnknown }) => hasUnknown) &&
+      html`<p class="dim">A model has no known price. <code>model.price</code> sets one.</p>`,
+  ];
   return { title: "Cost", section: "Cost", parts: [html`<h1>Cost</h1>`, filters, ...content] };
 }

@@ -18,26 +18,19 @@ function renderOlderLink(query: URLSearchParams, next: string | null): Content {
   return next !== null && html`<p id="older"><a href="?${String(older)}">Older runs</a></p>`;
 }
 
-export function buildInboxPage(
-  waiting: { run: ListedRun; open: Approval[] }[],
-  next: string | null,
-  settings: CardSettings,
-): SitePage {
+type WaitingRun = { run: ListedRun; open: Approval[] };
+
+export function buildInboxPage(waiting: WaitingRun[], next: string | null, settings: CardSettings): SitePage {
   const cards = waiting.flatMap(({ run, open }) => {
     const link = html`<a href="runs/${run.id}">${run.agent ?? run.id}${run.task && `: ${shorten(oneLine(run.task), 80)}`}</a>`;
     return open.map((approval) => renderRequestCard(run.id, approval, settings, joinWithDots([link, formatStart(run)])));
   });
-  return {
-    title: cards.length ? `Inbox (${cards.length}${next ? "+" : ""})` : "Inbox",
-    section: "Inbox",
-    parts: [
-      html`<h1>Inbox</h1>`,
-      ...cards,
-      !cards.length &&
-        renderEmpty("Nothing waits for you.", html`Approvals and questions appear here. <a href="runs">See all runs</a>.`),
-      renderOlderLink(new URLSearchParams(), next),
-    ],
-  };
+  const empty = renderEmpty(
+    "Nothing waits for you.",
+    html`Approvals and questions appear here. <a href="runs">See all runs</a>.`,
+  );
+  const parts = [html`<h1>Inbox</h1>`, ...cards, !cards.length && empty, renderOlderLink(new URLSearchParams(), next)];
+  return { title: cards.length ? `Inbox (${cards.length}${next ? "+" : ""})` : "Inbox", section: "Inbox", parts };
 }
 
 function renderRow(run: ListedRun): Markup {
@@ -50,14 +43,11 @@ function renderRow(run: ListedRun): Markup {
 }
 
 export function buildRunsPage(runs: ListedRun[], next: string | null, query: URLSearchParams, agents: string[]): SitePage {
-  const select = (label: string, name: string, options: [string, string][]): Markup =>
+  const select = (label: string, name: string, options: (string | string[])[]): Markup =>
     html`<label>${label} ${renderSelect(name, options, query.get(name) ?? "")}</label>`;
-  const withAny = (values: readonly string[]): [string, string][] => [
-    ["", "Any"],
-    ...values.map((value): [string, string] => [value, value]),
-  ];
-  const filters = html`<form class="filters" id="filters">${select("Status", "status", withAny(RUN_STATUSES))}
-    ${select("Agent", "agent", withAny(agents))}${select("Active in", "since", Object.entries(PERIODS))}
+  const any = ["", "Any"];
+  const filters = html`<form class="filters" id="filters">${select("Status", "status", [any, ...RUN_STATUSES])}
+    ${select("Agent", "agent", [any, ...agents])}${select("Active in", "since", Object.entries(PERIODS))}
     <label>Tag <input name="tag" value="${query.get("tag") ?? ""}" placeholder="name=value" pattern="[^=]+=.*"></label>
     <button>Filter</button></form>`;
   const empty = [...query.values()].some(Boolean)

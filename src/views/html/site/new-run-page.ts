@@ -1,22 +1,17 @@
 import { type AgentConfig, type InputConfig, isWorkflow } from "../../../config/agent-config.js";
-import { type Content, html, type Markup } from "../markup.js";
+import { html, type Markup } from "../markup.js";
 import { renderSelect } from "../parts.js";
 import { renderApiForm, renderEmpty, type SitePage } from "./layout.js";
-
-/** A browser drops a newline that directly follows the tag, so one is put there in case the text starts with its own. */
-const renderTextarea = (attributes: Content, text: string): Markup => html`<textarea ${attributes}>${"\n"}${text}</textarea>`;
 
 function renderControl(name: string, input: InputConfig): Markup {
   const isRequired = input.default === undefined;
   const value = String(input.default ?? "");
   const choices = (input.enum ?? (input.type === "boolean" ? [true, false] : undefined))?.map(String);
-  if (choices) {
-    const options = [...(isRequired ? [""] : []), ...choices].map((choice): [string, string] => [choice, choice || "Choose…"]);
-    return renderSelect(name, options, value, isRequired);
-  }
+  if (choices) return renderSelect(name, isRequired ? [["", "Choose…"], ...choices] : choices, value, isRequired);
   const attributes = html`name="${name}"${isRequired && " required"}`;
   if (input.type === "file") return html`<input type="file" ${attributes}>`;
-  if (input.type === "string") return renderTextarea([attributes, html` rows="1"`], value);
+  // A browser drops a newline that directly follows the tag, so one is put there in case the text starts with its own.
+  if (input.type === "string") return html`<textarea ${attributes} rows="1">${"\n"}${value}</textarea>`;
   return html`<input type="number" step="${input.type === "integer" ? 1 : "any"}" value="${value}" ${attributes}>`;
 }
 
@@ -38,16 +33,11 @@ function renderForm(config: AgentConfig): Markup {
 }
 
 export function buildNewRunPage(agents: AgentConfig[], chosen: AgentConfig | undefined): SitePage {
-  const links = agents.map(
-    ({ name }) =>
-      html`<a href="?agent=${encodeURIComponent(name)}"${name === chosen?.name && html` aria-current="true"`}>${name}</a>`,
-  );
+  const renderLink = ({ name }: AgentConfig): Markup =>
+    html`<a href="?agent=${encodeURIComponent(name)}"${name === chosen?.name && html` aria-current="true"`}>${name}</a>`;
+  const tabs = html`<nav class="tabs" aria-label="Agent">${agents.map(renderLink)}</nav>`;
   const content = chosen
-    ? [
-        html`<nav class="tabs" aria-label="Agent">${links}</nav>`,
-        chosen.description && html`<p>${chosen.description}</p>`,
-        renderForm(chosen),
-      ]
+    ? [tabs, chosen.description && html`<p>${chosen.description}</p>`, renderForm(chosen)]
     : [renderEmpty("No agent was named.", html`To start runs here, name their files: <code>odd ui agents/*.yaml</code>`)];
   return { title: "New run", section: "New run", parts: [html`<h1>New run</h1>`, ...content] };
 }

@@ -1,8 +1,8 @@
 import type { Approval } from "../../../core/approval.js";
 import { MAIN, type RunEvent } from "../../../core/events.js";
-import { renderSection } from "../document.js";
 import { type Content, html } from "../markup.js";
 import { buildReportParts, type Report } from "../page.js";
+import { renderSection } from "../parts.js";
 import { renderProse } from "../prose.js";
 import { renderApiForm, renderEmpty, type SitePage } from "./layout.js";
 import type { ListedRun } from "./listed-run.js";
@@ -33,11 +33,8 @@ function renderControls(id: string, status: ListedRun["status"], takesMessages: 
     html`<label>Message <span class="dim">(${effects[status] ?? "it continues the run"})</span>
       <textarea name="text" rows="2" required></textarea></label><div class="buttons"><button>Send</button></div>`,
   ]);
-  const cancel = renderApiForm(
-    `../api/runs/${id}/cancel`,
-    "The run was cancelled.",
-    html`<button class="danger">Cancel run</button>`,
-  );
+  const button = html`<button class="danger">Cancel run</button>`;
+  const cancel = renderApiForm(`../api/runs/${id}/cancel`, "The run was cancelled.", button);
   const canCancel = status in effects;
   return (takesMessages || canCancel) && html`<div id="controls">${takesMessages && message}${canCancel && cancel}</div>`;
 }
