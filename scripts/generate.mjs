@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import { Ajv } from "ajv";
 import standalone from "ajv/dist/standalone/index.js";
+import { transformSync } from "esbuild";
 import { compile } from "json-schema-to-typescript";
 import { evaluate } from "./evaluate.mjs";
 
@@ -37,19 +38,49 @@ async function writeTypes(name, typeName, schema) {
   write(name, await compile(plain, typeName, { bannerComment: "", format: false }));
 }
 
-function compileValidators(schemas, referenced = {}) {
-  const ajv = new Ajv({
-    allErrors: true,
-    strict: false,
-    unicode: false,
-    inlineRefs: false,
-    logger: false,
-    code: { source: true, esm: true },
-  });
+/** The statements with which AJV's code adds one error. */
+const ADD_ERROR =
+  /const (err\d+) = \{instancePath(?::(.*?))?,schemaPath:".*?",keyword:"(\w+)",params:(\{.*?\})(,(?:message|propertyName):.*?)?\};if\(vErrors === null\)\{vErrors = \[\1\];\}else \{vErrors\.push\(\1\);\}/g;
+/** Other code that AJV repeats for each key, with the call of a helper that does the same. */
+const REPEATED = [
+  [/(key\d+)\.replace\(\/~\/g, "~0"\)\.replace\(\/\\\/\/g, "~1"\)/g, "escapeKey($1)"],
+  [/(data\d*) && typeof \1 == "object" && !Array\.isArray\(\1\)/g, "isMapping($1)"],
+  [/vErrors === null \? (\w+\.errors) : vErrors\.concat\(\1\)/g, "joinErrors(vErrors, $1)"],
+  [/,parentData:data\d*,parentDataProperty:[^,]+,rootData\}/g, "}"],
+];
+const HELPERS = `
+  const escapeKey = (key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
+  const isMapping = (data) => data && typeof data === "object" && !Array.isArray(data);
+  const joinErrors = (errors, more) => (errors ? errors.concat(more) : more);
+  function addError(errors, instancePath, keyword, params = {}, more) {
+    errors ??= [];
+    errors.push({ instancePath, keyword, params, ...more });
+    return errors;
+  }`;
+
+/**
+ * Every start of odd reads this code, and most of what AJV writes only builds errors. So `kept` says what an error holds:
+ * "nothing", the "params" from which config/schema/errors.ts words it, or AJV's "message" too.
+ */
+function compileValidators(schemas, kept, referenced = {}) {
+  const options = { allErrors: true, strict: false, unicode: false, inlineRefs: false, logger: false };
+  const ajv = new Ajv({ ...options, messages: kept === "message", code: { source: true, esm: true } });
   for (const [name, schema] of Object.entries({ ...referenced, ...schemas })) ajv.addSchema(schema, name);
-  const code = standalone(ajv, Object.fromEntries(Object.keys(schemas).map((name) => [name, name])));
-  if (code.includes("require(")) throw new Error("A validator needs AJV at run time; use a simpler keyword.");
-  return `// @ts-nocheck\nimport type { ValidateFunction } from "ajv";\n${code.replace(/export const (\w+) =/g, "export const $1: ValidateFunction =")}\n`;
+  const whole = standalone(ajv, Object.fromEntries(Object.keys(schemas).map((name) => [name, name])));
+  if (whole.includes("require(")) throw new Error("A validator needs AJV at run time; use a simpler keyword.");
+
+  const shortened = whole.replace(ADD_ERROR, (_all, _name, path = "instancePath", keyword, params, more) => {
+    const isInSchema = kept === "params" && /^(type|enum|pattern|min(Length|Items|Properties))$/.test(keyword);
+    const details = [path, `"${keyword}"`, isInSchema ? "void 0" : params, more ? `{${more.slice(1)}}` : "void 0"];
+    return `vErrors = addError(vErrors, ${kept === "nothing" ? "" : details.join().replace(/(,void 0)+$/, "")});`;
+  });
+  const code = REPEATED.reduce((text, [repeated, call]) => text.replace(repeated, call), shortened);
+  const minified = transformSync(HELPERS + code, { format: "esm", minify: true, treeShaking: true }).code;
+  // The exports get their names back, and a type.
+  const typed = minified.replace(/export ?\{(.*?)\};?\s*$/, (_all, list) =>
+    list.replace(/([\w$]+) as (\w+),?/g, "export const $2: ValidateFunction = $1;"),
+  );
+  return `// @ts-nocheck\nimport type { ValidateFunction } from "ajv";\n${typed}\n`;
 }
 
 /** The fixed schemas and the traits of the built-in tools, read from the tools themselves. */
@@ -70,7 +101,7 @@ function writeEventValidators() {
   const types = Object.keys(events);
   const schemas = Object.fromEntries(types.map((type, index) => [`event${index}`, { $ref: `all#/events/${type}` }]));
   const table = types.map((type, index) => `"${type}": event${index}`);
-  const validators = compileValidators(schemas, { all: { events, definitions } });
+  const validators = compileValidators(schemas, "nothing", { all: { events, definitions } });
   write("event-validators", `${validators}export const eventValidators = { ${table} };\n`);
 }
 
@@ -87,7 +118,10 @@ export async function generate() {
     "schemas",
     `import type { Schema } from "../config/schema/shape.js";\n${constant("agentSchema", agentShape)}${constant("testSchema", testShape)}${constant("evalSchema", evalShape)}`,
   );
-  write("validators", compileValidators({ validateAgent: agentShape, validateTest: testShape, validateEval: evalShape }));
+  write(
+    "validators",
+    compileValidators({ validateAgent: agentShape, validateTest: testShape, validateEval: evalShape }, "params"),
+  );
   await writeTypes("agent-file", "AgentFile", agent);
   await writeTypes("test-file", "TestFile", test);
   await writeTypes("eval-file", "EvalFile", evaluation);
@@ -98,7 +132,7 @@ export async function generate() {
   const policy = readJson("schemas/policy.schema.json");
   const policyShape = without(["description", "default", "$schema"], policy);
   write("policy-schema", `import type { Schema } from "../config/schema/shape.js";\n${constant("policySchema", policyShape)}`);
-  write("policy-validator", compileValidators({ validatePolicy: policyShape }));
+  write("policy-validator", compileValidators({ validatePolicy: policyShape }, "params"));
   await writeTypes("policy-file", "PolicyFile", policy);
 
   const { schemas, traits } = await readTools();
@@ -106,6 +140,6 @@ export async function generate() {
   const table = `export const TOOL_TRAITS = ${JSON.stringify(traits)} satisfies Record<string, ToolTraits>;\n`;
   write("tool-traits", `import type { ToolTraits } from "../core/tool.js";\n${table}`);
   const entries = schemas.map((schema, index) => `[${JSON.stringify(JSON.stringify(schema))}, tool${index}]`);
-  const validators = compileValidators(Object.fromEntries(schemas.map((schema, index) => [`tool${index}`, schema])));
+  const validators = compileValidators(Object.fromEntries(schemas.map((schema, index) => [`tool${index}`, schema])), "message");
   write("tool-validators", `${validators}export const toolValidators = new Map<string, ValidateFunction>([${entries}]);\n`);
 }
