@@ -2,32 +2,21 @@
 import type { RequestTemplate } from "../actions/request.js";
 import { namesSecret } from "../core/redact.js";
 import { findWholeExpression, listVariables } from "../expressions/template.js";
-import type { AgentFile } from "../generated/agent-file.js";
-import { type JsonObject, mapValues, unique } from "../util/json.js";
+import { unique } from "../util/json.js";
+import type { With, Written } from "./written.js";
 
 /** An action has either `use` and `with`, or `description`, `parameters` and `request`. */
-export interface ActionConfig {
-  description?: string;
-  use?: string;
-  with?: JsonObject;
-  parameters?: JsonObject;
+export type ActionConfig = With<Omit<Written<"actions">[string], "request">, keyof typeof DEFAULTS> & {
   request?: RequestTemplate;
-  max: number;
-  rerun: boolean;
-  markdown: string[];
-  mentions: string[];
-  links: string[];
-}
+};
 
-export function resolveActions(written: AgentFile["actions"] = {}): Record<string, ActionConfig> {
-  return mapValues(written, ({ request, parameters, ...action }) => ({
-    ...{ max: 1, rerun: false, markdown: [], mentions: [], links: [], ...action },
-    ...(request && {
-      parameters: { type: "object", ...parameters },
-      request: { method: "POST", headers: {}, ...request },
-    }),
-  }));
-}
+const DEFAULTS = { max: 1, rerun: false, markdown: [], mentions: [], links: [] };
+
+export const resolveAction = ({ request, parameters, ...action }: Written<"actions">[string]): ActionConfig => ({
+  ...DEFAULTS,
+  ...action,
+  ...(request && { parameters: { type: "object", ...parameters }, request: { method: "POST", headers: {}, ...request } }),
+});
 
 /** Lists the variables that may hold the token of an action that comes with odd. */
 export function listTokenVariables({ use, with: options }: ActionConfig): string[] {

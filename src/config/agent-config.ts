@@ -1,8 +1,6 @@
 import { type BuiltinName, getAccess } from "../catalog/tools.js";
-import type { Isolation } from "../core/events.js";
 import type { Skill } from "../core/skill.js";
 import type { Access } from "../core/tool.js";
-import type { AgentFile } from "../generated/agent-file.js";
 import type { Network } from "../net/hosts.js";
 import type { Duration } from "../util/duration.js";
 import { type JsonObject, unique } from "../util/json.js";
@@ -11,12 +9,11 @@ import type { ActionConfig } from "./actions.js";
 import type { Finding } from "./diagnostic.js";
 import type { NotifyConfig } from "./notify.js";
 import { listSteps, type Step } from "./steps.js";
+import type { With, Written } from "./written.js";
 import type { Node } from "./yaml/node.js";
 
-type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;
-type With<Type, Keys extends keyof Type> = Type & Required<Pick<Type, Keys>>;
-
 export type ProviderConfig = With<Written<"provider">, "name" | "retries" | "idle_timeout">;
+export type SandboxConfig = Required<Omit<Written<"sandbox">, "network">> & { network: Network };
 export type ModelConfig = With<Written<"model">, "id">;
 export type InputValue = string | number | boolean;
 export type InputConfig = With<Written<"inputs">[string], "type">;
@@ -32,21 +29,6 @@ export interface PromptPart {
 export interface Route {
   provider: ProviderConfig;
   model: ModelConfig;
-}
-
-export interface SandboxConfig {
-  root: string;
-  isolation: Isolation;
-  read_only: boolean;
-  read: string[];
-  write: string[];
-  hide: string[];
-  protect: string[];
-  network: Network;
-  env: string[];
-  /** The hosts of each variable. */
-  credentials: Record<string, string[]>;
-  timeout: Duration;
 }
 
 /** The keys that both kinds of agent file have. */
@@ -213,11 +195,8 @@ export const hasAccess = (config: AgentConfig, access: Access): boolean =>
 /** An isolated server counts, since it has the paths that commands have. */
 export function runsCommands(config: AgentConfig): boolean {
   const isIsolated = ({ url, isolated }: McpConfig): boolean => !url && (isolated ?? config.sandbox.isolation !== "none");
-  return (
-    hasAccess(config, "command") || listScripts(config).length > 0 || listServers(config).some(([, server]) => isIsolated(server))
-  );
+  const hasServer = listServers(config).some(([, server]) => isIsolated(server));
+  return hasServer || hasAccess(config, "command") || listScriptConfigs(config).length > 0;
 }
 
-export function hasWritingTools(config: AgentConfig): boolean {
-  return runsCommands(config) || hasAccess(config, "write");
-}
+export const hasWritingTools = (config: AgentConfig): boolean => runsCommands(config) || hasAccess(config, "write");

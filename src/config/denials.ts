@@ -4,8 +4,8 @@ import { includesRule, mayOverlap, namesTool, parseRule, type Rule } from "../pe
 import type { AgentDefinition } from "./agent-config.js";
 import type { Node } from "./yaml/node.js";
 
-export const isException = (entry: Node): boolean => String(entry.value).startsWith("!");
-export const parseEntry = (entry: Node): Rule | undefined => parseRule(String(entry.value).replace(/^!\s*/, ""));
+export const isException = (entry: Node): boolean => entry.text.startsWith("!");
+export const parseEntry = (entry: Node): Rule | undefined => parseRule(entry.text.replace(/^!\s*/, ""));
 
 /** An exception never lifts a narrower rule, which would then do nothing. Of two that only overlap, the later counts. */
 export function lifts(exceptionEntry: Node, ruleEntry: Node): boolean {
@@ -19,7 +19,7 @@ export function lifts(exceptionEntry: Node, ruleEntry: Node): boolean {
 
 /** Lists the agent's `deny` rules with their exceptions. A rule that two lists have must be lifted by both. */
 export function listDenials({ config, tree }: AgentDefinition): Denial[] {
-  const entries = tree.get("permissions", "deny")?.items ?? [];
+  const entries = tree.itemsAt("permissions", "deny");
   const exceptions = entries.filter(isException);
   return config.permissions.deny.flatMap((text) => {
     const rule = parseRule(text);

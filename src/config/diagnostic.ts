@@ -1,4 +1,5 @@
 import { REDACTED } from "../core/redact.js";
+import type { Mistake } from "../expressions/value-type.js";
 import { UserError } from "../util/errors.js";
 import { relativePath } from "../util/paths.js";
 import { findSecrets } from "./secrets/secret-patterns.js";
@@ -14,16 +15,13 @@ export interface Place {
   end: number;
 }
 
-export interface Diagnostic {
+export interface Diagnostic extends Mistake {
   /** The path is relative to the current directory. */
   file: string;
   line: number;
   column: number;
   /** A note is advice: unlike a warning, it passes `--strict`. */
   severity: "error" | "warning" | "note";
-  code: string;
-  message: string;
-  hint: string;
 }
 
 /** A diagnostic with the line that it points into. */
@@ -51,7 +49,10 @@ export class InvalidFileError extends UserError {
   }
 }
 
-type Entry = Pick<Diagnostic, "severity" | "code" | "message" | "hint"> & { place: Place };
+/** A diagnostic points at a place, or at a value of the file. */
+type Target = Place | { spot: Place };
+type Wording = [code: string, message: string, hint: string];
+type Entry = Mistake & { severity: Diagnostic["severity"]; place: Place };
 
 const placeKey = ({ source, start }: Place): string => `${source.file}:${start}`;
 
@@ -62,30 +63,22 @@ const MAX_EXCERPT_CONTEXT = 2000;
 
 /** Collects every problem, so that all can be reported together. */
 export class Problems {
-  readonly #entries = new Map<string, Entry>();
-  readonly #counts = new Map<string, number>();
+  /** The entries of each file, by their position and message. So a base that is reached twice is reported once. */
+  readonly #files = new Map<string, Map<string, Entry>>();
   readonly #secrets = new Set<string>();
   readonly #suppressed = new Set<string>();
 
-  error(place: Place, code: string, message: string, hint: string): void {
-    this.#add({ place, severity: "error", code, message, hint });
-  }
+  readonly error = this.#add.bind(this, "error");
+  readonly warning = this.#add.bind(this, "warning");
+  readonly note = this.#add.bind(this, "note");
 
-  warning(place: Place, code: string, message: string, hint: string): void {
-    this.#add({ place, severity: "warning", code, message, hint });
-  }
-
-  note(place: Place, code: string, message: string, hint: string): void {
-    this.#add({ place, severity: "note", code, message, hint });
-  }
-
-  get count(): number {
-    return this.#entries.size;
+  report(target: Target, { code, message, hint }: Mistake): void {
+    this.error(target, code, message, hint);
   }
 
   /** Whether further diagnostics about this file would be dropped. */
   isFull({ source }: Place): boolean {
-    return (this.#counts.get(source.file) ?? 0) >= MAX_PER_FILE.error;
+    return (this.#files.get(source.file)?.size ?? 0) >= MAX_PER_FILE.error;
   }
 
   /** Ignores later diagnostics at this place, because they would only repeat the first mistake. */
@@ -100,22 +93,18 @@ export class Problems {
 
   /** Lists the findings in the order of their files, then of their lines. */
   findings(cwd: string): Finding[] {
-    const files = [...this.#counts.keys()];
-    const rank = new Map(files.map((file, index) => [file, index]));
-    const order = ({ place }: Entry): number => rank.get(place.source.file) ?? 0;
-    const entries = [...this.#entries.values()].sort((a, b) => order(a) - order(b) || a.place.start - b.place.start);
-    return entries.map((entry) => this.#locate(entry, cwd));
+    const byFile = [...this.#files.values()].map((entries) =>
+      [...entries.values()].sort((a, b) => a.place.start - b.place.start),
+    );
+    return byFile.flat().map((entry) => this.#locate(entry, cwd));
   }
 
-  /** A file that is reached twice, as a base or a sub-agent, is not reported twice. */
-  #add(entry: Entry): void {
-    const { file } = entry.place.source;
-    const key = `${placeKey(entry.place)}:${entry.message}`;
-    const count = this.#counts.get(file) ?? 0;
-    const isFull = count >= MAX_PER_FILE[entry.severity];
-    if (isFull || this.#entries.has(key) || this.#suppressed.has(placeKey(entry.place))) return;
-    this.#entries.set(key, entry);
-    this.#counts.set(file, count + 1);
+  #add(severity: Entry["severity"], target: Target, ...[code, message, hint]: Wording): undefined {
+    const place = "spot" in target ? target.spot : target;
+    const entries = this.#files.get(place.source.file) ?? new Map<string, Entry>();
+    const key = `${place.start}:${message}`;
+    if (entries.size >= MAX_PER_FILE[severity] || entries.has(key) || this.#suppressed.has(placeKey(place))) return;
+    this.#files.set(place.source.file, entries.set(key, { place, severity, code, message, hint }));
   }
 
   #locate({ place, severity, code, message, hint }: Entry, cwd: string): Finding {
@@ -132,11 +121,8 @@ export class Problems {
     const excerpt = mask(before + after);
     const from = mask(before).length;
     const length = Math.max(1, Math.min(mask(after.slice(0, place.end - start)).length, excerpt.length - from));
-    const position = {
-      file: relativePath(cwd, file),
-      line: text.slice(0, lineStart).split("\n").length,
-      column: start - lineStart + 1,
-    };
+    const line = text.slice(0, lineStart).split("\n").length;
+    const position = { file: relativePath(cwd, file), line, column: start - lineStart + 1 };
     return { ...position, severity, code, message: mask(message), hint: mask(hint), excerpt: { text: excerpt, from, length } };
   }
 }

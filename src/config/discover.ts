@@ -32,31 +32,21 @@ export function discover(paths: readonly string[], where: LoadContext, noun: str
     return stats?.isFolder === false ? [target] : findYamlFiles(target, where.files).filter(wanted);
   });
   if (found.length) return unique(found);
-  throw new UserError(
-    `Found no ${noun} in ${written.join(", ")}.`,
-    "Name a file or a folder, or write a first agent with `odd init`.",
-  );
+  const fix = "Name a file or a folder, or write a first agent with `odd init`.";
+  throw new UserError(`Found no ${noun} in ${written.join(", ")}.`, fix);
 }
 
 /** Returns an error if a path from the command line cannot be an agent file. */
 export function checkAgentPath(written: string, { cwd, files }: LoadContext): UserError | undefined {
-  const tryStat = (name: string) => files.stat(path.resolve(cwd, name));
-  const stats = tryStat(written);
-  if (isEvalFile(written))
-    return new UserError(
-      `${written} is an evaluation.`,
-      "Name its agent, or run it with `odd eval`. If it is an agent, take `.eval` out of its name.",
-    );
-  if (stats?.isFolder === false)
-    return isTestFile(written)
-      ? new UserError(`${written} is a test file.`, "Name its agent, or run it with `odd test`.")
-      : undefined;
-  const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find(
-    (name) => tryStat(name)?.isFolder === false,
-  );
-  const advice = stats ? "Name one agent file." : "Check the path (it cannot be a pipe), or write a new agent with `odd init`.";
-  return new UserError(
-    stats ? `${written} is a folder.` : `There is no agent file ${written}.`,
-    guess ? `Did you mean ${guess}?` : advice,
-  );
+  const stat = (name: string) => files.stat(path.resolve(cwd, name));
+  const isFile = (name: string): boolean => stat(name)?.isFolder === false;
+  const evalFix = "Name its agent, or run it with `odd eval`. If it is an agent, take `.eval` out of its name.";
+  if (isEvalFile(written)) return new UserError(`${written} is an evaluation.`, evalFix);
+  if (isFile(written) && !isTestFile(written)) return undefined;
+  if (isFile(written)) return new UserError(`${written} is a test file.`, "Name its agent, or run it with `odd test`.");
+  const [cause, advice] = stat(written)
+    ? [`${written} is a folder.`, "Name one agent file."]
+    : [`There is no agent file ${written}.`, "Check the path (it cannot be a pipe), or write a new agent with `odd init`."];
+  const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find(isFile);
+  return new UserError(cause, guess ? `Did you mean ${guess}?` : advice);
 }

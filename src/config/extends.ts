@@ -11,30 +11,17 @@ import { Node } from "./yaml/node.js";
 import { readTree } from "./yaml/tree.js";
 
 /** These lists add up, so that a file cannot drop its base's restrictions by accident. */
-const GUARDS = [
-  "permissions.deny",
-  "permissions.ask",
-  "sandbox.hide",
-  "sandbox.protect",
-  "hooks.before_tool",
-  "hooks.after_tool",
-  "checks",
-];
+const GUARDS = /^(permissions\.(deny|ask)|sandbox\.(hide|protect)|hooks\.(before|after)_tool|checks)$/;
 /** The other keys that hold guards or bound an agent. Like a guard, each is removed only by a `null` that is written out. */
 const BOUNDS =
   /^(sandbox(\.(root|read_only))?|permissions(\.(unattended|expires))?|hooks|limits(\.\w+)?|mcp\.[^.]+\.tools|actions\.[^.]+\.markdown)$/;
 const NAMED_ENTRIES = ["inputs", "mcp"];
 /** The key that a scalar is short for. */
-const SHORT_FOR = new Map([
-  ["provider", "name"],
-  ["model", "id"],
-]);
+const SHORT_FOR = new Map(Object.entries({ provider: "name", model: "id" }));
 /** A shared base is read once for each path to it, so the count can grow exponentially. */
 const MAX_FILES = 200;
 
-function withValue(node: Node, value: Node["value"]): Node {
-  return Object.assign(new Node(value, node.place), { keyPlace: node.keyPlace });
-}
+const withValue = (node: Node, value: Node["value"]): Node => new Node(value, node.place, node.keyPlace);
 
 /** Equal guards count once. But `$ODD_FILE_DIR/guard.sh` is another script in each folder. */
 function identifyGuard(item: Node): string {
@@ -42,19 +29,16 @@ function identifyGuard(item: Node): string {
   return text.includes("ODD_FILE_DIR") ? text + dirname(item.place.source.file) : text;
 }
 
+function mergeLists(base: Node | undefined, over: Node[], path: string): Node[] {
+  if (!Array.isArray(base?.value) || !GUARDS.test(path)) return over.map((item) => merge(undefined, item, `${path}[]`));
+  const all = [...base.value, ...over];
+  // A `deny` rule that a base has too must stay the base's, where no later exception reaches it.
+  if (path === "permissions.deny" && all.some(isException)) return unique(all);
+  return [...new Map(all.map((item) => [identifyGuard(item), item])).values()];
+}
+
 function merge(base: Node | undefined, over: Node, path: string): Node {
-  if (Array.isArray(over.value) && Array.isArray(base?.value) && GUARDS.includes(path)) {
-    const all = [...base.value, ...over.value];
-    // A `deny` rule that a base has too must stay the base's, where no later exception reaches it.
-    if (path === "permissions.deny" && all.some(isException)) return withValue(over, unique(all));
-    const items = new Map(all.map((item) => [identifyGuard(item), item]));
-    return withValue(over, [...items.values()]);
-  }
-  if (Array.isArray(over.value))
-    return withValue(
-      over,
-      over.value.map((item) => merge(undefined, item, `${path}[]`)),
-    );
+  if (Array.isArray(over.value)) return withValue(over, mergeLists(base, over.value, path));
   if (!(over.value instanceof Map)) return over;
 
   const short = SHORT_FOR.get(path);
@@ -62,7 +46,7 @@ function merge(base: Node | undefined, over: Node, path: string): Node {
   for (const [key, node] of over.value) {
     const inner = path ? `${path}.${key}` : key;
     // A key is also left empty when all that was under it is commented out.
-    if (node.value === null && !node.written && entries.has(key) && (GUARDS.includes(inner) || BOUNDS.test(inner))) continue;
+    if (node.value === null && !node.written && entries.has(key) && (GUARDS.test(inner) || BOUNDS.test(inner))) continue;
     // A bare name that has nothing to remove declares an entry.
     if (NAMED_ENTRIES.includes(path) && node.removes && !node.written && !entries.has(key))
       entries.set(key, withValue(node, new Map()));
@@ -82,28 +66,26 @@ interface Extended {
 
 /** Merges an agent file with its bases. Returns undefined if the file itself cannot be read. */
 export function readExtended(file: string, reader: Reader, namedAt?: Node): Extended | undefined {
+  const { problems } = reader;
   const files: string[] = [];
   let lacksBase = false;
 
   /** The file's own tree comes last. */
   function readLayers(current: string, chain: string[], at?: Node): Node[] | undefined {
     if (at && reader.closesCycle(current, chain, at, "take one of these out of `extends`")) return undefined;
-    if (at && files.push(current) > MAX_FILES) {
-      reader.problems.error(at.place, "too-large", `more than ${MAX_FILES} files are extended`, "use fewer bases");
-      return undefined;
-    }
+    if (at && files.push(current) > MAX_FILES)
+      return problems.error(at, "too-large", `more than ${MAX_FILES} files are extended`, "use fewer bases");
     const source = reader.open(current, at);
-    if (source && refusesForeignFile(source, reader.problems)) return undefined;
-    const tree = source && readTree(source, AGENT_FORMAT.shape, "`provider:` and `model:`", reader.problems);
-    if (!source || !tree || !checkVersion(tree, reader.problems)) return undefined;
-    removePastedKeys(tree, source, reader.problems);
-    warnOfForeignVariables(tree, reader.problems);
+    if (source && refusesForeignFile(source, problems)) return undefined;
+    const tree = source && readTree(source, AGENT_FORMAT.shape, "`provider:` and `model:`", problems);
+    if (!source || !tree || !checkVersion(tree, problems)) return undefined;
+    removePastedKeys(tree, problems);
+    warnOfForeignVariables(tree, problems);
 
     const named = tree.get("extends");
     const bases = named?.removes ? [] : (named?.items ?? []);
     const wrong = bases.find((base) => typeof base.value !== "string" || !base.value);
-    if (wrong)
-      reader.problems.error(wrong.spot, "wrong-type", "extends must be a path or a list of paths", "write extends: ./base.yaml");
+    if (wrong) problems.error(wrong, "wrong-type", "extends must be a path or a list of paths", "write extends: ./base.yaml");
     const layers = wrong ? [undefined] : bases.map((base) => readLayers(reader.resolveNodePath(base), [...chain, current], base));
     lacksBase ||= layers.includes(undefined);
 

@@ -1,12 +1,7 @@
 import type { McpConfig } from "./agent-config.js";
+import type { With } from "./written.js";
 
-export interface McpAuth {
-  grant: "authorization_code" | "client_credentials";
-  client_id?: string;
-  client_secret?: string;
-  callback_port?: number;
-  scopes?: string[];
-}
+export type McpAuth = With<Extract<McpConfig["auth"], object>, "grant">;
 
 /** `oauth` is short for a mapping that has only the defaults. */
 export function expandAuth(auth: McpConfig["auth"]): McpAuth | undefined {

@@ -13,8 +13,7 @@ export function listNamedAgents(file: string, where: LoadContext): string[] {
   const format = isTestFile(file) ? TEST_FORMAT : isEvalFile(file) ? EVAL_FORMAT : undefined;
   const source = format && reader.open(file);
   const tree = source && readTree(source, format.shape, "`agent:`", reader.problems);
-  const judges = tree?.get("scores")?.entries.map(([, score]) => score.get("agent")) ?? [];
-  return [tree?.get("agent"), ...judges].flatMap((named) =>
-    typeof named?.value === "string" ? [reader.resolveNodePath(named)] : [],
-  );
+  const owners = tree ? [tree, ...tree.valuesAt("scores")] : [];
+  const named = owners.flatMap((owner) => owner.get("agent") ?? []).filter(({ value }) => typeof value === "string");
+  return named.map((node) => reader.resolveNodePath(node));
 }

@@ -26,14 +26,12 @@ export function findNamedScripts(script: string): NamedScript[] {
 
 /** The `run` of each script, in the order of `listScriptConfigs`. */
 export function listScriptNodes(tree: Node): Node[] {
-  const items = (...keys: string[]): Node[] => tree.get(...keys)?.items ?? [];
   const runs = (owners: Node[]): Node[] => owners.flatMap((owner) => owner.get("run") ?? []);
-  return [
-    ...runs([...items("tools"), ...items("hooks", "before_tool"), ...items("hooks", "after_tool")]),
-    ...items("checks").map((check) => check.get("run") ?? check),
-    ...runs(listStepNodes(tree)),
-  ];
+  const checks = tree.itemsAt("checks").map((check) => check.get("run") ?? check);
+  return [...runs(tree.itemsAt("tools")), ...runs(listHookNodes(tree)), ...checks, ...runs(listStepNodes(tree))];
 }
+
+export const listHookNodes = (tree: Node): Node[] => ["before_tool", "after_tool"].flatMap((key) => tree.itemsAt("hooks", key));
 
 /** The folder of the file in which one of the agent's own hooks, checks, command tools or steps is written. */
 export function getScriptFolder({ config, scriptFolders, file }: AgentDefinition, script: ScriptConfig): string {

@@ -1,18 +1,10 @@
 // The notifications of an agent file, and the secrets in them.
 import { namesSecret } from "../core/redact.js";
 import { fill, listVariables } from "../expressions/template.js";
-import type { AgentFile } from "../generated/agent-file.js";
 import type { Variables } from "./variables.js";
+import type { With, Written } from "./written.js";
 
-export interface NotifyConfig {
-  when: ("waiting" | "failed" | "limit" | "done")[];
-  url: string;
-  headers: Record<string, string>;
-  json?: unknown;
-}
-
-export const resolveNotify = (written: AgentFile["notify"] = []): NotifyConfig[] =>
-  written.map((entry) => ({ when: ["waiting", "failed", "limit"], headers: {}, ...entry }));
+export type NotifyConfig = With<Written<"notify">[number], "when" | "headers">;
 
 /** A variable that is not set counts as empty. */
 export const fillAddress = (url: string, variables: Variables): string =>

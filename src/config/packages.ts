@@ -1,15 +1,12 @@
 // Resolves paths of the form npm:PACKAGE/PATH.
 import path from "node:path";
+import type { Mistake } from "../expressions/value-type.js";
 import type { Files } from "./files.js";
 
-const PREFIX = "npm:";
 const PACKAGE_PATH = /^npm:((?:@\w[\w.-]*\/)?\w[\w.-]*)(?:\/(.*))?$/;
 
-type PackagePath =
-  /** `nearer` are the folders where another package of that name would be found first. */
-  { file: string; nearer: string[] } | { problem: { code: string; message: string; hint: string } };
-
-export const isPackagePath = (written: string): boolean => written.startsWith(PREFIX);
+/** `nearer` are the folders where another package of that name would be found first. */
+type PackagePath = { file: string; nearer: string[] } | { problem: Mistake };
 
 /** The node_modules folders in which Node would look, nearest first. */
 export function listModuleFolders(folder: string): string[] {
@@ -17,9 +14,7 @@ export function listModuleFolders(folder: string): string[] {
   return folder === path.dirname(folder) ? own : [...own, ...listModuleFolders(path.dirname(folder))];
 }
 
-/**
- * Looks from where the file `from` really is, as Node does, so that a package that pnpm has linked finds its own dependencies.
- */
+/** The search starts where the file `from` really is, as in Node, so a package that pnpm has linked finds its dependencies. */
 export function resolvePackagePath(written: string, from: string, files: Files): PackagePath {
   const [, name, inner = ""] = PACKAGE_PATH.exec(written) ?? [];
   if (!name || inner.split("/").includes("..")) {

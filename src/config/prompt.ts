@@ -1,5 +1,5 @@
 import path from "node:path";
-import type { PromptPart } from "./agent-config.js";
+import type { ModelAgentConfig, PromptPart } from "./agent-config.js";
 import type { CheckContext } from "./checks/check-context.js";
 import { checkTemplate } from "./checks/expressions.js";
 import type { Reader } from "./reader.js";
@@ -9,8 +9,7 @@ import type { Node } from "./yaml/node.js";
 const FILE_NAME =
   /^((\.{0,2}|~)\/\S+\/\S+|(\.{1,2}|~)\/\S+|npm:\S+|\S+\.(mdx?|markdown|te?xt|prompt|rst|xml|ya?ml|j2|jinja2?|tmpl|hbs))$/i;
 
-function inlineText({ value, place }: Node, { problems, where }: Reader): string {
-  const text = String(value);
+function inlineText({ text, place }: Node, { problems, where }: Reader): string {
   const name = text.trim().replace(/^(@|file:(\/\/)? ?)/, "");
   const namesFile = (): boolean => where.files.stat(path.resolve(path.dirname(place.source.file), name))?.isFolder === false;
   if (!/^https?:|[\n\0]/.test(name) && name.length < 256 && (FILE_NAME.test(name.replace(/\$\{\{.*?\}\}/g, "x")) || namesFile()))
@@ -23,32 +22,31 @@ export function joinPromptParts(parts: PromptPart[]): string {
   return texts.filter(Boolean).join("\n\n");
 }
 
-/** The system prompt as one template, the files that it came from, and its parts if any of them has a condition. */
-export function readPrompt(
-  tree: Node,
-  inputs: string[] | undefined,
-  reader: Reader,
-): { text: string; files: string[]; parts?: PromptPart[] } {
+type PromptKeys = Pick<ModelAgentConfig, "system_prompt" | "prompt_parts">;
+
+/** Returns the system prompt, and the files that it came from. */
+export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Reader): { keys: PromptKeys; files: string[] } {
   const files: string[] = [];
   function readText(part: Node): string {
     const [named, inline] = [part.get("file"), part.get("text")];
     if (!named) return inlineText(inline ?? part, reader);
-    if (inline)
-      reader.problems.error(inline.place, "invalid-value", 'a part cannot have both "file" and "text"', "make it two parts");
+    if (inline) reader.problems.error(inline, "invalid-value", 'a part cannot have both "file" and "text"', "make it two parts");
     const source = reader.open(reader.resolveNodePath(named), named);
     if (!source) return "";
     files.push(source.file);
     checkTemplate(source.text, { source, start: 0, end: source.text.length }, { inputs }, ["system_prompt"], reader.problems);
     return source.text;
   }
-  const nodes = tree.get("system_prompt")?.items ?? [];
-  const parts = nodes.map((part) => ({ text: readText(part), if: part.get("if")?.value as string | undefined }));
-  return { text: joinPromptParts(parts), files, parts: parts.some((part) => part.if) ? parts : undefined };
+  const parts = tree.itemsAt("system_prompt").map((part) => ({ text: readText(part), if: part.get("if")?.text }));
+  return {
+    keys: { system_prompt: joinPromptParts(parts), ...(parts.some((part) => part.if) && { prompt_parts: parts }) },
+    files,
+  };
 }
 
-export async function checkPromptConditions({ agent, tree, reader, trusts }: CheckContext): Promise<void> {
+export async function checkPromptConditions({ agent, tree, problems, trusts }: CheckContext): Promise<void> {
   const { describeInputs, TemplateChecker } = await import("./checks/template-checker.js");
   const inputs = describeInputs(trusts("inputs") ? agent.config.inputs : undefined);
-  const checker = new TemplateChecker({ fields: { inputs } }, reader.problems);
-  for (const part of tree.get("system_prompt")?.items ?? []) checker.checkBare(part.get("if"));
+  const checker = new TemplateChecker({ fields: { inputs } }, problems);
+  for (const part of tree.itemsAt("system_prompt")) checker.checkBare(part.get("if"));
 }

@@ -4,7 +4,7 @@ import { quote } from "../util/words.js";
 import type { PolicyContext } from "./agent-policy.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
 import { readText, resolvePath } from "./files.js";
-import { isPackagePath, resolvePackagePath } from "./packages.js";
+import { resolvePackagePath } from "./packages.js";
 import { identifyVariablesFiles, isSecretFile } from "./secrets/secret-files.js";
 import type { Node } from "./yaml/node.js";
 
@@ -18,18 +18,24 @@ export class Reader {
   constructor(readonly where: PolicyContext) {}
 
   /** A path is relative to the file in which it is written, unless it names a package. */
-  resolveNodePath({ value, place }: Node): string {
-    const written = String(value);
-    const found = isPackagePath(written) ? resolvePackagePath(written, place.source.file, this.where.files) : undefined;
+  resolveNodePath({ text, place }: Node): string {
+    const found = text.startsWith("npm:") ? resolvePackagePath(text, place.source.file, this.where.files) : undefined;
     if (found && "file" in found) {
       for (const folder of found.nearer) this.nearerPackages.add(folder);
       return found.file;
     }
     if (found) {
-      this.problems.error(place, found.problem.code, found.problem.message, found.problem.hint);
+      this.problems.report(place, found.problem);
       this.problems.suppress(place);
     }
-    return resolvePath(written, path.dirname(place.source.file), this.where.home);
+    return resolvePath(text, path.dirname(place.source.file), this.where.home);
+  }
+
+  /** Returns the path that a node names, or reports that there is no such file or folder. */
+  find(kind: "file" | "folder", node: Node, hint = "it is relative to this file"): string | undefined {
+    const found = this.resolveNodePath(node);
+    if (this.where.files.stat(found)?.isFolder === (kind === "folder")) return found;
+    return this.problems.error(node, "missing-file", `there is no ${kind} ${quote(node.value)}`, hint);
   }
 
   /** A file that cannot be read is reported where it is named, or else at its own start. */
@@ -41,13 +47,12 @@ export class Reader {
     if ("text" in read) return { file, text: read.text };
     const exists = this.where.files.stat(file) !== undefined;
     const hint = exists ? "name a text file of up to 1 MB" : "a path is relative to the file in which it is written";
-    this.problems.error(place, exists ? "unreadable-file" : "missing-file", `cannot read ${name}: ${read.problem}`, hint);
-    return undefined;
+    return this.problems.error(place, exists ? "unreadable-file" : "missing-file", `cannot read ${name}: ${read.problem}`, hint);
   }
 
   /** Reports an error if `file` holds secrets. The file must not be read then, since a later message could quote it. */
   refusesSecret(file: string, place: Place, name: string): boolean {
-    if (this.where.files.stat(file)?.isFolder !== false || !isSecretFile(file, this.where, this.#variablesFiles())) return false;
+    if (!isSecretFile(file, this.where, this.#variablesFiles()) || this.where.files.stat(file)?.isFolder !== false) return false;
     const message = `cannot read ${name}: it is a file of variables, or a link to one, and may hold secrets`;
     this.problems.error(place, "secret-file", message, "move the text that the agent needs to a file of its own");
     return true;
@@ -59,7 +64,7 @@ export class Reader {
     const start = chain.findIndex((earlier) => files.identify(earlier) === files.identify(file));
     if (start < 0) return false;
     const names = [...chain.slice(start), file].map((each) => path.basename(each));
-    this.problems.error(namedAt.place, "cycle", `these files form a cycle: ${names.join(" → ")}`, hint);
+    this.problems.error(namedAt, "cycle", `these files form a cycle: ${names.join(" → ")}`, hint);
     return true;
   }
 }

@@ -18,6 +18,9 @@ export function findSkillFile(folder: string, files: Files): string | undefined 
   return name && path.join(folder, name);
 }
 
+const listInnerSkills = (folder: string, files: Files): string[] =>
+  files.list(folder).flatMap((name) => findSkillFile(path.join(folder, name), files) ?? []);
+
 /** odd loads a skill that breaks the Agent Skills format, but other programs may not. */
 function noteNonstandard(name: string, description: string, source: Source, problems: Problems): void {
   const note = (message: string, hint: string): void => problems.note(startOfFile(source), "nonstandard-skill", message, hint);
@@ -40,47 +43,33 @@ export function parseSkill(source: Source, problems: Problems): Skill | undefine
   const field = (key: string): string => (typeof fields[key] === "string" ? fields[key].trim() : "");
   if (!field("description")) {
     const hint = "start the file with ---, a line `description: when to use it`, and ---";
-    problems.warning(startOfFile(source), "skill-skipped", "the skill has no description, so it is skipped", hint);
-    return undefined;
+    return problems.warning(startOfFile(source), "skill-skipped", "the skill has no description, so it is skipped", hint);
   }
   noteNonstandard(field("name"), field("description"), source, problems);
-  const instructions = body.trim();
-  return { name: field("name") || path.basename(folder), description: field("description"), instructions, folder };
+  return { name: field("name") || path.basename(folder), description: field("description"), instructions: body.trim(), folder };
 }
 
 /** The folders below this one that hold skills. A skill's own folder is not entered. */
 function findSkillGroups(folder: string, files: Files, depth = 1): string[] {
   const names = depth > MAX_SEARCH_DEPTH ? [] : files.list(folder).filter((name) => !/^(\.|node_modules$)/.test(name));
   const inner = names.map((name) => path.join(folder, name)).filter((each) => !findSkillFile(each, files));
-  return inner.flatMap((each) =>
-    files.list(each).some((name) => findSkillFile(path.join(each, name), files))
-      ? [each]
-      : findSkillGroups(each, files, depth + 1),
-  );
+  return inner.flatMap((each) => (listInnerSkills(each, files).length ? [each] : findSkillGroups(each, files, depth + 1)));
 }
 
 function listSkillFiles(entry: Node, reader: Reader): string[] {
+  const { problems } = reader;
   const { files } = reader.where;
-  const folder = reader.resolveNodePath(entry);
-  if (!files.stat(folder)?.isFolder) {
-    const hint = "name the folder that holds SKILL.md, or a folder of such folders, relative to this file";
-    reader.problems.error(entry.place, "missing-file", `there is no folder ${quote(entry.value)}`, hint);
-    return [];
-  }
+  const hint = "name the folder that holds SKILL.md, or a folder of such folders, relative to this file";
+  const folder = reader.find("folder", entry, hint);
+  if (!folder) return [];
   const own = findSkillFile(folder, files);
-  const found = own ? [own] : files.list(folder).flatMap((name) => findSkillFile(path.join(folder, name), files) ?? []);
-  if (!found.length) {
-    reader.problems.warning(
-      entry.place,
-      "skill-skipped",
-      `${quote(entry.value)} holds no skill`,
-      "a skill is a folder with a SKILL.md",
-    );
-  }
-  const describe = (file: string): string => quote(path.join(String(entry.value), path.relative(folder, file)));
+  const found = own ? [own] : listInnerSkills(folder, files);
+  if (!found.length)
+    problems.warning(entry, "skill-skipped", `${quote(entry.value)} holds no skill`, "a skill is a folder with a SKILL.md");
+  const describe = (file: string): string => quote(path.join(entry.text, path.relative(folder, file)));
   for (const group of own ? [] : findSkillGroups(folder, files)) {
     const message = `the skills in ${describe(group)} are not offered, because they lie too deep`;
-    reader.problems.warning(entry.place, "nested-skills", message, "list that folder under skills too");
+    problems.warning(entry, "nested-skills", message, "list that folder under skills too");
   }
   return found.filter((file) => !reader.refusesSecret(file, entry.place, describe(file)));
 }
@@ -88,7 +77,7 @@ function listSkillFiles(entry: Node, reader: Reader): string[] {
 /** A broken skill is a warning: skills are often other people's files. */
 export function readSkills(tree: Node, reader: Reader): Skill[] {
   const skills = new Map<string, Skill>();
-  for (const file of new Set(tree.get("skills")?.items.flatMap((entry) => listSkillFiles(entry, reader)))) {
+  for (const file of new Set(tree.itemsAt("skills").flatMap((entry) => listSkillFiles(entry, reader)))) {
     const read = readText(reader.where.files, file);
     const source = { file, text: "text" in read ? read.text : "" };
     const skip = (why: string, hint: string): void =>

@@ -1,68 +1,26 @@
 // The steps of a workflow, as the engine and the views use them.
-
-import { splitTemplate } from "../expressions/template.js";
+import { findExpressions } from "../expressions/template.js";
 import type { Step as WrittenStep } from "../generated/agent-file.js";
-import type { Duration } from "../util/duration.js";
-import { type JsonObject, mapStrings } from "../util/json.js";
+import { mapStrings } from "../util/json.js";
 import type { Node } from "./yaml/node.js";
 
 export const MAX_ITEMS = 1000;
 
-interface CommonFields {
+/** A step of one kind has all its `Certain` keys, from the file or as defaults, and may have the `Optional` ones. */
+type StepOf<Kind, Certain extends keyof WrittenStep, Optional extends keyof WrittenStep = never> = {
+  kind: Kind;
   /** The step's id, or else its position, such as `2.1` for the first step inside the second. */
   name: string;
-  id?: string;
-  if?: string;
-  continue_on_error: boolean;
-}
+} & Required<Pick<WrittenStep, Certain | "continue_on_error">> &
+  Pick<WrittenStep, Optional | "id" | "if">;
 
-interface RepeatFields {
-  for_each?: string | unknown[];
-  concurrency: number;
-}
-
-export interface AgentStep extends CommonFields, RepeatFields {
-  kind: "agent";
-  /** The agent's index in the workflow's `subAgents`. */
-  agent: number;
-  task?: string;
-  inputs: JsonObject;
-}
-
-export interface ScriptStep extends CommonFields, RepeatFields {
-  kind: "run";
-  run: string | string[];
-  env: Record<string, string>;
-  timeout?: Duration;
-  rerun: boolean;
-  /** The names in `sandbox.credentials` that the script gets. */
-  credentials?: string[];
-}
-
-export interface ActionStep extends CommonFields, RepeatFields {
-  kind: "action";
-  action: string;
-  args: JsonObject;
-}
-
-export interface ApprovalStep extends CommonFields {
-  kind: "approve";
-  approve: string;
-}
-
-export interface QuestionStep extends CommonFields {
-  kind: "question";
-  question: string;
-  choices?: string[];
-}
-
-export interface GroupStep extends CommonFields {
-  kind: "steps";
-  steps: Step[];
-  parallel: boolean;
-  until?: string;
-  max_rounds?: number;
-}
+/** `agent` is an index into the workflow's `subAgents`. */
+export type AgentStep = StepOf<"agent", "inputs" | "concurrency", "task" | "for_each"> & { agent: number };
+export type ScriptStep = StepOf<"run", "run" | "env" | "rerun" | "concurrency", "timeout" | "credentials" | "for_each">;
+export type ActionStep = StepOf<"action", "action" | "args" | "concurrency", "for_each">;
+export type ApprovalStep = StepOf<"approve", "approve">;
+export type QuestionStep = StepOf<"question", "question", "choices">;
+export type GroupStep = StepOf<"steps", "parallel", "until" | "max_rounds"> & { steps: Step[] };
 
 /** `kind` is the key that says what the step does. */
 export type Step = AgentStep | ScriptStep | ActionStep | ApprovalStep | QuestionStep | GroupStep;
@@ -87,35 +45,34 @@ export const listSteps = (steps: readonly Step[] = []): Step[] =>
   steps.flatMap((step) => [step, ...(step.kind === "steps" ? listSteps(step.steps) : [])]);
 
 /** Lists the node of each step, in the order of `listSteps`. */
-export const listStepNodes = (owner: Node): Node[] =>
-  (owner.get("steps")?.items ?? []).flatMap((node) => [node, ...listStepNodes(node)]);
+export const listStepNodes = (owner: Node): Node[] => owner.itemsAt("steps").flatMap((node) => [node, ...listStepNodes(node)]);
+
+/** Lists the nodes that name an agent's sub-agents, or the agents of a workflow's steps. */
+export const listSubAgentNodes = (tree: Node): Node[] => [
+  ...tree.itemsAt("agents").filter(({ value }) => value !== "self"),
+  ...listStepNodes(tree).flatMap((step) => step.itemsAt("agent")),
+];
 
 /** Fills in the defaults of the steps of a file or a group. `findAgent` gives the index of the agent that a node names. */
 export function resolveSteps(owner: Node, findAgent: (file: Node) => number, prefix = ""): Step[] | undefined {
   return owner.get("steps")?.items.map((node, index): Step => {
-    const written = node.toJS() as WrittenStep;
-    const { id, run, approve = "", for_each, concurrency = 1, continue_on_error = false } = written;
     const position = `${prefix}${index + 1}`;
-    const common = { name: id ?? position, id, if: written.if, continue_on_error };
-    const steps = resolveSteps(node, findAgent, `${position}.`);
-    if (steps) {
-      const { parallel = false, until, max_rounds } = written;
-      return { kind: "steps", ...common, steps, parallel, until, max_rounds };
-    }
-    const agent = node.get("agent");
-    if (agent) {
-      const { task, inputs = {} } = written;
-      return { kind: "agent", ...common, for_each, concurrency, agent: findAgent(agent), task, inputs };
-    }
-    const { question, choices } = written;
-    const { action, args = {} } = written;
-    if (action !== undefined) return { kind: "action", ...common, for_each, concurrency, action, args };
-    if (question !== undefined) return { kind: "question", ...common, question, choices };
-    if (run === undefined) return { kind: "approve", ...common, approve };
-    const { env = {}, timeout, rerun = false, credentials } = written;
-    return { kind: "run", ...common, for_each, concurrency, run, env, timeout, rerun, credentials };
+    const written = node.toJS() as WrittenStep;
+    const step = { name: written.id ?? position, continue_on_error: false, ...written };
+    const { action, question, run } = written;
+    const [steps, agent] = [resolveSteps(node, findAgent, `${position}.`), node.get("agent")];
+    if (steps) return { kind: "steps", parallel: false, ...step, steps };
+    if (agent) return { kind: "agent", concurrency: 1, inputs: {}, ...step, agent: findAgent(agent) };
+    if (action !== undefined) return { kind: "action", concurrency: 1, args: {}, ...step, action };
+    if (question !== undefined) return { kind: "question", ...step, question };
+    if (run !== undefined) return { kind: "run", concurrency: 1, env: {}, rerun: false, ...step, run };
+    return { kind: "approve", approve: "", ...step };
   });
 }
+
+/** Returns the choices of a question, unless an expression makes them unknown before the run. */
+export const listKnownChoices = ({ choices }: QuestionStep): string[] | undefined =>
+  choices?.some((choice) => choice.includes("${{")) ? undefined : choices;
 
 /** Lists the source of every expression in these steps and in a workflow's `result`. */
 function listExpressions(steps: readonly Step[], result: unknown): string[] {
@@ -123,7 +80,7 @@ function listExpressions(steps: readonly Step[], result: unknown): string[] {
     .flatMap((step) => [step.if, "until" in step && step.until, "for_each" in step && step.for_each])
     .filter((condition) => typeof condition === "string");
   mapStrings([steps, result], (text) => {
-    for (const part of splitTemplate(text)) if (typeof part !== "string") sources.push(part.source);
+    sources.push(...findExpressions(text).map(({ source }) => source));
     return text;
   });
   return sources;
@@ -144,11 +101,8 @@ export function mayReadOutput(
 ): boolean {
   // Without `result`, the output is that of whichever step ends last.
   if (isResultRead && result === undefined) return true;
-  const references = listExpressions(steps, isResultRead ? result : undefined).flatMap((each) => [
-    ...each.toLowerCase().matchAll(STEP_REFERENCE),
-  ]);
   const own = step.id?.toLowerCase();
-  return (
-    own !== undefined && references.some(([, id = own, field = "output"]) => id === own && ["output", "results"].includes(field))
-  );
+  const expressions = own ? listExpressions(steps, isResultRead ? result : undefined) : [];
+  const references = expressions.flatMap((source) => [...source.toLowerCase().matchAll(STEP_REFERENCE)]);
+  return references.some(([, id = own, field = "output"]) => id === own && ["output", "results"].includes(field));
 }

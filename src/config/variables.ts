@@ -24,18 +24,16 @@ export class Variables {
   }
 
   static async load(env: Environment, cwd: string, envFile?: string): Promise<Variables> {
-    const file = path.resolve(cwd, envFile ?? ".env");
+    const name = envFile ?? ".env";
+    const file = path.resolve(cwd, name);
     // Python's virtual environments are often folders of that name.
     if (!envFile && !tryStat(file)?.isFile()) return Variables.of(env);
     try {
       const text = decodeText(readFileWithin(file, MAX_SETTINGS_FILE_BYTES));
       const entries = Object.entries((await import("dotenv")).parse(text));
-      return new Variables(env, new Map(entries.filter(([name]) => !NEVER_FROM_A_FILE.test(name))), file, envFile !== undefined);
+      return new Variables(env, new Map(entries.filter(([key]) => !NEVER_FROM_A_FILE.test(key))), file, envFile !== undefined);
     } catch (error) {
-      throw new UserError(
-        `Cannot read ${envFile ?? ".env"}: ${errorReason(error)}.`,
-        "Fix it, or name another file with --env-file.",
-      );
+      throw new UserError(`Cannot read ${name}: ${errorReason(error)}.`, "Fix it, or name another file with --env-file.");
     }
   }
 

@@ -8,7 +8,7 @@ import { ANY, type Mistake, SCALAR, type ValueType } from "./value-type.js";
 import { findKey, fromData, listFunctions, parseExpression } from "./values.js";
 
 /** A mistake, with its range in the text that holds the expression. */
-export interface LocatedMistake extends Mistake {
+interface LocatedMistake extends Mistake {
   start: number;
   end: number;
 }
@@ -33,10 +33,8 @@ interface Typed {
 }
 
 const UNKNOWN: Typed = { type: ANY, name: "the value" };
-const SYNTAX_HINTS = new Map([
-  ['"', "a text takes single quotes"],
-  ["=", "compare with =="],
-]);
+const COMPUTED: Typed = { ...UNKNOWN, type: SCALAR };
+const SYNTAX_HINTS: Record<string, string> = { '"': "a text takes single quotes", "=": "compare with ==" };
 const FUNCTIONS = ["contains", "startsWith", "endsWith", "format", "join", "toJSON", "fromJSON", "case"];
 
 /** The library does not export the classes of its tree. The node for `*` is the only one without fields. */
@@ -58,12 +56,12 @@ class TypeChecker implements ast.ExprVisitor<Typed> {
   ) {}
 
   visitLiteral(literal: ast.Literal): Typed {
-    return { ...UNKNOWN, type: SCALAR, literal };
+    return { ...COMPUTED, literal };
   }
 
   visitUnary({ expr }: ast.Unary): Typed {
     expr.accept(this);
-    return { ...UNKNOWN, type: SCALAR };
+    return COMPUTED;
   }
 
   visitBinary(binary: ast.Binary): Typed {
@@ -72,7 +70,7 @@ class TypeChecker implements ast.ExprVisitor<Typed> {
       this.#checkChoice(left, right);
       this.#checkChoice(right, left);
     }
-    return { ...UNKNOWN, type: SCALAR };
+    return COMPUTED;
   }
 
   visitLogical({ args }: ast.Logical): Typed {
@@ -106,7 +104,7 @@ class TypeChecker implements ast.ExprVisitor<Typed> {
     const name = functionName.lexeme.toLowerCase();
     const item = first.isFiltered ? first.type : first.type.item;
     if (name === "contains" && item) this.#checkChoice({ type: item, name: `an item of ${first.name}` }, second);
-    return name === "fromjson" || name === "case" ? UNKNOWN : { ...UNKNOWN, type: SCALAR };
+    return name === "fromjson" || name === "case" ? UNKNOWN : COMPUTED;
   }
 
   #checkChoice({ type: { choices }, name, isFiltered }: Typed, { literal }: Typed): void {
@@ -130,7 +128,7 @@ function readSyntaxError(error: unknown): { message: string; word?: Word } {
 function explainSyntaxError(message: string, word: string, scope: ValueType): Mistake {
   const isFunction = message.startsWith("unrecognized function");
   if (!isFunction && !message.startsWith("unrecognized named-value")) {
-    const hint = SYNTAX_HINTS.get(word.charAt(0)) ?? "the syntax is that of GitHub Actions' expressions";
+    const hint = SYNTAX_HINTS[word.charAt(0)] ?? "the syntax is that of GitHub Actions' expressions";
     return { code: "invalid-expression", message: `invalid expression: ${message}`, hint };
   }
   const names = Object.keys(scope.fields ?? {});
@@ -141,11 +139,10 @@ function explainSyntaxError(message: string, word: string, scope: ValueType): Mi
   return scope.explainMissing?.(word) ?? { ...unknown, hint: meant ? `did you mean "${meant}"?` : others };
 }
 
+export type Checked = { type: ValueType; mistakes: LocatedMistake[] };
+
 /** Returns an expression's mistakes and the type of its value. The fields of `scope` are the names that it may start from. */
-export function checkExpression(
-  { source, index, isClosed }: Expression,
-  scope: ValueType,
-): { type: ValueType; mistakes: LocatedMistake[] } {
+export function checkExpression({ source, index, isClosed }: Expression, scope: ValueType): Checked {
   if (!isClosed) {
     const hint = "end it with }}; for the text itself, write $${{";
     const mistake = { code: "invalid-expression", message: "this ${{ is never closed", hint, start: index - 3, end: index };

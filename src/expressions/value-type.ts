@@ -1,6 +1,6 @@
 import { isObject, type JsonObject, mapValues } from "../util/json.js";
 
-/** A mistake in an expression, worded as a diagnostic. */
+/** The wording of a diagnostic. */
 export interface Mistake {
   code: string;
   message: string;
@@ -29,9 +29,7 @@ function followReference(reference: string, root: JsonObject): unknown {
   return start === "#" ? path.reduce<unknown>((node, key) => (isObject(node) ? node[key] : undefined), root) : undefined;
 }
 
-/**
- * Returns the type of the values that a JSON Schema accepts. An object has only its listed properties, unless it allows others.
- */
+/** Returns the type of the values that a JSON Schema accepts. An object has its listed properties, unless it allows others. */
 export function describeSchema(root: JsonObject): ValueType {
   const referenced = new Map<string, ValueType>();
 

@@ -63,10 +63,8 @@ export function* createProjectFiles(name: string, withChecks: boolean, template?
     yield createFile(`agents/${name}.test.yaml`, `${folder}/agent.test.yaml`, name);
     if (template) yield createFile(`.github/workflows/${name}.yml`, `${folder}/workflow.yml`, name);
   } else if (template && !fs.existsSync(`.github/workflows/${name}.yml`)) {
-    throw new UserError(
-      `${agent.file} is another agent, so no job was written for it.`,
-      `Choose another name: odd init NAME --template ${template}`,
-    );
+    const fix = `Choose another name: odd init NAME --template ${template}`;
+    throw new UserError(`${agent.file} is another agent, so no job was written for it.`, fix);
   }
   for (const file of [".env.example", ...["agent", "test", "eval"].map((kind) => `schemas/${kind}.schema.json`)])
     yield createFile(file, file, name);
@@ -74,19 +72,16 @@ export function* createProjectFiles(name: string, withChecks: boolean, template?
   if (withChecks) yield createFile(".github/workflows/odd.yml", "templates/workflow.yml", name);
 }
 
-function isBelowRepositoryTop(folder: string): boolean {
-  return (findRepositoryRoot(folder) ?? folder) !== folder;
-}
-
 /** What the user must still do before the workflow can run. */
 export function listWorkflowNotes(): string[] {
+  const folder = currentFolder();
   return [
     !fs.existsSync("node_modules/odd-agent") &&
       "The workflow runs this repository's own odd: install it with `npm install --save-dev` and its git URL or tarball.",
     /"odd-agent":\s*"file:(\.\.|\/)/.test(tryReadText("package.json") ?? "") &&
       "package.json takes odd from outside this repository, where the workflow cannot find it: " +
         "commit its tarball here and install that, or install it from its git URL.",
-    isBelowRepositoryTop(currentFolder()) &&
+    (findRepositoryRoot(folder) ?? folder) !== folder &&
       "GitHub reads .github only at the top of the repository: " +
         "move the workflow there, and give its odd commands your agents' folders.",
   ].flatMap((note) => note || []);

@@ -1,20 +1,11 @@
 // `odd doctor --live` connects an agent's models and servers as a run would, and tries each. It records no run.
 import { getModelFacts } from "../catalog/facts.js";
-import {
-  type AgentConfig,
-  type AgentDefinition,
-  type InputConfig,
-  isWorkflow,
-  listRoutes,
-  listToolPatterns,
-  type ModelAgent,
-  type Route,
-  runsCommands,
-} from "../config/agent-config.js";
+import type { AgentConfig, AgentDefinition, InputConfig, ModelAgent, Route } from "../config/agent-config.js";
+import { isWorkflow, listRoutes, listToolPatterns, runsCommands } from "../config/agent-config.js";
 import { addCost } from "../core/cost.js";
 import type { RunSettings } from "../core/events.js";
 import { failedReply, totalTokens } from "../core/messages.js";
-import type { Context, Model } from "../core/model.js";
+import type { Model } from "../core/model.js";
 import type { ToolSpec } from "../core/tool.js";
 import { newRunId } from "../journal/store.js";
 import { grantRights, type Rights } from "../runtime/agent/rights.js";
@@ -23,7 +14,7 @@ import type { RuntimeContext } from "../runtime/context.js";
 import { prepareAgent } from "../runtime/prepare.js";
 import { RunResources } from "../runtime/resources.js";
 import { unlessAborted } from "../util/async.js";
-import { errorMessage, UserError } from "../util/errors.js";
+import { UserError } from "../util/errors.js";
 import { mapStrings, mapValues } from "../util/json.js";
 import { count } from "../util/words.js";
 import { type Check, runCheck } from "./doctor.js";
@@ -44,14 +35,18 @@ interface LiveOptions {
   onEstimate(estimate: Estimate): void;
 }
 
-/** An agent whose sandbox and servers have been tried. `tools` is absent if one of them did not start. */
+/** An agent whose sandbox and servers have been tried. It has no `tools` if one of them did not start. */
 interface StartedAgent {
   agent: ModelAgent;
   checks: Check[];
-  tools?: ToolSpec[];
+  tools: ToolSpec[];
+  /** Models with the same `key` share the requests that do not depend on the agent. */
+  models: { model: Model; key: string }[];
   /** The limits of the agent and of its callers. */
   limits: Partial<AgentConfig["limits"]>;
 }
+
+type Caller = { rights: Rights; depth: number };
 
 /** A missing key then fails only the checks of its own model. */
 const replaceModel = ({ provider, model }: Route, { message }: UserError): Model => ({
@@ -69,106 +64,82 @@ function isNeeded({ name }: ProbeResult, { agent, limits }: StartedAgent): boole
   return name === "price" ? limits.cost !== undefined : name === "key and model" || name === "streaming";
 }
 
-class LiveDoctor {
-  readonly #started = new Map<AgentDefinition, StartedAgent>();
-  /** Agents that have the same route share the requests that do not depend on the agent. */
-  readonly #probes = new Map<string, Promise<ProbeResult[]>>();
+function checkSandboxAndServers(agent: ModelAgent, { sandbox }: Rights, { servers, inputs }: RunResources): Promise<Check[]> {
+  const { config } = agent;
+  const startSandbox = async (): Promise<string> => ["The sandbox starts.", ...(await sandbox.start())].join("\n");
+  const startServer = async (mcp: typeof config.mcp): Promise<string> => {
+    const alone = { ...agent, config: { ...config, mcp } };
+    const { tools, warnings } = await servers.startFor(alone, inputs.get(agent) ?? {}, sandbox);
+    return [`The server offers ${count(tools.length, "tool")}.`, ...warnings].join("\n");
+  };
+  const checks = runsCommands(config) ? [runCheck("sandbox", startSandbox, config.name)] : [];
+  for (const [name, server] of Object.entries(config.mcp))
+    checks.push(runCheck(`mcp ${name}`, () => startServer({ [name]: server }), config.name));
+  return Promise.all(checks);
+}
 
-  constructor(
-    private readonly resources: RunResources,
-    private readonly options: LiveOptions,
-  ) {}
-
-  async check(): Promise<Check[]> {
-    await this.#start(this.resources.prepared.top, {});
-    const agents = [...this.#started.values()];
-    this.options.onEstimate(this.#estimate(agents));
-    const checking = agents.map(async (started) => [
-      ...started.checks,
-      ...(await Promise.all(this.#listModels(started).map(({ model, key }) => this.#checkModel(started, model, key)))).flat(),
-    ]);
-    return (await Promise.all(checking)).flat();
-  }
-
-  /** Gives each agent the rights that it has under its caller, since they decide where its servers run. */
-  async #start(agent: AgentDefinition, above: StartedAgent["limits"], caller?: { rights: Rights; depth: number }): Promise<void> {
-    if (this.#started.has(agent)) return;
-    const rights = grantRights(agent, this.resources, caller?.rights);
+/** Gives each agent the rights that it has under its caller, since they decide where its servers run. */
+async function startAgents(resources: RunResources): Promise<StartedAgent[]> {
+  const all: StartedAgent[] = [];
+  async function start(agent: AgentDefinition, above: StartedAgent["limits"], caller?: Caller): Promise<void> {
+    if (all.some((each) => each.agent === agent)) return;
+    const rights = grantRights(agent, resources, caller?.rights);
     const limits = { ...above, ...agent.config.limits };
     if (!isWorkflow(agent)) {
-      const checks = await this.#checkSandboxAndServers(agent, rights);
-      const started: StartedAgent = { agent, checks, limits };
-      this.#started.set(agent, started);
+      const routes = listRoutes(agent.config);
+      const models = (resources.prepared.models.get(agent) ?? []).map((model, index) => ({
+        model,
+        key: JSON.stringify([model.label, routes[index]?.provider, routes[index]?.model, agent.keyCommandFolders[index]]),
+      }));
+      const tools: ToolSpec[] = [];
       const build = async (): Promise<string> => {
-        const built = await new AgentRunner(this.resources).build(agent, caller);
-        if (built.kind === "agent") started.tools = built.tools;
+        const built = await new AgentRunner(resources).build(agent, caller);
+        if (built.kind === "agent") tools.push(...built.tools);
         return "The prompt and the tools are ready.";
       };
+      const checks = await checkSandboxAndServers(agent, rights, resources);
       if (checks.every(({ ok }) => ok)) checks.push(await runCheck("start", build, agent.config.name));
+      all.push({ agent, checks, tools, models, limits });
     }
     const depth = (caller?.depth ?? 0) + (isWorkflow(agent) ? 0 : 1);
-    for (const subAgent of agent.subAgents) await this.#start(subAgent, limits, { rights, depth });
+    for (const subAgent of agent.subAgents) await start(subAgent, limits, { rights, depth });
   }
+  await start(resources.prepared.top, {});
+  return all;
+}
 
-  async #checkSandboxAndServers(agent: ModelAgent, { sandbox }: Rights): Promise<Check[]> {
-    const { config } = agent;
-    const { servers, inputs } = this.resources;
-    const startSandbox = async (): Promise<string> => ["The sandbox starts.", ...(await sandbox.start())].join("\n");
-    const startServer = async (mcp: typeof config.mcp): Promise<string> => {
-      const { tools, warnings } = await servers.startFor(
-        { ...agent, config: { ...config, mcp } },
-        inputs.get(agent) ?? {},
-        sandbox,
-      );
-      return [`The server offers ${count(tools.length, "tool")}.`, ...warnings].join("\n");
-    };
-    return Promise.all([
-      ...(runsCommands(config) ? [runCheck("sandbox", startSandbox, config.name)] : []),
-      ...Object.entries(config.mcp).map(([name, server]) =>
-        runCheck(`mcp ${name}`, () => startServer({ [name]: server }), config.name),
-      ),
-    ]);
-  }
-
-  #listModels({ agent }: StartedAgent): { model: Model; key: string }[] {
-    const routes = listRoutes(agent.config);
-    return (this.resources.prepared.models.get(agent) ?? []).map((model, index) => ({
-      model,
-      key: JSON.stringify([model.label, routes[index]?.provider, routes[index]?.model, agent.keyCommandFolders[index]]),
-    }));
-  }
-
-  #estimate(agents: StartedAgent[]): Estimate {
-    const total: Estimate = { requests: 0, tokens: 0, cost: 0 };
-    const seen = new Set<string>();
-    for (const started of agents) {
-      const own: Context[] = started.tools?.length ? [{ tools: started.tools, messages: [] }] : [];
-      for (const { model, key } of this.#listModels(started)) {
-        for (const usage of [...(seen.has(key) ? [] : MODEL_REQUESTS), ...own].map(estimateUsage)) {
-          total.requests++;
-          total.tokens += totalTokens(usage);
-          total.cost = addCost(total.cost, model.facts.computeCost(usage));
-        }
-        seen.add(key);
+function estimate(agents: StartedAgent[]): Estimate {
+  const total: Estimate = { requests: 0, tokens: 0, cost: 0 };
+  const seen = new Set<string>();
+  for (const { tools, models } of agents) {
+    const own = tools.length ? [{ tools, messages: [] }] : [];
+    for (const { model, key } of models) {
+      for (const usage of [...(seen.has(key) ? [] : MODEL_REQUESTS), ...own].map(estimateUsage)) {
+        total.requests++;
+        total.tokens += totalTokens(usage);
+        total.cost = addCost(total.cost, model.facts.computeCost(usage));
       }
+      seen.add(key);
     }
-    return total;
   }
+  return total;
+}
 
-  async #checkModel(started: StartedAgent, model: Model, key: string): Promise<Check[]> {
-    const probe = new ModelProbe(model, this.options.signal);
-    const probing = this.#probes.get(key) ?? probe.checkModel();
-    this.#probes.set(key, probing);
-    const results = [...(await probing)];
+async function checkAgents(resources: RunResources, { signal, onEstimate }: LiveOptions): Promise<Check[]> {
+  const agents = await startAgents(resources);
+  onEstimate(estimate(agents));
+  const probing = new Map<string, Promise<ProbeResult[]>>();
+  async function checkModel(started: StartedAgent, model: Model, key: string): Promise<Check[]> {
+    const probe = new ModelProbe(model, signal);
+    if (!probing.has(key)) probing.set(key, probe.checkModel());
+    const results = [...((await probing.get(key)) ?? [])];
     const answers = results.some(({ name, ok }) => name === "streaming" && ok);
-    if (answers && started.tools?.length) results.splice(2, 0, await probe.checkSchemas(started.tools));
-    return results.map((result) => ({
-      agent: started.agent.config.name,
-      model: model.label,
-      ...result,
-      isNeeded: isNeeded(result, started),
-    }));
+    if (answers && started.tools.length) results.splice(2, 0, await probe.checkSchemas(started.tools));
+    const agent = started.agent.config.name;
+    return results.map((result) => ({ agent, model: model.label, ...result, isNeeded: isNeeded(result, started) }));
   }
+  const checking = agents.flatMap((each) => [each.checks, ...each.models.map(({ model, key }) => checkModel(each, model, key))]);
+  return (await Promise.all(checking)).flat();
 }
 
 /** Returns the checks without any secret. Whatever keeps the agent from starting at all is one failed check. */
@@ -181,13 +152,11 @@ export async function checkLive(top: AgentDefinition, options: LiveOptions): Pro
     const prepared = await prepareAgent(top, settings, runtime);
     redact = (text) => prepared.redactor.text(text);
     resources = new RunResources(prepared, settings, runtime, newRunId());
-    return mapStrings(await unlessAborted(new LiveDoctor(resources, options).check(), options.signal), redact);
+    return mapStrings(await unlessAborted(checkAgents(resources, options), options.signal), redact);
   } catch (error) {
     if (options.signal.aborted) return [];
     if (!(error instanceof UserError)) throw error;
-    return [
-      { agent: top.config.name, model: null, name: "start", ok: false, message: redact(errorMessage(error)), isNeeded: true },
-    ];
+    return [{ agent: top.config.name, model: null, name: "start", ok: false, message: redact(error.message), isNeeded: true }];
   } finally {
     await resources?.close();
   }

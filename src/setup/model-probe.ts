@@ -1,35 +1,29 @@
 // This file tries one model with a few small requests. A call that the model makes is answered here, and no tool is run.
 import { hasPrice } from "../catalog/facts.js";
-import {
-  type AssistantMessage,
-  failedReply,
-  getText,
-  getToolCalls,
-  type ImageBlock,
-  type Message,
-  NO_USAGE,
-  promptTokens,
-  totalTokens,
-  type Usage,
-} from "../core/messages.js";
+import type { AssistantMessage, ImageBlock, Message, Usage } from "../core/messages.js";
+import { failedReply, getText, getToolCalls, NO_USAGE, promptTokens, totalTokens } from "../core/messages.js";
 import type { Context, Model } from "../core/model.js";
 import { estimateContext } from "../core/tokens.js";
 import type { ToolSpec } from "../core/tool.js";
 import { formatDuration } from "../util/duration.js";
 import { count } from "../util/words.js";
 
+/** The checks of a model, each with the usual fix for its failure. */
+const FIXES = {
+  "key and model": "Try again. If it still fails, check the provider's status, provider.base_url and the keys under model.",
+  streaming: "Check that no proxy or gateway cuts off long responses.",
+  "tool call": "Use a model and a server that support tool calls.",
+  "tool result": "Try another provider.api, or `reasoning: off` under model.",
+  "tool schemas": "Simplify that tool's parameters, or leave it out with `tools` or mcp.NAME.tools.",
+  reasoning: "Check that no gateway changes replies, or sends requests to several accounts.",
+  image: "To attach or read images, use a model with vision.",
+  cache: "Check that the provider caches for this model, and that no gateway drops cache_control.",
+  usage: "Turn on usage for streams in the server or gateway, or try another provider.api.",
+  price: "Set model.price to { input, output }, in USD per million tokens.",
+};
+
 export interface ProbeResult {
-  name:
-    | "key and model"
-    | "streaming"
-    | "tool call"
-    | "tool result"
-    | "tool schemas"
-    | "reasoning"
-    | "image"
-    | "cache"
-    | "usage"
-    | "price";
+  name: keyof typeof FIXES;
   ok: boolean;
   message: string;
 }
@@ -64,7 +58,6 @@ const CALL: Context = {
 };
 /** Providers cache only a prompt of some length, which is 4,096 tokens for some models. */
 const LONG_CALL: Context = { ...CALL, systemPrompt: "This line only makes the prompt long enough to be cached.\n".repeat(370) };
-const offer = (tools: readonly ToolSpec[]): Context => ({ tools, messages: [say("Answer OK, and call no tool.")] });
 
 /** The requests that `ModelProbe.checkModel` makes when all goes well. */
 export const MODEL_REQUESTS = [GREETING, LONG_CALL, LONG_CALL, PICTURE];
@@ -74,15 +67,18 @@ export const estimateUsage = (context: Context): Usage => ({
   output: ESTIMATED_REPLY_TOKENS,
 });
 
-const pass = (name: ProbeResult["name"], message: string): ProbeResult => ({ name, ok: true, message });
-const fail = (name: ProbeResult["name"], cause: string, fix?: string): ProbeResult => ({
-  name,
-  ok: false,
-  message: fix ? `${cause}\n${fix}` : cause,
-});
-const failWith = (name: ProbeResult["name"], { error }: AssistantMessage, fix: string): ProbeResult =>
-  // A message of two lines already has its fix.
-  fail(name, error?.message ?? "", error?.message.includes("\n") ? undefined : fix);
+/** A check passes unless its failure has a `cause`. A cause of two lines already has its fix. */
+function judge(name: ProbeResult["name"], cause: string | false | undefined, found = "", fix = FIXES[name]): ProbeResult {
+  if (!cause) return { name, ok: true, message: found };
+  return { name, ok: false, message: cause.includes("\n") ? cause : `${cause}\n${fix}` };
+}
+
+function findCallFault(reply: AssistantMessage): string | undefined {
+  const calls = getToolCalls(reply);
+  if (reply.error || !calls.length) return reply.error?.message ?? "The model was asked to call a tool, and did not.";
+  const isMalformed = calls.some(({ malformed }) => malformed !== undefined);
+  return isMalformed ? "The arguments of the model's call are not a JSON object." : undefined;
+}
 
 export class ModelProbe {
   constructor(
@@ -93,27 +89,28 @@ export class ModelProbe {
   /** Checks all that does not depend on the agent. If the first request fails, no other is sent. */
   async checkModel(): Promise<ProbeResult[]> {
     const { reply, pieces } = await this.#ask(GREETING);
-    const fix = "Try again. If it still fails, check the provider's status, provider.base_url and the keys under model.";
-    if (reply.error && !pieces) return [failWith("key and model", reply, fix)];
-    const accepted = pass("key and model", "The provider accepts both.");
-    if (reply.error) return [accepted, failWith("streaming", reply, "Check that no proxy or gateway cuts off long responses.")];
-    const streaming =
-      getText(reply).trim() || getToolCalls(reply).length
-        ? pass("streaming", `The answer came in ${count(Math.max(1, pieces), "piece")}.`)
-        : fail(
-            "streaming",
-            `The answer has no text (stop reason: ${reply.stopReason}).`,
-            "Raise model.max_tokens, or lower model.reasoning.",
-          );
-    return [accepted, streaming, ...(await this.#checkCall()), await this.#checkImage(), checkUsage(reply), this.#checkPrice()];
+    const accepted = judge("key and model", !pieces && reply.error?.message, "The provider accepts both.");
+    if (reply.error) return accepted.ok ? [accepted, judge("streaming", reply.error.message)] : [accepted];
+    const isEmpty = !getText(reply).trim() && !getToolCalls(reply).length;
+    const empty = isEmpty && `The answer has no text (stop reason: ${reply.stopReason}).`;
+    const streamed = `The answer came in ${count(Math.max(1, pieces), "piece")}.`;
+    const calling = await this.#checkCall();
+    // The first line of a refused image is about the task's attachment, and the doctor has no task.
+    const refusal = (await this.#ask(PICTURE)).reply.error?.message.split("\n", 2).at(-1);
+    const uncounted = !totalTokens(reply.usage) && "The provider counts no tokens, so odd can only estimate them.";
+    return [
+      accepted,
+      judge("streaming", empty, streamed, "Raise model.max_tokens, or lower model.reasoning."),
+      ...calling,
+      judge("image", refusal, "The provider accepts an image."),
+      judge("usage", uncounted, "The provider counts tokens."),
+      judge("price", !hasPrice(this.model.facts) && "No price is known, so runs show no cost.", "The price is known."),
+    ];
   }
 
   async checkSchemas(tools: readonly ToolSpec[]): Promise<ProbeResult> {
-    const { reply } = await this.#ask(offer(tools));
-    const fix = "Simplify that tool's parameters, or leave it out with `tools` or mcp.NAME.tools.";
-    return reply.error
-      ? failWith("tool schemas", reply, fix)
-      : pass("tool schemas", `The provider accepts the agent's ${count(tools.length, "tool")}.`);
+    const { reply } = await this.#ask({ tools, messages: [say("Answer OK, and call no tool.")] });
+    return judge("tool schemas", reply.error?.message, `The provider accepts the agent's ${count(tools.length, "tool")}.`);
   }
 
   async #checkCall(): Promise<ProbeResult[]> {
@@ -121,46 +118,25 @@ export class ModelProbe {
     // A small window takes no long prompt, and a local server may cut it without a word.
     const isTooLong = long.reply.error?.kind === "overflow" || !(long.reply.error || getToolCalls(long.reply).length);
     const [context, { reply }] = isTooLong ? [CALL, await this.#ask(CALL)] : [LONG_CALL, long];
-    const fix = "Use a model and a server that support tool calls.";
-    if (reply.error) return [failWith("tool call", reply, fix)];
-    const calls = getToolCalls(reply);
-    if (!calls.length) return [fail("tool call", "The model was asked to call a tool, and did not.", fix)];
-    if (calls.some(({ malformed }) => malformed !== undefined))
-      return [fail("tool call", "The arguments of the model's call are not a JSON object.", fix)];
+    const called = judge("tool call", findCallFault(reply), "The model called a tool.");
+    if (!called.ok) return [called];
 
-    // A run gives an id to a call that has none, too.
-    for (const [index, call] of calls.entries()) call.id ||= `call_${index}`;
-    const results = calls.map(({ id }): Message => ({ role: "toolResult", callId: id, content: '{"number":42}' }));
-    const second = await this.#ask({ ...context, messages: [...context.messages, reply, ...results] });
-    const called = pass("tool call", "The model called a tool.");
-    if (second.reply.error)
-      return [called, failWith("tool result", second.reply, "Try another provider.api, or `reasoning: off` under model.")];
-    return [
-      called,
-      pass("tool result", "The provider accepts the call's result."),
-      checkReasoning(reply, second),
-      checkCache(second.reply),
-    ];
-  }
+    const results = getToolCalls(reply).map((call, index): Message => {
+      // A run gives an id to a call that has none, too.
+      call.id ||= `call_${index}`;
+      return { role: "toolResult", callId: call.id, content: '{"number":42}' };
+    });
+    const { reply: second, warnings } = await this.#ask({ ...context, messages: [...context.messages, reply, ...results] });
+    const answered = judge("tool result", second.error?.message, "The provider accepts the call's result.");
+    if (!answered.ok) return [called, answered];
 
-  async #checkImage(): Promise<ProbeResult> {
-    const { reply } = await this.#ask(PICTURE);
-    return reply.error
-      ? fail(
-          "image",
-          reply.error.message.split("\n")[1] ?? reply.error.message,
-          "To attach or read images, use a model with vision.",
-        )
-      : pass("image", "The provider accepts an image.");
-  }
-
-  #checkPrice(): ProbeResult {
-    if (hasPrice(this.model.facts)) return pass("price", "The price is known.");
-    return fail(
-      "price",
-      "No price is known, so runs show no cost.",
-      "Set model.price to { input, output }, in USD per million tokens.",
-    );
+    const reasoning = reply.content.some(({ type }) => type === "thinking")
+      ? "The provider accepts a history with the model's reasoning."
+      : "The model sent no reasoning, so none goes back.";
+    const { cacheRead } = second.usage;
+    const uncached = !cacheRead && "The second request read nothing from a cache, so each turn may cost the whole prompt.";
+    const cached = `The second request read ${cacheRead} of its ${promptTokens(second.usage)} tokens from the cache.`;
+    return [called, answered, judge("reasoning", warnings.join(" "), reasoning), judge("cache", uncached, cached)];
   }
 
   async #ask(context: Context): Promise<Answer> {
@@ -187,35 +163,4 @@ export class ModelProbe {
     this.signal.throwIfAborted();
     return { ...answer, reply: reply.stopReason === "aborted" ? lastFailure : reply };
   }
-}
-
-function checkReasoning(first: AssistantMessage, { warnings }: Answer): ProbeResult {
-  if (warnings.length)
-    return fail("reasoning", warnings.join(" "), "Check that no gateway changes replies, or sends requests to several accounts.");
-  const hasReasoning = first.content.some(({ type }) => type === "thinking");
-  return pass(
-    "reasoning",
-    hasReasoning
-      ? "The provider accepts a history with the model's reasoning."
-      : "The model sent no reasoning, so none goes back.",
-  );
-}
-
-function checkCache({ usage }: AssistantMessage): ProbeResult {
-  if (usage.cacheRead)
-    return pass("cache", `The second request read ${usage.cacheRead} of its ${promptTokens(usage)} tokens from the cache.`);
-  return fail(
-    "cache",
-    "The second request read nothing from a cache, so each turn may cost the whole prompt.",
-    "Check that the provider caches for this model, and that no gateway drops cache_control.",
-  );
-}
-
-function checkUsage({ usage }: AssistantMessage): ProbeResult {
-  if (totalTokens(usage)) return pass("usage", "The provider counts tokens.");
-  return fail(
-    "usage",
-    "The provider counts no tokens, so odd can only estimate them.",
-    "Turn on usage for streams in the server or gateway, or try another provider.api.",
-  );
 }

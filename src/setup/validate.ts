@@ -1,6 +1,6 @@
 import type { AgentDefinition } from "../config/agent-config.js";
 import type { PolicyContext } from "../config/agent-policy.js";
-import { checkSubAgentInputs } from "../config/checks/sub-agent-inputs.js";
+import { checkSubAgentInputs } from "../config/checks/inputs.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "../config/diagnostic.js";
 import { discover, isEvalFile, isTestFile } from "../config/discover.js";
 import { AgentReader } from "../config/load.js";

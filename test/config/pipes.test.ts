@@ -10,6 +10,13 @@ test.each([
   ["if b; then c; elif a | LC_ALL=C /bin/grep -Eqi 'x y'; then b; fi", "a | LC_ALL=C /bin/grep -Ei 'x y' >/dev/null"],
   ["if a | timeout 5 grep -q x; then b; fi", "a | timeout 5 grep x >/dev/null"],
   ["if a | /usr/bin/env -i grep -q x; then b; fi", "a | /usr/bin/env -i grep x >/dev/null"],
+  ["if a | env -u A command rg --quiet x; then b; fi", "a | env -u A command rg x >/dev/null"],
+  ["if a | timeout -s KILL 5 grep -q x; then b; fi", "a | timeout -s KILL 5 grep x >/dev/null"],
+  ["if a | { grep -q x; }; then b; fi", "{ grep -q x; } < <(a)"],
+  ["if a | { ! grep -q x; } 2>&1; then b; fi", "{ ! grep -q x; } 2>&1 < <(a)"],
+  ["if a | (cd b && grep -q x && echo yes); then b; fi", "(cd b && grep -q x && echo yes) < <(a)"],
+  ["a | if grep -q x; then b; fi || b", "if grep -q x; then b; fi < <(a)"],
+  ["has() { grep -q x; }\nif a | has; then b; fi", "has < <(a)"],
   ["while b && a | egrep x --quiet; do b; done", "a | egrep x >/dev/null"],
   ["until (a | b | grep -m 1 x); do b; done", "grep -m 1 x < <(a | b)"],
   ["! a |& head -1 | b", "head -1 < <(a 2>&1) | b"],
@@ -26,6 +33,9 @@ test.each([
 test.each([
   "a | grep -q x",
   "b && a | head",
+  "if a | { head -1; sort; }; then b; fi",
+  "if a | while read -r file; do grep -q x $file; done; then b; fi",
+  "loop() { loop; }\nif a | loop; then head file; fi",
   "if b; then a | head; fi",
   "if grep -q x file | b; then b; fi",
   "if a | grep -e -q -equal -- -m; then b; fi",
@@ -35,7 +45,7 @@ test.each([
   "if a | grep x >/dev/null && head -1 < <(a); then b; fi",
 ])("%j is valid", async (script) => expect(await diagnose(script)).toEqual([]));
 
-test.each(["grep -q 7", "grep -m 1 7", "head -1"])(
+test.each(["grep -q 7", "grep -m 1 7", "head -1", "{ cd . && grep -q 7; }"])(
   "the rewrite of a pipe into %s holds where the pipe does not",
   async (reader) => {
     const pipe = `seq 1000000 | ${reader}`;

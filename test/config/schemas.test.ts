@@ -4,6 +4,7 @@ import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { reference } from "../../scripts/reference.mjs";
+import { validateAgent } from "../../src/generated/validators.js";
 import { getDiagnostics, HEAD } from "../support/definitions.js";
 import { REPOSITORY } from "../support/project.js";
 
@@ -28,6 +29,37 @@ test("AJV with default options accepts the schemas, and agrees with odd", () => 
   expect(good.filter((text) => !agent(parse(text)))).toEqual([]);
   expect(bad.filter((text) => agent(parse(text)))).toEqual([]);
   expect(plainAjv("test")(parse(read("agents/coder.test.yaml")))).toBe(true);
+});
+
+test("the shortened validator finds the errors that AJV finds", () => {
+  const plain = new Ajv({ allErrors: true, logger: false }).compile(SCHEMAS.agent);
+  const list = (validate, value) => (validate(value) ? [] : validate.errors.map((each) => [each.instancePath, each.keyword]));
+  const whole = parse(EVERY_KEY + WORKFLOW);
+  const spoil = (value, wrong) =>
+    typeof value === "object"
+      ? Object.entries(value).flatMap(([key, inner]) =>
+          [wrong, ...spoil(inner, wrong)].map((each) => Object.assign(structuredClone(value), { [key]: each })),
+        )
+      : [];
+  for (const value of [-1, "", [], { "a/~b": 1 }].flatMap((wrong) => spoil(whole, wrong)))
+    expect(list(validateAgent, value)).toEqual(list(plain, value));
+});
+
+test.each([
+  ["{ type: array, items: 3 }", "items is not a schema"],
+  ["{ properties: [a] }", "properties is not a mapping"],
+  ["{ required: a }", "required is not a list of distinct names"],
+  ["{ enum: a }", "enum is not a list with items"],
+  ["{ anyOf: [] }", "anyOf is not a list with items"],
+  ["{ maxLength: -1 }", "maxLength is not a number that fits here"],
+  ["{ uniqueItems: maybe }", "uniqueItems is neither true nor false"],
+  ["{ title: [a] }", "title is not text"],
+  ["{ $ref: '#/$defs/gone' }", "has a $ref that leads nowhere"],
+  ["{ pattern: '(' }", "has a pattern that is not a regular expression"],
+  ["{ nullable: true }", 'has "nullable" without a fitting "type"'],
+])("the mistake in the schema %s is told in odd's words", async (schema, words) => {
+  const diagnostics = await getDiagnostics(`${HEAD}output: ${schema}`);
+  expect(diagnostics).toMatchObject([{ code: "invalid-schema", message: expect.stringContaining(words) }]);
 });
 
 test("the manual's agent and workflow have every key between them, and are valid", async () => {

@@ -6,32 +6,30 @@ import { isObject } from "../../util/json.js";
 import { quote, suggest } from "../../util/words.js";
 import { describeActionTool, loadBuiltinActions, readOptions } from "../action-options.js";
 import type { ActionConfig } from "../actions.js";
-import { isWorkflow, listCommandTools } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
 import { listStepNodes } from "../steps.js";
 import type { Node } from "../yaml/node.js";
 import type { CheckContext } from "./check-context.js";
+import { explainUndeclared } from "./expressions.js";
 import { checkParameters } from "./json-schema.js";
 
 /** The text before an argument must end in a path, or in the value of a query parameter. */
 const BEFORE_ARGUMENT = /^[^/?#]+(\/[^?#]*|(\/[^?#]*)?\?([^#]*&)?[^#&=]+=[^#&]*)$/;
 
 /** The model must not choose where a request, and so its token, goes. */
-function checkUrl({ value, place }: Node, problems: Problems): void {
-  const url = String(value);
-  const expressions = findExpressions(url);
+function checkUrl(url: Node, problems: Problems): void {
   const asName = (template: string): string => fill(template, () => "name");
   const isMisplaced = ({ scope, index }: Reference): boolean =>
-    scope === "args" && !BEFORE_ARGUMENT.test(asName(url.slice(0, index - "${{".length)).replace(/^[^/?#]*:\/\//, ""));
-  const misplaced = expressions.find(isMisplaced);
+    scope === "args" && !BEFORE_ARGUMENT.test(asName(url.text.slice(0, index - "${{".length)).replace(/^[^/?#]*:\/\//, ""));
+  const misplaced = findExpressions(url.text).find(isMisplaced);
   if (misplaced) {
     const hint = "an argument can fill a segment of the path or the value of a query parameter; write the rest out";
-    problems.error(place, "misplaced-expression", `${misplaced.text} is not allowed in this part of the address`, hint);
+    problems.error(url, "misplaced-expression", `${misplaced.text} is not allowed in this part of the address`, hint);
   }
   // An origin that holds an expression is checked once that is filled in.
-  const [origin = ""] = /^\w+:\/\/[^/?#]*/.exec(url) ?? [];
+  const [origin = ""] = /^\w+:\/\/[^/?#]*/.exec(url.text) ?? [];
   const wrong = origin && !origin.includes("${{") && checkAddress(origin);
-  if (wrong) problems.error(place, "invalid-value", `this address ${wrong}`, "write it as in https://example.com/path");
+  if (wrong) problems.error(url, "invalid-value", `this address ${wrong}`, "write it as in https://example.com/path");
 }
 
 /** Whether a schema declares the field at this path. Lists are passed through. */
@@ -46,19 +44,20 @@ async function checkRequestAction(node: Node, { parameters }: ActionConfig, prob
   const url = node.get("request", "url");
   if (url) checkUrl(url, problems);
   await checkParameters(node.get("parameters"), problems);
-  for (const { value, place } of node.get("markdown")?.items ?? []) {
-    if (hasField(parameters, String(value).split("."))) continue;
-    const hint = `declare it under parameters.properties; ${suggest(String(value), Object.keys(parameters?.properties ?? {}))}`;
-    problems.error(place, "undeclared-argument", `there is no argument named ${quote(value)}`, hint);
-  }
-  for (const key of node.get("markdown")?.items.length ? [] : ["mentions", "links"]) {
+  const markdown = node.itemsAt("markdown");
+  for (const field of markdown.filter(({ text }) => !hasField(parameters, text.split("."))))
+    problems.report(field, explainUndeclared("argument", field.text, node.keysAt("parameters", "properties")));
+  for (const key of markdown.length ? [] : ["mentions", "links"]) {
     const hint = "list the arguments to check under `markdown`";
     if (node.get(key)) problems.error(node.at(key), "misplaced-key", `"${key}" bounds nothing without "markdown"`, hint);
   }
 }
 
-async function checkBuiltinAction(node: Node, { use = "", with: written = {} }: ActionConfig, { reader, trusts }: CheckContext) {
-  const { problems } = reader;
+async function checkBuiltinAction(
+  node: Node,
+  { use = "", with: written = {} }: ActionConfig,
+  { problems, trusts }: CheckContext,
+) {
   const builtins = await loadBuiltinActions();
   const action = builtins.get(use);
   if (!action)
@@ -80,9 +79,9 @@ async function checkActionStep(step: Node, actions: Record<string, ActionConfig>
     return problems.error(step.at("action"), "invalid-step", `there is no action named ${quote(name)}`, hint);
   }
   const { parameters } = describeActionTool(name, action, (await loadBuiltinActions()).get(action.use ?? ""));
-  const [known, given] = [Object.keys(parameters.properties ?? {}), step.get("args")?.entries ?? []];
-  const unknown = given.filter(([key]) => parameters.type && !known.includes(key));
-  for (const [key, { place, keyPlace = place }] of unknown)
+  const known = Object.keys(parameters.properties ?? {});
+  const unknown = step.entriesAt("args").filter(([key]) => parameters.type && !known.includes(key));
+  for (const [key, { keyPlace }] of unknown)
     problems.error(keyPlace, "undeclared-argument", `"${name}" takes no argument ${quote(key)}`, suggest(key, known));
   for (const key of unknown.length ? [] : [parameters.required ?? []].flat()) {
     if (step.get("args", String(key))) continue;
@@ -91,15 +90,14 @@ async function checkActionStep(step: Node, actions: Record<string, ActionConfig>
 }
 
 export async function checkActions(context: CheckContext): Promise<void> {
-  const { agent, tree, reader, trusts } = context;
-  const { config } = agent;
-  const { problems } = reader;
-  const commands = isWorkflow(config) ? [] : listCommandTools(config).map(({ name }) => name);
+  const { agent, tree, problems, trusts } = context;
+  const { actions } = agent.config;
+  const commands = tree.itemsAt("tools").map((tool) => tool.get("name")?.value);
   const builtins: string[] = [...BUILTIN_TOOLS, ...IMPLIED_TOOLS, FILESYSTEM];
-  for (const [name, node] of tree.get("actions")?.entries ?? []) {
-    const action = config.actions[name] as ActionConfig;
+  for (const [name, node] of tree.entriesAt("actions")) {
+    const action = actions[name] as ActionConfig;
     if (commands.includes(name) || builtins.includes(name.toLowerCase()))
-      problems.error(node.spot, "name-clash", `a tool is named ${quote(name)} too`, "give this action another name");
+      problems.error(node, "name-clash", `a tool is named ${quote(name)} too`, "give this action another name");
     for (const key of action.use ? ["request", "parameters", "markdown"] : action.request ? ["with"] : []) {
       const message = `an action with "${action.use ? "use" : "request"}" cannot have "${key}"`;
       if (node.get(key)) problems.error(node.at(key), "misplaced-key", message, "take it out");
@@ -107,8 +105,8 @@ export async function checkActions(context: CheckContext): Promise<void> {
     if (action.use) await checkBuiltinAction(node, action, context);
     else if (action.request) await checkRequestAction(node, action, problems);
     else if (trusts("actions"))
-      problems.error(node.spot, "missing-key", "this action sends nothing", 'give it a "request", or name an action in "use"');
+      problems.error(node, "missing-key", "this action sends nothing", 'give it a "request", or name an action in "use"');
   }
   for (const step of trusts("actions", "steps") ? listStepNodes(tree) : [])
-    if (step.get("action")) await checkActionStep(step, config.actions, problems);
+    if (step.get("action")) await checkActionStep(step, actions, problems);
 }

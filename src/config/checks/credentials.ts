@@ -1,8 +1,10 @@
+import { listVariables } from "../../expressions/template.js";
 import { allowsEntry } from "../../net/hosts.js";
 import { quote } from "../../util/words.js";
 import { listAgentTree, listServers, type SandboxConfig, sharesSandbox } from "../agent-config.js";
-import { listVariables } from "../fill-variables.js";
+import type { Place } from "../diagnostic.js";
 import { listStepNodes } from "../steps.js";
+import type { Node } from "../yaml/node.js";
 import type { CheckContext } from "./check-context.js";
 
 /** A placeholder in one of these variables would break commands. */
@@ -18,50 +20,38 @@ export function findExtraCredentials(credentials: Credentials, others: Credentia
   );
 }
 
-function checkStepCredentials({ agent, tree, reader: { problems } }: CheckContext): void {
+export function checkCredentials({ agent, tree, problems }: CheckContext): void {
+  const { isolation, network } = agent.config.sandbox;
+  const names = tree.keysAt("sandbox", "credentials");
+  const report = (at: Node | Place, message: string, hint: string): void =>
+    problems.error(at, "invalid-credential", message, hint);
+  if (names.length && isolation !== "required") {
+    const hint = "without it a command can read the real values; write isolation: required";
+    report(tree.at("sandbox", "isolation"), "sandbox.credentials needs isolation", hint);
+  }
   for (const step of listStepNodes(tree)) {
-    for (const { value, place } of step.get("credentials")?.items ?? []) {
-      const name = String(value);
-      const variable = step.get("env", name);
-      if (variable)
-        problems.error(variable.spot, "invalid-credential", `${name} is a credential of this step`, "take it out of env");
-      if (Object.hasOwn(agent.config.sandbox.credentials, name)) continue;
-      const hint = `give its hosts there, as in credentials: { ${name}: [api.example.com] }`;
-      problems.error(place, "invalid-credential", `${quote(name)} is not in sandbox.credentials`, hint);
+    for (const name of step.itemsAt("credentials")) {
+      const variable = step.get("env", name.text);
+      if (variable) report(variable, `${name.text} is a credential of this step`, "take it out of env");
+      const hint = `give its hosts there, as in credentials: { ${name.text}: [api.example.com] }`;
+      if (!names.includes(name.text)) report(name, `${quote(name.text)} is not in sandbox.credentials`, hint);
     }
   }
-}
-
-export function checkCredentials(context: CheckContext): void {
-  checkStepCredentials(context);
-  const { agent, tree } = context;
-  const { problems } = context.reader;
-  const entries = tree.get("sandbox", "credentials")?.entries ?? [];
-  if (!entries.length) return;
-  const { sandbox } = agent.config;
-  if (sandbox.isolation !== "required") {
-    const hint = "without it a command can read the real values; write isolation: required";
-    problems.error(tree.at("sandbox", "isolation"), "invalid-credential", "sandbox.credentials needs isolation", hint);
-  }
-  for (const [name, hosts] of entries) {
-    const report = (message: string, hint: string, place = hosts.spot): void =>
-      problems.error(place, "invalid-credential", message, hint);
-    if (RESERVED.test(name)) report(`${name} cannot be a credential: the sandbox sets it`, "use a variable of another name");
-    const passed = tree.get("sandbox", "env")?.items.find(({ value }) => String(value).split("=")[0] === name);
-    if (passed) report(`${name} is a credential, so it cannot be in sandbox.env too`, "take it out of sandbox.env", passed.place);
+  for (const [name, hosts] of tree.entriesAt("sandbox", "credentials")) {
+    if (RESERVED.test(name))
+      report(hosts, `${name} cannot be a credential: the sandbox sets it`, "use a variable of another name");
+    const passed = tree.itemsAt("sandbox", "env").find(({ text }) => text.split("=")[0] === name);
+    if (passed) report(passed, `${name} is a credential, so it cannot be in sandbox.env too`, "take it out of sandbox.env");
     for (const owner of listAgentTree(agent)) {
       for (const [server, config] of listServers(owner.config)) {
         if (!sharesSandbox(config) || !listVariables(config).includes(name)) continue;
         const hint = `take it out of ${owner.config.name}; with sandbox.credentials the server gets a placeholder in ${name}`;
-        const place = owner === agent ? tree.at("mcp", server) : hosts.spot;
-        report(`the server "${server}" would bring the real ${name} into the sandbox`, hint, place);
+        const place = owner === agent ? tree.at("mcp", server) : hosts;
+        report(place, `the server "${server}" would bring the real ${name} into the sandbox`, hint);
       }
     }
-    for (const { value, place } of hosts.items) {
-      if (sandbox.network !== true && allowsEntry(sandbox.network, String(value))) continue;
-      const hint =
-        sandbox.network === true ? "with network: true commands bypass the proxy; list the hosts instead" : "add it there";
-      report(`${quote(value)} gets the credential ${name}, but is not listed in sandbox.network`, hint, place);
-    }
+    const hint = network === true ? "with network: true commands bypass the proxy; list the hosts instead" : "add it there";
+    for (const host of hosts.items.filter(({ text }) => network === true || !allowsEntry(network, text)))
+      report(host, `${quote(host.text)} gets the credential ${name}, but is not listed in sandbox.network`, hint);
   }
 }

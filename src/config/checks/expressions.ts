@@ -1,6 +1,7 @@
 import { fill, findExpressions, type Reference } from "../../expressions/template.js";
+import type { Mistake } from "../../expressions/value-type.js";
 import { toVariableName } from "../../util/environment.js";
-import { suggest } from "../../util/words.js";
+import { quote, suggest } from "../../util/words.js";
 import type { Place, Problems } from "../diagnostic.js";
 import { ENV_SECTIONS } from "../schema/conform.js";
 import { type Node, type Path, pathText } from "../yaml/node.js";
@@ -9,6 +10,8 @@ import { type Node, type Path, pathText } from "../yaml/node.js";
 type Scopes = Partial<Record<"inputs" | "args" | "env" | "action" | "run", string[] | undefined>>;
 
 const LITERAL = "for the text itself, write $${{";
+const DEFAULT_FORM = "a default is a text in single quotes, as in env.NAME || '5'";
+const KNOWN_SCOPES = "odd knows inputs.NAME, env.NAME and args.NAME";
 const WHERE = {
   inputs: "system_prompt, task, argument lists and actions",
   args: "a command tool's `run` list, and in the `url` and `json` of an action's request",
@@ -16,8 +19,6 @@ const WHERE = {
   action: "an action's request",
   run: "an action's request and a workflow's steps",
 };
-
-const listKeys = (node: Node | undefined): string[] => node?.entries.map(([name]) => name) ?? [];
 
 function isScript([section, ...rest]: Path): boolean {
   return section === "checks" || (rest.at(-1) === "run" && (section === "hooks" || (section === "tools" && rest.length === 2)));
@@ -28,7 +29,7 @@ function getActionScopes([, name = "", key, part]: Path, tree: Node, inputs: str
   if (key === "with") return { inputs, env: undefined };
   if (key !== "request") return {};
   // A base's request may use arguments that only the files which extend it declare.
-  const args = inputs && listKeys(tree.get("actions", name, "parameters", "properties"));
+  const args = inputs && tree.keysAt("actions", name, "parameters", "properties");
   return { inputs, env: undefined, action: ["key"], run: ["id", "url"], ...(part !== "headers" && { args }) };
 }
 
@@ -39,7 +40,7 @@ function getScopesAt(path: Path, tree: Node, inputs: string[] | undefined): Scop
   if (section === "mcp" && key === "args") return { inputs, env: undefined };
   if (ENV_SECTIONS.includes(String(section))) return { env: undefined };
   if (section !== "tools" || key !== "run" || path.length !== 4) return {};
-  return { inputs, args: listKeys(tree.get("tools", item, "parameters", "properties")) };
+  return { inputs, args: tree.keysAt("tools", item, "parameters", "properties") };
 }
 
 function scriptHint({ scope, name }: Reference): string {
@@ -47,43 +48,33 @@ function scriptHint({ scope, name }: Reference): string {
   return `read the variable "$${toVariableName(scope === "inputs" ? "INPUT" : "ARG", name || "NAME")}" instead`;
 }
 
-function findProblem(
-  expression: Reference,
-  scopes: Scopes,
-  path: Path,
-): [code: string, message: string, hint: string] | undefined {
+export function explainExpressionInScript(text: string, hint: string): Mistake {
+  return { code: "expression-in-script", message: `${text} would turn text into code in this script`, hint };
+}
+
+export function explainUndeclared(noun: "input" | "argument", name: string, names: string[]): Mistake {
+  const home = noun === "input" ? "inputs" : "parameters.properties";
+  const hint = `declare it under ${home}${names.length ? `; or ${suggest(name, names)}` : ""}`;
+  return { code: `undeclared-${noun}`, message: `there is no ${noun} named ${quote(name)}`, hint };
+}
+
+function findMistake(expression: Reference, scopes: Scopes, path: Path): Mistake | undefined {
   const { text, name, fallback } = expression;
   const scope = expression.scope as keyof Scopes;
-  if (isScript(path)) return ["expression-in-script", `${text} would turn text into code in this script`, scriptHint(expression)];
-  if (!Object.hasOwn(WHERE, scope)) {
-    const known = text.includes("||")
-      ? "a default is a text in single quotes, as in env.NAME || '5'"
-      : "odd knows inputs.NAME, env.NAME and args.NAME";
-    return ["unknown-expression", `unknown expression ${text}`, `${known}; ${LITERAL}`];
-  }
+  const code = "unknown-expression";
+  const unknown = (hint: string, message = `unknown expression ${text}`): Mistake => ({ code, message, hint });
+  if (isScript(path)) return explainExpressionInScript(text, scriptHint(expression));
+  if (!Object.hasOwn(WHERE, scope)) return unknown(`${text.includes("||") ? DEFAULT_FORM : KNOWN_SCOPES}; ${LITERAL}`);
   if (!(scope in scopes)) {
-    return [
-      "misplaced-expression",
-      `${text} is not allowed in ${pathText(path)}`,
-      `${scope}.NAME works in ${WHERE[scope]}; ${LITERAL}`,
-    ];
+    const hint = `${scope}.NAME works in ${WHERE[scope]}; ${LITERAL}`;
+    return { code: "misplaced-expression", message: `${text} is not allowed in ${pathText(path)}`, hint };
   }
-  if (fallback !== undefined && scope !== "env") {
-    return [
-      "unknown-expression",
-      `${text} cannot have a default here`,
-      "only env.NAME takes one; give an input its own `default`",
-    ];
-  }
+  if (fallback !== undefined && scope !== "env")
+    return unknown("only env.NAME takes one; give an input its own `default`", `${text} cannot have a default here`);
   const names = scopes[scope];
   if (!names || names.includes(name)) return undefined;
-  if (scope === "action" || scope === "run") return ["unknown-expression", `unknown expression ${text}`, suggest(name, names)];
-  const [noun, home] = scope === "inputs" ? ["input", "inputs"] : ["argument", "parameters.properties"];
-  return [
-    `undeclared-${noun}`,
-    `there is no ${noun} named "${name}"`,
-    `declare it under ${home}${names.length ? `; or ${suggest(name, names)}` : ""}`,
-  ];
+  if (scope === "action" || scope === "run") return unknown(suggest(name, names));
+  return explainUndeclared(scope === "inputs" ? "input" : "argument", name, names);
 }
 
 /** Checks the expressions of one text, which was written at `place`. */
@@ -94,8 +85,8 @@ export function checkTemplate(template: string, place: Place, scopes: Scopes, pa
     const start = place.source.text.indexOf(expression.text, from);
     const isFound = start >= 0 && start < place.end;
     if (isFound) from = start + expression.text.length;
-    const problem = findProblem(expression, scopes, path);
-    if (problem) problems.error(isFound ? { ...place, start, end: from } : place, ...problem);
+    const mistake = findMistake(expression, scopes, path);
+    if (mistake) problems.report(isFound ? { ...place, start, end: from } : place, mistake);
   }
 }
 

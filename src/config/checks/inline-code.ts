@@ -57,7 +57,7 @@ function findCodeOf(words: string[], programAt: number): number[] {
 
 /** The arguments that are code. The interpreter may follow another program, such as `env`. */
 export function findInlineCode(items: Node[]): Node[] {
-  const words = items.map(({ value }) => String(value));
+  const words = items.map(({ text }) => text);
   const indexes = words.map((_, at) => findCodeOf(words, at)).find((found) => found.length) ?? [];
   return indexes.flatMap((at) => items[at] ?? []);
 }

@@ -4,7 +4,7 @@ import { compileSchema, isDraft7, loadFormats } from "../../util/json-schema.js"
 import { nearest, quote } from "../../util/words.js";
 import type { Problems } from "../diagnostic.js";
 import { readBoolean, readNumber } from "../schema/shape.js";
-import { type Node, splitPointer } from "../yaml/node.js";
+import { type Node, pathText, splitPointer } from "../yaml/node.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 const HOLD_NAMED_SCHEMAS = words("properties patternProperties dependentSchemas dependencies $defs definitions");
@@ -28,7 +28,7 @@ const NOT_IN_DRAFT_7 = words(`prefixItems unevaluatedItems unevaluatedProperties
 /** A schema, and all the schemas inside it. */
 function listSchemas(schema: Node): Node[] {
   const inner = schema.entries.flatMap(([key, node]) =>
-    HOLD_SCHEMAS.includes(key) ? node.items : HOLD_NAMED_SCHEMAS.includes(key) ? node.entries.map(([, named]) => named) : [],
+    HOLD_SCHEMAS.includes(key) ? node.items : HOLD_NAMED_SCHEMAS.includes(key) ? node.valuesAt() : [],
   );
   return [schema, ...inner.flatMap(listSchemas)];
 }
@@ -46,7 +46,7 @@ function readValues(schema: Node): void {
 
 /** Converts loosely typed values in the user's schemas, such as `maxLength: "80"`, or `enum: [1.10]` for a string. */
 export function readSchemaValues(tree: Node): void {
-  const tools = [...(tree.get("tools")?.items ?? []), ...(tree.get("actions")?.entries.map(([, action]) => action) ?? [])];
+  const tools = [...tree.itemsAt("tools"), ...tree.valuesAt("actions")];
   const schemas = [tree.get("output"), ...tools.map((tool) => tool.get("parameters"))];
   for (const schema of schemas) if (schema) listSchemas(schema).forEach(readValues);
 }
@@ -54,7 +54,7 @@ export function readSchemaValues(tree: Node): void {
 /** JSON Schema ignores a keyword that it does not know, so a typo would let anything through. */
 function checkKeywords(schema: Node, problems: Problems): void {
   const tooNew = isDraft7(schema.toJS() as JsonObject) ? NOT_IN_DRAFT_7 : [];
-  for (const [key, { place, keyPlace = place }] of listSchemas(schema).flatMap(({ entries }) => entries)) {
+  for (const [key, { keyPlace }] of listSchemas(schema).flatMap(({ entries }) => entries)) {
     if (tooNew.includes(key)) {
       const hint = 'take out "$schema", and write a list under "items" as "prefixItems"';
       problems.error(keyPlace, "unknown-keyword", `draft 7 of JSON Schema ignores ${quote(key)}`, hint);
@@ -62,12 +62,8 @@ function checkKeywords(schema: Node, problems: Problems): void {
     if (KEYWORDS.includes(key) || key.startsWith("x-")) continue;
     const meant = nearest(key, KEYWORDS);
     const guess = meant ? `did you mean "${meant}"?` : `a field is written as properties: { ${key}: { type: string } };`;
-    problems.error(
-      keyPlace,
-      "unknown-keyword",
-      `JSON Schema ignores ${quote(key)}`,
-      `${guess} to keep it as a remark, write x-${key}`,
-    );
+    const hint = `${guess} to keep it as a remark, write x-${key}`;
+    problems.error(keyPlace, "unknown-keyword", `JSON Schema ignores ${quote(key)}`, hint);
   }
 }
 
@@ -82,22 +78,33 @@ async function checkFormats(schema: Node, problems: Problems): Promise<void> {
   }
 }
 
-/** AJV's errors by JSON pointer. A union gives several for one mistake, so only the first and deepest is kept. */
-function parseSchemaErrors(error: unknown): [pointer: string, problem: string][] {
-  const text = errorMessage(error);
-  const all = [...text.matchAll(/(?:: |, )data(.*?) (must .*?)(?=, data|$)/g)].slice(0, 100);
-  const first = new Map(all.toReversed().map(([, pointer = "", problem = ""]) => [pointer, problem]));
-  const deepest = [...first].filter(([pointer]) => !all.some(([, other]) => other?.startsWith(`${pointer}/`)));
-  return deepest.length ? deepest : [["", text]];
-}
+/** AJV's wording of each mistake in a schema, with what odd says about the value in its place. The first match counts. */
+const WORDINGS: [ajv: RegExp, problem: string, hint: string][] = [
+  [/resolve reference/, "has a $ref that leads nowhere", "a $ref can only point into this schema, as in #/$defs/NAME"],
+  [/regular expression/, "has a pattern that is not a regular expression", "escape ( [ * + and ? with a backslash"],
+  [/"nullable"/, 'has "nullable" without a fitting "type"', 'write type: [string, "null"] in its place'],
+  [/must be object,boolean/, "is not a schema", "a schema is a mapping, such as { type: string }"],
+  [/\/type(\/\d+)? must/, "is not a type", 'use string, number, integer, boolean, array, object or "null"'],
+  [/\/required(\/\d+)? must/, "is not a list of distinct names", "list the names beside `properties`: required: [name]"],
+  [/must be object/, "is not a mapping", 'write each entry as "NAME: …", with no "- " before it'],
+  [/must be array|NOT have fewer/, "is not a list with items", "write it as [a, b]"],
+  [/must be (number|integer|>)/, "is not a number that fits here", "write a number; a count is whole, and at least 0"],
+  [/must be boolean/, "is neither true nor false", "write one of the two"],
+  [/must be string/, "is not text", "write text, in quotes"],
+];
 
-function buildHint(pointer: string, problem: string): string {
-  if (problem.includes("resolve reference")) return "a $ref can only point into this schema, as in #/$defs/NAME";
-  if (problem.includes("regular expression")) return "fix that pattern; escape ( [ * + and ? with a backslash";
-  if (problem.startsWith("must be object")) return "a schema is a mapping, such as { type: string }";
-  if (/\/type(\/\d+)?$/.test(pointer)) return 'use string, number, integer, boolean, array, object or "null"';
-  if (pointer.endsWith("/required")) return "list the names beside `properties`: required: [name]";
-  return "fix it as JSON Schema 2020-12 says";
+/** AJV throws all mistakes in one message. A union gives several for one mistake, so only the first and deepest is kept. */
+function reportSchemaErrors(schema: Node, text: string, problems: Problems): void {
+  const all = [...text.matchAll(/(?:: |, )data(.*?) must .*?(?=, data|$)/g)].slice(0, 100);
+  const first = new Map(all.toReversed().map(([whole, pointer = ""]) => [pointer, whole]));
+  const deepest = [...first].filter(([pointer]) => !all.some(([, other]) => other?.startsWith(`${pointer}/`)));
+  for (const [pointer, said] of deepest.length ? deepest : [["", text] as const]) {
+    const path = splitPointer(pointer);
+    const [, problem = `is not valid: ${said.replace(/^[:,] data\S* /, "it ")}`, hint = "fix it as JSON Schema 2020-12 says"] =
+      WORDINGS.find(([ajv]) => ajv.test(said)) ?? [];
+    const subject = path.length ? `in this JSON Schema, ${pathText(path)}` : "this JSON Schema";
+    problems.error(schema.at(...path), "invalid-schema", `${subject} ${problem}`, hint);
+  }
 }
 
 /** Checks a schema of the user's own: `output`, or the `parameters` of a command tool or an action. */
@@ -105,16 +112,12 @@ export async function checkJsonSchema(schema: Node | undefined, problems: Proble
   if (!schema) return;
   checkKeywords(schema, problems);
   await checkFormats(schema, problems);
-  await compileSchema(schema.toJS() as JsonObject, { checksFormats: true }).catch((error: unknown) => {
-    for (const [pointer, problem] of parseSchemaErrors(error)) {
-      const message = `this is not a valid JSON Schema: ${`${pointer.slice(1)} ${problem}`.trim()}`;
-      problems.error(schema.at(...splitPointer(pointer)), "invalid-schema", message, buildHint(pointer, problem));
-    }
-  });
+  const compiling = compileSchema(schema.toJS() as JsonObject, { checksFormats: true });
+  await compiling.catch((error: unknown) => reportSchemaErrors(schema, errorMessage(error), problems));
 }
 
 export async function checkParameters(schema: Node | undefined, problems: Problems): Promise<void> {
   const type = schema?.get("type");
   if (!type || type.value === "object") return checkJsonSchema(schema, problems);
-  problems.error(type.spot, "invalid-schema", "a tool's parameters must be of type object", "list them under `properties`");
+  problems.error(type, "invalid-schema", "a tool's parameters must be of type object", "list them under `properties`");
 }

@@ -3,6 +3,7 @@ import { ANY, SCALAR, type ValueType } from "../../expressions/value-type.js";
 import { checkAddress } from "../../net/send-json.js";
 import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
+import type { CheckContext } from "./check-context.js";
 import { TemplateChecker } from "./template-checker.js";
 
 const RUN: ValueType = {
@@ -23,18 +24,17 @@ const describeVariables = (entry: Node): ValueType => ({
   }),
 });
 
-function checkUrl({ value, place }: Node, problems: Problems): void {
-  const expressions = findExpressions(String(value));
+function checkUrl(url: Node, problems: Problems): void {
+  const expressions = findExpressions(url.text);
   const other = expressions.find(({ scope }) => scope !== "env");
-  if (other) problems.error(place, "misplaced-expression", `${other.text} is not allowed in an address`, "only env.NAME is");
-  const wrong = value && !expressions.length && checkAddress(String(value));
-  if (wrong) problems.error(place, "invalid-value", `this address ${wrong}`, "write it as in https://example.com/path");
+  if (other) problems.error(url, "misplaced-expression", `${other.text} is not allowed in an address`, "only env.NAME is");
+  const wrong = url.value && !expressions.length && checkAddress(url.text);
+  if (wrong) problems.error(url, "invalid-value", `this address ${wrong}`, "write it as in https://example.com/path");
 }
 
-export function checkNotify(tree: Node, problems: Problems): void {
-  for (const entry of tree.get("notify")?.items ?? []) {
-    const url = entry.get("url");
-    if (url) checkUrl(url, problems);
+export function checkNotify({ tree, problems }: CheckContext): void {
+  for (const entry of tree.itemsAt("notify")) {
+    for (const url of entry.itemsAt("url")) checkUrl(url, problems);
     const checker = new TemplateChecker({ fields: { text: SCALAR, run: RUN, env: describeVariables(entry) } }, problems);
     for (const key of ["headers", "json"]) checker.checkTexts(entry.get(key));
   }

@@ -1,4 +1,4 @@
-import type { Problems, Source } from "../diagnostic.js";
+import type { Problems } from "../diagnostic.js";
 import { findKeys, holdsSecret, isRandom } from "../secrets/secret-patterns.js";
 import type { Node } from "../yaml/node.js";
 
@@ -17,10 +17,10 @@ const isSecretEntry = (name: string, text: string): boolean =>
   holdsSecret(name) && isRandom(text) && !/\$\{\{|^[~.]*\//.test(text);
 
 /** Reports each pasted key once, and takes it out of the tree so that nothing else quotes it. */
-export function removePastedKeys(tree: Node, source: Source, problems: Problems): void {
-  const report = (start: number, key: string): void => {
+export function removePastedKeys(tree: Node, problems: Problems): void {
+  const { source } = tree.place;
+  const report = (start: number, key: string): void =>
     problems.error({ source, start, end: start + key.length }, "pasted-key", "a key is pasted into the file", HINT);
-  };
   const removeFrom = (holder: Node | undefined, isKey: (name: string, text: string) => boolean): void => {
     const pasted = holder?.entries.filter(([name, node]) => isKey(name, node.written ?? "")).map(([, node]) => node) ?? [];
     for (const { place, written = "" } of pasted) {
@@ -32,19 +32,11 @@ export function removePastedKeys(tree: Node, source: Source, problems: Problems)
   };
 
   for (const match of findKeys(source.text)) report(match.index, match[0]);
-  const routes = [tree, ...(tree.get("fallback")?.items ?? [])];
-  const servers = tree.get("mcp")?.entries.map(([, server]) => server) ?? [];
-  for (const holder of routes.flatMap((route) => [route, route.get("provider"), route.get("model")]))
-    removeFrom(holder, isKeyField);
-  const actions = tree.get("actions")?.entries.map(([, action]) => action) ?? [];
+  const [routes, actions] = [[tree, ...tree.itemsAt("fallback")], tree.valuesAt("actions")];
+  for (const route of routes)
+    for (const holder of [route, route.get("provider"), route.get("model")]) removeFrom(holder, isKeyField);
   for (const action of actions) removeFrom(action.get("with"), isKeyField);
-  const requests = actions.map((action) => action.get("request"));
-  for (const holder of [
-    ...routes.map((route) => route.get("provider")),
-    ...(tree.get("notify")?.items ?? []),
-    ...servers,
-    ...requests,
-  ]) {
+  const requests = [...routes.map((route) => route.get("provider")), ...actions.map((action) => action.get("request"))];
+  for (const holder of [...requests, ...tree.itemsAt("notify"), ...tree.valuesAt("mcp")])
     for (const key of ["headers", "query", "env", "auth"]) removeFrom(holder?.get(key), isSecretEntry);
-  }
 }

@@ -24,7 +24,7 @@ function report({ place, value }: Node, hint: string | undefined, problems: Prob
 }
 
 export function checkHidePattern(node: Node, problems: Problems): void {
-  const pattern = String(node.value).replace(/^!/, "");
+  const pattern = node.text.replace(/^!/, "");
   report(node, pattern.startsWith("~/") ? FROM_THE_ROOT : pathHint(pattern), problems);
 }
 
@@ -41,5 +41,5 @@ export function checkAllowPattern(node: Node, rule: Rule, problems: Problems): v
   const { pattern = "" } = rule;
   if (rule.tool !== "shell" || !pattern.endsWith(":*") || /\brun \S+$/.test(pattern)) return;
   const hint = `for any arguments, write "${pattern.slice(0, -2)} *"; if the colon is meant, end with :**`;
-  problems.warning(node.place, "idle-pattern", `${quote(node.value)} matches only a command that has this colon`, hint);
+  problems.warning(node, "idle-pattern", `${quote(node.value)} matches only a command that has this colon`, hint);
 }

@@ -6,38 +6,61 @@ import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
 
 /** These programs start the command that follows them, after their own options and numbers. */
-const WRAPPER = /^(command|env|exec|nice|nohup|stdbuf|time|timeout|busybox|\w+=.*|-.*|[\d.]+[smhd]?)$/;
+const WRAPPER = /^(command|env|exec|nice|nohup|stdbuf|time|timeout|busybox|sudo|setsid|\w+=.*|-.*|[\d.]+[smhd]?)$/;
+/** These options of such a program are followed by a name, as in `env -u NAME` and `timeout -s KILL`. */
+const WRAPPER_OPTION = /^(-[uCsa]|--(unset|chdir|signal|user))$/;
+/** These commands leave the input to those around them. */
+const READS_NOTHING = /^(|cd|set|export|local|echo|printf|true|false|:|exit|return|test|\[)$/;
 const GREP = /^([efz]?grep|rg)$/;
 /** The letters of a short option end at the first one that takes a value. */
 const QUIET = /^(--quiet$|--silent$|-[^-efmABCdD]*q)/;
 const MAX_COUNT = /^(--max-count|-[^-efABCdD]*m)/;
 const TAKES_VALUE = /^(--regexp|--file|-[^-efmABCdD]*[ef])$/;
 
+/** The bodies of the functions that a script defines, by their names. */
+type Functions = Map<string, SyntaxNode>;
+
 const isNode = (value: unknown): value is SyntaxNode => isObject(value) && typeof value.type === "string";
 
 function listWords({ name, suffix }: Command): string[] {
   const words = [name, ...suffix].flatMap((word) => (word?.type === "Word" ? word.value : []));
-  const start = words.findIndex((word) => !WRAPPER.test(word.replace(/^\/.*\//, "")));
+  const start = words.findIndex(
+    (word, at) => !WRAPPER.test(word.replace(/^\/.*\//, "")) && !WRAPPER_OPTION.test(`${words[at - 1]}`),
+  );
   return words.slice(start).map((word, index) => (index ? word : path.basename(word)));
 }
 
-/** Returns the words that make this command stop before its input has ended. */
-function listEarlyStops(command: SyntaxNode): string[] {
-  if (command.type === "Subshell" || command.type === "BraceGroup")
-    return command.body.commands.slice(-1).flatMap((statement) => listEarlyStops(statement.command));
-  const [name = "", ...args] = command.type === "Command" ? listWords(command) : [];
+/** Lists the commands that may read the input of this one, which may be a group, in the order in which they run. */
+function listReaders(node: SyntaxNode | undefined, functions: Functions): string[][] {
+  const inside = (...nodes: (SyntaxNode | undefined)[]): string[][] => nodes.flatMap((each) => listReaders(each, functions));
+  if (node?.type === "Subshell" || node?.type === "BraceGroup") return inside(node.body);
+  if (node?.type === "Statement" || node?.type === "Redirected") return inside(node.command);
+  if (node?.type === "CompoundList" || node?.type === "AndOr") return inside(...node.commands);
+  if (node?.type === "Pipeline") return inside(node.commands[0]);
+  if (node?.type === "If") return inside(node.clause);
+  // A loop, for one, counts as a reader that does not stop early.
+  if (node?.type !== "Command") return [[]];
+  const [name = "", ...args] = listWords(node);
+  if (functions.has(name)) return listReaders(functions.get(name), new Map());
+  return READS_NOTHING.test(name) ? [] : [[name, ...args]];
+}
+
+/** Returns the words that make this command stop before its input has ended. In `{ head -1; sort; }`, `sort` reads the rest. */
+function listEarlyStops(command: SyntaxNode, functions: Functions): string[] {
+  const [name = "", ...args] = listReaders(command, functions).at(-1) ?? [];
   if (!GREP.test(name)) return name === "head" ? [name] : [];
   const options = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   return options.filter((word, at) => !TAKES_VALUE.test(options[at - 1] ?? "") && (QUIET.test(word) || MAX_COUNT.test(word)));
 }
 
 /** Rewrites the pipe so that it keeps its meaning. `grep` without `-q` reads to the end, so a writer that fails still counts. */
-function rewrite({ commands, operators }: Pipeline, at: number, source: string): string {
+function rewrite({ commands, operators }: Pipeline, at: number, stops: string[], source: string): string {
   const slice = (from: number, to: number): string => source.slice(commands[from]?.pos, commands.at(to)?.end);
-  const stops = listEarlyStops(commands[at] as SyntaxNode);
   const [stop = ""] = stops;
   const rest = commands[at + 1] ? ` ${operators[at]} ${slice(at + 1, -1)}` : "";
-  if (stops.length > 1 || MAX_COUNT.test(stop) || !QUIET.test(stop))
+  const isOnlyQuiet = stops.length === 1 && QUIET.test(stop) && !MAX_COUNT.test(stop);
+  // `>/dev/null` would silence all of a group or a function.
+  if (!isOnlyQuiet || commands[at]?.type !== "Command" || !slice(at, at).includes(` ${stop}`))
     return `${slice(at, at)} < <(${slice(0, at - 1)}${operators[at - 1] === "|&" ? " 2>&1" : ""})${rest}`;
   const others = /^(--|-q$)/.test(stop) ? "" : ` ${stop.replace("q", "")}`;
   return `${slice(0, at - 1)} ${operators[at - 1]} ${slice(at, at).replace(` ${stop}`, () => others)} >/dev/null${rest}`;
@@ -46,7 +69,7 @@ function rewrite({ commands, operators }: Pipeline, at: number, source: string):
 /** Lists each such pipe whose exit code decides a condition, with its rewrite. */
 function findUnsafePipes(script: ParsedScript, text: string): Map<string, string> {
   const found = new Map<string, string>();
-  const functions = new Map<string, unknown>();
+  const functions: Functions = new Map();
   const called = new Set<string>();
 
   function visit(node: unknown, decides: boolean, source: string): void {
@@ -58,8 +81,9 @@ function findUnsafePipes(script: ParsedScript, text: string): Map<string, string
       for (const command of node.commands) visitAll(command, decides || command !== node.commands.at(-1));
     else if (node.type === "Pipeline") {
       const isCondition = decides || node.prefixes.some(({ type }) => type === "Negation");
-      const at = node.commands.findIndex((command, index) => index > 0 && listEarlyStops(command).length > 0);
-      if (isCondition && at > 0) found.set(source.slice(node.commands[0]?.pos, node.end), rewrite(node, at, source));
+      const stops = node.commands.map((command, index) => (index && isCondition ? listEarlyStops(command, functions) : []));
+      const at = stops.findIndex((words) => words.length);
+      if (at > 0) found.set(source.slice(node.commands[0]?.pos, node.end), rewrite(node, at, stops[at] ?? [], source));
       visitAll(node.commands, isCondition);
     } else if (node.type === "Command" && node.name) {
       if (decides) called.add(node.name.value);
@@ -85,7 +109,7 @@ export async function checkPipes(scripts: (Node | undefined)[], problems: Proble
     const { parse } = await import("unbash");
     for (const [pipe, rewritten] of findUnsafePipes(parse(node.value), node.value)) {
       const message = `scripts run under pipefail, where \`${pipe}\` can fail although it found what it looks for`;
-      problems.error(node.place, "unsafe-pipe", message, `write: ${rewritten}`);
+      problems.error(node, "unsafe-pipe", message, `write: ${rewritten}`);
     }
   }
 }

@@ -1,20 +1,17 @@
 import { BUILTIN_TOOLS, FILESYSTEM, getTargetKind } from "../../catalog/tools.js";
-import {
-  expandCommandPattern,
-  mayApply,
-  mayOverlap,
-  namesTool,
-  PATTERN_TOOLS,
-  parseRule,
-  type Rule,
-} from "../../permissions/rule.js";
+import type { Rule } from "../../permissions/rule.js";
+import { expandCommandPattern, mayApply, mayOverlap, namesTool, PATTERN_TOOLS, parseRule } from "../../permissions/rule.js";
 import { joinWords, quote } from "../../util/words.js";
 import { listTreeTools } from "../agent-config.js";
 import { isException, lifts, parseEntry } from "../denials.js";
+import { listHookNodes } from "../named-scripts.js";
 import { guessName } from "../schema/errors.js";
 import type { Node } from "../yaml/node.js";
 import type { CheckContext } from "./check-context.js";
 import { checkAllowPattern, checkRulePattern } from "./patterns.js";
+
+const RULE_FORM = 'write tool or tool(pattern), in quotes, such as "shell(git push*)"';
+const TOOLS_WITH_PATTERNS = "only shell, fetch and the file tools do; name the tool alone";
 
 function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   const shared = tools.filter((tool) => namesTool(ask, tool) && namesTool(allow, tool));
@@ -24,30 +21,17 @@ function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   return expandCommandPattern(ask.pattern).some((each) => mayOverlap(each, pattern));
 }
 
-export function checkRules({ agent, tree, reader: { problems }, trusts }: CheckContext): void {
+export function checkRules({ agent, tree, problems, trusts }: CheckContext): void {
   if (!tree.get("permissions") && !tree.get("hooks")) return;
   const tools = listTreeTools(agent);
-  const rulesAt = (...path: string[]): Node[] => tree.get(...path)?.items ?? [];
-  const denials = rulesAt("permissions", "deny");
+  const denials = tree.itemsAt("permissions", "deny");
 
   function check(node: Node): Rule | undefined {
-    const rule = denials.includes(node) ? parseEntry(node) : parseRule(String(node.value));
-    const fail = (code: string, message: string, hint: string): undefined => void problems.error(node.place, code, message, hint);
-    if (!rule)
-      return fail(
-        "invalid-rule",
-        `${quote(node.value)} is not a rule`,
-        'write tool or tool(pattern), in quotes, such as "shell(git push*)"',
-      );
-    if (rule.pattern && !PATTERN_TOOLS.some((tool) => namesTool(rule, tool))) {
-      if (tools.includes(rule.tool) || rule.tool.includes("__")) {
-        return fail(
-          "invalid-rule",
-          `"${rule.tool}" takes no pattern`,
-          "only shell, fetch and the file tools do; name the tool alone",
-        );
-      }
-    }
+    const rule = denials.includes(node) ? parseEntry(node) : parseRule(node.text);
+    if (!rule) return problems.error(node, "invalid-rule", `${quote(node.value)} is not a rule`, RULE_FORM);
+    const takesPattern = PATTERN_TOOLS.some((tool) => namesTool(rule, tool));
+    if (rule.pattern && !takesPattern && (tools.includes(rule.tool) || rule.tool.includes("__")))
+      return problems.error(node, "invalid-rule", `"${rule.tool}" takes no pattern`, TOOLS_WITH_PATTERNS);
     checkRulePattern(node, rule, problems);
     // A base's guards add up, so they may be about built-in tools that this agent does not have.
     const isInherited = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
@@ -57,7 +41,7 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: CheckC
     const hint = meant
       ? `did you mean "${meant}"?`
       : `add the tool, or drop the rule${choices.length ? `; it has ${joinWords(choices, "and")}` : ""}`;
-    return fail("idle-rule", `the agent has no tool "${rule.tool}"`, hint);
+    return problems.error(node, "idle-rule", `the agent has no tool "${rule.tool}"`, hint);
   }
 
   for (const node of denials) {
@@ -66,17 +50,16 @@ export function checkRules({ agent, tree, reader: { problems }, trusts }: CheckC
     checkAllowPattern(node, rule, problems);
     if (denials.some((other) => lifts(node, other))) continue;
     const hint = `an exception applies only to the rules of its own list; to allow nothing but this, put ${rule.tool} before it`;
-    problems.error(node.place, "idle-rule", `${quote(node.value)} is an exception to no rule, so it does nothing`, hint);
+    problems.error(node, "idle-rule", `${quote(node.value)} is an exception to no rule, so it does nothing`, hint);
   }
-  for (const hook of [...rulesAt("hooks", "before_tool"), ...rulesAt("hooks", "after_tool")])
-    hook.get("match")?.items.forEach(check);
-  const asks = rulesAt("permissions", "ask").map(check);
-  for (const node of rulesAt("permissions", "allow")) {
+  for (const hook of listHookNodes(tree)) hook.itemsAt("match").forEach(check);
+  const asks = tree.itemsAt("permissions", "ask").map(check);
+  for (const node of tree.itemsAt("permissions", "allow")) {
     const allow = check(node);
     if (allow) checkAllowPattern(node, allow, problems);
     if (!allow || !trusts("permissions") || asks.some((ask) => !ask || covers(ask, allow, tools))) continue;
     const fix = `to allow nothing but this, add ask: [${allow.tool}]`;
     const hint = `allow only makes exceptions to ask, and all else runs already; ${fix}`;
-    problems.error(node.place, "idle-rule", `no ask rule covers ${quote(node.value)}, so it does nothing`, hint);
+    problems.error(node, "idle-rule", `no ask rule covers ${quote(node.value)}, so it does nothing`, hint);
   }
 }

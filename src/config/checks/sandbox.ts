@@ -2,8 +2,8 @@ import { getAccess } from "../../catalog/tools.js";
 import { allowsEntry, parseHostRule } from "../../net/hosts.js";
 import { isInsideAny } from "../../util/paths.js";
 import { joinWords, quote } from "../../util/words.js";
-import { type AgentConfig, hasWritingTools, isWorkflow, type SandboxConfig } from "../agent-config.js";
-import { listStepNodes } from "../steps.js";
+import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
+import { listSubAgentNodes } from "../steps.js";
 import type { CheckContext } from "./check-context.js";
 import { checkCredentials, findExtraCredentials } from "./credentials.js";
 import { checkHidePattern } from "./patterns.js";
@@ -15,10 +15,7 @@ function listWiderKeys(child: AgentConfig, caller: SandboxConfig): string[] {
   const { network, read, write, env, credentials, read_only, isolation } = child.sandbox;
   const writable = [...caller.write, ...(caller.read_only ? [] : [caller.root])];
   const asksMore = {
-    network:
-      typeof network === "boolean"
-        ? network && caller.network !== true
-        : network.some((host) => !allowsEntry(caller.network, host)),
+    network: network === true ? caller.network !== true : (network || []).some((host) => !allowsEntry(caller.network, host)),
     read: read.some((path) => !isInsideAny(path, [caller.root, ...caller.read, ...caller.write])),
     write: write.some((path) => !isInsideAny(path, writable)),
     env: env.some((entry) => !entry.includes("=") && !caller.env.includes(entry)),
@@ -30,45 +27,33 @@ function listWiderKeys(child: AgentConfig, caller: SandboxConfig): string[] {
 }
 
 export function checkSandbox(context: CheckContext): void {
-  const { agent, tree, reader, trusts } = context;
-  const { problems } = reader;
+  const { agent, tree, reader, problems, trusts } = context;
   const { sandbox } = agent.config;
   const root = tree.get("sandbox", "root");
   if (root && !reader.where.files.stat(sandbox.root)?.isFolder) {
     const hint = "it is relative to this file; create it, or give --root for each run";
-    problems.warning(root.place, "missing-root", `the root ${quote(root.value)} is not a folder`, hint);
+    problems.warning(root, "missing-root", `the root ${quote(root.value)} is not a folder`, hint);
   }
   if (sandbox.isolation === "none") {
     const hint = "use it only inside a container that is already isolated; otherwise write required or auto";
     problems.warning(tree.at("sandbox", "isolation"), "no-isolation", "commands will run with all of the user's rights", hint);
   }
-  const patterns = ["hide", "protect"].flatMap((key) => tree.get("sandbox", key)?.items ?? []);
-  for (const pattern of patterns) checkHidePattern(pattern, problems);
-  const owners = [tree.get("sandbox"), ...(tree.get("mcp")?.entries.map(([, server]) => server) ?? [])];
-  for (const { value, place } of owners.flatMap((owner) => owner?.get("network")?.items ?? [])) {
+  for (const key of ["hide", "protect"]) for (const pattern of tree.itemsAt("sandbox", key)) checkHidePattern(pattern, problems);
+  for (const host of [...tree.itemsAt("sandbox"), ...tree.valuesAt("mcp")].flatMap((owner) => owner.itemsAt("network"))) {
     // An IPv6 address has colons in place of dots.
-    if (typeof value !== "string" || /[.:]|^localhost$/.test(parseHostRule(value).host)) continue;
+    if (typeof host.value !== "string" || /[.:]|^localhost$/.test(parseHostRule(host.value).host)) continue;
     const hint = "write a whole name, such as api.example.com; network: true allows every host, and network: false none";
-    problems.warning(place, "dotless-host", `${quote(value)} is read as the name of one host`, hint);
+    problems.warning(host, "dotless-host", `${quote(host.value)} is read as the name of one host`, hint);
   }
   if (!trusts("sandbox")) return;
   checkCredentials(context);
-  for (const name of sandbox.network || isWorkflow(agent) ? [] : agent.config.tools) {
-    if (typeof name !== "string" || getAccess(name) !== "network") continue;
-    const place = tree.get("tools")?.items.find((tool) => tool.value === name)?.place ?? tree.at("tools");
-    problems.warning(place, "fetch-without-network", `${name} can reach no host`, "list the hosts in sandbox.network");
-  }
-  for (const subAgent of agent.subAgents) {
-    const keys = listWiderKeys(subAgent.config, sandbox);
-    const entries = tree.get("agents")?.items ?? listStepNodes(tree).flatMap((step) => step.get("agent") ?? []);
-    const entry = entries.find((item) => reader.resolveNodePath(item) === subAgent.file);
+  for (const tool of sandbox.network ? [] : tree.itemsAt("tools").filter(({ text }) => getAccess(text) === "network"))
+    problems.warning(tool, "fetch-without-network", `${tool.text} can reach no host`, "list the hosts in sandbox.network");
+  for (const { config, file } of agent.subAgents) {
+    const keys = listWiderKeys(config, sandbox);
+    const entry = listSubAgentNodes(tree).find((item) => reader.resolveNodePath(item) === file);
     if (!keys.length || !entry) continue;
-    const message = `the sub-agent "${subAgent.config.name}" asks for more than this agent has, in ${joinWords(keys, "and")}`;
-    problems.warning(
-      entry.place,
-      "sub-agent-narrowed",
-      message,
-      "it will get only what both allow; narrow it, or widen this agent",
-    );
+    const message = `the sub-agent "${config.name}" asks for more than this agent has, in ${joinWords(keys, "and")}`;
+    problems.warning(entry, "sub-agent-narrowed", message, "it will get only what both allow; narrow it, or widen this agent");
   }
 }

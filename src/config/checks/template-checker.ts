@@ -1,29 +1,22 @@
-import { checkExpression, type LocatedMistake } from "../../expressions/check.js";
-import { findWholeExpression, splitTemplate, unwrapExpression } from "../../expressions/template.js";
+import { type Checked, checkExpression } from "../../expressions/check.js";
+import { type Expression, findExpressions, findWholeExpression, unwrapExpression } from "../../expressions/template.js";
 import { ANY, SCALAR, type ValueType } from "../../expressions/value-type.js";
 import { mapValues } from "../../util/json.js";
-import { suggest } from "../../util/words.js";
 import type { InputConfig } from "../agent-config.js";
 import type { Place, Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
+import { explainExpressionInScript, explainUndeclared } from "./expressions.js";
+import { findInlineCode } from "./inline-code.js";
 
 /** Returns the type of `inputs`. Without `declared`, they are not all known, as in a partial file. */
 export function describeInputs(declared: Record<string, InputConfig> | undefined): ValueType {
   if (!declared) return ANY;
-  const names = Object.keys(declared);
-  return {
-    fields: mapValues(declared, (input) => ({ ...SCALAR, choices: input.enum })),
-    explainMissing: (name) => ({
-      code: "undeclared-input",
-      message: `there is no input named "${name}"`,
-      hint: `declare it under inputs${names.length ? `; or ${suggest(name, names)}` : ""}`,
-    }),
-  };
+  const fields = mapValues(declared, (input) => ({ ...SCALAR, choices: input.enum }));
+  return { fields, explainMissing: (name) => explainUndeclared("input", name, Object.keys(declared)) };
 }
 
 /** Finds a part of a text in the file. Quotes and indentation shift it, so it is found by counting its occurrences. */
-function locatePart({ value, place }: Node, start: number, end: number): Place {
-  const text = String(value);
+function locatePart({ text, place }: Node, start: number, end: number): Place {
   const part = text.slice(start, end);
   const pieces = place.source.text.slice(place.start, place.end).split(part);
   const earlier = text.slice(0, start).split(part).length;
@@ -42,29 +35,43 @@ export class TemplateChecker {
   /** Checks a key such as `if`, which needs no `${{ }}`, and returns the type of its value. */
   checkBare(node: Node | undefined): ValueType {
     if (typeof node?.value !== "string") return ANY;
-    const { value } = node;
-    const withoutTexts = value.replace(/'[^']*'/g, "");
-    if (withoutTexts.includes("${{") && !findWholeExpression(value)) {
-      const hint = "write one expression, with no ${{ }} inside it, as in: a == 1 && b == 2";
-      this.problems.error(node.place, "invalid-expression", "this must be one expression, not a text with expressions", hint);
-      return ANY;
-    }
-    const { type, mistakes } = checkExpression(unwrapExpression(value), this.scope);
-    for (const mistake of mistakes) this.report(node, mistake);
-    return type;
+    const hasBraces = node.text.replace(/'[^']*'/g, "").includes("${{");
+    if (!hasBraces || findWholeExpression(node.text)) return this.#check(node, unwrapExpression(node.text)).type;
+    const hint = "write one expression, with no ${{ }} inside it, as in: a == 1 && b == 2";
+    this.problems.error(node, "invalid-expression", "this must be one expression, not a text with expressions", hint);
+    return ANY;
   }
 
-  /** Checks a text, or every text in a list or mapping. */
-  checkTexts(owner: Node | undefined): void {
+  /** Checks a text, or every text in a list or mapping. Returns whether all are right. */
+  checkTexts(owner: Node | undefined): boolean {
+    let isRight = true;
     owner?.eachText((node, text) => {
-      for (const part of splitTemplate(text)) {
-        if (typeof part === "string" || this.problems.isFull(node.place)) continue;
-        for (const mistake of checkExpression(part, this.scope).mistakes) this.report(node, mistake);
-      }
+      for (const expression of findExpressions(text))
+        if (this.problems.isFull(node.place) || this.#check(node, expression).mistakes.length) isRight = false;
     });
+    return isRight;
   }
 
-  report(node: Node, { start, end, code, message, hint }: LocatedMistake): void {
-    this.problems.error(locatePart(node, start, end), code, message, hint);
+  /** An expression may fill in an argument, but not code: a script, or the argument after `bash -c` and the like. */
+  checkRun(run: Node | undefined): void {
+    const code = Array.isArray(run?.value) ? findInlineCode(run.value) : [run];
+    for (const item of run?.items ?? []) {
+      if (code.includes(item)) this.#refuseExpressions(item);
+      else this.checkTexts(item);
+    }
+  }
+
+  #refuseExpressions(code: Node): void {
+    for (const { text, index } of findExpressions(code.text)) {
+      const hint = `pass it through env, as in env: { VALUE: "${text}" }, and read "$VALUE"; for the text itself, write $\${{`;
+      const start = index - "${{".length;
+      this.problems.report(locatePart(code, start, start + text.length), explainExpressionInScript(text, hint));
+    }
+  }
+
+  #check(node: Node, expression: Expression): Checked {
+    const checked = checkExpression(expression, this.scope);
+    for (const mistake of checked.mistakes) this.problems.report(locatePart(node, mistake.start, mistake.end), mistake);
+    return checked;
   }
 }

@@ -41,14 +41,9 @@ function isReportedElsewhere({ keyword, params }: ErrorObject, value: unknown, s
 
 /** Whether this odd knows the file's version. A newer file cannot be checked any further. */
 export function checkVersion(tree: Node, problems: Problems): boolean {
-  const version = tree.get("version")?.value;
-  if (typeof version !== "number" || version <= 1) return true;
-  problems.error(
-    tree.at("version"),
-    "newer-version",
-    `the file has version ${version}, and this odd knows only 1`,
-    "upgrade odd",
-  );
+  const version = tree.get("version");
+  if (typeof version?.value !== "number" || version.value <= 1) return true;
+  problems.error(version, "newer-version", `the file has version ${version.value}, and this odd knows only 1`, "upgrade odd");
   return false;
 }
 
@@ -72,9 +67,11 @@ export function checkAgainstSchema(tree: Node, format: Format, problems: Problem
 
       const isReported = isFirst && !problems.isFull(invalidNode.place);
       if (isReported && !isReportedElsewhere(error, value, shape)) {
-        const { code, message, hint } = describeSchemaError(error, path, value, shape);
-        const place = key === undefined ? invalidNode.spot : (invalidNode.keyPlace ?? invalidNode.place);
-        problems.error(invalidNode === tree ? { ...place, end: place.start } : place, code, message, hint);
+        const place = key === undefined ? invalidNode.spot : invalidNode.keyPlace;
+        problems.report(
+          invalidNode === tree ? { ...place, end: place.start } : place,
+          describeSchemaError(error, path, value, shape),
+        );
       }
       const [top = error.params.missingProperty] = invalidPath;
       damaged.add((isReported && guessName(top, format.shape.keys)) || top);

@@ -1,15 +1,10 @@
 import type { ErrorObject } from "ajv";
 import { PROVIDER_NAMES } from "../../catalog/vendors.js";
+import type { Mistake } from "../../expressions/value-type.js";
 import { isObject, type JsonObject } from "../../util/json.js";
 import { joinWords, nearest, quote } from "../../util/words.js";
 import { type Path, pathText } from "../yaml/node.js";
 import type { Shape } from "./shape.js";
-
-interface ErrorText {
-  code: string;
-  message: string;
-  hint: string;
-}
 
 /** What other runners, and the providers' own APIs, call odd's keys and tools. */
 const OTHER_NAMES: Record<string, string[]> = {
@@ -52,11 +47,7 @@ const TYPE_NAMES: Record<string, string | string[]> = {
 };
 
 /** Tools that a file does not list, by the key that brings them. */
-const IMPLIED_BY = new Map([
-  ["skill", "skills"],
-  ["delegate", "agents"],
-  ["submit", "output"],
-]);
+const IMPLIED_BY = new Map(Object.entries({ skill: "skills", delegate: "agents", submit: "output" }));
 
 /** Each unknown key is compared with all the others, which takes quadratic time. */
 const MAX_STRAY_KEYS = 10;
@@ -89,11 +80,6 @@ function keyHint(key: string, path: Path, shape: Shape): string {
     : `the keys here are ${joinWords(keys, "and")}`;
 }
 
-function unknownKey(key: string, path: Path, shape: Shape): ErrorText {
-  const message = `unknown key ${quote(key)}${path.length ? ` in ${pathText(path)}` : ""}`;
-  return { code: "unknown-key", message, hint: keyHint(key, path, shape) };
-}
-
 /** Other runners take `openai/x` as one word, so the hint shows how to split it. */
 function splitHint(value: unknown): string | undefined {
   const [, vendor = "", id] = /^([\w-]+)[/:](.+)$/.exec(String(value)) ?? [];
@@ -109,7 +95,7 @@ function missingHint(key: string, parent: JsonObject, shape: Shape): string {
   return isStrayMapping(parent, shape) ? `if this is text, quote it, since YAML reads ": " as a key; otherwise ${add}` : add;
 }
 
-function missingKey(key: string, path: Path, parent: JsonObject, shape: Shape): ErrorText {
+function missingKey(key: string, path: Path, parent: JsonObject, shape: Shape): Mistake {
   const words = [parent.name, ...(isStrayMapping(parent, shape) ? Object.keys(parent) : [])];
   const builtin =
     path[0] === "tools" && shape.choices.find((name) => words.some((word) => quote(word).toLowerCase() === quote(name)));
@@ -127,7 +113,7 @@ function listHint(value: unknown, { item }: Shape): string {
   return `for a list, write [${words.every((word) => item.choices.includes(word)) ? words.join(", ") : quote(value)}]`;
 }
 
-function wrongType(name: string, value: unknown, shape: Shape): ErrorText {
+function wrongType(name: string, value: unknown, shape: Shape): Mistake {
   const wanted = joinWords(shape.types.flatMap((type) => TYPE_NAMES[type] ?? []));
   const isScalar = typeof value !== "object";
   const got = value === null ? "empty" : isScalar ? quote(value) : Array.isArray(value) ? "a list" : "a mapping";
@@ -141,7 +127,7 @@ function wrongType(name: string, value: unknown, shape: Shape): ErrorText {
   return { code: "wrong-type", message: `${name} must be ${wanted}, not ${got}`, hint };
 }
 
-function wrongChoice(path: Path, value: unknown, choices: string[]): ErrorText {
+function wrongChoice(path: Path, value: unknown, choices: string[]): Mistake {
   const what = path.includes("provider") && path.at(-1) !== "api" ? "provider" : path[0] === "tools" ? "tool" : undefined;
   const source = what === "tool" && IMPLIED_BY.get(String(value));
   const meant = guessName(String(value), choices);
@@ -157,18 +143,16 @@ function wrongChoice(path: Path, value: unknown, choices: string[]): ErrorText {
 }
 
 /** Turns an AJV error into a message and a hint. `value` is the value at `path`, and `shape` is what was expected. */
-export function describeSchemaError(
-  { keyword, params, propertyName, message }: ErrorObject,
-  path: Path,
-  value: unknown,
-  shape: Shape,
-): ErrorText {
+export function describeSchemaError(error: ErrorObject, path: Path, value: unknown, shape: Shape): Mistake {
+  const { keyword, params, propertyName } = error;
   const name = pathText(path);
-  const invalid = (problem: string, hint: string): ErrorText => ({ code: "invalid-value", message: `${name} ${problem}`, hint });
-  if (propertyName !== undefined) {
+  const invalid = (problem: string, hint: string): Mistake => ({ code: "invalid-value", message: `${name} ${problem}`, hint });
+  if (propertyName !== undefined)
     return invalid(`cannot have an entry named ${quote(propertyName)}`, `use ${shape.schema.propertyNames?.title}`);
+  if (keyword === "additionalProperties") {
+    const key = params.additionalProperty;
+    return { code: "unknown-key", message: `unknown key ${quote(key)}${name && ` in ${name}`}`, hint: keyHint(key, path, shape) };
   }
-  if (keyword === "additionalProperties") return unknownKey(params.additionalProperty, path, shape);
   if (keyword === "required") return missingKey(params.missingProperty, path, value as JsonObject, shape);
   if (keyword === "type") return wrongType(name, value, shape);
   if (keyword === "enum") return wrongChoice(path, value, shape.choices);
@@ -177,9 +161,6 @@ export function describeSchemaError(
     const bound = `${BOUNDS[keyword]} ${params.limit}`;
     return invalid(`must be ${bound}, not ${quote(value)}`, `use a number that is ${bound}`);
   }
-  if (keyword.startsWith("min")) {
-    const { keys } = shape;
-    return invalid("is empty", keys.length ? `give it ${joinWords(keys)}` : "fill it in, or take it out");
-  }
-  return invalid(message ?? "is invalid", "the schema says what it takes");
+  // The other keywords in odd's schemas are minLength, minItems and minProperties, each with a limit of 1.
+  return invalid("is empty", shape.keys.length ? `give it ${joinWords(shape.keys)}` : "fill it in, or take it out");
 }

@@ -1,9 +1,9 @@
 // The cases of an evaluation, from a file of rows or from a list.
 import path from "node:path";
 import { fillText } from "../../expressions/evaluate.js";
-import { ANY, type ValueType } from "../../expressions/value-type.js";
+import { ANY, type Mistake, type ValueType } from "../../expressions/value-type.js";
 import { errorMessage, UserError } from "../../util/errors.js";
-import { asText, mapValues, parseJson } from "../../util/json.js";
+import { asText, mapValues, parseJson, unique } from "../../util/json.js";
 import { relativePath } from "../../util/paths.js";
 import { quote, suggest } from "../../util/words.js";
 import type { AgentDefinition } from "../agent-config.js";
@@ -31,6 +31,8 @@ export interface Cases {
   file: string;
   /** Where the evaluation names the cases. */
   place: Place;
+  /** Where each case is, if the evaluation lists them itself. */
+  itemPlaces: Place[];
   list: Case[];
 }
 
@@ -40,11 +42,11 @@ function readCell({ data }: Entry, column: string): string | undefined {
 }
 
 /** A word that is neither true nor false is an error, so that a typo never switches a guard off. */
-function readFlagCell(entry: Entry, column: string, name: string, { spot }: Node, problems: Problems): boolean {
+function readFlagCell(entry: Entry, column: string, name: string, node: Node, problems: Problems): boolean {
   const cell = readCell(entry, column);
   const read = readInput({ type: "boolean" }, cell ?? false);
   if ("value" in read) return read.value === true;
-  problems.error(spot, "invalid-case", `case ${quote(name)}: "${column}" cannot be ${quote(cell)}`, `write ${read.wanted}`);
+  problems.error(node, "invalid-case", `case ${quote(name)}: "${column}" cannot be ${quote(cell)}`, `write ${read.wanted}`);
   return false;
 }
 
@@ -79,14 +81,18 @@ export function reportCasesError(error: unknown, place: Place, problems: Problem
   problems.error(place, "invalid-cases", message.replace(/\.$/, ""), fix.join(" ") || "fix the cases");
 }
 
+/** Reports that the agent cannot take the case at `index`. */
+export function reportInvalidCase(cases: Cases, index: number, problem: string, { problems, where }: Reader): void {
+  const { name, line } = cases.list[index] as Case;
+  const place = cases.itemPlaces[index];
+  const hint = place ? "fix this case" : `fix line ${line} of ${relativePath(where.cwd, cases.file)}`;
+  problems.error(place ?? cases.place, "invalid-case", `case ${quote(name)}: ${problem}`, hint);
+}
+
 async function readFile(file: string, node: Node, agent: AgentDefinition | undefined, reader: Reader): Promise<Entry[]> {
   const { cwd, files } = reader.where;
   const name = relativePath(cwd, file);
-  if (reader.refusesSecret(file, node.place, quote(node.value))) return [];
-  if (files.stat(file)?.isFolder !== false) {
-    reader.problems.error(node.place, "missing-file", `there is no file ${quote(node.value)}`, "it is relative to this file");
-    return [];
-  }
+  if (reader.refusesSecret(file, node.place, quote(node.value)) || !reader.find("file", node)) return [];
   const known = ["task", "id", "workspace", ...Object.keys(agent?.config.inputs ?? {})].map(normalizeColumn);
   try {
     const isUsed = (column: string): boolean => known.includes(normalizeColumn(column));
@@ -114,21 +120,20 @@ export async function readCases(node: Node, agent: AgentDefinition | undefined, 
       usesAgentTask: readFlagCell(entry, "use_agent_task", name, node, reader.problems),
     };
   });
-  return list.length ? { file, place: node.spot, list } : undefined;
+  return list.length
+    ? { file, place: node.spot, itemPlaces: isList ? node.items.map(({ place }) => place) : [], list }
+    : undefined;
 }
 
 /** The type of `case`. Without the cases, any column passes. */
 export function describeCase(cases: Cases | undefined): ValueType {
-  const columns = [...new Set(cases?.list.flatMap(({ data }) => Object.keys(data)))];
-  if (!columns.length) return ANY;
-  return {
-    fields: Object.fromEntries(columns.map((column) => [column, ANY])),
-    explainMissing: (name) => ({
-      code: "unknown-column",
-      message: `no case has a column ${quote(name)}`,
-      hint: suggest(name, columns),
-    }),
-  };
+  const columns = unique(cases?.list.flatMap(({ data }) => Object.keys(data)) ?? []);
+  const explainMissing = (name: string): Mistake => ({
+    code: "unknown-column",
+    message: `no case has a column ${quote(name)}`,
+    hint: suggest(name, columns),
+  });
+  return columns.length ? { fields: Object.fromEntries(columns.map((column) => [column, ANY])), explainMissing } : ANY;
 }
 
 export function checkCaseFolders({ list, place }: Cases, { where, problems }: Reader): void {
@@ -140,15 +145,14 @@ export function checkCaseFolders({ list, place }: Cases, { where, problems }: Re
 }
 
 /** The folder that a score's `files` names for one case. A missing folder is reported. */
-export function findCaseFolder({ value, place }: Node, { name, data }: Case, { where, problems }: Reader): string | undefined {
-  const prefix = String(value).includes("${{") ? `case ${quote(name)}: ` : "";
+export function findCaseFolder({ text, place }: Node, { name, data }: Case, { where, problems }: Reader): string | undefined {
+  const prefix = text.includes("${{") ? `case ${quote(name)}: ` : "";
   try {
-    const written = fillText(String(value), { case: data });
+    const written = fillText(text, { case: data });
     const folder = resolvePath(written, path.dirname(place.source.file), where.home);
     if (written.trim() && where.files.stat(folder)?.isFolder) return folder;
-    problems.error(place, "missing-file", `${prefix}there is no folder ${quote(written)}`, "it is relative to this file");
+    return problems.error(place, "missing-file", `${prefix}there is no folder ${quote(written)}`, "it is relative to this file");
   } catch (error) {
-    problems.error(place, "invalid-expression", prefix + errorMessage(error), "fix the case or the expression");
+    return problems.error(place, "invalid-expression", prefix + errorMessage(error), "fix the case or the expression");
   }
-  return undefined;
 }

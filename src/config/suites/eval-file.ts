@@ -5,15 +5,14 @@ import { ANY, SCALAR, type ValueType } from "../../expressions/value-type.js";
 import type { EvalFile } from "../../generated/eval-file.js";
 import type { Duration } from "../../util/duration.js";
 import { orUndefined } from "../../util/errors.js";
-import { asText, type JsonObject, unique } from "../../util/json.js";
+import { asText, unique } from "../../util/json.js";
 import { quote, suggest } from "../../util/words.js";
-import { type AgentDefinition, isWorkflow } from "../agent-config.js";
+import type { AgentDefinition } from "../agent-config.js";
+import { checkCall } from "../checks/inputs.js";
 import { checkPipes } from "../checks/pipes.js";
 import { TemplateChecker } from "../checks/template-checker.js";
-import { checkGivenInputs } from "../checks/workflow/agent-step.js";
 import { describeOutput } from "../checks/workflow/step-types.js";
-import { checkRun } from "../checks/workflow/workflow.js";
-import { type Place, type Problems, startOfFile } from "../diagnostic.js";
+import { type Problems, startOfFile } from "../diagnostic.js";
 import { resolvePath } from "../files.js";
 import { listFileInputs } from "../inputs.js";
 import type { AgentReader } from "../load.js";
@@ -47,7 +46,7 @@ export interface JudgeScore {
   name: string;
   judge: AgentDefinition;
   task?: string;
-  inputs: JsonObject;
+  inputs: Record<string, string>;
 }
 
 export type Score = ExpressionScore | ScriptScore | JudgeScore;
@@ -63,68 +62,48 @@ export interface Evaluation {
 
 interface ScoreContext {
   reader: AgentReader;
-  cases: Cases | undefined;
+  cases: Case[];
   /** This checker is for the expressions that can read an attempt. */
   checker: TemplateChecker;
+  /** This checker is for the paths that odd reads outside the sandbox, which an attempt must not choose. */
+  caseChecker: TemplateChecker;
 }
 
-const DEFAULT_TIMEOUT = "10m";
 const KEYS_BY_KIND = { run: ["run", "env", "timeout", "files"], agent: ["agent", "task", "inputs"] };
 
-const hasFields = ({ fields = {} }: ValueType): boolean => Object.keys(fields).length > 0;
-
-function readExpressionScore(name: string, node: Node, { checker, reader }: ScoreContext): ExpressionScore {
-  const type = checker.checkBare(node);
-  if (type.item || hasFields(type))
-    reader.problems.error(node.place, "wrong-type", "a score cannot be a list or an object", "compare one of its values");
-  return { kind: "expression", name, expression: String(node.value) };
+function readExpressionScore(name: string, node: Node, { checker, reader }: ScoreContext): Score {
+  const { item, fields = {} } = checker.checkBare(node);
+  if (item || Object.keys(fields).length)
+    reader.problems.error(node, "wrong-type", "a score cannot be a list or an object", "compare one of its values");
+  return { kind: "expression", name, expression: node.text };
 }
 
-function readScriptScore(name: string, node: Node, { reader, cases, checker }: ScoreContext): ScriptScore {
-  checkRun(node.get("run"), checker);
+async function readScriptScore(name: string, node: Node, { reader, cases, checker, caseChecker }: ScoreContext): Promise<Score> {
+  await checkPipes([node.get("run")], reader.problems);
+  checker.checkRun(node.get("run"));
   checker.checkTexts(node.get("env"));
   const files = node.get("files");
-  const before = reader.problems.count;
-  new TemplateChecker({ fields: { case: describeCase(cases) } }, reader.problems).checkTexts(files);
   const folders = new Map<Case, string>();
-  if (files && cases && reader.problems.count === before) {
-    for (const each of cases.list) {
-      const folder = findCaseFolder(files, each, reader);
-      if (folder) folders.set(each, folder);
-    }
+  for (const each of caseChecker.checkTexts(files) ? cases : []) {
+    const folder = files && findCaseFolder(files, each, reader);
+    if (folder) folders.set(each, folder);
   }
-  const { run, env = {}, timeout = DEFAULT_TIMEOUT } = node.toJS() as Pick<ScriptScore, "run"> & Partial<ScriptScore>;
+  const { run, env = {}, timeout = "10m" } = node.toJS() as Pick<ScriptScore, "run"> & Partial<ScriptScore>;
   return { kind: "run", name, run, env, timeout, folders };
 }
 
-function checkJudge(node: Node, judge: AgentDefinition, problems: Problems): void {
-  const { name, task, inputs } = judge.config;
-  const report = (code: string, problem: string, hint: string): void =>
-    problems.error(node.at("agent"), code, `the judge "${name}" ${problem}`, hint);
-  const { fields } = describeOutput(judge);
-  if ((!isWorkflow(judge) && !judge.config.output) || (fields && !fields.score))
-    report("unknown-field", 'has no "score" in its output', "give it an `output` with a score from 0 to 1");
-  if (!node.get("task") && !task && !isWorkflow(judge))
-    report("missing-key", "has no task of its own", 'give this score a "task"');
-  if (!checkGivenInputs(node, judge, problems)) return;
-  for (const [input, { default: fallback }] of Object.entries(inputs)) {
-    if (fallback === undefined && !node.get("inputs", input))
-      report("missing-input", `needs the input "${input}"`, "give it under this score's inputs");
-  }
-}
-
-async function readJudgeScore(
-  name: string,
-  node: Node,
-  { reader, cases, checker }: ScoreContext,
-): Promise<JudgeScore | undefined> {
+async function readJudgeScore(name: string, node: Node, context: ScoreContext): Promise<Score | undefined> {
+  const { reader, checker, caseChecker } = context;
   for (const key of ["task", "inputs"]) checker.checkTexts(node.get(key));
   const named = node.get("agent") as Node;
   const judge = await reader.readRunnable(reader.resolveNodePath(named), named);
   if (!judge) return undefined;
-  checkJudge(node, judge, reader.problems);
-  // A judge's file input is read outside the sandbox, so the attempt must not choose it.
-  const caseChecker = new TemplateChecker({ fields: { case: describeCase(cases) } }, reader.problems);
+  const { fields } = describeOutput(judge);
+  if (fields && !fields.score) {
+    const hint = "give it an `output` with a score from 0 to 1";
+    reader.problems.error(named, "unknown-field", `the judge "${judge.config.name}" has no "score" in its output`, hint);
+  }
+  checkCall(node, judge, { kind: "score" }, reader.problems);
   for (const input of listFileInputs(judge.config.inputs)) caseChecker.checkTexts(node.get("inputs", input));
   const { task, inputs = {} } = node.toJS() as Partial<JudgeScore>;
   return { kind: "agent", name, judge, task, inputs };
@@ -136,31 +115,19 @@ async function readScore(name: string, node: Node, isWhole: boolean, context: Sc
   if (!isWhole) return undefined;
   const { problems } = context.reader;
   const kind = node.get("run") ? "run" : node.get("agent") && "agent";
-  if (!kind) {
-    problems.error(
-      node.spot,
-      "missing-key",
-      `the score "${name}" has neither "run" nor "agent"`,
-      "add one, or write an expression",
-    );
-    return undefined;
-  }
-  for (const [key, { keyPlace, place }] of node.entries) {
-    if (!KEYS_BY_KIND[kind].includes(key))
-      problems.error(keyPlace ?? place, "unknown-key", `a score with "${kind}" takes no "${key}"`, "take it out");
-  }
-  await checkPipes([node.get("run")], problems);
+  const hint = "add one, or write an expression";
+  if (!kind) return problems.error(node, "missing-key", `the score "${name}" has neither "run" nor "agent"`, hint);
+  for (const [key, { keyPlace }] of node.entries.filter(([each]) => !KEYS_BY_KIND[kind].includes(each)))
+    problems.error(keyPlace, "unknown-key", `a score with "${kind}" takes no "${key}"`, "take it out");
   return kind === "run" ? readScriptScore(name, node, context) : readJudgeScore(name, node, context);
 }
 
-function checkScoreNames(tree: Node, problems: Problems): void {
-  const names = tree.get("scores")?.entries.map(([name]) => name) ?? [];
-  const report = (place: Place, message: string, hint: string): void => problems.error(place, "unknown-score", message, hint);
-  if (!names.length) report(tree.at("scores"), "there is no score", "add one, as in: right: text == case.want");
-  for (const [name, { keyPlace, place }] of tree.get("pass")?.entries ?? []) {
-    if (names.length && !names.includes(name))
-      report(keyPlace ?? place, `there is no score ${quote(name)}`, suggest(name, names));
-  }
+function checkScoreNames(tree: Node, problems: Problems): undefined {
+  const names = tree.keysAt("scores");
+  const hint = "add one, as in: right: text == case.want";
+  if (!names.length) return problems.error(tree.at("scores"), "unknown-score", "there is no score", hint);
+  for (const [name, { keyPlace }] of tree.entriesAt("pass").filter(([key]) => !names.includes(key)))
+    problems.error(keyPlace, "unknown-score", `there is no score ${quote(name)}`, suggest(name, names));
 }
 
 /** The result is safe to run only if no error was reported. Whether the agent can take the cases is not checked here. */
@@ -171,8 +138,7 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
   if (!source || !tree || !checkVersion(tree, problems)) return undefined;
   if (!tree.get("agent") && ["provider", "steps", "extends"].some((key) => tree.get(key))) {
     const message = "a file named *.eval.yaml is an evaluation, and this one looks like an agent";
-    problems.error(startOfFile(source), "not-an-evaluation", message, "take `.eval` out of the file's name");
-    return undefined;
+    return problems.error(startOfFile(source), "not-an-evaluation", message, "take `.eval` out of the file's name");
   }
   const damaged = checkAgainstSchema(tree, EVAL_FORMAT, problems);
   const [named, casesNode] = [tree.get("agent"), tree.get("cases")];
@@ -180,17 +146,12 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
   const cases = casesNode && !damaged.has("cases") ? await readCases(casesNode, agent, reader) : undefined;
   if (cases) checkCaseFolders(cases, reader);
 
-  const fields = {
-    case: describeCase(cases),
-    text: SCALAR,
-    output: describeOutput(agent),
-    actions: { item: ACTION },
-    turns: SCALAR,
-    cost: SCALAR,
-  };
-  const context = { reader, cases, checker: new TemplateChecker({ fields }, problems) };
+  const ofCase = { case: describeCase(cases) };
+  const ofAttempt = { text: SCALAR, output: describeOutput(agent), actions: { item: ACTION }, turns: SCALAR, cost: SCALAR };
+  const checker = new TemplateChecker({ fields: { ...ofCase, ...ofAttempt } }, problems);
+  const context = { reader, cases: cases?.list ?? [], checker, caseChecker: new TemplateChecker({ fields: ofCase }, problems) };
   const scores: Score[] = [];
-  for (const [name, node] of tree.get("scores")?.entries ?? []) {
+  for (const [name, node] of tree.entriesAt("scores")) {
     const score = await readScore(name, node, !damaged.has("scores"), context);
     if (score) scores.push(score);
   }
@@ -208,9 +169,8 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
 }
 
 /** The folders that scripts lay over copies. */
-export const listScoreFolders = ({ scores }: Evaluation): string[] => [
-  ...new Set(scores.flatMap((score) => (score.kind === "run" ? [...score.folders.values()] : []))),
-];
+export const listScoreFolders = ({ scores }: Evaluation): string[] =>
+  unique(scores.flatMap((score) => (score.kind === "run" ? [...score.folders.values()] : [])));
 
 /** The files that cases attach to the agent and to its judges. */
 export function listAttachedFiles({ agent, cases, scores }: Evaluation, home: string): string[] {

@@ -5,10 +5,10 @@ import { matchesToolName, mayOverlap, normalizeToolName } from "../../permission
 import { orUndefined } from "../../util/errors.js";
 import { nearest, quote, suggest } from "../../util/words.js";
 import { type AgentDefinition, isWorkflow, listAgentTree, listAllSteps, listTreeTools } from "../agent-config.js";
-import type { AgentPolicy } from "../agent-policy.js";
+import { checkCall } from "../checks/inputs.js";
 import { checkPipes } from "../checks/pipes.js";
-import type { Problems } from "../diagnostic.js";
-import { listFileInputs, readInput } from "../inputs.js";
+import type { Place, Problems } from "../diagnostic.js";
+import { listFileInputs } from "../inputs.js";
 import type { AgentReader } from "../load.js";
 import { checkAgainstSchema, checkVersion } from "../schema/conform.js";
 import { TEST_FORMAT } from "../schema/formats.js";
@@ -45,93 +45,55 @@ function hasStepsToRecord(agent: AgentDefinition, { steps = {} }: TestCase): boo
   );
 }
 
-function checkFiles(test: Node, problems: Problems): void {
-  const expected = test.get("expect", "files")?.entries ?? [];
-  for (const [name, node] of [...(test.get("files")?.entries ?? []), ...expected]) {
-    if (!path.isAbsolute(name) && !/^\.\.([\\/]|$)/.test(path.normalize(name))) continue;
-    problems.error(
-      node.keyPlace ?? node.place,
-      "invalid-value",
-      `${quote(name)} is outside the scratch root`,
-      "give a path inside it",
-    );
+function checkExpectations(test: Node, problems: Problems): void {
+  const report = (at: Node | Place, message: string, hint: string): void => problems.error(at, "invalid-value", message, hint);
+  const expected = test.entriesAt("expect", "files");
+  for (const [name, { keyPlace }] of [...test.entriesAt("files"), ...expected]) {
+    if (path.isAbsolute(name) || /^\.\.([\\/]|$)/.test(path.normalize(name)))
+      report(keyPlace, `${quote(name)} is outside the scratch root`, "give a path inside it");
   }
   for (const [name, node] of expected) {
     if (node.get("exists")?.value !== false || node.entries.length < 2) continue;
     const hint = "keep `exists: false` alone; to say what a file lacks, write run: ['! grep -q TEXT FILE']";
-    problems.error(node.spot, "invalid-value", `${quote(name)} cannot both be missing and hold something`, hint);
+    report(node, `${quote(name)} cannot both be missing and hold something`, hint);
   }
-  for (const matcher of [test.get("expect", "text"), ...expected.map(([, node]) => node)]) {
-    const pattern = matcher?.get("matches");
-    if (!pattern || orUndefined(() => new RegExp(String(pattern.value)))) continue;
-    problems.error(
-      pattern.place,
-      "invalid-value",
-      "this is not a regular expression",
-      "escape ( [ * + and ? with a backslash, or use `contains`",
-    );
+  for (const matcher of [...test.itemsAt("expect", "text"), ...test.valuesAt("expect", "files")]) {
+    const pattern = matcher.get("matches");
+    if (pattern && !orUndefined(() => new RegExp(pattern.text)))
+      report(pattern, "this is not a regular expression", "escape ( [ * + and ? with a backslash, or use `contains`");
   }
-}
-
-/** No tool has a name like `shell(git push*)`, so a `never_calls` that names one would pass whatever happens. */
-function checkCallNames(test: Node, problems: Problems): void {
-  for (const call of ["calls", "never_calls"].flatMap((key) => test.get("expect", key)?.items ?? [])) {
-    const { value, place } = call.get("tool") ?? call;
-    if (typeof value !== "string" || !value.includes("(")) continue;
+  // No tool has a name like `shell(git push*)`, so a `never_calls` that names one would pass whatever happens.
+  for (const tool of [...listCalledTools(test, "calls"), ...listCalledTools(test, "never_calls")]) {
+    if (!tool.text.includes("(")) continue;
     const hint = "give its arguments in full, as in { tool: shell, args: { command: git push } }";
-    problems.error(place, "invalid-value", "unlike a rule, a call takes no pattern", hint);
-    problems.suppress(place);
+    report(tool, "unlike a rule, a call takes no pattern", hint);
+    problems.suppress(tool.place);
   }
 }
 
-function checkAgainstAgent(test: Node, agent: AgentDefinition, reader: AgentReader): void {
-  const { problems } = reader;
-  const { inputs, task } = agent.config;
-  if (!test.get("task") && !task && !isWorkflow(agent))
-    problems.error(test.at("name"), "missing-key", "the test has no task, and nor has the agent", 'add "task"');
+const listCalledTools = (test: Node, key: string): Node[] => test.itemsAt("expect", key).map((call) => call.get("tool") ?? call);
 
-  const given = new Map(test.get("inputs")?.entries);
-  for (const [name, node] of given) {
-    const input = Object.hasOwn(inputs, name) ? inputs[name] : undefined;
-    const read = input && readInput(input, node.value);
-    if (!read)
-      problems.error(
-        node.keyPlace ?? node.place,
-        "undeclared-input",
-        `the agent has no input "${name}"`,
-        `declare it in the agent, or ${Object.keys(inputs).length ? suggest(name, Object.keys(inputs)) : "take it out"}`,
-      );
-    else if ("wanted" in read)
-      problems.error(node.place, "invalid-value", `the input "${name}" cannot be ${quote(node.value)}`, `write ${read.wanted}`);
-    else if (input?.type === "file" && reader.where.files.stat(reader.resolveNodePath(node))?.isFolder !== false)
-      problems.error(node.place, "missing-file", `there is no file ${quote(node.value)}`, "it is relative to this file");
-  }
-  for (const [name, input] of Object.entries(inputs)) {
-    if (input.default !== undefined || given.has(name)) continue;
-    problems.error(test.at("name"), "missing-key", `the test does not give the input "${name}"`, "add it under `inputs`");
-  }
-
+function checkNeverCalls(test: Node, agent: AgentDefinition, problems: Problems): void {
   const tools = listTreeTools(agent);
-  for (const call of test.get("expect", "never_calls")?.items ?? []) {
-    const name = call.get("tool") ?? call;
-    const written = normalizeToolName(String(name.value));
+  for (const name of listCalledTools(test, "never_calls")) {
+    const written = normalizeToolName(name.text);
     if (tools.some((tool) => matchesToolName(written, tool) || mayOverlap(written, tool))) continue;
     // A test may name a tool that the agent must never gain. A misspelt name guards nothing.
     const isMisspelt = !getAccess(written) && nearest(written, [...tools, ...BUILTIN_TOOLS]) !== undefined;
-    problems[isMisspelt ? "error" : "warning"](
-      name.place,
-      "idle-rule",
-      `the agent has no tool ${quote(name.value)}`,
-      suggest(String(name.value), tools),
-    );
+    const report = isMisspelt ? problems.error : problems.warning;
+    report(name, "idle-rule", `the agent has no tool ${quote(name.text)}`, suggest(name.text, tools));
   }
 }
 
-function checkGivenPaths(test: Node, agent: AgentDefinition, policy: AgentPolicy, reader: AgentReader): void {
-  const check = (use: "workspace" | "files", named?: Node): void =>
-    named && policy.checkGivenPath(use, reader.resolveNodePath(named), named.place, agent, reader.problems);
-  check("workspace", test.get("workspace"));
-  for (const name of listFileInputs(agent.config.inputs)) check("files", test.get("inputs", name));
+/** Checks that the test's workspace and its input files exist, and that the policies allow them. */
+async function checkPaths(test: Node, agent: AgentDefinition | undefined, reader: AgentReader): Promise<void> {
+  const policy = await reader.where.loadPolicy?.();
+  const files = listFileInputs(agent?.config.inputs ?? {}).flatMap((name) => test.itemsAt("inputs", name));
+  for (const node of [...test.itemsAt("workspace"), ...files]) {
+    const [kind, use] = files.includes(node) ? (["file", "files"] as const) : (["folder", "workspace"] as const);
+    reader.find(kind, node);
+    if (agent) policy?.checkGivenPath(use, reader.resolveNodePath(node), node.place, agent, reader.problems);
+  }
 }
 
 /** Reads a test file and its agent. The result is safe to run only if no error was reported. */
@@ -144,43 +106,26 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
   const named = tree.get("agent");
   const agent = named && (await reader.readRunnable(reader.resolveNodePath(named), named));
 
-  const policy = await reader.where.loadPolicy?.();
-  const slugs = new Set<string>();
-  const tests = (tree.get("tests")?.items ?? []).map((test) => {
+  const recordings = new Set<string>();
+  const tests: TestCase[] = [];
+  for (const test of tree.itemsAt("tests")) {
     const written = test.toJS() as TestCase;
+    const slug = slugify(written.name);
     // A test with `steps` can do without a recording, so a name that is taken only keeps it from having one.
-    const isNameTaken = written.steps && slugs.has(slugify(written.name));
-    if (isNameTaken || (agent && !hasStepsToRecord(agent, written))) written.replies ??= [];
-    if (!written.replies && slugs.has(slugify(written.name))) {
-      problems.error(
-        test.at("name"),
-        "name-clash",
-        "another test has this name, and the two would share a recording",
-        "rename one",
-      );
-    }
-    if (!written.replies) slugs.add(slugify(written.name));
-    checkFiles(test, problems);
-    checkCallNames(test, problems);
-    if (agent && isWhole) checkAgainstAgent(test, agent, reader);
-    if (agent && policy) checkGivenPaths(test, agent, policy, reader);
-
+    if ((written.steps && recordings.has(slug)) || (agent && !hasStepsToRecord(agent, written))) written.replies ??= [];
+    const message = "another test has this name, and the two would share a recording";
+    if (!written.replies && recordings.has(slug)) problems.error(test.at("name"), "name-clash", message, "rename one");
+    if (!written.replies) recordings.add(slug);
     const workspace = test.get("workspace");
-    if (workspace && !reader.where.files.stat(reader.resolveNodePath(workspace))?.isFolder) {
-      problems.error(
-        workspace.place,
-        "missing-file",
-        `there is no folder ${quote(workspace.value)}`,
-        "it is relative to this file",
-      );
-    }
-    return { ...written, workspace: workspace && reader.resolveNodePath(workspace) };
-  });
-  const scripts = tree.get("tests")?.items.flatMap((test) => [test.get("setup"), test.get("expect", "run")]) ?? [];
-  await checkPipes(
-    scripts.flatMap((list) => list?.items ?? []),
-    problems,
-  );
-  if (agent && isWhole) for (const test of tree.get("tests")?.items ?? []) await checkTestSteps(test, agent, problems);
+    tests.push({ ...written, workspace: workspace && reader.resolveNodePath(workspace) });
+
+    checkExpectations(test, problems);
+    await checkPaths(test, agent, reader);
+    await checkPipes([...test.itemsAt("setup"), ...test.itemsAt("expect", "run")], problems);
+    if (!agent || !isWhole) continue;
+    checkCall(test, agent, { kind: "test" }, problems);
+    checkNeverCalls(test, agent, problems);
+    await checkTestSteps(test, agent, problems);
+  }
   return agent && { file, agent, tests };
 }

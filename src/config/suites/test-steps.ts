@@ -3,18 +3,10 @@ import { checkAnswer } from "../../core/approval.js";
 import { compileSchema, describeViolations } from "../../util/json-schema.js";
 import { quote, suggest } from "../../util/words.js";
 import { type AgentDefinition, isWorkflow, listAllSteps } from "../agent-config.js";
+import { describeOwnFields } from "../checks/workflow/step-types.js";
 import type { Problems } from "../diagnostic.js";
-import type { Step } from "../steps.js";
+import { listKnownChoices, type Step } from "../steps.js";
 import type { Node } from "../yaml/node.js";
-
-const RESULT_FIELDS = {
-  agent: ["text", "output"],
-  run: ["exit_code", "stdout", "stderr"],
-  approve: ["approved", "by", "reason"],
-  action: ["output"],
-  question: ["answer", "by"],
-  steps: [],
-};
 
 function findStep([id, node]: [string, Node], { config }: AgentDefinition, problems: Problems): Step | undefined {
   const steps = listAllSteps(config).filter((step) => step.id !== undefined);
@@ -22,20 +14,15 @@ function findStep([id, node]: [string, Node], { config }: AgentDefinition, probl
   if (found) return found;
   const ids = steps.map(({ name }) => name);
   const hint = ids.length ? suggest(id, ids) : isWorkflow(config) ? "give the step an `id`" : "only a workflow has steps";
-  problems.error(node.keyPlace ?? node.place, "unknown-step", `there is no step with the id ${quote(id)}`, hint);
-  return undefined;
+  return problems.error(node.keyPlace, "unknown-step", `there is no step with the id ${quote(id)}`, hint);
 }
 
 async function checkResult(result: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
-  const fields = ["status", ...RESULT_FIELDS[step.kind]];
-  for (const [name, node] of result.entries) {
-    if (fields.includes(name)) continue;
-    const message = `the step "${step.name}" has no ${quote(name)}`;
-    problems.error(node.keyPlace ?? node.place, "unknown-field", message, `it has ${fields.join(", ")}`);
-  }
+  const fields = ["status", ...Object.keys(describeOwnFields(step, workflow))];
+  for (const [name, { keyPlace }] of result.entries.filter(([key]) => !fields.includes(key)))
+    problems.error(keyPlace, "unknown-field", `the step "${step.name}" has no ${quote(name)}`, `it has ${fields.join(", ")}`);
   if (step.kind === "question" && result.get("status")?.value !== "failed") {
-    const choices = step.choices?.some((choice) => choice.includes("${{")) ? undefined : step.choices;
-    const problem = checkAnswer({ choices }, String(result.get("answer")?.value ?? ""));
+    const problem = checkAnswer({ choices: listKnownChoices(step) }, result.get("answer")?.text ?? "");
     if (problem) problems.error(result.at("answer"), "invalid-value", "a person could not give this answer", problem);
   }
   // A test must not pass on an output that the agent could never give.
@@ -44,13 +31,12 @@ async function checkResult(result: Node, step: Step, workflow: AgentDefinition, 
   const output = result.get("output");
   const violations =
     schema && output && describeViolations(await compileSchema(schema, { checksFormats: true }), output.toJS(), "the output");
-  if (output && violations) problems.error(output.spot, "invalid-value", "this does not fit the agent's `output`", violations);
+  if (output && violations) problems.error(output, "invalid-value", "this does not fit the agent's `output`", violations);
 }
 
 async function checkStandIn(node: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
   const [replies, result] = [node.get("replies"), node.get("result")];
-  const refuse = (message: string, hint: string): void =>
-    problems.error(node.keyPlace ?? node.place, "invalid-value", message, hint);
+  const refuse = (message: string, hint: string): void => problems.error(node.keyPlace, "invalid-value", message, hint);
   if (step.kind === "steps") return refuse(`"${step.name}" is a group`, "name the steps inside it");
   if (replies && result) return refuse("a step takes `replies` or `result`, not both", "take one out");
   if (replies && step.kind !== "agent")
@@ -60,8 +46,8 @@ async function checkStandIn(node: Node, step: Step, workflow: AgentDefinition, p
 }
 
 export async function checkTestSteps(test: Node, workflow: AgentDefinition, problems: Problems): Promise<void> {
-  for (const entry of test.get("expect", "steps")?.entries ?? []) findStep(entry, workflow, problems);
-  for (const entry of test.get("steps")?.entries ?? []) {
+  for (const entry of test.entriesAt("expect", "steps")) findStep(entry, workflow, problems);
+  for (const entry of test.entriesAt("steps")) {
     const step = findStep(entry, workflow, problems);
     if (step) await checkStandIn(entry[1], step, workflow, problems);
   }

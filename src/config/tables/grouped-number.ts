@@ -11,10 +11,7 @@ function readWithDecimalMark(text: string, mark: keyof typeof GROUP_MARKS): numb
   return isValid ? Number(`${sign}${whole.replace(/\D/g, "")}.${fraction}`) : undefined;
 }
 
-/**
- * Reads a number such as `1,234.5` or `1.234,5`. One comma alone, as in `1,200`, may mark thousands or decimals, and is
- * refused.
- */
+/** Reads a number such as `1,234.5` or `1.234,5`. `1,200` is refused, since its comma may mark thousands or decimals. */
 export function readGroupedNumber(written: string): number | undefined {
   const text = written.trim();
   return /^[-+]?\d+,\d+$/.test(text) ? undefined : (readWithDecimalMark(text, ".") ?? readWithDecimalMark(text, ","));
@@ -25,10 +22,8 @@ export function readGroupedNumber(written: string): number | undefined {
  * Returns nothing if no cell has a decimal comma, or if one shows that commas group thousands here.
  */
 export function readDecimalCommas(cells: string[]): (number | undefined)[] {
-  const numbers = cells.map((cell) => readWithDecimalMark(cell.trim(), ","));
-  const withComma = cells.flatMap((cell, index) =>
-    cell.includes(",") ? [{ cell, isDecimal: numbers[index] !== undefined }] : [],
-  );
-  const groupsThousands = withComma.some(({ cell, isDecimal }) => !isDecimal && readGroupedNumber(cell) !== undefined);
-  return withComma.some(({ isDecimal }) => isDecimal) && !groupsThousands ? numbers : [];
+  const read = (cell: string): number | undefined => readWithDecimalMark(cell.trim(), ",");
+  const withComma = cells.filter((cell) => cell.includes(","));
+  const groupsThousands = withComma.some((cell) => read(cell) === undefined && readGroupedNumber(cell) !== undefined);
+  return withComma.some((cell) => read(cell) !== undefined) && !groupsThousands ? cells.map(read) : [];
 }

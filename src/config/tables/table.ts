@@ -70,32 +70,24 @@ function findItemLines(text: string): number[] {
   return lines;
 }
 
-function readJsonArray(text: string, file: string): Entry[] {
-  let items: unknown[];
-  try {
-    items = JSON.parse(text);
-  } catch (error) {
-    throw new UserError(
-      `${file} is not valid JSON: ${oneLine(errorMessage(error))}.`,
-      "Give one array of objects, or an object on each line.",
-    );
-  }
-  const lines = findItemLines(text);
-  return items.flatMap((data, index): Entry[] => {
-    const line = lines[index] ?? 1;
-    if (!isObject(data)) return [{ line, data: {}, problem: `${quote(data)} is not a JSON object` }];
-    return Object.values(data).every(isBlank) ? [] : [{ line, data }];
-  });
+/** Returns nothing for a blank row. `written` is the row as a message shows it. */
+function toJsonEntry(line: number, data: unknown, written: unknown, advice = ""): Entry[] {
+  if (!isObject(data)) return [{ line, data: {}, problem: `${quote(written)} is not a JSON object${advice}` }];
+  return Object.values(data).every(isBlank) ? [] : [{ line, data }];
 }
 
-function readJsonLines(text: string): Entry[] {
-  return text.split("\n").flatMap((written, index): Entry[] => {
-    const data = isBlank(written) ? {} : parseJson(written.trim());
-    const line = index + 1;
-    if (!isObject(data)) return [{ line, data: {}, problem: `${quote(written)} is not a JSON object; write one on each line` }];
-    return Object.values(data).every(isBlank) ? [] : [{ line, data }];
-  });
+function readJsonArray(text: string, file: string): Entry[] {
+  try {
+    const [items, lines] = [JSON.parse(text) as unknown[], findItemLines(text)];
+    return items.flatMap((data, index) => toJsonEntry(lines[index] ?? 1, data, data));
+  } catch (error) {
+    const fix = "Give one array of objects, or an object on each line.";
+    throw new UserError(`${file} is not valid JSON: ${oneLine(errorMessage(error))}.`, fix);
+  }
 }
+
+const readJsonLine = (written: string, index: number): Entry[] =>
+  isBlank(written) ? [] : toJsonEntry(index + 1, parseJson(written.trim()), written, "; write one on each line");
 
 /** The line and delimiter that give the most columns which the agent uses, and then the most columns. */
 function findHeader(lines: string[], isUsed: IsUsed, parse: Parse): Header | undefined {
@@ -209,6 +201,7 @@ export async function readTable(
   }
   if (/^\s*\[\s*\{/.test(text) || (/\.json$/i.test(file) && /^\s*\[/.test(text)))
     return { entries: readJsonArray(text, file), skipped: [] };
-  if (/\.(jsonl?|ndjson)$/i.test(file) || /^\s*\{/.test(text)) return { entries: readJsonLines(text), skipped: [] };
+  if (/\.(jsonl?|ndjson)$/i.test(file) || /^\s*\{/.test(text))
+    return { entries: text.split("\n").flatMap(readJsonLine), skipped: [] };
   return readCsv(text, file, isUsed, (await import("csv-parse/sync")).parse);
 }

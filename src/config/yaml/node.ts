@@ -5,8 +5,6 @@ export type Path = readonly (string | number)[];
 
 /** A value that knows where it was written, also after files have been merged. */
 export class Node {
-  /** Where the value's key is, if it has one. */
-  keyPlace?: Place;
   /** A scalar as it was typed: `1.10`, not `1.1`. */
   written?: string;
   /** Whether this is a null that takes a key away. A null in a JSON Schema is data. */
@@ -15,7 +13,13 @@ export class Node {
   constructor(
     public value: Scalar | Node[] | Map<string, Node>,
     readonly place: Place,
+    /** Where the value's key is. A value without a key has its own place here. */
+    public keyPlace = place,
   ) {}
+
+  get text(): string {
+    return String(this.value);
+  }
 
   get entries(): [string, Node][] {
     return this.value instanceof Map ? [...this.value] : [];
@@ -28,7 +32,7 @@ export class Node {
 
   /** Where a diagnostic about the whole value points: at the key, for a list or a mapping. */
   get spot(): Place {
-    return typeof this.value === "object" ? (this.keyPlace ?? this.place) : this.place;
+    return typeof this.value === "object" ? this.keyPlace : this.place;
   }
 
   get(...path: Path): Node | undefined {
@@ -45,6 +49,22 @@ export class Node {
     return this.get(...path)?.spot ?? this.at(...path.slice(0, -1));
   }
 
+  itemsAt(...path: Path): Node[] {
+    return this.get(...path)?.items ?? [];
+  }
+
+  entriesAt(...path: Path): [string, Node][] {
+    return this.get(...path)?.entries ?? [];
+  }
+
+  keysAt(...path: Path): string[] {
+    return this.entriesAt(...path).map(([key]) => key);
+  }
+
+  valuesAt(...path: Path): Node[] {
+    return this.entriesAt(...path).map(([, node]) => node);
+  }
+
   remove(children: ReadonlySet<Node>): void {
     if (Array.isArray(this.value)) this.value = this.value.filter((item) => !children.has(item));
     else if (this.value instanceof Map) this.value = new Map(this.entries.filter(([, item]) => !children.has(item)));
@@ -59,10 +79,7 @@ export class Node {
 
   toJS(): unknown {
     if (Array.isArray(this.value)) return this.value.map((item) => item.toJS());
-    if (!(this.value instanceof Map)) return this.value;
-    const entries: [string, unknown][] = [];
-    this.value.forEach((item, key) => void entries.push([key, item.toJS()]));
-    return Object.fromEntries(entries);
+    return this.value instanceof Map ? Object.fromEntries(this.entries.map(([key, item]) => [key, item.toJS()])) : this.value;
   }
 }
 

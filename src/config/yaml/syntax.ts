@@ -23,9 +23,8 @@ function explain(error: YAMLError, line: string): [message: string, hint: string
 /** Parses one YAML document, or reports why it cannot be. Repeated keys are left to the caller. */
 export function parseYaml(source: Source, problems: Problems): Document.Parsed | undefined {
   const { text } = source;
-  const report = (start: number, end: number, message: string, hint: string): undefined => {
+  const report = (start: number, end: number, message: string, hint: string): undefined =>
     problems.error({ source, start, end }, "syntax", message, hint);
-  };
 
   // Tokens are fed one by one, to stop before the nesting can overflow the stack in later steps.
   const parser = new Parser();

@@ -1,15 +1,6 @@
-import {
-  type Alias,
-  type Document,
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  type ParsedNode,
-  visit,
-  type YAMLMap,
-  type YAMLSeq,
-} from "yaml";
+import type { Alias, Document, ParsedNode, YAMLMap, YAMLSeq } from "yaml";
+import { isAlias, isMap, isScalar, isSeq, visit } from "yaml";
+import { once } from "../../util/async.js";
 import { quote } from "../../util/words.js";
 import { type Place, type Problems, type Source, startOfFile } from "../diagnostic.js";
 import { readBoolean, type Shape } from "../schema/shape.js";
@@ -66,9 +57,22 @@ class TreeTooLargeError extends Error {}
 const isJsonScalar = (value: unknown): value is Scalar =>
   value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
 
+/** Resolves all aliases in one walk. The library would walk the document for each. */
+function resolveAliases(document: Document.Parsed): Map<Alias, ParsedNode | undefined> {
+  const targets = new Map<Alias, ParsedNode | undefined>();
+  const anchors = new Map<string, ParsedNode>();
+  visit(document, {
+    Node(_key, node) {
+      if (isAlias(node)) targets.set(node, anchors.get(node.source));
+      else if (node.anchor) anchors.set(node.anchor, node as ParsedNode);
+    },
+  });
+  return targets;
+}
+
 /** Turns a YAML document into nodes, with aliases and merge keys expanded and scalars read as the schema expects. */
 class TreeBuilder {
-  #targets?: Map<Alias, ParsedNode | undefined>;
+  readonly #targets = once(() => resolveAliases(this.document));
   #aliases: Place[] = [];
   #budget = ALIAS_BUDGET;
   /** The keys that lead to the value that is being built. */
@@ -100,15 +104,13 @@ class TreeBuilder {
   }
 
   #items({ items, flow }: YAMLSeq.Parsed<ParsedNode>, shape: Shape, depth: number): Node[] {
-    const nodes: Node[] = [];
     let next = 0;
-    for (const [index, item] of items.entries()) {
-      if (index < next) continue;
+    return items.flatMap((item, index) => {
+      if (index < next) return [];
       const rest = flow ? restOfItem(items, index) : [];
       next = index + 1 + rest.length;
-      nodes.push(this.#rejoin(item, rest) ?? this.build(item, shape.item, depth + 1));
-    }
-    return nodes;
+      return this.#rejoin(item, rest) ?? this.build(item, shape.item, depth + 1);
+    });
   }
 
   #entries(yaml: YAMLMap.Parsed, shape: Shape, depth: number): Map<string, Node> {
@@ -144,7 +146,7 @@ class TreeBuilder {
   }
 
   #expand(alias: Alias, place: Place, shape: Shape, depth: number): Node {
-    const target = this.#resolveAlias(alias);
+    const target = this.#targets().get(alias);
     if (!target) return this.#needsQuotes(place, "an alias, and no anchor has that name");
     this.#aliases.push(place);
     const node = this.build(target, shape, depth + 1);
@@ -152,41 +154,19 @@ class TreeBuilder {
     return node;
   }
 
-  /** All aliases are resolved in one walk; the library would walk the document for each. */
-  #resolveAlias(alias: Alias): ParsedNode | undefined {
-    if (!this.#targets) {
-      const targets = new Map<Alias, ParsedNode | undefined>();
-      const anchors = new Map<string, ParsedNode>();
-      visit(this.document, {
-        Node(_key, node) {
-          if (isAlias(node)) targets.set(node, anchors.get(node.source));
-          else if (node.anchor) anchors.set(node.anchor, node as ParsedNode);
-        },
-      });
-      this.#targets = targets;
-    }
-    return this.#targets.get(alias);
-  }
-
   #rejoin(first: ParsedNode, rest: ParsedNode[]): Node | undefined {
-    const last = rest.at(-1);
-    return (
-      last && this.#needsQuotes({ ...this.#locate(first), end: this.#locate(last).end }, "several values, split at the commas")
-    );
+    const end = rest.at(-1)?.range[1];
+    return end ? this.#needsQuotes({ ...this.#locate(first), end }, "several values, split at the commas") : undefined;
   }
 
   #checkEnd({ source, start, end }: Place, text: string, shape: Shape): void {
     const [whole, comment = ""] = /^[ \t]+(#[^\r\n]*)/.exec(source.text.slice(end, end + MAX_COMMENT)) ?? [];
     if (!whole || start === end || !isCut(text, whole, this.#keys, shape)) return;
     const [word = ""] = comment.split(/\s/);
-    const from = end + whole.length - comment.length;
+    const at = end + whole.length - comment.length;
+    const place = { source, start: at, end: at + word.length };
     const hint = `quote the whole value${word === "#" ? "" : "; for a comment, put a space after the #"}`;
-    this.problems.error(
-      { source, start: from, end: from + word.length },
-      "cut-text",
-      `YAML reads ${word} as the start of a comment`,
-      hint,
-    );
+    this.problems.error(place, "cut-text", `YAML reads ${word} as the start of a comment`, hint);
   }
 
   /** Reports the missing quotes, and continues as if they were there. */

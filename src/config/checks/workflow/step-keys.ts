@@ -4,8 +4,7 @@ import type { Problems } from "../../diagnostic.js";
 import { MAX_ITEMS, type Step } from "../../steps.js";
 import type { Node } from "../../yaml/node.js";
 
-/** The kinds are in the order in which `resolveSteps` looks for them. */
-const KINDS: Step["kind"][] = ["steps", "agent", "action", "question", "run", "approve"];
+const KINDS: string[] = ["agent", "run", "action", "approve", "question", "steps"] satisfies Step["kind"][];
 
 /** Each of these keys needs one of the listed keys beside it. */
 const NEEDS: Record<string, string[]> = {
@@ -31,52 +30,23 @@ const HINTS: Record<string, string> = {
   until: "put the step into a group, under `steps`, and give the group `until` and `max_rounds`",
 };
 
-/**
- * `isWhole` is false if the schema check has cut a key out, which may be the one that is missing.
- * Returns whether the step has exactly one kind.
- */
+/** Returns whether the step has one kind. `isWhole` is false if the schema check has cut out a key, which then seems missing. */
 export function checkStepKeys(node: Node, isWhole: boolean, problems: Problems): boolean {
-  const locateKey = (key: string) => node.get(key)?.keyPlace ?? node.place;
-  const [kind, second] = node.entries.flatMap(([key]) => (KINDS.some((each) => each === key) ? [key] : []));
-  if (second)
-    problems.error(locateKey(second), "invalid-step", `a step cannot have both "${kind}" and "${second}"`, "make it two steps");
-  if (!kind && isWhole)
-    problems.error(
-      node.place,
-      "invalid-step",
-      "this step does nothing",
-      "give it one of agent, run, action, approve, question or steps",
-    );
+  const report = (key: string, code: string, message: string, hint: string): void =>
+    problems.error(node.get(key)?.keyPlace ?? node.place, code, message, hint);
+  const [kind, second] = node.keysAt().filter((key) => KINDS.includes(key));
+  if (second) report(second, "invalid-step", `a step cannot have both "${kind}" and "${second}"`, "make it two steps");
+  if (!kind && isWhole) problems.error(node, "invalid-step", "this step does nothing", `give it one of ${joinWords(KINDS)}`);
   if (!kind || second) return false;
 
   for (const [key, needed] of Object.entries(NEEDS)) {
     if (!isWhole || !node.get(key) || needed.some((other) => node.get(other))) continue;
-    const hint = HINTS[key] ?? "take it out";
-    problems.error(locateKey(key), "misplaced-key", `"${key}" is for a step with ${joinWords(needed.map(quote))}`, hint);
+    report(key, "misplaced-key", `"${key}" is for a step with ${joinWords(needed.map(quote))}`, HINTS[key] ?? "take it out");
   }
   if (isWhole && kind === "steps" && node.get("until") && !node.get("max_rounds"))
-    problems.error(
-      locateKey("until"),
-      "missing-key",
-      'this loop has no "max_rounds"',
-      "say how often it may run, as in max_rounds: 3",
-    );
-  const items = node.get("for_each")?.items.length ?? 0;
+    report("until", "missing-key", 'this loop has no "max_rounds"', "say how often it may run, as in max_rounds: 3");
+  const items = node.itemsAt("for_each").length;
   if (items > MAX_ITEMS)
-    problems.error(
-      locateKey("for_each"),
-      "too-large",
-      `for_each takes up to ${MAX_ITEMS} items, not ${items}`,
-      "use `odd batch`",
-    );
+    report("for_each", "too-large", `for_each takes up to ${MAX_ITEMS} items, not ${items}`, "use `odd batch`");
   return true;
-}
-
-export function checkUniqueIds(nodes: Node[], problems: Problems): void {
-  const seen = new Set<unknown>();
-  for (const id of nodes.flatMap((node) => node.get("id") ?? [])) {
-    if (seen.has(id.value))
-      problems.error(id.place, "name-clash", `another step has the id ${quote(id.value)} too`, "rename one");
-    seen.add(id.value);
-  }
 }

@@ -3,7 +3,7 @@ import { ANY, describeSchema, type Mistake, SCALAR, type ValueType } from "../..
 import { isObject, mapValues } from "../../../util/json.js";
 import { quote, suggest } from "../../../util/words.js";
 import { type AgentDefinition, isWorkflow } from "../../agent-config.js";
-import { listSteps, type Step } from "../../steps.js";
+import { listKnownChoices, listSteps, type Step } from "../../steps.js";
 
 /** Every step has these fields. */
 const COMMON = { status: { ...SCALAR, choices: ["done", "failed", "skipped"] }, error: SCALAR, cost: SCALAR };
@@ -20,32 +20,24 @@ export function describeOutput(agent: AgentDefinition | undefined): ValueType {
   const { name, output } = agent.config;
   if (output) return describeSchema(output);
   const hint = "give it an `output` schema, or use its text";
-  return {
-    fields: {},
-    explainMissing: (field) => ({
-      code: "unknown-field",
-      message: `the agent "${name}" has no output, so no ${quote(field)}`,
-      hint,
-    }),
-  };
+  const describe = (field: string): string => `the agent "${name}" has no output, so no ${quote(field)}`;
+  return { fields: {}, explainMissing: (field) => ({ code: "unknown-field", message: describe(field), hint }) };
+}
+
+/** Lists the fields of a step's result that only its kind has. */
+export function describeOwnFields(step: Step, workflow: AgentDefinition): Record<string, ValueType> {
+  if (step.kind === "agent") return { text: SCALAR, output: describeOutput(workflow.subAgents[step.agent]) };
+  if (step.kind === "run") return { exit_code: SCALAR, stdout: SCALAR, stderr: SCALAR };
+  if (step.kind === "approve") return { approved: SCALAR, by: SCALAR, reason: SCALAR };
+  if (step.kind === "question") return { answer: { ...SCALAR, choices: listKnownChoices(step) }, by: SCALAR };
+  return step.kind === "action" ? { output: ANY } : {};
 }
 
 /** The type of `steps.ID`. */
 export function describeStep(step: Step, workflow: AgentDefinition): ValueType {
-  if (step.kind === "steps") return { fields: COMMON };
-  if (step.kind === "approve") return { fields: { ...COMMON, approved: SCALAR, by: SCALAR, reason: SCALAR } };
-  if (step.kind === "question") {
-    const choices = step.choices?.some((choice) => choice.includes("${{")) ? undefined : step.choices;
-    return { fields: { ...COMMON, answer: { ...SCALAR, choices }, by: SCALAR } };
-  }
-  const own: ValueType["fields"] =
-    step.kind === "agent"
-      ? { text: SCALAR, output: describeOutput(workflow.subAgents[step.agent]) }
-      : step.kind === "action"
-        ? { output: ANY }
-        : { exit_code: SCALAR, stdout: SCALAR, stderr: SCALAR };
+  const own = describeOwnFields(step, workflow);
   const result = { fields: { ...COMMON, ...own } };
-  if (step.for_each === undefined) return result;
+  if (!("for_each" in step)) return result;
   const explainMissing = (field: string): Mistake | undefined => {
     const hint = `write steps.${step.id}.results.*.${field} for that of each item`;
     const message = `the step "${step.id}" has for_each, so it has no ${quote(field)} of its own`;
