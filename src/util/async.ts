@@ -2,23 +2,17 @@
 export async function inParallel<T>(items: Iterable<T>, concurrency: number, work: (item: T) => Promise<void>): Promise<void> {
   const queue = items[Symbol.iterator]();
   const failures: unknown[] = [];
-  const worker = async (first: T): Promise<void> => {
-    try {
-      await work(first);
-      while (!failures.length) {
-        const next = queue.next();
-        if (next.done) return;
-        await work(next.value);
-      }
-    } catch (error) {
-      failures.push(error);
+  const worker = async (first: IteratorResult<T>): Promise<void> => {
+    for (let next = first; !next.done; next = queue.next()) {
+      await work(next.value);
+      if (failures.length) return;
     }
   };
-  const workers: Promise<void>[] = [];
+  const workers: Promise<unknown>[] = [];
   while (workers.length < concurrency) {
     const next = queue.next();
     if (next.done) break;
-    workers.push(worker(next.value));
+    workers.push(worker(next).catch((error: unknown) => failures.push(error)));
   }
   await Promise.all(workers);
   if (failures.length) throw failures[0];
@@ -55,9 +49,15 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
 
 /** Returns a function that does the work at its first call, and returns the same result from then on. */
 export function once<T>(work: () => T): () => T {
-  let result: { value: T } | undefined;
-  return () => {
-    result ??= { value: work() };
-    return result.value;
+  const remembered = memoize(work);
+  return () => remembered(undefined);
+}
+
+/** Returns a function that does the work once for each key, and returns the same result for that key from then on. */
+export function memoize<Key, Value>(work: (key: Key) => Value): (key: Key) => Value {
+  const known = new Map<Key, Value>();
+  return (key) => {
+    if (!known.has(key)) known.set(key, work(key));
+    return known.get(key) as Value;
   };
 }

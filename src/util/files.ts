@@ -22,8 +22,7 @@ export const createDraftPath = (file: string): string =>
   path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
 
 /** Replaces a file whole or not at all, also on a full disk. `create` makes the new file at the path that it is given. */
-export function replaceFile(file: string, create: (draft: string) => void): void {
-  const draft = createDraftPath(file);
+export function replaceFile(file: string, create: (draft: string) => void, draft = createDraftPath(file)): void {
   try {
     create(draft);
     fs.renameSync(draft, file);

@@ -8,13 +8,9 @@ const VALIDATION_TIMEOUT_MS = 2000;
 /** The validators that may take far longer than linear time: a pattern can backtrack, and `uniqueItems` compares all pairs. */
 const timed = new WeakSet<ValidateFunction>();
 
-/** In Unicode mode, which AJV asks for, common patterns such as `\d\-\d` and `[\w-.]` are errors. AJV wants the `code` too. */
-const regExp = Object.assign(
-  (pattern: string, flags: string) => orUndefined(() => new RegExp(pattern, flags)) ?? new RegExp(pattern),
-  {
-    code: "new RegExp",
-  },
-);
+/** In Unicode mode, which AJV asks for, common patterns such as `\d\-\d` and `[\w-.]` are errors. */
+const regExp = (pattern: string, flags: string): RegExp => orUndefined(() => new RegExp(pattern, flags)) ?? new RegExp(pattern);
+regExp.code = "new RegExp";
 
 export const isDraft7 = (schema: JsonObject): boolean =>
   schema.$schema ? /draft-0\d/.test(String(schema.$schema)) : /"items":\[/.test(JSON.stringify(schema));
@@ -28,15 +24,8 @@ async function compile(schema: JsonObject, checksFormats: boolean): Promise<Vali
   const text = JSON.stringify(rest);
   const Ajv = isDraft7(schema) ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
   const formats = checksFormats && text.includes('"format":') ? await loadFormats() : undefined;
-  const ajv = new Ajv({
-    allErrors: true,
-    strict: false,
-    formats,
-    validateFormats: Boolean(formats),
-    logger: false,
-    code: { regExp },
-  });
-  const validator = ajv.compile(rest);
+  const options = { allErrors: true, strict: false, logger: false, code: { regExp } } as const;
+  const validator = new Ajv({ ...options, formats, validateFormats: Boolean(formats) }).compile(rest);
   if (formats || /"(pattern|patternProperties|uniqueItems)":/.test(text)) timed.add(validator);
   return validator;
 }
@@ -68,10 +57,8 @@ export function describeViolations(validator: ValidateFunction, value: unknown, 
       return undefined;
   } catch (error) {
     if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    return (
-      `${whole} could not be checked within ${VALIDATION_TIMEOUT_MS / 1000}s: ` +
-      "the schema's pattern, format or uniqueItems is too slow for it"
-    );
+    const cause = "the schema's pattern, format or uniqueItems is too slow for it";
+    return `${whole} could not be checked within ${VALIDATION_TIMEOUT_MS / 1000}s: ${cause}`;
   }
   return [...new Set(validator.errors?.map((error) => describe(error, whole)))].slice(0, 10).join("; ");
 }

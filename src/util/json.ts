@@ -1,3 +1,5 @@
+import { orUndefined } from "./errors.js";
+
 export type JsonObject = { [key: string]: unknown };
 
 export function isObject(value: unknown): value is JsonObject {
@@ -5,13 +7,7 @@ export function isObject(value: unknown): value is JsonObject {
 }
 
 /** Returns undefined if the text is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+export const parseJson = (text: string): unknown => orUndefined(() => JSON.parse(text));
 
 /** Whether objects and arrays are nested in more than this many levels. */
 export function isDeeperThan(value: unknown, levels: number): boolean {
@@ -33,9 +29,20 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
   return visit(value) as T;
 }
 
-export function unique<T>(items: Iterable<T>): T[] {
-  return [...new Set(items)];
+/** Copies a JSON value, and changes the fields at a path in it. The path leads through each list on its way. */
+export function changeAt(value: unknown, [key, ...rest]: string[], change: (field: unknown) => unknown): unknown {
+  if (key === undefined) return change(value);
+  if (Array.isArray(value)) return value.map((item) => changeAt(item, [key, ...rest], change));
+  return isObject(value) && Object.hasOwn(value, key) ? { ...value, [key]: changeAt(value[key], rest, change) } : value;
 }
+
+/** Lists every string in a JSON value. */
+export function listStrings(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(listStrings) : [];
+}
+
+export const unique = <T>(items: Iterable<T>): T[] => [...new Set(items)];
 
 /** A text stays as it is, and any other value becomes its JSON. */
 export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));

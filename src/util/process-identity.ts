@@ -1,18 +1,14 @@
-import fs from "node:fs";
 import os from "node:os";
 import { once } from "./async.js";
-import { errorCode, orUndefined } from "./errors.js";
-import { tryReadLink } from "./files.js";
+import { errorCode } from "./errors.js";
+import { tryReadLink, tryReadText } from "./files.js";
 
 /** Names a process so that another one, in any container or on any machine, does not take it for one of its own. */
 interface ProcessIdentity {
   pid: number;
-  /**
-   * The start time tells the process from a later one with the same id. Like `boot` and `namespace`, it is empty if the
-   * system does not report it.
-   */
-  startTime: string;
   machine: string;
+  /** The start time tells the process from a later one with its id. These three are empty if the system does not report them. */
+  startTime: string;
   boot: string;
   namespace: string;
 }
@@ -20,7 +16,7 @@ interface ProcessIdentity {
 /** `unknown` is for a process in another container or on another machine, which may well be alive. */
 export type Liveness = "alive" | "dead" | "unknown";
 
-const readText = (file: string): string => orUndefined(() => fs.readFileSync(file, "latin1")) ?? "";
+const readText = (file: string): string => tryReadText(file) ?? "";
 const readLink = (file: string): string => tryReadLink(file) ?? "";
 
 /** In a new pid namespace, /proc may still be that of the outer one. */

@@ -1,4 +1,5 @@
 import { distance } from "fastest-levenshtein";
+import { oneLine } from "./plain-text.js";
 
 const bare = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, "");
 const letters = (word: string): string => [...word].sort().join("");
@@ -16,12 +17,19 @@ export function joinWords(words: readonly string[], last = "or"): string {
   return words.length < 2 ? words.join("") : `${words.slice(0, -1).join(", ")} ${last} ${words.at(-1)}`;
 }
 
+/** Keeps the first items of a list, and ends it with "and N more" if there are others. */
+export const limitList = (items: string[], max: number): string[] =>
+  items.length > max ? [...items.slice(0, max), `and ${items.length - max} more`] : items;
+
 /** A hint for a word that is none of the choices. */
 export function suggest(word: string, choices: readonly string[]): string {
   const guess = nearest(word, choices);
   if (guess) return `did you mean "${guess}"?`;
   return choices.length ? `use ${joinWords(choices)}` : "there are none";
 }
+
+/** Puts each name on an indented line of its own, for the end of a message. */
+export const listNames = (names: string[]): string => ["", ...limitList(names, 20).map(oneLine)].join("\n  ");
 
 export function count(number: number, noun: string, plural = `${noun}s`): string {
   return `${number} ${number === 1 ? noun : plural}`;
