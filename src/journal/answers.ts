@@ -9,11 +9,10 @@ export class ClosedRequestError extends UserError {}
 const fits = (request: ApprovalRequest, { approved, answer }: Decision): boolean =>
   !approved || isQuestion(request) === (answer !== undefined);
 
-const listIds = (requests: ApprovalRequest[]): string =>
-  joinWords(
-    requests.map(({ id }) => id),
-    "and",
-  );
+function listIds(requests: ApprovalRequest[]): string {
+  const ids = requests.map(({ id }) => id);
+  return joinWords(ids, "and");
+}
 
 /** Chooses the open requests that a decision is for: the `wanted` ones, or else all that it fits. */
 export function selectRequests(runId: string, open: ApprovalRequest[], wanted: string[], decision: Decision): ApprovalRequest[] {

@@ -1,16 +1,26 @@
 import fs from "node:fs";
+import path from "node:path";
 import type { Journal, JournalEvent } from "../core/events.js";
-import { orUndefined } from "../util/errors.js";
+import { errorCode, orUndefined } from "../util/errors.js";
 import type { ProcessLock } from "../util/process-lock.js";
 import { SharedTexts } from "./shared-texts.js";
 import { JournalError } from "./store.js";
+
+/** Waits until the disk has these files and folders. A file system that cannot do that answers EINVAL. */
+async function sync(...files: string[]): Promise<void> {
+  for (const file of files) {
+    const handle = await fs.promises.open(file);
+    const syncing = handle.sync().finally(() => handle.close());
+    await syncing.catch((error: unknown) => errorCode(error) === "EINVAL" || Promise.reject(error));
+  }
+}
 
 /** Each event is written to the operating system before it takes effect, so it survives a crash of the process. */
 export class FileJournal implements Journal {
   #fd?: number;
   #hasWritten = false;
-  #isClosed = false;
-  #failure?: JournalError;
+  /** Why nothing more can be written. */
+  #failure?: unknown;
 
   /** For a journal that exists, `intact` says how many of its bytes are whole lines, and `texts` what those hold. */
   constructor(
@@ -20,26 +30,36 @@ export class FileJournal implements Journal {
     private readonly texts = new SharedTexts(),
   ) {}
 
-  append(event: JournalEvent): void {
-    if (this.#isClosed) this.#failure ??= new JournalError(this.file, new Error("the run has ended"));
-    if (this.#failure) throw this.#failure;
+  /** A power cut must not erase that an action may have been sent, or a run that waits for days, so these reach the disk. */
+  append(event: JournalEvent): Promise<void> | undefined {
+    this.write(event);
+    const mustLast = event.type === "action.started" || (event.type === "run.ended" && event.result.status === "waiting");
+    return mustLast ? sync(this.file, path.dirname(this.file)).catch((error: unknown) => this.#fail(error)) : undefined;
+  }
+
+  write(event: JournalEvent): void {
     try {
+      if (this.#failure) throw this.#failure;
       this.#fd ??= this.#open();
       fs.writeFileSync(this.#fd, `${this.texts.pack(event)}\n`);
       this.#hasWritten = true;
     } catch (error) {
       // A new file without one whole line is no run, and would hide the one before it from `last`.
       if (this.#fd !== undefined && this.intact === undefined && !this.#hasWritten) orUndefined(() => fs.unlinkSync(this.file));
-      this.#failure = new JournalError(this.file, error);
-      throw this.#failure;
+      this.#fail(error);
     }
   }
 
   close(): void {
     if (this.#fd !== undefined) fs.closeSync(this.#fd);
     this.#fd = undefined;
-    this.#isClosed = true;
+    this.#failure ??= "the run has ended";
     this.lock.release();
+  }
+
+  #fail(error: unknown): never {
+    this.#failure = error;
+    throw new JournalError(this.file, error);
   }
 
   /** The file is opened at the first write, so that a run which cannot start leaves no file. */

@@ -5,15 +5,9 @@ import { isInside } from "../util/paths.js";
 import { readLines } from "../util/read-lines.js";
 import { listRuns } from "./run-index.js";
 import { type RunStore, resolveExisting } from "./store.js";
-import type { RunSummary } from "./summary.js";
 
 /** Returns the repository around `cwd`, or else `cwd` itself. */
 export const findProject = (cwd: string): string => findRepositoryRoot(cwd) ?? cwd;
-
-/** Whether the run was started in the project, or has its root or its agent file there, at first or since its latest resume. */
-function belongsTo(project: string, { places }: Pick<RunSummary, "places">): boolean {
-  return places.some((place) => isInside(resolveExisting(place), project));
-}
 
 /** Reads the places of a run whose first event this odd does not understand, as when a newer one wrote it. */
 function guessPlaces(journal: string): string[] {
@@ -36,7 +30,7 @@ export function findLastRun(store: RunStore, cwd: string, mayHaveMoved: boolean)
   for (const run of listRuns(store, { ids })) {
     const places = run.places.length ? run.places : orUndefined(() => guessPlaces(store.journalPath(run.id)));
     // A journal that does not say where it belongs may be the one that is meant. An error about it is safer than an older run.
-    if (!places?.length || belongsTo(project, { places })) return run.id;
+    if (!places?.length || places.some((place) => isInside(resolveExisting(place), project))) return run.id;
   }
   if (mayHaveMoved) return latest;
   throw new UserError(

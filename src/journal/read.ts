@@ -5,19 +5,13 @@ import { eventValidators } from "../generated/event-validators.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { isObject, parseJson } from "../util/json.js";
 import { readLines } from "../util/read-lines.js";
-import { MB } from "../util/size-limits.js";
 import { quote } from "../util/words.js";
 import { dropReferences, type SharedTexts } from "./shared-texts.js";
 
 export class EmptyJournalError extends UserError {}
+export class NewerJournalError extends UserError {}
 
-export class NewerJournalError extends UserError {
-  constructor(cause: string) {
-    super(cause, "Please upgrade odd.");
-  }
-}
-
-const LARGE_JOURNAL_BYTES = 64 * MB;
+const UPGRADE = "Please upgrade odd.";
 const FIRST_BYTES = '{"type":"run.started"';
 
 /** A new type of event does not compile until `events.schema.json` describes it. */
@@ -31,14 +25,12 @@ const VALIDATORS: Record<JournalEvent["type"], (event: unknown) => boolean> = ev
 export function parseEvent(line: string, source: string, texts?: SharedTexts): JournalEvent | undefined {
   const event = parseJson(line);
   if (!isObject(event)) return undefined;
-  if (typeof event.version === "number" && event.version > JOURNAL_VERSION) {
-    throw new NewerJournalError(`${source} has version ${event.version}, and this odd reads up to ${JOURNAL_VERSION}.`);
-  }
+  if (typeof event.version === "number" && event.version > JOURNAL_VERSION)
+    throw new NewerJournalError(`${source} has version ${event.version}, and this odd reads up to ${JOURNAL_VERSION}.`, UPGRADE);
   const { type, thread, at } = event;
   if (typeof type !== "string" || typeof thread !== "string" || typeof at !== "number") return undefined;
-  if (!Object.hasOwn(VALIDATORS, type)) {
-    throw new NewerJournalError(`${source} has an event of the type ${quote(type)}, so a newer odd wrote it.`);
-  }
+  if (!Object.hasOwn(VALIDATORS, type))
+    throw new NewerJournalError(`${source} has an event of the type ${quote(type)}, so a newer odd wrote it.`, UPGRADE);
   const whole = texts ? texts.unpack(event) : dropReferences(event);
   return whole && VALIDATORS[type as JournalEvent["type"]](whole) ? (whole as unknown as JournalEvent) : undefined;
 }
@@ -46,17 +38,6 @@ export function parseEvent(line: string, source: string, texts?: SharedTexts): J
 function createDamageError(source: string, line: number, what = "is damaged"): UserError {
   const fix = "The file was left as it is. To continue from before the damage, remove that line and all after it.";
   return new UserError(`${source}:${line}: line ${line} of the journal ${what}.`, fix);
-}
-
-/** V8 lets up to 100 MB of long lines pile up before it collects them. This halves that, and costs time, so it is not the rule. */
-function* collectingEagerly<T>(items: Iterable<T>): Generator<T> {
-  const { setFlagsFromString } = require("node:v8") as typeof import("node:v8");
-  setFlagsFromString("--optimize-for-size");
-  try {
-    yield* items;
-  } finally {
-    setFlagsFromString("--no-optimize-for-size");
-  }
 }
 
 /** Reads a journal as a stream. Without `texts` it keeps nothing, and so its memory does not grow with the journal. */
@@ -78,19 +59,14 @@ export class JournalReader {
     let fd: number | undefined;
     try {
       fd = fs.openSync(this.file, "r");
-      const { size } = fs.fstatSync(fd);
-      const events = this.#parse(fd, size);
-      yield* !this.texts && size - this.intact > LARGE_JOURNAL_BYTES ? collectingEagerly(events) : events;
+      yield* this.#parse(fd, fs.fstatSync(fd).size);
     } catch (error) {
       throw error instanceof UserError ? error : new UserError(`Cannot read the journal ${this.file}: ${errorReason(error)}.`);
     } finally {
       if (fd !== undefined) fs.closeSync(fd);
     }
-    if (this.#count) return;
-    throw new EmptyJournalError(
-      `${this.file} is empty: the run died before it had done anything.`,
-      "Start it again with `odd run`.",
-    );
+    const fix = "Start it again with `odd run`.";
+    if (!this.#count) throw new EmptyJournalError(`${this.file} is empty: the run died before it had done anything.`, fix);
   }
 
   *#parse(fd: number, size: number): Generator<JournalEvent> {

@@ -1,6 +1,6 @@
 import type { JournalEvent } from "../core/events.js";
 import { createHash } from "../util/hash.js";
-import { isObject, type JsonObject } from "../util/json.js";
+import { changeAt, type JsonObject } from "../util/json.js";
 
 /** The fields that a run can repeat: files, and diffs of its changes. A path leads through each list on its way. */
 const SHARED_FIELDS: Partial<Record<JournalEvent["type"], string[]>> = {
@@ -18,18 +18,7 @@ const MIN_SHARED_LENGTH = 200;
 /** A journal holds a text itself, or a list of parts of which some refer to an earlier text. */
 type Part = string | { sha256: string };
 
-/** A patch is shared file by file, so that one which has grown costs only the files that have changed. */
-const splitByFile = (text: string): string[] => text.split(/^(?=diff --git )/m);
-
-function hash(text: string): string {
-  return createHash("sha256").update(text).digest("base64url");
-}
-
-function changeAt(value: unknown, [key, ...rest]: string[], change: (field: unknown) => unknown): unknown {
-  if (key === undefined) return change(value);
-  if (Array.isArray(value)) return value.map((item) => changeAt(item, [key, ...rest], change));
-  return isObject(value) && key in value ? { ...value, [key]: changeAt(value[key], rest, change) } : value;
-}
+const hash = (text: string): string => createHash("sha256").update(text).digest("base64url");
 
 function changeSharedFields(event: object, change: (field: unknown) => unknown): JsonObject {
   const paths = SHARED_FIELDS[(event as JournalEvent).type] ?? [];
@@ -69,7 +58,8 @@ export class SharedTexts {
     if (text.length < MIN_SHARED_LENGTH) return text;
     const whole = hash(text);
     if (this.#byHash.has(whole)) return [{ sha256: whole }];
-    const files = splitByFile(text).map((file) => ({ file, sha256: file === text ? whole : hash(file) }));
+    // A patch is shared file by file, so that one which has grown costs only the files that have changed.
+    const files = text.split(/^(?=diff --git )/m).map((file) => ({ file, sha256: file === text ? whole : hash(file) }));
     const parts = files.map(({ file, sha256 }) => (this.#byHash.has(sha256) ? { sha256 } : file));
     for (const { file, sha256 } of files) this.#byHash.set(sha256, file);
     this.#byHash.set(whole, text);

@@ -23,11 +23,8 @@ export function resolveExisting(folder: string): string {
 
 export class JournalError extends UserError {
   constructor(file: string, error: unknown) {
-    super(
-      `Cannot write the journal ${file}: ${errorReason(error)}.`,
-      "Nothing more was done. Free some disk space, or set ODD_HOME to a folder that you can write.",
-      error,
-    );
+    const fix = "Nothing more was done. Free some disk space, or set ODD_HOME to a folder that you can write.";
+    super(`Cannot write the journal ${file}: ${errorReason(error)}.`, fix, error);
   }
 }
 
@@ -46,10 +43,8 @@ export class RunStore {
   readonly acceptedFolder: string;
 
   constructor(env: Environment, cwd: string, home: string) {
-    this.writtenFolder = path.resolve(
-      cwd,
-      env.ODD_HOME || path.join(env.XDG_STATE_HOME || path.join(home, ".local/state"), "odd"),
-    );
+    const stateFolder = env.XDG_STATE_HOME || path.join(home, ".local/state");
+    this.writtenFolder = path.resolve(cwd, env.ODD_HOME || path.join(stateFolder, "odd"));
     // The path is resolved once, since a link on the way may lie where an agent can replace it.
     this.folder = resolveExisting(this.writtenFolder);
     this.runsFolder = path.join(this.folder, "runs");
@@ -74,10 +69,8 @@ export class RunStore {
   /** Lists the ids of all runs, newest first. */
   ids(): string[] {
     const names = readFolderNames(this.runsFolder).filter((name) => name.endsWith(EXTENSION));
-    return names
-      .map((name) => name.slice(0, -EXTENSION.length))
-      .sort()
-      .reverse();
+    const ids = names.map((name) => name.slice(0, -EXTENSION.length));
+    return ids.sort().reverse();
   }
 
   /** Returns a time in milliseconds since 1970. A journal that is a link counts by the link. */
@@ -110,7 +103,7 @@ export class RunStore {
 
   /** The names that have a lock entry. Its process may have died, which only `isRunning` finds out. */
   listLocked(): Set<string> {
-    return new Set(orUndefined(() => fs.readdirSync(this.locksFolder))?.map((entry) => entry.slice(0, entry.indexOf("@"))));
+    return new Set(readFolderNames(this.locksFolder).map((entry) => entry.slice(0, entry.indexOf("@"))));
   }
 
   isRunning(id: string): boolean {

@@ -3,7 +3,7 @@ import type { Approval, Decision } from "../core/approval.js";
 import { type EventOf, type JournalEntry, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
 import { findExpiry, INTERRUPTED, type RunResult, type Status } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
-import { fold, type RunState } from "../core/state.js";
+import { apply, fold, type RunState } from "../core/state.js";
 import { ClosedRequestError, selectRequests } from "./answers.js";
 import { FileJournal } from "./file.js";
 import { EmptyJournalError, JournalReader } from "./read.js";
@@ -116,11 +116,6 @@ export class StoredRun {
     return selected.map(({ id }) => ({ type: "approval.decided", requestId: id, ...decision }));
   }
 
-  protected add(event: JournalEvent): void {
-    this.events.push(event);
-    this.#state = undefined;
-  }
-
   get #end(): EventOf<"run.ended"> | undefined {
     return this.#listSince("run.started").findLast((event) => event.type === "run.ended");
   }
@@ -156,10 +151,12 @@ export class LockedRun extends StoredRun {
 
   /** Records entries without a session, and so without a key, an agent file or a root. The run keeps its status. */
   record(...entries: JournalEntry[]): void {
+    const { state } = this;
     for (const entry of entries) {
       const event = { ...entry, thread: MAIN, at: Date.now() };
-      this.writer.append(event);
-      this.add(event);
+      this.writer.write(event);
+      this.events.push(event);
+      apply(state, event);
     }
   }
 

@@ -79,93 +79,68 @@ export class ChargeTally {
   }
 }
 
-/** Folds a journal into its summary, and keeps only a few of its events. */
-class Summarizer {
-  /** The first start, the latest start, and the end after that. With the open requests, they give the status. */
-  #milestones: JournalEvent[] = [];
-  #task?: string;
-  #turns = 0;
-  #updatedAt = 0;
-  readonly #unanswered = new Map<string, EventOf<"approval.requested">>();
-  readonly #decisions: RunDecision[] = [];
-  readonly #tally = new ChargeTally();
+/** Reads a whole journal as a stream, and keeps only a few of its events. It ignores the lock, so no run is `running`. */
+export function summarizeJournal(store: RunStore, id: string): RunSummary {
+  // The milestones are the first start, the latest start, and the end after that. With the open requests, they give the status.
+  let milestones: JournalEvent[] = [];
+  let task: string | undefined;
+  let turns = 0;
+  let updatedAt = 0;
+  const unanswered = new Map<string, EventOf<"approval.requested">>();
+  const decisions: RunDecision[] = [];
+  const tally = new ChargeTally();
+  try {
+    for (const event of new JournalReader(store.journalPath(id)).read()) {
+      tally.add(event);
+      updatedAt = event.at;
+      if (event.type === "run.started") milestones = [milestones[0] ?? event, event];
+      if (event.type === "run.ended") milestones[2] = event;
+      if (event.type === "user.message" && event.thread === MAIN) task ??= event.text;
+      if (event.type === "model.replied" && event.thread === MAIN) turns++;
+      if (event.type === "approval.requested") unanswered.set(event.request.id, event);
+      if (event.type !== "approval.decided") continue;
+      const { requestId, approved, answer, by, reason, unattended } = event;
+      const request = unanswered.get(requestId)?.request;
+      const subject = request && ("action" in request ? request.action : (request.tool ?? request.step ?? "question"));
+      decisions.push({ requestId, subject, approved, answer, by, reason, unattended });
+      unanswered.delete(requestId);
+    }
 
-  add(event: JournalEvent): void {
-    this.#tally.add(event);
-    this.#updatedAt = event.at;
-    if (event.type === "run.started") this.#milestones = [this.#milestones[0] ?? event, event];
-    if (event.type === "run.ended") this.#milestones[2] = event;
-    if (event.type === "user.message" && event.thread === MAIN) this.#task ??= event.text;
-    if (event.type === "model.replied" && event.thread === MAIN) this.#turns++;
-    if (event.type === "approval.requested") this.#unanswered.set(event.request.id, event);
-    if (event.type !== "approval.decided") return;
-    const { requestId, approved, answer, by, reason, unattended } = event;
-    const request = this.#unanswered.get(requestId)?.request;
-    const subject = request && ("action" in request ? request.action : (request.tool ?? request.step ?? "question"));
-    this.#decisions.push({ requestId, subject, approved, answer, by, reason, unattended });
-    this.#unanswered.delete(requestId);
-  }
-
-  get places(): string[] {
-    const starts = this.#milestones.filter((event) => event.type === "run.started");
-    const places = [starts[0]?.cwd, ...starts.flatMap(({ file, launch }) => [file, launch.root])];
-    return unique(places.filter((place) => typeof place === "string"));
-  }
-
-  summarize(id: string): RunSummary {
-    const end = this.#milestones.find((event) => event.type === "run.ended");
-    const open = end?.result.waitingFor?.flatMap((request) => this.#unanswered.get(request.id) ?? []) ?? [];
-    const { start, latestStart, status, result } = StoredRun.of([...this.#milestones, ...open]) as StoredRun;
+    const end = milestones.find((event) => event.type === "run.ended");
+    const open = end?.result.waitingFor?.flatMap((request) => unanswered.get(request.id) ?? []) ?? [];
+    const { start, latestStart, status, result } = StoredRun.of([...milestones, ...open]) as StoredRun;
     const expiresAt = Math.min(...open.map((event) => event.expiresAt ?? Infinity));
-    const { charges } = this.#tally;
+    const { charges } = tally;
     return {
       id,
       agent: start.agent,
       status,
       startedAt: new Date(start.at).toISOString(),
-      updatedAt: new Date(this.#updatedAt).toISOString(),
+      updatedAt: new Date(updatedAt).toISOString(),
       file: latestStart.file,
       root: latestStart.launch.root,
-      places: this.places,
+      places: listPlaces(milestones),
       batch: start.launch.batch,
       ...getOrigin(start),
       tags: latestStart.launch.tags ?? {},
-      task: this.#task ?? start.launch.task ?? "",
-      turns: this.#turns,
+      task: task ?? start.launch.task ?? "",
+      turns,
       ...charges.reduce(addCharges, { cost: charges.length ? 0 : null, usage: NO_USAGE }),
       error: result.error,
       waitingFor: (result.waitingFor ?? []).map((request) => ({ ...request, changes: undefined })),
       expiresAt: status === "waiting" && expiresAt < Infinity ? new Date(expiresAt).toISOString() : undefined,
-      decisions: this.#decisions,
+      decisions,
       charges,
     };
+  } catch (error) {
+    const unknown = { agent: null, startedAt: null, updatedAt: null, cost: null, error: null };
+    const empty = { tags: {}, task: "", turns: 0, usage: NO_USAGE, waitingFor: [], decisions: [], charges: [] };
+    return { id, status: "unreadable", ...unknown, ...empty, places: listPlaces(milestones), problem: errorMessage(error) };
   }
 }
 
-/** Reads a whole journal as a stream. It does not look at the run's lock, so the status is never `running`. */
-export function summarizeJournal(store: RunStore, id: string): RunSummary {
-  const summarizer = new Summarizer();
-  try {
-    for (const event of new JournalReader(store.journalPath(id)).read()) summarizer.add(event);
-    return summarizer.summarize(id);
-  } catch (error) {
-    return {
-      id,
-      agent: null,
-      status: "unreadable",
-      startedAt: null,
-      updatedAt: null,
-      places: summarizer.places,
-      tags: {},
-      task: "",
-      turns: 0,
-      cost: null,
-      usage: NO_USAGE,
-      error: null,
-      waitingFor: [],
-      decisions: [],
-      charges: [],
-      problem: errorMessage(error),
-    };
-  }
+function listPlaces(milestones: JournalEvent[]): string[] {
+  const starts = milestones.filter((event) => event.type === "run.started");
+  const places = [starts[0]?.cwd, ...starts.flatMap(({ file, launch }) => [file, launch.root])];
+  return unique(places.filter((place) => typeof place === "string"));
 }
