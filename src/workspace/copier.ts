@@ -1,24 +1,23 @@
-import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import type { UnsavedWork } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
 import { grantOwnerAccess, removeFolder } from "../sandbox/files/file-system.js";
 import { HiddenFiles } from "../sandbox/files/hidden.js";
-import { isGitConfig, isWellKnownSecret } from "../sandbox/files/secret-files.js";
-import { readOuterIgnoreRules } from "../sandbox/git/ignore-rules.js";
-import { findTop, Repository } from "../sandbox/git/repository.js";
+import { isGitConfig } from "../sandbox/files/secret-files.js";
+import { Repository } from "../sandbox/git/repository.js";
+import { runGit } from "../sandbox/git/run-git.js";
 import { findProgram } from "../sandbox/programs.js";
 import { isAlwaysHidden, realPath, realPaths, type SandboxSpec, writablePaths } from "../sandbox/spec.js";
 import type { Environment } from "../util/environment.js";
 import { errorCode, errorReason, isFullDisk, UserError } from "../util/errors.js";
 import { tryReadText } from "../util/files.js";
 import { isInside, relativePath } from "../util/paths.js";
-import { copyTree, type StandIn, UNREADABLE } from "./copy-tree.js";
-import { type Copied, waitForClockTick } from "./file-stamp.js";
+import { type Copied, copyTree, hasStandIn, type StandIn, TreeCopier, UNREADABLE } from "./copy-tree.js";
+import { waitForClockTick } from "./file-stamp.js";
 import { FULL_DISK_FIX } from "./full-disk.js";
 import { startNewHistory } from "./new-history.js";
-import { type Changes, type KnownWork, Snapshot } from "./snapshot.js";
+import { type Changes, type KnownWork, type Original, Snapshot } from "./snapshot.js";
+import { SnapshotGit } from "./snapshot-git.js";
 
 /** A copy is a folder that holds the root for one run, and beside it the snapshot. */
 export const getCopyRoot = (copy: string): string => path.join(copy, "root");
@@ -34,14 +33,9 @@ export async function removeCopy(folder: string): Promise<void> {
   await fs.promises.rm(folder, { recursive: true, force: true }).catch(() => removeFolder(folder));
 }
 
-/** A `.env` stays absent, so that a project's setup can make one from its example. */
-const hasStandIn = (hidden: string): boolean => path.basename(hidden) !== ".env" && isWellKnownSecret(hidden);
-
 /** Makes private copies of a root, for batch rows and `--patch`, and finds what has changed in them. */
 export class WorkspaceCopier {
-  readonly #repository: Repository;
-  readonly #hidden: HiddenFiles;
-  readonly #git: string;
+  readonly #original: Original;
   readonly #copied = new Map<string, Copied>();
   readonly #collecting = new Map<string, Promise<Changes>>();
   readonly #spares: Spare[] = [];
@@ -49,19 +43,15 @@ export class WorkspaceCopier {
   /** `leftOut` are files and folders in the root that are not copied. */
   constructor(
     protected readonly spec: SandboxSpec,
-    private readonly env: Environment,
+    env: Environment,
     private readonly redactor: Redactor,
     private readonly leftOut: string[],
   ) {
-    this.#repository = new Repository(spec.root, env, writablePaths(spec));
-    this.#hidden = new HiddenFiles(spec, this.#repository);
     const git = findProgram("git", env, writablePaths(spec));
-    if (!git)
-      throw new UserError(
-        "The agent is to work on a copy of its root, and making the patch needs git.",
-        "Install git, and put it on PATH.",
-      );
-    this.#git = git;
+    const cause = "The agent is to work on a copy of its root, and making the patch needs git.";
+    if (!git) throw new UserError(cause, "Install git, and put it on PATH.");
+    const repository = new Repository(spec.root, env, writablePaths(spec));
+    this.#original = { root: spec.root, repository, hidden: new HiddenFiles(spec, repository), env, git };
   }
 
   /** Makes a copy in a folder that holds none, from a spare one if there is any. */
@@ -70,14 +60,9 @@ export class WorkspaceCopier {
     try {
       await fs.promises.mkdir(copy, { recursive: true, mode: 0o700 });
       // A row can leave its copy in any state, such as with folders that cannot be read.
-      const isReused =
-        spare &&
-        (await this.#fill(copy, signal, spare).then(
-          () => true,
-          () => false,
-        ));
+      const restored = spare && (await this.#fill(copy, signal, spare).catch(() => undefined));
       if (spare) await removeCopy(spare.folder);
-      if (isReused) return;
+      if (restored) return;
       for (const folder of [getSnapshotFolder(copy), getCopyRoot(copy)]) await removeCopy(folder);
       // This fails if the old root could not be removed, so that no job sees the files of another.
       fs.mkdirSync(getCopyRoot(copy));
@@ -130,29 +115,25 @@ export class WorkspaceCopier {
     if (this.leftOut.includes(file) || (path.basename(file) === ".git" && this.spec.alwaysHidden.includes(file))) return true;
     if (`${file.slice(this.spec.root.length)}${path.sep}`.includes(`${path.sep}.git${path.sep}`))
       return this.#pointsToOriginal(file) || (isGitConfig(file) && this.#dropCredentials(file));
-    if (this.#hidden.has(file)) return hasStandIn(file) ? UNREADABLE : true;
+    if (this.#original.hidden.has(file)) return hasStandIn(file) ? UNREADABLE : true;
     return this.#dropCredentials(file);
   }
 
   #dropCredentials(file: string): false | StandIn {
-    const text = this.#hidden.rules.showWithoutCredentials(file);
+    const text = this.#original.hidden.rules.showWithoutCredentials(file);
     return text !== undefined && { text, mode: 0o644 };
   }
 
-  async #fill(copy: string, signal: AbortSignal, spare?: Spare): Promise<void> {
-    const { root } = this.spec;
-    const used = spare && { top: spare.top, trash: fs.mkdtempSync(path.join(spare.folder, "trash-")) };
+  async #fill(copy: string, signal: AbortSignal, spare?: Spare): Promise<Copied> {
+    const copier = new TreeCopier(this.spec.root, getCopyRoot(copy), (file) => this.#filter(file), signal);
     if (spare) fs.renameSync(getCopyRoot(spare.folder), getCopyRoot(copy));
-    const { top, isOriginalUnchanged } = await copyTree(root, getCopyRoot(copy), (file) => this.#filter(file), signal, used);
+    const top = await (spare ? copier.restore(spare.top, fs.mkdtempSync(path.join(spare.folder, "trash-"))) : copier.copy());
     await this.#detachRepository(path.join(getCopyRoot(copy), ".git"), signal);
     await waitForClockTick(copy);
-    if (spare && isOriginalUnchanged) fs.renameSync(getSnapshotFolder(spare.folder), getSnapshotFolder(copy));
-    else {
-      await this.#openSnapshot(copy).take((name, repository) =>
-        this.#repository.trackedIn(path.resolve(root, repository)).has(path.join(root, name)),
-      );
-    }
+    if (spare && copier.isOriginalUnchanged) fs.renameSync(getSnapshotFolder(spare.folder), getSnapshotFolder(copy));
+    else await this.#openSnapshot(copy).take();
     this.#copied.set(copy, top);
+    return top;
   }
 
   isCopiedTo(copy: string): boolean {
@@ -161,9 +142,8 @@ export class WorkspaceCopier {
 
   collectChanges(copy: string, known: KnownWork = {}): Promise<Changes> {
     const root = getCopyRoot(copy);
-    const written = realPaths(known.written?.map((file) => path.resolve(root, file)) ?? []).map((file) =>
-      relativePath(realPath(root) ?? root, file),
-    );
+    const files = realPaths(known.written?.map((file) => path.resolve(root, file)) ?? []);
+    const written = files.map((file) => relativePath(realPath(root) ?? root, file));
     const collect = (): Promise<Changes> => this.#openSnapshot(copy).changes(this.redactor, { ...known, written });
     const retry = (error: unknown): Promise<Changes> => {
       if (!["EACCES", "EPERM", "GIT_EACCES"].includes(errorCode(error) ?? "")) throw error;
@@ -176,33 +156,19 @@ export class WorkspaceCopier {
     return collecting.finally(() => this.#collecting.get(copy) === collecting && this.#collecting.delete(copy));
   }
 
-  findUnsavedWork(copy: string, changes: Changes): UnsavedWork[] {
-    return this.#openSnapshot(copy).findUnsavedWork(changes);
-  }
-
   /** Rejects, and changes nothing, if the patch does not apply. */
   applyPatch(copy: string, patch: string): Promise<void> {
     return this.#openSnapshot(copy).apply(patch);
   }
 
   protected listHiddenFiles(): string[] {
-    this.#hidden.refresh();
-    return [...this.#hidden.found.keys()].filter((file) => isInside(file, this.spec.root));
+    const { hidden, root } = this.#original;
+    hidden.refresh();
+    return [...hidden.found.keys()].filter((file) => isInside(file, root));
   }
 
   #openSnapshot(copy: string): Snapshot {
-    const { root } = this.spec;
-    const isHidden = (name: string): boolean => this.#hidden.rules.hidesFile(path.join(root, name));
-    const top = findTop(root) ?? root;
-    return new Snapshot(this.#git, getCopyRoot(copy), getSnapshotFolder(copy), {
-      root,
-      // `git apply` skips any path that does not start at the top of the repository.
-      prefix: top === root ? "" : `${relativePath(top, root)}/`,
-      checkout: this.#repository.at(top),
-      readOuterRules: (folder) => readOuterIgnoreRules(path.resolve(root, folder), this.#repository, this.env),
-      isHidden,
-      hasStandIn: (name) => hasStandIn(path.join(root, name)),
-    });
+    return new Snapshot(this.#original, getCopyRoot(copy), getSnapshotFolder(copy));
   }
 
   /** Whether git, given a copy of this file, would work on a repository or a work tree outside the copy. */
@@ -217,12 +183,13 @@ export class WorkspaceCopier {
 
   /** A linked worktree or a submodule keeps its repository elsewhere. Its copy gets a repository of its own. */
   async #detachRepository(dotGit: string, signal: AbortSignal): Promise<void> {
-    const folders = this.#repository.folders();
+    const { repository, git } = this.#original;
+    const folders = repository.folders();
     if (!folders) return;
     const { own, common } = folders;
     if (this.spec.alwaysHidden.includes(common)) {
       const isHidden = (name: string): boolean => isAlwaysHidden(path.join(this.spec.root, name), this.spec);
-      return startNewHistory(this.#git, own, path.dirname(dotGit), isHidden);
+      return startNewHistory(new SnapshotGit(git, path.dirname(dotGit), own), isHidden);
     }
     const without = (folder: string, names: string[]) => (file: string) =>
       names.includes(path.relative(folder, file)) || this.#dropCredentials(file);
@@ -230,7 +197,6 @@ export class WorkspaceCopier {
     if (own !== common) await copyTree(own, dotGit, without(own, ["commondir", "gitdir", "locked", "config.worktree"]), signal);
     const config = path.join(dotGit, "config");
     if (!/^\s*(worktree\s*=|bare\s*=\s*true)/im.test(tryReadText(config) ?? "")) return;
-    for (const key of ["core.worktree", "core.bare"])
-      spawnSync(this.#git, ["config", "--file", config, "--unset-all", key], { cwd: "/", env: {} });
+    for (const key of ["core.worktree", "core.bare"]) runGit(git, ["config", "--file", config, "--unset-all", key], { cwd: "/" });
   }
 }

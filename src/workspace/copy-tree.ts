@@ -1,13 +1,23 @@
 import fs from "node:fs";
 import path from "node:path";
+import { isWellKnownSecret } from "../sandbox/files/secret-files.js";
 import { realPath } from "../sandbox/spec.js";
 import { tryReadText } from "../util/files.js";
 import { isInside } from "../util/paths.js";
-import { type Copied, hasReliableStamps, hasStamp, stampFile, stampIfSettled } from "./file-stamp.js";
+import { type FileStamp, hasReliableStamps, hasStamp, stampFile, stampIfSettled } from "./file-stamp.js";
 import { Pacer } from "./pacer.js";
 
 /** A larger file is copied in the background, so that it holds up nothing else. */
 const MAX_BLOCKING_BYTES = 4 * 2 ** 20;
+
+/** What was copied to one path. It tells later whether the original or the copy has changed. */
+export interface Copied {
+  original?: FileStamp;
+  copy?: FileStamp;
+  /** Only a link has a target, and only a folder has children. */
+  target?: string;
+  children?: Map<string, Copied>;
+}
 
 /** A file that is written in place of one that must not be copied. */
 export interface StandIn {
@@ -21,32 +31,24 @@ type Filter = (file: string) => boolean | StandIn;
 /** This stands for a secret file. It is not empty, since a program that can read it all the same would take that for a state. */
 export const UNREADABLE: StandIn = { text: "odd has hidden this file's content from this copy of the root.\n", mode: 0 };
 
+/** A `.env` stays absent, so that a project's setup can make one from its example. */
+export const hasStandIn = (hidden: string): boolean => path.basename(hidden) !== ".env" && isWellKnownSecret(hidden);
+
 export function isUnreadableStandIn(file: string): boolean {
   const stats = lstat(file);
   if (!stats?.isFile() || stats.size !== UNREADABLE.text.length) return false;
   return (stats.mode & 0o777) === UNREADABLE.mode || tryReadText(file) === UNREADABLE.text;
 }
 
-interface TreeCopy {
-  top: Copied;
-  /** Whether the original is as it was when the reused copy was made. */
-  isOriginalUnchanged: boolean;
-}
-
-/** A copy that has been worked in, already moved to the destination. */
-interface UsedCopy {
-  top: Copied;
-  /** An empty folder on the same disk, which takes what the work has changed. The caller removes it. */
-  trash: string;
-}
-
 const lstat = (file: string): fs.Stats | undefined => fs.lstatSync(file, { throwIfNoEntry: false });
 
-class TreeCopier {
+/** Copies files, links and folders, but no socket or device. Where the file system can share blocks, it does. */
+export class TreeCopier {
+  /** Whether the original is as it was when the restored copy was made. */
   isOriginalUnchanged = true;
   readonly #pacer: Pacer;
-  readonly #comparesBytes: boolean;
-  readonly #trash: string;
+  #comparesBytes = false;
+  #trash = "";
   #discarded = 0;
 
   constructor(
@@ -54,20 +56,29 @@ class TreeCopier {
     private readonly to: string,
     private readonly filter: Filter,
     signal: AbortSignal,
-    used?: UsedCopy,
   ) {
+    signal.throwIfAborted();
     this.#pacer = new Pacer(signal);
-    this.#trash = used?.trash ?? "";
-    this.#comparesBytes = used !== undefined && !hasReliableStamps(used.trash);
   }
 
-  async copyFolder(folder: string, copy: string, stats: fs.Stats, known?: Copied): Promise<Copied> {
+  copy(): Promise<Copied> {
+    return this.#copyFolder(this.from, this.to, fs.statSync(this.from));
+  }
+
+  /** Copies only what has changed on either side since `top` was copied. What it replaces goes to `trash`, on the same disk. */
+  restore(top: Copied, trash: string): Promise<Copied> {
+    this.#trash = trash;
+    this.#comparesBytes = !hasReliableStamps(trash);
+    // The top is always renewed, so that a process which is still in it sees nothing of the next user's work.
+    return this.#copyFolder(this.from, this.to, fs.statSync(this.from), { ...top, copy: undefined });
+  }
+
+  async #copyFolder(folder: string, copy: string, stats: fs.Stats, known?: Copied): Promise<Copied> {
     const original = stampIfSettled(stats);
     const earlier = known?.children ?? new Map<string, Copied>();
     const isSameOriginal = hasStamp(stats, known?.original);
-    const isSameCopy = known !== undefined && hasStamp(lstat(copy), known.copy);
     if (!known) fs.mkdirSync(copy, { recursive: true });
-    else if (!isSameCopy) await this.#renewFolder(copy, earlier);
+    else if (!hasStamp(lstat(copy), known.copy)) await this.#renewFolder(copy, earlier);
 
     const children = new Map<string, Copied>();
     for (const name of isSameOriginal ? earlier.keys() : fs.readdirSync(folder)) {
@@ -99,16 +110,14 @@ class TreeCopier {
     const isSame = hasStamp(stats, known?.original);
     const standIn = !(isSame && stats.isDirectory()) && this.filter(file);
     if (standIn === true) return undefined;
-    if (stats.isDirectory() && known?.children) return this.copyFolder(file, copy, stats, known);
+    if (stats.isDirectory() && known?.children) return this.#copyFolder(file, copy, stats, known);
 
     if (!isSame) this.isOriginalUnchanged = false;
     const target = stats.isSymbolicLink() && !standIn ? this.#findLinkTarget(file) : undefined;
-    if (target !== undefined && known?.target !== undefined) {
-      if (isSame && target === known.target && hasStamp(lstat(copy), known.copy)) return known;
-      if (target !== known.target) this.isOriginalUnchanged = false;
-    }
+    if (target !== known?.target) this.isOriginalUnchanged = false;
+    else if (target !== undefined && isSame && hasStamp(lstat(copy), known?.copy)) return known;
     if (known) this.#discard(copy);
-    if (stats.isDirectory()) return this.copyFolder(file, copy, stats);
+    if (stats.isDirectory()) return this.#copyFolder(file, copy, stats);
 
     const original = stampIfSettled(stats);
     if (standIn) fs.writeFileSync(copy, standIn.text, { mode: standIn.mode, flag: "wx" });
@@ -159,20 +168,4 @@ class TreeCopier {
   }
 }
 
-/**
- * Copies files, links and folders, but no socket or device. Where the file system can share blocks, it does.
- * Given a used copy, it copies only what has changed on either side.
- */
-export async function copyTree(
-  from: string,
-  to: string,
-  filter: Filter,
-  signal: AbortSignal,
-  used?: UsedCopy,
-): Promise<TreeCopy> {
-  signal.throwIfAborted();
-  const copier = new TreeCopier(from, to, filter, signal, used);
-  // The top is always renewed, so that a process which is still in it sees nothing of the next user's work.
-  const top = await copier.copyFolder(from, to, fs.statSync(from), used && { ...used.top, copy: undefined });
-  return { top, isOriginalUnchanged: used !== undefined && copier.isOriginalUnchanged };
-}
+export const copyTree = (...args: ConstructorParameters<typeof TreeCopier>): Promise<Copied> => new TreeCopier(...args).copy();

@@ -11,20 +11,7 @@ const COARSE_CLOCK_TICK_MS = 2000;
 /** These are ext4, XFS, Btrfs, F2FS, ZFS and overlayfs. On tmpfs, a write through `mmap` can leave the change time as it was. */
 const RELIABLE_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0xf2f52010, 0x2fc12fc1, 0x794c7630];
 
-export interface FileStamp {
-  ino: number;
-  ctimeMs: number;
-}
-
-/** What was copied to one path. It tells later whether the original or the copy has changed. */
-export interface Copied {
-  original?: FileStamp;
-  copy?: FileStamp;
-  /** Only a link has a target. */
-  target?: string;
-  /** Only a folder has children. */
-  children?: Map<string, Copied>;
-}
+export type FileStamp = Pick<fs.Stats, "ino" | "ctimeMs">;
 
 export const stampFile = ({ ino, ctimeMs }: fs.Stats): FileStamp => ({ ino, ctimeMs });
 

@@ -1,60 +1,39 @@
-import { execFile } from "node:child_process";
-import os from "node:os";
 import path from "node:path";
-import { promisify } from "node:util";
 import { unique } from "../util/json.js";
+import { joinNames, SnapshotGit } from "./snapshot-git.js";
 
-const SETTINGS = ["core.fsmonitor=false", "user.name=odd", "user.email=odd@localhost"].flatMap((each) => ["-c", each]);
+const AUTHOR = ["-c", "user.name=odd", "-c", "user.email=odd@localhost"];
 /** An entry of `ls-tree` or `ls-files --stage`: its mode, its object and its path. */
 const ENTRY = /^(\d+) (?:\w+ )??([0-9a-f]{40,})(?: \d)?\t(.+)$/s;
 const SUBMODULE = "160000";
 
 /**
  * Gives a copy a repository with one commit, in place of a history that must stay hidden. The branch, its files and the index
- * are those of the repository in `gitFolder`, without the paths that are left out. So `git status` and `git diff` say the same.
+ * are those of the `original` repository, without the paths that are left out. So `git status` and `git diff` say the same.
  */
-export async function startNewHistory(
-  program: string,
-  gitFolder: string,
-  copy: string,
-  isLeftOut: (name: string) => boolean,
-): Promise<void> {
-  const run = async (folder: string, args: string[], input: string | Buffer = ""): Promise<Buffer> => {
-    const env = { GIT_DIR: folder, GIT_CONFIG_GLOBAL: os.devNull, GIT_CONFIG_NOSYSTEM: "1" };
-    const running = promisify(execFile)(program, [...SETTINGS, ...args], {
-      cwd: copy,
-      env,
-      encoding: "buffer",
-      maxBuffer: 2 ** 31,
-    });
-    running.child.stdin?.on("error", () => {}).end(input);
-    return (await running).stdout;
+export async function startNewHistory(original: SnapshotGit, isLeftOut: (name: string) => boolean): Promise<void> {
+  const own = new SnapshotGit(original.program, original.root, path.join(original.root, ".git"));
+  const isKept = (entry: string): boolean => {
+    const [, mode, , name] = ENTRY.exec(entry) ?? [];
+    return name !== undefined && mode !== SUBMODULE && !isLeftOut(name);
   };
-  const ask = async (folder: string, ...args: string[]): Promise<string> => (await run(folder, args)).toString().trim();
-  const list = async (...args: string[]): Promise<RegExpExecArray[]> =>
-    (await run(gitFolder, args))
-      .toString()
-      .split("\0")
-      .flatMap((line) => {
-        const entry = ENTRY.exec(line);
-        return entry && entry[1] !== SUBMODULE && !isLeftOut(entry[3] as string) ? [entry] : [];
-      });
+  const stage = async (entries: string[]): Promise<void> => {
+    await own.run(["read-tree", "--empty"]);
+    await own.run(["update-index", "-z", "--index-info"], { input: joinNames(entries) });
+  };
 
-  const own = path.join(copy, ".git");
-  const branch = (await ask(gitFolder, "branch", "--show-current")) || "main";
-  const format = await ask(gitFolder, "rev-parse", "--show-object-format");
-  await run(own, ["init", "-q", "--template=", `--initial-branch=${branch}`, `--object-format=${format}`]);
+  const branch = (await original.ask(["branch", "--show-current"])) || "main";
+  const format = await original.ask(["rev-parse", "--show-object-format"]);
+  await own.run(["init", "-q", "--template=", `--initial-branch=${branch}`, `--object-format=${format}`]);
   // A repository without a commit has no tree to list.
-  const committed = await list("ls-tree", "-r", "-z", "--full-tree", "HEAD").catch(() => []);
-  const staged = await list("ls-files", "--stage", "-z");
-  const objects = unique([...committed, ...staged].map(([, , id]) => `${id}\n`)).join("");
-  await run(own, ["index-pack", "--stdin"], await run(gitFolder, ["pack-objects", "-q", "--stdout", "--window=0"], objects));
-  const stage = async (entries: RegExpExecArray[]): Promise<void> => {
-    await run(own, ["read-tree", "--empty"]);
-    await run(own, ["update-index", "-z", "--index-info"], entries.map(([line]) => `${line}\0`).join(""));
-  };
+  const committed = (await original.list(["ls-tree", "-r", "-z", "--full-tree", "HEAD"], { harmlessCode: 128 })).filter(isKept);
+  const staged = (await original.list(["ls-files", "--stage", "-z"])).filter(isKept);
+  const objects = unique([...committed, ...staged].map((entry) => `${ENTRY.exec(entry)?.[2]}\n`)).join("");
+  const pack = await original.run(["pack-objects", "-q", "--stdout", "--window=0"], { input: objects, maxMB: 2047 });
+  await own.run(["index-pack", "--stdin"], { input: pack });
   await stage(committed);
-  await run(own, ["update-ref", "HEAD", await ask(own, "commit-tree", "-m", "Start", await ask(own, "write-tree"))]);
+  const commit = await own.ask([...AUTHOR, "commit-tree", "-m", "Start", await own.ask(["write-tree"])]);
+  await own.run([...AUTHOR, "update-ref", "HEAD", commit]);
   await stage(staged);
-  await run(own, ["update-index", "-q", "--unmerged", "--refresh"]);
+  await own.run(["update-index", "-q", "--unmerged", "--refresh"]);
 }

@@ -8,14 +8,11 @@ import { errorMessage, isFullDisk } from "../util/errors.js";
 import { tryLstat } from "../util/files.js";
 import { sha256 } from "../util/hash.js";
 import { unique } from "../util/json.js";
-import { dropCounts, SnapshotGit } from "./snapshot-git.js";
+import { dropCounts, initRepository, joinNames, SnapshotGit } from "./snapshot-git.js";
 
 /** Without a repository, git reads no attributes, and so it converts no file. */
 const EXACT_APPLY = "git --git-dir=/dev/null -c core.autocrlf=false -c core.attributesFile=/dev/null apply";
 const LFS_VERSION = "version https://git-lfs.github.com/spec/v1\n";
-
-/** The repository in which a person will apply a patch. */
-export type Checkout = Pick<Repository, "settings" | "readAttributes">;
 
 interface Comparison {
   git: SnapshotGit;
@@ -24,9 +21,12 @@ interface Comparison {
   redactor: Redactor;
 }
 
-interface Patch {
+export interface Patch {
   patch: string;
+  /** A sentence for each piece of work that the patch lacks or has altered. */
   omissions: string[];
+  /** Says if the patch needs another command than a plain `git apply`. */
+  warning?: string;
 }
 
 async function listChanged({ git, tree }: Comparison, ...options: string[]): Promise<{ name: string; isBinary: boolean }[]> {
@@ -34,19 +34,14 @@ async function listChanged({ git, tree }: Comparison, ...options: string[]): Pro
   return lines.map((line) => ({ name: dropCounts(line), isBinary: line.startsWith("-") }));
 }
 
-/** Returns the changed files of one kind that pass a test. The test gets both versions of a file, one after the other. */
-async function findChanged(
-  comparison: Comparison,
-  kind: "text" | "binary",
-  test: (versions: Buffer) => boolean,
-): Promise<string[]> {
+/** Returns the changed files of one kind of which either version passes a test. */
+async function findChanged(comparison: Comparison, kind: "text" | "binary", test: (bytes: Buffer) => boolean): Promise<string[]> {
   const { git, tree } = comparison;
   const read = (object: string): Promise<Buffer> => git.run(["cat-file", "blob", object], { harmlessCode: 128 });
   const names: string[] = [];
-  for (const { name, isBinary } of await listChanged(comparison)) {
-    if (isBinary !== (kind === "binary")) continue;
-    if (test(Buffer.concat([await read(`${tree}:${name}`), Buffer.from("\n"), await read(`:0:${name}`)]))) names.push(name);
-  }
+  for (const { name, isBinary } of await listChanged(comparison))
+    if (isBinary === (kind === "binary") && [await read(`${tree}:${name}`), await read(`:0:${name}`)].some(test))
+      names.push(name);
   return names;
 }
 
@@ -60,11 +55,11 @@ export async function buildPatch(comparison: Comparison): Promise<Patch> {
   let patch = await diff();
   // JSON holds only Unicode, so text in another encoding must be stored as binary.
   if (!isUtf8(patch)) {
-    const names = await findChanged(comparison, "text", (versions) => !isUtf8(versions));
-    await git.setAttributes(names.map((name) => [name, "-diff"]));
+    const names = await findChanged(comparison, "text", (bytes) => !isUtf8(bytes));
+    git.setAttributes(names.map((name) => [name, "-diff"]));
     patch = await diff();
   }
-  const hasSecret = (versions: Buffer): boolean => redactor.text(String(versions)) !== String(versions);
+  const hasSecret = (bytes: Buffer): boolean => redactor.text(String(bytes)) !== String(bytes);
   const withheld = patch.includes("\nGIT binary patch\n") ? await findChanged(comparison, "binary", hasSecret) : [];
   const text = String(withheld.length ? await diff(withheld) : patch);
   const redacted = redactor.text(text);
@@ -83,19 +78,13 @@ interface Conversion {
   after: string;
 }
 
-async function listConversions(comparison: Comparison, checkout: Checkout, settings: Map<string, string>): Promise<Conversion[]> {
+async function listConversions(comparison: Comparison, target: Repository, settings: Map<string, string>): Promise<Conversion[]> {
   const changed = await listChanged(comparison);
-  const attributes = checkout.readAttributes(changed.map(({ name }) => comparison.prefix + name));
+  const attributes = target.readAttributes(changed.map(({ name }) => comparison.prefix + name));
   const isAutomatic = /^(true|input|yes|on|1)$/i.test(settings.get("core.autocrlf") ?? "");
   return changed.map(({ name, isBinary }) => {
-    const {
-      filter,
-      ident,
-      eol,
-      crlf,
-      text = crlf,
-      "working-tree-encoding": encoding = "unset",
-    } = attributes.get(comparison.prefix + name) ?? {};
+    const own = attributes.get(comparison.prefix + name) ?? {};
+    const { filter, ident, eol, text = own.crlf, "working-tree-encoding": encoding = "unset" } = own;
     const isEncoded = encoding !== "unset";
     const after = [isEncoded && `working-tree-encoding=${encoding}`, ident === "set" && "ident"].filter(Boolean).join(" ");
     // git keeps a file's line ends if it sees CRLF in the hunks, which it cannot in binary ones.
@@ -110,11 +99,10 @@ async function listConversions(comparison: Comparison, checkout: Checkout, setti
 function replaceByPointer(file: string): void {
   const content = tryLstat(file)?.isFile() ? fs.readFileSync(file) : undefined;
   if (!content?.length || content.toString("latin1", 0, LFS_VERSION.length) === LFS_VERSION) return;
-  const hash = sha256(content);
-  fs.writeFileSync(file, `${LFS_VERSION}oid sha256:${hash}\nsize ${content.length}\n`);
+  fs.writeFileSync(file, `${LFS_VERSION}oid sha256:${sha256(content)}\nsize ${content.length}\n`);
 }
 
-/** Compares the changed files again, in a repository that has the checkout's hash function and converts them as it does. */
+/** Compares the changed files again, in a repository that has the target's hash function and converts them as it does. */
 async function buildConverted(comparison: Comparison, conversions: Conversion[], objectFormat?: string): Promise<Patch> {
   const list = async (filter: string): Promise<string[]> =>
     (await listChanged(comparison, `--diff-filter=${filter}`)).map(({ name }) => name);
@@ -122,19 +110,20 @@ async function buildConverted(comparison: Comparison, conversions: Conversion[],
   try {
     const git = new SnapshotGit(comparison.git.program, comparison.git.root, path.join(folder, "git"));
     const earlier = path.join(folder, "earlier");
-    await git.init(objectFormat);
+    initRepository(git.folder, objectFormat);
     fs.mkdirSync(earlier);
     const existed = await list("DMT");
-    await comparison.git.checkOut(comparison.tree, earlier, existed);
+    const env = await comparison.git.openTree(comparison.tree, earlier);
+    await comparison.git.run(["checkout-index", "-z", "--stdin"], { input: joinNames(existed), env });
     for (const { name, filter } of conversions) if (filter && existed.includes(name)) replaceByPointer(path.join(earlier, name));
-    await git.setAttributes(conversions.flatMap(({ name, before }) => (before ? [[name, before]] : [])));
+    git.setAttributes(conversions.flatMap(({ name, before }) => (before ? [[name, before]] : [])));
     await git.stage(existed, { GIT_WORK_TREE: earlier });
-    const tree = String(await git.run(["write-tree"])).trim();
+    const tree = await git.ask(["write-tree"]);
     await git.run(["read-tree", "--empty"]);
-    await git.setAttributes(conversions.flatMap(({ name, after }) => (after ? [[name, after]] : [])));
+    git.setAttributes(conversions.flatMap(({ name, after }) => (after ? [[name, after]] : [])));
     await git.stage(await list("AMT"));
     // This drops the files' times from the index. With them, git would compare a file as it lies there, and not as it was converted.
-    await git.run(["read-tree", String(await git.run(["write-tree"])).trim()]);
+    await git.run(["read-tree", await git.ask(["write-tree"])]);
     return await buildPatch({ ...comparison, git, tree });
   } finally {
     fs.rmSync(folder, { recursive: true, force: true });
@@ -142,21 +131,15 @@ async function buildConverted(comparison: Comparison, conversions: Conversion[],
 }
 
 /**
- * `git apply` converts a file as for a commit before it compares it with a patch. This returns the patch that fits then. odd runs no
- * filter, since one could run what an agent has written, so for an unknown filter it returns the exact patch with a warning.
+ * `git apply` converts a file as for a commit before it compares it with a patch. This returns the patch that fits in `target`.
+ * odd runs no filter, since one could run what an agent has written, so an unknown filter gives the exact patch and a warning.
  */
-export async function adaptPatch(
-  comparison: Comparison,
-  exact: Patch,
-  checkout: Checkout,
-): Promise<Patch & { warning?: string }> {
-  const settings = new Map(checkout.settings().map(({ key, value }) => [key, value]));
+export async function adaptPatch(comparison: Comparison, exact: Patch, target: Repository): Promise<Patch> {
+  const settings = new Map(target.settings().map(({ key, value }) => [key, value]));
   const objectFormat = settings.get("extensions.objectformat");
-  const conversions = await listConversions(comparison, checkout, settings);
-  const keepExact = (cause: string) => ({
-    ...exact,
-    warning: `${cause}. Apply the patch at the top of the repository with: ${EXACT_APPLY} FILE`,
-  });
+  const conversions = await listConversions(comparison, target, settings);
+  const advice = `Apply the patch at the top of the repository with: ${EXACT_APPLY} FILE`;
+  const keepExact = (cause: string): Patch => ({ ...exact, warning: `${cause}. ${advice}` });
   const filtered = conversions.flatMap(({ name, filter }) => (filter && filter !== "lfs" ? comparison.prefix + name : []));
   if (filtered.length) return keepExact(`git runs a filter on ${filtered.join(", ")}, so a plain git apply can fail`);
   if (objectFormat !== "sha256" && !conversions.some(({ filter, before }) => filter || before)) return exact;

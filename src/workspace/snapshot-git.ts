@@ -1,24 +1,27 @@
 import { execFile } from "node:child_process";
-import { lstatSync } from "node:fs";
-import fs from "node:fs/promises";
+import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { errorCode, errorMessage } from "../util/errors.js";
+import { findRepositoryRoot, tryLstat } from "../util/files.js";
+import { relativePath } from "../util/paths.js";
+import { MB } from "../util/size-limits.js";
 import { hasFilledUp } from "./full-disk.js";
 
-const MAX_OUTPUT_MB = 128;
+const SETTINGS = ["-c", "core.looseCompression=0", "-c", "core.fsmonitor=false"];
 /** These override the folder's own .gitattributes, so that bytes are compared as they are. */
 const RAW_ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding !diff";
 
 interface GitOptions {
-  input?: string;
+  input?: string | Buffer;
+  maxMB?: number;
   /** An exit code that is an answer, and not a failure. */
   harmlessCode?: number;
   env?: Environment;
   signal?: AbortSignal;
 }
 
-const joinNames = (names: string[]): string => names.map((name) => `${name}\0`).join("");
+export const joinNames = (names: string[]): string => names.map((name) => `${name}\0`).join("");
 
 /** Returns the name in a line of git's `--numstat`. */
 export const dropCounts = (line: string): string => line.replace(/^\S+\t\S+\t/, "");
@@ -27,52 +30,54 @@ export const dropCounts = (line: string): string => line.replace(/^\S+\t\S+\t/, 
 const quotePattern = (name: string): string =>
   JSON.stringify(`/${name.replace(/[\\*?[]/g, "\\$&").replace(/[^ -\uffff]/g, "?")}`);
 
+/** Returns the path from the top of the repository to a root. `git apply` skips any name that does not start at the top. */
+export function getPatchPrefix(root: string): string {
+  const top = findRepositoryRoot(root) ?? root;
+  return top === root ? "" : `${relativePath(top, root)}/`;
+}
+
 /** Returns the innermost of the `repositories` that holds a file. */
 export const findRepository = (name: string, repositories: string[]): string =>
   repositories.findLast((folder) => name.startsWith(folder)) ?? "";
+
+/** Creates an empty repository. git converts files in it as their own attributes say, until `setAttributes` is called. */
+export function initRepository(folder: string, objectFormat = "sha1"): void {
+  for (const name of ["objects", "refs", "info"]) fs.mkdirSync(path.join(folder, name), { recursive: true });
+  fs.writeFileSync(path.join(folder, "HEAD"), "ref: refs/heads/main\n");
+  const config = `[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = ${objectFormat}\n`;
+  fs.writeFileSync(path.join(folder, "config"), config);
+}
 
 /**
  * Runs git on odd's own repository, which lies outside the folder that it describes. git is handed each file by name, so it never
  * reads or runs a config, hook or filter that an agent has left in the folder.
  */
 export class SnapshotGit {
-  /** Where git writes. Changed files are kept apart from the baseline, so that they do not pile up in a reused snapshot. */
-  #objects: string;
+  /** After a `reset`, git writes here, so that changed files do not pile up in a reused snapshot. */
+  #newObjects?: string;
 
   constructor(
     readonly program: string,
     readonly root: string,
     readonly folder: string,
-  ) {
-    this.#objects = path.join(folder, "objects");
-  }
-
-  async init(objectFormat = "sha1"): Promise<void> {
-    for (const name of ["objects", "refs", "info"]) await fs.mkdir(path.join(this.folder, name), { recursive: true });
-    await fs.writeFile(path.join(this.folder, "HEAD"), "ref: refs/heads/main\n");
-    const config = `[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = ${objectFormat}\n`;
-    if (objectFormat !== "sha1") await fs.writeFile(path.join(this.folder, "config"), config);
-    await this.setAttributes([]);
-  }
+  ) {}
 
   /**
    * Drops what an earlier call has staged, or a killed one has left. It also drops the times in the index: git compares only
    * whole seconds, and would miss a file that a command has changed and given its old size and time.
    */
   async reset(tree: string): Promise<void> {
-    this.#objects = path.join(this.folder, "new-objects");
-    for (const name of ["index", "index.lock", "new-objects"])
-      await fs.rm(path.join(this.folder, name), { recursive: true, force: true });
-    await fs.mkdir(path.join(this.#objects, "info"), { recursive: true });
-    await fs.writeFile(path.join(this.#objects, "info/alternates"), "../objects\n");
-    await this.setAttributes([]);
+    for (const name of ["index", "index.lock", "other-index.lock", "new-objects"])
+      await fs.promises.rm(path.join(this.folder, name), { recursive: true, force: true });
+    this.#newObjects = path.join(this.folder, "new-objects");
+    fs.mkdirSync(path.join(this.#newObjects, "info"), { recursive: true });
+    fs.writeFileSync(path.join(this.#newObjects, "info/alternates"), "../objects\n");
+    this.setAttributes([]);
     await this.run(["read-tree", tree]);
   }
 
   async stage(names: string[], env?: Environment): Promise<void> {
-    const isUndecoded = (name: string): boolean =>
-      name.includes("\uFFFD") && !lstatSync(path.join(this.root, name), { throwIfNoEntry: false });
-    const undecoded = names.find(isUndecoded);
+    const undecoded = names.find((name) => name.includes("\uFFFD") && !tryLstat(path.join(this.root, name)));
     if (undecoded) throw new Error(`the name of ${undecoded} is not UTF-8`);
     if (names.length)
       await this.run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { input: joinNames(names), env });
@@ -82,42 +87,28 @@ export class SnapshotGit {
     if (names.length) await this.run(["update-index", "--force-remove", "-z", "--stdin"], { input: joinNames(names) });
   }
 
-  /** Returns the id of a tree that is `tree` with these files of another folder added. The index stays as it is. */
-  async extendTree(tree: string, folder: string, names: string[]): Promise<string> {
-    if (!names.length) return tree;
-    const env = { GIT_INDEX_FILE: path.join(this.#objects, "index"), GIT_WORK_TREE: folder };
+  /** Reads a tree into a second index, and returns the variables with which git works on that index and in `folder`. */
+  async openTree(tree: string, folder: string): Promise<Environment> {
+    const env = { GIT_INDEX_FILE: path.join(this.folder, "other-index"), GIT_WORK_TREE: folder };
     await this.run(["read-tree", tree], { env });
-    await this.stage(names, env);
-    return String(await this.run(["write-tree"], { env })).trim();
-  }
-
-  /** Writes these files of a tree into a folder. The index stays as it is. */
-  async checkOut(tree: string, folder: string, names: string[]): Promise<void> {
-    const env = { GIT_INDEX_FILE: path.join(this.#objects, "index"), GIT_WORK_TREE: folder };
-    await this.run(["read-tree", tree], { env });
-    await this.run(["checkout-index", "-z", "--stdin"], { input: joinNames(names), env });
+    return env;
   }
 
   /** Gives these files attributes. All other files have none. */
-  setAttributes(files: [name: string, attributes: string][]): Promise<void> {
+  setAttributes(files: [name: string, attributes: string][]): void {
     const lines = [RAW_ATTRIBUTES, ...files.map(([name, attributes]) => `${quotePattern(name)} ${attributes}`)];
-    return fs.writeFile(path.join(this.folder, "info/attributes"), `${lines.join("\n")}\n`);
+    fs.writeFileSync(path.join(this.folder, "info/attributes"), `${lines.join("\n")}\n`);
   }
 
   /** Returns the names that their own repository ignores, by its `.gitignore` files or else by its outer rules. */
-  async filterIgnored(
-    names: string[],
-    repositories: string[],
-    readOuterRules?: (folder: string) => string,
-  ): Promise<Set<string>> {
+  async filterIgnored(names: string[], repositories: string[], readOuterRules: (folder: string) => string): Promise<Set<string>> {
     const ignored = new Set<string>();
     for (const folder of repositories) {
+      const inside = names.filter((name) => findRepository(name, repositories) === folder);
+      if (!inside.length) continue;
       // Behind ./ a name that starts with a colon is only a name.
-      const own = names.flatMap((name) =>
-        findRepository(name, repositories) === folder ? `./${name.slice(folder.length)}` : [],
-      );
-      if (!own.length) continue;
-      await fs.writeFile(path.join(this.folder, "info/exclude"), readOuterRules?.(folder) ?? "");
+      const own = inside.map((name) => `./${name.slice(folder.length)}`);
+      fs.writeFileSync(path.join(this.folder, "info/exclude"), readOuterRules(folder));
       const args = ["-C", `./${folder}`, "--work-tree=.", "check-ignore", "--no-index", "-z", "--stdin"];
       // Exit code 1 says that no name is ignored.
       for (const name of await this.list(args, { input: joinNames(own), harmlessCode: 1 })) ignored.add(folder + name.slice(2));
@@ -127,26 +118,24 @@ export class SnapshotGit {
 
   /** Runs a command that has `-z`, and returns the fields that it prints. */
   async list(args: string[], options?: GitOptions): Promise<string[]> {
-    return String(await this.run(args, options))
-      .split("\0")
-      .slice(0, -1);
+    const output = String(await this.run(args, options));
+    return output.split("\0").slice(0, -1);
   }
 
-  run(args: string[], { input = "", harmlessCode, env: more, signal }: GitOptions = {}): Promise<Buffer> {
-    const env = {
-      GIT_DIR: this.folder,
-      GIT_WORK_TREE: this.root,
-      GIT_OBJECT_DIRECTORY: this.#objects,
-      GIT_CONFIG_NOSYSTEM: "1",
-      GIT_ATTR_NOSYSTEM: "1",
-      ...more,
-    };
-    const options = { cwd: env.GIT_WORK_TREE, env, signal, encoding: "buffer", maxBuffer: MAX_OUTPUT_MB * 2 ** 20 } as const;
+  /** Runs a command that prints one value, such as the id of a tree. */
+  async ask(args: string[], options?: GitOptions): Promise<string> {
+    return String(await this.run(args, options)).trim();
+  }
+
+  run(args: string[], { input = "", maxMB = 128, harmlessCode, env: more, signal }: GitOptions = {}): Promise<Buffer> {
+    const places = { GIT_DIR: this.folder, GIT_WORK_TREE: this.root, GIT_OBJECT_DIRECTORY: this.#newObjects };
+    const env = { ...places, GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1", ...more };
+    const options = { cwd: env.GIT_WORK_TREE, env, signal, encoding: "buffer", maxBuffer: maxMB * MB } as const;
     return new Promise((resolve, reject) => {
-      const child = execFile(this.program, ["-c", "core.looseCompression=0", ...args], options, (error, stdout, stderr) => {
+      const child = execFile(this.program, [...SETTINGS, ...args], options, (error, stdout, stderr) => {
         if (!error || error.code === harmlessCode) return resolve(stdout);
         const isTooLarge = errorCode(error) === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER";
-        const message = isTooLarge ? `they are over ${MAX_OUTPUT_MB} MB` : String(stderr).trim() || errorMessage(error);
+        const message = isTooLarge ? `they are over ${maxMB} MB` : String(stderr).trim() || errorMessage(error);
         reject(Object.assign(new Error(message), { code: findErrorCode(message, this.folder) }));
       });
       child.stdin?.on("error", () => {}).end(input);

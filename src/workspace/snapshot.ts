@@ -2,16 +2,22 @@ import fs from "node:fs";
 import path from "node:path";
 import type { UnsavedWork } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
+import type { HiddenFiles } from "../sandbox/files/hidden.js";
 import { isBlankPlaceholder, locatePlaceholder, PLACEHOLDER_SUFFIX } from "../sandbox/files/placeholders.js";
-import { tryLstat } from "../util/files.js";
+import { readOuterIgnoreRules } from "../sandbox/git/ignore-rules.js";
+import type { Repository } from "../sandbox/git/repository.js";
+import type { Environment } from "../util/environment.js";
+import { findRepositoryRoot, tryLstat } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isUnreadableStandIn } from "./copy-tree.js";
+import { hasStandIn, isUnreadableStandIn } from "./copy-tree.js";
 import { Pacer } from "./pacer.js";
-import { adaptPatch, buildPatch, type Checkout } from "./patch.js";
-import { dropCounts, findRepository, SnapshotGit } from "./snapshot-git.js";
+import { adaptPatch, buildPatch, type Patch } from "./patch.js";
+import { dropCounts, findRepository, getPatchPrefix, initRepository, SnapshotGit } from "./snapshot-git.js";
 
 /** Among more new ignored files than this, as after `npm install`, only the likely ones are compared with deleted files. */
 const MAX_MOVE_CANDIDATES = 1000;
+/** A commit changes one of these. */
+const REFS = [".git/HEAD", ".git/refs", ".git/packed-refs", ".git/reftable"];
 
 interface Baseline {
   tree: string;
@@ -20,18 +26,13 @@ interface Baseline {
   repositories: string[];
 }
 
-/** The root of which the snapshot's folder is a copy. */
-interface Original {
+/** The root of which a copy is made. */
+export interface Original {
   root: string;
-  /** This prefix goes before each path in a patch. */
-  prefix: string;
-  /** Whether the agent must not see the file of this name in the original. */
-  isHidden(name: string): boolean;
-  /** Whether the copy began with a stand-in for this hidden file. */
-  hasStandIn(name: string): boolean;
-  /** Returns the ignore rules for a repository in the root that none of its `.gitignore` files holds. */
-  readOuterRules?(repository: string): string;
-  checkout?: Checkout;
+  repository: Repository;
+  hidden: HiddenFiles;
+  env: Environment;
+  git: string;
 }
 
 /** What a journal knows of a run's work. These files go into its patch even if they are ignored. */
@@ -42,17 +43,14 @@ export interface KnownWork {
   patch?: string;
 }
 
-export interface Changes {
-  /** This patch compares the files byte by byte. odd rebuilds a copy from it. */
-  patch: string;
-  /** People get this patch, which is for `git apply` in the original. The warning says if it needs another command. */
-  adapted: { patch: string; warning?: string };
-  /** A sentence for each piece of work that the patch lacks or has altered. */
-  omissions: string[];
+/** `patch` compares the files byte by byte, and odd rebuilds a copy from it. */
+export interface Changes extends Patch {
+  /** People get this patch, which is for `git apply` in the original. */
+  adapted: Patch;
   /** Whether new files are left out because they are ignored or hidden. */
   hasIgnored: boolean;
-  /** The files in the copy that the patch does not cover. */
-  uncovered: string[];
+  /** Returns what a copy would lack if it were rebuilt from the patch. */
+  findUnsavedWork(): UnsavedWork[];
 }
 
 /** Lists files and links, except placeholders. It also lists the folders that hold a repository, from the root inwards. */
@@ -87,36 +85,39 @@ export class Snapshot {
   readonly #git: SnapshotGit;
 
   constructor(
-    program: string,
+    private readonly original: Original,
     private readonly root: string,
     gitFolder: string,
-    private readonly original: Original,
   ) {
     this.baselineFile = path.join(gitFolder, "baseline.json");
-    this.#git = new SnapshotGit(program, root, gitFolder);
+    this.#git = new SnapshotGit(original.git, root, gitFolder);
   }
 
   /** Files that their own repository ignores are left out, unless it tracks them. */
-  async take(isTracked: (name: string, repository: string) => boolean): Promise<void> {
-    await this.#git.init();
+  async take(): Promise<void> {
+    const { root, repository } = this.original;
+    initRepository(this.#git.folder);
+    this.#git.setAttributes([]);
     const { files: listed, repositories } = await listContents(this.root);
+    const isTracked = (name: string): boolean =>
+      repository.trackedIn(path.resolve(root, findRepository(name, repositories))).has(path.join(root, name));
     const all = listed.filter((name) => !this.#isStandIn(name));
-    const untracked = all.filter((name) => !isTracked(name, findRepository(name, repositories)));
-    const ignored = await this.#git.filterIgnored(untracked, repositories, this.original.readOuterRules);
+    const untracked = all.filter((name) => !isTracked(name));
+    const ignored = await this.#filterIgnored(untracked, repositories);
     const files = all.filter((name) => !ignored.has(name));
     await this.#git.stage(files);
-    const tree = String(await this.#git.run(["write-tree"])).trim();
-    const baseline: Baseline = { tree, files, ignored: [...ignored], repositories };
+    const baseline: Baseline = { tree: await this.#git.ask(["write-tree"]), files, ignored: [...ignored], repositories };
     fs.writeFileSync(this.baselineFile, JSON.stringify(baseline));
   }
 
   async changes(redactor: Redactor, known: KnownWork): Promise<Changes> {
-    const { tree, files, ignored, repositories } = this.#readBaseline();
+    const { tree, files, ignored, repositories }: Baseline = JSON.parse(fs.readFileSync(this.baselineFile, "utf8"));
+    const { root, repository } = this.original;
     const now = new Set((await listContents(this.root)).files);
     const [wasCovered, wasIgnored] = [new Set(files), new Set(ignored)];
     const added = [...now].filter((name) => !wasCovered.has(name) && !wasIgnored.has(name) && !this.#isStandIn(name));
-    const hidden = new Set(added.filter((name) => this.original.isHidden(name)));
-    const unwanted = new Set([...hidden, ...(await this.#git.filterIgnored(added, repositories, this.original.readOuterRules))]);
+    const hidden = new Set(added.filter((name) => this.original.hidden.rules.hidesFile(path.join(root, name))));
+    const unwanted = new Set([...hidden, ...(await this.#filterIgnored(added, repositories))]);
     const uncovered = new Set([...unwanted, ...ignored.filter((name) => now.has(name))]);
     const gone = files.filter((name) => !now.has(name));
     await this.#git.reset(tree);
@@ -126,7 +127,7 @@ export class Snapshot {
     // An ignored or hidden file is work too if it was put there on purpose, unlike build output.
     const deliberate = [
       ...(known.written ?? []),
-      ...[...hidden].filter((name) => this.original.hasStandIn(name)),
+      ...[...hidden].filter((name) => hasStandIn(path.join(root, name))),
       ...(known.patch && uncovered.size ? await this.#listPatched(known.patch) : []),
       ...(unwanted.size ? await this.#listTracked(repositories) : []),
       ...(gone.length ? await this.#findMoved(tree, [...uncovered], unwanted) : []),
@@ -134,36 +135,35 @@ export class Snapshot {
     const work = unique(deliberate).filter((name) => uncovered.has(name));
     // The patch needs a file's earlier content, and the snapshot does not hold that of an ignored or hidden file.
     const lacksOriginal = (name: string): boolean => {
-      const stats = tryLstat(path.join(this.original.root, name));
+      const stats = tryLstat(path.join(root, name));
       return wasIgnored.has(name) ? !stats || stats.mtimeMs > this.#takenAt : hidden.has(name) && stats !== undefined;
     };
     const included = work.filter((name) => !lacksOriginal(name));
     for (const name of included) uncovered.delete(name);
     await this.#git.stage(included);
     const replaced = included.filter((name) => wasIgnored.has(name));
-    const { root, prefix, checkout } = this.original;
-    const comparison = { git: this.#git, tree: await this.#git.extendTree(tree, root, replaced), prefix, redactor };
+    const prefix = getPatchPrefix(root);
+    const comparison = {
+      git: this.#git,
+      tree: replaced.length ? await this.#addOriginals(tree, replaced) : tree,
+      prefix,
+      redactor,
+    };
     const exact = await buildPatch(comparison);
-    const { omissions, ...adapted } = checkout && exact.patch ? await adaptPatch(comparison, exact, checkout) : exact;
+    const adapted = exact.patch ? await adaptPatch(comparison, exact, repository.at(findRepositoryRoot(root) ?? root)) : exact;
+    const { omissions } = adapted;
     for (const name of work.filter((each) => uncovered.has(each))) {
       const reason = hidden.has(name) ? "would replace a hidden file" : "is ignored, and has changed in the root as well";
       omissions.push(`${name} ${reason}, so it is left out of the patch.`);
     }
     const hasIgnored = [...unwanted].some((name) => uncovered.has(name));
-    return { patch: exact.patch, adapted, omissions, hasIgnored, uncovered: [...uncovered] };
-  }
-
-  /** Returns what a copy would lack if it were rebuilt from the patch of these changes. */
-  findUnsavedWork({ uncovered, hasIgnored }: Changes): UnsavedWork[] {
     const takenAt = this.#takenAt;
     const hasChanged = (name: string): boolean => hasChangedSince(path.join(this.root, name), takenAt);
-    const refs = this.#readBaseline().repositories.flatMap((folder) =>
-      ["HEAD", "refs", "packed-refs", "reftable"].map((name) => `${folder}.git/${name}`),
-    );
-    return [
-      ...(refs.some(hasChanged) ? ["commits" as const] : []),
-      ...(hasIgnored || uncovered.some(hasChanged) ? ["ignored files" as const] : []),
+    const findUnsavedWork = (): UnsavedWork[] => [
+      ...(repositories.some((folder) => REFS.some((name) => hasChanged(folder + name))) ? ["commits" as const] : []),
+      ...(hasIgnored || [...uncovered].some(hasChanged) ? ["ignored files" as const] : []),
     ];
+    return { patch: exact.patch, adapted, omissions, hasIgnored, findUnsavedWork };
   }
 
   /** Applies a patch that `changes` has made, here or in another copy of the same root. */
@@ -175,8 +175,17 @@ export class Snapshot {
     return isUnreadableStandIn(path.join(this.root, name));
   }
 
-  #readBaseline(): Baseline {
-    return JSON.parse(fs.readFileSync(this.baselineFile, "utf8"));
+  #filterIgnored(names: string[], repositories: string[]): Promise<Set<string>> {
+    const { root, repository, env } = this.original;
+    const readRules = (folder: string): string => readOuterIgnoreRules(path.resolve(root, folder), repository, env);
+    return this.#git.filterIgnored(names, repositories, readRules);
+  }
+
+  /** Returns the id of a tree that is `tree` with these files of the original added. */
+  async #addOriginals(tree: string, names: string[]): Promise<string> {
+    const env = await this.#git.openTree(tree, this.original.root);
+    await this.#git.stage(names, env);
+    return this.#git.ask(["write-tree"], { env });
   }
 
   /** Every file that was copied has an earlier change time than this. */
@@ -185,7 +194,7 @@ export class Snapshot {
   }
 
   get #stripOption(): string {
-    return `-p${this.original.prefix.split("/").length}`;
+    return `-p${getPatchPrefix(this.original.root).split("/").length}`;
   }
 
   async #listPatched(patch: string): Promise<string[]> {

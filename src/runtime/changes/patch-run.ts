@@ -1,28 +1,21 @@
 import fs from "node:fs";
 import path from "node:path";
-import type { JournalEvent, RootCopy, RunSettings, UnsavedWork } from "../../core/events.js";
+import type { EventOf, JournalEvent, RootCopy, RunSettings, UnsavedWork } from "../../core/events.js";
 import type { Thread } from "../../core/thread.js";
 import { StoredRun } from "../../journal/stored-run.js";
-import { resolveLinks } from "../../sandbox/files/file-system.js";
 import { errorReason, isFullDisk, orUndefined, UserError } from "../../util/errors.js";
-import { tryStat, writeAtomically } from "../../util/files.js";
+import { writeAtomically } from "../../util/files.js";
 import { getCopyRoot, removeCopy } from "../../workspace/copier.js";
 import { FULL_DISK_FIX } from "../../workspace/full-disk.js";
+import { locatePatchFile, writePatch } from "../../workspace/patch-file.js";
 import { getRunFolder, removeRunFolder } from "../../workspace/run-folder.js";
 import type { MachineContext } from "../context.js";
 import { realRoot } from "../guards/sandboxes.js";
 import type { PreparedAgent } from "../prepare.js";
 import { AgentCopier } from "./agent-copier.js";
 
-/** The latest patch in a journal. */
-interface SavedPatch {
-  patch: string;
-  /** Whether the patch lacks some of the work, or has altered it. */
-  isRedacted: boolean;
-  unsaved?: UnsavedWork[];
-  /** This is false if the run continued after the patch, and then could not make another. */
-  isCurrent: boolean;
-}
+/** The latest patch in a journal. It is not current if the run continued after it, and then could not make another. */
+type SavedPatch = Pick<EventOf<"patch.saved">, "patch" | "isRedacted" | "unsaved"> & { isCurrent: boolean };
 
 /** Which folder a copy is, and how many times the run's copy had been rebuilt when it was made. */
 interface CopyIdentity {
@@ -32,6 +25,9 @@ interface CopyIdentity {
   rebuilds: number;
 }
 
+/** These kinds of step change no file. */
+const FILELESS_STEPS = ["approve", "question", "action"];
+
 const countRebuilds = (events: JournalEvent[]): number => events.filter(({ type }) => type === "copy.rebuilt").length;
 
 function findSavedPatch(events: JournalEvent[]): SavedPatch {
@@ -40,65 +36,19 @@ function findSavedPatch(events: JournalEvent[]): SavedPatch {
   return saved ? { ...saved, isCurrent } : { patch: "", isRedacted: false, isCurrent };
 }
 
-/** Only the start of a file is read. A patch from `git format-patch` or `diff -u` counts too. */
-function isEmptyOrPatch(file: string): boolean {
-  const descriptor = fs.openSync(file, "r");
-  try {
-    const start = Buffer.alloc(4096);
-    const text = start.toString("utf8", 0, fs.readSync(descriptor, start));
-    return !text.trim() || /^(diff -|From [0-9a-f]{40,} Mon Sep 17 |--- .*\n\+\+\+ .*\n@@ )/.test(text);
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}
-
-function requireReplaceable(file: string): void {
-  if (!fs.existsSync(file) || orUndefined(() => isEmptyOrPatch(file))) return;
-  const fix = "--patch names the file that gets the changes. Give it another name, such as fix.patch, or delete that file first.";
-  throw new UserError(`${file} is not a patch, so --patch will not replace it.`, fix);
-}
-
-/** Returns the file's real path. */
-function requireWritable(written: string): string {
-  try {
-    const file = resolveLinks(written);
-    const stats = tryStat(file) ?? tryStat(written);
-    if (stats && !stats.isFile()) throw new Error(stats.isDirectory() ? "it is a folder" : "it is not a regular file");
-    if (stats) fs.accessSync(file, fs.constants.W_OK);
-    // A name that is too long, or a file in place of a folder, fails here.
-    fs.lstatSync(file, { throwIfNoEntry: false });
-    fs.rmdirSync(fs.mkdtempSync(path.join(path.dirname(file), ".odd-")));
-    return file;
-  } catch (error) {
-    const fix = "Give --patch a file in a folder that exists, and that you can write.";
-    throw new UserError(`Cannot write the patch to ${written}: ${errorReason(error)}.`, fix);
-  }
-}
-
-function writePatch(file: string, patch: string, fix?: string): void {
-  try {
-    requireReplaceable(file);
-    writeAtomically(file, patch);
-  } catch (error) {
-    if (error instanceof UserError) throw new UserError(error.message, fix);
-    throw new UserError(`Cannot write the patch to ${file}: ${errorReason(error)}.`, fix);
-  }
-}
-
 /** Writes the patch of a run that is done. This needs no copy, so the root may have changed since. */
-export function writeFinalPatch(written: string, patch: string): void {
-  writePatch(requireWritable(written), patch);
-}
+export const writeFinalPatch = (written: string, patch: string): void => writePatch(locatePatchFile(written), patch);
 
 /** A run with `--patch`: its private copy of the root, and the file that gets its changes. */
 export class PatchRun {
   /** The original root. */
   readonly root: string;
-  /** The changes as of the latest `save`. */
+  /** The changes, once they are final: after `save`, or from the start in a run that only sends its actions. */
   patch?: string;
   readonly #file: string;
   readonly #copy: string;
   readonly #copier: AgentCopier;
+  readonly #saved: SavedPatch;
   #rebuilt?: { mayLackChanges: boolean; lacks?: UnsavedWork[] };
 
   /** Throws if the file cannot be written. */
@@ -111,18 +61,22 @@ export class PatchRun {
     const [start] = journal.past;
     if (start?.type === "run.started" && start.launch.patch === undefined)
       throw new UserError(`Run ${journal.id} has worked in its root, so --patch cannot be added now.`, "Leave it out.");
-    this.#file = requireWritable(settings.patch as string);
-    requireReplaceable(this.#file);
+    this.#file = locatePatchFile(settings.patch as string);
+    this.#saved = findSavedPatch(journal.past);
     this.root = realRoot(settings.root ?? prepared.top.config.sandbox.root);
     this.#copy = path.join(getRunFolder(runtime.store, journal.id), "copy");
     this.#copier = new AgentCopier(prepared, settings, runtime, [this.#file, runtime.store.workspacesFolder]);
   }
 
-  /** Finds, makes or rebuilds the copy. Returns the setting for a run in it. */
-  async open(signal: AbortSignal): Promise<RootCopy> {
-    const saved = findSavedPatch(this.journal.past);
-    if (!this.#isUsable(saved)) await this.#build(saved, signal);
-    return this.#copier.describeCopy(this.#copy, saved.patch);
+  /** Finds, makes or rebuilds the copy, if the run needs one. Returns the setting for a run in it. */
+  async open(signal: AbortSignal, onlySends = false): Promise<RootCopy | undefined> {
+    const { patch, isCurrent, isRedacted } = this.#saved;
+    const run = onlySends ? StoredRun.of(this.journal.past) : undefined;
+    const finished = isCurrent && !isRedacted && run?.state.actions.due.every(({ preview }) => preview);
+    // The result has the patch as it was adapted for `git apply`.
+    if (finished) this.patch = run?.result.patch ?? patch;
+    else if (!this.#isUsable()) await this.#build(signal);
+    return finished ? undefined : this.#copier.describeCopy(this.#copy, patch);
   }
 
   /** Call this after `run.started`. */
@@ -139,14 +93,15 @@ export class PatchRun {
   async save(thread: Thread, isDone: boolean): Promise<void> {
     const again = `The changes are kept: \`odd resume ${this.journal.id}\` writes the patch.`;
     const fix = `Fix that in ${getCopyRoot(this.#copy)}. ${again}`;
-    const known = { written: [...thread.log.state.writtenFiles], patch: findSavedPatch(this.journal.past).patch };
+    if (this.patch !== undefined) return writePatch(this.#file, this.patch, again);
+    const known = { written: [...thread.log.state.writtenFiles], patch: this.#saved.patch };
     const changes = await this.#copier.collectChanges(this.#copy, known).catch((error: unknown) => {
       const cause = `Cannot make a patch of the changes: ${errorReason(error)}.`;
       throw new UserError(cause, isFullDisk(error) ? `${FULL_DISK_FIX} ${again}` : fix, error);
     });
     const { patch, adapted, omissions, hasIgnored } = changes;
     this.patch = adapted.patch;
-    const unsaved = this.#copier.findUnsavedWork(this.#copy, changes);
+    const unsaved = changes.findUnsavedWork();
     // The journal and the file may be on different disks, so each is tried.
     await thread
       .record({ type: "patch.saved", patch, isRedacted: omissions.length > 0, ...(unsaved.length > 0 && { unsaved }) })
@@ -170,7 +125,8 @@ export class PatchRun {
     else if (this.#rebuilt) await this.removeCopy();
   }
 
-  #isUsable({ isCurrent, isRedacted }: SavedPatch): boolean {
+  #isUsable(): boolean {
+    const { isCurrent, isRedacted } = this.#saved;
     const stored = orUndefined((): CopyIdentity => JSON.parse(fs.readFileSync(this.#identityFile, "utf8")));
     if (!stored || !this.#copier.isCopiedTo(this.#copy) || !fs.existsSync(getCopyRoot(this.#copy))) return false;
     // The run has continued on another machine since, and its journal has come back.
@@ -180,41 +136,28 @@ export class PatchRun {
     return (stored.ino === ino && stored.birthtimeMs === birthtimeMs) || !isCurrent || isRedacted;
   }
 
-  async #build({ patch, isRedacted, isCurrent, unsaved }: SavedPatch, signal: AbortSignal): Promise<void> {
+  async #build(signal: AbortSignal): Promise<void> {
+    const { patch, isRedacted, isCurrent, unsaved } = this.#saved;
     const { id, past } = this.journal;
+    const refuse = (reason: string, fix: string): UserError =>
+      new UserError(`The copy that run ${id} worked on is gone, and ${reason}.`, fix);
     const kept = "Nothing was changed, and the run's journal still holds the patch.";
-    if (isRedacted) {
-      const cause =
-        `The copy that run ${id} worked on is gone, and cannot be rebuilt: ` +
-        "a secret was redacted in its patch, or a file left out.";
-      throw new UserError(cause, `${kept} Apply it by hand, and start a new run.`);
-    }
+    const byHand = `${kept} Apply it by hand, and start a new run.`;
+    if (isRedacted) throw refuse("cannot be rebuilt: a secret was redacted in its patch, or a file left out", byHand);
     // A model can be told that its changes are gone, but a workflow would go on as if its finished steps had left theirs.
     const sincePatch = past.slice(past.findLastIndex(({ type }) => type === "patch.saved") + 1);
-    if (
-      !isCurrent &&
-      sincePatch.some(
-        (event) =>
-          event.type === "step.ended" && event.status === "done" && !["approve", "question", "action"].includes(event.kind),
-      )
-    ) {
-      const cause = `The copy that run ${id} worked on is gone, and cannot be rebuilt: steps have finished since its last patch.`;
-      throw new UserError(cause, `Put the copy back in ${this.#copy}, or start a new run.`);
-    }
+    const steps = sincePatch.filter((event) => event.type === "step.ended");
+    const putBack = `Put the copy back in ${this.#copy}, or start a new run.`;
+    if (!isCurrent && steps.some(({ status, kind }) => status === "done" && !FILELESS_STEPS.includes(kind)))
+      throw refuse("cannot be rebuilt: steps have finished since its last patch", putBack);
     try {
       await this.#remove();
       await this.#copier.copyTo(this.#copy, signal);
-      if (patch) {
+      if (patch)
         await this.#copier.applyPatch(this.#copy, patch).catch((error: unknown) => {
-          const cause =
-            `The copy that run ${id} worked on is gone, ` +
-            `and its patch no longer applies to ${this.root}: ${errorReason(error)}.`;
-          throw new UserError(
-            cause,
-            `${kept} ${isFullDisk(error) ? FULL_DISK_FIX : "Give --root the files as they were when the run began."}`,
-          );
+          const fix = isFullDisk(error) ? FULL_DISK_FIX : "Give --root the files as they were when the run began.";
+          throw refuse(`its patch no longer applies to ${this.root}: ${errorReason(error)}`, `${kept} ${fix}`);
         });
-      }
       writeAtomically(this.#identityFile, JSON.stringify(this.#identify()));
     } catch (error) {
       await this.removeCopy();

@@ -1,127 +1,93 @@
 // The run's own changes, for an action that publishes them. Unlike a diff that is only read, this one must be whole and exact.
 import fs from "node:fs";
 import path from "node:path";
+import type { Publication } from "../../actions/action.js";
 import type { Thread } from "../../core/thread.js";
 import { readOuterIgnoreRules } from "../../sandbox/git/ignore-rules.js";
-import { findTop, Repository } from "../../sandbox/git/repository.js";
+import { Repository } from "../../sandbox/git/repository.js";
 import { findProgram } from "../../sandbox/programs.js";
 import { writablePaths } from "../../sandbox/spec.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
-import { relativePath } from "../../util/paths.js";
-import type { ChangedFile } from "../../workspace/checkpoints/undo.js";
-import { type Changes, Snapshot } from "../../workspace/snapshot.js";
-import { dropCounts, SnapshotGit } from "../../workspace/snapshot-git.js";
+import { findRepositoryRoot } from "../../util/files.js";
+import { buildPatch, type Patch } from "../../workspace/patch.js";
+import { dropCounts, getPatchPrefix, initRepository, SnapshotGit } from "../../workspace/snapshot-git.js";
 import type { RunResources } from "../resources.js";
+import { type ChangedFile, listChangedFiles } from "./undo.js";
 
 const MAX_FILE_BYTES = 50 * 2 ** 20;
+const USE_PATCH = "Run the agent with --patch.";
 
-interface Scratch {
-  program: string;
-  /** An empty folder, and beside it the place for a repository. */
-  root: string;
-  gitFolder: string;
-}
-
-async function withScratch<T>(
-  { runtime, sandboxes, prepared }: RunResources,
-  work: (scratch: Scratch) => Promise<T>,
-): Promise<T> {
-  const { spec } = sandboxes.for(prepared.top);
-  const program = findProgram("git", runtime.env, [...writablePaths(spec), spec.copiedFrom ?? spec.root]);
+/** Lends a new repository with an empty work tree. It has none of the user's settings or hooks. */
+export async function withEmptyRepository<T>(resources: RunResources, work: (git: SnapshotGit) => Promise<T>): Promise<T> {
+  const { env, store } = resources.runtime;
+  const { spec } = resources.sandboxes.for(resources.prepared.top);
+  const program = findProgram("git", env, [...writablePaths(spec), spec.copiedFrom ?? spec.root]);
   if (!program) throw new Error("A pull request needs git. Install it, and put it on PATH.");
-  const folder = new TemporaryFolder(runtime.env, "odd-git-", runtime.store.locksFolder);
+  const folder = new TemporaryFolder(env, "odd-git-", store.locksFolder);
   try {
-    const root = path.join(folder.path, "root");
-    fs.mkdirSync(root);
-    return await work({ program, root, gitFolder: path.join(folder.path, "git") });
+    const git = new SnapshotGit(program, path.join(folder.path, "root"), path.join(folder.path, "git"));
+    fs.mkdirSync(git.root);
+    initRepository(git.folder);
+    return await work(git);
   } finally {
     folder.remove();
   }
 }
 
-/** Lends a new repository, which has none of the user's settings or hooks. */
-export function withEmptyRepository<T>(resources: RunResources, work: (git: SnapshotGit) => Promise<T>): Promise<T> {
-  return withScratch(resources, async ({ program, root, gitFolder }) => {
-    const git = new SnapshotGit(program, root, gitFolder);
-    await git.init();
-    // The attributes that count here are those of the fetched files.
-    fs.rmSync(path.join(gitFolder, "info/attributes"));
-    return work(git);
-  });
-}
-
-function writeVersions(root: string, files: ChangedFile[], side: "before" | "now"): void {
-  fs.rmSync(root, { recursive: true });
-  fs.mkdirSync(root);
+/** Fills the index with one side of the changed files, and returns the id of that tree. */
+async function stageVersions(git: SnapshotGit, files: ChangedFile[], side: "before" | "now"): Promise<string> {
+  fs.rmSync(git.root, { recursive: true });
+  fs.mkdirSync(git.root);
   for (const { name, [side]: version } of files) {
     if (!version) continue;
-    if (!version.bytes)
-      throw new Error(`${name} is too large or unreadable, so its change is unknown. Run the agent with --patch.`);
-    const file = path.join(root, name);
+    if (!version.bytes) throw new Error(`${name} is too large or unreadable, so its change is unknown. ${USE_PATCH}`);
+    const file = path.join(git.root, name);
     fs.mkdirSync(path.dirname(file), { recursive: true });
     if (version.kind === "link") fs.symlinkSync(version.bytes, file);
     else fs.writeFileSync(file, version.bytes, { mode: version.mode & 0o100 ? 0o700 : 0o600 });
   }
+  await git.run(["read-tree", "--empty"]);
+  await git.stage(files.flatMap((file) => (file[side] ? file.name : [])));
+  return git.ask(["write-tree"]);
 }
 
-/** Makes the patch of a run in place as that of a copy is made, in a folder that holds only the changed files. */
-async function collectInPlace(
-  { checkpoints }: RunResources,
-  { log }: Thread,
-  scratch: Scratch,
-  prefix: string,
-): Promise<Changes> {
+/** Makes the patch of a run in place from its checkpoints. */
+async function collectInPlace({ checkpoints, prepared }: RunResources, git: SnapshotGit, prefix: string): Promise<Patch> {
   const doubt = await checkpoints.explainUnknownChanges();
-  if (doubt) throw new Error(`The run's own changes are unknown: ${doubt}. Run the agent with --patch.`);
-  const files = await checkpoints.listChangedFiles(MAX_FILE_BYTES);
-  const { program, root, gitFolder } = scratch;
-  const snapshot = new Snapshot(program, root, gitFolder, { root, prefix, isHidden: () => false, hasStandIn: () => false });
-  writeVersions(root, files, "before");
-  await snapshot.take(() => true);
-  writeVersions(root, files, "now");
-  return snapshot.changes(log.redactor, { written: files.map(({ name }) => name) });
+  if (doubt) throw new Error(`The run's own changes are unknown: ${doubt}. ${USE_PATCH}`);
+  const files = await listChangedFiles(await checkpoints.load(), MAX_FILE_BYTES);
+  git.setAttributes([]);
+  const tree = await stageVersions(git, files, "before");
+  await stageVersions(git, files, "now");
+  return buildPatch({ git, tree, prefix, redactor: prepared.redactor });
 }
 
-/** Returns the files that git ignores in the repository at `top`, by any of its rules. */
-async function filterIgnored({ runtime }: RunResources, scratch: Scratch, top: string, files: string[], repository: Repository) {
-  const git = new SnapshotGit(scratch.program, top, scratch.gitFolder);
-  return git.filterIgnored(
-    files.filter((name) => !repository.tracks(path.join(top, name))),
-    [""],
-    () => readOuterIgnoreRules(top, repository, runtime.env),
-  );
-}
-
-/**
- * Returns a patch that applies at the top of the repository, and the files that it touches. It rejects if the patch would lack or
- * alter some of the work, or touches a file that is ignored, hidden, protected or filtered.
- */
-export function collectChangesToPublish(resources: RunResources, thread: Thread): Promise<{ patch: string; files: string[] }> {
+/** Rejects if the patch would lack or alter some of the work, or touches a file that is ignored, hidden, protected or filtered. */
+export function collectChangesToPublish(resources: RunResources, { log }: Thread): Promise<Publication> {
+  const { copy, runtime } = resources;
   const { spec, workspace } = resources.sandboxes.for(resources.prepared.top);
   const original = spec.copiedFrom ?? spec.root;
-  const top = findTop(original) ?? original;
-  const prefix = top === original ? "" : `${relativePath(top, original)}/`;
-  return withScratch(resources, async (scratch) => {
-    const { patch, omissions } =
-      (await resources.copy?.collectPatch?.([...thread.log.state.writtenFiles])) ??
-      (await collectInPlace(resources, thread, scratch, prefix));
+  const top = findRepositoryRoot(original) ?? original;
+  const prefix = getPatchPrefix(original);
+  return withEmptyRepository(resources, async (git) => {
+    const { patch, omissions } = await (copy?.collectPatch?.([...log.state.writtenFiles]) ??
+      collectInPlace(resources, git, prefix));
     if (omissions.length) throw new Error(`The changes cannot be published as they are. ${omissions.join(" ")}`);
-    if (!patch) return { patch, files: [] };
-    const git = new SnapshotGit(scratch.program, scratch.root, scratch.gitFolder);
-    await git.init();
-    const files = (await git.list(["apply", "--numstat", "-z"], { input: patch })).map(dropCounts);
-    const repository = new Repository(top, resources.runtime.env, [original, ...writablePaths(spec)]);
-    // odd runs no filter, so a file of Git LFS would go into the history whole, and one of git-crypt unencrypted.
-    for (const [name, { filter = "unset" }] of repository.readAttributes(files))
-      if (filter !== "unset")
-        throw new Error(
-          `The run has changed ${name}, which git stores through the filter "${filter}". Commit that change yourself.`,
-        );
-    const [ignored] = await filterIgnored(resources, scratch, top, files, repository);
-    if (ignored) throw new Error(`The run has changed ${ignored}, which git ignores. A pull request may not hold such a file.`);
-    for (const name of files.map((file) => file.slice(prefix.length))) {
-      const reason = workspace.explainGuard(name);
-      if (reason) throw new Error(`The run has changed ${name}, which is ${reason}. A pull request may not hold such a file.`);
+    const files = patch ? (await git.list(["apply", "--numstat", "-z"], { input: patch })).map(dropCounts) : [];
+    const repository = new Repository(top, runtime.env, [original, ...writablePaths(spec)]);
+    const attributes = repository.readAttributes(files);
+    const untracked = files.filter((name) => !repository.tracks(path.join(top, name)));
+    const readRules = (): string => readOuterIgnoreRules(top, repository, runtime.env);
+    const ignored = await new SnapshotGit(git.program, top, git.folder).filterIgnored(untracked, [""], readRules);
+    for (const name of files) {
+      const refuse = (reason: string, fix = "A pull request may not hold such a file."): Error =>
+        new Error(`The run has changed ${name}, which ${reason}. ${fix}`);
+      // odd runs no filter, so a file of Git LFS would go into the history whole, and one of git-crypt unencrypted.
+      const { filter = "unset" } = attributes.get(name) ?? {};
+      if (filter !== "unset") throw refuse(`git stores through the filter "${filter}"`, "Commit that change yourself.");
+      if (ignored.has(name)) throw refuse("git ignores");
+      const guard = workspace.explainGuard(name.slice(prefix.length));
+      if (guard) throw refuse(`is ${guard}`);
     }
     return { patch, files };
   });

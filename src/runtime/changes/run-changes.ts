@@ -2,19 +2,16 @@
 import type { Thread } from "../../core/thread.js";
 import type { FileChange } from "../../core/tool.js";
 import type { CallSite } from "../../loop/agent.js";
-import { realPaths } from "../../sandbox/spec.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
-import { MAX_DIFFED } from "../../tools/builtin/diff.js";
 import { sha256 } from "../../util/hash.js";
 import { Coverage } from "../../workspace/checkpoints/coverage.js";
 import { hashContent } from "../../workspace/checkpoints/file-state.js";
 import { FileTree } from "../../workspace/checkpoints/file-tree.js";
 import { TrackedFiles } from "../../workspace/checkpoints/tracked-files.js";
-import type { ChangedFile } from "../../workspace/checkpoints/undo.js";
 import { Pacer } from "../../workspace/pacer.js";
 import type { Question } from "../approvals.js";
 import type { RunResources } from "../resources.js";
-import { diffVersions } from "./undo.js";
+import { type ChangedFile, diffFile, listChangedFiles } from "./undo.js";
 
 /** The encoded bytes of a binary file, up to the next file of a patch. */
 const BINARY_HUNKS = /^GIT binary patch\n(?:(?!diff --git ).*\n)*/gm;
@@ -33,7 +30,7 @@ async function formatChange({ name, before, now }: ChangedFile): Promise<string>
   if (!before) lines.push(`new file mode ${newMode}`);
   else if (!now) lines.push(`deleted file mode ${oldMode}`);
   else if (oldMode !== newMode) lines.push(`old mode ${oldMode}`, `new mode ${newMode}`);
-  const hunks = await diffVersions(before, now);
+  const { hunks } = await diffFile({ name, before, now });
   if (hunks) lines.push(`--- ${before ? a : "/dev/null"}`, `+++ ${now ? b : "/dev/null"}`, hunks);
   return `${lines.join("\n")}\n${hunks === undefined ? NOT_SHOWN : ""}`;
 }
@@ -42,27 +39,21 @@ async function formatChange({ name, before, now }: ChangedFile): Promise<string>
 async function diffRunChanges({ copy, checkpoints }: RunResources, { log }: Thread): Promise<string> {
   if (copy?.collectPatch) return (await copy.collectPatch([...log.state.writtenFiles])).patch.replace(BINARY_HUNKS, NOT_SHOWN);
   let diff = "";
-  for (const file of await checkpoints.listChangedFiles(MAX_DIFFED)) diff += await formatChange(file);
+  for (const file of await listChangedFiles(await checkpoints.load())) diff += await formatChange(file);
   return log.redactor.text(diff);
 }
 
 /** Hashes the names and contents of all files in the root that are not ignored, whoever has changed them. */
-async function hashRootFiles({ sandboxes, prepared, runtime }: RunResources, signal: AbortSignal): Promise<string> {
-  const { root } = sandboxes;
-  const { alwaysHidden, write } = sandboxes.for(prepared.top).spec;
-  // odd's own output may be redirected to a file in the root, which would then never stay the same.
-  const own = [runtime.store.workspacesFolder, ...realPaths(["/dev/stdout", "/dev/stderr"])];
-  const scope = { hide: [["!*"]], alwaysHidden: [...alwaysHidden, ...own], write };
+async function hashRootFiles({ sandboxes: { root }, checkpoints, runtime }: RunResources, signal: AbortSignal): Promise<string> {
+  const scope = { ...checkpoints.getScope(), hide: [["!*"]] };
   const pacer = new Pacer(signal);
   const gitFolder = new TemporaryFolder(runtime.env, "odd-git-", runtime.store.locksFolder);
   try {
-    const tracked = new TrackedFiles(root, gitFolder.path, runtime.env, [root, ...write]);
+    const tracked = new TrackedFiles(root, gitFolder.path, runtime.env, [root, ...scope.write]);
     const lines: string[] = [];
-    for (const { entry, stats } of await new FileTree(root, new Coverage(root, scope, tracked, undefined)).scan(pacer, true)) {
-      if (stats && !stats.isDirectory())
-        lines.push(`${entry.name}\0${await hashContent(entry.file, stats, pacer).catch(() => "unreadable")}\0`);
+    for (const { entry, stats } of await new FileTree(root, new Coverage(root, scope, tracked)).scan(pacer, true)) {
+      if (stats && !stats.isDirectory()) lines.push(`${entry.name}\0${await hashContent(entry.file, stats, pacer)}\0`);
     }
-    signal.throwIfAborted();
     return sha256(lines.sort().join(""));
   } finally {
     gitFolder.remove();
@@ -70,10 +61,8 @@ async function hashRootFiles({ sandboxes, prepared, runtime }: RunResources, sig
 }
 
 /** Returns the parts of an approval step's question that tie it to the files. */
-export function bindToChanges(
-  resources: RunResources,
-  { thread, position, signal }: CallSite,
-): Pick<Question, "hashTarget" | "diffChanges"> {
+export function bindToChanges(resources: RunResources, site: CallSite): Pick<Question, "hashTarget" | "diffChanges"> {
+  const { thread, position, signal } = site;
   const diffChanges = async (): Promise<string | undefined> => (await diffRunChanges(resources, thread)) || undefined;
   const hashTarget = async (): Promise<string> => {
     // The journal may have come to a machine without the run's checkpoints, so an earlier request also shows that it changed files.
@@ -101,9 +90,8 @@ function unquote(name: string): string {
 export async function listRunChanges(resources: RunResources, thread: Thread): Promise<FileChange[]> {
   const parts = (await diffRunChanges(resources, thread)).split(/(?<=\n)(?=diff --git )/).filter(Boolean);
   return parts.map((diff) => {
-    const moved = /\n(?:rename|copy) from (.*)\n(?:rename|copy) to (.*)\n/.exec(diff)?.slice(1).map(unquote);
-    // Unless the file was moved, its first line has the same name twice, with spaces or not.
+    // odd's diffs know no renames, so a file's first line has the same name twice, with spaces or not.
     const names = diff.slice("diff --git ".length, diff.indexOf("\n"));
-    return { diff, paths: moved ?? [unquote(names.slice(0, names.length >> 1)).slice("a/".length)] };
+    return { diff, paths: [unquote(names.slice(0, names.length >> 1)).slice("a/".length)] };
   });
 }

@@ -8,23 +8,22 @@ import { mainThread } from "../../core/state.js";
 import type { Thread } from "../../core/thread.js";
 import type { Tool } from "../../core/tool.js";
 import { StoredRun } from "../../journal/stored-run.js";
+import type { CallSite } from "../../loop/agent.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { realPaths, type SandboxSpec } from "../../sandbox/spec.js";
 import { once } from "../../util/async.js";
 import { errorReason, orUndefined, UserError } from "../../util/errors.js";
 import { isInside, relativePath } from "../../util/paths.js";
+import { listNames } from "../../util/words.js";
 import type { Scope } from "../../workspace/checkpoints/coverage.js";
-import type { Reach } from "../../workspace/checkpoints/recorder.js";
-import type { ChangedFile, UndoOptions } from "../../workspace/checkpoints/undo.js";
+import type { CheckpointRecorder, Reach } from "../../workspace/checkpoints/recorder.js";
+import type { UndoOptions } from "../../workspace/checkpoints/undo.js";
 import { getRunFolder } from "../../workspace/run-folder.js";
 import type { CallerContext, MachineContext } from "../context.js";
 import type { Sandboxes } from "../guards/sandboxes.js";
-import type { Checkpoints, FileDiff } from "./undo.js";
+import type { FileDiff } from "./undo.js";
 
-interface Site {
-  thread: Thread;
-  signal: AbortSignal;
-}
+type Site = Pick<CallSite, "thread" | "signal">;
 
 /** Says which files in the root a call may change. A file tool names them, so the root need not be scanned for it. */
 export function findReach(tool: Tool, call: ToolCall, workspace: Workspace): Reach {
@@ -33,16 +32,16 @@ export function findReach(tool: Tool, call: ToolCall, workspace: Workspace): Rea
     return tool.effect !== "read" && tool.effect !== "propose" && mayChangeFiles(tool.name) ? "command" : [];
   return traits.targets.flatMap((target) => {
     const file = orUndefined(() => workspace.writable(String(call.arguments[target])));
-    const name =
-      file && file !== workspace.root && isInside(file, workspace.root) ? relativePath(workspace.root, file) : undefined;
-    return name && !name.split("/").includes(".git") ? name : [];
+    if (!file || file === workspace.root || !isInside(file, workspace.root)) return [];
+    const name = relativePath(workspace.root, file);
+    return name.split("/").includes(".git") ? [] : name;
   });
 }
 
 /** The checkpoints of a running session. The code behind them is loaded at the first change. */
 export class RunCheckpoints {
   readonly #isWanted: boolean;
-  #loaded?: Checkpoints;
+  #recorder?: CheckpointRecorder;
   #hasOpened = false;
   #lacksEarlier = false;
   /** Every call asks what the agent can write, which does not change during a run. */
@@ -57,13 +56,11 @@ export class RunCheckpoints {
   ) {
     const byDefault = settings.patch === undefined || runtime.checkpoints === "also in a copy";
     // In place, an approval step shows the run's changes from its checkpoints.
-    const showsChanges =
-      !settings.copy && listAgentTree(top).some(({ config }) => listAllSteps(config).some(({ kind }) => kind === "approve"));
+    const steps = settings.copy ? [] : listAgentTree(top).flatMap(({ config }) => listAllSteps(config));
+    const isNeeded = steps.some(({ kind }) => kind === "approve") || (top.config.checkpoints ?? byDefault);
     // So does the `changes` tool, wherever there is no patch to show.
-    const hasChangesTool =
-      !settings.copy?.collectPatch && listModelAgents(top).some(({ config }) => config.tools.includes("changes"));
-    this.#isWanted =
-      hasChangesTool || (runtime.checkpoints !== "never" && (showsChanges || (top.config.checkpoints ?? byDefault)));
+    const tools = settings.copy?.collectPatch ? [] : listModelAgents(top).flatMap(({ config }) => config.tools);
+    this.#isWanted = tools.includes("changes") || (isNeeded && runtime.checkpoints !== "never");
   }
 
   /**
@@ -80,17 +77,17 @@ export class RunCheckpoints {
     fs.writeFileSync(marker, "");
   }
 
-  /** Whether files may have changed that `listChangedFiles` does not know of. */
+  /** Whether files may have changed that the checkpoints do not know of. */
   get isIncomplete(): boolean {
-    return Boolean(this.#loaded?.recorder.tooLarge);
+    return Boolean(this.#recorder?.tooLarge);
   }
 
   /** Saves the files within reach, unless that has been done. It rejects with a `UserError` if they cannot be saved. */
   async prepare({ thread, signal }: Site, reach: Reach): Promise<void> {
     if (!this.#covers(reach)) return;
-    const { recorder } = await this.#load();
+    const recorder = await this.load();
     this.#hasOpened = true;
-    await recorder.prepare(mainThread(thread.log.state).requests, this.#getScope(), reach, signal).catch((error: unknown) => {
+    await recorder.prepare(mainThread(thread.log.state).requests, this.getScope(), reach, signal).catch((error: unknown) => {
       if (!signal.aborted) throw this.#explain(error);
     });
     if (!recorder.tooLarge) return;
@@ -103,7 +100,7 @@ export class RunCheckpoints {
     if (!this.#covers(reach)) return work();
     await this.prepare(site, reach);
     site.signal.throwIfAborted();
-    const { recorder } = await this.#load();
+    const recorder = await this.load();
     await recorder.begin(reach, site.signal).catch((error: unknown) => {
       throw site.signal.aborted ? error : this.#explain(error);
     });
@@ -120,35 +117,38 @@ export class RunCheckpoints {
   async afterWork(thread: Thread): Promise<void> {
     if (!this.#hasOpened) return;
     this.#hasOpened = false;
-    const warning = await (await this.#load())
-      .finish()
-      .catch((error) => `Cannot record the changes for undo: ${errorReason(error)}.`);
-    if (warning) await thread.warn(warning);
+    try {
+      const unsaved = await (await this.load()).finish();
+      const cause = "The changes to these files cannot be undone, since they were too large to save, or unreadable:";
+      if (unsaved.length) await thread.warn(cause + listNames(unsaved));
+    } catch (error) {
+      await thread.warn(`Cannot record the changes for undo: ${errorReason(error)}.`);
+    }
   }
 
   async undo(options: UndoOptions, record: (files: RestoredFile[]) => Promise<void>): Promise<RestoredFile[]> {
-    return (await this.#loadOrRefuse()).undo(options, record);
+    const recorder = await this.#loadOrRefuse();
+    await recorder.finish();
+    return (await import("../../workspace/checkpoints/undo.js")).undoOrRedo(recorder.root, recorder.store, options, record);
   }
 
-  /** Lists the files that the run itself has changed so far, unredacted. It can be called while the run is at work. */
-  async listChangedFiles(maxBytes: number): Promise<ChangedFile[]> {
-    return (await this.#load()).listChangedFiles(maxBytes);
-  }
-
-  /** Says why `listChangedFiles` may lack changes of the run, or hold those of someone else. */
+  /** Says why the checkpoints may lack changes of the run, or hold those of someone else. */
   async explainUnknownChanges(): Promise<string | undefined> {
     const { readOnly, write } = this.#getSpec();
     if (readOnly && !write.length) return undefined;
     if (!this.#isWanted) return "it keeps no checkpoints";
-    return this.#lacksEarlier ? "its earlier checkpoints are not on this machine" : (await this.#load()).explainUnknownChanges();
+    if (this.#lacksEarlier) return "its earlier checkpoints are not on this machine";
+    return (await import("./undo.js")).explainUnknownChanges(await this.load());
   }
 
   async diff(thread: Thread): Promise<FileDiff[]> {
-    return (await this.#loadOrRefuse()).diff(thread.log.redactor);
+    const { diffFile, listChangedFiles } = await import("./undo.js");
+    const files = await listChangedFiles(await this.#loadOrRefuse());
+    return thread.log.redactor.value(await Promise.all(files.map(diffFile)));
   }
 
   async close(): Promise<void> {
-    const store = this.#loaded?.store;
+    const store = this.#recorder?.store;
     // In a test only the `changes` tool has needed them, and there is no run to undo.
     if (store && this.runtime.checkpoints === "never") orUndefined(() => fs.rmSync(store.folder, { recursive: true }));
     else orUndefined(() => store?.removeUnused());
@@ -157,12 +157,11 @@ export class RunCheckpoints {
   #covers(reach: Reach): boolean {
     if (!this.#isWanted || !reach.length) return false;
     const { root, readOnly, write } = this.#getSpec();
-    return (
-      !readOnly || write.some((file) => isInside(file, root) || isInside(root, file)) || this.top.config.checkpoints === true
-    );
+    const isWritable = !readOnly || write.some((file) => isInside(file, root) || isInside(root, file));
+    return isWritable || this.top.config.checkpoints === true;
   }
 
-  readonly #getScope = once((): Scope => {
+  readonly getScope = once((): Scope => {
     const { hide, alwaysHidden, write } = this.#getSpec();
     // odd's own output may be redirected to a file in the root, which is no work of the agent's.
     const own = [this.runtime.store.workspacesFolder, ...realPaths(["/dev/stdout", "/dev/stderr"])];
@@ -172,18 +171,18 @@ export class RunCheckpoints {
   #explain(error: unknown): UserError {
     if (error instanceof UserError) return error;
     const fix = "The agent was stopped before it changed a file. Fix that and continue, or set `checkpoints: false`.";
-    return new UserError(`Cannot save a checkpoint in ${this.#loaded?.store.folder}: ${errorReason(error)}.`, fix);
+    return new UserError(`Cannot save a checkpoint in ${this.#recorder?.store.folder}: ${errorReason(error)}.`, fix);
   }
 
-  async #loadOrRefuse(): Promise<Checkpoints> {
-    const loaded = await this.#load();
-    if (this.#isWanted || loaded.store.list().length) return loaded;
+  async #loadOrRefuse(): Promise<CheckpointRecorder> {
+    const recorder = await this.load();
+    if (this.#isWanted || recorder.store.list().length) return recorder;
     throw new UserError("This run keeps no checkpoints.", "Set `checkpoints: true` in the agent file.");
   }
 
-  readonly #load = once(async (): Promise<Checkpoints> => {
-    const { Checkpoints } = await import("./undo.js");
-    this.#loaded = new Checkpoints(this.id, this.sandboxes.root, this.runtime);
-    return this.#loaded;
+  readonly load = once(async (): Promise<CheckpointRecorder> => {
+    const { CheckpointRecorder } = await import("../../workspace/checkpoints/recorder.js");
+    this.#recorder = new CheckpointRecorder(this.id, this.sandboxes.root, this.runtime);
+    return this.#recorder;
   });
 }

@@ -1,17 +1,18 @@
+// What the checkpoints of a run can tell and take back, whether or not it has a session.
+import path from "node:path";
 import type { JournalEntry, RestoredFile } from "../../core/events.js";
-import type { Redactor } from "../../core/redact.js";
 import type { LockedRun } from "../../journal/stored-run.js";
 import { realPath } from "../../sandbox/spec.js";
 import { buildDiff, MAX_DIFFED } from "../../tools/builtin/diff.js";
 import { errorCode, errorReason, orUndefined, UserError } from "../../util/errors.js";
-import { combineChanges, isUnread } from "../../workspace/checkpoints/file-state.js";
-import { CheckpointRecorder } from "../../workspace/checkpoints/recorder.js";
-import { Restorer } from "../../workspace/checkpoints/restore.js";
-import { CheckpointStore } from "../../workspace/checkpoints/store.js";
-import { type ChangedFile, listNames, readChangedFiles, type UndoOptions, undoOrRedo } from "../../workspace/checkpoints/undo.js";
-import type { MachineContext } from "../context.js";
+import { createState, type FileState, readContent } from "../../workspace/checkpoints/file-state.js";
+import { CheckpointRecorder, type Place } from "../../workspace/checkpoints/recorder.js";
+import { lstatInRoot, Restorer } from "../../workspace/checkpoints/restore.js";
+import { type UndoOptions, undoOrRedo } from "../../workspace/checkpoints/undo.js";
+import { Pacer } from "../../workspace/pacer.js";
 
-type Place = Pick<MachineContext, "store" | "env">;
+/** A file that the agent has changed. A version is missing if there was no file, and has no bytes if it is too large. */
+export type ChangedFile = { name: string } & Partial<Record<"before" | "now", FileState & { bytes?: Buffer }>>;
 
 export interface FileDiff {
   path: string;
@@ -20,63 +21,37 @@ export interface FileDiff {
   hunks?: string;
 }
 
-/** Returns the hunks between two versions of a file, where a missing one counts as empty. A binary or large file gives undefined. */
-export async function diffVersions(before: ChangedFile["before"], now: ChangedFile["now"]): Promise<string | undefined> {
-  const [from, to] = [before, now].map((version) => (version ? version.bytes : Buffer.alloc(0)));
-  return from && to && buildDiff(from, to);
+/** Lists the files that the agent has changed, unredacted, as they were at first and as they are now. */
+export async function listChangedFiles(recorder: CheckpointRecorder, maxBytes = MAX_DIFFED): Promise<ChangedFile[]> {
+  const { root, store } = recorder;
+  const read = (file: string, state: FileState): ChangedFile["now"] =>
+    state.kind === "folder" ? undefined : { ...state, bytes: readContent(file, maxBytes) };
+  return (await recorder.listChanges()).flatMap(({ name, before: saved }) => {
+    const stats = lstatInRoot(root, name);
+    const before = saved && read(store.locateContent(saved.content), saved);
+    const now = stats && read(path.join(root, name), createState(stats, ""));
+    const isSame = before?.kind === now?.kind && before?.mode === now?.mode && before?.bytes && now?.bytes?.equals(before.bytes);
+    return (before || now) && !isSame ? { name, before, now } : [];
+  });
 }
 
-/** The checkpoints of one run, whether or not it has a session. */
-export class Checkpoints {
-  readonly store: CheckpointStore;
-  readonly recorder: CheckpointRecorder;
+export async function diffFile({ name, before, now }: ChangedFile): Promise<FileDiff> {
+  const [from, to] = [before, now].map((version) => (version ? version.bytes : Buffer.alloc(0)));
+  return {
+    path: name,
+    status: !before ? "added" : now ? "changed" : "deleted",
+    hunks: from && to && (await buildDiff(from, to)),
+  };
+}
 
-  constructor(
-    id: string,
-    private readonly root: string,
-    place: Place,
-  ) {
-    this.store = new CheckpointStore(place.store, id);
-    this.recorder = new CheckpointRecorder(root, this.store, place.env);
-  }
-
-  /** Closes the open checkpoint. Returns a warning if the agent has changed files that could not be saved. */
-  async finish(): Promise<string | undefined> {
-    const unsaved = (await this.recorder.finish()).filter(({ before }) => isUnread(before)).map(({ name }) => name);
-    if (!unsaved.length) return undefined;
-    return `The changes to these files cannot be undone, since they were too large to save, or unreadable:${listNames(unsaved)}`;
-  }
-
-  /** `record` is called once the files are back. */
-  async undo(options: UndoOptions, record: (files: RestoredFile[]) => void | Promise<void>): Promise<RestoredFile[]> {
-    await this.recorder.finish();
-    return undoOrRedo(this.root, this.store, options, record);
-  }
-
-  async listChangedFiles(maxBytes: number): Promise<ChangedFile[]> {
-    const open = await this.recorder.listOpenChanges();
-    return [...readChangedFiles(this.root, this.store, open, maxBytes)];
-  }
-
-  async explainUnknownChanges(): Promise<string | undefined> {
-    const open = await this.recorder.listOpenChanges();
-    const all = this.store.list();
-    const skipped = this.recorder.tooLarge ?? all.find((each) => each.status === "skipped")?.reason;
-    if (skipped) return `the root is too large for checkpoints (${skipped})`;
-    const changes = combineChanges([...all.map((each) => (each.status === "closed" ? each.changes : [])), open]);
-    const files = changes.filter(({ before, after }) => [before, after].some((state) => state && state.kind !== "folder"));
-    const [mixed] = await new Restorer(this.root, this.store, new AbortController().signal).findConflicts(files, false);
-    return mixed && `${mixed} holds more than the agent's work`;
-  }
-
-  async diff(redactor: Redactor): Promise<FileDiff[]> {
-    const diffs: FileDiff[] = [];
-    for (const { name, before, now } of await this.listChangedFiles(MAX_DIFFED)) {
-      const hunks = await diffVersions(before, now);
-      diffs.push({ path: name, status: !before ? "added" : now ? "changed" : "deleted", hunks });
-    }
-    return redactor.value(diffs);
-  }
+/** Says why `listChangedFiles` may lack changes of the agent, or hold those of someone else. */
+export async function explainUnknownChanges(recorder: CheckpointRecorder): Promise<string | undefined> {
+  const changes = await recorder.listChanges();
+  const skipped = recorder.tooLarge ?? recorder.store.list().find((each) => each.status === "skipped")?.reason;
+  if (skipped) return `the root is too large for checkpoints (${skipped})`;
+  const files = changes.filter(({ before, after }) => [before, after].some((state) => state && state.kind !== "folder"));
+  const [mixed] = await new Restorer(recorder.root, recorder.store, new Pacer()).findConflicts(files, false);
+  return mixed && `${mixed} holds more than the agent's work`;
 }
 
 /** Undoes or redoes a message of a run that no process is working on. It needs no key and no agent file. It closes the run. */
@@ -84,14 +59,13 @@ export async function undoStoredRun(run: LockedRun, place: Place, options: UndoO
   const { id } = run;
   const { direction } = options;
   const { root = "", patch } = run.launch;
-  const checkpoints = new Checkpoints(id, root, place);
+  const recorder = new CheckpointRecorder(id, root, place);
   try {
-    if (patch !== undefined) {
-      const cause = `There is nothing to ${direction}: run ${id} worked on a copy, and has not changed the root.`;
-      throw new UserError(cause, `Its changes are in ${patch}.`);
-    }
+    const onCopy = `There is nothing to ${direction}: run ${id} worked on a copy, and has not changed the root.`;
+    if (patch !== undefined) throw new UserError(onCopy, `Its changes are in ${patch}.`);
     if (realPath(root) !== root) throw new UserError(`${root}, the root of this run, is gone.`, "Put it back there.");
-    return await checkpoints.undo(options, (files) => {
+    await recorder.finish();
+    return await undoOrRedo(root, recorder.store, options, (files) => {
       const entry: JournalEntry = { type: "files.restored", files, ...(direction === "redo" && { isRedo: true }) };
       // A program may read a run's result from the last line of its journal, so that line is repeated.
       const last = run.events.at(-1);
@@ -101,7 +75,7 @@ export async function undoStoredRun(run: LockedRun, place: Place, options: UndoO
     if (!errorCode(error)) throw error;
     throw new UserError(`Cannot use the checkpoints of run ${id}: ${errorReason(error)}.`, `Fix that, and ${direction} again.`);
   } finally {
-    orUndefined(() => checkpoints.store.removeUnused());
+    orUndefined(() => recorder.store.removeUnused());
     run.close();
   }
 }

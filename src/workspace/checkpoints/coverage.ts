@@ -7,11 +7,10 @@ import type { Activity } from "../../sandbox/files/activity.js";
 import { HideRules } from "../../sandbox/files/hide-rules.js";
 import { PLACEHOLDER_SUFFIX } from "../../sandbox/files/placeholders.js";
 import { bareSpec, type SandboxSpec } from "../../sandbox/spec.js";
-import { orUndefined } from "../../util/errors.js";
-import { tryLstat } from "../../util/files.js";
+import { findRepositoryRoot, tryLstat } from "../../util/files.js";
 import { relativePath } from "../../util/paths.js";
 import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
-import { readChunks } from "./file-state.js";
+import { listParents, readContent } from "./file-state.js";
 import type { TrackedFiles } from "./tracked-files.js";
 
 /** The part of the sandbox's spec that a checkpoint needs. */
@@ -50,7 +49,7 @@ export class Coverage {
     private readonly root: string,
     scope: Scope,
     private readonly tracked: TrackedFiles,
-    activity: Activity | undefined,
+    activity?: Activity,
   ) {
     this.#hidden = new Set(scope.alwaysHidden);
     this.#hideRules = new HideRules({ ...bareSpec(root, "none"), ...scope }, (file) => tracked.has(file), activity);
@@ -76,16 +75,8 @@ export class Coverage {
   }
 
   #getStack(folder: string, mayReadRules: boolean): IgnoreStack {
-    const known = this.#stacks.get(folder);
-    if (known) return known;
-    const enter = (above: IgnoreStack, inner: string): IgnoreStack => this.#enter(above, inner, mayReadRules);
-    let above = this.#stacks.get(path.dirname(folder));
-    if (!above) {
-      const outer = this.#listFoldersAbove().reduce(enter, { lists: [] });
-      // A root that its repository ignores as a whole, such as a scratch folder, stands by itself.
-      above = isIgnored(outer, this.root, true) ? { lists: [] } : outer;
-    }
-    const stack = enter(above, folder);
+    const above = this.#stacks.get(path.dirname(folder));
+    const stack = this.#stacks.get(folder) ?? this.#enter(above ?? this.#getOuterStack(mayReadRules), folder, mayReadRules);
     this.#stacks.set(folder, stack);
     return stack;
   }
@@ -99,21 +90,19 @@ export class Coverage {
     return found.isRepository ? { lists: own, repository: folder } : { ...above, lists: [...own, ...above.lists] };
   }
 
-  /** Lists the folders from the top of the repository that holds the root, down to the root's parent. */
-  #listFoldersAbove(): string[] {
-    const folders: string[] = [];
-    for (let folder = this.root; !tryLstat(path.join(folder, ".git")); folders.unshift(folder)) {
-      if (folder === path.dirname(folder)) return [];
-      folder = path.dirname(folder);
-    }
-    return folders;
+  /** Returns the rules from the top of the repository down to the root's parent. */
+  #getOuterStack(mayReadRules: boolean): IgnoreStack {
+    const top = findRepositoryRoot(this.root) ?? this.root;
+    const folders = top === this.root ? [] : ["", ...listParents(relativePath(top, this.root))];
+    let outer: IgnoreStack = { lists: [] };
+    for (const folder of folders) outer = this.#enter(outer, path.join(top, folder), mayReadRules);
+    // A root that its repository ignores as a whole, such as a scratch folder, stands by itself.
+    return isIgnored(outer, this.root, true) ? { lists: [] } : outer;
   }
 }
 
 function readIgnoreFile(folder: string, name: string): IgnoreFile {
   const file = path.join(folder, ".gitignore");
-  const stats = tryLstat(file);
-  const isReadable = stats?.isFile() && stats.size <= MAX_SETTINGS_FILE_BYTES;
-  const text = (stats && isReadable && orUndefined(() => Buffer.concat([...readChunks(file, stats)]).toString())) || "";
+  const text = String((tryLstat(file)?.isFile() && readContent(file, MAX_SETTINGS_FILE_BYTES)) || "");
   return { folder: name, text, isRepository: tryLstat(path.join(folder, ".git")) !== undefined };
 }

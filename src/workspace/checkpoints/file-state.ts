@@ -1,13 +1,15 @@
 import fs from "node:fs";
 import { verifyLocation } from "../../sandbox/files/pinned.js";
-import { errorCode } from "../../util/errors.js";
+import { errorCode, orUndefined } from "../../util/errors.js";
+import { tryLstat } from "../../util/files.js";
 import { createHash } from "../../util/hash.js";
 import type { Pacer } from "../pacer.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_NOFOLLOW = 0 } = fs.constants;
-const CHUNK_BYTES = 2 ** 20;
 const UNREAD = "unread:";
 const READ_ERRORS = ["EACCES", "EPERM", "ENOENT", "ELOOP"];
+/** All reads share this buffer, so that saving a root leaves no garbage of the root's size. */
+const chunk = Buffer.allocUnsafe(64 * 1024);
 
 export interface FileState {
   kind: "file" | "link" | "folder";
@@ -35,20 +37,15 @@ export function createState(stats: fs.Stats, content: string): FileState {
 
 /** Takes the place of the hash for a file that is too large to read, or cannot be read. It changes whenever the file does. */
 export const describeUnread = (stats: fs.Stats): string => `${UNREAD}${stats.ino}:${stats.ctimeMs}`;
-export const isUnread = (state: Pick<FileState, "content"> | undefined): boolean => state?.content.startsWith(UNREAD) === true;
+export const isUnread = (content = ""): boolean => content.startsWith(UNREAD);
 
-/** Gives the hash, or the stand-in for it if the file has gone or cannot be read. */
-export function orUnread(hashing: Promise<string>, stats: fs.Stats): Promise<string> {
-  return hashing.catch((error: unknown) =>
-    READ_ERRORS.includes(errorCode(error) ?? "") ? describeUnread(stats) : Promise.reject(error),
-  );
-}
+export const byName = (a: FileChange, b: FileChange): number => (a.name < b.name ? -1 : 1);
 
 /** Lists the folders on the way to a name, outermost first. */
 export const listParents = (name: string): string[] =>
   name.split("/").flatMap((_, index, parts) => (index ? [parts.slice(0, index).join("/")] : []));
 
-/** Yields the bytes of a regular file, or the target of a link. It follows no link, and does not block on a pipe. */
+/** Yields a file's bytes or a link's target, without following a link or blocking on a pipe. Use each chunk at once. */
 export function* readChunks(file: string, stats: fs.Stats): Generator<Buffer> {
   if (stats.isSymbolicLink()) return yield fs.readlinkSync(file, "buffer");
   const fd = fs.openSync(file, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
@@ -56,8 +53,7 @@ export function* readChunks(file: string, stats: fs.Stats): Generator<Buffer> {
     verifyLocation(fd, file);
     // The read stops at the size that the file had, since another process may be appending to it.
     for (let left = stats.size; left > 0; ) {
-      const chunk = Buffer.allocUnsafe(Math.min(left, CHUNK_BYTES));
-      const length = fs.readSync(fd, chunk);
+      const length = fs.readSync(fd, chunk, 0, Math.min(left, chunk.length), null);
       if (!length) return;
       left -= length;
       yield chunk.subarray(0, length);
@@ -67,30 +63,38 @@ export function* readChunks(file: string, stats: fs.Stats): Generator<Buffer> {
   }
 }
 
-export async function hashContent(
-  file: string,
-  stats: fs.Stats,
-  pacer: Pacer,
-  onChunk?: (chunk: Buffer) => void,
-): Promise<string> {
+/** Returns undefined for a file that is missing, unreadable or larger than `maxBytes`. */
+export function readContent(file: string, maxBytes: number): Buffer | undefined {
+  const stats = tryLstat(file);
+  if (!stats || stats.size > maxBytes) return undefined;
+  return orUndefined(() => Buffer.concat(Array.from(readChunks(file, stats), (bytes) => Buffer.from(bytes))));
+}
+
+/** Returns the `content` of a file's state, and copies the file to the descriptor `copy` on the way. */
+export async function hashContent(file: string, stats: fs.Stats, pacer: Pacer, copy?: number): Promise<string> {
+  if (stats.isDirectory()) return "";
   const hash = createHash("sha256");
-  for (const chunk of readChunks(file, stats)) {
-    hash.update(chunk);
-    onChunk?.(chunk);
-    if (pacer.isDue) await pacer.yield();
+  try {
+    for (const bytes of readChunks(file, stats)) {
+      hash.update(bytes);
+      if (copy !== undefined) fs.writeFileSync(copy, bytes);
+      if (pacer.isDue) await pacer.yield();
+    }
+  } catch (error) {
+    if (READ_ERRORS.includes(errorCode(error) ?? "")) return describeUnread(stats);
+    throw error;
   }
   return hash.digest("hex");
 }
 
 /** Joins changes that were made one after another into one for each file. Folders come before what they hold. */
 export function combineChanges(lists: FileChange[][]): FileChange[] {
-  const byName = new Map<string, FileChange>();
+  const latest = new Map<string, FileChange>();
   for (const change of lists.flat()) {
-    const known = byName.get(change.name);
+    const known = latest.get(change.name);
     const earlier = known && !isSameState(known.before, known.after) ? known : undefined;
     const isMixed = change.isMixed || (earlier && (earlier.isMixed || !isSameState(earlier.after, change.before)));
-    byName.set(change.name, { ...change, before: (earlier ?? change).before, isMixed });
+    latest.set(change.name, { ...change, before: (earlier ?? change).before, isMixed });
   }
-  const changes = [...byName.values()].filter(({ before, after }) => !isSameState(before, after));
-  return changes.sort((a, b) => (a.name < b.name ? -1 : 1));
+  return [...latest.values()].filter(({ before, after }) => !isSameState(before, after)).sort(byName);
 }

@@ -16,9 +16,9 @@ export interface TreeEntry {
   stamp?: FileStamp;
   isFolder: boolean;
   /** A scan looks for new files only in covered folders. The others lie on the way to an ignored file that a tool wrote. */
-  isCovered: boolean;
+  isCovered?: boolean;
   /** The sandbox may have put a placeholder here. */
-  isClaimed: boolean;
+  isClaimed?: boolean;
 }
 
 /** An entry that may have changed. It has no stats if nothing is there. */
@@ -26,29 +26,35 @@ export interface Suspect {
   entry: TreeEntry;
   stats?: fs.Stats;
   stamp?: FileStamp;
+  /** A checkpoint sets this once it has read the file. */
+  state?: FileState;
 }
-
-export class TooManyFiles extends Error {}
 
 /** The files of a root. A scan costs one `lstat` for each, and lists only the folders that have changed. */
 export class FileTree {
   /** Each folder comes before what it holds. The root has the empty name. */
   readonly entries = new Map<string, TreeEntry>();
+  readonly #prefix: string;
 
   constructor(
     root: string,
     readonly coverage: Coverage,
   ) {
-    this.entries.set("", { name: "", file: root, isFolder: true, isCovered: true, isClaimed: false });
+    this.#prefix = path.join(root, path.sep);
+    this.entries.set("", { name: "", file: root, isFolder: true, isCovered: true });
   }
 
   /** Returns the entry of a name. It adds the entry and its folders if they are new. */
   add(name: string): TreeEntry {
-    const slash = name.lastIndexOf("/");
-    return this.entries.get(name) ?? this.#addChild(this.add(name.slice(0, Math.max(0, slash))), name.slice(slash + 1));
+    const known = this.entries.get(name);
+    if (known) return known;
+    const parent = this.add(name.slice(0, Math.max(0, name.lastIndexOf("/"))));
+    const entry = { name, file: this.#prefix + name, parent, isFolder: false };
+    this.entries.set(name, entry);
+    return entry;
   }
 
-  /** Looks at every entry, and for new ones. It changes no state or stamp, so it can be stopped at any time. */
+  /** Looks at every entry, and for new ones up to `maxEntries`. It changes no state or stamp, so it can stop at any time. */
   async scan(pacer: Pacer, mayReadRules: boolean, maxEntries = Infinity): Promise<Suspect[]> {
     const suspects: Suspect[] = [];
     for (const entry of this.entries.values()) {
@@ -57,7 +63,7 @@ export class FileTree {
       if (!suspect) continue;
       suspects.push(suspect);
       if (entry.isFolder && entry.isCovered) this.#list(entry, mayReadRules);
-      if (this.entries.size > maxEntries) throw new TooManyFiles();
+      if (this.entries.size > maxEntries) break;
     }
     return suspects;
   }
@@ -77,21 +83,10 @@ export class FileTree {
     const children = readFolder(folder.file);
     const claims = children.filter(({ name }) => name.endsWith(PLACEHOLDER_SUFFIX));
     for (const { name } of this.coverage.filter(folder.file, children, mayReadRules)) {
-      const entry = this.#addChild(folder, name);
+      const entry = this.add(folder.name ? `${folder.name}/${name}` : name);
       if (!entry.isCovered) entry.stamp = undefined;
       entry.isCovered = true;
       entry.isClaimed = claims.some((claim) => claim.name === `.${name}${PLACEHOLDER_SUFFIX}`);
     }
-  }
-
-  #addChild(parent: TreeEntry, base: string): TreeEntry {
-    const name = parent.name ? `${parent.name}/${base}` : base;
-    let entry = this.entries.get(name);
-    if (!entry) {
-      const file = parent.name ? parent.file + path.sep + base : path.join(parent.file, base);
-      entry = { name, file, parent, state: undefined, stamp: undefined, isFolder: false, isCovered: false, isClaimed: false };
-      this.entries.set(name, entry);
-    }
-    return entry;
   }
 }

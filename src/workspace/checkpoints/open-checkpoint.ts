@@ -2,21 +2,38 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Activity } from "../../sandbox/files/activity.js";
 import type { Environment } from "../../util/environment.js";
+import { MB } from "../../util/size-limits.js";
+import { sum } from "../../util/sum.js";
 import { hasStamp } from "../file-stamp.js";
 import { Pacer } from "../pacer.js";
 import { Coverage } from "./coverage.js";
-import { combineChanges, type FileChange, isSameState, listParents } from "./file-state.js";
+import {
+  combineChanges,
+  createState,
+  describeUnread,
+  type FileChange,
+  hashContent,
+  isSameState,
+  listParents,
+} from "./file-state.js";
 import { FileTree, type Suspect } from "./file-tree.js";
-import { StateReader } from "./state-reader.js";
-import type { Checkpoint, CheckpointStore, LogRecord } from "./store.js";
+import type { CheckpointStore, Header, LogRecord } from "./store.js";
 import { isBlobName, TrackedFiles } from "./tracked-files.js";
 
 /** A file's time of birth is coarser than the clock. */
 const CLOCK_TOLERANCE_MS = 1000;
 /** How often a running call renews its checkpoint's time. After a crash, that time says until when the call ran. */
 export const HEARTBEAT_MS = 200;
+/** This much is copied even if git has it, since that is quicker than asking git. */
+const FEW = { files: 200, bytes: 4 * MB };
+/** One scan copies the smallest files first, and leaves out those that come after these limits. */
+const MAX_COPIED_BYTES = 500 * MB;
+const TIMEOUT_MS = 10_000;
+/** A larger file is not read after a change: that its stamp has changed is enough. */
+const MAX_HASHED_BYTES = 64 * MB;
 
-type Header = Extract<Checkpoint, { status: "open" }>;
+type Present = Suspect & { stats: fs.Stats };
+const isPresent = (suspect: Suspect): suspect is Present => suspect.stats !== undefined;
 
 /** Says who made a change. It is `unknown` if both the agent and the person may have. */
 export type Blame = (suspect: Suspect) => "agent" | "person" | "unknown";
@@ -28,6 +45,7 @@ export class OpenCheckpoint {
   readonly #tracked: TrackedFiles;
   readonly #savedInodes = new Set<number>();
   #loggedIgnoreFiles = 0;
+  #deadline = 0;
 
   /** `earlier` is the tree of the message before, whose copies need not be made again. */
   constructor(
@@ -54,11 +72,6 @@ export class OpenCheckpoint {
     return suspects.map((suspect) => (suspect.entry.isFolder ? { ...suspect, stamp: undefined } : suspect));
   }
 
-  /** Lets git list its index while the first scan runs. */
-  prefetch(): void {
-    this.#tracked.prefetchBlobNames();
-  }
-
   /** Makes the next scan copy the files that were left to git, if a command has removed the repository. */
   checkRepository(): void {
     if (!this.#tracked.hasLostObjects()) return;
@@ -68,44 +81,35 @@ export class OpenCheckpoint {
   /** Records the agent's changes, and saves the person's as the new state to go back to. */
   async update(suspects: Suspect[], blame: Blame, pacer: Pacer): Promise<void> {
     if (!suspects.length) return;
-    const reader = new StateReader(this.store, this.#tracked, pacer);
+    this.#deadline = Date.now() + TIMEOUT_MS;
     const own = new Set(suspects.filter((suspect) => blame(suspect) !== "person"));
-    const saved = new Set(this.earlier && this.store.listContents());
-    const states = await reader.save(
-      suspects.filter((suspect) => !own.has(suspect)),
-      ({ entry, stats }) => {
-        const { stamp, state } = this.earlier?.entries.get(entry.name) ?? {};
-        return state && hasStamp(stats, stamp) && saved.has(state.content) ? state.content : undefined;
-      },
-    );
-    reader.keepBlobs([...own].map(({ entry }) => entry));
+    const others = suspects.filter((suspect) => !own.has(suspect)).filter(isPresent);
+    await this.#save(others, pacer);
+    // git may drop the earlier content of a changed file later, so that is copied now.
+    const inGit = [...own].flatMap(({ entry: { state } }) => (state && isBlobName(state.content) ? state : []));
+    for (const [state, bytes] of this.#tracked.readBlobs(inGit)) state.content = bytes ? this.store.saveBytes(bytes) : "unread:0";
     const changes: FileChange[] = [];
     for (const suspect of own) {
       if (pacer.isDue) await pacer.yield();
       const { entry, stats } = suspect;
-      const after = stats && (await reader.hash(entry.file, stats));
-      if (after) states.set(entry, after);
-      if (!entry.name || isSameState(entry.state, after)) continue;
+      suspect.state = stats && createState(stats, await this.#hash(entry.file, stats, pacer));
+      if (!entry.name || isSameState(entry.state, suspect.state)) continue;
       const isMixed = blame(suspect) === "unknown" || (stats && this.#wasMovedIn(stats));
-      changes.push({ name: entry.name, before: entry.state, after, ...(isMixed && { isMixed }) });
+      changes.push({ name: entry.name, before: entry.state, after: suspect.state, ...(isMixed && { isMixed }) });
     }
 
-    const files: NonNullable<LogRecord["files"]> = [];
-    for (const suspect of suspects) {
-      const { entry, stats } = suspect;
-      const state = states.get(entry);
-      const inode = own.has(suspect) ? undefined : stats?.ino;
-      if (!isSameState(entry.state, state)) files.push({ name: entry.name, state, stamp: suspect.stamp, inode });
-    }
+    const files = suspects.flatMap((suspect) => {
+      const { entry, state, stamp, stats } = suspect;
+      return isSameState(entry.state, state)
+        ? []
+        : { name: entry.name, state, stamp, inode: own.has(suspect) ? undefined : stats?.ino };
+    });
     const ignoreFiles = [...this.tree.coverage.ignoreFiles.values()].slice(this.#loggedIgnoreFiles);
     if (files.length || ignoreFiles.length) this.store.appendToLog(this.header.number, { files, changes, ignoreFiles });
     this.#loggedIgnoreFiles += ignoreFiles.length;
     this.#changes.push(changes);
-    for (const suspect of suspects) {
-      suspect.entry.state = states.get(suspect.entry);
-      suspect.entry.stamp = suspect.stamp;
-      if (suspect.stats && !own.has(suspect)) this.#savedInodes.add(suspect.stats.ino);
-    }
+    for (const { entry, state, stamp } of suspects) Object.assign(entry, { state, stamp });
+    for (const { stats } of others) this.#savedInodes.add(stats.ino);
   }
 
   /** Reads the log of a process that was killed, and finds the changes of the calls that were running then. */
@@ -122,8 +126,7 @@ export class OpenCheckpoint {
       running = record.running ?? running;
     }
     // The scan lists each covered folder again, which tells it the rules and which of the folders inside are covered.
-    tree.add("").stamp = undefined;
-    tree.add("").isCovered = true;
+    Object.assign(tree.add(""), { stamp: undefined, isCovered: true });
     const stoppedAt = fs.statSync(store.locate(header.number)).mtimeMs;
     const blame: Blame = ({ entry, stats }) => {
       if (!stats) return "agent";
@@ -134,6 +137,41 @@ export class OpenCheckpoint {
     const suspects = running === "command" ? await tree.scan(pacer, false) : this.inspect(running);
     const own = suspects.filter((suspect) => blame(suspect) !== "person");
     await this.update(own, blame, pacer);
+  }
+
+  /** Reads what the agent has left, which needs no copy. */
+  async #hash(file: string, stats: fs.Stats, pacer: Pacer): Promise<string> {
+    const isSlow = !stats.isDirectory() && (stats.size > MAX_HASHED_BYTES || Date.now() > this.#deadline);
+    return isSlow ? describeUnread(stats) : hashContent(file, stats, pacer);
+  }
+
+  /** Gives a state to files that the agent may be about to change, and copies the contents that are not kept anywhere yet. */
+  async #save(suspects: Present[], pacer: Pacer): Promise<void> {
+    const saved = new Set(this.earlier && this.store.listContents());
+    for (const suspect of suspects) {
+      const { entry, stats } = suspect;
+      const earlier = this.earlier?.entries.get(entry.name);
+      // A file that the agent has just written has no stamp yet, though it is usually as the agent left it.
+      const content = entry.state && !entry.stamp ? await this.#hash(entry.file, stats, pacer) : undefined;
+      if (stats.isDirectory() || (content && content === entry.state?.content)) suspect.state = createState(stats, content ?? "");
+      else if (earlier?.state && hasStamp(stats, earlier.stamp) && saved.has(earlier.state.content))
+        suspect.state = earlier.state;
+    }
+    const unsaved = suspects.filter(({ state }) => !state).sort((a, b) => a.stats.size - b.stats.size);
+    const isFew = unsaved.length <= FEW.files && sum(unsaved.map(({ stats }) => stats.size)) <= FEW.bytes;
+    const findBlob = isFew ? undefined : this.#tracked.readBlobNames();
+    let bytes = 0;
+    for (const suspect of unsaved) {
+      if (pacer.isDue) await pacer.yield();
+      const { entry, stats } = suspect;
+      const blob = findBlob?.(entry.name, stats);
+      bytes += blob ? 0 : stats.size;
+      const isLeftOut = bytes > MAX_COPIED_BYTES || Date.now() > this.#deadline;
+      suspect.state = createState(
+        stats,
+        blob ?? (isLeftOut ? describeUnread(stats) : await this.store.saveFile(entry.file, stats, pacer)),
+      );
+    }
   }
 
   /** An old file that the checkpoint does not hold was moved here from an ignored or hidden place. An undo would remove it. */

@@ -5,17 +5,20 @@ import type { Environment } from "../../util/environment.js";
 import { orUndefined } from "../../util/errors.js";
 import { hasReliableStamps } from "../file-stamp.js";
 import { Pacer } from "../pacer.js";
+import type { RunFolders } from "../run-folder.js";
 import type { Scope } from "./coverage.js";
-import { type FileChange, listParents } from "./file-state.js";
-import { type FileTree, TooManyFiles } from "./file-tree.js";
+import { combineChanges, type FileChange, isUnread, listParents } from "./file-state.js";
+import type { FileTree } from "./file-tree.js";
 import { type Blame, HEARTBEAT_MS, OpenCheckpoint } from "./open-checkpoint.js";
-import type { CheckpointStore } from "./store.js";
+import { CheckpointStore } from "./store.js";
 
 const MAX_FILES = 100_000;
 /** A root with more entries is scanned while the model is being asked, so that the request does not wait. */
 const LARGE_ROOT = 3000;
 /** That scan first lets the request go out. */
 const SCAN_DELAY_MS = 25;
+
+export type Place = { store: RunFolders; env: Environment };
 
 /** What a call may change: any file, or only the named ones. */
 export type Reach = "command" | readonly string[];
@@ -27,6 +30,7 @@ export type Reach = "command" | readonly string[];
 export class CheckpointRecorder {
   /** This is set once the root has turned out to be too large to scan. File tools are covered all the same. */
   tooLarge?: string;
+  readonly store: CheckpointStore;
   #open?: OpenCheckpoint;
   #earlier?: FileTree;
   #hasBaseline = false;
@@ -43,10 +47,12 @@ export class CheckpointRecorder {
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly root: string,
-    private readonly store: CheckpointStore,
-    private readonly env: Environment,
-  ) {}
+    id: string,
+    readonly root: string,
+    private readonly place: Place,
+  ) {
+    this.store = new CheckpointStore(place.store, id);
+  }
 
   /** Opens a checkpoint if there is none, and saves the files within reach that it lacks. */
   prepare(message: number, scope: Scope, reach: Reach, signal: AbortSignal): Promise<void> {
@@ -54,11 +60,7 @@ export class CheckpointRecorder {
       const open = this.#open ?? (await this.#openCheckpoint(message, scope));
       if (reach !== "command") return this.#saveNamed(open, reach, signal);
       if (this.#hasBaseline) return;
-      if (!this.tooLarge) open.prefetch();
-      await this.#scan(open, new Pacer(signal), MAX_FILES).catch((error: unknown) => {
-        if (!(error instanceof TooManyFiles)) throw error;
-        this.tooLarge = `it has over ${MAX_FILES.toLocaleString("en-US")} files`;
-      });
+      await this.#scan(open, new Pacer(signal), MAX_FILES);
       if (this.tooLarge) this.store.write({ number: this.store.nextNumber(), message, status: "skipped", reason: this.tooLarge });
       this.#hasBaseline = true;
       this.#isFresh = open.tree.entries.size > LARGE_ROOT;
@@ -102,23 +104,22 @@ export class CheckpointRecorder {
     });
   }
 
-  /** Returns the changes of the open checkpoint so far. */
-  listOpenChanges(): Promise<FileChange[]> {
+  /** Returns all changes that have not been undone, with those of the open checkpoint so far. */
+  listChanges(): Promise<FileChange[]> {
     return this.#enqueue(async () => {
-      if (!this.#open) await this.#recover();
-      return this.#catchUp();
+      const open = await this.#catchUp();
+      return combineChanges([...this.store.list().map((each) => (each.status === "closed" ? each.changes : [])), open]);
     }, true);
   }
 
-  /** Closes the open checkpoint and any that a killed process has left open. Returns the changes of the former. */
-  finish(): Promise<FileChange[]> {
+  /** Closes the open checkpoint, or any that a killed process has left. Returns the changed files that were not saved. */
+  finish(): Promise<string[]> {
     return this.#enqueue(async () => {
       const open = this.#open;
       try {
         const changes = await this.#catchUp();
         if (open) this.store.close(open.header, changes);
-        else await this.#recover();
-        return changes;
+        return changes.flatMap(({ name, before }) => (isUnread(before?.content) ? name : []));
       } finally {
         clearInterval(this.#heartbeat);
         this.#earlier = open?.tree ?? this.#earlier;
@@ -134,14 +135,15 @@ export class CheckpointRecorder {
 
   async #catchUp(): Promise<FileChange[]> {
     const open = this.#open;
-    if (open && (this.#unscannedUntil || this.#running.includes("command"))) await this.#scan(open, new Pacer());
+    if (!open) await this.#recover();
+    else if (this.#unscannedUntil || this.#running.includes("command")) await this.#scan(open, new Pacer());
     return open?.changes ?? [];
   }
 
   async #recover(): Promise<void> {
     for (const checkpoint of this.store.list()) {
       if (checkpoint.status !== "open") continue;
-      const open = new OpenCheckpoint(this.root, this.store, this.env, checkpoint);
+      const open = new OpenCheckpoint(this.root, this.store, this.place.env, checkpoint);
       await open.recover();
       this.store.close(checkpoint, open.changes);
     }
@@ -155,7 +157,7 @@ export class CheckpointRecorder {
     store.write(header);
     const beat = (): void => orUndefined(() => fs.utimesSync(store.locate(header.number), new Date(), new Date()));
     this.#heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
-    this.#open = new OpenCheckpoint(this.root, store, this.env, header, this.#activity, this.#earlier);
+    this.#open = new OpenCheckpoint(this.root, store, this.place.env, header, this.#activity, this.#earlier);
     return this.#open;
   }
 
@@ -166,10 +168,12 @@ export class CheckpointRecorder {
     await open.update(open.inspect(names), (suspect) => (suspect.entry.isCovered ? blame(suspect) : "person"), new Pacer(signal));
   }
 
-  async #scan(open: OpenCheckpoint, pacer: Pacer, maxEntries?: number): Promise<void> {
+  async #scan(open: OpenCheckpoint, pacer: Pacer, maxEntries = Infinity): Promise<void> {
     if (this.tooLarge) return;
     const isIdle = !this.#unscannedUntil && !this.#running.includes("command");
-    await open.update(await open.tree.scan(pacer, isIdle, maxEntries), this.#createBlame(), pacer);
+    const suspects = await open.tree.scan(pacer, isIdle, maxEntries);
+    if (open.tree.entries.size > maxEntries) this.tooLarge = `it has over ${maxEntries.toLocaleString("en-US")} files`;
+    else await open.update(suspects, this.#createBlame(), pacer);
     if (!this.#unscannedUntil) return;
     this.#unscannedUntil = undefined;
     this.#logRunning(open, this.#running);

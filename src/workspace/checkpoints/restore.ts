@@ -1,19 +1,18 @@
 // Puts files back as they were. Nothing here follows a link, so nothing outside the root is read or written.
-
 import fs from "node:fs";
 import path from "node:path";
 import { inFolder } from "../../sandbox/files/pinned.js";
 import { realPath } from "../../sandbox/spec.js";
 import { errorCode, orUndefined } from "../../util/errors.js";
-import { readFolder, tryLstat } from "../../util/files.js";
-import { Pacer } from "../pacer.js";
+import { readFolder, replaceFile, tryLstat } from "../../util/files.js";
+import type { Pacer } from "../pacer.js";
 import {
+  byName,
   createState,
   describeUnread,
   type FileChange,
   type FileState,
   hashContent,
-  isSameState,
   isUnread,
   listParents,
   readChunks,
@@ -33,17 +32,14 @@ export function lstatInRoot(root: string, name: string): fs.Stats | undefined {
 
 /** Puts each file into the `before` state of its change. In the changes, folders come before what they hold. */
 export class Restorer {
-  readonly #pacer: Pacer;
   /** The modes that folders get at the end. Until then they must be writable. */
   readonly #folderModes = new Map<string, number>();
 
   constructor(
     private readonly root: string,
     private readonly store: CheckpointStore,
-    signal: AbortSignal,
-  ) {
-    this.#pacer = new Pacer(signal);
-  }
+    private readonly pacer: Pacer,
+  ) {}
 
   removeDrafts(changes: FileChange[]): void {
     for (const draft of new Set(changes.map(({ name }) => path.posix.join(name, "..", DRAFT)))) this.#remove(draft);
@@ -55,17 +51,14 @@ export class Restorer {
     const conflicts = new Set<string>();
     for (const { name, before, after, isMixed } of changes) {
       const stats = lstatInRoot(this.root, name);
-      if (await this.#isInState(name, stats, before)) continue;
-      const isHalfWay =
-        isRepeat && (!stats || (stats.isDirectory() && [before, after].some((state) => state?.kind === "folder")));
-      if (!isHalfWay && (isMixed || !(await this.#isInState(name, stats, after)))) conflicts.add(name);
+      if (await this.#isInState(name, before)) continue;
+      const isHalfWay = isRepeat && (!stats || (stats.isDirectory() && [before?.kind, after?.kind].includes("folder")));
+      if (!isHalfWay && (isMixed || !(await this.#isInState(name, after)))) conflicts.add(name);
       if (!before) continue;
-      const isInTheWay = (parent: string): boolean =>
-        !names.has(parent) && lstatInRoot(this.root, parent)?.isDirectory() === false;
-      for (const parent of listParents(name).filter(isInTheWay)) conflicts.add(parent);
-      // A file is to take this folder's place.
+      // A file may stand where a folder is needed, or a folder may hold other files where a file is to go.
+      const above = listParents(name).filter((parent) => lstatInRoot(this.root, parent)?.isDirectory() === false);
       const inside = before.kind !== "folder" && stats?.isDirectory() ? this.#listBelow(name) : [];
-      for (const other of inside) if (!names.has(other)) conflicts.add(other);
+      for (const other of [...above, ...inside]) if (!names.has(other)) conflicts.add(other);
     }
     return [...conflicts];
   }
@@ -77,7 +70,7 @@ export class Restorer {
       if (!before || before.kind === "folder") continue;
       const saved = this.store.locateContent(before.content);
       const stats = tryLstat(saved);
-      if (!stats?.isFile() || (await hashContent(saved, stats, this.#pacer)) !== before.content) names.push(name);
+      if (!stats?.isFile() || (await hashContent(saved, stats, this.pacer)) !== before.content) names.push(name);
     }
     return names;
   }
@@ -94,7 +87,7 @@ export class Restorer {
     for (const change of [...changes, ...inTheWay]) {
       const { name, before } = change;
       if (isRepeat && !mixed.has(name)) planned.set(name, change);
-      else if (!(await this.#isInState(name, lstatInRoot(this.root, name), before)))
+      else if (!(await this.#isInState(name, before)))
         planned.set(name, { name, before, after: await this.#save(name), isMixed: change.isMixed || mixed.has(name) });
     }
     for (const { name, before } of [...planned.values()]) {
@@ -108,20 +101,19 @@ export class Restorer {
           planned.set(parent, { name: parent, before: folder, after: folder });
       }
     }
-    return [...planned.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    return [...planned.values()].sort(byName);
   }
 
   /** Removes new files first, which makes room on the disk. A signal stops it between two files. */
   async restore(changes: FileChange[]): Promise<void> {
+    const added = changes.filter(({ before }) => !before).reverse();
     try {
       for (const { name } of changes) for (const parent of ["", ...listParents(name)]) this.#makeWritable(parent);
-      for (const { name, before } of [
-        ...changes.filter(({ before }) => !before).reverse(),
-        ...changes.filter(({ before }) => before),
-      ]) {
-        if (this.#pacer.isDue) await this.#pacer.yield();
-        if (before) this.#putBack(name, before);
-        else this.#remove(name);
+      for (const { name, before } of [...added, ...changes.filter(({ before }) => before)]) {
+        if (this.pacer.isDue) await this.pacer.yield();
+        if (!before) this.#remove(name);
+        else if (before.kind === "folder") this.#makeFolder(name, before.mode);
+        else this.#inParent(name, (file) => putBack(file, this.store.locateContent(before.content), before));
       }
     } finally {
       for (const [name, mode] of [...this.#folderModes].sort(([a], [b]) => b.length - a.length)) this.#setFolderMode(name, mode);
@@ -130,24 +122,21 @@ export class Restorer {
 
   async #save(name: string): Promise<FileState | undefined> {
     const stats = lstatInRoot(this.root, name);
-    if (!stats) return undefined;
-    return createState(
-      stats,
-      stats.isDirectory() ? "" : await this.store.saveFile(path.join(this.root, name), stats, this.#pacer),
+    return stats && createState(stats, await this.store.saveFile(path.join(this.root, name), stats, this.pacer));
+  }
+
+  async #isInState(name: string, state: FileState | undefined): Promise<boolean> {
+    const stats = lstatInRoot(this.root, name);
+    if (!stats || !state) return !stats && !state;
+    const { kind, mode, content } = createState(stats, describeUnread(stats));
+    if (kind !== state.kind || mode !== state.mode) return false;
+    return (
+      state.content === (isUnread(state.content) ? content : await hashContent(path.join(this.root, name), stats, this.pacer))
     );
   }
 
-  async #isInState(name: string, stats: fs.Stats | undefined, state: FileState | undefined): Promise<boolean> {
-    if (!stats || !state) return !stats && !state;
-    if (!isSameState(createState(stats, state.content), state)) return false;
-    if (stats.isDirectory()) return true;
-    if (isUnread(state)) return state.content === describeUnread(stats);
-    return state.content === (await hashContent(path.join(this.root, name), stats, this.#pacer).catch(() => undefined));
-  }
-
   #listBelow(folder: string): string[] {
-    const entries = readFolder(path.join(this.root, folder));
-    return entries.flatMap((entry) => {
+    return readFolder(path.join(this.root, folder)).flatMap((entry) => {
       const name = `${folder}/${entry.name}`;
       return entry.isDirectory() ? [name, ...this.#listBelow(name)] : [name];
     });
@@ -167,46 +156,19 @@ export class Restorer {
   /** A new folder stays if it holds other files. */
   #remove(name: string): void {
     const stats = lstatInRoot(this.root, name);
-    if (!stats) return;
-    this.#inParent(name, (file) => {
-      try {
-        if (stats.isDirectory()) fs.rmdirSync(file);
-        else fs.unlinkSync(file);
-      } catch (error) {
-        if (errorCode(error) !== "ENOTEMPTY") throw error;
-      }
-    });
-  }
-
-  #putBack(name: string, { kind, mode, content }: FileState): void {
-    if (kind === "folder") {
-      this.#makeFolder(name, mode);
-      this.#folderModes.set(name, mode);
-      return;
+    try {
+      if (stats) this.#inParent(name, stats.isDirectory() ? fs.rmdirSync : fs.unlinkSync);
+    } catch (error) {
+      if (errorCode(error) !== "ENOTEMPTY") throw error;
     }
-    const saved = this.store.locateContent(content);
-    this.#inParent(name, (file) => {
-      // A rename keeps the file whole at all times, and does not write through a link or a hard link in its place.
-      const draft = path.join(path.dirname(file), DRAFT);
-      const old = fs.lstatSync(file, { throwIfNoEntry: false });
-      try {
-        if (kind === "link") fs.symlinkSync(fs.readFileSync(saved), draft);
-        else createFile(draft, saved, mode, old ?? fs.statSync(path.dirname(file)));
-        if (old?.isDirectory()) fs.rmSync(file, { recursive: true });
-        fs.renameSync(draft, file);
-      } finally {
-        fs.rmSync(draft, { force: true });
-      }
-    });
   }
 
   #makeFolder(name: string, mode: number): void {
+    this.#folderModes.set(name, mode);
     const stats = lstatInRoot(this.root, name);
     if (stats?.isDirectory()) return;
-    this.#inParent(name, (folder) => {
-      if (stats) fs.unlinkSync(folder);
-      fs.mkdirSync(folder, mode | OWNER_ACCESS);
-    });
+    this.#remove(name);
+    this.#inParent(name, (folder) => fs.mkdirSync(folder, mode | OWNER_ACCESS));
   }
 
   #inParent(name: string, change: (file: string) => void): void {
@@ -217,6 +179,17 @@ export class Restorer {
       throw Object.assign(error as Error, { path: file });
     }
   }
+}
+
+/** A rename keeps the file whole at all times, and does not write through a link or a hard link in its place. */
+function putBack(file: string, saved: string, { kind, mode }: FileState): void {
+  const create = (draft: string): void => {
+    const old = tryLstat(file);
+    if (kind === "link") fs.symlinkSync(fs.readFileSync(saved), draft);
+    else createFile(draft, saved, mode, old ?? fs.statSync(path.dirname(file)));
+    if (old?.isDirectory()) fs.rmSync(file, { recursive: true });
+  };
+  replaceFile(file, create, path.join(path.dirname(file), DRAFT));
 }
 
 function createFile(file: string, source: string, mode: number, { uid, gid }: fs.Stats): void {

@@ -2,31 +2,26 @@ import fs from "node:fs";
 import path from "node:path";
 import { removeFolder } from "../../sandbox/files/file-system.js";
 import { orUndefined, UserError } from "../../util/errors.js";
-import { readFolderNames, writeAtomically } from "../../util/files.js";
+import { readFolderNames, tryReadText, writeAtomically } from "../../util/files.js";
 import { sha256 } from "../../util/hash.js";
 import { isObject, parseJson } from "../../util/json.js";
 import type { FileStamp } from "../file-stamp.js";
 import type { Pacer } from "../pacer.js";
 import { getRunFolder, type RunFolders } from "../run-folder.js";
 import type { IgnoreFile, Scope } from "./coverage.js";
-import { type FileChange, type FileState, hashContent, isUnread, orUnread } from "./file-state.js";
+import { type FileChange, type FileState, hashContent, isUnread } from "./file-state.js";
 
 const VERSION = 2;
 
-/** One stretch of work on a message. A message that was stopped and resumed has several. */
-export type Checkpoint = { number: number; message: number } & (
-  | { status: "open"; scope: Scope; startedAt: number; log?: LogRecord[] }
-  | {
-      /** The changes of an `undone` checkpoint are those that the undo made, so a redo is an undo of them. */
-      status: "closed" | "undone";
-      changes: FileChange[];
-      /** The checkpoints that this one was made from. They are set only while an undo or a redo is under way. */
-      replaces?: number[];
-    }
-  | { status: "skipped"; reason: string }
-);
-
-export type Finished = Extract<Checkpoint, { changes: unknown }>;
+/** A checkpoint is one stretch of work on a message. A message that was stopped and resumed has several. */
+type Numbered<Fields> = { number: number; message: number } & Fields;
+export type Checkpoint = Header | Finished | Numbered<{ status: "skipped"; reason: string }>;
+export type Header = Numbered<{ status: "open"; scope: Scope; startedAt: number; log?: LogRecord[] }>;
+/**
+ * The changes of an `undone` checkpoint are those that the undo made, so a redo is an undo of them. While an undo or a redo is
+ * under way, `replaces` names the checkpoints that this one was made from.
+ */
+export type Finished = Numbered<{ status: "closed" | "undone"; changes: FileChange[]; replaces?: number[] }>;
 
 /** A line in the log of an open checkpoint. After a crash, the lines give the last known state of the root. */
 export interface LogRecord {
@@ -38,13 +33,11 @@ export interface LogRecord {
 }
 
 /** Version 1 kept the first state of the root in the open checkpoint itself, and had no log. */
-interface Version1Baseline {
-  scope: Scope;
-  startedAt: number;
+type Version1Baseline = Pick<Header, "scope" | "startedAt"> & {
   ignoreFiles: IgnoreFile[];
   files: [name: string, state: FileState][];
   inodes: number[];
-}
+};
 
 function migrate({ baseline, ...checkpoint }: Checkpoint & { baseline?: Version1Baseline }): Checkpoint {
   if (!baseline) return checkpoint;
@@ -67,12 +60,11 @@ function isValid(stored: Checkpoint): boolean {
   if (!Number.isInteger(stored.message)) return false;
   if (stored.status === "open") return [stored.scope.hide, stored.scope.alwaysHidden, stored.scope.write].every(Array.isArray);
   if (stored.status === "skipped") return true;
-  return (
-    ["closed", "undone"].includes(stored.status) &&
-    stored.changes.every(isChange) &&
-    (stored.replaces ?? []).every(Number.isInteger)
-  );
+  const { status, changes, replaces = [] } = stored;
+  return ["closed", "undone"].includes(status) && changes.every(isChange) && replaces.every(Number.isInteger);
 }
+
+export const isFinished = (checkpoint: Checkpoint): checkpoint is Finished => "changes" in checkpoint;
 
 const createDamaged = (file: string): UserError =>
   new UserError(`The checkpoint ${file} is damaged.`, "Remove it; the changes that it records cannot be undone.");
@@ -94,7 +86,7 @@ export class CheckpointStore {
   /** Lists the checkpoints in the order in which they last changed the root. */
   list(): Checkpoint[] {
     const all = this.#listNumbers().map((number) => this.#read(number));
-    const replaced = all.flatMap((each) => ("changes" in each && each.replaces) || []);
+    const replaced = all.filter(isFinished).flatMap(({ replaces = [] }) => replaces);
     return all.filter(({ number }) => !replaced.includes(number));
   }
 
@@ -122,8 +114,8 @@ export class CheckpointStore {
     fs.appendFileSync(this.#locateLog(number), `\n${JSON.stringify(record)}`, { mode: 0o600 });
   }
 
-  readLog({ number, log = [] }: Extract<Checkpoint, { status: "open" }>): LogRecord[] {
-    const lines = orUndefined(() => fs.readFileSync(this.#locateLog(number), "utf8").split("\n")) ?? [];
+  readLog({ number, log = [] }: Header): LogRecord[] {
+    const lines = tryReadText(this.#locateLog(number))?.split("\n") ?? [];
     const records = [...log, ...lines.flatMap((line) => (parseJson(line) as LogRecord | undefined) ?? [])];
     if (orUndefined(() => records.every(isRecord))) return records;
     throw createDamaged(this.locate(number));
@@ -143,12 +135,12 @@ export class CheckpointStore {
 
   /** Returns the hash of what was saved, or the stand-in for a file that cannot be read. */
   async saveFile(file: string, stats: fs.Stats, pacer: Pacer): Promise<string> {
+    if (stats.isDirectory()) return "";
     const draft = this.locateContent("draft");
     const fd = fs.openSync(draft, "w", 0o600);
     try {
-      const copying = hashContent(file, stats, pacer, (chunk) => fs.writeFileSync(fd, chunk));
-      const content = await orUnread(copying, stats);
-      if (!isUnread({ content })) fs.renameSync(draft, this.locateContent(content));
+      const content = await hashContent(file, stats, pacer, fd);
+      if (!isUnread(content)) fs.renameSync(draft, this.locateContent(content));
       return content;
     } catch (error) {
       // On a full disk, this makes room for the journal to record the failure.
@@ -161,8 +153,7 @@ export class CheckpointStore {
 
   saveBytes(bytes: Buffer): string {
     const hash = sha256(bytes);
-    fs.writeFileSync(this.locateContent("draft"), bytes, { mode: 0o600 });
-    fs.renameSync(this.locateContent("draft"), this.locateContent(hash));
+    writeAtomically(this.locateContent(hash), bytes, { mode: 0o600 });
     return hash;
   }
 
@@ -173,10 +164,8 @@ export class CheckpointStore {
     removeFolder(checkpoints.length ? path.join(this.folder, "git") : this.folder);
     orUndefined(() => fs.rmdirSync(path.dirname(this.folder)));
     const used = new Set<string | undefined>();
-    for (const checkpoint of checkpoints) {
-      if (!("changes" in checkpoint)) continue;
-      for (const { before, after } of checkpoint.changes) used.add(before?.content).add(checkpoint.replaces && after?.content);
-    }
+    for (const { changes, replaces } of checkpoints.filter(isFinished))
+      for (const { before, after } of changes) used.add(before?.content).add(replaces && after?.content);
     for (const hash of this.listContents()) if (!used.has(hash)) fs.rmSync(this.locateContent(hash), { force: true });
   }
 

@@ -1,18 +1,15 @@
-import fs from "node:fs";
 import path from "node:path";
 import type { RestoredFile } from "../../core/events.js";
-import { errorReason, orUndefined, UserError } from "../../util/errors.js";
+import { errorReason, UserError } from "../../util/errors.js";
 import { oneLine } from "../../util/plain-text.js";
-import { combineChanges, createState, type FileChange, type FileState, readChunks } from "./file-state.js";
+import { listNames } from "../../util/words.js";
+import { Pacer } from "../pacer.js";
+import { combineChanges, type FileChange } from "./file-state.js";
 import { lstatInRoot, Restorer } from "./restore.js";
-import type { CheckpointStore, Finished } from "./store.js";
-
-const MAX_NAMED = 20;
-
-type Direction = "undo" | "redo";
+import { type CheckpointStore, type Finished, isFinished } from "./store.js";
 
 export interface UndoOptions {
-  direction: Direction;
+  direction: keyof typeof WORDS;
   force: boolean;
   signal: AbortSignal;
 }
@@ -24,11 +21,6 @@ const WORDS = {
 
 /** There were changes to undo or redo, and that was refused or could not be finished. */
 export class UndoFailed extends UserError {}
-
-export function listNames(names: string[]): string {
-  const more = names.length > MAX_NAMED ? [`and ${names.length - MAX_NAMED} more`] : [];
-  return [...names.slice(0, MAX_NAMED).map(oneLine), ...more].map((name) => `\n  ${name}`).join("");
-}
 
 /** Folders are listed only where nothing in them is. */
 function describeRestored(root: string, changes: FileChange[]): RestoredFile[] {
@@ -54,20 +46,20 @@ interface Work {
 }
 
 /** Finds the latest message to undo or redo. Either direction first finishes or reverses an attempt that was stopped. */
-function findWork(store: CheckpointStore, direction: Direction): Work {
+function findWork(store: CheckpointStore, direction: UndoOptions["direction"]): Work {
   const all = store.list();
   const last = all.at(-1);
   const { from } = WORDS[direction];
-  if (last && "changes" in last && last.replaces) {
+  if (last && isFinished(last) && last.replaces) {
     const changes = last.status === from ? last.changes : reverse(last.changes);
     return { message: last.message, numbers: [...last.replaces, last.number], changes, isRepeat: true };
   }
   const candidates = all.filter(({ status }) => status === from || (status === "skipped" && direction === "undo")).reverse();
   for (const { message, number } of candidates) {
     const own = candidates.filter((each) => (direction === "undo" ? each.message === message : each.number === number)).reverse();
-    const changes = combineChanges(own.map((each) => ("changes" in each ? each.changes : [])));
+    const changes = combineChanges(own.filter(isFinished).map((each) => each.changes));
     const skipped = own.find((each) => each.status === "skipped")?.reason;
-    const isRepeat = own.some((each) => "changes" in each && each.replaces);
+    const isRepeat = own.filter(isFinished).some((each) => each.replaces);
     if (changes.length) return { message, numbers: own.map((each) => each.number), changes, isRepeat, skipped };
     if (skipped) throw new UserError(`There is nothing to undo: the root was too large for a checkpoint (${skipped}).`);
   }
@@ -113,7 +105,7 @@ export async function undoOrRedo(
 ): Promise<RestoredFile[]> {
   const { direction, signal } = options;
   const { done, to } = WORDS[direction];
-  const restorer = new Restorer(root, store, signal);
+  const restorer = new Restorer(root, store, new Pacer(signal));
   const describe = (error: unknown): string => (signal.aborted ? `the ${direction} was stopped` : errorReason(error));
   const { number, message, changes } = await startWork(restorer, store, options).catch((error: unknown) => {
     if (error instanceof UserError) throw error;
@@ -133,35 +125,4 @@ export async function undoOrRedo(
     throw new UndoFailed(cause, `Fix that, and run ${direction} again. It will not go further back.`);
   }
   return files;
-}
-
-/** A file that the agent has changed. A version is missing if there was no file, and has no bytes if it is too large. */
-export interface ChangedFile {
-  name: string;
-  before?: FileVersion;
-  now?: FileVersion;
-}
-
-type FileVersion = Pick<FileState, "kind" | "mode"> & { bytes?: Buffer };
-
-/** Yields the files that the agent has changed, as they were at first and as they are now. `open` has the latest changes. */
-export function* readChangedFiles(
-  root: string,
-  store: CheckpointStore,
-  open: FileChange[],
-  maxBytes: number,
-): Generator<ChangedFile> {
-  const closed = store.list().map((each) => (each.status === "closed" ? each.changes : []));
-  const read = (file: string, { kind, mode }: FileState): FileVersion => {
-    const readBytes = (stats: fs.Stats): Buffer | undefined =>
-      stats.size > maxBytes ? undefined : Buffer.concat([...readChunks(file, stats)]);
-    return { kind, mode, bytes: orUndefined(() => readBytes(fs.lstatSync(file))) };
-  };
-  for (const { name, before: saved } of combineChanges([...closed, open])) {
-    const stats = lstatInRoot(root, name);
-    const before = saved && saved.kind !== "folder" ? read(store.locateContent(saved.content), saved) : undefined;
-    const now = stats && !stats.isDirectory() ? read(path.join(root, name), createState(stats, "")) : undefined;
-    const isSame = before?.kind === now?.kind && before?.mode === now?.mode && before?.bytes && now?.bytes?.equals(before.bytes);
-    if ((before || now) && !isSame) yield { name, before, now };
-  }
 }
