@@ -3,8 +3,6 @@ import type { Prepared, Receipt, ShownRequest } from "../core/action-state.js";
 import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
 
-export type { Prepared, Receipt, ShownRequest };
-
 /** The variables of the environment and of `.env`. */
 interface ActionVariables {
   readonly env: Environment;
@@ -20,11 +18,12 @@ export interface ActionSetup {
   /** The action's `with`, filled in and checked against `optionsSchema`. */
   options: JsonObject;
   variables: ActionVariables;
+  /** A proposal has these, and its Markdown arguments have already been made safe. */
+  args?: JsonObject;
 }
 
 /** One proposal of an action. */
 export interface ActionContext extends ActionSetup {
-  /** The Markdown arguments have already been made safe. */
   args: JsonObject;
   /** The key is the same for every try of this proposal, and differs between proposals. */
   key: string;
@@ -38,11 +37,14 @@ export interface ActionContext extends ActionSetup {
   signal: AbortSignal;
   /** Makes a text safe as the arguments were. An action needs this for a text that it joins or cuts. */
   makeSafe(markdown: string): string;
-  /** Returns a patch of the run's own changes, and its files. It rejects if they are unknown, or may not be published. */
-  collectChanges(): Promise<{ patch: string; files: string[] }>;
+  /** Returns the run's own changes. It rejects if they are unknown, or may not be published. */
+  collectChanges(): Promise<Publication>;
   /** Lends an empty repository, which has none of the user's settings or hooks. */
   withGit<T>(work: (git: Git) => Promise<T>): Promise<T>;
 }
+
+/** A patch that applies at the top of the repository, and the files that it touches. */
+export type Publication = { patch: string; files: string[] };
 
 export interface Git {
   run(args: string[], options: { input?: string; env?: Environment; signal?: AbortSignal }): Promise<{ toString(): string }>;

@@ -1,9 +1,9 @@
 // The action that a file declares with `request`: one HTTP request, filled in from a template.
+import type { Receipt, ShownRequest } from "../core/action-state.js";
 import { fill, findExpressions, findWholeExpression, type Reference } from "../expressions/template.js";
-import { type JsonResponse, sendJson } from "../net/send-json.js";
+import { type JsonRequest, type JsonResponse, sendJson } from "../net/send-json.js";
 import { asText, isObject, type JsonObject, mapValues } from "../util/json.js";
 import { quote } from "../util/words.js";
-import type { Receipt, ShownRequest } from "./action.js";
 
 export interface RequestTemplate {
   method: string;
@@ -14,6 +14,8 @@ export interface RequestTemplate {
 
 /** Returns the value of an expression, or undefined for an optional argument that was not given. */
 export type LookUp = (reference: Reference) => unknown;
+
+type Transport = Pick<JsonRequest, "env" | "signal" | "redact">;
 
 /** No encoded value holds this character, so it can mark the places where one was filled in. */
 const MARK = "\0";
@@ -58,14 +60,10 @@ function findUrl({ json, headers }: JsonResponse): string | undefined {
   return candidates.find((each): each is string => typeof each === "string" && /^https?:\/\/\S+$/.test(each));
 }
 
-export async function sendRequest(
-  template: RequestTemplate,
-  lookUp: LookUp,
-  options: Pick<Parameters<typeof sendJson>[0], "env" | "signal" | "redact">,
-): Promise<Receipt> {
+export async function sendRequest(template: RequestTemplate, lookUp: LookUp, transport: Transport): Promise<Receipt> {
   const { method, url, body } = fillRequest(template, lookUp);
   const headers = mapValues(template.headers, (value) => fillText(value, lookUp).trim());
-  const response = await sendJson({ method, url, headers, json: body, ...options });
+  const response = await sendJson({ method, url, headers, json: body, ...transport });
   if (response.outcome !== "done") return { status: response.outcome, error: response.problem };
   return { status: "done", url: findUrl(response), output: response.json ?? null };
 }

@@ -5,8 +5,9 @@ import type { Redactor } from "../core/redact.js";
 import { fillText, fillValue, type Scope } from "../expressions/evaluate.js";
 import { findExpressions, listVariables } from "../expressions/template.js";
 import { checkAddress, sendJson } from "../net/send-json.js";
-import { errorMessage, orUndefined } from "../util/errors.js";
-import { isObject, type JsonObject, mapStrings, mapValues } from "../util/json.js";
+import { orUndefined } from "../util/errors.js";
+import { isObject, type JsonObject, listStrings, mapStrings, mapValues } from "../util/json.js";
+import { oneLine } from "../util/plain-text.js";
 import { keepEnds } from "../util/truncate.js";
 import { formatNotification, type StoppedRun } from "./text.js";
 
@@ -15,7 +16,7 @@ const TIMEOUT_MS = 9000;
 /** A request may hold a diff of megabytes, and a chat service would refuse the whole notification for it. */
 const MAX_FIELD_BYTES = 10_000;
 
-export interface Sender {
+interface Sender {
   variables: Variables;
   redactor: Redactor;
   policy?: AgentPolicy;
@@ -31,13 +32,9 @@ function buildPayload(stopped: StoppedRun): JsonObject {
 }
 
 function buildScope(config: NotifyConfig, payload: JsonObject, variables: Variables): Scope {
-  mapStrings(config, (template) => {
-    const unset = findExpressions(template).find(
-      ({ scope, name, fallback }) => scope === "env" && !variables.get(name) && fallback === undefined,
-    );
-    if (unset) throw new Error(`${unset.name} is not set.`);
-    return template;
-  });
+  const references = listStrings(config).flatMap(findExpressions);
+  const unset = references.find(({ scope, name, fallback }) => scope === "env" && !variables.get(name) && fallback === undefined);
+  if (unset) throw new Error(`${unset.name} is not set.`);
   return { ...payload, env: Object.fromEntries(listVariables(config).map((name) => [name, variables.get(name)])) };
 }
 
@@ -51,17 +48,14 @@ function requireAddress(url: string, config: NotifyConfig, { variables, policy }
 }
 
 /** A header has one line, and only ASCII arrives as it was sent. */
-const toHeaderValue = (text: string): string =>
-  text
-    .replace(/\s+/g, " ")
-    .replace(/[^ -~]/gu, "?")
-    .trim();
+const toHeaderValue = (text: string): string => oneLine(text).replace(/[^ -~]/gu, "?");
 
-/** Returns the body if the notification is held back. Throws if it does not arrive. */
-async function send(config: NotifyConfig, payload: JsonObject, sender: Sender): Promise<string | undefined> {
+/** Sends an entry of `notify`, or returns its body if it is held back. Throws if it does not arrive. */
+export async function sendNotification(config: NotifyConfig, stopped: StoppedRun, sender: Sender): Promise<string | undefined> {
   const { variables, redactor } = sender;
   const url = fillAddress(config.url, variables);
   if (!url) return undefined;
+  const payload = buildPayload(redactor.value(stopped));
   const scope = buildScope(config, payload, variables);
   const json = config.json === undefined ? payload : fillValue(config.json, scope);
   if (sender.isHeld) return JSON.stringify(redactor.value(json));
@@ -76,20 +70,4 @@ async function send(config: NotifyConfig, payload: JsonObject, sender: Sender): 
   if (typeof code === "number" && code >= 1000 && typeof msg === "string")
     throw new Error(`The service answered ${code}: ${msg}`);
   return undefined;
-}
-
-/** Sends the `due` entries of `notify` at the same time. It never rejects, and returns a warning for each that was not sent. */
-export async function sendNotifications(
-  due: [index: number, config: NotifyConfig][],
-  stopped: StoppedRun,
-  sender: Sender,
-): Promise<string[]> {
-  const payload = buildPayload(sender.redactor.value(stopped));
-  const warnings = due.map(([index, config]) =>
-    send(config, payload, sender).then(
-      (body) => body && `The notification notify[${index}] was held back by --no-send. It would post: ${body}`,
-      (error) => `The notification notify[${index}] failed. ${sender.redactor.text(errorMessage(error))}`,
-    ),
-  );
-  return (await Promise.all(warnings)).filter((warning) => warning !== undefined);
 }

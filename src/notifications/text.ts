@@ -54,12 +54,11 @@ export function formatNotification({ agent, result, url, isRecorded }: StoppedRu
   const heading = `${escapeText(oneLine(agent), MAX_NAME_LENGTH)} ${endings[status]} (run ${id}).`;
   const quoted = quoteText(revealText(error?.message ?? (status === "done" ? result.text : "")));
   const next = [`To see all of it: \`odd show ${id}\``, ...(error ? [`To continue: \`odd resume ${id}\``] : [])];
+  const footer = [...(isRecorded ? next : []), ...(url ? [url] : [])];
   const requests = waitingFor.map((request) => describeOpenRequest(id, request));
   const join = (shown: number): string => {
     const rest = shown < requests.length ? [`${count(requests.length - shown, "more request")} not shown.`] : [];
-    return [heading, ...quoted, ...requests.slice(0, shown), ...rest, ...(isRecorded ? next : []), url]
-      .filter(Boolean)
-      .join("\n");
+    return [heading, ...quoted, ...requests.slice(0, shown), ...rest, ...footer].join("\n");
   };
   let shown = 0;
   while (shown < requests.length && join(shown + 1).length <= MAX_LENGTH) shown++;

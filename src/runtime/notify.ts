@@ -21,17 +21,7 @@ interface Stop {
   envFile?: string;
 }
 
-async function findSecrets(
-  top: AgentDefinition,
-  { env, cwd }: RuntimeContext,
-  envFile?: string,
-): Promise<Pick<PreparedAgent, "variables" | "redactor">> {
-  const variables = await Variables.load(env, cwd, envFile).catch(() => Variables.of(env));
-  const configs = listAgentTree(top).map(({ config }) => config);
-  return { variables, redactor: createRedactor(configs, variables) };
-}
-
-/** Sends the notifications that the top file wants for this stop. A failure is only a warning. */
+/** Sends the notifications that the top file wants for this stop, all at once. A failure is only a warning. */
 export async function notify(top: AgentDefinition, runtime: RuntimeContext, stop: Stop): Promise<void> {
   const { result, signal, isRecorded = false, prepared, envFile } = stop;
   if (runtime.neverWaits || runtime.conversation || runtime.sending === "never") return;
@@ -39,12 +29,21 @@ export async function notify(top: AgentDefinition, runtime: RuntimeContext, stop
   const due = [...top.config.notify.entries()].filter(([, { when }]) => when.some((each) => each === status));
   if (!due.length) return;
 
-  const { variables, redactor } = prepared ?? (await findSecrets(top, runtime, envFile));
+  const { env, cwd } = runtime;
+  const variables = prepared?.variables ?? (await Variables.load(env, cwd, envFile).catch(() => Variables.of(env)));
+  const configs = listAgentTree(top).map(({ config }) => config);
+  const redactor = prepared?.redactor ?? createRedactor(configs, variables);
   const sender = { variables, redactor, policy: await runtime.loadPolicy?.(), isHeld: runtime.sending === "held" };
   // A run without a journal has no page of its own.
-  const url = getRunUrl(result.id, isRecorded ? runtime.env : { ...runtime.env, ODD_URL: undefined });
-  const { sendNotifications } = await import("../notifications/send.js");
-  for (const message of await sendNotifications(due, { agent: top.config.name, result, url, isRecorded }, sender)) {
+  const url = getRunUrl(result.id, isRecorded ? env : { ...env, ODD_URL: undefined });
+  const { sendNotification } = await import("../notifications/send.js");
+  const warnings = due.map(([index, config]) =>
+    sendNotification(config, { agent: top.config.name, result, url, isRecorded }, sender).then(
+      (body) => body && `The notification notify[${index}] was held back by --no-send. It would post: ${body}`,
+      (error) => `The notification notify[${index}] failed. ${redactor.text(errorMessage(error))}`,
+    ),
+  );
+  for (const message of (await Promise.all(warnings)).filter((warning) => warning !== undefined)) {
     if (runtime.warn) runtime.warn(message);
     else runtime.onEvent?.({ type: "warning", message, thread: MAIN, at: Date.now() });
   }

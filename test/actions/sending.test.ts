@@ -99,11 +99,13 @@ test("an approval covers the request that was shown, and a secret address is sho
     body: { body: "one", team: "web", late: "${{ env.LATE }}" },
   });
   const sender = { ...WITH_TOKEN.env, HOOK, LATE: "set" };
-  expect((await odd(["approve", "last"], "api", sender)).json().waitingFor).toMatchObject([
-    { request: { body: { team: "api" } } },
-  ]);
+  const approve = async (team) => (await odd(["approve", "last"], team, sender)).json().waitingFor;
+  expect(await approve("web")).toMatchObject([{ request: { body: { team: "web", late: "set" } } }]);
+  expect(await approve("api")).toMatchObject([{ request: { body: { team: "api" } } }]);
   expect(seen).toEqual([]);
-  expect((await odd(["approve", "last"], "api", sender)).code).toBe(0);
+  // A process that lacks a variable sends nothing, and the approval stands.
+  expect((await odd(["approve", "last"], "api", { ...sender, LATE: "" })).json().error.message).toContain("LATE is not set");
+  expect((await odd(["resume", "last"], "api", sender)).code).toBe(0);
   expect(seen).toMatchObject([{ url: "/hooks/secret-path", json: { body: "one", team: "api", late: "set" } }]);
   expect(project.read(project.journal())).not.toContain("secret-path");
 });

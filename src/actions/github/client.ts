@@ -1,20 +1,33 @@
 // Talks to GitHub's REST API, or to Gitea's, for one repository.
+import type { Receipt } from "../../core/action-state.js";
 import { checkAddress, type JsonResponse, sendJson } from "../../net/send-json.js";
 import { UserError } from "../../util/errors.js";
-import { isObject } from "../../util/json.js";
 import type { ActionContext, ActionSetup } from "../action.js";
 
 const ADDRESSES = ["GITHUB_API_URL", "GITHUB_SERVER_URL"];
 export const REPO_PATTERN = String.raw`^\w[\w.-]*/(?!\.\.?$)[\w.-]+$`;
 
-/** Where an action writes. It needs no token, and a repository that is not known is shown by its variable's name. */
+/** A comment, an issue, a review or a pull request. */
+export interface Post {
+  id: number;
+  number: number;
+  html_url: string;
+  body?: string | null;
+  user?: { login: string } | null;
+  labels?: { name: string }[] | null;
+  pull_request?: unknown;
+}
+
+export const toReceipt = (post: Post | undefined): Receipt => ({ status: "done", url: post?.html_url, output: post });
+
+/** Says where an action writes. This needs no token, and a repository that is not known is shown by its variable's name. */
 export function locateRepository({ options, variables }: ActionSetup) {
   const [givenApi, givenServer] = ADDRESSES.map((name) => variables.get(name)?.replace(/\/+$/, ""));
   // One address implies the other, so that the token of a private server never goes to github.com.
   const server = givenServer ?? givenApi?.replace(/\/api\/v\d$/, "").replace("//api.", "//") ?? "https://github.com";
   const api = givenApi ?? (/\/\/(github|[\w-]+\.ghe)\.com$/.test(server) ? server.replace("//", "//api.") : `${server}/api/v3`);
   const repo = String(options.repo ?? variables.get("GITHUB_REPOSITORY") ?? "$GITHUB_REPOSITORY");
-  return { api, server, repo, base: `${api}/repos/${repo}`, isGitea: api.endsWith("/api/v1") };
+  return { api, server, repo, base: `${api}/repos/${repo}`, remote: `${server}/${repo}.git`, isGitea: api.endsWith("/api/v1") };
 }
 
 /** Returns the token. Throws a `UserError` if it or the repository is missing, or if the token could go astray. */
@@ -22,11 +35,8 @@ export function requireToken(setup: ActionSetup): string {
   const { name, options, variables } = setup;
   const names = options.token_env ? [String(options.token_env)] : ["GH_TOKEN", "GITHUB_TOKEN"];
   const variable = names.find((each) => variables.get(each));
-  if (!variable)
-    throw new UserError(
-      `The action ${name} needs a token.`,
-      `Set ${names.join(" or ")}, or add --no-send to see what it would send.`,
-    );
+  const fix = `Set ${names.join(" or ")}, or add --no-send to see what it would send.`;
+  if (!variable) throw new UserError(`The action ${name} needs a token.`, fix);
   variables.refuseRedirect(ADDRESSES, [variable]);
   const { api, server, repo } = locateRepository(setup);
   if (!new RegExp(REPO_PATTERN).test(repo))
@@ -68,16 +78,19 @@ export class GitHub {
 
   /** Sends a request to a path below the repository. */
   async call<T>(method: "GET" | "POST" | "PATCH", path: string, json?: unknown): Promise<T> {
-    return (await this.#request(method, path, json)).json as T;
+    return this.#check(await this.#send(method, this.place.base + path, json), method).json as T;
+  }
+
+  /** Makes or edits a post. */
+  async write(method: "POST" | "PATCH", path: string, json: unknown): Promise<Receipt> {
+    return toReceipt(await this.call(method, path, json));
   }
 
   /** Yields the items of every page. Only the query of the next page is taken from the server, so the token stays with it. */
-  async *list<T>(path: string, query: Record<string, string> = {}): AsyncGenerator<T> {
-    let search: string | undefined = String(
-      new URLSearchParams({ ...query, [this.place.isGitea ? "limit" : "per_page"]: "100" }),
-    );
-    while (search) {
-      const { json, headers }: JsonResponse = await this.#request("GET", `${path}?${search}`);
+  async *list<T = Post>(path: string, query: Record<string, string> = {}): AsyncGenerator<T> {
+    const first = new URLSearchParams({ ...query, [this.place.isGitea ? "limit" : "per_page"]: "100" });
+    for (let search: string | undefined = String(first); search; ) {
+      const { json, headers }: JsonResponse = this.#check(await this.#send("GET", `${this.place.base}${path}?${search}`), "GET");
       if (!Array.isArray(json)) throw new RequestFailed(`${this.place.base}${path} did not answer with a list.`, "failed");
       yield* json;
       search = json.length ? /<[^>?]*\?([^>]*)>;\s*rel="next"/.exec(String(headers.link))?.[1] : undefined;
@@ -91,15 +104,9 @@ export class GitHub {
     if (user.status !== 403 || isRateLimit(user)) return (this.#check(user, "GET").json as { login?: string }).login === login;
     // The token of a job or of an app cannot read /user, and only GraphQL tells the two apart.
     if (!login.endsWith("[bot]")) return false;
-    const query = "{ viewer { login } }";
-    const { json } = await this.#send("POST", `${api.replace(/\/v3$/, "")}/graphql`, { query });
-    const viewer =
-      isObject(json) && isObject(json.data) && isObject(json.data.viewer) ? json.data.viewer.login : "github-actions";
+    const { json } = await this.#send("POST", `${api.replace(/\/v3$/, "")}/graphql`, { query: "{ viewer { login } }" });
+    const viewer = Object(json).data?.viewer?.login ?? "github-actions";
     return `${String(viewer).replace("[bot]", "")}[bot]` === login;
-  }
-
-  async #request(method: string, path: string, json?: unknown): Promise<JsonResponse> {
-    return this.#check(await this.#send(method, this.place.base + path, json), method);
   }
 
   #send(method: string, url: string, json?: unknown): Promise<JsonResponse> {

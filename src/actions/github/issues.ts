@@ -1,36 +1,17 @@
 // The actions on issues: a comment, labels, and a new issue.
-
-import type { GitHub } from "./client.js";
-import {
-  addLabels,
-  BODY,
-  defineAction,
-  describeObject,
-  findOwnPost,
-  formatBody,
-  formatTitle,
-  NAMES,
-  NUMBER,
-  type Post,
-  TITLE,
-  toReceipt,
-} from "./posts.js";
+import type { GitHub, Post } from "./client.js";
+import { addLabels, defineAction, findOwnPost, formatBody, formatTitle } from "./posts.js";
+import { BODY, describeObject, FLAG, NAMES, NUMBER, TEXT, TITLE } from "./schemas.js";
 
 const ISSUE_OR_PULL_REQUEST = "the permission `issues: write` (on a pull request, `pull-requests: write`)";
-const UPDATE = { type: "boolean" };
 /** The clocks of this machine and of the server may differ. */
 const CLOCK_MARGIN_MS = 24 * 60 * 60 * 1000;
 
 const listComments = (github: GitHub): AsyncIterable<Post> => github.list(`/issues/${github.context.options.number}/comments`);
 
-async function findPostToUpdate(github: GitHub, posts: AsyncIterable<Post>): Promise<Post | undefined> {
-  const { options, siblingKeys } = github.context;
-  return options.update ? findOwnPost(github, posts, "action", siblingKeys) : undefined;
-}
-
 export const comment = defineAction({
   description: "Posts a comment on the issue or pull request.",
-  options: { number: NUMBER, update: UPDATE },
+  options: { number: NUMBER, update: FLAG },
   required: ["number"],
   permissions: ISSUE_OR_PULL_REQUEST,
   getParameters: () => describeObject({ body: BODY }),
@@ -42,12 +23,8 @@ export const comment = defineAction({
   ],
   find: (github) => findOwnPost(github, listComments(github), "proposal"),
   async post(github, { path, body }) {
-    const earlier = await findPostToUpdate(github, listComments(github));
-    return toReceipt(
-      await (earlier
-        ? github.call<Post>("PATCH", `/issues/comments/${earlier.id}`, body)
-        : github.call<Post>("POST", path, body)),
-    );
+    const earlier = github.context.options.update ? await findOwnPost(github, listComments(github), "earlier") : undefined;
+    return earlier ? github.write("PATCH", `/issues/comments/${earlier.id}`, body) : github.write("POST", path, body);
   },
 });
 
@@ -73,7 +50,7 @@ async function* listIssues(github: GitHub, query: Record<string, string>): Async
 
 export const issue = defineAction({
   description: "Opens an issue.",
-  options: { labels: NAMES, title_prefix: { type: "string" }, update: UPDATE },
+  options: { labels: NAMES, title_prefix: TEXT, update: FLAG },
   permissions: "the permission `issues: write`",
   getParameters: () => describeObject({ title: TITLE, body: BODY }),
   markdown: ["title", "body"],
@@ -89,9 +66,10 @@ export const issue = defineAction({
   },
   async post(github, { path, body }) {
     const { labels: _, ...texts } = body;
-    const earlier = await findPostToUpdate(github, listIssues(github, { state: "open" }));
-    if (earlier) return toReceipt(await github.call("PATCH", `/issues/${earlier.number}`, texts));
+    const open = listIssues(github, { state: "open" });
+    const earlier = github.context.options.update ? await findOwnPost(github, open, "earlier") : undefined;
+    if (earlier) return github.write("PATCH", `/issues/${earlier.number}`, texts);
     // Gitea refuses the names of labels in a new issue.
-    return toReceipt(await github.call("POST", path, github.place.isGitea ? texts : body));
+    return github.write("POST", path, github.place.isGitea ? texts : body);
   },
 });

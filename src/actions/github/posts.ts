@@ -1,34 +1,17 @@
 // What the GitHub actions share: their texts, the marker by which they find their own posts, and their definition.
+
+import type { Receipt } from "../../core/action-state.js";
 import { errorMessage, orUndefined } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
-import type { Action, ActionContext, Receipt } from "../action.js";
-import { GitHub, locateRepository, REPO_PATTERN, RequestFailed, requireToken } from "./client.js";
+import type { Action, ActionContext } from "../action.js";
+import { GitHub, locateRepository, type Post, REPO_PATTERN, RequestFailed, requireToken, toReceipt } from "./client.js";
+import { describeObject, TEXT } from "./schemas.js";
 
-/** GitHub counts 65,536 characters for a body, and 256 for a title. The schemas leave room for a marker and a prefix. */
+/** GitHub counts 65,536 characters for a body, and 256 for a title. */
 const MAX_BODY = 65_536;
 const MAX_TITLE = 255;
 const CUT_NOTE = "\n\n(The rest was too long to post.)";
-
-export const BODY = { type: "string", minLength: 1, maxLength: 60_000, description: "Markdown." };
-export const TITLE = { type: "string", pattern: "\\S", maxLength: 200 };
-export const NUMBER = { type: "integer", minimum: 1 };
-export const NAMES = { type: "array", items: { type: "string", minLength: 1 } };
-
-export function describeObject(properties: JsonObject, required = Object.keys(properties)): JsonObject {
-  return { type: "object", required, properties, additionalProperties: false };
-}
-
-/** A comment, an issue, a review or a pull request. */
-export interface Post {
-  id: number;
-  number: number;
-  html_url: string;
-  body?: string | null;
-  user?: { login: string } | null;
-  labels?: { name: string }[] | null;
-  pull_request?: unknown;
-}
 
 const buildMarkerPrefix = ({ agent, name }: ActionContext): string => `<!-- odd:${encodeURIComponent(agent)}:${name}:`;
 
@@ -52,18 +35,16 @@ export function formatTitle({ args, options, makeSafe }: ActionContext, draftPre
   return shorten(`${draftPrefix}${options.title_prefix ?? ""}${title}`, MAX_TITLE);
 }
 
-/** Finds a post that the token's account has made for this `proposal`, or for any proposal of this agent's `action`. */
-export async function findOwnPost(
-  github: GitHub,
-  posts: AsyncIterable<Post>,
-  of: "proposal" | "action",
-  skippedKeys: string[] = [],
-): Promise<Post | undefined> {
-  const { context } = github;
-  const marker = buildMarkerPrefix(context) + (of === "proposal" ? `${context.key} ` : "");
+/** A post is that of this `proposal`, of any proposal of this agent's `action`, or of one for an `earlier` message or run. */
+type Owner = "proposal" | "action" | "earlier";
+
+/** Finds a post that has the owner's marker, and that the token's account has made. */
+export async function findOwnPost(github: GitHub, posts: AsyncIterable<Post>, of: Owner): Promise<Post | undefined> {
+  const { key, siblingKeys } = github.context;
+  const marker = buildMarkerPrefix(github.context) + (of === "proposal" ? `${key} ` : "");
   for await (const post of posts) {
     const lastLine = post.body?.trimEnd().split("\n").at(-1) ?? "";
-    const isMarked = lastLine.startsWith(marker) && !skippedKeys.some((key) => lastLine.includes(key));
+    const isMarked = lastLine.startsWith(marker) && !(of === "earlier" && siblingKeys.some((each) => lastLine.includes(each)));
     if (isMarked && post.user && (await github.isOwnAccount(post.user.login))) return post;
   }
   return undefined;
@@ -71,26 +52,20 @@ export async function findOwnPost(
 
 /** Gitea takes labels by name only at this address, and drops those that it does not know. */
 export async function addLabels(github: GitHub, number: unknown, labels: string[]): Promise<unknown> {
-  if (!labels.length) return [];
   const added = await github.call<{ name: string }[]>("POST", `/issues/${number}/labels`, { labels });
   const missing = github.place.isGitea ? labels.filter((label) => !added.some(({ name }) => name === label)) : [];
   if (missing.length) throw new Error(`${github.place.repo} has no label ${missing.join(", ")}. Create it there.`);
   return added;
 }
 
-export const toReceipt = (post: Post | undefined): Receipt => ({ status: "done", url: post?.html_url, output: post });
-
 /** Adds those of `with.labels` that a post lacks. */
 async function complete(github: GitHub, receipt: Receipt): Promise<Receipt> {
   const { labels = [] } = github.context.options as { labels?: string[] };
   if (receipt.status !== "done" || !labels.length) return receipt;
+  const post = receipt.output as Post;
+  const lacking = labels.filter((label) => !post.labels?.some(({ name }) => name === label));
   try {
-    const post = receipt.output as Post;
-    await addLabels(
-      github,
-      post.number,
-      labels.filter((label) => !post.labels?.some(({ name }) => name === label)),
-    );
+    if (lacking.length) await addLabels(github, post.number, lacking);
     return receipt;
   } catch (error) {
     return { status: "failed", url: receipt.url, error: `${receipt.url} exists, but lacks its labels. ${errorMessage(error)}` };
@@ -111,7 +86,7 @@ interface Definition extends Pick<Action, "description" | "getParameters" | "mar
 }
 
 export function defineAction({ options, required = [], permissions, build, listNotes, find, post, ...rest }: Definition): Action {
-  const common = { repo: { type: "string", pattern: REPO_PATTERN }, token_env: { type: "string", pattern: "^[A-Za-z_]\\w*$" } };
+  const common = { repo: { ...TEXT, pattern: REPO_PATTERN }, token_env: { ...TEXT, pattern: "^[A-Za-z_]\\w*$" } };
 
   async function findEarlier(github: GitHub): Promise<Receipt | undefined> {
     const earlier = await find?.(github);
@@ -123,8 +98,8 @@ export function defineAction({ options, required = [], permissions, build, listN
     optionsSchema: describeObject({ ...options, ...common }, required),
     listLinks: (setup) => orUndefined(() => [new URL(locateRepository(setup).server).host]) ?? [],
     listEndpoints(setup) {
-      const { base, server, repo } = locateRepository(setup);
-      return rest.prepare ? [base, `${server}/${repo}.git`] : [base];
+      const { base, remote } = locateRepository(setup);
+      return rest.prepare ? [base, remote] : [base];
     },
     requireVariables: (setup) => void requireToken(setup),
     show(context) {

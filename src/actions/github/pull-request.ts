@@ -5,21 +5,23 @@ import { pickVariables } from "../../util/environment.js";
 import { errorMessage } from "../../util/errors.js";
 import type { ActionContext, Git } from "../action.js";
 import { type GitHub, locateRepository } from "./client.js";
-import { BODY, defineAction, describeObject, findOwnPost, formatBody, formatTitle, NAMES, TITLE, toReceipt } from "./posts.js";
+import { defineAction, findOwnPost, formatBody, formatTitle } from "./posts.js";
+import { BODY, describeObject, FLAG, NAMES, TEXT, TITLE } from "./schemas.js";
 
 /** A workflow in a pushed branch would run with the repository's secrets. */
 const AUTOMATION = /(^|\/)\.(github|gitea|forgejo)(\/|$)/i;
+const SUBMODULE = "160000";
 const CERTIFICATES = ["GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
 const nameBranch = ({ agent, runId }: ActionContext): string => `odd/${agent.replace(/[^\p{L}\p{N}_-]+/gu, "-")}/${runId}`;
 
 /** The token is passed in a variable, since other users can read a command line. */
-function buildGitEnv({ token, context }: GitHub, remote: string): Record<string, string> {
+function buildGitEnv({ token, context, place }: GitHub): Record<string, string> {
   const { env } = context.variables;
   const settings = {
     "http.extraHeader": `Authorization: Basic ${Buffer.from(`x-access-token:${token}`).toString("base64")}`,
     "http.followRedirects": "false",
-    "http.proxy": findProxy(new URL(remote), env)?.href ?? "",
+    "http.proxy": findProxy(new URL(place.remote), env)?.href ?? "",
     // git gives up on a transfer that stands still for a minute.
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
@@ -35,72 +37,76 @@ function buildGitEnv({ token, context }: GitHub, remote: string): Record<string,
   return { ...pickVariables(env, CERTIFICATES), ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: count, GIT_TERMINAL_PROMPT: "0" };
 }
 
+/** Runs git for the server. An error begins with `failure`. */
+type Run = (args: string[], failure?: string, input?: string) => Promise<string>;
+
 /**
- * A diff holds the bytes of working files, whose line ends git may convert for a commit. So this checks the files out, changes
- * them there, and stages them as their attributes say.
+ * Applies the diff to the index. A diff holds the bytes of working files, which git may convert for a commit. So this checks the
+ * files out, changes them there, and stages them as their attributes say.
  */
-async function stageConverted(git: Git, patch: string): Promise<void> {
-  const run = async (args: string[], input?: string): Promise<string> => String(await git.run(args, { input }));
-  const names = (await run(["apply", "--numstat", "-z"], patch)).replace(/(^|\0)\S+\t\S+\t/g, "$1");
+async function stageChanges(run: Run, patch: string, misfit: string): Promise<void> {
+  const names = (await run(["apply", "--numstat", "-z"], misfit, patch)).replace(/(^|\0)\S+\t\S+\t/g, "$1");
   const changed = new Set(names.split("\0"));
-  const existing = (await run(["ls-files", "-z"])).split("\0").filter((name) => name && changed.has(name));
-  await run(["checkout-index", "-z", "--stdin"], existing.map((name) => `${name}\0`).join(""));
-  // Without a repository, git converts nothing while it applies the diff.
-  await run(["--git-dir=/dev/null", "apply", "--whitespace=nowarn"], patch);
-  await run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], names);
+  let existing = "";
+  for (const [, mode, name = ""] of (await run(["ls-files", "--stage", "-z"])).matchAll(/(\d+) \w+ \d\t([^\0]+)/g)) {
+    const inner = mode === SUBMODULE && [...changed].find((each) => `${each}/`.startsWith(`${name}/`));
+    if (inner) throw new Error(`The run has changed ${inner}, which is in the submodule ${name}. Commit that change yourself.`);
+    if (changed.has(name)) existing += `${name}\0`;
+  }
+  try {
+    await run(["checkout-index", "-z", "--stdin"], misfit, existing);
+    // Without a repository, git converts nothing while it applies the diff, and reads its SHA-1 ids whatever the server has.
+    await run(["--git-dir=/dev/null", "apply", "--whitespace=nowarn"], misfit, patch);
+    await run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], misfit, names);
+  } catch {
+    // A working file may have line ends that a new checkout would not give it.
+    await run(["apply", "--cached", "--whitespace=nowarn"], misfit, patch);
+  }
 }
 
 /** Pushes the changes as one commit on top of the server's `base`, unless an earlier try has done so. */
 async function pushChanges(github: GitHub, git: Git, base: string): Promise<void> {
   const { context, place } = github;
-  const remote = `${place.server}/${place.repo}.git`;
-  const options = { env: buildGitEnv(github, remote), signal: context.signal };
-  const run = async (args: string[], failure = "git has failed", input?: string): Promise<string> => {
-    const output = await git.run(args, { ...options, input }).catch((error: unknown) => {
+  const { remote } = place;
+  const env = buildGitEnv(github);
+  const run: Run = async (args, failure = "git has failed", input) => {
+    const output = await git.run(args, { env, signal: context.signal, input }).catch((error: unknown) => {
       const isRefused = /\b40[13]\b|denied|could not read Username/i.test(errorMessage(error));
       const fix = isRefused ? `\nThe token needs the permission \`contents: write\` for ${place.repo}.` : "";
       throw new Error(`${failure}: ${errorMessage(error)}${fix}`);
     });
     return String(output).trim();
   };
-  const fetch = (branch: string): Promise<string> =>
-    run(["fetch", "--quiet", "--depth=1", "--no-tags", remote, `refs/heads/${branch}`], `Cannot fetch the branch ${branch}`);
 
   const branch = nameBranch(context);
+  const ref = `refs/heads/${branch}`;
+  const heads = await run(["ls-remote", remote, ref, `refs/heads/${base}`], `Cannot read ${remote}`);
+  // The repository is still empty, so it can take the hash function of the server.
+  if (/^\w{64}/.test(heads)) await run(["config", "extensions.objectFormat", "sha256"]);
+  const isPushed = heads.split(/\s/).includes(ref);
+  const fetched = isPushed ? branch : base;
+  await run(
+    ["fetch", "--quiet", "--depth=1", "--no-tags", remote, `refs/heads/${fetched}`],
+    `Cannot fetch the branch ${fetched}`,
+  );
   const trailer = `Odd-Action: ${context.key}`;
-  if (await run(["ls-remote", remote, `refs/heads/${branch}`], `Cannot read ${remote}`)) {
-    await fetch(branch);
-    if ((await run(["cat-file", "commit", "FETCH_HEAD"])).endsWith(trailer)) return;
-    throw new Error(`The branch ${branch} exists, and odd overwrites none. Delete it, or start a new run.`);
-  }
-  await fetch(base);
+  if (isPushed && (await run(["cat-file", "commit", "FETCH_HEAD"])).endsWith(trailer)) return;
+  if (isPushed) throw new Error(`The branch ${branch} exists, and odd overwrites none. Delete it, or start a new run.`);
+
   await run(["read-tree", "FETCH_HEAD"]);
   const misfit = `The changes do not apply to ${base} on the server. Run the agent on a clean and current checkout of that branch`;
-  const { changes = "" } = context;
-  const stageExactly = (): Promise<string> => run(["apply", "--cached", "--whitespace=nowarn"], misfit, changes);
-  // A working file may also have line ends that a new checkout would not give it.
-  await (changes.includes("\r\n") ? stageConverted(git, changes).catch(stageExactly) : stageExactly());
+  await stageChanges(run, context.changes ?? "", misfit);
   // Backticks mean nothing in a commit's message, so there a title could still mention a person or close an issue.
   const title = formatTitle(context);
   const subject = /[@#!]\w|GH-\d|:\/\//i.test(title) ? `Apply the changes of ${context.agent}` : title;
-  const commit = await run(
-    ["commit-tree", "-p", "FETCH_HEAD", await run(["write-tree"])],
-    undefined,
-    `${subject}\n\n${trailer}\n`,
-  );
+  const commit = await run(["commit-tree", "-p", "FETCH_HEAD", "-m", subject, "-m", trailer, await run(["write-tree"])]);
   // With an empty lease, the push succeeds only if the branch does not exist.
-  const lease = `--force-with-lease=refs/heads/${branch}:`;
-  await run(["push", "--quiet", lease, remote, `${commit}:refs/heads/${branch}`], `Cannot push the branch ${branch}`);
+  await run(["push", "--quiet", `--force-with-lease=${ref}:`, remote, `${commit}:${ref}`], `Cannot push the branch ${branch}`);
 }
 
 export const pullRequest = defineAction({
   description: "Opens a pull request with all the changes that you have made to files. You need not commit or push.",
-  options: {
-    base: { type: "string", pattern: "^[^\\s:*]+$" },
-    draft: { type: "boolean" },
-    title_prefix: { type: "string" },
-    labels: NAMES,
-  },
+  options: { base: { ...TEXT, pattern: "^[^\\s:*]+$" }, draft: FLAG, title_prefix: TEXT, labels: NAMES },
   permissions: "the permissions `contents: write` and `pull-requests: write`",
   getParameters: () => describeObject({ title: TITLE, body: BODY }),
   markdown: ["title", "body"],
@@ -131,6 +137,6 @@ export const pullRequest = defineAction({
     if (open) return { status: "skipped", url: open.html_url, error: "This action's earlier pull request is still open." };
     const base = String(body.base ?? (await github.call<{ default_branch: string }>("GET", "")).default_branch);
     await github.context.withGit((git) => pushChanges(github, git, base));
-    return toReceipt(await github.call("POST", path, { ...body, base }));
+    return github.write("POST", path, { ...body, base });
   },
 });

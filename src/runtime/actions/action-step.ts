@@ -8,11 +8,8 @@ import { buildActionTool, type Proposer, propose } from "./propose.js";
 import { sendActions } from "./send.js";
 
 /** Proposes the action of a step, and sends it at once. */
-export async function runActionStep(
-  { name, args: given, isOutputRead }: ActionCall,
-  proposer: Proposer,
-  site: CallSite,
-): Promise<StepAttempt> {
+export async function runActionStep(call: ActionCall, proposer: Proposer, site: CallSite): Promise<StepAttempt> {
+  const { name, isOutputRead } = call;
   const { resources } = proposer;
   const { thread, position } = site;
   const { actions } = thread.log.state;
@@ -20,10 +17,8 @@ export async function runActionStep(
   // An action that has arrived, or may have, keeps its arguments.
   if ((actions.get(position)?.ending?.status ?? "failed") === "failed") {
     const tool = await buildActionTool(name, proposer);
-    const args = coerceArguments(
-      Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null)),
-      tool.parameters,
-    );
+    const given = Object.entries(call.args).filter(([, value]) => value !== null);
+    const args = coerceArguments(Object.fromEntries(given), tool.parameters);
     const problem = await checkArguments(tool, { type: "toolCall", id: position, name, arguments: args });
     if (problem) throw new Error(problem);
     if (!isDeepStrictEqual(args, actions.get(position)?.proposal.args)) await propose(name, args, proposer, site);

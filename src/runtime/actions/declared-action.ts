@@ -4,27 +4,20 @@ import { loadBuiltinActions, readOptions } from "../../config/action-options.js"
 import { type ActionConfig, listActionSecrets } from "../../config/actions.js";
 import type { AgentDefinition } from "../../config/agent-config.js";
 import type { Proposal } from "../../core/action-state.js";
-import type { Thread } from "../../core/thread.js";
 import { findExpressions, listVariables, type Reference } from "../../expressions/template.js";
+import type { CallSite } from "../../loop/agent.js";
 import { checkAddress } from "../../net/send-json.js";
 import { UserError } from "../../util/errors.js";
-import { type JsonObject, mapStrings, unique } from "../../util/json.js";
+import { type JsonObject, listStrings } from "../../util/json.js";
 import type { RunResources } from "../resources.js";
 import { getRunUrl } from "../run-url.js";
 
-export interface ActionSite {
-  thread: Thread;
-  signal: AbortSignal;
-}
+export type ActionSite = Pick<CallSite, "thread" | "signal">;
 
 /** The part of a run that a server has before any run has started. */
 export type ActionRun = Pick<RunResources, "prepared" | "runtime" | "runId" | "inputs">;
 
-export interface BoundAction {
-  action: Action;
-  context: ActionContext;
-}
-
+export type BoundAction = { action: Action; context: ActionContext };
 type Values = Partial<Pick<ActionContext, "args" | "key">>;
 
 /** One entry of an agent's `actions`, with the variables and inputs of a run. */
@@ -42,17 +35,12 @@ export class DeclaredAction {
 
   /** The variables that its expressions read, and that have neither a value nor a default. */
   get unset(): string[] {
-    const names: string[] = [];
-    mapStrings([this.config.request, this.config.with], (text) => {
-      for (const reference of findExpressions(text))
-        if (reference.scope === "env" && this.#readVariable(reference) === undefined) names.push(reference.name);
-      return text;
-    });
-    return unique(names);
+    const references = listStrings([this.config.request, this.config.with]).flatMap(findExpressions);
+    return references.flatMap((each) => (each.scope === "env" && this.#readVariable(each) === undefined ? each.name : []));
   }
 
-  /** Fills in the action. The `hidden` variables stay expressions. Throws if `with` does not fit. */
-  async open(hidden = this.unset): Promise<{ action: Action; setup: ActionSetup }> {
+  /** Fills in the action. The `hidden` variables stay expressions, as the unset ones do. Throws if `with` does not fit. */
+  async open(hidden: string[] = []): Promise<{ action: Action; setup: ActionSetup }> {
     const { name, config } = this;
     const known = { name, agent: this.agent.config.name, variables: this.resources.prepared.variables };
     if (config.request) return { action: this.#buildRequestAction(config.request, hidden), setup: { ...known, options: {} } };
@@ -64,29 +52,27 @@ export class DeclaredAction {
       findExpressions(JSON.stringify(written[key])).some((reference) => lookUp(reference) === reference.text);
     const filled = fillJson(written, lookUp) as JsonObject;
     const { options, problem } = await readOptions(action, filled, Object.keys(written).filter(isPending));
-    if (!problem) return { action, setup: { ...known, options } };
-    throw new UserError(
-      `actions.${name}.with does not fit ${config.use}: ${problem}.`,
-      "Fix the input or variable that it reads.",
-    );
+    const fix = "Fix the input or variable that it reads.";
+    if (problem) throw new UserError(`actions.${name}.with does not fit ${config.use}: ${problem}.`, fix);
+    return { action, setup: { ...known, options } };
   }
 
   /** Opens the action for one proposal. */
   async bind(
     { args, key, position }: Proposal,
     resources: RunResources,
-    { thread, signal }: ActionSite,
-    hidden = this.unset,
+    site: ActionSite,
+    hidden?: string[],
   ): Promise<BoundAction> {
+    const { thread, signal } = site;
     const { actions, startedAt = 0 } = thread.log.state;
     const { action, setup } = await this.open(hidden);
     const markdown = action.markdown.length ? await import("../../actions/markdown.js") : undefined;
     const allowed = { mentions: this.config.mentions, links: [...this.config.links, ...(action.listLinks?.(setup) ?? [])] };
+    const current = actions.list().filter(({ isWithdrawn }) => !isWithdrawn);
     const context: ActionContext = {
       ...{ ...setup, args, key, signal, startedAt },
-      siblingKeys: actions
-        .list()
-        .flatMap(({ proposal, isWithdrawn }) => (isWithdrawn || proposal.isStep || proposal.key === key ? [] : proposal.key)),
+      siblingKeys: current.flatMap(({ proposal }) => (proposal.isStep || proposal.key === key ? [] : proposal.key)),
       runId: resources.runId,
       changes: actions.get(position)?.preview?.changes,
       makeSafe: (text) => markdown?.makeMarkdownSafe(text, allowed) ?? text,
@@ -99,10 +85,8 @@ export class DeclaredAction {
   /** Throws a `UserError` if a variable that sending needs is missing, or may not be trusted. */
   async requireVariables(): Promise<void> {
     const [missing] = this.unset;
-    if (missing) {
-      const fix = `Export it, or put ${missing}=… in .env. To see what would be sent without it, add --no-send.`;
-      throw new UserError(`${missing} is not set, and the action "${this.name}" needs it.`, fix);
-    }
+    const fix = `Export it, or put ${missing}=… in .env. To see what would be sent without it, add --no-send.`;
+    if (missing) throw new UserError(`${missing} is not set, and the action "${this.name}" needs it.`, fix);
     const { action, setup } = await this.open();
     action.requireVariables(setup);
     this.requireEndpoints(action, setup);
@@ -121,7 +105,7 @@ export class DeclaredAction {
   #createLookUp({ args, key }: Values, hidden: string[]): LookUp {
     return (reference) => {
       const { scope, name, text } = reference;
-      if (scope === "env") return hidden.includes(name) ? text : this.#readVariable(reference);
+      if (scope === "env") return hidden.includes(name) ? text : (this.#readVariable(reference) ?? text);
       if (scope === "args") return args ? new Map(Object.entries(args)).get(name) : text;
       if (scope === "inputs") return this.inputs[name] ?? text;
       const { runId, runtime } = this.resources;
@@ -132,26 +116,24 @@ export class DeclaredAction {
 
   #buildRequestAction(request: RequestTemplate, hidden: string[]): Action {
     const { description = "", parameters = {}, markdown } = this.config;
-    const { redactor } = this.resources.prepared;
+    const { redactor, variables } = this.resources.prepared;
+    const redact = (text: string): string => redactor.text(text);
     const show = (values: Values): ReturnType<Action["show"]> => fillRequest(request, this.#createLookUp(values, hidden));
     return {
       description,
       markdown,
       getParameters: () => parameters,
       show,
-      listEndpoints: (setup) => ("args" in setup ? [show(setup as ActionContext).url] : []),
-      requireVariables: ({ variables }) => {
+      listEndpoints: (setup) => (setup.args ? [show(setup).url] : []),
+      requireVariables: () => {
         variables.refuseRedirect(listVariables(request.url), listActionSecrets(this.config));
         const { url } = show({});
         // A step may still give an input that the address needs.
         const wrong = !/^[^/]*(\/\/[^/]*)?(\$\{\{|%24%7B%7B)/.test(url) && checkAddress(url);
         if (wrong) throw new UserError(`The address of the action "${this.name}" ${wrong}.`, `Fix what ${request.url} gives.`);
       },
-      send: (context) => {
-        const { variables, signal } = context;
-        const redact = (text: string): string => redactor.text(text);
-        return sendRequest(request, this.#createLookUp(context, hidden), { env: variables.env, signal, redact });
-      },
+      send: ({ signal, ...values }) =>
+        sendRequest(request, this.#createLookUp(values, hidden), { env: variables.env, signal, redact }),
     };
   }
 }

@@ -2,7 +2,6 @@
 
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import type { ActionContext } from "../../actions/action.js";
 import { describeActionTool } from "../../config/action-options.js";
 import { type AgentDefinition, isWorkflow, listAgentTree, listAllSteps } from "../../config/agent-config.js";
 import { readRuleSet } from "../../config/denials.js";
@@ -13,7 +12,7 @@ import type { Thread } from "../../core/thread.js";
 import type { Tool } from "../../core/tool.js";
 import type { CallSite } from "../../loop/agent.js";
 import { checkToolPermission, type RuleSet } from "../../permissions/permissions.js";
-import { isObject, type JsonObject, mapStrings, mapValues } from "../../util/json.js";
+import { changeAt, type JsonObject, mapStrings } from "../../util/json.js";
 import { count } from "../../util/words.js";
 import { listPolicyRules, type Rights } from "../agent/rights.js";
 import type { RunResources } from "../resources.js";
@@ -35,15 +34,6 @@ const turns = new WeakMap<RunState, Promise<unknown>>();
 /** The path stays the same if the project moves, and the top agent's also if its file is renamed. */
 export const locateAgent = (agent: AgentDefinition, top: AgentDefinition): string =>
   agent === top ? "" : path.relative(path.dirname(top.file), agent.file);
-
-/** Changes each text at a path in a value. Lists are passed through. */
-function mapAt(value: unknown, names: string[], change: (text: string) => string): unknown {
-  if (!names.length) return mapStrings(value, change);
-  if (Array.isArray(value)) return value.map((item) => mapAt(item, names, change));
-  return isObject(value)
-    ? mapValues(value, (item, key) => (key === names[0] ? mapAt(item, names.slice(1), change) : item))
-    : value;
-}
 
 /** An agent's `max` also counts the proposals of its sub-agents under the same name. */
 function requireRoom({ name, file, position }: Proposal, { agent, resources }: Proposer, state: RunState): void {
@@ -83,13 +73,14 @@ export async function propose(name: string, args: JsonObject, proposer: Proposer
     ...(isWorkflow(agent) && { isStep: true }),
   };
   const { action, context } = await declared.bind(written, resources, site);
-  const safe = action.markdown.reduce((value, field) => mapAt(value, field.split("."), context.makeSafe) as JsonObject, args);
+  const makeSafe = (value: unknown): unknown => mapStrings(value, context.makeSafe);
+  const safe = action.markdown.reduce((value, field) => changeAt(value, field.split("."), makeSafe) as JsonObject, args);
   const proposal = { ...written, args: safe };
   // Making Markdown safe can join the pieces of a secret, or cut one.
   const both = JSON.stringify([args, safe]);
   if (redactor.text(both) !== both) throw new Error(`${name} was not proposed: its arguments hold a secret. Take that out.`);
   // This throws for arguments that the address may not take.
-  declared.requireEndpoints(action, { ...context, args: safe } as ActionContext);
+  declared.requireEndpoints(action, { ...context, args: safe });
 
   const record = async (): Promise<void> => {
     if (!proposal.isStep) requireRoom(proposal, proposer, state);

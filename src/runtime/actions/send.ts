@@ -4,14 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { listActionSecrets } from "../../config/actions.js";
 import { listAgentTree } from "../../config/agent-config.js";
 import { readRuleSet } from "../../config/denials.js";
-import {
-  type ActionEnding,
-  type ActionRecord,
-  isSettled,
-  locateRequest,
-  type Prepared,
-  type Preview,
-} from "../../core/action-state.js";
+import { type ActionEnding, type ActionRecord, isSettled, locateRequest, type Preview } from "../../core/action-state.js";
 import type { Decision } from "../../core/approval.js";
 import { DONE, failed, getAbortOutcome, type Outcome, WAITING } from "../../core/result.js";
 import { checkToolPermission } from "../../permissions/permissions.js";
@@ -36,18 +29,16 @@ class Delivery {
   /** The action ends this way when its turn comes, without being sent. */
   early?: ActionEnding;
   #declared!: DeclaredAction;
+  readonly #subject: { position: string; name: string };
 
   constructor(
     readonly record: ActionRecord,
     private readonly resources: RunResources,
     private readonly site: ActionSite,
   ) {
-    this.rules = record.proposal.rules;
-  }
-
-  get #subject(): { position: string; name: string } {
-    const { position, name } = this.record.proposal;
-    return { position, name };
+    const { rules, position, name } = record.proposal;
+    this.rules = rules;
+    this.#subject = { position, name };
   }
 
   /** Records what would be sent. The agent file counts as it is now, so that a mistake in it can be fixed before a resume. */
@@ -97,10 +88,8 @@ class Delivery {
     const earlier = this.record.ending;
     const isStillUnknown = earlier?.status === "unknown" && (ending.status === "failed" || ending.status === "denied");
     const isGivenUp = ending.status === "denied" || undefined;
-    const recorded = isStillUnknown
-      ? { status: earlier.status, error: isGivenUp ? earlier.error : ending.error, isGivenUp }
-      : ending;
-    await this.site.thread.record({ type: "action.ended", ...this.#subject, ...recorded });
+    const unknown = { status: "unknown" as const, error: isGivenUp ? earlier?.error : ending.error, isGivenUp };
+    await this.site.thread.record({ type: "action.ended", ...this.#subject, ...(isStillUnknown ? unknown : ending) });
   }
 
   async #bindForSending(): Promise<BoundAction> {
@@ -137,17 +126,14 @@ class Delivery {
       return undefined;
     }
 
-    // A variable that was shown by its name stays so, since only the job that sends may have its value.
-    const unset = unique([...(earlier?.unset ?? []), ...this.#declared.unset]);
-    const { action, context } = await this.#declared.bind(proposal, this.resources, this.site, [
-      ...unset,
-      ...listActionSecrets(this.#declared.config),
-    ]);
-    const { changes, receipt }: Prepared = earlier ?? (await action.prepare?.(context)) ?? {};
+    const secrets = listActionSecrets(this.#declared.config);
+    const { action, context } = await this.#declared.bind(proposal, this.resources, this.site, secrets);
+    const { changes, receipt } = earlier ? { changes: earlier.changes } : ((await action.prepare?.(context)) ?? {});
     this.early = receipt;
     if (receipt) return undefined;
-    const request = redactor.value(JSON.parse(JSON.stringify(action.show({ ...context, changes }))));
-    return { request, changes, unset };
+    // A process that lacks a variable cannot send, so it must not replace a request that shows the value.
+    const shown = earlier && this.#declared.unset.some((variable) => !secrets.includes(variable)) ? earlier.request : undefined;
+    return { request: shown ?? redactor.value(JSON.parse(JSON.stringify(action.show({ ...context, changes })))), changes };
   }
 
   #ask(kind: "ask" | "again"): Promise<Decision | "waiting"> {

@@ -4,10 +4,7 @@ import type { Model } from "../../core/model.js";
 import { UserError } from "../../util/errors.js";
 import type { Connections } from "../context.js";
 
-const NO_MODEL = new UserError(
-  "This run was opened only to send its actions.",
-  "Give odd resume a message to continue the work.",
-);
+const NO_MODEL = new UserError("This run was opened only to send its actions.", "Give odd resume a message to continue it.");
 
 /** The model is never paid, so it also passes a limit on cost. */
 function createAbsentModel({ provider, model }: Route, error: UserError = NO_MODEL): Model {
