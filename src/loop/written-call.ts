@@ -1,10 +1,8 @@
 // Recognizes a tool call that a model wrote as text, as happens when its server does not parse the model's format.
+import { firstLine } from "../util/plain-text.js";
 import { escapeRegExp } from "../util/wildcard.js";
 
-/**
- * These match a name followed by arguments, in JSON or as Python prints a dictionary. A tool's definition, which has a
- * schema there, is no call.
- */
+/** These match a name followed by arguments, in JSON or as Python prints it. A definition has a schema there, and is no call. */
 const JSON_CALL = [
   /"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"(?:functions\.)?NAME"\s*,\s*/,
   /(?:"(?:id|call_id|type)"\s*:\s*"[\w-]*"\s*,\s*)*/,
@@ -41,22 +39,20 @@ function removeExamples(text: string): string {
     .replace(/`[^`\n]+`/g, "");
 }
 
-interface WrittenCall {
-  tool: string;
-  /** Whether words come before the call on its line, and the text does not end with it. */
-  isInSentence: boolean;
+/** Whether words come before the call on its line, and the line goes on after it. */
+function isInSentence({ input, index }: RegExpExecArray): boolean {
+  const before = input.slice(input.lastIndexOf("\n", index) + 1, index);
+  return /\p{L} \p{L}/u.test(before) && /[\p{L}.!?]$/u.test(firstLine(input.slice(index)).trimEnd());
 }
 
-/** The first call that the text tries to make, if any. */
-export function findWrittenCall(text: string, toolNames: string[]): WrittenCall | undefined {
+/** Finds the first tool that the text tries to call, if any. `isInSentence` is true only if it holds for every call in the text. */
+export function findWrittenCall(text: string, toolNames: string[]): { tool: string; isInSentence: boolean } | undefined {
   const mentioned = toolNames.filter((name) => text.includes(name));
   const prose = mentioned.length ? removeExamples(text) : "";
-  for (const tool of mentioned) {
-    const matches = FORMATS.map((format) => new RegExp(format.replace("NAME", escapeRegExp(tool)), "m").exec(prose));
-    const match = matches.find(Boolean);
-    if (!match) continue;
-    const before = prose.slice(prose.lastIndexOf("\n", match.index) + 1, match.index);
-    return { tool, isInSentence: /\p{L} \p{L}/u.test(before) && !/[>}\])]\s*$/.test(prose) };
-  }
-  return undefined;
+  const calls = mentioned.flatMap((tool) =>
+    FORMATS.flatMap((format) => [...prose.matchAll(new RegExp(format.replace("NAME", escapeRegExp(tool)), "gm"))]).map(
+      (match) => ({ tool, match }),
+    ),
+  );
+  return calls[0] && { tool: calls[0].tool, isInSentence: calls.every(({ match }) => isInSentence(match)) };
 }

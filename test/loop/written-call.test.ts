@@ -50,6 +50,13 @@ describe("a call written as text", () => {
     },
   );
 
+  test.each([
+    `I send <tool_call>${JSON_CALL}</tool_call> now.\n<tool_call>${JSON_CALL}</tool_call>\nDone.`,
+    `Here it is <tool_call>${JSON_CALL}</tool_call>\nDone.`,
+  ])("fails the run the second time, although words stand around it: %j", async (text) => {
+    expect((await new TestHarness(() => text).runTask()).error.kind).toBe("output");
+  });
+
   test("in the middle of a sentence is an example, if the model stands by it", async () => {
     const harness = new TestHarness(() => `That model would send <tool_call>${JSON_CALL}</tool_call> to make a file.`);
     expect([(await harness.runTask()).status, harness.requests.length]).toEqual(["done", 2]);
