@@ -69,11 +69,8 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
   try {
     const { settings, runtime, signal } = await readOptions(options, currentRuntime());
     requireTask(definition, settings.task, "Give run a `task`, or the agent file one.");
-    const attachments = await readAttachments(
-      options.attachments ?? [],
-      { ...runtime, sandbox: definition.config.sandbox },
-      signal,
-    );
+    const where = { ...runtime, sandbox: definition.config.sandbox };
+    const attachments = await readAttachments(options.attachments ?? [], where, signal);
     requireAttachable(definition, attachments);
     const session = await startSession(definition, settings, runtime, signal);
     return runToEnd(session.attach(attachments), undefined, signal);

@@ -1,5 +1,6 @@
 // The events of actions, their fold, and the choice of the next action to send.
 import type { JsonObject } from "../util/json.js";
+import { isBelow } from "./position.js";
 
 /** A request as a person sees it before it is sent. A secret appears as the name of its variable. */
 export interface ShownRequest {
@@ -84,8 +85,6 @@ export interface ActionRecord {
 
 const CUT_OFF: ActionEnding = { status: "unknown", error: "odd stopped while it was sending this action." };
 
-const isBelow = (position: string, above: string): boolean => `${position}/`.startsWith(`${above}/`);
-
 /** A request about an action has a position of its own, since it outlives the call or the step that proposed the action. */
 export const locateRequest = (position: string, kind?: "ask" | "again"): string => `${position}!send${kind ? `/${kind}` : ""}`;
 
@@ -133,8 +132,8 @@ export class ActionState {
 
   /** Counts the proposals that an agent and its sub-agents have made for the current message. */
   countProposals(thread: string, counts: (proposal: Proposal) => boolean): number {
-    const isCurrent = ({ proposal, isWithdrawn }: ActionRecord): boolean => !isWithdrawn && isBelow(proposal.position, thread);
-    return this.list().filter((record) => isCurrent(record) && counts(record.proposal)).length;
+    const current = this.list().filter(({ proposal, isWithdrawn }) => !isWithdrawn && isBelow(proposal.position, thread));
+    return current.filter(({ proposal }) => counts(proposal)).length;
   }
 
   apply(event: ActionEntry): void {
@@ -183,20 +182,7 @@ export class ActionState {
   }
 
   /** Drops what an agent step has proposed in its earlier rounds. */
-  replaceEarlierRounds({
-    kind,
-    step,
-    position,
-    rounds,
-    item,
-  }: {
-    kind: string;
-    step: string;
-    position: string;
-    rounds: number[];
-    item?: number;
-  }): void {
-    if (kind !== "agent" || !rounds.length || item) return;
+  replaceEarlierRounds(step: string, position: string): void {
     const anyRound = `${position.slice(0, position.lastIndexOf("/"))}/${step}@`;
     for (const [proposedAt, { proposal }] of this.#records) {
       const isThisRound = isBelow(proposedAt, position) || proposedAt.startsWith(`${position}#`);

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../util/json.js";
 import { joinWords, quote } from "../util/words.js";
 import type { ShownRequest } from "./action-state.js";
+import { isBelow } from "./position.js";
 
 /** A call that an `ask` rule covers. */
 export interface CallRequest {
@@ -49,6 +50,9 @@ export interface QuestionRequest {
 
 /** A request as the journal stores it and as programs get it. Its fields alone say what kind it is. */
 export type ApprovalRequest = CallRequest | StepRequest | QuestionRequest | ActionRequest;
+
+/** A request before it has its id. */
+export type NewRequest<Request = ApprovalRequest> = Request extends ApprovalRequest ? Omit<Request, "id"> : never;
 
 /** Code switches on `kind`, so that the compiler finds each place that must handle a new kind of request. */
 type ClassifiedRequest =
@@ -131,10 +135,9 @@ export class ApprovalState {
     return this.unanswered.map(({ request }) => request);
   }
 
-  request({ request, position, diff, filesHash, targetHash, expiresAt }: RecordedRequest): void {
+  applyRequest(recorded: RecordedRequest): void {
     this.count++;
-    const hasWaited = this.open.get(position)?.hasWaited;
-    this.open.set(position, { request, position, diff, filesHash, targetHash, expiresAt, hasWaited });
+    this.open.set(recorded.position, { ...recorded, hasWaited: this.open.get(recorded.position)?.hasWaited });
   }
 
   applyDecision(requestId: string, decision: Decision): void {
@@ -155,12 +158,8 @@ export class ApprovalState {
     }
   }
 
-  markWaiting(): void {
-    for (const approval of this.unanswered) approval.hasWaited = true;
-  }
-
   /** Closes the request of a call that has ended, and those of the sub-agent that it started. */
   close(position: string): void {
-    for (const other of this.open.keys()) if (`${other}/`.startsWith(`${position}/`)) this.open.delete(other);
+    for (const other of this.open.keys()) if (isBelow(other, position)) this.open.delete(other);
   }
 }

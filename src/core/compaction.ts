@@ -3,6 +3,7 @@ import { keepEnds } from "../util/truncate.js";
 import { buildUserMessage } from "./attachments.js";
 import type { Cut } from "./events.js";
 import { clipMessage } from "./history.js";
+import type { Model } from "./model.js";
 import type { ThreadState } from "./thread-state.js";
 import { BYTES_PER_TOKEN, estimateMessage, estimateText } from "./tokens.js";
 
@@ -24,6 +25,9 @@ const MIN_CALL_TOKENS = 250;
 const FRAMING = 50;
 const USER_TEXT_FRAMING = 8;
 
+/** `at` is a share of the window or, above 1, a number of tokens. */
+export type Compaction = { strategy: "summary" | "window"; at: number } | false;
+
 /** Sizes of a request, in tokens. */
 export interface TokenBudget {
   window: number;
@@ -33,34 +37,24 @@ export interface TokenBudget {
   ceiling: number;
 }
 
-/**
- * Uses the configured context window, or a smaller one if the provider has rejected a request as too long. `at` is a share
- * of that window or, above 1, a number of tokens.
- */
-export function computeTokenBudget(state: ThreadState, contextWindow: number, at: number, maxTokens = 0): TokenBudget {
-  const window = Math.min(contextWindow, Math.max((state.tooLong ?? Infinity) * 0.9, MIN_WINDOW));
+/** Uses the model's context window, or a smaller one if the provider has rejected a request as too long. */
+export function getTokenBudget(state: ThreadState, compaction: Compaction, { facts, maxTokens = 0 }: Model): TokenBudget {
+  const window = Math.min(facts.contextWindow, Math.max((state.tooLong ?? Infinity) * 0.9, MIN_WINDOW));
   const ceiling = window - Math.min(maxTokens, window / 2);
+  const at = compaction ? compaction.at : 1;
   return { window, threshold: Math.min(at > 1 ? at : window * at, ceiling), ceiling };
 }
 
-/**
- * Selects the newest attachments before `keepFrom` that fit. A summary cannot stand in for the file that a task is
- * about.
- */
-function keepAttachments(
-  { attached }: ThreadState,
-  keepFrom: number,
-  { threshold }: TokenBudget,
-): { places: number[]; tokens: number } {
-  const places: number[] = [];
-  let tokens = 0;
-  for (const [place, { attachment, index }] of [...attached.entries()].reverse()) {
+/** Selects the newest attachments before `keepFrom` that fit. A summary cannot stand in for the file that a task is about. */
+function keepAttachments(state: ThreadState, keepFrom: number, { threshold }: TokenBudget): { places: number[]; tokens: number } {
+  const kept = { places: [] as number[], tokens: 0 };
+  for (const [place, { attachment, index }] of [...state.attached.entries()].reverse()) {
     const size = estimateMessage(buildUserMessage("", [attachment]));
-    if (index >= keepFrom || tokens + size > threshold * ATTACHMENT_SHARE) continue;
-    places.unshift(place);
-    tokens += size;
+    if (index >= keepFrom || kept.tokens + size > threshold * ATTACHMENT_SHARE) continue;
+    kept.places.unshift(place);
+    kept.tokens += size;
   }
-  return { places, tokens };
+  return kept;
 }
 
 /** Counts the tokens that compaction cannot remove. */
@@ -72,12 +66,9 @@ function countEssentialTokens(state: ThreadState, keepFrom: number, tokenBudget:
 /** Renders the newest of the user's removed messages that fit. The first message and the latest have places of their own. */
 function renderUserTexts(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): { before: string[]; after: string[] } {
   const { window, threshold, ceiling } = tokenBudget;
-  // They must leave room for the work, or each request would need a compaction.
-  let room = Math.min(
-    window * USER_TEXT_SHARE,
-    threshold / 2,
-    (ceiling - countEssentialTokens(state, keepFrom, tokenBudget)) / 3,
-  );
+  const spare = ceiling - countEssentialTokens(state, keepFrom, tokenBudget);
+  // The messages must leave room for the work, or each request would need a compaction.
+  let room = Math.min(window * USER_TEXT_SHARE, threshold / 2, spare / 3);
   const kept = { before: [] as string[], after: [] as string[] };
   // Steering may follow the latest request, and overrides it, so the order is kept.
   let side = state.request ? kept.after : kept.before;

@@ -88,7 +88,7 @@ export interface StepArguments {
   hasOwnTask?: true;
 }
 
-/** What the journal holds. */
+/** What the journal holds. `journal/events.schema.json` says how much of this a stored line of any version must have. */
 export type JournalEntry =
   | ({
       type: "run.started";
@@ -98,6 +98,7 @@ export type JournalEntry =
       file: string;
       /** The folder in which odd was started. Earlier releases did not record it. */
       cwd?: string;
+      /** The run's settings. Only stored journals call them by this name. */
       launch: RunSettings;
       /** The inputs that hold a secret, and so are not whole in `launch`. */
       redactedInputs?: string[];
@@ -133,13 +134,11 @@ export type JournalEntry =
   | { type: "workflow.ended"; text: string; output: unknown }
   | { type: "agent.ended"; outcome: Outcome }
   | { type: "files.restored"; files: RestoredFile[]; isRedo?: boolean }
+  | { type: "files.hidden"; files: { path: string; identity: string }[] }
   | { type: "patch.saved"; patch: string; isRedacted: boolean; unsaved?: UnsavedWork[] }
   | { type: "copy.rebuilt"; mayLackChanges: boolean; lacks?: UnsavedWork[] }
   | { type: "warning"; message: string }
   | { type: "run.ended"; result: RunResult };
-
-/** Live events, which are not written to the journal. */
-export type Progress = { type: "model.delta"; delta: Delta };
 
 interface EventMetadata {
   /** `main`, or the position of the call that started a sub-agent, such as `main/3.1`. */
@@ -149,7 +148,8 @@ interface EventMetadata {
 }
 
 export type JournalEvent = JournalEntry & EventMetadata;
-export type RunEvent = (JournalEntry | Progress) & EventMetadata;
+/** The views also get the pieces of a streaming reply, which are not written to the journal. */
+export type RunEvent = JournalEvent | ({ type: "model.delta"; delta: Delta } & EventMetadata);
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
 export interface Journal {
@@ -160,12 +160,6 @@ export interface Journal {
 
 /** Returns the thread that a call or a step is in. A sub-agent's thread is named after one, so this also gives its caller. */
 export const getThreadOf = (position: string): string => position.slice(0, position.lastIndexOf("/"));
-
-/** The ids of the thread's ancestors and of the thread itself, top first. */
-export function listThreadPath(thread: string): string[] {
-  const parts = thread.split("/");
-  return parts.map((_, index) => parts.slice(0, index + 1).join("/"));
-}
 
 export function getCharge(event: RunEvent): Charge | undefined {
   if (event.type === "model.replied") return { usage: event.message.usage, cost: event.cost };

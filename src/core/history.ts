@@ -1,5 +1,4 @@
 import { capResult, keepEnds } from "../util/truncate.js";
-import { type Attachment, buildUserMessage } from "./attachments.js";
 import type { Cut } from "./events.js";
 import { getText, type Message, promptTokens, type Usage } from "./messages.js";
 import { estimateMessage, isFarBelow } from "./tokens.js";
@@ -45,14 +44,12 @@ export class History {
     this.messages = this.messages.map(markDetached);
   }
 
-  cut({ keepFrom, clipTo }: Cut, preface: string, attachments?: Attachment[]): void {
+  cut({ keepFrom, clipTo }: Cut, preface: Message): void {
     const kept = this.messages.slice(keepFrom);
-    this.messages = [];
-    this.sizes = [];
-    this.#ofMessages = 0;
+    this.truncate(0);
     // The provider's count was for the old history; keeping it would trigger compaction forever.
     this.#correction = 0;
-    this.push(buildUserMessage(preface, attachments));
+    this.push(preface);
     for (const message of kept) this.push(markDetached(clipTo === undefined ? message : clipMessage(message, clipTo)));
   }
 }

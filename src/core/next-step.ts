@@ -1,12 +1,10 @@
 import { count } from "../util/words.js";
-import { computeTokenBudget, planCut, type TokenBudget } from "./compaction.js";
+import { type Compaction, getTokenBudget, planCut } from "./compaction.js";
 import type { Cut } from "./events.js";
 import { NO_USAGE } from "./messages.js";
 import type { Model } from "./model.js";
 import { failed, limitReached, type Outcome } from "./result.js";
-import { buildSummaryRequest, continueForSummary } from "./summary.js";
-import { isWorkflowThread, type PendingCall, type ThreadState } from "./thread-state.js";
-import { estimateContext } from "./tokens.js";
+import type { PendingCall, ThreadState } from "./thread-state.js";
 
 const MAX_MODEL_CALLS = 500;
 const MODEL_CALLS_PER_TURN = 5;
@@ -21,7 +19,7 @@ export interface Limits {
 
 export interface LoopSettings {
   limits: Limits;
-  compaction: { strategy: "summary" | "window"; at: number } | false;
+  compaction: Compaction;
   /** Whether the agent has `output`. Without it, a tool named `submit` is an ordinary tool. */
   hasOutput?: boolean;
   /** Whether a person reads each answer and replies to it, as in a chat or an editor. */
@@ -42,12 +40,8 @@ export type Step =
   | { kind: "checkAnswer" }
   | { kind: "stop"; outcome: Outcome };
 
-type Pricing = Pick<Model, "facts" | "maxTokens">;
-
-/**
- * Decides what an agent does next. It is pure: the same state gives the same step, in a fresh run and in a resumed one.
- */
-export function nextStep(state: ThreadState, budgets: readonly Budget[], settings: LoopSettings, model: Pricing): Step {
+/** Decides what an agent does next. It is pure: the same state gives the same step, in a fresh run and in a resumed one. */
+export function nextStep(state: ThreadState, budgets: readonly Budget[], settings: LoopSettings, model: Model): Step {
   const calls = state.pendingCalls.filter((pending) => !pending.outcome);
   if (calls.length) return { kind: "runTools", calls };
   // An answer that was written without the steering is not final. A reply that was cut off or empty is corrected first.
@@ -59,12 +53,11 @@ export function nextStep(state: ThreadState, budgets: readonly Budget[], setting
   if (outcome) return { kind: "stop", outcome };
 
   const cut = planDueCut(state, settings, model);
-  if (!cut && state.overflow) return { kind: "stop", outcome: buildOverflowOutcome(state.overflow, settings) };
+  if (cut) return { kind: "compact", cut };
+  if (state.overflow) return { kind: "stop", outcome: buildOverflowOutcome(state.overflow, settings) };
 
-  // A summary that cannot be paid for stops the run with its history whole, so that a resume can still make it.
-  const overspent = checkBudgets(cut ? estimateSummaryInput(state, cut, settings, model) : state.history.tokens, budgets, model);
-  if (overspent) return { kind: "stop", outcome: overspent };
-  return cut ? { kind: "compact", cut } : { kind: "callModel" };
+  const overspent = checkBudgets(state.history.tokens, budgets, model);
+  return overspent ? { kind: "stop", outcome: overspent } : { kind: "callModel" };
 }
 
 function checkAttemptLimit({ rejections, feedback }: ThreadState, { limits, hasOutput }: LoopSettings): Outcome | undefined {
@@ -78,36 +71,19 @@ function checkAttemptLimit({ rejections, feedback }: ThreadState, { limits, hasO
     return failed("output", `The model wrote a tool call as text twice in a row, so its work was not done. ${fix}`);
   }
   if (rejections.reply <= attempts) return undefined;
-  return failed(
-    "output",
-    `The model's reply was cut off or empty ${rejections.reply} times in a row. Try a higher model.max_tokens.`,
-  );
+  const fix = "Try a higher model.max_tokens.";
+  return failed("output", `The model's reply was cut off or empty ${rejections.reply} times in a row. ${fix}`);
 }
 
 function checkTurnLimit(state: ThreadState, { turns }: Limits): Outcome | undefined {
   return state.turns >= turns ? limitReached("turns", count(turns, "turn"), state.id) : undefined;
 }
 
-export function getTokenBudget(state: ThreadState, { compaction }: LoopSettings, model: Pricing): TokenBudget {
-  return computeTokenBudget(state, model.facts.contextWindow, compaction ? compaction.at : 1, model.maxTokens);
-}
-
-function planDueCut(state: ThreadState, settings: LoopSettings, model: Pricing): Cut | undefined {
-  if (!settings.compaction) return undefined;
-  const tokenBudget = getTokenBudget(state, settings, model);
+function planDueCut(state: ThreadState, { compaction }: LoopSettings, model: Model): Cut | undefined {
+  if (!compaction) return undefined;
+  const tokenBudget = getTokenBudget(state, compaction, model);
   const due = state.overflow || (!state.justCompacted && state.history.tokens >= tokenBudget.threshold);
   return due ? planCut(state, tokenBudget) : undefined;
-}
-
-/** With `compaction: false` only the user can ask for a compaction, which then has a summary. */
-export const needsSummary = (cut: Cut, { compaction }: LoopSettings): boolean =>
-  (!compaction || compaction.strategy === "summary") && cut.keepFrom > 1;
-
-function estimateSummaryInput(state: ThreadState, cut: Cut, settings: LoopSettings, model: Pricing): number {
-  if (!needsSummary(cut, settings)) return 0;
-  const tokenBudget = getTokenBudget(state, settings, model);
-  const continued = continueForSummary(state, cut.keepFrom, tokenBudget);
-  return continued?.tokens ?? estimateContext(buildSummaryRequest(state, cut.keepFrom, tokenBudget));
 }
 
 function buildOverflowOutcome(providerMessage: string, { compaction }: LoopSettings): Outcome {
@@ -122,7 +98,7 @@ function buildOverflowOutcome(providerMessage: string, { compaction }: LoopSetti
  * share a number of model calls. Each step of a workflow has its own. `more` is the number of calls that are about to start.
  */
 export function checkCallLimit(budgets: readonly Budget[], more: number): Outcome | undefined {
-  const first = budgets.findLastIndex(({ owner }) => isWorkflowThread(owner)) + 1;
+  const first = budgets.findLastIndex(({ owner }) => owner.isWorkflow) + 1;
   const top = budgets[first];
   const isBounded = budgets
     .slice(0, first + 1)
@@ -137,18 +113,14 @@ export function checkCallLimit(budgets: readonly Budget[], more: number): Outcom
 }
 
 /** Returns the outcome for the limit that a call with this much input would exceed, if any. */
-export function checkBudgets(input: number, budgets: readonly Budget[], model: Pricing): Outcome | undefined {
+export function checkBudgets(input: number, budgets: readonly Budget[], model: Model): Outcome | undefined {
   for (const { limits, owner } of budgets) {
-    if (limits.tokens !== undefined && owner.spent.tokens + input > limits.tokens) {
-      return limitReached("tokens", count(limits.tokens, "token"), owner.id);
-    }
+    const { tokens = Infinity, cost } = limits;
+    if (owner.spent.tokens + input > tokens) return limitReached("tokens", count(tokens, "token"), owner.id);
+    if (cost === undefined) continue;
     // An unknown price counts as over the limit.
-    if (
-      limits.cost !== undefined &&
-      owner.spent.cost + (model.facts.computeCost({ ...NO_USAGE, input }) ?? Infinity) > limits.cost
-    ) {
-      return limitReached("cost", `$${limits.cost}`, owner.id);
-    }
+    const inputCost = model.facts.computeCost({ ...NO_USAGE, input }) ?? Infinity;
+    if (owner.spent.cost + inputCost > cost) return limitReached("cost", `$${cost}`, owner.id);
   }
   return checkCallLimit(budgets, 1);
 }

@@ -48,10 +48,7 @@ function toPlainSchema(root: JsonObject): JsonObject {
   return simplify(root, 0);
 }
 
-/**
- * Simplifies a definition to only types, descriptions, choices and required names. Arguments are still checked against
- * the original.
- */
+/** Keeps only the types, descriptions, choices and required names of a definition. Arguments are checked against the original. */
 export function toPlainTool({ name, description, parameters }: ToolSpec): ToolSpec {
   const shortened = description.slice(0, MAX_DESCRIPTION_LENGTH).toWellFormed();
   return { name, description: shortened, parameters: toPlainSchema(parameters) };

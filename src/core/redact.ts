@@ -12,12 +12,10 @@ const MIN_LIKELY_SECRET_LENGTH = 12;
 const isWord = (value: string): boolean => /^\p{L}{1,11}$/u.test(value);
 
 /** Event keys that are never redacted: a resume needs them, and a short password may be part of a name or path. */
-const STRUCTURAL_KEYS = new Set(
-  [
-    "type role stopReason kind status objection isolation provider",
-    "id callId requestId position filesHash targetHash unattended tool name file cwd root envFile",
-  ].flatMap((keys) => keys.split(" ")),
-);
+const STRUCTURAL_KEYS = new Set([
+  ...["type", "role", "stopReason", "kind", "status", "objection", "isolation", "provider", "unattended"],
+  ...["id", "callId", "requestId", "position", "filesHash", "targetHash", "tool", "name", "file", "cwd", "root", "envFile"],
+]);
 /** The values under these keys come from users, models or tools, so all of their strings are redacted. */
 const USER_DATA_KEYS = new Set(["arguments", "args", "result", "output", "inputs", "items", "parameters", "native", "tags"]);
 
@@ -90,12 +88,12 @@ export class Redactor {
       if (!isObject(item)) return this.value(item);
       if (item.type === "image") return item;
       if (item.type === "document") return { ...item, text: this.value(item.text) };
-      const shown = mapValues(item, (inner, key) =>
-        STRUCTURAL_KEYS.has(key) ? inner : USER_DATA_KEYS.has(key) ? this.value(inner) : visit(inner),
-      );
-      return item.type === "thinking" && invalidatesSignature(item.native, shown.native)
-        ? { ...shown, native: undefined }
-        : shown;
+      const shown = mapValues(item, (inner, key) => {
+        if (STRUCTURAL_KEYS.has(key)) return inner;
+        return USER_DATA_KEYS.has(key) ? this.value(inner) : visit(inner);
+      });
+      if (item.type === "thinking" && invalidatesSignature(item.native, shown.native)) shown.native = undefined;
+      return shown;
     };
     return this.#pattern ? (visit(event) as T) : event;
   }
@@ -103,25 +101,20 @@ export class Redactor {
   /** Redacts streamed text. An ending that might be the start of a secret is held back until the next piece arrives. */
   stream(): { push(piece: string): string; flush(): string } {
     let held = "";
-    const release = (upTo: number): string => {
-      const text = held.slice(0, upTo);
-      held = held.slice(upTo);
-      return this.text(text);
+    const release = (piece: string, isLast: boolean): string => {
+      const text = held + piece;
+      const end = isLast ? text.length : this.#safeLength(text);
+      held = text.slice(end);
+      return this.text(text.slice(0, end));
     };
-    return {
-      push: (piece) => {
-        held += piece;
-        return release(this.#safeLength(held));
-      },
-      flush: () => release(held.length),
-    };
+    return { push: (piece) => release(piece, false), flush: () => release("", true) };
   }
 
   #safeLength(text: string): number {
-    const matches = this.#pattern ? [...text.matchAll(this.#pattern)] : [];
     for (let start = Math.max(0, text.length - this.maxSecretLength + 1); start < text.length; start++) {
       const end = text.slice(start);
       if (!this.#secrets.some((secret) => secret.length > end.length && secret.startsWith(end))) continue;
+      const matches = [...text.matchAll(this.#pattern as RegExp)];
       const around = matches.find((match) => match.index < start && start < match.index + match[0].length);
       return around?.index ?? start;
     }

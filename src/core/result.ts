@@ -5,20 +5,11 @@ import type { ProviderErrorKind, Usage } from "./messages.js";
 
 export type Status = "done" | "failed" | "limit" | "interrupted" | "waiting";
 
+/** These kinds name the limit that has stopped a run. */
+type LimitKind = "turns" | "tokens" | "cost" | "time";
+
 export interface RunError {
-  kind:
-    | ProviderErrorKind
-    | "config"
-    | "check"
-    | "output"
-    | "step"
-    | "expired"
-    | "action"
-    | "turns"
-    | "tokens"
-    | "cost"
-    | "time"
-    | "interrupted";
+  kind: ProviderErrorKind | LimitKind | "config" | "check" | "output" | "step" | "expired" | "action" | "interrupted";
   message: string;
   /** The cause, where it is no fault of the agent and `kind` does not say so. */
   reason?: "full-disk" | "max-cost";
@@ -83,12 +74,9 @@ export function findExpiry({ unanswered }: ApprovalState): Outcome | undefined {
   return failed("expired", `${cause}\nStart a new run. To be asked again in this one, raise permissions.expires and resume it.`);
 }
 
-export function limitReached(kind: "turns" | "tokens" | "cost" | "time", limit: string, owner: string): Outcome {
-  return {
-    status: "limit",
-    error: { kind, message: `Stopped at the limit of ${limit}. To allow more, raise limits.${kind}.` },
-    owner,
-  };
+export function limitReached(kind: LimitKind, limit: string, owner: string): Outcome {
+  const message = `Stopped at the limit of ${limit}. To allow more, raise limits.${kind}.`;
+  return { status: "limit", error: { kind, message }, owner };
 }
 
 /** The reason of an abort that odd makes itself. Any other reason means that the run was interrupted. */

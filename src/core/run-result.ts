@@ -1,9 +1,9 @@
 import { NO_USAGE } from "./messages.js";
 import type { Outcome, RunResult } from "./result.js";
-import { fold, mainThread, type RunState } from "./state.js";
+import { mainThread, RunState } from "./state.js";
 
 /** Without a state, this builds the result of a run that did not start. */
-export function buildResult(id: string, { status, error }: Outcome, state: RunState = fold([])): RunResult {
+export function buildResult(id: string, { status, error }: Outcome, state = new RunState()): RunResult {
   const { text, output, replies } = mainThread(state);
   const { usage = NO_USAGE, cost = null } = state.bill ?? {};
   return {

@@ -2,36 +2,25 @@ import { TOOL_TRAITS } from "../generated/tool-traits.js";
 import { type ActionEntry, ActionState, isSettled, locateRequest } from "./action-state.js";
 import { ApprovalState } from "./approval.js";
 import { addCharges, addCost } from "./cost.js";
-import { type Charge, type EventOf, getCharge, type JournalEvent, listThreadPath, MAIN } from "./events.js";
+import { type Charge, type EventOf, getCharge, type JournalEvent, MAIN } from "./events.js";
 import { NO_USAGE, totalTokens } from "./messages.js";
+import { isBelow, listThreadPath } from "./position.js";
 import { DONE, failed, type Status } from "./result.js";
-import { applyStep, listEnclosingSteps, reopenFailedSteps, type StepRecords } from "./step-state.js";
-import {
-  applyClear,
-  applyCompaction,
-  applyNotice,
-  applyReply,
-  applyRequest,
-  applyResult,
-  applySetup,
-  applyWithdrawal,
-  createThread,
-  isWorkflowThread,
-  resetForResume,
-  type ThreadState,
-} from "./thread-state.js";
+import { applyStep, listEnclosingSteps, reopenFailedSteps, type StepRecord } from "./step-state.js";
+import { ThreadState } from "./thread-state.js";
 import { isFailure, type ToolTraits } from "./tool.js";
-import { applyUserInput } from "./user-input.js";
 
-export interface RunState {
-  threads: Map<string, ThreadState>;
-  approvals: ApprovalState;
-  steps: StepRecords;
+/** What the events of a run add up to. */
+export class RunState {
+  readonly threads = new Map<string, ThreadState>();
+  readonly approvals = new ApprovalState();
+  /** The record of each step, by its position. */
+  readonly steps = new Map<string, StepRecord>();
   /** The time of the run's first event. */
   startedAt?: number;
-  actions: ActionState;
+  readonly actions = new ActionState();
   /** The paths that file tools have written, as the model gave them. */
-  writtenFiles: Set<string>;
+  readonly writtenFiles = new Set<string>();
   /** The status that the run has stopped with. It is absent while the run works, and after a crash. */
   lastStatus?: Status;
   /** The bill is absent until a model has answered. */
@@ -39,6 +28,7 @@ export interface RunState {
 }
 
 const MAX_LISTED = 50;
+const FOR_SUB_AGENT = "[The user has just written this to the agent that called you. Follow it where it concerns your task.]";
 
 /** Words the notice that tells a model that odd has changed its files. */
 function describeFileEvent(event: EventOf<"files.restored" | "copy.rebuilt">): string {
@@ -59,11 +49,8 @@ function describeFileEvent(event: EventOf<"files.restored" | "copy.rebuilt">): s
 }
 
 export function getThread(run: RunState, id: string): ThreadState {
-  const known = run.threads.get(id);
-  if (known) return known;
-  const thread = createThread(id);
-  run.threads.set(id, thread);
-  return thread;
+  if (!run.threads.has(id)) run.threads.set(id, new ThreadState(id));
+  return run.threads.get(id) as ThreadState;
 }
 
 export const mainThread = (run: RunState): ThreadState => getThread(run, MAIN);
@@ -74,13 +61,7 @@ export const hasOnlyActionsLeft = (run: RunState): boolean =>
 
 /** Rebuilds the state of a run from its events, which are its only source. */
 export function fold(events: Iterable<JournalEvent>): RunState {
-  const run: RunState = {
-    threads: new Map(),
-    approvals: new ApprovalState(),
-    steps: new Map(),
-    actions: new ActionState(),
-    writtenFiles: new Set(),
-  };
+  const run = new RunState();
   for (const event of events) apply(run, event);
   return run;
 }
@@ -93,12 +74,12 @@ export function apply(run: RunState, event: JournalEvent): void {
   switch (event.type) {
     case "run.started":
       run.startedAt ??= event.at;
-      for (const each of run.threads.values()) resetForResume(each);
+      for (const each of run.threads.values()) each.applyResume();
       reopenFailedSteps(run);
       run.lastStatus = undefined;
       break;
     case "agent.started":
-      applySetup(thread, event);
+      thread.applySetup(event);
       run.actions.failedThreads.delete(thread.id);
       break;
     case "workflow.started":
@@ -113,22 +94,30 @@ export function apply(run: RunState, event: JournalEvent): void {
       applyAction(run, event);
       break;
     case "user.message":
-      for (const { position } of thread.pendingCalls) run.approvals.close(position);
-      if (thread.id === MAIN) withdrawActions(run);
-      applyRequest(thread, event);
+      withdrawOpenWork(run, thread);
+      thread.applyRequest(event);
       break;
     case "steering.queued":
+      thread.steering.push(event.text);
+      for (const subAgent of listWorkingBelow(run, thread)) subAgent.steering.push(`${FOR_SUB_AGENT}\n${event.text}`);
+      break;
     case "steering.delivered":
+      thread.applySteering();
+      break;
     case "steering.withdrawn":
+      for (const each of run.threads.values()) each.steering = [];
+      break;
     case "user.ran":
+      thread.notices.push(`[The user ran a command: ${JSON.stringify({ command: event.command, ...event.result })}]`);
+      break;
     case "host.allowed":
-      applyUserInput(run.threads, thread, event);
+      thread.notices.push(`[The user has allowed the host ${event.host}, so commands can reach it.]`);
       break;
     case "work.started":
       if (event.work !== "check") for (const each of listAgentChain(run, event.thread)) each.modelCalls++;
       break;
     case "model.replied":
-      applyReply(thread, event.message);
+      thread.applyReply(event.message);
       break;
     case "model.failed":
       if (event.error.kind !== "overflow") thread.outcome = failed(event.error.kind, event.error.message);
@@ -141,11 +130,11 @@ export function apply(run: RunState, event: JournalEvent): void {
       Object.assign(thread, { modelIndex: 0, overflow: undefined, tooLong: undefined });
       break;
     case "approval.requested":
-      run.approvals.request(event);
+      run.approvals.applyRequest(event);
       break;
     case "run.ended":
       run.lastStatus = event.result.status;
-      if (event.result.status === "waiting") run.approvals.markWaiting();
+      if (event.result.status === "waiting") for (const approval of run.approvals.unanswered) approval.hasWaited = true;
       break;
     case "approval.decided":
       run.approvals.applyDecision(event.requestId, event);
@@ -154,21 +143,19 @@ export function apply(run: RunState, event: JournalEvent): void {
       for (const pending of thread.pendingCalls) pending.started ||= pending.call.id === event.call.id;
       break;
     case "tool.ended":
-      for (const file of listWrittenFiles(thread, event)) run.writtenFiles.add(file);
-      applyResult(thread, run.approvals, event);
+      applyResult(run, thread, event);
       break;
     case "context.compacted":
-      applyCompaction(thread, event);
+      thread.applyCompaction(event);
       break;
     case "context.cleared":
-      for (const { position } of thread.pendingCalls) run.approvals.close(position);
-      withdrawActions(run);
-      if (event.only) applyWithdrawal(thread);
-      else applyClear(thread);
+      withdrawOpenWork(run, thread);
+      if (event.only) thread.applyWithdrawal();
+      else thread.applyClear();
       break;
     case "files.restored":
     case "copy.rebuilt":
-      for (const each of run.threads.values()) applyNotice(each, describeFileEvent(event));
+      for (const each of run.threads.values()) each.applyNotice(describeFileEvent(event));
       if (event.type === "copy.rebuilt") run.approvals.applyRebuild(event);
       break;
     case "review.failed":
@@ -179,8 +166,9 @@ export function apply(run: RunState, event: JournalEvent): void {
     case "step.started":
     case "step.repeated":
     case "step.ended":
-      applyStep(run.steps, run.approvals, event);
-      if (event.type === "step.started") run.actions.replaceEarlierRounds(event);
+      applyStep(run, event);
+      if (event.type === "step.started" && event.kind === "agent" && event.rounds.length && !event.item)
+        run.actions.replaceEarlierRounds(event.step, event.position);
       break;
     case "workflow.ended":
       Object.assign(thread, { outcome: DONE, text: event.text, output: event.output });
@@ -202,29 +190,41 @@ function applyAction(run: RunState, event: ActionEntry): void {
   const ending = run.steps.get(position)?.ending;
   if (!ending || event.output === undefined) return;
   ending.result = { ...ending.result, output: event.output };
-  if (isWorkflowThread(mainThread(run))) mainThread(run).outcome = undefined;
+  if (mainThread(run).isWorkflow) mainThread(run).outcome = undefined;
 }
 
-/** The model believes that its proposals are sent, so it is told about those that were not. */
-function withdrawActions(run: RunState): void {
+/** A new message withdraws the open requests and proposals. The model believes that its proposals are sent, so it is told. */
+function withdrawOpenWork(run: RunState, thread: ThreadState): void {
+  for (const { position } of thread.pendingCalls) run.approvals.close(position);
+  if (thread.id !== MAIN) return;
   const lines = run.actions.withdraw().map(({ proposal, ending }) => {
     run.approvals.close(locateRequest(proposal.position));
     return `${proposal.name}: ${ending?.status ?? "not sent"}${ending?.error ? `. ${ending.error}` : ""}`;
   });
   const summary = "odd will not send these earlier actions. Propose one again only if the user still wants it.";
-  if (lines.length) applyNotice(mainThread(run), `[${summary}\n${lines.join("\n")}]`);
+  if (lines.length) thread.applyNotice(`[${summary}\n${lines.join("\n")}]`);
 }
 
 /** The agent and the agents that have delegated to it, up to the nearest workflow. */
 export function listAgentChain(run: RunState, id: string): ThreadState[] {
   const threads = listThreadPath(id).map((each) => getThread(run, each));
-  return threads.slice(threads.findLastIndex(isWorkflowThread) + 1);
+  return threads.slice(threads.findLastIndex(({ isWorkflow }) => isWorkflow) + 1);
 }
 
-function listWrittenFiles({ pendingCalls }: ThreadState, { callId, name, result }: EventOf<"tool.ended">): string[] {
-  const traits = (TOOL_TRAITS as Record<string, ToolTraits | undefined>)[name];
-  const call = pendingCalls.find((pending) => pending.call.id === callId)?.call;
-  return call && traits?.access === "write" && !isFailure(result) ? traits.targets.map((key) => String(call.arguments[key])) : [];
+/** Lists the sub-agents that are at work for the thread's open calls, at any depth. */
+function listWorkingBelow({ threads }: RunState, { pendingCalls }: ThreadState): ThreadState[] {
+  const isCalled = (id: string): boolean => pendingCalls.some(({ position, outcome }) => !outcome && isBelow(id, position));
+  return [...threads.values()].filter(({ id, request, outcome }) => request && !outcome && isCalled(id));
+}
+
+function applyResult(run: RunState, thread: ThreadState, event: EventOf<"tool.ended">): void {
+  const pending = thread.pendingCalls.find(({ call }) => call.id === event.callId);
+  if (!pending) return;
+  const traits = (TOOL_TRAITS as Record<string, ToolTraits | undefined>)[event.name];
+  if (traits?.access === "write" && !isFailure(event.result))
+    for (const key of traits.targets) run.writtenFiles.add(String(pending.call.arguments[key]));
+  run.approvals.close(pending.position);
+  thread.applyResult(pending, event);
 }
 
 function applyCharge(run: RunState, thread: string, { usage, cost }: Charge): void {

@@ -2,19 +2,15 @@
 import type { JsonObject } from "../util/json.js";
 import type { ActionState } from "./action-state.js";
 import type { ApprovalState } from "./approval.js";
+import { isBelow } from "./position.js";
 import type { RunError, Status } from "./result.js";
-
-type StepStatus = "done" | "failed" | "skipped";
 
 /** One run of a step: in a certain round of the loops around it, and perhaps for one item. */
 export interface StepPlace {
   /** The step's id, or else its position in the file. */
   step: string;
   kind: "agent" | "run" | "action" | "approve" | "question" | "steps";
-  /**
-   * The position is unique in the run, such as `main/fix@2#3` for round 2 and item 3. It also names the thread of the
-   * step's agent.
-   */
+  /** Unique in the run, such as `main/fix@2#3` for round 2 and item 3. It also names the thread of the step's agent. */
   position: string;
   /** The `position` of the enclosing group or, for an item, of the item's step. */
   parent?: string;
@@ -35,7 +31,7 @@ export interface StepFailure {
 }
 
 export interface StepEnding {
-  status: StepStatus;
+  status: "done" | "failed" | "skipped";
   /** These are the fields of the step's kind, such as an agent's `text` or a script's `exit_code`. */
   result?: JsonObject;
   failure?: StepFailure;
@@ -48,46 +44,40 @@ export type StepEntry =
   | ({ type: "step.ended" } & StepPlace & StepEnding);
 
 /** What has happened to one run of a step. */
-export interface StepRecord {
-  place: StepPlace;
+export class StepRecord {
   label?: string;
-  hasStarted: boolean;
+  hasStarted = false;
   /** Whether the step is a script that was started, and whose end was never recorded. */
-  mayHaveRun: boolean;
+  mayHaveRun = false;
   ending?: StepEnding;
   /** The cost in USD of the agents in this step. It is null if a price is unknown. */
-  cost: number | null;
+  cost: number | null = 0;
   /** A loop's latest round, and how many of its rounds no longer count against `max_rounds`. */
-  round: number;
-  earlierRounds: number;
+  round = 1;
+  earlierRounds = 0;
   items?: unknown[];
-  itemRecords: (StepRecord | undefined)[];
+  readonly itemRecords: (StepRecord | undefined)[] = [];
+
+  constructor(public place: StepPlace) {}
 }
 
-/** The record of each step, by its position. */
-export type StepRecords = Map<string, StepRecord>;
+/** The part of a run's state that its steps change. */
+interface StepsState {
+  steps: Map<string, StepRecord>;
+  threads: Map<string, unknown>;
+  approvals: ApprovalState;
+  actions: ActionState;
+  lastStatus?: Status;
+}
 
-function getRecord(records: StepRecords, place: StepPlace): StepRecord {
-  const { position, parent = "", item } = place;
-  const record = records.get(position) ?? {
-    place,
-    hasStarted: false,
-    mayHaveRun: false,
-    cost: 0,
-    round: 1,
-    earlierRounds: 0,
-    itemRecords: [],
-  };
-  if (place.isAfterFailure) record.place = place;
-  records.set(position, record);
-  const owner = records.get(parent);
+export function applyStep({ steps, approvals }: StepsState, event: StepEntry): void {
+  const { position, kind, parent = "", item } = event;
+  const record = steps.get(position) ?? new StepRecord(event);
+  if (event.isAfterFailure) record.place = event;
+  steps.set(position, record);
+  const owner = steps.get(parent);
   if (item && owner) owner.itemRecords[item - 1] = record;
-  return record;
-}
 
-export function applyStep(records: StepRecords, approvals: ApprovalState, event: StepEntry): void {
-  const record = getRecord(records, event);
-  const { position, kind } = event;
   if (event.type === "step.repeated") {
     record.round = event.round;
     return;
@@ -105,23 +95,14 @@ export function applyStep(records: StepRecords, approvals: ApprovalState, event:
   approvals.close(position);
 }
 
-/** The part of a run's state that a resume resets. */
-interface ResumedRun {
-  steps: StepRecords;
-  threads: Map<string, unknown>;
-  approvals: ApprovalState;
-  actions: ActionState;
-  lastStatus?: Status;
-}
-
 /** Lists the step at this position, if there is one, and the groups around it. */
-export function listEnclosingSteps(records: StepRecords, position = ""): StepRecord[] {
+export function listEnclosingSteps(records: StepsState["steps"], position = ""): StepRecord[] {
   const record = records.get(position);
   return record ? [record, ...listEnclosingSteps(records, record.place.parent)] : [];
 }
 
 /** Forgets the steps that came after a failure, with the steps and the agents inside them, so that they start afresh. */
-function forgetStepsAfterFailure({ steps, threads, approvals, actions }: ResumedRun): void {
+function forgetStepsAfterFailure({ steps, threads, approvals, actions }: StepsState): void {
   // A record comes after that of its parent, so one pass reaches every level.
   const forgotten = new Set<string>();
   for (const [position, { place }] of steps) {
@@ -129,7 +110,7 @@ function forgetStepsAfterFailure({ steps, threads, approvals, actions }: Resumed
     forgotten.add(position);
     approvals.close(position);
     actions.forgetStep(position);
-    for (const map of [steps, threads]) for (const key of map.keys()) if (`${key}/`.startsWith(`${position}/`)) map.delete(key);
+    for (const map of [steps, threads]) for (const key of map.keys()) if (isBelow(key, position)) map.delete(key);
   }
 }
 
@@ -137,7 +118,7 @@ function forgetStepsAfterFailure({ steps, threads, approvals, actions }: Resumed
  * A resume tries the steps that failed the run again. A group keeps what it has done, and a loop that ran out gets new rounds.
  * A run that stopped while it was reacting to a failure first finishes that.
  */
-export function reopenFailedSteps(run: ResumedRun): void {
+export function reopenFailedSteps(run: StepsState): void {
   const isReacting = [...run.steps.values()].some(({ place, ending }) => place.isAfterFailure && !ending);
   if (run.lastStatus === "waiting" || (isReacting && run.lastStatus !== "failed")) return;
   forgetStepsAfterFailure(run);

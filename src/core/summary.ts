@@ -21,6 +21,8 @@ const CLOSING_REQUEST = `[The older turns are about to be removed, to make room.
 Do not continue the task now, and call no tool. Write a summary of the work so far, from which you can continue.
 Carry over from an earlier <summary> all that still holds.`;
 
+const EXCERPT_NOTICE = "[These turns have no summary, so they are shortened. Look again at what you need from them.]";
+
 /** `focus` is what the user has asked to keep. */
 function describeHeadings(state: ThreadState, tokenBudget: TokenBudget, focus: string | undefined): string {
   return `Write under these headings, in at most ${Math.floor(summaryTokens(state, tokenBudget) / 2)} words:
@@ -61,21 +63,26 @@ function describe(message: Message): string {
   return `Agent: ${getText(message)}${calls.join("")}`;
 }
 
-/** Shortens the longest entries first, so that every turn is still represented. */
-function fit(entries: string[], bytes: number): string {
+/** Renders the turns before `keepFrom`. It shortens the longest first, so that every turn is still represented. */
+function renderTurns({ history }: ThreadState, keepFrom: number, bytes: number): string {
+  const entries = history.messages.slice(1, keepFrom).map(describe);
   const sizes = entries.map((entry) => Buffer.byteLength(entry));
-  const sizeAt = (maxBytes: number): number => sizes.reduce((total, size) => total + Math.min(size, maxBytes) + ENTRY_FRAMING, 0);
+  const sizeAt = (maxBytes: number): number => sum(sizes.map((size) => Math.min(size, maxBytes) + ENTRY_FRAMING));
   let maxBytes = bytes;
   while (maxBytes > MIN_ENTRY && sizeAt(maxBytes) > bytes) maxBytes = Math.floor(maxBytes * 0.9);
   return keepEnds(entries.map((entry) => keepEnds(entry, maxBytes)).join("\n\n"), bytes);
 }
 
-/**
- * Renders the old turns as plain text in one message, which any provider accepts without tools. It leaves room for the
- * reply.
- */
+/** Stands in for a summary that the model did not give: the earlier summary, and as much of each old turn as fits beside it. */
+export function buildExcerpt(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): string {
+  const bytes = summaryTokens(state, tokenBudget) * BYTES_PER_TOKEN;
+  const start = `${keepEnds(state.summary ?? "", bytes >> 1)}\n\n${EXCERPT_NOTICE}\n`.trimStart();
+  return start + renderTurns(state, keepFrom, Math.max(0, bytes - Buffer.byteLength(start) - ENTRY_FRAMING));
+}
+
+/** Renders the old turns as plain text in one message, which any provider accepts without tools. It leaves room for the reply. */
 export function buildSummaryRequest(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget, focus?: string): Context {
-  const { firstRequest = "", request, summary, history } = state;
+  const { firstRequest = "", request, summary } = state;
   const bytes = Math.floor(tokenBudget.ceiling * REQUEST_SHARE * BYTES_PER_TOKEN);
   const section = (tag: string, text: string, maxBytes: number): string => `<${tag}>\n${keepEnds(text, maxBytes)}\n</${tag}>\n\n`;
   const background = [
@@ -83,7 +90,7 @@ export function buildSummaryRequest(state: ThreadState, keepFrom: number, tokenB
     request && request.text !== firstRequest ? section("latest_request", request.text, bytes >> 3) : "",
     summary ? section("earlier_notes", summary, bytes >> 2) : "",
   ].join("");
-  const transcript = fit(history.messages.slice(1, keepFrom).map(describe), Math.max(0, bytes - Buffer.byteLength(background)));
+  const transcript = renderTurns(state, keepFrom, Math.max(0, bytes - Buffer.byteLength(background)));
   return {
     systemPrompt: `${SEPARATE_PROMPT}\n\n${describeHeadings(state, tokenBudget, focus)}`,
     messages: [{ role: "user", content: `${background}${section("transcript", transcript, Infinity)}Write the notes now.` }],

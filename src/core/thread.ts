@@ -1,4 +1,4 @@
-import type { Journal, JournalEntry, JournalEvent, Progress, RunEvent } from "./events.js";
+import type { Journal, JournalEntry, JournalEvent, RunEvent } from "./events.js";
 import type { ToolCall } from "./messages.js";
 import type { Budget, Limits } from "./next-step.js";
 import type { Redactor } from "./redact.js";
@@ -12,6 +12,13 @@ interface RunLog {
   redactor: Redactor;
   onEvent: (event: RunEvent) => void;
   warned: Set<string>;
+}
+
+/** Where a call or a step runs. */
+export interface CallSite {
+  thread: Thread;
+  position: string;
+  signal: AbortSignal;
 }
 
 /** Records the events of one agent in a run. */
@@ -31,10 +38,7 @@ export class Thread {
     this.budgets = [...(caller?.budgets ?? []), { limits, owner: this.state }];
   }
 
-  /**
-   * Appends an event to the journal, folds it, and then tells the views. It throws if the journal cannot be written, so
-   * nothing happens unrecorded.
-   */
+  /** Appends an event to the journal, folds it, and tells the views. It throws if it cannot append, so nothing goes unrecorded. */
   async record(entry: JournalEntry): Promise<void> {
     const event: JournalEvent = { ...this.log.redactor.event(entry), thread: this.id, at: Date.now() };
     await this.log.journal.append(event);
@@ -47,9 +51,5 @@ export class Thread {
     if (this.log.warned.has(message)) return;
     this.log.warned.add(message);
     await this.record({ type: "warning", message });
-  }
-
-  report(progress: Progress): void {
-    this.log.onEvent({ ...progress, thread: this.id, at: Date.now() });
   }
 }

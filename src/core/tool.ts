@@ -43,7 +43,8 @@ export interface ToolContext {
  * `read` calls run in parallel and are safe to repeat. `delegate` calls run in parallel and resume from their own events.
  * `write` calls run one at a time and are never repeated. `propose` calls only record an action, in order, and are safe to repeat.
  */
-export type Effect = "read" | "write" | "delegate" | "propose";
+export type ToolEffect = "read" | "write" | "delegate" | "propose";
+export type Effect = ToolEffect;
 
 /**
  * What a built-in tool reaches: nothing, the names of files, their content, the right to change them, a shell, or the network.
@@ -65,7 +66,7 @@ export interface ToolDisplay {
 
 export interface Tool<Args = JsonObject> extends ToolSpec {
   /** The default is `write`. */
-  effect?: Effect;
+  effect?: ToolEffect;
   /** Whether `format` in `parameters` is checked, as it is for the tools of an agent file. */
   checksFormats?: boolean;
   /** Returns a JSON object. What it throws reaches the model as `{ "error": message }`. */

@@ -55,11 +55,8 @@ async function checkToolInCode({ name, parameters, effect, execute }: Tool): Pro
 
 export function describeType(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.slice(0, 40));
-  return value === null || value === undefined
-    ? String(value)
-    : Array.isArray(value)
-      ? "an array"
-      : `a value of type ${typeof value}`;
+  if (value === null || value === undefined) return String(value);
+  return Array.isArray(value) ? "an array" : `a value of type ${typeof value}`;
 }
 
 export function checkOptionTypes(options: unknown): void {
@@ -90,7 +87,7 @@ function toApprover(approve: NonNullable<SessionOptions["approve"]>): Approver {
   return async (request) => {
     let answer: unknown;
     try {
-      answer = await approve(structuredClone(request));
+      answer = await approve(request);
     } catch (error) {
       throw new UserError(`\`approve\` threw an error, so the request has no answer: ${errorMessage(error)}`);
     }
@@ -120,18 +117,13 @@ export async function readOptions(
   for (const tool of tools ?? []) await checkToolInCode(tool);
   // Many runs may share one signal, and Node would warn of a leak from the eleventh on.
   if (signal) setMaxListeners(0, signal);
-  const provideTools = (declared: Tool[], _agent: unknown, isTop: boolean): Tool[] =>
-    isTop && tools ? [...declared, ...tools.map(makeAbortable)] : declared;
-  return {
-    settings: { task, inputs, root, model, isolation, tags },
-    runtime: {
-      ...base,
-      provideTools,
-      provider,
-      warn: onEvent ? undefined : base.warn,
-      onEvent: onEvent && toListener(onEvent),
-      approve: approve && toApprover(approve),
-    },
-    signal: signal ?? new AbortController().signal,
+  const runtime: RuntimeContext = {
+    ...base,
+    provideTools: (declared, _agent, isTop) => (isTop && tools ? [...declared, ...tools.map(makeAbortable)] : declared),
+    provider,
+    warn: onEvent ? undefined : base.warn,
+    onEvent: onEvent && toListener(onEvent),
+    approve: approve && toApprover(approve),
   };
+  return { settings: { task, inputs, root, model, isolation, tags }, runtime, signal: signal ?? new AbortController().signal };
 }

@@ -1,22 +1,15 @@
 import type { ToolCall } from "../core/messages.js";
 import type { Model } from "../core/model.js";
 import type { LoopSettings } from "../core/next-step.js";
-import type { Thread } from "../core/thread.js";
+import type { CallSite, Thread } from "../core/thread.js";
 import type { ThreadState } from "../core/thread-state.js";
-import type { Effect, ToolOutcome, ToolSpec } from "../core/tool.js";
+import type { ToolEffect, ToolOutcome, ToolSpec } from "../core/tool.js";
 import type { JsonObject } from "../util/json.js";
 
-export interface CallSite {
-  thread: Thread;
-  position: string;
-  signal: AbortSignal;
-}
+export type { CallSite };
 
 /** `error` is worded for the model. A `waiting` call has been sent to a person, who has not answered. */
 export type Authorization = { kind: "allow" } | { kind: "deny"; error: string } | { kind: "waiting" };
-
-/** An error in a call is its outcome. A call that was stopped, or whose sub-agent waits, stays open for a resume. */
-export type Execution = { kind: "ended"; outcome: ToolOutcome } | { kind: "stopped" } | { kind: "waiting" };
 
 /** Everything that the loop depends on. The loop itself knows nothing about files, providers or sandboxes. */
 export interface Agent {
@@ -28,12 +21,13 @@ export interface Agent {
   settings: LoopSettings;
   /** The model, then its fallbacks. */
   models: [Model, ...Model[]];
-  getEffect(toolName: string): Effect;
+  getEffect(toolName: string): ToolEffect;
   /** Corrects the arguments where the schema leaves no doubt. Rules, hooks, approvals and the tool all get these. */
   coerceArguments(name: string, args: JsonObject): JsonObject;
   /** Decides whether a call may run. It has no effect, other than to record an approval. */
   authorize(call: ToolCall, site: CallSite): Promise<Authorization>;
-  execute(call: ToolCall, site: CallSite): Promise<Execution>;
+  /** An error in a call is its outcome. A call that was stopped, or whose sub-agent waits, is `waiting`, and a resume continues it. */
+  execute(call: ToolCall, site: CallSite): Promise<ToolOutcome | "waiting">;
   /** Returns the output of the first check that fails, if one does. */
   runChecks(thread: Thread, signal: AbortSignal): Promise<string | undefined>;
   /** Lists the paths of the files that the run has changed. */
@@ -42,6 +36,4 @@ export interface Agent {
   readOutput?(text: string): Promise<{ output: unknown } | { problem: string }>;
 }
 
-export function currentModel(agent: Agent, state: ThreadState): Model {
-  return agent.models[state.modelIndex] ?? agent.models[0];
-}
+export const currentModel = ({ models }: Agent, { modelIndex }: ThreadState): Model => models[modelIndex] ?? models[0];

@@ -1,9 +1,7 @@
 import { type AssistantMessage, getToolCalls, type ProviderError } from "../core/messages.js";
 import type { Thread } from "../core/thread.js";
 import { type Agent, currentModel } from "./agent.js";
-import { probeTools } from "./probe-tools.js";
-import { adaptRefusedTools, getCause, isRefusal } from "./refused-tools.js";
-import { requestCompletion } from "./request-completion.js";
+import { isFailedReply, requestCompletion } from "./request-completion.js";
 import { confirmWholeRequest } from "./trimmed-request.js";
 
 /** Gets one reply from the model, or records why there is none. */
@@ -11,22 +9,16 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
   const { history, callIds } = thread.state;
   const model = currentModel(agent, thread.state);
   const context = { systemPrompt: agent.systemPrompt, tools: agent.tools, messages: history.messages };
-  const answer = await requestCompletion(model, context, thread, { purpose: "reply", signal });
-  if (!answer) return;
-
-  const { reply, cost } = answer;
-  if (reply.stopReason === "error" || reply.stopReason === "aborted") {
-    const adapted = adaptRefusedTools(agent, reply);
-    if (adapted) return thread.warn(adapted);
-    // A scripted reply has no origin, and no server to ask.
-    const changes = reply.origin && isRefusal(reply) ? await probeTools(agent, model, thread, signal) : [];
-    for (const change of changes) await thread.warn(`${change}, because ${getCause(reply)}`);
-    if (changes.length || signal.aborted) return;
-    return recordFailure(agent, thread, reply);
+  const reply = await requestCompletion(model, context, thread, { purpose: "reply", signal });
+  if (!reply) return;
+  if (isFailedReply(reply)) {
+    const isAdapted = await (await import("./refused-tools.js")).adaptTools(agent, reply, thread, signal);
+    return isAdapted || signal.aborted ? undefined : recordFailure(agent, thread, reply);
   }
 
   if (!(await confirmWholeRequest(reply, model, context, thread, signal))) return;
   const message = withFreshCallIds(reply, callIds);
+  const cost = model.facts.computeCost(reply.usage);
   thread.unredactedCalls = getToolCalls(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
 }
@@ -48,13 +40,11 @@ export function isUnavailable({ error, retry }: AssistantMessage): boolean {
 /** Some servers repeat ids from turn to turn, or give none, and others refuse a history in which that happens. */
 function withFreshCallIds(reply: AssistantMessage, earlier: ReadonlySet<string>): AssistantMessage {
   const taken = new Set<string>();
-  const nextNumbers = new Map<string, number>();
+  let number = earlier.size;
   const content = reply.content.map((block) => {
     if (block.type !== "toolCall") return block;
     let { id } = block;
-    let n = nextNumbers.get(block.id) ?? earlier.size + 1;
-    while (!id || earlier.has(id) || taken.has(id)) id = `${block.id || "call"}_${n++}`;
-    nextNumbers.set(block.id, n);
+    while (!id || earlier.has(id) || taken.has(id)) id = `${block.id || "call"}_${++number}`;
     taken.add(id);
     return { ...block, id };
   });

@@ -20,37 +20,27 @@ const askForCall = (tool: string): string =>
 export async function checkAnswer(agent: Agent, thread: Thread, signal: AbortSignal): Promise<void> {
   const { unreviewed, todo, rejections, text } = thread.state;
   const reject = (objection: RejectionReason, feedback: string): Promise<void> =>
-    thread.record({
-      type: "review.failed",
-      objection,
-      feedback: objection === "reply" ? feedback : `${feedback}\n${ANSWER_AGAIN}`,
-    });
+    thread.record({ type: "review.failed", objection, feedback: `${feedback}\n${ANSWER_AGAIN}` });
 
-  if (unreviewed === "cut" || unreviewed === "empty") return reject("reply", CONTINUE[unreviewed]);
+  if (unreviewed === "cut" || unreviewed === "empty")
+    return thread.record({ type: "review.failed", objection: "reply", feedback: CONTINUE[unreviewed] });
 
   const toolNames = agent.tools.map(({ name }) => name);
-  const isOutput = thread.state.output !== undefined || (agent.readOutput && "output" in (await agent.readOutput(text)));
-  const writtenCall = isOutput ? undefined : findWrittenCall(text, toolNames);
+  const submitted = thread.state.output;
+  const read = submitted === undefined ? await agent.readOutput?.(text) : { output: submitted };
+  const writtenCall = read && "output" in read ? undefined : findWrittenCall(text, toolNames);
   // If the model was already corrected and still mentions a call inside a sentence, the call is only an example.
   if (writtenCall && !(rejections.call && writtenCall.isInSentence)) return reject("call", askForCall(writtenCall.tool));
 
   const open = todo.filter((item) => item.status !== "done").map((item) => `- ${item.text}`);
   if (open.length && !rejections.todo && !agent.settings.isConversation) {
-    return reject(
-      "todo",
-      `These items of your plan are still open:\n${open.join("\n")}\nFinish them, or say why not, and answer again.`,
-    );
+    const advice = "Finish them, or say why not, and answer again.";
+    return reject("todo", `These items of your plan are still open:\n${open.join("\n")}\n${advice}`);
   }
-
-  let { output } = thread.state;
-  if (agent.readOutput && output === undefined) {
-    const read = await agent.readOutput(text);
-    if ("problem" in read) return reject("output", `${read.problem} Give your answer by calling the submit tool.`);
-    output = read.output;
-  }
+  if (read && "problem" in read) return reject("output", `${read.problem} Give your answer by calling the submit tool.`);
 
   const failure = await agent.runChecks(thread, signal);
   if (signal.aborted) return;
   if (failure !== undefined) return reject("check", failure);
-  return thread.record({ type: "review.passed", output });
+  return thread.record({ type: "review.passed", output: read?.output });
 }

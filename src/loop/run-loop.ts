@@ -20,7 +20,7 @@ export async function runLoop(agent: Agent, thread: Thread, signal: AbortSignal)
         break;
       case "compact": {
         const postponed = await compact(agent, thread, step.cut, { signal });
-        if (postponed?.kind === "unavailable") await recordFailure(agent, thread, postponed.reply);
+        if (postponed?.failure) await recordFailure(agent, thread, postponed.failure);
         else if (postponed?.limit) return postponed.limit;
         break;
       }

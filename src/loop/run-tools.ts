@@ -2,11 +2,11 @@ import { isQuestion } from "../core/approval.js";
 import { REDACTED } from "../core/redact.js";
 import type { Thread } from "../core/thread.js";
 import { type PendingCall, UNKNOWN_OUTCOME } from "../core/thread-state.js";
-import type { Effect, ToolOutcome } from "../core/tool.js";
+import type { ToolEffect, ToolOutcome } from "../core/tool.js";
 import { inParallel } from "../util/async.js";
 import type { Agent } from "./agent.js";
 
-const MAX_CONCURRENT: Record<Effect, number> = { read: 8, delegate: 4, write: 1, propose: 1 };
+const MAX_CONCURRENT: Record<ToolEffect, number> = { read: 8, delegate: 4, write: 1, propose: 1 };
 const LOST_SECRET =
   `The run was interrupted, and the record of this call has ${REDACTED} in place of a part, ` +
   "so it was not run. Make it again.";
@@ -45,25 +45,19 @@ async function runTool(agent: Agent, thread: Thread, pending: PendingCall, signa
   // A `delegate` call can run from its redacted record, since a sub-agent always gets its task redacted.
   // So can a question that a person was shown in that form.
   const asked = thread.log.state.approvals.open.get(pending.position)?.request;
-  if (!written && effect !== "delegate" && !(asked && isQuestion(asked)) && JSON.stringify(recorded).includes(REDACTED)) {
-    return end({ result: { error: LOST_SECRET } });
-  }
+  const isRecordEnough = effect === "delegate" || (asked && isQuestion(asked));
+  if (!written && !isRecordEnough && JSON.stringify(recorded).includes(REDACTED)) return end({ result: { error: LOST_SECRET } });
 
   const call = { ...pending.call, arguments: agent.coerceArguments(name, written?.arguments ?? recorded) };
   const site = { thread, position: pending.position, signal };
   // The user may have said to stop, so nothing is changed before the model has read that. A person's answer to this call stands.
-  const isOvertaken =
-    thread.state.steering.length > 0 &&
-    effect !== "read" &&
-    !pending.started &&
-    !thread.log.state.approvals.open.has(site.position);
+  const isOvertaken = thread.state.steering.length > 0 && effect !== "read" && !pending.started && !asked;
   const authorization = isOvertaken ? { kind: "deny" as const, error: STEERED } : await agent.authorize(call, site);
   if (signal.aborted) return "continue";
   if (authorization.kind === "waiting") return "waiting";
 
   await thread.record({ type: "tool.started", call: { id, name, arguments: call.arguments } });
   if (authorization.kind === "deny") return end({ result: { error: authorization.error } });
-  const execution = await agent.execute(call, site);
-  if (execution.kind === "ended") return end(execution.outcome);
-  return execution.kind === "waiting" ? "waiting" : "continue";
+  const outcome = await agent.execute(call, site);
+  return outcome === "waiting" ? outcome : end(outcome);
 }

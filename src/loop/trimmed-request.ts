@@ -65,19 +65,19 @@ export async function confirmWholeRequest(
   const uncached = { ...context, systemPrompt: `[${crypto.randomUUID().slice(0, 8)}]\n${context.systemPrompt ?? ""}` };
   const isOverLimit = checkBudgets(history.tokens + totalTokens(reply.usage), thread.budgets, model);
   const repeated = isOverLimit ? undefined : await requestCompletion(model, uncached, thread, { purpose: "probe", signal });
-  if (repeated && !repeated.reply.error) await discardUsage(repeated.reply.usage, model, thread);
-  if (repeated && !repeated.reply.error && !isCountLow(repeated.reply, context, history)) {
+  if (repeated) await discardUsage(repeated.usage, model, thread);
+  if (repeated && !repeated.error && !isCountLow(repeated, context, history)) {
     provenSizes.set(model, history.estimate);
     return true;
   }
 
   await discardUsage(reply.usage, model, thread);
   if (!repeated) return false;
-  const keptTokens = repeated.reply.error ? undefined : promptTokens(repeated.reply.usage);
+  const keptTokens = repeated.error ? undefined : promptTokens(repeated.usage);
   const message =
     `The server of ${model.label} kept only ${keptTokens} of about ${history.estimate} tokens that it was sent. ` +
     "Raise its context length, and set model.context_window to that.";
-  const error = repeated.reply.error ?? { kind: "overflow", message };
+  const error = repeated.error ?? { kind: "overflow", message };
   await thread.record({ type: "model.failed", model: model.label, error, keptTokens });
   return false;
 }

@@ -1,38 +1,28 @@
 import { setMaxListeners } from "node:events";
-import { type AgentDefinition, type InputValue, isWorkflow } from "../config/agent-config.js";
-import { getThreadOf, type StepArguments } from "../core/events.js";
+import { type AgentDefinition, isWorkflow } from "../config/agent-config.js";
+import { getThreadOf, MAIN, type StepArguments } from "../core/events.js";
 import { limitReached, type Outcome, RunStopped, type SubAgentResult } from "../core/result.js";
-import { Thread } from "../core/thread.js";
+import { type CallSite, Thread } from "../core/thread.js";
 import { runLoop } from "../loop/run-loop.js";
 import { onAbort, unlessAborted } from "../util/async.js";
-import { formatDuration, readClock } from "../util/duration.js";
+import { formatDuration, readClock, toMilliseconds } from "../util/duration.js";
+import type { AgentRequest } from "../workflow/agent-step.js";
 import { type BuiltAgent, buildAgent } from "./agent/build-agent.js";
-import { grantRights, type Rights } from "./agent/rights.js";
+import { type AgentContext, grantRights } from "./agent/rights.js";
 import { inheritFiles } from "./attachments/file-inputs.js";
 import type { BuiltWorkflow } from "./build-workflow.js";
 import { hasCredentialStep } from "./guards/credentials.js";
+import { redactGitCredentials } from "./guards/git-credentials.js";
 import { inheritInputs, isOwnTask } from "./inputs.js";
+import type { Inputs } from "./prepare.js";
 import type { RunResources } from "./resources.js";
 
 export type Runnable = BuiltAgent | BuiltWorkflow;
 
 /** What a sub-agent inherits from the agent or workflow that starts it. */
-interface CallingAgent {
-  rights: Rights;
-  /** The sub-agent's depth: how many `delegate` calls are above it. */
-  depth: number;
-  /** The inputs that the sub-agent takes its own from: the top agent's or a step's, with those that `delegate` calls have given. */
-  inputs?: Record<string, InputValue>;
-}
-
-interface SubAgentCall {
-  definition: AgentDefinition;
-  /** The task is required unless `definition` is a workflow. */
-  task?: string;
-  /** Names the sub-agent's thread, so that it continues from its own events after a resume. */
-  position: string;
-  signal: AbortSignal;
-}
+type Caller = Pick<AgentContext, "rights" | "depth"> & { inputs?: Inputs };
+/** The position names the sub-agent's thread, so that it continues from its own events after a resume. */
+type Site = Pick<CallSite, "position" | "signal">;
 
 /** Runs the agents and workflows of one run, each on its own thread and within its limits. */
 export class AgentRunner {
@@ -42,34 +32,27 @@ export class AgentRunner {
 
   constructor(private readonly resources: RunResources) {}
 
-  async build(definition: AgentDefinition, caller?: CallingAgent, thread?: string): Promise<Runnable> {
+  /** Builds the top agent, or else a sub-agent with what it gets from its `caller`. */
+  async build(agent: AgentDefinition, caller?: Caller, thread = MAIN): Promise<Runnable> {
     const { resources } = this;
-    const rights = grantRights(definition, resources, caller?.rights);
+    const { top, redactor } = resources.prepared;
+    const rights = grantRights(agent, resources, caller?.rights);
     const depth = caller?.depth ?? 0;
-    const { top } = resources.prepared;
-    const inputs = caller?.inputs ? inheritInputs(definition, caller.inputs) : (resources.inputs.get(definition) ?? {});
+    const inputs = caller?.inputs ? inheritInputs(agent, caller.inputs) : (resources.inputs.get(agent) ?? {});
     const inherited = caller?.inputs ?? resources.inputs.get(top) ?? {};
-    if (isWorkflow(definition)) {
-      return (await import("./build-workflow.js")).buildWorkflow(definition, resources, {
-        rights,
-        inputs,
-        inherited,
-        runAgent: ({ definition, task, inputs }, { position, signal }) =>
-          this.runSubAgent({ definition, task, position, signal }, { rights, depth, inputs }),
-      });
-    }
-    return buildAgent(definition, resources, {
-      rights,
-      inputs,
-      inherited,
-      depth,
-      thread,
-      delegateTo: (subAgent, task, given, { position, signal }) =>
-        this.runSubAgent(
-          { definition: subAgent, task, position, signal },
-          { rights, depth: depth + 1, inputs: { ...inherited, ...(given as typeof inherited) } },
-        ),
-    });
+    const context = { resources, rights, inputs, inherited, depth };
+    const { time } = agent.config.limits;
+    const limits = { ...agent.config.limits, timeMs: time === undefined ? undefined : toMilliseconds(time) };
+    const gitWarnings = caller ? [] : redactGitCredentials(rights.sandbox.listSensitiveGitSettings(), redactor);
+    const built = isWorkflow(agent)
+      ? await (await import("./build-workflow.js")).buildWorkflow({ ...context, agent }, limits, (request, site) =>
+          this.#call(request, { rights, depth }, site),
+        )
+      : await buildAgent({ ...context, agent }, limits, thread, (definition, task, given, site) =>
+          this.#call({ definition, task, inputs: { ...inherited, ...(given as Inputs) } }, { rights, depth: depth + 1 }, site),
+        );
+    built.warnings.unshift(...gitWarnings);
+    return built;
   }
 
   /** Records what the model is about to be told. */
@@ -106,12 +89,13 @@ export class AgentRunner {
     }
   }
 
-  /** Rejects if the sub-agent cannot start, or if the signal aborts. */
-  runSubAgent(call: SubAgentCall, caller: CallingAgent): Promise<SubAgentResult> {
-    const run = (): Promise<SubAgentResult> => this.#runSubAgent(call, caller).finally(() => this.#releaseServers(call.position));
+  /** Runs a sub-agent. Rejects if it cannot start, or if the signal aborts. */
+  #call(request: AgentRequest, caller: Caller, site: Site): Promise<SubAgentResult> {
+    const run = (): Promise<SubAgentResult> =>
+      this.#runSubAgent(request, caller, site).finally(() => this.#releaseServers(site.position));
     // A step with a credential waits until no other agent holds the lock. It cannot wait for the agents above it, so
     // those do not hold the lock while they run, and take it for each command.
-    return hasCredentialStep(call.definition) ? run() : this.resources.sandboxes.lock.runShared(run, call.signal);
+    return hasCredentialStep(request.definition) ? run() : this.resources.sandboxes.lock.runShared(run, site.signal);
   }
 
   /** An item that has not started will probably need the same servers, so they are kept until the next item has ended. */
@@ -126,15 +110,18 @@ export class AgentRunner {
     await Promise.all(ended.map((thread) => this.resources.servers.release(thread)));
   }
 
-  async #runSubAgent({ definition, task, position, signal }: SubAgentCall, caller: CallingAgent): Promise<SubAgentResult> {
+  async #runSubAgent(
+    { definition, task, inputs }: AgentRequest,
+    caller: Caller,
+    { position, signal }: Site,
+  ): Promise<SubAgentResult> {
     const parent = this.#running.get(getThreadOf(position))?.thread as Thread;
-    const build = (): Promise<Runnable> => unlessAborted(this.build(definition, caller, position), signal);
+    const build = (): Promise<Runnable> => unlessAborted(this.build(definition, { ...caller, inputs }, position), signal);
     const agent = await this.resources.sandboxes.lock.runShared(build, signal);
     const thread = new Thread(parent.log, position, agent.settings.limits, parent);
-    const inputs = caller.inputs ?? this.resources.inputs.get(definition) ?? {};
     const attachments = thread.state.request ? [] : inheritFiles(definition.config, inputs, thread.log.state);
-    const own = caller.inputs && inheritInputs(definition, caller.inputs);
-    await this.recordStart(agent, thread, own && { inputs: own, hasOwnTask: isOwnTask(definition, task, own) });
+    const own = inheritInputs(definition, inputs);
+    await this.recordStart(agent, thread, { inputs: own, hasOwnTask: isOwnTask(definition, task, own) });
     if (!thread.state.request && task !== undefined)
       await thread.record({ type: "user.message", text: task, ...(attachments.length > 0 && { attachments }) });
     const outcome = await this.run(agent, thread, signal);

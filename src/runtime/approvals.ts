@@ -1,31 +1,28 @@
 import type { AgentDefinition, CommonConfig } from "../config/agent-config.js";
 import {
-  type ActionRequest,
   type Approval,
   type ApprovalState,
-  type CallRequest,
   type Decision,
   hasExpired,
   isAskedByRule,
   isQuestion,
-  type QuestionRequest,
-  type StepRequest,
+  type NewRequest,
 } from "../core/approval.js";
 import type { RunSettings } from "../core/events.js";
 import { failed, findExpiry, type Outcome } from "../core/result.js";
-import type { CallSite } from "../loop/agent.js";
+import type { CallSite } from "../core/thread.js";
 import { isPolicyRule } from "../permissions/permissions.js";
 import { once, unlessAborted } from "../util/async.js";
 import { measureDuration } from "../util/duration.js";
-import type { Answer, CallerContext } from "./context.js";
+import type { CallerContext } from "./context.js";
 
 export interface Question {
-  request: Omit<CallRequest, "id"> | Omit<StepRequest, "id"> | Omit<QuestionRequest, "id"> | Omit<ActionRequest, "id">;
+  request: NewRequest;
   /** How long the request can be answered. The default is the `permissions.expires` of the top agent. */
   expiresMs?: number;
   /** The `ask` rules that cover a call. */
   rules?: string[];
-  /** Returns the diff that the call would make. */
+  /** Returns the diff that the call would make. A call that would fail rejects, and is shown by its arguments. */
   preview?: () => Promise<string | undefined>;
   /** Returns what the run has changed before an approval step. */
   diffChanges?: () => Promise<string | undefined>;
@@ -44,10 +41,8 @@ const getCommand = (request: Approval["request"]): string | undefined =>
 
 /** Gets the decisions of one run, and journals each request and its answer. */
 export class Approvals {
-  /** The `ask` rules that were answered with "always", and by whom. */
-  readonly #alwaysAllowed = new Map<string, string>();
-  /** For each `ask` rule, the prefixes of commands that were answered with "always", and by whom most recently. */
-  readonly #allowedPrefixes = new Map<string, { prefixes: string[]; by: string }>();
+  /** The `ask` rules that were answered with "always", and by whom. With `prefixes`, that holds only for such commands. */
+  readonly #alwaysAllowed = new Map<string, { by: string; prefixes?: string[] }>();
   readonly #hashFiles = once(async () => (await import("./files-hash.js")).hashAgentFiles(this.top));
   /** A person is asked one thing at a time, however many agents are running. */
   #queue: Promise<unknown> = Promise.resolve();
@@ -60,7 +55,8 @@ export class Approvals {
   ) {}
 
   readonly isAlwaysAllowed = (rule: string): boolean =>
-    !isPolicyRule(rule) && (this.caller.yes === true || this.#alwaysAllowed.has(rule));
+    !isPolicyRule(rule) &&
+    (this.caller.yes === true || (this.#alwaysAllowed.has(rule) && !this.#alwaysAllowed.get(rule)?.prefixes));
 
   /** A request that the journal holds is not made again, and one that has an answer is not asked again, unless it is outdated. */
   async obtainDecision(question: Question, site: CallSite): Promise<Decision | "waiting"> {
@@ -88,13 +84,14 @@ export class Approvals {
     const { waitingFor, refused } = approvals;
     const expiry = outcome.status === "waiting" && findExpiry(approvals);
     if (expiry) return expiry;
+    if (!this.caller.neverWaits) return outcome;
     const actions = waitingFor.filter((request) => "action" in request);
-    const unknown = this.caller.neverWaits && outcome.status === "waiting" && actions.find((request) => !isAskedByRule(request));
+    const unknown = outcome.status === "waiting" && actions.find((request) => !isAskedByRule(request));
     if (unknown) {
       const fix = "Check the service, answer with `odd approve` or `odd deny` and --no-resume, and run the batch again.";
       return failed("action", `The action "${unknown.action}" has an unknown outcome. ${unknown.unknown}\n${fix}`);
     }
-    if (!this.caller.neverWaits || this.#unattended === "refuse") return outcome;
+    if (this.#unattended === "refuse") return outcome;
     // An earlier release may have refused a call in the part of the run that it did.
     if (!(outcome.status === "waiting" ? waitingFor.length : outcome.status === "done" && refused)) return outcome;
     const tool = waitingFor[0]?.tool ?? actions[0]?.action;
@@ -119,6 +116,7 @@ export class Approvals {
     }
     const filesHash = await this.#hashFiles();
     const targetHash = await question.hashTarget?.();
+    const preview = async (): Promise<string | undefined> => question.preview?.().catch(() => undefined);
     if (known?.isWithdrawn)
       await thread.warn(`The run's copy has lost work since ${known.request.id} was made, so it is asked again.`);
     else if (known) {
@@ -126,13 +124,13 @@ export class Approvals {
       // An earlier release recorded only the diff.
       const isSameTarget = known.targetHash
         ? known.targetHash === targetHash
-        : known.diff === thread.log.redactor.value(await question.preview?.());
+        : known.diff === thread.log.redactor.value(await preview());
       if (known.filesHash === filesHash && isSameTarget) return known;
       const changed = isSameTarget ? "The agent's files" : `The files that ${id} is about`;
       await thread.warn(`${changed} have changed since ${isSameTarget ? id : "it"} was made, so it is asked again.`);
     }
 
-    const diff = await question.preview?.();
+    const diff = await preview();
     const changes = await question.diffChanges?.();
     // The state counts a request only once it is written, and another may be made meanwhile.
     this.#lastNumber = Math.max(this.#lastNumber, approvals.count) + 1;
@@ -148,14 +146,13 @@ export class Approvals {
   async #findStandingApproval({ request }: Approval, rules: string[]): Promise<Decision | undefined> {
     if (rules.some(isPolicyRule)) return undefined;
     if (this.caller.yes && isAskedByRule(request)) return { approved: true, by: "--yes" };
-    const people = await Promise.all(rules.map((rule) => this.#findWhoAllowed(rule, getCommand(request))));
-    return people[0] && people.every(Boolean) ? { approved: true, by: people[0] } : undefined;
-  }
-
-  async #findWhoAllowed(rule: string, command: string | undefined): Promise<string | undefined> {
-    const allowed = this.#allowedPrefixes.get(rule);
-    const hasPrefixes = allowed && command && (await (await loadPrefixes()).hasPrefixes(command, allowed.prefixes));
-    return hasPrefixes ? allowed.by : this.#alwaysAllowed.get(rule);
+    const command = getCommand(request);
+    const answers = rules.map((rule) => this.#alwaysAllowed.get(rule));
+    for (const answer of answers) {
+      if (!answer) return undefined;
+      if (answer.prefixes && !(command && (await (await loadPrefixes()).hasPrefixes(command, answer.prefixes)))) return undefined;
+    }
+    return answers[0] && { approved: true, by: answers[0].by };
   }
 
   async #ask(approval: Approval, rules: string[], signal: AbortSignal): Promise<Decision | "waiting"> {
@@ -165,21 +162,17 @@ export class Approvals {
     if (standing) return standing;
     if (!approve) return this.#waitsUnattended(approval) ? "waiting" : NOBODY_TO_ASK;
 
-    const open = rules.some(isPolicyRule) ? [] : rules.filter((rule) => !this.#alwaysAllowed.has(rule));
+    const open = rules.some(isPolicyRule) ? [] : rules.filter((rule) => !this.isAlwaysAllowed(rule));
     const command = open.length ? getCommand(request) : undefined;
     const found = command ? await (await loadPrefixes()).listPrefixes(command) : [];
     const prefixes = open.every((rule) => rule === `shell(${found.join()})`) ? [] : found;
     const asked = approve(structuredClone(request), { rules: open, prefixes, diff, signal });
-    const answer = await unlessAborted(asked, signal).catch((error): Answer | Promise<never> =>
-      signal.aborted ? "waiting" : Promise.reject(error),
-    );
-    if (answer === "waiting") return answer;
+    const answer = await unlessAborted(asked, signal).catch((error) => (signal.aborted ? undefined : Promise.reject(error)));
+    if (!answer || answer === "waiting") return "waiting";
     const { always, ...decision } = answer;
-    const { by } = decision;
     for (const rule of always ? open : []) {
-      const earlier = this.#allowedPrefixes.get(rule)?.prefixes ?? [];
-      if (always === "prefix") this.#allowedPrefixes.set(rule, { prefixes: [...earlier, ...prefixes], by });
-      else this.#alwaysAllowed.set(rule, by);
+      const allowed = [...(this.#alwaysAllowed.get(rule)?.prefixes ?? []), ...prefixes];
+      this.#alwaysAllowed.set(rule, { by: decision.by, prefixes: always === "prefix" ? allowed : undefined });
     }
     return decision;
   }

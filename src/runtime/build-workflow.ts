@@ -1,14 +1,11 @@
-import { type InputValue, runsCommands, type WorkflowDefinition } from "../config/agent-config.js";
-import type { LoopSettings } from "../core/next-step.js";
+import { runsCommands, type WorkflowDefinition } from "../config/agent-config.js";
+import type { Limits, LoopSettings } from "../core/next-step.js";
 import type { Outcome } from "../core/result.js";
 import type { Thread } from "../core/thread.js";
-import { toMilliseconds } from "../util/duration.js";
 import type { Workflow } from "../workflow/run-step.js";
 import { runWorkflow } from "../workflow/run-workflow.js";
-import { createToolbox, type Rights } from "./agent/rights.js";
-import { redactGitCredentials } from "./guards/git-credentials.js";
+import { type AgentContext, createToolbox } from "./agent/rights.js";
 import { buildScriptEnv } from "./guards/script-folders.js";
-import type { RunResources } from "./resources.js";
 import { getRunUrl } from "./run-url.js";
 
 export interface BuiltWorkflow {
@@ -19,50 +16,31 @@ export interface BuiltWorkflow {
   run(thread: Thread, signal: AbortSignal): Promise<Outcome>;
 }
 
-interface WorkflowOptions extends Pick<Workflow, "inputs" | "runAgent"> {
-  rights: Rights;
-  /** The inputs of the agents and workflows above it. */
-  inherited: Record<string, InputValue>;
-}
-
 /** Turns a definition with `steps` into a workflow that can run. */
 export async function buildWorkflow(
-  definition: WorkflowDefinition,
-  resources: RunResources,
-  { rights, inputs, inherited, runAgent }: WorkflowOptions,
+  context: AgentContext<WorkflowDefinition>,
+  limits: Limits,
+  runAgent: Workflow["runAgent"],
 ): Promise<BuiltWorkflow> {
-  const { config } = definition;
-  const { prepared, approvals, sandboxes } = resources;
-  const { sandbox } = rights;
-  const isTop = definition === prepared.top;
-  const runWarnings = isTop
-    ? [...redactGitCredentials(sandbox.listSensitiveGitSettings(), prepared.redactor), ...resources.warnings]
-    : [];
-  const sandboxWarnings = runsCommands(config) ? await sandboxes.withoutCredentials(sandbox).start() : [];
+  const { agent, resources, rights, inputs, inherited } = context;
+  const { runId, runtime, approvals, sandboxes } = resources;
+  const warnings = runsCommands(agent.config) ? await sandboxes.withoutCredentials(rights.sandbox).start() : [];
   const workflow: Workflow = {
-    definition,
+    definition: agent,
     inputs,
     inherited: { ...inherited, ...inputs },
-    run: { id: resources.runId, url: getRunUrl(resources.runId, resources.runtime.env) },
-    toolbox: createToolbox(definition, rights, inputs, resources),
-    getScriptEnv: (step) => buildScriptEnv(definition, step),
+    run: { id: runId, url: getRunUrl(runId, runtime.env) },
+    toolbox: createToolbox(context),
+    getScriptEnv: (step) => buildScriptEnv(agent, step),
     runAgent,
-    sendAction: async (call, site) =>
-      (await import("./actions/action-step.js")).runActionStep(call, { agent: definition, inputs, rights, resources }, site),
-    stepRunner: resources.runtime.stepRunner,
-    obtainDecision: async (request, site, kind) => {
-      const { expiresMs } = rights;
-      if (kind !== "approve" || resources.runtime.neverWaits) return approvals.obtainDecision({ request, expiresMs }, site);
-      const { bindToChanges } = await import("./changes/run-changes.js");
-      return approvals.obtainDecision({ request, expiresMs, ...bindToChanges(resources, site) }, site);
+    sendAction: async (call, site) => (await import("./actions/action-step.js")).runActionStep(call, context, site),
+    stepRunner: runtime.stepRunner,
+    async obtainDecision(request, site, kind) {
+      const coversChanges = kind === "approve" && !runtime.neverWaits;
+      const changes = coversChanges && (await import("./changes/run-changes.js")).bindToChanges(resources, site);
+      return approvals.obtainDecision({ request, expiresMs: rights.expiresMs, ...changes }, site);
     },
   };
-  const timeMs = config.limits.time === undefined ? undefined : toMilliseconds(config.limits.time);
-  return {
-    kind: "workflow",
-    name: config.name,
-    settings: { limits: { ...config.limits, timeMs } },
-    warnings: [...runWarnings, ...sandboxWarnings],
-    run: (thread, signal) => runWorkflow(workflow, thread, signal),
-  };
+  const run = (thread: Thread, signal: AbortSignal): Promise<Outcome> => runWorkflow(workflow, thread, signal);
+  return { kind: "workflow", name: agent.config.name, settings: { limits }, warnings, run };
 }

@@ -1,32 +1,24 @@
-import { type AgentDefinition, type InputValue, isWorkflow, listAgentTree } from "../config/agent-config.js";
+import { type AgentDefinition, isWorkflow, listAgentTree } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
 import { parseInputs } from "../config/inputs.js";
-import type { RunSettings } from "../core/events.js";
 import { errorMessage, UserError } from "../util/errors.js";
-import { mapValues } from "../util/json.js";
+import { type JsonObject, mapValues } from "../util/json.js";
 import { resolveServers } from "./connections/mcp-servers.js";
-import type { PreparedAgent } from "./prepare.js";
-
-type Inputs = Record<string, InputValue>;
+import type { Inputs, PreparedAgent } from "./prepare.js";
 
 /** A sub-agent takes those of the inputs above it that it declares too. */
 export function inheritInputs({ config }: AgentDefinition, above: Inputs): Inputs {
+  const declared = Object.entries(above).filter(([name]) => Object.hasOwn(config.inputs, name));
   try {
-    return parseInputs(
-      config.inputs,
-      Object.fromEntries(Object.entries(above).filter(([name]) => Object.hasOwn(config.inputs, name))),
-    );
+    return parseInputs(config.inputs, Object.fromEntries(declared));
   } catch (error) {
     throw new UserError(`For the sub-agent "${config.name}": ${errorMessage(error)}`);
   }
 }
 
 /** Gives the inputs of each agent. An input that only a step or a `delegate` call can give is blank until then. */
-export function resolveInputs(
-  { top, variables, policy }: PreparedAgent,
-  given: RunSettings["inputs"],
-): Map<AgentDefinition, Inputs> {
-  const own = parseInputs(top.config.inputs, given ?? {});
+export function resolveInputs({ top, variables, policy }: PreparedAgent, given: JsonObject): Map<AgentDefinition, Inputs> {
+  const own = parseInputs(top.config.inputs, given);
   const direct = new Set([top]);
   for (const agent of direct) if (!isWorkflow(agent)) for (const subAgent of agent.subAgents) direct.add(subAgent);
   const isKnown = (agent: AgentDefinition): boolean =>

@@ -1,4 +1,4 @@
-import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
+import { listAgentTree } from "../config/agent-config.js";
 import { headline } from "../config/diagnostic.js";
 import { fillInputs } from "../config/fill-variables.js";
 import type { Attachment } from "../core/attachments.js";
@@ -11,7 +11,7 @@ import { UserError } from "../util/errors.js";
 import { AgentRunner, type Runnable } from "./agent-runner.js";
 import { readFileInputs } from "./attachments/file-inputs.js";
 import type { PatchRun } from "./changes/patch-run.js";
-import type { MachineContext, RuntimeContext } from "./context.js";
+import type { RuntimeContext } from "./context.js";
 import type { PreparedAgent } from "./prepare.js";
 import { RunResources } from "./resources.js";
 
@@ -24,16 +24,15 @@ export interface OpenJournal {
 
 /** The parts of a run that is ready to work. */
 export interface OpenRun {
-  definition: AgentDefinition;
-  machine: MachineContext;
   resources: RunResources;
   runner: AgentRunner;
   agent: Runnable;
+  /** The settings as the journal keeps them, with the task and the root filled in. */
   settings: RunSettings;
   journal: OpenJournal;
   thread: Thread;
-  /** The files of the inputs, for the first message. */
-  files: Attachment[];
+  /** These files go with the next message. At first they are those of the inputs. */
+  attachments: Attachment[];
   patchRun: PatchRun | undefined;
   trace: RunTrace | undefined;
 }
@@ -61,36 +60,23 @@ export async function openRun(
       }
     }
     resources = new RunResources(prepared, { ...settings, copy }, runtime, journal.id);
-    if (!copy) resources.checkpoints.noteEarlierEvents(journal.past);
+    resources.restore(journal.past);
     const { top } = prepared;
-    const files = await readFileInputs(top.config, settings, journal.past, runtime, signal);
-    const hostWarnings = restoreAllowedHosts(resources, journal.past);
+    const attachments = await readFileInputs(top.config, settings, journal.past, runtime, signal);
     if (!runtime.sending && listAgentTree(top).some(({ config }) => Object.keys(config.actions).length))
       await (await import("./actions/propose.js")).requireActionVariables(resources, journal.past);
     const runner = new AgentRunner(resources);
     const agent = await unlessAborted(runner.build(top), signal);
     agent.warnings.unshift(...top.warnings.map((warning) => `${headline(warning).replace(" warning:", "")}; ${warning.hint}`));
-    agent.warnings.push(...hostWarnings);
+    agent.warnings.push(...resources.warnings);
     const inputs = resources.inputs.get(top) ?? {};
     const task = settings.task ?? (top.config.task && fillInputs(top.config.task, inputs));
     if (top.config.task && task?.trim() === "")
       throw new UserError("The agent's task is empty once its inputs are filled in.", "Give those inputs a value.");
-    const root = patchRun?.root ?? resources.sandboxes.root;
+    const stored = { ...settings, task, root: patchRun?.root ?? resources.sandboxes.root, copy: undefined };
     const trace = await runtime.tracing?.startTrace();
     const thread = openMainThread(agent, journal, resources, trace);
-    return {
-      definition: top,
-      machine: runtime,
-      resources,
-      runner,
-      agent,
-      settings: { ...settings, task, root, copy: undefined },
-      journal,
-      thread,
-      files,
-      patchRun,
-      trace,
-    };
+    return { resources, runner, agent, settings: stored, journal, thread, attachments, patchRun, trace };
   } catch (error) {
     await resources?.close();
     await patchRun?.abandon();
@@ -99,19 +85,8 @@ export async function openRun(
   }
 }
 
-/** Allows the hosts that the user allowed earlier in the run. Returns a warning for each that a policy has come to refuse. */
-function restoreAllowedHosts({ sandboxes, prepared, runtime }: RunResources, past: JournalEvent[]): string[] {
-  const hosts = past.flatMap((event) => (event.type === "host.allowed" ? event.host : []));
-  const findRefusal = (host: string): string | undefined => prepared.policy?.findHostRefusal(host);
-  if (hosts.length || runtime.conversation === "chat")
-    sandboxes.machine.allowedHosts = hosts.filter((host) => !findRefusal(host));
-  return hosts.flatMap((host) => findRefusal(host) ?? []);
-}
-
 function openMainThread(agent: Runnable, journal: OpenJournal, resources: RunResources, trace: RunTrace | undefined): Thread {
   const { activity, machine } = resources.sandboxes;
-  for (const event of journal.past) activity.observe(event);
-  activity.endAll();
   const log = {
     state: fold(journal.past),
     journal: journal.writer,
@@ -126,5 +101,6 @@ function openMainThread(agent: Runnable, journal: OpenJournal, resources: RunRes
   const thread = new Thread(log, MAIN, agent.settings.limits);
   resources.mainThread = thread;
   machine.warn = (message) => thread.warn(message);
+  machine.recordHidden = (files) => thread.record({ type: "files.hidden", files });
   return thread;
 }

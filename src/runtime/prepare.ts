@@ -1,9 +1,9 @@
 import {
   type AgentDefinition,
+  type InputValue,
   isWorkflow,
   listAgentTree,
   listModelAgents,
-  type ModelAgent,
   type Route,
 } from "../config/agent-config.js";
 import type { AgentPolicy, ReachedPaths } from "../config/agent-policy.js";
@@ -18,6 +18,7 @@ import { requireCredentials } from "./guards/credentials.js";
 import { listWritable } from "./guards/sandboxes.js";
 import { createRedactor } from "./guards/secrets.js";
 
+export type Inputs = Record<string, InputValue>;
 export type Models = [ConnectedModel, ...ConnectedModel[]];
 
 /** All of a run that does not depend on its task, inputs or root. Many runs can share one. */
@@ -48,39 +49,25 @@ export async function prepareAgent(
   const variables = earlier?.variables ?? (await Variables.load(runtime.env, runtime.cwd, settings.envFile));
   requireCredentials(top.config, variables, settings);
   const agents = listAgentTree(top);
-  const redactor =
-    earlier?.redactor ??
-    createRedactor(
-      agents.map(({ config }) => config),
-      variables,
-    );
-  const connectRoute = ({ config, keyCommandFolders }: ModelAgent, route: Route, index: number): ConnectedModel =>
-    connect(route, {
-      variables,
-      runtime,
-      fileModel: index ? route.model : config.model,
-      createKeyCommand: (run) =>
-        new KeyCommand(run, keyCommandFolders[index] ?? "", { runtime, redactor, writable: listWritable(top, settings) }),
-    });
+  const configs = agents.map(({ config }) => config);
+  const redactor = earlier?.redactor ?? createRedactor(configs, variables);
   // A workflow has no model, and `--provider` and `--model` reach all of its agents.
   const listRoutes = ({ config }: AgentDefinition): Route[] =>
     isWorkflow(config) ? [] : resolveRoutes(config, isWorkflow(top) ? config : top.config, settings);
   policy?.requireRun(top, { variables: runtime.connectModel ? undefined : variables, settings, listRoutes });
   const models = new Map<AgentDefinition, Models>();
   for (const agent of listModelAgents(top)) {
-    models.set(agent, listRoutes(agent).map((route, index) => connectRoute(agent, route, index)) as Models);
+    const connected = listRoutes(agent).map((route, index) => {
+      const createKeyCommand = (run: string[]): KeyCommand =>
+        new KeyCommand(run, agent.keyCommandFolders[index] ?? "", { runtime, redactor, writable: listWritable(top, settings) });
+      return connect(route, { variables, runtime, fileModel: index ? route.model : agent.config.model, createKeyCommand });
+    });
+    models.set(agent, connected as Models);
   }
   const limited = agents.filter(({ config }) => config.limits.cost !== undefined).flatMap((agent) => listAgentTree(agent));
   for (const agent of limited) for (const model of models.get(agent) ?? []) requirePrice(model);
   const tokenSources = earlier?.tokenSources ?? (await openTokenSources(top, variables, redactor, runtime.cwd, policy));
   runtime.store.prepare();
-  return {
-    top,
-    tokenSources,
-    variables,
-    models,
-    redactor,
-    policy,
-    requirePaths: policy && ((reached) => policy.requirePaths(top, settings, reached)),
-  };
+  const requirePaths = (reached: ReachedPaths): void => policy?.requirePaths(top, settings, reached);
+  return { top, tokenSources, variables, models, redactor, policy, requirePaths: policy && requirePaths };
 }

@@ -7,21 +7,16 @@ import type { LockedRun } from "../journal/stored-run.js";
 import type { MachineContext } from "./context.js";
 import { createRedactor } from "./guards/secrets.js";
 
-/** Where the agent file and the variables are, if not where the run last found them. */
-interface MovedFiles {
-  agentFile?: string;
-  envFile?: string;
-}
-
 /**
  * Records what `buildAnswers` returned without a session, so it needs no key, agent file or root. A reason or an answer is
  * redacted with the secrets that can be known here. Without the agent file, every variable with a secret's name counts.
+ * The last argument says where the files are, if not where the run last found them.
  */
 export async function recordAnswers(
   run: LockedRun,
   answers: JournalEntry[],
   machine: MachineContext,
-  { agentFile = run.latestStart.file, envFile = run.launch.envFile }: MovedFiles = {},
+  { agentFile = run.latestStart.file, envFile = run.launch.envFile }: { agentFile?: string; envFile?: string } = {},
 ): Promise<void> {
   const agent = await loadAgent(agentFile, { ...machine, loadPolicy: undefined, envFile }).catch(() => undefined);
   const variables = await Variables.load(machine.env, machine.cwd, envFile).catch(() => Variables.of(machine.env));

@@ -1,9 +1,11 @@
-import { type AgentDefinition, type InputValue, isWorkflow } from "../config/agent-config.js";
-import type { RootCopy, RunSettings } from "../core/events.js";
+import { type AgentDefinition, isWorkflow } from "../config/agent-config.js";
+import type { JournalEvent, RootCopy, RunSettings } from "../core/events.js";
 import type { Thread } from "../core/thread.js";
 import { guardInstallation } from "../sandbox/installation/installation.js";
 import { cleanLiveOutput } from "../tools/run-command.js";
+import { UserError } from "../util/errors.js";
 import { Approvals } from "./approvals.js";
+import type { MentionContext } from "./attachments/mentions.js";
 import { RunCheckpoints } from "./changes/run-checkpoints.js";
 import { listOutsideServers, McpServers } from "./connections/mcp-servers.js";
 import type { RuntimeContext } from "./context.js";
@@ -11,20 +13,20 @@ import { createWritePaths, resolveDeclaredPaths } from "./guards/declared-paths.
 import { OutsideCode } from "./guards/outside-code.js";
 import { listWritable, Sandboxes } from "./guards/sandboxes.js";
 import { resolveInputs } from "./inputs.js";
-import type { PreparedAgent } from "./prepare.js";
+import type { Inputs, PreparedAgent } from "./prepare.js";
 
 const CLOSED = new Error("The run has ended.");
 
 /** What the agents of one run share. It lives as long as the run does. */
 export class RunResources {
-  readonly inputs: Map<AgentDefinition, Record<string, InputValue>>;
+  readonly inputs: Map<AgentDefinition, Inputs>;
   readonly sandboxes: Sandboxes;
   readonly servers: McpServers;
   readonly approvals: Approvals;
   readonly checkpoints: RunCheckpoints;
   readonly copy?: RootCopy;
   /** These warnings are about the run as a whole, and not about one agent. */
-  readonly warnings: readonly string[];
+  readonly warnings: string[];
   /** The top agent's thread. It is set once that agent has been built. */
   mainThread?: Thread;
   /** The caller's last check before anything is sent. A `UserError` from it fails the run. */
@@ -35,11 +37,11 @@ export class RunResources {
   constructor(
     /** This is replaced when the user chooses another model. */
     public prepared: PreparedAgent,
-    settings: RunSettings,
+    private readonly settings: RunSettings,
     readonly runtime: RuntimeContext,
     readonly runId: string,
   ) {
-    this.inputs = resolveInputs(prepared, settings.inputs);
+    this.inputs = resolveInputs(prepared, settings.inputs ?? {});
     const { top, variables } = prepared;
     createWritePaths(top, settings, prepared.requirePaths, runtime.writeCopies !== undefined);
     const writable = listWritable(top, settings);
@@ -65,6 +67,40 @@ export class RunResources {
       named: resolveDeclaredPaths(top, settings).write,
       programsFolder: this.sandboxes.locksFolder,
     });
+  }
+
+  get mentionContext(): MentionContext {
+    const { root } = this.sandboxes;
+    return {
+      ...this.runtime,
+      envFile: this.settings.envFile,
+      root,
+      sandbox: { root, hide: this.prepared.top.config.sandbox.hide },
+    };
+  }
+
+  /** Takes over what the run's earlier events say about its files and its hosts. Call it before an agent is built. */
+  restore(past: JournalEvent[]): void {
+    const { activity, machine } = this.sandboxes;
+    for (const event of past) activity.observe(event);
+    activity.endAll();
+    if (!this.copy) this.checkpoints.noteEarlierEvents(past);
+    const hosts = past.flatMap((event) => (event.type === "host.allowed" ? event.host : []));
+    if (hosts.length || this.runtime.conversation === "chat") machine.allowedHosts = [];
+    for (const host of hosts) {
+      // A policy may have come to refuse the host.
+      const refusal = this.prepared.policy?.findHostRefusal(host);
+      if (refusal) this.warnings.push(refusal);
+      else machine.allowedHosts?.push(host);
+    }
+  }
+
+  /** Lets commands reach a host once `record` has succeeded. Rejects with a `UserError` if a policy refuses the host. */
+  async allowHost(host: string, record: () => Promise<void>): Promise<void> {
+    const refusal = this.prepared.policy?.findHostRefusal(host);
+    if (refusal) throw new UserError(refusal, "Ask the policy's owner to add it to `sandbox.network`.");
+    await record();
+    this.sandboxes.machine.allowedHosts?.push(host);
   }
 
   /** Ends every process, then puts back odd's installation. Returns warnings. */

@@ -18,11 +18,8 @@ import { normalizeSettings } from "./start.js";
 /** A run stays under its policies. If a policy file is gone, as on another machine, the user must name another. */
 function keepPolicies({ policies = [] }: RunSettings, runtime: RuntimeContext): RuntimeContext {
   const gone = policies.filter((file) => !fs.existsSync(file));
-  if (gone[0] && !runtime.policyFiles)
-    throw new UserError(
-      `${gone[0]}, the policy of this run, is gone.`,
-      "Put it back there, or name it with --policy or ODD_POLICY.",
-    );
+  const fix = "Put it back there, or name it with --policy or ODD_POLICY.";
+  if (gone[0] && !runtime.policyFiles) throw new UserError(`${gone[0]}, the policy of this run, is gone.`, fix);
   const kept = policies.filter((file) => !gone.includes(file));
   return withPolicy(runtime, runtime.env, kept);
 }
@@ -54,22 +51,13 @@ export async function resumeSession(
     reportFailure = (error) => notifyOfFailedStart(agent, runtime, { id, error, signal, envFile, isRecorded: true });
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
     const lost = kept.find(([name]) => latest.redactedInputs?.includes(name) && !Object.hasOwn(given.inputs ?? {}, name))?.[0];
-    if (lost)
-      throw new UserError(
-        `The input "${lost}" holds a secret, which the journal does not keep.`,
-        `Give it again: --input ${lost}=VALUE.`,
-      );
+    const fix = `Give it again: --input ${lost}=VALUE.`;
+    if (lost) throw new UserError(`The input "${lost}" holds a secret, which the journal does not keep.`, fix);
     const inputs = { ...Object.fromEntries(kept), ...resolveFileInputs(agent.config, given.inputs ?? {}, runtime) };
     const tags = given.tags ? { ...earlier.tags, ...given.tags } : earlier.tags;
     const settings = { ...earlier, ...normalizeSettings(given, runtime.cwd), inputs, tags };
-    const journal = { id, writer, past: events };
-    return await Session.open(
-      await prepareAgent(onlySends ? withoutServices(agent) : agent, settings, runtime),
-      settings,
-      runtime,
-      journal,
-      signal,
-    );
+    const prepared = await prepareAgent(onlySends ? withoutServices(agent) : agent, settings, runtime);
+    return await Session.open(prepared, settings, runtime, { id, writer, past: events }, signal);
   } catch (error) {
     run.close();
     await reportFailure?.(error);

@@ -5,8 +5,6 @@ import { getRunKind } from "../core/origin.js";
 import type { Redactor } from "../core/redact.js";
 import { DONE, failedWith, INTERRUPTED, type Outcome, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
-import type { Thread } from "../core/thread.js";
-import { StoredRun } from "../journal/stored-run.js";
 import { readProject } from "../sandbox/git/head.js";
 import { currentUser } from "../util/current-user.js";
 import { UserError } from "../util/errors.js";
@@ -44,15 +42,9 @@ export function buildStart(
 /** Writes the start, the messages and the end of a run, and keeps its outcome. Nothing is written before the first work. */
 export class RunRecorder {
   outcome: Outcome = DONE;
-  /** These attachments go with the next message. */
-  readonly attachments: Attachment[];
-  readonly #thread: Thread;
   #hasStarted = false;
 
-  constructor(private readonly run: OpenRun) {
-    this.#thread = run.thread;
-    this.attachments = [...run.files];
-  }
+  constructor(private readonly run: OpenRun) {}
 
   /** Whether there is a journal to resume from. */
   get isRecorded(): boolean {
@@ -60,16 +52,16 @@ export class RunRecorder {
   }
 
   get result(): RunResult {
-    const { state, redactor } = this.#thread.log;
+    const { state, redactor } = this.run.thread.log;
     const patch = this.run.patchRun?.patch;
     return redactor.value({ ...buildResult(this.run.journal.id, this.outcome, state), ...(patch !== undefined && { patch }) });
   }
 
-  /** Keeps the outcome of the work. A `UserError`, such as a journal that cannot be written, fails the run. */
-  async recordWork(work: () => Promise<Outcome>): Promise<void> {
+  /** Keeps the outcome of the work, if it has one. A `UserError`, such as a journal that cannot be written, fails the run. */
+  async recordWork(work: () => Promise<Outcome | undefined>): Promise<void> {
     try {
       if (!this.#hasStarted) await this.#start();
-      this.outcome = await work();
+      this.outcome = (await work()) ?? this.outcome;
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       this.outcome = failedWith(error);
@@ -78,55 +70,55 @@ export class RunRecorder {
 
   /** Records the message, and the task if that is still due. Attachments go with the last of them. */
   async recordMessages(message: string | undefined, given: Attachment[] = []): Promise<void> {
+    const { thread, journal, settings, agent } = this.run;
     // A run that died before its task was recorded still gets that task, ahead of any new message.
-    const isTaskDue = !this.#thread.state.requests && (message === undefined || this.run.journal.past.length > 0);
-    const task = isTaskDue ? this.run.settings.task : undefined;
-    if (task !== undefined && message !== undefined) await this.#thread.record({ type: "user.message", text: task });
-    const attachments = [...this.attachments.splice(0), ...given];
-    if (this.run.agent.kind === "workflow" && attachments.some(({ input }) => !input)) throw createWorkflowAttachmentError();
+    const isTaskDue = !thread.state.requests && (message === undefined || journal.past.length > 0);
+    const task = isTaskDue ? settings.task : undefined;
+    if (task !== undefined && message !== undefined) await thread.record({ type: "user.message", text: task });
+    const attachments = [...this.run.attachments.splice(0), ...given];
+    if (agent.kind === "workflow" && attachments.some(({ input }) => !input)) throw createWorkflowAttachmentError();
     const text = message ?? task;
-    if (attachments.length) await this.#thread.record({ type: "user.message", text: text ?? "", attachments });
-    else if (text !== undefined) await this.#thread.record({ type: "user.message", text });
+    if (attachments.length) await thread.record({ type: "user.message", text: text ?? "", attachments });
+    else if (text !== undefined) await thread.record({ type: "user.message", text });
   }
 
   /** Writes the start of the run, if that is still due. A resumed run keeps the status that it had. */
   async startBetweenMessages(): Promise<void> {
     if (this.#hasStarted) return;
     const { past } = this.run.journal;
-    if (past.length) this.outcome = StoredRun.of(past)?.result ?? INTERRUPTED;
+    if (past.length) this.outcome = (await import("../journal/stored-run.js")).StoredRun.of(past)?.result ?? INTERRUPTED;
     await this.#start();
   }
 
   async recordBetweenMessages(entry: JournalEntry): Promise<void> {
     await this.startBetweenMessages();
-    await this.#thread.record(entry);
+    await this.run.thread.record(entry);
   }
 
   /** Saves the patch and records the result, if the run has started. Then it closes the journal. */
   async end(warnings: string[]): Promise<void> {
-    const { patchRun } = this.run;
+    const { patchRun, thread, journal } = this.run;
     if (this.#hasStarted) {
-      if (patchRun)
-        await this.recordWork(() => patchRun.save(this.#thread, this.outcome.status === "done").then(() => this.outcome));
+      await this.recordWork(async () => void (await patchRun?.save(thread, this.outcome.status === "done")));
       await this.recordWork(async () => {
-        for (const warning of warnings) await this.#thread.warn(warning);
-        await this.#thread.record({ type: "run.ended", result: this.result });
-        return this.outcome;
+        for (const warning of warnings) await thread.warn(warning);
+        await thread.record({ type: "run.ended", result: this.result });
       });
       if (this.outcome.status === "done") await patchRun?.removeCopy();
     } else await patchRun?.abandon();
-    await this.run.journal.writer.close();
+    await journal.writer.close();
   }
 
   async #start(): Promise<void> {
-    const { agent, settings, journal, definition, machine } = this.run;
-    await this.#thread.record({
-      ...buildStart(journal.id, definition, settings, machine, this.#thread.log.redactor),
-      hasOwnTask: isOwnTask(definition, settings.task, this.run.resources.inputs.get(definition)),
+    const { agent, settings, journal, thread, resources, patchRun, runner } = this.run;
+    const { top, redactor } = resources.prepared;
+    await thread.record({
+      ...buildStart(journal.id, top, settings, resources.runtime, redactor),
+      hasOwnTask: isOwnTask(top, settings.task, resources.inputs.get(top)),
       resumed: journal.past.length > 0,
     });
     this.#hasStarted = true;
-    await this.run.patchRun?.recordStart(this.#thread);
-    await this.run.runner.recordStart(agent, this.#thread);
+    await patchRun?.recordStart(thread);
+    await runner.recordStart(agent, thread);
   }
 }

@@ -1,32 +1,27 @@
 import { listSkills } from "../config/agent-config.js";
 import type { Approval } from "../core/approval.js";
 import type { Attachment } from "../core/attachments.js";
-import { type JournalEntry, type JournalEvent, MAIN, type RestoredFile, type RunSettings } from "../core/events.js";
+import { getTokenBudget, planCut } from "../core/compaction.js";
+import { type JournalEntry, MAIN, type RestoredFile } from "../core/events.js";
 import type { Model } from "../core/model.js";
 import { DONE, type Outcome, type RunResult } from "../core/result.js";
 import type { Skill } from "../core/skill.js";
-import type { RunState } from "../core/state.js";
-import type { Thread } from "../core/thread.js";
 import type { ThreadState } from "../core/thread-state.js";
-import type { RunTrace } from "../core/trace.js";
 import { currentModel } from "../loop/agent.js";
-import { compact, planRequestedCut } from "../loop/compact.js";
-import { unlessAborted } from "../util/async.js";
+import { compact } from "../loop/compact.js";
+import { onAbort } from "../util/async.js";
 import { readClock } from "../util/duration.js";
 import { UserError } from "../util/errors.js";
 import type { UndoOptions } from "../workspace/checkpoints/undo.js";
-import type { AgentRunner, Runnable } from "./agent-runner.js";
+import type { Runnable } from "./agent-runner.js";
 import type { MentionContext } from "./attachments/mentions.js";
 import type { FileDiff } from "./changes/undo.js";
-import { listModelIds, reconnectModels } from "./connections/model-choice.js";
+import { listModelIds, selectModel } from "./connections/model-choice.js";
 import { notify } from "./notify.js";
 import { type OpenRun, openRun } from "./open-run.js";
-import type { Models } from "./prepare.js";
-import type { RunResources } from "./resources.js";
 import { RunRecorder } from "./run-recorder.js";
-import { createWorkflowMessageError } from "./session-errors.js";
+import { createBusyError, createWorkflowMessageError } from "./session-errors.js";
 import { Steering } from "./steering.js";
-import { WorkSlot } from "./work-slot.js";
 
 export interface SendOptions {
   /** Stops this message. The session stays usable. */
@@ -45,15 +40,10 @@ export class Session {
   readonly root: string;
   readonly skills: Skill[];
   readonly isWorkflow: boolean;
-  readonly #past: JournalEvent[];
-  readonly #resources: RunResources;
-  readonly #runner: AgentRunner;
-  readonly #settings: RunSettings;
-  readonly #thread: Thread;
-  readonly #runState: RunState;
-  readonly #trace?: RunTrace;
+  readonly #run: OpenRun;
   readonly #recorder: RunRecorder;
-  readonly #slot = new WorkSlot(() => this.#trace?.onIdle(this.#recorder.outcome.status === "waiting"));
+  /** The one piece of work that is under way. Two on one thread would interleave their events. */
+  #work?: { controller: AbortController; done: Promise<unknown> };
   #usedMs = 0;
   #steering?: Steering;
   /** The options of the latest `send`. A session that has sent nothing has no stop to report. */
@@ -61,19 +51,12 @@ export class Session {
   #closed?: Promise<RunResult>;
 
   private constructor(run: OpenRun) {
-    const { agent, journal, resources, runner, settings, thread, trace } = run;
-    this.id = journal.id;
-    this.agent = agent;
-    this.root = settings.root as string;
-    this.skills = listSkills(run.definition);
-    this.isWorkflow = agent.kind === "workflow";
-    this.#past = journal.past;
-    this.#resources = resources;
-    this.#runner = runner;
-    this.#settings = settings;
-    this.#thread = thread;
-    this.#runState = thread.log.state;
-    this.#trace = trace;
+    this.id = run.journal.id;
+    this.agent = run.agent;
+    this.root = run.settings.root as string;
+    this.skills = listSkills(run.resources.prepared.top);
+    this.isWorkflow = run.agent.kind === "workflow";
+    this.#run = run;
     this.#recorder = new RunRecorder(run);
   }
 
@@ -83,7 +66,7 @@ export class Session {
   }
 
   get state(): ThreadState {
-    return this.#thread.state;
+    return this.#run.thread.state;
   }
 
   /** The model that gets the next request. A workflow has none. */
@@ -92,9 +75,7 @@ export class Session {
   }
 
   get mentionContext(): MentionContext {
-    const { runtime, sandboxes, prepared } = this.#resources;
-    const { root } = sandboxes;
-    return { ...runtime, envFile: this.#settings.envFile, root, sandbox: { root, hide: prepared.top.config.sandbox.hide } };
+    return this.#run.resources.mentionContext;
   }
 
   get isRecorded(): boolean {
@@ -108,20 +89,20 @@ export class Session {
 
   /** Whether `send` has anything to work on without a message. */
   get hasTask(): boolean {
-    return this.isWorkflow || this.state.request !== undefined || this.#settings.task !== undefined;
+    return this.isWorkflow || this.state.request !== undefined || this.#run.settings.task !== undefined;
   }
 
   get hasDueActions(): boolean {
-    return this.#runState.actions.due.length > 0;
+    return this.#run.thread.log.state.actions.due.length > 0;
   }
 
   get unanswered(): Approval[] {
-    return this.#runState.approvals.unanswered;
+    return this.#run.thread.log.state.approvals.unanswered;
   }
 
   /** The paths that file tools have written, as the model gave them. */
   get writtenFiles(): string[] {
-    return [...this.#runState.writtenFiles];
+    return [...this.#run.thread.log.state.writtenFiles];
   }
 
   get result(): RunResult {
@@ -130,16 +111,16 @@ export class Session {
 
   /** Lists what the user wrote before this session, oldest first. */
   listEarlierMessages(): string[] {
-    return this.#past.flatMap((event) => (event.type === "user.message" && event.thread === MAIN ? event.text : []));
+    return this.#run.journal.past.flatMap((event) => (event.type === "user.message" && event.thread === MAIN ? event.text : []));
   }
 
   listModelIds(): string[] {
-    return listModelIds(this.#resources.prepared);
+    return listModelIds(this.#run.resources.prepared);
   }
 
   /** Adds files to the next message. */
   attach(attachments: Attachment[]): this {
-    this.#recorder.attachments.push(...attachments);
+    this.#run.attachments.push(...attachments);
     return this;
   }
 
@@ -147,20 +128,24 @@ export class Session {
   async send(message?: string, options: SendOptions = {}): Promise<RunResult> {
     if (message !== undefined) this.requireOpenForMessage();
     this.#lastSend = options;
-    const steering = new Steering(this.#thread);
-    if (!this.#slot.isBusy && !this.isWorkflow) this.#steering = steering;
-    await this.#exclusively(options.signal, async (signal) => {
+    const { agent, thread, runner, resources } = this.#run;
+    const steering = new Steering(thread);
+    if (!this.#work && !this.isWorkflow) this.#steering = steering;
+    await this.#recordWork(options.signal, async (signal) => {
       const began = readClock();
       await this.#recorder.recordMessages(message, options.attachments);
-      this.#resources.beforeSending = options.beforeDone;
+      resources.beforeSending = options.beforeDone;
       const hasWork = this.isWorkflow || this.state.request;
-      const outcome = hasWork
-        ? await steering.during(() => this.#runner.run(this.agent, this.#thread, signal, this.#usedMs))
-        : DONE;
+      let outcome = hasWork ? await steering.during(() => runner.run(agent, thread, signal, this.#usedMs)) : DONE;
       this.#usedMs += readClock() - began;
       if (outcome.status === "done") await options.beforeDone?.();
-      const ending = outcome.status === "done" && this.hasDueActions ? await this.#sendActions(signal) : outcome;
-      return this.#resources.approvals.failIfUnapproved(ending, this.#runState.approvals);
+      if (outcome.status === "done" && this.hasDueActions) {
+        const { sendActions } = await import("./actions/send.js");
+        outcome = await sendActions(thread.log.state.actions.due, resources, { thread, signal });
+        // A workflow's result may read the response to a step that `--no-send` held back.
+        if (outcome.status === "done" && this.isWorkflow) outcome = await runner.run(agent, thread, signal);
+      }
+      return resources.approvals.failIfUnapproved(outcome, thread.log.state.approvals);
     }).finally(() => steering.close());
     return this.result;
   }
@@ -178,66 +163,50 @@ export class Session {
   }
 
   /** Records what `StoredRun.buildAnswers` returned, redacted and shown like any other event. The next `send` acts on it. */
-  async recordAnswers(answers: JournalEntry[]): Promise<void> {
-    await this.#exclusively(undefined, async () => {
-      for (const answer of answers) await this.#thread.record(answer);
-      return this.#recorder.outcome;
+  recordAnswers(answers: JournalEntry[]): Promise<void> {
+    return this.#recordWork(undefined, async () => {
+      for (const answer of answers) await this.#run.thread.record(answer);
     });
   }
 
   /** Compacts the history now, and returns whether there was anything to compact. After a `UserError` it is unchanged. */
   async compact({ signal, focus }: { signal?: AbortSignal; focus?: string } = {}): Promise<boolean> {
     const { agent, state } = this;
-    if (agent.kind === "workflow") return false;
-    const cut = planRequestedCut(agent, state);
+    // A call that is open must get its result first.
+    if (agent.kind === "workflow" || state.pendingCalls.length) return false;
+    const cut = planCut(state, getTokenBudget(state, agent.settings.compaction, currentModel(agent, state)));
     if (!cut) return false;
     let error: { message: string } | null | undefined;
-    await this.#exclusively(signal, async (own) => {
-      const postponed = await compact(agent, this.#thread, cut, { signal: own, focus });
-      error = postponed?.kind === "unavailable" ? postponed.reply.error : postponed?.limit?.error;
-      return this.#recorder.outcome;
+    await this.#recordWork(signal, async (own) => {
+      const { failure, limit } = (await compact(agent, this.#run.thread, cut, { signal: own, focus })) ?? {};
+      error = (failure ?? limit)?.error;
     });
     if (error) throw new UserError(error.message, "The history was left as it is.");
     return true;
   }
 
   /** Continues as with `--model ID`, and returns any warning. After a `UserError` the old model stays. */
-  selectModel(id: string, options: SendOptions = {}): Promise<string | undefined> {
-    const { agent } = this;
-    return this.#whileIdle(async (signal) => {
-      if (agent.kind === "workflow") throw new UserError("A workflow has no model of its own.");
-      const connecting = reconnectModels(this.#resources.prepared, { ...this.#settings, model: id }, this.#resources.runtime);
-      const prepared = await unlessAborted(connecting, signal);
-      const models = prepared.models.get(prepared.top) as Models;
-      // A run that has not started yet gets the model from the settings in `run.started`.
-      if (this.isRecorded) await this.#recorder.recordBetweenMessages({ type: "model.selected", id, model: models[0].label });
-      this.#resources.prepared = prepared;
-      agent.models = models;
-      this.#settings.model = id;
-      return models[0].warning;
-    }, options.signal);
+  selectModel(id: string, { signal }: SendOptions = {}): Promise<string | undefined> {
+    return this.#whileIdle(signal, (own) => selectModel(id, this.#run, this.#recorder, own));
   }
 
   /** Lets commands reach a host for the rest of the run, also during a turn. Rejects with a `UserError` if a policy refuses it. */
-  async allowHost(host: string): Promise<void> {
-    const refusal = this.#resources.prepared.policy?.findHostRefusal(host);
-    if (refusal) throw new UserError(refusal, "Ask the policy's owner to add it to `sandbox.network`.");
-    await this.#recorder.recordBetweenMessages({ type: "host.allowed", host });
-    this.#resources.sandboxes.machine.allowedHosts?.push(host);
+  allowHost(host: string): Promise<void> {
+    return this.#run.resources.allowHost(host, () => this.#recorder.recordBetweenMessages({ type: "host.allowed", host }));
   }
 
   /** Runs the user's own command in the agent's sandbox. The model sees it with the next message, and undo leaves its work alone. */
   runCommand(command: string, signal?: AbortSignal): Promise<void> {
-    return this.#whileIdle(async (own) => {
+    return this.#whileIdle(signal, async (own) => {
       if (this.agent.kind === "workflow") throw new UserError("A workflow has no model to show a command to.");
       await this.#recorder.startBetweenMessages();
-      await (await import("./user-command.js")).runUserCommand(command, this.agent.toolbox, this.#thread, own);
-    }, signal);
+      await (await import("./user-command.js")).runUserCommand(command, this.agent.toolbox, this.#run.thread, own);
+    });
   }
 
   /** Empties the context, or removes only the latest request from it. The run continues, with its files, bill and limits. */
   clear(only?: "request"): Promise<void> {
-    return this.#whileIdle(async () => {
+    return this.#whileIdle(undefined, async () => {
       if (this.isWorkflow || !this.state.request) return;
       await this.#recorder.recordBetweenMessages({ type: "context.cleared", ...(only && { only }) });
       this.#recorder.outcome = DONE;
@@ -248,44 +217,51 @@ export class Session {
   undo({ direction = "undo", force = false, signal }: Partial<UndoOptions> = {}): Promise<RestoredFile[]> {
     const record = (files: RestoredFile[]): Promise<void> =>
       this.#recorder.recordBetweenMessages({ type: "files.restored", files, ...(direction === "redo" && { isRedo: true }) });
-    return this.#whileIdle((own) => this.#resources.checkpoints.undo({ direction, force, signal: own }, record), signal);
+    return this.#whileIdle(signal, (own) => this.#run.resources.checkpoints.undo({ direction, force, signal: own }, record));
   }
 
   /** How the files that messages have changed differ now from what they were at first. */
   diff(): Promise<FileDiff[]> {
-    return this.#whileIdle(() => this.#resources.checkpoints.diff(this.#thread));
+    return this.#whileIdle(undefined, () => this.#run.resources.checkpoints.diff(this.#run.thread));
   }
 
   /** Stops what is under way, ends every process, then the journal. A second call gives the same result. */
   close(): Promise<RunResult> {
-    this.#closed ??= this.#close().finally(() => this.#trace?.close());
+    this.#closed ??= this.#close().finally(() => this.#run.trace?.close());
     return this.#closed;
   }
 
-  async #sendActions(signal: AbortSignal): Promise<Outcome> {
-    const { sendActions } = await import("./actions/send.js");
-    const outcome = await sendActions(this.#runState.actions.due, this.#resources, { thread: this.#thread, signal });
-    // A workflow's result may read the response to a step that `--no-send` held back.
-    return outcome.status === "done" && this.isWorkflow ? this.#runner.run(this.agent, this.#thread, signal) : outcome;
-  }
-
   async #close(): Promise<RunResult> {
-    await this.#slot.stop();
-    await this.#recorder.end(await this.#resources.close());
-    const { prepared, runtime } = this.#resources;
+    const { resources } = this.#run;
+    this.#work?.controller.abort();
+    await this.#work?.done.catch(() => {});
+    await this.#recorder.end(await resources.close());
+    const { prepared, runtime } = resources;
     const { result, isRecorded } = this;
     // The lock is released by now, so whoever is told can answer at once.
     if (this.#lastSend) await notify(prepared.top, runtime, { result, isRecorded, prepared, signal: this.#lastSend.signal });
     return result;
   }
 
-  #exclusively(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Outcome>): Promise<void> {
-    const recordChanges = (): Promise<void> => this.#resources.checkpoints.afterWork(this.#thread);
-    return this.#whileIdle((own) => this.#recorder.recordWork(() => work(own).finally(recordChanges)), signal);
+  /** Does work that belongs to the run: the journal is started first, and the file changes are recorded afterwards. */
+  #recordWork(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Outcome | undefined>): Promise<void> {
+    const recordChanges = (): Promise<void> => this.#run.resources.checkpoints.afterWork(this.#run.thread);
+    return this.#whileIdle(signal, (own) => this.#recorder.recordWork(() => work(own).finally(recordChanges)));
   }
 
-  async #whileIdle<T>(work: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  /** Rejects with a `UserError` if other work is under way. Both `signal` and `close` abort the signal that the work gets. */
+  async #whileIdle<T>(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     if (this.#closed) throw new UserError("The session is closed.", "Open it again with resumeSession.");
-    return this.#slot.run(work, signal);
+    if (this.#work) throw createBusyError();
+    const controller = new AbortController();
+    const stopListening = onAbort(signal, () => controller.abort(signal?.reason));
+    // The work starts only once it is noted, since a listener of the first event may call `send` or `close`.
+    const done = Promise.resolve().then(() => work(controller.signal));
+    this.#work = { controller, done };
+    return done.finally(() => {
+      this.#work = undefined;
+      this.#run.trace?.onIdle(this.#recorder.outcome.status === "waiting");
+      stopListening();
+    });
   }
 }

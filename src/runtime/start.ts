@@ -14,14 +14,9 @@ import { createWorkflowAttachmentError } from "./session-errors.js";
 
 /** Drops the settings that were not given, and makes paths absolute, so that they mean the same from any folder. */
 export function normalizeSettings(settings: RunSettings, cwd: string): RunSettings {
-  const absolute = (file: string | undefined): string | undefined => file && path.resolve(cwd, file);
-  const entries = Object.entries({
-    ...settings,
-    root: absolute(settings.root),
-    envFile: absolute(settings.envFile),
-    patch: absolute(settings.patch),
-  });
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined && value !== null));
+  const given = Object.entries(settings).filter(([, value]) => value !== undefined && value !== null);
+  const isPath = (key: string): boolean => key === "root" || key === "envFile" || key === "patch";
+  return Object.fromEntries(given.map(([key, value]) => [key, isPath(key) && value ? path.resolve(cwd, value) : value]));
 }
 
 export function createJournal({ store }: MachineContext, id = newRunId()): OpenJournal {
@@ -55,11 +50,9 @@ export async function runToEnd(
   signal: AbortSignal,
   beforeDone?: SendOptions["beforeDone"],
 ): Promise<RunResult> {
-  try {
-    await session.send(message, { signal, beforeDone });
-  } catch (error) {
+  await session.send(message, { signal, beforeDone }).catch(async (error: unknown) => {
     await session.close().catch(() => {});
     throw error;
-  }
+  });
   return session.close();
 }

@@ -4,20 +4,9 @@ import type { StepEnding, StepEntry, StepFailure, StepRecord } from "../core/ste
 import { evaluate, fillValue, holds } from "../expressions/evaluate.js";
 import { errorMessage } from "../util/errors.js";
 import { count, quote } from "../util/words.js";
-import {
-  buildScope,
-  createFailure,
-  findRecord,
-  listInnerRuns,
-  listTopRuns,
-  locateItem,
-  type StepRun,
-  type WorkflowState,
-} from "./state.js";
+import { buildScope, createFailure, findRecord, listInnerRuns, listTopRuns, type StepRun, type WorkflowState } from "./state.js";
 
-/**
- * A move records an event or runs a step. A step gets a `run` move until it has ended, even while it is running.
- */
+/** A move records an event or runs a step. A step gets a `run` move until it has ended, even while it is running. */
 export type Move = { kind: "record"; entry: StepEntry } | { kind: "run"; run: StepRun };
 
 interface Context {
@@ -78,13 +67,15 @@ function planItems(run: StepRun, known: StepRecord, items: unknown[], { begun, h
   for (let index = 0; index < items.length && moves.length < concurrency; index++) {
     const item = known.itemRecords[index];
     if (item?.ending) continue;
-    const itemRun = locateItem(run, index, items[index]);
-    if (!halt || item?.hasStarted || begun.has(itemRun.place.position)) moves.push({ kind: "run", run: itemRun });
+    const place = { ...run.place, position: `${run.place.position}#${index + 1}`, parent: run.place.position, item: index + 1 };
+    if (!halt || item?.hasStarted || begun.has(place.position))
+      moves.push({ kind: "run", run: { ...run, item: items[index], place } });
     else isCutShort = true;
   }
   if (moves.length) return moves;
   // Items that another step's failure kept from starting are still to do after a resume.
-  return endWith(run, isCutShort && !halt?.isTolerated ? halt : (findFailedItem(known) ?? (isCutShort ? halt : undefined)));
+  if (isCutShort && !halt?.isTolerated) return endWith(run, halt);
+  return endWith(run, findFailedItem(known) ?? (isCutShort ? halt : undefined));
 }
 
 function planRoundEnd(run: StepRun, { until, max_rounds = 1 }: GroupStep, known: StepRecord, { state, halt }: Context): Move[] {

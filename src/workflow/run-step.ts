@@ -1,8 +1,9 @@
 import type { AgentDefinition, InputValue, WorkflowDefinition } from "../config/agent-config.js";
 import { type AgentStep, mayReadOutput, type QuestionStep, type ScriptStep, type Step } from "../config/steps.js";
-import type { Decision, QuestionRequest, StepRequest } from "../core/approval.js";
+import type { Decision, NewRequest } from "../core/approval.js";
 import type { RunError, SubAgentResult } from "../core/result.js";
-import type { Thread } from "../core/thread.js";
+import type { StepEnding } from "../core/step-state.js";
+import type { CallSite } from "../core/thread.js";
 import { fillText, fillValue, type Scope } from "../expressions/evaluate.js";
 import type { Toolbox } from "../tools/builtin/define.js";
 import { errorMessage, UserError } from "../util/errors.js";
@@ -11,12 +12,6 @@ import { formatCommand } from "../util/plain-text.js";
 import { type AgentRequest, buildAgentRequest } from "./agent-step.js";
 import { countTailBytes, fillScript, findOutputLimit, readScriptResult } from "./script.js";
 import { buildScope, createFailure, findRecord, type StepRun, type WorkflowState } from "./state.js";
-
-interface StepSite {
-  thread: Thread;
-  position: string;
-  signal: AbortSignal;
-}
 
 /** What an action step asks for, with its arguments filled in. */
 export interface ActionCall {
@@ -37,14 +32,10 @@ export interface Workflow {
   toolbox: Toolbox;
   /** Returns the variables that depend on the file in which a script is written. */
   getScriptEnv(step: ScriptStep): Record<string, string>;
-  runAgent(request: AgentRequest, site: StepSite): Promise<SubAgentResult>;
-  sendAction(call: ActionCall, site: StepSite): Promise<StepAttempt>;
+  runAgent(request: AgentRequest, site: CallSite): Promise<SubAgentResult>;
+  sendAction(call: ActionCall, site: CallSite): Promise<StepAttempt>;
   /** Only the request of an approval step covers the run's file changes, and not that of a script which may run twice. */
-  obtainDecision(
-    request: Omit<StepRequest, "id"> | Omit<QuestionRequest, "id">,
-    site: StepSite,
-    kind: Step["kind"],
-  ): Promise<Decision | "waiting">;
+  obtainDecision(request: NewRequest, site: CallSite, kind: Step["kind"]): Promise<Decision | "waiting">;
   /** A caller may supply this in place of `attemptStep`. */
   stepRunner?: StepRunner;
 }
@@ -54,7 +45,7 @@ export type StepAttempt = { result?: JsonObject; error?: RunError; isSkipped?: b
 
 export type StepRunner = typeof attemptStep;
 
-const failWith = (message: string): { error: RunError } => ({ error: { kind: "step", message } });
+const failWith = (message: string, result?: JsonObject): StepAttempt => ({ result, error: { kind: "step", message } });
 
 const getAgent = ({ agent }: AgentStep, { subAgents }: AgentDefinition): AgentDefinition => subAgents[agent] as AgentDefinition;
 
@@ -65,7 +56,7 @@ export function labelStep(step: Step, workflow: AgentDefinition): string | undef
   return step.kind === "run" ? formatCommand(step.run) : undefined;
 }
 
-async function runAgentStep(step: AgentStep, scope: Scope, workflow: Workflow, site: StepSite): Promise<StepAttempt> {
+async function runAgentStep(step: AgentStep, scope: Scope, workflow: Workflow, site: CallSite): Promise<StepAttempt> {
   const request = buildAgentRequest(step, getAgent(step, workflow.definition), scope, workflow.inherited);
   const { outcome, text, output } = await workflow.runAgent(request, site);
   if (outcome.status === "waiting") return "waiting";
@@ -73,18 +64,16 @@ async function runAgentStep(step: AgentStep, scope: Scope, workflow: Workflow, s
   return outcome.error ? { error: outcome.error } : { result: { text, output: output ?? null } };
 }
 
-async function askApproval(step: Step, message: string, workflow: Workflow, site: StepSite): Promise<StepAttempt> {
+async function askApproval(step: Step, message: string, workflow: Workflow, site: CallSite): Promise<StepAttempt> {
   const decision = await workflow.obtainDecision({ step: step.name, message }, site, step.kind);
   if (decision === "waiting") return decision;
   const { approved, by, reason, unattended } = decision;
   if (unattended) return failWith("It needs a person's approval, and this run cannot wait for one.");
-  return {
-    result: { approved, by, reason },
-    ...(!approved && failWith(`It was denied by ${by}${reason ? `: ${reason}` : "."}`)),
-  };
+  const result = { approved, by, reason };
+  return approved ? { result } : failWith(`It was denied by ${by}${reason ? `: ${reason}` : "."}`, result);
 }
 
-async function askQuestion(step: QuestionStep, scope: Scope, workflow: Workflow, site: StepSite): Promise<StepAttempt> {
+async function askQuestion(step: QuestionStep, scope: Scope, workflow: Workflow, site: CallSite): Promise<StepAttempt> {
   const choices = step.choices?.map((choice) => fillText(choice, scope));
   if (choices?.some((choice) => !choice.trim())) return failWith("One of its choices is empty once the values are filled in.");
   const request = { step: step.name, question: fillText(step.question, scope), ...(choices && { choices }) };
@@ -92,17 +81,15 @@ async function askQuestion(step: QuestionStep, scope: Scope, workflow: Workflow,
   if (decision === "waiting") return decision;
   const { answer, by, reason, unattended } = decision;
   if (unattended) return failWith("It needs a person's answer, and this run cannot wait for one.");
-  return {
-    result: { answer, by },
-    ...(answer === undefined && failWith(`${by} declined to answer${reason ? `: ${reason}` : "."}`)),
-  };
+  const result = { answer, by };
+  return answer === undefined ? failWith(`${by} declined to answer${reason ? `: ${reason}` : "."}`, result) : { result };
 }
 
 async function runScriptStep(
   run: StepRun<ScriptStep>,
   state: WorkflowState,
   workflow: Workflow,
-  site: StepSite,
+  site: CallSite,
 ): Promise<StepAttempt> {
   const { step, place } = run;
   const label = labelStep(step, workflow.definition);
@@ -125,10 +112,10 @@ async function runScriptStep(
   };
   const finished = await runScript(script, site);
   const { result, problem } = readScriptResult(finished, redactor, findOutputLimit(state.records.values()));
-  return problem === undefined ? { result } : { result, ...failWith(problem) };
+  return problem === undefined ? { result } : failWith(problem, result);
 }
 
-export async function attemptStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: StepSite): Promise<StepAttempt> {
+export async function attemptStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: CallSite): Promise<StepAttempt> {
   const { step, place } = run;
   if (step.kind === "run") return runScriptStep({ ...run, step }, state, workflow, site);
   // Unlike a script, an agent or a request continues where it was.
@@ -145,18 +132,15 @@ export async function attemptStep(run: StepRun, state: WorkflowState, workflow: 
 }
 
 /** Runs a step that is no group, and records its end. One that waits, or that the signal stops, stays open. */
-export async function runStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: StepSite): Promise<void> {
+export async function runStep(run: StepRun, state: WorkflowState, workflow: Workflow, site: CallSite): Promise<void> {
   const attempt = await (workflow.stepRunner ?? attemptStep)(run, state, workflow, site).catch((error): StepAttempt => {
     if (site.signal.aborted) return "waiting";
     return { error: { kind: error instanceof UserError ? "config" : "step", message: errorMessage(error) } };
   });
   if (attempt === "waiting") return;
-  const failure = attempt.error ? createFailure(run, attempt.error) : undefined;
-  await site.thread.record({
-    type: "step.ended",
-    ...run.place,
-    status: failure ? "failed" : attempt.isSkipped ? "skipped" : "done",
-    result: attempt.result,
-    failure,
-  });
+  const { result, error, isSkipped } = attempt;
+  const ending: StepEnding = error
+    ? { status: "failed", failure: createFailure(run, error) }
+    : { status: isSkipped ? "skipped" : "done" };
+  await site.thread.record({ type: "step.ended", ...run.place, ...ending, result });
 }

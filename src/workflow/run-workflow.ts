@@ -41,9 +41,8 @@ async function runSteps(workflow: Workflow, state: WorkflowState, thread: Thread
         continue;
       }
       for (const move of moves) {
-        if (move.kind !== "run") continue;
+        if (move.kind !== "run" || begun.has(move.run.place.position)) continue;
         const { position } = move.run.place;
-        if (begun.has(position)) continue;
         begun.add(position);
         const work = runStep(move.run, state, workflow, { thread, position, signal }).then(() => void running.delete(work));
         running.add(work);

@@ -1,12 +1,12 @@
 import type { ScriptStep } from "../config/steps.js";
-import type { Ends } from "../core/ends.js";
+import { type Ends, redactEnds } from "../core/ends.js";
 import type { Redactor } from "../core/redact.js";
 import type { StepRecord } from "../core/step-state.js";
 import { fillText, markCut, type Scope } from "../expressions/evaluate.js";
 import type { Finished } from "../sandbox/sandbox.js";
 import { succeeded } from "../tools/run-command.js";
 import { MAX_VARIABLE } from "../util/environment.js";
-import { mapValues } from "../util/json.js";
+import { type JsonObject, mapValues } from "../util/json.js";
 import { MB } from "../util/size-limits.js";
 import { sum } from "../util/sum.js";
 import { takeTail } from "../util/truncate.js";
@@ -17,8 +17,6 @@ const MAX_TOTAL_LENGTH = 128 * MB;
 const MAX_LATE_OUTPUT_BYTES = 16 * 1024;
 const MAX_QUOTED_LINES = 10;
 const MAX_QUOTED_BYTES = 2000;
-
-type ScriptResult = { exit_code: number; stdout: string; stderr: string };
 
 function fillVariable(name: string, template: string, scope: Scope): string {
   const value = fillText(template, scope);
@@ -38,10 +36,9 @@ export function fillScript({ run, env }: Pick<ScriptStep, "run" | "env">, scope:
 }
 
 /** Redacts first and cuts second, so that no cut leaves half of a secret. */
-function readOutput({ head, tail }: Ends, redactor: Redactor, maxBytes: number): string {
-  const redacted = tail ? redactor.text(tail).slice(redactor.maxSecretLength + 3) : redactor.text(head);
-  const text = redacted.replace(/\r?\n$/, "");
-  if (!tail && Buffer.byteLength(text) <= maxBytes) return text;
+function readOutput(ends: Ends, redactor: Redactor, maxBytes: number): string {
+  const text = redactEnds(ends, redactor)[ends.tail ? "tail" : "head"].replace(/\r?\n$/, "");
+  if (!ends.tail && Buffer.byteLength(text) <= maxBytes) return text;
   const mark = markCut(maxBytes < MAX_OUTPUT_BYTES ? "the run's outputs are over 128 MB together" : "it is over 1 MB");
   return mark + takeTail(text, maxBytes - Buffer.byteLength(mark));
 }
@@ -51,11 +48,8 @@ export const countTailBytes = (redactor: Redactor): number => MAX_OUTPUT_BYTES +
 
 /** Returns how much of each output the next script of the run may keep. */
 export function findOutputLimit(records: Iterable<StepRecord>): number {
-  const lengths = Array.from(
-    records,
-    ({ ending }) => String(ending?.result?.stdout ?? "").length + String(ending?.result?.stderr ?? "").length,
-  );
-  return sum(lengths) < MAX_TOTAL_LENGTH ? MAX_OUTPUT_BYTES : MAX_LATE_OUTPUT_BYTES;
+  const outputs = [...records].flatMap(({ ending }) => [ending?.result?.stdout, ending?.result?.stderr]);
+  return sum(outputs.map((text) => String(text ?? "").length)) < MAX_TOTAL_LENGTH ? MAX_OUTPUT_BYTES : MAX_LATE_OUTPUT_BYTES;
 }
 
 /** Returns the step's result, and a `problem` that says why it failed. */
@@ -63,17 +57,13 @@ export function readScriptResult(
   finished: Finished,
   redactor: Redactor,
   maxBytes: number,
-): { result: ScriptResult; problem?: string } {
-  const { code, timedOut, stdout, stderr, hints } = finished;
-  const result = {
-    exit_code: code,
-    stdout: readOutput(stdout, redactor, maxBytes),
-    stderr: readOutput(stderr, redactor, maxBytes),
-  };
+): { result: JsonObject; problem?: string } {
+  const { code, timedOut, hints } = finished;
+  const stdout = readOutput(finished.stdout, redactor, maxBytes);
+  const stderr = readOutput(finished.stderr, redactor, maxBytes);
+  const result = { exit_code: code, stdout, stderr };
   if (succeeded(finished)) return { result };
   const cause = timedOut ? "The script ran out of time." : `The script exited with ${code}.`;
-  const lastLines = takeTail(result.stderr.trim() || result.stdout.trim(), MAX_QUOTED_BYTES)
-    .split("\n")
-    .slice(-MAX_QUOTED_LINES);
-  return { result, problem: [cause, ...lastLines, ...hints].filter(Boolean).join("\n") };
+  const quoted = takeTail(stderr.trim() || stdout.trim(), MAX_QUOTED_BYTES);
+  return { result, problem: [cause, ...quoted.split("\n").slice(-MAX_QUOTED_LINES), ...hints].filter(Boolean).join("\n") };
 }

@@ -44,11 +44,6 @@ export function listInnerRuns(state: WorkflowState, group: StepRun, round = find
   return group.step.steps.map((step) => locate(state, step, rounds, group));
 }
 
-export function locateItem(run: StepRun, index: number, item: unknown): StepRun {
-  const { position } = run.place;
-  return { ...run, item, place: { ...run.place, position: `${position}#${index + 1}`, parent: position, item: index + 1 } };
-}
-
 /** Builds the failure of this run of a step. The message names the step, its item and its round. */
 export function createFailure({ place, isTolerated }: StepRun, { kind, message }: RunError): StepFailure {
   const { step, item, rounds, position } = place;

@@ -57,7 +57,7 @@ async function live(world) {
     getEffect: () => "write",
     coerceArguments: (_name, args) => args,
     authorize: async () => ({ kind: "allow" }),
-    execute: async (call) => ({ kind: "ended", outcome: { result: { text: "é".repeat(call.arguments.result >> 1) } } }),
+    execute: async (call) => ({ result: { text: "é".repeat(call.arguments.result >> 1) } }),
     listChangedFiles: async () => ["src/changed.ts"],
     runChecks: async () => undefined,
   };
@@ -179,11 +179,16 @@ test("a number between a share and a useful count of tokens is refused", async (
 });
 
 test.each([{ error: "provider" }, {}, { text: "No.", stop: "refusal" }])(
-  "after the summary %j, turns are dropped",
-  async (summary) => {
-    const harness = new TestHarness(reading(6, summary), { model: SMALL, tools: ["read"] }, FILES);
+  "after the summary %j, the model keeps the earlier summary and a shortened record of the old turns",
+  async (failure) => {
+    const replies = [...Array.from({ length: 9 }, (_, index) => call("read", { path: "long.txt", limit: 100 + index })), "Done."];
+    const summaries = ["The notes."];
+    const script = ({ isSummary }) => (isSummary ? (summaries.shift() ?? failure) : replies.shift());
+    const harness = new TestHarness(script, { model: SMALL, tools: ["read"] }, FILES);
     expect((await harness.runTask()).status).toBe("done");
-    expect(harness.requests.at(-1).text).not.toContain("<summary>");
+    expect(harness.ofType("context.compacted")[1].preface).toMatch(
+      /The notes\..*no summary.*Call: read .*"limit":104.*Result: .*word/s,
+    );
     expect(harness.ofType("warning")).toMatchObject([{ message: expect.stringContaining("The summary failed") }]);
   },
 );

@@ -14,12 +14,7 @@ import { buildScriptEnv } from "../guards/script-folders.js";
 /** How many levels of sub-agents may run below the top agent. */
 const MAX_DELEGATION_DEPTH = 3;
 
-export type DelegateTo = (
-  agent: AgentDefinition,
-  task: string,
-  inputs: JsonObject,
-  context: ToolContext,
-) => Promise<SubAgentResult>;
+export type DelegateTo = (agent: AgentDefinition, task: string, inputs: JsonObject, site: ToolContext) => Promise<SubAgentResult>;
 
 export function listSandboxTools(agent: ModelAgent, inputs: JsonObject): SandboxTool[] {
   const { config, skills } = agent;

@@ -1,21 +1,18 @@
-import { type InputValue, listHooks, type ModelAgent, runsCommands } from "../../config/agent-config.js";
+import { type ModelAgent, runsCommands } from "../../config/agent-config.js";
+import { MAIN } from "../../core/events.js";
+import type { Limits } from "../../core/next-step.js";
 import type { Tool } from "../../core/tool.js";
 import type { Agent } from "../../loop/agent.js";
 import { bind, type Toolbox } from "../../tools/builtin/define.js";
 import { coerceArguments } from "../../tools/coerce.js";
 import { ToolRegistry } from "../../tools/registry.js";
 import { readOutput } from "../../tools/submit.js";
-import { toMilliseconds } from "../../util/duration.js";
-import { redactGitCredentials } from "../guards/git-credentials.js";
-import { locateScripts } from "../guards/script-folders.js";
 import type { Models } from "../prepare.js";
-import type { RunResources } from "../resources.js";
 import { buildOtherTools, type DelegateTo, listSandboxTools } from "./agent-tools.js";
 import { runChecks } from "./hooks.js";
-import { createToolbox, type Rights } from "./rights.js";
-import { SeenFiles } from "./seen-files.js";
+import { type AgentContext, createToolbox, type Rights } from "./rights.js";
 import { buildSystemPrompt } from "./system-prompt.js";
-import { authorize, execute, type Pipeline } from "./tool-pipeline.js";
+import { ToolPipeline } from "./tool-pipeline.js";
 
 export interface BuiltAgent extends Agent {
   kind: "agent";
@@ -24,88 +21,54 @@ export interface BuiltAgent extends Agent {
   warnings: string[];
 }
 
-interface BuildOptions {
-  rights: Rights;
-  inputs: Record<string, InputValue>;
-  /** The inputs that the agent's sub-agents take their own from. */
-  inherited: Record<string, InputValue>;
-  /** How many `delegate` calls are above the agent. */
-  depth: number;
-  /** The thread that the agent will run on. The default is the main one. */
-  thread?: string;
-  delegateTo: DelegateTo;
-}
-
-/** Turns a definition into an agent that the loop can run. The sandbox, the MCP servers and the SDK start in parallel. */
-export async function buildAgent(definition: ModelAgent, resources: RunResources, options: BuildOptions): Promise<BuiltAgent> {
-  const { config } = definition;
-  const { prepared, runtime, approvals, checkpoints } = resources;
-  const { lock } = resources.sandboxes;
-  const { rights, inputs, depth, delegateTo } = options;
-  const { sandbox, rules } = rights;
-  const models = prepared.models.get(definition) as Models;
-  const isTop = definition === prepared.top && depth === 0;
-  const gitWarnings = isTop ? redactGitCredentials(sandbox.listSensitiveGitSettings(), prepared.redactor) : [];
+/** Turns a definition into an agent that the loop can run on `thread`. The sandbox, the MCP servers and the SDK start in parallel. */
+export async function buildAgent(
+  context: AgentContext<ModelAgent>,
+  limits: Limits,
+  thread: string,
+  delegateTo: DelegateTo,
+): Promise<BuiltAgent> {
+  const { agent, resources, rights, inputs, inherited, depth } = context;
+  const { name, actions, output, compaction } = agent.config;
+  const { prepared, runtime } = resources;
+  const { sandbox } = rights;
+  const models = prepared.models.get(agent) as Models;
   const [sandboxWarnings, served, systemPrompt] = await Promise.all([
-    runsCommands(config) ? sandbox.start() : [],
-    resources.servers.startFor(definition, inputs, sandbox, options.thread),
-    buildSystemPrompt(definition, inputs, sandbox.workspace, resources.runtime.agentsMd),
+    runsCommands(agent.config) ? sandbox.start() : [],
+    resources.servers.startFor(agent, inputs, sandbox, thread),
+    buildSystemPrompt(agent, inputs, sandbox.workspace, runtime.agentsMdByFolder?.get(".") ?? runtime.agentsMd),
     models[0].warmUp(),
   ]);
 
-  const toolbox = createToolbox(definition, rights, inputs, resources);
-  const buildAction = async (name: string): Promise<Tool> =>
-    (await import("../actions/propose.js")).buildActionTool(name, { agent: definition, inputs, rights, resources });
+  const toolbox = createToolbox(context);
+  const buildAction = async (action: string): Promise<Tool> =>
+    (await import("../actions/propose.js")).buildActionTool(action, context);
   const declared = [
-    ...listSandboxTools(definition, inputs).map((tool) => bind(tool, toolbox)),
-    ...(await Promise.all(Object.keys(config.actions).map(buildAction))),
-    ...buildOtherTools(definition, depth, options.inherited, delegateTo),
+    ...listSandboxTools(agent, inputs).map((tool) => bind(tool, toolbox)),
+    ...(await Promise.all(Object.keys(actions).map(buildAction))),
+    ...buildOtherTools(agent, depth, inherited, delegateTo),
     ...served.tools,
   ];
-  const tools = runtime.provideTools?.(declared, definition, definition === prepared.top) ?? declared;
   const registry = new ToolRegistry();
-  for (const tool of tools) registry.register(tool);
-
-  const pipeline: Pipeline = {
-    agentName: config.name,
-    registry,
-    toolbox,
-    rules,
-    expiresMs: rights.expiresMs,
-    approvals,
-    lock,
-    checkpoints,
-    seenFiles: new SeenFiles(sandbox.workspace, listHooks(config).length > 0),
-    folderInstructions: config.agents_md ? new (await import("./folder-instructions.js")).FolderInstructions(toolbox) : undefined,
-    hooks: {
-      before_tool: locateScripts(definition, config.hooks.before_tool),
-      after_tool: locateScripts(definition, config.hooks.after_tool),
-    },
-  };
-  const checks = locateScripts(definition, config.checks);
-  const { output, limits, compaction } = config;
-  const timeMs = limits.time === undefined ? undefined : toMilliseconds(limits.time);
+  for (const tool of runtime.provideTools?.(declared, agent, agent === prepared.top) ?? declared) registry.register(tool);
+  const pipeline = new ToolPipeline(context, registry, toolbox);
+  const isConversation = thread === MAIN && Boolean(runtime.conversation);
   return {
     kind: "agent",
-    name: config.name,
+    name,
     systemPrompt,
-    tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
-    mcpToolNames: served.tools.map(({ name }) => name),
-    settings: {
-      limits: { ...limits, timeMs },
-      compaction,
-      hasOutput: output !== undefined,
-      isConversation: isTop && Boolean(runtime.conversation),
-    },
+    tools: registry.list().map(({ name, description, parameters }) => ({ name, description, parameters })),
+    mcpToolNames: served.tools.map((tool) => tool.name),
+    settings: { limits, compaction, hasOutput: output !== undefined, isConversation },
     models,
     rights,
     toolbox,
-    warnings: [...gitWarnings, ...sandboxWarnings, ...served.warnings, ...(isTop ? resources.warnings : [])],
-    getEffect: (name) => registry.get(name)?.effect ?? "write",
-    coerceArguments: (name, args) => coerceArguments(args, registry.get(name)?.parameters ?? {}),
-    authorize: (call, site) => authorize(call, site, pipeline),
-    execute: (call, site) => execute(call, site, pipeline),
-    runChecks: (thread, signal) => runChecks(checks, toolbox, thread, signal),
+    warnings: [...sandboxWarnings, ...served.warnings],
+    getEffect: (tool) => registry.get(tool)?.effect ?? "write",
+    coerceArguments: (tool, args) => coerceArguments(args, registry.get(tool)?.parameters ?? {}),
+    authorize: (call, site) => pipeline.authorize(call, site),
+    execute: (call, site) => pipeline.execute(call, site),
+    runChecks: (thread, signal) => runChecks(agent, toolbox, thread, signal),
     async listChangedFiles({ log }) {
       const { changes = [] } = (await toolbox.listChanges().catch(() => undefined)) ?? {};
       // Without checkpoints, only the work of the file tools is known.

@@ -5,7 +5,8 @@ import type { ToolCall } from "../../core/messages.js";
 import type { ThreadState } from "../../core/thread-state.js";
 import type { Toolbox } from "../../tools/builtin/define.js";
 import { orUndefined } from "../../util/errors.js";
-import { type JsonObject, unique } from "../../util/json.js";
+import { tryStat } from "../../util/files.js";
+import type { JsonObject } from "../../util/json.js";
 import { isInside, relativePath } from "../../util/paths.js";
 import { keepEnds } from "../../util/truncate.js";
 import { joinWords } from "../../util/words.js";
@@ -18,41 +19,39 @@ export class FolderInstructions {
   /** The number of the reply whose call took each folder, since parallel calls do not see each other's results in the state. */
   readonly #takenAt = new Map<string, number>();
 
-  constructor(private readonly toolbox: Toolbox) {}
+  constructor(
+    private readonly toolbox: Toolbox,
+    /** These texts stand in for the files of some folders. */
+    private readonly replaced?: ReadonlyMap<string, string>,
+  ) {}
 
   /** Returns what to add to the call's result, and the folders that this covers. A file that the agent may not read is left out. */
   async take(call: ToolCall, state: ThreadState): Promise<{ folders: string[]; result?: JsonObject; hint?: string } | undefined> {
-    const {
-      sandbox: { workspace },
-      redactor,
-      maySearch,
-      maxResultBytes,
-    } = this.toolbox;
+    const { sandbox, redactor, maySearch, maxResultBytes } = this.toolbox;
+    const { workspace } = sandbox;
     const names = getTargetKind(call.name) === "path" ? (findTraits(call.name)?.targets ?? []) : [];
     const targets = names.flatMap((name) => orUndefined(() => workspace.readable(String(call.arguments[name] ?? "."))) ?? []);
-    const found = unique(targets.flatMap((target) => listFolders(target, workspace.root)))
-      .filter((folder) => !state.instructedFolders.has(folder) && this.#takenAt.get(folder) !== state.replies)
-      .flatMap((folder) => {
-        const file = findAgentsMd(path.join(workspace.root, folder));
-        return file && maySearch({ path: file, start: targets[0] as string }) ? { folder, file } : [];
-      });
-    if (!found.length) return undefined;
-    for (const { folder } of found) this.#takenAt.set(folder, state.replies);
-
-    const given: { name: string; text: string }[] = [];
-    // A call for the file itself has no need of a second copy.
-    for (const { file } of found.filter(({ file }) => !targets.includes(file))) {
-      const text = await readAgentsMd(file, workspace).catch(() => "");
-      if (text.trim())
-        given.push({ name: workspace.display(file), text: keepEnds(redactor.text(text), maxResultBytes / found.length) });
+    const files = new Map<string, string>();
+    for (const folder of targets.flatMap((target) => listFolders(target, workspace.root))) {
+      if (state.instructedFolders.has(folder) || this.#takenAt.get(folder) === state.replies) continue;
+      const file = findAgentsMd(path.join(workspace.root, folder), this.replaced?.get(folder) ? Boolean : tryStat);
+      if (!file || !maySearch({ path: file, start: targets[0] as string })) continue;
+      files.set(folder, file);
+      this.#takenAt.set(folder, state.replies);
     }
-    const folders = found.map(({ folder }) => folder);
-    if (!given.length) return { folders };
-    const hint = `The instructions in ${joinWords(
-      given.map(({ name }) => name),
-      "and",
-    )} apply to the files below that folder.`;
-    return { folders, hint, result: { instructions: given.map(({ text }) => text).join("\n\n") } };
+    if (!files.size) return undefined;
+
+    const given = new Map<string, string>();
+    for (const [folder, file] of files) {
+      // A call for the file itself has no need of a second copy.
+      if (targets.includes(file) || !orUndefined(() => workspace.readable(file))) continue;
+      const text = this.replaced?.get(folder) ?? (await readAgentsMd(file, workspace).catch(() => ""));
+      if (text.trim()) given.set(workspace.display(file), keepEnds(redactor.text(text), maxResultBytes / files.size));
+    }
+    const folders = [...files.keys()];
+    if (!given.size) return { folders };
+    const hint = `The instructions in ${joinWords([...given.keys()], "and")} apply to the files below that folder.`;
+    return { folders, hint, result: { instructions: [...given.values()].join("\n\n") } };
   }
 }
 

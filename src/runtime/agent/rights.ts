@@ -7,10 +7,10 @@ import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Toolbox } from "../../tools/builtin/define.js";
 import { toMilliseconds } from "../../util/duration.js";
 import { listLostVariables, toVariables } from "../../util/environment.js";
-import type { JsonObject } from "../../util/json.js";
 import { RESULT_BYTES } from "../../util/truncate.js";
 import { measureExpiry } from "../approvals.js";
 import { getAgentFolder } from "../guards/sandboxes.js";
+import type { Inputs } from "../prepare.js";
 import type { RunResources } from "../resources.js";
 import { createScriptRunner } from "../script-runner.js";
 
@@ -24,6 +24,18 @@ export interface Rights {
   timeoutMs: number;
   /** How long a request of the agent can be answered. */
   expiresMs: number;
+}
+
+/** An agent or a workflow at one place of a run, with all that it gets there from its callers. */
+export interface AgentContext<Definition extends AgentDefinition = AgentDefinition> {
+  agent: Definition;
+  resources: RunResources;
+  rights: Rights;
+  inputs: Inputs;
+  /** Its sub-agents take their own inputs from these: the top agent's or a step's, with those that `delegate` calls have given. */
+  inherited: Inputs;
+  /** How many `delegate` calls are above the agent. */
+  depth: number;
 }
 
 export const listPolicyRules = ({ prepared: { policy, top } }: Pick<RunResources, "prepared">): RuleSet =>
@@ -41,16 +53,12 @@ export function grantRights(definition: AgentDefinition, resources: RunResources
 }
 
 /** Turns the rights into the form that tools, hooks and checks work with. */
-export function createToolbox(
-  definition: AgentDefinition,
-  { sandbox, rules, timeoutMs }: Rights,
-  inputs: JsonObject,
-  resources: RunResources,
-): Toolbox {
+export function createToolbox({ agent, rights, inputs, resources }: AgentContext): Toolbox {
+  const { sandbox, rules, timeoutMs } = rights;
   const { prepared, runtime, approvals, sandboxes, checkpoints, runId } = resources;
   // The smallest window counts, since the history must also fit a fallback model.
-  const window = Math.min(...(prepared.models.get(definition) ?? []).map(({ facts }) => facts.contextWindow));
-  const commandEnv = { ODD_AGENT_DIR: getAgentFolder(definition), ODD_RUN_ID: runId, ...toVariables("INPUT", inputs) };
+  const window = Math.min(...(prepared.models.get(agent) ?? []).map(({ facts }) => facts.contextWindow));
+  const commandEnv = { ODD_AGENT_DIR: getAgentFolder(agent), ODD_RUN_ID: runId, ...toVariables("INPUT", inputs) };
   return {
     sandbox,
     timeoutMs,
@@ -66,7 +74,7 @@ export function createToolbox(
     runScript: createScriptRunner({
       sandboxes,
       sandbox,
-      isWorkflow: isWorkflow(definition),
+      isWorkflow: isWorkflow(agent),
       commandEnv,
       timeoutMs,
       checkpoints,

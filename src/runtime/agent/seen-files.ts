@@ -6,7 +6,7 @@ import { isFailure, type ToolOutcome } from "../../core/tool.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { orUndefined } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
-import { createHash } from "../../util/hash.js";
+import { sha256 } from "../../util/hash.js";
 import { type FileStamp, hasStamp, stampIfSettled } from "../../workspace/file-stamp.js";
 
 /** The size and time of a larger file stand for its content. */
@@ -44,12 +44,10 @@ export class SeenFiles {
 
     const outcome = await run();
     if (outcome === "waiting") return outcome;
-    const now = new Map<string, string | undefined>();
+    const hasSucceeded = target && !isFailure(outcome.result);
     // An edit shows the agent nothing of the rest of the file, so a stale file stays stale.
-    if (target && !isFailure(outcome.result) && (call.name === "read" || !isStale)) {
-      if (call.name === "read") now.set(target, before);
-      else known.add(target);
-    }
+    if (hasSucceeded && call.name !== "read" && !isStale) known.add(target);
+    const now = new Map(hasSucceeded && call.name === "read" ? [[target, before]] : []);
     for (const name of known) if (!now.has(name)) now.set(name, await this.#hash(name));
     const changed = [...now].flatMap(([name, hash]) => (hash && hash !== seen.get(name) ? { path: name, hash } : []));
     return changed.length ? { ...outcome, seen: changed } : outcome;
@@ -66,7 +64,7 @@ export class SeenFiles {
     const file = await this.workspace.open(name).catch(() => undefined);
     const bytes = await file?.readFile().finally(() => file.close());
     if (!bytes) return undefined;
-    const hash = createHash("sha256").update(bytes).digest("hex").slice(0, HASH_LENGTH);
+    const hash = sha256(bytes).slice(0, HASH_LENGTH);
     this.#hashes.set(name, { stamp, hash });
     return hash;
   }

@@ -1,5 +1,5 @@
 import path from "node:path";
-import type { InputValue, ModelAgent, PromptPart } from "../../config/agent-config.js";
+import type { ModelAgent, PromptPart } from "../../config/agent-config.js";
 import { fillInputs } from "../../config/fill-variables.js";
 import { joinPromptParts } from "../../config/prompt.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
@@ -7,6 +7,7 @@ import { skillsPrompt } from "../../tools/skill.js";
 import { decodeText } from "../../util/decode.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
+import type { Inputs } from "../prepare.js";
 
 const MAX_AGENTS_MD = 1024 * 1024;
 
@@ -27,7 +28,7 @@ export async function readAgentsMd(file: string, workspace: Workspace): Promise<
   }
 }
 
-async function selectParts(parts: PromptPart[], inputs: Record<string, InputValue>): Promise<string> {
+async function selectParts(parts: PromptPart[], inputs: Inputs): Promise<string> {
   const { holds } = await import("../../expressions/evaluate.js");
   try {
     return joinPromptParts(parts.filter((part) => part.if === undefined || holds(part.if, { inputs })));
@@ -36,20 +37,17 @@ async function selectParts(parts: PromptPart[], inputs: Record<string, InputValu
   }
 }
 
+/** `agentsMd` stands in for the text of the root's AGENTS.md. */
 export async function buildSystemPrompt(
   agent: ModelAgent,
-  inputs: Record<string, InputValue>,
+  inputs: Inputs,
   workspace: Workspace,
   agentsMd?: string,
 ): Promise<string> {
   const { system_prompt, prompt_parts, agents_md } = agent.config;
   const prompt = prompt_parts ? await selectParts(prompt_parts, inputs) : system_prompt;
-  const file = agents_md && agentsMd === undefined ? findAgentsMd(workspace.root) : undefined;
-  const parts = [
-    fillInputs(prompt, inputs),
-    file ? await readAgentsMd(file, workspace) : (agents_md && agentsMd) || "",
-    skillsPrompt(agent.skills),
-  ];
-  const given = parts.filter((part) => part.trim());
-  return given.map((part, index) => (index < given.length - 1 ? part.trimEnd() : part)).join("\n\n");
+  const file = agents_md && findAgentsMd(workspace.root);
+  const instructions = agents_md && (agentsMd ?? (file && (await readAgentsMd(file, workspace))));
+  const parts = [fillInputs(prompt, inputs), instructions || "", skillsPrompt(agent.skills)].filter((part) => part.trim());
+  return parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd() : part)).join("\n\n");
 }

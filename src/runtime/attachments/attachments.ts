@@ -58,10 +58,8 @@ function readWithoutSecrets(written: string, where: AttachmentContext): Buffer {
   const name = isInside(real, root) ? relativePath(root, real) : path.basename(real);
   if (shown.ignores(name) || isDependency(real, root) || where.isTracked?.(real)) return bytes;
   if (redacted !== undefined) return Buffer.from(redacted);
-  throw new AttachmentError(
-    written,
-    `it is a secret file. To allow it, add "!${path.basename(real)}" to sandbox.hide in the agent file`,
-  );
+  const fix = `add "!${path.basename(real)}" to sandbox.hide in the agent file`;
+  throw new AttachmentError(written, `it is a secret file. To allow it, ${fix}`);
 }
 
 async function decodeAttachment(name: string, bytes: Buffer, signal?: AbortSignal): Promise<Attachment> {

@@ -54,8 +54,6 @@ export async function readFileInputs(
   const sentWith = past.slice(0, lastMessage + 1).findLast((event) => event.type === "run.started")?.launch;
   const names = declared.filter((name) => !sentWith || sentWith.inputs?.[name] !== inputs[name]);
   const paths = names.map((name) => asText(inputs[name] ?? config.inputs[name]?.default));
-  return (await readAttachments(paths, { ...where, envFile, sandbox: config.sandbox }, signal)).map((attachment, index) => ({
-    ...attachment,
-    input: names[index],
-  }));
+  const files = await readAttachments(paths, { ...where, envFile, sandbox: config.sandbox }, signal);
+  return files.map((file, index) => ({ ...file, input: names[index] }));
 }

@@ -17,10 +17,7 @@ const CODE = /```[\s\S]*?(?:```|$)|`[^`\n]*`/g;
 const START = String.raw`(?<![\p{Script=Latin}\d_.+\-/\\@=%])@`;
 const MENTION = new RegExp(String.raw`${START}(?:"([^"\n]+)"|([^\s@"]+))`, "gu");
 const OPEN_MENTION = new RegExp(String.raw`${START}(?:"([^"\n]*)|([^\s@"]*))$`, "u");
-/**
- * This matches where a path may end although no space follows: at its last marks, or after the name in a script without
- * spaces.
- */
+/** This matches where a path may end although no space follows: at its last marks, or where a script without spaces begins. */
 const POSSIBLE_END = /(?=[\p{P}>]+$)|(?=['’]s$)|(?<=\w)(?=\P{ASCII})|(?=\P{ASCII})(?=\p{P})/gu;
 /** This matches a word that is clearly a path, unlike `@Override`, `@app.route("/")` or `@types/node`. */
 const LOOKS_LIKE_PATH = /^(?:\.{1,2}|~)?\/.|^[^()]*\.[a-z][a-z\d]{0,3}$/;

@@ -15,14 +15,8 @@ const MAX_SHOWN_CHARACTERS = 2000;
 const NOT_FOUND = 127;
 const LABEL = "provider.api_key_command";
 
-interface PrintedKey {
-  promise: Promise<string>;
-  /** The key is set once the command has printed it. */
-  key?: string;
-}
-
 /** The runs of one process share an answer, if they have the same command, folder and environment. */
-const answers = new Map<string, PrintedKey>();
+const answers = new Map<string, Promise<string>>();
 
 interface KeyCommandOptions {
   runtime: MachineContext;
@@ -49,24 +43,21 @@ export class KeyCommand implements KeySource {
   }
 
   async get(): Promise<string> {
-    const key = await (answers.get(this.#id) ?? this.#start()).promise;
+    if (!answers.has(this.#id)) {
+      const answer = this.#run().then((exit) => this.#readKey(exit));
+      answer.catch(() => answers.delete(this.#id));
+      answers.set(this.#id, answer);
+    }
+    const key = await (answers.get(this.#id) as Promise<string>);
     this.options.redactor.add(key);
     return key;
   }
 
-  renew(refused: string): Promise<string> {
-    if (answers.get(this.#id)?.key === refused) answers.delete(this.#id);
+  /** Calls that were refused with the same key share one new run of the command. */
+  async renew(refused: string): Promise<string> {
+    const known = answers.get(this.#id);
+    if ((await known) === refused && answers.get(this.#id) === known) answers.delete(this.#id);
     return this.get();
-  }
-
-  #start(): PrintedKey {
-    const answer: PrintedKey = { promise: this.#run().then((exit) => this.#readKey(exit)) };
-    answer.promise.then(
-      (key) => Object.assign(answer, { key }),
-      () => answers.delete(this.#id),
-    );
-    answers.set(this.#id, answer);
-    return answer;
   }
 
   /** The command has its own supervisor, since it may outlive the run that started it, but must not outlive odd. */

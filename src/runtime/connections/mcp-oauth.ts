@@ -50,6 +50,7 @@ export function resolveOAuthServer(
   variables.refuseRedirect(listVariables(written.url), listVariables([written.headers, written.auth]));
   const config = fillVariables({ mcp: { [name]: written } }, variables).mcp[name] ?? written;
   const { client_id: clientId, client_secret: clientSecret, callback_port: callbackPort, scopes } = expandAuth(config.auth) ?? {};
+  const client = { clientId, clientSecret, callbackPort, scope: scopes?.join(" ") };
   if (clientSecret) {
     redactor.add(clientSecret);
     redactor.add(Buffer.from(`${clientId}:${clientSecret}`).toString("base64"));
@@ -57,22 +58,7 @@ export function resolveOAuthServer(
   const loginCommand = `odd login ${quoteForShell(relativePath(cwd, agent.file))} ${name}`;
   const url = parseServerUrl(name, config.url);
   const requireEndpoint = (address: URL): void => policy?.requireEndpoint(address);
-  const scope = scopes?.join(" ");
-  return {
-    config,
-    server: {
-      name,
-      url,
-      clientId,
-      clientSecret,
-      callbackPort,
-      scope,
-      loginCommand,
-      env: variables.env,
-      redactor,
-      requireEndpoint,
-    },
-  };
+  return { config, server: { name, url, ...client, loginCommand, env: variables.env, redactor, requireEndpoint } };
 }
 
 /** Throws if a login is missing, also that of a sub-agent's server. It sends no request. */

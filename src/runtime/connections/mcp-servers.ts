@@ -1,11 +1,4 @@
-import {
-  type InputValue,
-  listModelAgents,
-  listToolNames,
-  type McpConfig,
-  type ModelAgent,
-  sharesSandbox,
-} from "../../config/agent-config.js";
+import { listModelAgents, listToolNames, type McpConfig, type ModelAgent, sharesSandbox } from "../../config/agent-config.js";
 import { fillVariables, listVariables } from "../../config/fill-variables.js";
 import type { Variables } from "../../config/variables.js";
 import { type Isolation, MAIN } from "../../core/events.js";
@@ -21,16 +14,14 @@ import { toMilliseconds } from "../../util/duration.js";
 import type { Environment } from "../../util/environment.js";
 import type { OutsideCode, OutsideCommand } from "../guards/outside-code.js";
 import type { Sandboxes, ServerCode } from "../guards/sandboxes.js";
-import type { PreparedAgent } from "../prepare.js";
+import type { Inputs, PreparedAgent } from "../prepare.js";
 import { identifyClient, parseServerUrl } from "./mcp-oauth.js";
 import { findServerCode } from "./server-code.js";
 
 /** Without these variables, a runner that has no network retries for a minute before it says so. */
 const OFFLINE = { npm_config_offline: "true", UV_OFFLINE: "1" };
 
-interface Started extends Listing {
-  server: McpServer;
-}
+type Started = Listing & { name: string; config: McpConfig; server: McpServer };
 
 /** A server, from its start until the last agent that needs it has ended. */
 interface Shared {
@@ -45,11 +36,7 @@ interface Shared {
 }
 
 /** An agent's servers with their variables filled in. Throws if one is missing. */
-export function resolveServers(
-  agent: ModelAgent,
-  variables: Variables,
-  inputs: Record<string, InputValue>,
-): Record<string, McpConfig> {
+export function resolveServers(agent: ModelAgent, variables: Variables, inputs: Inputs): Record<string, McpConfig> {
   for (const { url, command, args, env, headers, auth } of Object.values(agent.config.mcp)) {
     variables.refuseRedirect(listVariables([url, command]), listVariables([headers, env, args, auth]));
   }
@@ -57,20 +44,15 @@ export function resolveServers(
 }
 
 function describeServer(agent: ModelAgent, name: string, { command = "", args = [], env }: McpConfig): OutsideCommand {
-  return {
-    label: `The MCP server "${name}"`,
-    run: [command, ...args],
-    cwd: agent.mcpFolders[name] ?? "",
-    env,
-    canBeIsolated: true,
-  };
+  const cwd = agent.mcpFolders[name] ?? "";
+  return { label: `The MCP server "${name}"`, run: [command, ...args], cwd, env, canBeIsolated: true };
 }
 
 /** The agent's servers that odd starts outside the sandbox of its commands. */
 export function listOutsideServers(
   agent: ModelAgent,
   variables: Variables,
-  inputs: Record<string, InputValue>,
+  inputs: Inputs,
   isolation: Isolation,
 ): OutsideCommand[] {
   return Object.entries(resolveServers(agent, variables, inputs)).flatMap(([name, config]) => {
@@ -80,13 +62,11 @@ export function listOutsideServers(
   });
 }
 
-function describeIsolation(name: string, { isolated }: McpConfig): string | undefined {
-  if (isolated === false) return undefined;
-  return (
-    `It is isolated. List the hosts that it needs in mcp.${name}.network, as in \`network: [registry.example.com]\`, and its data ` +
-    "in sandbox.read or sandbox.write. Or give it all of your rights with `isolated: false`."
-  );
-}
+const isIsolated = ({ url, isolated }: McpConfig): boolean => !url && isolated !== false;
+
+const describeIsolation = (name: string): string =>
+  `It is isolated. List the hosts that it needs in mcp.${name}.network, as in \`network: [registry.example.com]\`, and its data ` +
+  "in sandbox.read or sandbox.write. Or give it all of your rights with `isolated: false`.";
 
 export function buildHttpAddress(name: string, { url, headers, type }: McpConfig, env: Environment): HttpAddress {
   return { url: parseServerUrl(name, url), headers, env, isSse: type === "sse" };
@@ -109,7 +89,7 @@ export class McpServers {
   ) {
     for (const agent of listModelAgents(prepared.top)) {
       for (const [name, written] of Object.entries(agent.config.mcp)) {
-        if (written.url || written.isolated === false) continue;
+        if (!isIsolated(written)) continue;
         // Inputs are left out, so that whoever gives them cannot choose what the server sees.
         const run = [written.command ?? "", ...(written.args ?? [])]
           .filter((word) => findExpressions(word).every(({ scope }) => scope === "env"))
@@ -122,17 +102,13 @@ export class McpServers {
   /** Starts the agent's servers in parallel. Returns their tools, and warnings. They run until `thread` is released. */
   async startFor(
     agent: ModelAgent,
-    inputs: Record<string, InputValue>,
+    inputs: Inputs,
     sandbox: Sandbox,
     thread = MAIN,
   ): Promise<{ tools: Tool[]; warnings: string[] }> {
     this.prepared.policy?.requireServers(agent, this.prepared.variables, inputs);
     const configs = Object.entries(resolveServers(agent, this.prepared.variables, inputs));
-    const starting = configs.map(async ([name, config]) => ({
-      name,
-      config,
-      ...(await this.#start(agent, name, config, sandbox, thread)),
-    }));
+    const starting = configs.map(([name, config]) => this.#start(agent, name, config, sandbox, thread));
     const taken = new Set(listToolNames(agent.config));
     const tools: Tool[] = [];
     const warnings: string[] = [];
@@ -173,7 +149,7 @@ export class McpServers {
   }
 
   #start(agent: ModelAgent, name: string, config: McpConfig, commands: Sandbox, thread: string): Promise<Started> {
-    const sandbox = config.url || config.isolated === false ? undefined : commands;
+    const sandbox = isIsolated(config) ? commands : undefined;
     const key = JSON.stringify([agent.mcpFolders[name], name, config]);
     const known = [...this.#running].find((each) => each.key === key && each.sandbox === sandbox);
     const shared: Shared = known ?? { key, sandbox, users: new Set(), stop: new AbortController() };
@@ -195,10 +171,10 @@ export class McpServers {
       : await this.#placeProcess(agent, name, config, sandbox);
     const { McpServer } = await import("../../tools/mcp/server.js");
     signal.throwIfAborted();
-    const startHint = config.url ? undefined : describeIsolation(name, config);
+    const startHint = isIsolated(config) ? describeIsolation(name) : undefined;
     const server = new McpServer({ name, timeoutMs: toMilliseconds(config.timeout), redactor, address, startHint });
     shared.server = server;
-    return { server, ...(await server.start(signal)) };
+    return { name, config, server, ...(await server.start(signal)) };
   }
 
   async #placeProcess(
@@ -211,7 +187,7 @@ export class McpServers {
     const cwd = realPath(agent.mcpFolders[name] ?? "");
     if (sharesSandbox(config)) return { sandbox: commands, command: { run, cwd, env: config.env } };
     const env = this.outsideCode.checkBeforeStart(describeServer(agent, name, config));
-    const code = config.isolated === false ? undefined : this.#code.get(agent.config.mcp[name] as McpConfig);
+    const code = this.#code.get(agent.config.mcp[name] as McpConfig);
     if (code) await commands.start();
     if (!code || !commands.isIsolated) return { sandbox: this.sandboxes.outside(), command: { run, cwd, env } };
     const network = Array.isArray(config.network)

@@ -2,25 +2,35 @@
 import { listCatalogIds } from "../../catalog/prices.js";
 import { findVendor } from "../../catalog/vendors.js";
 import { isWorkflow } from "../../config/agent-config.js";
-import type { RunSettings } from "../../core/events.js";
+import { unlessAborted } from "../../util/async.js";
+import { UserError } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
-import type { RuntimeContext } from "../context.js";
-import { type PreparedAgent, prepareAgent } from "../prepare.js";
+import type { OpenRun } from "../open-run.js";
+import { type Models, type PreparedAgent, prepareAgent } from "../prepare.js";
+import type { RunRecorder } from "../run-recorder.js";
 
-/** Returns `running` with the models that `settings` give. It makes the checks of a run's start, and changes nothing if one fails. */
-export async function reconnectModels(
-  running: PreparedAgent,
-  settings: RunSettings,
-  runtime: RuntimeContext,
-): Promise<PreparedAgent> {
-  const connected = await prepareAgent(running.top, settings, runtime, running);
-  await connected.models.get(running.top)?.[0].warmUp();
-  return { ...running, models: connected.models };
+/** Makes the checks of a run's start for the model, and changes nothing if one fails. Returns any warning. */
+export async function selectModel(
+  id: string,
+  run: OpenRun,
+  recorder: RunRecorder,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { agent, settings, resources } = run;
+  const { prepared, runtime } = resources;
+  if (agent.kind === "workflow") throw new UserError("A workflow has no model of its own.");
+  const { models } = await unlessAborted(prepareAgent(prepared.top, { ...settings, model: id }, runtime, prepared), signal);
+  const own = models.get(prepared.top) as Models;
+  await unlessAborted(own[0].warmUp(), signal);
+  // A run that has not started yet gets the model from the settings in `run.started`.
+  if (recorder.isRecorded) await recorder.recordBetweenMessages({ type: "model.selected", id, model: own[0].label });
+  resources.prepared = { ...prepared, models };
+  agent.models = own;
+  settings.model = id;
+  return own[0].warning;
 }
 
-/**
- * Ids that the provider is likely to know: those of the agent file, and those of the catalogue at the provider's own endpoint.
- */
+/** Lists the ids that the provider is likely to know: those of the agent file and, at its own endpoint, of the catalogue. */
 export function listModelIds({ top, models }: PreparedAgent): string[] {
   if (isWorkflow(top)) return [];
   const labels = [...models.values()].flat().map(({ label }) => label);

@@ -1,13 +1,12 @@
 import { setImmediate } from "node:timers/promises";
 import { getModelFacts, hasListedWindow, hasPrice } from "../../catalog/facts.js";
 import { AWS_SECRET_VARIABLES, ECHO } from "../../catalog/vendors.js";
-import type { ModelAgentConfig, ModelConfig, ProviderConfig, Route } from "../../config/agent-config.js";
+import type { ModelAgentConfig, ModelConfig, Route } from "../../config/agent-config.js";
 import { fillVariables, listVariables } from "../../config/fill-variables.js";
 import type { Variables } from "../../config/variables.js";
 import type { RunSettings } from "../../core/events.js";
 import type { Model } from "../../core/model.js";
 import { asLiteral, fill } from "../../expressions/template.js";
-import type { AddressOptions } from "../../models/address.js";
 import type { KeySource } from "../../models/endpoint.js";
 import { type Location, resolveEndpoint } from "../../models/locate.js";
 import { callProvider, echo } from "../../models/provider.js";
@@ -49,10 +48,6 @@ export function resolveRoutes(config: ModelAgentConfig, top: ModelAgentConfig, s
 const missingKeyFix = (name: string): string =>
   `Export it, or put ${name}=… in .env. To try an agent without a key, add --provider echo.`;
 
-function toAddressOptions({ name, api, base_url, region, project }: ProviderConfig): AddressOptions {
-  return { provider: name, api, baseUrl: base_url, region, project };
-}
-
 /** Throws if a `.env` that the user did not name chooses where a key from elsewhere goes, or which program gives it. */
 function refuseRedirect({ provider, model }: Route, location: Location, variables: Variables): void {
   const { name, base_url, api_key_env, api_key_command, region, project } = provider;
@@ -62,13 +57,13 @@ function refuseRedirect({ provider, model }: Route, location: Location, variable
   const chosen = listVariables([nameSteers && name, base_url, api_key_env, api_key_command, region, project]);
   const steering = [...location.steering, ...chosen];
   if (api_key_command) variables.refuseSteering(steering, "the key comes from provider.api_key_command");
-  const keys = location.aws ? AWS_SECRET_VARIABLES : location.keyVariable ? [location.keyVariable] : [];
+  const keys = location.aws ? AWS_SECRET_VARIABLES : [location.keyVariable ?? []].flat();
   variables.refuseRedirect(steering, [...keys, ...attached]);
 }
 
 function createConnection(written: Route, { provider, model }: Route, variables: Variables, keySource?: KeySource): Connection {
-  const { api_key_env, headers, query } = provider;
-  const given = { ...toAddressOptions(provider), id: model.id, keyVariable: api_key_env, keySource, headers };
+  const { name, api, base_url: baseUrl, region, project, api_key_env, headers, query } = provider;
+  const given = { provider: name, api, baseUrl, region, project, id: model.id, keyVariable: api_key_env, keySource, headers };
   // Such an expression is easily taken for the place of the key itself, which the usual error would then print as a name.
   if (api_key_env && api_key_env !== written.provider.api_key_env && !variables.get(api_key_env)) {
     throw new UserError(
@@ -76,11 +71,8 @@ function createConnection(written: Route, { provider, model }: Route, variables:
       "It takes the name of the key's variable, as in api_key_env: MY_KEY.",
     );
   }
-  const location = resolveEndpoint(
-    given,
-    { get: (variable) => variables.get(variable), describeFix: missingKeyFix },
-    variables.env,
-  );
+  const lookup = { get: (variable: string) => variables.get(variable), describeFix: missingKeyFix };
+  const location = resolveEndpoint(given, lookup, variables.env);
   refuseRedirect(written, location, variables);
 
   const { id, max_tokens: maxTokens, context_window: contextWindow, temperature, reasoning, extra } = model;
@@ -139,8 +131,6 @@ function connectRoute(written: Route, { variables, runtime, fileModel, createKey
 /** An unknown price is never counted as zero. */
 export function requirePrice(model: Model): void {
   if (hasPrice(model.facts)) return;
-  throw new UserError(
-    `A cost limit needs a price, and none is known for ${model.label}.`,
-    "Give model.price in an agent file that names this model.",
-  );
+  const fix = "Give model.price in an agent file that names this model.";
+  throw new UserError(`A cost limit needs a price, and none is known for ${model.label}.`, fix);
 }
