@@ -24,8 +24,8 @@ const completeAzureUrl = (base: string, api: Api): string =>
 export function buildDefaultUrl({ cloud, baseUrl }: Vendor, api: Api, { region = "REGION", id = "" }: CloudPlace): string {
   if (cloud === "vertex") return `https://${buildVertexHost(region)}/v1`;
   if (cloud !== "bedrock") return cloud ? completeAzureUrl(baseUrl, api) : baseUrl;
-  const path = api === "messages" ? "anthropic" : UNDER_OPENAI.test(id) ? "openai/v1" : "v1";
-  return `https://bedrock-mantle.${region}.api.aws/${path}`;
+  const path = UNDER_OPENAI.test(id) ? "openai/v1" : "v1";
+  return `https://bedrock-mantle.${region}.api.aws/${api === "messages" ? "anthropic" : path}`;
 }
 
 /** Adds the path that a cloud needs, unless the address has it. */

@@ -22,11 +22,12 @@ function findEntry(provider: string, id: string): CatalogEntry | undefined {
 
 export const hasListedWindow = (provider: string, id: string): boolean => findEntry(provider, id)?.contextWindow !== undefined;
 
-/** What the agent file says of a model, with the rest from the catalogue. */
+/** Returns what the agent file says of a model, with the rest from the catalogue. */
 export function getModelFacts(provider: string, { id, context_window, price }: DeclaredModel): ModelFacts {
   const entry = findEntry(provider, id);
   const declared = price && { ...price, cacheRead: price.cache_read, cacheWrite: price.cache_write };
-  const rates = (): Rates => declared ?? (entry ? getRatesAt(entry, Date.now()) : provider === ECHO ? FREE : {});
+  const unlisted = provider === ECHO ? FREE : {};
+  const rates = (): Rates => declared ?? (entry ? getRatesAt(entry, Date.now()) : unlisted);
   return {
     contextWindow: context_window ?? entry?.contextWindow ?? DEFAULT_CONTEXT_WINDOW,
     computeCost: (usage) => calculateCost(rates(), usage),

@@ -3,9 +3,7 @@ import { promptTokens, type ReplyUsage, type Usage } from "../core/messages.js";
 import { readOwnFile } from "../util/own-files.js";
 import { packageFile } from "../util/paths.js";
 
-/**
- * A rate is in USD per million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price.
- */
+/** A rate is in USD per million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
 type Rate = number | { base: number; tiers: { start: number; price: number }[] };
 
 export interface Rates extends Partial<Record<keyof Usage, Rate>> {
@@ -19,9 +17,9 @@ interface Period extends Rates {
   daily?: [start: number, end: number];
 }
 
-type Match = { or?: Match[]; and?: Match[] } & Partial<
-  Record<"equals" | "starts_with" | "ends_with" | "contains" | "regex", string>
->;
+type Match = { or?: Match[]; and?: Match[] } & {
+  [test in "equals" | "starts_with" | "ends_with" | "contains" | "regex"]?: string;
+};
 
 export interface CatalogEntry {
   match: Match;
@@ -47,7 +45,7 @@ function loadTable(catalogId: string): CatalogEntry[] {
   return table;
 }
 
-/** The first id that each entry names. */
+/** Lists the first id that each entry names. */
 export function listCatalogIds(catalogId: string): string[] {
   const listIds = ({ or, equals, starts_with }: Match): string[] => or?.flatMap(listIds) ?? [equals ?? starts_with ?? []].flat();
   return loadTable(catalogId).flatMap(({ match }) => listIds(match).slice(0, 1));
@@ -57,8 +55,7 @@ export function findCatalogEntry(catalogId: string, modelId: string): CatalogEnt
   const table = loadTable(catalogId);
   const find = (id: string): CatalogEntry | undefined => table.find(({ match }) => matches(match, id));
   const id = modelId.toLowerCase().trim();
-  const withDashedDate = id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3");
-  return find(id) ?? (withDashedDate === id ? undefined : find(withDashedDate));
+  return find(id) ?? find(id.replace(/-(20\d\d)(\d\d)(\d\d)(?=-|:|$)/, "-$1-$2-$3"));
 }
 
 function isInEffect({ from = 0, daily }: Period, time: number): boolean {

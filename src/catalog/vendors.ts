@@ -87,3 +87,9 @@ export function isOwnEndpoint(vendor: Vendor, baseUrl: string): boolean {
 export function defaultApi(vendor: Vendor, baseUrl = vendor.baseUrl): Api {
   return isOwnEndpoint(vendor, baseUrl) ? vendor.api : (vendor.apiElsewhere ?? vendor.api);
 }
+
+/** Returns the version in a Claude model's id, such as 4.5. Other ids give NaN, which fails every comparison. */
+export function readClaudeVersion(id: string): number {
+  const [, major, minor = 0] = /claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?/i.exec(id) ?? [];
+  return Number(`${major}.${minor}`);
+}

@@ -1,5 +1,5 @@
 import { buildDefaultUrl, type CloudPlace, completeUrl } from "../catalog/clouds.js";
-import { APIS, defaultApi, findVendor, PROVIDER_NAMES, type Vendor } from "../catalog/vendors.js";
+import { APIS, defaultApi, findVendor, PROVIDER_NAMES } from "../catalog/vendors.js";
 import { UserError } from "../util/errors.js";
 import { suggest } from "../util/words.js";
 import type { Endpoint } from "./endpoint.js";
@@ -11,34 +11,28 @@ export interface Address extends Pick<Endpoint, "provider" | "vendor" | "api" | 
   steering: string[];
 }
 
-type GetVariable = (name: string) => string | undefined;
-
 const AWS_REGION_VARIABLES = ["AWS_REGION", "AWS_DEFAULT_REGION"];
 /** A region becomes part of a host's name. */
 const REGION = /^[a-z0-9-]+$/;
 
-function findRegion({ cloud }: Vendor, given: CloudPlace, get: GetVariable): { region?: string; variable?: string } {
-  if (cloud === "vertex" && !(given.project && given.region)) {
-    const missing = given.project ? "region" : "project";
-    const fix = "Write it as provider: { name: vertex, project: my-project, region: global }.";
-    throw new UserError(`Provider "vertex" needs provider.${missing}.`, fix);
-  }
-  if (cloud !== "bedrock" || given.region) return { region: given.region };
-  const variable = AWS_REGION_VARIABLES.find((name) => get(name));
-  if (!variable) throw new UserError('Provider "bedrock" needs a region.', "Set provider.region, or export AWS_REGION.");
-  const region = get(variable)?.trim() ?? "";
-  if (!REGION.test(region)) throw new UserError(`${variable} is not the name of a region.`, "Give one such as us-east-1.");
-  return { region, variable };
-}
-
 /** Resolves where a provider's requests go, and in which protocol. It needs no key, and connects to nothing. */
-export function resolveAddress(given: AddressOptions, get: GetVariable): Address {
+export function resolveAddress(given: AddressOptions, get: (name: string) => string | undefined): Address {
   const provider = given.provider.toLowerCase();
   const vendor = findVendor(provider);
   if (!vendor) throw new UserError(`Unknown provider "${given.provider}": ${suggest(provider, PROVIDER_NAMES)}`);
   if (given.api && !APIS.includes(given.api)) throw new UserError(`Unknown api "${given.api}": ${suggest(given.api, APIS)}`);
 
-  const { region, variable } = findRegion(vendor, given, get);
+  if (vendor.cloud === "vertex" && !(given.project && given.region)) {
+    const fix = "Write it as provider: { name: vertex, project: my-project, region: global }.";
+    throw new UserError(`Provider "vertex" needs provider.${given.project ? "region" : "project"}.`, fix);
+  }
+  const variable = vendor.cloud === "bedrock" && !given.region ? AWS_REGION_VARIABLES.find((name) => get(name)) : undefined;
+  const region = variable ? get(variable)?.trim() : given.region;
+  if (variable && !REGION.test(region ?? ""))
+    throw new UserError(`${variable} is not the name of a region.`, "Give one such as us-east-1.");
+  if (vendor.cloud === "bedrock" && !region)
+    throw new UserError('Provider "bedrock" needs a region.', "Set provider.region, or export AWS_REGION.");
+
   const place = { region, project: given.project, id: given.id };
   const chosen = (given.baseUrl ?? get(vendor.urlVariable))?.trim();
   if (chosen === undefined && vendor.cloud === "azure") {

@@ -42,8 +42,3 @@ export interface Endpoint {
   reasoning?: Reasoning;
   extra?: JsonObject;
 }
-
-/** Identifies a server and model. Reasoning is sent back only to the server and model that produced it. */
-export function describeOrigin({ provider, api, baseUrl, id }: Endpoint): string {
-  return `${provider} ${api} ${new URL(baseUrl).host} ${id}`;
-}

@@ -9,10 +9,6 @@ type Credentials = Pick<Endpoint, "apiKey" | "keyVariable" | "keySource" | "aws"
 type EndpointOptions = AddressOptions & Omit<Credentials, "aws"> & Pick<Endpoint, "headers">;
 export type Location = Address & Credentials & Pick<Endpoint, "headers" | "env">;
 
-const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
-const UNSENDABLE = "holds a character that a header cannot carry.";
-const UNSENDABLE_FIX = "Look for a line break or a typographic quote in it.";
-
 /** The key is missing, or cannot be sent. */
 export class KeyError extends UserError {}
 
@@ -23,10 +19,13 @@ interface Lookup {
   describeFix(name: string): string;
 }
 
-/** Returns the key if it can be sent. Otherwise the error names the key's source, and never the key. */
-export function requireSendable<Key extends string | undefined>(key: Key, source: string): Key {
-  if (HEADER_VALUE.test(key ?? "")) return key;
-  throw new KeyError(`${source} ${UNSENDABLE}`, UNSENDABLE_FIX);
+/** Returns the value if a header can carry it. Otherwise the error names its source, and never the value. */
+export function requireSendable<Value extends string | undefined>(value: Value, source: string, Failure = KeyError): Value {
+  if (/^[\t\x20-\x7e\x80-\xff]*$/.test(value ?? "")) return value;
+  throw new Failure(
+    `${source} holds a character that a header cannot carry.`,
+    "Look for a line break or a typographic quote in it.",
+  );
 }
 
 /** Reads AWS credentials from variables only. Profiles and instance roles are never looked up. */
@@ -52,10 +51,8 @@ function findCredentials(given: EndpointOptions, { provider, vendor, baseUrl }: 
   if (!given.keyVariable && isLoopback(new URL(baseUrl).hostname)) return { keyVariable };
   if (keyVariable) {
     const needs = `it${canSign ? ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" : ""}`;
-    throw new KeyError(
-      `${keyVariable} is not set, and provider "${provider}" needs ${needs}.`,
-      variables.describeFix(keyVariable),
-    );
+    const fix = variables.describeFix(keyVariable);
+    throw new KeyError(`${keyVariable} is not set, and provider "${provider}" needs ${needs}.`, fix);
   }
   if (vendor.cloud !== "vertex") return {};
   const fix = "Set provider.api_key_command to [gcloud, auth, print-access-token], or name a variable in provider.api_key_env.";
@@ -67,9 +64,8 @@ export function resolveEndpoint(given: EndpointOptions, variables: Lookup, env: 
   const address = resolveAddress(given, (name) => variables.get(name));
   findProxy(new URL(address.baseUrl), env);
   const credentials = findCredentials(given, address, variables);
-  for (const [name, value] of Object.entries(given.headers ?? {})) {
-    if (!HEADER_VALUE.test(value)) throw new UserError(`${name} ${UNSENDABLE}`, UNSENDABLE_FIX);
-  }
-  const headers = Object.fromEntries(Object.entries(given.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
+  const headers: Record<string, string> = {};
+  for (const [name, value] of Object.entries(given.headers ?? {}))
+    headers[name.toLowerCase()] = requireSendable(value, name, UserError);
   return { ...address, ...credentials, headers, env };
 }

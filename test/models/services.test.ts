@@ -1,7 +1,7 @@
 // These tests hold what particular services send and demand. The replies are scripted.
 import { describe, expect, test } from "vitest";
-import { readClaudeVersion } from "../../src/catalog/claude.js";
 import { getModelFacts } from "../../src/catalog/facts.js";
+import { readClaudeVersion } from "../../src/catalog/vendors.js";
 import { getText, NO_USAGE } from "../../src/core/messages.js";
 import { resolveAddress } from "../../src/models/address.js";
 import { resolveEndpoint } from "../../src/models/locate.js";

@@ -1,21 +1,21 @@
 import type { AssistantMessage, Message, ReplyUsage, ToolCall } from "../../core/messages.js";
 import type { Context, Delta } from "../../core/model.js";
-import { hasLargeInteger, isDeeperThan, isObject, type JsonObject, replaceNumbers } from "../../util/json.js";
-import { MAX_JSON_DEPTH } from "../../util/size-limits.js";
+import { hasLargeInteger, isDeeperThan, isObject, replaceNumbers } from "../../util/json.js";
+import { MAX_CALLS_IN_REPLY, MAX_JSON_DEPTH } from "../../util/size-limits.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Exchange } from "../transport/exchange.js";
 
 /** A wire protocol: how to write a request, and how to read the events of its reply. */
-export interface Adapter {
+export interface Adapter<Body = object> {
   /** Encodes one message as items of a request. Its blocks have `native` only if they came from this endpoint. */
   encode(message: Message, endpoint: Endpoint, fields: OptionalFields): object[];
-  body(context: Context, items: object[], endpoint: Endpoint, fields: OptionalFields): object;
-  /** Makes the SDK's client, which then serves every request to this endpoint. */
-  connect(endpoint: Endpoint): Send;
+  /** The schemas of `tools` are already in the form that every provider accepts. */
+  body(context: Omit<Context, "messages">, items: object[], endpoint: Endpoint, fields: OptionalFields): Body;
+  /** Makes the SDK's client, which then sends every request to this endpoint. */
+  connect(endpoint: Endpoint): { create(body: Body, options: { fetchOptions: object }): { asResponse(): Promise<unknown> } };
+  /** Fills the draft from the events. It may throw. */
+  read(exchange: Exchange, reply: Draft, body: Body): Promise<void>;
 }
-
-/** Sends a body through the SDK, and fills the draft from the events. It may throw. */
-export type Send = (body: JsonObject, exchange: Exchange, reply: Draft) => Promise<void>;
 
 /** A reply that is still arriving. It is complete once `ending` is set. */
 export interface Draft {
@@ -26,37 +26,24 @@ export interface Draft {
 }
 
 /** Gives the views the text of a reply that was not streamed. */
-export function reportWhole({ content, onDelta }: Draft): void {
-  for (const block of content) if (block.type !== "toolCall") onDelta({ type: block.type, text: block.text });
+export function reportWhole({ content, onDelta }: Pick<Draft, "content" | "onDelta">): void {
+  for (const block of content) if (block.type !== "toolCall" && block.text) onDelta({ type: block.type, text: block.text });
 }
 
-/** An error that a provider reported inside a stream. */
-export class StreamError extends Error {
-  constructor(readonly error: unknown) {
-    super("error in the stream");
-  }
-}
+type OptionalField = { name: string; errorPattern: RegExp; warning?: string };
 
 /**
  * Tracks the request fields that odd adds by itself. Some servers need what others refuse, so a refused one is left out
  * from then on.
  */
 export class OptionalFields {
-  readonly #refused = new Set<string>();
-  readonly #used = new Map<string, { errorPattern: RegExp; warning?: string }>();
-  /** The warnings about refused fields wait here until the connection reports them. */
-  readonly warnings: string[] = [];
-
-  get refusals(): number {
-    return this.#refused.size;
-  }
+  readonly refused = new Set<string>();
+  readonly #used = new Map<string, OptionalField>();
 
   /** Whether to send the field. `errorPattern` matches an error about it. `warning` tells the user of its loss. */
-  use(name: string, errorPattern?: RegExp, warning?: string): boolean {
-    if (this.#refused.has(name)) return false;
-    if (!this.#used.has(name))
-      this.#used.set(name, { errorPattern: errorPattern ?? new RegExp(`(?<!\\w)${name}(?!\\w)`), warning });
-    return true;
+  use(name: string, errorPattern = new RegExp(`\\b${name}\\b`), warning?: string): boolean {
+    if (!this.refused.has(name)) this.#used.set(name, { name, errorPattern, warning });
+    return !this.refused.has(name);
   }
 
   /** Whether the server requires something that most do not. `errorPattern` matches the error that asks for it. */
@@ -64,14 +51,16 @@ export class OptionalFields {
     return !this.use(`no ${name}`, errorPattern);
   }
 
-  /** Whether the error names a field that was sent. That field is not sent again. */
-  learnFrom(error: string): boolean {
-    const [name, field] = [...this.#used].find(([, { errorPattern }]) => errorPattern.test(error)) ?? [];
-    if (name === undefined) return false;
-    this.#refused.add(name);
-    if (field?.warning) this.warnings.push(field.warning);
-    return this.#used.delete(name);
+  /** Returns the field that the error names, if it was sent. That field is not sent again. */
+  learnFrom(error: string): OptionalField | undefined {
+    const field = [...this.#used.values()].find(({ name, errorPattern }) => !this.refused.has(name) && errorPattern.test(error));
+    if (field) this.refused.add(field.name);
+    return field;
   }
+}
+
+export function limitCalls(count: number): void {
+  if (count > MAX_CALLS_IN_REPLY) throw new Error(`it has more tool calls than the limit of ${MAX_CALLS_IN_REPLY}`);
 }
 
 /** Some servers send the arguments as an object. A huge number in it may have been rounded, so it must read as an integer. */
@@ -96,17 +85,10 @@ export function toolCall(id: string, name: string, written: unknown): ToolCall {
   return { ...call, malformed: json };
 }
 
-/**
- * Returns the id if the server accepts it. Otherwise it derives nine letters and digits, which every server accepts.
- */
+/** Returns the id if the server accepts it. Otherwise it derives nine letters and digits, which every server accepts. */
 export function wireId(id: string, accepted: RegExp): string {
   if (accepted.test(id)) return id;
   let hash = 0xcbf29ce484222325n;
   for (const byte of Buffer.from(id)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
   return hash.toString(36).padStart(9, "0").slice(-9);
 }
-
-/** A model may have made up any name, and servers refuse a history with one that no tool could have. */
-export const wireName = (name: string): string => name.replace(/[^a-zA-Z0-9_-]/g, "_").slice(0, 64) || "unnamed";
-
-export const dataUrl = ({ mimeType, data }: { mimeType: string; data: string }): string => `data:${mimeType};base64,${data}`;

@@ -1,11 +1,11 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
-import type { AssistantMessage } from "../../core/messages.js";
-import type { Exchange } from "../transport/exchange.js";
-import { type Draft, reportWhole, StreamError, toolCall } from "./adapter.js";
+import { type Exchange, StreamError } from "../transport/exchange.js";
+import { type Draft, reportWhole, toolCall } from "./adapter.js";
 
 type Stop = Partial<Pick<Anthropic.Message, "stop_reason" | "stop_details">>;
 type Counts = Partial<Anthropic.MessageDeltaUsage & Pick<Anthropic.Usage, "cache_creation">>;
-type ErrorEvent = { type: "error" };
+/** `json` gathers the arguments of a call. */
+type OpenBlock = { block: Anthropic.ContentBlock; json?: string };
 
 const ENDINGS: Partial<Record<Anthropic.StopReason, Draft["ending"]>> = {
   max_tokens: "length",
@@ -15,7 +15,7 @@ const ENDINGS: Partial<Record<Anthropic.StopReason, Draft["ending"]>> = {
   schema_enforcement_failed: "length",
 };
 
-function decodeBlock(block: Anthropic.ContentBlock, json: string): AssistantMessage["content"] {
+function decodeBlock({ block, json }: OpenBlock): Draft["content"] {
   if (block.type === "text") return [{ type: "text", text: block.text }];
   if (block.type === "tool_use") return [toolCall(block.id, block.name, json || (block.input ?? {}))];
   if (block.type === "redacted_thinking") return [{ type: "thinking", text: "", native: { ...block } }];
@@ -23,14 +23,10 @@ function decodeBlock(block: Anthropic.ContentBlock, json: string): AssistantMess
   return [{ type: "thinking", text: block.thinking, ...(block.signature && { native: { ...block } }) }];
 }
 
-function readDelta(
-  open: { block: Anthropic.ContentBlock; json: string },
-  delta: Anthropic.RawContentBlockDelta,
-  reply: Draft,
-): void {
+function readDelta(open: OpenBlock, delta: Anthropic.RawContentBlockDelta, reply: Draft): void {
   const { block } = open;
   if (delta.type === "input_json_delta") {
-    open.json += delta.partial_json;
+    open.json = (open.json ?? "") + delta.partial_json;
   } else if (delta.type === "text_delta" && block.type === "text") {
     block.text = (block.text ?? "") + delta.text;
     reply.onDelta({ type: "text", text: delta.text });
@@ -54,37 +50,25 @@ function readUsage(counts: Counts | undefined, { usage }: Draft): void {
   usage.output = counts?.output_tokens || usage.output;
 }
 
-function finish(content: Draft["content"], { stop_reason, stop_details }: Stop, reply: Draft): void {
-  if (stop_reason === "model_context_window_exceeded") throw new StreamError({ message: stop_reason });
-  const why =
-    stop_reason === "refusal" && stop_details?.type === "refusal" && (stop_details.explanation ?? stop_details.category);
-  const separator = content.some((block) => block.type === "text" && block.text) ? "\n\n" : "";
-  reply.content = why ? [...content, { type: "text", text: separator + why }] : content;
+function finish(blocks: OpenBlock[], { stop_reason, stop_details }: Stop, reply: Draft): void {
+  if (stop_reason === "model_context_window_exceeded") throw new StreamError(stop_reason);
+  reply.content = blocks.flatMap(decodeBlock);
   reply.ending = (stop_reason && ENDINGS[stop_reason]) ?? "stop";
+  if (stop_reason !== "refusal" || stop_details?.type !== "refusal") return;
+  const why = stop_details.explanation ?? stop_details.category;
+  const separator = reply.content.some((block) => block.type === "text" && block.text) ? "\n\n" : "";
+  if (why) reply.content.push({ type: "text", text: separator + why });
 }
 
-function readWhole(message: Anthropic.Message, reply: Draft): void {
-  readUsage(message.usage, reply);
-  const content = message.content.flatMap((block) => decodeBlock(block, ""));
-  finish(content, message, reply);
-  reportWhole(reply);
-}
-
-/** Fills the draft from a Messages stream. */
-export async function readEvents(
-  events: AsyncIterable<Anthropic.RawMessageStreamEvent | ErrorEvent>,
-  exchange: Exchange,
-  reply: Draft,
-): Promise<void> {
-  const blocks = new Map<number, { block: Anthropic.ContentBlock; json: string }>();
-  const decodeBlocks = (): Draft["content"] => [...blocks.values()].flatMap(({ block, json }) => decodeBlock(block, json));
+/** Fills the draft from a Messages stream, or from the whole message of a gateway that does not stream. */
+export async function readEvents(exchange: Exchange, reply: Draft): Promise<void> {
+  const blocks = new Map<number, OpenBlock>();
   let stop: Stop = {};
-
-  for await (const event of events) {
+  await exchange.read((event: Anthropic.RawMessageStreamEvent | Anthropic.Message) => {
     if (event.type === "message_start") {
       readUsage(event.message.usage, reply);
     } else if (event.type === "content_block_start") {
-      blocks.set(event.index, { block: event.content_block, json: "" });
+      blocks.set(event.index, { block: event.content_block });
     } else if (event.type === "content_block_delta") {
       const open = blocks.get(event.index);
       if (open) readDelta(open, event.delta, reply);
@@ -92,13 +76,15 @@ export async function readEvents(
       readUsage(event.usage, reply);
       if (event.delta?.stop_reason) stop = event.delta;
     } else if (event.type === "message_stop") {
-      finish(decodeBlocks(), stop, reply);
+      finish([...blocks.values()], stop, reply);
       exchange.expectNoMore();
-    } else if (event.type === "error" || "error" in event) {
-      throw new StreamError(event);
+    } else if ("content" in event && Array.isArray(event.content)) {
+      readUsage(event.usage, reply);
+      const whole = event.content.map((block) => ({ block }));
+      finish(whole, event, reply);
+      reportWhole(reply);
     }
-  }
+  });
   // A gateway may send the closing event of Chat Completions in place of this protocol's own.
-  if (!reply.ending && stop.stop_reason && exchange.endedWithDone) finish(decodeBlocks(), stop, reply);
-  if (Array.isArray(exchange.wholeReply?.content)) readWhole(exchange.wholeReply as unknown as Anthropic.Message, reply);
+  if (!reply.ending && stop.stop_reason && exchange.isDone) finish([...blocks.values()], stop, reply);
 }

@@ -1,13 +1,14 @@
 import { Anthropic } from "@anthropic-ai/sdk";
-import { readClaudeVersion } from "../../catalog/claude.js";
-import type { AssistantMessage, UserBlock } from "../../core/messages.js";
+import { readClaudeVersion } from "../../catalog/vendors.js";
+import { type AssistantMessage, getText, type UserBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
 import { sdkOptions } from "../transport/exchange.js";
-import { type Adapter, type OptionalFields, wireId, wireName } from "./adapter.js";
+import { type Adapter, type OptionalFields, wireId } from "./adapter.js";
 import { readEvents } from "./anthropic-reader.js";
-import { wireSchema } from "./schema.js";
 
 type Params = Anthropic.MessageCreateParamsStreaming;
+type Part = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
+type Thinking = Pick<Params, "thinking" | "output_config">;
 type Turn = { role: "user" | "assistant"; content: Anthropic.ContentBlockParam[] };
 
 const CALL_ID = /^[a-zA-Z0-9_-]+$/;
@@ -21,26 +22,16 @@ const DEFAULT_MAX_TOKENS = { larger: 64_000, usual: 32_000, smaller: 8192 };
 const ADAPTIVE = { type: "adaptive", display: "summarized" } as const;
 const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_000, max: 28_000 };
 
-function encodeParts(
-  blocks: UserBlock[],
-): (Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam)[] {
-  return blocks
-    .filter((block) => block.type !== "text" || block.text.trim())
-    .map((block) => {
-      if (block.type === "text") return { type: "text", text: block.text };
-      if (block.type === "document")
-        return { type: "document", source: { type: "base64", media_type: "application/pdf", data: block.data } };
-      const media_type = block.mimeType as Anthropic.Base64ImageSource["media_type"];
-      return { type: "image", source: { type: "base64", media_type, data: block.data } };
-    });
+function encodePart(block: UserBlock): Part[] {
+  if (block.type === "text") return block.text.trim() ? [{ type: "text", text: block.text }] : [];
+  return [{ type: block.type, source: { type: "base64", media_type: block.mimeType, data: block.data } } as Part];
 }
 
 function encodeReply({ content, detached }: AssistantMessage): Turn["content"] {
   return content.flatMap((block): Turn["content"] => {
-    if (block.type === "text") return encodeParts([block]);
-    if (block.type === "toolCall") {
-      return [{ type: "tool_use", id: wireId(block.id, CALL_ID), name: wireName(block.name), input: block.arguments }];
-    }
+    if (block.type === "text") return encodePart(block);
+    if (block.type === "toolCall")
+      return [{ type: "tool_use", id: wireId(block.id, CALL_ID), name: block.name, input: block.arguments }];
     // A signature covers all that came before its block.
     return block.native && !detached ? [block.native as unknown as Anthropic.ContentBlockParam] : [];
   });
@@ -66,8 +57,6 @@ function markForCache(turns: Turn[]): Turn[] {
   });
 }
 
-type Thinking = Pick<Params, "thinking" | "output_config">;
-
 /** Claude takes an effort from version 4.6 on, and a budget before that. */
 const takesBudget = (id: string): boolean => readClaudeVersion(id) < 4.6;
 
@@ -84,60 +73,45 @@ function buildLeastThinking(id: string, fields: OptionalFields): Thinking {
   const type = fields.isDemanded("between_tools", /between_tools/) ? "between_tools" : "disabled";
   if (fields.use("thinking", undefined, `${id} refuses \`reasoning: off\`, so it is asked to think as little as it can.`))
     return { thinking: { type } };
-  return fields.use("least effort", /thinking|output_config|\beffort\b/)
-    ? { thinking: ADAPTIVE, output_config: { effort: "low" } }
-    : {};
+  const takesEffort = fields.use("least effort", /thinking|output_config|\beffort\b/);
+  return takesEffort ? { thinking: ADAPTIVE, output_config: { effort: "low" } } : {};
 }
 
 function buildThinking({ id, reasoning, extra }: Endpoint, maxTokens: number, fields: OptionalFields): Thinking {
   if (reasoning === "off") return buildLeastThinking(id, fields);
-  if (!reasoning) {
-    // From version 5 on, Claude thinks without being asked, so this changes only what is shown.
-    const showsThinking =
-      readClaudeVersion(id) >= 5 && !extra?.thinking && fields.use("display", /thinking|adaptive|\bdisplay\b/);
-    return showsThinking ? { thinking: ADAPTIVE } : {};
-  }
+  // From version 5 on, Claude thinks without being asked, so this changes only what is shown.
+  const thinksAnyway = readClaudeVersion(id) >= 5 && !extra?.thinking;
+  if (!reasoning) return thinksAnyway && fields.use("display", /thinking|adaptive|\bdisplay\b/) ? { thinking: ADAPTIVE } : {};
   if (!takesBudget(id) && fields.use("adaptive", /adaptive|output_config|\beffort\b/))
     return { thinking: ADAPTIVE, output_config: { effort: reasoning } };
   const budget_tokens = Math.max(1024, Math.min(THINKING_BUDGETS[reasoning], Math.floor(maxTokens * 0.8)));
   return { thinking: { type: "enabled", budget_tokens } };
 }
 
-export const messagesAdapter: Adapter = {
+export const messagesAdapter: Adapter<Params> = {
   encode(message): Turn[] {
+    const asText: UserBlock = { type: "text", text: getText(message) };
     if (message.role === "toolResult") {
-      const { callId, images, isError } = message;
-      const content = images?.length ? encodeParts([{ type: "text", text: message.content }, ...images]) : message.content;
-      const result = {
-        type: "tool_result",
-        tool_use_id: wireId(callId, CALL_ID),
-        content,
-        // A result that is marked as an error may hold only text.
-        is_error: (isError && !images?.length) || undefined,
-      } as const;
-      return [{ role: "user", content: [result] }];
+      const { callId, images = [], isError } = message;
+      const content = images.length ? [asText, ...images].flatMap(encodePart) : message.content;
+      // A result that is marked as an error may hold only text.
+      const is_error = (isError && !images.length) || undefined;
+      return [{ role: "user", content: [{ type: "tool_result", tool_use_id: wireId(callId, CALL_ID), content, is_error }] }];
     }
-    const content =
-      message.role === "assistant"
-        ? encodeReply(message)
-        : encodeParts(typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content);
-    return content.length ? [{ role: message.role, content }] : [];
+    const { role, content: given } = message;
+    const content = role === "assistant" ? encodeReply(message) : (Array.isArray(given) ? given : [asText]).flatMap(encodePart);
+    return content.length ? [{ role, content }] : [];
   },
 
-  body({ systemPrompt, tools = [] }, items, endpoint, fields): Params {
+  body({ systemPrompt, tools }, items, endpoint, fields) {
     const cached = fields.use("cache_control");
     const turns = joinTurns(items as Turn[]);
     const max_tokens = chooseMaxTokens(endpoint, fields);
-    const offered = tools.map(({ name, description, parameters }) => ({
-      name,
-      description,
-      input_schema: wireSchema(parameters) as Anthropic.Tool.InputSchema,
-    }));
     return {
       model: endpoint.id,
       max_tokens,
       system: systemPrompt ? [{ type: "text", text: systemPrompt, ...(cached && CACHE) }] : undefined,
-      tools: offered.length ? offered : undefined,
+      tools: tools?.map(({ parameters, ...tool }) => ({ ...tool, input_schema: parameters as Anthropic.Tool.InputSchema })),
       messages: cached ? markForCache(turns) : turns,
       ...buildThinking(endpoint, max_tokens, fields),
       // Anthropic's own API has dropped `temperature`, but compatible servers still take it.
@@ -149,8 +123,7 @@ export const messagesAdapter: Adapter = {
   connect(endpoint) {
     // The SDK adds /v1 by itself.
     const options = { ...sdkOptions(endpoint), baseURL: endpoint.baseUrl.replace(/\/v1\/?$/, "") };
-    const client = new Anthropic({ ...options, webhookKey: null, streamIdleTimeout: null, openTelemetry: false });
-    return async (body, exchange, reply) =>
-      readEvents(await client.messages.create(body as unknown as Params, exchange.requestOptions), exchange, reply);
+    return new Anthropic({ ...options, webhookKey: null, streamIdleTimeout: null, openTelemetry: false }).messages;
   },
+  read: readEvents,
 };

@@ -2,10 +2,9 @@ import type OpenAI from "openai";
 import { isOwnEndpoint } from "../../catalog/vendors.js";
 import { type AssistantMessage, getText, getToolCalls, type UserBlock } from "../../core/messages.js";
 import type { Endpoint } from "../endpoint.js";
-import { type Adapter, dataUrl, type OptionalFields, wireId, wireName } from "./adapter.js";
-import { openaiClient, toEffort } from "./openai.js";
-import { ChatReader, type LooseChunk } from "./openai-chat-reader.js";
-import { wireSchema } from "./schema.js";
+import { type Adapter, type OptionalFields, wireId } from "./adapter.js";
+import { dataUrl, openaiClient, toEffort } from "./openai.js";
+import { readChunks } from "./openai-chat-reader.js";
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 type Params = OpenAI.ChatCompletionCreateParamsStreaming;
@@ -47,7 +46,7 @@ function encodeReply(message: AssistantMessage, endpoint: Endpoint, fields: Opti
   const calls = getToolCalls(message).map((call) => ({
     id: callId(call.id, endpoint),
     type: "function" as const,
-    function: { name: wireName(call.name), arguments: JSON.stringify(call.arguments) },
+    function: { name: call.name, arguments: JSON.stringify(call.arguments) },
     ...(needsSignature ? UNSIGNED : call.native),
   }));
   if (!text && !calls.length) return [];
@@ -79,25 +78,17 @@ function alternateRoles(messages: ChatMessage[], fields: OptionalFields): ChatMe
 
 /** OpenAI wants the newer name and most others the older; a server that objects gets the other one. */
 function maxTokensField(endpoint: Endpoint, fields: OptionalFields): string {
-  const [first, alternative] = isOpenAI(endpoint)
-    ? ["max_completion_tokens", "max_tokens"]
-    : ["max_tokens", "max_completion_tokens"];
+  const names = ["max_tokens", "max_completion_tokens"];
+  const [first = "", alternative = ""] = isOpenAI(endpoint) ? names.reverse() : names;
   const aboutTheName = new RegExp(`^(?![^]*(too large|range|at most|less than|exceed))[^]*\\b${first}\\b`, "i");
   return fields.use(first, aboutTheName) ? first : alternative;
 }
 
-function buildReasoning({ reasoning, vendor }: Endpoint): object {
-  return (reasoning === "off" && vendor.thinkingOff) || { reasoning_effort: reasoning && toEffort(reasoning) };
-}
-
-const hasMessage = (reply: LooseChunk | undefined): boolean => Boolean(reply?.choices?.[0]?.message);
-
-export const chatAdapter: Adapter = {
+export const chatAdapter: Adapter<Params> = {
   encode(message, endpoint, fields): ChatMessage[] {
     if (message.role === "assistant") return encodeReply(message, endpoint, fields);
-    if (message.role === "user") {
-      return [{ role: "user", content: typeof message.content === "string" ? message.content : message.content.map(encodePart) }];
-    }
+    const { role, content } = message;
+    if (role === "user") return [{ role, content: typeof content === "string" ? content : content.map(encodePart) }];
     const result: ChatMessage = { role: "tool", tool_call_id: callId(message.callId, endpoint), content: message.content };
     if (!message.images?.length) return [result];
     const label = { type: "text", text: `The images of call ${result.tool_call_id}:` } as const;
@@ -106,20 +97,17 @@ export const chatAdapter: Adapter = {
     return [result, carrier];
   },
 
-  body({ systemPrompt, tools = [] }, items, endpoint, fields): Params {
-    const functions = tools.map(({ name, description, parameters }) => ({
-      type: "function" as const,
-      function: { name, description, parameters: wireSchema(parameters) },
-    }));
+  body({ systemPrompt, tools }, items, endpoint, fields) {
+    const { reasoning, vendor } = endpoint;
     const system = systemPrompt ? [{ role: "system" as const, content: systemPrompt }] : [];
-    const asksForCache = endpoint.vendor.cachesOnRequest?.test(endpoint.id) && fields.use("cache_control");
+    const asksForCache = vendor.cachesOnRequest?.test(endpoint.id) && fields.use("cache_control");
     return {
       model: endpoint.id,
       messages: [...system, ...alternateRoles(imagesAfterResults(items), fields)],
       ...(asksForCache && { cache_control: { type: "ephemeral" } }),
-      tools: functions.length ? functions : undefined,
+      tools: tools?.map((tool) => ({ type: "function", function: tool })),
       temperature: endpoint.temperature,
-      ...buildReasoning(endpoint),
+      ...((reasoning === "off" && vendor.thinkingOff) || { reasoning_effort: reasoning && toEffort(reasoning) }),
       ...(endpoint.maxTokens !== undefined && { [maxTokensField(endpoint, fields)]: endpoint.maxTokens }),
       ...(endpoint.provider === "openai" && fields.use("store") && { store: false }),
       ...(fields.use("stream_options", /stream_options|include_usage/) && { stream_options: { include_usage: true } }),
@@ -127,17 +115,6 @@ export const chatAdapter: Adapter = {
     };
   },
 
-  connect(endpoint) {
-    const { completions } = openaiClient(endpoint).chat;
-    return async (body, exchange, reply) => {
-      const reader = new ChatReader(reply, Number(body.n) > 1);
-      try {
-        for await (const chunk of await completions.create(body as unknown as Params, exchange.requestOptions))
-          reader.read(chunk as LooseChunk);
-        if (exchange.wholeReply) reader.read(exchange.wholeReply);
-      } finally {
-        reader.finish(exchange.endedWithDone || hasMessage(exchange.wholeReply));
-      }
-    };
-  },
+  connect: (endpoint) => openaiClient(endpoint).chat.completions,
+  read: readChunks,
 };

@@ -2,18 +2,17 @@ import type OpenAI from "openai";
 import type { AssistantMessage, UserBlock } from "../../core/messages.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Endpoint } from "../endpoint.js";
-import type { Exchange } from "../transport/exchange.js";
-import { type Adapter, type Draft, dataUrl, reportWhole, StreamError, toolCall, wireId, wireName } from "./adapter.js";
-import { openaiClient, toEffort } from "./openai.js";
-import { findUsage } from "./openai-usage.js";
-import { wireSchema } from "./schema.js";
+import { type Exchange, StreamError } from "../transport/exchange.js";
+import { type Adapter, type Draft, reportWhole, toolCall, wireId } from "./adapter.js";
+import { dataUrl, openaiClient, readUsage, toEffort } from "./openai.js";
 
-type InputItem = OpenAI.Responses.ResponseInputItem;
+type Response = OpenAI.Responses.Response;
 type OutputItem = OpenAI.Responses.ResponseOutputItem;
 type Params = OpenAI.Responses.ResponseCreateParamsStreaming;
 type Block = AssistantMessage["content"][number];
 
 const CALL_ID = /^.{1,64}$/;
+const ABOUT_INCLUDE = /["'`]include\\?["'`]|: include\b|encrypted content is not/i;
 
 function encodePart(block: UserBlock) {
   if (block.type === "text") return { type: "input_text", text: block.text } as const;
@@ -29,7 +28,7 @@ function canGoBack({ type, native }: Block, endpoint: Endpoint): boolean {
 
 function encodeBlock(block: Block): JsonObject {
   if (block.type === "toolCall") {
-    const call = { call_id: wireId(block.id, CALL_ID), name: wireName(block.name), arguments: JSON.stringify(block.arguments) };
+    const call = { call_id: wireId(block.id, CALL_ID), name: block.name, arguments: JSON.stringify(block.arguments) };
     return { ...block.native, type: "function_call", ...call };
   }
   if (block.type === "thinking" && block.native?.type !== "message") return { ...block.native };
@@ -60,11 +59,8 @@ function decodeItem(item: OutputItem, reply: Draft, isAnswer: boolean): Block[] 
   const { content = [], type: _type, role: _role, ...native } = item;
   if (content.some((part) => part.type === "refusal")) reply.ending = "refusal";
   const text = content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
-  return [
-    isAnswer && isCommentary(item)
-      ? { type: "thinking", text, native: { ...native, type: "message" } }
-      : { type: "text", text, native },
-  ];
+  if (isAnswer && isCommentary(item)) return [{ type: "thinking", text, native: { ...native, type: "message" } }];
+  return [{ type: "text", text, native }];
 }
 
 /** Some deployments at Azure send the encrypted content only in the last event. */
@@ -74,129 +70,90 @@ function completeReasoning(item: OutputItem, index: number, output: OutputItem[]
   return final?.type === "reasoning" && final.encrypted_content ? final : item;
 }
 
-function finish(response: OpenAI.Responses.Response, streamed: OutputItem[], reply: Draft): void {
-  const { usage, incomplete_details, output } = response;
-  reply.usage = findUsage({ usage }) ?? reply.usage;
-  if (response.status === "failed" || response.error) throw new StreamError(response.error ?? { message: "the response failed" });
-  const cut = response.status === "incomplete";
-  reply.ending = incomplete_details?.reason === "content_filter" ? "refusal" : cut ? "length" : "stop";
+function finish({ usage, status, error, incomplete_details, output }: Response, streamed: OutputItem[], reply: Draft): void {
+  reply.usage = readUsage(usage) ?? reply.usage;
+  if (status === "failed" || error) throw new StreamError(error ?? "the response failed");
+  if (incomplete_details?.reason === "content_filter") reply.ending = "refusal";
+  else reply.ending = status === "incomplete" ? "length" : "stop";
   // Some servers leave the last event's list empty, and others skip the events of single items.
-  const items =
-    (output?.length ?? 0) > streamed.length
-      ? output
-      : streamed.map((item, index) => completeReasoning(item, index, output ?? []));
+  const listed = output ?? [];
+  const items = listed.length > streamed.length ? listed : streamed.map((item, index) => completeReasoning(item, index, listed));
   // Beside calls, commentary is the usual note on what the model is about to do.
   const isAnswer = !items.some(({ type }) => type === "function_call");
   reply.content = items.flatMap((item) => decodeItem(item, reply, isAnswer));
 }
 
-/** Some gateways send the text only as deltas. */
-function addStreamedText(text: string, { content }: Draft): void {
-  const hasText = content.some(
-    (block) => block.type !== "toolCall" && (block.type === "text" ? block.text : block.text === text),
-  );
-  if (text && !hasText) content.push({ type: "text", text });
-}
-
-const statusFromEvent = (type: string): OpenAI.Responses.ResponseStatus =>
-  type.slice("response.".length) as OpenAI.Responses.ResponseStatus;
-
-async function readEvents(
-  events: AsyncIterable<OpenAI.Responses.ResponseStreamEvent>,
-  exchange: Exchange,
-  reply: Draft,
-): Promise<void> {
-  // Items are keyed by their index, since some servers change an item's id between events. Without an index, the order
-  // of arrival counts.
-  const items = new Map<number, OutputItem>();
-  const listItems = (): OutputItem[] => [...items].sort(([a], [b]) => a - b).flatMap(([, item]) => item ?? []);
-  let nextIndex = 0;
+function readEvents(exchange: Exchange, reply: Draft): Promise<void> {
+  // Items are kept by their index, since some servers change an item's id between events, or else in their order of arrival.
+  const items: OutputItem[] = [];
   const commentary = new Set<number>();
-  const deltas: { output_index: number; delta: string }[] = [];
-  for await (const event of events) {
+  let text = "";
+  return exchange.read((event: OpenAI.Responses.ResponseStreamEvent | (Response & { type?: undefined })) => {
     switch (event.type) {
       case "response.output_text.delta":
       case "response.refusal.delta":
-        deltas.push(event);
-        reply.onDelta({ type: commentary.has(event.output_index) ? "thinking" : "text", text: event.delta });
-        break;
-      case "response.output_item.added":
-        if (isCommentary(event.item)) commentary.add(event.output_index);
-        break;
+        if (!commentary.has(event.output_index)) text += event.delta;
+        return reply.onDelta({ type: commentary.has(event.output_index) ? "thinking" : "text", text: event.delta });
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
-        reply.onDelta({ type: "thinking", text: event.delta });
-        break;
+        return reply.onDelta({ type: "thinking", text: event.delta });
       case "response.reasoning_summary_part.done":
-        reply.onDelta({ type: "thinking", text: "\n" });
-        break;
+        return reply.onDelta({ type: "thinking", text: "\n" });
+      case "response.output_item.added":
+        if (isCommentary(event.item)) commentary.add(event.output_index);
+        return;
       case "response.output_item.done":
-        items.set(event.output_index ?? nextIndex, event.item);
-        nextIndex = Math.max(nextIndex, (event.output_index ?? nextIndex) + 1);
-        break;
+        items[event.output_index ?? items.length] = event.item;
+        return;
       case "response.completed":
       case "response.incomplete":
-      case "response.failed":
-        finish({ ...event.response, status: event.response.status ?? statusFromEvent(event.type) }, listItems(), reply);
-        addStreamedText(
-          deltas
-            .filter(({ output_index }) => !commentary.has(output_index))
-            .map(({ delta }) => delta)
-            .join(""),
-          reply,
+      case "response.failed": {
+        const status = event.response.status ?? (event.type.slice("response.".length) as Response["status"]);
+        finish({ ...event.response, status }, Object.values(items).filter(Boolean), reply);
+        // Some gateways send the text only as deltas.
+        const hasText = reply.content.some(
+          (block) => "text" in block && (block.type === "text" ? block.text : block.text === text),
         );
-        exchange.expectNoMore();
-        break;
-      case "error":
-        throw new StreamError(event);
+        if (!hasText) reply.content.push({ type: "text", text });
+        return exchange.expectNoMore();
+      }
+      case undefined:
+        // A gateway that does not stream sends the response itself.
+        if (!Array.isArray(event.output) || event.status === "queued" || event.status === "in_progress") return;
+        finish(event, [], reply);
+        return reportWhole(reply);
     }
-  }
-  const whole = exchange.wholeReply as OpenAI.Responses.Response | undefined;
-  if (!Array.isArray(whole?.output) || whole.status === "queued" || whole.status === "in_progress") return;
-  finish(whole, [], reply);
-  reportWhole(reply);
+  });
 }
 
-export const responsesAdapter: Adapter = {
+export const responsesAdapter: Adapter<Params> = {
   encode(message, endpoint): object[] {
     if (message.role === "assistant") return encodeReply(message, endpoint);
-    const { content } = message;
-    if (message.role === "user")
-      return [{ role: "user", content: typeof content === "string" ? content : content.map(encodePart) }];
-    const text = { type: "text", text: message.content } as const;
-    const output = message.images?.length ? [text, ...message.images].map(encodePart) : message.content;
+    const { role, content } = message;
+    if (role === "user") return [{ role, content: typeof content === "string" ? content : content.map(encodePart) }];
+    const output = message.images?.length
+      ? [{ type: "text", text: content } as const, ...message.images].map(encodePart)
+      : content;
     return [{ type: "function_call_output", call_id: wireId(message.callId, CALL_ID), output }];
   },
 
-  body({ systemPrompt, tools = [] }, items, endpoint, fields): Params {
-    const functions = tools.map(({ name, description, parameters }) => ({
-      type: "function" as const,
-      name,
-      description,
-      parameters: wireSchema(parameters),
-      strict: false,
-    }));
+  body({ systemPrompt, tools }, items, endpoint, fields) {
     const { reasoning } = endpoint;
     const summary = reasoning && reasoning !== "off" && fields.use("summary", /\bsummar(y|ies)\b/) ? "auto" : undefined;
     return {
       model: endpoint.id,
       instructions: systemPrompt,
-      input: items as InputItem[],
-      tools: functions.length ? functions : undefined,
+      input: items as Params["input"],
+      tools: tools?.map((tool) => ({ type: "function", ...tool, strict: false })),
       temperature: endpoint.temperature,
       max_output_tokens: endpoint.maxTokens,
       reasoning: reasoning && { effort: toEffort(reasoning), summary },
-      ...(fields.use("include", /["'`]include\\?["'`]|: include\b|encrypted content is not/i) && {
-        include: ["reasoning.encrypted_content"],
-      }),
+      ...(fields.use("include", ABOUT_INCLUDE) && { include: ["reasoning.encrypted_content"] }),
       ...(fields.use("store", /["'`]store\\?["'`]|: store\b/) && { store: false }),
       stream: true,
     };
   },
 
-  connect(endpoint) {
-    const { responses } = openaiClient(endpoint);
-    return async (body, exchange, reply) =>
-      readEvents(await responses.create(body as unknown as Params, exchange.requestOptions), exchange, reply);
-  },
+  connect: (endpoint) => openaiClient(endpoint).responses,
+  read: readEvents,
 };

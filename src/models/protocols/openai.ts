@@ -1,6 +1,6 @@
 // What OpenAI's two protocols share.
 import { OpenAI } from "openai";
-import type { Usage } from "../../core/messages.js";
+import { totalTokens, type Usage } from "../../core/messages.js";
 import type { Endpoint, Reasoning } from "../endpoint.js";
 import { sdkOptions } from "../transport/exchange.js";
 
@@ -10,17 +10,24 @@ export function openaiClient(endpoint: Endpoint): OpenAI {
 
 export const toEffort = (reasoning: Reasoning): OpenAI.ReasoningEffort => (reasoning === "off" ? "none" : reasoning);
 
-export interface CacheCounts {
-  cached_tokens?: number | null;
-  cache_write_tokens?: number | null;
+export const dataUrl = ({ mimeType, data }: { mimeType: string; data: string }): string => `data:${mimeType};base64,${data}`;
+
+/** Gateways pass the names of either protocol on in the other. */
+export interface Counts extends Partial<OpenAI.CompletionUsage & OpenAI.Responses.ResponseUsage> {
+  /** These are DeepSeek's name and Kimi's name for the cached tokens. */
+  prompt_cache_hit_tokens?: number;
+  cached_tokens?: number;
 }
 
-/**
- * In OpenAI's counts the input includes cached tokens. Some servers leave reasoning out of the output, but not out of
- * the total.
- */
-export function toUsage(input = 0, output = 0, total = 0, cache?: CacheCounts | null): Usage {
-  const cacheRead = cache?.cached_tokens ?? 0;
-  const cacheWrite = cache?.cache_write_tokens ?? 0;
-  return { input: Math.max(0, input - cacheRead - cacheWrite), output: Math.max(output, total - input), cacheRead, cacheWrite };
+/** Returns nothing for counts that are all zero: some servers put those in every chunk, also after the real ones. */
+export function readUsage(counts: Counts | null | undefined): Usage | undefined {
+  if (!counts) return undefined;
+  const details = counts.prompt_tokens_details ?? counts.input_tokens_details;
+  const cacheRead = details?.cached_tokens ?? counts.prompt_cache_hit_tokens ?? counts.cached_tokens ?? 0;
+  const cacheWrite = details?.cache_write_tokens ?? 0;
+  // The prompt includes the cached tokens. Some servers leave reasoning out of the output, but not out of the total.
+  const prompt = counts.prompt_tokens ?? counts.input_tokens ?? 0;
+  const output = Math.max(counts.completion_tokens ?? counts.output_tokens ?? 0, (counts.total_tokens ?? 0) - prompt);
+  const usage = { input: Math.max(0, prompt - cacheRead - cacheWrite), output, cacheRead, cacheWrite };
+  return totalTokens(usage) ? usage : undefined;
 }

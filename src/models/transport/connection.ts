@@ -1,19 +1,12 @@
-import {
-  type AssistantMessage,
-  failedReply,
-  getToolCalls,
-  type Message,
-  NO_USAGE,
-  type StopReason,
-} from "../../core/messages.js";
+import { type AssistantMessage, failedReply, getToolCalls, type Message, NO_USAGE } from "../../core/messages.js";
 import type { CallOptions, Context } from "../../core/model.js";
 import { loadHttpModule } from "../../net/http.js";
-import { unlessAborted } from "../../util/async.js";
+import { once, unlessAborted } from "../../util/async.js";
 import { UserError } from "../../util/errors.js";
 import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
-import { MAX_CALLS_IN_REPLY } from "../../util/size-limits.js";
-import { describeOrigin, type Endpoint } from "../endpoint.js";
-import { type Adapter, type Draft, OptionalFields, type Send } from "../protocols/adapter.js";
+import type { Endpoint } from "../endpoint.js";
+import { type Adapter, type Draft, limitCalls, OptionalFields } from "../protocols/adapter.js";
+import { wireSchema } from "../protocols/schema.js";
 import { filterThinkTag, joinThinkTag, splitThinkTag } from "../protocols/think-tag.js";
 import { Exchange } from "./exchange.js";
 import { classify, findRoomForReply } from "./failure.js";
@@ -27,15 +20,11 @@ const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
 
 const INVALID_REASONING = /invalid\W+(signature|data)\W+in\W+\w*thinking|invalid_encrypted_content/i;
 
-/**
- * Replaces any half of a surrogate pair. Once in the history, it would make the provider refuse every later request.
- */
+/** Replaces any half of a surrogate pair. Once in the history, it would make the provider refuse every later request. */
 const wellFormed = <T>(value: T): T => mapStrings(value, (text) => text.toWellFormed());
 
-function limitCalls({ content }: Draft): void {
-  if (content.filter((block) => block.type === "toolCall").length > MAX_CALLS_IN_REPLY)
-    throw new Error(`it has more tool calls than the limit of ${MAX_CALLS_IN_REPLY}`);
-}
+/** A model may have made up any name, and servers refuse a history with one that no tool could have. */
+const wireName = (name: string): string => name.replace(/[^a-zA-Z0-9_-]/g, "_").slice(0, 64) || "unnamed";
 
 function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
   const merged = { ...base };
@@ -46,9 +35,9 @@ function merge(base: JsonObject, extra: JsonObject = {}): JsonObject {
 
 /** Talks to one model at one endpoint. It holds all that the three protocols have in common. */
 export class Connection {
+  /** Reasoning is sent back only to the server and model that produced it, which this text identifies. */
   readonly #origin: string;
   readonly #fields = new OptionalFields();
-  #loaded?: Promise<{ adapter: Adapter; send: Send }>;
   /** A history only grows, so each message is encoded once. */
   #encoded = new WeakMap<Message, object[]>();
   readonly #media = new RefusedMedia();
@@ -56,18 +45,14 @@ export class Connection {
   readonly #invalidReasoning = new WeakSet<Message>();
 
   constructor(readonly endpoint: Endpoint) {
-    this.#origin = describeOrigin(endpoint);
+    this.#origin = `${endpoint.provider} ${endpoint.api} ${new URL(endpoint.baseUrl).host} ${endpoint.id}`;
   }
 
   /** Loads the SDK and Node's HTTP client. Calling it early lets that overlap with other waits. */
-  load(): Promise<{ adapter: Adapter; send: Send }> {
-    const { endpoint } = this;
-    this.#loaded ??= Promise.all([ADAPTERS[endpoint.api](), loadHttpModule(endpoint.baseUrl)]).then(([adapter]) => ({
-      adapter,
-      send: adapter.connect(endpoint),
-    }));
-    return this.#loaded;
-  }
+  readonly load = once(async () => {
+    const [adapter] = await Promise.all([ADAPTERS[this.endpoint.api](), loadHttpModule(this.endpoint.baseUrl)]);
+    return { adapter, client: adapter.connect(this.endpoint) };
+  });
 
   /** Makes one attempt. A failure is a reply with an `error`, never an exception. */
   async complete(context: Context, options: CallOptions): Promise<AssistantMessage> {
@@ -88,60 +73,48 @@ export class Connection {
 
   /** `endpoint` is this connection's endpoint, with the settings of this attempt. */
   async #attempt(context: Context, options: CallOptions, endpoint: Endpoint): Promise<AssistantMessage> {
-    const { adapter, send } = await this.load();
-    const body = this.#body(adapter, context, endpoint);
-    const { refusals } = this.#fields;
+    const { adapter, client } = await this.load();
+    const body = this.#buildBody(adapter, context, endpoint);
+    const refusals = this.#fields.refused.size;
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
     const exchange = new Exchange(endpoint, options.signal);
-    const thrown = await send(body, exchange, draft)
-      .then(() => limitCalls(draft))
+    const thrown = await client
+      .create(body, { fetchOptions: { exchange } })
+      .asResponse()
+      .then(() => adapter.read(exchange, draft, body))
+      .then(() => limitCalls(draft.content.filter((block) => block.type === "toolCall").length))
       .catch((error: unknown) => error);
     exchange.close();
     deltas.flush();
 
     const content = splitThinkTag(draft.content.filter((block) => block.type !== "text" || block.text));
-    const reply: AssistantMessage = {
-      role: "assistant",
-      content,
-      stopReason: "aborted",
-      usage: draft.usage,
-      origin: this.#origin,
-    };
-    if (draft.ending && !thrown) {
-      this.#media.accept(context.messages);
-      return { ...reply, stopReason: toStopReason(draft.ending, reply) };
-    }
-    if (options.signal?.aborted) return reply;
+    const reply: AssistantMessage = { role: "assistant", content, stopReason: "error", usage: draft.usage, origin: this.#origin };
+    // The calls decide between two of the reasons, because servers report "stop" with calls, and the reverse.
+    const stopReason = draft.ending === "stop" && getToolCalls(reply).length ? "toolUse" : draft.ending;
+    if (stopReason && !thrown) return { ...reply, stopReason };
+    if (options.signal?.aborted) return { ...reply, stopReason: "aborted" };
 
     const failure = classify(exchange, thrown, endpoint);
-    // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
-    const status = exchange.rejection?.status;
     // A gateway that has already sent status 200 refuses inside the stream.
-    const errorBody = exchange.rejection?.body ?? failure.error.message;
-    const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(errorBody))));
-    if (isRefused && (await this.#adaptTo(errorBody, refusals, context, options))) {
-      this.#encoded = new WeakMap();
-      return this.#attempt(context, options, endpoint);
-    }
+    const { status, body: error = failure.error.message } = exchange.rejection ?? {};
+    // llama.cpp and Ollama refuse an image, or an order of messages, with status 500.
+    const isRefused = failure.error.kind === "provider" && (!failure.retry || (status === 500 && isObject(parseJson(error))));
+    const hasAdapted = isRefused && (await this.#adaptTo(error, refusals, context, options));
     const { requiredMedia = [] } = options;
-    const media =
-      (isRefused || status === 413) &&
-      this.#media.findRefused({ status, error: errorBody, body }, context.messages, requiredMedia);
-    if (media && isNeeded(media, requiredMedia)) {
-      const message = describeRefusedInput(media, failure.error.message);
-      return { ...reply, stopReason: "error", error: { kind: "provider", message } };
-    }
-    if (media) {
-      const warning = this.#media.drop(media);
+    const mayBeMedia = !hasAdapted && (isRefused || status === 413);
+    const media = mayBeMedia && this.#media.findRefused({ status, error, body }, context.messages, requiredMedia);
+    if (media && isNeeded(media, requiredMedia))
+      return { ...reply, error: { kind: "provider", message: describeRefusedInput(media, failure.error.message) } };
+    if (hasAdapted || media) {
+      const warning = media && this.#media.drop(media);
       this.#encoded = new WeakMap();
-      await options.onWarning?.(warning);
+      if (warning) await options.onWarning?.(warning);
       return this.#attempt(context, options, endpoint);
     }
     // Only odd's own default is lowered, and only for this request.
-    const maxTokens = endpoint.maxTokens === undefined && findRoomForReply(errorBody, body.max_tokens);
-    if (maxTokens) return this.#attempt(context, options, { ...endpoint, maxTokens });
-    return { ...reply, stopReason: "error", ...failure };
+    const maxTokens = endpoint.maxTokens === undefined && findRoomForReply(error, body.max_tokens);
+    return maxTokens ? this.#attempt(context, options, { ...endpoint, maxTokens }) : { ...reply, ...failure };
   }
 
   /** Changes what the error objects to, and returns whether the request is worth repeating. */
@@ -153,12 +126,13 @@ export class Connection {
       return replies.length > 0;
     }
     // A concurrent request may already have learned which field was rejected.
-    const hasLearned = this.#fields.refusals > refusals || this.#fields.learnFrom(error);
-    for (const warning of this.#fields.warnings.splice(0)) await onWarning?.(warning);
-    return hasLearned || this.#media.scaleDown(error, messages, signal);
+    if (this.#fields.refused.size > refusals) return true;
+    const field = this.#fields.learnFrom(error);
+    if (field?.warning) await onWarning?.(field.warning);
+    return field !== undefined || this.#media.scaleDown(error, messages, signal);
   }
 
-  #body(adapter: Adapter, { messages, systemPrompt, tools }: Context, endpoint: Endpoint): JsonObject {
+  #buildBody(adapter: Adapter, { messages, systemPrompt, tools = [] }: Context, endpoint: Endpoint): JsonObject {
     const items: object[] = [];
     for (const message of messages) {
       let encoded = this.#encoded.get(message);
@@ -168,30 +142,24 @@ export class Connection {
       }
       items.push(...encoded);
     }
-    const context = { messages, tools, systemPrompt: systemPrompt?.trim() ? systemPrompt.toWellFormed() : undefined };
-    return merge({ ...adapter.body(context, items, endpoint, this.#fields) }, endpoint.extra);
+    const offered = tools.map(({ name, description, parameters }) => ({ name, description, parameters: wireSchema(parameters) }));
+    const prompt = systemPrompt?.trim() ? systemPrompt.toWellFormed() : undefined;
+    const body = adapter.body({ systemPrompt: prompt, tools: tools.length ? offered : undefined }, items, endpoint, this.#fields);
+    return merge(body as JsonObject, endpoint.extra);
   }
 
   #adaptMessage(message: Message): Message {
     if (message.role !== "assistant") return this.#media.filter(message);
-    if (message.origin === this.#origin) {
-      const isInvalid = this.#invalidReasoning.has(message);
-      const content = joinThinkTag(message.content).map((block) =>
-        isInvalid && block.type === "thinking" ? { ...block, native: undefined } : block,
-      );
-      return { ...message, content };
-    }
-    const neutral = message.content
-      .filter((block) => block.type !== "thinking")
-      .map((block) => ({ ...block, native: undefined }));
-    return { ...message, content: neutral, origin: undefined };
+    const isOwn = message.origin === this.#origin;
+    const blocks = isOwn ? joinThinkTag(message.content) : message.content.filter((block) => block.type !== "thinking");
+    const content = blocks.map((block) => {
+      const isValid = isOwn && !(block.type === "thinking" && this.#invalidReasoning.has(message));
+      return {
+        ...block,
+        ...(block.type === "toolCall" && { name: wireName(block.name) }),
+        ...(!isValid && { native: undefined }),
+      };
+    });
+    return { ...message, content };
   }
-}
-
-/**
- * The stop reason depends on whether the reply has tool calls, because servers report "stop" with calls, and the
- * reverse.
- */
-function toStopReason(ending: NonNullable<Draft["ending"]>, reply: AssistantMessage): StopReason {
-  return ending === "stop" && getToolCalls(reply).length ? "toolUse" : ending;
 }

@@ -6,37 +6,48 @@ import { MAX_TIMER_MS } from "../../util/duration.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { MAX_REPLY_BYTES, MAX_REPLY_EVENT_BYTES, MAX_REPLY_EVENTS, TooLargeError } from "../../util/size-limits.js";
 import type { Endpoint } from "../endpoint.js";
-import { DONE, groupEvents, isKeepAlive, normalizeError } from "./events.js";
 import { prepareRequest } from "./request.js";
 
 const LINGER_MS = 250;
 const MAX_ERROR_BODY = 100_000;
 /** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
 export const KEEP_ALIVE_FACTOR = 4;
+const FIELD = /^(?:\xef\xbb\xbf)?(event|data|error): *(.*)/gm;
+const DONE = /^data: ?\[DONE\]/m;
 
-export interface Rejection {
-  status: number;
-  headers: IncomingHttpHeaders;
-  body: string;
+/** An error that a provider reported in a response with status 200. */
+export class StreamError extends Error {
+  constructor(readonly error: unknown) {
+    super("error in the stream");
+  }
+}
+
+/** Returns the data of a server-sent event, or nothing for a keep-alive. An error may be the event's name, or a field of it. */
+function parseEvent(latin1: string): unknown {
+  const fields: Record<string, string> = {};
+  for (const [, name = "", value = ""] of latin1.matchAll(FIELD))
+    fields[name] = fields[name] ? `${fields[name]}\n${value}` : value;
+  const text = Buffer.from(fields.error ?? fields.data ?? "", "latin1").toString();
+  const { event: name, error } = fields;
+  if (error || name === "error") throw new StreamError(parseJson(text) ?? text);
+  return !text || name === "ping" || name === "keepalive" || (name && !text.startsWith("{")) ? undefined : JSON.parse(text);
 }
 
 /**
- * The implementation of an SDK's `fetch` for one request.
- * It owns the timers and the size limits, and notes what the SDKs swallow:
- * the body of an error, why a connection failed, and how the stream ended.
+ * One request and its reply. An SDK builds the request, and this class is its `fetch`. odd reads the events itself, since
+ * the SDKs have no limits on size or silence, miss the errors of many servers, and hide why a stream has ended.
  */
 export class Exchange {
-  rejection?: Rejection;
+  rejection?: { status: number; headers: IncomingHttpHeaders; body: string };
   networkError?: unknown;
   stalled?: "silent" | "keep-alive";
-  contentType = "";
-  /** A body of JSON in place of the stream: the reply of a gateway that does not stream, or an error with status 200. */
-  wholeReply?: JsonObject;
-  #lastBytes: Buffer = Buffer.alloc(0);
-  readonly #controller = new AbortController();
-  #whole = false;
+  response?: IncomingMessage;
+  /** Whether the stream had `[DONE]`, or a gateway sent a whole message of Chat Completions in place of a stream. */
+  isDone = false;
+  #isClosing = false;
   #timer: NodeJS.Timeout;
   readonly #keepAliveTimer: NodeJS.Timeout;
+  readonly #controller = new AbortController();
   readonly #stopListening: () => void;
 
   constructor(
@@ -52,19 +63,10 @@ export class Exchange {
     this.#stopListening = onAbort(signal, () => this.#controller.abort());
   }
 
-  get endedWithDone(): boolean {
-    return DONE.test(this.#lastBytes.toString("latin1"));
-  }
-
-  /** The SDK passes these options on to its `fetch`, which uses them to find this exchange. */
-  get requestOptions(): { fetchOptions: object } {
-    return { fetchOptions: { exchange: this } };
-  }
-
   /** The protocol's closing event has come. The reply is kept even if the server now resets or stays open. */
   expectNoMore(): void {
-    if (this.#whole) return;
-    this.#whole = true;
+    if (this.#isClosing) return;
+    this.#isClosing = true;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#controller.abort(), LINGER_MS);
   }
@@ -77,66 +79,71 @@ export class Exchange {
 
   async fetch(url: URL, init: RequestInit): Promise<Response> {
     const request = { ...(await prepareRequest(url, init, this.endpoint)), method: init.method, env: this.endpoint.env };
-    const response = await send({ ...request, signal: this.#controller.signal }).catch((error: unknown) => {
+    this.response = await send({ ...request, signal: this.#controller.signal }).catch((error: unknown) => {
       this.networkError = error;
       throw error;
     });
-    const status = response.statusCode ?? 0;
-    this.contentType = response.headers["content-type"] ?? "";
-    if (status >= 300) {
-      const body = await readBody(response, MAX_ERROR_BODY).catch(() => "");
-      this.rejection = { status, headers: response.headers, body: body.toString() };
-      throw new Error(`status ${status}`);
-    }
-    // The result is shaped like a response of node-fetch, which both SDKs take: a web stream costs more than the rest
-    // of a turn.
-    return { ok: true, status, url: url.href, headers: new Map(), body: this.#read(response) } as unknown as Response;
+    const { statusCode: status = 0, headers } = this.response;
+    if (status < 300) return { ok: true, status, url: url.href, headers: new Map() } as unknown as Response;
+    this.rejection = { status, headers, body: String(await readBody(this.response, MAX_ERROR_BODY).catch(() => "")) };
+    throw new Error(`status ${status}`);
   }
 
-  async *#read(response: IncomingMessage): AsyncGenerator<Buffer> {
-    this.#timer.refresh();
-    const jsonChunks: Buffer[] = [];
-    let isJson: boolean | undefined;
+  /** Calls `onEvent` with the data of each event, or once with a reply that is not streamed. */
+  async read<Event>(onEvent: (event: Event) => void): Promise<void> {
+    const deliver = (data: unknown): void => {
+      if (!isObject(data)) return;
+      if (data.type === "error" || data.object === "error" || (data.error && !data.output))
+        throw new StreamError(data.choices ? data.error : data);
+      this.#keepAliveTimer.refresh();
+      this.#timer.refresh();
+      onEvent(data as Event);
+    };
     const splitter = new EventSplitter("one event of the reply", MAX_REPLY_EVENT_BYTES);
-    let size = 0;
+    const json: Buffer[] = [];
+    let isJson: boolean | undefined;
     let count = 0;
+    for await (const chunk of this.#readChunks()) {
+      // The content type does not say whether the body is a stream: gateways get it wrong both ways. Some send white
+      // space until the reply is ready.
+      const start = isJson === undefined && chunk.toString("latin1").trimStart();
+      if (start) isJson = start.startsWith("{");
+      if (isJson) json.push(chunk);
+      for (const event of isJson ? [] : splitter.push(chunk)) {
+        if (++count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
+        this.isDone ||= DONE.test(event);
+        if (!this.isDone) deliver(parseEvent(event));
+      }
+      // Some servers leave out the blank line after `[DONE]`.
+      this.isDone ||= splitter.rest.length < 100 && DONE.test(splitter.rest);
+      if (this.isDone) this.expectNoMore();
+    }
+    if (!isJson) return;
+    const whole = parseJson(Buffer.concat(json).toString()) as { choices?: JsonObject[] } | undefined;
+    this.isDone = Boolean(whole?.choices?.[0]?.message);
+    deliver(whole);
+  }
+
+  async *#readChunks(): AsyncGenerator<Buffer> {
+    this.#timer.refresh();
+    let size = 0;
     try {
-      for await (const chunk of response as AsyncIterable<Buffer>) {
+      for await (const chunk of this.response as AsyncIterable<Buffer>) {
         size += chunk.length;
         if (size > MAX_REPLY_BYTES) throw new TooLargeError("the reply", MAX_REPLY_BYTES);
-        // The content type does not say whether the body is a stream: gateways get it wrong both ways. Some send white
-        // space until the reply is ready.
-        const start = isJson === undefined && chunk.toString("latin1").trimStart();
-        if (start) isJson = start.startsWith("{");
-        if (isJson) {
-          jsonChunks.push(chunk);
-          this.#timer.refresh();
-          continue;
-        }
-        const all = splitter.push(chunk);
-        count += all.length;
-        if (count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
-        const events = all.map(normalizeError).filter((event) => !isKeepAlive(event));
         // After the closing event, keep-alives must not extend the wait for the server to hang up.
-        if (events.length || !this.#whole) this.#timer.refresh();
-        if (events.length) this.#keepAliveTimer.refresh();
-        this.#lastBytes = Buffer.concat([this.#lastBytes, chunk.subarray(-256)]).subarray(-256);
-        yield* groupEvents(events, this.endpoint.api);
-        if (this.endedWithDone) this.expectNoMore();
+        if (!this.#isClosing) this.#timer.refresh();
+        yield chunk;
       }
     } catch (error) {
-      if (!this.#whole) {
-        this.networkError = error;
-        throw error;
-      }
+      if (this.#isClosing) return;
+      this.networkError = error;
+      throw error;
     }
-    const whole = isJson && parseJson(Buffer.concat(jsonChunks).toString());
-    if (isObject(whole)) this.wholeReply = whole;
-    else yield* groupEvents([splitter.rest], this.endpoint.api);
   }
 }
 
-/** Returns the options for both SDKs. Their own retries and timeouts are off. */
+/** Returns the options for both SDKs. Their own retries and timeouts are off, and `fetchOptions` carries the exchange. */
 export function sdkOptions({ baseUrl, query }: Endpoint) {
   return {
     baseURL: baseUrl,

@@ -2,11 +2,12 @@ import type { AssistantMessage, ProviderErrorKind } from "../../core/messages.js
 import { describeNetworkError, parseRetryAfter } from "../../net/http.js";
 import { formatDuration } from "../../util/duration.js";
 import { errorMessage } from "../../util/errors.js";
-import { isObject, parseJson } from "../../util/json.js";
+import { asText, isObject, parseJson } from "../../util/json.js";
 import { TooLargeError } from "../../util/size-limits.js";
+import { sum } from "../../util/sum.js";
 import { takeHead } from "../../util/truncate.js";
 import type { Endpoint } from "../endpoint.js";
-import { type Exchange, KEEP_ALIVE_FACTOR, type Rejection } from "./exchange.js";
+import { type Exchange, KEEP_ALIVE_FACTOR, StreamError } from "./exchange.js";
 
 type Failure = Required<Pick<AssistantMessage, "error">> & Pick<AssistantMessage, "retry">;
 
@@ -75,7 +76,7 @@ function classifyKind(status: number | undefined, text: string): ProviderErrorKi
 /** Finds the human-readable message in an error body of any shape. */
 function extractMessage(body: unknown): string {
   if (Array.isArray(body) && body.length === 1) return extractMessage(body[0]);
-  if (!isObject(body)) return typeof body === "string" ? body : JSON.stringify(body);
+  if (!isObject(body)) return asText(body);
   // OpenRouter says only "Provider returned error", and keeps that provider's own words here.
   const raw = isObject(body.metadata) ? body.metadata.raw : undefined;
   if (typeof raw === "string") return `${body.message}: ${extractMessage(parseJson(raw) ?? raw)}`;
@@ -87,9 +88,8 @@ function suggestFix(kind: ProviderErrorKind, status: number | undefined, endpoin
   if (kind === "auth") {
     if (endpoint.keySource) return "Check that provider.api_key_command prints a key that may use this model.";
     if (endpoint.aws) return "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, which may have expired.";
-    return endpoint.apiKey
-      ? `Check the key${endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : ""}.`
-      : "No key was sent: set provider.api_key_env.";
+    if (!endpoint.apiKey) return "No key was sent: set provider.api_key_env.";
+    return `Check the key${endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : ""}.`;
   }
   if (status === 407) return "The proxy wants a login: put USER:PASSWORD@ before its host in HTTPS_PROXY or HTTP_PROXY.";
   if (kind === "quota") return "Add credit or raise the quota with the provider.";
@@ -98,7 +98,7 @@ function suggestFix(kind: ProviderErrorKind, status: number | undefined, endpoin
   return misplaced ? `Check provider.base_url, and that it speaks the "${endpoint.api}" protocol (provider.api).` : undefined;
 }
 
-function failure(kind: ProviderErrorKind, cause: string, fix: string | undefined, retry: Failure["retry"] | false): Failure {
+function failure(kind: ProviderErrorKind, cause: string, fix?: string, retry: Failure["retry"] | false = {}): Failure {
   return { error: { kind, message: fix ? `${cause}\n${fix}` : cause }, ...(retry && { retry }) };
 }
 
@@ -109,13 +109,10 @@ const WAIT_IN_WORDS =
 /** Reads a wait such as "try again in 1m2.5s" or "retry after 20 seconds". An error inside a stream has no header for it. */
 function readWait(text: string): number | undefined {
   const parts = [...(WAIT_IN_WORDS.exec(text)?.[1] ?? "").toLowerCase().matchAll(/([\d.]+) ?(ms|mil|min|[smh])/g)];
-  return (
-    Math.round(parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS], 0)) ||
-    undefined
-  );
+  return Math.round(sum(parts.map(([, amount, unit]) => Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS]))) || undefined;
 }
 
-function retryAfter({ headers, body }: Rejection): number | undefined {
+function retryAfter({ headers, body }: NonNullable<Exchange["rejection"]>): number | undefined {
   const exact = Number.parseFloat(String(headers["retry-after-ms"]));
   if (exact >= 0) return exact;
   // Gemini gives the delay in the body.
@@ -125,7 +122,7 @@ function retryAfter({ headers, body }: Rejection): number | undefined {
 const isTransientStatus = (status: number): boolean => status === 408 || status === 409 || status === 429 || status >= 500;
 
 function classifyResponse(status: number | undefined, body: unknown, endpoint: Endpoint, retry: Failure["retry"] = {}): Failure {
-  const text = typeof body === "string" ? body : JSON.stringify(body);
+  const text = asText(body);
   const kind = isQwenRateLimit(text, endpoint.provider) ? "rate" : classifyKind(status, text);
   const isTransient = status === undefined ? kind === "rate" || !PERMANENT.test(text) : isTransientStatus(status);
   const words = takeHead(extractMessage(body).replace(/\s+/g, " ").trim(), 1000);
@@ -154,36 +151,29 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
     return classifyResponse(rejection.status, parseJson(rejection.body) ?? rejection.body, endpoint, retry);
   }
   if (exchange.stalled) {
-    const { idleTimeoutMs } = endpoint;
-    const what =
-      exchange.stalled === "silent"
-        ? `was silent for ${formatDuration(idleTimeoutMs)}`
-        : `sent only keep-alives for ${formatDuration(idleTimeoutMs * KEEP_ALIVE_FACTOR)}`;
-    return failure("network", `${where} ${what}.`, "If the model is that slow, raise provider.idle_timeout.", {});
+    const isSilent = exchange.stalled === "silent";
+    const time = formatDuration(endpoint.idleTimeoutMs * (isSilent ? 1 : KEEP_ALIVE_FACTOR));
+    const cause = `${where} ${isSilent ? "was silent" : "sent only keep-alives"} for ${time}.`;
+    return failure("network", cause, "If the model is that slow, raise provider.idle_timeout.");
   }
-  if (networkError instanceof TooLargeError) {
+  if (thrown instanceof TooLargeError) {
     const fix = "Set model.max_tokens, and check that provider.base_url is a model's server.";
-    return failure("provider", `${where} sent too much: ${networkError.message}.`, fix, {});
+    return failure("provider", `${where} sent too much: ${thrown.message}.`, fix);
   }
   if (networkError) {
     const why = describeNetworkError(networkError);
-    const untrusted = CERTIFICATE.test(why);
-    const fix = untrusted
-      ? "To trust a private authority, set NODE_EXTRA_CA_CERTS."
-      : "Check that the server is up, and the address and proxy.";
-    return failure("network", `The connection to ${where} failed: ${why}.`, fix, !untrusted && {});
+    const cause = `The connection to ${where} failed: ${why}.`;
+    if (CERTIFICATE.test(why)) return failure("network", cause, "To trust a private authority, set NODE_EXTRA_CA_CERTS.", false);
+    return failure("network", cause, "Check that the server is up, and the address and proxy.");
   }
-  if (isObject(thrown) && thrown.error) {
+  if (thrown instanceof StreamError) {
     const failed = classifyResponse(findStatus(thrown.error), thrown.error, endpoint);
-    return BAD_TOOL_CALL.test(JSON.stringify(thrown.error)) ? { ...failed, retry: {} } : failed;
+    return BAD_TOOL_CALL.test(asText(thrown.error)) ? { ...failed, retry: {} } : failed;
   }
-  if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${errorMessage(thrown)}.`, undefined, {});
-  const { wholeReply } = exchange;
-  if (wholeReply?.error) return classifyResponse(findStatus(wholeReply), wholeReply, endpoint);
-  if (exchange.contentType.includes("event-stream"))
-    return failure("network", `The reply of ${where} ended early.`, undefined, {});
-  const got = exchange.contentType || "something else";
-  return failure("provider", `${where} answered with ${got}, not with a stream of events.`, "Check provider.base_url.", {});
+  if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${errorMessage(thrown)}.`);
+  const type = exchange.response?.headers["content-type"] || "something else";
+  if (type.includes("event-stream")) return failure("network", `The reply of ${where} ended early.`);
+  return failure("provider", `${where} answered with ${type}, not with a stream of events.`, "Check provider.base_url.");
 }
 
 /** With less room than this a reply is of little use, and the history must be compacted. */
@@ -194,10 +184,7 @@ const TOKEN_COUNTS = [
   /maximum context length (is|of) (?<window>\d+) tokens.{0,200}?(?<input>\d+) (input tokens|in the messages|of text input)/,
 ];
 
-/**
- * Returns the `max_tokens` that would fit, if the error says that the input fits the window, but not together with
- * `sent`.
- */
+/** Returns the `max_tokens` that would fit, if the error says that the input fits the window, but not together with `sent`. */
 export function findRoomForReply(error: string, sent: unknown): number | undefined {
   if (typeof sent !== "number" || !new RegExp(`\\b${sent}\\b`).test(error)) return undefined;
   const { input, window } = TOKEN_COUNTS.map((wording) => wording.exec(error)).find(Boolean)?.groups ?? {};

@@ -1,8 +1,8 @@
 // An image or a PDF that a provider refuses would have every later request refused too, so it is scaled down or left out.
 // A file that the current request is about is never left out: an answer without it would be wrong.
 import { wrapFileText } from "../../core/attachments.js";
-import { type ImageBlock, listMedia, type Media, type Message, type TextBlock, type UserBlock } from "../../core/messages.js";
-import { isObject, type JsonObject, mapStrings, parseJson } from "../../util/json.js";
+import { getText, type ImageBlock, listMedia, type Media, type Message, type TextBlock } from "../../core/messages.js";
+import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 
 const ABOUT_IMAGES = /image|\bvision|multi-?modal/i;
 /** The last two patterns are what Ollama and llama.cpp say about any kind of content that they do not know. */
@@ -41,7 +41,7 @@ export function describeRefusedInput(media: Media, cause: string): string {
   return `The provider refused ${nameMedia(media)}, which the task needs. ${fix}\n${cause}`;
 }
 
-/** The media inside the part of the request that the error names. */
+/** Returns the media inside the part of the request that the error names. */
 function findNamed(error: string, body: JsonObject, sent: Media[], getData: (media: Media) => string): Media[] {
   let part: unknown;
   let parent: unknown = body;
@@ -50,12 +50,8 @@ function findNamed(error: string, body: JsonObject, sent: Media[], getData: (med
     if (!isObject(parent) && !Array.isArray(parent)) break;
     part = parent;
   }
-  const named = new Set<Media>();
-  mapStrings(part, (text) => {
-    for (const media of sent) if (text.endsWith(getData(media))) named.add(media);
-    return text;
-  });
-  return [...named];
+  const json = JSON.stringify(part) ?? "";
+  return sent.filter((media) => json.includes(`${getData(media)}"`));
 }
 
 function describeDropped(media: Media): TextBlock {
@@ -66,7 +62,6 @@ function describeDropped(media: Media): TextBlock {
 
 export class RefusedMedia {
   readonly #refused = new WeakSet<Media>();
-  readonly #accepted = new WeakSet<Media>();
   readonly #scaled = new WeakMap<Media, ImageBlock>();
 
   /** If the error is about the size of images, scales down each that is too large. Returns whether there was one. */
@@ -75,29 +70,24 @@ export class RefusedMedia {
     const maxSide = Math.min(SAFE_SIDE, Number(/\b(\d{3,5}) pixels/.exec(error)?.[1] ?? SAFE_SIDE));
     const { prepareImage } = await import("../../media/image.js");
     let hasScaled = false;
-    for (const media of messages.flatMap(listMedia)) {
-      if (media.type !== "image") continue;
-      const { data } = this.#scaled.get(media) ?? media;
+    for (const media of messages.flatMap(listMedia).filter(({ type }) => type === "image")) {
       // An image that cannot be decoded stays as it is, and is left out if the provider refuses it again.
-      const prepared = await prepareImage(Buffer.from(data, "base64"), { signal, maxSide }).catch(() => undefined);
+      const prepared = await prepareImage(Buffer.from(this.#asSent(media).data, "base64"), { signal, maxSide }).catch(() => {});
       if (prepared?.isScaled) this.#scaled.set(media, prepared.image);
       hasScaled ||= prepared?.isScaled === true;
     }
     return hasScaled;
   }
 
-  /** Notes that the provider has taken these messages, so none of their images is damaged. */
-  accept(messages: readonly Message[]): void {
-    for (const media of messages.flatMap(listMedia)) this.#accepted.add(media);
-  }
-
   /** Finds the image or PDF that the error names, or else the oldest. One that is not `required` is blamed first. */
   findRefused(refusal: Refusal, messages: readonly Message[], required: readonly Media[]): Media | undefined {
     const sent = messages.flatMap(listMedia).filter((media) => !this.#refused.has(media));
-    const cause = this.#findCause(refusal, sent);
+    // The provider has taken all that precedes its latest reply, so none of that is damaged.
+    const untried = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1).flatMap(listMedia);
+    const cause = this.#findCause(refusal, sent, untried);
     if (!cause || !isNeeded(cause, required)) return cause;
     const optional = sent.filter((media) => !isNeeded(media, required));
-    return this.#findCause(refusal, optional) ?? cause;
+    return this.#findCause(refusal, optional, untried) ?? cause;
   }
 
   /** Leaves the file out of all later requests, and returns a warning. */
@@ -110,38 +100,37 @@ export class RefusedMedia {
 
   /** Returns the message without the media that were refused, and with the images that were scaled down. */
   filter(message: Message): Message {
-    const kept = this.#removeRefused(message);
-    const replace = <Block extends UserBlock>(block: Block): Block | ImageBlock => this.#scaled.get(block as Media) ?? block;
-    if (kept.role === "toolResult") return { ...kept, images: kept.images?.map(replace) };
-    return kept.role === "user" && typeof kept.content !== "string" ? { ...kept, content: kept.content.map(replace) } : kept;
-  }
-
-  #removeRefused(message: Message): Message {
-    if (!listMedia(message).some((media) => this.#refused.has(media))) return message;
+    const kept = listMedia(message).filter((media) => !this.#refused.has(media));
+    const isWhole = kept.length === listMedia(message).length;
     if (message.role === "toolResult") {
+      const images = kept.map((image) => this.#asSent(image) as ImageBlock);
+      if (isWhole) return { ...message, images };
       const result = parseJson(message.content);
       const content = JSON.stringify({ ...(isObject(result) ? result : { result: message.content }), hint: IMAGE_HINT });
-      return { ...message, content, images: message.images?.filter((image) => !this.#refused.has(image)) };
+      return { ...message, content, images };
     }
-    const replace = (block: UserBlock): UserBlock =>
-      block.type !== "text" && this.#refused.has(block) ? describeDropped(block) : block;
-    const content = (message.content as UserBlock[]).map(replace);
+    if (message.role !== "user" || typeof message.content === "string") return message;
+    const content = message.content.map((block) => {
+      if (block.type === "text") return block;
+      return this.#refused.has(block) ? describeDropped(block) : this.#asSent(block);
+    });
     // A server without images may take no list of parts either.
-    const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
-    return { role: "user", content: texts.length === content.length ? texts.join("") : content };
+    return { role: "user", content: isWhole || kept.length ? content : getText({ role: "user", content }) };
   }
 
-  #findCause({ status, error, body }: Refusal, sent: Media[]): Media | undefined {
+  #asSent = (media: Media): Media => this.#scaled.get(media) ?? media;
+
+  #findCause({ status, error, body }: Refusal, sent: Media[], untried: Media[]): Media | undefined {
     if (status === 413) {
       const bytes = sent.reduce((total, { data }) => total + data.length, 0);
       return !/\btokens\b/i.test(error) && bytes > JSON.stringify(body).length * MIN_SHARE ? sent[0] : undefined;
     }
     if (ABOUT_TOOLS.test(error)) return undefined;
     const isSuspect = ({ type }: Media): boolean => (type === "image" ? ABOUT_IMAGES : ABOUT_DOCUMENTS).test(error);
-    const named = findNamed(error, body, sent, (media) => (this.#scaled.get(media) ?? media).data).filter(isSuspect);
+    const named = findNamed(error, body, sent, (media) => this.#asSent(media).data).filter(isSuspect);
     const suspects = named.length ? named : sent.filter(isSuspect);
-    const untried = ABOUT_DAMAGE.test(error) ? suspects.filter((media) => !this.#accepted.has(media)) : [];
+    const damaged = ABOUT_DAMAGE.test(error) ? suspects.find((media) => untried.includes(media)) : undefined;
     // An error about an unknown kind of part may list the kinds that are known, images among them.
-    return untried[0] ?? suspects.find(({ type }) => type === "document") ?? suspects[0];
+    return damaged ?? suspects.find(({ type }) => type === "document") ?? suspects[0];
   }
 }

@@ -1,6 +1,6 @@
 // Turns the request that an SDK has built into the one that the endpoint takes.
-import { readClaudeVersion } from "../../catalog/claude.js";
-import { isOwnEndpoint } from "../../catalog/vendors.js";
+import { isOwnEndpoint, readClaudeVersion } from "../../catalog/vendors.js";
+import { sha256 } from "../../util/hash.js";
 import type { AwsCredentials, Endpoint } from "../endpoint.js";
 
 interface WireRequest {
@@ -29,29 +29,21 @@ function buildVersionHeader({ vendor: { cloud }, api, id }: Endpoint): Record<st
 function adaptToVertex({ url, headers: { "anthropic-version": version, ...headers }, body }: WireRequest): WireRequest {
   const { model, ...rest } = JSON.parse(body);
   const segment = encodeURIComponent(model).replaceAll("%40", "@");
-  const moved = new URL(url);
-  moved.pathname = url.pathname.replace(/\/v1\/messages$/, `/models/${segment}:streamRawPredict`);
-  return { url: moved, headers, body: JSON.stringify({ anthropic_version: version, ...rest }) };
+  url.pathname = url.pathname.replace(/\/v1\/messages$/, `/models/${segment}:streamRawPredict`);
+  return { url, headers, body: JSON.stringify({ anthropic_version: version, ...rest }) };
 }
 
 async function sign({ url, headers, body }: WireRequest, credentials: AwsCredentials, region?: string): Promise<WireRequest> {
   const { AwsV4Signer } = await import("aws4fetch");
-  const { createHash } = await import("node:crypto");
-  const hashed = { ...headers, "x-amz-content-sha256": createHash("sha256").update(body).digest("hex") };
-  const request = { method: "POST", url: url.href, headers: hashed, body };
+  const request = { method: "POST", url: url.href, headers: { ...headers, "x-amz-content-sha256": sha256(body) }, body };
   const signed = await new AwsV4Signer({ ...request, ...credentials, service: "bedrock-mantle", region }).sign();
   return { url, headers: Object.fromEntries(signed.headers), body };
 }
 
 export async function prepareRequest(url: URL, init: RequestInit, endpoint: Endpoint): Promise<WireRequest> {
   const given = init.headers as Headers;
-  const passed = SDK_HEADERS.flatMap((name) => (given.has(name) ? [[name, given.get(name)]] : []));
-  const headers = {
-    ...Object.fromEntries(passed),
-    ...buildVersionHeader(endpoint),
-    ...buildKeyHeaders(endpoint),
-    ...endpoint.headers,
-  };
+  const passed = Object.fromEntries([...given].filter(([name]) => SDK_HEADERS.includes(name)));
+  const headers = { ...passed, ...buildVersionHeader(endpoint), ...buildKeyHeaders(endpoint), ...endpoint.headers };
   const request = { url, headers, body: init.body as string };
   if (endpoint.aws) return sign(request, endpoint.aws, endpoint.region);
   return endpoint.vendor.cloud === "vertex" && endpoint.api === "messages" ? adaptToVertex(request) : request;

@@ -8,10 +8,7 @@ const MIN_EXPLAINED_WAIT_MS = 10_000;
 /** A provider that asks for more than this is out of service, not busy. */
 const MAX_ASKED_WAIT_MS = 3_600_000;
 
-/**
- * The delay doubles with each attempt. It has jitter, so that many runs which failed together do not come back
- * together.
- */
+/** The delay doubles with each attempt. It has jitter, so that runs which failed together do not come back together. */
 function backoff(attempt: number): number {
   return Math.round(Math.min(FIRST_WAIT_MS * 2 ** (attempt - 1), MAX_WAIT_MS) * (0.5 + Math.random() * 0.4));
 }
