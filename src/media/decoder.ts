@@ -1,4 +1,5 @@
-// Runs the decoders of images and PDFs in worker threads, so that no file can block timers and signals, or take all memory.
+// Runs the decoders of images, PDFs and HTML in worker threads, so that no file can block timers and signals, or take all memory.
+import { once } from "node:events";
 import type { Worker } from "node:worker_threads";
 import { unlessAborted } from "../util/async.js";
 import { errorCode } from "../util/errors.js";
@@ -10,8 +11,6 @@ const MEMORY_CHECK_MS = 20;
 const IDLE_TIMEOUT_MS = 1000;
 /** A worker that has grown by more than this is not used again, so that its memory is freed. */
 const MAX_KEPT_BYTES = 64 * MB;
-
-export type DecoderReply<Result> = { result: Result } | { error: string };
 
 /** Files are decoded one at a time, so the limit on memory holds for the whole process. */
 let queue: Promise<unknown> = Promise.resolve();
@@ -34,41 +33,36 @@ export class Decoder<Job, Result> {
   async #run(job: Job, signal?: AbortSignal): Promise<Result> {
     signal?.throwIfAborted();
     const worker = this.#takeIdle() ?? (await this.#start());
-    const before = process.memoryUsage.rss();
-    const measureGrowth = (): number => process.memoryUsage.rss() - before;
-    const reply = await this.#awaitReply(worker, job, measureGrowth, signal).catch(async (error: unknown) => {
-      await worker.terminate();
-      throw error;
-    });
-    if ("error" in reply || measureGrowth() > MAX_KEPT_BYTES) await worker.terminate();
-    else this.#keepIdle(worker);
-    if ("error" in reply) throw new Error(reply.error);
-    return reply.result;
-  }
-
-  /** A worker's own limits cover its heap but not its buffers, so this watches the size of the process. */
-  async #awaitReply(worker: Worker, job: Job, measureGrowth: () => number, signal?: AbortSignal): Promise<DecoderReply<Result>> {
     const tooLarge = new Error(`unpacking it needs more than the limit of ${this.maxMemoryMb} MB of memory`);
     const tooSlow = new Error(`unpacking it takes longer than the limit of ${DECODE_TIMEOUT_MS / 1000} s`);
-    const deadline = performance.now() + DECODE_TIMEOUT_MS;
-    let watch: NodeJS.Timeout | undefined;
-    const replying = new Promise<DecoderReply<Result>>((resolve, reject) => {
-      worker.removeAllListeners("error").once("message", resolve);
-      worker.on("error", (error) => reject(errorCode(error) === "ERR_WORKER_OUT_OF_MEMORY" ? tooLarge : error));
-      watch = setInterval(() => {
-        if (measureGrowth() > this.maxMemoryMb * MB) reject(tooLarge);
-        if (performance.now() > deadline) reject(tooSlow);
-      }, MEMORY_CHECK_MS);
+    const [sizeBefore, deadline] = [process.memoryUsage.rss(), performance.now() + DECODE_TIMEOUT_MS];
+    const limits = new AbortController();
+    // A worker's own limits cover its heap but not its buffers, so this watches the size of the process.
+    const watch = setInterval(() => {
+      if (process.memoryUsage.rss() - sizeBefore > this.maxMemoryMb * MB) limits.abort(tooLarge);
+      if (performance.now() > deadline) limits.abort(tooSlow);
+    }, MEMORY_CHECK_MS);
+    let isReusable = false;
+    try {
       worker.postMessage(job);
-    });
-    return unlessAborted(replying, signal).finally(() => clearInterval(watch));
+      const [reply] = await unlessAborted(unlessAborted(once(worker, "message"), limits.signal), signal);
+      if ("error" in reply) throw new Error(reply.error);
+      isReusable = process.memoryUsage.rss() - sizeBefore <= MAX_KEPT_BYTES;
+      return reply.result;
+    } catch (error) {
+      throw errorCode(error) === "ERR_WORKER_OUT_OF_MEMORY" ? tooLarge : error;
+    } finally {
+      clearInterval(watch);
+      if (isReusable) this.#keepIdle(worker);
+      else await worker.terminate();
+    }
   }
 
   async #start(): Promise<Worker> {
     const { startOwnWorker } = await import("../util/own-worker.js");
-    const resourceLimits = { maxOldGenerationSizeMb: this.maxMemoryMb };
-    const worker = startOwnWorker(this.bundle, { resourceLimits });
-    return worker.on("exit", () => this.#idle?.worker === worker && this.#takeIdle());
+    const worker = startOwnWorker(this.bundle, { resourceLimits: { maxOldGenerationSizeMb: this.maxMemoryMb } });
+    // An error between jobs only ends the worker.
+    return worker.on("error", () => {}).on("exit", () => this.#idle?.worker === worker && this.#takeIdle());
   }
 
   #keepIdle(worker: Worker): void {

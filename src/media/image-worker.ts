@@ -63,9 +63,8 @@ serveJobs(async ({ bytes, mimeType, verify, maxSide = MAX_SENT_SIDE }: ImageJob)
   const image = orUndefined(() => photon.PhotonImage.new_from_byteslice(bytes));
   if (!image) throw new Error(DAMAGED);
   try {
-    return fits
-      ? { mimeType, width, height }
-      : scaleDown(photon, image, Math.min(maxSide, SCALED_SIDE), mimeType === "image/jpeg", orientation);
+    if (fits) return { mimeType, width, height };
+    return scaleDown(photon, image, Math.min(maxSide, SCALED_SIDE), mimeType === "image/jpeg", orientation);
   } finally {
     image.free();
   }

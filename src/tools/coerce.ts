@@ -8,13 +8,18 @@ const MAX_BRANCHES = 1000;
 const getProperties = ({ properties }: JsonObject): JsonObject => (isObject(properties) ? properties : {});
 
 function getJsonType(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : typeof value;
 }
 
-/**
- * Lists a schema's alternatives, with local references followed. What is not understood becomes `{}`, which allows all.
- */
-function listBranches(schema: unknown, top: JsonObject, seen: unknown[] = []): JsonObject[] {
+/** Returns the values that a schema lists in `const` or `enum`, if it has either. */
+export function listChoices(schema: unknown): unknown[] | undefined {
+  if (isObject(schema) && "const" in schema) return [schema.const];
+  return isObject(schema) && Array.isArray(schema.enum) ? schema.enum : undefined;
+}
+
+/** Lists a schema's alternatives, with local references followed. What is not understood becomes `{}`, which allows all. */
+export function listBranches(schema: unknown, top: JsonObject, seen: unknown[] = []): JsonObject[] {
   if (!isObject(schema) || seen.includes(schema)) return [{}];
   const { $ref, anyOf, oneOf, allOf } = schema;
   const follow = (inner: unknown): JsonObject[] => listBranches(inner, top, [...seen, schema]);
@@ -42,15 +47,14 @@ function combine(a: JsonObject, b: JsonObject): JsonObject {
 /** Says whether the value has a tag, such as `kind: "file"`, that belongs to another member of a union. */
 function hasOtherTag(branch: JsonObject, value: JsonObject): boolean {
   return Object.entries(getProperties(branch)).some(([name, inner]) => {
-    const tags = isObject(inner) && ("const" in inner ? [inner.const] : inner.enum);
-    return Array.isArray(tags) && typeof tags[0] === "string" && typeof value[name] === "string" && !tags.includes(value[name]);
+    const tags = listChoices(inner) ?? [];
+    return typeof tags[0] === "string" && typeof value[name] === "string" && !tags.includes(value[name]);
   });
 }
 
 function allowsType(branch: JsonObject, value: unknown): boolean {
   const type = getJsonType(value);
-  const listed = "const" in branch ? [branch.const] : branch.enum;
-  if (branch.type === undefined) return !Array.isArray(listed) || listed.some((item) => getJsonType(item) === type);
+  if (branch.type === undefined) return listChoices(branch)?.some((item) => getJsonType(item) === type) ?? true;
   const types = [branch.type, branch.nullable === true ? "null" : []].flat();
   return types.includes(type) || (types.includes("integer") && Number.isInteger(value));
 }

@@ -27,15 +27,15 @@ function fillArguments(templates: string[], values: Record<string, JsonObject>):
 
 /** Adds the schema's defaults to the arguments, since the model has been told of them. */
 function applyDefaults(args: JsonObject, { properties }: JsonObject): JsonObject {
-  const declared = Object.entries(isObject(properties) ? properties : {});
-  const names = declared.map(([name]) => name);
+  const declared = isObject(properties) ? properties : {};
+  const names = Object.keys(declared);
   for (const name of Object.keys(args).filter((each) => !names.includes(each))) {
     // `PATH` would set the variable of `path`, with a value that the schema has not seen.
     const meant = names.find((each) => toVariableName("ARG", each) === toVariableName("ARG", name));
     if (meant) throw new Error(`There is no argument "${name}". Write it as "${meant}".`);
   }
-  const defaults = declared.flatMap(([name, schema]) =>
-    isObject(schema) && "default" in schema ? [[name, schema.default]] : [],
+  const defaults = Object.entries(declared).flatMap(([name, each]) =>
+    isObject(each) && "default" in each ? [[name, each.default]] : [],
   );
   return { ...Object.fromEntries(defaults), ...args };
 }
@@ -51,14 +51,15 @@ export function commandTool({ run, timeout, env: ownEnv, ...spec }: CommandToolS
       const env = { ...ownEnv, ...toVariables("ARG", args) };
       const invalid = Object.keys(args).find((name) => !(toVariableName("ARG", name) in env));
       if (invalid) throw new Error(`"${invalid}" is too long for a command, or holds a NUL character.`);
-      const command = {
-        run: typeof run === "string" ? run : fillArguments(run, { args, inputs }),
+      const filled = typeof run === "string" ? run : fillArguments(run, { args, inputs });
+      const script = {
+        run: filled,
         env,
         timeout,
         keepsOutputIfStopped: true,
         timeoutKey: "this tool's timeout in the agent file",
       };
-      return toCommandResult(await context.runScript(command, context), context);
+      return toCommandResult(await context.runScript(script, context), context);
     },
   };
 }

@@ -33,14 +33,16 @@ function describeInput({ name, type, enum: choices, description, isRequired }: D
   return `\n  input ${name} (${facts})${description ? `: ${description.trim()}` : ""}`;
 }
 
+function describeAgent({ name, description, inputs }: Delegate): string {
+  return `\n- ${name}${description ? `: ${description.trim()}` : ""}${inputs.map(describeInput).join("")}`;
+}
+
 /** Each input is named, since some providers refuse an object without properties. A name that agents type differently is text. */
 function buildParameters(inputs: DelegateInput[]): JsonObject {
   if (!inputs.length) return DELEGATE_PARAMETERS;
-  const properties = inputs.map(({ name, type }) => [
-    name,
-    { type: inputs.some((other) => other.name === name && other.type !== type) ? "string" : type },
-  ]);
-  return parameters({ ...PROPERTIES, inputs: { type: "object", properties: Object.fromEntries(properties) } }, "agent", "task");
+  const properties: Record<string, { type: string }> = Object.create(null);
+  for (const { name, type } of inputs) properties[name] = { type: (properties[name]?.type ?? type) === type ? type : "string" };
+  return parameters({ ...PROPERTIES, inputs: { type: "object", properties: { ...properties } } }, "agent", "task");
 }
 
 function checkInputs({ name: agent, inputs }: Delegate, given: JsonObject): void {
@@ -53,15 +55,11 @@ function checkInputs({ name: agent, inputs }: Delegate, given: JsonObject): void
 }
 
 export function delegateTool(delegates: Delegate[]): Tool {
-  const list = delegates.map(
-    ({ name, description, inputs }) =>
-      `- ${name}${description ? `: ${description.trim()}` : ""}${inputs.map(describeInput).join("")}`,
-  );
   return defineTool<{ agent: string; task: string; inputs?: JsonObject }>({
     name: "delegate",
     description:
       "Hand a task to another agent, and get its answer. It works on the same files but sees nothing of this conversation, " +
-      `so say all that it needs. Calls in one reply run in parallel. The agents:\n${list.join("\n")}`,
+      `so say all that it needs. Calls in one reply run in parallel. The agents:${delegates.map(describeAgent).join("")}`,
     parameters: buildParameters(delegates.flatMap(({ inputs }) => inputs)),
     effect: "delegate",
     async execute({ agent, task, inputs = {} }, context) {

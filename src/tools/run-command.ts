@@ -7,21 +7,12 @@ import type { Sandbox } from "../sandbox/sandbox.js";
 import { WATCHED_BYTES } from "../sandbox/supervisor/protocol.js";
 import { type Duration, formatDuration } from "../util/duration.js";
 import { removeEscapeSequences } from "../util/plain-text.js";
+import { sum } from "../util/sum.js";
 import { takeHead, takeTail } from "../util/truncate.js";
+import { toHint } from "./builtin/define.js";
 
 /** A long output is mostly a log, which every later request would carry. */
 const CUT_OUTPUT_BYTES = 12_000;
-
-type CommandResult = {
-  /** A command that was stopped has an `error` in place of an exit code. */
-  exit_code?: number;
-  error?: string;
-  stdout: string;
-  stderr: string;
-  timed_out?: true;
-  truncated?: true;
-  hint?: string;
-};
 
 interface TimedCommand extends ForegroundCommand {
   /** This names what raises the timeout, for the hint. */
@@ -34,6 +25,8 @@ export interface Script extends Omit<TimedCommand, "timeoutMs"> {
   credentials?: string[];
   /** These variables were left out of `env`, since they cannot hold their values. */
   lostVariables?: string[];
+  /** A guard decides whether a call may run, so it must not run without one of its variables. */
+  isGuard?: boolean;
   /** The runner calls this once nothing keeps the script from starting. */
   onStart?(): Promise<unknown>;
 }
@@ -57,9 +50,7 @@ export function cleanLiveOutput(tail: string, redactor: Redactor): string {
   return Buffer.byteLength(tail) < WATCHED_BYTES ? text : text.slice(redactor.maxSecretLength + 3);
 }
 
-/**
- * Keeps about `bytes`, in whole lines unless that would lose more than half. `missing` names the lines that are not shown whole.
- */
+/** Keeps about `bytes`, in whole lines unless that would lose more than half. `missing` names the lines that were cut. */
 export function cutOutput({ head, tail, lineEnds }: Ends, bytes: number): { text: string; missing: string } {
   const first = takeHead(head, Math.floor(bytes * HEAD_SHARE));
   const last = takeTail(tail || head, bytes - Buffer.byteLength(first));
@@ -74,58 +65,48 @@ export function cutOutput({ head, tail, lineEnds }: Ends, bytes: number): { text
   return { text: `${start}${start.endsWith("\n") ? "" : "\n"}[… ${missing} cut …]\n${end}`, missing };
 }
 
-const measure = ({ head, tail }: Ends): number => (tail ? Infinity : Buffer.byteLength(head));
-
 export async function runTimed(command: TimedCommand, sandbox: Sandbox, signal: AbortSignal): Promise<Finished> {
   const finished = await sandbox.run(command, signal);
+  const { timeoutMs, timeoutKey } = command;
   if (finished.timedOut)
-    finished.hints.push(
-      `The command was ended after ${formatDuration(command.timeoutMs)}. To allow more, raise ${command.timeoutKey}.`,
-    );
+    finished.hints.push(`The command was ended after ${formatDuration(timeoutMs)}. To allow more, raise ${timeoutKey}.`);
   return finished;
 }
 
-interface ResultOptions {
-  redactor: Redactor;
-  maxResultBytes: number;
-}
+type ResultOptions = { redactor: Redactor; maxResultBytes: number };
 
-/** Turns what a command printed into the result that the model sees. */
-export function toCommandResult(finished: Finished, { redactor, maxResultBytes }: ResultOptions): CommandResult {
-  const { code, timedOut, stdout, stderr } = finished;
+/** Turns what a command printed into the result that the model sees. One that was stopped has an `error`, and no exit code. */
+export function toCommandResult(finished: Finished, { redactor, maxResultBytes }: ResultOptions) {
   const hints = [...finished.hints];
-  const streams = Object.entries({ stdout, stderr }).map(([name, output]) => {
-    const clean = cleanOutput(output, redactor);
-    return { name, file: output.file, clean, bytes: measure(clean) };
+  const streams = (["stdout", "stderr"] as const).map((name) => {
+    const clean = cleanOutput(finished[name], redactor);
+    return { name, clean, bytes: clean.tail ? Infinity : Buffer.byteLength(clean.head) };
   });
-  const total = streams.reduce((sum, { bytes }) => sum + bytes, 0);
+  const total = sum(streams.map(({ bytes }) => bytes));
   // Each stream may have half, and whatever the other does not need.
   const cut = total > maxResultBytes ? streams.filter(({ bytes }) => bytes > maxResultBytes / 2) : [];
   const whole = streams.find((stream) => !cut.includes(stream))?.bytes ?? 0;
   const keptBytes = Math.floor(Math.min(CUT_OUTPUT_BYTES, maxResultBytes - whole) / cut.length);
-  const [shownOut = "", shownErr = ""] = streams.map((stream) => {
-    const { name, file, clean } = stream;
+  const [stdout = "", stderr = ""] = streams.map((stream) => {
+    const { name, clean } = stream;
     if (clean.hasInvalidBytes) hints.push(`${name} is not valid UTF-8: \ufffd stands for the bytes that are not.`);
     if (!cut.includes(stream)) return clean.head;
     const { text, missing } = cutOutput(clean, keptBytes);
-    const saved = `Up to 16 MB of it is in "$ODD_OUTPUT/${file}", for file tools and commands.`;
-    hints.push(`${name} was cut (${missing}). ${file ? saved : "Send it to a file to see the rest."}`);
+    const saved = `Up to 16 MB of it is in "$ODD_OUTPUT/${finished[name].file}", for file tools and commands.`;
+    hints.push(`${name} was cut (${missing}). ${finished[name].file ? saved : "Send it to a file to see the rest."}`);
     return text;
   });
-  return {
-    ...(finished.wasStopped ? { error: UNKNOWN_OUTCOME } : { exit_code: code }),
-    stdout: shownOut,
-    stderr: shownErr,
-    ...(timedOut && { timed_out: true }),
-    ...(cut.length ? { truncated: true } : {}),
-    ...(hints.length > 0 && { hint: hints.join(" ") }),
-  };
+  const ending = finished.wasStopped ? { error: UNKNOWN_OUTCOME } : { exit_code: finished.code };
+  const flags = { ...(finished.timedOut && { timed_out: true }), ...(cut.length > 0 && { truncated: true }) };
+  return { ...ending, stdout, stderr, ...flags, ...toHint(...hints) };
 }
 
 export const succeeded = ({ code, timedOut }: Finished): boolean => code === 0 && !timedOut;
 
 /** Returns what a failed hook, check or script of a test printed. */
 export function describeCommandFailure(finished: Finished, options: ResultOptions): string {
-  const { exit_code, stdout, stderr, hint } = toCommandResult(finished, options);
-  return [stdout.trim(), stderr.trim(), hint].filter(Boolean).join("\n") || `It printed nothing, and exited with ${exit_code}.`;
+  const { stdout, stderr, hint } = toCommandResult(finished, options);
+  return (
+    [stdout.trim(), stderr.trim(), hint].filter(Boolean).join("\n") || `It printed nothing, and exited with ${finished.code}.`
+  );
 }

@@ -16,10 +16,8 @@ export const SKILL_DISPLAY: ToolDisplay = { subject: ({ name }) => name, summary
 
 /** The prompt has only names and descriptions, so the rest costs nothing until it is wanted. */
 export function skillsPrompt(skills: Skill[]): string {
-  const lines = skills.map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, " ")}`);
-  return lines.length
-    ? `When a task matches one of these skills, load it with the skill tool first, and follow it.\n${lines.join("\n")}`
-    : "";
+  const lines = skills.map(({ name, description }) => `\n- ${name}: ${description.replace(/\s+/g, " ")}`).join("");
+  return lines && `When a task matches one of these skills, load it with the skill tool first, and follow it.${lines}`;
 }
 
 /** A skill that the user loads is attached, so that the model need not spend a turn on it. */

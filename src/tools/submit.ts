@@ -3,34 +3,25 @@ import { hasLargeInteger, isDeeperThan, isObject, type JsonObject, parseJson } f
 import { compileSchema, describeViolations } from "../util/json-schema.js";
 import { MAX_JSON_DEPTH } from "../util/size-limits.js";
 import { LARGE_INTEGER } from "./arguments.js";
+import { listBranches, listChoices } from "./coerce.js";
 
 export const SUBMIT_DISPLAY: ToolDisplay = { subject: () => undefined, summary: () => "received" };
 
-/** `top` is the schema that references point into. One that is met again says nothing new. */
-function describesObject(schema: unknown, top = schema, seen: unknown[] = []): boolean {
-  if (!isObject(schema) || seen.includes(schema)) return true;
-  if (schema.type !== undefined) return schema.type === "object";
-  const values = "const" in schema ? [schema.const] : schema.enum;
-  if (Array.isArray(values)) return values.every(isObject);
-  const steps = typeof schema.$ref === "string" ? schema.$ref.split("/").slice(1) : [];
-  const referred = steps.reduce((inner, step) => (isObject(inner) ? inner[step] : undefined), top);
-  const branches = [steps.length ? referred : [], schema.anyOf, schema.oneOf, schema.allOf].flat();
-  return !("items" in schema) && branches.every((branch) => describesObject(branch, top, [...seen, schema]));
+function describesObject(branch: JsonObject): boolean {
+  return branch.type === undefined ? (listChoices(branch)?.every(isObject) ?? !("items" in branch)) : branch.type === "object";
 }
 
 /** Moves the schema into the argument `value`. Its definitions stay at the top, and other references follow it down. */
 function asValue(schema: JsonObject): JsonObject {
-  const follow = (key: string, item: unknown): unknown =>
-    key === "$ref" && typeof item === "string"
-      ? item.replace(/^#(?=$|\/(?!\$defs\/|definitions\/))/, "#/properties/value")
-      : item;
+  const moveDown = (reference: string): string => reference.replace(/^#(?=$|\/(?!\$defs\/|definitions\/))/, "#/properties/value");
+  const follow = (key: string, item: unknown): unknown => (key === "$ref" && typeof item === "string" ? moveDown(item) : item);
   const { $schema, $defs, definitions, ...value } = JSON.parse(JSON.stringify(schema, follow)) as JsonObject;
   return { $schema, $defs, definitions, type: "object", properties: { value }, required: ["value"] };
 }
 
 /** A tool's arguments are always an object, so any other output goes in as `value`. */
 export function submitTool(schema: JsonObject): Tool {
-  const isWhole = describesObject(schema);
+  const isWhole = (schema.type ? [schema] : listBranches(schema, schema)).every(describesObject);
   return defineTool({
     name: "submit",
     description: "Give your final answer. This ends your work.",

@@ -62,6 +62,12 @@ describe.each(APIS)("%s", (api) => {
     },
   );
 
+  test("a PDF that the request needs is not replaced by its text", async () => {
+    const { ask, requests } = await wire(api, () => refuse("This model takes no PDF."));
+    const reply = await ask({ messages: [buildUserMessage("Look.", [DOCUMENT])] }, { requiredMedia: [DOCUMENT] });
+    expect([reply.error.message, requests.length]).toEqual([expect.stringContaining("Use a model that takes PDFs"), 1]);
+  });
+
   test("an error about a tool drops no image", async () => {
     const { warnings, requests } = await send(() => refuse("Invalid schema for function 's__draw_image'"));
     expect([warnings, requests.length]).toEqual([[], 1]);

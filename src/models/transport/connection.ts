@@ -10,7 +10,7 @@ import { wireSchema } from "../protocols/schema.js";
 import { filterThinkTag, joinThinkTag, splitThinkTag } from "../protocols/think-tag.js";
 import { Exchange } from "./exchange.js";
 import { classify, findRoomForReply } from "./failure.js";
-import { describeRefusedInput, isNeeded, RefusedMedia } from "./refused-media.js";
+import { describeRefusedInput, RefusedMedia } from "./refused-media.js";
 
 const ADAPTERS: Record<Endpoint["api"], () => Promise<Adapter>> = {
   chat: async () => (await import("../protocols/openai-chat.js")).chatAdapter,
@@ -104,7 +104,7 @@ export class Connection {
     const { requiredMedia = [] } = options;
     const mayBeMedia = !hasAdapted && (isRefused || status === 413);
     const media = mayBeMedia && this.#media.findRefused({ status, error, body }, context.messages, requiredMedia);
-    if (media && isNeeded(media, requiredMedia))
+    if (media && requiredMedia.includes(media))
       return { ...reply, error: { kind: "provider", message: describeRefusedInput(media, failure.error.message) } };
     if (hasAdapted || media) {
       const warning = media && this.#media.drop(media);

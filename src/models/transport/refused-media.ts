@@ -27,17 +27,16 @@ interface Refusal {
   body: JsonObject;
 }
 
-/** A PDF with text is never needed, since its text can take its place. */
-export const isNeeded = (media: Media, required: readonly Media[]): boolean =>
-  required.includes(media) && !(media.type === "document" && media.text);
-
 function nameMedia(media: Media): string {
   if (media.type === "document") return `the PDF ${media.name}`;
   return "name" in media ? `the image ${media.name}` : "an image from a tool";
 }
 
 export function describeRefusedInput(media: Media, cause: string): string {
-  const fix = "Use a model that takes such files, or attach fewer or smaller ones.";
+  const fix =
+    media.type === "document"
+      ? "Use a model that takes PDFs. If the text alone is enough, attach that (pdftotext makes it), or let the agent read the PDF with its read tool."
+      : "Use a model that takes such files, or attach fewer or smaller ones.";
   return `The provider refused ${nameMedia(media)}, which the task needs. ${fix}\n${cause}`;
 }
 
@@ -85,8 +84,8 @@ export class RefusedMedia {
     // The provider has taken all that precedes its latest reply, so none of that is damaged.
     const untried = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1).flatMap(listMedia);
     const cause = this.#findCause(refusal, sent, untried);
-    if (!cause || !isNeeded(cause, required)) return cause;
-    const optional = sent.filter((media) => !isNeeded(media, required));
+    if (!cause || !required.includes(cause)) return cause;
+    const optional = sent.filter((media) => !required.includes(media));
     return this.#findCause(refusal, optional, untried) ?? cause;
   }
 

@@ -2,7 +2,7 @@ import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { isInside } from "../../util/paths.js";
 import { count } from "../../util/words.js";
-import { defineBuiltin, parameters } from "./define.js";
+import { defineBuiltin, parameters, toHint } from "./define.js";
 
 const MAX_NAMED_FILES = 50;
 const INCOMPLETE = "The root is too large to follow what commands change, so only the changes of file tools are shown.";
@@ -33,15 +33,7 @@ export const changesTool = defineBuiltin<{ path?: string }>({
       else omitted.push(change.paths.at(-1) as string);
     }
     const named = omitted.slice(0, MAX_NAMED_FILES).join(", ") + (omitted.length > MAX_NAMED_FILES ? ", …" : "");
-    const hints = [
-      ...(omitted.length ? [`The diff lacks ${count(omitted.length, "file")}. Ask for them by path: ${named}`] : []),
-      ...(isComplete ? [] : [INCOMPLETE]),
-    ];
-    return {
-      diff,
-      files: visible.length,
-      ...(omitted.length > 0 && { truncated: true }),
-      ...(hints.length > 0 && { hint: hints.join(" ") }),
-    };
+    const lacks = omitted.length > 0 && `The diff lacks ${count(omitted.length, "file")}. Ask for them by path: ${named}`;
+    return { diff, files: visible.length, ...(lacks && { truncated: true }), ...toHint(lacks, !isComplete && INCOMPLETE) };
   },
 });

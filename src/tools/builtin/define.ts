@@ -3,6 +3,7 @@ import type { Effect, FileChange, Tool, ToolContext, ToolDisplay, ToolSpec, Tool
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Environment } from "../../util/environment.js";
 import type { JsonObject } from "../../util/json.js";
+import { count } from "../../util/words.js";
 import type { RunScript } from "../run-command.js";
 
 /** The sandbox and the settings that an agent's tools run with. */
@@ -54,7 +55,20 @@ export function bind(tool: SandboxTool, toolbox: Toolbox): Tool {
   return { ...tool, description, execute: (args, context) => tool.execute(args, { ...toolbox, ...context }) };
 }
 
+export const TEXT = { type: "string" };
+
 /** Builds a schema that rejects unknown arguments, because ignoring one would do something that the model did not mean. */
 export function parameters(properties: Record<string, JsonObject>, ...required: string[]): JsonObject {
   return { type: "object", properties, ...(required.length > 0 && { required }), additionalProperties: false };
+}
+
+/** Joins the sentences that apply into the `hint` of a result. */
+export function toHint(...sentences: (string | false | undefined)[]): { hint?: string } {
+  return sentences.some(Boolean) ? { hint: sentences.filter(Boolean).join(" ") } : {};
+}
+
+/** Words the length of the list that a result has under `plural`, as in "3 files or more". */
+export function countListed(result: JsonObject, plural: string, noun: string): string {
+  const list = result[plural];
+  return count(Array.isArray(list) ? list.length : 0, noun, plural) + (result.truncated ? " or more" : "");
 }

@@ -1,12 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import type { FileHandle } from "node:fs/promises";
 import { REDACTED } from "../../core/redact.js";
+import { unique } from "../../util/json.js";
 import { MAX_FILE_BYTES, TooLargeError } from "../../util/size-limits.js";
 import { quote } from "../../util/words.js";
-import { defineBuiltin, parameters, type Toolbox } from "./define.js";
-import { diffAround } from "./diff.js";
+import { defineBuiltin, parameters, TEXT, type Toolbox } from "./define.js";
+import { diffAround, findLineNumber } from "./diff.js";
 import { describeNearMatch } from "./near-match.js";
-import { describeInvalidText } from "./text-format.js";
+import { describeInvalidText } from "./read.js";
 
 const [LF, CR] = [10, 13];
 const UTF_16_MARKS = ["fffe", "feff"];
@@ -14,6 +15,7 @@ const MAX_COUNTED = 1000;
 const MAX_NAMED_MATCHES = 10;
 const MAX_COMPARED_BYTES = 2 * 1024 * 1024;
 
+type Edit = { path: string; old_text: string; new_text: string; all?: boolean };
 type Span = [start: number, end: number];
 
 /** Returns where the lines end if they follow from `at`, each after an LF or a CRLF. Otherwise it returns -1. */
@@ -40,19 +42,15 @@ function* findSpans(content: Buffer, text: string, mayOverlap: boolean): Generat
   }
 }
 
-function countMatches(content: Buffer, text: string): number {
-  const spans = findSpans(content, text, true);
-  let matches = 0;
-  while (matches <= MAX_COUNTED && !spans.next().done) matches++;
-  return matches;
+/** Returns where the text matches, also with overlaps, and stops after one more than `MAX_COUNTED`. */
+function findStarts(content: Buffer, text: string): number[] {
+  const starts: number[] = [];
+  for (const [start] of findSpans(content, text, true)) if (starts.push(start) > MAX_COUNTED) break;
+  return starts;
 }
 
-/** There may be millions of spans, so none is kept. `changed` reaches from the first to the last. */
-function replaceSpans(
-  content: Buffer,
-  spans: Iterable<Span>,
-  text: string,
-): { after: Buffer; replacements: number; changed: Span } {
+/** There may be millions of matches, so none is kept. `changed` reaches from the first to the last. */
+function replaceAll(content: Buffer, { old_text, new_text: text }: Edit): { after: Buffer; replacements: number; changed: Span } {
   const asGiven = Buffer.from(text);
   const withCrlf = Buffer.from(text.replace(/\r?\n/g, "\r\n"));
   const lastLineEnd = content.lastIndexOf(LF);
@@ -61,7 +59,7 @@ function replaceSpans(
   let size = 0;
   let replacements = 0;
   let lineEnd = -1;
-  for (const [start, end] of spans) {
+  for (const [start, end] of findSpans(content, old_text, false)) {
     // New lines use the line ending of the matched line, or of the line before it if it has none.
     if (lineEnd < start) lineEnd = start > lastLineEnd ? lastLineEnd : content.indexOf(LF, start);
     const replacement = lineEnd > 0 && content[lineEnd - 1] === CR ? withCrlf : asGiven;
@@ -76,38 +74,26 @@ function replaceSpans(
   return { after: after.subarray(0, size), replacements, changed };
 }
 
-function listMatchingLines(content: Buffer, text: string): string {
-  const lines = new Set<number>();
-  let [line, position, matches] = [1, 0, 0];
-  for (const [start] of findSpans(content, text, true)) {
-    if (++matches > MAX_NAMED_MATCHES) break;
-    for (; position < start; position++) if (content[position] === LF) line++;
-    lines.add(line);
-  }
-  return `${lines.size > 1 ? "lines" : "line"} ${[...lines].join(", ")}${matches > MAX_NAMED_MATCHES ? ", …" : ""}`;
+function nameLines(content: Buffer, starts: number[]): string {
+  const lines = unique(starts.slice(0, MAX_NAMED_MATCHES).map((start) => findLineNumber(content, start)));
+  return `${lines.length > 1 ? "lines" : "line"} ${lines.join(", ")}${starts.length > MAX_NAMED_MATCHES ? ", …" : ""}`;
 }
 
 function explainNoMatch(content: Buffer, { path, old_text, new_text }: Edit, { redactor, maySearch }: Toolbox): string {
   if (old_text.includes(REDACTED)) return `${REDACTED} replaces a secret: leave that part out of old_text.`;
   // An error must not show what the rules keep the model from reading.
   const mayShow = content.length <= MAX_COMPARED_BYTES && maySearch({ path, start: "/" });
-  const isApplied = mayShow && new_text.trim().length > 10 && countMatches(content, new_text) > 0;
+  const applied = mayShow && new_text.trim().length > 10 ? findStarts(content, new_text) : [];
   const near = mayShow ? describeNearMatch(redactor.text(content.toString()), old_text) : undefined;
-  return [
-    !isUtf8(content) && describeInvalidText(path),
-    isApplied && `new_text is already there, at ${listMatchingLines(content, new_text)}.`,
-    near ?? "Read the file again, and copy it exactly.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+  const encoding = isUtf8(content) ? "" : `${describeInvalidText(path)} `;
+  const isThere = applied.length ? `new_text is already there, at ${nameLines(content, applied)}. ` : "";
+  return encoding + isThere + (near ?? "Read the file again, and copy it exactly.");
 }
 
 async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
   if ((await file.stat()).size > MAX_FILE_BYTES) throw new TooLargeError(path, MAX_FILE_BYTES);
   return file.readFile();
 }
-
-type Edit = { path: string; old_text: string; new_text: string; all?: boolean };
 
 /** Works out the new content, and writes nothing. */
 async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffer; replacements: number; diff?: string }> {
@@ -118,14 +104,12 @@ async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffe
   const before = await readWhole(file, path).finally(() => file.close());
   if (UTF_16_MARKS.includes(before.toString("hex", 0, 2)))
     throw new Error(`${path} is in UTF-16, which edit cannot change. Use a command that knows its encoding.`);
-  const matches = countMatches(before, old_text);
-  if (!matches) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, edit, toolbox)}`);
-  if (matches > 1 && !all) {
-    const times = matches > MAX_COUNTED ? `more than ${MAX_COUNTED}` : matches;
-    throw new Error(
-      `old_text matches ${times} times in ${path}, at ${listMatchingLines(before, old_text)}. ` +
-        "Add the lines around it, or set all.",
-    );
+  const starts = findStarts(before, old_text);
+  if (!starts.length) throw new Error(`old_text is not in ${path}. ${explainNoMatch(before, edit, toolbox)}`);
+  if (starts.length > 1 && !all) {
+    const times = starts.length > MAX_COUNTED ? `more than ${MAX_COUNTED}` : starts.length;
+    const lines = nameLines(before, starts);
+    throw new Error(`old_text matches ${times} times in ${path}, at ${lines}. Add the lines around it, or set all.`);
   }
   // ASCII is the same in the usual older encodings. UTF-8 for any other character would be garbled there.
   const foreign = isUtf8(before) ? undefined : [...new_text].find((each) => each > "\x7f" && !before.includes(each));
@@ -136,24 +120,16 @@ async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffe
     );
   }
 
-  const { after, replacements, changed } = replaceSpans(before, findSpans(before, old_text, false), new_text);
+  const { after, replacements, changed } = replaceAll(before, edit);
   return { after, replacements, diff: await diffAround(before, after, ...changed) };
 }
+
+const PROPERTIES = { path: TEXT, old_text: { ...TEXT, minLength: 1 }, new_text: TEXT, all: { type: "boolean" } };
 
 export const editTool = defineBuiltin<Edit>({
   name: "edit",
   description: "Replace exact text in a file. old_text must match once, unless all is true.",
-  parameters: parameters(
-    {
-      path: { type: "string" },
-      old_text: { type: "string", minLength: 1 },
-      new_text: { type: "string" },
-      all: { type: "boolean" },
-    },
-    "path",
-    "old_text",
-    "new_text",
-  ),
+  parameters: parameters(PROPERTIES, "path", "old_text", "new_text"),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
   preview: async (args, toolbox) => (await prepareEdit(args, toolbox)).diff,

@@ -1,38 +1,20 @@
 import type { IncomingMessage } from "node:http";
+import { Decoder } from "../../media/decoder.js";
 import { isBinary } from "../../media/detect.js";
 import { prepareImage } from "../../media/image.js";
 import { HostRefused, resolveNetworkRoute } from "../../net/egress.js";
 import { describeNetworkError, send } from "../../net/http.js";
-import { unlessAborted } from "../../util/async.js";
 import { decodeBody } from "../../util/decode.js";
 import { formatDuration } from "../../util/duration.js";
 import { errorCode } from "../../util/errors.js";
 import { MAX_PAGE_BYTES, readStream, TooLargeError } from "../../util/size-limits.js";
 import { keepEnds, takeTail } from "../../util/truncate.js";
-import { defineBuiltin, parameters, type Toolbox } from "./define.js";
+import { defineBuiltin, parameters, TEXT, type Toolbox } from "./define.js";
 
 const MAX_REDIRECTS = 10;
 const HEADERS = { "user-agent": "odd-agent", accept: "text/markdown, text/html;q=0.9, */*;q=0.8", "accept-encoding": "identity" };
 
-const MAX_HEAP_MB = 1024;
-
-/** This runs in a worker thread, so that no page can block timers and signals, or take the memory of the run. */
-async function htmlToText(html: string, signal: AbortSignal): Promise<string> {
-  const { startOwnWorker } = await import("../../util/own-worker.js");
-  const resourceLimits = { maxOldGenerationSizeMb: MAX_HEAP_MB };
-  const worker = startOwnWorker("dist/html-worker.cjs", { workerData: html, resourceLimits });
-  try {
-    return await unlessAborted(
-      new Promise<string>((resolve, reject) => worker.on("message", resolve).on("error", reject)),
-      signal,
-    );
-  } catch (error) {
-    if (errorCode(error) !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
-    throw new Error(`turning its HTML into text needs more than the limit of ${MAX_HEAP_MB} MB of memory`);
-  } finally {
-    void worker.terminate();
-  }
-}
+const htmlDecoder = new Decoder<string, string>("dist/html-worker.cjs", 1024);
 
 /** Follows redirects by hand, so that each one is checked against the allowed hosts and the rules. */
 async function get(address: string, { sandbox, env, mayRedirect }: Toolbox, signal: AbortSignal): Promise<IncomingMessage> {
@@ -64,16 +46,13 @@ async function decodePage(body: Buffer, type: string, signal: AbortSignal): Prom
   const isHtml = /html/i.test(type);
   const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${isHtml ? body.toString("latin1", 0, 1024) : ""}`)?.[1];
   const text = await decodeBody(body, charset);
-  return isHtml ? htmlToText(text, signal) : text;
+  return isHtml ? htmlDecoder.decode(text, signal) : text;
 }
 
 export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
   name: "fetch",
   description: "Get a URL. HTML comes as text.",
-  parameters: parameters(
-    { url: { type: "string" }, offset: { type: "integer", minimum: 0, description: "Bytes to skip." } },
-    "url",
-  ),
+  parameters: parameters({ url: TEXT, offset: { type: "integer", minimum: 0, description: "Bytes to skip." } }, "url"),
   traits: { access: "network", targets: ["url"] },
   display: { subject: ({ url }) => url, summary: ({ status }) => `status ${status}` },
   async execute({ url, offset = 0 }, context) {
@@ -93,18 +72,12 @@ export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
       const rest = takeTail(whole, Math.max(0, Buffer.byteLength(whole) - offset));
       const content = keepEnds(rest, context.maxResultBytes);
       if (content === rest) return { status, content };
-      return {
-        status,
-        content,
-        truncated: true,
-        hint: `For the part that was cut, fetch with offset ${offset + (context.maxResultBytes >> 1)}.`,
-      };
+      const hint = `For the part that was cut, fetch with offset ${offset + (context.maxResultBytes >> 1)}.`;
+      return { status, content, truncated: true, hint };
     } catch (error) {
       if (error instanceof HostRefused) throw error;
-      const why = timeout.aborted
-        ? `it took more than ${formatDuration(context.timeoutMs)} (sandbox.timeout)`
-        : describeNetworkError(error);
-      throw new Error(`Cannot fetch ${url}: ${why}.`);
+      const tooSlow = `it took more than ${formatDuration(context.timeoutMs)} (sandbox.timeout)`;
+      throw new Error(`Cannot fetch ${url}: ${timeout.aborted ? tooSlow : describeNetworkError(error)}.`);
     }
   },
 });

@@ -1,7 +1,7 @@
-// Turns one page into text. It is a bundle of its own, which fetch.ts runs in a worker thread.
-import { parentPort, workerData } from "node:worker_threads";
+// Turns a page into text. It is a bundle of its own, which media/decoder.ts runs in a worker thread.
 import { convert } from "html-to-text";
 import { Parser } from "htmlparser2";
+import { serveJobs } from "../../media/serve-jobs.js";
 import { MAX_PAGE_TEXT_BYTES, TooLargeError } from "../../util/size-limits.js";
 
 const MAX_OPEN_ELEMENTS = 5000;
@@ -16,19 +16,14 @@ const SELECTORS = [
   ...["td", "th"].map((selector) => ({ selector, format: "inlineSurround", options: { suffix: " | " } })),
 ];
 
-/** The parser's time for each tag grows with the number of open elements. */
-function checkNesting(html: string): void {
+serveJobs(async (html: string): Promise<string> => {
+  // The parser's time for each tag grows with the number of open elements.
   let open = 0;
-  new Parser({
-    onopentagname() {
-      if (++open > MAX_OPEN_ELEMENTS)
-        throw new Error(`its HTML is nested deeper than the limit of ${MAX_OPEN_ELEMENTS} elements`);
-    },
-    onclosetag: () => void open--,
-  }).end(html);
-}
-
-checkNesting(workerData);
-const text = convert(workerData, { wordwrap: false, selectors: SELECTORS, limits: { maxDepth: MAX_SHOWN_DEPTH } });
-if (text.length > MAX_PAGE_TEXT_BYTES) throw new TooLargeError("its text", MAX_PAGE_TEXT_BYTES);
-parentPort?.postMessage(text);
+  const onopentagname = (): void => {
+    if (++open > MAX_OPEN_ELEMENTS) throw new Error(`its HTML is nested deeper than the limit of ${MAX_OPEN_ELEMENTS} elements`);
+  };
+  new Parser({ onopentagname, onclosetag: () => void open-- }).end(html);
+  const text = convert(html, { wordwrap: false, selectors: SELECTORS, limits: { maxDepth: MAX_SHOWN_DEPTH } });
+  if (text.length > MAX_PAGE_TEXT_BYTES) throw new TooLargeError("its text", MAX_PAGE_TEXT_BYTES);
+  return text;
+});

@@ -64,15 +64,12 @@ function describeDifference(lines: string[], wanted: string[], start: number): s
     const line = lines[start + index];
     if (line === undefined) return "The file ends before old_text does.";
     const { at, length } = findLongestPrefix(line, text, index === 0 && !/^\s/.test(text));
-    const fits =
-      index === 0 && wanted.length > 1 ? line.endsWith(text) : index < wanted.length - 1 ? line === text : length === text.length;
-    if (fits) continue;
+    // The first line of several may be the end of a line, and the last may be the start of one.
+    const fitsWhole = index === 0 ? line.endsWith(text) : line === text;
+    if (index === wanted.length - 1 ? length === text.length : fitsWhole) continue;
     const [has, wants] = [line.slice(at + length), text.slice(length)].map(describeRest);
     const kind = line.trim() === text.trim() ? " in white space" : "";
-    return (
-      `Line ${start + index + 1} differs${kind} at column ${at + length + 1}: ` +
-      `the file has ${has} where old_text has ${wants}.`
-    );
+    return `Line ${start + index + 1} differs${kind} at column ${at + length + 1}: the file has ${has} where old_text has ${wants}.`;
   }
   return "";
 }

@@ -1,6 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
 import { EndsCollector, redactEnds } from "../../core/ends.js";
-import type { ImageBlock } from "../../core/messages.js";
 import { detectImageType, isBinary, isPdf } from "../../media/detect.js";
 import { prepareImage } from "../../media/image.js";
 import { readPdf } from "../../media/pdf.js";
@@ -9,19 +8,17 @@ import { removeEscapeSequences } from "../../util/plain-text.js";
 import { MAX_MEDIA_FILE_BYTES, readStream } from "../../util/size-limits.js";
 import { describeLongLine, takeHead } from "../../util/truncate.js";
 import { count } from "../../util/words.js";
-import { defineBuiltin, parameters } from "./define.js";
-import { describeInvalidText } from "./text-format.js";
+import { defineBuiltin, parameters, TEXT, toHint } from "./define.js";
 
 const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 10;
 const NO_TEXT = "[This PDF has no text. Its pages may be scanned images.]";
 
-/** Gives an image, or the text of a PDF. */
-async function readMedia(
-  file: FileHandle,
-  path: string,
-  signal: AbortSignal,
-): Promise<{ image: ImageBlock; isScaled: boolean } | { text: string; pages: number }> {
+export const describeInvalidText = (path: string): string =>
+  `${path} is not valid UTF-8: \ufffd stands for the bytes that are not. edit keeps them, but cannot match them; write would lose them.`;
+
+/** Returns an image, or the text of a PDF. */
+async function readMedia(file: FileHandle, path: string, signal: AbortSignal) {
   try {
     // The file is read as a stream, since a background process may make the file grow.
     const bytes = await readStream(file.createReadStream({ start: 0, autoClose: false }), MAX_MEDIA_FILE_BYTES);
@@ -32,62 +29,36 @@ async function readMedia(
   }
 }
 
-/**
- * Whole lines from `offset`, as many as fit a result once it is JSON. A first line that is too long by itself keeps its start.
- */
-class Page {
-  readonly text = new EndsCollector();
-  lines = 0;
-  totalLines = 0;
-  isFull = false;
-  #size = 0;
-  #line: Buffer[] = [];
-  #inLine = false;
-
-  constructor(
-    private readonly offset: number,
-    private readonly limit: number,
-    private readonly maxBytes: number,
-  ) {}
-
-  add(chunk: Buffer): void {
-    for (let start = 0; start < chunk.length; ) {
-      const end = chunk.indexOf(NEWLINE, start) + 1;
-      if (this.#isWanted()) this.#take(chunk.subarray(start, end || undefined));
-      this.#inLine = !end;
-      if (!end) return;
-      this.#endLine();
-      start = end;
+/** Takes whole lines from `offset`, as many as fit a result as JSON. A first line that is too long by itself keeps its start. */
+async function readPage(chunks: AsyncIterable<Buffer> | Buffer[], offset: number, limit: number, maxBytes: number) {
+  const page = { text: new EndsCollector(), lines: 0, totalLines: 0, isFull: false };
+  const line: Buffer[] = [];
+  let size = 0;
+  let isInLine = false;
+  const isWanted = (): boolean => !page.isFull && page.lines < limit && page.totalLines + 1 >= offset;
+  function take(piece: Buffer): void {
+    size += piece.length > maxBytes ? piece.length : Buffer.byteLength(JSON.stringify(piece.toString())) - 2;
+    if (page.lines === 0) page.text.add(piece);
+    else if (size > maxBytes) page.isFull = true;
+    else line.push(piece);
+  }
+  function endLine(): void {
+    if (isWanted()) {
+      for (const piece of line.splice(0)) page.text.add(piece);
+      page.lines++;
+    }
+    page.totalLines++;
+  }
+  for await (const chunk of chunks) {
+    for (let start = 0, end = 0; start < chunk.length; start = end) {
+      end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
+      if (isWanted()) take(chunk.subarray(start, end));
+      isInLine = chunk[end - 1] !== NEWLINE;
+      if (!isInLine) endLine();
     }
   }
-
-  finish(): void {
-    if (this.#inLine) this.#endLine();
-  }
-
-  #isWanted(): boolean {
-    return !this.isFull && this.lines < this.limit && this.totalLines + 1 >= this.offset;
-  }
-
-  #take(piece: Buffer): void {
-    this.#size += piece.length > this.maxBytes ? piece.length : Buffer.byteLength(JSON.stringify(piece.toString())) - 2;
-    if (this.lines === 0) this.text.add(piece);
-    else if (this.#size > this.maxBytes) this.isFull = true;
-    else this.#line.push(piece);
-  }
-
-  #endLine(): void {
-    if (this.#isWanted()) {
-      for (const piece of this.#line.splice(0)) this.text.add(piece);
-      this.lines++;
-    }
-    this.totalLines++;
-  }
-}
-
-async function readChunk(file: FileHandle, position: number, size: number): Promise<Buffer> {
-  const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(Math.min(size + 1, CHUNK_BYTES)), position });
-  return buffer.subarray(0, bytesRead);
+  if (isInLine) endLine();
+  return page;
 }
 
 export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: number }>({
@@ -95,7 +66,7 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
   description: "Read a text file, a PDF or an image. A long file comes in pages: continue from next_offset.",
   parameters: parameters(
     {
-      path: { type: "string" },
+      path: TEXT,
       offset: { type: "integer", minimum: 1, description: "First line." },
       limit: { type: "integer", minimum: 1, description: "Lines." },
     },
@@ -110,37 +81,32 @@ export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: n
     const file = await sandbox.workspace.open(path);
     try {
       const { size } = await file.stat();
-      let chunk = await readChunk(file, 0, size);
-      const media = detectImageType(chunk) || isPdf(chunk) ? await readMedia(file, path, signal) : undefined;
+      const { buffer, bytesRead } = await file.read({ position: 0 });
+      const start = buffer.subarray(0, bytesRead);
+      const media = detectImageType(start) || isPdf(start) ? await readMedia(file, path, signal) : undefined;
       if (media && "image" in media) {
         const { mimeType, width, height } = media.image;
         attach({ images: [media.image] });
         return { image: mimeType, bytes: size, ...(media.isScaled && { scaled_to: `${width}x${height}` }) };
       }
-      if (!media && isBinary(chunk))
+      if (!media && isBinary(start))
         throw new Error(`${path} is a binary file (or UTF-16) of ${size} bytes. read takes UTF-8 text, PDFs and images.`);
 
-      const page = new Page(offset, limit, maxResultBytes);
-      if (media) page.add(Buffer.from(media.text || NO_TEXT));
-      for (let position = 0; !media && chunk.length; chunk = await readChunk(file, position, size)) {
-        signal.throwIfAborted();
-        page.add(chunk);
-        position += chunk.length;
-      }
-      page.finish();
+      const options = { start: 0, autoClose: false, highWaterMark: Math.min(size + 1024, CHUNK_BYTES), signal };
+      const chunks = media ? [Buffer.from(media.text || NO_TEXT)] : file.createReadStream(options);
+      const page = await readPage(chunks, offset, limit, maxResultBytes);
       if (offset > Math.max(1, page.totalLines)) throw new Error(`${path} has only ${count(page.totalLines, "line")}.`);
 
       const { head, hasInvalidBytes } = redactEnds(page.text.finish(), redactor);
       const text = sandbox.workspace.isSavedOutput(path) ? redactor.text(removeEscapeSequences(head)) : head;
       const content = page.lines === 1 ? takeHead(text, maxResultBytes) : text;
       const isLineCut = content.length < text.length;
-      const hints = [...(isLineCut ? [describeLongLine(offset)] : []), ...(hasInvalidBytes ? [describeInvalidText(path)] : [])];
       return {
         content,
         total_lines: page.totalLines,
         ...(offset + page.lines <= page.totalLines && { next_offset: offset + page.lines }),
         ...((page.isFull || isLineCut) && { truncated: true }),
-        ...(hints.length > 0 && { hint: hints.join(" ") }),
+        ...toHint(isLineCut && describeLongLine(offset), hasInvalidBytes && describeInvalidText(path)),
       };
     } finally {
       await file.close();

@@ -4,6 +4,7 @@ import path from "node:path";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { findRipgrep } from "../../sandbox/installation/ripgrep-package.js";
 import { orUndefined } from "../../util/errors.js";
+import type { JsonObject } from "../../util/json.js";
 import { locateOwnProgram } from "../../util/own-files.js";
 import { isInside, relativePath } from "../../util/paths.js";
 
@@ -11,13 +12,17 @@ const MAX_STDERR_LENGTH = 100_000;
 const FLAGS = ["--no-config", "--no-messages", "--null", "--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"];
 export const FILE_RECORD = /([^\0]*)\0/gy;
 
+/** Where a search looks. `start` is a real path. */
+export type Scope = { start: string; workspace: Workspace; signal: AbortSignal };
+
+export const describeQuery = ({ pattern, glob, path }: JsonObject): string =>
+  [pattern, glob, typeof path === "string" && `in ${path}`].filter((part) => typeof part === "string").join(" ");
+
 function isAtOrAbove(folder: string, name: string): boolean {
   return fs.existsSync(path.join(folder, name)) || (folder !== path.dirname(folder) && isAtOrAbove(path.dirname(folder), name));
 }
 
-/**
- * Without a repository nothing stops ripgrep from looking upwards, so where it would find a .gitignore, it is given the root's.
- */
+/** Without a repository ripgrep looks upwards without end, so where it would find a .gitignore, it is given the root's. */
 function ignoreFlags(root: string): string[] {
   if (isAtOrAbove(root, ".git")) return [];
   if (!isAtOrAbove(path.dirname(root), ".gitignore")) return ["--no-require-git"];
@@ -33,7 +38,7 @@ const normalizeGlob = (glob: string): string =>
     .replace(/(?<![!?+*@\\])\(([^()|\\]*)\)/g, "\\($1\\)");
 
 /** Returns a test of real paths. A glob without a slash matches at any depth, and any other from `start` or the root. */
-export async function globTest(glob: string, start: string, workspace: Workspace): Promise<(file: string) => boolean> {
+export async function globTest(glob: string, { start, workspace }: Scope): Promise<(file: string) => boolean> {
   const { root } = workspace;
   const matches = (await import("picomatch")).default(normalizeGlob(glob), { dot: true, windows: false });
   if (!glob.includes("/")) return (file) => matches(path.basename(file));
@@ -50,11 +55,10 @@ export function nameFlags(glob = ""): string[] {
   return name && !name.includes("**") ? [`--type-add=wanted:${name}`, "--type=wanted"] : [];
 }
 
-/** Returns the real path at which a search starts. */
-export function resolveSearchStart(written: string, workspace: Workspace): string {
+export function openScope(written: string, workspace: Workspace, signal: AbortSignal): Scope {
   const start = workspace.readable(written);
   const stats = fs.statSync(start, { throwIfNoEntry: false });
-  if (stats?.isFile() || stats?.isDirectory()) return start;
+  if (stats?.isFile() || stats?.isDirectory()) return { start, workspace, signal };
   throw new Error(`There is no ${stats ? "regular " : ""}file or folder ${written}.${workspace.suggestNamesake(start)}`);
 }
 
@@ -64,33 +68,17 @@ function summarizeStderr(stderr: string): string {
   return firstEngine.replace(/^rg: |\n\nConsider.*/gs, "").trim();
 }
 
-/**
- * Runs ripgrep below `start`, and yields its records, each of which `record` matches. Links are not followed.
- * Leaving the loop ends the process.
- */
-export async function* ripgrep(
-  args: string[],
-  start: string,
-  root: string,
-  record: RegExp,
-  signal: AbortSignal,
-): AsyncGenerator<string[][]> {
+/** Runs ripgrep, and yields its records, each of which `record` matches. It follows no links. Leaving the loop ends it. */
+export async function* ripgrep(args: string[], record: RegExp, { start, workspace: { root }, signal }: Scope) {
   const { program } = findRipgrep();
   if (!program) throw new Error("ripgrep is not installed. Reinstall odd with its optional dependencies.");
   const target = isInside(start, root) ? `./${path.relative(root, start)}` : start;
-  const child = spawn(locateOwnProgram(program), [...FLAGS, ...ignoreFlags(root), ...args, "--", target], {
-    cwd: root,
-    env: {},
-    signal,
-    stdio: "pipe",
-  });
+  const options = { cwd: root, env: {}, signal };
+  const child = spawn(locateOwnProgram(program), [...FLAGS, ...ignoreFlags(root), ...args, "--", target], options);
   const closed = new Promise((resolve) => child.on("close", resolve));
   let stderr = "";
-  child
-    .on("error", (error) => (stderr ||= error.message))
-    .stderr.on("data", (chunk: Buffer) => {
-      if (stderr.length < MAX_STDERR_LENGTH) stderr += chunk;
-    });
+  child.on("error", (error) => (stderr ||= error.message));
+  child.stderr.on("data", (chunk: Buffer) => (stderr = (stderr + chunk).slice(0, MAX_STDERR_LENGTH)));
   try {
     let rest = "";
     for await (const text of child.stdout.setEncoding("utf8")) {
@@ -108,24 +96,15 @@ export async function* ripgrep(
 }
 
 /** Explains an empty result, if the glob names a folder whose files ripgrep skips because they are ignored. */
-export async function explainIgnoredGlob(
-  glob: string,
-  start: string,
-  workspace: Workspace,
-  signal: AbortSignal,
-): Promise<string | undefined> {
+export async function explainIgnoredGlob(glob: string, scope: Scope): Promise<string | undefined> {
+  const { start, workspace } = scope;
   const { base } = (await import("picomatch")).default.scan(normalizeGlob(glob).replace(/^\*\*\//, ""));
-  const candidates = [start, workspace.root].flatMap(
-    (from) => orUndefined(() => workspace.readable(path.resolve(from, base))) ?? [],
-  );
-  const named = base ? candidates.find((file) => file !== start && isInside(file, start) && fs.existsSync(file)) : undefined;
-  const hasFileBelow = async (from: string, target: string): Promise<boolean> => {
-    for await (const records of ripgrep(["--files"], from, workspace.root, FILE_RECORD, signal))
-      if (records.some(([file = ""]) => isInside(file, target))) return true;
-    return false;
-  };
-  if (!named || (await hasFileBelow(start, named))) return undefined;
-  if (fs.statSync(named).isDirectory() && !fs.readdirSync(named).length) return undefined;
+  const named = [start, workspace.root]
+    .flatMap((from) => orUndefined(() => workspace.readable(path.resolve(from, base))) ?? [])
+    .find((file) => base && file !== start && isInside(file, start) && fs.existsSync(file));
+  if (!named || (fs.statSync(named).isDirectory() && !fs.readdirSync(named).length)) return undefined;
+  for await (const records of ripgrep(["--files"], FILE_RECORD, scope))
+    if (records.some(([file = ""]) => isInside(file, named))) return undefined;
   return `${workspace.display(named)} is ignored, as by .gitignore, so it was skipped. To look there, give it as path.`;
 }
 

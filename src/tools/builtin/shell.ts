@@ -31,9 +31,8 @@ async function startInBackground(command: string, { sandbox, commandEnv, notices
     const quoted = shorten(oneLine(redactor.text(command)), MAX_QUOTED_COMMAND);
     // The model would spend a turn on reading why the command has failed. One that a signal ended has nothing to explain.
     const end = code > 0 && code < 128 ? takeTail(cleanLiveOutput(stdout.tail, redactor).trimEnd(), QUOTED_LOG_BYTES) : "";
-    notices.push(
-      `The background command \`${quoted}\` exited with code ${code}. Its log is $ODD_OUTPUT/${log}${end ? `, and ends:\n${end}\n` : "."}`,
-    );
+    const ending = end ? `, and ends:\n${end}\n` : ".";
+    notices.push(`The background command \`${quoted}\` exited with code ${code}. Its log is $ODD_OUTPUT/${log}${ending}`);
   }
   const { pid, log } = await sandbox.runInBackground({ run: command, env: commandEnv }, onExit);
   return { log: `$ODD_OUTPUT/${log}`, stop: `kill -- -${pid}` };

@@ -1,11 +1,7 @@
 import type { TodoItem } from "../../core/tool.js";
-import { defineBuiltin, parameters } from "./define.js";
+import { defineBuiltin, parameters, TEXT } from "./define.js";
 
-const item = parameters(
-  { text: { type: "string" }, status: { type: "string", enum: ["pending", "in_progress", "done"] } },
-  "text",
-  "status",
-);
+const item = parameters({ text: TEXT, status: { type: "string", enum: ["pending", "in_progress", "done"] } }, "text", "status");
 
 export const todoTool = defineBuiltin<{ items: TodoItem[] }>({
   name: "todo",

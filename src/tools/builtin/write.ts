@@ -2,9 +2,20 @@ import { isUtf8 } from "node:buffer";
 import { REDACTED } from "../../core/redact.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { tryStat } from "../../util/files.js";
-import { defineBuiltin, parameters } from "./define.js";
+import { defineBuiltin, parameters, TEXT, toHint } from "./define.js";
 import { buildDiff, MAX_DIFFED } from "./diff.js";
-import { keepFormat } from "./text-format.js";
+
+const BOM = "\ufeff";
+
+/** Gives `text` the byte order mark and the most frequent line end of `old`, unless they are all that it changes. */
+function keepFormat(old: string, text: string): string {
+  const [plainOld, plainNew] = [old, text].map((each) => each.replace(/^\ufeff/, "").replaceAll("\r\n", "\n"));
+  if (!text || old.includes("\0") || plainOld === plainNew) return text;
+  const lineEnds = old.split("\n").length - 1;
+  const crlfs = old.split("\r\n").length - 1;
+  const converted = lineEnds ? text.replace(/\r?\n/g, crlfs > lineEnds / 2 ? "\r\n" : "\n") : text;
+  return old.startsWith(BOM) && !text.startsWith(BOM) ? BOM + converted : converted;
+}
 
 /** `before` is empty for a new file, and undefined for one too large to compare. */
 async function prepareWrite(path: string, content: string, workspace: Workspace): Promise<{ before?: Buffer; after: Buffer }> {
@@ -25,7 +36,7 @@ async function prepareWrite(path: string, content: string, workspace: Workspace)
 export const writeTool = defineBuiltin<{ path: string; content: string }>({
   name: "write",
   description: "Create or replace a file. Makes its folders.",
-  parameters: parameters({ path: { type: "string" }, content: { type: "string" } }, "path", "content"),
+  parameters: parameters({ path: TEXT, content: TEXT }, "path", "content"),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
   async preview({ path, content }, { sandbox: { workspace } }) {
@@ -41,7 +52,7 @@ export const writeTool = defineBuiltin<{ path: string; content: string }>({
     }
     workspace.write(path, after);
     attach({ diff: before && (await buildDiff(before, after)) });
-    const hint = before && !isUtf8(before) && { hint: "The old content was not valid UTF-8. The file is UTF-8 now." };
-    return { path, bytes: after.length, ...hint };
+    const wasInvalid = before && !isUtf8(before) && "The old content was not valid UTF-8. The file is UTF-8 now.";
+    return { path, bytes: after.length, ...toHint(wasInvalid) };
   },
 });
