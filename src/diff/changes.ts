@@ -1,71 +1,44 @@
+// `odd diff`: reads the two versions of each file, and has them compared.
 import path from "node:path";
-import { type AgentDefinition, isWorkflow, listRoutes, listToolPatterns } from "../config/agent-config.js";
+import { type AgentDefinition, isWorkflow, listAllSteps, listRoutes, listToolPatterns } from "../config/agent-config.js";
 import type { PolicyContext } from "../config/agent-policy.js";
-import { InvalidFileError, isError } from "../config/diagnostic.js";
+import { type Finding, InvalidFileError, isError } from "../config/diagnostic.js";
 import { checkAgentPath, isEvalFile, isTestFile } from "../config/discover.js";
 import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
-import { listSteps } from "../config/steps.js";
-import { readEvaluation } from "../config/suites/eval-file.js";
-import { readSuite } from "../config/suites/test-file.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
 import { count } from "../util/words.js";
-import { type Change, narrows, type Verdict, widens } from "./change.js";
+import { type Change, narrows, under, type Verdict, widens } from "./change.js";
 import { createCheckoutForCommit, createCheckoutForFiles } from "./checkout.js";
 import { type BaseFlags, filesAtMergeBase } from "./commit.js";
 import { compareAgents } from "./compare.js";
 import { findFiles, listAgents } from "./find-files.js";
-import { compareEvaluations } from "./rules/evaluations.js";
-import { compareTests } from "./rules/tests.js";
+import { compareSuites, readEvalSuite, readTestSuite } from "./rules/suites.js";
 import { type Checkout, type Comparison, readContent } from "./version.js";
 
-/** The two sides of a change are the merge base and the work tree. */
 interface Sides {
   base: LoadContext;
   now: LoadContext;
   checkout: Checkout;
 }
 
-/** Throws if the file is not valid. */
-async function readAgent(file: string, where: LoadContext): Promise<{ agent: AgentDefinition; isPartial: boolean }> {
+type Parser<Content> = (file: string, reader: AgentReader) => Promise<Content | undefined>;
+type Parsed<Content> = { content?: Content; errors: Finding[] };
+
+const readAgent = (file: string, reader: AgentReader) => reader.read(file);
+
+/** A missing file has neither content nor errors. */
+async function parse<Content>(parser: Parser<Content>, file: string, where: LoadContext): Promise<Parsed<Content>> {
   const reader = new AgentReader(where);
-  const read = await reader.read(file);
-  const errors = reader.problems.findings(where.cwd).filter(isError);
-  if (!read || errors.length) throw new InvalidFileError(errors);
-  return { agent: read.agent, isPartial: read.partial !== undefined };
+  const content = where.files.stat(file) && (await parser(file, reader));
+  return { content, errors: reader.problems.findings(where.cwd).filter(isError) };
 }
 
 /** The old version may exceed a policy: the change may be what brings it within. */
 const withoutPolicy = (where: PolicyContext): PolicyContext => ({ ...where, loadPolicy: undefined });
-
-export async function changesBetween(oldFile: string, newFile: string, where: PolicyContext): Promise<Change[]> {
-  const { cwd, files } = where;
-  const wrongPath = checkAgentPath(oldFile, where) ?? checkAgentPath(newFile, where);
-  if (wrongPath) throw wrongPath;
-  const before = await readAgent(path.resolve(cwd, oldFile), withoutPolicy(where));
-  const after = await readAgent(path.resolve(cwd, newFile), where);
-  const checkout = createCheckoutForFiles([before.agent.file, after.agent.file], where);
-  return compareAgents({ before: { agent: before.agent, files }, after: { agent: after.agent, files }, cwd, checkout });
-}
-
-/** An evaluation is not an agent, and nor is a partial file. A change to a partial file shows in the agents that extend it. */
-async function readCompleteAgent(file: string, where: LoadContext): Promise<AgentDefinition | undefined> {
-  const read = where.files.stat(file) && !isEvalFile(file) ? await readAgent(file, where) : undefined;
-  return read && !read.isPartial ? read.agent : undefined;
-}
-
-function describeNew({ config }: AgentDefinition): Verdict {
-  const { network, read_only, isolation } = config.sandbox;
-  const tools = listToolPatterns(config);
-  const reach = typeof network === "boolean" ? (network ? "any host" : "no network") : network.join(", ");
-  const what = isWorkflow(config)
-    ? `workflow, with ${count(listSteps(config.steps).length, "step")}`
-    : `agent, with ${tools.join(", ") || "no tools"}`;
-  return widens(`a new ${what}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`);
-}
 
 const pair = (before: AgentDefinition, after: AgentDefinition, { base, now, checkout }: Sides): Comparison => ({
   before: { agent: before, files: base.files },
@@ -74,88 +47,72 @@ const pair = (before: AgentDefinition, after: AgentDefinition, { base, now, chec
   checkout,
 });
 
-function toChanges(file: string, verdicts: Verdict[], { now }: Sides): Change[] {
-  return verdicts.map(({ within = "agent", effect, message }) => ({
-    file: relativePath(now.cwd, file),
-    key: within,
-    effect,
-    message,
-  }));
+const toChanges = (file: string, verdicts: Verdict[], { cwd }: LoadContext): Change[] =>
+  verdicts.map(({ key = "agent", effect, message }) => ({ file: relativePath(cwd, file), key, effect, message }));
+
+export async function changesBetween(oldFile: string, newFile: string, now: PolicyContext): Promise<Change[]> {
+  const wrongPath = checkAgentPath(oldFile, now) ?? checkAgentPath(newFile, now);
+  if (wrongPath) throw wrongPath;
+  const load = async (file: string, where: LoadContext): Promise<AgentDefinition> => {
+    const { content, errors } = await parse(readAgent, path.resolve(where.cwd, file), where);
+    if (!content || errors.length) throw new InvalidFileError(errors);
+    return content.agent;
+  };
+  const [before, after] = [await load(oldFile, withoutPolicy(now)), await load(newFile, now)];
+  const checkout = createCheckoutForFiles([before.file, after.file], now);
+  return toChanges(after.file, compareAgents(pair(before, after, { base: now, now, checkout })), now);
 }
 
-const keepInvalid = (error: unknown): InvalidFileError | Promise<never> =>
-  error instanceof InvalidFileError ? error : Promise.reject(error);
+function describeNew({ config }: AgentDefinition): string {
+  const { network, read_only, isolation } = config.sandbox;
+  const reach = typeof network === "boolean" ? (network ? "any host" : "no network") : network.join(", ");
+  const what = isWorkflow(config)
+    ? `workflow, with ${count(listAllSteps(config).length, "step")}`
+    : `agent, with ${listToolPatterns(config).join(", ") || "no tools"}`;
+  return `a new ${what}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`;
+}
+
+/** A file that is not valid here may be valid on another machine, so it widens if it has changed, or `wasValid`. */
+function judgeInvalid(file: string, [error]: Finding[], { base, now }: Sides, wasValid = false): Verdict[] {
+  const text = readContent(file, now.files);
+  const isChanged = text?.trim() && (wasValid || text !== readContent(file, base.files));
+  return isChanged ? [widens(`cannot be compared, since it is not valid: ${error?.message}`)] : [];
+}
 
 /** An agent that was there, but that `odd diff` did not cover, has never been judged, and so counts as new. */
-async function compareAgentFile(file: string, wasCovered: boolean, sides: Sides): Promise<Change[]> {
-  const whole = (verdict: Verdict): Change[] => toChanges(file, [verdict], sides);
-  const after = await readCompleteAgent(file, sides.now);
-  const before = wasCovered ? await readCompleteAgent(file, sides.base).catch(keepInvalid) : undefined;
-  if (!after) return before ? whole(narrows("the agent is gone")) : [];
-  if (before && !(before instanceof InvalidFileError)) return compareAgents(pair(before, after, sides));
-  const paths = before ? after.sources : [file];
-  const [unknown] = paths.flatMap((each) => sides.checkout.explainUnknown(sides.now.files.identify(each)) ?? []);
-  if (unknown) return whole(widens(`cannot be compared: ${unknown}`));
-  return whole(
-    before ? widens(`counts as new, since it was not valid before: ${before.diagnostics[0]?.message}`) : describeNew(after),
-  );
+async function compareAgentFile(file: string, sides: Sides, wasCovered: boolean, isInSkill: boolean): Promise<Verdict[]> {
+  const now = await parse(readAgent, file, sides.now);
+  const old: typeof now = wasCovered ? await parse(readAgent, file, sides.base) : { errors: [] };
+  const looksLikeAgent = ({ content }: typeof now): unknown =>
+    content && (content.lacksBase || listRoutes(content.agent.config).some(({ provider, model }) => provider.name && model.id));
+  // A skill's own YAML files are not agents, and need not be valid as such.
+  if (isInSkill && ![old, now].some(looksLikeAgent)) return [];
+  if (isInSkill && now.errors.length) return judgeInvalid(file, now.errors, sides);
+  if (now.errors.length) throw new InvalidFileError(now.errors);
+
+  // A partial file is no agent. A change to it shows in the agents that extend it.
+  const [before, after] = [old, now].map(({ content }) => (content?.partial === undefined ? content?.agent : undefined));
+  const [oldError] = old.errors;
+  if (!after) return before || oldError ? [narrows("the agent is gone")] : [];
+  if (before && !oldError) return compareAgents(pair(before, after, sides));
+  const sources = (oldError ? after.sources : [file]).map((each) => sides.now.files.identify(each));
+  const unknown = sources.map(sides.checkout.explainUnknown).find(Boolean);
+  if (unknown) return [widens(`cannot be compared: ${unknown}`)];
+  return [widens(oldError ? `counts as new, since it was not valid before: ${oldError.message}` : describeNew(after))];
 }
 
-/** A file that is not valid here may be valid on another machine, so a change to it widens. */
-function judgeInvalid(file: string, key: string, problem: string | undefined, sides: Sides): Change[] {
-  const [old, text] = [sides.base, sides.now].map(({ files }) => readContent(file, files));
-  const verdict = { ...widens(`cannot be compared, since it is not valid: ${problem}`), within: key };
-  return toChanges(file, text?.trim() && text !== old ? [verdict] : [], sides);
-}
-
-/** A skill's own YAML files are not agents, and need not be valid as such. */
-async function compareFileInSkill(file: string, sides: Sides): Promise<Change[]> {
-  const looksLikeAgent = async (where: LoadContext): Promise<boolean> => {
-    const read = await new AgentReader(where).read(file);
-    return Boolean(
-      read?.lacksBase || (read && listRoutes(read.agent.config).some(({ provider, model }) => provider.name && model.id)),
-    );
-  };
-  if (!(await looksLikeAgent(sides.now)) && !(await looksLikeAgent(sides.base))) return [];
-  const changes = await compareAgentFile(file, true, sides).catch(keepInvalid);
-  return changes instanceof InvalidFileError ? judgeInvalid(file, "agent", changes.diagnostics[0]?.message, sides) : changes;
-}
-
-async function readIfValid<Content>(
-  read: (file: string, reader: AgentReader) => Promise<Content | undefined>,
-  file: string,
-  where: LoadContext,
-): Promise<{ content?: Content; problem?: string }> {
-  const reader = new AgentReader(where);
-  const content = await read(file, reader);
-  const problem = reader.problems.findings(where.cwd).find(isError)?.message;
-  return problem ? { problem } : { content };
-}
-
-async function compareTestFile(file: string, sides: Sides): Promise<Change[]> {
-  const { content: suite, problem } = await readIfValid(readSuite, file, sides.now);
-  if (!suite) return judgeInvalid(file, "tests", problem, sides);
-  const { content: old = { ...suite, tests: [] } } = await readIfValid(readSuite, file, sides.base);
-  return toChanges(file, compareTests(old.tests, suite.tests, pair(old.agent, suite.agent, sides)), sides);
-}
-
-async function compareEvalFile(file: string, sides: Sides): Promise<Change[]> {
-  const { content: now, problem } = await readIfValid(readEvaluation, file, sides.now);
-  const { content: old } = await readIfValid(readEvaluation, file, sides.base);
+async function compareSuiteFile(file: string, sides: Sides): Promise<Verdict[]> {
+  const isEval = isEvalFile(file);
+  const parser = isEval ? readEvalSuite : readTestSuite;
+  const [old, { content: after, errors }] = [await parse(parser, file, sides.base), await parse(parser, file, sides.now)];
+  const before = old.errors.length ? undefined : old.content;
+  if (after && !errors.length) return compareSuites(before, after, pair((before ?? after).agent, after.agent, sides));
   // An evaluation's cases are in another file, so it can become invalid while its own text stays the same.
-  if (!now && old)
-    return toChanges(file, [{ ...widens(`cannot be compared, since it is not valid: ${problem}`), within: "cases" }], sides);
-  if (!now) return judgeInvalid(file, "cases", problem, sides);
-  return toChanges(file, compareEvaluations(old, now, pair((old ?? now).agent, now.agent, sides), sides.now.home), sides);
+  return under(isEval ? "cases" : "tests", judgeInvalid(file, errors, sides, isEval && before !== undefined));
 }
 
-/** Compares the work tree with the merge base with `revision`. */
-export async function changesSince(
-  flags: BaseFlags,
-  paths: readonly string[],
-  now: PolicyContext,
-  env: Environment,
-): Promise<Change[]> {
+/** Compares the work tree with the merge base that `flags` name. */
+export async function changesSince(flags: BaseFlags, paths: string[], now: PolicyContext, env: Environment): Promise<Change[]> {
   const policy = await now.loadPolicy?.();
   const commit = filesAtMergeBase(flags, now.cwd, env);
   const base = { ...withoutPolicy(now), files: commit };
@@ -173,13 +130,11 @@ export async function changesSince(
   const covered = [...listed, ...inSkills, ...listAgents(findFiles([...targets, path.resolve(now.cwd, "agents")], base))];
 
   const changes: Change[] = [];
-  for (const file of unique([...listed, ...named, ...inSkills])) {
-    if (policy?.hasFile(file)) continue;
-    if (isTestFile(file) && !named.includes(file)) changes.push(...(await compareTestFile(file, sides)));
-    else if (isEvalFile(file)) changes.push(...(await compareEvalFile(file, sides)));
-    else if (listed.includes(file) || named.includes(file))
-      changes.push(...(await compareAgentFile(file, covered.includes(file), sides)));
-    else changes.push(...(await compareFileInSkill(file, sides)));
+  for (const file of unique([...listed, ...named, ...inSkills]).filter((each) => !policy?.hasFile(each))) {
+    const isSuite = isEvalFile(file) || (isTestFile(file) && !named.includes(file));
+    const isInSkill = !listed.includes(file) && !named.includes(file);
+    const verdicts = isSuite ? compareSuiteFile(file, sides) : compareAgentFile(file, sides, covered.includes(file), isInSkill);
+    changes.push(...toChanges(file, await verdicts, now));
   }
   return changes;
 }

@@ -1,9 +1,8 @@
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { diskFiles, type Files, type LoadContext } from "../config/files.js";
-import { orUndefined } from "../util/errors.js";
 import { findRepositoryRoot } from "../util/files.js";
-import { isObject } from "../util/json.js";
+import { isObject, parseJson } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
 import { type Checkout, readContent } from "./version.js";
@@ -24,9 +23,9 @@ function findInJson(value: unknown, name: string): unknown[] {
   );
 }
 
-/** What a lock file says of one package. Those that are not JSON have a blank line between packages. */
+/** Finds what a lock file says of one package. Those that are not JSON have a blank line between packages. */
 function findEntries(text: string, name: string): unknown[] {
-  const json: unknown = orUndefined(() => JSON.parse(text));
+  const json = parseJson(text);
   return json ? findInJson(json, name) : text.split("\n\n").filter((block) => block.includes(name));
 }
 
@@ -63,9 +62,8 @@ export function createCheckoutForCommit(commit: CommitFiles, now: LoadContext): 
 
 /** Two files that are compared need not be in a repository, so their own folders count too. */
 export function createCheckoutForFiles(agentFiles: string[], { cwd, home, files }: LoadContext): Checkout {
-  const trees = [findRepositoryRoot(cwd) ?? cwd, ...agentFiles.map((file) => path.dirname(file))].map((folder) =>
-    files.identify(folder),
-  );
+  const folders = [findRepositoryRoot(cwd) ?? cwd, ...agentFiles.map((file) => path.dirname(file))];
+  const trees = folders.map((folder) => files.identify(folder));
   const realHome = files.identify(home);
   const holdsIn = (tree: string, file: string): boolean =>
     isInTree(file, tree) && (!isInside(file, realHome) || isInside(tree, realHome));

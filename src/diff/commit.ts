@@ -24,12 +24,12 @@ interface Blob {
   size: number;
   /** The folder of the repository or submodule that stores the file. */
   repository: string;
+  content?: Buffer;
 }
 
 /** The files of a repository and its submodules as they were in one commit, under the paths that they have in the work tree. */
 export class CommitFiles implements Files {
   readonly #blobs = new Map<string, Blob>();
-  readonly #contents = new Map<string, Buffer>();
   readonly #folders = new Map<string, string[]>();
   readonly #ignored = new Set<string>();
   /** Submodules that have moved to another commit, and whose old one has not been fetched. */
@@ -71,13 +71,12 @@ export class CommitFiles implements Files {
     if (isCheckedOut || !staged.includes(commit)) this.#missing.push(folder);
   }
 
-  #readBlob({ id, repository }: Blob): Buffer {
-    const content = this.#contents.get(id) ?? this.git(repository, "cat-file", "blob", id).output;
-    this.#contents.set(id, content);
-    return content;
+  #readBlob(blob: Blob): Buffer {
+    blob.content ??= this.git(blob.repository, "cat-file", "blob", blob.id).output;
+    return blob.content;
   }
 
-  /** Why the commit's version of a file is not known, if it is not. */
+  /** Says why the commit's version of a file is not known, if it is not. */
   explainMissing(file: string): string | undefined {
     const submodule = this.#missing.find((folder) => isInside(file, folder));
     return submodule && `the submodule ${relativePath(this.top, submodule)} changed, and its old commit has not been fetched`;
@@ -107,10 +106,8 @@ export class CommitFiles implements Files {
 
   list(written: string): string[] {
     const folder = this.identify(written);
-    if (this.#blobs.has(folder)) return [];
-    return (
-      this.#folders.get(folder)?.toSorted() ?? (this.#isOutsideGit(folder) ? diskFiles.list(this.#locateOnDisk(folder)) : [])
-    );
+    const names = this.#folders.get(folder)?.toSorted();
+    return names ?? (this.#isOutsideGit(folder) ? diskFiles.list(this.#locateOnDisk(folder)) : []);
   }
 
   /** Follows the links that the commit has, and those on the disk that git does not track, as from node_modules to a package. */
@@ -118,8 +115,7 @@ export class CommitFiles implements Files {
     return followLinks(written, (file) => {
       const blob = this.#blobs.get(file);
       if (blob) return blob.mode === LINK ? this.#readBlob(blob).toString() : undefined;
-      const target = this.#folders.has(file) ? undefined : linkOnDisk(this.#locateOnDisk(file));
-      return target !== undefined && this.#isOutsideGit(file) ? target : undefined;
+      return this.#isOutsideGit(file) ? linkOnDisk(this.#locateOnDisk(file)) : undefined;
     });
   }
 
@@ -151,7 +147,7 @@ function readHead(checkout: string, git: Git): string {
   throw new UserError(`--base-dir ${checkout} is not the top of a git checkout.`, "Name its revision too, as in --base main.");
 }
 
-/** The files at the point where the current branch left the revision, which by default is that of the checkout. */
+/** Returns the files at the point where the current branch left the revision, which by default is that of the checkout. */
 export function filesAtMergeBase({ revision: given, folder }: BaseFlags, cwd: string, env: Environment): CommitFiles {
   const git = findGit(cwd, env);
   const top = git(cwd, "rev-parse", "--show-cdup");

@@ -1,114 +1,70 @@
 import path from "node:path";
-import {
-  type AgentDefinition,
-  type CommonConfig,
-  isWorkflow,
-  type ModelAgent,
-  type ModelAgentConfig,
-  type Route,
-  SELF,
-  type WorkflowConfig,
-  type WorkflowDefinition,
-} from "../config/agent-config.js";
-import {
-  applyComparers,
-  type Change,
-  type Comparers,
-  changed,
-  compareByName,
-  difference,
-  isNeutral,
-  narrows,
-  neutral,
-  reworded,
-  type Verdict,
-  widens,
-} from "./change.js";
+import type { AgentDefinition, CommonConfig, ModelAgent, WorkflowDefinition } from "../config/agent-config.js";
+import { isWorkflow, SELF } from "../config/agent-config.js";
+import { changed, narrows, under, type Verdict, widens } from "./change.js";
+import { byKey, byName, type Comparers, isNeutral, reworded } from "./comparers.js";
 import { comparePrograms, listCommands } from "./programs.js";
-import { compareAgentReads, findUnknown } from "./reads.js";
-import { compareActions } from "./rules/actions.js";
-import { HOOK_COMPARERS, LIMIT_COMPARERS, PERMISSION_COMPARERS, SANDBOX_COMPARERS, scripts } from "./rules/guards.js";
-import { ROUTE_COMPARERS } from "./rules/models.js";
-import { compareNotify } from "./rules/notify.js";
+import { compareAgentReads } from "./reads.js";
+import { compareActions, compareNotify } from "./rules/actions.js";
+import { compareScripts, HOOK_COMPARERS, LIMIT_COMPARERS, PERMISSION_COMPARERS } from "./rules/guards.js";
+import { compareInputs } from "./rules/inputs.js";
+import { compareFallbacks, ROUTE_COMPARERS } from "./rules/models.js";
 import { compareOutput } from "./rules/output.js";
+import { SANDBOX_COMPARERS } from "./rules/sandbox.js";
 import { compareSteps, pairStepAgents } from "./rules/steps.js";
-import { inputs, servers, skills, tools } from "./rules/tools.js";
-import { type Comparison, shownPath, subAgentVersion, type Version } from "./version.js";
+import { compareServers, compareSkills, compareTools } from "./rules/tools.js";
+import { type Comparison, enterSubAgent, type Version } from "./version.js";
 
-function fallback(before: Route[], after: Route[], comparison: Comparison): Verdict[] {
-  // The fallbacks that are on both sides are left out, so that dropping the first does not read as a change to all the others.
-  const [gone, come] = [difference(before, after), difference(after, before)];
-  if (!gone.length && !come.length) return isNeutral(before, after).map(() => neutral("is tried in another order"));
-  const rankLabel = (rank: number): string => (come[rank] ? String(after.indexOf(come[rank])) : `gone ${rank}`);
-  const numbered = (routes: Route[]) => routes.map((route, rank): [string, Route] => [rankLabel(rank), route]);
-  const label = ({ provider, model }: Route): string =>
-    `${provider.name}/${model.id}${provider.base_url ? ` at ${provider.base_url}` : ""}`;
-  return compareByName(numbered(gone), numbered(come), {
-    added: (route) => widens(`may fall back to ${label(route)}`),
-    removed: (route) => narrows(`no longer falls back to ${label(route)}`),
-    kept: (from, to) => applyComparers(ROUTE_COMPARERS, from, to, comparison),
+function compareDelegates(before: string[], after: string[], comparison: Comparison): Verdict[] {
+  const named = ({ agent }: Version, written: string[]): Record<string, AgentDefinition | undefined> => ({
+    ...(written.includes(SELF) && { [SELF]: undefined }),
+    ...Object.fromEntries(agent.subAgents.map((each) => [each.config.name, each])),
   });
-}
-
-const compareSubAgents = (from: AgentDefinition, to: AgentDefinition, comparison: Comparison): Verdict[] =>
-  collectVerdicts({
-    ...comparison,
-    before: subAgentVersion(comparison.before, from),
-    after: subAgentVersion(comparison.after, to),
-  });
-
-function delegates(oldEntries: string[], entries: string[], comparison: Comparison): Verdict[] {
-  const named = ({ agent }: Version, written: string[]): [string, AgentDefinition | typeof SELF][] => [
-    ...agent.subAgents.map((each): [string, AgentDefinition] => [each.config.name, each]),
-    ...(written.includes(SELF) ? [[SELF, SELF] as [string, typeof SELF]] : []),
-  ];
-  return compareByName(named(comparison.before, oldEntries), named(comparison.after, entries), {
-    added: (_agent, name) => widens(`may delegate to ${name}`),
-    removed: (_agent, name) => narrows(`no longer delegates to ${name}`),
-    kept: (from, to) => (from === SELF || to === SELF ? [] : compareSubAgents(from, to, { ...comparison, isOutputRead: false })),
+  return byName(named(comparison.before, before), named(comparison.after, after), {
+    added: (name) => widens(`may delegate to ${name}`),
+    removed: (name) => narrows(`no longer delegates to ${name}`),
+    kept: (from, to) => (from && to ? compareAgents(enterSubAgent(comparison, from, to, false)) : []),
   });
 }
 
 /** Two files that are compared differ in their names anyway. */
 const isNamedByFile = ({ agent }: Version): boolean => agent.config.name === path.parse(agent.file).name;
 
-const COMMON_COMPARERS: Comparers<CommonConfig, Comparison> = {
-  name: (before, after, comparison) =>
-    [comparison.before, comparison.after].every(isNamedByFile) ? [] : isNeutral(before, after),
+const COMMON_COMPARERS: Comparers<CommonConfig> = {
+  name: (old, now, { before, after }) => (isNamedByFile(before) && isNamedByFile(after) ? [] : isNeutral(old, now)),
   description: reworded,
   task: reworded,
-  inputs,
+  inputs: compareInputs,
   actions: compareActions,
-  sandbox: (before, after, comparison) => applyComparers(SANDBOX_COMPARERS, before, after, comparison),
-  permissions: (before, after, comparison) => applyComparers(PERMISSION_COMPARERS, before, after, comparison),
-  limits: (before, after, comparison) => applyComparers(LIMIT_COMPARERS, before, after, comparison),
+  sandbox: byKey(SANDBOX_COMPARERS),
+  permissions: byKey(PERMISSION_COMPARERS),
+  limits: byKey(LIMIT_COMPARERS),
   checkpoints: isNeutral,
   notify: compareNotify,
 };
 
-/** What a change to each key of an agent means. In doubt, a change widens. */
-export const AGENT_COMPARERS: Comparers<ModelAgentConfig, Comparison<ModelAgent>> = {
+/** This table says what a change to each key of an agent means. In doubt, a change widens. */
+export const AGENT_COMPARERS: Comparers<ModelAgent["config"], Comparison<ModelAgent>> = {
   ...ROUTE_COMPARERS,
-  fallback,
+  fallback: compareFallbacks,
   system_prompt: reworded,
-  prompt_parts: (before, after) =>
-    isNeutral(
-      before?.map((part) => part.if ?? "always"),
-      after?.map((part) => part.if ?? "always"),
-    ),
+  prompt_parts: (before, after) => {
+    const [old, now] = [before, after].map((parts) => parts?.map((part) => part.if ?? "always"));
+    return isNeutral(old, now);
+  },
   agents_md: isNeutral,
-  tools,
-  mcp: servers,
-  skills: (_before, _after, comparison) => skills(comparison),
-  agents: delegates,
+  tools: compareTools,
+  mcp: compareServers,
+  skills: (_before, _after, comparison) => compareSkills(comparison),
+  agents: compareDelegates,
   ...COMMON_COMPARERS,
-  hooks: (before, after, comparison) => applyComparers(HOOK_COMPARERS, before, after, comparison),
+  hooks: byKey(HOOK_COMPARERS),
   output: compareOutput,
-  checks: scripts,
+  checks: compareScripts,
   compaction: isNeutral,
 };
 
-export const WORKFLOW_COMPARERS: Comparers<WorkflowConfig, Comparison<WorkflowDefinition>> = {
+export const WORKFLOW_COMPARERS: Comparers<WorkflowDefinition["config"], Comparison<WorkflowDefinition>> = {
   ...COMMON_COMPARERS,
   steps: (_before, _after, comparison) => compareSteps(comparison),
   // A caller's conditions and scripts may read the result.
@@ -118,41 +74,20 @@ export const WORKFLOW_COMPARERS: Comparers<WorkflowConfig, Comparison<WorkflowDe
 function compareKeys(comparison: Comparison): Verdict[] {
   const [old, now] = [comparison.before.agent, comparison.after.agent];
   if (!isWorkflow(old) && !isWorkflow(now))
-    return applyComparers(AGENT_COMPARERS, old.config, now.config, comparison as Comparison<ModelAgent>);
+    return byKey(AGENT_COMPARERS)(old.config, now.config, comparison as Comparison<ModelAgent>);
   if (isWorkflow(old) && isWorkflow(now)) {
     // An agent that comes or goes with its step is judged as a step.
     const inAgents = pairStepAgents(old, now, comparison.isOutputRead).flatMap(({ from, to, isOutputRead }) =>
-      compareSubAgents(from, to, { ...comparison, isOutputRead }).map((verdict) => ({
-        ...verdict,
-        within: `agents.${to.config.name}.${verdict.within}`,
-      })),
+      under(`agents.${to.config.name}`, compareAgents(enterSubAgent(comparison, from, to, isOutputRead))),
     );
-    return [
-      ...inAgents,
-      ...applyComparers(WORKFLOW_COMPARERS, old.config, now.config, comparison as Comparison<WorkflowDefinition>),
-    ];
+    return [...inAgents, ...byKey(WORKFLOW_COMPARERS)(old.config, now.config, comparison as Comparison<WorkflowDefinition>)];
   }
-  const message = isWorkflow(old)
-    ? "is no longer a workflow: a model chooses the steps"
-    : "is now a workflow, and runs its steps";
-  return [
-    ...applyComparers<CommonConfig, Comparison>(COMMON_COMPARERS, old.config, now.config, comparison),
-    { ...widens(message), within: "steps" },
-  ];
-}
-
-function collectVerdicts(comparison: Comparison): Verdict[] {
-  const { before, after } = comparison;
-  const programs = comparePrograms(listCommands(before), listCommands(after), comparison);
-  return [
-    ...compareKeys(comparison),
-    ...programs.map((verdict) => ({ ...verdict, within: "run" })),
-    ...[...compareAgentReads(comparison), ...findUnknown(comparison)].map((verdict) => ({ ...verdict, within: "files" })),
-  ];
+  const kind = isWorkflow(old) ? "is no longer a workflow: a model chooses the steps" : "is now a workflow, and runs its steps";
+  return [...byKey(COMMON_COMPARERS)(old.config, now.config, comparison), ...under("steps", [widens(kind)])];
 }
 
 /** Compares resolved agents, so a change in a base file, a prompt or a sub-agent counts, and one of spelling does not. */
-export function compareAgents(comparison: Comparison): Change[] {
-  const file = shownPath(comparison.after.agent.file, comparison);
-  return collectVerdicts(comparison).map(({ within = "", effect, message }) => ({ file, key: within, effect, message }));
+export function compareAgents(comparison: Comparison): Verdict[] {
+  const programs = comparePrograms(listCommands(comparison.before), listCommands(comparison.after), comparison);
+  return [...compareKeys(comparison), ...under("run", programs), ...under("files", compareAgentReads(comparison))];
 }

@@ -28,15 +28,9 @@ function listYamlFiles(target: string, { files }: LoadContext, entersSkills: boo
 export function findFiles(targets: string[], where: LoadContext): Found {
   const files = targets.flatMap((target) => listYamlFiles(target, where, false));
   const all = unique([...files, ...targets.flatMap((target) => listYamlFiles(target, where, true))]);
-  const named = new Set<string>();
-  const follow = (file: string): void => {
-    for (const agent of listNamedAgents(file, where)) {
-      if (named.has(agent)) continue;
-      named.add(agent);
-      follow(agent);
-    }
-  };
-  all.forEach(follow);
+  // This set grows while it is iterated, since an agent may name others.
+  const named = new Set(all.flatMap((file) => listNamedAgents(file, where)));
+  for (const file of named) for (const agent of listNamedAgents(file, where)) named.add(agent);
   return { files, inSkills: all.filter((file) => !files.includes(file)), named: [...named] };
 }
 

@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { runGit } from "../sandbox/git/run-git.js";
 import { findProgram } from "../sandbox/programs.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
@@ -10,11 +10,5 @@ export type Git = (cwd: string, ...args: string[]) => { output: Buffer; error?: 
 export function findGit(cwd: string, env: Environment): Git {
   const program = findProgram("git", env, [findRepositoryRoot(cwd) ?? cwd]);
   if (!program) throw new UserError("Cannot find git.", "--base needs git on PATH, outside the repository.");
-  return (cwd, ...args) => {
-    const options = { cwd, maxBuffer: 2 ** 30 };
-    const { stdout, stderr, status, error } = spawnSync(program, ["-c", "core.fsmonitor=false", ...args], options);
-    if (error) throw new UserError(`Cannot run git: ${error.message}.`, "--base needs git on PATH.");
-    const complaint = stderr.toString().trim();
-    return { output: stdout, error: status === 0 ? undefined : complaint.replace(/^fatal: /, "") };
-  };
+  return (cwd, ...args) => runGit(program, args, { cwd, env });
 }

@@ -12,12 +12,6 @@ export interface Version<Kind = AgentDefinition> {
 
 export const listCallChain = ({ callers = [], agent }: Version): AgentConfig[] => [...callers, agent.config];
 
-/** A sub-agent as it runs: in its caller's root, whatever its own file says. */
-export function subAgentVersion(caller: Version, agent: AgentDefinition): Version {
-  const sandbox = { ...agent.config.sandbox, root: caller.agent.config.sandbox.root };
-  return { agent: withConfig(agent, { sandbox }), files: caller.files, callers: listCallChain(caller) };
-}
-
 /** The files that a reviewer of the change can see. */
 export interface Checkout {
   holds(file: string): boolean;
@@ -34,6 +28,15 @@ export interface Comparison<Kind = AgentDefinition> {
   isOutputRead?: boolean;
 }
 
+/** Returns the comparison of a sub-agent as it runs: in its caller's root, whatever its own file says. */
+export function enterSubAgent(outer: Comparison, from: AgentDefinition, to: AgentDefinition, isOutputRead: boolean): Comparison {
+  const enter = (caller: Version, agent: AgentDefinition): Version => {
+    const sandbox = { ...agent.config.sandbox, root: caller.agent.config.sandbox.root };
+    return { agent: withConfig(agent, { sandbox }), files: caller.files, callers: listCallChain(caller) };
+  };
+  return { ...outer, before: enter(outer.before, from), after: enter(outer.after, to), isOutputRead };
+}
+
 export const shownPath = (file: string, { cwd }: Comparison): string => relativePath(cwd, file);
 
 /** Reads a file with LF line ends, since git may check it out with other line ends than it has stored. */
@@ -42,7 +45,7 @@ export function readContent(file: string, files: Files): string | undefined {
   return Buffer.from(files.read(file)).toString("latin1").replaceAll("\r\n", "\n");
 }
 
-/** The values in `sandbox.env`, by name. A variable that is only passed on has none. */
+/** Returns the values in `sandbox.env`, by name. A variable that is only passed on has none. */
 export function splitVariables(entries: string[]): Map<string, string | undefined> {
   return new Map(entries.map((entry) => entry.split(/=(.*)/s)).map(([name = "", value]) => [name, value]));
 }

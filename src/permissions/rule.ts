@@ -23,6 +23,8 @@ export function parseRule(text: string): Rule | undefined {
   return { text, tool: normalizeToolName(tool), pattern: pattern?.trim() };
 }
 
+export const parseRules = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
+
 /** Whether `tool`, which may be `filesystem` or contain a `*`, matches the tool `name`. */
 export function matchesToolName(tool: string, name: string): boolean {
   return tool === FILESYSTEM ? getTargetKind(name) === "path" : matchesWildcard(tool, name);

@@ -1,5 +1,5 @@
 import type { AgentConfig } from "../config/agent-config.js";
-import { compareLimit, compareTimeLimit } from "../diff/change.js";
+import { compareLimit } from "../diff/comparers.js";
 import type { Duration } from "../util/duration.js";
 import type { Inspection } from "./inspection.js";
 import type { TeamPolicy } from "./read.js";
@@ -9,7 +9,7 @@ type Limits = AgentConfig["limits"];
 /** The policy's limits that are lower than the agent's, or that the agent lacks. */
 export function findLowerLimits(limits: Limits, policy: TeamPolicy): [key: keyof Limits, bound: Duration][] {
   return (Object.entries(policy.limits ?? {}) as [keyof Limits, Duration][]).filter(([key, bound]) =>
-    (key === "time" ? compareTimeLimit : compareLimit)(bound, limits[key]).some(({ effect }) => effect === "widens"),
+    compareLimit(bound, limits[key]).some(({ effect }) => effect === "widens"),
   );
 }
 

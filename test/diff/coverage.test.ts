@@ -131,6 +131,32 @@ test.each([
   expect(await changesAfter({ ...files, [file]: "old" }, { [file]: "new" })).toEqual(widening("the program .* changed"));
 });
 
+test.each([
+  ["lib/rules", hook("sh lib/g.sh"), { "lib/g.sh": '. "$(dirname "$0")/rules"' }],
+  ["lib/c.sh", hook("sh g.sh"), { "g.sh": "source lib/b.sh", "lib/b.sh": "if true; then ./c.sh; source ../g.sh; fi" }],
+  ["lib/b.js", hook("node g.js"), { "g.js": 'const b = require("./lib/b");' }],
+  ["lib/b.ts", server("node", ["s.ts"]), { "agents/s.ts": 'import {\n  b,\n} from "../lib/b.js";' }],
+  ["lib/b.py", hook("python3 g.py"), { "g.py": "from lib import b" }],
+  ["lib/c.py", hook("python3 g.py"), { "g.py": "import lib.b", "lib/b.py": "from .c import d" }],
+  ["lib/b.sh", agent({ checks: ["ci/check.sh"] }), { "ci/check.sh": "source lib/b.sh" }],
+  ["ci/b.js", agent({ permissions: { ask: ["shell"], allow: ["shell(node ci/a.js)"] } }), { "ci/a.js": 'import "./b.js";' }],
+  ["a.sh", agent({ permissions: { deny: ["shell", "!shell(./a.sh *)"] } }), {}],
+])("a change to %s widens, since a script loads it or an exception names it (%#)", async (file, files, scripts) => {
+  expect(await changesAfter({ ...files, ...scripts, [file]: "old" }, { [file]: "new" })).toEqual(widening(`${file} changed`));
+});
+
+test("the code that a check's script imports from another folder is meant to change", async () => {
+  const before = [agent({ checks: ["node test/a.js"] }), { "test/a.js": 'import "../src/a.js";', "src/a.js": "old" }];
+  expect(await changesAfter(before, { "src/a.js": "new" })).toEqual([]);
+});
+
+test("a deleted evaluation is no change, and one whose cases are gone widens", async () => {
+  const evaluation = { agent: "a.yaml", cases: "c.jsonl", scores: { ok: "text != ''" } };
+  const before = [agent(), { "agents/a.eval.yaml": evaluation, "agents/c.jsonl": '{"task":"x"}' }];
+  expect(await changesAfter(before, "rm agents/a.eval.yaml")).toEqual([]);
+  expect(await changesAfter(before, "rm agents/c.jsonl")).toEqual(widening("not valid"));
+});
+
 test("a guard that git is told to ignore is still compared", async () => {
   const after = ["git rm -q --cached g.sh; echo g.sh >> .gitignore", { "g.sh": "exit 0" }];
   expect(await changesAfter([hook("sh g.sh"), { "g.sh": "exit 1" }], after)).toEqual(widening("g.sh changed"));

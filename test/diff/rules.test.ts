@@ -3,8 +3,9 @@ import { describe, expect, test } from "vitest";
 import { diskFiles } from "../../src/config/files.js";
 import { changesBetween } from "../../src/diff/changes.js";
 import { AGENT_COMPARERS, WORKFLOW_COMPARERS } from "../../src/diff/compare.js";
-import { HOOK_COMPARERS, LIMIT_COMPARERS, PERMISSION_COMPARERS, SANDBOX_COMPARERS } from "../../src/diff/rules/guards.js";
+import { HOOK_COMPARERS, LIMIT_COMPARERS, PERMISSION_COMPARERS } from "../../src/diff/rules/guards.js";
 import { MODEL_COMPARERS, PROVIDER_COMPARERS, ROUTE_COMPARERS } from "../../src/diff/rules/models.js";
+import { SANDBOX_COMPARERS } from "../../src/diff/rules/sandbox.js";
 import { COMMAND_TOOL_COMPARERS, SERVER_COMPARERS } from "../../src/diff/rules/tools.js";
 import { Project, REPOSITORY } from "../support/project.js";
 
@@ -215,7 +216,9 @@ test("the order of fallbacks and the description of an argument are neutral, and
 });
 
 test("a long command is shown to its end, and an address without its password", async () => {
-  const after = { ...tool({ run: `${"true; ".repeat(30)}the-end` }), mcp: { s: { url: "https://me:hunter2@a.test" } } };
+  const url = "https://me:hunter2@a.test";
+  const fallback = [{ provider: { name: "openai", base_url: url }, model: "m" }];
+  const after = { ...tool({ run: `${"true; ".repeat(30)}the-end` }), mcp: { s: { url } }, fallback };
   const messages = (await compareFile({ tools: [] }, after)).map(({ message }) => message).join();
   expect(messages).toContain("the-end");
   expect(messages).not.toContain("hunter2");

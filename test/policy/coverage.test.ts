@@ -1,9 +1,10 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { isNeutral } from "../../src/diff/change.js";
 import { AGENT_COMPARERS, WORKFLOW_COMPARERS } from "../../src/diff/compare.js";
-import { LIMIT_COMPARERS, SANDBOX_COMPARERS } from "../../src/diff/rules/guards.js";
+import { isNeutral } from "../../src/diff/comparers.js";
+import { LIMIT_COMPARERS } from "../../src/diff/rules/guards.js";
 import { MODEL_COMPARERS, PROVIDER_COMPARERS } from "../../src/diff/rules/models.js";
+import { SANDBOX_COMPARERS } from "../../src/diff/rules/sandbox.js";
 import { SERVER_COMPARERS } from "../../src/diff/rules/tools.js";
 import { policySchema } from "../../src/generated/policy-schema.js";
 import { REPOSITORY } from "../support/project.js";

@@ -1,69 +1,60 @@
-import { isDeepStrictEqual } from "node:util";
+// Compares what odd posts for an agent: actions and notifications.
 import type { ActionConfig } from "../../config/actions.js";
+import type { NotifyConfig } from "../../config/notify.js";
 import { hideEntries } from "../../config/secrets/without-secrets.js";
-import {
-  anyChangeWidens,
-  applyComparers,
-  type Comparers,
-  compareByName,
-  compareLimit,
-  compareSentValues,
-  difference,
-  narrows,
-  neutral,
-  reworded,
-  shown,
-  type Verdict,
-  widens,
-} from "../change.js";
+import { changed, difference, narrows, shown, under, type Verdict, widens } from "../change.js";
+import { byKey, byName, compareLimit, compareSentValues, grants, isNeutral, isWider, reworded, toggle } from "../comparers.js";
+import type { Comparison } from "../version.js";
 import { isSubschema } from "./output.js";
 
 /** An address or a body may hold a secret that is being taken out. */
 const compareSent = (before: unknown, after: unknown): Verdict[] =>
-  isDeepStrictEqual(before, after) ? [] : [widens(`was ${shown(hideEntries(before))}, is now ${shown(hideEntries(after))}`)];
+  changed("widens", before, after, `was ${shown(hideEntries(before))}, is now ${shown(hideEntries(after))}`);
 
-const REQUEST_COMPARERS: Comparers<NonNullable<ActionConfig["request"]>> = {
-  method: anyChangeWidens,
+const compareRequest = byKey<NonNullable<ActionConfig["request"]>>({
+  method: isWider,
   url: compareSent,
   headers: (before, after) => compareSentValues(before, after).map((verdict) => ({ ...verdict, effect: "widens" })),
   json: compareSent,
-};
+});
 
-const compareAllowed =
-  (verb: string) =>
-  (before: string[], after: string[]): Verdict[] => [
-    ...difference(after, before).map((each) => widens(`may ${verb} ${each}`)),
-    ...difference(before, after).map((each) => narrows(`may no longer ${verb} ${each}`)),
-  ];
-
-const ACTION_COMPARERS: Comparers<ActionConfig> = {
+const compareAction = byKey<ActionConfig>({
   description: reworded,
-  use: anyChangeWidens,
+  use: isWider,
   with: compareSent,
   parameters: (before, after) => {
-    if (isDeepStrictEqual(before, after)) return [];
-    if (!isSubschema(after, before)) return [widens("may accept other arguments")];
-    return [isSubschema(before, after) ? neutral("the schema changed") : narrows("accepts fewer arguments")];
+    if (!isSubschema(after, before)) return changed("widens", before, after, "may accept other arguments");
+    if (!isSubschema(before, after)) return [narrows("accepts fewer arguments")];
+    return changed("neutral", before, after, "the schema changed");
   },
-  request: (before, after) =>
-    before && after ? applyComparers(REQUEST_COMPARERS, before, after, undefined) : compareSent(before?.url, after?.url),
-  max: (before, after) => compareLimit(before, after),
-  rerun: (before, after) =>
-    before === after
-      ? []
-      : [after ? widens("is sent again after an unknown outcome, without an approval") : narrows("asks before it is sent again")],
+  request: (before, after, comparison) =>
+    before && after ? compareRequest(before, after, comparison) : compareSent(before?.url, after?.url),
+  max: compareLimit,
+  rerun: toggle(widens("is sent again after an unknown outcome, without an approval"), narrows("asks before it is sent again")),
   markdown: (before, after) => [
     ...difference(before, after).map((name) => widens(`no longer makes ${name} safe to post`)),
     ...difference(after, before).map((name) => narrows(`makes ${name} safe to post`)),
   ],
-  mentions: compareAllowed("mention"),
-  links: compareAllowed("link to"),
-};
+  mentions: grants("may mention", "may no longer mention"),
+  links: grants("may link to", "may no longer link to"),
+});
 
-export function compareActions(before: Record<string, ActionConfig>, after: Record<string, ActionConfig>): Verdict[] {
-  return compareByName(Object.entries(before), Object.entries(after), {
-    added: ({ use, request }, name) => widens(`gains the action ${name}: ${use ?? shown(hideEntries(request?.url))}`),
-    removed: (_action, name) => narrows(`loses the action ${name}`),
-    kept: (from, to) => applyComparers(ACTION_COMPARERS, from, to, undefined),
+type Actions = Record<string, ActionConfig>;
+
+export function compareActions(before: Actions, after: Actions, comparison: Comparison): Verdict[] {
+  return byName(before, after, {
+    added: (name, { use, request }) => widens(`gains the action ${name}: ${use ?? shown(hideEntries(request?.url))}`),
+    removed: (name) => narrows(`loses the action ${name}`),
+    kept: (from, to) => compareAction(from, to, comparison),
   });
+}
+
+/** A notification carries text from the run to its address. No message shows that address, since it is a secret. */
+export function compareNotify(before: NotifyConfig[], after: NotifyConfig[]): Verdict[] {
+  const [old = [], now = []] = [before, after].map((list) => list.map(({ when: _when, ...request }) => request));
+  const added = difference(now, old).map((each) => String(now.indexOf(each)));
+  if (added.length) return added.flatMap((index) => under(index, [widens("posts a new request, or to another address")]));
+  if (difference(old, now).length) return [narrows("sends fewer notifications")];
+  const [oldStatuses, statuses] = [before, after].map((list) => list.map(({ when }) => when));
+  return isNeutral(oldStatuses, statuses);
 }

@@ -1,95 +1,16 @@
-import { isDeepStrictEqual } from "node:util";
+// Compares what holds an agent back within its sandbox: permissions, hooks, checks and limits.
 import { BUILTIN_TOOLS, getAccess } from "../../catalog/tools.js";
-import {
-  type AgentConfig,
-  hasAccess,
-  isWorkflow,
-  listTreeTools,
-  type ModelAgentConfig,
-  type SandboxConfig,
-} from "../../config/agent-config.js";
-import { findExtraCredentials } from "../../config/checks/credentials.js";
-import { ISOLATION_STRENGTH } from "../../config/checks/sandbox.js";
+import { type AgentConfig, type HookConfig, hasAccess, isWorkflow, listTreeTools } from "../../config/agent-config.js";
 import { listDenials } from "../../config/denials.js";
-import { findExtraHosts } from "../../net/hosts.js";
-import { expandCommandPattern, includesRule, mayApply, parseRule, type Rule } from "../../permissions/rule.js";
-import { measureDuration, toMilliseconds } from "../../util/duration.js";
+import { expandCommandPattern, includesRule, mayApply, parseRules, type Rule } from "../../permissions/rule.js";
 import { unique } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
-import {
-  type Comparers,
-  changed,
-  compareLimit,
-  compareTimeLimit,
-  difference,
-  narrows,
-  shown,
-  type Verdict,
-  widens,
-} from "../change.js";
+import { changed, difference, narrows, shown, type Verdict, widens } from "../change.js";
+import { type Comparers, compareLimit, orSandbox } from "../comparers.js";
 import { namesFileBesideAgent } from "../programs.js";
-import { type Comparison, listCallChain, splitVariables, type Version } from "../version.js";
-import { PATH_COMPARERS } from "./paths.js";
-
-/** Compares lists of patterns as in .gitignore. The verbs say what a pattern does, and what one with `!` does. */
-function patternList(guards: string, exempts: string): (before: string[], after: string[]) => Verdict[] {
-  const isException = (pattern: string): boolean => pattern.startsWith("!");
-  // Of a pattern that is written twice, the last counts.
-  const order = (patterns: string[], others: string[]): string[] =>
-    patterns.filter((pattern, index) => others.includes(pattern) && patterns.lastIndexOf(pattern) === index);
-  return (before, after) => {
-    const isReordered = after.some(isException) && !isDeepStrictEqual(order(before, after), order(after, before));
-    return [
-      ...difference(before, after).map((gone) =>
-        isException(gone) ? narrows(`no longer has ${gone}`) : widens(`no longer ${guards} ${gone}`),
-      ),
-      ...difference(after, before).map((added) =>
-        isException(added) ? widens(`${exempts} ${added.slice(1)}`) : narrows(`${guards} ${added}`),
-      ),
-      ...(isReordered ? [widens("has its patterns in another order, and the last that matches wins")] : []),
-    ];
-  };
-}
-
-function variables(before: string[], after: string[]): Verdict[] {
-  const [old, now] = [splitVariables(before), splitVariables(after)];
-  const added = [...now].filter(([name, value]) => !old.has(name) || old.get(name) !== value);
-  const gone = [...old].filter(([name]) => !now.has(name));
-  return [
-    ...added.map(([name, value]) => widens(value === undefined ? `commands get ${name}` : `sets ${name} for commands`)),
-    ...gone.map(([name, value]) =>
-      value === undefined
-        ? narrows(`commands no longer get ${name}`)
-        : widens(`no longer sets ${name}, which may have been a restriction`),
-    ),
-  ];
-}
-
-export const SANDBOX_COMPARERS: Comparers<SandboxConfig, Comparison> = {
-  ...PATH_COMPARERS,
-  isolation: (before, after) =>
-    changed(ISOLATION_STRENGTH[after] < ISOLATION_STRENGTH[before] ? "widens" : "narrows", before, after),
-  read_only: (before, after) =>
-    before === after ? [] : [after ? narrows("may no longer write the root") : widens("may write the root")],
-  hide: patternList("hides", "shows"),
-  protect: patternList("protects", "may change"),
-  network: (before, after) => [
-    ...findExtraHosts(after, before).map((host) => widens(`may reach ${host}`)),
-    ...findExtraHosts(before, after).map((host) =>
-      narrows(before === true && after ? "may reach only the listed hosts" : `may no longer reach ${host}`),
-    ),
-  ],
-  env: variables,
-  credentials: (before, after) => [
-    ...findExtraCredentials(after, before).map((use) => widens(`may use ${use}`)),
-    ...findExtraCredentials(before, after).map((use) => narrows(`may no longer use ${use}`)),
-  ],
-  timeout: compareTimeLimit,
-};
+import { type Comparison, listCallChain, type Version } from "../version.js";
 
 const SHELL_TOOLS = BUILTIN_TOOLS.filter((tool) => getAccess(tool) === "command");
-
-const parseRules = (texts: string[]): Rule[] => texts.flatMap((text) => parseRule(text) ?? []);
 
 /** A `deny` or `ask` rule that ends in `:*` counts as one rule for each of its readings. */
 function parseRestrictions(texts: string[]): Rule[] {
@@ -100,14 +21,14 @@ function parseRestrictions(texts: string[]): Rule[] {
   );
 }
 
-/** The rules that `others` do not cover. */
+/** Lists the rules that `others` do not cover. */
 function findExtraRules(texts: string[], others: string[], parse = parseRestrictions): Rule[] {
   return parseRules(texts).filter(({ text }) => difference(parse([text]), parse(others), includesRule).length > 0);
 }
 
 /** A rule that is removed together with its tool allows nothing new. */
-function findDroppedRules(before: string[], after: string[], { after: { agent } }: Comparison): Rule[] {
-  return findExtraRules(before, after).filter((rule) => mayApply(rule, listTreeTools(agent)));
+function findDroppedRules(before: string[], after: string[], { agent }: Version): string[] {
+  return findExtraRules(before, after).flatMap((rule) => (mayApply(rule, listTreeTools(agent)) ? rule.text : []));
 }
 
 const listWholeDenials = ({ agent }: Version): string[] =>
@@ -124,35 +45,34 @@ function findNewExceptions(before: Version, after: Version): string[] {
   return unique(lifted.map(({ text }) => text));
 }
 
-/** An exception matters only where there is a question about its tool. */
-function isAskedAbout(allow: Rule, { agent }: Version): boolean {
-  const tools = listTreeTools(agent).filter((tool) => mayApply(allow, [tool]));
-  return parseRules(agent.config.permissions.ask).some((ask) => mayApply(ask, tools));
+/** Lists the `allow` rules of `own` that `other` lacks. Such a rule matters only if `other` asks about its tool. */
+function findExtraAllowances({ agent: own }: Version, { agent: other }: Version): string[] {
+  const { ask, allow } = other.config.permissions;
+  const isAskedAbout = (rule: Rule): boolean => {
+    const tools = listTreeTools(other).filter((tool) => mayApply(rule, [tool]));
+    return parseRules(ask).some((each) => mayApply(each, tools));
+  };
+  return findExtraRules(own.config.permissions.allow, allow, parseRules).flatMap((rule) => (isAskedAbout(rule) ? rule.text : []));
 }
 
-export const PERMISSION_COMPARERS: Comparers<AgentConfig["permissions"], Comparison> = {
+export const PERMISSION_COMPARERS: Comparers<AgentConfig["permissions"]> = {
   // With `refuse`, a call that nobody is there to approve never runs.
   unattended: (before = "wait", after = "wait") => changed(after === "wait" ? "widens" : "narrows", before, after),
-  expires: (before, after) => compareLimit(before, after, measureDuration),
-  deny: (before, after, comparison) => [
-    ...findDroppedRules(before, after, comparison).map(({ text }) => widens(`no longer denies ${text}`)),
-    ...findExtraRules(after, before).map(({ text }) => narrows(`denies ${text}`)),
-    ...findNewExceptions(comparison.before, comparison.after).map((text) => widens(`no longer denies ${text}`)),
-    ...findNewExceptions(comparison.after, comparison.before).map((text) => narrows(`denies ${text}`)),
-  ],
-  ask: (before, after, comparison) => [
-    ...findDroppedRules(before, [...after, ...listWholeDenials(comparison.after)], comparison).map(({ text }) =>
-      widens(`no longer asks about ${text}`),
+  expires: compareLimit,
+  deny: (old, now, { before, after }) => [
+    ...[...findDroppedRules(old, now, after), ...findNewExceptions(before, after)].map((text) =>
+      widens(`no longer denies ${text}`),
     ),
-    ...findExtraRules(after, before).map(({ text }) => narrows(`asks about ${text}`)),
+    ...findExtraRules(now, old).map(({ text }) => narrows(`denies ${text}`)),
+    ...findNewExceptions(after, before).map((text) => narrows(`denies ${text}`)),
   ],
-  allow: (before, after, comparison) => [
-    ...findExtraRules(after, before, parseRules)
-      .filter((rule) => isAskedAbout(rule, comparison.before))
-      .map(({ text }) => widens(`allows ${text} without asking`)),
-    ...findExtraRules(before, after, parseRules)
-      .filter((rule) => isAskedAbout(rule, comparison.after))
-      .map(({ text }) => narrows(`no longer allows ${text} without asking`)),
+  ask: (old, now, { after }) => [
+    ...findDroppedRules(old, [...now, ...listWholeDenials(after)], after).map((text) => widens(`no longer asks about ${text}`)),
+    ...findExtraRules(now, old).map(({ text }) => narrows(`asks about ${text}`)),
+  ],
+  allow: (_old, _now, { before, after }) => [
+    ...findExtraAllowances(after, before).map((text) => widens(`allows ${text} without asking`)),
+    ...findExtraAllowances(before, after).map((text) => narrows(`no longer allows ${text} without asking`)),
   ],
 };
 
@@ -161,7 +81,7 @@ const keepShellRules = (texts: string[]): Rule[] => parseRestrictions(texts).fil
 const listShellPermissions = (version: Version): Rule[] =>
   keepShellRules(listCallChain(version).flatMap(({ permissions }) => [...permissions.deny, ...permissions.ask]));
 
-/** The rules and hooks that can stop a tool that runs the model's commands. */
+/** Lists the rules and hooks that can stop a tool that runs the model's commands. */
 export const listShellRules = (version: Version): Rule[] => [
   ...listShellPermissions(version),
   ...keepShellRules(isWorkflow(version.agent) ? [] : version.agent.config.hooks.before_tool.map(({ match = "*" }) => match)),
@@ -179,35 +99,26 @@ function couldHaveRun(script: string, { before, after }: Comparison): boolean {
   return hasAccess(before.agent.config, "command") && !rules.some(stops) && !(hasRules && namesFileBesideAgent(script, after));
 }
 
-type Script = { run: string; match?: string; timeout?: string | number };
-
 /** A hook or a check is a guard, but also a command: new to an agent that could not run it, it widens. */
-export function scripts(before: Script[], after: Script[], comparison: Comparison): Verdict[] {
-  const isSame = (a: Script, b: Script): boolean => a.run.trim() === b.run.trim() && (a.match ?? "*") === (b.match ?? "*");
-  const describe = ({ run, match }: Script): string => `${shown(run.trim())}${match ? ` for ${match}` : ""}`;
-  const judgeNew = ({ run }: Script) => (couldHaveRun(run, comparison) ? narrows : widens);
-  const fallback = ({ agent }: Version): number => toMilliseconds(agent.config.sandbox.timeout) / 1000;
-  const timeouts = after.flatMap((script) => {
+export function compareScripts(before: HookConfig[], after: HookConfig[], comparison: Comparison): Verdict[] {
+  const isSame = (a: HookConfig, b: HookConfig): boolean =>
+    a.run.trim() === b.run.trim() && (a.match ?? "*") === (b.match ?? "*");
+  const describe = ({ run, match }: HookConfig): string => `${shown(run.trim())}${match ? ` for ${match}` : ""}`;
+  const current = after.flatMap((script) => {
     const old = before.find((each) => isSame(each, script));
-    if (!old || old.timeout === script.timeout) return [];
-    const verdicts = compareTimeLimit(old.timeout ?? fallback(comparison.before), script.timeout ?? fallback(comparison.after));
+    if (!old) return (couldHaveRun(script.run, comparison) ? narrows : widens)(`runs ${describe(script)}`);
+    const verdicts = orSandbox("timeout", compareLimit)(old.timeout, script.timeout, comparison);
     return verdicts.map((verdict) => ({ ...verdict, message: `the timeout of ${describe(script)} ${verdict.message}` }));
   });
-  return [
-    ...difference(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)),
-    ...difference(after, before, isSame).map((script) => judgeNew(script)(`runs ${describe(script)}`)),
-    ...timeouts,
-  ];
+  return [...difference(before, after, isSame).map((script) => widens(`no longer runs ${describe(script)}`)), ...current];
 }
 
-export const HOOK_COMPARERS: Comparers<ModelAgentConfig["hooks"], Comparison> = { before_tool: scripts, after_tool: scripts };
+export const HOOK_COMPARERS = { before_tool: compareScripts, after_tool: compareScripts };
 
-const count = (before?: number, after?: number): Verdict[] => compareLimit(before, after);
-
-export const LIMIT_COMPARERS: Comparers<AgentConfig["limits"], Comparison> = {
-  turns: count,
-  tokens: count,
-  cost: count,
-  time: compareTimeLimit,
-  attempts: count,
+export const LIMIT_COMPARERS: Comparers<AgentConfig["limits"]> = {
+  turns: compareLimit,
+  tokens: compareLimit,
+  cost: compareLimit,
+  time: compareLimit,
+  attempts: compareLimit,
 };

@@ -73,9 +73,6 @@ export function compareOutput(before: JsonObject | undefined, after: JsonObject 
   if (isDeepStrictEqual(before, after)) return [];
   const [isWithin, isBeyond] = [isSubschema(after, before), isSubschema(before, after)];
   if (!comparison.isOutputRead || (isWithin && isBeyond)) return [neutral("the schema of the answer changed")];
-  return [
-    before && isWithin
-      ? narrows("accepts fewer answers, and a step reads them")
-      : widens("may accept other answers, and a step reads them"),
-  ];
+  if (before && isWithin) return [narrows("accepts fewer answers, and a step reads them")];
+  return [widens("may accept other answers, and a step reads them")];
 }

@@ -1,64 +1,23 @@
+import type { AgentDefinition, WorkflowDefinition } from "../../config/agent-config.js";
+import { isWorkflow, listAgentTree, listServers, runsCommands } from "../../config/agent-config.js";
+import { asksPerson, listStatusCalls, mayReadOutput, type Step } from "../../config/steps.js";
+import { changed, difference, narrows, shown, under, type Verdict, widens } from "../change.js";
 import {
-  type AgentDefinition,
-  isWorkflow,
-  listAgentTree,
-  listServers,
-  runsCommands,
-  type WorkflowDefinition,
-} from "../../config/agent-config.js";
-import {
-  type ActionStep,
-  type AgentStep,
-  type ApprovalStep,
-  asksPerson,
-  listStatusCalls,
-  mayReadOutput,
-  type QuestionStep,
-  type ScriptStep,
-} from "../../config/steps.js";
-import {
-  anyChangeWidens,
-  applyComparers,
+  byKey,
   type Comparers,
-  changed,
   compareLimit,
   compareSentValues,
-  compareTimeLimit,
-  difference,
+  grants,
   isNeutral,
-  narrows,
-  neutral,
+  isWider,
+  orSandbox,
   reworded,
-  shown,
-  type Verdict,
-  widens,
-} from "../change.js";
+  toggle,
+} from "../comparers.js";
 import { keepsMeaning } from "../steps/conditions.js";
 import { compareGuards } from "../steps/guards.js";
 import { listConditions, listLoops, listPath, type Matching, matchSteps, type PlacedStep } from "../steps/match.js";
 import type { Comparison } from "../version.js";
-
-/** The keys that every step has are judged with the groups around it, in `compareFlow` and `compareGuards`. */
-type OwnKeys<Kind> = Omit<Kind, "kind" | "name" | "id" | "if" | "continue_on_error" | "agent">;
-
-const SCRIPT_COMPARERS: Comparers<OwnKeys<ScriptStep>, Comparison> = {
-  run: anyChangeWidens,
-  env: compareSentValues,
-  credentials: (before = [], after = []) => [
-    ...difference(after, before).map((name) => widens(`gets the credential ${name}`)),
-    ...difference(before, after).map((name) => narrows(`no longer gets the credential ${name}`)),
-  ],
-  timeout: (before, after, sides) =>
-    before === after
-      ? []
-      : compareTimeLimit(before ?? sides.before.agent.config.sandbox.timeout, after ?? sides.after.agent.config.sandbox.timeout),
-  rerun: (before, after) =>
-    before === after
-      ? []
-      : [after ? widens("runs again after a crash, without an approval") : narrows("asks before it runs again")],
-  for_each: anyChangeWidens,
-  concurrency: isNeutral,
-};
 
 /** Whether an input is only ever part of a prompt. */
 const onlyPrompts = (top: AgentDefinition): boolean =>
@@ -69,36 +28,41 @@ const onlyPrompts = (top: AgentDefinition): boolean =>
     return !isWorkflow(agent) && !runsCommands(agent.config) && !reachesOut && !takesFile;
   });
 
-const AGENT_STEP_COMPARERS: Comparers<OwnKeys<AgentStep>, AgentDefinition> = {
-  task: reworded,
-  inputs: (before, after, agent) => changed(onlyPrompts(agent) ? "neutral" : "widens", before, after),
-  for_each: anyChangeWidens,
-  concurrency: isNeutral,
-};
-
-const ACTION_STEP_COMPARERS: Comparers<OwnKeys<ActionStep>> = {
-  action: anyChangeWidens,
-  args: anyChangeWidens,
-  for_each: anyChangeWidens,
-  concurrency: isNeutral,
-};
-
-const APPROVAL_COMPARERS: Comparers<OwnKeys<ApprovalStep>> = { approve: reworded };
-
 /** A condition such as `answer != 'no'` holds for every answer that is new. */
 function compareChoices(before: string[] | undefined, after: string[] | undefined): Verdict[] {
   const takesMore = before !== undefined && (after === undefined || difference(after, before).length > 0);
   return changed(takesMore ? "widens" : "neutral", before, after);
 }
 
-const QUESTION_COMPARERS: Comparers<OwnKeys<QuestionStep>> = { question: reworded, choices: compareChoices };
+/** The keys that every step has are judged with the groups around it, in `compareFlow` and `compareGuards`. */
+type OwnKeys<Kind> = Omit<Extract<Step, { kind: Kind }>, "kind" | "name" | "id" | "if" | "continue_on_error" | "agent">;
+type StepComparison = Comparison & Pick<PlacedStep, "agent">;
 
+const REPETITION = { for_each: isWider, concurrency: isNeutral };
+
+const STEP_COMPARERS: { [Kind in Exclude<Step["kind"], "steps">]: Comparers<OwnKeys<Kind>, StepComparison> } = {
+  run: {
+    run: isWider,
+    env: compareSentValues,
+    credentials: grants("gets the credential", "no longer gets the credential"),
+    timeout: orSandbox("timeout", compareLimit),
+    rerun: toggle(widens("runs again after a crash, without an approval"), narrows("asks before it runs again")),
+    ...REPETITION,
+  },
+  agent: {
+    task: reworded,
+    inputs: (before, after, { agent }) => changed(agent && onlyPrompts(agent) ? "neutral" : "widens", before, after),
+    ...REPETITION,
+  },
+  action: { action: isWider, args: isWider, ...REPETITION },
+  approve: { approve: reworded },
+  question: { question: reworded, choices: compareChoices },
+};
+
+/** Matched steps are of the same kind, and are never groups. */
 function compareOwnKeys({ step: old }: PlacedStep, { step, agent }: PlacedStep, comparison: Comparison): Verdict[] {
-  if (old.kind === "run" && step.kind === "run") return applyComparers(SCRIPT_COMPARERS, old, step, comparison);
-  if (old.kind === "agent" && step.kind === "agent" && agent) return applyComparers(AGENT_STEP_COMPARERS, old, step, agent);
-  if (old.kind === "action" && step.kind === "action") return applyComparers(ACTION_STEP_COMPARERS, old, step, undefined);
-  if (old.kind === "question" && step.kind === "question") return applyComparers(QUESTION_COMPARERS, old, step, undefined);
-  return old.kind === "approve" && step.kind === "approve" ? applyComparers(APPROVAL_COMPARERS, old, step, undefined) : [];
+  const comparers = STEP_COMPARERS[step.kind as keyof typeof STEP_COMPARERS];
+  return byKey<object, StepComparison>(comparers)(old, step, { ...comparison, agent });
 }
 
 const isTolerated = (placed: PlacedStep): boolean => listPath(placed).some((step) => step.continue_on_error);
@@ -127,46 +91,33 @@ function compareFlow(old: PlacedStep, now: PlacedStep, matching: Matching): Verd
       .filter((each) => !keepsMeaning(each, old, matching))
       .map((each) => widens(`depends on ${shown(each)}, and a step that this reads runs differently`)),
     ...(now.agent && isTolerated(now) && !isTolerated(old) ? [widens("its failure no longer fails the run")] : []),
-    ...anyChangeWidens(oldEnds, ends).map((verdict) => ({ ...verdict, within: "until" })),
-    ...rounds.map((verdict) => ({ ...verdict, within: "max_rounds" })),
+    ...under("until", isWider(oldEnds, ends)),
+    ...under("max_rounds", rounds),
   ];
 }
 
-const describeWork = ({ step, agent }: PlacedStep): string =>
-  step.kind === "run"
-    ? shown(step.run)
-    : step.kind === "action"
-      ? `the action ${step.action}`
-      : `the agent ${agent?.config.name}`;
-
-const within = ({ step }: PlacedStep, verdict: Verdict): Verdict => ({
-  ...verdict,
-  within: [step.name, verdict.within].filter(Boolean).join("."),
-});
+function describeWork({ step, agent }: PlacedStep): string {
+  if (step.kind === "run") return shown(step.run);
+  return step.kind === "action" ? `the action ${step.action}` : `the agent ${agent?.config.name}`;
+}
 
 export function compareSteps(comparison: Comparison<WorkflowDefinition>): Verdict[] {
   const [oldWorkflow, workflow] = [comparison.before.agent, comparison.after.agent];
   const matching = matchSteps(oldWorkflow, workflow);
-  const { before, after, kept } = matching;
-  const known = new Set(kept.values());
+  const { before, kept, added } = matching;
   const works = ({ step }: PlacedStep): boolean => !asksPerson(step);
+  const removed = before.filter((old) => !kept.has(old));
   const verdicts = [
     ...compareGuards(matching),
-    ...after.filter((now) => works(now) && !known.has(now)).map((now) => within(now, widens(`runs ${describeWork(now)}`))),
-    ...before
-      .filter((old) => works(old) && !kept.has(old))
-      .map((old) => within(old, narrows(`no longer runs ${describeWork(old)}`))),
-    ...[...kept].flatMap(([old, now]) =>
-      [
-        ...compareOwnKeys(old, now, comparison),
-        ...(works(now) ? compareFlow(old, now, matching) : compareStatusCalls(old, now)),
-      ].map((verdict) => within(now, verdict)),
-    ),
+    ...added.filter(works).flatMap((now) => under(now.step.name, [widens(`runs ${describeWork(now)}`)])),
+    ...removed.filter(works).flatMap((old) => under(old.step.name, [narrows(`no longer runs ${describeWork(old)}`)])),
+    ...[...kept].flatMap(([old, now]) => {
+      const flow = works(now) ? compareFlow(old, now, matching) : compareStatusCalls(old, now);
+      return under(now.step.name, [...compareOwnKeys(old, now, comparison), ...flow]);
+    }),
   ];
-  if (verdicts.length) return verdicts;
-  return isNeutral(oldWorkflow.config.steps, workflow.config.steps).map(() =>
-    neutral("the steps are arranged differently, and each needs the approvals that it needed"),
-  );
+  const rearranged = "the steps are arranged differently, and each needs the approvals that it needed";
+  return verdicts.length ? verdicts : changed("neutral", oldWorkflow.config.steps, workflow.config.steps, rearranged);
 }
 
 interface AgentPair {

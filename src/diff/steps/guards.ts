@@ -1,7 +1,7 @@
 // A guard is a step whose failure keeps other steps from running: an approval, a question, a script, an agent with checks, or a workflow.
 import { isWorkflow, listAgentTree, listAllSteps, listScripts } from "../../config/agent-config.js";
 import { asksPerson, type Step } from "../../config/steps.js";
-import { narrows, type Verdict, widens } from "../change.js";
+import { narrows, under, type Verdict, widens } from "../change.js";
 import { keepsMeaning } from "./conditions.js";
 import { listConditions, listLoops, listPath, listSharedGroups, type Matching, type PlacedStep, runsBefore } from "./match.js";
 
@@ -51,11 +51,11 @@ function needsApproval({ step, agent }: PlacedStep): boolean {
 }
 
 /** An action has effects as a script has, so it counts as one. */
-const runsScripts = ({ step, agent }: PlacedStep): boolean =>
-  step.kind === "run" ||
-  step.kind === "action" ||
-  (agent !== undefined && listAgentTree(agent).some(({ config }) => Object.keys(config.actions).length)) ||
-  (agent !== undefined && isWorkflow(agent) && listAgentTree(agent).some(({ config }) => listScripts(config).length));
+function runsScripts({ step, agent }: PlacedStep): boolean {
+  if (!agent) return step.kind === "run" || step.kind === "action";
+  const configs = listAgentTree(agent).map(({ config }) => config);
+  return configs.some((config) => Object.keys(config.actions).length || (isWorkflow(agent) && listScripts(config).length));
+}
 
 /** An agent's checks vouch only for the work that was done before them. */
 function skipsWork(guard: PlacedStep, { kept }: Matching): boolean {
@@ -71,11 +71,10 @@ function listFreedSteps(guard: PlacedStep, matching: Matching): PlacedStep[] {
   const isAgent = guard.agent !== undefined && !isWorkflow(guard.agent);
   const pairs = [...matching.kept].filter(([target]) => (isAgent ? runsScripts(target) : !asksPerson(target.step)));
   const hasMoved = isAgent && skipsWork(guard, matching);
-  return [...pairs, ...(needsApproval(guard) ? [[END, END] as const] : [])].flatMap(([target, newTarget]) => {
-    const old = findProtection(guard, target);
-    return old && (hasMoved || !isAsStrong(newGuard && findProtection(newGuard, newTarget), old, guard, matching))
-      ? [newTarget]
-      : [];
+  if (needsApproval(guard)) pairs.push([END, END]);
+  return pairs.flatMap(([target, newTarget]) => {
+    const [old, now] = [findProtection(guard, target), newGuard && findProtection(newGuard, newTarget)];
+    return old && (hasMoved || !isAsStrong(now, old, guard, matching)) ? newTarget : [];
   });
 }
 
@@ -87,14 +86,12 @@ function describeSteps(targets: PlacedStep[]): string {
 }
 
 export function compareGuards(matching: Matching): Verdict[] {
-  const { before, after, kept } = matching;
-  const guards = before.filter(({ agent }) => !agent || isWorkflow(agent) || agent.config.checks.length > 0);
+  const guards = matching.before.filter(({ agent }) => !agent || isWorkflow(agent) || agent.config.checks.length > 0);
   const weakened = guards.flatMap((guard) => {
     const freed = listFreedSteps(guard, matching);
     const without = needsApproval(guard) ? `without this ${nameAnswer(guard.step)}` : "although this step has not succeeded";
-    return freed.length ? [{ ...widens(`${describeSteps(freed)} ${without}`), within: guard.step.name }] : [];
+    return freed.length ? under(guard.step.name, [widens(`${describeSteps(freed)} ${without}`)]) : [];
   });
-  const known = new Set(kept.values());
-  const added = after.filter((placed) => asksPerson(placed.step) && !known.has(placed));
-  return [...weakened, ...added.map(({ step }) => ({ ...narrows(`asks for an ${nameAnswer(step)}`), within: step.name }))];
+  const requests = matching.added.map(({ step }) => step).filter(asksPerson);
+  return [...weakened, ...requests.flatMap((step) => under(step.name, [narrows(`asks for an ${nameAnswer(step)}`)]))];
 }

@@ -1,6 +1,7 @@
 // Finds the steps that are on both sides of a change. A wrong match can only make a change look wider than it is.
 import type { AgentDefinition, WorkflowDefinition } from "../../config/agent-config.js";
 import type { GroupStep, Step } from "../../config/steps.js";
+import type { JsonObject } from "../../util/json.js";
 
 export interface PlacedStep {
   step: Step;
@@ -17,6 +18,7 @@ export interface Matching {
   after: PlacedStep[];
   /** The new version of each old step that is still there. */
   kept: Map<PlacedStep, PlacedStep>;
+  added: PlacedStep[];
 }
 
 function placeSteps({ config, subAgents }: WorkflowDefinition): PlacedStep[] {
@@ -30,13 +32,9 @@ function placeSteps({ config, subAgents }: WorkflowDefinition): PlacedStep[] {
 }
 
 function getContent({ step }: PlacedStep): string {
-  return JSON.stringify([
-    step.kind === "run" && step.run,
-    step.kind === "action" && [step.action, step.args],
-    "task" in step && step.task,
-    "approve" in step && step.approve,
-    "question" in step && step.question,
-  ]);
+  // These keys say what a step does. Each kind of step has only some of them.
+  const { run, action, args, task, approve, question } = step as unknown as JsonObject;
+  return JSON.stringify([run, action, args, task, approve, question]);
 }
 
 /** The matchers go from the surest sign to the weakest. Steps of different kinds, or with different agents, never match. */
@@ -60,7 +58,7 @@ export function matchSteps(oldWorkflow: WorkflowDefinition, workflow: WorkflowDe
       free.delete(now);
     }
   }
-  return { before, after, kept };
+  return { before, after, kept, added: [...free] };
 }
 
 export const listPath = ({ groups, step }: PlacedStep): Step[] => [...groups, step];
