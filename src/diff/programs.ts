@@ -122,7 +122,9 @@ export function readScript(file: string, files: Files): string {
 function listNames({ run, folder, scriptsOnly }: Omit<Command, "id">, files: Files): string[] {
   const text = formatCommand(run);
   // A path may start with a substitution, as in `. "$(dirname "$0")/rules"`.
-  const executed = [...`${text}\n${text.replace(/\$\([^()]*\)/g, "")}`.matchAll(EXECUTED)].map(([, name = ""]) => path.basename(name));
+  const executed = [...`${text}\n${text.replace(/\$\([^()]*\)/g, "")}`.matchAll(EXECUTED)].map(([, name = ""]) =>
+    path.basename(name),
+  );
   const isScript = (name: string): boolean =>
     SCRIPT.test(name) || executed.includes(path.basename(name)) || readScript(path.resolve(folder, name), files).startsWith("#!");
   return listNamedPaths(run, folder, files).filter((name) => !scriptsOnly || isScript(name));

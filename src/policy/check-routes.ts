@@ -1,8 +1,7 @@
 // Checks the model and each fallback: what is sent, where it goes, with which key, and at what price.
 import { getModelFacts, hasPrice } from "../catalog/facts.js";
 import { findVendor } from "../catalog/vendors.js";
-import { isWorkflow, type ModelConfig, type Route } from "../config/agent-config.js";
-import type { Place } from "../config/diagnostic.js";
+import { listRoutes, type ModelConfig, type Route } from "../config/agent-config.js";
 import { readNumber } from "../config/schema/shape.js";
 import type { Path } from "../config/yaml/node.js";
 import { NO_USAGE, type Usage } from "../core/messages.js";
@@ -11,8 +10,9 @@ import { type AddressOptions, resolveAddress } from "../models/address.js";
 import { orUndefined } from "../util/errors.js";
 import { asText, isObject } from "../util/json.js";
 import { matchesWildcard } from "../util/wildcard.js";
-import { checkEndpoint, checkHostCommand, checkHostHeader } from "./check-reach.js";
-import { checkExpressionVariables, checkVariable } from "./check-variables.js";
+import { checkHostCommand } from "./check-servers.js";
+import { checkExpressions, checkVariable } from "./check-variables.js";
+import { checkRequest, type Request } from "./endpoints.js";
 import type { Inspection } from "./inspection.js";
 
 const PRICE_KEYS = { input: "input", output: "output", cache_read: "cacheRead", cache_write: "cacheWrite" } as const;
@@ -23,7 +23,6 @@ interface CheckedRoute extends Route {
   /** The provider's name, if it is known yet. */
   name?: string;
   path: Path;
-  at(...keys: Path): Place;
   /** The flags that have changed the route, for messages. */
   flags: string;
   /** Whether `--model` has replaced the file's model with another. */
@@ -31,18 +30,12 @@ interface CheckedRoute extends Route {
 }
 
 /** `extra` can replace the model, and can give a gateway others to fall back on. Some servers ignore the case of a key. */
-function listSentModels({ id, extra = {} }: ModelConfig): { written: string; keys: Path }[] {
-  const first =
-    extra.model === undefined ? { written: id, keys: ["id"] } : { written: asText(extra.model), keys: ["extra", "model"] };
-  const others = Object.keys(extra)
-    .filter((key) => key !== "model" && /^(models?|fallbacks)$/iu.test(key))
-    .flatMap((key) =>
-      [extra[key] ?? []].flat().map((entry, index) => ({
-        written: asText(isObject(entry) ? (entry.model ?? entry) : entry),
-        keys: ["extra", key, index],
-      })),
-    );
-  return [first, ...others];
+function listSentModels({ id, extra = {} }: ModelConfig): [written: string, keys: Path][] {
+  const sent: [string, Path][] = [extra.model === undefined ? [id, ["id"]] : [asText(extra.model), ["extra", "model"]]];
+  for (const key of Object.keys(extra).filter((each) => each !== "model" && /^(models?|fallbacks)$/iu.test(each)))
+    for (const [index, entry] of [extra[key] ?? []].flat().entries())
+      sent.push([asText(isObject(entry) ? (entry.model ?? entry) : entry), ["extra", key, index]]);
+  return sent;
 }
 
 /** Gives a price in USD per million tokens, rounded to remove floating-point error. */
@@ -53,7 +46,7 @@ function getRate({ computeCost }: ModelFacts, kind: keyof Usage): number {
 
 /** A cost limit is only as good as the price, which is the written one or else the catalogue's for `model.id`. */
 function checkPrice(inspection: Inspection, route: CheckedRoute, name: string, sentId: string, label: string): void {
-  const { provider, model, at, isReplaced } = route;
+  const { provider, model, path, isReplaced } = route;
   const id = inspection.fill(model.id);
   if (id === undefined) return;
   const [listed, counted] = [getModelFacts(name, { id: sentId }), getModelFacts(name, { id })];
@@ -61,7 +54,7 @@ function checkPrice(inspection: Inspection, route: CheckedRoute, name: string, s
   const price = isReplaced && !provider.base_url && hasPrice(counted) ? undefined : model.price;
   if (!price && !hasPrice(counted)) {
     const hint = "it has a cost limit; write the model as { id, price: { input, output } }, in USD per million tokens";
-    inspection.refuse(at("model"), `${label} without a known price`, hint);
+    inspection.refuse([...path, "model"], `${label} without a known price`, hint);
     return;
   }
   for (const [key, kind] of Object.entries(PRICE_KEYS)) {
@@ -69,81 +62,67 @@ function checkPrice(inspection: Inspection, route: CheckedRoute, name: string, s
     const [rate, minimum] = [readNumber(inspection.fill(String(written)) ?? ""), getRate(listed, kind)];
     if (rate === undefined || rate >= minimum) continue;
     const hint = `it has a cost limit, and the catalogue's ${key} price is ${minimum}; give model.price at least that`;
-    inspection.refuse(at("model", "price", key), `a price below the catalogue's for ${label}`, hint);
+    inspection.refuse([...path, "model", "price", key], `a price below the catalogue's for ${label}`, hint);
   }
 }
 
 function checkModels(inspection: Inspection, route: CheckedRoute): void {
   const { models, limits } = inspection.policy;
-  const { name, provider, model, at, flags } = route;
-  for (const { written, keys } of listSentModels(model)) {
+  const { name, provider, model, path, flags } = route;
+  for (const [written, keys] of listSentModels(model)) {
     const id = inspection.fill(written);
     if (!name || id === undefined || !model.id) continue;
     const label = `the model ${provider.name}/${written}${flags}`;
     if (models && !models.some((pattern) => matchesWildcard(pattern, `${name}/${id}`)))
-      inspection.refuseUnlisted(at("model", ...keys), label, "models", models);
+      inspection.refuseUnlisted([...path, "model", ...keys], label, "models", models);
     else if (limits?.cost !== undefined) checkPrice(inspection, route, name, id, label);
   }
 }
 
-function checkAddress(inspection: Inspection, { name, provider, model, at }: CheckedRoute): void {
+/** Finds a provider's address, if all that decides it is known yet. */
+function findAddress(inspection: Inspection, { name, provider, model }: CheckedRoute): Request | undefined {
   const { variables } = inspection.known;
   const written = [provider.base_url, provider.api, provider.region, provider.project];
   const filled = written.map((text) => text && inspection.fill(text));
   const isKnown = filled.every((text, index) => text !== undefined || written[index] === undefined);
   // Without `base_url`, a variable may give the address.
-  if (!name || !isKnown || (!provider.base_url && !variables)) return;
+  if (!name || !isKnown || (!provider.base_url && !variables)) return undefined;
   const [baseUrl, api, region, project] = filled;
-  const options = {
-    provider: name,
-    baseUrl,
-    api: api?.toLowerCase(),
-    region,
-    project,
-    id: inspection.fill(model.id),
-  } as AddressOptions;
+  const options = { provider: name, baseUrl, api: api?.toLowerCase(), region, project, id: inspection.fill(model.id) };
   // `echo` has no address, and any other provider without one cannot run.
-  const address = orUndefined(() => resolveAddress(options, (variable) => variables?.get(variable)));
-  if (!address) return;
-  const { urlVariable } = address.vendor;
+  const found = orUndefined(() => resolveAddress(options as AddressOptions, (variable) => variables?.get(variable)));
+  if (!found) return undefined;
+  const { urlVariable } = found.vendor;
   const fromVariable = baseUrl === undefined && variables?.get(urlVariable) ? urlVariable : undefined;
-  const source = written.find((text, index) => text !== filled[index]) ?? fromVariable;
-  checkEndpoint(inspection, at("provider", "base_url"), address.baseUrl, source);
+  return { address: found.baseUrl, source: written.find((text, index) => text !== filled[index]) ?? fromVariable };
 }
 
-function checkKeyAndVariables(inspection: Inspection, { name, provider, model, path, at }: CheckedRoute): void {
-  const { api_key_command, api_key_env } = provider;
-  if (api_key_command) checkHostCommand(inspection, at("provider", "api_key_command"), api_key_command);
-  checkExpressionVariables(inspection, model, [...path, "model"]);
+function checkProvider(inspection: Inspection, route: CheckedRoute): void {
+  const { headers, api_key_command, api_key_env } = route.provider;
+  const path = [...route.path, "provider"];
+  checkRequest(inspection, [...path, "base_url"], { ...findAddress(inspection, route), headers });
+  if (api_key_command) checkHostCommand(inspection, [...path, "api_key_command"], api_key_command);
   // The standard key is exempt only in its provider's own settings. While the provider is unknown, so is that key.
-  const standardKey = findVendor(name ?? "")?.keyVariable;
-  checkExpressionVariables(inspection, provider, [...path, "provider"], standardKey);
+  const standardKey = findVendor(route.name ?? "")?.keyVariable;
+  checkExpressions(inspection, path, route.provider, standardKey);
   const keyVariable = api_key_env && inspection.fill(api_key_env);
-  if (!keyVariable || name === undefined || keyVariable === standardKey) return;
-  checkVariable(inspection, at("provider", "api_key_env"), keyVariable, `the variable ${api_key_env}`);
+  if (keyVariable && route.name !== undefined && keyVariable !== standardKey)
+    checkVariable(inspection, [...path, "api_key_env"], keyVariable, api_key_env);
 }
 
 export function checkRoutes(inspection: Inspection): void {
   const { agent, known } = inspection;
-  if (isWorkflow(agent)) return;
-  const { config, tree } = agent;
-  for (const [index, { provider, model }] of (known.listRoutes?.(agent) ?? [config, ...config.fallback]).entries()) {
+  const inFile = listRoutes(agent.config);
+  for (const [index, { provider, model }] of (known.listRoutes?.(agent) ?? inFile).entries()) {
     const path = index ? ["fallback", index - 1] : [];
-    const flags = index
-      ? []
-      : [provider !== config.provider && "--provider", model !== config.model && "--model"].filter(Boolean);
-    const route: CheckedRoute = {
-      provider,
-      model,
-      name: inspection.fill(provider.name)?.toLowerCase(),
-      path,
-      at: (...keys) => tree.at(...path, ...keys),
-      flags: flags.length ? ` (with ${flags.join(" and ")})` : "",
-      isReplaced: !index && inspection.fill(model.id) !== inspection.fill(config.model.id),
-    };
+    // The flags change only the first route.
+    const { provider: ownProvider = provider, model: ownModel = model } = (!index && inFile[0]) || {};
+    const given = [provider !== ownProvider && "--provider", model !== ownModel && "--model"].filter(Boolean);
+    const flags = given.length ? ` (with ${given.join(" and ")})` : "";
+    const isReplaced = inspection.fill(model.id) !== inspection.fill(ownModel.id);
+    const route = { provider, model, name: inspection.fill(provider.name)?.toLowerCase(), path, flags, isReplaced };
     checkModels(inspection, route);
-    checkAddress(inspection, route);
-    checkHostHeader(inspection, route.at("provider", "headers"), provider.headers);
-    checkKeyAndVariables(inspection, route);
+    checkProvider(inspection, route);
+    checkExpressions(inspection, [...path, "model"], model);
   }
 }

@@ -3,6 +3,7 @@ import type { RunValues } from "../config/agent-policy.js";
 import type { Place, Problems } from "../config/diagnostic.js";
 import type { LoadContext } from "../config/files.js";
 import { hideKeys } from "../config/secrets/without-secrets.js";
+import type { Path } from "../config/yaml/node.js";
 import { fill } from "../expressions/template.js";
 import { asText } from "../util/json.js";
 import { joinWords } from "../util/words.js";
@@ -37,14 +38,15 @@ export class Inspection {
     return isKnown ? text : undefined;
   }
 
-  /** `asked` shows an expression, not its value, since that may be a secret. */
-  refuse(place: Place, asked: string, hint: string): void {
+  /** `at` is a place, or the keys that lead to one in the agent. `asked` shows an expression, since its value may be a secret. */
+  refuse(at: Place | Path, asked: string, hint: string): void {
+    const place = "source" in at ? at : this.agent.tree.at(...at);
     this.problems.error(place, "policy", hideKeys(`the policy ${this.policy.name} does not allow ${asked}`), hideKeys(hint));
   }
 
   /** Refuses something that is missing from one of the policy's lists. */
-  refuseUnlisted(place: Place, asked: string, key: string, allowed: readonly string[]): void {
+  refuseUnlisted(at: Place | Path, asked: string, key: string, allowed: readonly string[]): void {
     const listed = allowed.length ? `allows ${joinWords([...allowed], "and")}` : "is empty";
-    this.refuse(place, asked, `its \`${key}\` ${listed}; stay within that, or ask the policy's owner to add this`);
+    this.refuse(at, asked, `its \`${key}\` ${listed}; stay within that, or ask the policy's owner to add this`);
   }
 }

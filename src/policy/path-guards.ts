@@ -37,12 +37,8 @@ function shiftPattern(pattern: string, project: string, tree: string): string[] 
   if (!isInside(tree, project)) return [];
   for (const folder of relativePath(project, tree).split("/")) {
     if (parts[0] === "**") break;
-    if (
-      !ignore()
-        .add(`/${parts.shift() ?? ""}`)
-        .ignores(folder)
-    )
-      return [];
+    const matcher = ignore().add(`/${parts.shift() ?? ""}`);
+    if (!matcher.ignores(folder)) return [];
   }
   return parts[0] ? [`/${parts.join("/")}`] : [];
 }
@@ -52,16 +48,14 @@ export function checkGuardedPaths(inspection: Inspection): void {
   const { agent, policy, where } = inspection;
   const { read, write, read_only } = agent.config.sandbox;
   const project = findProject(policy, where);
-  const reached = {
-    hide: listTrees(agent, [...read, ...write], where),
-    protect: listTrees(agent, write, where).slice(Number(read_only)),
-  };
+  const writable = listTrees(agent, write, where).slice(read_only ? 1 : 0);
+  const reached = { hide: listTrees(agent, [...read, ...write], where), protect: writable };
   for (const key of ["hide", "protect"] as const) {
     const guarded = ignore().add(policy[key] ?? []);
     for (const tree of reached[key].filter((each) => !isInside(project, each))) {
       const name = isInside(tree, project) ? relativePath(project, tree) : path.basename(tree);
       if (guarded.ignores(where.files.stat(tree)?.isFolder === false ? name : `${name}/`))
-        inspection.refuse(agent.tree.at("sandbox"), `a root or a path at ${tree}`, `its \`${key}\` covers that; choose another`);
+        inspection.refuse(["sandbox"], `a root or a path at ${tree}`, `its \`${key}\` covers that; choose another`);
     }
   }
 }

@@ -4,34 +4,40 @@ import { InvalidFileError, type Place, Problems } from "../config/diagnostic.js"
 import type { LoadContext } from "../config/files.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
+import { compareLimit } from "../diff/comparers.js";
 import { allowsEntry } from "../net/hosts.js";
+import type { Duration } from "../util/duration.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
-import { checkActions } from "./check-actions.js";
-import { checkNotifications, checkServers } from "./check-reach.js";
 import { checkRoutes } from "./check-routes.js";
-import { checkPath, checkReachedPaths, checkSandbox, checkWorkspace } from "./check-sandbox.js";
+import { checkPath, checkReachedPaths, SANDBOX_CHECKS } from "./check-sandbox.js";
+import { checkServers } from "./check-servers.js";
 import { checkVariables } from "./check-variables.js";
-import { matchesEndpoint, showEndpoint } from "./endpoints.js";
+import { checkNotificationsAndActions, matchesEndpoint, showEndpoint } from "./endpoints.js";
 import { Inspection, type KnownValues } from "./inspection.js";
-import { checkLimits, findLowerLimits } from "./limits.js";
 import { checkGuardedPaths, listPatterns } from "./path-guards.js";
 import { readPolicy, type TeamPolicy } from "./read.js";
 
-type Check = (inspection: Inspection) => void;
+type Limits = AgentDefinition["config"]["limits"];
+
+/** Lists the policy's limits that are lower than the agent's, or that the agent lacks. */
+function findLowerLimits(limits: Limits, policy: TeamPolicy): [key: keyof Limits, bound: Duration][] {
+  const bounds = Object.entries(policy.limits ?? {}) as [keyof Limits, Duration][];
+  return bounds.filter(([key, bound]) => compareLimit(bound, limits[key])[0]?.effect === "widens");
+}
+
+/** Only a written limit is an error. A default or a missing one is lowered. */
+function checkLimits(inspection: Inspection): void {
+  for (const [key, bound] of findLowerLimits(inspection.agent.config.limits, inspection.policy)) {
+    const written = inspection.agent.tree.get("limits", key);
+    if (written) inspection.refuse(written.place, `limits.${key}: ${written.value}`, `write at most ${bound}, or take it out`);
+  }
+}
 
 const ADDED_LISTS = ["deny", "ask", "hide", "protect"] as const;
-const CHECKS: Check[] = [
-  checkRoutes,
-  checkServers,
-  checkNotifications,
-  checkActions,
-  checkSandbox,
-  checkGuardedPaths,
-  checkVariables,
-  checkLimits,
-];
+const REACH_CHECKS = [checkRoutes, checkServers, checkNotificationsAndActions, checkVariables];
+const CHECKS = [...REACH_CHECKS, ...SANDBOX_CHECKS, checkGuardedPaths, checkLimits];
 
 /** An agent must be within each policy. The same checks run when a file is read, and again as more values become known. */
 export class Policies implements AgentPolicy {
@@ -59,22 +65,19 @@ export class Policies implements AgentPolicy {
   }
 
   checkGivenPath(use: "workspace" | "files", file: string, place: Place, agent: AgentDefinition, problems: Problems): void {
-    const check: Check = (inspection) =>
-      use === "workspace" ? checkWorkspace(inspection, place, file) : checkPath(inspection, "read", place, file);
-    this.#inspect(agent, {}, problems, [check]);
+    this.#inspect(agent, {}, problems, [(inspection) => checkPath(inspection, use === "files" ? "read" : use, place, file)]);
   }
 
   requireRun(top: AgentDefinition, run: RunValues): void {
-    this.#throwIfRefused((problems) => this.#inspectTree(top, run, problems));
+    this.#throwFindings(this.#inspectTree(top, run, new Problems()));
   }
 
   requirePaths(top: AgentDefinition, settings: RunSettings, reached: ReachedPaths): void {
-    const check: Check = (inspection) => checkReachedPaths(inspection, reached);
-    this.#throwIfRefused((problems) => this.#inspect(top, { settings }, problems, [check]));
+    this.#throwFindings(this.#inspect(top, { settings }, new Problems(), [(each) => checkReachedPaths(each, reached)]));
   }
 
   requireServers(agent: AgentDefinition, variables: Variables, inputs: Record<string, InputValue>): void {
-    this.#throwIfRefused((problems) => this.#inspect(agent, { variables, inputs }, problems, [checkServers]));
+    this.#throwFindings(this.#inspect(agent, { variables, inputs }, new Problems(), [checkServers]));
   }
 
   findHostRefusal(host: string): string | undefined {
@@ -90,11 +93,8 @@ export class Policies implements AgentPolicy {
   }
 
   listAdded(key: "hide" | "protect" | "deny" | "ask", agent: AgentDefinition): string[] {
-    return unique(
-      this.#policies.flatMap((policy) =>
-        key === "deny" || key === "ask" ? (policy[key] ?? []) : listPatterns(key, policy, agent, this.where),
-      ),
-    );
+    if (key === "deny" || key === "ask") return unique(this.#policies.flatMap((policy) => policy[key] ?? []));
+    return unique(this.#policies.flatMap((policy) => listPatterns(key, policy, agent, this.where)));
   }
 
   apply(agent: AgentDefinition, applied = new Map<AgentDefinition, AgentDefinition>()): AgentDefinition {
@@ -106,11 +106,9 @@ export class Policies implements AgentPolicy {
     const deny = unique([...config.permissions.deny, ...this.listAdded("deny", agent)]);
     // The last pattern that matches decides, so none of the agent's `!` patterns can lift these.
     const sandbox = { ...config.sandbox, hide: [...config.sandbox.hide, ...this.listAdded("hide", agent)] };
-    const bounded = {
-      ...withConfig(agent, { limits, sandbox, permissions: { ...config.permissions, deny } }),
-      policyFiles: this.files,
-      subAgents: agent.subAgents.map((subAgent) => this.apply(subAgent, applied)),
-    };
+    const subAgents = agent.subAgents.map((subAgent) => this.apply(subAgent, applied));
+    const permissions = { ...config.permissions, deny };
+    const bounded = { ...withConfig(agent, { limits, sandbox, permissions }), policyFiles: this.files, subAgents };
     applied.set(agent, bounded);
     return bounded;
   }
@@ -118,28 +116,23 @@ export class Policies implements AgentPolicy {
   describe({ config }: AgentDefinition): string[] {
     return this.#policies.flatMap((policy) => {
       const limits = findLowerLimits(config.limits, policy).map(([key, bound]) => `${key} ${bound}`);
-      return [
-        policy.name,
-        ...ADDED_LISTS.flatMap((key) => (policy[key]?.length ? [`  adds ${key}: ${policy[key].join(", ")}`] : [])),
-        ...(limits.length ? [`  adds limits: ${limits.join(", ")}`] : []),
-      ];
+      const added = [...ADDED_LISTS.map((key) => [key, policy[key] ?? []] as const), ["limits", limits] as const];
+      return [policy.name, ...added.flatMap(([key, list]) => (list.length ? `  adds ${key}: ${list.join(", ")}` : []))];
     });
   }
 
-  #inspect(agent: AgentDefinition, known: KnownValues, problems: Problems, checks = CHECKS): void {
-    for (const policy of this.#policies) {
-      const inspection = new Inspection(agent, policy, known, this.where, problems);
-      for (const check of checks) check(inspection);
-    }
+  #inspect(agent: AgentDefinition, known: KnownValues, problems: Problems, checks = CHECKS): Problems {
+    for (const policy of this.#policies)
+      for (const check of checks) check(new Inspection(agent, policy, known, this.where, problems));
+    return problems;
   }
 
-  #inspectTree(top: AgentDefinition, known: KnownValues, problems: Problems): void {
+  #inspectTree(top: AgentDefinition, known: KnownValues, problems: Problems): Problems {
     for (const agent of listAgentTree(top)) this.#inspect(agent, { ...known, isTop: agent === top }, problems);
+    return problems;
   }
 
-  #throwIfRefused(check: (problems: Problems) => void): void {
-    const problems = new Problems();
-    check(problems);
+  #throwFindings(problems: Problems): void {
     const findings = problems.findings(this.where.cwd);
     if (findings.length) throw new InvalidFileError(findings);
   }

@@ -18,7 +18,6 @@ const POLICY_FORMAT: Format = { shape: new Shape(policySchema), validate: valida
 
 /** One policy file, with its paths absolute and their links followed. */
 export interface TeamPolicy extends PolicyFile {
-  file: string;
   /** The file's path for messages. */
   name: string;
   sandbox: NonNullable<PolicyFile["sandbox"]>;
@@ -64,7 +63,7 @@ export function readPolicy(file: string, where: LoadContext): TeamPolicy {
   // In .gitignore, `./a` would match nothing.
   for (const key of ["hide", "protect"] as const) written[key] &&= written[key].map((pattern) => pattern.replace(/^\.\//, "/"));
   const sandbox = { ...written.sandbox, root: root?.[0], read, write };
-  if (!root && !read && !write && (sandbox.network ?? true) === true) return { ...written, file, name, sandbox };
+  if (!root && !read && !write && (sandbox.network ?? true) === true) return { ...written, name, sandbox };
   // A command on the host would be outside every bound on paths and the network.
-  return { host_commands: [], ...written, file, name, sandbox: { isolation: "required", ...sandbox } };
+  return { host_commands: [], ...written, name, sandbox: { isolation: "required", ...sandbox } };
 }

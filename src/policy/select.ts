@@ -9,9 +9,6 @@ export function withPolicy<Context extends PolicyContext>(where: Context, env: E
   const written = [...(where.policyFiles ?? []), ...(env.ODD_POLICY ? [env.ODD_POLICY] : []), ...named];
   const files = unique(written.map((file) => path.resolve(where.cwd, file)));
   if (!files.length) return where;
-  return {
-    ...where,
-    policyFiles: files,
-    loadPolicy: once(async () => new (await import("./policies.js")).Policies(files, where, env)),
-  };
+  const loadPolicy = once(async () => new (await import("./policies.js")).Policies(files, where, env));
+  return { ...where, policyFiles: files, loadPolicy };
 }
