@@ -29,11 +29,8 @@ export interface Source {
   projectPath: string;
 }
 
-/** The top agent is the first draft. */
+/** The top agent is the first draft. An importer throws if the file cannot be converted at all. */
 export type Importer = (source: Source) => Draft[];
-
-/** The file cannot be converted at all. */
-export class ImportError extends Error {}
 
 export const asObject = (value: unknown): JsonObject => (isObject(value) ? value : {});
 export const asList = (value: unknown): unknown[] => (value === undefined || value === null ? [] : [value].flat());
@@ -52,12 +49,13 @@ export function asToolList(value: unknown): string[] {
 
 /** Turns any text into a name for a file, a server or a tool. */
 export function toName(text: string): string {
-  const words =
-    text
-      .normalize("NFKD")
-      .replace(/\p{M}/gu, "")
-      .match(/[A-Za-z0-9]+(?:_[A-Za-z0-9]+)*/g) ?? [];
-  return words.join("-").slice(0, 56);
+  const withoutAccents = text.normalize("NFKD").replace(/\p{M}/gu, "");
+  return (withoutAccents.match(/[A-Za-z0-9]+(?:_[A-Za-z0-9]+)*/g) ?? []).join("-").slice(0, 56);
+}
+
+/** Finds the entry for a name. A key of the table may hold several names, with spaces between them. */
+export function lookUp<Value>(table: Record<string, Value>, name: string): Value | undefined {
+  return Object.entries(table).find(([names]) => names.split(" ").includes(name))?.[1];
 }
 
 const NO_EQUIVALENT = "odd has no such setting; if the agent depends on it, say so in its prompt";
@@ -94,6 +92,11 @@ export class Fields {
     return new Fields(value, this.losses, `${this.path}${key}.`);
   }
 
+  /** Makes a loss of a tool that odd lacks. `key` is the list that names it. */
+  loseTool(key: string, tool: string, advice: Record<string, string> = {}): void {
+    this.open(key, { [tool]: true }).loseRest(advice, ADVICE.tool);
+  }
+
   get unread(): string[] {
     return [...this.#unread];
   }
@@ -104,12 +107,18 @@ export class Fields {
     if (!this.losses.some((each) => each.key === loss.key && each.message === message)) this.losses.push(loss);
   }
 
-  /** Makes a loss of each key that was not read. A key of `advice` may name several keys, with spaces between them. */
-  loseRest(advice: Record<string, string> = {}, otherwise = NO_EQUIVALENT): void {
-    for (const key of this.unread) {
-      const [, message = otherwise] = Object.entries(advice).find(([keys]) => keys.split(" ").includes(key)) ?? [];
-      this.lose(key, message);
-    }
+  /** Makes a loss of each unread key that may be a limit. If there is one, the caller has a person take its place. */
+  loseBounds(pattern: RegExp): boolean {
+    const bounds = this.unread.filter((key) => pattern.test(key) && asList(this.#values[key]).some(Boolean));
+    for (const key of bounds) this.lose(key, "odd has no such limit, so it asks a person instead; see `permissions.ask`");
+    return bounds.length > 0;
+  }
+
+  /** Makes a loss of each key that was not read, and returns all losses. `advice` is a table for `lookUp`. */
+  loseRest(advice: Record<string, string> = {}, otherwise = NO_EQUIVALENT): Loss[] {
+    for (const key of this.unread)
+      this.lose(key, lookUp(advice, key) ?? lookUp(COMMON_ADVICE, key.toLowerCase().replace(/[(/].*/s, "")) ?? otherwise);
+    return this.losses;
   }
 }
 
@@ -117,8 +126,14 @@ export class Fields {
 export const ADVICE = {
   display: "this only describes or displays the agent in the other tool, so nothing needs to be done",
   tool: "odd has no such tool; if the agent needs it, add a server under `mcp`, or a command tool",
+  extra: "odd has no key for this; if the provider takes it in a request, put it under `model.extra`",
   delegation: "import the agents that it calls, and list their files under `agents`",
+};
+
+/** These names mean the same in every format, as a key or as a tool. */
+const COMMON_ADVICE = {
   hooks: "the hooks of the other tool get other input; rewrite them under `hooks` or `checks`",
-  skills: "list the folders of the skills under `skills`",
-  memory: "to keep notes between runs, name a folder in `sandbox.write`, and mention it in the prompt",
+  "skills skill": "list the folders of the skills under `skills`",
+  "memory cache-memory repo-memory": "to keep notes between runs, name a folder in `sandbox.write`, and mention it in the prompt",
+  "agents handoffs sub_recipes dependencies task subagent agent custom-agent runsubagent": ADVICE.delegation,
 };

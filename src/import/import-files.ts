@@ -10,7 +10,7 @@ import { errorMessage, errorReason, UserError } from "../util/errors.js";
 import { tryLstat } from "../util/files.js";
 import { isObject, type JsonObject, mapStrings, unique } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
-import { type Draft, ImportError, type Importer, type Loss, toName } from "./draft.js";
+import { type Draft, type Importer, type Loss, lookUp, toName } from "./draft.js";
 import { importCagent } from "./formats/cagent.js";
 import { importClaudeCode } from "./formats/claude-code.js";
 import { importCopilot } from "./formats/copilot.js";
@@ -31,28 +31,18 @@ const IMPORTERS: Record<ForeignFormat, Importer> = {
   "mcp-json": importMcpJson,
 };
 
-/**
- * A part that odd refuses becomes a loss, if the agent can do no more without it. The number is the depth at which it is cut:
- * `mcp: 2` drops the one server.
- */
-const DROPPABLE: Record<string, number> = {
-  tools: 2,
-  mcp: 2,
-  actions: 2,
-  checks: 2,
-  fallback: 2,
-  limits: 2,
-  output: 1,
-  model: 2,
-};
+/** A part that odd refuses becomes a loss, if the agent gains no right by that. At the depth 2, `mcp` loses only the one server. */
+const DROP_DEPTHS = { "tools mcp actions checks fallback limits model": 2, output: 1 };
 const MAX_DROPS = 50;
 
-export interface ImportOptions {
+interface ImportOptions {
   out: string;
   from?: ForeignFormat;
   /** The `provider` and `model` of the shared base. */
   base?: JsonObject;
 }
+
+type Context = ImportOptions & LoadContext;
 
 export interface ImportReport {
   source: string;
@@ -77,7 +67,7 @@ function withFiles(files: Files, added: Map<string, string>): Files {
 function dropRefusedPart(draft: Draft, yaml: string, { line, column, code, message, hint }: Diagnostic): boolean {
   const found = findPath(yaml, line, column);
   const isIdleRule = found[0] === "permissions" && (code.startsWith("idle-") || found[1] === "allow");
-  const depth = isIdleRule || found[1] === "network" ? 3 : DROPPABLE[String(found[0])];
+  const depth = isIdleRule || found[1] === "network" ? 3 : lookUp(DROP_DEPTHS, String(found[0]));
   if (!depth || found.length < depth) return false;
   const [last, ...parents] = found.slice(0, depth).reverse();
   const holder = parents.reduceRight<unknown>((value, key) => (value as JsonObject)[key], draft.keys);
@@ -87,112 +77,89 @@ function dropRefusedPart(draft: Draft, yaml: string, { line, column, code, messa
   return true;
 }
 
-class Import {
-  constructor(
-    private readonly options: ImportOptions,
-    private readonly where: LoadContext,
-  ) {}
-
-  /** Returns undefined for a file that was found in a folder, and is no other tool's. */
-  async convert(file: string, isNamed: boolean): Promise<ImportReport | undefined> {
-    const shown = (each: string): string => relativePath(this.where.cwd, each);
-    const report: ImportReport = { source: shown(file), format: this.options.from ?? null, written: [], losses: [], error: null };
-    try {
-      const source = readSource(file, this.options.out, this.where);
-      const detected = detectForeignFormat(file, source.fields);
-      if (!detected && !isNamed) return undefined;
-      // gh-aw's workflows are also found among Copilot's agents.
-      report.format = detected === "gh-aw" ? detected : (report.format ?? detected ?? null);
-      if (!report.format) throw new ImportError("its format is not one that odd recognises; name the format with --from");
-      const drafts = IMPORTERS[report.format](source);
-      const files = await this.#check(drafts, source.name, `Imported from ${report.source} (${report.format}).`);
-      for (const [each, text] of files) {
-        this.#write(each, text);
-        report.written.push(shown(each));
-      }
-      return {
-        ...report,
-        losses: mapStrings(
-          drafts.flatMap((draft) => draft.losses),
-          removeKeys,
-        ),
-      };
-    } catch (error) {
-      if (error instanceof UserError) throw error;
-      return { ...report, error: removeKeys(`It cannot be imported: ${errorMessage(error)}.`) };
-    }
+/** Returns the first path for this name that is free, or that holds the text `same` already. */
+function choosePath(name: string, taken: string[], { out, files }: Context, same?: string): string {
+  for (let number = 1; ; number++) {
+    const file = path.join(out, `${toName(name).toLowerCase() || "agent"}${number > 1 ? `-${number}` : ""}.yaml`);
+    const isFree = !taken.includes(file) && !exists(file) && !exists(getPromptFile(file));
+    if (isFree || isDeepStrictEqual(readText(files, file), { text: same })) return file;
   }
+}
 
-  /** Returns the files to write, once they are valid. */
-  async #check(drafts: Draft[], sourceName: string, heading: string): Promise<Map<string, string>> {
-    const paths: string[] = [];
-    for (const { name } of drafts)
-      paths.push(this.#choosePath(paths[0] ? `${path.parse(paths[0]).name}-${name}` : toName(name) || sourceName, paths));
-    for (let drops = 0; ; drops++) {
-      const files = this.#render(drafts, paths, heading);
-      const { diagnostics } = await validateFiles(paths, { ...this.where, files: withFiles(this.where.files, files) });
-      const error = diagnostics.find(({ severity, code }) => severity === "error" || code === "refused-setting");
-      if (!error) return files;
-      const file = path.resolve(this.where.cwd, error.file);
-      const draft = drafts[paths.indexOf(file)];
-      if (!draft || drops > MAX_DROPS || !dropRefusedPart(draft, files.get(file) ?? "", error))
-        throw new ImportError(`in the new file, ${error.message}; ${error.hint}`);
-    }
+/** Returns the text of each file for these drafts, which go to `paths`. An earlier import's base is shared if it is the same. */
+function renderFiles(drafts: Draft[], paths: string[], heading: string, context: Context): Map<string, string> {
+  const needsBase = ({ keys }: Draft): boolean => !keys.provider && !keys.partial;
+  if (drafts.some(needsBase) && !context.base)
+    throw new Error("it names no model that odd can use; give one with --provider and --model");
+  const baseText = renderYaml({ partial: true, ...context.base }, "The model of the imported agents that name none.");
+  const base = choosePath("base", paths, context, baseText);
+  const locate = (file = ""): string => `./${relativePath(context.out, file)}`;
+
+  const files = new Map<string, string>();
+  for (const [index, draft] of drafts.entries()) {
+    const { description, partial, provider, model, fallback, ...rest } = draft.keys;
+    const { prompt = "", subAgents = [], losses } = draft;
+    const file = paths[index] as string;
+    const name = index ? toName(draft.name) : path.parse(file).name;
+    const head = partial ? { partial } : { name, description, extends: needsBase(draft) ? locate(base) : undefined };
+    const system_prompt = prompt.trim() ? { file: locate(getPromptFile(file)) } : undefined;
+    const agents = subAgents.map((subAgent) => locate(paths[drafts.indexOf(subAgent)]));
+    const keys = mapStrings({ ...head, provider, model, fallback, system_prompt, ...rest, agents }, removeKeys);
+    const comment = partial ? `${heading} Add this file to an agent's \`extends\`.` : heading;
+    files.set(file, removeKeys(renderYaml(keys, comment, losses)));
+    if (system_prompt) files.set(getPromptFile(file), removeKeys(prompt));
   }
+  return drafts.some(needsBase) && !exists(base) ? files.set(base, baseText) : files;
+}
 
-  #render(drafts: Draft[], paths: string[], heading: string): Map<string, string> {
-    const files = new Map<string, string>();
-    const base = drafts.some(({ keys }) => !keys.provider && !keys.partial) ? this.#findBase(paths) : undefined;
-    for (const [index, { name, keys, prompt, subAgents = [], losses }] of drafts.entries()) {
-      const file = paths[index] as string;
-      const locate = (other: string): string => `./${relativePath(this.options.out, other)}`;
-      const keyLoss = { key: "prompt", message: "what looks like a key or a token is replaced by [redacted]" };
-      if (prompt && removeKeys(prompt) !== prompt && !losses.some(({ message }) => message === keyLoss.message))
-        losses.push(keyLoss);
-      const all = {
-        name: keys.partial ? undefined : index ? toName(name) : path.parse(file).name,
-        extends: base && !keys.provider ? locate(base.file) : undefined,
-        system_prompt: prompt?.trim() ? { file: locate(getPromptFile(file)) } : undefined,
-        agents: subAgents.map((subAgent) => locate(paths[drafts.indexOf(subAgent)] as string)),
-        ...keys,
-      };
-      files.set(
-        file,
-        removeKeys(
-          renderYaml(
-            mapStrings(all, removeKeys),
-            keys.partial ? `${heading} Add this file to an agent's \`extends\`.` : heading,
-            losses,
-          ),
-        ),
-      );
-      if (all.system_prompt) files.set(getPromptFile(file), removeKeys(prompt ?? ""));
-    }
-    return base && !exists(base.file) ? files.set(base.file, base.text) : files;
+/** Returns the files to write, once they are valid. */
+async function buildFiles(drafts: Draft[], sourceName: string, heading: string, context: Context): Promise<Map<string, string>> {
+  const paths: string[] = [];
+  for (const { name, prompt = "", losses } of drafts) {
+    paths.push(choosePath(paths[0] ? `${path.parse(paths[0]).name}-${name}` : toName(name) || sourceName, paths, context));
+    if (removeKeys(prompt) !== prompt)
+      losses.push({ key: "prompt", message: "what looks like a key or a token is replaced by [redacted]" });
   }
-
-  /** An earlier import's base is shared if it is the same. */
-  #findBase(taken: string[]): { file: string; text: string } {
-    if (!this.options.base) throw new ImportError("it names no model that odd can use; give one with --provider and --model");
-    const text = renderYaml({ partial: true, ...this.options.base }, "The model of the imported agents that name none.", []);
-    const isSame = (file: string): boolean => isDeepStrictEqual(readText(this.where.files, file), { text });
-    return { file: this.#choosePath("base", taken, isSame), text };
+  for (let drops = 0; ; drops++) {
+    const files = renderFiles(drafts, paths, heading, context);
+    const { diagnostics } = await validateFiles(paths, { ...context, files: withFiles(context.files, files) });
+    const error = diagnostics.find(({ severity, code }) => severity === "error" || code === "refused-setting");
+    if (!error) return files;
+    const file = path.resolve(context.cwd, error.file);
+    const draft = drafts[paths.indexOf(file)];
+    if (!draft || drops > MAX_DROPS || !dropRefusedPart(draft, files.get(file) ?? "", error))
+      throw new Error(`in the new file, ${error.message}; ${error.hint}`);
   }
+}
 
-  #choosePath(name: string, taken: string[], isReusable = (_file: string) => false): string {
-    for (let number = 1; ; number++) {
-      const file = path.join(this.options.out, `${toName(name).toLowerCase() || "agent"}${number > 1 ? `-${number}` : ""}.yaml`);
-      if (isReusable(file) || !(taken.includes(file) || exists(file) || exists(getPromptFile(file)))) return file;
-    }
+function writeNewFile(file: string, text: string): void {
+  try {
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(file, text, { flag: "wx" });
+  } catch (error) {
+    throw new UserError(`Cannot write ${file}: ${errorReason(error)}.`, "Choose another folder with --out.");
   }
+}
 
-  #write(file: string, text: string): void {
-    try {
-      fs.mkdirSync(path.dirname(file), { recursive: true });
-      fs.writeFileSync(file, text, { flag: "wx" });
-    } catch (error) {
-      throw new UserError(`Cannot write ${file}: ${errorReason(error)}.`, "Choose another folder with --out.");
-    }
+/** Returns no report for a file that was found in a folder, and is no other tool's. */
+async function importFile(file: string, isNamed: boolean, context: Context): Promise<ImportReport[]> {
+  const shown = (each: string): string => relativePath(context.cwd, each);
+  const report: ImportReport = { source: shown(file), format: context.from ?? null, written: [], losses: [], error: null };
+  try {
+    const source = readSource(file, context.out, context);
+    const detected = detectForeignFormat(file, source.fields);
+    if (!detected && !isNamed) return [];
+    // gh-aw's workflows are also found among Copilot's agents.
+    report.format = detected === "gh-aw" ? detected : (report.format ?? detected ?? null);
+    if (!report.format) throw new Error("its format is not one that odd recognises; name the format with --from");
+    const drafts = IMPORTERS[report.format](source);
+    const files = await buildFiles(drafts, source.name, `Imported from ${report.source} (${report.format}).`, context);
+    for (const [each, text] of files) writeNewFile(each, text);
+    const losses = drafts.flatMap((draft) => mapStrings(draft.losses, removeKeys));
+    return [{ ...report, written: [...files.keys()].map(shown), losses }];
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    return [{ ...report, error: removeKeys(`It cannot be imported: ${errorMessage(error)}.`) }];
   }
 }
 
@@ -205,9 +172,8 @@ export async function importFiles(paths: string[], options: ImportOptions, where
     listFiles(folder, where.files, ["node_modules", ".git"]).filter((file) => /\.(md|ya?ml|jsonc?)$/i.test(file));
   const sources = unique(named.flatMap((file) => (where.files.stat(file)?.isFolder ? listSources(file) : file)));
 
-  const run = new Import(options, where);
   const reports: ImportReport[] = [];
-  for (const file of sources) reports.push(...[(await run.convert(file, named.includes(file))) ?? []].flat());
+  for (const file of sources) reports.push(...(await importFile(file, named.includes(file), { ...where, ...options })));
   if (reports.length) return reports;
   throw new UserError(`Found no other tool's agent in ${paths.join(", ")}.`, "Name a file, and its format with --from.");
 }

@@ -4,7 +4,7 @@ import { parseFields, readFrontMatter } from "../config/front-matter.js";
 import { findKeys } from "../config/secrets/secret-patterns.js";
 import { isDeeperThan, mapStrings } from "../util/json.js";
 import { relativePath } from "../util/paths.js";
-import { ImportError, type Source } from "./draft.js";
+import type { Source } from "./draft.js";
 
 const MAX_DEPTH = 50;
 /** This stands in for `{{` while YAML is parsed, which would take an unquoted `{{ x }}` for a mapping. */
@@ -30,26 +30,23 @@ function parse(file: string, text: string): Pick<Source, "fields" | "body"> {
     // Such front matter is read key by key. A mapping that has become text would lose its limits.
     const isBroken = (value: unknown): boolean => typeof value === "string" && /\n[ \t]+\S.*:/.test(value);
     const broken = Object.keys(fields).find((key) => errorAt !== undefined && key !== "description" && isBroken(fields[key]));
-    if (broken) throw new ImportError(`\`${broken}\` in its front matter is not valid YAML`);
+    if (broken) throw new Error(`\`${broken}\` in its front matter is not valid YAML`);
     return { fields, body: body.replace(/^\n+/, "") };
   }
   const yaml = /\.jsonc?$/i.test(file) ? removeComments(text) : indentStatements(text).replace(/(?<=[:-] )\{\{/g, BRACES);
   const parsed = parseFields(yaml, "core");
-  if ("errorAt" in parsed)
-    throw new ImportError(
-      `line ${yaml.slice(0, parsed.errorAt).split("\n").length} is not valid YAML or JSON, or it is no mapping`,
-    );
-  return { fields: parsed.fields, body: "" };
+  if ("fields" in parsed) return { fields: parsed.fields, body: "" };
+  throw new Error(`line ${yaml.slice(0, parsed.errorAt).split("\n").length} is not valid YAML or JSON, or it is no mapping`);
 }
 
 /** `out` is the folder of the new files. */
 export function readSource(file: string, out: string, { files, cwd }: LoadContext): Source {
   const read = readText(files, file);
-  if ("problem" in read) throw new ImportError(read.problem);
+  if ("problem" in read) throw new Error(read.problem);
   const name = path.basename(file).replace(/(\.(agent|chatmode))?\.\w+$/i, "");
   const { fields, body } = parse(file, read.text);
-  if (isDeeperThan(fields, MAX_DEPTH)) throw new ImportError("it is nested too deeply, or refers to itself");
-  const projectPath = relativePath(out, cwd) || ".";
+  if (isDeeperThan(fields, MAX_DEPTH)) throw new Error("it is nested too deeply, or refers to itself");
+  const projectPath = relativePath(out, cwd);
   return { name, fields: mapStrings(fields, (value) => value.replaceAll(BRACES, "{{")), body, projectPath };
 }
 

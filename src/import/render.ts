@@ -1,26 +1,10 @@
 // Writes a draft as YAML that a person can go on maintaining.
 import { Document, isScalar, parseDocument, visit } from "yaml";
 import { isObject, type JsonObject } from "../util/json.js";
-import { plainText } from "../util/plain-text.js";
+import { oneLine } from "../util/plain-text.js";
 import type { Loss } from "./draft.js";
 
 const WIDTH = 120;
-const KEY_ORDER = [
-  ...[
-    "name",
-    "description",
-    "extends",
-    "partial",
-    "provider",
-    "model",
-    "fallback",
-    "system_prompt",
-    "agents_md",
-    "task",
-    "inputs",
-  ],
-  ...["tools", "mcp", "agents", "actions", "sandbox", "permissions", "output", "checks", "limits"],
-];
 /** In a JSON Schema, an empty mapping or list has a meaning. */
 const SCHEMAS = ["output", "parameters"];
 
@@ -34,10 +18,7 @@ function prune(value: unknown): unknown {
 }
 
 function toComment(text: string): string[] {
-  const lines =
-    plainText(text)
-      .replace(/\s+/g, " ")
-      .match(new RegExp(`\\S.{0,${WIDTH - 6}}(?= |$)|\\S+`, "g")) ?? [];
+  const lines = oneLine(text).match(new RegExp(`\\S.{0,${WIDTH - 6}}(?= |$)|\\S+`, "g")) ?? [];
   return lines.map((line, index) => `# ${index ? "  " : ""}${line}`);
 }
 
@@ -48,18 +29,15 @@ export function groupLosses(losses: readonly Loss[]): string[] {
   return [...keys].map(([message, each]) => `${each.join(", ")}: ${message}.`);
 }
 
-export function renderYaml(keys: JsonObject, heading: string, losses: readonly Loss[]): string {
-  const document = new Document(prune(Object.fromEntries(KEY_ORDER.map((key) => [key, keys[key]]))), {
-    aliasDuplicateObjects: false,
-  });
+export function renderYaml(keys: JsonObject, heading: string, losses: readonly Loss[] = []): string {
+  const document = new Document(prune(keys), { aliasDuplicateObjects: false });
   visit(document, {
     Seq(_, list) {
       list.flow = list.items.every(isScalar) && JSON.stringify(list).length < WIDTH - 20;
     },
   });
-  const listed = losses.length
-    ? ["#", "# Not carried over:", ...groupLosses(losses).flatMap((loss) => toComment(`- ${loss}`))]
-    : [];
+  const listed = groupLosses(losses).flatMap((loss) => toComment(`- ${loss}`));
+  if (listed.length) listed.unshift("#", "# Not carried over:");
   const yaml = document.toString({ lineWidth: WIDTH, flowCollectionPadding: false, blockQuote: "literal" });
   return [...toComment(heading), ...listed, "", yaml].join("\n");
 }

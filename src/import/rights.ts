@@ -1,7 +1,7 @@
 // Turns what another tool allows into odd's `tools` and `permissions`. Where the two differ, the agent gets less.
 import { getTargetKind } from "../catalog/tools.js";
 import { mayOverlap } from "../permissions/rule.js";
-import { type JsonObject, unique } from "../util/json.js";
+import { type JsonObject, mapValues, unique } from "../util/json.js";
 import type { Fields } from "./draft.js";
 
 export type Verdict = "allow" | "ask" | "deny";
@@ -10,8 +10,6 @@ export const READING_TOOLS = ["read", "list", "find", "search"];
 export const WRITING_TOOLS = ["write", "edit"];
 export const ALL_TOOLS = ["shell", ...READING_TOOLS, ...WRITING_TOOLS, "fetch", "todo"];
 const FILE_TOOLS = [...READING_TOOLS, ...WRITING_TOOLS];
-/** A rule for the second tool covers the first too. */
-const COVERED_BY: Record<string, string> = { edit: "write", search: "read" };
 
 interface PatternRule {
   pattern: string;
@@ -26,14 +24,8 @@ function toCommandPatterns(pattern: string): string[] {
 
 /** Elsewhere a pattern starts at the project, and its `*` may cross folders. In odd it is as in `.gitignore`. */
 function toPathPatterns(pattern: string, verdict: Verdict): string[] {
-  const [braces, choices = ""] = /\{([^{}]*,[^{}]*)\}/.exec(pattern) ?? [];
-  if (braces)
-    return choices.split(",").flatMap((choice) =>
-      toPathPatterns(
-        pattern.replace(braces, () => choice),
-        verdict,
-      ),
-    );
+  const [, start = "", choices, end] = /^(.*?)\{([^{}]*,[^{}]*)\}(.*)$/s.exec(pattern) ?? [];
+  if (choices) return choices.split(",").flatMap((choice) => toPathPatterns(start + choice + end, verdict));
   if (verdict === "allow") return [/^[*/~]|\/./.test(pattern) ? pattern : `/${pattern}`];
   return [pattern.replace(/(?<!\*)\/\*(?=[^*/])/, "/**/*")];
 }
@@ -41,6 +33,10 @@ function toPathPatterns(pattern: string, verdict: Verdict): string[] {
 /** The tools of one agent. Nothing is allowed until it is set, and of two rules that match, the later counts. */
 export class Rights {
   readonly hosts: string[] = [];
+  readonly mcp: Record<string, JsonObject> = {};
+  readonly scripts: JsonObject[] = [];
+  /** These are the rules for tools that are not built in: those of servers, scripts and actions. */
+  readonly others: Record<Verdict, string[]> = { deny: [], ask: [], allow: [] };
   readonly #tools = new Map<string, { verdict: Verdict; rules: PatternRule[] }>();
 
   constructor(private readonly source: Fields) {}
@@ -58,13 +54,22 @@ export class Rights {
     }
   }
 
+  listOthers(): string[] {
+    return [...this.scripts.map(({ name }) => String(name)), ...Object.keys(this.mcp).map((server) => `${server}__*`)];
+  }
+
   /** Makes these tools ask in each case in which they would have run. */
   askFirst(tools: readonly string[]): void {
-    const raise = (verdict: Verdict): Verdict => (verdict === "allow" ? "ask" : verdict);
-    for (const [tool, { verdict, rules }] of this.#tools) {
-      if (!tools.includes(tool)) continue;
-      this.#tools.set(tool, { verdict: raise(verdict), rules: rules.map((rule) => ({ ...rule, verdict: raise(rule.verdict) })) });
-    }
+    this.others.ask.push(...this.listOthers().filter((tool) => tools.includes(tool)));
+    const settings = tools.flatMap((tool) => this.#tools.get(tool) ?? []);
+    for (const each of settings.flatMap((setting) => [setting, ...setting.rules]))
+      if (each.verdict === "allow") each.verdict = "ask";
+  }
+
+  /** A hook that runs before a call may be a guard. Until it is rewritten, a person takes its place. */
+  askInsteadOf(hook: string, tools = [...ALL_TOOLS.filter((tool) => tool !== "todo"), ...this.listOthers()]): void {
+    this.askFirst(tools);
+    this.source.lose(hook, "the calls that this hook guarded ask a person, until you rewrite it under `hooks`");
   }
 
   has(tool: string): boolean {
@@ -72,26 +77,26 @@ export class Rights {
     return verdict !== "deny" || rules.some((rule) => rule.verdict !== "deny");
   }
 
-  /** Returns `tools`, `sandbox` and `permissions`. `more` are rules for tools that are not built in. */
-  toKeys(more: Partial<Record<Verdict, string[]>> = {}): { tools: unknown[]; sandbox: JsonObject; permissions: JsonObject } {
+  /** Returns `tools`, `mcp`, `permissions`, and a `sandbox` with these further settings. */
+  toKeys(sandbox: JsonObject = {}): JsonObject {
     const tools = unique([...ALL_TOOLS, ...this.#tools.keys()]).filter((tool) => this.has(tool));
     const lists: Record<Verdict, string[]> = { deny: [], ask: [], allow: [] };
     for (const tool of tools) this.#addRules(tool, lists);
-    const isCovered = (rule: string, rules: string[]): boolean => {
-      const wider = rule.replace(/\w+/, (tool) => COVERED_BY[tool] ?? tool);
-      return wider !== rule && rules.includes(wider);
-    };
-    const permissions = Object.entries(lists).map(([verdict, rules]) => [
-      verdict,
-      unique([...rules.filter((rule) => !isCovered(rule, rules)), ...(more[verdict as Verdict] ?? [])]),
-    ]);
+    const permissions = mapValues(lists, (rules, verdict) => {
+      // A rule for `write` covers `edit` too, and one for `read` covers `search`.
+      const isCovered = (rule: string): boolean =>
+        /^!?(edit|search)/.test(rule) && rules.includes(rule.replace(/\w+/, (tool) => (tool === "edit" ? "write" : "read")));
+      return unique([...rules.filter((rule) => !isCovered(rule)), ...this.others[verdict as Verdict]]);
+    });
     if (!this.hosts.length && this.has("fetch"))
       this.source.lose("network", "`fetch` reaches no host until you list the hosts that it needs in `sandbox.network`");
     const hasAllFileTools = FILE_TOOLS.every((tool) => this.has(tool));
+    const names = unique(tools.map((tool) => (hasAllFileTools && FILE_TOOLS.includes(tool) ? "filesystem" : tool)));
     return {
-      tools: hasAllFileTools ? unique(tools.map((tool) => (FILE_TOOLS.includes(tool) ? "filesystem" : tool))) : tools,
-      sandbox: { network: unique(this.hosts) },
-      permissions: Object.fromEntries(permissions),
+      tools: [...names, ...this.scripts],
+      mcp: this.mcp,
+      sandbox: { network: unique(this.hosts), ...sandbox },
+      permissions,
     };
   }
 

@@ -3,7 +3,9 @@ import path from "node:path";
 import { findKeys, holdsSecret, isRandom } from "../config/secrets/secret-patterns.js";
 import { asLiteral } from "../expressions/template.js";
 import { type JsonObject, mapValues } from "../util/json.js";
-import { asObject, asString, asStrings, type Fields, type Source, toName } from "./draft.js";
+import { asObject, asString, asStrings, type Fields, lookUp, type Source, toName } from "./draft.js";
+import type { Rights } from "./rights.js";
+import { toTemplate } from "./templates.js";
 
 /** This matches `${{ secrets.X }}`, `${X}`, `${X:-default}`, `${env:X}`, `${input:x}`, `{env:X}` and `$X`. */
 const VARIABLE =
@@ -18,15 +20,19 @@ const INNER_VALUE = new RegExp(
     String.raw`(?=((?<=")[^"]+|(?<=')[^']+|[^\s"';,&{}]+))`,
   "g",
 );
+const ADDRESS_PART =
+  /((?<=:\/\/[^/@:]*:)[^/@]+(?=@)|(?<=:\/\/)[\w-]{16,}(?=@)|(?<=[?&][\w.-]+=)[^&#]+|(?<=\w\/)[\w=%-]{24,}(?=[/?#]|$))/;
 /** A path, a flag or a small number is no token, whatever its name. */
 const HARMLESS = /^([~.]*\/|true$|false$|null$|\d{1,6}$)/;
-const RUNNERS = /^(npx|bunx|pnpx|uvx|pipx|dnx)$/;
+const NETWORK_ADVICE = {
+  "npx bunx pnpx uvx pipx dnx":
+    "its command needs your package registry and the server may need more, so list those hosts in its `network`",
+  "docker podman": "a container cannot start in a sandbox; if you trust the server, give it `isolated: false`",
+};
+/** A setting of a server with such a name may limit it. */
+const BOUND = /read_?only|allow|approve|deny|block|(in|ex)clude|disabled.|sandbox/i;
 
-const toVariableName = (text: string): string =>
-  toName(text)
-    .replaceAll("-", "_")
-    .replace(/^(?=\d)/, "_")
-    .toUpperCase();
+const toVariableName = (text: string): string => toName(text).replaceAll("-", "_").replace(/^\d/, "_$&").toUpperCase();
 const toReference = (name: string, fallback?: string): string =>
   `\${{ env.${name}${fallback === undefined ? "" : ` || '${fallback.replaceAll("'", "''")}'`} }}`;
 const isSecretLabel = (label: string): boolean =>
@@ -43,50 +49,39 @@ class ServerValues {
   /** `label` is the name under which the value is given, such as that of a header or an option. */
   convert(text: string, label: string, variable = toVariableName(`${this.name} ${label}`)): string {
     const isSecret = isSecretLabel(label);
-    let from = 0;
-    let converted = "";
-    const addLiteral = (literal: string): void => {
+    const convertLiteral = (literal: string): string => {
       const [, scheme = "", rest = ""] = /^((?:Bearer|Basic|Token) +)?([\s\S]*)$/i.exec(literal) ?? [];
       const isWhole = literal === text && !HARMLESS.test(rest);
       const isToken = rest && (isSecret ? isWhole || looksSecret(rest) : findKeys(rest).length > 0);
-      converted += isToken ? scheme + this.#replaceToken(label, variable) : this.#replaceInnerTokens(literal);
+      return isToken ? scheme + this.#replaceToken(label, variable) : this.#replaceInnerTokens(literal);
     };
-    for (const { 0: whole, 1: expression, 2: braced, 3: fallback, 4: prefixed, 5: bare, index } of text.matchAll(VARIABLE)) {
-      addLiteral(text.slice(from, index));
+    const convertVariable = ([whole, expression, braced, fallback, prefixed, bare]: RegExpExecArray): string => {
       const name = expression ?? braced ?? prefixed ?? bare ?? "";
       const isTokenDefault = fallback && (isSecret || holdsSecret(name) || looksSecret(fallback));
       if (isTokenDefault) this.#replaceToken(label, name);
       if (/^(CLAUDE_\w+|workspace\w+|userHome)$/.test(name) || whole.startsWith("${input:"))
         this.server.lose(label, `the other tool gave ${whole}; set the variable ${toVariableName(name)}, or write the value`);
-      converted += toReference(/^[A-Z_]\w*$/.test(name) ? name : toVariableName(name), isTokenDefault ? undefined : fallback);
-      from = index + whole.length;
-    }
-    addLiteral(text.slice(from));
-    return converted;
+      return toReference(/^[A-Z_]\w*$/.test(name) ? name : toVariableName(name), isTokenDefault ? undefined : fallback);
+    };
+    return toTemplate(text, VARIABLE, convertVariable, convertLiteral);
   }
 
   /** An address may have a token as its user or password, in its query, or as a part of its path. */
   convertAddress(url: string, label: string): string {
-    const parts = url.split(
-      /((?<=:\/\/[^/@:]*:)[^/@]+(?=@)|(?<=:\/\/)[\w-]{16,}(?=@)|(?<=[?&][\w.-]+=)[^&#]+|(?<=\w\/)[\w=%-]{24,}(?=[/?#]|$))/,
-    );
+    const parts = url.split(ADDRESS_PART);
     const converted = parts.map((part, index) => {
-      if (index % 2 === 0) return this.convert(part, label);
-      const before = parts[index - 1] ?? "";
-      const isInPath = before.endsWith("/") && /\d/.test(part);
-      return this.convert(
-        part,
-        /([\w.-]+)=$/.exec(before)?.[1] ?? (before.endsWith(":") ? "password" : isInPath ? "token" : label),
-      );
+      const before = index % 2 ? (parts[index - 1] ?? "") : "";
+      if (before.endsWith(":")) return this.convert(part, "password");
+      if (before.endsWith("/") && /\d/.test(part)) return this.convert(part, "token");
+      return this.convert(part, /([\w.-]+)=$/.exec(before)?.[1] ?? label);
     });
     return converted.join("");
   }
 
   /** Converts the value of a variable, a header or an argument. */
   convertValue(text: string, label: string, variable?: string): string {
-    return /^\w[\w+]*:\/\//.test(text) && !holdsSecret(label)
-      ? this.convertAddress(text, label)
-      : this.convert(text, label, variable);
+    const isAddress = /^\w[\w+]*:\/\//.test(text) && !holdsSecret(label);
+    return isAddress ? this.convertAddress(text, label) : this.convert(text, label, variable);
   }
 
   /** An argument may be `--token=X`, `TOKEN=X` or `Authorization: X`, or the value of the option before it. */
@@ -123,23 +118,17 @@ function convertCommand(server: Fields, values: ServerValues, { projectPath }: S
   const [command, ...args] = located.map((word, index) => values.convertArgument(word, located[index - 1]));
   if (!command) return undefined;
 
-  const written = asObject(server.take("env", "envs", "environment"));
-  const env = mapValues(written, (value, name) => {
+  const env: JsonObject = {};
+  for (const [name, value] of Object.entries(asObject(server.take("env", "envs", "environment")))) {
     const text = asString(value) ?? "";
+    if (!/^[A-Za-z_]\w*$/.test(name))
+      server.lose(`env.${name}`, "this is not the name of a variable; see how else the server takes it");
     // Copilot's coding agent takes the name of a secret in place of a value.
-    return /^COPILOT_MCP_\w+$/.test(text) ? toReference(text) : values.convertValue(text, name, name);
-  });
-  for (const name of Object.keys(env).filter((each) => !/^[A-Za-z_]\w*$/.test(each))) {
-    delete env[name];
-    server.lose(`env.${name}`, "this is not the name of a variable; see how else the server takes it");
+    else env[name] = /^COPILOT_MCP_\w+$/.test(text) ? toReference(text) : values.convertValue(text, name, name);
   }
   for (const name of asStrings(server.take("env_keys"))) env[name] = toReference(name);
 
-  const advice = RUNNERS.test(command)
-    ? `${command} needs your package registry and the server may need more, so list those hosts in its \`network\``
-    : /^(docker|podman)$/.test(command)
-      ? `${command} cannot run in a sandbox; if you trust the server, give it \`isolated: false\``
-      : "if it needs any hosts, list them in its `network`";
+  const advice = lookUp(NETWORK_ADVICE, command) ?? "if it needs any hosts, list them in its `network`";
   server.lose("network", `the server is left without a network: ${advice}`);
   return { command, args, env };
 }
@@ -150,56 +139,44 @@ function convertAddress(server: Fields, values: ServerValues): JsonObject | unde
   const headers = mapValues(asObject(server.take("headers")), (value, name) => values.convert(asString(value) ?? "", name));
   const login = server.take("oauth", "auth");
   const { clientId, callbackPort } = asObject(login);
-  const auth = login ? (clientId || callbackPort ? { client_id: clientId, callback_port: callbackPort } : "oauth") : undefined;
+  const auth = clientId || callbackPort ? { client_id: clientId, callback_port: callbackPort } : "oauth";
   if (asObject(login).clientSecret)
     server.lose("oauth.clientSecret", "put it in a variable, and name that in `auth.client_secret`");
-  return { url: values.convertAddress(url, "url"), headers, auth };
+  return { url: values.convertAddress(url, "url"), headers, auth: login ? auth : undefined };
 }
 
-/** Returns the server as an entry of `mcp`, or undefined if it is turned off or is of a kind that odd lacks. */
-export function convertServer(name: string, server: Fields, source: Source): JsonObject | undefined {
-  if (server.take("disabled") === true || server.take("enabled") === false) {
-    server.lose("enabled", "the server is turned off, so it is left out");
-    return undefined;
-  }
+/** Gives the agent a server, with the further `settings`, unless it is turned off or is of a kind that odd lacks. */
+export function addServer(rights: Rights, written: string, server: Fields, source: Source, settings: JsonObject = {}): void {
+  // An empty list allows no tool, except in goose's `available_tools`.
+  const listed = server.take("tools", "allowed");
+  const tools = asStrings(listed ?? server.take("available_tools"));
+  if (server.take("disabled") === true || server.take("enabled") === false || (listed && !tools.length))
+    return void server.lose("enabled", "the server is turned off or has no tool, so it is left out");
+  let name = toName(written) || "server";
+  while (Object.hasOwn(rights.mcp, name)) name += "2";
   const values = new ServerValues(name, server);
-  const transport = server.text("type", "transport", "transport_type") ?? "";
-  const address = convertAddress(server, values);
-  const entry = address
-    ? { type: transport === "sse" ? transport : undefined, ...address }
-    : convertCommand(server, values, source);
-  const written = server.take("tools", "allowed", "available_tools");
-  const tools = asStrings(written);
-  if (!entry) server.lose("command", "the server has neither a command nor an address; add it under `mcp` with one of them");
-  else server.loseRest({}, "odd has no such setting for a server; see whether it starts without it");
-  return entry && { ...entry, tools: tools.includes("*") ? undefined : tools };
+  const type = server.text("type", "transport", "transport_type") === "sse" ? "sse" : undefined;
+  const entry = convertAddress(server, values) ?? convertCommand(server, values, source);
+  if (!entry) return void server.lose("command", "the server has neither a command nor an address; add it under `mcp` with one");
+  rights.mcp[name] = { type: entry.url && type, ...entry, tools: tools.includes("*") ? undefined : tools, ...settings };
+  if (server.loseBounds(BOUND)) rights.askFirst([`${name}__*`]);
+  server.loseRest({}, "odd has no such setting for a server; see whether it starts without it");
 }
 
-/** Converts a mapping from names to servers. */
-export function convertServers(servers: Fields, source: Source): Record<string, JsonObject> {
-  const converted: Record<string, JsonObject> = {};
-  for (const written of servers.unread) {
-    let name = toName(written) || "server";
-    while (Object.hasOwn(converted, name)) name += "2";
-    const server = convertServer(name, servers.open(written), source);
-    if (server) converted[name] = server;
-  }
-  return converted;
+/** Adds the servers of a mapping from their names. */
+export function addServers(rights: Rights, servers: Fields, source: Source): void {
+  for (const name of servers.unread) addServer(rights, name, servers.open(name), source);
 }
 
-/** Keeps of each server only the tools that `wanted` names, where `*` is all that it had. The other servers are losses. */
-export function keepServerTools(
-  servers: Record<string, JsonObject>,
-  wanted: [server: string, tool: string][],
-  source: Fields,
-): Record<string, JsonObject> {
-  const kept = Object.entries(servers).flatMap(([name, server]) => {
+/** Keeps of each server only the tools that `wanted` names, where `*` is every server or tool. The other servers are losses. */
+export function keepServerTools({ mcp }: Rights, wanted: [server: string, tool: string][], source: Fields): void {
+  for (const [name, server] of Object.entries(mcp)) {
     const own = asStrings(server.tools);
-    const named = wanted.flatMap(([each, tool]) => (each === name ? [tool] : []));
-    if (named.includes("*")) return [[name, server]];
-    const tools = named.filter((tool) => !own.length || own.includes(tool));
-    if (!tools.length) source.lose(name, "`tools` names no tool of this server, so the server is left out");
-    return tools.length ? [[name, { ...server, tools }]] : [];
-  });
-  return Object.fromEntries(kept);
+    const named = wanted.flatMap(([each, tool]) => (each === name || each === "*" ? tool : []));
+    if (named.includes("*")) continue;
+    server.tools = named.filter((tool) => !own.length || own.includes(tool));
+    if (asStrings(server.tools).length) continue;
+    delete mcp[name];
+    source.lose(name, "`tools` names no tool of this server, so the server is left out");
+  }
 }

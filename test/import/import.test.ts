@@ -22,11 +22,20 @@ async function convert(file, text) {
 }
 
 describe("Claude Code", () => {
+  const DB = "mcpServers: [{ db: { command: db } }]";
   test.each([
     ["", { tools: ["shell", "filesystem", "fetch", "todo"] }],
     ["tools: Read, Grep, Glob", { tools: ["read", "find", "search"] }],
     ["tools: [Read, Edit]\ndisallowedTools: Edit", { tools: ["read"] }],
     ["tools: []", {}],
+    ["tools: Bash, Read\ndisallowedTools: Bash(git push *)", { tools: ["read"] }],
+    ["tools: Bash, Edit\npermissionMode: dontAsk", { tools: ["shell", "edit"], permissions: { ask: ["shell", "edit"] } }],
+    ["tools: Bash, Edit\npermissionMode: acceptEdits", { tools: ["shell", "edit"], permissions: { ask: ["shell"] } }],
+    [`tools: Read, mcp__db\n${DB}\ndisallowedTools: mcp__*`, { tools: ["read"], permissions: { deny: ["db__*"] } }],
+    [
+      `tools: Read, Edit, mcp__db\n${DB}\nhooks: { PreToolUse: [{ matcher: "mcp__db__drop|Edit, Write" }] }`,
+      { tools: ["read", "edit"], permissions: { ask: ["edit", "db__*"] } },
+    ],
     [
       "tools: Bash(git diff:*), Read",
       { tools: ["shell", "read"], permissions: { deny: ["shell", "!shell(git diff)", "!shell(git diff *)"] } },
@@ -165,6 +174,34 @@ test("gh-aw's safe outputs become actions, and one whose limit odd lacks asks a 
   expect([Object.keys(agent.inputs), agent.sandbox.network]).toEqual([["issue_number"], ["example.com"]]);
   expect(project.read("agents/prompts/a.md")).toBe("See ${{ inputs.issue_number }}, $${{ secrets.X }}.");
   expect(lost).toEqual(expect.arrayContaining(["on", "network.defaults", "safe-outputs.add-labels"]));
+});
+
+test.each([
+  ['network: { allowed: ["*.a.test"], blocked: [x.a.test] }', "sandbox", undefined],
+  ['network: { allowed: ["https://a.test"] }', "sandbox", { network: ["a.test:443"] }],
+  ["tools: { bash: [git status] }", "permissions", { deny: ["shell", "!shell(git status)"] }],
+  ["tools: { edit: false }\nsafe-outputs: { create-pull-request: }", "tools", ["read", "list", "find", "search"]],
+  ["safe-outputs: { create-pull-request: }", "permissions", { ask: ["create_pull_request"] }],
+  ["safe-outputs: { create-pull-request: { protected-files: allowed } }", "permissions", undefined],
+  ["safe-outputs: { add-labels: { allowed: [a, b], max: 1 } }", "permissions", { ask: ["add_labels"] }],
+  ["safe-outputs: { add-labels: { allowed: [a, b], max: 2 } }", "permissions", undefined],
+  [
+    "safe-outputs: { submit-pull-request-review: , create-pull-request-review-comment: { max: 3 } }",
+    "permissions",
+    { ask: ["submit_pull_request_review"] },
+  ],
+  ["mcp-servers: { db: { command: db, allowed: [] } }", "mcp", undefined],
+])("gh-aw's %j gives the %s %j", async (front, key, value) => {
+  expect((await convert("a.md", markdown(`on: issues\n${front}`))).agent[key]).toEqual(value);
+});
+
+test("a server or a script whose limit odd lacks asks a person", async () => {
+  const db = { command: "db", disabledTools: ["drop"] };
+  expect((await convert(".mcp.json", JSON.stringify({ db }))).agent.permissions).toEqual({ ask: ["db__*"] });
+  const script = { type: "script", shell: { wipe: { cmd: "true" } } };
+  const ask = async (root) => (await convert("a.yaml", { agents: { root } })).agent.permissions.ask;
+  expect(await ask({ toolsets: [{ type: "mcp", command: "db", readonly: true }] })).toEqual(["db__*"]);
+  expect(await ask({ toolsets: [script], hooks: { pre_tool_use: [{}] } })).toEqual(["wipe"]);
 });
 
 test("servers keep their variables and their scripts, from JSON with comments", async () => {

@@ -1,8 +1,8 @@
-import { isObject, type JsonObject, mapValues } from "../../util/json.js";
+import { isObject, type JsonObject } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
-import { ADVICE, asList, asObject, asString, asStrings, type Fields, type Source, toName } from "../draft.js";
-import { type Rights, type Verdict, WRITING_TOOLS } from "../rights.js";
-import { convertServer } from "../servers.js";
+import { asObject, asString, asStrings, type Fields, lookUp, type Source, toName } from "../draft.js";
+import { type Rights, WRITING_TOOLS } from "../rights.js";
+import { addServer } from "../servers.js";
 
 /** The tools of each built-in toolset, by cagent's names. */
 const TOOLSETS: Record<string, Record<string, string[]>> = {
@@ -20,9 +20,8 @@ const TOOLSETS: Record<string, Record<string, string[]>> = {
   todo: { create_todo: ["todo"] },
   user_prompt: { user_prompt: ["question"] },
 };
-const TOOLSET_ADVICE: Record<string, string> = { think: "set `model.reasoning` instead", memory: ADVICE.memory };
-/** These settings of a toolset limit it. Without an equivalent, a person takes their place. */
-const BOUNDS = ["allow_list", "deny_list", "blocked_domains", "sandbox"];
+/** These settings of a toolset limit it. */
+const BOUNDS = /^(allow_list|deny_list|blocked_domains|sandbox)$/;
 
 const findTools = (tools: Record<string, string[]>, patterns: string[]): string[] =>
   Object.entries(tools).flatMap(([name, own]) => (patterns.some((pattern) => matchesWildcard(pattern, name)) ? own : []));
@@ -54,45 +53,33 @@ function toServer(written: JsonObject, shared: JsonObject): [name: string, serve
   return [asString(given) ?? "remote", { ...server, ...(env ? { env } : {}), ...asObject(remote) }];
 }
 
-/** Gives the built-in tools to `rights`, and returns the servers and the command tools. */
-export function convertToolsets(agent: Fields, rights: Rights, source: Source): { mcp: JsonObject; scripts: JsonObject[] } {
-  const mcp: JsonObject = {};
-  const scripts: JsonObject[] = [];
-  for (const written of asList(agent.take("toolsets")).map(asObject)) {
-    const type = asString(written.type) ?? "";
-    const toolset = agent.open(`toolsets.${type}`, written);
-    toolset.take("type");
-    if (type === "mcp") {
-      const [given, definition] = toServer(written, asObject(source.fields.mcps));
-      let name = toName(given) || "server";
-      while (Object.hasOwn(mcp, name)) name += "2";
-      mcp[name] = convertServer(name, agent.open(`toolsets.${name}`, definition), source);
-    } else if (type === "script") {
-      const definitions = mapValues(asObject(toolset.take("shell")), (script, name) => toolset.open(name, script));
-      scripts.push(...Object.entries(definitions).map(([name, script]) => convertScript(script, name)));
-      toolset.loseRest();
-    } else if (Object.hasOwn(TOOLSETS, type)) {
-      const named = asStrings(toolset.take("tools"));
-      const tools = findTools(TOOLSETS[type] ?? {}, named.length ? named : ["*"]);
-      const isReadOnly = toolset.take("readonly") === true;
-      const granted = tools.filter((tool) => !isReadOnly || !["shell", ...WRITING_TOOLS].includes(tool));
-      const bounds = BOUNDS.filter((key) => written[key]);
-      rights.set(granted, bounds.length ? "ask" : "allow");
-      rights.hosts.push(...asStrings(toolset.take("allowed_domains")));
-      for (const key of bounds) toolset.lose(key, "the tools ask a person until you express this in `sandbox` or `permissions`");
-      toolset.loseRest();
-    } else agent.lose(`toolsets.${type}`, (Object.hasOwn(TOOLSET_ADVICE, type) && TOOLSET_ADVICE[type]) || ADVICE.tool);
-  }
-  return { mcp, scripts };
+export function addToolset(written: JsonObject, agent: Fields, rights: Rights, source: Source): void {
+  const toolset = agent.open(`toolsets.${asString(written.type) ?? ""}`, written);
+  const type = toolset.text("type") ?? "";
+  const builtIn = lookUp(TOOLSETS, type);
+  if (type === "mcp") {
+    const [name, definition] = toServer(written, asObject(source.fields.mcps));
+    addServer(rights, name, agent.open(`toolsets.${toName(name)}`, definition), source);
+  } else if (type === "script") {
+    for (const [name, script] of Object.entries(asObject(toolset.take("shell"))))
+      rights.scripts.push(convertScript(toolset.open(name, script), name));
+    toolset.loseRest();
+  } else if (builtIn) {
+    const named = asStrings(toolset.take("tools"));
+    const withheld = toolset.take("readonly") === true ? ["shell", ...WRITING_TOOLS] : [];
+    const tools = findTools(builtIn, named.length ? named : ["*"]).filter((tool) => !withheld.includes(tool));
+    rights.set(tools, toolset.loseBounds(BOUNDS) ? "ask" : "allow");
+    rights.hosts.push(...asStrings(toolset.take("allowed_domains")));
+    toolset.loseRest();
+  } else agent.loseTool("toolsets", type, { think: "set `model.reasoning` instead" });
 }
 
 /**
- * Applies the file's `permissions`, and returns the rules for the tools that are not built in. A rule is `tool`, or
- * `tool:argument=pattern`. One that odd cannot match as narrowly covers the whole tool if it restricts, and nothing if it allows.
+ * Applies the file's `permissions`. A rule is `tool`, or `tool:argument=pattern`. One that odd cannot match as narrowly covers
+ * the whole tool if it restricts, and nothing if it allows.
  */
-export function applyPermissions(permissions: JsonObject, rights: Rights, others: string[]): Partial<Record<Verdict, string[]>> {
+export function applyPermissions(permissions: JsonObject, rights: Rights): void {
   const builtIn = Object.assign({}, ...Object.values(TOOLSETS));
-  const more: Record<Verdict, string[]> = { allow: [], ask: [], deny: [] };
   if (asStrings(permissions.allow).some((rule) => rule.startsWith("shell:"))) rights.askFirst(["shell"]);
   for (const verdict of ["ask", "allow", "deny"] as const) {
     for (const rule of asStrings(permissions[verdict])) {
@@ -102,10 +89,9 @@ export function applyPermissions(permissions: JsonObject, rights: Rights, others
       const tools = rule.startsWith("mcp:") ? [] : findTools(builtIn, [name]).filter((tool) => rights.has(tool));
       rights.set(tools, verdict, pattern);
       if (verdict === "allow" || Object.hasOwn(builtIn, name)) continue;
-      more[verdict].push(
-        ...others.flatMap((other) => (other.endsWith("__") ? other + name : matchesWildcard(name, other) ? other : [])),
-      );
+      for (const other of rights.listOthers())
+        if (other.endsWith("__*")) rights.others[verdict].push(other.slice(0, -1) + name);
+        else if (matchesWildcard(name, other)) rights.others[verdict].push(other);
     }
   }
-  return more;
 }

@@ -1,20 +1,10 @@
+import { toVariableName } from "../../util/environment.js";
 import type { JsonObject } from "../../util/json.js";
-import {
-  ADVICE,
-  asList,
-  asObject,
-  asString,
-  asStrings,
-  Fields,
-  ImportError,
-  type Importer,
-  type Source,
-  toName,
-} from "../draft.js";
-import { Inputs } from "../inputs.js";
+import { ADVICE, asList, asObject, asString, asStrings, Fields, type Importer, lookUp, type Source } from "../draft.js";
 import { findRoute, toModelKeys } from "../models.js";
 import { READING_TOOLS, Rights, WRITING_TOOLS } from "../rights.js";
-import { convertServer } from "../servers.js";
+import { addServer } from "../servers.js";
+import { type Inputs, toTemplate, useInput } from "../templates.js";
 
 /** The tools of the `developer` extension. */
 const DEVELOPER_TOOLS: Record<string, string[]> = {
@@ -24,63 +14,48 @@ const DEVELOPER_TOOLS: Record<string, string[]> = {
   edit: ["edit"],
   tree: ["list"],
 };
-const INPUT_TYPES: Record<string, string> = { number: "number", boolean: "boolean" };
+/** goose writes every default as text. The other types of parameter are texts in odd too. */
+const CONVERTERS = { number: Number, boolean: (text: string) => text.toLowerCase() === "true" };
 const JINJA = /\{\{-?\s*([A-Za-z_]\w*)\s*(\|[^}]*?)?-?\}\}|\{\{.*?\}\}|\{%.*?%\}/g;
 
-const KEY_ADVICE = {
-  "version author activities id tags owner source": ADVICE.display,
-  sub_recipes: ADVICE.delegation,
-  context: "add this text to the prompt",
-};
+const KEY_ADVICE = { "version author activities id tags owner source": ADVICE.display, context: "add this text to the prompt" };
 
 function declareParameter(parameter: Fields, inputs: Inputs): void {
-  const type = parameter.text("input_type", "type") ?? "string";
-  const written = parameter.take("default") ?? undefined;
-  const isOptional = parameter.text("requirement") === "optional";
-  const text = asString(written) ?? (isOptional ? "" : undefined);
-  const typed = type === "number" ? Number(text) : type === "boolean" ? text?.toLowerCase() === "true" : text;
+  const [key = "", type = "string"] = [parameter.text("key", "name"), parameter.text("input_type", "type")];
+  const convert = lookUp<(text: string) => unknown>(CONVERTERS, type);
   const options = asStrings(parameter.take("options"));
-  const key = parameter.text("key", "name") ?? "";
-  const description = parameter.text("description");
-  inputs.refer(key, {
-    type: INPUT_TYPES[type] ?? "string",
-    // goose puts the text of a file into the prompt, and so does `--input NAME=@FILE`.
-    description: type === "file" ? `${description ?? ""} Give a file's text with --input ${key}=@FILE.`.trim() : description,
-    default: text === undefined || (text === "" && (type === "number" || options.length)) ? undefined : typed,
-    enum: options,
-  });
-  parameter.take("name");
-  parameter.take("type");
+  const isOptional = parameter.text("requirement") === "optional";
+  const text = parameter.text("default") ?? (isOptional ? "" : undefined);
+  const hasDefault = text !== undefined && (text !== "" || (type !== "number" && !options.length));
+  const about = parameter.text("description");
+  // goose puts the text of a file into the prompt, and so does `--input NAME=@FILE`.
+  const description = type === "file" ? `${about ?? ""} Give a file's text with --input ${key}=@FILE.`.trim() : about;
+  const fallback = hasDefault ? (convert ?? String)(text) : undefined;
+  useInput(inputs, key, { type: convert ? type : "string", description, default: fallback, enum: options });
+  // Some recipes write a parameter's name and type under both spellings.
+  for (const alias of ["name", "type"]) parameter.take(alias);
   parameter.loseRest();
 }
 
-/** Gives the tools of built-in extensions to `rights`, and returns the others as servers. */
-function convertExtensions(recipe: Fields, rights: Rights, source: Source): JsonObject {
-  const extensions = recipe.take("extensions");
-  if (extensions === undefined)
-    recipe.lose("extensions", "goose used those of its own settings; list what the agent needs in `tools`");
-  const servers: JsonObject = {};
-  for (const written of asList(extensions).map(asObject)) {
-    const name = toName(asString(written.name) ?? "") || "server";
-    const extension = recipe.open(`extensions.${name}`, written);
-    const available = asStrings(written.available_tools);
-    const isBuiltIn = !written.cmd && !written.uri;
-    if (isBuiltIn && name.toLowerCase() === "developer") {
-      for (const [tool, tools] of Object.entries(DEVELOPER_TOOLS))
-        if (!available.length || available.includes(tool)) rights.set(tools, "allow");
-    } else if (isBuiltIn && name === "todo") rights.set(["todo"], "allow");
-    else if (isBuiltIn) recipe.lose(`extensions.${name}`, name === "memory" ? ADVICE.memory : ADVICE.tool);
-    else {
-      for (const key of ["name", "display_name", "description", "bundled"]) extension.take(key);
-      const timeout = extension.take("timeout") ?? undefined;
-      const server = convertServer(name, extension, source);
-      if (server) servers[name] = { ...server, timeout };
-    }
-  }
-  return servers;
+function addExtension(written: JsonObject, recipe: Fields, rights: Rights, source: Source): void {
+  const name = asString(written.name) ?? "server";
+  const available = asStrings(written.available_tools);
+  if (written.cmd || written.uri) {
+    const { name: _name, display_name: _title, description: _description, bundled: _bundled, timeout, ...server } = written;
+    addServer(rights, name, recipe.open(`extensions.${name}`, server), source, { timeout });
+  } else if (name.toLowerCase() === "developer") {
+    for (const [tool, tools] of Object.entries(DEVELOPER_TOOLS))
+      if (!available.length || available.includes(tool)) rights.set(tools, "allow");
+  } else if (name === "todo") rights.set(["todo"], "allow");
+  else recipe.loseTool("extensions", name);
 }
 
-function convertRetry(retry: Fields, toScript: (text: string) => string): JsonObject {
+function convertRetry(retry: Fields, inputs: Inputs): JsonObject {
+  // A script gets an input as a variable, so that its value cannot become code.
+  const toScript = (text: string): string =>
+    text.replace(JINJA, (whole, name?: string) =>
+      name && useInput(inputs, name) ? `\${${toVariableName("INPUT", name)}}` : whole,
+    );
   const timeout = retry.take("timeout_seconds") ?? undefined;
   const commands = asList(retry.take("checks")).flatMap((check) => asString(asObject(check).command) ?? []);
   const retries = retry.take("max_retries");
@@ -93,42 +68,39 @@ export const importGoose: Importer = (source) => {
   // The desktop app puts the recipe under a key.
   const outer = new Fields(source.fields);
   const recipe = source.fields.recipe ? outer.open("recipe") : outer;
-  const inputs = new Inputs();
+  const inputs: Inputs = {};
   for (const [index, parameter] of asList(recipe.take("parameters")).entries())
     declareParameter(recipe.open(`parameters.${index}`, parameter), inputs);
 
-  const toTemplate = (...keys: string[]): string =>
-    inputs.toTemplate(recipe.text(...keys) ?? "", JINJA, ([, name, filter]) => {
+  const convertText = (...keys: string[]): string =>
+    toTemplate(recipe.text(...keys) ?? "", JINJA, ([, name, filter]) => {
       if (!name || filter)
         recipe.lose(keys[0] ?? "", "odd fills in inputs but runs no Jinja; rewrite its conditions, loops and filters");
-      return name && inputs.refer(name);
+      return name && useInput(inputs, name);
     });
-  // A script gets an input as a variable, so that its value cannot become code.
-  const toScript = (text: string): string =>
-    text.replace(JINJA, (whole, name?: string) => (name && inputs.refer(name) ? `\${ODD_INPUT_${name.toUpperCase()}}` : whole));
-  const [prompt, task] = [toTemplate("instructions", "instruction"), toTemplate("prompt")];
-  if (!prompt && !task) throw new ImportError("it has neither `instructions` nor a `prompt`");
+  const [prompt, task] = [convertText("instructions", "instruction"), convertText("prompt")];
+  if (!prompt && !task) throw new Error("it has neither `instructions` nor a `prompt`");
 
   const rights = new Rights(recipe);
-  const mcp = convertExtensions(recipe, rights, source);
+  const extensions = recipe.take("extensions");
+  if (!extensions) recipe.lose("extensions", "goose used those of its own settings; list what the agent needs in `tools`");
+  for (const extension of asList(extensions)) addExtension(asObject(extension), recipe, rights, source);
   const settings = recipe.open("settings");
   const [provider, model] = [settings.text("goose_provider"), settings.text("goose_model")];
-  const { checks, attempts } = convertRetry(recipe.open("retry"), toScript);
+  const { checks, attempts } = convertRetry(recipe.open("retry"), inputs);
   const [title, description] = [recipe.text("title"), recipe.text("description")];
   const keys = {
     description: description ?? title,
     ...toModelKeys(settings, model, findRoute(provider, model), { temperature: settings.take("temperature") }),
     task: task || undefined,
-    inputs: inputs.declared,
+    inputs,
     ...rights.toKeys(),
-    mcp,
     output: asObject(recipe.take("response")).json_schema,
     checks,
     limits: { turns: settings.take("max_turns"), attempts },
   };
   settings.loseRest();
   recipe.loseRest(KEY_ADVICE);
-  outer.loseRest({}, ADVICE.display);
   const name = source.name === "recipe" ? (title ?? source.name) : source.name;
-  return [{ name, keys, prompt, losses: recipe.losses }];
+  return [{ name, keys, prompt, losses: outer.loseRest({}, ADVICE.display) }];
 };
