@@ -2,10 +2,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { realPath } from "../sandbox/spec.js";
 import { errorReason, UserError } from "../util/errors.js";
+import { writeAtomically } from "../util/files.js";
 import { sha256 } from "../util/hash.js";
 import { type JsonObject, unique } from "../util/json.js";
 import { lockStore } from "../util/jsonl-store.js";
-import { CaseFile } from "./case-file.js";
+import { readCaseFile } from "./case-file.js";
 import type { NewCase } from "./from-run.js";
 
 /** Files go beside the cases, in a folder named after their content, so that each keeps its name and is stored once. */
@@ -25,22 +26,24 @@ export async function addCases(to: string, cases: NewCase[], columns: JsonObject
   let unlock: (() => void) | undefined;
   try {
     fs.mkdirSync(path.dirname(to), { recursive: true });
-    unlock = lockStore(realPath(to) ?? to, "cases", to);
-    const file = await CaseFile.open(to, unique(cases.flatMap(({ cells }) => Object.keys(cells))));
-    const added = cases.filter(({ id }) => !file.has(id));
+    const real = realPath(to) ?? path.resolve(to);
+    unlock = lockStore(real, "cases", to);
+    const file = await readCaseFile(to, unique(cases.flatMap(({ cells }) => Object.keys(cells))));
+    const added = cases.filter(({ id }) => !file.ids.has(id));
     if (!added.length) return [];
-    const content = await file.prepare(added.map((each) => buildRow(to, each, columns)));
+    const content = await file.extend(added.map((each) => buildRow(to, each, columns)));
     for (const attached of added.flatMap(({ files }) => files)) {
       const target = path.join(path.dirname(to), placeFile(to, attached));
       fs.mkdirSync(path.dirname(target), { recursive: true });
       fs.writeFileSync(target, attached.bytes);
     }
-    file.write(content);
+    // The rename that replaces the file would succeed on a read-only one too.
+    if (fs.existsSync(real)) fs.accessSync(real, fs.constants.W_OK);
+    writeAtomically(real, content, { flush: true });
     return added;
   } catch (error) {
-    throw error instanceof UserError
-      ? error
-      : new UserError(`Cannot add to ${to}: ${errorReason(error)}.`, "The file is as it was.");
+    if (error instanceof UserError) throw error;
+    throw new UserError(`Cannot add to ${to}: ${errorReason(error)}.`, "The file is as it was.");
   } finally {
     unlock?.();
   }

@@ -33,10 +33,11 @@ function hideSecrets<Value>(value: Value, redactor: Redactor): Value {
   });
 }
 
+const isStart = (event: JournalEvent) => event.type === "agent.started" || event.type === "workflow.started";
+
 /** Lists the threads of a step's agent: one for each round and item. `step` may name an inner workflow's, as in `outer/inner`. */
 function listStepThreads(events: JournalEvent[], step: string): string[] {
-  const started = events.filter(({ type }) => type === "agent.started" || type === "workflow.started");
-  const threads = unique(started.map(({ thread }) => thread));
+  const threads = unique(events.filter(isStart).map(({ thread }) => thread));
   const steps = new Set(events.flatMap((event) => (event.type === "step.started" ? event.position : [])));
   return threads.filter((thread) => steps.has(thread) && thread.replace(/[@#]\d+/g, "").endsWith(`/${step}`));
 }
@@ -52,7 +53,7 @@ const readBytes = (file: Attachment): Buffer =>
 
 function buildCase(run: StoredRun, thread: string, redactor: Redactor): NewCase {
   const own = run.events.filter((event) => event.thread === thread);
-  const start = own.find((event) => event.type === "agent.started" || event.type === "workflow.started");
+  const start = own.find(isStart);
   const [message, later] = own.filter((event) => event.type === "user.message");
   const given: StepArguments = thread === MAIN ? { ...run.start, inputs: run.start.launch.inputs ?? {} } : (start ?? {});
   const attachments = (message?.attachments ?? []).map((file) =>
@@ -60,6 +61,7 @@ function buildCase(run: StoredRun, thread: string, redactor: Redactor): NewCase 
   );
   const loose = attachments.filter(({ input }) => !input);
   const texts = loose.flatMap((file) => (file.type === "text" ? wrapFileText(file.name, file.text) : []));
+  const media = loose.filter(({ type }) => type !== "text");
   const request = hideSecrets({ task: [...texts, message?.text ?? ""].join(""), ...given.inputs }, redactor);
   const usesAgentTask = given.hasOwnTask && !texts.length;
   const answer = hideSecrets(readAnswer(run, thread, later), redactor);
@@ -67,22 +69,19 @@ function buildCase(run: StoredRun, thread: string, redactor: Redactor): NewCase 
   // A PDF's text was redacted, but its bytes cannot be.
   const unsafe = named.find((file) => file.type === "document" && file.text?.includes(REDACTED));
   const hasSecret = JSON.stringify([request, named.filter(({ type }) => type === "text")]).includes(REDACTED);
+  const noTask = message || run.start.isWorkflow ? undefined : "It has no task.";
   return {
     id: run.id + thread.slice(MAIN.length),
     agent: start?.agent ?? run.start.agent,
     cells: { ...request, ...(usesAgentTask && { use_agent_task: true }), ...answer },
     files: named.map((file) => ({ input: file.input, name: path.basename(file.name), bytes: readBytes(file) })),
     losses: [
-      ...loose.flatMap(({ type, name }) =>
-        type === "text"
-          ? []
-          : `The attachment ${quote(name)} is left out, since a case can give a file only to an input of type file.`,
-      ),
+      ...media.map(({ name }) => `The attachment ${quote(name)} is left out: a case gives files only to inputs of type file.`),
       ...(hasSecret ? [`It has ${REDACTED} in place of a secret.`] : []),
       ...(later ? ["It has only the first message of the conversation, and the answer to that."] : []),
       ...(given.inputs ? [] : ["An earlier release ran the step, and did not record its inputs. Add any that its agent needs."]),
     ],
-    problem: unsafe ? `${quote(unsafe.name)} holds a secret.` : message || run.start.isWorkflow ? undefined : "It has no task.",
+    problem: unsafe ? `${quote(unsafe.name)} holds a secret.` : noTask,
   };
 }
 

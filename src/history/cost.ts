@@ -31,12 +31,9 @@ function getKey(by: Grouping, run: RunSummary, charge: RunCharge): string {
   return Object.entries(run.tags).find(([name]) => `tag:${name}` === by)?.[1] ?? "";
 }
 
-export function sumCosts(
-  stores: RunStore[],
-  by: Grouping,
-  since: number,
-  onSkip: (id: string, problem: string) => void,
-): CostRow[] {
+type OnSkip = (id: string, problem: string) => void;
+
+export function sumCosts(stores: RunStore[], by: Grouping, since: number, onSkip: OnSkip): CostRow[] {
   const rows = new Map<string, CostRow>();
   for (const { store, run } of filterHomes(stores, { since })) {
     try {

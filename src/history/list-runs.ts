@@ -20,14 +20,10 @@ export interface RunEntry {
   rows: number;
 }
 
-/** Yields the runs that match, newest first. */
-function* filterRuns(store: RunStore, { agent, tags = {}, ...query }: RunFilter): Generator<RunSummary> {
-  const hasTags = (run: RunSummary): boolean => Object.entries(tags).every(([name, value]) => run.tags[name] === value);
-  for (const run of listRuns(store, query)) if ((agent === undefined || run.agent === agent) && hasTags(run)) yield run;
-}
-
 /** Yields the runs of several stores that match, newest first. Of a run that was copied, the longest journal is the latest. */
-export function* filterHomes(stores: RunStore[], filter: RunFilter): Generator<HomeRun> {
+export function* filterHomes(stores: RunStore[], { agent, tags = {}, ...query }: RunFilter): Generator<HomeRun> {
+  const matches = (run: RunSummary): boolean =>
+    (agent === undefined || run.agent === agent) && Object.entries(tags).every(([name, value]) => run.tags[name] === value);
   const measure = (store: RunStore, id: string): number => tryStat(store.journalPath(id))?.size ?? 0;
   const owners = new Map<string, RunStore>();
   for (const store of stores)
@@ -36,15 +32,15 @@ export function* filterHomes(stores: RunStore[], filter: RunFilter): Generator<H
       if (!other || measure(store, id) > measure(other, id)) owners.set(id, store);
     }
   const cursors = stores.map((store) => {
-    const ids = store.ids().filter((id) => owners.get(id) === store && (filter.ids?.includes(id) ?? true));
-    const runs = filterRuns(store, { ...filter, ids });
+    const ids = store.ids().filter((id) => owners.get(id) === store && (query.ids?.includes(id) ?? true));
+    const runs = listRuns(store, { ...query, ids });
     return { store, runs, run: runs.next().value as RunSummary | undefined };
   });
   try {
     for (;;) {
       const newest = cursors.reduce((a, b) => ((b.run?.id ?? "") > (a.run?.id ?? "") ? b : a));
       if (!newest.run) return;
-      yield { store: newest.store, run: newest.run };
+      if (matches(newest.run)) yield { store: newest.store, run: newest.run };
       newest.run = newest.runs.next().value;
     }
   } finally {

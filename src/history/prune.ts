@@ -35,9 +35,8 @@ function findReasonToKeep(store: RunStore, id: string): string | undefined {
     return result.status === "waiting" || unanswered.some(({ hasWaited }) => hasWaited) ? "it is waiting" : undefined;
   } catch (error) {
     if (error instanceof EmptyJournalError) return undefined;
-    return error instanceof NewerJournalError
-      ? "a newer odd wrote it"
-      : `odd cannot read it; to remove it, delete ${store.journalPath(id)}`;
+    if (error instanceof NewerJournalError) return "a newer odd wrote it";
+    return `odd cannot read it; to remove it, delete ${store.journalPath(id)}`;
   }
 }
 

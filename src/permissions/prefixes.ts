@@ -1,11 +1,9 @@
 // The prefixes that a person can allow with "always", such as `npm test*`.
 import { unique } from "../util/json.js";
-import { splitScript } from "./shell-parts.js";
+import { splitScript, WRAPPERS } from "./shell-parts.js";
 
 /** After one of these words the next one still says what runs, as in `npm run build` and `gh pr view`. */
 const GROUPS = /^(run|exec|x|dlx|compose|pr|issue|-m)$/;
-/** These run whatever follows them, so no prefix of theirs means one program. */
-const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|eval|time|nice|nohup|setsid|timeout|stdbuf|xargs|watch|flock|ssh)$/;
 /** These programs end many command lines, with arguments that differ each time and name no subcommand. */
 const FILTERS = /^(cd|echo|grep|head|ls|sleep|tail|wc)$/;
 const REDIRECTION = / \d*[<>&]*>\S* /;
@@ -15,8 +13,9 @@ function findPrefix(command: string): string {
   const words = command.split(" ");
   const [program = "", second = ""] = words;
   const start = words.slice(0, FILTERS.test(program) ? 1 : GROUPS.test(second) ? 3 : 2);
-  const isUnclear =
-    WRAPPERS.test(program) || REDIRECTION.test(command) || /[=<]/.test(start.join(" ")) || start.at(-1)?.startsWith("-");
+  // These run whatever follows them, so no prefix of theirs means one program.
+  const runsAnything = WRAPPERS.test(program) || program === "eval" || program === "ssh";
+  const isUnclear = runsAnything || REDIRECTION.test(command) || /[=<]/.test(start.join(" ")) || start.at(-1)?.startsWith("-");
   return isUnclear ? command : start.join(" ");
 }
 
@@ -25,9 +24,8 @@ export async function listPrefixes(script: string): Promise<string[]> {
   const { parts, isUnderstood } = await splitScript(script);
   const prefixes = unique(parts.map(({ whole }) => findPrefix(whole)));
   // A star or a substitution in a prefix would match more than the person has read, and a long one is no use.
-  return isUnderstood && prefixes.every((prefix) => /^[^*$`\p{Cc}]{1,80}$/u.test(prefix))
-    ? prefixes.map((prefix) => `${prefix}*`)
-    : [];
+  const isPlain = prefixes.every((prefix) => /^[^*$`\p{Cc}]{1,80}$/u.test(prefix));
+  return isUnderstood && isPlain ? prefixes.map((prefix) => `${prefix}*`) : [];
 }
 
 /** Whether the patterns cover every command of the script. A prefix ends at a word, so `ls*` does not cover `lsof`. */

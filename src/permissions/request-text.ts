@@ -2,6 +2,7 @@
 import { findTraits } from "../catalog/tools.js";
 import type { ShownRequest } from "../core/action-state.js";
 import { type ApprovalRequest, classifyRequest, isQuestion, type RecordedRequest } from "../core/approval.js";
+import { asText } from "../util/json.js";
 import { oneLine } from "../util/plain-text.js";
 
 /** Controls, direction marks and characters without width: all that could make a text read as something else. */
@@ -13,6 +14,8 @@ export function revealText(text: string): string {
     return code.length > 4 ? `\\u{${code}}` : `\\u${code.padStart(4, "0")}`;
   });
 }
+
+const revealLines = (...texts: (string | undefined)[]): string[] => revealText(texts.filter(Boolean).join("\n")).split("\n");
 
 export function describeRequest(stored: ApprovalRequest): string {
   const request = classifyRequest(stored);
@@ -32,18 +35,14 @@ export function getShownDiff({ request: stored, diff }: Pick<RecordedRequest, "r
 
 /** Lists the method, the address and the whole body of an action's request. */
 export const listShownLines = ({ method, url, body, note }: ShownRequest): string[] =>
-  revealText(`${method} ${url}${body === undefined ? "" : `\n${JSON.stringify(body, null, 2)}`}${note ? `\n${note}` : ""}`).split(
-    "\n",
-  );
+  revealLines(`${method} ${url}`, JSON.stringify(body, null, 2), note);
 
 /** Nothing is cut or left out, since a person is to approve it. Beside a diff, the texts that it shows are not repeated. */
 export function listRequestLines(stored: ApprovalRequest, hasDiff: boolean): string[] {
   const request = classifyRequest(stored);
-  if (request.kind === "step") return revealText(request.message).split("\n");
-  if (request.kind === "question") {
-    const choices = request.choices?.map((choice, index) => `${index + 1}. ${choice}`) ?? [];
-    return revealText([request.question, ...choices].join("\n")).split("\n");
-  }
+  if (request.kind === "step") return revealLines(request.message);
+  if (request.kind === "question")
+    return revealLines(request.question, ...(request.choices ?? []).map((choice, index) => `${index + 1}. ${choice}`));
   if (request.kind === "action") {
     const warning = request.unknown ? [`It may already have arrived. ${oneLine(request.unknown)}`] : [];
     return [...warning, ...listShownLines(request.request)];
@@ -51,8 +50,7 @@ export function listRequestLines(stored: ApprovalRequest, hasDiff: boolean): str
   const targets: string[] = findTraits(request.tool)?.targets ?? [];
   return Object.entries(request.args).flatMap(([name, value]) => {
     if (hasDiff && typeof value === "string" && !targets.includes(name)) return [];
-    const [first, ...rest] = revealText(`${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`).split("\n");
-    return [first ?? "", ...rest.map((line) => `  ${line}`)];
+    return revealLines(`${name}: ${asText(value)}`).map((line, index) => (index ? `  ${line}` : line));
   });
 }
 

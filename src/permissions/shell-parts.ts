@@ -9,7 +9,7 @@ interface Part {
   spellings: string[];
 }
 
-const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs|watch|flock)$/;
+export const WRAPPERS = /^(sudo|doas|env|command|builtin|exec|time|nice|nohup|setsid|timeout|stdbuf|xargs|watch|flock)$/;
 const FIND_ACTIONS = /^-(exec|ok)(dir)?$/;
 const SHELLS = /^((ba|da|z|k)?sh)$/;
 const MAX_WRAPPED_WORDS = 12;
@@ -23,9 +23,8 @@ function describeRedirects(redirects: readonly Redirection[]): string[] {
   return redirects.flatMap((redirect) => {
     if (redirect.type !== "Redirect") return [];
     const target = redirect.target?.value ?? "";
-    return target === "/dev/null" || (redirect.operator.endsWith("&") && /^(\d+|-)$/.test(target))
-      ? []
-      : [`${redirect.operator} ${target}`];
+    const isHarmless = target === "/dev/null" || (redirect.operator.endsWith("&") && /^(\d+|-)$/.test(target));
+    return isHarmless ? [] : `${redirect.operator} ${target}`;
   });
 }
 
@@ -53,13 +52,13 @@ function skipLeadingOptions([program = "", ...args]: string[]): string[][] {
   return kept.map((at) => [program, ...args.slice(at)]);
 }
 
-/** The command itself, and, behind a wrapper, each word at which the real command might start. */
+/** Lists the command itself, and, behind a wrapper, each word at which the real command might start. */
 function listCommandStarts(words: string[]): string[][] {
   const count = WRAPPERS.test(baseName(words[0] ?? "")) ? MAX_WRAPPED_WORDS : 1;
   return words.slice(0, count).map((word, index) => [baseName(word), ...words.slice(index + 1)]);
 }
 
-/** The commands that `find` runs. */
+/** Lists the commands that `find` runs. */
 function listFindActions([name, ...args]: string[]): string[][] {
   if (name !== "find") return [];
   const starts = args.flatMap((arg, index) => (FIND_ACTIONS.test(arg) ? [index] : []));
@@ -71,13 +70,13 @@ function listFindActions([name, ...args]: string[]): string[][] {
   });
 }
 
-/** What a here-document or a here-string gives a command to read. */
+/** Returns what a here-document or a here-string gives a command to read. */
 function readHereDocument(redirect: Redirection): string[] {
   if (redirect.type === "HereDoc") return [redirect.body.text];
   return redirect.type === "HereString" ? [redirect.target?.value ?? ""] : [];
 }
 
-function innerScripts([name = "", ...args]: string[], input: string[]): string[] {
+function listInnerScripts([name = "", ...args]: string[], input: string[]): string[] {
   const operands = (words: string[]): string[] => words.filter((word) => !/^[-+]/.test(word));
   if (name === "eval") return [args.join(" ")];
   // A lone operand of trap is a signal, not a script.
@@ -90,7 +89,7 @@ function innerScripts([name = "", ...args]: string[], input: string[]): string[]
   return hasFile && !args.includes("-s") ? [] : input;
 }
 
-/** The commands of a script, those in substitutions and in the scripts that it hands to a shell too. */
+/** Lists the commands of a script, those in substitutions and in the scripts that it hands to a shell too. */
 export async function splitScript(script: string, depth = 0): Promise<{ parts: Part[]; isUnderstood: boolean }> {
   const { parse } = await import("unbash");
   const parts: Part[] = [];
@@ -115,7 +114,7 @@ export async function splitScript(script: string, depth = 0): Promise<{ parts: P
       whole: [...assignments, ...words, ...describeRedirects(redirects)].join(" "),
       spellings: [words, ...starts, ...[words, ...starts].flatMap(skipLeadingOptions)].map((each) => each.join(" ")),
     });
-    inner.push(...starts.flatMap((start) => innerScripts(start, redirects.flatMap(readHereDocument))));
+    inner.push(...starts.flatMap((start) => listInnerScripts(start, redirects.flatMap(readHereDocument))));
     return node;
   });
 

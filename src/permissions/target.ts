@@ -18,16 +18,21 @@ export interface Target {
   isCoveredBy(rules: readonly Rule[]): boolean;
 }
 
-/** `any` and `all` judge the patterns of those rules that name the tool. */
-function target(tool: string, any: (pattern: string) => boolean, all: (patterns: string[]) => boolean): Target {
+type Matcher = (pattern: string) => boolean;
+
+/** A rule touches the call if its pattern `touches` it. Rules cover the call if, for each of its `parts`, a pattern does. */
+function target(tool: string, touches: Matcher, parts: Matcher[]): Target {
   return {
-    touches: (rule) => namesTool(rule, tool) && (rule.pattern === undefined || any(rule.pattern)),
+    touches: (rule) => namesTool(rule, tool) && (rule.pattern === undefined || touches(rule.pattern)),
     isCoveredBy(rules) {
       const patterns = rules.filter((rule) => namesTool(rule, tool)).map((rule) => rule.pattern);
-      return patterns.includes(undefined) || (patterns.length > 0 && all(patterns as string[]));
+      return patterns.includes(undefined) || (parts.length > 0 && parts.every((covers) => (patterns as string[]).some(covers)));
     },
   };
 }
+
+/** Only rules without a pattern match this target. */
+export const toolTarget = (tool: string): Target => target(tool, () => false, []);
 
 /** Only a pattern that matches every name matches this one. */
 const ANY_NAME = "\u0001";
@@ -50,13 +55,8 @@ function matchesPath(pattern: string, file: string, workspace: Workspace): boole
 
 export function pathTarget(tool: string, written: string, workspace: Workspace): Target {
   const { plain, real } = orUndefined(() => workspace.locate(written)) ?? {};
-  const matches = (pattern: string, file: string | undefined): boolean =>
-    file !== undefined && matchesPath(pattern, file, workspace);
-  return target(
-    tool,
-    (pattern) => matches(pattern, real) || matches(pattern, plain),
-    (patterns) => patterns.some((pattern) => matches(pattern, real)),
-  );
+  const matches = (pattern: string, file?: string): boolean => file !== undefined && matchesPath(pattern, file, workspace);
+  return target(tool, (pattern) => matches(pattern, real) || matches(pattern, plain), [(pattern) => matches(pattern, real)]);
 }
 
 /** Parts are compared without their quotes, so patterns are too. */
@@ -66,34 +66,19 @@ const matchesCommand = (pattern: string, text: string): boolean =>
 async function commandTarget(tool: string, command: string): Promise<Target> {
   const { parts, isUnderstood } = await splitScript(command);
   const spellings = [command.trim(), ...parts.flatMap((part) => [part.whole, ...part.spellings])];
-  return target(
-    tool,
-    (pattern) => expandCommandPattern(pattern).some((each) => spellings.some((spelling) => matchesCommand(each, spelling))),
-    (patterns) =>
-      isUnderstood && parts.length > 0 && parts.every(({ whole }) => patterns.some((pattern) => matchesCommand(pattern, whole))),
-  );
+  const touches: Matcher = (pattern) =>
+    expandCommandPattern(pattern).some((each) => spellings.some((spelling) => matchesCommand(each, spelling)));
+  return target(tool, touches, isUnderstood ? parts.map((part) => (pattern) => matchesCommand(pattern, part.whole)) : []);
 }
 
 export function urlTarget(tool: string, written: string): Target {
-  const normal = orUndefined(() => new URL(written).href) ?? written;
-  return target(
-    tool,
-    (pattern) => matchesWildcard(pattern, written) || matchesWildcard(pattern, normal),
-    (patterns) => patterns.some((pattern) => matchesWildcard(pattern, normal)),
-  );
+  const covers: Matcher = (pattern) => matchesWildcard(pattern, URL.parse(written)?.href ?? written);
+  return target(tool, (pattern) => matchesWildcard(pattern, written) || covers(pattern), [covers]);
 }
 
-const matchesNothing = (): boolean => false;
-
-/** Only rules without a pattern match this target. */
-export const toolTarget = (tool: string): Target => target(tool, matchesNothing, matchesNothing);
-
 /** The shell parser is loaded only if one of `rules` has a pattern for this tool. */
-export async function buildTarget(
-  { name, arguments: args }: ToolCall,
-  rules: readonly Rule[],
-  workspace: Workspace,
-): Promise<Target> {
+export async function buildTarget(call: ToolCall, rules: readonly Rule[], workspace: Workspace): Promise<Target> {
+  const { name, arguments: args } = call;
   const kind = rules.some((rule) => rule.pattern && namesTool(rule, name)) ? getTargetKind(name) : undefined;
   if (!kind) return toolTarget(name);
   const build = (value: unknown): Target | Promise<Target> => {

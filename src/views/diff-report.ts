@@ -19,15 +19,11 @@ function summarize(changes: Change[]): string {
 
 export function formatDiffText(changes: Change[], paint: Paint): string[] {
   const colours = { widens: paint.red, narrows: paint.green, neutral: paint.dim };
+  const formatChange = ({ effect, key, message }: Change): string =>
+    `  ${colours[effect](effect.padEnd(7))}  ${escapeLine(key)}: ${escapeLine(message)}`;
   const blocks = unique(changes.map(({ file }) => file)).flatMap((file) => {
     const own = changes.filter((change) => change.file === file);
-    return [
-      paint.bold(escapeLine(file)),
-      ...own.map(
-        ({ effect, key, message }) => `  ${colours[effect](effect.padEnd(7))}  ${escapeLine(key)}: ${escapeLine(message)}`,
-      ),
-      "",
-    ];
+    return [paint.bold(escapeLine(file)), ...own.map(formatChange), ""];
   });
   return [...blocks, summarize(changes)];
 }

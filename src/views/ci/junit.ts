@@ -10,12 +10,10 @@ interface TestCase {
 }
 
 /** XML cannot hold most control characters at all. */
-const escapeXml = (text: string): string =>
-  escapeWorkflowCommandsInXml(
-    plainText(text.toWellFormed())
-      .replace(/[\ufffe\uffff]/g, "")
-      .replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`),
-  );
+function escapeXml(text: string): string {
+  const allowed = plainText(text.toWellFormed()).replace(/[\ufffe\uffff]/g, "");
+  return escapeWorkflowCommandsInXml(allowed.replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`));
+}
 
 function formatTotals(results: TestCase[]): string {
   const seconds = results.reduce((sum, { ms }) => sum + ms, 0) / 1000;
@@ -35,10 +33,6 @@ export function formatJunitReport(results: TestCase[]): string[] {
     const own = results.filter((result) => result.file === file);
     return [`  <testsuite name="${escapeXml(file)}" ${formatTotals(own)}>`, ...own.map(formatTestCase), "  </testsuite>"];
   });
-  return [
-    '<?xml version="1.0" encoding="UTF-8"?>',
-    `<testsuites name="odd" ${formatTotals(results)}>`,
-    ...suites,
-    "</testsuites>",
-  ];
+  const declaration = '<?xml version="1.0" encoding="UTF-8"?>';
+  return [declaration, `<testsuites name="odd" ${formatTotals(results)}>`, ...suites, "</testsuites>"];
 }

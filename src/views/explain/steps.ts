@@ -1,12 +1,11 @@
 import type { WorkflowDefinition } from "../../config/agent-config.js";
 import type { Step } from "../../config/steps.js";
-
-const formatList = (value: string | unknown[]): string => (typeof value === "string" ? value.trim() : JSON.stringify(value));
+import { asText } from "../../util/json.js";
 
 /** Says what a step does, without its options. */
-export function describeAction(step: Step, { subAgents }: WorkflowDefinition): string {
+export function describeWork(step: Step, { subAgents }: WorkflowDefinition): string {
   if (step.kind === "agent") return `agent ${subAgents[step.agent]?.config.name}`;
-  if (step.kind === "run") return `run ${formatList(step.run)}`;
+  if (step.kind === "run") return `run ${asText(step.run).trim()}`;
   if (step.kind === "approve") return `approve ${step.approve.trim()}`;
   if (step.kind === "action") return `action ${step.action}`;
   if (step.kind === "question") return `question ${step.question.trim()}`;
@@ -17,13 +16,13 @@ export function describeAction(step: Step, { subAgents }: WorkflowDefinition): s
 /** Lists the keys that decide how often a step runs, and what its failure does. */
 export function listFlowOptions(step: Step): string[] {
   const repeat =
-    "for_each" in step && step.for_each ? [`for each of ${formatList(step.for_each)}, ${step.concurrency} at a time`] : [];
+    "for_each" in step && step.for_each ? [`for each of ${asText(step.for_each).trim()}, ${step.concurrency} at a time`] : [];
   return [...repeat, ...(step.continue_on_error ? ["continues on error"] : [])];
 }
 
 function listDetails(step: Step): (string | false | undefined)[] {
   const listValues = (key: string, values: object): string[] =>
-    Object.entries(values).map(([name, value]) => `${key}.${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+    Object.entries(values).map(([name, value]) => `${key}.${name}: ${asText(value)}`);
   if (step.kind === "agent") return [step.task && `task: ${step.task.trim()}`, ...listValues("inputs", step.inputs)];
   if (step.kind === "action") return listValues("args", step.args);
   if (step.kind === "question") return [step.choices && `choices: ${step.choices.join(", ")}`];
@@ -39,7 +38,7 @@ function listDetails(step: Step): (string | false | undefined)[] {
 /** Describes the steps as an indented list. */
 export function describeSteps(workflow: WorkflowDefinition, steps = workflow.config.steps): string[] {
   return steps.flatMap((step) => {
-    const [first, ...rest] = describeAction(step, workflow).split("\n");
+    const [first, ...rest] = describeWork(step, workflow).split("\n");
     const details = [...rest, step.if && `if: ${step.if.trim()}`, ...listFlowOptions(step), ...listDetails(step)];
     const inner = step.kind === "steps" ? describeSteps(workflow, step.steps) : [];
     return [
