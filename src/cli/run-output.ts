@@ -3,7 +3,7 @@ import { failed, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { newRunId } from "../journal/store.js";
 import type { StoredRun } from "../journal/stored-run.js";
-import type { CallerContext } from "../runtime/context.js";
+import type { RuntimeContext } from "../runtime/context.js";
 import { Session } from "../runtime/session.js";
 import { orUndefined } from "../util/errors.js";
 import { plainText } from "../util/plain-text.js";
@@ -35,8 +35,8 @@ export class RunOutput {
     private readonly isQuiet = false,
   ) {}
 
-  /** Takes the terminal, if there is one, and returns the hooks through which a session shows itself and asks. */
-  async connect(isChat: boolean): Promise<CallerContext> {
+  /** Takes the terminal, if there is one, and adds the hooks through which a session shows itself and asks. */
+  async connect(runtime: RuntimeContext, isChat: boolean, resumed?: StoredRun): Promise<RuntimeContext> {
     const output = isChat ? stdout : stderr;
     const surface = await output.openSurface();
     const showsProgress = isChat || (!this.isQuiet && this.format !== "jsonl");
@@ -44,10 +44,12 @@ export class RunOutput {
     const showsAnswer = isChat || (this.format === "text" && showsProgress && surface.isLive && stdout.isTerminal);
     const replies = surface.isLive ? "stream" : "whole";
     this.view = new TerminalView(surface, output.paint, { replies: showsAnswer ? replies : "interim", isChat });
+    for (const { request } of resumed?.unanswered ?? []) this.view.noteRequest(request);
     this.isChat = isChat;
     if (output.isTerminal && stdinKind() === "terminal")
       this.keyboard = new (await import("./chat/keyboard.js")).Keyboard(output);
     return {
+      ...runtime,
       onEvent: (event) => this.#show(event, showsProgress),
       onCommandOutput: showsProgress && surface.isLive ? this.view.showCommandOutput : undefined,
       approve: this.keyboard && (await import("./chat/approval.js")).createTerminalApprover(this.keyboard),

@@ -23,8 +23,8 @@ export interface CommandContext {
   signal: AbortSignal;
   /** Names the agent of a new run, whose file may want a notification if the run cannot start. */
   noteAgent(agent: AgentDefinition): void;
-  /** Sets up the output, and returns what a session needs. */
-  connect(isChat: boolean): Promise<RuntimeContext>;
+  /** Sets up the output, and returns what a session needs. `resumed` is the run that the session continues. */
+  connect(isChat: boolean, resumed?: StoredRun): Promise<RuntimeContext>;
 }
 
 /** A session and the message to start it with, or a stored run that the command only has to report on. */
@@ -42,10 +42,7 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
   const noteAgent = (loaded: AgentDefinition): void => {
     agent = loaded;
   };
-  const connect = async (isChat: boolean): Promise<RuntimeContext> => ({
-    ...createRuntime(args),
-    ...(await output.connect(isChat)),
-  });
+  const connect: CommandContext["connect"] = (isChat, resumed) => output.connect(createRuntime(args), isChat, resumed);
   try {
     const canChat = output.format === "text" && stdinKind() === "terminal" && stdout.isTerminal;
     opened = await open({ settings: await readingSettings, canChat, signal, noteAgent, connect });
@@ -64,7 +61,6 @@ export async function runSessionCommand(args: Arguments, open: (context: Command
     output.finish(run, run.result);
     return exitCode;
   }
-  for (const { request } of run.unanswered) output.view.noteRequest(request);
   if (output.isChat) return (await import("./chat/chat.js")).chat(run, output, interrupts, attachments);
   // A program that asked for JSON gets a result even when a bug in odd ends the run, wherever that is thrown.
   const printBug = (error: unknown): void =>

@@ -1,5 +1,6 @@
 // Parses a model's Markdown with `marked`, for the terminal and the HTML report.
-import type { Lexer, MarkedToken, Token, Tokens } from "marked";
+import type { MarkedToken, Token, Tokens } from "marked";
+import { once } from "../util/async.js";
 
 /** Parsing inline marks takes quadratic time at worst. A longer paragraph is shown as it was written. */
 const MAX_INLINE_LENGTH = 4000;
@@ -25,8 +26,8 @@ function mergeExtraCells(row: string, columns: number): string {
   return cells.length > columns ? `|${[...cells.slice(0, columns - 1), cells.slice(columns - 1).join("\\|")].join("|")}|` : row;
 }
 
-function defineLexer(): () => Lexer {
-  // The parser is loaded on first use, since a run that prints to a pipe parses no Markdown.
+/** The parser is loaded on first use, since a run that prints to a pipe parses no Markdown. */
+const loadParser = once(() => {
   const marked = require("marked") as typeof import("marked");
 
   /** Raw HTML and link definitions stay text, so that a model can neither add markup nor hide words. */
@@ -68,15 +69,11 @@ function defineLexer(): () => Lexer {
     }
   }
 
-  return () => new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() });
-}
-
-let createLexer: (() => Lexer) | undefined;
+  return (text: string) => new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() }).lex(text) as MarkedToken[];
+});
 
 export function parseMarkdown(text: string): MarkedToken[] {
-  if (text.length > MAX_LENGTH) return [{ type: "code", raw: text, text }];
-  createLexer ??= defineLexer();
-  return createLexer().lex(text) as MarkedToken[];
+  return text.length > MAX_LENGTH ? [{ type: "code", raw: text, text }] : loadParser()(text);
 }
 
 /** `text`, `code` and `url` receive the model's text and must escape it. The others receive rendered text. */

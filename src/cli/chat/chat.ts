@@ -138,13 +138,9 @@ class Chat {
   }
 }
 
-export async function chat(session: Session, runOutput: RunOutput, interrupts: Interrupts, files: Attachment[]): Promise<number> {
-  const keyboard = runOutput.keyboard as Keyboard;
-  try {
-    await keyboard.hold(() => new Chat(session, runOutput.view, keyboard, interrupts, files).run());
-  } finally {
-    await session.close();
-  }
+export async function chat(session: Session, output: RunOutput, interrupts: Interrupts, files: Attachment[]): Promise<number> {
+  const keyboard = output.keyboard as Keyboard;
+  await keyboard.hold(() => new Chat(session, output.view, keyboard, interrupts, files).run()).finally(() => session.close());
   if (session.isRecorded) stdout.lines([paint.dim(`To continue later: odd resume ${session.id}`)]);
   return interrupts.exitCode ?? EXIT.done;
 }

@@ -21,7 +21,7 @@ interface TurnKeys {
   onEscape(): void;
 }
 
-export interface Prompt {
+interface Prompt {
   prompt: string;
   signal: AbortSignal;
   /** The chat's own prompt sets this. It has a history, takes several lines, and gets what was typed ahead. */
@@ -29,7 +29,7 @@ export interface Prompt {
 }
 
 /** `interrupt` is Ctrl-C on an empty line, and `end` is Ctrl-D or an abort. */
-export type Typed = { text: string } | "interrupt" | "end";
+type Typed = { text: string } | "interrupt" | "end";
 
 /** Reads the person's keys: whole lines at a prompt, and lines, Esc and Ctrl-C during a turn. */
 export class Keyboard {
@@ -48,7 +48,6 @@ export class Keyboard {
 
   /** Takes over the terminal while `work` runs, so that typing does not show among the output. */
   async hold<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#isHeld) return work();
     const release = (): void => this.#setHeld(false);
     process.once("exit", release);
     process.stdin.setEncoding("utf8").on("data", this.#onData).on("end", this.#onEnd).on("error", this.#onEnd).resume();
@@ -62,7 +61,7 @@ export class Keyboard {
     }
   }
 
-  /** Holds the terminal for a question. Keys that waited in it, as no one was reading, are taken as typed ahead first. */
+  /** Holds the terminal for a question. Keys that waited in it, as no one was reading, are dropped first. */
   holdForQuestion<T>(ask: () => Promise<T>): Promise<T> {
     if (this.#isHeld) return ask();
     return this.hold(async () => {
@@ -83,9 +82,9 @@ export class Keyboard {
     }
   }
 
-  /** A pasted text stays one message until Enter is pressed, and so do lines that end in a backslash. */
+  /** Opens a prompt while the terminal is held. A paste, and lines that end in a backslash, stay one message until Enter. */
   read(prompt: Prompt): Promise<Typed> {
-    return this.hold(() => new Promise((resolve) => this.#edit(prompt, resolve)));
+    return new Promise((resolve) => this.#edit(prompt, resolve));
   }
 
   #edit({ prompt, signal, chat }: Prompt, resolve: (typed: Typed) => void): void {

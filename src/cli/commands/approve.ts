@@ -45,7 +45,7 @@ async function openAnswered(args: Arguments, verdict: Verdict, context: CommandC
       return { run, exitCode: hasExpired ? EXIT.failed : EXIT.done };
     }
     const settings = { ...context.settings, agentFile: args.text("agent"), hasMessage: false };
-    const session = await resumeSession(run, settings, await context.connect(false), context.signal);
+    const session = await resumeSession(run, settings, await context.connect(false, run), context.signal);
     await session.recordAnswers(answers);
     return { run: session };
   } catch (error) {

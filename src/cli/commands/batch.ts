@@ -86,10 +86,8 @@ async function runWithProgress(batch: BatchRun, args: Arguments, out: string): P
   const interrupts = new Interrupts();
   const isQuiet = args.has("quiet");
   const view = new ProgressView(stderr.surface, stderr.paint, selected.length, selected.length - remaining.length);
-  if (!isQuiet) view.start();
-  const { errors, movedResults, isDone, isSorted, stop } = await batch
-    .run((row, result) => view.add(`row ${row.number}`, { ...result, cost: getCost(result) }), interrupts.signal)
-    .finally(() => view.stop());
+  const running = batch.run((row, result) => view.add(`row ${row.number}`, result, getCost(result)), interrupts.signal);
+  const { errors, movedResults, isDone, isSorted, stop } = await view.follow(running, isQuiet);
 
   for (const error of errors) reportError(error);
   if (movedResults) note(`${count(movedResults, "result")} of rows that have changed or left the file went to ${out}.earlier.`);

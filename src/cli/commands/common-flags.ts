@@ -1,6 +1,6 @@
 // The flags that several commands take, with their help texts.
 
-export const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
+const ISOLATION = { "--isolation <mode>": "required, auto or none, in place of the file's (or ODD_ISOLATION)" };
 export const ENV_FILE = { "--env-file <file>": "Read variables from this file, not from .env" };
 export const POLICY = { "--policy <file>": "Refuse an agent that asks for more than this policy allows. ODD_POLICY holds too" };
 export const YES = { "-y, --yes": "Allow the calls that ask rules would ask a person about" };
@@ -8,7 +8,6 @@ export const YES = { "-y, --yes": "Allow the calls that ask rules would ask a pe
 export const INPUT = { "--input <name=value>": "Give an input; name=@FILE reads a file. It may be repeated" };
 export const ATTACH = { "--attach <file>": "Send an image, a PDF or a text file with the message. It may be repeated" };
 export const QUIET = { "-q, --quiet": "Show no progress; warnings and errors still show" };
-export const CONCURRENCY = { "--concurrency <n>": "Run this many rows at a time (default 4)" };
 export const FORMAT = { "--format <format>": "text or json" };
 export const FORCE = { "--force": "Also put back files that have changed since" };
 export const BASE_DIR = { "--base-dir <folder>": "A checkout of that base, with its own installed packages" };
@@ -23,6 +22,11 @@ export const OVERRIDES = {
   ...POLICY,
   ...TAG,
 };
+
+/** `odd test` and `odd eval` try agents out, and take these. */
+export const TRIAL = { ...ISOLATION, ...ENV_FILE, ...YES, ...POLICY };
+/** `odd batch` and `odd worker` run rows, and take these. */
+export const ROWS = { "--concurrency <n>": "Run this many rows at a time (default 4)", ...OVERRIDES, ...YES, ...QUIET };
 
 export const SINCE = { "--since <duration>": "Only the last 12h, 7d or the like" };
 export const HOME = { "--home <folder>": "Read the runs in this folder, in place of ODD_HOME. It may be repeated" };

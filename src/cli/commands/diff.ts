@@ -11,10 +11,8 @@ function findChanges(args: Arguments): Promise<Change[]> {
   const [oldFile, newFile, extra] = args.words;
   if (base.revision || base.folder) return changesSince(base, args.words, createLoadContext(args), process.env);
   if (oldFile && newFile && !extra) return changesBetween(oldFile, newFile, createLoadContext(args));
-  throw new UserError(
-    "diff compares two files, or the work tree with a commit.",
-    "Run: odd diff OLD NEW, or: odd diff --base main",
-  );
+  const fix = "Run: odd diff OLD NEW, or: odd diff --base main";
+  throw new UserError("diff compares two files, or the work tree with a commit.", fix);
 }
 
 export async function diffCommand(args: Arguments): Promise<number> {

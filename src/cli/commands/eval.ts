@@ -1,16 +1,15 @@
 import { loadAgent } from "../../config/load.js";
-import { DONE, failed, INTERRUPTED } from "../../core/result.js";
+import { DONE, failed, INTERRUPTED, type Outcome } from "../../core/result.js";
 import { type BaseFlags, filesAtMergeBase } from "../../diff/commit.js";
 import type { Attempt } from "../../eval/attempt.js";
 import type { Base } from "../../eval/base.js";
 import { countAttempts, type Plan, planEvaluation } from "../../eval/plan.js";
 import { loadEvaluations } from "../../eval/read.js";
 import { buildEvalJson, buildReport, type EvalReport } from "../../eval/report.js";
-import { type PlanResults, type RunOptions, runPlans } from "../../eval/run.js";
+import { type PlanResults, runPlans } from "../../eval/run.js";
 import { SavedAttempts } from "../../eval/saved-attempts.js";
 import type { MachineContext } from "../../runtime/context.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
-import { oneLine } from "../../util/plain-text.js";
 import { sum } from "../../util/sum.js";
 import { formatEvalMarkdown, formatEvalText } from "../../views/eval-report.js";
 import { formatOutcomeError } from "../../views/terminal/outcome.js";
@@ -20,8 +19,6 @@ import { EXIT, note, reportError, stderr, stdout, warnOnce } from "../console.js
 import { Interrupts } from "../interrupts.js";
 import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
 import { writePage } from "../write-page.js";
-
-const FORMATS = ["text", "json", "markdown"] as const;
 
 /** Adds the temporary folders that it creates to `folders`. The caller must remove them. */
 function openBase(flags: BaseFlags, { cwd, env, store }: MachineContext, folders: TemporaryFolder[]): Base {
@@ -33,28 +30,9 @@ function openBase(flags: BaseFlags, { cwd, env, store }: MachineContext, folders
   return { revision: flags.revision ?? `${flags.folder}`, files: filesAtMergeBase(flags, cwd, env), createFolder };
 }
 
-async function runWithProgress(
-  plans: Plan[],
-  options: Omit<RunOptions, "onAttempt">,
-  isQuiet: boolean,
-  signal: AbortSignal,
-): Promise<PlanResults> {
-  const view = new ProgressView(stderr.surface, stderr.paint, sum(plans.map(countAttempts)), 0);
-  const onAttempt = ({ arm, index, scores, problem, spent }: Attempt, { evaluation }: Plan): void => {
-    const outcome = scores ? DONE : problem === undefined ? INTERRUPTED : failed("provider", problem);
-    view.add(oneLine(`${arm.name}, case ${evaluation.cases.list[index]?.name}`), { ...outcome, cost: spent });
-  };
-  if (!isQuiet) view.start();
-  const ran = await runPlans(plans, { ...options, onAttempt }, signal).finally(() => view.stop());
-  if (!isQuiet) stderr.lines([view.summary]);
-  return ran;
-}
-
-function printReports(reports: EvalReport[], format: (typeof FORMATS)[number] | undefined): void {
-  const formatOne = (report: EvalReport): string[] =>
-    format === "markdown" ? formatEvalMarkdown(report) : formatEvalText(report, stdout.paint);
-  if (format === "json") stdout.json(buildEvalJson(reports), 2);
-  else stdout.lines(reports.flatMap((report) => ["", ...formatOne(report)]).slice(1));
+function classifyAttempt({ scores, problem }: Attempt): Outcome {
+  if (scores) return DONE;
+  return problem === undefined ? INTERRUPTED : failed("provider", problem);
 }
 
 function printNextStep({ stop, error }: PlanResults, reports: EvalReport[], isSaved: boolean): void {
@@ -66,7 +44,7 @@ function printNextStep({ stop, error }: PlanResults, reports: EvalReport[], isSa
 }
 
 export async function evalCommand(args: Arguments): Promise<number> {
-  const format = args.choice("format", FORMATS);
+  const format = args.choice("format", ["text", "json", "markdown"]);
   const { settings, runtime } = readUnattendedFlags(args);
   const [revision, folder] = [args.text("base"), args.text("base-dir")];
   const out = args.text("out");
@@ -92,9 +70,17 @@ export async function evalCommand(args: Arguments): Promise<number> {
     const plans: Plan[] = [];
     for (const evaluation of evaluations) plans.push(await planEvaluation(evaluation, options));
     const interrupts = new Interrupts();
-    const ran = await runWithProgress(plans, options, args.has("quiet"), interrupts.signal);
+    const view = new ProgressView(stderr.surface, stderr.paint, sum(plans.map(countAttempts)));
+    const onAttempt = (attempt: Attempt, { evaluation }: Plan): void => {
+      const name = `${attempt.arm.name}, case ${evaluation.cases.list[attempt.index]?.name}`;
+      view.add(name, classifyAttempt(attempt), attempt.spent);
+    };
+    const ran = await view.follow(runPlans(plans, { ...options, onAttempt }, interrupts.signal), args.has("quiet"));
+    if (!args.has("quiet")) stderr.lines([view.summary]);
     const reports = [...ran.attempts].map(([plan, attempts]) => buildReport(plan, attempts, runtime.cwd));
-    printReports(reports, format);
+    const formatReport = format === "markdown" ? formatEvalMarkdown : formatEvalText;
+    if (format === "json") stdout.json(buildEvalJson(reports), 2);
+    else stdout.lines(reports.flatMap((report) => ["", ...formatReport(report, stdout.paint)]).slice(1));
     printNextStep(ran, reports, saved !== undefined);
     if (flags.page) writePage((await import("../../views/html/eval-page.js")).renderEvalPage(reports), flags.page);
     const verdict = reports.every(({ ok }) => ok) ? EXIT.done : EXIT.failed;

@@ -16,12 +16,8 @@ export async function initCommand(args: Arguments): Promise<number> {
   const { paint } = stdout;
   for (const { file, status } of createProjectFiles(name, args.has("ci"), template))
     stdout.lines([`${status === "kept" ? paint.yellow("kept   ") : paint.green(status)} ${file}`]);
-  stdout.lines([
-    "",
-    "Next:",
-    "  odd test                      # scripted replies and real tools; needs no key",
-    ...listNextSteps(name, template),
-    ...(args.has("ci") || template ? listWorkflowNotes().flatMap((note) => ["", note]) : []),
-  ]);
+  const test = "  odd test                      # scripted replies and real tools; needs no key";
+  const notes = args.has("ci") || template ? listWorkflowNotes().flatMap((note) => ["", note]) : [];
+  stdout.lines(["", "Next:", test, ...listNextSteps(name, template), ...notes]);
   return EXIT.done;
 }

@@ -35,7 +35,7 @@ export function resumeCommand(args: Arguments): Promise<number> {
     }
     const onlySends = hasOnlyActionsLeft(run.state);
     const isChat = canChat && message === undefined && !run.start.isWorkflow && !onlySends;
-    const runtime = await connect(isChat);
+    const runtime = await connect(isChat, run);
     const { result } = run;
     const hasMessage = isChat || message !== undefined || attachments.length > 0;
     const hasWork = hasMessage || onlySends || result.status !== "done";

@@ -22,17 +22,13 @@ async function print({ id, start, events, unanswered, result, status }: StoredRu
     stdout.lines([...formatOutcomeError(result, paint), `To continue: odd resume ${oneLine(id)}`]);
 }
 
-function printJson({ result, status, events }: StoredRun): void {
-  const current = status === "running" ? { ...result, status, error: null } : result;
-  stdout.json({ result: current, events }, 2);
-}
-
 export async function showCommand(args: Arguments): Promise<number> {
   const file = args.text("html");
   const format = args.choice("format", ["text", "json"]);
   if (file !== undefined && format) throw new UserError("--html and --format do not go together.", "Give one of them.");
   const run = StoredRun.read(...locateRun(args));
-  if (format === "json") printJson(run);
+  const result = run.isRunning ? { ...run.result, status: "running", error: null } : run.result;
+  if (format === "json") stdout.json({ result, events: run.events }, 2);
   else if (file === undefined) await print(run);
   else writePage((await import("../../views/html/page.js")).renderReport(run), file);
   return EXIT.done;

@@ -1,5 +1,5 @@
 import type { RunEvent } from "../../core/events.js";
-import { runTest, type TestOptions, type TestResult } from "../../testing/run-test.js";
+import { runTest, type TestResult } from "../../testing/run-test.js";
 import { readSuites, selectTests } from "../../testing/suites.js";
 import { UserError } from "../../util/errors.js";
 import { formatJunitReport } from "../../views/ci/junit.js";
@@ -10,20 +10,16 @@ import { EXIT, stderr, stdout, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
 import { createRuntime, readIsolation } from "../run-flags.js";
 
-function readTestOptions(args: Arguments): TestOptions {
-  if (args.has("record") && args.has("live"))
-    throw new UserError("--record and --live do not go together.", "--record runs live too.");
-  return {
-    mode: args.has("record") ? "record" : args.has("live") ? "live" : undefined,
+export async function testCommand(args: Arguments): Promise<number> {
+  const format = args.choice("format", ["text", "junit", "json"]) ?? "text";
+  const [mode, other] = (["record", "live"] as const).filter((flag) => args.has(flag));
+  if (other) throw new UserError("--record and --live do not go together.", "--record runs live too.");
+  const options = {
+    mode,
     allowsEffects: args.has("allow-effects"),
     isolation: readIsolation(args),
     envFile: args.text("env-file"),
   };
-}
-
-export async function testCommand(args: Arguments): Promise<number> {
-  const format = args.choice("format", ["text", "junit", "json"]) ?? "text";
-  const options = readTestOptions(args);
   const isVerbose = args.has("verbose");
   const surface = await stderr.openSurface();
   const view = new TerminalView(surface, stderr.paint, { replies: surface.isLive ? "stream" : "whole", showsRequests: true });

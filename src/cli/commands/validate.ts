@@ -9,10 +9,8 @@ import { createLoadContext } from "../context.js";
 
 function summarize(diagnostics: Diagnostic[]): string {
   if (!diagnostics.length) return "no problems";
-  const hasNotes = diagnostics.some(({ severity }) => severity === "note");
-  return ["error", "warning", ...(hasNotes ? ["note"] : [])]
-    .map((name) => count(diagnostics.filter(({ severity }) => severity === name).length, name))
-    .join(", ");
+  const tally = (name: string): number => diagnostics.filter(({ severity }) => severity === name).length;
+  return ["error", "warning", ...(tally("note") ? ["note"] : [])].map((name) => count(tally(name), name)).join(", ");
 }
 
 export async function validateCommand(args: Arguments): Promise<number> {

@@ -9,11 +9,9 @@ import { Interrupts } from "../interrupts.js";
 import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
 
 function formatResult(result: JobResult): string {
-  const { paint } = stderr;
   const { id, error } = result;
-  return error
-    ? `${paint.red("✘")} ${id} ${shorten(oneLine(error.message), 200)}`
-    : `${paint.green("✔")} ${id} ${formatUsageLine(result)}`;
+  if (error) return `${stderr.paint.red("✘")} ${id} ${shorten(oneLine(error.message), 200)}`;
+  return `${stderr.paint.green("✔")} ${id} ${formatUsageLine(result)}`;
 }
 
 export async function workerCommand(args: Arguments): Promise<number> {

@@ -13,15 +13,10 @@ export function formatFinding({ file, line, column, severity, message, hint, exc
   const start = excerpt.from > MAX_EXCERPT - 20 ? excerpt.from - 40 : 0;
   const text = excerpt.text.slice(start, start + MAX_EXCERPT);
   const from = excerpt.from - start;
-  const marks =
-    " ".repeat(measureExcerpt(text.slice(0, from))) +
-    colour("^".repeat(measureExcerpt(text.slice(from, from + excerpt.length)) || 1));
+  const gap = " ".repeat(measureExcerpt(text.slice(0, from)));
+  const marks = gap + colour("^".repeat(measureExcerpt(text.slice(from, from + excerpt.length)) || 1));
   const number = String(line).padStart(4);
   const source = [`${paint.dim(`${number} |`)} ${makeVisible(text)}`, `${paint.dim(`${" ".repeat(number.length)} |`)} ${marks}`];
-  return [
-    `${paint.bold(`${oneLine(file)}:${line}:${column}`)} ${colour(`${severity}:`)} ${oneLine(message)}`,
-    ...(text ? source : []),
-    `  ${paint.cyan("hint:")} ${oneLine(hint)}`,
-    "",
-  ];
+  const heading = `${paint.bold(`${oneLine(file)}:${line}:${column}`)} ${colour(`${severity}:`)} ${oneLine(message)}`;
+  return [heading, ...(text ? source : []), `  ${paint.cyan("hint:")} ${oneLine(hint)}`, ""];
 }

@@ -1,6 +1,6 @@
 import type { Paint } from "./paint.js";
 import { type Alignment, alignColumns } from "./table.js";
-import { measureWidth } from "./width.js";
+import { breakRows, measureWidth } from "./width.js";
 
 const SEPARATOR = " │ ";
 /** A narrower column would break most words. */
@@ -16,9 +16,7 @@ function findCellWidth(rows: string[][], columns: number): number | undefined {
 }
 
 function wrapRow(row: string[], width: number): string[][] {
-  // The package is loaded on first use, because it builds large Unicode tables.
-  const wrapAnsi = (require("wrap-ansi") as typeof import("wrap-ansi")).default;
-  const cells = row.map((cell) => (measureWidth(cell) <= width ? [cell] : wrapAnsi(cell, width, { hard: true }).split("\n")));
+  const cells = row.map((cell) => (measureWidth(cell) <= width ? [cell] : breakRows(cell, width)));
   const height = Math.max(...cells.map((lines) => lines.length));
   return Array.from({ length: height }, (_, index) => cells.map((lines) => lines[index] ?? ""));
 }

@@ -29,12 +29,12 @@ export class MarkdownStream {
     }
     if (line.includes("|") && !opensFence(line)) return this.#pushRow(line);
     if (opensFence(line)) this.#fence = line.trim();
-    return [...this.flush(), this.#renderLine(line)];
+    return [...this.flush(), styleLine(line, this.paint)];
   }
 
   /** Returns the buffered lines, at the end of a block. */
   flush(): string[] {
-    const lines = this.#head.length === 2 ? this.#renderTable() : this.#head.map((line) => this.#renderLine(line));
+    const lines = this.#head.length === 2 ? this.#renderTable() : this.#head.map((line) => styleLine(line, this.paint));
     this.#head = [];
     this.#rows = [];
     this.#isHeadPrinted = false;
@@ -48,7 +48,7 @@ export class MarkdownStream {
 
   /** Styles a line that is not complete yet. */
   preview(line: string): string {
-    return this.#fence ? this.paint.cyan(line) : this.#renderLine(line);
+    return this.#fence ? this.paint.cyan(line) : styleLine(line, this.paint);
   }
 
   #pushRow(line: string): string[] {
@@ -69,46 +69,33 @@ export class MarkdownStream {
     const { paint } = this;
     const table = parseTable([...this.#head, ...this.#rows]);
     if (table?.rows.length === this.#rows.length) {
-      const header = table.header.map(({ tokens }) => paint.bold(this.#renderInline(tokens)));
-      const body = table.rows.map((row) => row.map(({ tokens }) => this.#renderInline(tokens)));
+      const header = table.header.map(({ tokens }) => paint.bold(styleSpans(tokens, paint)));
+      const body = table.rows.map((row) => row.map(({ tokens }) => styleSpans(tokens, paint)));
       const lines = layOutTable([header, ...body], table.align, this.surface.columns, paint);
       if (lines) return [...(this.#isHeadPrinted ? [] : lines.head), ...lines.body];
     }
-    return this.buffered.map((line) => this.#renderLine(line));
+    return this.buffered.map((line) => styleLine(line, this.paint));
   }
+}
 
-  #renderLine(line: string): string {
-    const text = line.trimStart();
-    return line.slice(0, line.length - text.length) + this.#renderBlocks(parseMarkdown(text));
-  }
+function styleSpans(tokens: Token[], { cyan, dim, bold, italic, strikethrough }: Paint): string {
+  return renderInline(tokens, { text: String, code: cyan, url: dim, strong: bold, em: italic, del: strikethrough });
+}
 
-  #renderBlocks(tokens: Token[]): string {
-    return (tokens as MarkedToken[]).map((token) => this.#renderBlock(token)).join("");
-  }
+function styleBlocks(tokens: Token[], paint: Paint): string {
+  const parts = (tokens as MarkedToken[]).map((token) => {
+    if (token.type === "heading") return paint.bold(paint.underline(styleSpans(token.tokens, paint)));
+    if (token.type === "blockquote") return paint.dim("▎ ") + styleBlocks(token.tokens, paint);
+    if (token.type === "code" || token.type === "hr") return paint.dim(token.raw);
+    if (token.type !== "list") return styleSpans(token.type === "paragraph" ? token.tokens : [token], paint);
+    return (token.ordered ? `${token.start}. ` : "• ") + token.items.map((item) => styleBlocks(item.tokens, paint)).join("");
+  });
+  return parts.join("");
+}
 
-  #renderBlock(token: MarkedToken): string {
-    const { paint } = this;
-    switch (token.type) {
-      case "heading":
-        return paint.bold(paint.underline(this.#renderInline(token.tokens)));
-      case "blockquote":
-        return paint.dim("▎ ") + this.#renderBlocks(token.tokens);
-      case "list":
-        return (token.ordered ? `${token.start}. ` : "• ") + this.#renderBlocks(token.items.flatMap(({ tokens }) => tokens));
-      case "paragraph":
-        return this.#renderInline(token.tokens);
-      case "code":
-      case "hr":
-        return paint.dim(token.raw);
-      default:
-        return this.#renderInline([token]);
-    }
-  }
-
-  #renderInline(tokens: Token[]): string {
-    const { cyan, dim, bold, italic, strikethrough } = this.paint;
-    return renderInline(tokens, { text: (text) => text, code: cyan, url: dim, strong: bold, em: italic, del: strikethrough });
-  }
+function styleLine(line: string, paint: Paint): string {
+  const text = line.trimStart();
+  return line.slice(0, line.length - text.length) + styleBlocks(parseMarkdown(text), paint);
 }
 
 const opensFence = (line: string): boolean => /^\s*[`~]/.test(line) && parseMarkdown(line.trim())[0]?.type === "code";

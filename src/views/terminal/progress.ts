@@ -1,5 +1,5 @@
 import { addCost } from "../../core/cost.js";
-import type { RunResult } from "../../core/result.js";
+import type { Outcome } from "../../core/result.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { formatCost } from "../format.js";
@@ -39,36 +39,36 @@ export function formatProgress(counts: ProgressCounts, elapsedMs: number, paint:
 export class ProgressView {
   readonly #startedAt = performance.now();
   readonly #counts: ProgressCounts;
-  #timer?: NodeJS.Timeout;
 
   constructor(
     private readonly surface: Surface,
     private readonly paint: Paint,
     total: number,
-    doneBefore: number,
+    doneBefore = 0,
   ) {
     this.#counts = { total, doneBefore, done: doneBefore, failed: 0, cost: 0 };
   }
 
-  start(): void {
-    const { isLive } = this.surface;
+  /** Shows the bar until the work has ended. */
+  async follow<T>(work: Promise<T>, isQuiet: boolean): Promise<T> {
+    if (isQuiet) return work;
+    const { surface } = this;
     const format = (): string[] => [formatProgress(this.#counts, performance.now() - this.#startedAt, this.paint)];
-    const draw = (): void => (isLive ? this.surface.show(format) : this.surface.print(format()));
-    this.#timer = setInterval(draw, isLive ? FRAME_MS : LOG_MS).unref();
+    const draw = (): void => (surface.isLive ? surface.show(format) : surface.print(format()));
+    const timer = setInterval(draw, surface.isLive ? FRAME_MS : LOG_MS).unref();
+    return work.finally(() => {
+      clearInterval(timer);
+      surface.show();
+    });
   }
 
   /** `name` says which run it is, such as `row 3`. */
-  add(name: string, { status, error, cost }: Pick<RunResult, "status" | "error" | "cost">): void {
+  add(name: string, { status, error }: Outcome, cost: number | null): void {
     const counts = this.#counts;
     counts.cost = addCost(counts.cost, cost);
     if (status === "done") counts.done++;
     if (status === "done" || status === "interrupted" || ++counts.failed > MAX_FAILURES_SHOWN) return;
-    this.surface.print([`${this.paint.red("✘")} ${name}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
-  }
-
-  stop(): void {
-    clearInterval(this.#timer);
-    this.surface.show();
+    this.surface.print([`${this.paint.red("✘")} ${oneLine(name)}: ${shorten(oneLine(error?.message ?? status), 200)}`]);
   }
 
   /** The final line. */

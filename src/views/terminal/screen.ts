@@ -1,7 +1,7 @@
 import { formatDuration } from "../../util/duration.js";
 import type { Paint } from "./paint.js";
 import type { Preview, Surface } from "./surface.js";
-import { countRows, truncateToWidth } from "./width.js";
+import { AS_TERMINAL, breakRows, truncateToWidth } from "./width.js";
 import { wrap } from "./wrap.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -129,7 +129,7 @@ export class Screen implements Surface {
     let erased = this.#drawn.length - kept;
     if (this.#wasResized) {
       // A terminal that becomes narrower breaks the rows that no longer fit.
-      erased = this.#drawn.reduce((sum, row) => sum + countRows(row, this.columns), 0);
+      erased = this.#drawn.flatMap((row) => breakRows(row, this.columns, AS_TERMINAL)).length;
       this.#rowsSinceMark = Infinity;
     }
     this.#drawnColumns = this.columns;

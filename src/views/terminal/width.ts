@@ -1,4 +1,4 @@
-import { plainText, shorten } from "../../util/plain-text.js";
+import { shorten } from "../../util/plain-text.js";
 
 /** ASCII and the symbols that odd prints. Each takes one column. */
 const NARROW = /^[ -~·…│┊┆•●─→]*$/;
@@ -10,28 +10,16 @@ export function measureWidth(text: string): number {
   return (require("string-width") as typeof import("string-width")).default(text);
 }
 
+/** A terminal breaks a line wherever a row is full, but never splits a wide character. */
+export const AS_TERMINAL = { wordWrap: false, trim: false };
+
+/** Breaks a text into rows, by default between words. The package is loaded on first use, as the one above is. */
+export function breakRows(text: string, columns: number, options: { wordWrap?: boolean; trim?: boolean } = {}): string[] {
+  return (require("wrap-ansi") as typeof import("wrap-ansi")).default(text, columns, { hard: true, ...options }).split("\n");
+}
+
 /** Shortens a text without colour codes to at most `columns`, with an ellipsis where it is cut. */
 export function truncateToWidth(text: string, columns: number): string {
   const start = shorten(text, columns);
-  if (measureWidth(start) <= columns) return start;
-  let kept = "";
-  let width = 0;
-  for (const { segment } of new Intl.Segmenter().segment(start)) {
-    width += measureWidth(segment);
-    if (width >= columns) break;
-    kept += segment;
-  }
-  return `${kept}…`;
-}
-
-/** The number of rows that a terminal breaks a line into. A wide character is never split. */
-export function countRows(line: string, columns: number): number {
-  let rows = 1;
-  let used = 0;
-  for (const { segment } of new Intl.Segmenter().segment(plainText(line))) {
-    const width = measureWidth(segment);
-    if (used + width > columns) [rows, used] = [rows + 1, 0];
-    used += width;
-  }
-  return rows;
+  return measureWidth(start) <= columns ? start : `${breakRows(start, columns - 1, AS_TERMINAL)[0]}…`;
 }

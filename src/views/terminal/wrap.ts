@@ -1,7 +1,6 @@
-import wrapAnsi from "wrap-ansi";
 import { plainText } from "../../util/plain-text.js";
 import type { Paint } from "./paint.js";
-import { measureWidth } from "./width.js";
+import { breakRows, measureWidth } from "./width.js";
 
 /** The prefix by which wrapped rows are indented: a sub-agent's name, a bar, an indent, a bullet. */
 const MARGIN = /^(?: +\S.{0,40}? ┆ )? *(?:[│┊▎] )? *(?:[•●↳☐✔▸›*-] |\d+\. )?/;
@@ -19,7 +18,7 @@ function splitRows(text: string, columns: number): string[] {
   for (const piece of text.match(PIECE) ?? []) {
     const rest = (rows.pop() ?? "") + piece;
     const key = `${columns} ${rest}`;
-    const wrapped = cache.get(key) ?? wrapAnsi(rest, columns, { hard: true, trim: false }).split("\n");
+    const wrapped = cache.get(key) ?? breakRows(rest, columns, { trim: false });
     if (cache.size >= MAX_CACHE_ENTRIES) cache.clear();
     cache.set(key, wrapped);
     rows.push(...wrapped);

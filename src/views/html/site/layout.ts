@@ -20,37 +20,29 @@ export interface LiveSettings {
   version?: string;
 }
 
-/** For each container, its parts by their keys, in order. */
-type KeyedParts = Record<"parts" | "timeline", Map<string, Markup>>;
-
 /** A part's key is the hash of its HTML, so a browser that has the key has the part. */
-function addKeys(parts: Content[]): Map<string, Markup> {
-  const keyed = new Map<string, Markup>();
+function addKeys(parts: Content[] = []): [key: string, source: string][] {
   const repeats = new Map<string, number>();
-  for (const { source } of parts.filter((part) => part instanceof Markup)) {
-    const hash = sha256(source).slice(0, 16);
+  return parts.flatMap((part): [string, string][] => {
+    if (!(part instanceof Markup)) return [];
+    const hash = sha256(part.source).slice(0, 16);
     repeats.set(hash, (repeats.get(hash) ?? 0) + 1);
     const key = `${hash}${repeats.get(hash)}`;
-    keyed.set(key, new Markup(source.replace(/^<\w+/, `$& data-key="${key}"`)));
-  }
-  return keyed;
+    return [[key, part.source.replace(/^<\w+/, `$& data-key="${key}"`)]];
+  });
 }
 
-const keyParts = ({ parts, timeline = [] }: SitePage): KeyedParts => ({ parts: addKeys(parts), timeline: addKeys(timeline) });
+const renderKeyed = (parts?: Content[]): Markup[] => addKeys(parts).map(([, source]) => new Markup(source));
 
 /** Lists the keys of each container, with the HTML of only those parts that the browser lacks. */
-export function buildUpdate(page: SitePage, known: string[]): { title: string; containers: Record<string, [string, string?][]> } {
+export function buildUpdate(page: SitePage, known: string[]): { title: string; containers: Record<string, string[][]> } {
   const has = new Set(known);
-  const containers = Object.entries(keyParts(page)).map(([id, parts]) => [
-    id,
-    [...parts].map(([key, { source }]) => (has.has(key) ? [key] : [key, source])),
-  ]);
-  return { title: `${page.title} · odd`, containers: Object.fromEntries(containers) };
+  const list = (parts?: Content[]): string[][] => addKeys(parts).map(([key, source]) => (has.has(key) ? [key] : [key, source]));
+  return { title: `${page.title} · odd`, containers: { parts: list(page.parts), timeline: list(page.timeline) } };
 }
 
 /** `root` is the relative address of the first page, such as `../`. No address is absolute, so a proxy may add a prefix. */
 export function renderSitePage(page: SitePage, root: string, live?: LiveSettings): string {
-  const { parts, timeline } = keyParts(page);
   const links = Object.entries(NAVIGATION).map(
     ([name, path]) => html`<a href="${root}${path}"${name === page.section && html` aria-current="page"`}>${name}</a>`,
   );
@@ -61,7 +53,7 @@ export function renderSitePage(page: SitePage, root: string, live?: LiveSettings
     <nav aria-label="Main"><b>odd</b>${links}</nav>
     <main tabindex="-1"${live && html` data-interval="${live.intervalMs}" data-version="${live.version}"`}>
     <noscript><p class="problem">This page needs JavaScript to update itself and to send answers.</p></noscript>
-    <div id="parts">${[...parts.values()]}</div><ol id="timeline" class="timeline">${[...timeline.values()]}</ol></main>
+    <div id="parts">${renderKeyed(page.parts)}</div><ol id="timeline" class="timeline">${renderKeyed(page.timeline)}</ol></main>
     <div id="notice" role="status"></div></body></html>`.source;
 }
 

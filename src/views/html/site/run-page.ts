@@ -8,8 +8,16 @@ import { renderApiForm, renderEmpty, type SitePage } from "./layout.js";
 import type { ListedRun } from "./listed-run.js";
 import { type CardSettings, renderRequestCard } from "./request-card.js";
 
+type Status = ListedRun["status"];
 /** For each thread, the text so far of the reply that is streaming. The journal has a reply only once it is whole. */
 export type Drafts = Map<string, string>;
+
+/** What a message does to a run that has not ended. Only such a run can be cancelled. */
+const EFFECTS: Partial<Record<Status, string>> = {
+  running: "the model gets it in its next request",
+  queued: "it waits for the run's turn",
+  waiting: "it takes the place of an answer",
+};
 
 export function updateDrafts(drafts: Drafts, event: RunEvent): void {
   const { type, thread } = event;
@@ -23,30 +31,19 @@ function renderDraft([thread, text]: [string, string]): Content {
   return html`<section id="draft-${thread}"><h2>${writer} is writing</h2>${renderProse(text)}</section>`;
 }
 
-function renderControls(id: string, status: ListedRun["status"], takesMessages: boolean): Content {
-  const effects: Partial<Record<typeof status, string>> = {
-    running: "the model gets it in its next request",
-    queued: "it waits for the run's turn",
-    waiting: "it takes the place of an answer",
-  };
+function renderControls(id: string, status: Status, takesMessages: boolean): Content {
   const message = renderApiForm(`../api/runs/${id}/messages`, "The message was sent.", [
-    html`<label>Message <span class="dim">(${effects[status] ?? "it continues the run"})</span>
+    html`<label>Message <span class="dim">(${EFFECTS[status] ?? "it continues the run"})</span>
       <textarea name="text" rows="2" required></textarea></label><div class="buttons"><button>Send</button></div>`,
   ]);
   const button = html`<button class="danger">Cancel run</button>`;
   const cancel = renderApiForm(`../api/runs/${id}/cancel`, "The run was cancelled.", button);
-  const canCancel = status in effects;
+  const canCancel = status in EFFECTS;
   return (takesMessages || canCancel) && html`<div id="controls">${takesMessages && message}${canCancel && cancel}</div>`;
 }
 
 /** The report of `odd show --html`, with the run's open requests and its controls. */
-export function buildRunPage(
-  report: Report,
-  status: ListedRun["status"],
-  open: Approval[],
-  cards: CardSettings,
-  drafts: Drafts = new Map(),
-): SitePage {
+export function buildRunPage(report: Report, status: Status, open: Approval[], cards: CardSettings, drafts?: Drafts): SitePage {
   const { id, isWorkflow } = report.start;
   const { title, header, outcome, details, timeline } = buildReportParts(report, status);
   const command = `odd cases ${id} --to agents/cases.jsonl`;
@@ -60,7 +57,7 @@ export function buildRunPage(
       ...outcome,
       renderControls(id, status, !isWorkflow),
       // A draft grows, so it stands below the controls, which must not move under a finger.
-      ...[...drafts].map(renderDraft),
+      ...[...(drafts ?? [])].map(renderDraft),
       ...details,
       renderSection("Keep as a case", asCase),
       html`<h2>Timeline</h2>`,

@@ -54,10 +54,8 @@ async function submit(form: HTMLFormElement, submitter: HTMLElement | null, onSe
     if (!("text" in body)) document.querySelector("main")?.focus({ preventScroll: true });
     onSent();
   } catch (error) {
-    const problem = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
-    problem.textContent = (error as Error).message;
-    form.append(problem);
-    problem.scrollIntoView({ block: "nearest" });
+    const problem = { className: "problem", role: "alert", textContent: (error as Error).message };
+    form.appendChild(Object.assign(document.createElement("p"), problem)).scrollIntoView({ block: "nearest" });
   } finally {
     setBusy(form, false);
   }
