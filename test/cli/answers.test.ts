@@ -39,7 +39,9 @@ test("only an answer among the choices continues a question, and it survives a c
   ])
     expect(await project.odd(words)).toMatchObject({ code: 2, stderr: expect.stringContaining(hint) });
   project.sh("echo 'description: Changed.' >> agents/agent.yaml");
-  expect(await project.odd(["answer", "last", "eu", "--by", "desk"])).toMatchObject({ code: 0, stdout: '[{"answer":"eu"}]\n' });
+  const answered = await project.odd(["answer", "last", "eu", "--by", "desk"]);
+  expect(answered).toMatchObject({ code: 0, stdout: '[{"answer":"eu"}]\n' });
+  expect(answered.stderr).toContain("✔ Which region? · answered by desk: eu");
   for (const args of [["runs"], ["show", "last"], ["show", "last", "--html", "-"]])
     expect((await project.odd(args)).stdout).toContain("answered by desk");
 });
