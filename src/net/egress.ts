@@ -1,31 +1,19 @@
 import type { LookupAddress } from "node:dns";
-import net, { type LookupFunction } from "node:net";
-import { once } from "../util/async.js";
+import type { LookupFunction } from "node:net";
 import type { Environment } from "../util/environment.js";
-import { covers, isLoopback, type Network, parseHostRule, plainHost } from "./hosts.js";
-import { getPort } from "./proxies.js";
+import { covers, isLoopback, type Network, parseHostRule, toEndpoint } from "./hosts.js";
+import { isInRange } from "./proxies.js";
 
 /** A host that `sandbox.network` does not allow. */
 export class HostRefused extends Error {}
 
-function blockList(...ranges: string[]): () => net.BlockList {
-  return once(() => {
-    const list = new net.BlockList();
-    for (const [address = "", bits] of ranges.map((range) => range.split("/"))) {
-      list.addSubnet(address, Number(bits), net.isIPv6(address) ? "ipv6" : "ipv4");
-    }
-    return list;
-  });
-}
-
 /** The addresses of this machine, and of what only it can reach, such as a cloud's metadata service. */
-const LOCAL = blockList("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "::/127", "fe80::/10", "fd00:ec2::/32");
-const PRIVATE = blockList("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7");
+const LOCAL = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "::/127", "fe80::/10", "fd00:ec2::/32"];
+const PRIVATE = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"];
 
 /** DNS can point a name anywhere. Only a name listed without a wildcard may be private, and none may be this machine. */
 export function isAllowedAddress(address: string, isNamedInFull: boolean): boolean {
-  const family = net.isIPv6(address) ? "ipv6" : "ipv4";
-  return !LOCAL().check(address, family) && (isNamedInFull || !PRIVATE().check(address, family));
+  return !(isNamedInFull ? LOCAL : [...LOCAL, ...PRIVATE]).some((range) => isInRange(address, range));
 }
 
 /** Throws unless the network allows the address. Returns a lookup that also checks what the name resolves to. */
@@ -33,7 +21,7 @@ function createCheckedLookup(url: URL, network: Network): LookupFunction {
   // The module is loaded on first use, because it reads the resolver's settings, and most runs never get here.
   const dns = require("node:dns") as typeof import("node:dns");
   if (network === true) return dns.lookup;
-  const wanted = { host: plainHost(url.hostname), port: getPort(url) };
+  const wanted = toEndpoint(url);
   const allRules = network ? network.map(parseHostRule) : [];
   const rules = allRules.filter((rule) => covers(rule, wanted));
   if (!rules.length) {

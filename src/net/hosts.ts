@@ -16,6 +16,12 @@ export function parseHostRule(entry: string): HostRule {
   return { host: plainHost(host), port: port ? Number(port) : undefined };
 }
 
+/** The host and the port to which an address leads. */
+export const toEndpoint = (url: URL): Required<HostRule> => ({
+  host: plainHost(url.hostname),
+  port: Number(url.port) || (url.protocol === "https:" ? 443 : 80),
+});
+
 export function isLoopback(host: string): boolean {
   return /^(localhost|::1|127(\.\d{1,3}){3})$/.test(plainHost(host));
 }

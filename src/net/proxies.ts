@@ -2,28 +2,25 @@ import type { Agent } from "node:http";
 import { BlockList, isIPv6 } from "node:net";
 import type { Environment } from "../util/environment.js";
 import { orUndefined, UserError } from "../util/errors.js";
-import { parseHostRule, plainHost } from "./hosts.js";
+import { parseHostRule, toEndpoint } from "./hosts.js";
 
 export const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
 
-export const getPort = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
-
 /** `range` is a CIDR block such as `10.0.0.0/8`. A name is never resolved to see whether it falls in one. */
-function isInRange(host: string, range: string): boolean {
+export function isInRange(host: string, range: string): boolean {
   const [address = "", bits] = range.split("/");
-  const family = isIPv6(host) ? "ipv6" : "ipv4";
   const list = new BlockList();
-  orUndefined(() => list.addSubnet(address, Number(bits), family));
-  return list.check(host, family);
+  orUndefined(() => list.addSubnet(address, Number(bits), isIPv6(address) ? "ipv6" : "ipv4"));
+  return list.check(host, isIPv6(host) ? "ipv6" : "ipv4");
 }
 
 function isExempt(url: URL, noProxy: string): boolean {
-  const host = plainHost(url.hostname);
+  const { host, port } = toEndpoint(url);
   return noProxy.split(/[\s,]+/).some((entry) => {
     if (entry === "*") return true;
     if (/\/\d+$/.test(entry)) return isInRange(host, entry);
     const rule = parseHostRule(entry.replace(/^\*?\./, ""));
-    if (!rule.host || (rule.port && rule.port !== getPort(url))) return false;
+    if (!rule.host || (rule.port && rule.port !== port)) return false;
     return host === rule.host || host.endsWith(`.${rule.host}`);
   });
 }
@@ -35,10 +32,8 @@ export function findProxy(url: URL, env: Environment): URL | undefined {
   if (!value || isExempt(url, env.no_proxy || env.NO_PROXY || "")) return undefined;
   const address = value.includes("://") ? value : `http://${value}`;
   if (URL.canParse(address) && /^https?:/i.test(address)) return new URL(address);
-  throw new UserError(
-    `${name} is not the address of an HTTP proxy.`,
-    "Set it to one such as http://proxy.example.com:3128, or unset it.",
-  );
+  const fix = "Set it to one such as http://proxy.example.com:3128, or unset it.";
+  throw new UserError(`${name} is not the address of an HTTP proxy.`, fix);
 }
 
 const agents = new Map<string, Agent>();

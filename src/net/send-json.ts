@@ -50,18 +50,13 @@ type Try = JsonResponse & { isRefused?: boolean };
 export function checkAddress(address: string): string | undefined {
   if (!URL.canParse(address)) return "is not a valid URL";
   const { protocol, hostname } = new URL(address);
-  return protocol === "https:" || (protocol === "http:" && isLoopback(hostname))
-    ? undefined
-    : "must be HTTPS, except on loopback";
+  const isSafe = protocol === "https:" || (protocol === "http:" && isLoopback(hostname));
+  return isSafe ? undefined : "must be HTTPS, except on loopback";
 }
 
-const withoutResponse = (outcome: "failed" | "unknown", problem: string): Try => ({
-  outcome,
-  headers: {},
-  text: "",
-  json: undefined,
-  problem,
-});
+function withoutResponse(outcome: "failed" | "unknown", problem: string): Try {
+  return { outcome, problem, headers: {}, text: "", json: undefined };
+}
 
 function classifyError(error: unknown): Try {
   const first: NodeJS.ErrnoException = error instanceof AggregateError ? error.errors[0] : error;

@@ -1,10 +1,9 @@
-import fs from "node:fs";
 import path from "node:path";
 import { type Environment, pickVariables } from "../util/environment.js";
-import { orUndefined } from "../util/errors.js";
-import { tryStat } from "../util/files.js";
+import { readFolderNames } from "../util/files.js";
+import { mapValues, unique } from "../util/json.js";
 import { isInsideAny } from "../util/paths.js";
-import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../util/size-limits.js";
+import { readSettingsFile } from "./files/file-system.js";
 import { isReplaceable } from "./programs.js";
 import { realPath } from "./spec.js";
 
@@ -16,62 +15,43 @@ export const CERTIFICATE_VARIABLES = [
 ];
 
 const CERTIFICATE = /-----BEGIN (TRUSTED )?CERTIFICATE-----[\w+/=\s]+-----END (TRUSTED )?CERTIFICATE-----/g;
-const COPIES = ".certificates";
+
+/** Writes a file into the sandbox's HOME, and returns the path at which commands see it. */
+export type WriteHomeFile = (name: string, text: string) => string;
 
 /** The certificates in a PEM file, without the private key that it may also hold. */
-export function readCertificates(file: string): string {
-  const text = tryStat(file)?.isFile() ? orUndefined(() => readFileWithin(file, MAX_SETTINGS_FILE_BYTES).toString()) : undefined;
-  return (text?.match(CERTIFICATE) ?? []).map((certificate) => `${certificate}\n`).join("");
-}
+export const readCertificates = (file: string): string[] => readSettingsFile(file)?.match(CERTIFICATE) ?? [];
+
+const listNamedPaths = (env: Environment): string[] =>
+  unique(Object.values(pickVariables(env, CERTIFICATE_VARIABLES)).flatMap((value) => value.split(":")));
 
 /** The certificates in all the files and folders that the user's variables name. */
-export function readUserAuthorities(env: Environment): string {
-  const named = new Set(Object.values(pickVariables(env, CERTIFICATE_VARIABLES)).flatMap((value) => value.split(":")));
-  const files = [...named].flatMap(
-    (file) => orUndefined(() => fs.readdirSync(file).map((name) => path.join(file, name))) ?? file,
-  );
-  return files.map(readCertificates).join("");
-}
-
-interface Places {
-  /** The sandbox's HOME, as odd sees it and as commands do. */
-  home: { outside: string; inside: string };
-  /** What commands see without a copy. */
-  system: readonly string[];
-  /** An agent could have put a link in these folders. */
-  untrusted: readonly string[];
+export function readUserAuthorities(env: Environment): string[] {
+  const files = listNamedPaths(env).flatMap((file) => [file, ...readFolderNames(file).map((name) => path.join(file, name))]);
+  return files.flatMap(readCertificates);
 }
 
 /**
- * Copies the user's certificate authorities into the sandbox's HOME, and returns the variables that name the copies.
- * Call it before any command runs. A mount would also show the keys that often lie beside certificates.
+ * Copies the user's certificate authorities into the sandbox's HOME, unless commands see them in the `system` folders, and returns
+ * the variables that name the copies. A mount would also show the keys that often lie beside certificates.
  */
-export function copyCertificates(env: Environment, { home, system, untrusted }: Places): Record<string, string> {
-  const copies = new Map<string, string>();
-
-  function copyFile(source: string, name: string): void {
-    const certificates = isReplaceable(source, untrusted) ? "" : readCertificates(source);
-    if (!certificates) return;
-    fs.mkdirSync(path.dirname(path.join(home.outside, name)), { recursive: true });
-    fs.writeFileSync(path.join(home.outside, name), certificates);
-  }
-
-  function copy(source: string): string {
+export function copyCertificates(
+  env: Environment,
+  system: string[],
+  untrusted: readonly string[],
+  write: WriteHomeFile,
+): Record<string, string> {
+  const copyFile = (file: string, name: string): string =>
+    write(name, [...(isReplaceable(file, untrusted) ? [] : readCertificates(file)), ""].join("\n"));
+  const copy = (source: string, index: number): string => {
     const real = path.isAbsolute(source) ? realPath(source) : undefined;
     if (!real || [source, real].every((file) => isInsideAny(file, system)) || isReplaceable(source, untrusted)) return source;
-    const name = path.join(COPIES, `${copies.size}-${path.basename(source)}`);
-    const entries = orUndefined(() => fs.readdirSync(real));
-    if (!entries) copyFile(real, name);
-    for (const entry of entries ?? []) copyFile(path.join(real, entry), path.join(name, entry));
-    return path.join(home.inside, name);
-  }
-
-  function copyOnce(source: string): string {
-    const copied = copies.get(source) ?? copy(source);
-    copies.set(source, copied);
-    return copied;
-  }
-
-  const variables = Object.entries(pickVariables(env, CERTIFICATE_VARIABLES));
-  return Object.fromEntries(variables.map(([name, value]) => [name, value.split(":").map(copyOnce).join(":")]));
+    const name = `.certificates/${index}-${path.basename(source)}`;
+    const [entry] = readFolderNames(real).map((each) => copyFile(path.join(real, each), path.join(name, each)));
+    return entry ? path.dirname(entry) : copyFile(real, name);
+  };
+  const copies = new Map(listNamedPaths(env).map((source, index) => [source, copy(source, index)]));
+  return mapValues(pickVariables(env, CERTIFICATE_VARIABLES), (value) =>
+    value.replace(/[^:]+/g, (source) => copies.get(source) ?? source),
+  );
 }

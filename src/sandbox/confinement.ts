@@ -1,32 +1,31 @@
 import fs from "node:fs";
 import path from "node:path";
 import { isUsualLoopback, parseHostRule } from "../net/hosts.js";
-import { tryStat } from "../util/files.js";
+import { tryReadLink, tryStat } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInsideAny, relativePath } from "../util/paths.js";
-import { joinWords } from "../util/words.js";
+import { isInside, isInsideAny, relativePath } from "../util/paths.js";
 import type { BackendOptions, IsolationBackend } from "./backends/backend.js";
 import { bubblewrap } from "./backends/bubblewrap.js";
-import { buildLayout, type Layout, writableTrees } from "./backends/layout.js";
+import { buildLayout, type Layout } from "./backends/layout.js";
 import { seatbelt } from "./backends/seatbelt.js";
 import { pointJavaToHome } from "./backends/toolchains.js";
-import { backendFailed, bubblewrapMissing, unsupportedSystem } from "./backends/unavailable.js";
-import { copyCertificates } from "./certificates.js";
-import type { AutoRunFiles } from "./files/auto-run.js";
+import { backendFailed, bubblewrapMissing, IsolationUnavailable } from "./backends/unavailable.js";
+import { copyCertificates, type WriteHomeFile } from "./certificates.js";
+import { BesideRoot } from "./files/beside-root.js";
 import { fileIdentity } from "./files/file-system.js";
-import type { HiddenFiles } from "./files/hidden.js";
+import type { FileGuards } from "./files/guards.js";
+import { escapePattern } from "./files/patterns.js";
 import { isBlankPlaceholder, Placeholders } from "./files/placeholders.js";
-import type { Protected, ProtectedFiles } from "./files/protected.js";
-import { ProtectedLinks } from "./files/protected-links.js";
-import type { StoreLinks } from "./files/store-links.js";
-import type { Repository } from "./git/repository.js";
-import { type GlobalIgnore, listSharedSettings, readGlobalIgnore } from "./git/user-settings.js";
-import { findHints } from "./hints.js";
+import type { Protected } from "./files/protected.js";
+import { restoreLinks } from "./files/protected-links.js";
+import { listSome } from "./files/refusals.js";
+import { buildGitConfig, readGlobalIgnore } from "./git/user-settings.js";
+import { explainGuardedFile, explainMissingPath, explainNetwork } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
 import { findProgram, foldersOnPath } from "./programs.js";
 import { isCoveredBy } from "./spec.js";
-import { buildSupervisorCommand, SupervisorClient } from "./supervisor/client.js";
-import { READY, type SupervisorSettings } from "./supervisor/protocol.js";
+import { SupervisorClient } from "./supervisor/client.js";
+import { READY, type Relay } from "./supervisor/protocol.js";
 import { addToolHints } from "./tool-hints.js";
 
 /** Tries a write that must fail, prints that the sandbox has started, and becomes the supervisor. */
@@ -34,7 +33,8 @@ const PROLOGUE = `{ true > "$0"; } 2>/dev/null; echo ${READY}; exec "$@"`;
 
 function createBackend(options: BackendOptions, untrusted: readonly string[]): IsolationBackend {
   if (process.platform === "darwin") return seatbelt(options);
-  if (process.platform !== "linux") throw unsupportedSystem();
+  if (process.platform !== "linux")
+    throw new IsolationUnavailable(`odd has none for ${process.platform}.`, "Run odd on Linux or macOS.");
   const program = findProgram("bwrap", options.env, untrusted);
   if (!program) throw bubblewrapMissing();
   return bubblewrap(program, options);
@@ -42,16 +42,18 @@ function createBackend(options: BackendOptions, untrusted: readonly string[]): I
 
 /** Starts supervisors on which the operating system enforces a spec, and knows when one is out of date. */
 export class Confinement {
-  readonly #backend: IsolationBackend;
+  readonly backend: IsolationBackend;
+  /** Commands get these variables in place of the user's. */
+  readonly env: Record<string, string>;
+  /** Not even `sandbox.env` overrides these variables. They are known after `start`. */
+  credentialEnv?: Record<string, string>;
+  readonly besideRoot?: BesideRoot;
   readonly #placeholders: Placeholders;
-  readonly #links: ProtectedLinks;
-  readonly #certificates: Record<string, string>;
-  readonly #globalIgnore: GlobalIgnore;
+  /** The links that commands may not change, with their targets. */
+  readonly #links: Map<string, string | undefined>;
+  readonly #globalIgnore: ReturnType<typeof readGlobalIgnore>;
   #protected: Protected;
   #proxy?: HostProxy;
-  /** The number of hosts that there were when the supervisor was last told of the proxy. */
-  #relayedHosts = 0;
-  #credentialEnv?: Record<string, string>;
   #layout?: Layout;
   /** The files that have a mount on them. A mount follows the file, so it is lost when the user replaces that. */
   #mounted = new Map<string, string>();
@@ -61,179 +63,145 @@ export class Confinement {
   #ignored: { mounts: string[]; placeholders?: string } = { mounts: [] };
 
   constructor(
-    private readonly options: BackendOptions,
-    private readonly hidden: HiddenFiles,
-    private readonly protectedFiles: ProtectedFiles,
-    private readonly autoRun: AutoRunFiles,
-    private readonly storeLinks: StoreLinks,
-    private readonly repository: Repository,
+    private readonly options: BackendOptions & { authorities?: string[] },
+    private readonly guards: FileGuards,
   ) {
     const { spec, scratch, env, untrusted } = options;
-    this.#backend = createBackend(options, repository.untrusted);
-    const { paths, system } = this.#backend;
-    const writable = writableTrees(spec, repository);
-    this.#placeholders = new Placeholders(writable);
-    this.#protected = protectedFiles.scan();
-    hidden.refresh();
-    const links = [...autoRun.accept().links, ...spec.protectedLinks, ...this.#protected.links, ...repository.links()];
-    this.#links = new ProtectedLinks(links.filter((link) => isInsideAny(link, writable)));
-    scratch.writeGitConfig(listSharedSettings(repository), paths.gitIgnore);
+    const { repository } = guards;
+    this.backend = createBackend(options, repository.untrusted);
+    const { paths, system, besideRoot } = this.backend;
+    this.#placeholders = new Placeholders(guards.listWritable());
+    this.#protected = guards.protected.scan();
+    guards.hidden.refresh();
+    const links = [...guards.autoRun.accept().links, ...spec.protectedLinks, ...this.#protected.links, ...repository.links()];
+    this.#links = new Map(
+      links.filter((link) => isInsideAny(link, guards.listWritable())).map((link) => [link, tryReadLink(link)]),
+    );
+    this.#writeHomeFile(".config/git/config", buildGitConfig(repository, paths.gitIgnore));
     this.#globalIgnore = readGlobalIgnore(repository, env, untrusted);
-    const home = { outside: scratch.home, inside: paths.home };
-    this.#certificates = options.getNetwork() ? copyCertificates(env, { home, system, untrusted }) : {};
-  }
-
-  /** What commands get in place of the user's values. */
-  get env(): Record<string, string> {
-    return {
-      ...pointJavaToHome(this.#backend.paths.home),
-      ...this.#backend.env,
-      ...this.#certificates,
-      HOME: this.#backend.paths.home,
-      TMPDIR: this.#backend.paths.tmp,
-    };
-  }
-
-  get paths(): IsolationBackend["paths"] {
-    return this.#backend.paths;
+    if (besideRoot) this.besideRoot = new BesideRoot(spec.root, besideRoot);
+    // Temporary files must not look like work that was written beside the root.
+    const tmp = besideRoot === scratch.tmp ? ".odd" : "";
+    fs.mkdirSync(path.join(scratch.tmp, tmp), { recursive: true });
+    const certificates = options.getNetwork() ? copyCertificates(env, system, untrusted, this.#writeHomeFile) : {};
+    const folders = { HOME: paths.home, TMPDIR: path.join(paths.tmp, tmp) };
+    this.env = { ...pointJavaToHome(paths.home), ...this.backend.env, ...certificates, ...folders };
   }
 
   /** Says what isolation cannot hide in this root, and what git in the sandbox lacks. */
   listWarnings(): string[] {
-    const tracked = this.hidden.tracked();
-    const names = tracked.slice(0, 3).map((file) => relativePath(this.options.spec.root, file));
-    const some = joinWords(tracked.length > 3 ? [...names, `${tracked.length - 3} more`] : names, "and");
-    const warning = `git tracks ${some}, so commands can read from its history what is hidden. Take secrets out of git.`;
-    return [...(tracked.length ? [warning] : []), ...this.#globalIgnore.warnings];
+    const tracked = listSome(this.guards.hidden.tracked().map((file) => relativePath(this.options.spec.root, file)));
+    const warning =
+      tracked && `git tracks ${tracked}, so commands can read from its history what is hidden. Take secrets out of git.`;
+    return [warning || [], this.#globalIgnore.warning ?? []].flat();
   }
 
-  /** The placeholders, and the certificates without which their hosts cannot be reached. They are known after `start`. */
-  get credentialEnv(): Record<string, string> | undefined {
-    return this.#credentialEnv;
-  }
-
-  /**
-   * Whether the supervisor is out of date. Call it after `hidden.refresh()`. While the sandbox `isBusy` with a process,
-   * no new file is taken for the user's.
-   */
+  /** Whether the supervisor is out of date. While the sandbox `isBusy` with a process, no new file is taken for the user's. */
   isStale(isBusy: boolean): boolean {
-    for (const { identity } of this.hidden.found.values()) if (!this.#masked.has(identity)) return true;
-    const shown = new Map(this.#layout?.redacted);
-    for (const [file, text] of this.hidden.redacted) if (shown.get(file) !== text && !this.hidden.found.has(file)) return true;
+    const { spec, hidden, autoRun, storeLinks } = this.guards;
+    const layout = this.#layout;
+    if (!layout) return true;
+    for (const { identity } of hidden.found.values()) if (!this.#masked.has(identity)) return true;
+    const shown = new Map(layout.redacted);
+    for (const [file, text] of hidden.redacted) if (shown.get(file) !== text && !hidden.found.has(file)) return true;
     for (const [file, identity] of this.#mounted) if (fileIdentity(tryStat(file)) !== identity) return true;
-    const readOnly = this.#layout?.readOnlyMounts ?? [];
-    const isShown = (file: string): boolean =>
-      !this.#layout?.hiddenFolders.some((folder) => isCoveredBy(file, folder, this.options.spec.root));
-    const guarded = [...(isBusy ? [] : this.autoRun.accept().paths), ...this.storeLinks.list()];
-    return (
-      guarded.some((file) => !this.#mounted.has(file) && !isInsideAny(file, readOnly) && isShown(file)) ||
-      this.#lacksTrackedNames()
-    );
+    const isCovered = (file: string): boolean =>
+      isInsideAny(file, layout.readOnlyMounts) || layout.hiddenFolders.some((folder) => isCoveredBy(file, folder, spec.root));
+    const guarded = [...(isBusy ? [] : autoRun.accept().paths), ...storeLinks.list()];
+    return guarded.some((file) => !this.#mounted.has(file) && !isCovered(file)) || this.#lacksTrackedNames(layout);
   }
 
   /** After a checkout or a pull, git may track more in a hidden folder than its mask shows, and would commit that as deleted. */
-  #lacksTrackedNames(): boolean {
-    const layout = this.#layout;
-    if (!layout?.hiddenFolders.length || !this.repository.folders()) return false;
-    const tracked = this.repository.trackedNow();
-    if (tracked === this.#trackedWhenChecked) return false;
-    this.#trackedWhenChecked = tracked;
+  #lacksTrackedNames(layout: Layout): boolean {
+    const { hidden, repository } = this.guards;
+    if (!layout.hiddenFolders.length || !repository.folders() || repository.trackedNow() === this.#trackedWhenChecked)
+      return false;
+    this.#trackedWhenChecked = repository.trackedNow();
     const shown = new Set(layout.tracked);
-    return this.hidden.tracked().some((file) => !shown.has(file) && isInsideAny(file, layout.hiddenFolders));
+    return hidden.tracked().some((file) => !shown.has(file) && isInsideAny(file, layout.hiddenFolders));
   }
 
-  /** Keeps git from adding the placeholders of other sandboxes and runs. Call it after `hidden.refresh()`. */
+  /** `git add -A` would fail on a masked file, and would add the placeholders of other sandboxes and runs. */
   updateGitIgnore(): void {
-    const placeholders = [...this.hidden.placeholders].filter(isBlankPlaceholder);
+    const placeholders = [...this.guards.hidden.placeholders].filter(isBlankPlaceholder);
     if (placeholders.join("\0") === this.#ignored.placeholders) return;
     const { spec, scratch } = this.options;
-    scratch.writeGitIgnore(spec.root, [...this.#ignored.mounts, ...placeholders], this.#globalIgnore.patterns);
+    const files = [...this.#ignored.mounts, ...placeholders].filter((file) => isInside(file, spec.root));
+    const names = files.map((file) => escapePattern(relativePath(spec.root, file)).replaceAll(" ", "\\ ").replaceAll("\n", "?"));
+    scratch.writeGitIgnore([this.#globalIgnore.patterns, ...names.map((name) => `/${name}`), ""].join("\n"));
     this.#ignored.placeholders = placeholders.join("\0");
-  }
-
-  /** Opens the way to newly allowed hosts without a restart, which would end the background processes. */
-  updateRelay(supervisor: SupervisorClient): void {
-    const { length } = this.#listHosts();
-    if (length !== this.#relayedHosts) supervisor.relay(this.#describeRelay());
-    this.#relayedHosts = length;
   }
 
   /** Rejects with the cause and the fix where isolation does not work. */
   async start(): Promise<SupervisorClient> {
     const { spec, scratch, env } = this.options;
-    const { paths } = this.#backend;
-    scratch.verify();
+    const { backend, guards } = this;
+    scratch.prepare();
     if (this.#layout) {
-      this.repository.rereadConfig();
-      this.#protected = this.protectedFiles.scan();
+      guards.repository.rereadConfig();
+      this.#protected = guards.protected.scan();
     }
-    this.storeLinks.copy();
-    await this.#placeholders.ensure([...this.repository.controls(), ...this.#protected.literals]);
+    guards.storeLinks.copy();
+    await this.#placeholders.ensure([...guards.repository.controls(), ...this.#protected.literals]);
     const { paths: placeholders, lockFolders } = this.#placeholders;
-    const fixed = {
-      links: this.#links.places,
-      protected: this.#protected.paths,
-      lockFolders,
-      autoRun: this.autoRun.accept().paths,
-      storeLinks: this.storeLinks.list(),
-    };
-    const layout = buildLayout(spec, this.hidden, this.repository, fixed);
+    const layout = buildLayout(guards, { links: [...this.#links.keys()], protected: this.#protected.paths, lockFolders });
     this.#layout = layout;
-    this.#masked = new Set([...this.hidden.found.values()].map(({ identity }) => identity));
-    const alwaysHidden = spec.alwaysHidden.filter((file) => isInsideAny(file, this.#backend.system));
+    this.#masked = new Set([...guards.hidden.found.values()].map(({ identity }) => identity));
+    const alwaysHidden = spec.alwaysHidden.filter((file) => isInsideAny(file, backend.system));
     const redacted = layout.redacted.map(([file]) => file);
     const mounted = [...redacted, ...layout.readOnlyMounts, ...layout.writable, ...layout.readable, ...alwaysHidden];
     this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
     const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...lockFolders];
     this.#ignored = { mounts: [...layout.hiddenFiles, ...layout.hiddenFolders, ...redacted, ...blanks] };
-    scratch.removeGitIgnore();
     this.updateGitIgnore();
 
-    if (Array.isArray(this.options.getNetwork())) await this.#openProxy();
-    const settings: SupervisorSettings = { io: paths.io, proxy: this.#describeRelay() };
-    this.#relayedHosts = this.#listHosts().length;
-    const probe = path.join(scratch.folder, "probe");
-    const inside = ["/bin/sh", "-c", PROLOGUE, probe, ...buildSupervisorCommand(paths.supervisor, settings)];
-    const supervisor = new SupervisorClient([...this.#backend.prefix(layout), ...inside], env);
+    if (Array.isArray(this.options.getNetwork())) this.#proxy ??= await this.#openProxy();
+    const probe = path.join(scratch.path, "probe");
+    const prefix = [...backend.prefix(layout), "/bin/sh", "-c", PROLOGUE, probe];
+    const supervisor = new SupervisorClient(prefix, backend.paths.supervisor, backend.paths.io, env.PATH);
     let error = await supervisor.started;
     if (!error && fs.existsSync(probe) && !isInsideAny(probe, layout.writable))
       error = "a write outside the sandbox was not stopped";
     if (!error) return supervisor;
     await supervisor.close();
-    if (this.#backend.dropOptionalFeature(error)) return this.start();
+    if (backend.dropOptionalFeature?.(error)) return this.start();
     throw backendFailed(error);
+  }
+
+  /** Commands get no proxy variables while there is no host to reach. */
+  describeRelay(): Relay | undefined {
+    const rules = this.#listHosts().map(parseHostRule);
+    const ports = rules.flatMap(({ host, port }) => (isUsualLoopback(host) && port && port < 65_536 ? [port] : []));
+    if (!rules.length) return undefined;
+    return { socket: this.backend.paths.proxySocket, ports: this.backend.hasOwnLoopback ? unique(ports) : [] };
   }
 
   /** Guesses why the sandbox may have stopped a command that printed this output. */
   hints(output: string): string[] {
     const failures = this.#proxy?.takeFailures() ?? [];
-    if (failures.length || !output || !this.#layout) return failures;
+    const layout = this.#layout;
+    if (failures.length || !output || !layout) return failures;
     const { spec, home, env } = this.options;
-    const general = findHints(
-      output,
-      { ...spec, network: spec.network || (this.#relayedHosts > 0 && this.#listHosts()) },
-      this.#layout,
-      [...this.#backend.system, this.#backend.paths.tmp, this.#backend.paths.io],
-      this.storeLinks,
-    );
-    return addToolHints(general, output, {
-      spec,
-      home,
-      searchPath: foldersOnPath({ ...env, ...spec.env }),
-      visible: [...this.#backend.system, ...this.#layout.readable, ...this.#layout.writable],
-      masked: ["/proc", "/dev", ...this.#layout.hiddenFolders],
-    });
+    const { system, paths } = this.backend;
+    const general = [
+      explainNetwork(output, spec.network || (this.#listHosts().length > 0 && this.#listHosts())),
+      explainGuardedFile(output, this.guards, layout),
+      explainMissingPath(output, spec.root, layout, [...system, paths.tmp, paths.io]),
+    ].filter((hint) => hint !== undefined);
+    const visible = [...system, ...layout.readable, ...layout.writable];
+    const masked = ["/proc", "/dev", ...layout.hiddenFolders];
+    return addToolHints(general, output, { spec, home, visible, masked, searchPath: foldersOnPath({ ...env, ...spec.env }) });
   }
 
   /** Call it after each command. It returns what to tell the model. */
   restoreLinks(): string[] {
-    return this.#links.restore().map((link) => `The link ${link} was put back: it leads to a protected file.`);
+    return restoreLinks(this.#links).map((link) => `The link ${link} was put back: it leads to a protected file.`);
   }
 
   /** Takes its placeholders out of the root, where another sandbox's git would commit them. Call it while no command runs. */
   releaseFiles(): void {
-    this.#links.restore();
+    this.restoreLinks();
     this.#placeholders.release();
   }
 
@@ -243,16 +211,14 @@ export class Confinement {
     this.releaseFiles();
   }
 
-  async #openProxy(): Promise<void> {
-    if (this.#proxy) return;
-    const { spec, scratch, env, authorities = "" } = this.options;
-    const home = { outside: scratch.home, inside: this.#backend.paths.home };
-    const prepared = spec.credentials.length
-      ? await (await import("./credentials/interceptor.js")).prepareInterceptor(spec.credentials, authorities, home)
-      : undefined;
-    this.#credentialEnv = prepared?.env;
-    this.#proxy = new (await import("./network/proxy.js")).HostProxy(this.#listHosts, env, prepared?.interceptor);
-    await this.#proxy.listen(scratch.proxySocket);
+  async #openProxy(): Promise<HostProxy> {
+    const { spec, scratch, env, authorities = [] } = this.options;
+    const credentials = spec.credentials.length ? await import("./credentials/interceptor.js") : undefined;
+    const interceptor = await credentials?.createInterceptor(spec.credentials, authorities, this.#writeHomeFile);
+    this.credentialEnv = interceptor?.env;
+    const proxy = new (await import("./network/proxy.js")).HostProxy(this.#listHosts, env, interceptor);
+    await proxy.listen(scratch.proxySocket);
+    return proxy;
   }
 
   readonly #listHosts = (): readonly string[] => {
@@ -260,13 +226,11 @@ export class Confinement {
     return typeof network === "boolean" ? [] : network;
   };
 
-  /** Commands get no proxy variables while there is no host to reach. */
-  #describeRelay(): SupervisorSettings["proxy"] {
-    const hosts = this.#listHosts();
-    if (!hosts.length) return undefined;
-    const ports = hosts
-      .map(parseHostRule)
-      .flatMap(({ host, port }) => (isUsualLoopback(host) && port && port < 65_536 ? [port] : []));
-    return { socket: this.#backend.paths.proxySocket, ports: this.#backend.hasOwnLoopback ? unique(ports) : [] };
-  }
+  /** Call it only before the first command, which could put a link in the file's place. */
+  readonly #writeHomeFile: WriteHomeFile = (name, text) => {
+    const file = path.join(this.options.scratch.home, name);
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(file, text);
+    return path.join(this.backend.paths.home, name);
+  };
 }

@@ -1,9 +1,12 @@
+// Guesses from what a command printed that the sandbox stopped it, and names the key that would allow it.
 import path from "node:path";
+import type { Network } from "../net/hosts.js";
+import { unique } from "../util/json.js";
 import { isInside, isInsideAny } from "../util/paths.js";
 import type { Layout } from "./backends/layout.js";
-import { whyAutoRun } from "./files/auto-run.js";
-import type { StoreLinks } from "./files/store-links.js";
-import { type SandboxSpec, whyHidden, whyProtected, whyRedacted } from "./spec.js";
+import type { FileGuards } from "./files/guards.js";
+import { whyAutoRun, whyHidden, whyProtected, whyRedacted } from "./files/refusals.js";
+import { anyOf } from "./files/secret-files.js";
 
 const NO_NETWORK =
   /Could not resolve|failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
@@ -17,84 +20,65 @@ const GIT_CANNOT_READ = /unsupported file type|can only add regular|unable to in
 const PACKAGES = /node_modules|site-packages|ERR_PNPM/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
 
-/** Finds the first of the files that a text mentions. A relative path in it may be from any folder. */
-function findMentioned(files: string[], text: string, root: string): string | undefined {
-  const words = [...new Set(text.match(/[^\s'"‘’`:,]+/g))];
-  const paths = words.map((word) => path.resolve(root, word));
-  const endings = words.map((word) => word.replace(/^(\.\.?\/)*/, "/"));
-  return files.find((file) => paths.some((each) => isInside(each, file)) || endings.some((ending) => file.endsWith(ending)));
+const selectLines = (output: string, pattern: RegExp): string =>
+  output.replace(/^.*$/gm, (line) => (pattern.test(line) ? line : ""));
+
+/** The words, and so the paths, in the lines that match. */
+export const listWords = (output: string, pattern: RegExp): string[] =>
+  unique(selectLines(output, pattern).match(/[^\s'"‘’`:,]+/g) ?? []);
+
+export function explainNetwork(output: string, network: Network): string | undefined {
+  if (network === true) return undefined;
+  if (NO_NETWORK.test(output)) {
+    const rule = network ? "reaches only the hosts in sandbox.network, through HTTPS_PROXY" : "has no network";
+    const host = UNRESOLVED_HOST.exec(output)?.[1];
+    return `The sandbox ${rule}. ${host ? `To allow it, add "${host}"` : "To allow a host, add it"} to sandbox.network in the agent file.`;
+  }
+  if (!NO_SERVER.test(output)) return undefined;
+  const port = REFUSED_PORT.exec(output)?.[1];
+  const fix = `If it runs outside the sandbox, add ${port ? `"localhost:${port}"` : "its host:port"} to sandbox.network in the agent file.`;
+  return `If you started the server, check that it is running and listens on that port. ${fix}`;
 }
 
-/** Guesses from what a command printed that the sandbox stopped it, and names the key that would allow it. */
-export function findHints(
-  output: string,
-  spec: SandboxSpec,
-  layout: Layout,
-  visible: string[],
-  storeLinks: StoreLinks,
-): string[] {
-  const lines = output.split("\n");
-  const matching = (pattern: RegExp): string => lines.filter((line) => pattern.test(line)).join("\n");
-  const shown = (file: string): string => (isInside(file, spec.root) ? path.relative(spec.root, file) : file);
-  const hints: string[] = [];
-
-  if (spec.network !== true && NO_NETWORK.test(output)) {
-    const rule = spec.network ? "reaches only the hosts in sandbox.network, through HTTPS_PROXY" : "has no network";
-    const host = UNRESOLVED_HOST.exec(output)?.[1];
-    const fix = host ? `To allow it, add "${host}"` : "To allow a host, add it";
-    hints.push(`The sandbox ${rule}. ${fix} to sandbox.network in the agent file.`);
-  } else if (spec.network !== true && NO_SERVER.test(output)) {
-    const port = REFUSED_PORT.exec(output)?.[1];
-    const entry = port ? `"localhost:${port}"` : "its host:port";
-    hints.push(
-      "If you started the server, check that it is running and listens on that port. " +
-        `If it runs outside the sandbox, add ${entry} to sandbox.network in the agent file.`,
-    );
-  }
-
-  const unwritable = matching(NOT_WRITABLE);
-  const refused = `${unwritable}\n${matching(SEATBELT_REFUSED)}`;
-  const readOnly = findMentioned(layout.readOnlyMounts, unwritable, spec.root);
-  const listed = findMentioned(layout.protected, refused, spec.root);
-  const autoRun = findMentioned(layout.autoRun, refused, spec.root);
-  // Package managers name a file in many ways, and often not at all.
-  const linked =
-    findMentioned(layout.storeLinks, refused, spec.root) ?? (PACKAGES.test(refused) ? layout.storeLinks[0] : undefined);
+export function explainGuardedFile(output: string, { spec, storeLinks }: FileGuards, layout: Layout): string | undefined {
   const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
-  const hidden =
-    findMentioned(masked, `${matching(NOT_READABLE)}\n${unwritable}`, spec.root) ??
+  const refused = anyOf(NOT_WRITABLE, SEATBELT_REFUSED);
+  const show = (file: string): string => (isInside(file, spec.root) ? path.relative(spec.root, file) : file);
+  const causes: [files: string[], symptom: RegExp, explain: typeof whyHidden][] = [
+    [masked, GIT_CANNOT_READ, (name, file) => `${whyHidden(name, file, spec)} To make git skip it, add: -- . ':!${name}'`],
+    [masked, anyOf(NOT_READABLE, NOT_WRITABLE), whyHidden],
     // A hidden folder looks empty.
-    findMentioned(layout.hiddenFolders, matching(NOT_THERE), spec.root);
-  const tracked = findMentioned(masked, matching(GIT_CANNOT_READ), spec.root);
-  const redacted = findMentioned(
-    layout.redacted.map(([file]) => file),
-    refused,
-    spec.root,
-  );
-  if (tracked) hints.push(`${whyHidden(shown(tracked), tracked, spec)} To make git skip it, add: -- . ':!${shown(tracked)}'`);
-  else if (hidden) hints.push(whyHidden(shown(hidden), hidden, spec));
-  else if (redacted) hints.push(whyRedacted(shown(redacted), redacted, spec));
-  else if (listed) hints.push(whyProtected(shown(listed)));
-  else if (autoRun) hints.push(whyAutoRun(shown(autoRun), autoRun, spec));
-  else if (linked) hints.push(storeLinks.requestCopy(shown(linked)));
-  else if (readOnly) hints.push(`${shown(readOnly)} is protected: no agent may change its own files, or git's config.`);
-  else if (/read-only|EROFS/i.test(unwritable)) {
-    const root = spec.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";
-    hints.push(`${root} /tmp and HOME can be written. To allow a path, add it to sandbox.write in the agent file.`);
+    [layout.hiddenFolders, NOT_THERE, whyHidden],
+    [layout.redacted.map(([file]) => file), refused, whyRedacted],
+    [layout.protected, refused, whyProtected],
+    [layout.autoRun, refused, whyAutoRun],
+    [layout.storeLinks, refused, (name) => storeLinks.requestCopy(name)],
+    [layout.readOnlyMounts, NOT_WRITABLE, (name) => `${name} is protected: no agent may change its own files, or git's config.`],
+  ];
+  for (const [files, symptom, explain] of causes) {
+    const words = listWords(output, symptom);
+    const paths = words.map((word) => path.resolve(spec.root, word));
+    // A relative path may be from any folder.
+    const endings = words.map((word) => word.replace(/^(\.\.?\/)*/, "/"));
+    const file = files.find((each) => paths.some((named) => isInside(named, each)) || endings.some((end) => each.endsWith(end)));
+    if (file) return explain(show(file), file, spec);
   }
+  // Package managers name a file in many ways, and often not at all.
+  if (layout.storeLinks[0] && PACKAGES.test(selectLines(output, refused)))
+    return storeLinks.requestCopy(show(layout.storeLinks[0]));
+  if (!/Read-only file system|EROFS/i.test(output)) return undefined;
+  const root = spec.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";
+  return `${root} /tmp and HOME can be written. To allow a path, add it to sandbox.write in the agent file.`;
+}
 
-  const paths = [...matching(NOT_THERE).matchAll(/(?<=^|[\s'"‘`])(?:\/|\.\.\/)[^\s'"’`:,]+/gm)].map(([file]) =>
-    path.resolve(spec.root, file),
-  );
+/** `system` is what commands see beside the layout. */
+export function explainMissingPath(output: string, root: string, layout: Layout, system: string[]): string | undefined {
+  const paths = listWords(output, NOT_THERE).flatMap((word) => (/^(\.\.)?\/./.test(word) ? path.resolve(root, word) : []));
   // /tmp is the sandbox's own, but where the root lies in it, what is missing around the root is the user's.
-  const around = /^\/tmp\/[^/]+/.exec(spec.root) ?? [];
+  const around = /^\/tmp\/[^/]+/.exec(root) ?? [];
   const isSeen = (file: string): boolean =>
-    isInsideAny(file, [...layout.readable, ...layout.writable]) || (isInsideAny(file, visible) && !isInsideAny(file, around));
+    isInsideAny(file, [...layout.readable, ...layout.writable]) || (isInsideAny(file, system) && !isInsideAny(file, around));
   const outside = paths.find((file) => !isSeen(file));
-  if (outside)
-    hints.push(
-      `${outside} is outside the sandbox, whose root is ${spec.root}. ` +
-        "To allow it, add it to sandbox.read or sandbox.write in the agent file.",
-    );
-  return hints;
+  const fix = "To allow it, add it to sandbox.read or sandbox.write in the agent file.";
+  return outside && `${outside} is outside the sandbox, whose root is ${root}. ${fix}`;
 }

@@ -1,3 +1,4 @@
+import path from "node:path";
 import type { Network } from "../net/hosts.js";
 import { PROXY_VARIABLES } from "../net/proxies.js";
 import { once } from "../util/async.js";
@@ -6,25 +7,21 @@ import { errorReason, isFullDisk, UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { locateSupervisor } from "../util/own-files.js";
 import { formatCommand } from "../util/plain-text.js";
-import { writableTrees } from "./backends/layout.js";
 import { pickToolchainVariables } from "./backends/toolchains.js";
 import { IsolationUnavailable } from "./backends/unavailable.js";
 import { CERTIFICATE_VARIABLES } from "./certificates.js";
 import { type Command, type Finished, type ForegroundCommand, type Program, selectErrorText } from "./command.js";
 import { Confinement } from "./confinement.js";
-import { Activity } from "./files/activity.js";
-import { AutoRunFiles, type OddFiles } from "./files/auto-run.js";
-import { HiddenFiles } from "./files/hidden.js";
-import { ProtectedFiles } from "./files/protected.js";
-import { StoreLinks } from "./files/store-links.js";
+import type { Activity } from "./files/activity.js";
+import type { OddFiles } from "./files/auto-run.js";
+import { FileGuards } from "./files/guards.js";
 import { Workspace } from "./files/workspace.js";
-import { type GitSetting, Repository } from "./git/repository.js";
+import type { GitSetting, Repository } from "./git/repository.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
 import { Scratch } from "./scratch.js";
-import { readablePaths, type SandboxSpec, writablePaths } from "./spec.js";
-import { buildSupervisorCommand, type Channel, SupervisorClient } from "./supervisor/client.js";
-import { AWAIT_SCRIPT, type Exit, type Process, type Run } from "./supervisor/protocol.js";
-import { TemporaryFolder } from "./temporary-folder.js";
+import { type SandboxSpec, shownPaths, writablePaths } from "./spec.js";
+import { type Channel, type Listener, SupervisorClient } from "./supervisor/client.js";
+import { AWAIT_SCRIPT, type Exit, type Process } from "./supervisor/protocol.js";
 
 /** What a sandbox needs to know of the machine. */
 export interface Machine {
@@ -33,12 +30,14 @@ export interface Machine {
   /** The folder in which processes record what they are using. */
   locksFolder: string;
   /** The certificates that the user's variables name, in PEM, for verifying the hosts that get credentials. */
-  authorities?: string;
+  authorities?: string[];
   /** When the run's calls were running. All sandboxes of a run share it. */
   activity?: Activity;
   oddFiles?: OddFiles;
   /** Tells the user of something that a command has done. */
   warn?(message: string): Promise<void>;
+  /** Gets the settings that may hold credentials, of each repository that is found inside the root. */
+  onGitSettings?(settings: GitSetting[]): void;
   /** Records in the journal which files are hidden, so that they stay hidden after a resume. */
   recordHidden?(files: { path: string; identity: string }[]): Promise<unknown>;
   /** Gets the end of a running command's output, unredacted, and `undefined` when the command has ended. */
@@ -54,11 +53,7 @@ const RESTARTED = "The sandbox was restarted, so background processes have ended
 /** All that an agent touches goes through here: files through `workspace`, and processes through `run` and `open`. */
 export class Sandbox {
   readonly workspace: Workspace;
-  readonly #repository: Repository;
-  readonly #hidden: HiddenFiles;
-  readonly #protected: ProtectedFiles;
-  readonly #autoRun: AutoRunFiles;
-  readonly #storeLinks: StoreLinks;
+  readonly #guards: FileGuards;
   readonly #baseEnv = once(() => ({
     ...cleanEnvironment(this.machine.env),
     ...pickVariables(this.machine.env, this.spec.network === true ? PROXY_VARIABLES : []),
@@ -69,12 +64,11 @@ export class Sandbox {
     ...this.#confinement?.credentialEnv,
   }));
   readonly #toolchainEnv = once(() => pickToolchainVariables(this.machine.env));
-  readonly #bash = once(() => findProgram("bash", this.machine.env, this.#repository.untrusted));
+  readonly #bash = once(() => findProgram("bash", this.machine.env, this.#guards.repository.untrusted));
   #scratch?: Scratch;
   #confinement?: Confinement;
   #supervisor?: SupervisorClient;
   readonly #notices: string[] = [];
-  readonly #ownCommands = new Activity();
   #runningCommands = 0;
   /** Whether a command has left a process behind, which could write while no command runs. */
   #hasBackground = false;
@@ -89,14 +83,12 @@ export class Sandbox {
     /** This has the last word on each command's variables. */
     private readonly adjustEnv?: (env: Record<string, string>, repository: Repository) => Record<string, string>,
   ) {
-    this.#repository = caller ? caller.#repository : new Repository(spec.root, machine.env, writablePaths(spec));
-    this.#hidden = new HiddenFiles(spec, this.#repository, caller ? caller.#hidden : undefined, machine.activity);
-    this.#protected = new ProtectedFiles(spec);
-    const writable = once(() => writableTrees(spec, this.#repository));
-    this.#autoRun = new AutoRunFiles(spec, this.#repository, writable, machine.oddFiles);
-    this.#storeLinks = new StoreLinks(spec.root, writablePaths(spec), (file) => this.#hidden.has(file));
-    this.#hidden.visitors.push(this.#autoRun, this.#storeLinks);
-    this.workspace = new Workspace(spec, this.#hidden, this.#protected, this.#autoRun, this.#repository, machine.home);
+    this.#guards = new FileGuards(spec, machine, caller ? caller.#guards : undefined);
+    this.workspace = new Workspace(spec, this.#guards, machine.home);
+    const { hidden, repository } = this.#guards;
+    const visit = (folder: string, name: string): unknown =>
+      name === ".git" && folder !== spec.root && machine.onGitSettings?.(repository.listSensitiveSettings([folder]));
+    hidden.visitors.push({ visit });
   }
 
   /** Prepares for commands, and returns warnings. Rejects where isolation is required and does not work. */
@@ -108,42 +100,27 @@ export class Sandbox {
     const { spec, machine } = this;
     if (spec.isolation === "none") return [];
     try {
-      this.#scratch = this.#makeScratch();
-      this.#confinement = new Confinement(
-        {
-          ...machine,
-          spec,
-          getNetwork: () => this.network,
-          scratch: this.#scratch,
-          untrusted: [spec.root, ...this.#repository.untrusted],
-        },
-        this.#hidden,
-        this.#protected,
-        this.#autoRun,
-        this.#storeLinks,
-        this.#repository,
-      );
+      const untrusted = [spec.root, ...this.#guards.repository.untrusted];
+      const options = { ...machine, spec, untrusted, getNetwork: () => this.network, scratch: this.#getScratch() };
+      this.#confinement = new Confinement(options, this.#guards);
       this.#supervisor = await this.#confinement.start();
     } catch (error) {
+      const fix = "Make room in TMPDIR, or set it to another folder.";
       if (isFullDisk(error) && !(error instanceof UserError))
-        throw new UserError(
-          `Cannot start the sandbox: ${errorReason(error)}.`,
-          "Make room in TMPDIR, or set it to another folder.",
-          error,
-        );
+        throw new UserError(`Cannot start the sandbox: ${errorReason(error)}.`, fix, error);
       if (spec.isolation === "required" || !(error instanceof IsolationUnavailable)) throw error;
       this.#confinement?.close();
       this.#confinement = undefined;
       return [`Commands run without isolation, with all of your rights: ${error.reason}\n${error.fix}`];
     }
-    const { tmp, io } = this.#confinement.paths;
-    this.workspace.scratch.tmp = { visible: tmp, real: this.#scratch.tmp };
-    this.workspace.scratch.output = { visible: io, real: this.#scratch.io };
+    const [real, { paths }] = [this.#getScratch(), this.#confinement.backend];
+    this.workspace.scratch.folders = { tmp: [real.tmp, paths.tmp], output: [real.io, paths.io] };
+    this.workspace.scratch.variables = { TMPDIR: this.#confinement.env.TMPDIR, ODD_OUTPUT: paths.io };
     return this.#confinement.listWarnings();
   }
 
   listSensitiveGitSettings(): GitSetting[] {
-    return this.#repository.listSensitiveSettings([...readablePaths(this.spec), ...this.spec.scripts]);
+    return this.#guards.repository.listSensitiveSettings(shownPaths(this.spec));
   }
 
   get isIsolated(): boolean {
@@ -163,19 +140,20 @@ export class Sandbox {
     const { stdin, timeoutMs, tailBytes } = command;
     const request = { ...this.#process(command, this.#toolchainEnv()), stdin, timeoutMs, tailBytes };
     this.#runningCommands++;
-    const endings = [this.#hidden.activity.begin(), this.#ownCommands.begin()];
+    const endActivity = this.#guards.hidden.activity.begin();
     const exit = await supervisor.run(request, signal, this.machine.onOutput);
     this.machine.onOutput?.(undefined);
-    for (const end of endings) end();
+    endActivity();
     this.#runningCommands--;
     this.#hasBackground = exit?.hasBackground ?? false;
-    const undone = this.#confinement?.restoreLinks() ?? [];
+    const hints = this.#confinement?.restoreLinks() ?? [];
+    hints.push(...(this.#confinement?.besideRoot?.check(formatCommand(command.run)) ?? []));
     await this.#setAsideNewFiles();
-    if (exit && signal.aborted && command.keepsOutputIfStopped) return { ...exit, hints: undone, wasStopped: true };
+    if (exit && signal.aborted && command.keepsOutputIfStopped) return { ...exit, hints, wasStopped: true };
     signal.throwIfAborted();
     if (!exit)
       throw new Error(`The sandbox ended under this command (${supervisor.stderrTail}), and all background processes with it.`);
-    return { ...exit, hints: [...undone, ...(this.#confinement?.hints(selectErrorText(command, exit)) ?? [])] };
+    return { ...exit, hints: [...hints, ...(this.#confinement?.hints(selectErrorText(command, exit)) ?? [])] };
   }
 
   /** Starts a command that runs until it exits or the sandbox ends. `log` names the file in `$ODD_OUTPUT` with its output. */
@@ -191,25 +169,25 @@ export class Sandbox {
     return unique(this.#notices.splice(0)).join(" ") || undefined;
   }
 
-  async open(command: Program, listener: Parameters<SupervisorClient["open"]>[1]): Promise<Channel> {
+  async open(command: Program, listener: Listener): Promise<Channel> {
     await this.start();
     const supervisor = await this.#ready(this.isIsolated);
     // The toolchain variables may name a folder in the root, whose code must not run outside the sandbox.
     const process = this.#process(command, this.isIsolated ? this.#toolchainEnv() : {});
     const onText = (text: string): void => {
       // A server lives between calls too, when a new file is more likely the user's.
-      const isSuspect = (file: string): boolean => this.#hidden.activity.hasCreated(file);
+      const isSuspect = (file: string): boolean => this.#guards.hidden.activity.hasCreated(file);
       if (text.includes("\n")) this.#setAsideNewFiles(isSuspect, this.caller).catch(() => {});
       listener.onText?.(text);
     };
-    return supervisor.open(process, { ...listener, onText });
+    return supervisor.start({ op: "open", ...process }, { ...listener, onText });
   }
 
   /** Sets aside the new files that another program would run, and tells the user and the model of `agentSandbox`. */
   async #setAsideNewFiles(isSuspect?: (file: string) => boolean, agentSandbox: Sandbox = this): Promise<void> {
     if (!this.#confinement || !writablePaths(this.spec).length) return;
-    this.#hidden.refresh();
-    const messages = this.#autoRun.setAsideNew(isSuspect);
+    this.#guards.hidden.refresh();
+    const messages = this.#guards.autoRun.setAsideNew(isSuspect);
     agentSandbox.#notices.push(...messages);
     for (const message of messages) await this.machine.warn?.(message);
   }
@@ -220,7 +198,9 @@ export class Sandbox {
     const mayHaveWritten = this.#hasBackground || this.#runningCommands > 0;
     this.#hasBackground = false;
     this.#confinement?.restoreLinks();
-    if (mayHaveWritten) await this.#setAsideNewFiles();
+    if (!mayHaveWritten) return;
+    this.#notices.push(...(this.#confinement?.besideRoot?.check("") ?? []));
+    await this.#setAsideNewFiles();
   }
 
   /** Ends all that runs in isolation. The next command starts the sandbox again, with the same /tmp and HOME. */
@@ -238,19 +218,18 @@ export class Sandbox {
     await this.#queue;
     try {
       await this.#endSupervisor();
-      if (!this.#confinement || !this.#supervisor?.wasUsed) return;
-      // It would be too slow to check the deepest folders after each command.
-      this.#hidden.scanUnwatched();
-      await this.#setAsideNewFiles((file) => this.#ownCommands.hasCreated(file));
+      const kept = this.#confinement?.besideRoot?.keep(path.dirname(this.#getScratch().path));
+      if (kept) await this.machine.warn?.(kept);
     } finally {
       this.#confinement?.close();
       this.#scratch?.remove();
     }
   }
 
-  #process({ run, env, cwd = this.spec.root }: Command, toolchainEnv: Record<string, string>): Process & Pick<Run, "script"> {
+  #process({ run, env, cwd = this.spec.root }: Command, toolchainEnv: Record<string, string>): Process {
     const merged = { ...toolchainEnv, ...this.#baseEnv(), ...env };
-    const setting = { cwd, env: this.adjustEnv?.(merged, this.#repository) ?? merged };
+    const relay = this.#confinement?.describeRelay();
+    const setting = { cwd, relay, env: this.adjustEnv?.(merged, this.#guards.repository) ?? merged };
     if (typeof run !== "string") return { ...setting, argv: run };
     const bash = this.#bash();
     if (!bash) return { ...setting, argv: ["/bin/sh", "-c", run] };
@@ -262,18 +241,19 @@ export class Sandbox {
     return this.#enqueue(async () => {
       const isBusy = this.#hasBackground || this.#runningCommands > 0;
       if (isBusy) await this.#setAsideNewFiles();
-      if (rescansFiles) this.#hidden.refresh();
-      const old = this.#supervisor;
+      if (rescansFiles) this.#guards.hidden.refresh();
+      const unrecorded = this.machine.recordHidden ? this.#guards.hidden.listUnrecorded() : [];
+      if (unrecorded.length) await this.machine.recordHidden?.(unrecorded);
       const isStale = this.#confinement?.isStale(isBusy);
-      const mustCopyPackages = !this.#runningCommands && this.#storeLinks.isNeededBy(command);
-      if (old?.isAlive && !isStale && !mustCopyPackages) {
-        this.#confinement?.updateGitIgnore();
-        this.#confinement?.updateRelay(old);
-        return old;
+      const mustCopyPackages = !this.#runningCommands && this.#guards.storeLinks.isNeededBy(command);
+      if (!this.#supervisor?.isAlive || isStale || mustCopyPackages) {
+        await this.#endSupervisor();
+        if (this.#supervisor?.wasUsed) this.#notices.push(RESTARTED);
+        this.#supervisor = await (this.#confinement?.start() ?? this.#startUnconfined());
       }
-      await this.#endSupervisor();
-      if (old?.wasUsed) this.#notices.push(RESTARTED);
-      this.#supervisor = await (this.#confinement?.start() ?? this.#startUnconfined());
+      this.#confinement?.updateGitIgnore();
+      // Mounts and file tools have made what is there by now.
+      if (!isBusy) this.#confinement?.besideRoot?.takeNewNames();
       return this.#supervisor;
     });
   }
@@ -285,15 +265,15 @@ export class Sandbox {
     return done;
   }
 
-  #makeScratch(): Scratch {
-    return new Scratch(new TemporaryFolder(this.machine.env, "odd-", this.machine.locksFolder));
+  #getScratch(): Scratch {
+    this.#scratch ??= new Scratch(this.machine.env, "odd-", this.machine.locksFolder);
+    return this.#scratch;
   }
 
   #startUnconfined(): SupervisorClient {
-    this.#scratch ??= this.#makeScratch();
-    this.workspace.scratch.output = { visible: this.#scratch.io, real: this.#scratch.io };
-    return new SupervisorClient(buildSupervisorCommand(locateSupervisor(), { io: this.#scratch.io }), {
-      PATH: trustedPath(this.machine.env, this.#repository.untrusted),
-    });
+    const { io } = this.#getScratch();
+    this.workspace.scratch.folders = { output: [io, io] };
+    this.workspace.scratch.variables = { ODD_OUTPUT: io };
+    return new SupervisorClient([], locateSupervisor(), io, trustedPath(this.machine.env, this.#guards.repository.untrusted));
   }
 }

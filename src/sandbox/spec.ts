@@ -1,17 +1,22 @@
 import fs from "node:fs";
-import { basename } from "node:path";
-import ignore from "ignore";
 import type { Isolation } from "../core/events.js";
 import { commonNetwork, type Network } from "../net/hosts.js";
 import { orUndefined } from "../util/errors.js";
 import { unique } from "../util/json.js";
-import { isInside, isInsideAny, relativePath } from "../util/paths.js";
-import { type Credential, narrowCredentials } from "./credentials/credential.js";
+import { isInside, isInsideAny } from "../util/paths.js";
 
 /** One agent's `sandbox.protect`. A pattern is read from the first of the trees that holds a file. */
 export interface ProtectList {
   patterns: string[];
   trees: string[];
+}
+
+/** A variable that commands can use at some hosts, and cannot read. */
+export interface Credential {
+  name: string;
+  hosts: readonly string[];
+  /** A test runs without the real value. The hosts then get the placeholder. */
+  value?: string;
 }
 
 /**
@@ -59,40 +64,15 @@ export interface SandboxSpec {
 
 /** Describes a sandbox with a writable root and nothing else. */
 export function bareSpec(root: string, isolation: Isolation): SandboxSpec {
-  const nothing = {
-    read: [],
-    write: [],
-    scripts: [],
-    links: [],
-    alwaysHidden: [],
-    alwaysProtected: [],
-    protectedLinks: [],
-    env: {},
-    credentials: [],
-  };
-  return {
-    ...nothing,
-    root,
-    readOnly: false,
-    hide: [[]],
-    protect: [],
-    exceptions: [{ patterns: [], paths: [] }],
-    network: false,
-    isolation,
-  };
+  const paths = { read: [], write: [], scripts: [], links: [], alwaysHidden: [], alwaysProtected: [], protectedLinks: [] };
+  const guards = { hide: [[]], protect: [], exceptions: [{ patterns: [], paths: [] }] };
+  return { ...paths, ...guards, root, readOnly: false, network: false, env: {}, credentials: [], isolation };
 }
 
 export const realPath = (path: string): string | undefined => orUndefined(() => fs.realpathSync.native(path));
 
 /** A missing path is skipped. */
 export const realPaths = (paths: readonly string[]): string[] => unique(paths.flatMap((path) => realPath(path) ?? []));
-
-export function findLinks(paths: readonly string[]): SandboxSpec["links"] {
-  return paths.flatMap((path): SandboxSpec["links"] => {
-    const real = realPath(path);
-    return real && real !== path ? [[path, real]] : [];
-  });
-}
 
 /** Moves a path from the first tree of a pair into the second. */
 export function redirect(file: string, pairs: readonly [string, string][] = []): string {
@@ -102,6 +82,12 @@ export function redirect(file: string, pairs: readonly [string, string][] = []):
 
 export const writablePaths = (spec: SandboxSpec): string[] => [...(spec.readOnly ? [] : [spec.root]), ...spec.write];
 export const readablePaths = (spec: SandboxSpec): string[] => [spec.root, ...spec.read, ...spec.write];
+/** Commands see these paths. A pattern is relative to the first of them that holds a file. */
+export const shownPaths = (spec: SandboxSpec): string[] => unique([...readablePaths(spec), ...spec.scripts]);
+
+/** Whether a path lies in one of the trees, or holds one. */
+export const overlapsAny = (file: string, trees: readonly string[]): boolean =>
+  trees.some((tree) => isInside(file, tree) || isInside(tree, file));
 
 /** Whether hiding `folder` hides `file`. A root inside it, as a batch row's copy is inside ODD_HOME, stays visible. */
 export const isCoveredBy = (file: string, folder: string, root: string): boolean =>
@@ -113,38 +99,12 @@ export const isAlwaysHidden = (file: string, { alwaysHidden, root }: SandboxSpec
 export const listExceptions = (patterns: string[]): string[] =>
   patterns.flatMap((pattern) => (pattern.startsWith("!") ? [pattern.slice(1)] : []));
 
-function getPatternName(file: string, spec: SandboxSpec): string {
-  const tree = [...readablePaths(spec), ...spec.scripts].find((each) => isInside(file, each));
-  return tree && tree !== file ? `/${relativePath(tree, file)}` : basename(file);
-}
-
-/** The `!` pattern that names just this file, quoted for YAML. */
-export function formatException(file: string, spec: SandboxSpec): string {
-  return JSON.stringify(`!${getPatternName(file, spec).replace(/[\\*?[]/g, "\\$&")}`);
-}
-
-/** Tells the model, which knows the file as `name`, why it cannot read the file. */
-export function whyHidden(name: string, file: string, spec: SandboxSpec): string {
-  const byPolicy = ignore({ allowRelativePaths: true }).add(spec.hiddenByPolicy ?? []);
-  const inTree = getPatternName(file, spec).replace(/^\//, "");
-  if (byPolicy.ignores(inTree) || byPolicy.ignores(`${inTree}/`))
-    return `${name} is hidden by a policy. Only its owner can change that.`;
-  return isAlwaysHidden(file, spec)
-    ? `${name} is hidden, whatever sandbox.hide says: it holds odd's own data, such as variables, journals or an evaluation's cases.`
-    : `${name} is hidden. To show it, add ${formatException(file, spec)} to sandbox.hide in the agent file.`;
-}
-
-export const whyRedacted = (name: string, file: string, spec: SandboxSpec): string =>
-  `${name} is shown without its credentials, so it cannot be changed. ` +
-  `To show all of it, add ${formatException(file, spec)} to sandbox.hide in the agent file.`;
-
-export const whyProtected = (name: string): string =>
-  `${name} is protected by sandbox.protect in the agent file, or by a policy: it can be read, but not created, changed, moved or removed.`;
-
 /** Returns the trees that lie in both lists. */
 function common(a: string[], b: string[]): string[] {
   return unique([...a.filter((path) => isInsideAny(path, b)), ...b.filter((path) => isInsideAny(path, a))]);
 }
+
+const merge = <T>(a: T[], b: T[]): T[] => [...new Map([...a, ...b].map((item) => [JSON.stringify(item), item])).values()];
 
 const STRICTEST_FIRST: Isolation[] = ["required", "auto", "none"];
 
@@ -153,18 +113,20 @@ export function narrow(caller: SandboxSpec, asked: SandboxSpec): SandboxSpec {
   const { root } = caller;
   const child = { ...asked, root };
   const writable = common(writablePaths(child), writablePaths(caller));
-  const hide = new Map([...caller.hide, ...asked.hide].map((patterns) => [JSON.stringify(patterns), patterns]));
-  const protect = new Map([...caller.protect, ...asked.protect].map((list) => [JSON.stringify(list), list]));
+  const credentials = caller.credentials.flatMap((credential) => {
+    const hosts = commonNetwork(credential.hosts, asked.credentials.find(({ name }) => name === credential.name)?.hosts ?? false);
+    return typeof hosts === "boolean" ? [] : [{ ...credential, hosts }];
+  });
   return {
     ...child,
     readOnly: !writable.includes(root),
     write: writable.filter((path) => path !== root),
     read: common(readablePaths(child), readablePaths(caller)).filter((path) => path !== root && !writable.includes(path)),
-    hide: [...hide.values()],
-    protect: [...protect.values()],
-    exceptions: [...new Map([...caller.exceptions, ...asked.exceptions].map((each) => [JSON.stringify(each), each])).values()],
+    hide: merge(caller.hide, asked.hide),
+    protect: merge(caller.protect, asked.protect),
+    exceptions: merge(caller.exceptions, asked.exceptions),
     network: commonNetwork(caller.network, asked.network),
-    credentials: narrowCredentials(caller.credentials, asked.credentials),
+    credentials,
     isolation: STRICTEST_FIRST.find((mode) => mode === caller.isolation || mode === asked.isolation) ?? "required",
   };
 }

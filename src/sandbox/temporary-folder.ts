@@ -10,19 +10,6 @@ const CLAIM_NAME = "temporary-folder";
 /** Only a whole line counts: a claim that a full disk cut short names a folder above the one that was meant. */
 const WHOLE_CLAIM = /^(.*[\\/]odd-[^\\/]+)\n$/s;
 
-function makeTemporaryFolder(env: Environment, prefix: string): string {
-  const parent = env.TMPDIR || env.TEMP || "/tmp";
-  try {
-    return fs.realpathSync.native(fs.mkdtempSync(path.join(parent, prefix)));
-  } catch (error) {
-    throw new UserError(
-      `Cannot make a folder in ${parent}: ${errorReason(error)}.`,
-      "Set TMPDIR to a folder that you can write.",
-      error,
-    );
-  }
-}
-
 /** Removes the temporary folders of processes that were killed. */
 export function removeAbandonedFolders(locksFolder: string): void {
   for (const { file, liveness } of listHolders(locksFolder, CLAIM_NAME)) {
@@ -41,7 +28,13 @@ export class TemporaryFolder {
 
   constructor(env: Environment, prefix: `odd-${string}`, locksFolder: string) {
     removeAbandonedFolders(locksFolder);
-    this.path = makeTemporaryFolder(env, prefix);
+    const parent = env.TMPDIR || env.TEMP || "/tmp";
+    try {
+      this.path = fs.realpathSync.native(fs.mkdtempSync(path.join(parent, prefix)));
+    } catch (error) {
+      const fix = "Set TMPDIR to a folder that you can write.";
+      throw new UserError(`Cannot make a folder in ${parent}: ${errorReason(error)}.`, fix, error);
+    }
     const record = (file: string): void => {
       fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
       fs.writeFileSync(file, `${this.path}\n`, { flag: "wx" });

@@ -1,15 +1,15 @@
 // Hints for tools that work on the user's machine, and miss something of it in the sandbox.
 import fs from "node:fs";
 import path from "node:path";
-import { orUndefined } from "../util/errors.js";
-import { tryReadLink } from "../util/files.js";
+import { findRepositoryRoot, tryReadLink } from "../util/files.js";
 import { isInside, isInsideAny } from "../util/paths.js";
-import { findTop } from "./git/repository.js";
-import { isAlwaysHidden, type SandboxSpec } from "./spec.js";
+import { listWords } from "./hints.js";
+import { isAlwaysHidden, realPath, type SandboxSpec } from "./spec.js";
 
 const MAX_LINKS = 10;
 const MAX_CANDIDATES = 50;
 const NOT_FOUND = /No such file or directory|ENOENT|not found|bad interpreter/i;
+const NEEDS_TOP = /not a git repository|Cannot find (module|package) '[^./]|failed to find a workspace root|parent POM/i;
 
 const HINTS: [symptom: RegExp, hint: string][] = [
   [
@@ -18,9 +18,13 @@ const HINTS: [symptom: RegExp, hint: string][] = [
       "Set GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, GIT_COMMITTER_NAME and GIT_COMMITTER_EMAIL in sandbox.env in the agent file.",
   ],
   [
-    /(clean|smudge) filter '?(?!lfs\b)[\w.-]+'? failed/,
-    "Of the user's global git filters, only LFS is set up here. " +
-      "Another must be in the repository's own config, and its program on PATH or in sandbox.read.",
+    /(clean|smudge) filter '?(?!lfs\b)[\w.-]+'? failed|external filter '(?!git-lfs).*' failed/,
+    "A git filter needs its program on PATH or in sandbox.read. " +
+      "If its command could hold a token, it must also be in the repository's own config.",
+  ],
+  [
+    /object directory .+ does not exist; check|unable to normalize alternate object path/,
+    "This clone borrows git's objects from a folder outside the sandbox. To show it, add it to sandbox.read in the agent file.",
   ],
   [
     /git-lfs.*not found|'lfs' is not a git command/,
@@ -65,7 +69,7 @@ function findLinkTarget(link: string, { visible, masked }: SandboxView): string 
   let current = link;
   for (let count = 0; count < MAX_LINKS; count++) {
     if (!isInsideAny(current, visible)) return count ? current : undefined;
-    const folder = orUndefined(() => fs.realpathSync.native(path.dirname(current)));
+    const folder = realPath(path.dirname(current));
     const target = folder && isInsideAny(folder, visible) && !isInsideAny(folder, masked) ? tryReadLink(current) : undefined;
     if (!folder || !target) return undefined;
     current = path.resolve(folder, target);
@@ -76,8 +80,7 @@ function findLinkTarget(link: string, { visible, masked }: SandboxView): string 
 /** A virtual environment's interpreter is a link to one that is installed elsewhere. */
 function explainBrokenLink(output: string, view: SandboxView): string | undefined {
   const { spec, searchPath } = view;
-  const lines = output.split("\n").filter((line) => NOT_FOUND.test(line));
-  const words = [...new Set(lines.join(" ").match(/[^\s'"‘’`:,]+/g))].slice(0, MAX_CANDIDATES);
+  const words = listWords(output, NOT_FOUND).slice(0, MAX_CANDIDATES);
   const inRoot = searchPath.filter((folder) => isInside(folder, spec.root));
   const named = words.flatMap((word) => (word.includes("/") ? [spec.root] : inRoot).map((from) => path.resolve(from, word)));
   // A script such as pip names the interpreter beside it. Without that one, the shell takes the next python on PATH.
@@ -94,11 +97,8 @@ function explainBrokenLink(output: string, view: SandboxView): string | undefine
 }
 
 function explainOuterRepository(output: string, { spec, home, visible }: SandboxView): string | undefined {
-  const needsTop = /not a git repository|Cannot find (module|package) '[^./]|failed to find a workspace root|parent POM/i.test(
-    output,
-  );
   const writesGit = /\.git\/.*Read-only file system/.test(output);
-  const top = needsTop || writesGit ? findTop(spec.root) : undefined;
+  const top = NEEDS_TOP.test(output) || writesGit ? findRepositoryRoot(spec.root) : undefined;
   // A repository of dotfiles is not the project's, nor is one around a copy of the root.
   if (!top || top === spec.root || isInside(home, top) || isAlwaysHidden(path.dirname(spec.root), spec)) return undefined;
   const situation = `The root is a folder of the repository ${top}`;
@@ -107,22 +107,10 @@ function explainOuterRepository(output: string, { spec, home, visible }: Sandbox
   return `${situation}, which is outside the sandbox. To show it, add it to sandbox.read in the agent file.`;
 }
 
-/** odd does not show the lender by itself, since a command can write the file that names it. */
-function explainBorrowedObjects(output: string): string | undefined {
-  const [, ...folders] =
-    /object directory (.+) does not exist; check|unable to normalize alternate object path: (.+)/.exec(output) ?? [];
-  const folder = folders.find(Boolean);
-  return (
-    folder &&
-    `This clone borrows git's objects from ${folder}, which is outside the sandbox. To show it, add it to sandbox.read in the agent file.`
-  );
-}
-
 /** Adds to the `general` hints. Those would suggest to make an outer repository writable, with its hooks. */
 export function addToolHints(general: string[], output: string, view: SandboxView): string[] {
   const outer = explainOuterRepository(output, view);
   if (outer) return [outer];
-  const hint =
-    explainBorrowedObjects(output) ?? explainBrokenLink(output, view) ?? HINTS.find(([symptom]) => symptom.test(output))?.[1];
+  const hint = explainBrokenLink(output, view) ?? HINTS.find(([symptom]) => symptom.test(output))?.[1];
   return hint ? [hint, ...general] : general;
 }

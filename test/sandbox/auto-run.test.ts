@@ -62,11 +62,10 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(project.sh("test ! -e .mcp.json; cat .mcp.json.set-aside-*", "root")).toBe("new\n");
   });
 
-  test("have one set aside at the end that lies too deep to be watched", async () => {
-    const { out, project, sandbox } = setUp(ISOLATED);
+  test("have one set aside at once, however many folders there are", async () => {
+    const { out, project } = setUp(ISOLATED);
     project.sh("mkdir -p $(seq 1000) a/b/c", "root");
     await out("echo new > a/b/c/.mcp.json");
-    await sandbox.close();
     expect(project.sh("cat a/b/c/.mcp.json.set-aside-*", "root")).toBe("new\n");
   });
 

@@ -31,7 +31,7 @@ async function setUp(handle = undefined, { isTrusted = true, hosts = [] } = {}) 
     network: [...granted, "other.test"],
     credentials: [{ name: "API_TOKEN", hosts: granted, value: TOKEN }],
   };
-  const authorities = isTrusted ? readUserAuthorities(env) : "";
+  const authorities = isTrusted ? readUserAuthorities(env) : [];
   const sandbox = new Sandbox(spec, {
     env,
     home: project.path("home"),

@@ -67,12 +67,42 @@ describe.skipIf(!has.bubblewrap)("git", () => {
     expect(await out("git config --list")).not.toContain("TOKEN");
   });
 
-  test("in a clone that borrows its objects, a hint names the folder that makes it work", async () => {
+  test("runs the user's filter, and fails where it would have to skip one", async () => {
+    const config = '[filter "upper"]\nclean = tr a-z A-Z\n[filter "private"]\nclean = vault --token abc\n';
+    const files = { "root/.gitattributes": "a filter=upper\nb filter=private\n", "root/b": "" };
+    const { shell, out } = toolsIn(repository(config, files), ISOLATED);
+    expect(await out("git add a; git show :a")).toBe("A\n");
+    expect(await shell("git add b")).toMatchObject({ exit_code: 128, hint: expect.stringContaining("own config") });
+    expect(await out("git config --list")).not.toContain("abc");
+  });
+
+  function withLender(setup) {
     const project = new Project();
-    project.sh("git init -q lender; git -C lender commit -qm first --allow-empty; git clone -q --shared lender root");
-    const objects = project.path("lender/.git/objects");
-    expect((await toolsIn(project, ISOLATED).shell("git log")).hint).toContain(`objects from ${objects}, `);
-    expect(await toolsIn(project, { ...ISOLATED, read: [objects] }).out("git log --format=%s")).toBe("first\n");
+    project.sh(`git init -q lender; git -C lender commit -qm first --allow-empty; ${setup}`);
+    return { project, objects: project.path("lender/.git/objects") };
+  }
+
+  test.each(["--shared lender", "--reference lender file://$PWD/lender"])("works in a clone made with %s", async (how) => {
+    const { project, objects } = withLender(`git clone -q ${how} root`);
+    const script = `git commit -qm second --allow-empty; git log --format=%s; cat ${objects}/../HEAD; touch ${objects}/x && echo written`;
+    expect(await toolsIn(project, ISOLATED).out(script)).toBe("second\nfirst\n");
+  });
+
+  test("does not show a repository that a clone only claims to borrow from", async () => {
+    const claim = "echo $PWD/lender/.git/objects > root/.git/objects/info/alternates";
+    const { project, objects } = withLender(`git init -q root; git -C root commit -qm other --allow-empty; ${claim}`);
+    const { out, shell } = toolsIn(project, ISOLATED);
+    expect(await out(`ls ${objects}`)).toBe("");
+    expect((await shell("git log")).hint).toMatch(/borrows git's objects.*sandbox\.read/);
+  });
+
+  test("lets no agent choose what the next run borrows", async () => {
+    const { project, objects } = withLender("git clone -q lender root");
+    const { out, call, sandbox } = toolsIn(project, ISOLATED);
+    expect((await call("write", { path: ".git/objects/info/alternates", content: objects })).error).toContain("protected");
+    await out(`echo ${objects} > .git/objects/info/alternates`);
+    await sandbox.close();
+    expect(await toolsIn(project, ISOLATED).out(`ls ${objects}`)).toBe("");
   });
 
   test("keeps the user's line end settings", async () => {

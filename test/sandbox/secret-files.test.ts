@@ -104,6 +104,21 @@ describe.skipIf(!has.bubblewrap)("git's config", () => {
     expect(await toolsIn(project, { ...ISOLATED, hide: [["!/.git/config"]] }).out("cat .git/config")).toContain(DUMMY);
   });
 
+  test("is shown without the credentials in a file that it includes", async () => {
+    const project = setUp({ "local.ini": `[http]\nextraHeader = Token: ${DUMMY}\n[core]\nabbrev = 9\n` });
+    project.sh("git config include.path ../local.ini", "root");
+    const { out, call } = toolsIn(project, ISOLATED);
+    expect(await out("git config core.abbrev; git config --list | cat - local.ini | grep -c dummy")).toBe("9\n0\n");
+    expect((await call("read", { path: "local.ini" })).content).toMatch(/^(?!.*dummy).*abbrev/s);
+  });
+
+  test("of a nested repository has its credentials redacted, also without isolation", async () => {
+    const project = setUp({});
+    project.sh(`git init -q nested; cd nested; ${ADD_CREDENTIALS}`, "root");
+    const [{ stdout }] = await project.shell(["cat nested/.git/config"], { sandbox: { isolation: "none" } });
+    expect([stdout.includes("[redacted]"), stdout.includes(DUMMY)]).toEqual([true, false]);
+  });
+
   test("of a linked worktree is shown without its credentials, also in a copy", async () => {
     const project = new Project();
     project.sh(`git init -q main; cd main; ${ADD_CREDENTIALS}; git commit -qm a --allow-empty; git worktree add -q ../root`);
@@ -132,6 +147,16 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     const { out } = toolsIn(setUp(), ISOLATED);
     const found = await out(`grep -rl ${DUMMY} . | cut -c3-`);
     expect(found.trim().split("\n").sort()).toEqual(Object.keys(ORDINARY).sort());
+  });
+
+  test("read no key among many files, and no secret that the user adds among many folders", async () => {
+    const project = setUp({ "a/b/notes.txt": pem("PRIVATE KEY") });
+    project.sh("mkdir $(seq 1100); touch $(seq -f %g.json 200)", "root");
+    const { out } = toolsIn(project, ISOLATED);
+    expect(await out("cat a/b/notes.txt")).toBe("");
+    await sleep(30);
+    project.write({ "root/a/b/.netrc": DUMMY });
+    expect(await out("cat a/b/.netrc")).toBe("");
   });
 
   test("see an .npmrc without its credentials, also after they move its folder, and git does not add it", async () => {

@@ -7,11 +7,11 @@ import { findNamedScripts } from "../../config/named-scripts.js";
 import { policySchema } from "../../generated/policy-schema.js";
 import { agentSchema, evalSchema, testSchema } from "../../generated/schemas.js";
 import type { OddFiles } from "../../sandbox/files/auto-run.js";
+import { readSettingsFile } from "../../sandbox/files/file-system.js";
 import { once } from "../../util/async.js";
 import { orUndefined } from "../../util/errors.js";
 import { readFolder, tryStat } from "../../util/files.js";
-import { isInside, relativePath } from "../../util/paths.js";
-import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
+import { isInside } from "../../util/paths.js";
 
 const YAML_FILE = /\.ya?ml$/i;
 /** `odd validate` and `odd test` do not look into these folders either. */
@@ -74,22 +74,21 @@ export class AgentFolders implements OddFiles {
   }
 
   wouldInclude(file: string, text: string): boolean {
-    const isSearched = (folder: string): boolean =>
-      folder === path.dirname(file) ||
-      (isInside(file, folder) &&
-        !isInside(this.root, folder) &&
-        !relativePath(folder, path.dirname(file))
-          .split("/")
-          .some((name) => SKIPPED_FOLDER.test(name)));
-    return YAML_FILE.test(file) && this.folders.some(isSearched) && parseOddFile(text) !== undefined;
+    const isSearched = (folder: string, inner = path.dirname(file)): boolean =>
+      inner === folder || (isInside(inner, folder) && this.#isEntered(inner) && isSearched(folder, path.dirname(inner)));
+    return YAML_FILE.test(file) && this.folders.some((folder) => isSearched(folder)) && parseOddFile(text) !== undefined;
   }
 
   /** A folder that holds the root is a whole project, so only its top is searched. */
+  #isEntered(folder: string): boolean {
+    return !SKIPPED_FOLDER.test(path.basename(folder)) && !isInside(this.root, path.dirname(folder));
+  }
+
   #listFiles(): string[] {
     const search = (folder: string): string[] =>
       readFolder(folder).flatMap((entry) => {
         const child = path.join(folder, entry.name);
-        if (entry.isDirectory()) return SKIPPED_FOLDER.test(entry.name) || isInside(this.root, folder) ? [] : search(child);
+        if (entry.isDirectory()) return this.#isEntered(child) ? search(child) : [];
         return this.#read(child) ? [child] : [];
       });
     return this.folders.flatMap(search);
@@ -99,10 +98,8 @@ export class AgentFolders implements OddFiles {
     const stats = YAML_FILE.test(file) ? tryStat(file) : undefined;
     if (!stats?.isFile()) return undefined;
     const version = `${stats.ino}:${stats.size}:${stats.ctimeMs}`;
-    if (this.#parsed.get(file)?.version !== version) {
-      const text = orUndefined(() => readFileWithin(file, MAX_SETTINGS_FILE_BYTES).toString());
-      this.#parsed.set(file, { version, value: parseOddFile(text ?? "") });
-    }
+    if (this.#parsed.get(file)?.version !== version)
+      this.#parsed.set(file, { version, value: parseOddFile(readSettingsFile(file) ?? "") });
     return this.#parsed.get(file)?.value;
   }
 }

@@ -1,7 +1,7 @@
 import { type AgentConfig, type AgentDefinition, listAgentTree, listAllSteps } from "../../config/agent-config.js";
 import type { Variables } from "../../config/variables.js";
 import type { RunSettings } from "../../core/events.js";
-import type { Credential } from "../../sandbox/credentials/credential.js";
+import type { Credential } from "../../sandbox/spec.js";
 import { UserError } from "../../util/errors.js";
 
 export function resolveCredentials({ sandbox }: AgentConfig, variables: Variables): Credential[] {
@@ -21,10 +21,7 @@ export function requireCredentials(top: AgentConfig, variables: Variables, { iso
     }
     if (!value)
       throw new UserError(`${name} is not set, and sandbox.credentials names it.`, "Set it in the environment, or in .env.");
-    if (value && /\p{Cc}/u.test(value))
-      throw new UserError(
-        `${name} holds a line break or a control character, so it cannot go into a header.`,
-        "Set it to the token alone.",
-      );
+    const problem = `${name} holds a line break or a control character, so it cannot go into a header.`;
+    if (/\p{Cc}/u.test(value)) throw new UserError(problem, "Set it to the token alone.");
   }
 }

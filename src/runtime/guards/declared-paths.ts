@@ -5,7 +5,7 @@ import { type AgentDefinition, listAgentTree } from "../../config/agent-config.j
 import type { ReachedPaths } from "../../config/agent-policy.js";
 import type { RunSettings } from "../../core/events.js";
 import { resolveLinks } from "../../sandbox/files/file-system.js";
-import { findLinks, realPath, realPaths, type SandboxSpec } from "../../sandbox/spec.js";
+import { realPath, realPaths, type SandboxSpec } from "../../sandbox/spec.js";
 import { getConfigFolder, LOGINS_FOLDER } from "../../util/config-folder.js";
 import type { Environment } from "../../util/environment.js";
 import { errorReason, orUndefined, UserError } from "../../util/errors.js";
@@ -58,14 +58,14 @@ export function createWritePaths(
       fs.mkdirSync(isFile ? path.dirname(real) : real, { recursive: true });
       if (isFile) fs.appendFileSync(real, "");
     } catch (error) {
-      throw new UserError(
-        `Cannot create ${written}: ${errorReason(error)}.`,
-        "Create it yourself, or remove it from sandbox.write.",
-        error,
-      );
+      const fix = "Create it yourself, or remove it from sandbox.write.";
+      throw new UserError(`Cannot create ${written}: ${errorReason(error)}.`, fix, error);
     }
   }
 }
+
+const findLinks = (paths: string[]): SandboxSpec["links"] =>
+  paths.map((file): [string, string] => [file, realPath(file) ?? file]).filter(([file, real]) => real !== file);
 
 /** Resolves `sandbox.read` and `sandbox.write`. In a run on a copy, no writable path leads into the original. */
 export function resolveDeclaredPaths(
@@ -75,7 +75,7 @@ export function resolveDeclaredPaths(
   const { read, write } = config.sandbox;
   if (!copy) return { read: realPaths(read), write: realPaths(write), links: findLinks([...read, ...write]) };
 
-  const originals = copy.replaces.flatMap((folder) => [folder, ...realPaths([folder])]);
+  const originals = copy.replaces.flatMap(listSpellings);
   const move = (file: string): string => moveIntoCopy(file, { copy });
   const holdsOriginal = (file: string): boolean =>
     move(file) === file && originals.some((folder) => isInsideAny(folder, listSpellings(file)));

@@ -3,8 +3,8 @@ import { type AgentDefinition, listAgentTree, runsCommands } from "../../config/
 import type { Variables } from "../../config/variables.js";
 import type { RunSettings } from "../../core/events.js";
 import { namesSecret, suggestsSecret } from "../../core/redact.js";
+import { overlapsAny } from "../../sandbox/spec.js";
 import { UserError } from "../../util/errors.js";
-import { isInside } from "../../util/paths.js";
 import { joinWords } from "../../util/words.js";
 import { createRedactor } from "./secrets.js";
 
@@ -34,10 +34,8 @@ export function refuseEffects(top: AgentDefinition, { settings, hasScripts, vari
     const problem = `The commands of "${top.config.name}" would get the real ${joinWords(secrets, "and")}, and could act with that.`;
     throw new UserError(problem, "Pass --allow-effects to allow it.");
   }
-  const outside = write.find((file) => !isInside(file, root) && !isInside(root, file));
-  if (outside && (settings.isolation ?? isolation) === "none")
-    throw new UserError(
-      `Without isolation, commands would write to the real ${outside}.`,
-      "Run with isolation, or pass --allow-effects.",
-    );
+  const outside = write.find((file) => !overlapsAny(file, [root]));
+  if (!outside || (settings.isolation ?? isolation) !== "none") return;
+  const fix = "Run with isolation, or pass --allow-effects.";
+  throw new UserError(`Without isolation, commands would write to the real ${outside}.`, fix);
 }

@@ -34,7 +34,7 @@ export function redactGitCredentials(settings: GitSetting[], redactor: Redactor)
   if (!names.size) return [];
   return [
     `The repository's git config holds credentials, in ${joinWords([...names], "and")}. ` +
-      "They are redacted, but only bubblewrap keeps them from commands, and not in an included file. " +
+      "They are redacted, but only bubblewrap keeps them from commands. " +
       "Move them to a credential helper; with actions/checkout, set persist-credentials: false.",
   ];
 }

@@ -9,13 +9,12 @@ import {
   listSkills,
   sharesSandbox,
 } from "../../config/agent-config.js";
-import type { AgentPolicy, ReachedPaths } from "../../config/agent-policy.js";
 import { listNamedFolders, listNamedScripts, listScriptPackages } from "../../config/named-scripts.js";
-import type { Variables } from "../../config/variables.js";
 import type { RunSettings } from "../../core/events.js";
 import { readUserAuthorities } from "../../sandbox/certificates.js";
 import { Activity } from "../../sandbox/files/activity.js";
 import { resolveLinks } from "../../sandbox/files/file-system.js";
+import { escapePattern } from "../../sandbox/files/patterns.js";
 import { linksOnTheWay } from "../../sandbox/files/protected-links.js";
 import { type Machine, Sandbox } from "../../sandbox/sandbox.js";
 import { bareSpec, listExceptions, narrow, type ProtectList, realPath, realPaths, type SandboxSpec } from "../../sandbox/spec.js";
@@ -26,9 +25,11 @@ import { tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside, relativePath } from "../../util/paths.js";
 import type { MachineContext } from "../context.js";
+import type { PreparedAgent } from "../prepare.js";
 import { AgentFolders } from "./agent-folders.js";
 import { resolveCredentials } from "./credentials.js";
 import { getWorkingRoot, listLoginFolders, locateWritePaths, moveIntoCopy, resolveDeclaredPaths } from "./declared-paths.js";
+import { redactGitCredentials } from "./git-credentials.js";
 
 export const getAgentFolder = (agent: AgentDefinition): string => realPath(path.dirname(agent.file)) ?? path.dirname(agent.file);
 
@@ -53,21 +54,16 @@ function requireChosenRoot(top: AgentDefinition, settings: RunSettings, root: st
 
 /** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
 function listDefinitionFiles(agent: AgentDefinition): string[] {
-  const scriptFiles = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
-  return [
-    ...agent.sources,
-    ...(agent.policyFiles ?? []),
-    ...listSkills(agent).map((skill) => skill.folder),
-    ...scriptFiles,
-    ...listScriptPackages(agent),
-  ];
+  const scripts = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
+  const skills = listSkills(agent).map((skill) => skill.folder);
+  return [...agent.sources, ...(agent.policyFiles ?? []), ...skills, ...scripts, ...listScriptPackages(agent)];
 }
 
 /** An agent that made one of these folders would replace its own base for the next run. */
 function protectNearerPackages({ nearerPackages }: AgentDefinition, trees: string[]): ProtectList[] {
   return trees.flatMap((tree) => {
     const names = nearerPackages.filter((folder) => isInside(folder, tree)).map((folder) => relativePath(tree, folder));
-    return names.length ? [{ patterns: names.map((name) => `/${name.replace(/[\\*?[]/g, "\\$&")}/`), trees: [tree] }] : [];
+    return names.length ? [{ patterns: names.map((name) => `/${escapePattern(name)}/`), trees: [tree] }] : [];
   });
 }
 
@@ -115,7 +111,7 @@ export class Sandboxes {
   constructor(
     top: AgentDefinition,
     private readonly settings: RunSettings,
-    private readonly prepared: { variables: Variables; policy?: AgentPolicy; requirePaths?(reached: ReachedPaths): void },
+    private readonly prepared: Pick<PreparedAgent, "variables" | "policy" | "requirePaths" | "redactor">,
     private readonly runtime: MachineContext,
     /** The files that odd may run outside the sandbox. */
     outsideFiles: readonly string[] = [],
@@ -131,6 +127,7 @@ export class Sandboxes {
     const isReachable = (folder: string): boolean => writable.some((tree) => isInside(folder, tree) || isInside(tree, folder));
     const oddFiles = new AgentFolders(ownFolders.filter(isReachable), this.root);
     this.machine = { env, home, locksFolder: this.locksFolder, authorities, activity: this.activity, oddFiles };
+    this.machine.onGitSettings = (found) => redactGitCredentials(found, prepared.redactor);
     this.#folders = new Map(
       listAgentTree(top).map((agent) => [
         agent,
@@ -143,18 +140,12 @@ export class Sandboxes {
     const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...(settings.copy?.protect ?? []), ...outsideFiles];
     const agentFolders = [...this.#folders.values()].flatMap(({ scripts, skills }) => [...scripts, ...skills]);
     const logins = listLoginFolders(runtime.env, [this.root, ...agentFolders, ...read, ...write]);
+    const storeFolders = [store.writtenFolder, store.runsFolder, store.locksFolder];
     this.#shared = {
       root: this.root,
       copiedFrom: settings.copy && realPaths(settings.copy.replaces)[0],
       alwaysProtected: realPaths(defining),
-      protectedLinks: linksOnTheWay([
-        ...defining,
-        store.writtenFolder,
-        store.runsFolder,
-        store.locksFolder,
-        ...logins,
-        ...variablesFile,
-      ]),
+      protectedLinks: linksOnTheWay([...defining, ...storeFolders, ...logins, ...variablesFile]),
       alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...logins, ...variablesFile, ...(runtime.hidden ?? [])]),
     };
   }
@@ -171,10 +162,7 @@ export class Sandboxes {
     return this.#obtain({ ...sandbox.spec, credentials: [] }, sandbox);
   }
 
-  /**
-   * Returns a sandbox for one MCP server alone. It is like its agent's, with the server's code in view and with its own
-   * network.
-   */
+  /** Returns a sandbox for one MCP server alone. It is like its agent's, with the server's code in view and its own network. */
   forServer(name: string, agent: Sandbox, { named, implied }: ServerCode, network?: SandboxSpec["network"]): Sandbox {
     this.#requirePaths(named, []);
     const spec = { ...agent.spec, isForServer: true as const, scripts: unique([...agent.spec.scripts, ...named, ...implied]) };
@@ -233,10 +221,7 @@ export class Sandboxes {
     this.prepared.requirePaths?.({ root, read: read.filter(isOutside), write: write.filter(isOutside) });
   }
 
-  /**
-   * The agent's folder, if it has commands of its own.
-   * One that holds the home or the root is shown only if they name it, as is a base's.
-   */
+  /** An agent with scripts sees its own folder. A folder that holds the home or the root is shown only if a script names it. */
   #scriptFolders(agent: AgentDefinition): string[] {
     const scripts = listScripts(agent.config);
     const servers = isWorkflow(agent)

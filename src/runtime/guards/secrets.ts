@@ -7,22 +7,18 @@ import type { Variables } from "../../config/variables.js";
 import { namesSecret, Redactor, suggestsSecret } from "../../core/redact.js";
 import { fill } from "../../expressions/template.js";
 
-const OWN_SECRET_VARIABLES = [
-  "ODD_SERVE_TOKEN",
-  "ODD_API_TOKEN",
-  "OTEL_EXPORTER_OTLP_HEADERS",
-  "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
-];
+const OWN_SECRET_VARIABLES = ["ODD_SERVE_TOKEN", "ODD_API_TOKEN"];
+const TRACING_VARIABLES = ["OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"];
 const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
+
+const fillLeniently = (text: string, variables: Variables): string =>
+  fill(text, ({ name, fallback }) => variables.get(name) ?? fallback ?? "");
 
 /** Lists the variables that are secrets because they are used as a provider's key, as a credential, in a header, or by an action. */
 function listKeyVariables(config: AgentConfig, variables: Variables): string[] {
   const providers = listRoutes(config).map(({ provider }) => provider);
-  const keys = providers.map(({ api_key_env = "" }) =>
-    fill(api_key_env, ({ name, fallback }) => variables.get(name) ?? fallback ?? ""),
-  );
   return [
-    ...keys,
+    ...providers.map(({ api_key_env = "" }) => fillLeniently(api_key_env, variables)),
     ...config.notify.flatMap(listNotifySecrets),
     ...Object.keys(config.sandbox.credentials),
     ...Object.values(config.actions).flatMap(listActionSecrets),
@@ -47,22 +43,11 @@ function listPassedValues(config: AgentConfig, variables: Variables): [name: str
   ];
 }
 
-/** Lists each server's URL and variables with their expressions filled in, since only a whole URL shows its password. */
-function listServerValues(config: AgentConfig, variables: Variables): string[] {
-  return listServers(config)
-    .flatMap(([, { url = "", env = {} }]) => [url, ...Object.values(env)])
-    .map((written) => fill(String(written), ({ name, fallback }) => variables.get(name) ?? fallback ?? ""));
-}
-
 /** Every provider's key counts, not only the one in use: a command may come across any of them. */
 export function createRedactor(configs: AgentConfig[], variables: Variables): Redactor {
   const redactor = new Redactor();
-  const keys = new Set([
-    ...KEY_VARIABLES,
-    ...OWN_SECRET_VARIABLES,
-    ...AWS_SECRET_VARIABLES,
-    ...configs.flatMap((config) => listKeyVariables(config, variables)),
-  ]);
+  const own = configs.flatMap((config) => listKeyVariables(config, variables));
+  const keys = new Set([...KEY_VARIABLES, ...OWN_SECRET_VARIABLES, ...TRACING_VARIABLES, ...AWS_SECRET_VARIABLES, ...own]);
   for (const name of keys) for (const value of variables.all(name)) redactor.addVariable(name, value.trim());
   for (const [name, value] of configs.flatMap((config) => listPassedValues(config, variables))) {
     if (namesSecret(name)) redactor.addVariable(name, value);
@@ -73,7 +58,9 @@ export function createRedactor(configs: AgentConfig[], variables: Variables): Re
   // A port on loopback is no secret by itself, and other addresses may start with it.
   for (const address of addresses) if (!/^http:\/\/[^/?]+\/?$/.test(address)) redactor.add(address);
   const proxies = PROXY_VARIABLES.flatMap((name) => variables.all(name));
-  for (const value of [...proxies, ...configs.flatMap((config) => listServerValues(config, variables))])
+  // Only a whole URL shows its password, so the expressions in a server's URL and variables are filled in.
+  const servers = configs.flatMap(listServers).flatMap(([, { url = "", env = {} }]) => [url, ...Object.values(env)]);
+  for (const value of [...proxies, ...servers.map((text) => fillLeniently(String(text), variables))])
     redactor.addUrlPasswords(value);
   return redactor;
 }

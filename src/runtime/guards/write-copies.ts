@@ -65,11 +65,8 @@ export class WriteCopies {
       ...spec.write.filter((tree) => !isTop || !holders.includes(tree)),
       ...located.filter((file) => !fs.existsSync(file)),
     ];
-    if (isTop)
-      this.#add(
-        write.filter((tree) => !isInside(tree, spec.root)),
-        spec.alwaysHidden,
-      );
+    const outside = write.filter((tree) => !isInside(tree, spec.root));
+    if (isTop) this.#add(outside, spec.alwaysHidden);
     const redirects = [...this.#pairs];
     const replace = (trees: string[]): string[] =>
       unique([

@@ -11,7 +11,6 @@ export interface BackendOptions {
   scratch: Scratch;
   env: Environment;
   home: string;
-  authorities?: string;
   /** An agent could have put a link in these folders. */
   untrusted: readonly string[];
 }
@@ -25,9 +24,11 @@ export interface IsolationBackend {
   /** The variables that tools need to work under this kind of isolation. */
   env: Record<string, string>;
   /** Whether commands have a loopback of their own, on which ports of the host must be offered again. */
-  hasOwnLoopback: boolean;
+  hasOwnLoopback?: true;
+  /** Where the root's parent really is, if it lies in the sandbox's own /tmp or HOME and is writable. */
+  besideRoot?: string;
   /** The start of a command line that runs the rest of it confined. */
   prefix(layout: Layout): string[];
   /** Gives up an optional feature that the error is about. Says whether it is worth trying again. */
-  dropOptionalFeature(error: string): boolean;
+  dropOptionalFeature?(error: string): boolean;
 }

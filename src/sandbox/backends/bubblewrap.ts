@@ -1,21 +1,27 @@
 import fs from "node:fs";
 import path from "node:path";
-import { tryLstat, tryStat } from "../../util/files.js";
+import { readFolderNames, tryLstat, tryStat } from "../../util/files.js";
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { readablePaths, realPaths, redirect } from "../spec.js";
+import { realPaths, redirect, shownPaths } from "../spec.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
-import { type Layout, systemSecrets } from "./layout.js";
+import type { Layout } from "./layout.js";
 import { findToolchains } from "./toolchains.js";
 
 const SYSTEM = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 const NEVER_BLANKED = [...SYSTEM, "/usr/local", "/usr/lib", "/usr/share"];
 const INSIDE = "/run/odd";
 const MAX_SHARED_MEMORY_BYTES = 256 * 2 ** 20;
+/** Root can read these files in /etc without any capability. */
+const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"];
+/** An old bubblewrap fails with these errors on options that the sandbox can do without. */
+const NO_SIZE = /Unknown option --size/;
+const NO_HARDENING = /Unknown option --disable-userns|max_user_namespaces: /;
 
 /** The arguments of one mount. The last is where it appears. */
 type Mount = string[];
 
+const isRoot = (): boolean => process.getuid?.() === 0;
 const mountPoint = (mount: Mount): string => mount.at(-1) ?? "";
 const readOnly = (file: string): Mount => ["--ro-bind", file, file];
 const writable = (file: string): Mount => ["--bind", file, file];
@@ -29,7 +35,9 @@ function systemMounts(network: boolean): Mount[] {
   });
   // With systemd this is a link into /run.
   const resolver = network ? realPaths(["/etc/resolv.conf"]).filter((file) => !isInsideAny(file, SYSTEM)) : [];
-  return [...mounts, ...resolver.map(readOnly), ...systemSecrets().map(mask)];
+  const hostKeys = readFolderNames("/etc/ssh").flatMap((name) => (name.endsWith("_key") ? `ssh/${name}` : []));
+  const secrets = isRoot() ? realPaths([...SYSTEM_SECRETS, ...hostKeys].map((name) => `/etc/${name}`)) : [];
+  return [...mounts, ...resolver.map(readOnly), ...secrets.map(mask)];
 }
 
 /** Commands can write the folders that stand in for /tmp and HOME. A link left on the way to a mount must not be followed. */
@@ -45,21 +53,22 @@ function clearLinks(backing: string, relative: string): void {
 
 export function bubblewrap(program: string, options: BackendOptions): IsolationBackend {
   const { spec, getNetwork, scratch, home } = options;
-  const declared = [...readablePaths(spec), ...spec.scripts];
+  const declared = shownPaths(spec);
   // The run's own home takes the place of the user's, so that a declared ~/.npm is where npm looks for it.
   const ownHome = isInsideAny(home, declared) || home === "/" || !path.isAbsolute(home) ? `${INSIDE}/home` : home;
   const parent = path.dirname(spec.root);
-  // A write beside the root would seem to work in the run's own /tmp or HOME, and then be lost. Tools need the folders with a dot.
-  const isInScratch = ["/tmp", ownHome].some((own) => isInside(parent, own) && !/^(\.|$)/.test(path.relative(own, parent)));
+  const own: [visible: string, real: string][] = [
+    [ownHome, scratch.home],
+    ["/tmp", scratch.tmp],
+  ];
+  const [holder] = own.find(([visible]) => isInside(parent, visible)) ?? [];
+  // A write beside the root must fail. But tools need /tmp, HOME and its folders with a dot, unless those hold a copy of a root.
+  const isNeeded = holder && (parent === holder || (path.relative(holder, parent).startsWith(".") && !spec.copiedFrom));
   const showsSiblings = isInsideAny(parent, SYSTEM) && !NEVER_BLANKED.includes(parent);
-  const blanked = (showsSiblings || (isInScratch && parent !== ownHome)) && !isInsideAny(parent, declared) ? [parent] : [];
-  const covered = [ownHome, ...blanked];
-  const inSystem = (file: string): boolean => isInsideAny(file, SYSTEM) && !isInsideAny(file, covered);
-  const {
-    paths: tools,
-    env,
-    links: toolLinks,
-  } = findToolchains(options, (file) => inSystem(file) || isInsideAny(file, declared));
+  const blanked = (holder || showsSiblings) && !isNeeded && !isInsideAny(parent, declared) ? [parent] : [];
+  const inSystem = (file: string): boolean => isInsideAny(file, SYSTEM) && !isInsideAny(file, [ownHome, ...blanked]);
+  const toolchains = findToolchains(options, (file) => inSystem(file) || isInsideAny(file, declared));
+  const tools = toolchains.paths;
   const paths = {
     home: ownHome,
     tmp: "/tmp",
@@ -68,8 +77,7 @@ export function bubblewrap(program: string, options: BackendOptions): IsolationB
     proxySocket: `${INSIDE}/proxy.sock`,
     supervisor: `${INSIDE}/supervisor.cjs`,
   };
-  let hardening = ["--disable-userns"];
-  let sharedMemory: Mount = ["--size", String(MAX_SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"];
+  const lacking = new Set<RegExp>();
 
   function maskFolder(folder: string, tracked: string[]): Mount {
     const names = tracked.flatMap((file) => (file !== folder && isInside(file, folder) ? path.relative(folder, file) : []));
@@ -83,14 +91,15 @@ export function bubblewrap(program: string, options: BackendOptions): IsolationB
     const isShownAnyway = (file: string): boolean => !isInsideAny(file, declared) && (inSystem(file) || isInsideAny(file, tools));
     const alwaysHidden = [
       ...realPaths(spec.alwaysHidden).filter(isShownAnyway),
-      ...(isInsideAny(scratch.folder, declared) ? [scratch.folder] : []),
+      ...(isInsideAny(scratch.path, declared) ? [scratch.path] : []),
     ];
     const mounts: Mount[] = [
       ...systemMounts(spec.network === true),
       ...blanked.map(mask),
       ["--proc", "/proc"],
       ["--dev", "/dev"],
-      sharedMemory,
+      // Where a tmpfs cannot be limited, shared memory lies on the disk, with the run's /tmp.
+      [...(lacking.has(NO_SIZE) ? ["--bind", scratch.tmp] : ["--size", String(MAX_SHARED_MEMORY_BYTES), "--tmpfs"]), "/dev/shm"],
       ["--bind", scratch.tmp, paths.tmp],
       ["--bind", scratch.home, paths.home],
       ["--bind", scratch.io, paths.io],
@@ -106,13 +115,13 @@ export function bubblewrap(program: string, options: BackendOptions): IsolationB
       ...layout.hiddenFolders.map((folder) => maskFolder(folder, layout.tracked)),
       ...[...layout.hiddenFiles, ...alwaysHidden].map(mask),
     ];
-    for (const [link, real] of toolLinks)
+    for (const [link, real] of toolchains.links)
       if (!mounts.some((mount) => isInside(mountPoint(mount), link))) mounts.push(["--symlink", real, link]);
     // Where an original is in view, no link can take its place, so the mounts of its copy are repeated there.
     for (const [original, copy] of spec.redirects ?? []) {
       if (outermost.some(([written]) => written === original) || !tryStat(original)) continue;
-      const own = mounts.filter((mount) => isInside(mountPoint(mount), copy));
-      mounts.push(...own.map((mount) => [...mount.slice(0, -1), redirect(mountPoint(mount), [[copy, original]])]));
+      const inCopy = mounts.filter((mount) => isInside(mountPoint(mount), copy));
+      mounts.push(...inCopy.map((mount) => [...mount.slice(0, -1), redirect(mountPoint(mount), [[copy, original]])]));
     }
     // A mount covers those made before it, so the outer ones go first. Among equals the order above holds.
     return mounts.sort((a, b) => mountPoint(a).length - mountPoint(b).length);
@@ -122,15 +131,16 @@ export function bubblewrap(program: string, options: BackendOptions): IsolationB
     paths,
     system: [...SYSTEM, ...tools, "/proc", "/dev"],
     // For root, tar restores owners, and the sandbox has no other user.
-    env: process.getuid?.() === 0 ? { ...env, TAR_OPTIONS: "--no-same-owner" } : env,
+    env: { ...toolchains.env, ...(isRoot() && { TAR_OPTIONS: "--no-same-owner" }) },
     hasOwnLoopback: true,
+    besideRoot: isNeeded && !spec.copiedFrom && !isInsideAny(parent, declared) ? redirect(parent, own) : undefined,
 
     prefix(layout) {
       const mounts = buildMounts(layout);
-      for (const target of mounts.map(mountPoint)) {
-        if (isInside(target, paths.home)) clearLinks(scratch.home, path.relative(paths.home, target));
-        if (isInside(target, paths.tmp)) clearLinks(scratch.tmp, path.relative(paths.tmp, target));
-      }
+      for (const target of mounts.map(mountPoint))
+        for (const [visible, real] of own) if (isInside(target, visible)) clearLinks(real, path.relative(visible, target));
+      // The mounts are locked without this option too. It only keeps more of the kernel out of reach.
+      const hardening = lacking.has(NO_HARDENING) ? [] : ["--disable-userns"];
       const remounted = [
         ...mounts.filter(([kind]) => kind === "--tmpfs").map(mountPoint),
         // /dev is a tmpfs too, which could take half of the machine's memory. Its devices stay writable.
@@ -147,15 +157,9 @@ export function bubblewrap(program: string, options: BackendOptions): IsolationB
     },
 
     dropOptionalFeature(error) {
-      // An old bubblewrap cannot limit a tmpfs. Shared memory then lies on the disk, with the run's /tmp.
-      if (sharedMemory[0] === "--size" && error.includes("Unknown option --size")) {
-        sharedMemory = ["--bind", scratch.tmp, "/dev/shm"];
-        return true;
-      }
-      // Before 0.8 this option is unknown. The mounts are locked without it too; it only keeps more of the kernel out of reach.
-      const isAbout = hardening.length > 0 && /Unknown option --disable-userns|max_user_namespaces: /.test(error);
-      if (isAbout) hardening = [];
-      return isAbout;
+      const feature = [NO_SIZE, NO_HARDENING].find((symptom) => symptom.test(error) && !lacking.has(symptom));
+      if (feature) lacking.add(feature);
+      return feature !== undefined;
     },
   };
 }

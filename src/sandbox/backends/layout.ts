@@ -1,17 +1,14 @@
 import path from "node:path";
 import { UserError } from "../../util/errors.js";
-import { readFolderNames, tryStat } from "../../util/files.js";
+import { tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
-import type { HiddenFiles } from "../files/hidden.js";
-import type { Repository } from "../git/repository.js";
-import { isCoveredBy, readablePaths, realPath, realPaths, type SandboxSpec, writablePaths } from "../spec.js";
+import { isInsideAny } from "../../util/paths.js";
+import type { FileGuards } from "../files/guards.js";
+import { isAlwaysHidden, isCoveredBy, realPath, realPaths, shownPaths } from "../spec.js";
 
 /** Each mask is a mount, and bubblewrap takes only so many arguments. */
 const MAX_MASKS = 2000;
 const MAX_MOUNTS = 2500;
-/** Root can read these without any capability. */
-const SYSTEM_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "krb5.keytab"].map((name) => `/etc/${name}`);
 
 /** A spec applied to the files that exist right now. Both kinds of isolation are written from this. */
 export interface Layout {
@@ -35,90 +32,71 @@ export interface Layout {
   tracked: string[];
 }
 
-function buildMasks(hidden: HiddenFiles): Pick<Layout, "hiddenFiles" | "hiddenFolders"> {
-  const hiddenFiles = hidden.sockets.filter((socket) => tryStat(socket)?.isSocket());
-  const hiddenFolders: string[] = [];
-  for (const [file, { isFolder }] of hidden.found) (isFolder ? hiddenFolders : hiddenFiles).push(file);
-  if (hiddenFiles.length + hiddenFolders.length > MAX_MASKS) {
-    throw new UserError(
-      `More than ${MAX_MASKS} files are hidden, which is more than can be masked one by one.`,
-      'Hide whole folders instead in sandbox.hide, as with "secrets/".',
-    );
-  }
-  return { hiddenFiles, hiddenFolders };
-}
-
-export function systemSecrets(): string[] {
-  if (process.getuid?.() !== 0) return [];
-  const hostKeys = readFolderNames("/etc/ssh").filter((name) => name.endsWith("_key"));
-  return realPaths([...SYSTEM_SECRETS, ...hostKeys.map((name) => `/etc/ssh/${name}`)]);
-}
-
-/** The trees that commands can write: the spec's, and a repository that lies outside its root. */
-export function writableTrees(spec: SandboxSpec, repository: Repository): string[] {
-  const common = repository.folders()?.common;
-  return [...writablePaths(spec), ...(common && !spec.readOnly && !isInside(common, spec.root) ? [common] : [])];
-}
-
-/** What commands may not change, beside the spec's own files and git's. */
+/** What commands may not change, beside what the guards know by themselves. */
 interface FixedPaths {
   links: string[];
   protected: string[];
   lockFolders: string[];
-  autoRun: string[];
-  storeLinks: string[];
 }
 
-export function buildLayout(spec: SandboxSpec, hidden: HiddenFiles, repository: Repository, fixed: FixedPaths): Layout {
-  // A path that has become a link since the run began would lead somewhere that was never declared.
-  const isIntact = (file: string): boolean => realPath(file) === file;
-  const trees = writableTrees(spec, repository).filter(isIntact);
+/** A path that has become a link since the run began would lead somewhere that was never declared. */
+const isIntact = (file: string): boolean => realPath(file) === file;
+
+export function buildLayout(guards: FileGuards, fixed: FixedPaths): Layout {
+  const { spec, hidden, repository } = guards;
+  const trees = guards.listWritable().filter(isIntact);
   const controls = repository.controls().map((control) => control.path);
   const unchangeable = realPaths([...spec.alwaysProtected, ...controls, ...fixed.protected, ...fixed.lockFolders]);
   const anchored = unchangeable.filter((file) => isInsideAny(file, trees));
-  const autoRun = fixed.autoRun.filter((file) => isIntact(file) && !isInsideAny(file, unchangeable));
-  const readOnlyMounts = [...anchored, ...autoRun, ...fixed.storeLinks.filter(isIntact)];
+  const autoRun = guards.autoRun.accept().paths.filter((file) => isIntact(file) && !isInsideAny(file, unchangeable));
+  const storeLinks = guards.storeLinks.list();
+  const readOnlyMounts = [...anchored, ...autoRun, ...storeLinks.filter(isIntact)];
   const writable = trees.filter((tree) => !isInsideAny(tree, unchangeable));
-  const readable = [
-    ...readablePaths(spec),
-    ...spec.scripts,
-    ...(repository.folders() ? [repository.folders()?.common ?? ""] : []),
-  ];
+  const lenders = repository
+    .listLenders()
+    .filter((folder) => !isAlwaysHidden(folder, spec) && !isInsideAny(folder, shownPaths(spec)));
+  const readable = unique([...shownPaths(spec), repository.folders()?.common ?? spec.root, ...lenders]);
 
   const ownHooks = realPaths(repository.listHooks()).filter((file) => autoRun.includes(file));
-  const pinned = new Set<string>();
   // odd keeps using ODD_HOME by its path, so no other folder may take its place.
   const ownFolders = spec.alwaysHidden.filter((file) => tryStat(file)?.isDirectory());
-  for (const file of [...anchored, ...ownHooks, ...fixed.links, ...ownFolders]) {
-    for (let folder = path.dirname(file); isInsideAny(folder, writable) && folder !== "/"; folder = path.dirname(folder)) {
-      if (!writable.includes(folder) && !isInsideAny(folder, readOnlyMounts)) pinned.add(folder);
-    }
+  const pinned = unique([
+    ...listFoldersAbove([...anchored, ...ownHooks, ...fixed.links, ...ownFolders], writable),
+    // A rename cannot cross a mount, so pinning every folder above the others would break `git mv` between packages.
+    ...autoRun.map((file) => path.dirname(file)).filter((folder) => path.basename(folder).startsWith(".")),
+  ]).filter((folder) => !writable.includes(folder) && !isInsideAny(folder, readOnlyMounts));
+
+  const hiddenFiles = hidden.sockets.filter((socket) => tryStat(socket)?.isSocket());
+  const hiddenFolders: string[] = [];
+  for (const [file, { isFolder }] of hidden.found) (isFolder ? hiddenFolders : hiddenFiles).push(file);
+  const masks = hiddenFiles.length + hiddenFolders.length;
+  if (masks > MAX_MASKS) {
+    const problem = `More than ${MAX_MASKS} files are hidden, which is more than can be masked one by one.`;
+    throw new UserError(problem, 'Hide whole folders instead in sandbox.hide, as with "secrets/".');
   }
-  // A rename cannot cross a mount, so pinning every folder above the others would break `git mv` between packages.
-  for (const folder of autoRun.map((file) => path.dirname(file)))
-    if (path.basename(folder).startsWith(".") && !writable.includes(folder) && !isInsideAny(folder, readOnlyMounts))
-      pinned.add(folder);
-  const masks = buildMasks(hidden);
-  const mounts = readOnlyMounts.length + pinned.size + masks.hiddenFiles.length + masks.hiddenFolders.length;
-  if (fixed.protected.length && mounts > MAX_MOUNTS) {
-    throw new UserError(
-      `sandbox.protect matches ${fixed.protected.length} files, which takes more than the maximum of ${MAX_MOUNTS} mounts.`,
-      'Protect whole folders instead, as with "docs/".',
-    );
+  if (fixed.protected.length && readOnlyMounts.length + pinned.length + masks > MAX_MOUNTS) {
+    const problem = `sandbox.protect matches ${fixed.protected.length} files, which takes more than the maximum of ${MAX_MOUNTS} mounts.`;
+    throw new UserError(problem, 'Protect whole folders instead, as with "docs/".');
   }
   const isShown = (file: string): boolean =>
-    !masks.hiddenFolders.some((folder) => file !== folder && isCoveredBy(file, folder, spec.root));
+    !hiddenFolders.some((folder) => file !== folder && isCoveredBy(file, folder, spec.root));
   return {
-    readable: unique(readable).filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
+    readable: readable.filter((tree) => isIntact(tree) && !isInsideAny(tree, writable) && isShown(tree)),
     writable: writable.filter(isShown),
     readOnlyMounts: readOnlyMounts.filter(isShown),
     protected: fixed.protected,
     autoRun,
-    storeLinks: fixed.storeLinks,
-    pinned: [...pinned].filter((folder) => isIntact(folder) && isShown(folder)),
-    hiddenFiles: masks.hiddenFiles.filter(isShown),
-    hiddenFolders: masks.hiddenFolders.filter(isShown),
+    storeLinks,
+    pinned: pinned.filter((folder) => isIntact(folder) && isShown(folder)),
+    hiddenFiles: hiddenFiles.filter(isShown),
+    hiddenFolders: hiddenFolders.filter(isShown),
     redacted: [...hidden.redacted].filter(([file]) => isShown(file) && !hidden.found.has(file)),
     tracked: hidden.tracked(),
   };
+}
+
+/** The folders above the files, as far as commands can write them. */
+export function listFoldersAbove(files: string[], writable: string[]): string[] {
+  const above = files.flatMap((file) => [...file.matchAll(/(?<=.)\//g)].map(({ index }) => file.slice(0, index)));
+  return unique(above).filter((folder) => isInsideAny(folder, writable));
 }

@@ -1,10 +1,9 @@
-import { unique } from "../../util/json.js";
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
-import { isGitConfig, readWithoutCredentials } from "../files/secret-files.js";
+import { isRegistrySettings, readWithoutCredentials } from "../files/secret-files.js";
 import { realPaths } from "../spec.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
-import type { Layout } from "./layout.js";
+import { type Layout, listFoldersAbove } from "./layout.js";
 import { findToolchains } from "./toolchains.js";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
@@ -25,12 +24,16 @@ const TERMINAL_RULES = [
   '(deny file-read-data (regex #"^/dev/ttys[0-9]+$"))',
   '(allow file-read-data file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
 ];
-const SERVICES = ["com.apple.system.opendirectoryd.libinfo", "com.apple.system.logger", "com.apple.system.notification_center"];
-const NETWORK_SERVICES = [
-  "com.apple.SystemConfiguration.DNSConfiguration",
-  "com.apple.SystemConfiguration.configd",
-  "com.apple.trustd.agent",
+const OPEN_NETWORK = [
+  '(allow network* (local ip "*:*") (remote ip "*:*"))',
+  '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
 ];
+const LOOPBACK = [
+  '(allow network-bind network-inbound (local ip "localhost:*"))',
+  '(allow network-outbound (remote ip "localhost:*"))',
+];
+const SERVICES = ["system.opendirectoryd.libinfo", "system.logger", "system.notification_center"];
+const NETWORK_SERVICES = ["SystemConfiguration.DNSConfiguration", "SystemConfiguration.configd", "trustd.agent"];
 /** Facts about the machine. Not kern.procargs and kern.procargs2, which give any process's environment. */
 const SYSCTLS = [
   ...["kern.argmax", "kern.boottime", "kern.hostname", "kern.maxfiles", "kern.maxfilesperproc", "kern.maxproc", "kern.ngroups"],
@@ -50,19 +53,16 @@ function rule(action: string, filter: string, values: string[]): string[] {
 /** In a profile the last rule that matches wins. */
 export function seatbeltProfile(layout: Layout, system: string[], { spec, getNetwork, scratch }: BackendOptions): string {
   const own = [scratch.home, scratch.tmp, scratch.io];
-  const network =
-    spec.network === true
-      ? [
-          '(allow network* (local ip "*:*") (remote ip "*:*"))',
-          '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
-        ]
-      : ['(allow network-bind network-inbound (local ip "localhost:*"))', '(allow network-outbound (remote ip "localhost:*"))'];
+  const services = [...SERVICES, ...(getNetwork() ? NETWORK_SERVICES : [])].map((name) => `com.apple.${name}`);
   const supervisor = locateSupervisor();
   // Seatbelt cannot put another text in a file's place, so a file with credentials is hidden as a whole.
   // git's config is the exception, since git cannot start without it.
-  const withCredentials = layout.redacted.map(([file]) => file).filter((file) => !isGitConfig(file));
-  const hidden = [...layout.hiddenFiles, ...layout.hiddenFolders, ...withCredentials, ...spec.alwaysHidden];
+  const redacted = layout.redacted.map(([file]) => file);
+  const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
+  const hidden = [...masked, ...redacted.filter(isRegistrySettings), ...spec.alwaysHidden];
+  const above = listFoldersAbove([...masked, ...layout.autoRun, ...layout.storeLinks, ...redacted], layout.writable);
   const aroundRoot = hidden.filter((folder) => isInside(spec.root, folder));
+  const others = hidden.filter((file) => !aroundRoot.includes(file));
   const inRoot = (trees: string[]): string[] => (aroundRoot.length ? trees.filter((tree) => isInside(tree, spec.root)) : []);
   return [
     "(version 1)",
@@ -76,35 +76,24 @@ export function seatbeltProfile(layout: Layout, system: string[], { spec, getNet
     ...rule("allow sysctl-read", "sysctl-name-prefix", SYSCTL_PREFIXES),
     // Java asks for the type of the processor by passing a value, which counts as a write.
     ...rule("allow sysctl-write", "sysctl-name", ["kern.grade_cputype"]),
-    ...rule("allow mach-lookup", "global-name", [...SERVICES, ...(getNetwork() ? NETWORK_SERVICES : [])]),
+    ...rule("allow mach-lookup", "global-name", services),
     ...rule("allow file-read*", "literal", ["/", scratch.gitIgnore, supervisor]),
     ...rule("allow file-read*", "subpath", [...system, ...layout.readable]),
     ...rule("allow file-read* file-write*", "subpath", [...own, ...layout.writable, "/dev/fd"]),
     ...rule("allow file-write-data", "literal", ["/dev/null", "/dev/zero", "/dev/stdout", "/dev/stderr"]),
     ...TERMINAL_RULES,
-    ...network,
+    ...(spec.network === true ? OPEN_NETWORK : LOOPBACK),
     ...rule("allow network*", "subpath", [...own, scratch.proxySocket]),
     // The last rule that matches decides, so a root inside ODD_HOME is allowed again.
     ...rule("deny file-read-data file-write*", "subpath", aroundRoot),
     ...rule("allow file-read-data", "subpath", inRoot([spec.root])),
     ...rule("allow file-write*", "subpath", inRoot(layout.writable)),
     ...rule("deny file-write*", "subpath", layout.readOnlyMounts),
-    ...rule(
-      "deny file-read-data file-write*",
-      "subpath",
-      hidden.filter((file) => !aroundRoot.includes(file)),
-    ),
+    ...rule("deny file-read-data file-write*", "subpath", others),
     ...rule("allow file-read-data", "literal", isInsideAny(supervisor, hidden) ? [supervisor] : []),
     // Rules go by path here, so a renamed folder would take a hidden file out from under its rule.
-    ...rule("deny file-write-unlink", "literal", [...layout.pinned, ...foldersAbove(layout)]),
+    ...rule("deny file-write-unlink", "literal", [...layout.pinned, ...above]),
   ].join("\n");
-}
-
-function foldersAbove({ hiddenFiles, hiddenFolders, redacted, autoRun, storeLinks, writable }: Layout): string[] {
-  const above = [...hiddenFiles, ...hiddenFolders, ...autoRun, ...storeLinks, ...redacted.map(([file]) => file)].flatMap((file) =>
-    [...file.matchAll(/\//g)].map(({ index }) => file.slice(0, index)),
-  );
-  return unique(above).filter((folder) => isInsideAny(folder, writable));
 }
 
 /** Commands cannot read an `.npmrc` that has credentials, so its registries are passed to npm and pnpm as variables. */
@@ -124,8 +113,6 @@ export function seatbelt(setting: BackendOptions): IsolationBackend {
     paths: { home: scratch.home, tmp, io, gitIgnore, proxySocket, supervisor: locateSupervisor() },
     system,
     env: { ...listRegistryVariables(spec.root), ...toolchains.env },
-    hasOwnLoopback: false,
     prefix: (layout) => [SANDBOX_EXEC, "-p", seatbeltProfile(layout, system, setting)],
-    dropOptionalFeature: () => false,
   };
 }

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { type Environment, pickVariables } from "../../util/environment.js";
-import { readFolder } from "../../util/files.js";
+import { readFolder, readFolderNames } from "../../util/files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { foldersOnPath, isReplaceable } from "../programs.js";
@@ -48,12 +48,11 @@ function listCompanions(folder: string, home: string): string[] {
   if (parent === home) return [];
   // ~/.local/share holds keyrings and histories.
   if (parent === path.join(home, ".local")) return [path.join(parent, "lib")];
-  const wanted = name === "shims" ? BESIDE_SHIMS : name === "bin" ? BESIDE_BIN : undefined;
-  const beside = wanted
-    ? readFolder(parent).flatMap((entry) => (wanted.test(entry.name) ? [path.join(parent, entry.name)] : []))
-    : [];
+  const listBeside = (wanted: RegExp): string[] =>
+    readFolderNames(parent).flatMap((entry) => (wanted.test(entry) ? path.join(parent, entry) : []));
   // asdf and mise read the default versions from ~/.tool-versions.
-  return name === "shims" ? [...beside, path.join(home, ".tool-versions")] : beside;
+  if (name === "shims") return [...listBeside(BESIDE_SHIMS), path.join(home, ".tool-versions")];
+  return name === "bin" ? listBeside(BESIDE_BIN) : [];
 }
 
 interface Toolchains {
@@ -108,10 +107,10 @@ export function findToolchains({ env, home, spec, untrusted }: BackendOptions, i
   const environments = [...bins, ...USUAL_ENVIRONMENTS.map((name) => path.join(spec.copiedFrom ?? spec.root, name, "bin"))];
   for (const program of [...linkedPrograms, ...environments.map((folder) => path.join(folder, "python"))]) {
     const target = realPath(program);
-    for (const link of target && isCovered(target) ? linksOnTheWay([program]) : []) {
+    if (!target || !isCovered(target)) continue;
+    for (const link of linksOnTheWay([program])) {
       const real = realPath(link);
-      if (target && real && isInside(target, real) && !isCovered(link) && !isInsideAny(link, untrusted))
-        found.links.push([link, real]);
+      if (real && isInside(target, real) && !isCovered(link) && !isInsideAny(link, untrusted)) found.links.push([link, real]);
     }
   }
   return found;

@@ -1,5 +1,6 @@
 import fs from "node:fs";
-import { orUndefined, UserError } from "../../util/errors.js";
+import { UserError } from "../../util/errors.js";
+import { tryReadText } from "../../util/files.js";
 
 /** Isolation does not work on this machine. */
 export class IsolationUnavailable extends UserError {
@@ -7,14 +8,12 @@ export class IsolationUnavailable extends UserError {
     readonly reason: string,
     readonly fix: string,
   ) {
-    super(
-      `Isolation does not work here: ${reason}`,
-      `${fix}\nTo run commands without it, set sandbox.isolation or --isolation to auto or none.`,
-    );
+    const otherwise = "To run commands without it, set sandbox.isolation or --isolation to auto or none.";
+    super(`Isolation does not work here: ${reason}`, `${fix}\n${otherwise}`);
   }
 }
 
-const setting = (name: string): string | undefined => orUndefined(() => fs.readFileSync(`/proc/sys/${name}`, "utf8").trim());
+const setting = (name: string): string | undefined => tryReadText(`/proc/sys/${name}`)?.trim();
 
 const LIFT_APPARMOR = "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0";
 const INSTALL: [RegExp, string][] = [
@@ -26,13 +25,7 @@ const INSTALL: [RegExp, string][] = [
 ];
 
 export function bubblewrapMissing(): IsolationUnavailable {
-  const ids =
-    orUndefined(() =>
-      fs
-        .readFileSync("/etc/os-release", "utf8")
-        .match(/^ID(_LIKE)?=.*/gm)
-        ?.join(),
-    ) ?? "";
+  const ids = String(tryReadText("/etc/os-release")?.match(/^ID(_LIKE)?=.*/gm));
   const command = INSTALL.find(([system]) => system.test(ids))?.[1];
   const fix = command ? `Install it: ${command}` : "Install the bubblewrap package of your system.";
   return new IsolationUnavailable("bubblewrap (bwrap) is not on PATH.", fix);
@@ -42,9 +35,8 @@ function linuxFix(stderr: string): string {
   if (/Can't (find source path|mkdir|create file|chdir)/.test(stderr))
     return "Check that path: it must be there, and open to you.";
   if (fs.existsSync("/run/odd/supervisor.cjs")) return "This is already an odd sandbox, and they do not nest.";
-  if (setting("kernel/apparmor_restrict_unprivileged_userns") === "1") {
+  if (setting("kernel/apparmor_restrict_unprivileged_userns") === "1")
     return `AppArmor keeps bubblewrap from making namespaces. Load its profile, or run: ${LIFT_APPARMOR}`;
-  }
   if (setting("kernel/unprivileged_userns_clone") === "0") return "Run: sudo sysctl -w kernel.unprivileged_userns_clone=1";
   if (setting("user/max_user_namespaces") === "0") return "Run: sudo sysctl -w user.max_user_namespaces=10000";
   return (
@@ -57,8 +49,4 @@ function linuxFix(stderr: string): string {
 export function backendFailed(stderr: string): IsolationUnavailable {
   if (process.platform === "linux") return new IsolationUnavailable(`bubblewrap failed (${stderr}).`, linuxFix(stderr));
   return new IsolationUnavailable(`Seatbelt failed (${stderr}).`, "Sandboxes do not nest: run odd outside any other.");
-}
-
-export function unsupportedSystem(): IsolationUnavailable {
-  return new IsolationUnavailable(`odd has none for ${process.platform}.`, "Run odd on Linux or macOS.");
 }

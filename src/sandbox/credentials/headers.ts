@@ -9,17 +9,16 @@ export interface Substitution {
   value: string;
 }
 
+/** Headers are bytes, which Node reads and writes as Latin-1. */
+const toLatin1 = (text: string): string => Buffer.from(text).toString("latin1");
+
 /** Puts real values into the authentication headers. `encoded` is the base64 that now holds one. */
 export function insertCredentials(
   given: OutgoingHttpHeaders,
   substitutions: readonly Substitution[],
 ): { headers: OutgoingHttpHeaders; encoded: Buffer[] } {
-  // Headers are bytes, which Node reads and writes as Latin-1.
   const substitute = (text: string): string =>
-    substitutions.reduce(
-      (rest, { placeholder, value }) => rest.split(placeholder).join(Buffer.from(value).toString("latin1")),
-      text,
-    );
+    substitutions.reduce((rest, { placeholder, value }) => rest.replaceAll(placeholder, () => toLatin1(value)), text);
   const headers = { ...given };
   const encoded: Buffer[] = [];
   for (const [name, text] of Object.entries(given)) {
@@ -27,13 +26,9 @@ export function insertCredentials(
     const [, scheme = "", base64 = ""] = BASIC.exec(text) ?? [];
     const login = Buffer.from(base64, "base64").toString("latin1");
     const realLogin = substitute(login);
-    if (realLogin === login) {
-      headers[name] = substitute(text);
-    } else {
-      const realBase64 = Buffer.from(realLogin, "latin1").toString("base64");
-      headers[name] = scheme + realBase64;
-      encoded.push(Buffer.from(realBase64));
-    }
+    const realBase64 = Buffer.from(realLogin, "latin1").toString("base64");
+    headers[name] = realLogin === login ? substitute(text) : scheme + realBase64;
+    if (realLogin !== login) encoded.push(Buffer.from(realBase64));
   }
   return { headers, encoded };
 }

@@ -12,21 +12,17 @@ const DECODERS = new Map<string, () => Transform>([
 ]);
 
 /** A server may compress although it was asked not to. What cannot be searched for secrets is not passed on. */
-function createDecoders({ headers }: IncomingMessage): Transform[] {
-  const codings = `${headers["content-encoding"] ?? ""},${headers["transfer-encoding"] ?? ""}`.toLowerCase().split(/[\s,]+/);
-  return codings
-    .filter((coding) => !["", "identity", "chunked"].includes(coding))
-    .reverse()
-    .map((coding) => {
-      const create = DECODERS.get(coding);
-      if (!create) throw new Error("its response is compressed with something other than gzip, deflate or br");
-      return create();
-    });
+function createDecoder(coding: string): Transform {
+  const create = DECODERS.get(coding);
+  if (!create) throw new Error("its response is compressed with something other than gzip, deflate or br");
+  return create();
 }
 
 /** Streams a host's answer to the command, without the secrets. */
 export function sendMasked(answer: IncomingMessage, response: ServerResponse, secrets: readonly Buffer[]): void {
-  const decoders = createDecoders(answer);
+  const codings = [answer.headers["content-encoding"], answer.headers["transfer-encoding"]].join().toLowerCase();
+  const applied = codings.split(/[\s,]+/).filter((coding) => !["", "identity", "chunked"].includes(coding));
+  const decoders = applied.reverse().map(createDecoder);
   const isDropped = (name: string): boolean =>
     isHopByHop(name) || (decoders.length > 0 && /^content-(encoding|length)$/.test(name));
   const raw = answer.rawHeaders.map((text) => maskText(text, secrets));

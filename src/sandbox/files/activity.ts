@@ -5,35 +5,28 @@ import { fileIdentity } from "./file-system.js";
 /** File times are coarse, and can lie this far before the clock. */
 const CLOCK_TICK_MS = 10;
 
-interface Period {
-  from: number;
-  to: number;
-}
-
-/** The periods in which a run's calls were running. A file that was created in one of them is the run's own. */
+/** What a run remembers of its files, also after a resume. A file that was created while one of its calls ran is the run's own. */
 export class Activity {
-  readonly #periods: Period[] = [];
+  /** The identities of the files that the journal records as hidden, each with its first path. */
+  readonly hidden = new Map<string, string>();
+  readonly #periods: { from: number; to: number }[] = [];
   readonly #files = new Set<string>();
-  /** The periods of the calls and steps whose end has not been seen. */
-  readonly #open = new Map<string, Period>();
+  /** These functions end the periods of the calls and steps whose end has not been seen. */
+  readonly #open = new Map<string, (at: number) => void>();
   #lastEventAt = 0;
 
   /** Starts a period, and returns the function that ends it. */
-  begin(): () => void {
-    const period = { from: Date.now(), to: Infinity };
+  begin(from = Date.now()): (at?: number) => void {
+    const period = { from, to: Infinity };
     this.#periods.push(period);
-    return () => {
-      period.to = Date.now();
+    return (at = Date.now()) => {
+      period.to = at;
     };
   }
 
-  /** Learns of the calls of MCP tools, and of all that ran before the run was resumed. */
+  /** Learns of the calls of MCP tools, and of all that happened before the run was resumed. */
   observe(event: RunEvent): void {
-    const start = (key: string): void => {
-      const period = { from: event.at, to: Infinity };
-      this.#open.set(key, period);
-      this.#periods.push(period);
-    };
+    const start = (key: string): unknown => this.#open.set(key, this.begin(event.at));
     if (event.type === "tool.started" && event.call.name !== "delegate") start(`${event.thread} ${event.call.id}`);
     else if (event.type === "step.started" && event.kind === "run") start(event.position);
     else if (event.type === "tool.ended") this.#end(`${event.thread} ${event.callId}`, event.at);
@@ -56,14 +49,12 @@ export class Activity {
   hasCreated(file: string): boolean {
     const stats = tryStat(file);
     const born = Math.floor(stats?.birthtimeMs || stats?.ctimeMs || 0);
-    return (
-      this.#files.has(fileIdentity(stats)) || this.#periods.some(({ from, to }) => born >= from - CLOCK_TICK_MS && born <= to)
-    );
+    const isInPeriod = this.#periods.some(({ from, to }) => born >= from - CLOCK_TICK_MS && born <= to);
+    return isInPeriod || this.#files.has(fileIdentity(stats));
   }
 
   #end(key: string, at: number): void {
-    const period = this.#open.get(key);
-    if (period) period.to = at;
+    this.#open.get(key)?.(at);
     this.#open.delete(key);
   }
 }

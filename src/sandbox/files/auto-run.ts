@@ -2,16 +2,18 @@
 // Those that exist are mounted read-only. A mount cannot cover a missing one, so one that a command makes is set aside.
 
 import path from "node:path";
-import ignore, { type Ignore } from "ignore";
+import type { Ignore } from "ignore";
 import { orUndefined } from "../../util/errors.js";
 import { readFolder, tryLstat, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { HOOK_NAMES, type Repository } from "../git/repository.js";
-import { formatException, realPath, realPaths, type SandboxSpec } from "../spec.js";
+import { readablePaths, realPath, realPaths, type SandboxSpec } from "../spec.js";
 import { fileIdentity, resolveLinks } from "./file-system.js";
+import { compilePatterns, findPatternName } from "./patterns.js";
 import { isBlankPlaceholder } from "./placeholders.js";
 import { linksOnTheWay, setAside } from "./protected-links.js";
+import { whyAutoRun } from "./refusals.js";
 import { isDependency } from "./secret-files.js";
 
 /** The folders of editors and agent tools, and the entries in each that can start a program. */
@@ -36,7 +38,7 @@ const TOOL_FOLDERS = new Map([
 ]);
 const TOOL_FILE =
   /^(\.mcp\.json|opencode\.jsonc?|\.devcontainer\.json|\.aider\.conf\.yml|\.nvim\.lua|\.exrc|\.dir-locals\.el)$|\.code-workspace$/i;
-const GIT_HOOKS = /(^|\/)\.git\/(modules\/.*\/)?hooks(\/|$)/i;
+const GIT_FILE = /(^|\/)\.git\/(modules\/.*\/)?hooks(\/|$)|(^|\/)objects\/info\/alternates$/i;
 
 /** Whether a path from the root is, or lies in, the settings of an editor or an agent tool. */
 function isToolSetting(name: string): boolean {
@@ -48,13 +50,9 @@ function isToolSetting(name: string): boolean {
 export function mayBeMeantForAutoRun(written: string, root: string, agentFolders: string[]): boolean {
   if (isInside(root, written)) return false;
   const name = relativePath(root, written);
-  const ownFolders = agentFolders.filter((folder) => !isInside(root, folder));
-  return (
-    isInsideAny(written, ownFolders) ||
-    isToolSetting(name) ||
-    /(^|\/)\.(git|husky)(\/|$)|hooks|\.ya?ml$/i.test(name) ||
-    TOOL_FOLDERS.has(path.basename(name))
-  );
+  const isOdds = agentFolders.some((folder) => !isInside(root, folder) && isInside(written, folder));
+  const isTools = isToolSetting(name) || TOOL_FOLDERS.has(path.basename(name));
+  return isOdds || isTools || /(^|\/)\.(git|husky)(\/|$)|hooks|\.ya?ml$/i.test(name);
 }
 
 /** The other files of odd in the folders of a run's agents. The runtime supplies them, since it knows their formats. */
@@ -65,10 +63,6 @@ export interface OddFiles {
   /** Whether a file with this text would be one of them. */
   wouldInclude(file: string, text: string): boolean;
 }
-
-export const whyAutoRun = (name: string, file: string, spec: SandboxSpec): string =>
-  `${name} is protected, since another program would run it or obey it without asking. ` +
-  `To allow changes, add ${formatException(file, spec)} to sandbox.protect in the agent file.`;
 
 /** Identifies an entry by its folder, so that it stays known when the user saves it anew or a command moves a folder above it. */
 function identifyEntry(file: string): string {
@@ -81,10 +75,7 @@ export class AutoRunFiles {
   readonly #toolPaths = new Set<string>();
   /** The top folders of the repositories around and inside the root. */
   readonly #tops = new Set<string>();
-  /**
-   * The top folders of the repositories that were there at the start. A repository that a command makes is its own to
-   * configure.
-   */
+  /** The top folders that were there at the start. A repository that a command makes is its own to configure. */
   #firstTops?: Set<string>;
   readonly #known = new Set<string>();
 
@@ -94,10 +85,7 @@ export class AutoRunFiles {
     private readonly writable: () => string[],
     private readonly oddFiles?: OddFiles,
   ) {
-    this.#exceptions = spec.exceptions.map(({ patterns, paths }) => ({
-      patterns: ignore({ allowRelativePaths: true }).add(patterns),
-      paths,
-    }));
+    this.#exceptions = spec.exceptions.map(({ patterns, paths }) => ({ patterns: compilePatterns(patterns), paths }));
     for (let folder = spec.root; folder !== path.dirname(folder); folder = path.dirname(folder))
       if (tryLstat(path.join(folder, ".git"))) this.#tops.add(folder);
   }
@@ -116,16 +104,14 @@ export class AutoRunFiles {
     const { root } = this.spec;
     if (this.#isExcepted(real) || (this.#isExcepted(plain) && resolveLinks(plain) === real)) return false;
     const isNamed = (file: string): boolean =>
-      GIT_HOOKS.test(relativePath(root, file)) ||
+      GIT_FILE.test(relativePath(root, file)) ||
       (isInside(file, root) && !isDependency(file, root) && isToolSetting(relativePath(root, file)));
     if (isNamed(plain) || isNamed(real) || (text !== undefined && this.oddFiles?.wouldInclude(real, text))) return true;
     const guarded = [...this.#listHooks(), ...this.#listOthers()].filter((file) => !this.#isExcepted(file));
     return guarded.some((file) => isInside(real, orUndefined(() => resolveLinks(file)) ?? file));
   }
 
-  /**
-   * Treats every guarded file that exists now as the user's. Returns their real paths, and the links that lead to them.
-   */
+  /** Treats every guarded file that exists now as the user's. Returns their real paths, and the links that lead to them. */
   accept(): { paths: string[]; links: string[] } {
     if (!this.#firstTops) for (const folder of realPaths(this.#listHooks())) this.#known.add(identifyEntry(folder));
     const files = this.#listExisting();
@@ -151,15 +137,13 @@ export class AutoRunFiles {
   #listExisting(): string[] {
     if (!this.#exceptions.length || !this.writable().length) return [];
     const hooks = this.#listHooks().flatMap((folder) => this.#splitHookFolder(folder));
-    return unique([...hooks, ...this.#listOthers()]).filter(
-      (file) => tryLstat(file) && !this.#isExcepted(file) && !isBlankPlaceholder(file),
-    );
+    const files = unique([...hooks, ...this.#listOthers()]);
+    return files.filter((file) => tryLstat(file) && !this.#isExcepted(file) && !isBlankPlaceholder(file));
   }
 
   #listHooks(): string[] {
-    return [...this.#tops]
-      .flatMap((top) => this.repository.at(top).listHooks())
-      .filter((hooks) => !isInside(this.spec.root, hooks));
+    const hooks = [...this.#tops].flatMap((top) => this.repository.at(top).listHooks());
+    return hooks.filter((folder) => !isInside(this.spec.root, folder));
   }
 
   /** A folder is guarded as a whole, unless it has an exception in it or is new, as after `git init`, which adds only samples. */
@@ -183,14 +167,18 @@ export class AutoRunFiles {
     });
     // The config of a repository says where its hooks are. That of the root's own repository is always protected.
     const configs = [...this.#firstTops].flatMap((top) => (top === this.spec.root ? [] : this.repository.at(top).controls()));
-    return [...settings, ...configs.map((control) => control.path), ...(this.oddFiles?.list() ?? [])];
+    // A later sandbox would show the objects that a repository borrows.
+    const alternates = [...this.#tops].flatMap((top) => {
+      const { file, lenders } = this.repository.at(top).readAlternates();
+      return lenders.some((lender) => !isInsideAny(lender, readablePaths(this.spec))) ? [file] : [];
+    });
+    return [...settings, ...configs.map((control) => control.path), ...alternates, ...(this.oddFiles?.list() ?? [])];
   }
 
   /** A sub-agent has an exception only if its callers have it too. */
   #isExcepted(file: string): boolean {
     const { root } = this.spec;
-    const name =
-      (isInside(file, root) ? relativePath(root, file) : path.basename(file)) + (tryStat(file)?.isDirectory() ? "/" : "");
+    const name = (findPatternName(file, [root]) ?? path.basename(file)) + (tryStat(file)?.isDirectory() ? "/" : "");
     const isMeant = (written: string): boolean =>
       written === file || mayBeMeantForAutoRun(written, root, this.oddFiles?.folders ?? []);
     return this.#exceptions.every(

@@ -2,17 +2,17 @@ import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { readFolder, tryStat } from "../../util/files.js";
-import { isInside } from "../../util/paths.js";
+import { isInside, isInsideAny } from "../../util/paths.js";
 import type { Repository } from "../git/repository.js";
-import { isCoveredBy, realPath, type SandboxSpec } from "../spec.js";
+import { isCoveredBy, realPath, realPaths, type SandboxSpec } from "../spec.js";
 import { Activity } from "./activity.js";
 import { fileIdentity } from "./file-system.js";
 import { HideRules } from "./hide-rules.js";
 import { locatePlaceholder, PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import { isDependency, readWithoutCredentials } from "./secret-files.js";
 
-/** Each watched folder costs a `stat` for every command, so only the shallowest are watched for new hidden files. */
-const MAX_WATCHED_FOLDERS = 1000;
+/** Each watched folder costs a `stat` for every command. Beyond this many, those of installed dependencies are left out. */
+const MANY_FOLDERS = 1000;
 /** A folder's time is coarse: one that changed this recently may change again and keep it. */
 const CLOCK_TICK_MS = 20;
 
@@ -33,7 +33,8 @@ export class HiddenFiles {
   readonly #identities = new Set<string>();
   readonly #known = new Set<string>();
   readonly #watched = new Map<string, number>();
-  readonly #createdAt = Date.now();
+  /** git may track these only because a command has added them, before a resume. */
+  #hiddenEarlier = new Set<string>();
   #isScanned = false;
   #hasOtherNames = false;
 
@@ -60,15 +61,13 @@ export class HiddenFiles {
     const stats = tryStat(file);
     if (stats?.isDirectory() ? this.rules.hidesFolder(file) : this.rules.hidesFile(file)) return true;
     if (!this.#identities.size) return false;
-    if (this.#identities.has(fileIdentity(stats))) return true;
-    for (
-      let folder = path.dirname(file);
-      this.rules.findTree(folder) && folder !== path.dirname(folder) && isCoveredBy(file, folder, this.spec.root);
-      folder = path.dirname(folder)
-    ) {
-      if (this.#identities.has(fileIdentity(tryStat(folder)))) return true;
-    }
-    return false;
+    const isKnown = (place: string): boolean => {
+      if (!isInsideAny(place, this.rules.trees) || !isCoveredBy(file, place, this.spec.root)) return false;
+      return (
+        this.#identities.has(fileIdentity(tryStat(place))) || (place !== path.dirname(place) && isKnown(path.dirname(place)))
+      );
+    };
+    return this.#identities.has(fileIdentity(stats)) || isKnown(path.dirname(file));
   }
 
   /** Brings `found` up to date, looking only at what has changed. */
@@ -92,12 +91,11 @@ export class HiddenFiles {
     this.#hasOtherNames = false;
   }
 
-  /** Reads again the folders that `refresh` does not watch, if they have changed since the first scan. */
-  scanUnwatched(): void {
-    const unwatched = [...this.#known].filter(
-      (folder) => !this.#watched.has(folder) && !isDependency(`${folder}/`, this.spec.root),
-    );
-    this.#scan(unwatched.filter((folder) => (tryStat(folder)?.ctimeMs ?? 0) >= this.#createdAt - CLOCK_TICK_MS));
+  /** The files that the journal has yet to record as hidden. Those that are always hidden are known by their paths. */
+  listUnrecorded(): { path: string; identity: string }[] {
+    const files = [...this.found.keys(), ...this.redacted.keys()].filter((file) => !this.spec.alwaysHidden.includes(file));
+    const entries = files.map((file) => ({ path: file, identity: fileIdentity(tryStat(file)) }));
+    return entries.filter(({ identity }) => identity && !this.activity.hidden.has(identity));
   }
 
   /** The hidden files that git tracks, which its history therefore shows. */
@@ -112,21 +110,28 @@ export class HiddenFiles {
   #isTracked(file: string): boolean {
     const { root, copiedFrom } = this.spec;
     const original = copiedFrom && isInside(file, root) ? [path.join(copiedFrom, path.relative(root, file))] : [];
-    return [file, ...original].some((each) => this.repository.tracks(each));
+    return !this.#hiddenEarlier.has(file) && [file, ...original].some((each) => this.repository.tracks(each));
   }
 
   #scanAll(): void {
-    for (const file of this.spec.alwaysHidden) if (this.rules.findTree(file)) this.#add(file);
-    for (const tree of this.rules.trees) if (tryStat(tree)?.isFile() && this.rules.hidesFile(tree)) this.#add(tree);
-    this.#scan([...this.rules.trees]);
+    const { rules, caller } = this;
+    const earlier = [...this.activity.hidden].filter(
+      ([, file]) => !rules.isShown(file) && !rules.isShown(path.join(file, "\u0001")),
+    );
+    this.#hiddenEarlier = new Set(earlier.map(([, file]) => file));
+    for (const file of this.spec.alwaysHidden) if (isInsideAny(file, rules.trees)) this.#add(file);
+    for (const tree of rules.trees) if (tryStat(tree)?.isFile() && rules.hidesFile(tree)) this.#add(tree);
+    this.#scan([...rules.trees]);
     this.#isScanned = true;
-    for (const identity of this.caller ? this.caller.#identities : []) {
-      this.#hasOtherNames ||= !this.#identities.has(identity);
-      this.#identities.add(identity);
-    }
-    for (const [identity, text] of this.caller ? this.caller.#redactedIdentities : []) {
+    const moved = earlier.flatMap(([identity, file]) => (fileIdentity(tryStat(file)) === identity ? [] : identity));
+    for (const [identity, text] of caller ? caller.#redactedIdentities : []) {
       this.#hasOtherNames ||= !this.#redactedIdentities.has(identity);
       this.#redactedIdentities.set(identity, text);
+    }
+    for (const identity of [...moved, ...(caller ? caller.#identities : [])]) {
+      if (this.#identities.has(identity) || (moved.includes(identity) && this.#redactedIdentities.has(identity))) continue;
+      this.#hasOtherNames = true;
+      this.#identities.add(identity);
     }
   }
 
@@ -134,8 +139,8 @@ export class HiddenFiles {
   #scan(queue: string[]): void {
     for (const folder of queue) {
       this.#known.add(folder);
-      const isWatched =
-        this.#watched.has(folder) || (this.#watched.size < MAX_WATCHED_FOLDERS && !folder.includes("node_modules"));
+      const mayBeLeftOut = this.#watched.size >= MANY_FOLDERS || folder.includes("node_modules");
+      const isWatched = this.#watched.has(folder) || !mayBeLeftOut || !isDependency(`${folder}/`, this.spec.root);
       const time = isWatched ? tryStat(folder)?.ctimeMs : undefined;
       const entries = orUndefined(() => fs.readdirSync(folder, { withFileTypes: true }));
       if (time !== undefined) this.#watched.set(folder, Date.now() - time < CLOCK_TICK_MS ? -1 : time);
@@ -143,7 +148,7 @@ export class HiddenFiles {
 
       for (const entry of entries ?? []) {
         for (const visitor of this.visitors) visitor.visit(folder, entry.name);
-        if (entry.name === ".git") for (const file of this.repository.at(folder).listConfigFiles()) this.#addRedacted(file);
+        if (entry.name === ".git") this.#addGitConfig(this.repository.at(folder));
         const isFolder = entry.isDirectory();
         if (!isFolder && !entry.isSocket() && !this.rules.mayHide(folder, entry.name)) continue;
         const child = path.join(folder, entry.name);
@@ -165,19 +170,33 @@ export class HiddenFiles {
   #add(file: string): void {
     const real = realPath(file);
     const stats = real ? tryStat(real) : undefined;
-    if (!real || !stats || this.found.has(real) || (real !== file && (stats.isDirectory() || !this.rules.findTree(real)))) return;
+    if (
+      !real ||
+      !stats ||
+      this.found.has(real) ||
+      (real !== file && (stats.isDirectory() || !isInsideAny(real, this.rules.trees)))
+    )
+      return;
     this.found.set(real, { identity: fileIdentity(stats), isFolder: stats.isDirectory() });
     this.#identities.add(fileIdentity(stats));
     this.#hasOtherNames ||= stats.isFile() && stats.nlink > 1;
   }
 
+  #addGitConfig(repository: Repository): void {
+    const included = realPaths(repository.listIncludes());
+    for (const file of included) this.rules.gitIncludes.add(file);
+    for (const file of [...repository.listConfigFiles(), ...included]) this.#addRedacted(file);
+  }
+
   #addRedacted(file: string): void {
     const identity = fileIdentity(tryStat(file));
     const known = this.#redactedIdentities.get(identity);
-    const text = known === undefined ? this.rules.showWithoutCredentials(file) : (readWithoutCredentials(file) ?? known);
+    const isGits = this.rules.gitIncludes.has(file) || undefined;
+    const text = known === undefined ? this.rules.showWithoutCredentials(file) : (readWithoutCredentials(file, isGits) ?? known);
     const real = text === undefined ? undefined : realPath(file);
     if (text === undefined || !real) return;
-    if (!this.rules.findTree(real) && !this.repository.listConfigFiles().includes(real)) return;
+    // A mount would make a file appear that commands do not see at all.
+    if (!isInsideAny(real, [...this.rules.trees, this.repository.folders()?.common ?? this.spec.root])) return;
     this.redacted.set(real, text);
     this.#redactedIdentities.set(identity, text);
   }

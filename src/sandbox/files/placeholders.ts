@@ -5,7 +5,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorCode, errorReason, orUndefined, UserError } from "../../util/errors.js";
+import { errorCode, errorReason, isFullDisk, orUndefined, UserError } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
 import { isInsideAny } from "../../util/paths.js";
 import { createAsFolder, createLock, LockedError, listLiveHolders, type ProcessLock } from "../../util/process-lock.js";
@@ -35,10 +35,7 @@ export const locatePlaceholder = (claims: string): string =>
 export const isBlankPlaceholder = (file: string): boolean =>
   fs.existsSync(locateClaims(file)) && tryStat(file)?.mtimeMs === PLACEHOLDER_TIME.getTime();
 
-/**
- * The claims' folder comes before its placeholder and goes after it. The file is checked again, since another run may have
- * removed it in between.
- */
+/** The claims outlast their placeholder. The file is checked again, since another run may have removed both in between. */
 const isUsersOwn = (file: string): boolean => fs.existsSync(file) && !fs.existsSync(locateClaims(file)) && fs.existsSync(file);
 
 /** Creates the file whole or not at all: with an empty `commondir`, as a full disk would leave it, git refuses the repository. */
@@ -46,8 +43,7 @@ function createFile(file: string, content: string, draft: string): void {
   fs.writeFileSync(draft, content);
   orUndefined(() => fs.utimesSync(draft, PLACEHOLDER_TIME, PLACEHOLDER_TIME));
   orUndefined(() => fs.linkSync(draft, file));
-  // Not every file system has links. A link is tried first, since a rename could replace what another run has just
-  // mounted.
+  // Not every file system has links. A link is tried first, since a rename could replace what another run has just mounted.
   if (fs.existsSync(file)) fs.unlinkSync(draft);
   else fs.renameSync(draft, file);
 }
@@ -92,7 +88,7 @@ export class Placeholders {
       } catch (error) {
         if (error instanceof UserError) throw error;
         if (NOT_WRITABLE.includes(errorCode(error) ?? "")) continue;
-        const fix = ["ENOSPC", "EDQUOT"].includes(errorCode(error) ?? "") ? "Make room on that disk." : "Create it yourself.";
+        const fix = isFullDisk(error) ? "Make room on that disk." : "Create it yourself.";
         throw new UserError(`Cannot make a placeholder to protect ${placeholder.path}: ${errorReason(error)}.`, fix, error);
       }
     }

@@ -39,25 +39,15 @@ export function setAside(file: string): string | undefined {
   return orUndefined(() => inFolder(path.dirname(file), rename));
 }
 
-/** Links that commands may not change. A mount cannot protect a link, so one that was changed is put back. */
-export class ProtectedLinks {
-  readonly #targets: Map<string, string>;
-
-  constructor(links: readonly string[]) {
-    this.#targets = new Map(links.map((link) => [link, tryReadLink(link)]).filter((pair): pair is [string, string] => !!pair[1]));
-  }
-
-  get places(): string[] {
-    return [...this.#targets.keys()];
-  }
-
-  /** Returns the links that had been changed. What stood in a link's place is kept beside it, since it may be the user's. */
-  restore(): string[] {
-    const changed = [...this.#targets].filter(([link, target]) => tryReadLink(link) !== target && isInPlace(link));
-    for (const [link, target] of changed) {
-      setAside(link);
-      orUndefined(() => fs.symlinkSync(target, link));
-    }
-    return changed.map(([link]) => link);
-  }
+/**
+ * A mount cannot protect a link, so this puts back those that have changed, and returns them. What stood in a link's place is
+ * kept beside it, since it may be the user's.
+ */
+export function restoreLinks(targets: Map<string, string | undefined>): string[] {
+  return [...targets].flatMap(([link, target]) => {
+    if (!target || tryReadLink(link) === target || !isInPlace(link)) return [];
+    setAside(link);
+    orUndefined(() => fs.symlinkSync(target, link));
+    return link;
+  });
 }

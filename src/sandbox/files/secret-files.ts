@@ -1,13 +1,11 @@
 // Recognizes well-known secret files, by their names or, where a name could also be a certificate's, by their content.
 
-import type fs from "node:fs";
 import path from "node:path";
-import { orUndefined } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
 import { relativePath } from "../../util/paths.js";
-import { readFileWithin } from "../../util/size-limits.js";
+import { readSettingsFile } from "./file-system.js";
 
-const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"), "i");
+export const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"), "i");
 
 const SECRET_NAME = anyOf(
   /^([._]netrc|\.envrc(\.(local|private))?|\.dev\.vars(\.(?!example$|sample$).+)?|\.git-credentials|\.pgpass|\.vault-token)$/,
@@ -25,7 +23,6 @@ const CLOUD_LOGIN = anyOf(
 const LOGIN_FOLDER = /\/(\.aws|\.kube|\.docker|\.cargo|\.azure|\.ssh|gh|gcloud)(\/|$)/;
 /** Keys can have any name, so the content of these files decides. */
 const MAY_BE_KEY = /^[^.]+$|\.(pem|key|p8|pk8|priv|asc|crt|json|txt)$/i;
-const LIKELY_KEY = /\.(pem|key|p8|pk8|priv|asc|crt)$|^id_|rsa|ed25519|key|cred|secret|account|adminsdk|-[\da-f]{12}\.json$/i;
 const KEY_CONTENT = anyOf(
   /(^|\n)\s*-----BEGIN [A-Z\d ]*PRIVATE KEY|(^|\n)\s*aws_secret_access_key\s*=/,
   /"private_key"\s*:\s*"-----BEGIN|"type"\s*:\s*"(service_account|authorized_user)"|"SecretAccessKey"\s*:\s*"/,
@@ -35,7 +32,6 @@ const KEY_CONTENT = anyOf(
 const SOURCE_FILE = /\.([cm]?[jt]sx?|map|md|pyc?|go|rs|java|[ch]|cpp|css|html)$/;
 const MAX_KEY_BYTES = 64 * 1024;
 
-const REGISTRY_SETTINGS = /^\.(npmrc|pypirc|yarnrc\.yml)$/i;
 /** A value that only names a variable, as in `${NPM_TOKEN}`, is no credential. Indented lines continue a value in `.pypirc`. */
 const CREDENTIAL_LINE = new RegExp(
   String.raw`^(?:[ \t#;]*(?:\S*:)?(?:_auth|_authToken|_?password|key|npmAuthToken|npmAuthIdent)[ \t]*[=:]` +
@@ -63,17 +59,10 @@ export function isDependency(file: string, root: string): boolean {
   return DEPENDENCY_FOLDER.test(file.startsWith(root + path.sep) ? file.slice(root.length) : relativePath(root, file));
 }
 
-/** A quick test for a scan: `likely` files are always examined, and `possible` ones as far as there is time. */
-export function rateSecretName(folder: string, name: string): "likely" | "possible" | undefined {
-  if (SOURCE_FILE.test(name)) return undefined;
-  if (SECRET_NAME.test(name) || REGISTRY_SETTINGS.test(name) || LOGIN_FOLDER.test(folder)) return "likely";
-  if (!MAY_BE_KEY.test(name)) return undefined;
-  return LIKELY_KEY.test(name) ? "likely" : "possible";
-}
-
-function readSmallFile(file: string, stats: fs.Stats): string {
-  return (stats.size <= MAX_KEY_BYTES && orUndefined(() => readFileWithin(file, MAX_KEY_BYTES).toString())) || "";
-}
+/** A quick test for a scan. It passes every file that could be a secret or hold a registry's credentials. */
+export const mayBeSecret = (folder: string, name: string): boolean =>
+  !SOURCE_FILE.test(name) &&
+  (MAY_BE_KEY.test(name) || SECRET_NAME.test(name) || isRegistrySettings(name) || LOGIN_FOLDER.test(folder));
 
 /** Whether the file exists and is a secret as a whole. It does not ask whether git tracks the file. */
 export function isWellKnownSecret(file: string): boolean {
@@ -82,17 +71,18 @@ export function isWellKnownSecret(file: string): boolean {
   const stats = isNamed || MAY_BE_KEY.test(name) || file.includes("/.ssh/") ? tryStat(file) : undefined;
   if (!stats?.isFile()) return false;
   // In a copy of the root, an empty file without any permission stands for a secret.
-  return isNamed || (stats.mode & 0o777) === 0 || KEY_CONTENT.test(readSmallFile(file, stats));
+  return isNamed || (stats.mode & 0o777) === 0 || KEY_CONTENT.test(readSettingsFile(file, MAX_KEY_BYTES) ?? "");
 }
 
 export const isGitConfig = (file: string): boolean => GIT_CONFIG.test(file);
+export const isRegistrySettings = (file: string): boolean => /(^|[\\/])\.(npmrc|pypirc|yarnrc\.yml)$/i.test(file);
 
 /** The text of an `.npmrc`, git's config or a similar file without its credentials. It is undefined for any file that has none. */
-export function readWithoutCredentials(file: string): string | undefined {
-  if (!(REGISTRY_SETTINGS.test(path.basename(file)) || isGitConfig(file)) || !tryStat(file)?.isFile()) return undefined;
-  const text = orUndefined(() => readFileWithin(file, 16 * MAX_KEY_BYTES).toString());
+export function readWithoutCredentials(file: string, isGits = isGitConfig(file)): string | undefined {
+  if (!(isGits || isRegistrySettings(file)) || !tryStat(file)?.isFile()) return undefined;
+  const text = readSettingsFile(file, 16 * MAX_KEY_BYTES);
   // A file that cannot be read may hold credentials, so it is shown empty. git would take an empty config for a real one.
-  if (text === undefined) return isGitConfig(file) ? undefined : "";
-  const shown = isGitConfig(file) ? text.replace(GIT_CREDENTIAL, "") : text.replace(CREDENTIAL_LINE, "").replace(URL_LOGIN, "");
+  if (text === undefined) return isGits ? undefined : "";
+  const shown = isGits ? text.replace(GIT_CREDENTIAL, "") : text.replace(CREDENTIAL_LINE, "").replace(URL_LOGIN, "");
   return shown === text ? undefined : shown;
 }

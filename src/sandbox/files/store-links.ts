@@ -5,9 +5,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { createDraftPath, readFolder, tryLstat } from "../../util/files.js";
+import { readFolder, replaceFile, tryLstat } from "../../util/files.js";
 import { isInsideAny } from "../../util/paths.js";
 import { inFolder } from "./pinned.js";
+import { anyOf } from "./secret-files.js";
 
 /** This many files are quick to examine, or to copy. */
 const FEW_FILES = 300;
@@ -15,13 +16,9 @@ const FEW_FILES = 300;
 const MAX_FOLDERS = 50;
 /** The folders of `node_modules` that hold all packages, each under a name such as `@scope+name@1.0.0`. */
 const VIRTUAL_STORES = [".pnpm", ".bun"];
-const CHANGES_PACKAGES = new RegExp(
-  [
-    /\b(p?npm|yarn|bun|uv|pip3?)\s+(\S+\s+){0,2}(add|i|install|ci|rm|remove|uninstall|up|update|upgrade|sync|rebuild|prune)(\s|$)/,
-    /(\b(rm|mv|cp|ln|tee|touch|mkdir|patch|sed -i)\b[^;&|\n]*|>\s*\S*)(node_modules|site-packages|venv)/,
-  ]
-    .map(({ source }) => source)
-    .join("|"),
+const CHANGES_PACKAGES = anyOf(
+  /\b(p?npm|yarn|bun|uv|pip3?)\s+(\S+\s+){0,2}(add|i|install|ci|rm|remove|uninstall|up|update|upgrade|sync|rebuild|prune)(\s|$)/,
+  /(\b(rm|mv|cp|ln|tee|touch|mkdir|patch|sed -i)\b[^;&|\n]*|>\s*\S*)(node_modules|site-packages|venv)/,
 );
 
 function isLinked(file: string): boolean {
@@ -29,10 +26,13 @@ function isLinked(file: string): boolean {
   return stats?.isFile() === true && stats.nlink > 1;
 }
 
-function* listFiles(folder: string): Generator<string> {
-  for (const entry of readFolder(folder)) {
-    if (entry.isDirectory()) yield* listFiles(path.join(folder, entry.name));
-    else if (entry.isFile()) yield path.join(folder, entry.name);
+function* listFiles(...paths: string[]): Generator<string> {
+  for (const place of paths) {
+    if (tryLstat(place)?.isFile()) yield place;
+    for (const entry of readFolder(place)) {
+      if (entry.isDirectory()) yield* listFiles(path.join(place, entry.name));
+      else if (entry.isFile()) yield path.join(place, entry.name);
+    }
   }
 }
 
@@ -70,17 +70,12 @@ function findLinkedFolders(installed: string): string[] {
 function replaceWithCopy(file: string): void {
   inFolder(path.dirname(file), (folder) => {
     const original = path.join(folder, path.basename(file));
-    const draft = createDraftPath(original);
     const { uid, gid, atime, mtime } = fs.lstatSync(original);
-    try {
+    replaceFile(original, (draft) => {
       fs.copyFileSync(original, draft, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
       orUndefined(() => fs.lchownSync(draft, uid, gid));
       fs.lutimesSync(draft, atime, mtime);
-      fs.renameSync(draft, original);
-    } catch (error) {
-      fs.rmSync(draft, { force: true });
-      throw error;
-    }
+    });
   });
 }
 
@@ -134,20 +129,16 @@ export class StoreLinks {
   /** Replaces links with copies where that is quick or wanted. Call it while no command runs. */
   copy(): void {
     const folders = this.list();
-    const files = folders.length > MAX_FOLDERS || this.#isCopyWanted ? undefined : take(listAll(folders), FEW_FILES);
+    const files = folders.length > MAX_FOLDERS || this.#isCopyWanted ? undefined : take(listFiles(...folders), FEW_FILES);
     if (files?.length === FEW_FILES || !folders.length || this.#hasCopyFailed) return;
     this.#isCopyWanted = false;
     try {
       // The copy of a hidden file would not be known by its identity.
-      for (const file of listAll(folders)) if (isLinked(file) && !this.isHidden(file)) replaceWithCopy(file);
+      for (const file of listFiles(...folders)) if (isLinked(file) && !this.isHidden(file)) replaceWithCopy(file);
       this.list();
       for (const state of this.#installed.values()) state.linked = [];
     } catch {
       this.#hasCopyFailed = true;
     }
   }
-}
-
-function* listAll(paths: string[]): Generator<string> {
-  for (const each of paths) yield* tryLstat(each)?.isFile() ? [each] : listFiles(each);
 }

@@ -3,38 +3,34 @@ import type { FileHandle } from "node:fs/promises";
 import os from "node:os";
 import path from "node:path";
 import { errorCode, errorReason, orUndefined } from "../../util/errors.js";
-import { createDraftPath, tryStat } from "../../util/files.js";
+import { replaceFile, tryStat } from "../../util/files.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
-import type { Repository } from "../git/repository.js";
-import { readablePaths, redirect, type SandboxSpec, whyHidden, whyProtected, whyRedacted, writablePaths } from "../spec.js";
-import { type AutoRunFiles, whyAutoRun } from "./auto-run.js";
+import { readablePaths, redirect, type SandboxSpec, shownPaths, writablePaths } from "../spec.js";
 import { resolveLinks } from "./file-system.js";
-import type { HiddenFiles } from "./hidden.js";
+import type { FileGuards } from "./guards.js";
 import { findElsewhere, findNamesake } from "./namesake.js";
 import { inFolder, verifyLocation } from "./pinned.js";
 import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
-import type { ProtectedFiles } from "./protected.js";
+import { whyAutoRun, whyHidden, whyProtected, whyRedacted } from "./refusals.js";
 import { ScratchPaths } from "./scratch-paths.js";
 
 const { O_RDONLY, O_NONBLOCK = 0, O_NOFOLLOW = 0 } = fs.constants;
 const GIT_CONTROL = /(^|\/)\.git($|\/(.*\/)?(config|config\.worktree|commondir)$)/i;
 
-function replaceFile(file: string, content: string | Uint8Array): void {
+/** The owner and mode are set through the descriptor, since a command could put a link in the draft's place. */
+function writeNewFile(file: string, content: string | Uint8Array): void {
   const old = fs.lstatSync(file, { throwIfNoEntry: false });
   if (old && !old.isFile()) throw new Error(old.isDirectory() ? "it is a folder" : "it is not a regular file");
-  const temporary = createDraftPath(file);
-  const fd = fs.openSync(temporary, "wx", old?.mode);
-  try {
-    fs.writeFileSync(fd, content);
-    if (old) orUndefined(() => fs.fchownSync(fd, old.uid, old.gid));
-    if (old) fs.fchmodSync(fd, old.mode);
-    fs.renameSync(temporary, file);
-  } catch (error) {
-    fs.rmSync(temporary, { force: true });
-    throw error;
-  } finally {
-    fs.closeSync(fd);
-  }
+  replaceFile(file, (draft) => {
+    const fd = fs.openSync(draft, "wx", old?.mode);
+    try {
+      fs.writeFileSync(fd, content);
+      if (old) orUndefined(() => fs.fchownSync(fd, old.uid, old.gid));
+      if (old) fs.fchmodSync(fd, old.mode);
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
 }
 
 /** Writes in place, and first the part that needs new room, so that a full disk leaves the old content. */
@@ -54,30 +50,23 @@ function overwriteFile(file: string, content: string | Uint8Array): void {
 
 /** Gives the readers of files a text in place of a file's content. The temporary file has no name once it is open. */
 async function openText(text: string): Promise<FileHandle> {
-  const file = createDraftPath(path.join(os.tmpdir(), "text"));
+  const file = path.join(os.tmpdir(), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
   fs.writeFileSync(file, text, { flag: "wx", mode: 0o600 });
   return fs.promises.open(file).finally(() => fs.unlinkSync(file));
 }
 
-/**
- * Enforces the spec for the file tools. What it throws is worded for the model, and names the key that would allow the thing.
- */
+/** Enforces the spec for the file tools. Its errors are worded for the model, and name the key that would allow the thing. */
 export class Workspace {
+  readonly root: string;
   readonly scratch: ScratchPaths;
 
   constructor(
     private readonly spec: SandboxSpec,
-    private readonly hidden: HiddenFiles,
-    private readonly protectedFiles: ProtectedFiles,
-    private readonly autoRun: AutoRunFiles,
-    private readonly repository: Repository,
+    private readonly guards: FileGuards,
     private readonly home: string,
   ) {
-    this.scratch = new ScratchPaths([...readablePaths(spec), ...spec.scripts, ...spec.links.map(([link]) => link)]);
-  }
-
-  get root(): string {
-    return this.spec.root;
+    this.root = spec.root;
+    this.scratch = new ScratchPaths([...shownPaths(spec), ...spec.links.map(([link]) => link)]);
   }
 
   /** The path as it was written, made absolute, and where it really leads. */
@@ -93,21 +82,20 @@ export class Workspace {
 
   /** The path by which commands know a file. */
   toVisible(real: string): string {
-    return redirect(
-      this.scratch.toVisible(real),
-      this.spec.redirects?.map(([original, copy]) => [copy, original]),
-    );
+    const originals = this.spec.redirects?.map(([original, copy]): [string, string] => [copy, original]);
+    return redirect(this.scratch.toVisible(real), originals);
   }
 
   isSavedOutput(written: string): boolean {
-    return this.scratch.output !== undefined && isInside(this.locate(written).real, this.scratch.output.real);
+    const [folder] = this.scratch.folders.output ?? [];
+    return folder !== undefined && isInside(this.locate(written).real, folder);
   }
 
   /** Returns a sentence to add to the error about a missing path, if there is a similar one. */
   suggestNamesake(real: string): string {
     if (tryStat(real)) return "";
     const isVisible = (file: string): boolean => orUndefined(() => this.readable(file)) !== undefined;
-    const found = findNamesake(real, isVisible) ?? findElsewhere(real, this.repository.trackedIn(this.root), isVisible);
+    const found = findNamesake(real, isVisible) ?? findElsewhere(real, this.guards.repository.trackedIn(this.root), isVisible);
     if (!found) return "";
     const unusual = /[^\S ]|\p{M}|\p{Cf}/u.exec(path.basename(found))?.[0].codePointAt(0);
     const note = unusual ? ` Its name has the character U+${unusual.toString(16).toUpperCase().padStart(4, "0")}.` : "";
@@ -120,12 +108,12 @@ export class Workspace {
   }
 
   isHidden(real: string): boolean {
-    return this.hidden.has(real);
+    return this.guards.hidden.has(real);
   }
 
   /** Whether `open` leaves out the file's credentials. Nothing else may read such a file for an agent. */
   isRedacted(real: string): boolean {
-    return this.hidden.showWithoutCredentials(real) !== undefined;
+    return this.guards.hidden.showWithoutCredentials(real) !== undefined;
   }
 
   readable(written: string): string {
@@ -143,13 +131,12 @@ export class Workspace {
     if (this.isRedacted(real)) throw new Error(whyRedacted(written, real, this.spec));
     if (isInsideAny(real, this.spec.alwaysProtected))
       throw new Error(`${written} defines this agent, and an agent may not change itself.`);
-    const controls = this.repository.controls().map((control) => control.path);
-    if (GIT_CONTROL.test(this.display(real)) || isInsideAny(real, controls)) {
+    const controls = this.guards.repository.controls().map((control) => control.path);
+    if (GIT_CONTROL.test(this.display(real)) || isInsideAny(real, controls))
       throw new Error(`${written} belongs to git's config, which an agent may not change.`);
-    }
     const { plain } = this.locate(written);
-    if (this.protectedFiles.has(plain, real)) throw new Error(whyProtected(written));
-    if (this.autoRun.has(plain, real, text)) throw new Error(whyAutoRun(written, real, this.spec));
+    if (this.guards.protected.has(plain, real)) throw new Error(whyProtected(written));
+    if (this.guards.autoRun.has(plain, real, text)) throw new Error(whyAutoRun(written, real, this.spec));
     if (real.includes(PLACEHOLDER_SUFFIX + path.sep))
       throw new Error(`${written} lies in a folder of odd's own, which an agent may not change.`);
     return real;
@@ -158,14 +145,14 @@ export class Workspace {
   /** Says which guard covers a file, by its name in the root. It follows no link, and the file need not exist. */
   explainGuard(name: string): "hidden" | "protected" | undefined {
     const file = path.join(this.root, name);
-    if (this.hidden.rules.hidesFile(file) || this.isHidden(file) || this.isRedacted(file)) return "hidden";
-    return isInsideAny(file, this.spec.alwaysProtected) || this.protectedFiles.has(file, file) ? "protected" : undefined;
+    if (this.guards.hidden.rules.hidesFile(file) || this.isHidden(file) || this.isRedacted(file)) return "hidden";
+    return isInsideAny(file, this.spec.alwaysProtected) || this.guards.protected.has(file, file) ? "protected" : undefined;
   }
 
   /** Opens a regular file. Anything else, such as a pipe, could block for ever. */
   async open(written: string): Promise<FileHandle> {
     const real = this.readable(written);
-    const redacted = this.hidden.showWithoutCredentials(real);
+    const redacted = this.guards.hidden.showWithoutCredentials(real);
     if (redacted !== undefined) return openText(redacted);
     let handle: FileHandle | undefined;
     try {
@@ -191,36 +178,31 @@ export class Workspace {
     });
   }
 
-  /**
-   * The write is atomic and goes to a new file, so it never follows a hard link. It keeps the mode, and writes through a link
-   * rather than over it.
-   */
+  /** The write is atomic and goes to a new file, so it never follows a hard link. It does follow a symbolic link. */
   write(written: string, content: string | Uint8Array): void {
     const real = this.writable(written, Buffer.from(content).toString());
     this.#explained("write", written, () => {
       // The folder of a file that is itself the declared path is not ours to put a temporary file in.
       if (!isInsideAny(path.dirname(real), this.#writableTrees)) return overwriteFile(real, content);
-      inFolder(path.dirname(real), (folder) => replaceFile(path.join(folder, path.basename(real)), content));
+      inFolder(path.dirname(real), (folder) => writeNewFile(path.join(folder, path.basename(real)), content));
     });
-    this.hidden.activity.addFile(real);
+    this.guards.hidden.activity.addFile(real);
   }
 
   get #writableTrees(): string[] {
-    return [...writablePaths(this.spec), ...this.scratch.writable];
+    return [...writablePaths(this.spec), ...this.scratch.readable];
   }
 
   #confine(written: string, key: string): string {
     const trees = [...readablePaths(this.spec), ...this.scratch.readable];
     const { plain, real } = this.locate(written);
     if (!isInsideAny(real, trees)) {
-      const how = isInsideAny(path.isAbsolute(written) ? this.scratch.toReal(plain) : plain, trees)
-        ? "leads, through a link,"
-        : "is";
+      const seemsInside = isInsideAny(path.isAbsolute(written) ? this.scratch.toReal(plain) : plain, trees);
+      const how = seemsInside ? "leads, through a link," : "is";
       throw new Error(`${written} ${how} outside the sandbox root, ${this.root}. Only ${key} in the agent file could allow it.`);
     }
-    if (this.isHidden(real) || (plain !== real && !tryStat(real)?.isDirectory() && this.hidden.rules.hidesFile(plain))) {
+    if (this.isHidden(real) || (plain !== real && !tryStat(real)?.isDirectory() && this.guards.hidden.rules.hidesFile(plain)))
       throw new Error(whyHidden(written, real, this.spec));
-    }
     return real;
   }
 

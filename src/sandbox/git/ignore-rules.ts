@@ -1,8 +1,7 @@
 import path from "node:path";
 import ignore from "ignore";
 import type { Environment } from "../../util/environment.js";
-import { orUndefined } from "../../util/errors.js";
-import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
+import { readSettingsFile } from "../files/file-system.js";
 import { findTop, type Repository } from "./repository.js";
 import { readGlobalIgnore } from "./user-settings.js";
 
@@ -36,15 +35,13 @@ export function readOuterIgnoreRules(folder: string, known: Repository, env: Env
   const top = findTop(folder);
   if (!top) return "";
   const repository = known.at(top);
-  const read = (file: string): string => String(orUndefined(() => readFileWithin(file, MAX_SETTINGS_FILE_BYTES)) ?? "");
   const folders = path.relative(top, folder).split(path.sep).filter(Boolean);
+  const read = (file: string, depth: number): string[] => moveRules(readSettingsFile(file) ?? "", folders.slice(depth));
   const common = repository.folders()?.common;
   const rules = [
     ...moveRules(readGlobalIgnore(repository, env, known.untrusted).patterns, folders),
-    ...moveRules(common ? read(path.join(common, "info/exclude")) : "", folders),
-    ...folders.flatMap((_, depth) =>
-      moveRules(read(path.join(top, ...folders.slice(0, depth), ".gitignore")), folders.slice(depth)),
-    ),
+    ...(common ? read(path.join(common, "info/exclude"), 0) : []),
+    ...folders.flatMap((_, depth) => read(path.join(top, ...folders.slice(0, depth), ".gitignore"), depth)),
   ].join("\n");
   // Rules that ignore any name, as those of a repository of dotfiles do, cannot tell work from build output.
   return matches(rules, "\u0001") ? "" : rules;

@@ -2,11 +2,10 @@ import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
-import { orUndefined } from "../../util/errors.js";
-import { readFolder, tryStat } from "../../util/files.js";
+import { findRepositoryRoot as findTop, readFolder, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside } from "../../util/paths.js";
-import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
+import { readSettingsFile } from "../files/file-system.js";
 import type { Placeholder } from "../files/placeholders.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { findProgram, trustedPath } from "../programs.js";
@@ -16,14 +15,14 @@ import { runGit } from "./run-git.js";
 export interface GitSetting {
   key: string;
   value: string;
+  /** The config file that has the setting. */
+  file?: string;
 }
 
 /** The hooks that git runs in a work tree. */
 export const HOOK_NAMES = [
-  ...["applypatch", "commit", "merge-commit", "rebase", "push", "receive", "auto-gc"].map((event) => `pre-${event}`),
-  ...["applypatch", "commit", "checkout", "merge", "receive", "update", "rewrite", "index-change"].map(
-    (event) => `post-${event}`,
-  ),
+  ...["applypatch", "commit", "merge-commit", "rebase", "push", "receive", "auto-gc"].map((on) => `pre-${on}`),
+  ...["applypatch", "commit", "checkout", "merge", "receive", "update", "rewrite", "index-change"].map((on) => `post-${on}`),
   ...["applypatch-msg", "prepare-commit-msg", "commit-msg", "update", "reference-transaction", "push-to-checkout"],
   ...["proc-receive", "sendemail-validate", "fsmonitor-watchman"],
 ];
@@ -32,9 +31,7 @@ const MAY_NAME_FILES = /hookspath|\[include|worktreeconfig/i;
 /** Most config files have none of these, and git need not be started to read them. */
 const MAY_HOLD_CREDENTIALS = /https?:\/\/\S{1,4096}@|extraheader|password|\[include/i;
 
-/** A command may have left a pipe or a huge file in the place of one of git's. */
-export const readLine = (file: string): string | undefined =>
-  orUndefined(() => (fs.statSync(file).isFile() ? readFileWithin(file, MAX_SETTINGS_FILE_BYTES).toString().trim() : undefined));
+export const readLine = (file: string): string | undefined => readSettingsFile(file)?.trim();
 const followed = (file: string): string => realPath(file) ?? file;
 const subfolders = (folder: string): string[] =>
   readFolder(folder).flatMap((entry) => (entry.isDirectory() ? [path.join(folder, entry.name)] : []));
@@ -51,16 +48,12 @@ function listSubmodules(folder: string): string[] {
   );
 }
 
-/** The nearest folder, from `file` upwards, that has a `.git`. */
-export function findTop(file: string): string | undefined {
-  if (fs.existsSync(path.join(file, ".git"))) return file;
-  return file === path.dirname(file) ? undefined : findTop(path.dirname(file));
-}
+export { findTop };
 
 /** What odd needs to know of the repository in a root. */
 export class Repository {
   readonly #tracked = new Map<string, Set<string>>();
-  #settings = once(() => this.#readSettings());
+  #settings?: GitSetting[];
   #controls?: Placeholder[];
   #hookFolders?: string[];
   readonly #others = new Map<string, { version?: number; repository: Repository }>();
@@ -89,35 +82,55 @@ export class Repository {
   });
 
   /** The config that the user's git has in the root. Of two settings with one key, the later one wins. */
-  settings(): (GitSetting & { file: string })[] {
-    return this.#settings();
+  settings(): GitSetting[] {
+    if (!this.folders() && !this.#listGlobalConfigs().length) return [];
+    this.#settings ??= this.#listConfig(this.root, []);
+    return this.#settings;
   }
 
   /** The settings that may hold credentials, of the repositories that `paths` lie in and of their submodules. */
   listSensitiveSettings(paths: readonly string[]): GitSetting[] {
     const tops = unique(paths.flatMap((file) => findTop(file) ?? []));
     return tops
-      .flatMap((top) => (top === this.root ? this : new Repository(top, this.env, this.untrusted)).listConfigFiles())
+      .flatMap((top) => this.at(top).listConfigFiles())
       .filter((file) => MAY_HOLD_CREDENTIALS.test(readLine(file) ?? ""))
-      .flatMap((file) => [
-        ...this.#git(this.root, ["config", "--file", file, "--includes", "--list", "-z"]).matchAll(/([^\n\0]+)\n?([^\0]*)\0/g),
-      ])
-      .map(([, key = "", value = ""]) => ({ key, value }));
+      .flatMap((file) => this.#listConfig(this.root, ["--file", file, "--includes"]));
   }
 
   /** The keys in one config file. Git starts outside any repository, so that another, broken config cannot stop it. */
   listConfigKeys(file: string): string[] {
-    return this.#git("/", ["config", "--file", file, "--list", "--name-only", "-z"]).split("\0").filter(Boolean);
+    return this.#listConfig("/", ["--file", file]).map(({ key }) => key);
   }
 
   /** The config files of the repository, and of its submodules and worktrees. They need not exist. */
   listConfigFiles(): string[] {
     const { repositories, worktrees } = this.#members();
-    return [...repositories, ...worktrees].flatMap((folder) => [
-      path.join(folder, "config"),
-      path.join(folder, "config.worktree"),
-    ]);
+    return [...repositories, ...worktrees].flatMap((folder) =>
+      ["config", "config.worktree"].map((name) => path.join(folder, name)),
+    );
   }
+
+  /** The files that the config includes, whatever the condition. They need not exist. */
+  listIncludes(): string[] {
+    const includes = this.#settingsThatNameFiles().filter(({ key, value }) => value && /^include(if\..*)?\.path$/.test(key));
+    return includes.map(({ file = "", value }) => this.#expand(value, path.dirname(file)));
+  }
+
+  /** The file in which a clone made with `--reference` or `--shared` names the folders whose objects it borrows. */
+  readAlternates(): { file: string; lenders: string[] } {
+    const file = path.join(this.folders()?.common ?? path.join(this.root, ".git"), "objects/info/alternates");
+    const lines = (readLine(file) ?? "").split("\n");
+    return { file, lenders: lines.filter((line) => line === path.resolve(line) && realPath(file) === file) };
+  }
+
+  /** An unpacked archive could name any repository as its lender. A real one has a commit or tag that this one has a ref to. */
+  readonly listLenders = once((): string[] =>
+    this.readAlternates().lenders.filter((lender) => {
+      if (realPath(lender) !== lender || path.basename(lender) !== "objects") return false;
+      const ids = this.#git(this.root, ["for-each-ref", "--format=%(objectname)"]);
+      return / (commit|tag) /.test(this.#git(this.root, ["cat-file", "--batch-check"], ids, lender));
+    }),
+  );
 
   /** The attributes that the user's git gives these files. A value is `set`, `unset` or a text. */
   readAttributes(names: string[]): Map<string, Record<string, string>> {
@@ -141,9 +154,8 @@ export class Repository {
   /** The hook folders, which need not exist, and the links in them to scripts elsewhere. */
   listHooks(): string[] {
     const { repositories } = this.#members();
-    this.#hookFolders ??= repositories.length
-      ? [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()]
-      : [];
+    if (!repositories.length) return [];
+    this.#hookFolders ??= [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
     const listLinks = (folder: string): string[] =>
       readFolder(folder).flatMap((entry) =>
         entry.isSymbolicLink() && HOOK_NAMES.includes(entry.name) ? [path.join(folder, entry.name)] : [],
@@ -161,13 +173,16 @@ export class Repository {
   rereadConfig(): void {
     this.#controls = undefined;
     this.#hookFolders = undefined;
-    this.#settings = once(() => this.#readSettings());
+    this.#settings = undefined;
   }
 
   /** The links on the way to git's config. */
   links(): string[] {
-    const named = this.folders() ? this.#includes() : [];
-    return linksOnTheWay([path.join(this.root, ".git"), ...named, ...this.controls().map((control) => control.path)]);
+    return linksOnTheWay([
+      path.join(this.root, ".git"),
+      ...this.listIncludes(),
+      ...this.controls().map((control) => control.path),
+    ]);
   }
 
   /** The files that git tracks below a folder, as they were when first asked for. */
@@ -222,7 +237,7 @@ export class Repository {
       ...repositories.flatMap((folder) => [file(folder, "config"), file(folder, "commondir", ".")]),
       ...worktrees.flatMap((folder) => [file(folder, "commondir", "../.."), file(folder, "gitdir")]),
       ...(perWorktree ? [...repositories, ...worktrees].map((folder) => file(folder, "config.worktree")) : []),
-      ...this.#includes().map((included) => ({ path: followed(included), blank: "" })),
+      ...this.listIncludes().map((included) => ({ path: followed(included), blank: "" })),
     ];
   }
 
@@ -232,28 +247,20 @@ export class Repository {
     return files.filter((file) => fs.existsSync(file));
   }
 
-  #settingsThatNameFiles(): (GitSetting & { file: string })[] {
-    const files = [path.join(this.folders()?.common ?? this.root, "config"), "/etc/gitconfig", ...this.#listGlobalConfigs()];
-    return files.some((file) => MAY_NAME_FILES.test(readLine(file) ?? "")) ? this.#settings() : [];
+  #settingsThatNameFiles(): GitSetting[] {
+    const common = this.folders()?.common;
+    const files = common ? [path.join(common, "config"), "/etc/gitconfig", ...this.#listGlobalConfigs()] : [];
+    return files.some((file) => MAY_NAME_FILES.test(readLine(file) ?? "")) ? this.settings() : [];
   }
 
-  #readSettings(): (GitSetting & { file: string })[] {
-    if (!this.folders() && !this.#listGlobalConfigs().length) return [];
-    const listed = this.#git(this.root, ["config", "--list", "--show-origin", "-z"]);
-    return [...listed.matchAll(/file:([^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g)].map(([, file = "", key = "", value = "true"]) => ({
-      file: path.resolve(this.root, file),
-      key,
-      value,
-    }));
+  #listConfig(folder: string, args: string[]): GitSetting[] {
+    const listed = this.#git(folder, ["config", ...args, "--list", "--show-origin", "-z"]);
+    const settings = [...listed.matchAll(/file:([^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g)];
+    return settings.map(([, file = "", key = "", value = "true"]) => ({ file: path.resolve(folder, file), key, value }));
   }
 
   #expand(value: string, folder: string): string {
     return path.resolve(folder, value.replace(/^~(?=\/)/, this.env.HOME ?? "~"));
-  }
-
-  #includes(): string[] {
-    const includes = this.#settingsThatNameFiles().filter(({ key, value }) => value && /^include(if\..*)?\.path$/.test(key));
-    return includes.map(({ file, value }) => this.#expand(value, path.dirname(file)));
   }
 
   #hooksPaths(): string[] {
@@ -265,12 +272,13 @@ export class Repository {
   }
 
   /** The repository may be one that a command made, so nothing that its config names may run. */
-  #git(folder: string, args: string[], input?: string): string {
+  #git(folder: string, args: string[], input?: string, objects?: string): string {
     const git = findProgram("git", this.env, this.untrusted);
     if (!git) return "";
     const PATH = trustedPath(this.env, this.untrusted);
     const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
-    const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+    const offline = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+    const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_OBJECT_DIRECTORY: objects, ...offline };
     // In a container the checkout is often another user's, and git would tell nothing of it.
     return String(runGit(git, ["-c", "safe.directory=*", ...args], { cwd: folder, env, input, timeout: 30_000 }).output);
   }

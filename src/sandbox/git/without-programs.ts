@@ -18,10 +18,7 @@ const COMMAND_KEYS = [
   /^(diff\.external|sequence\.editor|interactive\.difffilter|submodule\..*\.update|(diff|merge)tool\..*\.path)$/s,
   /\.(clean|smudge|process|textconv|driver|helper|program|cmd|command|defaultkeycommand)$/,
 ];
-/**
- * An agent's repository may set these keys, besides the command keys. Any other key is refused, since new versions of
- * git add commands.
- */
+/** An agent's repository may also set these keys. Any other key is refused, since new versions of git add commands. */
 const HARMLESS_KEYS = [
   /^core\.(repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode|worktree)$/,
   /^core\.(autocrlf|eol|sparsecheckout|sparsecheckoutcone|hookspath|fsmonitor)$/,

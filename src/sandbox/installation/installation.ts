@@ -5,10 +5,10 @@ import { once } from "../../util/async.js";
 import { unique } from "../../util/json.js";
 import { loaderState, usePrivateCopy } from "../../util/own-files.js";
 import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
-import { joinWords } from "../../util/words.js";
 import { resolveLinks } from "../files/file-system.js";
 import { linksOnTheWay } from "../files/protected-links.js";
-import { realPaths } from "../spec.js";
+import { listSome } from "../files/refusals.js";
+import { overlapsAny, realPaths } from "../spec.js";
 import { findRipgrep } from "./ripgrep-package.js";
 import { type Restored, SavedFiles } from "./saved-files.js";
 
@@ -52,24 +52,20 @@ function restore(): Restored {
 
 function describe({ changed, failed }: Restored, root: string): string[] {
   const outermost = changed.filter((file) => !changed.includes(path.dirname(file)));
-  const names = outermost.slice(0, 3).map((file) => (isInside(file, root) ? relativePath(root, file) : file));
-  const some = joinWords(outermost.length > 3 ? [...names, `${outermost.length - 3} more`] : names, "and");
-  const warnings = [];
-  if (changed.length)
-    warnings.push(
-      `odd's own installation changed during the run, so odd put back ${some}. ` +
-        "To keep such changes, name the path in sandbox.write.",
-    );
-  if (failed.length)
-    warnings.push(`Cannot put back ${failed[0]} in odd's own installation. Reinstall odd before you run it again.`);
-  return warnings;
+  const names = listSome(outermost.map((file) => (isInside(file, root) ? relativePath(root, file) : file)));
+  const keep = "To keep such changes, name the path in sandbox.write.";
+  return [
+    ...(names ? [`odd's own installation changed during the run, so odd put back ${names}. ${keep}`] : []),
+    ...failed
+      .slice(0, 1)
+      .map((file) => `Cannot put back ${file} in odd's own installation. Reinstall odd before you run it again.`),
+  ];
 }
 
 /** Call it before the agent's first step. Returns the function to call once its processes have ended, which gives warnings. */
 export function guardInstallation(exposure: Exposure): () => string[] {
   const { places, code } = listPlaces();
-  const isExposed = (file: string): boolean => exposure.writable.some((tree) => isInside(file, tree) || isInside(tree, file));
-  if (![...places, ...code].some(isExposed)) return () => [];
+  if (![...places, ...code].some((file) => overlapsAny(file, exposure.writable))) return () => [];
 
   if (!shared) process.once("exit", restore);
   shared ??= { saved: saveInstallation(places, code), exposures: [], running: 0 };

@@ -1,8 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { HostRefused } from "../../net/egress.js";
-import { covers, plainHost } from "../../net/hosts.js";
+import { covers, toEndpoint } from "../../net/hosts.js";
 import type { HttpRequest } from "../../net/http.js";
-import { getPort } from "../../net/proxies.js";
 
 /** Whether a header, in lower case, is about one connection, and so ends at a proxy. */
 export const isHopByHop = (name: string): boolean =>
@@ -12,10 +11,7 @@ export const listEndToEndHeaders = ({ headers }: IncomingMessage): OutgoingHttpH
   Object.fromEntries(Object.entries(headers).filter(([name]) => !isHopByHop(name)));
 
 /** A command's request as the proxy sends it on. It is aborted when the command stops waiting. */
-export function copyRequest(
-  request: IncomingMessage,
-  response: ServerResponse,
-): Pick<HttpRequest, "method" | "body" | "signal"> & { headers: OutgoingHttpHeaders } {
+export function copyRequest(request: IncomingMessage, response: ServerResponse): Omit<HttpRequest, "url" | "env"> {
   const gone = new AbortController();
   response.on("close", () => gone.abort());
   const isChunked = request.headers["transfer-encoding"] !== undefined;
@@ -29,8 +25,7 @@ export function copyRequest(
 export function locateInTunnel({ url: target = "", headers }: IncomingMessage, tunnel: URL): URL {
   const origin = `https://${headers.host ?? tunnel.host}`;
   const named = URL.canParse(origin) && target.startsWith("/") ? new URL(origin) : undefined;
-  const toRule = (url: URL) => ({ host: plainHost(url.hostname), port: getPort(url) });
-  if (!named || !covers(toRule(tunnel), toRule(named)))
+  if (!named || !covers(toEndpoint(tunnel), toEndpoint(named)))
     throw new HostRefused(`The sandbox refused a request to ${tunnel.host} that names another host.`);
   return new URL(named.origin + target);
 }

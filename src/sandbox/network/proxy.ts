@@ -40,21 +40,19 @@ export class HostProxy {
     this.#server.on("connect", (request, client, head) => {
       this.#tunnel(request, client, head).catch((error: unknown) => {
         const [status, text] = this.#answerTo(error, request);
-        client.end(
-          `HTTP/1.1 ${status} ${text.replace(/[^ -~]/g, "")}\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`,
-        );
+        const reason = text.replace(/[^ -~]/g, "");
+        client.end(`HTTP/1.1 ${status} ${reason}\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`);
       });
     });
   }
 
-  listen(socket: string): Promise<void> {
-    if (Buffer.byteLength(socket) > MAX_SOCKET_PATH) {
+  async listen(socket: string): Promise<void> {
+    if (Buffer.byteLength(socket) > MAX_SOCKET_PATH)
       throw new UserError(`${socket} is too long a path for the proxy's socket.`, "Set TMPDIR to a shorter one.");
-    }
-    return new Promise((resolve, reject) => this.#server.once("error", reject).listen(socket, resolve));
+    await once(this.#server.listen(socket), "listening");
   }
 
-  /** What was refused or out of reach since this was last asked. Most programs do not show a proxy's answer. */
+  /** Returns the refusals and failures since the last call. Most programs do not show a proxy's answer. */
   takeFailures(): string[] {
     const failures = [...this.#failures];
     this.#failures.clear();
@@ -67,13 +65,9 @@ export class HostProxy {
     for (const socket of this.#sockets) socket.destroy();
   }
 
-  #locate(request: http.IncomingMessage): URL {
-    const tunnel = this.#decrypted.get(request.socket);
-    return tunnel ? locateInTunnel(request, tunnel) : new URL(request.url ?? "");
-  }
-
   async #forward(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
-    const url = this.#locate(request);
+    const tunnel = this.#decrypted.get(request.socket);
+    const url = tunnel ? locateInTunnel(request, tunnel) : new URL(request.url ?? "");
     const route = resolveNetworkRoute(url, this.listHosts(), this.env);
     if (this.interceptor?.handles(url)) return this.interceptor.forward(url, route, request, response);
     const answer = await send({ url, ...copyRequest(request, response), ...route });

@@ -37,9 +37,7 @@ export class Pipes {
     this.#free.push(pipe);
   }
 
-  /**
-   * Returns a new file for a long output. The oldest files are removed, so that no command can fill the disk this way.
-   */
+  /** Returns a new file for a long output. The oldest files are removed, so that no command can fill the disk this way. */
   newSavedFile(): string {
     const file = path.join(this.folder, `${++this.#savedEver}.txt`);
     if (this.#saved.push(file) > MAX_SAVED_FILES) fs.rmSync(this.#saved.shift() ?? "", { force: true });

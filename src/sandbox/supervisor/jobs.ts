@@ -1,15 +1,16 @@
 import type { ChildProcess } from "node:child_process";
 import fs from "node:fs";
 import { constants } from "node:os";
+import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EndsCollector } from "../../core/ends.js";
 import { errorCode, errorReason, orUndefined } from "../../util/errors.js";
 import { readFolderNames } from "../../util/files.js";
 import type { Capture } from "./capture.js";
-import { Launcher } from "./launcher.js";
-import { type Exit, type Output, type SupervisorEvent, type SupervisorRequest, WATCHED_BYTES } from "./protocol.js";
+import { Launcher, sendScript } from "./launcher.js";
+import { type Exit, type Output, type StartRequest, type SupervisorEvent, WATCHED_BYTES } from "./protocol.js";
 
-type Start = Extract<SupervisorRequest, { op: "run" | "open" | "background" }>;
+type Start<Op = StartRequest["op"]> = Extract<StartRequest, { op: Op }> & { id: number };
 
 /** The time between SIGTERM and SIGKILL. */
 const GRACE_MS = 500;
@@ -22,31 +23,37 @@ const WATCH_INTERVAL_MS = 100;
 const NO_OUTPUT: Output = { head: "", tail: "", bytes: 0, lineEnds: 0, hasInvalidBytes: false };
 
 const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => orUndefined(() => process.kill(-pid, signal)) ?? false;
-const exitCode = (code: number | null, signal: NodeJS.Signals | null): number =>
-  code ?? 128 + (signal ? constants.signals[signal] : 0);
+const listProcesses = (): number[] => readFolderNames("/proc").map(Number).filter(Boolean);
+
+function toExit(code: number | null, signal: NodeJS.Signals | null, rest: Partial<Exit>): Exit {
+  return {
+    code: code ?? 128 + (signal ? constants.signals[signal] : 0),
+    timedOut: false,
+    stdout: NO_OUTPUT,
+    stderr: NO_OUTPUT,
+    ...rest,
+  };
+}
 
 async function waitForGroup(pid: number, timeoutMs: number): Promise<void> {
   for (let waited = 0; waited < timeoutMs && signalGroup(pid, 0); waited += POLL_INTERVAL_MS) await sleep(POLL_INTERVAL_MS);
 }
 
-/** The shell dies at once, but what it started may need time, as git does to remove its locks. */
-async function endGroup(pid: number): Promise<void> {
-  signalGroup(pid, "SIGTERM");
+async function endGroup(pid: number, { stdin }: ChildProcess): Promise<void> {
+  // Only a server has an input that odd writes to.
+  stdin?.end();
+  if (stdin) await waitForGroup(pid, SERVER_EXIT_TIMEOUT_MS);
+  // The shell dies at once, but what it started may need time, as git does to remove its locks.
+  if (!signalGroup(pid, "SIGTERM")) return;
   await waitForGroup(pid, GRACE_MS);
   signalGroup(pid, "SIGKILL");
-}
-
-async function endServer(pid: number, { stdin }: ChildProcess): Promise<void> {
-  stdin?.end();
-  await waitForGroup(pid, SERVER_EXIT_TIMEOUT_MS);
-  if (signalGroup(pid, 0)) await endGroup(pid);
 }
 
 function failedToStart({ argv: [program], cwd }: Start, error: unknown): Exit {
   const isMissing = errorCode(error) === "ENOENT" && fs.existsSync(cwd);
   const reason = errorCode(error) === "E2BIG" ? "the command is too long; write it to a file, and run that" : errorReason(error);
   const head = `${program}: ${isMissing ? "command not found" : reason}\n`;
-  return { code: isMissing ? 127 : 126, timedOut: false, stdout: NO_OUTPUT, stderr: { ...NO_OUTPUT, head, bytes: head.length } };
+  return toExit(isMissing ? 127 : 126, null, { stderr: { ...NO_OUTPUT, head, bytes: head.length } });
 }
 
 /** The processes of one sandbox, each in a process group of its own. */
@@ -54,7 +61,6 @@ export class Jobs {
   readonly #launcher: Launcher;
   readonly #running = new Map<number, ChildProcess>();
   readonly #ending = new Map<number, Promise<void>>();
-  readonly #servers = new WeakSet<ChildProcess>();
   readonly #groups = new Set<number>();
 
   constructor(
@@ -65,12 +71,16 @@ export class Jobs {
   }
 
   start(request: Start): void {
+    const fail = (error: unknown): void => this.#finish(request.id, failedToStart(request, error));
     try {
-      if (request.op === "run") this.#run(request);
-      else if (request.op === "background") this.#runInBackground(request);
-      else this.#open(request);
+      if (request.script?.includes("\0")) throw new Error("a command cannot hold a NUL character");
+      const child = this.#launch(request).on("error", fail);
+      sendScript(child, request);
+      if (child.pid) this.#groups.add(child.pid);
+      // A background command is not listed as running, so its group counts as a process that was left behind.
+      if (request.op !== "background") this.#running.set(request.id, child);
     } catch (error) {
-      this.#finish(request.id, failedToStart(request, error));
+      fail(error);
     }
   }
 
@@ -80,22 +90,24 @@ export class Jobs {
 
   kill(id: number): void {
     const child = this.#running.get(id);
-    if (!child?.pid || this.#ending.has(id)) return;
-    this.#ending.set(id, this.#servers.has(child) ? endServer(child.pid, child) : endGroup(child.pid));
+    if (child?.pid && !this.#ending.has(id)) this.#ending.set(id, endGroup(child.pid, child));
   }
 
   /** A daemon has left its group, but it still carries the variable that every command is given. */
   endAll(): void {
     for (const pid of this.#groups) signalGroup(pid, "SIGKILL");
     const mark = `ODD_OUTPUT=${this.io}\0`;
-    for (const pid of orUndefined(() => fs.readdirSync("/proc"))?.filter((name) => /^\d+$/.test(name)) ?? []) {
-      orUndefined(() => fs.readFileSync(`/proc/${pid}/environ`).includes(mark) && process.kill(Number(pid), "SIGKILL"));
-    }
+    for (const pid of listProcesses())
+      orUndefined(() => fs.readFileSync(`/proc/${pid}/environ`).includes(mark) && process.kill(pid, "SIGKILL"));
   }
 
-  #run(request: Extract<SupervisorRequest, { op: "run" }>): void {
+  #launch(request: Start): ChildProcess {
+    if (request.op === "run") return this.#run(request);
+    return request.op === "open" ? this.#open(request) : this.#runInBackground(request);
+  }
+
+  #run(request: Start<"run">): ChildProcess {
     const { child, stdout, stderr } = this.#launcher.run(request);
-    this.#track(request, child);
     if (request.isWatched) this.#watch(request.id, [stdout, stderr]);
     let timedOut = false;
     const timer = setTimeout(() => {
@@ -105,11 +117,11 @@ export class Jobs {
     const drain = (): boolean => [stdout.drain(), stderr.drain()].every(Boolean);
 
     child.on("error", () => clearTimeout(timer));
-    child.on("exit", (code, signal) => {
+    return child.on("exit", (code, signal) => {
       clearTimeout(timer);
       const finish = (): void => {
         drain();
-        this.#finish(request.id, { code: exitCode(code, signal), timedOut, stdout: stdout.finish(), stderr: stderr.finish() });
+        this.#finish(request.id, toExit(code, signal, { timedOut, stdout: stdout.finish(), stderr: stderr.finish() }));
         orUndefined(() => this.#launcher.expectAnother(request));
       };
       const ending = this.#ending.get(request.id);
@@ -135,43 +147,30 @@ export class Jobs {
       };
   }
 
-  /** The command is not listed as running, so its group counts as a process that was left in the background. */
-  #runInBackground(request: Extract<SupervisorRequest, { op: "background" }>): void {
-    const { child, closeLog } = this.#launcher.runInBackground(request);
-    child.on("error", (error) => this.#finish(request.id, failedToStart(request, error)));
-    child.on("exit", (code, signal) =>
-      this.#finish(request.id, {
-        code: exitCode(code, signal),
-        timedOut: false,
-        stdout: { ...NO_OUTPUT, tail: closeLog() },
-        stderr: NO_OUTPUT,
-      }),
-    );
-    if (!child.pid) return;
-    this.#groups.add(child.pid);
-    this.emit({ id: request.id, text: String(child.pid) });
+  /** The end of the log is read through the descriptor, since a command may have replaced the file. */
+  #runInBackground(request: Start<"background">): ChildProcess {
+    const fd = fs.openSync(path.join(this.io, request.log), "a+");
+    const child = this.#launcher.spawn(request, ["ignore", fd, fd]);
+    if (child.pid) this.emit({ id: request.id, text: String(child.pid) });
+    return child.on("exit", (code, signal) => {
+      const tail = Buffer.alloc(WATCHED_BYTES);
+      const size = orUndefined(() => fs.readSync(fd, tail, { position: Math.max(0, fs.fstatSync(fd).size - WATCHED_BYTES) }));
+      fs.closeSync(fd);
+      this.#finish(request.id, toExit(code, signal, { stdout: { ...NO_OUTPUT, tail: tail.toString("utf8", 0, size ?? 0) } }));
+    });
   }
 
-  #open(request: Start): void {
-    const child = this.#launcher.open(request);
-    this.#servers.add(child);
-    this.#track(request, child);
+  #open(request: Start): ChildProcess {
+    const child = this.#launcher.spawn(request, ["pipe", "pipe", "pipe"]);
     const stderr = new EndsCollector();
     child.stdin?.on("error", () => {});
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.emit({ id: request.id, text }));
     child.stderr?.on("data", (chunk: Buffer) => stderr.add(chunk));
-    child.on("exit", (code, signal) => {
-      setTimeout(() => {
-        if (child.pid) signalGroup(child.pid, "SIGKILL");
-        this.#finish(request.id, { code: exitCode(code, signal), timedOut: false, stdout: NO_OUTPUT, stderr: stderr.finish() });
-      }, LATE_OUTPUT_MS);
+    return child.on("exit", async (code, signal) => {
+      await sleep(LATE_OUTPUT_MS);
+      if (child.pid) signalGroup(child.pid, "SIGKILL");
+      this.#finish(request.id, toExit(code, signal, { stderr: stderr.finish() }));
     });
-  }
-
-  #track(request: Start, child: ChildProcess): void {
-    child.on("error", (error) => this.#finish(request.id, failedToStart(request, error)));
-    this.#running.set(request.id, child);
-    if (child.pid) this.#groups.add(child.pid);
   }
 
   #finish(id: number, exit: Exit): void {
@@ -187,7 +186,6 @@ export class Jobs {
     const running = [...this.#running.values()].map(({ pid }) => pid);
     if ([...this.#groups].some((group) => !running.includes(group))) return true;
     if (process.ppid !== 1 || running.length) return false;
-    const own = [1, process.pid, this.#launcher.sparePid];
-    return readFolderNames("/proc").some((name) => /^\d+$/.test(name) && !own.includes(Number(name)));
+    return listProcesses().some((pid) => ![1, process.pid, this.#launcher.sparePid].includes(pid));
   }
 }

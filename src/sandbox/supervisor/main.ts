@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import { orUndefined } from "../../util/errors.js";
 import { Jobs } from "./jobs.js";
-import { onLines, type SupervisorEvent, type SupervisorRequest, type SupervisorSettings } from "./protocol.js";
+import { onLines, type SupervisorEvent, type SupervisorRequest } from "./protocol.js";
 import { addProxyVariables, startRelay } from "./relay.js";
 
 const CLOSE_ON_EXEC = 0o2000000;
@@ -17,28 +17,26 @@ function closeInherited(): void {
 }
 
 closeInherited();
-const settings: SupervisorSettings = JSON.parse(process.argv[2] ?? "");
 // `pkill node` is a common way to stop a dev server.
 process.title = "odd-supervisor";
 // Without a listener this signal opens Node's debugger to whoever sent it.
 process.on("SIGUSR1", () => {});
 
 const emit = (message: SupervisorEvent): void => void process.stdout.write(`${JSON.stringify(message)}\n`);
-const jobs = new Jobs(settings.io, emit);
+const jobs = new Jobs(process.argv[2] ?? "", emit);
 
 process.on("exit", () => jobs.endAll());
 for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => process.exit(1));
 process.stdout.on("error", () => process.exit(1));
 
-let relaying = startRelay(settings.proxy);
+let relay = { key: "", env: Promise.resolve({}) };
 onLines(process.stdin, (line) => {
   const request: SupervisorRequest = JSON.parse(line);
-  if (request.op === "relay") {
-    relaying = relaying.then(() => startRelay(request.proxy));
-    return;
-  }
+  const wanted = "argv" in request ? request.relay : undefined;
+  const key = JSON.stringify(wanted);
+  if (wanted && key !== relay.key) relay = { key, env: relay.env.then(() => startRelay(wanted)) };
   // Each request waits for the relay, so the requests stay in order.
-  void relaying.then((proxyEnv) => {
+  void relay.env.then((proxyEnv) => {
     if (request.op === "write") jobs.write(request.id, request.text);
     else if (request.op === "kill") jobs.kill(request.id);
     else jobs.start({ ...request, env: addProxyVariables(request.env, proxyEnv) });

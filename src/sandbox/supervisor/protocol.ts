@@ -2,22 +2,23 @@
 import type { Readable } from "node:stream";
 import type { Ends } from "../../core/ends.js";
 
-export interface SupervisorSettings {
-  /** A folder for pipes and long output. */
-  io: string;
-  /** The socket of odd's proxy, and the ports of the host's loopback to offer through it. */
-  proxy?: { socket: string; ports: number[] };
+/** The socket of odd's proxy, and the ports of the host's loopback to offer through it. */
+export interface Relay {
+  socket: string;
+  ports: number[];
 }
 
 export interface Process {
   argv: string[];
+  /** This is the script for a bash that runs `AWAIT_SCRIPT`. */
+  script?: string;
   cwd: string;
   env: Record<string, string>;
+  /** Each request names the relay, so that a newly allowed host needs no restart, which would end the background processes. */
+  relay?: Relay;
 }
 
 export interface Run extends Process {
-  /** This is the script for a bash that runs `AWAIT_SCRIPT`. */
-  script?: string;
   stdin?: string;
   timeoutMs: number;
   /** How much to keep of the end of each output, where the usual amount is too little. */
@@ -26,22 +27,18 @@ export interface Run extends Process {
   isWatched?: boolean;
 }
 
-/** A command that nobody waits for. Its one `text` event carries its process id, and its exit has the end of the log. */
-export interface Background extends Process, Pick<Run, "script"> {
-  /** The name of the file in `$ODD_OUTPUT` that gets both outputs. */
-  log: string;
-}
-
-export type SupervisorRequest = { id: number } & (
+export type StartRequest =
   | ({ op: "run" } & Run)
   /** This starts a long-running process, such as an MCP server. */
   | ({ op: "open" } & Process)
-  | ({ op: "background" } & Background)
-  /** This opens the way to odd's proxy for later commands, or offers more ports through it. */
-  | { op: "relay"; proxy: SupervisorSettings["proxy"] }
-  | { op: "write"; text: string }
-  | { op: "kill" }
-);
+  /**
+   * This starts a command that nobody waits for. Both outputs go to the file `log` in `$ODD_OUTPUT`. Its one `text` event
+   * carries its process id, and its exit has the end of the log.
+   */
+  | ({ op: "background"; log: string } & Process);
+
+export type ControlRequest = { op: "write"; text: string } | { op: "kill" };
+export type SupervisorRequest = { id: number } & (StartRequest | ControlRequest);
 
 export interface Output extends Ends {
   /** The name of the file in `$ODD_OUTPUT` that holds a long output. */

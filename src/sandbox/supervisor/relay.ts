@@ -1,6 +1,6 @@
 import net from "node:net";
 import { splice } from "../../net/splice.js";
-import type { SupervisorSettings } from "./protocol.js";
+import type { Relay } from "./protocol.js";
 
 function listen(port: number, onConnection: (client: net.Socket) => void): Promise<number | undefined> {
   return new Promise((resolve) => {
@@ -23,22 +23,15 @@ function forward(client: net.Socket, socket: string, port: number): void {
   });
 }
 
-/**
- * Programs speak to a proxy over TCP, and only a Unix socket leads out of the sandbox. Returns the variables that point to it.
- */
-export async function startRelay(proxy: SupervisorSettings["proxy"]): Promise<Record<string, string>> {
-  if (!proxy) return {};
-  await Promise.all(proxy.ports.map((port) => listen(port, (client) => forward(client, proxy.socket, port))));
-  const port = await listen(0, (client) => splice(client, net.connect({ path: proxy.socket, allowHalfOpen: true })));
+/** Programs speak to a proxy over TCP, and only a Unix socket leads out of the sandbox. Returns the variables that name the relay. */
+export async function startRelay({ socket, ports }: Relay): Promise<Record<string, string>> {
+  await Promise.all(ports.map((port) => listen(port, (client) => forward(client, socket, port))));
+  const port = await listen(0, (client) => splice(client, net.connect({ path: socket, allowHalfOpen: true })));
   const url = `http://127.0.0.1:${port}`;
-  const local = "localhost,127.0.0.1,::1";
+  const proxies = { HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "localhost,127.0.0.1,::1" };
   return {
-    HTTP_PROXY: url,
-    HTTPS_PROXY: url,
-    NO_PROXY: local,
-    http_proxy: url,
-    https_proxy: url,
-    no_proxy: local,
+    ...proxies,
+    ...Object.fromEntries(Object.entries(proxies).map(([name, value]) => [name.toLowerCase(), value])),
     NODE_USE_ENV_PROXY: "1",
     JAVA_TOOL_OPTIONS: [
       ...["http", "https"].flatMap((scheme) => [`-D${scheme}.proxyHost=127.0.0.1`, `-D${scheme}.proxyPort=${port}`]),

@@ -1,0 +1,51 @@
+import fs from "node:fs";
+import path from "node:path";
+import { orUndefined } from "../../util/errors.js";
+import { inFolder } from "./pinned.js";
+import { listSome } from "./refusals.js";
+
+/** Tools keep their caches and settings under these names. */
+const TOOL_ENTRY = /^(\.|go$|hsperfdata_)/;
+
+/**
+ * The root's parent cannot be read-only where it is the sandbox's own /tmp or HOME. So a write beside the root succeeds, and
+ * does not reach the user's folder. This class finds such writes, to tell the model and to keep them for the user.
+ */
+export class BesideRoot {
+  readonly #seen = new Set<string>();
+  readonly #written: string[] = [];
+
+  /** `folder` is where the root's parent really is. */
+  constructor(
+    private readonly root: string,
+    private readonly folder: string,
+  ) {}
+
+  /** Returns the names that have appeared since the last call. */
+  takeNewNames(): string[] {
+    const names = orUndefined(() => inFolder(this.folder, (folder) => fs.readdirSync(folder))) ?? [];
+    return names.filter((name) => !TOOL_ENTRY.test(name) && !this.#seen.has(name) && this.#seen.add(name));
+  }
+
+  /** Call it after each command. It returns what to tell the model. A command that names /tmp means to write there. */
+  check(command: string): string[] {
+    const parent = path.dirname(this.root);
+    const names = this.takeNewNames();
+    if (!names.length || (parent === "/tmp" && /\/tmp\b/.test(command.replaceAll(this.root, "")))) return [];
+    this.#written.push(...names);
+    const fix = "Move the work into the root. To write beside the root, add the path to sandbox.write in the agent file.";
+    return [`${listSome(names)} in ${parent} did not reach the user's folder: commands have a ${parent} of their own. ${fix}`];
+  }
+
+  /** Moves what is still there into a new folder, and returns what to tell the user. Call it once no command is left. */
+  keep(temporaryFolder: string): string | undefined {
+    const move = (folder: string): string | undefined => {
+      const names = this.#written.filter((name) => fs.existsSync(path.join(folder, name)));
+      if (!names.length) return undefined;
+      const kept = fs.mkdtempSync(path.join(temporaryFolder, "odd-kept-"));
+      for (const name of names) fs.renameSync(path.join(folder, name), path.join(kept, name));
+      return `A command wrote ${listSome(names)} beside the root, which sandbox.write does not allow. odd kept that in ${kept}.`;
+    };
+    return orUndefined(() => inFolder(this.folder, move));
+  }
+}
