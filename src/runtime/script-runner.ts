@@ -3,7 +3,7 @@ import { findNamedScripts } from "../config/named-scripts.js";
 import { splitScript } from "../permissions/shell-parts.js";
 import { readSettingsFile } from "../sandbox/files/file-system.js";
 import { type Finished, Sandbox } from "../sandbox/sandbox.js";
-import { type RunScript, runTimed, type Script } from "../tools/run-command.js";
+import { type RunScript, runTimed } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
 import { UserError } from "../util/errors.js";
 import { formatCommand } from "../util/plain-text.js";
@@ -93,7 +93,7 @@ async function requireGuardVariables(run: string, lost: string[]): Promise<void>
 
 /** The runner takes the credential lock, records changes for undo, and runs the script under `bash -e -o pipefail`. */
 export function createScriptRunner(host: ScriptHost): RunScript {
-  return (script: Script & { isGuard?: boolean }, { thread, signal }) =>
+  return (script, { thread, signal }) =>
     withSandbox(script.credentials ?? [], host, signal, async (sandbox) => {
       const { run, timeout, onStart, isGuard } = script;
       const env = { ...host.commandEnv, ...script.env };

@@ -36,6 +36,18 @@ test("a guard in a file is not passed by a value that is too long for its variab
   expect([result.error, project.exists("root/a")]).toEqual([expect.stringContaining("too long"), false]);
 });
 
+test("a guard is not passed by an input that is too long, however deep in its scripts it is read", async () => {
+  const project = new Project({
+    "root/outer.sh": "sh inner.sh",
+    "root/inner.sh": 'case "$ODD_INPUT_NOTES" in *forbidden*) exit 1;; esac',
+    "notes.txt": "forbidden".padEnd(200_000, "x"),
+  });
+  const agent = { inputs: { notes: {} }, hooks: { before_tool: [{ run: "sh outer.sh" }] } };
+  const args = ["Go.", "--input", "notes=@notes.txt"];
+  const [result] = await project.calls([["write", { path: "a", content: "" }]], agent, { args });
+  expect([result.error, project.exists("root/a")]).toEqual([expect.stringContaining("unset ODD_INPUT_NOTES;"), false]);
+});
+
 test("a step does not take an input that is too long for an empty one", async () => {
   const steps = [{ run: "echo first > log" }, { run: 'echo "$ODD_INPUT_NOTES" > log' }];
   const harness = new WorkflowHarness({ inputs: { notes: {} }, steps });

@@ -77,7 +77,7 @@ describe.skipIf(!has.bubblewrap)("git", () => {
   });
 
   function withLender(setup) {
-    const project = new Project();
+    const project = new Project({ "home/.gitconfig": IDENTITY });
     project.sh(`git init -q lender; git -C lender commit -qm first --allow-empty; ${setup}`);
     return { project, objects: project.path("lender/.git/objects") };
   }

@@ -159,6 +159,16 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(await out("cat a/b/.netrc")).toBe("");
   });
 
+  test("read no secret after a resume that they have moved or added to git, and keep their own", async () => {
+    const project = setUp({ ".aws/credentials": DUMMY, ".netrc": DUMMY, "web/.npmrc": NPMRC });
+    const add = (name) => `git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),${name}`;
+    const change = call("shell", { command: `mv .aws plain; ${add(".netrc")}; ${add("web/.npmrc")}; echo own > own.tfstate` });
+    const look = call("shell", { command: "git ls-files; cat plain/credentials .netrc web/.npmrc own.tfstate" });
+    const { requests } = await project.run([change, "Done.", look, "Done."], { sandbox: ISOLATED });
+    await project.odd(["resume", "last", "Look."]);
+    expect(requests.at(-1).results.at(-1).stdout).toBe(`.netrc\nweb/.npmrc\n${SHOWN}own\n`);
+  });
+
   test("see an .npmrc without its credentials, also after they move its folder, and git does not add it", async () => {
     const { out, call, sandbox } = toolsIn(setUp({ "web/.npmrc": NPMRC }), ISOLATED);
     expect(await out("cat web/.npmrc; git add -A; git ls-files; mv web moved")).toBe(SHOWN);

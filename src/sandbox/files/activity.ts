@@ -33,6 +33,7 @@ export class Activity {
     else if (event.type === "step.ended") this.#end(event.position, event.at);
     else if (event.type === "run.ended") this.endAll(event.at);
     else if (event.type === "run.started") this.endAll();
+    else if (event.type === "files.hidden") for (const { identity, path } of event.files) this.hidden.set(identity, path);
     this.#lastEventAt = event.at;
   }
 
