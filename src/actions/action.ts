@@ -1,5 +1,6 @@
 // What every kind of action implements: a request that a file declares, and each action that comes with odd.
 import type { Prepared, Receipt, ShownRequest } from "../core/action-state.js";
+import type { Reference } from "../expressions/template.js";
 import type { Environment } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
 
@@ -11,6 +12,9 @@ interface ActionVariables {
   refuseRedirect(steering: readonly string[], secrets: readonly string[]): void;
 }
 
+/** Returns the value of an expression, or undefined for an optional argument that was not given. */
+export type LookUp = (reference: Reference) => unknown;
+
 /** What is known of an action before the model proposes it. */
 export interface ActionSetup {
   name: string;
@@ -20,6 +24,7 @@ export interface ActionSetup {
   variables: ActionVariables;
   /** A proposal has these, and its Markdown arguments have already been made safe. */
   args?: JsonObject;
+  lookUp: LookUp;
 }
 
 /** One proposal of an action. */
@@ -46,12 +51,11 @@ export interface ActionContext extends ActionSetup {
 /** A patch that applies at the top of the repository, and the files that it touches. */
 export type Publication = { patch: string; files: string[] };
 
-export interface Git {
-  run(args: string[], options: { input?: string; env?: Environment; signal?: AbortSignal }): Promise<{ toString(): string }>;
-}
+/** Runs git, and returns its trimmed output. */
+export type Git = (args: string[], options: { input?: string; env: Environment; signal: AbortSignal }) => Promise<string>;
 
 export interface Action {
-  description: string;
+  description?: string;
   /** A JSON Schema for `with`. */
   optionsSchema?: JsonObject;
   /** Returns the JSON Schema of the arguments. `odd explain` passes options that still hold their expressions. */
@@ -68,8 +72,8 @@ export interface Action {
   prepare?(context: ActionContext): Promise<Prepared>;
   /** Returns the request as a person approves it. It holds no secret, and must not throw for a missing variable. */
   show(context: ActionContext): ShownRequest;
-  /** Looks for what a try with an unknown outcome has written. A receipt settles the action without a person. */
+  /** Looks for what an earlier try has written. A receipt settles the action without a person. */
   find?(context: ActionContext): Promise<Receipt | undefined>;
-  /** `isRepeat` is true if an earlier try has failed or is unknown. It may throw only if it has written nothing. */
-  send(context: ActionContext, isRepeat: boolean): Promise<Receipt>;
+  /** This may throw only if it has written nothing. */
+  send(context: ActionContext): Promise<Receipt>;
 }

@@ -1,9 +1,10 @@
 // The action that a file declares with `request`: one HTTP request, filled in from a template.
-import type { Receipt, ShownRequest } from "../core/action-state.js";
-import { fill, findExpressions, findWholeExpression, type Reference } from "../expressions/template.js";
-import { type JsonRequest, type JsonResponse, sendJson } from "../net/send-json.js";
+import { fill, findExpressions, findWholeExpression, listVariables } from "../expressions/template.js";
+import { checkAddress, type JsonResponse, sendJson } from "../net/send-json.js";
+import { UserError } from "../util/errors.js";
 import { asText, isObject, type JsonObject, mapValues } from "../util/json.js";
 import { quote } from "../util/words.js";
+import type { Action, LookUp } from "./action.js";
 
 export interface RequestTemplate {
   method: string;
@@ -12,10 +13,7 @@ export interface RequestTemplate {
   json?: unknown;
 }
 
-/** Returns the value of an expression, or undefined for an optional argument that was not given. */
-export type LookUp = (reference: Reference) => unknown;
-
-type Transport = Pick<JsonRequest, "env" | "signal" | "redact">;
+type Declaration = RequestTemplate & { parameters?: JsonObject; markdown: string[] };
 
 /** No encoded value holds this character, so it can mark the places where one was filled in. */
 const MARK = "\0";
@@ -50,20 +48,32 @@ function fillUrl(template: string, lookUp: LookUp): string {
   throw new Error(`A part of the address would be ${quote(wrong)}. ${names.join(" and ")} must not be empty, "." or "..".`);
 }
 
-export function fillRequest({ method, url, json }: RequestTemplate, lookUp: LookUp): ShownRequest {
-  const body = fillJson(json, lookUp);
-  return { method, url: fillUrl(url, lookUp), ...(body !== undefined && { body }) };
-}
-
 function findUrl({ json, headers }: JsonResponse): string | undefined {
   const candidates = [...URL_FIELDS.map((field) => (json as JsonObject | undefined)?.[field]), headers.location];
   return candidates.find((each): each is string => typeof each === "string" && /^https?:\/\/\S+$/.test(each));
 }
 
-export async function sendRequest(template: RequestTemplate, lookUp: LookUp, transport: Transport): Promise<Receipt> {
-  const { method, url, body } = fillRequest(template, lookUp);
-  const headers = mapValues(template.headers, (value) => fillText(value, lookUp).trim());
-  const response = await sendJson({ method, url, headers, json: body, ...transport });
-  if (response.outcome !== "done") return { status: response.outcome, error: response.problem };
-  return { status: "done", url: findUrl(response), output: response.json ?? null };
+/** `secrets` are the variables that must not go astray, and `redact` takes their values out of a response. */
+export function defineRequest(declaration: Declaration, secrets: string[], redact: (text: string) => string): Action {
+  const { method, url, json, headers: written, parameters = {}, markdown } = declaration;
+  return {
+    markdown,
+    getParameters: () => parameters,
+    show: ({ lookUp }) => ({ method, url: fillUrl(url, lookUp), body: fillJson(json, lookUp) }),
+    listEndpoints: ({ args, lookUp }) => (args ? [fillUrl(url, lookUp)] : []),
+    requireVariables({ name, variables, lookUp }) {
+      variables.refuseRedirect(listVariables(url), secrets);
+      const address = fillUrl(url, lookUp);
+      // A step may still give an input that the address needs.
+      const wrong = !/^[^/]*(\/\/[^/]*)?(\$\{\{|%24%7B%7B)/.test(address) && checkAddress(address);
+      if (wrong) throw new UserError(`The address of the action "${name}" ${wrong}.`, `Fix what ${url} gives.`);
+    },
+    async send({ lookUp, variables: { env }, signal }) {
+      const headers = mapValues(written, (value) => fillText(value, lookUp).trim());
+      const request = { method, url: fillUrl(url, lookUp), headers, json: fillJson(json, lookUp) };
+      const response = await sendJson({ ...request, env, signal, redact });
+      if (response.outcome !== "done") return { status: response.outcome, error: response.problem };
+      return { status: "done", url: findUrl(response), output: response.json ?? null };
+    },
+  };
 }

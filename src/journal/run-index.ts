@@ -34,59 +34,38 @@ function writeText(file: string, text: string): void {
   });
 }
 
-/** The entries of the runs that started on one day. Each is a line of id, stamp, status and summary, with tabs between them. */
+/** The entries of the runs that started on one day. Each is a line of the id, a tab, and the entry's JSON unless that is long. */
 class IndexPage {
-  readonly #entries = new Map<string, string[]>();
+  readonly #entries = new Map<string, string>();
   #hasChanged = false;
 
   constructor(
     private readonly store: RunStore,
     readonly name: string,
   ) {
-    for (const line of readText(locate(store, name)).split("\n")) {
-      const fields = line.split("\t");
-      if (fields.length === 4) this.#entries.set(fields[0] as string, fields);
-    }
+    const lines = readText(locate(store, name)).matchAll(/([^\t\n]+)\t([^\n]*)\n/g);
+    for (const [, id = "", json = ""] of lines) this.#entries.set(id, json);
   }
 
-  /** Gives a run's status without parsing its summary, which is what makes a filter by status fast. */
-  findStatus(id: string, stamp: string): string | undefined {
-    const entry = this.#entries.get(id);
-    return entry?.[1] === stamp ? entry[2] : undefined;
-  }
-
-  findSummary(id: string, stamp: string): RunSummary | undefined {
-    if (!this.findStatus(id, stamp)) return undefined;
-    const json = this.#entries.get(id)?.[3] || readText(locate(this.store, `${id}.json`));
-    const stored = parseJson(json) as { stamp?: string; summary: RunSummary } | undefined;
-    if (stored?.stamp !== stamp) return undefined;
-    return Date.parse(stored.summary.expiresAt ?? "") < Date.now() ? undefined : stored.summary;
+  find(id: string, stamp: string): RunSummary | undefined {
+    const json = this.#entries.get(id) || readText(locate(this.store, `${id}.json`));
+    const entry = parseJson(json) as { stamp: string; summary: RunSummary } | undefined;
+    // A waiting run fails with no change to its journal when a request expires.
+    return entry?.stamp !== stamp || Date.parse(entry.summary.expiresAt ?? "") < Date.now() ? undefined : entry.summary;
   }
 
   add(summary: RunSummary, stamp: string): void {
     const json = JSON.stringify({ stamp, summary });
     const isLong = json.length > MAX_INLINE_LENGTH;
     if (isLong) writeText(locate(this.store, `${summary.id}.json`), json);
-    this.#entries.set(summary.id, [summary.id, stamp, summary.status, isLong ? "" : json]);
+    this.#entries.set(summary.id, isLong ? "" : json);
     this.#hasChanged = true;
   }
 
   save(): void {
-    if (!this.#hasChanged) return;
-    writeText(locate(this.store, this.name), [...this.#entries.values()].map((fields) => `${fields.join("\t")}\n`).join(""));
+    if (this.#hasChanged)
+      writeText(locate(this.store, this.name), [...this.#entries].map((entry) => `${entry.join("\t")}\n`).join(""));
   }
-}
-
-function summarize(store: RunStore, page: IndexPage, id: string, stamp: string, isLocked: boolean): RunSummary {
-  const known = page.findSummary(id, stamp);
-  // The lock is checked first: a run that ended just after the read would otherwise seem to have been killed.
-  const isRunning = (isLocked || !known) && store.isRunning(id);
-  const summary = known ?? summarizeJournal(store, id);
-  // A journal may be unreadable only for now, or only to this odd.
-  if (summary.status === "unreadable") return summary;
-  if (isRunning) return { ...summary, status: "running", error: null };
-  if (!known) page.add(summary, stamp);
-  return summary;
 }
 
 /** Yields the summaries of the runs that match, newest first. It works only as far as the caller reads. */
@@ -102,10 +81,14 @@ export function* listRuns(store: RunStore, { ids = store.ids(), since, status }:
         page = new IndexPage(store, getPageName(id));
       }
       const stamp = `${INDEX_VERSION} ${stats?.size} ${stats?.mtimeMs}`;
-      const known = locked.has(id) ? undefined : page.findStatus(id, stamp);
-      // A waiting run can fail with no change to its journal, when a request expires.
-      if (status && known && known !== status && known !== "waiting") continue;
-      const summary = summarize(store, page, id, stamp, locked.has(id));
+      const known = page.find(id, stamp);
+      // The lock is checked first: a run that ended just after the read would otherwise seem to have been killed.
+      const isRunning = (locked.has(id) || !known) && store.isRunning(id);
+      const stored = known ?? summarizeJournal(store, id);
+      // A journal may be unreadable only for now, or only to this odd.
+      const isReadable = stored.status !== "unreadable";
+      if (isReadable && !isRunning && !known) page.add(stored, stamp);
+      const summary: RunSummary = isReadable && isRunning ? { ...stored, status: "running", error: null } : stored;
       // A copied journal has a new modification time, but its events keep theirs.
       const isRecent = since === undefined || summary.updatedAt === null || Date.parse(summary.updatedAt) >= since;
       if (isRecent && (status ?? summary.status) === summary.status) yield summary;

@@ -58,6 +58,11 @@ export class RunStore {
     return `${this.runsFolder}/${id}${EXTENSION}`;
   }
 
+  /** All that is kept for a run beside its journal lies in this folder. */
+  runFolder(id: string): string {
+    return path.join(this.workspacesFolder, id);
+  }
+
   prepare(): void {
     try {
       for (const folder of [this.runsFolder, this.locksFolder]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });

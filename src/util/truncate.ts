@@ -11,10 +11,8 @@ const cutMark = (bytes: number): string => `\n[… ${bytes} bytes cut …]\n`;
 
 /** Returns at most the first `bytes` of a text, in whole characters. */
 export function takeHead(text: string, bytes: number): string {
-  const buffer = Buffer.from(text);
-  let end = Math.min(bytes, buffer.length);
-  while (end > 0 && isContinuation(buffer[end])) end--;
-  return buffer.toString("utf8", 0, end);
+  const room = Buffer.allocUnsafe(Math.max(0, Math.min(bytes, Buffer.byteLength(text))));
+  return room.toString("utf8", 0, room.write(text));
 }
 
 /** Returns at most the last `bytes` of a text, in whole characters. */

@@ -8,10 +8,10 @@ const PROPOSAL = call("propose", { title: "Fix the sum", body: "It subtracted." 
 const write = (path, content = "new\n") => call("write", { path, content });
 const shell = (command) => call("shell", { command });
 
-async function setUp(options = {}, files = {}) {
+async function setUp(options = {}, files = {}, format = undefined) {
   const project = new Project({ ...FILES, ...files });
   const hub = await startGitHub(project);
-  hub.publish("root");
+  hub.publish("root", format);
   const actions = { propose: { use: "github/pull-request", with: options } };
   const run = (calls, agent = {}, flags = []) =>
     project.run(
@@ -61,6 +61,29 @@ describe.each([
     project.sh(`git clone -q server/acme/shop.git expected; cd expected; ${work}; git add -A`);
     expect(hub.git(`rev-parse ${listBranches()[0]}^{tree}`)).toBe(project.sh("git write-tree", "expected"));
     expect(hub.git(`show ${listBranches()[0]}:run.bat`)).toBe("one\ntwo\n");
+  });
+
+  test("a server with SHA-256 gets binary files, and files that git converts", async () => {
+    const files = { "root/.gitattributes": "*.c ident\n*.ps1 working-tree-encoding=UTF-16LE\n", "root/a.c": "$Id$\none\n" };
+    const { project, hub, run, listBranches } = await setUp({}, { ...files, "root/logo.bin": "\0old" }, "sha256");
+    project.sh("rm a.c; git checkout -q a.c", "root");
+    const work = "printf '\\0new' > logo.bin; echo two >> a.c; printf 'h\\0i\\0' > run.ps1";
+    const result = await run([shell(work)], {}, flags);
+    expect(result.code, result.stdout).toBe(0);
+    const show = (name) => hub.git(`show ${listBranches()[0]}:${name}`);
+    expect(["logo.bin", "a.c", "run.ps1"].map(show)).toEqual(["\0new", "$Id$\none\ntwo\n", "hi"]);
+  });
+
+  test("a change in a submodule is refused by name, and the work stays", async () => {
+    const { project, hub, run, listBranches } = await setUp();
+    project.sh(
+      `git init -q lib; (cd lib; git commit -q --allow-empty -m lib); git add lib 2>/dev/null; git commit -qm lib
+      git push -q ../server/acme/shop.git trunk`,
+      "root",
+    );
+    const { error } = (await run([write("lib/new.txt", "mine\r\n")], {}, flags)).json();
+    expect([error.message, listBranches(), hub.pulls]).toEqual([expect.stringContaining("in the submodule lib"), [], []]);
+    expect(project.read(flags[1] ?? "root/lib/new.txt")).toContain("mine");
   });
 
   test("a file that git would encrypt or put into Git LFS is not pushed as it is", async () => {

@@ -170,3 +170,13 @@ test("the actions of a run with --patch can be sent after the patch has been app
   expect((await odd("resume", "last")).json()).toMatchObject({ status: "done", patch });
   expect([posted(), project.read("out.patch"), project.read("root/a.txt")]).toEqual([["one"], patch, "new\n"]);
 });
+
+test("a resume that only sends leaves the patch as it was adapted for git apply", async () => {
+  const script = [call("write", { path: "a.bin", content: "\0new" }), note("one"), "Done."];
+  const { run, odd, project } = await setUpNotes(script, { agent: { tools: ["write"] } });
+  project.sh("git init -q --object-format=sha256", "root");
+  await run("--patch", "out.patch", "--no-send");
+  expect((await odd("resume", "last")).code).toBe(0);
+  project.sh("git apply ../out.patch", "root");
+  expect(project.read("root/a.bin")).toBe("\0new");
+});

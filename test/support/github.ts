@@ -117,9 +117,10 @@ export async function startGitHub(project, { login = "bot" } = {}) {
     };
   };
   /** Commits what a folder holds, and makes that the server's default branch. */
-  hub.publish = (folder) =>
+  hub.publish = (folder, format = "sha1") =>
     project.sh(
-      `git init -q -b trunk; git add -A; git commit -qm start; git clone -q --bare . '${project.path("server/acme/shop.git")}'`,
+      `git init -q -b trunk --object-format=${format}; git add -A; git commit -qm start
+      git clone -q --bare . '${project.path("server/acme/shop.git")}'`,
       folder,
     );
   hub.git = (command) => project.sh(`git ${command}`, "server/acme/shop.git");

@@ -280,7 +280,7 @@ test("an undo that cannot be recorded says that the files are back, and its repe
   const project = createProject({ "root/a": "0\n" });
   const session = await openSession(project);
   for (const command of ["echo 1 > a", "echo 2 > a"]) await session.send(command);
-  const store = new CheckpointStore({ workspacesFolder: project.path("state/workspaces") }, session.id);
+  const store = new CheckpointStore(project.path("state/workspaces", session.id, "checkpoints"));
   const options = { direction: "undo", force: false, signal: new AbortController().signal };
   const fail = () => Promise.reject(new Error("no room"));
   await expect(undoOrRedo(project.path("root"), store, options, fail)).rejects.toThrow("The files are back");
@@ -320,4 +320,19 @@ test("a file that the person adds to a folder stays theirs after a file tool has
   const project = createScene([shell("sleep 0.05"), person, edit, shell("touch d/made")], { "root/d/a": "no match\n" });
   await project.runTask();
   expect((await project.odd(["undo", "last"])).stdout).toBe("removed  d/made\n");
+});
+
+test("a forced undo does not overwrite a file of the person's that it cannot save", async () => {
+  const project = createProject({ "root/a": "old\n" });
+  const session = await openSession(project);
+  await session.send("echo new > a");
+  project.write({ "root/a": "mine\n" });
+  // The tests may run as root, who can read any file.
+  const open = fs.openSync;
+  const opening = vi.spyOn(fs, "openSync").mockImplementation((file, ...rest) => {
+    if (file === project.path("root/a")) throw Object.assign(new Error("denied"), { code: "EACCES" });
+    return open(file, ...rest);
+  });
+  await expect(session.undo({ force: true }).finally(() => opening.mockRestore())).rejects.toThrow("a cannot be read");
+  expect(project.read("root/a")).toBe("mine\n");
 });

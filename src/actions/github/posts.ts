@@ -87,12 +87,6 @@ interface Definition extends Pick<Action, "description" | "getParameters" | "mar
 
 export function defineAction({ options, required = [], permissions, build, listNotes, find, post, ...rest }: Definition): Action {
   const common = { repo: { ...TEXT, pattern: REPO_PATTERN }, token_env: { ...TEXT, pattern: "^[A-Za-z_]\\w*$" } };
-
-  async function findEarlier(github: GitHub): Promise<Receipt | undefined> {
-    const earlier = await find?.(github);
-    return earlier && complete(github, toReceipt(earlier));
-  }
-
   return {
     ...rest,
     optionsSchema: describeObject({ ...options, ...common }, required),
@@ -109,12 +103,15 @@ export function defineAction({ options, required = [], permissions, build, listN
       const note = [...(listNotes?.(context, base) ?? []), labels && `It also gets the labels ${labels}.`].filter(Boolean);
       return { method: "POST", url: base + path, body, note: note.join("\n") || undefined };
     },
-    find: (context) => findEarlier(new GitHub(context, permissions)),
-    async send(context, isRepeat) {
+    async find(context) {
+      const github = new GitHub(context, permissions);
+      const earlier = await find?.(github);
+      return earlier && complete(github, toReceipt(earlier));
+    },
+    async send(context) {
       const github = new GitHub(context, permissions);
       try {
-        const earlier = isRepeat ? await findEarlier(github) : undefined;
-        return earlier ?? (await complete(github, await post(github, build(context))));
+        return await complete(github, await post(github, build(context)));
       } catch (error) {
         if (error instanceof RequestFailed) return { status: error.outcome, error: error.message };
         throw error;

@@ -69,14 +69,12 @@ async function pushChanges(github: GitHub, git: Git, base: string): Promise<void
   const { context, place } = github;
   const { remote } = place;
   const env = buildGitEnv(github);
-  const run: Run = async (args, failure = "git has failed", input) => {
-    const output = await git.run(args, { env, signal: context.signal, input }).catch((error: unknown) => {
+  const run: Run = (args, failure = "git has failed", input) =>
+    git(args, { env, signal: context.signal, input }).catch((error: unknown) => {
       const isRefused = /\b40[13]\b|denied|could not read Username/i.test(errorMessage(error));
       const fix = isRefused ? `\nThe token needs the permission \`contents: write\` for ${place.repo}.` : "";
       throw new Error(`${failure}: ${errorMessage(error)}${fix}`);
     });
-    return String(output).trim();
-  };
 
   const branch = nameBranch(context);
   const ref = `refs/heads/${branch}`;

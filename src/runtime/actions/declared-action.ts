@@ -1,12 +1,11 @@
-import type { Action, ActionContext, ActionSetup } from "../../actions/action.js";
-import { fillJson, fillRequest, type LookUp, type RequestTemplate, sendRequest } from "../../actions/request.js";
+import type { Action, ActionContext, ActionSetup, LookUp } from "../../actions/action.js";
+import { defineRequest, fillJson } from "../../actions/request.js";
 import { loadBuiltinActions, readOptions } from "../../config/action-options.js";
 import { type ActionConfig, listActionSecrets } from "../../config/actions.js";
 import type { AgentDefinition } from "../../config/agent-config.js";
 import type { Proposal } from "../../core/action-state.js";
-import { findExpressions, listVariables, type Reference } from "../../expressions/template.js";
+import { findExpressions, type Reference } from "../../expressions/template.js";
 import type { CallSite } from "../../loop/agent.js";
-import { checkAddress } from "../../net/send-json.js";
 import { UserError } from "../../util/errors.js";
 import { type JsonObject, listStrings } from "../../util/json.js";
 import type { RunResources } from "../resources.js";
@@ -18,7 +17,11 @@ export type ActionSite = Pick<CallSite, "thread" | "signal">;
 export type ActionRun = Pick<RunResources, "prepared" | "runtime" | "runId" | "inputs">;
 
 export type BoundAction = { action: Action; context: ActionContext };
-type Values = Partial<Pick<ActionContext, "args" | "key">>;
+
+/** The `hidden` variables stay expressions, as the unset ones do. */
+type Values = Partial<Proposal> & { hidden?: string[] };
+
+const loadPublishing = () => import("../changes/publish.js");
 
 /** One entry of an agent's `actions`, with the variables and inputs of a run. */
 export class DeclaredAction {
@@ -39,15 +42,18 @@ export class DeclaredAction {
     return references.flatMap((each) => (each.scope === "env" && this.#readVariable(each) === undefined ? each.name : []));
   }
 
-  /** Fills in the action. The `hidden` variables stay expressions, as the unset ones do. Throws if `with` does not fit. */
-  async open(hidden: string[] = []): Promise<{ action: Action; setup: ActionSetup }> {
+  /** Fills in the action, with the `values` of a proposal if there is one. Throws if `with` does not fit. */
+  async open(values: Values = {}): Promise<{ action: Action; setup: ActionSetup }> {
     const { name, config } = this;
-    const known = { name, agent: this.agent.config.name, variables: this.resources.prepared.variables };
-    if (config.request) return { action: this.#buildRequestAction(config.request, hidden), setup: { ...known, options: {} } };
+    const { variables, redactor } = this.resources.prepared;
+    const lookUp = this.#createLookUp(values);
+    const known = { name, agent: this.agent.config.name, variables, lookUp, args: values.args, options: {} };
+    const redact = (text: string): string => redactor.text(text);
+    const request = config.request && defineRequest({ ...config, ...config.request }, listActionSecrets(config), redact);
+    if (request) return { action: request, setup: known };
 
     const action = (await loadBuiltinActions()).get(config.use ?? "") as Action;
     const written = config.with ?? {};
-    const lookUp = this.#createLookUp({}, hidden);
     const isPending = (key: string): boolean =>
       findExpressions(JSON.stringify(written[key])).some((reference) => lookUp(reference) === reference.text);
     const filled = fillJson(written, lookUp) as JsonObject;
@@ -58,15 +64,10 @@ export class DeclaredAction {
   }
 
   /** Opens the action for one proposal. */
-  async bind(
-    { args, key, position }: Proposal,
-    resources: RunResources,
-    site: ActionSite,
-    hidden?: string[],
-  ): Promise<BoundAction> {
-    const { thread, signal } = site;
+  async bind(proposal: Proposal & Values, resources: RunResources, { thread, signal }: ActionSite): Promise<BoundAction> {
+    const { args, key, position } = proposal;
     const { actions, startedAt = 0 } = thread.log.state;
-    const { action, setup } = await this.open(hidden);
+    const { action, setup } = await this.open(proposal);
     const markdown = action.markdown.length ? await import("../../actions/markdown.js") : undefined;
     const allowed = { mentions: this.config.mentions, links: [...this.config.links, ...(action.listLinks?.(setup) ?? [])] };
     const current = actions.list().filter(({ isWithdrawn }) => !isWithdrawn);
@@ -76,23 +77,25 @@ export class DeclaredAction {
       runId: resources.runId,
       changes: actions.get(position)?.preview?.changes,
       makeSafe: (text) => markdown?.makeMarkdownSafe(text, allowed) ?? text,
-      collectChanges: async () => (await import("../changes/publish.js")).collectChangesToPublish(resources, thread),
-      withGit: async (work) => (await import("../changes/publish.js")).withEmptyRepository(resources, work),
+      collectChanges: async () => (await loadPublishing()).collectChangesToPublish(resources, thread),
+      withGit: async (work) => (await loadPublishing()).withEmptyRepository(resources, (git) => work(git.ask.bind(git))),
     };
     return { action, context };
   }
 
   /** Throws a `UserError` if a variable that sending needs is missing, or may not be trusted. */
-  async requireVariables(): Promise<void> {
+  async requireVariables(proposal?: Proposal): Promise<void> {
     const [missing] = this.unset;
     const fix = `Export it, or put ${missing}=… in .env. To see what would be sent without it, add --no-send.`;
     if (missing) throw new UserError(`${missing} is not set, and the action "${this.name}" needs it.`, fix);
     const { action, setup } = await this.open();
     action.requireVariables(setup);
-    this.requireEndpoints(action, setup);
+    await this.requireEndpoints(proposal);
   }
 
-  requireEndpoints(action: Action, setup: ActionSetup): void {
+  /** Throws if a policy forbids an address, or if the arguments of a proposal may not go into one. */
+  async requireEndpoints(proposal?: Proposal): Promise<void> {
+    const { action, setup } = await this.open(proposal);
     for (const address of action.listEndpoints(setup))
       if (URL.canParse(address)) this.resources.prepared.policy?.requireEndpoint(new URL(address));
   }
@@ -102,7 +105,7 @@ export class DeclaredAction {
   }
 
   /** An expression whose value is hidden, or not known yet, stays as it is written. */
-  #createLookUp({ args, key }: Values, hidden: string[]): LookUp {
+  #createLookUp({ args, key, hidden = [] }: Values): LookUp {
     return (reference) => {
       const { scope, name, text } = reference;
       if (scope === "env") return hidden.includes(name) ? text : (this.#readVariable(reference) ?? text);
@@ -111,29 +114,6 @@ export class DeclaredAction {
       const { runId, runtime } = this.resources;
       if (scope === "run") return name === "id" ? runId : (getRunUrl(runId, runtime.env) ?? undefined);
       return key ?? text;
-    };
-  }
-
-  #buildRequestAction(request: RequestTemplate, hidden: string[]): Action {
-    const { description = "", parameters = {}, markdown } = this.config;
-    const { redactor, variables } = this.resources.prepared;
-    const redact = (text: string): string => redactor.text(text);
-    const show = (values: Values): ReturnType<Action["show"]> => fillRequest(request, this.#createLookUp(values, hidden));
-    return {
-      description,
-      markdown,
-      getParameters: () => parameters,
-      show,
-      listEndpoints: (setup) => (setup.args ? [show(setup).url] : []),
-      requireVariables: () => {
-        variables.refuseRedirect(listVariables(request.url), listActionSecrets(this.config));
-        const { url } = show({});
-        // A step may still give an input that the address needs.
-        const wrong = !/^[^/]*(\/\/[^/]*)?(\$\{\{|%24%7B%7B)/.test(url) && checkAddress(url);
-        if (wrong) throw new UserError(`The address of the action "${this.name}" ${wrong}.`, `Fix what ${request.url} gives.`);
-      },
-      send: ({ signal, ...values }) =>
-        sendRequest(request, this.#createLookUp(values, hidden), { env: variables.env, signal, redact }),
     };
   }
 }

@@ -79,8 +79,7 @@ export async function propose(name: string, args: JsonObject, proposer: Proposer
   // Making Markdown safe can join the pieces of a secret, or cut one.
   const both = JSON.stringify([args, safe]);
   if (redactor.text(both) !== both) throw new Error(`${name} was not proposed: its arguments hold a secret. Take that out.`);
-  // This throws for arguments that the address may not take.
-  declared.requireEndpoints(action, { ...context, args: safe });
+  await declared.requireEndpoints(proposal);
 
   const record = async (): Promise<void> => {
     if (!proposal.isStep) requireRoom(proposal, proposer, state);

@@ -93,17 +93,16 @@ class Delivery {
   }
 
   async #bindForSending(): Promise<BoundAction> {
-    await this.#declared.requireVariables();
-    const bound = await this.#declared.bind(this.record.proposal, this.resources, this.site);
-    this.#declared.requireEndpoints(bound.action, bound.context);
-    return bound;
+    await this.#declared.requireVariables(this.record.proposal);
+    return this.#declared.bind(this.record.proposal, this.resources, this.site);
   }
 
   async #tryOnce({ action, context }: BoundAction): Promise<void> {
     const { thread } = this.site;
     const { tries, proposal } = this.record;
     await thread.record({ type: "action.started", ...this.#subject });
-    const { output, ...receipt } = await action.send(context, tries > 0).catch(toFailure);
+    const deliver = async (): Promise<ActionEnding> => (tries > 0 && (await action.find?.(context))) || action.send(context);
+    const { output, ...receipt } = await deliver().catch(toFailure);
     await thread.record({ type: "action.ended", ...this.#subject, ...receipt, ...(proposal.isStep && { output }) });
   }
 
@@ -127,7 +126,7 @@ class Delivery {
     }
 
     const secrets = listActionSecrets(this.#declared.config);
-    const { action, context } = await this.#declared.bind(proposal, this.resources, this.site, secrets);
+    const { action, context } = await this.#declared.bind({ ...proposal, hidden: secrets }, this.resources, this.site);
     const { changes, receipt } = earlier ? { changes: earlier.changes } : ((await action.prepare?.(context)) ?? {});
     this.early = receipt;
     if (receipt) return undefined;

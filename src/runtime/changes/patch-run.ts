@@ -8,7 +8,6 @@ import { writeAtomically } from "../../util/files.js";
 import { getCopyRoot, removeCopy } from "../../workspace/copier.js";
 import { FULL_DISK_FIX } from "../../workspace/full-disk.js";
 import { locatePatchFile, writePatch } from "../../workspace/patch-file.js";
-import { getRunFolder, removeRunFolder } from "../../workspace/run-folder.js";
 import type { MachineContext } from "../context.js";
 import { realRoot } from "../guards/sandboxes.js";
 import type { PreparedAgent } from "../prepare.js";
@@ -55,7 +54,7 @@ export class PatchRun {
   constructor(
     prepared: PreparedAgent,
     settings: RunSettings,
-    private readonly runtime: MachineContext,
+    runtime: MachineContext,
     private readonly journal: { id: string; past: JournalEvent[] },
   ) {
     const [start] = journal.past;
@@ -64,7 +63,7 @@ export class PatchRun {
     this.#file = locatePatchFile(settings.patch as string);
     this.#saved = findSavedPatch(journal.past);
     this.root = realRoot(settings.root ?? prepared.top.config.sandbox.root);
-    this.#copy = path.join(getRunFolder(runtime.store, journal.id), "copy");
+    this.#copy = path.join(runtime.store.runFolder(journal.id), "copy");
     this.#copier = new AgentCopier(prepared, settings, runtime, [this.#file, runtime.store.workspacesFolder]);
   }
 
@@ -120,7 +119,7 @@ export class PatchRun {
 
   /** Cleans up after a session that ends before it has recorded anything. */
   async abandon(): Promise<void> {
-    if (!this.journal.past.length) removeRunFolder(this.runtime.store, this.journal.id);
+    if (!this.journal.past.length) await removeCopy(path.dirname(this.#copy));
     // If a rebuilt copy stayed, the next session would use it without telling the model.
     else if (this.#rebuilt) await this.removeCopy();
   }

@@ -5,7 +5,7 @@ import type { CallSite } from "../../loop/agent.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
 import { sha256 } from "../../util/hash.js";
 import { Coverage } from "../../workspace/checkpoints/coverage.js";
-import { hashContent } from "../../workspace/checkpoints/file-state.js";
+import { hashContent } from "../../workspace/checkpoints/file-content.js";
 import { FileTree } from "../../workspace/checkpoints/file-tree.js";
 import { TrackedFiles } from "../../workspace/checkpoints/tracked-files.js";
 import { Pacer } from "../../workspace/pacer.js";

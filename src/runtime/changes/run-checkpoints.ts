@@ -18,7 +18,6 @@ import { listNames } from "../../util/words.js";
 import type { Scope } from "../../workspace/checkpoints/coverage.js";
 import type { CheckpointRecorder, Reach } from "../../workspace/checkpoints/recorder.js";
 import type { UndoOptions } from "../../workspace/checkpoints/undo.js";
-import { getRunFolder } from "../../workspace/run-folder.js";
 import type { CallerContext, MachineContext } from "../context.js";
 import type { Sandboxes } from "../guards/sandboxes.js";
 import type { FileDiff } from "./undo.js";
@@ -70,7 +69,7 @@ export class RunCheckpoints {
   noteEarlierEvents(past: JournalEvent[]): void {
     const uses = listAgentTree(this.top).flatMap(({ config }) => Object.values(config.actions).map(({ use }) => use));
     if (!this.#isWanted || !uses.includes("github/pull-request")) return;
-    const marker = path.join(getRunFolder(this.runtime.store, this.id), "checkpoints-began-here");
+    const marker = path.join(this.runtime.store.runFolder(this.id), "checkpoints-began-here");
     this.#lacksEarlier = !fs.existsSync(marker) && Boolean(StoredRun.of(past)?.mayHaveChangedFiles());
     if (this.#lacksEarlier) return;
     fs.mkdirSync(path.dirname(marker), { recursive: true, mode: 0o700 });
@@ -182,7 +181,7 @@ export class RunCheckpoints {
 
   readonly load = once(async (): Promise<CheckpointRecorder> => {
     const { CheckpointRecorder } = await import("../../workspace/checkpoints/recorder.js");
-    this.#recorder = new CheckpointRecorder(this.id, this.sandboxes.root, this.runtime);
+    this.#recorder = new CheckpointRecorder(this.sandboxes.root, this.runtime.store.runFolder(this.id), this.runtime.env);
     return this.#recorder;
   });
 }

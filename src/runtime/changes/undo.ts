@@ -5,11 +5,15 @@ import type { LockedRun } from "../../journal/stored-run.js";
 import { realPath } from "../../sandbox/spec.js";
 import { buildDiff, MAX_DIFFED } from "../../tools/builtin/diff.js";
 import { errorCode, errorReason, orUndefined, UserError } from "../../util/errors.js";
-import { createState, type FileState, readContent } from "../../workspace/checkpoints/file-state.js";
-import { CheckpointRecorder, type Place } from "../../workspace/checkpoints/recorder.js";
+import { readContent } from "../../workspace/checkpoints/file-content.js";
+import { createState, type FileState } from "../../workspace/checkpoints/file-state.js";
+import { CheckpointRecorder } from "../../workspace/checkpoints/recorder.js";
 import { lstatInRoot, Restorer } from "../../workspace/checkpoints/restore.js";
 import { type UndoOptions, undoOrRedo } from "../../workspace/checkpoints/undo.js";
 import { Pacer } from "../../workspace/pacer.js";
+import type { MachineContext } from "../context.js";
+
+type Place = Pick<MachineContext, "store" | "env">;
 
 /** A file that the agent has changed. A version is missing if there was no file, and has no bytes if it is too large. */
 export type ChangedFile = { name: string } & Partial<Record<"before" | "now", FileState & { bytes?: Buffer }>>;
@@ -59,7 +63,7 @@ export async function undoStoredRun(run: LockedRun, place: Place, options: UndoO
   const { id } = run;
   const { direction } = options;
   const { root = "", patch } = run.launch;
-  const recorder = new CheckpointRecorder(id, root, place);
+  const recorder = new CheckpointRecorder(root, place.store.runFolder(id), place.env);
   try {
     const onCopy = `There is nothing to ${direction}: run ${id} worked on a copy, and has not changed the root.`;
     if (patch !== undefined) throw new UserError(onCopy, `Its changes are in ${patch}.`);

@@ -10,7 +10,8 @@ import { bareSpec, type SandboxSpec } from "../../sandbox/spec.js";
 import { findRepositoryRoot, tryLstat } from "../../util/files.js";
 import { relativePath } from "../../util/paths.js";
 import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
-import { listParents, readContent } from "./file-state.js";
+import { readContent } from "./file-content.js";
+import { listParents } from "./file-state.js";
 import type { TrackedFiles } from "./tracked-files.js";
 
 /** The part of the sandbox's spec that a checkpoint needs. */

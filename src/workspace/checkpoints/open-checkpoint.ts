@@ -7,15 +7,8 @@ import { sum } from "../../util/sum.js";
 import { hasStamp } from "../file-stamp.js";
 import { Pacer } from "../pacer.js";
 import { Coverage } from "./coverage.js";
-import {
-  combineChanges,
-  createState,
-  describeUnread,
-  type FileChange,
-  hashContent,
-  isSameState,
-  listParents,
-} from "./file-state.js";
+import { describeUnread, hashContent } from "./file-content.js";
+import { combineChanges, createState, type FileChange, isSameState, listParents } from "./file-state.js";
 import { FileTree, type Suspect } from "./file-tree.js";
 import type { CheckpointStore, Header, LogRecord } from "./store.js";
 import { isBlobName, TrackedFiles } from "./tracked-files.js";
@@ -98,12 +91,9 @@ export class OpenCheckpoint {
       changes.push({ name: entry.name, before: entry.state, after: suspect.state, ...(isMixed && { isMixed }) });
     }
 
-    const files = suspects.flatMap((suspect) => {
-      const { entry, state, stamp, stats } = suspect;
-      return isSameState(entry.state, state)
-        ? []
-        : { name: entry.name, state, stamp, inode: own.has(suspect) ? undefined : stats?.ino };
-    });
+    const changed = suspects.filter(({ entry, state }) => !isSameState(entry.state, state));
+    const getInode = (suspect: Suspect): number | undefined => (own.has(suspect) ? undefined : suspect.stats?.ino);
+    const files = changed.map((each) => ({ name: each.entry.name, state: each.state, stamp: each.stamp, inode: getInode(each) }));
     const ignoreFiles = [...this.tree.coverage.ignoreFiles.values()].slice(this.#loggedIgnoreFiles);
     if (files.length || ignoreFiles.length) this.store.appendToLog(this.header.number, { files, changes, ignoreFiles });
     this.#loggedIgnoreFiles += ignoreFiles.length;
@@ -167,10 +157,8 @@ export class OpenCheckpoint {
       const blob = findBlob?.(entry.name, stats);
       bytes += blob ? 0 : stats.size;
       const isLeftOut = bytes > MAX_COPIED_BYTES || Date.now() > this.#deadline;
-      suspect.state = createState(
-        stats,
-        blob ?? (isLeftOut ? describeUnread(stats) : await this.store.saveFile(entry.file, stats, pacer)),
-      );
+      const content = blob ?? (isLeftOut ? describeUnread(stats) : await this.store.saveFile(entry.file, stats, pacer));
+      suspect.state = createState(stats, content);
     }
   }
 

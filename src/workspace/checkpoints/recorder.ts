@@ -1,13 +1,14 @@
 import fs from "node:fs";
+import path from "node:path";
 import { Activity } from "../../sandbox/files/activity.js";
 import { pause } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
 import { orUndefined } from "../../util/errors.js";
 import { hasReliableStamps } from "../file-stamp.js";
 import { Pacer } from "../pacer.js";
-import type { RunFolders } from "../run-folder.js";
 import type { Scope } from "./coverage.js";
-import { combineChanges, type FileChange, isUnread, listParents } from "./file-state.js";
+import { isUnread } from "./file-content.js";
+import { combineChanges, type FileChange, listParents } from "./file-state.js";
 import type { FileTree } from "./file-tree.js";
 import { type Blame, HEARTBEAT_MS, OpenCheckpoint } from "./open-checkpoint.js";
 import { CheckpointStore } from "./store.js";
@@ -17,8 +18,8 @@ const MAX_FILES = 100_000;
 const LARGE_ROOT = 3000;
 /** That scan first lets the request go out. */
 const SCAN_DELAY_MS = 25;
-
-export type Place = { store: RunFolders; env: Environment };
+/** A call may wait for the approval of another, and meanwhile the person may edit files. */
+const FRESH_MS = 100;
 
 /** What a call may change: any file, or only the named ones. */
 export type Reach = "command" | readonly string[];
@@ -34,8 +35,8 @@ export class CheckpointRecorder {
   #open?: OpenCheckpoint;
   #earlier?: FileTree;
   #hasBaseline = false;
-  /** A large root has just been scanned for the call that is about to begin. */
-  #isFresh = false;
+  /** Until this time, the first scan of a large root also serves the call that is about to begin. */
+  #freshUntil = 0;
   readonly #running: Reach[] = [];
   /** A file with a secret's name is covered if a call has created it. */
   readonly #activity = new Activity();
@@ -47,11 +48,11 @@ export class CheckpointRecorder {
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(
-    id: string,
     readonly root: string,
-    private readonly place: Place,
+    runFolder: string,
+    private readonly env: Environment,
   ) {
-    this.store = new CheckpointStore(place.store, id);
+    this.store = new CheckpointStore(path.join(runFolder, "checkpoints"));
   }
 
   /** Opens a checkpoint if there is none, and saves the files within reach that it lacks. */
@@ -63,7 +64,7 @@ export class CheckpointRecorder {
       await this.#scan(open, new Pacer(signal), MAX_FILES);
       if (this.tooLarge) this.store.write({ number: this.store.nextNumber(), message, status: "skipped", reason: this.tooLarge });
       this.#hasBaseline = true;
-      this.#isFresh = open.tree.entries.size > LARGE_ROOT;
+      this.#freshUntil = open.tree.entries.size > LARGE_ROOT ? Date.now() + FRESH_MS : 0;
     }, reach === "command");
   }
 
@@ -72,11 +73,11 @@ export class CheckpointRecorder {
     return this.#enqueue(async () => {
       const open = this.#open as OpenCheckpoint;
       if (reach !== "command") await this.#saveNamed(open, reach, signal);
-      else if (!this.#isFresh && !this.#running.includes("command")) {
+      else if (Date.now() > this.#freshUntil && !this.#running.includes("command")) {
         open.checkRepository();
         await this.#scan(open, new Pacer(signal));
       }
-      this.#isFresh = false;
+      this.#freshUntil = 0;
       this.#logRunning(open, [...this.#running, reach]);
       if (this.#running.push(reach) === 1) this.#endActivity = this.#activity.begin();
     }, reach === "command");
@@ -143,7 +144,7 @@ export class CheckpointRecorder {
   async #recover(): Promise<void> {
     for (const checkpoint of this.store.list()) {
       if (checkpoint.status !== "open") continue;
-      const open = new OpenCheckpoint(this.root, this.store, this.place.env, checkpoint);
+      const open = new OpenCheckpoint(this.root, this.store, this.env, checkpoint);
       await open.recover();
       this.store.close(checkpoint, open.changes);
     }
@@ -157,7 +158,7 @@ export class CheckpointRecorder {
     store.write(header);
     const beat = (): void => orUndefined(() => fs.utimesSync(store.locate(header.number), new Date(), new Date()));
     this.#heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
-    this.#open = new OpenCheckpoint(this.root, store, this.place.env, header, this.#activity, this.#earlier);
+    this.#open = new OpenCheckpoint(this.root, store, this.env, header, this.#activity, this.#earlier);
     return this.#open;
   }
 

@@ -6,17 +6,8 @@ import { realPath } from "../../sandbox/spec.js";
 import { errorCode, orUndefined } from "../../util/errors.js";
 import { readFolder, replaceFile, tryLstat } from "../../util/files.js";
 import type { Pacer } from "../pacer.js";
-import {
-  byName,
-  createState,
-  describeUnread,
-  type FileChange,
-  type FileState,
-  hashContent,
-  isUnread,
-  listParents,
-  readChunks,
-} from "./file-state.js";
+import { describeUnread, hashContent, isUnread, readChunks } from "./file-content.js";
+import { byName, createState, type FileChange, type FileState, isSameState, listParents } from "./file-state.js";
 import type { CheckpointStore } from "./store.js";
 
 const OWNER_ACCESS = 0o700;
@@ -86,9 +77,10 @@ export class Restorer {
     const inTheWay = conflicts.filter((name) => !names.has(name)).map((name): FileChange => ({ name }));
     for (const change of [...changes, ...inTheWay]) {
       const { name, before } = change;
+      const isMixed = change.isMixed || mixed.has(name);
       if (isRepeat && !mixed.has(name)) planned.set(name, change);
       else if (!(await this.#isInState(name, before)))
-        planned.set(name, { name, before, after: await this.#save(name), isMixed: change.isMixed || mixed.has(name) });
+        planned.set(name, { name, before, after: await this.#save(name, isMixed), isMixed });
     }
     for (const { name, before } of [...planned.values()]) {
       for (const parent of listParents(name)) {
@@ -120,19 +112,19 @@ export class Restorer {
     }
   }
 
-  async #save(name: string): Promise<FileState | undefined> {
+  async #save(name: string, isMixed: boolean): Promise<FileState | undefined> {
     const stats = lstatInRoot(this.root, name);
-    return stats && createState(stats, await this.store.saveFile(path.join(this.root, name), stats, this.pacer));
+    const state = stats && createState(stats, await this.store.saveFile(path.join(this.root, name), stats, this.pacer));
+    if (isMixed && isUnread(state?.content)) throw new Error(`${name} cannot be read, and may hold your own work`);
+    return state;
   }
 
   async #isInState(name: string, state: FileState | undefined): Promise<boolean> {
     const stats = lstatInRoot(this.root, name);
     if (!stats || !state) return !stats && !state;
-    const { kind, mode, content } = createState(stats, describeUnread(stats));
-    if (kind !== state.kind || mode !== state.mode) return false;
-    return (
-      state.content === (isUnread(state.content) ? content : await hashContent(path.join(this.root, name), stats, this.pacer))
-    );
+    if (!isSameState(createState(stats, state.content), state)) return false;
+    if (isUnread(state.content)) return state.content === describeUnread(stats);
+    return state.content === (await hashContent(path.join(this.root, name), stats, this.pacer));
   }
 
   #listBelow(folder: string): string[] {

@@ -7,9 +7,9 @@ import { sha256 } from "../../util/hash.js";
 import { isObject, parseJson } from "../../util/json.js";
 import type { FileStamp } from "../file-stamp.js";
 import type { Pacer } from "../pacer.js";
-import { getRunFolder, type RunFolders } from "../run-folder.js";
 import type { IgnoreFile, Scope } from "./coverage.js";
-import { type FileChange, type FileState, hashContent, isUnread } from "./file-state.js";
+import { hashContent, isUnread } from "./file-content.js";
+import type { FileChange, FileState } from "./file-state.js";
 
 const VERSION = 2;
 
@@ -71,16 +71,10 @@ const createDamaged = (file: string): UserError =>
 
 /** A run's checkpoints on disk: a JSON file for each, and the earlier contents of files, named by their hash. */
 export class CheckpointStore {
-  readonly folder: string;
-  readonly #contents: string;
-
-  constructor(store: RunFolders, id: string) {
-    this.folder = path.join(getRunFolder(store, id), "checkpoints");
-    this.#contents = path.join(this.folder, "contents");
-  }
+  constructor(readonly folder: string) {}
 
   prepare(): void {
-    fs.mkdirSync(this.#contents, { recursive: true, mode: 0o700 });
+    fs.mkdirSync(this.locateContent(""), { recursive: true, mode: 0o700 });
   }
 
   /** Lists the checkpoints in the order in which they last changed the root. */
@@ -126,11 +120,11 @@ export class CheckpointStore {
   }
 
   locateContent(hash: string): string {
-    return path.join(this.#contents, hash);
+    return path.join(this.folder, "contents", hash);
   }
 
   listContents(): string[] {
-    return readFolderNames(this.#contents);
+    return readFolderNames(this.locateContent(""));
   }
 
   /** Returns the hash of what was saved, or the stand-in for a file that cannot be read. */

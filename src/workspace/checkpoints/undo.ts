@@ -35,15 +35,8 @@ function describeRestored(root: string, changes: FileChange[]): RestoredFile[] {
 const reverse = (changes: FileChange[]): FileChange[] =>
   changes.map((change) => ({ ...change, before: change.after, after: change.before }));
 
-interface Work {
-  message: number;
-  /** The checkpoints that hold the changes. */
-  numbers: number[];
-  changes: FileChange[];
-  isRepeat: boolean;
-  /** Why the changes of the message's commands are not known. */
-  skipped?: string;
-}
+/** `replaces` names the checkpoints that hold the changes, and `skipped` says why those of commands are not known. */
+type Work = Required<Pick<Finished, "message" | "changes" | "replaces">> & { isRepeat: boolean; skipped?: string };
 
 /** Finds the latest message to undo or redo. Either direction first finishes or reverses an attempt that was stopped. */
 function findWork(store: CheckpointStore, direction: UndoOptions["direction"]): Work {
@@ -52,7 +45,7 @@ function findWork(store: CheckpointStore, direction: UndoOptions["direction"]): 
   const { from } = WORDS[direction];
   if (last && isFinished(last) && last.replaces) {
     const changes = last.status === from ? last.changes : reverse(last.changes);
-    return { message: last.message, numbers: [...last.replaces, last.number], changes, isRepeat: true };
+    return { message: last.message, replaces: [...last.replaces, last.number], changes, isRepeat: true };
   }
   const candidates = all.filter(({ status }) => status === from || (status === "skipped" && direction === "undo")).reverse();
   for (const { message, number } of candidates) {
@@ -60,7 +53,7 @@ function findWork(store: CheckpointStore, direction: UndoOptions["direction"]): 
     const changes = combineChanges(own.filter(isFinished).map((each) => each.changes));
     const skipped = own.find((each) => each.status === "skipped")?.reason;
     const isRepeat = own.filter(isFinished).some((each) => each.replaces);
-    if (changes.length) return { message, numbers: own.map((each) => each.number), changes, isRepeat, skipped };
+    if (changes.length) return { message, replaces: own.map((each) => each.number), changes, isRepeat, skipped };
     if (skipped) throw new UserError(`There is nothing to undo: the root was too large for a checkpoint (${skipped}).`);
   }
   if (direction === "redo") throw new UserError("There is nothing to redo: no undo is left to take back.");
@@ -72,7 +65,7 @@ function findWork(store: CheckpointStore, direction: UndoOptions["direction"]): 
 
 /** Checks the work and saves all that it will remove. Then it stores the plan, from which a stopped attempt can be repeated. */
 async function startWork(restorer: Restorer, store: CheckpointStore, { direction, force }: UndoOptions): Promise<Finished> {
-  const { message, numbers, isRepeat, skipped, ...work } = findWork(store, direction);
+  const { message, replaces, isRepeat, skipped, ...work } = findWork(store, direction);
   const { done, from, back } = WORDS[direction];
   const refuse = (cause: string, fix: string): never => {
     throw new UndoFailed(`Nothing was ${done}: ${cause}`, `With --force, ${fix}`);
@@ -90,9 +83,9 @@ async function startWork(restorer: Restorer, store: CheckpointStore, { direction
     refuse(cause, `they are put back all the same. What they hold now is saved, and ${back} brings it back.`);
   }
   const plan = await restorer.plan(changes, conflicts, isRepeat);
-  const started = { number: store.nextNumber(), message, status: from, changes: plan, replaces: numbers };
+  const started = { number: store.nextNumber(), message, status: from, changes: plan, replaces };
   store.write(started);
-  for (const number of numbers) store.remove(number);
+  for (const number of replaces) store.remove(number);
   return started;
 }
 
