@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type ActionRecord, isSettled } from "../../core/action-state.js";
-import type { CallSite } from "../../loop/agent.js";
+import type { CallSite } from "../../core/thread.js";
 import { checkArguments } from "../../tools/arguments.js";
 import { coerceArguments } from "../../tools/coerce.js";
 import type { ActionCall, StepAttempt } from "../../workflow/run-step.js";

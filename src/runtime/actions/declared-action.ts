@@ -4,8 +4,8 @@ import { loadBuiltinActions, readOptions } from "../../config/action-options.js"
 import { type ActionConfig, listActionSecrets } from "../../config/actions.js";
 import type { AgentDefinition } from "../../config/agent-config.js";
 import type { Proposal } from "../../core/action-state.js";
+import type { CallSite } from "../../core/thread.js";
 import { findExpressions, type Reference } from "../../expressions/template.js";
-import type { CallSite } from "../../loop/agent.js";
 import { UserError } from "../../util/errors.js";
 import { type JsonObject, listStrings } from "../../util/json.js";
 import type { RunResources } from "../resources.js";

@@ -7,7 +7,7 @@ export function findFinishedPatch(events: JournalEvent[]): string | undefined {
   const run = StoredRun.of(events);
   const saved = events.findLast((event) => event.type === "patch.saved");
   const isFinished = run?.state.actions.due.every(({ preview }) => preview) && !run.mayHaveChangedFiles({ since: "patch.saved" });
-  return isFinished && !saved?.isRedacted ? saved?.patch : undefined;
+  return isFinished && !saved?.isRedacted ? saved && (run?.result.patch ?? saved.patch) : undefined;
 }
 
 /** A run with `--patch` that only sends its actions. It needs no copy, so its patch need not fit the root any more. */

@@ -1,7 +1,6 @@
 // What a run has changed so far, whether it works in place or on a copy.
-import type { Thread } from "../../core/thread.js";
+import type { CallSite, Thread } from "../../core/thread.js";
 import type { FileChange } from "../../core/tool.js";
-import type { CallSite } from "../../loop/agent.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
 import { sha256 } from "../../util/hash.js";
 import { Coverage } from "../../workspace/checkpoints/coverage.js";

@@ -5,10 +5,9 @@ import { type AgentDefinition, listAgentTree, listAllSteps, listModelAgents } fr
 import type { JournalEvent, RestoredFile, RunSettings } from "../../core/events.js";
 import type { ToolCall } from "../../core/messages.js";
 import { mainThread } from "../../core/state.js";
-import type { Thread } from "../../core/thread.js";
+import type { CallSite, Thread } from "../../core/thread.js";
 import type { Tool } from "../../core/tool.js";
 import { StoredRun } from "../../journal/stored-run.js";
-import type { CallSite } from "../../loop/agent.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { realPaths, type SandboxSpec } from "../../sandbox/spec.js";
 import { once } from "../../util/async.js";
