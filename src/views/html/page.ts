@@ -52,7 +52,8 @@ function renderHeader({ start, events, result }: Report, status: string, { threa
     "Tool calls": calls.length,
     ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
     Tokens: formatUsage(result.usage),
-    Cost: formatAmount(result.cost),
+    // A result has no cost until the first reply, which does not make the cost unknown.
+    Cost: formatAmount(models.size ? result.cost : (result.cost ?? 0)),
   });
   return html`<header><h1>${start.agent} <span class="status ${status}">${status}</span></h1>
     <p class="dim">${joinWithDots([[...models].join(", "), formatTime(start.at), `run ${start.id}`, ...tags])}</p>

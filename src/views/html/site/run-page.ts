@@ -12,7 +12,7 @@ type Status = ListedRun["status"];
 /** For each thread, the text so far of the reply that is streaming. The journal has a reply only once it is whole. */
 export type Drafts = Map<string, string>;
 
-/** What a message does to a run that has not ended. Only such a run can be cancelled. */
+/** What a message does to a run that has not ended. Such a run can be cancelled, and cannot be a case yet. */
 const EFFECTS: Partial<Record<Status, string>> = {
   running: "the model gets it in its next request",
   queued: "it waits for the run's turn",
@@ -59,7 +59,7 @@ export function buildRunPage(report: Report, status: Status, open: Approval[], c
       // A draft grows, so it stands below the controls, which must not move under a finger.
       ...[...(drafts ?? [])].map(renderDraft),
       ...details,
-      renderSection("Keep as a case", asCase),
+      !(status in EFFECTS) && renderSection("Keep as a case", asCase),
       html`<h2>Timeline</h2>`,
     ],
     timeline,
