@@ -72,3 +72,15 @@ test("it shows what a file runs, and which variables it sends where", async () =
   for (const line of ["at http://localhost/v1", "headers: X-Id=${{ env.MINE }}", "log: git log", "env: A=${{ env.B }}"])
     expect(stdout).toContain(line);
 });
+
+test("as JSON, the resolved agent has what a policy adds to ask and protect", async () => {
+  const project = new Project({
+    "agent.yaml": { provider: "echo", model: "m", tools: ["filesystem"], permissions: { ask: ["edit"] } },
+    "policy.yaml": { ask: ["write"], protect: ["infra/"] },
+  });
+  const { permissions, sandbox } = (
+    await project.odd(["explain", "agent.yaml", "--policy", "policy.yaml", "--format", "json"])
+  ).json();
+  expect(permissions.ask).toEqual(["edit", "write"]);
+  expect(sandbox.protect).toContain("infra/");
+});

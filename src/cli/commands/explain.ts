@@ -16,11 +16,19 @@ export async function explainCommand(args: Arguments): Promise<number> {
   const policy = await where.loadPolicy?.();
   const agent = withoutSecrets(loaded);
   stderr.findings(agent.warnings);
-  if (format === "mermaid" && !isWorkflow(agent))
-    throw new UserError("--format mermaid draws the steps of a workflow, and this file has none.", "Use --format text or json.");
-  if (format === "json") stdout.json((policy?.apply(agent) ?? agent).config, 2);
-  else if (format === "mermaid" && isWorkflow(agent)) stdout.lines(drawWorkflow(agent));
-  else {
+  if (format === "json") {
+    const { config } = policy?.apply(agent) ?? agent;
+    const sandbox = { ...config.sandbox, protect: config.sandbox.protect.concat(policy?.listAdded("protect", agent) ?? []) };
+    const permissions = { ...config.permissions, ask: config.permissions.ask.concat(policy?.listAdded("ask", agent) ?? []) };
+    stdout.json({ ...config, sandbox, permissions }, 2);
+  } else if (format === "mermaid") {
+    if (!isWorkflow(agent))
+      throw new UserError(
+        "--format mermaid draws the steps of a workflow, and this file has none.",
+        "Use --format text or json.",
+      );
+    stdout.lines(drawWorkflow(agent));
+  } else {
     const sections = isWorkflow(agent) ? describeWorkflow(agent) : describeAgent(agent, await previewRequest(agent, where.home));
     stdout.lines(formatSections(sections, stdout.paint, policy?.describe(agent)));
   }
