@@ -185,6 +185,15 @@ test.each([
   expect(await effects(before, after)).toContain("widens");
 });
 
+test.each(["inputs['flag']", "inputs.FLAG", "toJSON(inputs)"])(
+  "another default widens if a step reads it as %s",
+  async (read) => {
+    const steps = [{ run: 'git "$FLAG"', env: { FLAG: `\${{ ${read} }}` } }];
+    const workflow = (value) => ({ provider: undefined, model: undefined, tools: undefined, steps, ...flag(value) });
+    expect(await effects(workflow("status"), workflow("push"))).toEqual(["widens"]);
+  },
+);
+
 test("words and models are neutral, and spelling is no change", async () => {
   expect(await effects({}, { model: "n", description: "D.", system_prompt: "P.", task: "T." })).toEqual(["neutral"]);
   const spelt = {

@@ -23,8 +23,8 @@ export function compareInputs(before: AgentConfig["inputs"], after: AgentConfig[
   if (isDeepStrictEqual(before, after)) return [];
   const [oldCommands, commands] = [joinCommands(comparison.before), joinCommands(comparison.after)];
   const getEffect = (name: string, ...texts: string[]): Effect => {
-    // An expression may spell a name in any case, and in brackets.
-    const mention = new RegExp(`(inputs(\\.|\\[ *')${name}|${toVariableName("INPUT", name)})\\b`, "i");
+    // An expression may spell a name in any case. With brackets, a star or a function, it may read any input.
+    const mention = new RegExp(`(inputs\\.${name}|${toVariableName("INPUT", name)})\\b|\\binputs *([[)]|\\.\\*)`, "i");
     return texts.every((text) => mention.test(text)) ? "widens" : "neutral";
   };
   // A command that comes or goes with its input is judged as a command.
