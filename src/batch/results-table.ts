@@ -1,19 +1,20 @@
 // The table behind `--csv`, for people who read results in a spreadsheet.
+import { createHash } from "node:crypto";
 import fs from "node:fs";
-import { pipeline } from "node:stream/promises";
 import { formatRow } from "../config/tables/cells.js";
 import { normalizeColumn } from "../config/tables/table.js";
 import type { RunResult } from "../core/result.js";
 import { getCost } from "../core/run-result.js";
 import { errorReason, UserError } from "../util/errors.js";
-import { createDraftPath } from "../util/files.js";
+import { replaceFile, tryReadText, tryStat } from "../util/files.js";
 import { isObject, type JsonObject } from "../util/json.js";
 
 type RowResult = RunResult & { data: JsonObject };
 
 function listAnswerFields({ status, output, text }: RowResult): JsonObject {
   if (status !== "done") return {};
-  return isObject(output) ? output : output === null ? { text } : { output };
+  if (output === null) return { text };
+  return isObject(output) ? output : { output };
 }
 
 function* formatLines(readResults: () => Iterable<RowResult>): Generator<string> {
@@ -39,15 +40,31 @@ function* formatLines(readResults: () => Iterable<RowResult>): Generator<string>
   }
 }
 
+/** Rejects if the file holds anything but a table whose hash is listed in `hashesFile`, as after a person has edited it. */
+export async function requireOwnTable(file: string, hashesFile: string): Promise<void> {
+  if (!tryStat(file)?.size) return;
+  const hash = createHash("sha256");
+  for await (const chunk of fs.createReadStream(file)) hash.update(chunk);
+  if (tryReadText(hashesFile)?.includes(hash.digest("hex"))) return;
+  const fix = "Move it away, or give --csv another name. No row that is done runs again for that.";
+  throw new UserError(`--csv would overwrite ${file}, which has been edited or is not this batch's table.`, fix);
+}
+
 /** Reads the results twice, first for the columns, so that only one is in memory at a time. The file is replaced as a whole. */
-export async function writeResultsTable(file: string, readResults: () => Iterable<RowResult>): Promise<void> {
-  const draft = createDraftPath(file);
+export async function writeResultsTable(file: string, readResults: () => Iterable<RowResult>, hashesFile: string): Promise<void> {
+  // A person may have saved the table while the rows ran.
+  await requireOwnTable(file, hashesFile);
   try {
-    const mode = fs.statSync(file, { throwIfNoEntry: false })?.mode;
-    await pipeline(formatLines(readResults), fs.createWriteStream(draft, { flags: "wx", mode }));
-    fs.renameSync(draft, file);
+    replaceFile(file, (draft) => {
+      const hash = createHash("sha256");
+      fs.writeFileSync(draft, "", { flag: "wx", mode: tryStat(file)?.mode });
+      for (const line of formatLines(readResults)) {
+        fs.appendFileSync(draft, line);
+        hash.update(line);
+      }
+      fs.appendFileSync(hashesFile, `v1 ${hash.digest("hex")}\n`);
+    });
   } catch (error) {
-    fs.rmSync(draft, { force: true });
     const fix = "The results are kept. The same command writes the table from them, without running those rows again.";
     throw new UserError(`Cannot write the table ${file}: ${errorReason(error)}.`, fix);
   }

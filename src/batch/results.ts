@@ -2,8 +2,8 @@ import fs from "node:fs";
 import path from "node:path";
 import type { AgentDefinition } from "../config/agent-config.js";
 import type { Redactor } from "../core/redact.js";
-import type { Outcome, RunResult } from "../core/result.js";
-import type { JobResult } from "../jobs/job-runner.js";
+import type { RunResult } from "../core/result.js";
+import type { JobResult, JobRunnerOptions } from "../jobs/job-runner.js";
 import { realPath } from "../sandbox/spec.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { hashJson } from "../util/hash.js";
@@ -23,23 +23,15 @@ const FORMAT: LineFormat = {
     new UserError(`${place}: line ${number} is not a result of odd batch.`, `Remove that line. ${RESTART}`),
 };
 
-/** The rows that are left to do, and where their results go. */
-export interface Batch {
-  /** The name is the same each time that the command is run. */
-  name: string;
+/** The rows that are left to do, here or on a queue, and where their results go. */
+export interface Batch extends Pick<JobRunnerOptions, "runtime" | "warn"> {
   rows: Row[];
   /** What this run of the batch may spend, in USD. */
   maxCost?: number;
-  /** Takes at most one result for each row. */
+  results: ResultsFile;
+  /** Stores and reports the final result of a row. */
   save(row: Row, result: JobResult): void;
-  /** Returns the row's latest result, if that has actions. */
-  findWithActions(row: Row): JobResult | undefined;
-  /** Stores a result that stands until `save` replaces it, in case this process is killed first. */
-  saveInterim(row: Row, result: JobResult): void;
 }
-
-/** Runs the rows, here or on a queue. Returns the reason if it stopped by itself before the last row. */
-export type Executor = (batch: Batch, signal: AbortSignal) => Promise<Outcome | undefined>;
 
 /** Each line of the results file has this format. */
 interface Line extends JobResult, Pick<Row, "key" | "digest"> {
@@ -54,13 +46,6 @@ interface Line extends JobResult, Pick<Row, "key" | "digest"> {
   modelChoices?: string;
 }
 
-/** What is kept in memory of a line. */
-interface Saved extends Span, Pick<Line, "id"> {
-  file: JsonlFile<Line>;
-  isDone: boolean;
-  hasActions: boolean;
-}
-
 interface ResultsOptions extends Pick<Line, "modelChoices"> {
   /** The path as the user wrote it, for messages. */
   out: string;
@@ -69,18 +54,17 @@ interface ResultsOptions extends Pick<Line, "modelChoices"> {
   /** `--root`, if it is given and the rows run here. */
   root?: string;
   restart: boolean;
-  /** Whether a stored result spares its row another run. */
-  isDone(result: RunResult): boolean;
   redactor: Redactor;
 }
 
 /**
- * Lists the results file, the file for rows that have left the batch, the draft of the next results file, and the lock.
+ * Lists the results file, the file for rows that have left the batch, the draft of the next results file, the hashes of the
+ * tables that the batch has written, and the lock.
  */
-export function listResultFiles(out: string): [results: string, earlier: string, next: string, lock: string] {
+export function listResultFiles(out: string): [results: string, earlier: string, next: string, hashes: string, lock: string] {
   const folder = path.dirname(path.resolve(out));
   const file = realPath(out) ?? path.join(realPath(folder) ?? folder, path.basename(out));
-  return [file, `${file}.earlier`, `${file}.tmp`, `${file}.lock`];
+  return [file, `${file}.earlier`, `${file}.tmp`, `${file}.tables`, `${file}.lock`];
 }
 
 /** Whether a batch has written this file. */
@@ -108,10 +92,11 @@ export class ResultsFile {
   readonly #earlier: JsonlFile<Line>;
   readonly #next: string;
   readonly #root?: string;
-  readonly #saved = new Map<string, Saved>();
+  /** Only the place of each result is kept in memory. */
+  readonly #saved = new Map<string, Span & { file: JsonlFile<Line> }>();
   #mustDrop: boolean;
 
-  constructor(private readonly options: ResultsOptions) {
+  constructor(readonly options: ResultsOptions) {
     const [file, earlier, next] = listResultFiles(options.out);
     this.name = `batch-${hashJson(file)}`;
     this.#next = next;
@@ -131,27 +116,15 @@ export class ResultsFile {
     }
   }
 
-  isDone(row: Row): boolean {
-    return this.#saved.get(identify(row))?.isDone ?? false;
-  }
-
-  /** The id of the row's latest run. */
-  getLastRunId(row: Row): string | undefined {
-    return this.#saved.get(identify(row))?.id;
-  }
-
-  findWithActions(row: Row): JobResult | undefined {
+  /** Returns the row's latest result. It also works after `sort`, since the old file stays open. */
+  find(row: Row): Line | undefined {
     const saved = this.#saved.get(identify(row));
-    return saved?.hasActions ? saved.file.read(saved) : undefined;
+    return saved?.file.read(saved);
   }
 
   add({ number, data, key, digest }: Row, result: JobResult): void {
-    const {
-      fingerprints: [fingerprint],
-      modelChoices,
-      redactor,
-    } = this.options;
-    const known = { version: FORMAT.version, key, digest, fingerprint, root: this.#root, modelChoices };
+    const { fingerprints, modelChoices, redactor } = this.options;
+    const known = { version: FORMAT.version, key, digest, fingerprint: fingerprints[0], root: this.#root, modelChoices };
     const line: Line = { row: number, data: redactor.value(data), ...result, ...known };
     try {
       // The old results go only now, so that a batch which cannot start loses none.
@@ -160,7 +133,7 @@ export class ResultsFile {
         this.#file.truncate(0);
         this.#mustDrop = false;
       }
-      this.#remember(line, this.#file, this.#file.append(line));
+      this.#saved.set(identify(line), { ...this.#file.append(line), file: this.#file });
     } catch (error) {
       throw this.#failure(error);
     }
@@ -181,11 +154,11 @@ export class ResultsFile {
     }
   }
 
-  /** Yields the result of each row that has one, one at a time. It also works after `sort`, since the old file stays open. */
+  /** Yields the result of each row that has one, one at a time. */
   *read(rows: Row[]): Generator<Line> {
     for (const row of rows) {
-      const saved = this.#saved.get(identify(row));
-      if (saved) yield { ...saved.file.read(saved), row: row.number, data: this.options.redactor.value(row.data) };
+      const line = this.find(row);
+      if (line) yield { ...line, row: row.number, data: this.options.redactor.value(row.data) };
     }
   }
 
@@ -215,7 +188,7 @@ export class ResultsFile {
     const name = file === this.#file ? this.options.out : file.path;
     for (const [line, span] of file.load(FORMAT, name)) {
       const change = this.#describeMismatch(line);
-      if (!change) this.#remember(line, file, span);
+      if (!change) this.#saved.set(identify(line), { ...span, file });
       else if (file === this.#file) throw new UserError(`${change} has changed since ${name} was written.`, RESTART);
     }
   }
@@ -225,16 +198,6 @@ export class ResultsFile {
     if (!this.options.fingerprints.includes(fingerprint)) return "The agent";
     if (modelChoices && modelChoices !== (this.options.modelChoices ?? modelChoices)) return "A variable that chooses the model";
     return root && this.#root && root !== this.#root ? "--root" : undefined;
-  }
-
-  #remember(line: Line, file: JsonlFile<Line>, span: Span): void {
-    this.#saved.set(identify(line), {
-      ...span,
-      file,
-      id: line.id,
-      isDone: this.options.isDone(line),
-      hasActions: Boolean(line.actions?.length),
-    });
   }
 
   #failure(error: unknown): UserError {

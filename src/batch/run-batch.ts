@@ -2,7 +2,6 @@ import path from "node:path";
 import { listAgentTree } from "../config/agent-config.js";
 import { Variables } from "../config/variables.js";
 import type { RunEvent } from "../core/events.js";
-import type { Redactor } from "../core/redact.js";
 import { failed, type Outcome, type RunResult } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { JobQueue } from "../jobs/job-queue.js";
@@ -13,17 +12,16 @@ import { WITH_OPTIONAL_MODELS } from "../runtime/actions/without-model.js";
 import { createRedactor } from "../runtime/guards/secrets.js";
 import type { OpenJournal } from "../runtime/open-run.js";
 import { createJournal } from "../runtime/start.js";
+import { once } from "../util/async.js";
 import { errorMessage } from "../util/errors.js";
 import { hashJson } from "../util/hash.js";
-import { continueRow, hasReachedSending, mustContinue, refuseToContinue } from "./continue-row.js";
 import { listFingerprints, listModelChoices } from "./fingerprint.js";
-import type { Batch, Executor } from "./results.js";
-import { isReallyDone, listResultFiles, ResultsFile } from "./results.js";
-import { writeResultsTable } from "./results-table.js";
+import { type Batch, isReallyDone, listResultFiles, ResultsFile } from "./results.js";
+import { requireOwnTable, writeResultsTable } from "./results-table.js";
 import type { Row } from "./rows.js";
+import { hasReachedSending, mustContinue, refuseToContinue, runRow } from "./run-row.js";
 
-interface BatchOptions extends Pick<JobRunnerOptions, "agent" | "settings" | "runtime" | "warn"> {
-  rows: Row[];
+interface BatchOptions extends Pick<JobRunnerOptions, "agent" | "settings">, Omit<Batch, "results" | "save"> {
   /** The results file. */
   out: string;
   /** The real path of a CSV file that is to show the results too. */
@@ -33,8 +31,6 @@ interface BatchOptions extends Pick<JobRunnerOptions, "agent" | "settings" | "ru
   concurrency: number;
   /** Runs only this many rows, from the first. */
   limit?: number;
-  /** What this run of the batch may spend, in USD. */
-  maxCost?: number;
   /** With a URL, workers run the rows. Without one, this process does. */
   redisUrl?: string;
   /** Gets the events of the rows that run in this process. */
@@ -55,7 +51,7 @@ export interface BatchReport {
 }
 
 /** Opens the journal of a row's earlier run, if that has reached sending. Returns a result if the row cannot run at all. */
-function reopenJournal(earlier: JobResult, { runtime }: JobRunnerOptions): OpenJournal | JobResult | undefined {
+function reopenJournal(earlier: JobResult, { runtime }: Batch): OpenJournal | JobResult | undefined {
   const { id } = earlier;
   try {
     const { writer, events: past } = LockedRun.open(runtime.store, id);
@@ -67,42 +63,47 @@ function reopenJournal(earlier: JobResult, { runtime }: JobRunnerOptions): OpenJ
   }
 }
 
-/** Runs the rows in this process, `concurrency` at a time. */
-function runLocally(options: JobRunnerOptions, { concurrency, onEvent }: BatchOptions): Executor {
-  return async ({ name, rows, maxCost, save, findWithActions, saveInterim }, signal) => {
-    const onlyContinues = rows.every((row) => findWithActions(row));
-    const runner = await JobRunner.open({
-      ...options,
-      runtime: { ...options.runtime, ...(onlyContinues && WITH_OPTIONAL_MODELS) },
-    });
-    if (maxCost !== undefined) runner.requirePrices();
-    const queue = new JobQueue(concurrency, maxCost);
-    const runRow = async (row: Row, copy: string): Promise<JobResult> => {
-      const earlier = findWithActions(row);
-      const reopened = earlier && reopenJournal(earlier, options);
-      if (reopened && "status" in reopened) return reopened;
-      const journal = reopened ?? createJournal(options.runtime);
-      let isNamed = false;
-      const follow = (event: RunEvent): void => {
-        onEvent?.(event);
-        if (event.type !== "action.started" || isNamed) return;
-        // Only the results say which journal is the row's, so they must name it before anything is sent.
-        saveInterim(row, StoredRun.read(options.runtime.store, journal.id).result);
-        isNamed = true;
-      };
-      const job = { ...row, journal, budget: queue, copy, onEvent: follow };
-      return reopened ? continueRow(runner, job, earlier, signal) : runner.run(job, signal);
+/** Runs the rows in this process, `concurrency` at a time. Returns the reason if it stopped by itself before the last row. */
+async function runLocally(batch: Batch & BatchOptions, signal: AbortSignal): Promise<Outcome | undefined> {
+  const { agent, settings, runtime, warn, rows, results, maxCost, table } = batch;
+  const ownFiles = [...listResultFiles(batch.out), ...(table ? [table] : [])];
+  const onlyContinues = rows.every((row) => results.find(row)?.actions?.length);
+  const runner = await JobRunner.open({
+    agent,
+    settings: { ...settings, batch: ownFiles[0] },
+    runtime: { ...runtime, ...(onlyContinues && WITH_OPTIONAL_MODELS) },
+    warn,
+    ownFiles,
+  });
+  if (maxCost !== undefined) runner.requirePrices();
+  const queue = new JobQueue(batch.concurrency, maxCost);
+  const runIn = async (copy: string, row: Row): Promise<JobResult> => {
+    const earlier = results.find(row);
+    const journal = (earlier?.actions?.length && reopenJournal(earlier, batch)) || createJournal(runtime);
+    if ("status" in journal) return journal;
+    // Only the results say which journal is the row's, so they must name it before anything is sent.
+    const nameJournal = once(() => results.add(row, StoredRun.read(runtime.store, journal.id).result));
+    const onEvent = (event: RunEvent): void => {
+      batch.onEvent?.(event);
+      if (event.type === "action.started") nameJournal();
     };
-    const runAndSave = async (row: Row, copies: string): Promise<JobResult> => {
-      const copy = path.join(copies, String(row.number));
-      const result = await runRow(row, copy);
-      save(row, result);
-      await runner.copier?.recycle(copy, path.join(copies, "spare"));
-      return result;
-    };
-    await runner.withCopies(name, (copies) => queue.runAll(rows, (row) => runAndSave(row, copies), signal));
-    return queue.stop;
+    return runRow(runner, { ...row, journal, budget: queue, copy, onEvent }, earlier?.patch, signal);
   };
+  const runAndSave = async (row: Row, copies: string): Promise<JobResult> => {
+    const copy = path.join(copies, String(row.number));
+    const result = await runIn(copy, row);
+    batch.save(row, result);
+    await runner.copier?.recycle(copy, path.join(copies, "spare"));
+    return result;
+  };
+  await runner.withCopies(results.name, (copies) => queue.runAll(rows, (row) => runAndSave(row, copies), signal));
+  return queue.stop;
+}
+
+/** Whether a stored result spares its row another run. One with actions to send does so only under `--no-send`. */
+function isFinished(result: RunResult | undefined, { agent, runtime }: BatchOptions): boolean {
+  if (!result || !isReallyDone(result, agent)) return false;
+  return runtime.sending === "held" || !result.actions?.some(({ status }) => status === "proposed");
 }
 
 /** One run of a batch: it runs the rows that are not yet done. It holds the lock on the results file until `close`. */
@@ -115,51 +116,37 @@ export class BatchRun {
   private constructor(
     private readonly options: BatchOptions,
     private readonly results: ResultsFile,
-    private readonly execute: Executor,
-    private readonly redactor: Redactor,
   ) {
     this.selected = options.rows.slice(0, options.limit);
-    this.remaining = this.selected.filter((row) => !results.isDone(row));
+    this.remaining = this.selected.filter((row) => !isFinished(results.find(row), options));
   }
 
   static async open(options: BatchOptions): Promise<BatchRun> {
-    const { agent, settings, runtime, warn, out, restart, redisUrl: url } = options;
+    const { agent, settings, runtime, out, table, restart, redisUrl } = options;
+    const [, , , hashes] = listResultFiles(out);
+    if (table) await requireOwnTable(table, hashes);
     const configs = listAgentTree(agent).map(({ config }) => config);
     const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
-    const redactor = createRedactor(configs, variables);
     const choices = listModelChoices(agent, variables);
     // On a queue, the variables may be set only for the workers.
-    const knowsChoices = url ? choices.some(Boolean) : choices.length > 0;
-    const shared = { fingerprints: listFingerprints(agent, settings), restart, redactor };
-    const ownFiles = [...listResultFiles(out), ...(options.table ? [options.table] : [])];
-    const isHeld = runtime.sending === "held";
-    const hasUnsent = ({ actions }: RunResult): boolean => actions?.some(({ status }) => status === "proposed") === true;
-    const getLastRunId = (row: Row): string | undefined => results.getLastRunId(row);
-    const execute = url
-      ? (await import("./queue/submit.js")).runOnQueue({ ...shared, url, warn, getLastRunId, isHeld })
-      : runLocally({ agent, settings: { ...settings, batch: listResultFiles(out)[0] }, runtime, warn, ownFiles }, options);
+    const knowsChoices = redisUrl ? choices.some(Boolean) : choices.length > 0;
     runtime.store.prepare();
     const results = new ResultsFile({
-      ...shared,
       out,
-      isDone: (result) => isReallyDone(result, agent) && (isHeld || !hasUnsent(result)),
-      root: url ? undefined : settings.root,
+      restart,
+      fingerprints: listFingerprints(agent, settings),
+      redactor: createRedactor(configs, variables),
+      root: redisUrl ? undefined : settings.root,
       modelChoices: knowsChoices ? hashJson(choices) : undefined,
     });
-    return new BatchRun(options, results, execute, redactor);
+    return new BatchRun(options, results);
   }
 
   /** Runs the remaining rows, then sorts the results and writes the table. Rejects only if the batch could not start. */
   async run(onResult: Batch["save"], signal: AbortSignal): Promise<BatchReport> {
-    const { table, rows } = this.options;
-    const report = await this.#runRows(onResult, signal);
-    if (table) await writeResultsTable(table, () => this.results.read(rows)).catch((error) => report.errors.push(error));
-    return report;
-  }
-
-  async #runRows(onResult: Batch["save"], signal: AbortSignal): Promise<BatchReport> {
-    const { results, remaining: rows, options } = this;
-    const errors: unknown[] = [];
+    const { results, remaining, options } = this;
+    const { rows, table, redisUrl } = options;
+    const report: BatchReport = { isDone: false, isSorted: false, movedResults: 0, errors: [] };
     let hasStarted = false;
     let done = 0;
     const save: Batch["save"] = (row, result) => {
@@ -169,29 +156,29 @@ export class BatchRun {
       onResult(row, result);
     };
 
-    let stop: Outcome | undefined;
     try {
-      const valid = rows.filter(({ problem }) => !problem);
-      const [findWithActions, saveInterim] = [results.findWithActions.bind(results), results.add.bind(results)];
-      const batch = { name: results.name, rows: valid, maxCost: options.maxCost, save, findWithActions, saveInterim };
-      if (valid.length) stop = await this.execute(batch, signal);
+      const batch = { ...options, rows: remaining.filter(({ problem }) => !problem), results, save };
+      const onQueue = async (url: string) => (await import("./queue/submit.js")).runOnQueue(batch, url, signal);
+      if (batch.rows.length) report.stop = await (redisUrl ? onQueue(redisUrl) : runLocally(batch, signal));
       // Invalid rows are saved last, so that a batch which cannot start writes nothing.
-      for (const row of rows)
-        if (row.problem) save(row, buildResult(newRunId(), failed("config", this.redactor.text(row.problem))));
+      for (const row of remaining)
+        if (row.problem) save(row, buildResult(newRunId(), failed("config", results.options.redactor.text(row.problem))));
     } catch (error) {
       if (!hasStarted && !signal.aborted) throw error;
-      errors.push(error);
+      report.errors.push(error);
     }
 
-    const report = { isDone: done === rows.length, stop, errors };
     try {
-      return { ...report, isSorted: true, movedResults: results.sort(options.rows) };
+      report.movedResults = results.sort(rows);
+      report.isSorted = true;
     } catch (error) {
-      if (!rows.length) throw error;
+      if (!remaining.length) throw error;
       // A full disk fails both steps with the same message.
-      if (errorMessage(error) !== errorMessage(errors[0])) errors.push(error);
-      return { ...report, isSorted: false, movedResults: 0 };
+      if (errorMessage(error) !== errorMessage(report.errors[0])) report.errors.push(error);
     }
+    const [, , , hashes] = listResultFiles(options.out);
+    if (table) await writeResultsTable(table, () => results.read(rows), hashes).catch((error) => report.errors.push(error));
+    return { ...report, isDone: done === remaining.length };
   }
 
   close(): void {

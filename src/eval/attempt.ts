@@ -1,4 +1,5 @@
 // One attempt: an arm works on a case, and the result is scored.
+
 import os from "node:os";
 import path from "node:path";
 import { isReallyDone } from "../batch/results.js";
@@ -7,10 +8,10 @@ import type { Case } from "../config/suites/eval-cases.js";
 import { addCost } from "../core/cost.js";
 import { type Outcome, type RunResult, RunStopped } from "../core/result.js";
 import { getCost } from "../core/run-result.js";
+import type { CostBudget } from "../jobs/job-queue.js";
 import type { JobRunner } from "../jobs/job-runner.js";
-import { getWorkingRoot } from "../runtime/guards/declared-paths.js";
 import { WriteCopies } from "../runtime/guards/write-copies.js";
-import { createJournal } from "../runtime/start.js";
+import { memoize } from "../util/async.js";
 import { errorMessage } from "../util/errors.js";
 import { hashJson } from "../util/hash.js";
 import { asText } from "../util/json.js";
@@ -18,9 +19,10 @@ import { shorten } from "../util/plain-text.js";
 import { getCopyRoot, removeCopy } from "../workspace/copier.js";
 import type { Arm } from "./arms.js";
 import { AttemptWatch, isOwnFailure } from "./attempt-watch.js";
-import { createFolderHasher, NO_FILES, VisibleFiles } from "./file-hashes.js";
+import { hashFolder, NO_FILES, seesFiles, VisibleFiles } from "./file-hashes.js";
+import type { Plan } from "./plan.js";
 import type { SavedAttempt } from "./saved-attempts.js";
-import { Scorer, type ScorerOptions } from "./scorer.js";
+import { Scorer, type Subject } from "./scorer.js";
 
 const MAX_ANSWER_LENGTH = 2000;
 
@@ -49,164 +51,147 @@ export interface Attempt extends PlannedAttempt {
   failure?: Outcome;
 }
 
-interface AttemptOptions extends Omit<ScorerOptions, "current"> {
-  current: Arm;
-  /** Where copies are made. The caller removes it. */
-  copiesFolder: string;
-  allowsEffects: boolean;
-}
-
-/** Where one attempt works. */
-interface Site {
+/** What one attempt works on, and where. */
+interface Site extends PlannedAttempt, Pick<Subject, "case" | "writeCopies"> {
   runner: JobRunner;
   copy: string;
-  /** The text that the prompt has in place of the root's AGENTS.md. */
-  agentsMd?: string;
-  writeCopies?: WriteCopies;
+  agentsMd?: Map<string, string>;
 }
 
-const isOverBudget = ({ error }: Outcome): boolean => error?.reason === "max-cost";
 const isFinished = ({ error }: RunResult): boolean => !error || isOwnFailure(error);
 
 /** Describes a run of the agent or of a judge that says nothing about the agent. */
 function describeStop({ status, error }: Outcome, message = error?.message): Pick<Attempt, "problem" | "failure"> {
-  const outcome = { status, error };
   if (status === "interrupted") return {};
-  return { failure: outcome, problem: isOverBudget(outcome) ? undefined : message };
+  return { failure: { status, error }, problem: error?.reason === "max-cost" ? undefined : message };
 }
 
+/** Runs the attempts of one plan. Their copies are made in `copiesFolder`, which the caller removes. */
 export class AttemptRunner {
   readonly #scorer: Scorer;
-  readonly #hashFolder: (folder: string) => string;
   readonly #visibleFiles = new VisibleFiles();
+  readonly #hashWorkspace = memoize((folder: string): string => {
+    const { hidden = [], store } = this.plan.arms[0].runner.options.runtime;
+    return hashFolder(folder, [...hidden, store.folder]);
+  });
   #copies = 0;
 
-  constructor(private readonly options: AttemptOptions) {
-    const { runtime } = options.current.runner.options;
-    this.#scorer = new Scorer({ ...options, current: options.current.runner });
-    this.#hashFolder = createFolderHasher([...(runtime.hidden ?? []), runtime.store.folder]);
+  constructor(
+    private readonly plan: Plan,
+    private readonly budget: CostBudget,
+    private readonly copiesFolder: string,
+  ) {
+    this.#scorer = new Scorer(plan, budget);
   }
 
   /** Rejects only if no attempt can start, or if one cannot be saved. */
   async run(planned: PlannedAttempt, signal: AbortSignal): Promise<Attempt> {
-    const { evaluation, copiesFolder } = this.options;
-    const each = evaluation.cases.list[planned.index] as Case;
-    const { runner: shared } = planned.arm;
-    const replaces = [shared.prepared.top.config.sandbox.root];
-    const runner = each.workspace ? shared.withRoot({ folder: each.workspace, replaces }) : shared;
-    const agentsMd = planned.arm.agentsMd?.get(getWorkingRoot(runner.prepared.top, runner.options.settings));
+    const { arm, index } = planned;
+    const each = this.plan.evaluation.cases.list[index] as Case;
+    const replaces = [arm.agent.config.sandbox.root];
+    const runner = each.workspace ? arm.runner.withRoot({ folder: each.workspace, replaces }) : arm.runner;
     const { env, store } = runner.options.runtime;
-    const writeCopies = this.options.allowsEffects ? undefined : new WriteCopies(env, store.locksFolder);
-    const site = { runner, agentsMd, writeCopies, copy: path.join(copiesFolder, String(++this.#copies)) };
+    const writeCopies = this.plan.allowsEffects ? undefined : new WriteCopies(env, store.locksFolder);
+    const copy = path.join(this.copiesFolder, String(++this.#copies));
+    const site = { ...planned, case: each, runner, copy, writeCopies, agentsMd: arm.agentsMd?.get(runner.root) };
     try {
-      return await this.#runAt(site, planned, each, signal);
+      return { ...planned, ...(await this.#runAndScore(site, signal)) };
     } finally {
       writeCopies?.remove();
       // A spare copy of each case's own workspace would fill the disk.
-      if (runner.copier)
-        await (each.workspace ? removeCopy(site.copy) : runner.copier.recycle(site.copy, path.join(copiesFolder, "spare")));
+      await (each.workspace ? removeCopy(copy) : runner.copier?.recycle(copy, path.join(this.copiesFolder, "spare")));
     }
   }
 
-  async #runAt(site: Site, planned: PlannedAttempt, each: Case, signal: AbortSignal): Promise<Attempt> {
-    const { evaluation, saved, current } = this.options;
-    const [key = "", ...olderKeys] = saved ? this.#listKeys(planned, each) : [];
-    const files = saved && this.#visibleFiles.hash(site.runner, site.agentsMd);
-    const found = this.#findSaved(site, key, olderKeys, files);
-    const hashFiles = (): string | undefined => this.#visibleFiles.hashForScores(site.runner);
-    const needsFiles =
-      found?.result.status === "done" && this.#scorer.needsFiles({ case: each, result: found.result, hashFiles });
+  async #runAndScore(site: Site, signal: AbortSignal): Promise<Omit<Attempt, keyof PlannedAttempt>> {
+    const { evaluation, arms } = this.plan;
+    const { runner } = site;
+    const describeSubject = (result: RunResult): Subject => ({
+      ...site,
+      result,
+      root: runner.copier ? getCopyRoot(site.copy) : runner.root,
+      inputs: (arms[0].rows[site.index] as Row).inputs,
+      // If the attempt can see files, a change to any of them repeats the attempt and its scores.
+      hashFiles: () => (seesFiles(runner.prepared.top) ? undefined : this.#visibleFiles.hash(runner, true)),
+    });
+    const found = this.#findSaved(site);
+    const needsFiles = found?.result.status === "done" && this.#scorer.needsFiles(describeSubject(found.result));
     const known = found && (!needsFiles || (await this.#restoreFiles(site, found, signal))) ? found : undefined;
-    const { result, ms } = known ?? (await this.#runAgent(site, planned, each, { key, files }, signal));
+    const { result, ms } = known ?? (await this.#runAgent(site, signal));
 
     const cost = getCost(result);
     const answer = shorten(result.error?.message ?? asText(result.output ?? result.text), MAX_ANSWER_LENGTH);
-    const attempt: Attempt = { ...planned, runId: result.id, answer, cost, judgeCost: 0, spent: known ? 0 : cost, ms };
+    const attempt = { runId: result.id, answer, cost, judgeCost: 0 as number | null, spent: known ? 0 : cost, ms };
     if (!isFinished(result)) return { ...attempt, ...describeStop(result) };
     if (result.error) return { ...attempt, scores: new Map(evaluation.scores.map(({ name }) => [name, 0])) };
-
-    const { copier, prepared } = site.runner;
-    const root = copier ? getCopyRoot(site.copy) : getWorkingRoot(prepared.top, site.runner.options.settings);
     const onJudgeCost = (judgeCost: number | null, isSaved: boolean): void => {
       attempt.judgeCost = addCost(attempt.judgeCost, judgeCost);
       if (!isSaved) attempt.spent = addCost(attempt.spent, judgeCost);
     };
-    const { inputs } = current.rows[planned.index] as Row;
     try {
-      attempt.scores = await this.#scorer.score(
-        { case: each, inputs, result, root, writeCopies: site.writeCopies, hashFiles, onJudgeCost },
-        signal,
-      );
-      return attempt;
+      const scores = await this.#scorer.score({ ...describeSubject(result), onJudgeCost }, signal);
+      return { ...attempt, scores };
     } catch (error) {
       if (signal.aborted) return attempt;
-      const problem = prepared.redactor.text(errorMessage(error));
+      const problem = runner.prepared.redactor.text(errorMessage(error));
       return { ...attempt, ...(error instanceof RunStopped ? describeStop(error.outcome, problem) : { problem }) };
     }
   }
 
+  /** Returns the keys under which the attempt may be saved, the newest first, and a hash of the files that it can see. */
+  #identify({ arm, index, repeat, runner, agentsMd, case: { data, workspace } }: Site): { keys: string[]; files: string } {
+    const { key, digest } = arm.rows[index] as Row;
+    const folder = workspace && this.#hashWorkspace(workspace);
+    const keys = arm.fingerprints.map((fingerprint) => hashJson([arm.name, fingerprint, key, digest, data, folder, repeat]));
+    return { keys, files: this.#visibleFiles.hash(runner, seesFiles(runner.prepared.top), agentsMd) };
+  }
+
   /** Returns the saved attempt, if the files that it could see are unchanged. */
-  #findSaved({ runner, agentsMd }: Site, key: string, olderKeys: string[], files?: string): SavedAttempt | undefined {
-    const { saved } = this.options;
-    const found = [key, ...olderKeys].map((each) => saved?.get("attempt", each)).find(Boolean);
-    if (!found || (found.result.status === "done" && !isReallyDone(found.result, runner.prepared.top))) return undefined;
-    if (found.files) return found.files === files && saved?.get("attempt", key) ? found : undefined;
+  #findSaved(site: Site): SavedAttempt | undefined {
+    const { saved } = this.plan;
+    if (!saved) return undefined;
+    const { keys, files } = this.#identify(site);
+    const [current, ...older] = keys.map((key) => saved.get("attempt", key));
+    const found = current ?? older.find(Boolean);
+    if (!found || (found.result.status === "done" && !isReallyDone(found.result, site.runner.prepared.top))) return undefined;
+    if (found.files) return found.files === files ? current : undefined;
     // An older odd saved this one. It counts unless its record shows a fault, and from now on only with today's files.
-    if (agentsMd !== undefined || runner.isFallback(found.result.model)) return undefined;
-    if (files !== NO_FILES) saved?.add(key, { ...found, files });
+    if (site.agentsMd?.size || site.runner.isFallback(found.result.model)) return undefined;
+    if (files !== NO_FILES) saved.add(keys[0] as string, { ...found, files });
     return found;
   }
 
   /** Saves the attempt before it is scored, so that a judge that fails does not lose it. */
-  async #runAgent(
-    { runner, copy, agentsMd, writeCopies }: Site,
-    { arm, index }: PlannedAttempt,
-    { name }: Case,
-    { key, files }: { key: string; files?: string },
-    signal: AbortSignal,
-  ): Promise<Pick<SavedAttempt, "result" | "ms">> {
-    const { budget, saved } = this.options;
-    const { task, inputs, fileHashes } = arm.rows[index] as Row;
+  async #runAgent(site: Site, signal: AbortSignal): Promise<Pick<SavedAttempt, "result" | "ms">> {
+    const { arm, runner, copy, agentsMd, writeCopies } = site;
     const watch = new AttemptWatch([os.tmpdir(), ...(runner.copier ? [copy] : [])]);
     const { onEvent, onHeld, getExcusedMs } = watch;
-    const job = { task, inputs, fileHashes, budget, copy, onEvent, onHeld, context: { getExcusedMs, agentsMd, writeCopies } };
-    const ran = await runner.run({ ...job, journal: createJournal(runner.options.runtime) }, signal);
+    const context = { getExcusedMs, agentsMdByFolder: agentsMd, writeCopies };
+    const row = arm.rows[site.index] as Row;
+    const ran = await runner.run({ ...row, budget: this.budget, copy, onEvent, onHeld, context }, signal);
     const result = isFinished(ran) ? { ...ran, ...watch.fault } : ran;
     const { ms } = watch;
-    if (saved && isFinished(result)) {
+    if (this.plan.saved && isFinished(result)) {
       const changes = await runner.copier?.collectChanges(copy).catch(() => null);
-      const patch =
-        changes === null || writeCopies?.hasChanged() || changes?.hasIgnored || changes?.omissions.length
-          ? null
-          : (changes?.patch ?? "");
-      saved.add(key, { type: "attempt", arm: arm.name, case: runner.prepared.redactor.text(name), result, ms, files, patch });
+      const isPartial = changes === null || writeCopies?.hasChanged() || changes?.hasIgnored || changes?.omissions.length;
+      const patch = isPartial ? null : (changes?.patch ?? "");
+      const { keys, files } = this.#identify(site);
+      const name = runner.prepared.redactor.text(site.case.name);
+      this.plan.saved.add(keys[0] as string, { type: "attempt", arm: arm.name, case: name, result, ms, files, patch });
     }
     return { result, ms };
   }
 
   /** Makes the files as a saved attempt left them. Returns false if that cannot be done, and the attempt must run again. */
-  async #restoreFiles(
-    { runner: { copier, options }, copy }: Site,
-    { patch }: SavedAttempt,
-    signal: AbortSignal,
-  ): Promise<boolean> {
+  async #restoreFiles({ runner, copy }: Site, { patch }: SavedAttempt, signal: AbortSignal): Promise<boolean> {
+    const { copier, options } = runner;
     if (!copier) return true;
-    if (patch !== null) await copier.copyTo(copy, signal);
-    const isRestored =
-      patch === "" ||
-      (patch !== null &&
-        (await copier.applyPatch(copy, patch).then(
-          () => true,
-          () => false,
-        )));
-    if (!isRestored)
-      options.warn("A script or judge needs the files of a saved attempt, and its patch cannot restore them, so it runs again.");
-    return isRestored;
-  }
-
-  #listKeys({ arm, index, repeat }: PlannedAttempt, { data, workspace }: Case): string[] {
-    const { key, digest } = arm.rows[index] as Row;
-    const folder = workspace && this.#hashFolder(workspace);
-    return arm.fingerprints.map((fingerprint) => hashJson([arm.name, fingerprint, key, digest, data, folder, repeat]));
+    if (patch !== null) {
+      await copier.copyTo(copy, signal);
+      const [applied] = await Promise.allSettled([patch && copier.applyPatch(copy, patch)]);
+      if (applied.status === "fulfilled") return true;
+    }
+    options.warn("A script or judge needs the files of a saved attempt, and its patch cannot restore them, so it runs again.");
+    return false;
   }
 }

@@ -25,6 +25,8 @@ import { findAgentsMd } from "../runtime/agent/system-prompt.js";
 import { orUndefined, UserError } from "../util/errors.js";
 import { mapValues, unique } from "../util/json.js";
 import { isInside, isInsideAny, relativePath } from "../util/paths.js";
+import { formatCommand } from "../util/plain-text.js";
+import { type ArmDefinition, BASE } from "./arms.js";
 
 const IMPORT = /\b(?:from|import|require)\s*\(?\s*["']([@\w.][^"'\n]*)["']/g;
 /** pnpm puts a shell script into `.bin`, where npm puts a link. */
@@ -48,15 +50,6 @@ function relocate(agent: AgentDefinition, move: (file: string) => string): Agent
   };
 }
 
-/** Lists the scripts and the files of skills that a run reads from the disk. */
-function listUsedFiles(agent: AgentDefinition, files: Files): string[] {
-  const agents = listAgentTree(agent);
-  const inSkills = agents
-    .flatMap(listSkills)
-    .flatMap(({ folder }) => [files, diskFiles].flatMap((each) => listFiles(folder, each)));
-  return unique([...agents.flatMap(listNamedScripts), ...inSkills]);
-}
-
 /** Starts the agent's servers in the checkout, where they find its packages. */
 function moveServers(agent: AgentDefinition, files: CommitFiles): AgentDefinition {
   const subAgents = agent.subAgents.map((each) => moveServers(each, files));
@@ -70,10 +63,11 @@ function moveServers(agent: AgentDefinition, files: CommitFiles): AgentDefinitio
 }
 
 /** Returns the agent with the base's scripts and skills: in `--base-dir`, or else written out if any has changed. */
-export function placeBaseAgent(agent: AgentDefinition, { files, createFolder }: Base, hidden: string[]): AgentDefinition {
+function placeBaseAgent(agent: AgentDefinition, { files, createFolder }: Base, hidden: string[]): AgentDefinition {
   const agents = listAgentTree(agent);
   const skillFolders = agents.flatMap(listSkills).map(({ folder }) => folder);
-  const used = listUsedFiles(agent, files);
+  const inSkills = skillFolders.flatMap((folder) => [...listFiles(folder, files), ...listFiles(folder, diskFiles)]);
+  const used = [...agents.flatMap(listNamedScripts), ...inSkills];
   const changed = used.find((file) => readContent(file, files) !== readContent(files.locateInCheckout(file), diskFiles));
   if (files.checkout && changed)
     throw new UserError(`${relativePath(files.top, changed)} in --base-dir is not as it was at the merge base.`, BASE_DIR_FIX);
@@ -85,7 +79,7 @@ export function placeBaseAgent(agent: AgentDefinition, { files, createFolder }: 
   const agentFolders = agents.flatMap(({ file, scriptFolders }) =>
     scriptFolders.length ? [path.dirname(file), ...scriptFolders] : [],
   );
-  const wanted = unique([...agentFolders, ...skillFolders]).flatMap((folder) => listFiles(folder, files));
+  const wanted = unique(agentFolders).flatMap((folder) => listFiles(folder, files));
   for (const file of unique([...agents.map((each) => each.file), ...wanted, ...used])) {
     if (isInsideAny(file, hidden) || files.stat(file)?.isFolder !== false) continue;
     fs.mkdirSync(path.dirname(move(file)), { recursive: true });
@@ -130,12 +124,7 @@ function listDependencies(agent: AgentDefinition, files: Files): Set<string> {
   const listPrograms = (some: typeof commands): string[] =>
     listPaths(some, version).filter((file) => files.stat(file)?.isFolder === false);
   const named = commands.flatMap(({ run, folder }) =>
-    unique(
-      [run]
-        .flat()
-        .join(" ")
-        .split(/[\s;&|<>()"'`=]+/),
-    ).flatMap((word) => findPackage(word, path.join(folder, "_"), files)),
+    unique(formatCommand(run).split(/[\s;&|<>()"'`=]+/)).flatMap((word) => findPackage(word, path.join(folder, "_"), files)),
   );
   const own = [...agent.sources, ...listSkills(agent).map(({ folder }) => folder)];
   const found = new Set([...own, ...listPrograms(commands), ...named].map((file) => files.identify(file)));
@@ -148,40 +137,30 @@ function listDependencies(agent: AgentDefinition, files: Files): Set<string> {
   return new Set([...own, ...elsewhere, ...[...found].filter((file) => PACKAGE_FOLDER.test(file))]);
 }
 
-/** Git has no older version of an installed file, so without this check both arms would run the new one. */
-function requireOwnPackages(top: AgentDefinition, { files }: Base, now: LoadContext): void {
-  const checkout = createCheckoutForCommit(files, now);
-  for (const file of listAgentTree(top).flatMap((agent) => [...listDependencies(agent, files)])) {
-    const reason = checkout.explainUnknown(files.identify(file));
-    if (reason) throw new UserError(`The base's ${relativePath(now.cwd, file)} is not known: ${reason}.`, BASE_DIR_FIX);
-  }
-}
-
 /** Returns undefined if the agent is new. */
-export async function loadBaseAgent(
-  { file, agent }: Evaluation,
-  base: Base,
-  now: LoadContext,
-): Promise<AgentDefinition | undefined> {
+export async function loadBaseAgent(evaluation: Evaluation, base: Base, now: LoadContext): Promise<AgentDefinition | undefined> {
   const where = { ...now, files: base.files };
   // If the agent has been renamed, the old evaluation names it.
-  const old = [agent.file, listNamedAgents(file, where)[0]].find((each) => each && base.files.stat(each));
+  const old = [evaluation.agent.file, listNamedAgents(evaluation.file, where)[0]].find((each) => each && base.files.stat(each));
   if (!old) return undefined;
   const loaded = await loadAgent(old, where).catch((error: unknown) => {
     if (!(error instanceof UserError)) throw error;
     const fix = "run without --base, or give --base-dir a checkout with the packages that it needs";
     throw new UserError(`The agent is not valid at the merge base with ${base.revision}, so ${fix}.`, error.message);
   });
-  requireOwnPackages(loaded, base, now);
+  // Git has no older version of an installed file, so without this check both arms would run the new one.
+  const checkout = createCheckoutForCommit(base.files, now);
+  for (const file of listAgentTree(loaded).flatMap((agent) => [...listDependencies(agent, base.files)])) {
+    const reason = checkout.explainUnknown(base.files.identify(file));
+    if (reason) throw new UserError(`The base's ${relativePath(now.cwd, file)} is not known: ${reason}.`, BASE_DIR_FIX);
+  }
   return loaded;
 }
 
-/** Returns the text of a root's AGENTS.md or CLAUDE.md at the base, if the agent reads it and it has changed since. */
-export function readBaseAgentsMd(agent: AgentDefinition, root: string, { files }: Base): string | undefined {
-  // A case's workspace that is new has no older version.
-  if (!listModelAgents(agent).some(({ config }) => config.agents_md) || !files.stat(root)) return undefined;
-  const file = findAgentsMd(root, (each) => files.stat(each));
-  const current = findAgentsMd(root);
+/** Returns the text of a folder's AGENTS.md or CLAUDE.md at the base, if that has changed since. */
+function readBaseAgentsMd(folder: string, root: string, files: CommitFiles): string | undefined {
+  const file = findAgentsMd(folder, (each) => files.stat(each));
+  const current = findAgentsMd(folder);
   if ((file && readContent(file, files)) === (current && readContent(current, diskFiles))) return undefined;
   if (!file) return "";
   // A link in the commit must not put a secret into the prompt.
@@ -191,4 +170,24 @@ export function readBaseAgentsMd(agent: AgentDefinition, root: string, { files }
   const read = isTracked ? readText(files, file) : { problem: "it is a link to a file that the commit's root does not have" };
   if ("text" in read) return read.text;
   throw new UserError(`Cannot add the base's ${path.basename(file)} to the prompt: ${read.problem}.`, "Run without --base.");
+}
+
+/** Returns the base's texts for the folders of a root whose AGENTS.md has changed, by their paths from that root. */
+function listChangedAgentsMd(root: string, files: CommitFiles): Map<string, string> {
+  // A case's workspace that is new has no older version.
+  const all = files.stat(root) ? [files, diskFiles].flatMap((each) => listFiles(root, each, [".git", "node_modules"])) : [];
+  const folders = unique(all.filter((file) => /\/(AGENTS|CLAUDE)\.md$/.test(file)).map((file) => path.dirname(file)));
+  const texts = folders.map((folder) => [relativePath(root, folder), readBaseAgentsMd(folder, root, files)] as const);
+  return new Map(texts.filter((entry): entry is [string, string] => entry[1] !== undefined));
+}
+
+/** The base works on today's root, which is the first of `roots`, with the AGENTS.md files that each root had then. */
+export function defineBaseArm(old: AgentDefinition, base: Base, roots: [string, ...string[]], hidden: string[]): ArmDefinition {
+  const readsAgentsMd = listModelAgents(old).some(({ config }) => config.agents_md);
+  return {
+    name: BASE,
+    agent: placeBaseAgent(old, base, hidden),
+    copy: { folder: roots[0], replaces: [old.config.sandbox.root] },
+    agentsMd: readsAgentsMd ? new Map(roots.map((root) => [root, listChangedAgentsMd(root, base.files)])) : undefined,
+  };
 }

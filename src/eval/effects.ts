@@ -1,7 +1,6 @@
 // Refuses an evaluation whose attempts or judges could act in the real world.
-import { type AgentDefinition, listModelAgents, listToolNames } from "../config/agent-config.js";
+import { type AgentDefinition, listModelAgents, listToolNames, withConfig } from "../config/agent-config.js";
 import { listDenials } from "../config/denials.js";
-import type { JudgeScore } from "../config/suites/eval-file.js";
 import type { Tool } from "../core/tool.js";
 import type { JobRunner } from "../jobs/job-runner.js";
 import { namesTool } from "../permissions/rule.js";
@@ -11,7 +10,12 @@ import { UserError } from "../util/errors.js";
 import type { JsonObject } from "../util/json.js";
 import { joinWords } from "../util/words.js";
 import type { Arm } from "./arms.js";
-import { confineJudge } from "./judge-score.js";
+
+/** Returns the agent with nothing that it can write. */
+export function confine(agent: AgentDefinition): AgentDefinition {
+  const { sandbox } = agent.config;
+  return withConfig(agent, { sandbox: { ...sandbox, read_only: true, read: [...sandbox.read, ...sandbox.write], write: [] } });
+}
 
 /** Gives the tools back, unless one is an MCP tool that is neither marked read-only nor denied. */
 export function refuseWritingTools(tools: Tool[], agent: AgentDefinition): Tool[] {
@@ -30,7 +34,7 @@ export function refuseWritingTools(tools: Tool[], agent: AgentDefinition): Tool[
 
 /** Starts the servers of the agent and its sub-agents once, with nothing to write, so that a refusal precedes any request. */
 async function inspectServers({ prepared, options }: JobRunner, inputs: JsonObject): Promise<void> {
-  const top = confineJudge(prepared.top);
+  const top = confine(prepared.top);
   const agents = listModelAgents(top).filter(({ config }) => Object.keys(config.mcp).length);
   if (!agents.length) return;
   const resources = new RunResources({ ...prepared, top }, { ...options.settings, inputs }, options.runtime, "");
@@ -48,14 +52,14 @@ async function inspectServers({ prepared, options }: JobRunner, inputs: JsonObje
 }
 
 /** `hasScripts` is true if a score runs a script, which has the sandbox of the first arm. */
-export async function requireNoEffects(arms: Arm[], judges: Map<JudgeScore, JobRunner>, hasScripts: boolean): Promise<void> {
-  for (const { prepared, options } of [...arms.map(({ runner }) => runner), ...judges.values()]) {
+export async function requireNoEffects(arms: Arm[], judges: JobRunner[], hasScripts: boolean): Promise<void> {
+  for (const { prepared, options } of [...arms.map(({ runner }) => runner), ...judges]) {
     const isScored = hasScripts && prepared === arms[0]?.runner.prepared;
     refuseEffects(prepared.top, { settings: options.settings, hasScripts: isScored, variables: prepared.variables });
   }
   for (const { runner, rows } of arms) await inspectServers(runner, rows[0]?.inputs ?? {});
   // A judge's required inputs come from an attempt, so the servers of such a judge are checked only when it runs.
-  for (const judge of judges.values())
+  for (const judge of judges)
     if (Object.values(judge.prepared.top.config.inputs).every((input) => input.default !== undefined))
       await inspectServers(judge, {});
 }

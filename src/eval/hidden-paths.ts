@@ -1,6 +1,8 @@
 // What attempts must not see: the cases and hidden files of every evaluation, and each git history that holds any.
+
 import path from "node:path";
 import { type AgentDefinition, listAgentTree, runsCommands } from "../config/agent-config.js";
+import { isEvalFile } from "../config/discover.js";
 import { Reader } from "../config/reader.js";
 import { EVAL_FORMAT } from "../config/schema/formats.js";
 import { findCaseFolder, readCases } from "../config/suites/eval-cases.js";
@@ -11,9 +13,7 @@ import { findTop, Repository } from "../sandbox/git/repository.js";
 import { realPath, realPaths } from "../sandbox/spec.js";
 import { unique } from "../util/json.js";
 import { isInside, isInsideAny } from "../util/paths.js";
-import { walkFiles } from "./file-hashes.js";
-
-const EVALUATION = /\.eval\.ya?ml$/i;
+import { listOutermost, walkFiles } from "./file-hashes.js";
 
 /** Lists an evaluation's file, its cases and its `files` folders. It need not be valid, since it may not be the one that runs. */
 async function listAnswers(file: string, machine: MachineContext): Promise<string[]> {
@@ -75,21 +75,17 @@ export async function listHiddenPaths(
 ): Promise<{ files: string[]; histories: string[] }> {
   const agents = tops.flatMap((top) => listAgentTree(top));
   const roots = realPaths([...tops.map(({ config }) => config.sandbox.root), ...workspaces]);
+  const declared = agents.flatMap(({ config: { sandbox } }) => [...sandbox.read, ...sandbox.write]);
   const trees = realPaths([
     ...roots,
-    ...agents.flatMap(({ file, scriptFolders, config: { sandbox } }) => [
-      path.dirname(file),
-      ...scriptFolders,
-      ...sandbox.read,
-      ...sandbox.write,
-    ]),
+    ...declared,
+    ...agents.flatMap(({ file, scriptFolders }) => [path.dirname(file), ...scriptFolders]),
   ]);
-  const searched = unique([...trees, ...realPaths([machine.cwd])]);
+  const searched = listOutermost([...trees, ...realPaths([machine.cwd])]);
   const skipped = realPaths([machine.store.folder]);
   const isSkipped = (file: string): boolean => path.basename(file) === "node_modules" || skipped.includes(file);
   const found = [...evaluations];
-  for (const tree of searched.filter((each) => !searched.some((other) => other !== each && isInside(each, other))))
-    for (const [file] of walkFiles(tree, isSkipped)) if (EVALUATION.test(file)) found.push(file);
+  for (const tree of searched) for (const [file] of walkFiles(tree, isSkipped)) if (isEvalFile(file)) found.push(file);
 
   const answers: string[] = [];
   for (const file of unique(found)) answers.push(...realPaths(await listAnswers(file, machine)));
@@ -104,11 +100,8 @@ export async function listHiddenPaths(
   const files = unique([...folders, ...targets, ...realPaths(others)]);
   // Git compresses its objects, so only a command can read them.
   if (!agents.some(({ config }) => runsCommands(config))) return { files, histories: [] };
-  const repositories = unique([...trees, ...files].flatMap((file) => findTop(file) ?? [])).filter((top) =>
-    isInsideAny(top, trees),
-  );
-  const histories = repositories
-    .filter((top) => holdsAnswers(top, files, machine))
+  const histories = unique([...trees, ...files].flatMap((file) => findTop(file) ?? []))
+    .filter((top) => isInsideAny(top, trees) && holdsAnswers(top, files, machine))
     .flatMap((top) => [path.join(top, ".git"), ...Object.values(new Repository(top, machine.env, []).folders() ?? {})]);
   return { files, histories: unique(histories) };
 }

@@ -1,19 +1,19 @@
 // Prepares all that an evaluation needs, so that a missing key or a bad case is found before any request.
 
-import type { AgentDefinition } from "../config/agent-config.js";
+import path from "node:path";
+import { type AgentDefinition, listAgentTree, listAllSteps } from "../config/agent-config.js";
+import { asksPerson } from "../config/steps.js";
 import { type Evaluation, type JudgeScore, listScoreFolders } from "../config/suites/eval-file.js";
 import { JobRunner, type JobRunnerOptions } from "../jobs/job-runner.js";
-import { realPaths } from "../sandbox/spec.js";
+import { realPath, realPaths } from "../sandbox/spec.js";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { isInside, isInsideAny, relativePath } from "../util/paths.js";
 import { type Arm, type ArmDefinition, BASE, CURRENT, openArm } from "./arms.js";
-import { type Base, loadBaseAgent, placeBaseAgent, readBaseAgentsMd } from "./base.js";
-import { refuseWritingTools, requireNoEffects } from "./effects.js";
+import { type Base, defineBaseArm, loadBaseAgent } from "./base.js";
+import { confine, refuseWritingTools, requireNoEffects } from "./effects.js";
 import { listHiddenPaths, listOutsideLinks } from "./hidden-paths.js";
-import { confineJudge } from "./judge-score.js";
 import type { SavedAttempts } from "./saved-attempts.js";
-import { listWarnings } from "./warnings.js";
 
 interface PlanOptions extends Pick<JobRunnerOptions, "settings" | "runtime" | "warn"> {
   /** All the evaluations that the command runs. */
@@ -31,12 +31,11 @@ interface PlanOptions extends Pick<JobRunnerOptions, "settings" | "runtime" | "w
   page?: string;
 }
 
-export interface Plan {
+export interface Plan extends Pick<PlanOptions, "allowsEffects" | "saved"> {
   evaluation: Evaluation;
   /** `current` is the first. */
   arms: [Arm, ...Arm[]];
   judges: Map<JudgeScore, JobRunner>;
-  allowsEffects: boolean;
   caseCount: number;
   repeat: number;
 }
@@ -45,9 +44,10 @@ export interface Plan {
 function listOwnPaths(evaluation: Evaluation, workspaces: string[], { saved, page }: PlanOptions): string[] {
   const { cases, agent } = evaluation;
   const needed = realPaths([agent.file, agent.config.sandbox.root, ...workspaces]);
-  const isShared = saved && needed.some((each) => isInside(each, saved.folder));
-  const out = saved ? (isShared ? [saved.path, `${saved.path}.lock`] : [saved.folder]) : [];
-  return [cases.file, ...listScoreFolders(evaluation), ...out, ...(page ? [page] : [])];
+  const own = [cases.file, ...listScoreFolders(evaluation), ...(page ? [page] : [])];
+  if (!saved) return own;
+  const out = path.dirname(saved.path);
+  return needed.some((each) => isInside(each, out)) ? [...own, saved.path, `${saved.path}.lock`] : [...own, out];
 }
 
 /** A score's script cannot read a hidden target, so every attempt would fail it. Copying targets would bring any file into the sandbox. */
@@ -64,81 +64,63 @@ function listAddedArms({ agent }: Evaluation, { models, variants }: PlanOptions)
   const added = [...models.map((model) => ({ name: model, agent, model })), ...variants];
   const names = [CURRENT, BASE, ...added.map(({ name }) => name)];
   const taken = names.find((name, index) => names.indexOf(name) < index);
-  if (taken)
-    throw new UserError(
-      `Two arms would be named ${taken}.`,
-      `Give each --model and --variant once, and none as ${CURRENT} or ${BASE}.`,
-    );
-  return added;
+  if (!taken) return added;
+  const fix = `Give each --model and --variant once, and none as ${CURRENT} or ${BASE}.`;
+  throw new UserError(`Two arms would be named ${taken}.`, fix);
 }
 
-/** The base works on today's root, with the AGENTS.md that the root had then. */
-function defineBase(
-  old: AgentDefinition,
-  base: Base,
-  [root, ...workspaces]: [string, ...string[]],
-  hidden: string[],
-): ArmDefinition {
-  return {
-    name: BASE,
-    agent: placeBaseAgent(old, base, hidden),
-    copy: { folder: root, replaces: [old.config.sandbox.root] },
-    agentsMd: new Map([root, ...workspaces].map((each) => [each, readBaseAgentsMd(old, each, base)])),
-  };
+/** Warns of what would make the scores misleading. */
+function warnOfBias({ agent, cases }: Evaluation, { variants, runtime, warn }: PlanOptions): void {
+  for (const { config } of listAgentTree(agent))
+    for (const { name } of listAllSteps(config).filter(asksPerson))
+      warn(`Nobody is asked in an evaluation, so an attempt that reaches the step "${name}" of ${config.name} is unfinished.`);
+  if (cases.list.every(({ workspace }) => workspace)) return;
+  const describeRoot = ({ config: { sandbox } }: AgentDefinition): string =>
+    relativePath(runtime.cwd, realPath(sandbox.root) ?? sandbox.root);
+  for (const variant of variants) {
+    const [own, current] = [variant.agent, agent].map(describeRoot);
+    if (own !== current)
+      warn(`${variant.name} has the root "${own}" and the agent has "${current}", so they see different files.`);
+  }
 }
 
 export async function planEvaluation(evaluation: Evaluation, options: PlanOptions): Promise<Plan> {
   const { agent, scores, cases } = evaluation;
-  const { allowsEffects } = options;
-  const { base, runtime, warn } = options;
-  for (const warning of listWarnings(evaluation, options.variants, runtime.cwd)) warn(warning);
+  const { root } = agent.config.sandbox;
+  const { allowsEffects, base, runtime, warn, saved } = options;
+  warnOfBias(evaluation, options);
   const added = listAddedArms(evaluation, options);
   const old = base && (await loadBaseAgent(evaluation, base, runtime));
   if (base && !old)
     warn(`${relativePath(runtime.cwd, agent.file)} is new since ${base.revision}, so there is no base to compare with.`);
   const workspaces = unique(cases.list.flatMap(({ workspace }) => workspace ?? []));
-  const { files, histories } = await listHiddenPaths(
-    {
-      agents: [agent, ...added.map((arm) => arm.agent), ...(old ? [old] : [])],
-      workspaces: [...workspaces, ...(base?.files.checkout ? [base.files.checkout] : [])],
-      evaluations: options.evaluations.map(({ file }) => file),
-      others: listOwnPaths(evaluation, workspaces, options),
-    },
-    runtime,
-  );
+  const exposure = {
+    agents: [agent, ...added.map((arm) => arm.agent), ...(old ? [old] : [])],
+    workspaces: [...workspaces, ...(base?.files.checkout ? [base.files.checkout] : [])],
+    evaluations: options.evaluations.map(({ file }) => file),
+    others: listOwnPaths(evaluation, workspaces, options),
+  };
+  const { files, histories } = await listHiddenPaths(exposure, runtime);
   refuseHiddenLinks(evaluation, files, runtime.cwd);
   const hidden = [...files, ...histories];
-  const others = base && old ? [defineBase(old, base, [agent.config.sandbox.root, ...workspaces], hidden), ...added] : added;
-  const shared = {
-    settings: { ...options.settings, batch: evaluation.file },
-    runtime: {
-      ...options.runtime,
-      provideTools: allowsEffects ? undefined : refuseWritingTools,
-      hidden,
-      sending: "never" as const,
-    },
-    warn: options.warn,
-    skipsPatch: true,
-  };
-  const forArms = { ...shared, alwaysCopies: histories.length > 0 || scores.some(({ kind }) => kind === "run") };
+  if (base && old) added.unshift(defineBaseArm(old, base, [root, ...workspaces], hidden));
+
+  const settings = { ...options.settings, batch: evaluation.file };
+  const provideTools = allowsEffects ? undefined : refuseWritingTools;
+  const shared = { settings, runtime: { ...runtime, provideTools, hidden, sending: "never" as const }, warn };
+  const hasScripts = scores.some(({ kind }) => kind === "run");
+  const forArms = { ...shared, alwaysCopies: histories.length > 0 || hasScripts };
   const arms: Plan["arms"] = [await openArm({ name: CURRENT, agent }, evaluation, forArms)];
-  for (const definition of others) arms.push(await openArm(definition, evaluation, forArms));
-  const forJudges = { ...shared.settings, copy: { folder: agent.config.sandbox.root, replaces: [] } };
+  for (const definition of added) arms.push(await openArm(definition, evaluation, forArms));
+  const forJudges = { ...shared, settings: { ...settings, copy: { folder: root, replaces: [] } } };
   const judges = new Map<JudgeScore, JobRunner>();
-  for (const score of scores) {
-    if (score.kind === "agent")
-      judges.set(score, await JobRunner.open({ ...shared, agent: confineJudge(score.judge), settings: forJudges }));
-  }
+  for (const score of scores)
+    if (score.kind === "agent") judges.set(score, await JobRunner.open({ ...forJudges, agent: confine(score.judge) }));
   if (options.maxCost !== undefined)
     for (const runner of [...arms.map((arm) => arm.runner), ...judges.values()]) runner.requirePrices();
-  if (!allowsEffects)
-    await requireNoEffects(
-      arms,
-      judges,
-      scores.some(({ kind }) => kind === "run"),
-    );
+  if (!allowsEffects) await requireNoEffects(arms, [...judges.values()], hasScripts);
   const caseCount = Math.min(cases.list.length, options.limit ?? Infinity);
-  return { evaluation, arms, judges, allowsEffects, caseCount, repeat: options.repeat ?? evaluation.repeat };
+  return { evaluation, arms, judges, allowsEffects, saved, caseCount, repeat: options.repeat ?? evaluation.repeat };
 }
 
 export const countAttempts = ({ arms, caseCount, repeat }: Plan): number => arms.length * caseCount * repeat;

@@ -60,12 +60,9 @@ export interface EvalReport extends EvalSummary {
 
 function buildCaseReports({ evaluation, arms, caseCount }: Plan, attempts: Attempt[]): CaseReport[] {
   const { redactor } = arms[0].runner.prepared;
-  const reports = evaluation.cases.list.slice(0, caseCount).map(
-    ({ name, data }): CaseReport => ({
-      ...redactor.value({ name, data }),
-      arms: arms.map(() => ({ attempts: [], means: new Map() })),
-    }),
-  );
+  const reports = evaluation.cases.list.slice(0, caseCount).map(({ name, data }): CaseReport => {
+    return { ...redactor.value({ name, data }), arms: arms.map(() => ({ attempts: [], means: new Map() })) };
+  });
   for (const attempt of attempts.toSorted((a, b) => a.repeat - b.repeat))
     reports[attempt.index]?.arms[arms.indexOf(attempt.arm)]?.attempts.push(attempt);
   for (const { attempts, means } of reports.flatMap((report) => report.arms)) {
@@ -101,14 +98,11 @@ function compareArms(from: string, to: string, names: string[], cases: CaseRepor
       const [before, after] = [from, to].map((arm) => arms[names.indexOf(arm)]?.means.get(score));
       return before === undefined || after === undefined ? [] : [{ name, change: after - before }];
     });
-    const changed = pairs
-      .filter(({ change }) => Math.abs(change) > TOLERANCE)
-      .sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
-    const listChanged = (sign: number): string[] => changed.flatMap(({ name, change }) => (change * sign > 0 ? [name] : []));
-    const difference = estimateDifference(
-      pairs.map(({ change }) => change),
-      scores.length,
-    );
+    const changes = pairs.map(({ change }) => change);
+    const largestFirst = pairs.toSorted((a, b) => Math.abs(b.change) - Math.abs(a.change));
+    const listChanged = (sign: number): string[] =>
+      largestFirst.flatMap(({ name, change }) => (change * sign > TOLERANCE ? name : []));
+    const difference = estimateDifference(changes, scores.length);
     return { from, to, score, cases: pairs.length, ...difference, better: listChanged(1), worse: listChanged(-1) };
   });
 }
@@ -147,8 +141,6 @@ export function buildReport(plan: Plan, attempts: Attempt[], cwd: string): EvalR
 }
 
 export function buildEvalJson(reports: EvalReport[]): { ok: boolean; evals: EvalSummary[] } {
-  return {
-    ok: reports.every(({ ok }) => ok),
-    evals: reports.map(({ scores: _scores, caseReports: _cases, ...summary }) => summary),
-  };
+  const evals = reports.map(({ scores: _scores, caseReports: _cases, ...summary }) => summary);
+  return { ok: reports.every(({ ok }) => ok), evals };
 }

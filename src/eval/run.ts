@@ -3,13 +3,11 @@ import type { Outcome } from "../core/result.js";
 import { JobQueue } from "../jobs/job-queue.js";
 import { type Attempt, AttemptRunner, type PlannedAttempt } from "./attempt.js";
 import type { Plan } from "./plan.js";
-import type { SavedAttempts } from "./saved-attempts.js";
 
 export interface RunOptions {
   concurrency: number;
   /** What all evaluations and their judges may spend together, in USD. */
   maxCost?: number;
-  saved?: SavedAttempts;
   onAttempt(attempt: Attempt, plan: Plan): void;
 }
 
@@ -33,31 +31,25 @@ function* listAttempts({ arms, caseCount, repeat: repeats }: Plan): Generator<Pl
 
 /** Rejects only if not even one attempt could start. */
 export async function runPlans(plans: Plan[], options: RunOptions, signal: AbortSignal): Promise<PlanResults> {
-  const { saved, onAttempt } = options;
   const queue = new JobQueue(options.concurrency, options.maxCost);
-  const ran: PlanResults = { attempts: new Map(plans.map((plan) => [plan, []])) };
-
-  for (const [plan, attempts] of ran.attempts) {
-    const [current] = plan.arms;
-    const runAttempts = (copiesFolder: string): Promise<void> => {
-      const runner = new AttemptRunner({ ...plan, current, budget: queue, saved, copiesFolder });
-      const runAttempt = async (planned: PlannedAttempt): Promise<Outcome | undefined> => {
-        const attempt = await runner.run(planned, signal);
-        attempts.push(attempt);
-        onAttempt(attempt, plan);
-        return attempt.failure;
-      };
-      return queue.runAll(listAttempts(plan), runAttempt, signal);
+  const attempts = new Map(plans.map((plan): [Plan, Attempt[]] => [plan, []]));
+  const runPlan = (plan: Plan, copiesFolder: string): Promise<void> => {
+    const runner = new AttemptRunner(plan, queue, copiesFolder);
+    const runAttempt = async (planned: PlannedAttempt): Promise<Outcome | undefined> => {
+      const attempt = await runner.run(planned, signal);
+      attempts.get(plan)?.push(attempt);
+      options.onAttempt(attempt, plan);
+      return attempt.failure;
     };
-    try {
-      await current.runner.withCopies(`eval-${crypto.randomUUID()}`, runAttempts);
-    } catch (error) {
-      if (signal.aborted) return ran;
-      if (![...ran.attempts.values()].some(({ length }) => length)) throw error;
-      return Object.assign(ran, { error });
-    } finally {
-      ran.stop = queue.stop;
-    }
+    return queue.runAll(listAttempts(plan), runAttempt, signal);
+  };
+  try {
+    for (const plan of plans)
+      await plan.arms[0].runner.withCopies(`eval-${crypto.randomUUID()}`, (folder) => runPlan(plan, folder));
+  } catch (error) {
+    if (signal.aborted) return { attempts, stop: queue.stop };
+    if (![...attempts.values()].some(({ length }) => length)) throw error;
+    return { attempts, stop: queue.stop, error };
   }
-  return ran;
+  return { attempts, stop: queue.stop };
 }

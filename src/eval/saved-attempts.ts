@@ -44,7 +44,8 @@ export interface SavedScore {
 type Line = SavedAttempt | SavedScore;
 
 export class SavedAttempts {
-  readonly folder: string;
+  /** The real path of the file. */
+  readonly path: string;
   readonly #file: JsonlFile<Line & { version: number; key: string }>;
   readonly #unlock?: () => void;
   readonly #spans = new Map<string, Span>();
@@ -53,21 +54,16 @@ export class SavedAttempts {
   constructor(private readonly out: string) {
     try {
       fs.mkdirSync(out, { recursive: true });
-      this.folder = fs.realpathSync.native(out);
-      const file = path.join(this.folder, FILE_NAME);
-      fs.appendFileSync(file, "");
-      this.#unlock = lockStore(file, "eval", out);
-      this.#file = new JsonlFile(file);
+      this.path = path.join(fs.realpathSync.native(out), FILE_NAME);
+      fs.appendFileSync(this.path, "");
+      this.#unlock = lockStore(this.path, "eval", out);
+      this.#file = new JsonlFile(this.path);
       for (const [{ type, key }, span] of this.#file.load(FORMAT, path.join(out, FILE_NAME)))
         this.#spans.set(`${type} ${key}`, span);
     } catch (error) {
       this.#unlock?.();
       throw this.#describeFailure(error);
     }
-  }
-
-  get path(): string {
-    return this.#file.path;
   }
 
   get<Type extends Line["type"]>(type: Type, key: string): Extract<Line, { type: Type }> | undefined {
@@ -89,10 +85,7 @@ export class SavedAttempts {
   }
 
   #describeFailure(error: unknown): UserError {
-    if (error instanceof UserError) return error;
-    return new UserError(
-      `Cannot save attempts in ${this.out}: ${errorReason(error)}.`,
-      "Give --out a folder that you can write.",
-    );
+    const fix = "Give --out a folder that you can write.";
+    return error instanceof UserError ? error : new UserError(`Cannot save attempts in ${this.out}: ${errorReason(error)}.`, fix);
   }
 }

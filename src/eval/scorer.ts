@@ -3,16 +3,16 @@ import fs from "node:fs";
 import path from "node:path";
 import { findNamedScripts } from "../config/named-scripts.js";
 import type { Case } from "../config/suites/eval-cases.js";
-import type { Evaluation, JudgeScore, Score, ScriptScore } from "../config/suites/eval-file.js";
+import type { JudgeScore, Score, ScriptScore } from "../config/suites/eval-file.js";
 import { type RunResult, RunStopped } from "../core/result.js";
 import { getCost } from "../core/run-result.js";
 import { readContent } from "../diff/version.js";
 import { evaluate, type Scope } from "../expressions/evaluate.js";
 import type { CostBudget } from "../jobs/job-queue.js";
 import type { JobRunner } from "../jobs/job-runner.js";
+import { resolveFileInputs } from "../runtime/attachments/file-inputs.js";
 import { getAgentFolder } from "../runtime/guards/sandboxes.js";
-import type { WriteCopies } from "../runtime/guards/write-copies.js";
-import { createJournal } from "../runtime/start.js";
+import { memoize } from "../util/async.js";
 import { errorMessage } from "../util/errors.js";
 import { hashJson } from "../util/hash.js";
 import { isObject, type JsonObject, mapStrings } from "../util/json.js";
@@ -21,35 +21,22 @@ import { quote } from "../util/words.js";
 import { buildAgentRequest } from "../workflow/agent-step.js";
 import { fillScript } from "../workflow/script.js";
 import { fingerprintAgent } from "./arms.js";
-import { createFolderHasher, seesFiles } from "./file-hashes.js";
-import { buildJudgeRequest } from "./judge-score.js";
-import type { SavedAttempts, SavedScore } from "./saved-attempts.js";
-import { layOver, preserveRoot, runScriptScore } from "./script-score.js";
+import { hashFolder, seesFiles } from "./file-hashes.js";
+import type { Plan } from "./plan.js";
+import type { SavedScore } from "./saved-attempts.js";
+import { runScriptScore, type ScriptSite } from "./script-score.js";
 
 /** An attempt whose status is `done`. */
-interface Subject {
-  case: Case;
-  /** The inputs that the case gives to today's agent. */
-  inputs: JsonObject;
+export interface Subject extends Omit<ScriptSite, "current" | "folder" | "isLast"> {
   result: RunResult;
-  /** The folder with the files as the attempt left them. */
-  root: string;
-  writeCopies?: WriteCopies;
   /** Hashes the files that a score can see and the attempt could not. */
   hashFiles(): string | undefined;
   /** `isSaved` is true if an earlier command paid this cost. */
-  onJudgeCost(cost: number | null, isSaved: boolean): void;
+  onJudgeCost?(cost: number | null, isSaved: boolean): void;
 }
 
-type SavedSubject = Pick<Subject, "case" | "result" | "hashFiles">;
-
-export interface ScorerOptions {
-  evaluation: Evaluation;
-  current: JobRunner;
-  judges: Map<JudgeScore, JobRunner>;
-  budget: CostBudget;
-  saved?: SavedAttempts;
-}
+/** A score that costs time or money, and so is saved. */
+type SlowScore = ScriptScore | JudgeScore;
 
 /** Expressions are free, and may find the attempt unfinished. Judges come before scripts, which change files. */
 const ORDER: Score["kind"][] = ["expression", "agent", "run"];
@@ -59,7 +46,7 @@ function requireScore(value: unknown): number {
   throw new Error(`It is ${quote(value ?? null)}, and must be true, false or a number from 0 to 1.`);
 }
 
-const hashFilesOf = (score: ScriptScore | JudgeScore, { hashFiles }: SavedSubject): string | undefined =>
+const hashFilesOf = (score: SlowScore, { hashFiles }: Subject): string | undefined =>
   score.kind === "run" || seesFiles(score.judge) ? hashFiles() : undefined;
 
 const trimTexts = <T>(value: T): T => mapStrings(value, (text) => text.trim());
@@ -96,20 +83,22 @@ function evaluateScore(score: Score, scope: Scope): number | undefined {
 
 export class Scorer {
   readonly #scores: Score[];
+  readonly #current: JobRunner;
+  /** The evaluation's folder. */
   readonly #folder: string;
-  /** A saved value of a script or a judge depends on this, besides the attempt and a script's `files`. */
-  readonly #fingerprints: Map<Score, unknown>;
-  readonly #hashFolder = createFolderHasher();
+  readonly #hashFolder = memoize(hashFolder);
 
-  constructor(private readonly options: ScorerOptions) {
-    const { scores, file } = options.evaluation;
-    this.#scores = scores.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
-    this.#folder = fs.realpathSync.native(path.dirname(file));
-    this.#fingerprints = new Map(scores.map((score) => [score, this.#fingerprint(score)]));
+  constructor(
+    private readonly plan: Plan,
+    private readonly budget: CostBudget,
+  ) {
+    this.#scores = plan.evaluation.scores.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
+    this.#current = plan.arms[0].runner;
+    this.#folder = fs.realpathSync.native(path.dirname(plan.evaluation.file));
   }
 
   /** Says whether scoring this saved attempt needs its files. */
-  needsFiles(subject: SavedSubject): boolean {
+  needsFiles(subject: Subject): boolean {
     return this.#scores.some((score) => score.kind !== "expression" && !this.#findSaved(score, subject));
   }
 
@@ -121,12 +110,8 @@ export class Scorer {
     const values = new Map<string, number>();
     for (const score of this.#scores) {
       try {
-        // Only a script or a judge can be left without a value here.
-        values.set(
-          score.name,
-          evaluateScore(score, score.kind === "expression" ? withNumbers : scope) ??
-            (await this.#recall(score as ScriptScore | JudgeScore, subject, scope, signal)),
-        );
+        const settled = evaluateScore(score, score.kind === "expression" ? withNumbers : scope);
+        values.set(score.name, settled ?? (await this.#obtain(score as SlowScore, subject, scope, signal)));
       } catch (error) {
         const message = `The score "${score.name}" failed. ${errorMessage(error)}`;
         throw error instanceof RunStopped ? Object.assign(error, { message }) : new Error(message);
@@ -136,43 +121,29 @@ export class Scorer {
   }
 
   /** Returns the saved value, or else gets a new one and saves it. */
-  async #recall(score: ScriptScore | JudgeScore, subject: Subject, scope: Scope, signal: AbortSignal): Promise<number> {
+  async #obtain(score: SlowScore, subject: Subject, scope: Scope, signal: AbortSignal): Promise<number> {
     const known = this.#findSaved(score, subject);
     if (known) {
-      subject.onJudgeCost(known.cost, true);
+      subject.onJudgeCost?.(known.cost, true);
       return known.value;
     }
-    const given = await (score.kind === "run"
-      ? this.#runScript(score, subject, scope, signal)
-      : this.#askJudge(score, subject, scope, signal));
+    const site = { ...subject, current: this.#current, folder: this.#folder, isLast: score === this.#scores.at(-1) };
+    const given =
+      score.kind === "run"
+        ? { value: await runScriptScore(score, scope, site, signal), cost: 0 }
+        : await this.#askJudge(score, subject, scope, signal);
     const line = { type: "score", name: score.name, ...given } as const;
-    this.options.saved?.add(this.#buildKey(score, subject), { ...line, files: hashFilesOf(score, subject) });
+    this.plan.saved?.add(this.#buildKey(score, subject), { ...line, files: hashFilesOf(score, subject) });
     return given.value;
   }
 
   /** A value that was saved without a hash of its files counts, and from then on only with today's files. */
-  #findSaved(score: ScriptScore | JudgeScore, subject: SavedSubject): SavedScore | undefined {
-    const { saved } = this.options;
-    const key = saved ? this.#buildKey(score, subject) : "";
-    const found = saved?.get("score", key);
+  #findSaved(score: SlowScore, subject: Subject): SavedScore | undefined {
+    const { saved } = this.plan;
+    const found = saved?.get("score", this.#buildKey(score, subject));
     const files = found && hashFilesOf(score, subject);
-    if (found && files && !found.files) saved?.add(key, { ...found, files });
+    if (found && files && !found.files) saved?.add(this.#buildKey(score, subject), { ...found, files });
     return (found?.files ?? files) === files ? found : undefined;
-  }
-
-  async #runScript(score: ScriptScore, subject: Subject, scope: Scope, signal: AbortSignal): Promise<{ value: number; cost: 0 }> {
-    const { root } = subject;
-    const run = async (): Promise<number> => {
-      const files = score.folders.get(subject.case);
-      if (files) await layOver(files, root, signal);
-      return runScriptScore(
-        score,
-        scope,
-        { current: this.options.current, folder: this.#folder, root, writeCopies: subject.writeCopies, inputs: subject.inputs },
-        signal,
-      );
-    };
-    return { value: await (score === this.#scores.at(-1) ? run() : preserveRoot(root, signal, run)), cost: 0 };
   }
 
   async #askJudge(
@@ -180,31 +151,33 @@ export class Scorer {
     subject: Subject,
     scope: Scope,
     signal: AbortSignal,
-  ): Promise<{ value: number; cost: number | null }> {
-    const { judges, budget, evaluation } = this.options;
+  ): Promise<Pick<SavedScore, "value" | "cost">> {
+    const { judges, evaluation } = this.plan;
     const runner = (judges.get(score) as JobRunner).withRoot({ folder: subject.root, replaces: [] });
-    const request = await buildJudgeRequest(score, scope, runner, evaluation.cases.file);
-    const result = await runner.run({ ...request, journal: createJournal(runner.options.runtime), budget }, signal);
+    const { task, inputs: filled } = buildAgentRequest(score, score.judge, scope, {});
+    // The path of a file starts at the folder of the cases, as in a cell.
+    const where = { ...runner.options.runtime, cwd: path.dirname(evaluation.cases.file) };
+    const inputs = resolveFileInputs(score.judge.config, filled, where);
+    const result = await runner.run({ task, inputs, budget: this.budget }, signal);
     const cost = getCost(result);
-    subject.onJudgeCost(cost, false);
+    subject.onJudgeCost?.(cost, false);
     if (result.status !== "done") throw new RunStopped(result);
     return { value: requireScore(isObject(result.output) ? result.output.score : undefined), cost };
   }
 
-  #buildKey(score: Score, { case: each, result }: Pick<Subject, "case" | "result">): string {
+  #buildKey(score: SlowScore, { case: each, result }: Subject): string {
     const files = score.kind === "run" ? score.folders.get(each) : undefined;
-    return hashJson([result.id, this.#fingerprints.get(score), files && this.#hashFolder(files)]);
+    return hashJson([result.id, this.#fingerprint(score), files && this.#hashFolder(files)]);
   }
 
-  #fingerprint(score: Score): unknown {
-    if (score.kind === "expression") return undefined;
-    const { variables } = this.options.current.prepared;
-    if (score.kind === "agent") return [score.name, fingerprintAgent(score.judge, {}, variables)[0], score.task, score.inputs];
-    const { agent } = this.options.evaluation;
+  /** A saved value depends on this, besides the attempt and a script's `files`. */
+  readonly #fingerprint = memoize((score: SlowScore): unknown => {
+    const { prepared, options } = this.#current;
+    if (score.kind === "agent")
+      return [score.name, fingerprintAgent(score.judge, {}, prepared.variables)[0], score.task, score.inputs];
     const named = findNamedScripts(formatCommand(score.run)).flatMap(({ isBesideFile, names }) =>
-      names.map((name) => path.join(isBesideFile ? this.#folder : getAgentFolder(agent), name)),
+      names.map((name) => path.join(isBesideFile ? this.#folder : getAgentFolder(options.agent), name)),
     );
-    const { files } = this.options.current.options.runtime;
-    return [score.run, score.env, score.timeout, named.map((file) => readContent(file, files))];
-  }
+    return [score.run, score.env, score.timeout, named.map((file) => readContent(file, options.runtime.files))];
+  });
 }

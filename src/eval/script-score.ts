@@ -3,20 +3,17 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { isWorkflow } from "../config/agent-config.js";
-import { parseInputs } from "../config/inputs.js";
 import { namesFileFolder } from "../config/named-scripts.js";
+import type { Case } from "../config/suites/eval-cases.js";
 import type { ScriptScore } from "../config/suites/eval-file.js";
 import { RunStopped } from "../core/result.js";
 import type { Scope } from "../expressions/evaluate.js";
 import type { JobRunner } from "../jobs/job-runner.js";
-import { getAgentFolder, Sandboxes } from "../runtime/guards/sandboxes.js";
+import { getAgentFolder } from "../runtime/guards/sandboxes.js";
 import type { WriteCopies } from "../runtime/guards/write-copies.js";
-import { createScriptRunner } from "../runtime/script-runner.js";
-import { Sandbox } from "../sandbox/sandbox.js";
+import { createTrialSandbox } from "../testing/trial-sandbox.js";
 import { succeeded } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
-import { listLostVariables, toVariables } from "../util/environment.js";
 import type { JsonObject } from "../util/json.js";
 import { isInside } from "../util/paths.js";
 import { fillScript } from "../workflow/script.js";
@@ -24,15 +21,19 @@ import { removeCopy } from "../workspace/copier.js";
 import { copyTree, isUnreadableStandIn, UNREADABLE } from "../workspace/copy-tree.js";
 import { FULL_DISK, hasFilledUp } from "../workspace/full-disk.js";
 
-interface ScriptSite {
+export interface ScriptSite {
   /** The runner of today's agent. Its sandbox serves every arm, so that all are scored alike. */
   current: JobRunner;
   /** The evaluation's folder. */
   folder: string;
-  /** The root of the attempt's copy. */
+  /** The folder with the files as the attempt left them. */
   root: string;
   writeCopies?: WriteCopies;
+  /** The inputs that the case gives to today's agent. */
   inputs: JsonObject;
+  case: Case;
+  /** No later score needs the files, so the script may change them. */
+  isLast: boolean;
 }
 
 /** Removes whatever in `to` is in the way of a file or folder of `from`, so that no link that the agent left is followed. */
@@ -47,67 +48,47 @@ async function makeRoom(from: string, to: string): Promise<void> {
   }
 }
 
-export async function layOver(folder: string, root: string, signal: AbortSignal): Promise<void> {
-  const from = fs.realpathSync.native(folder);
-  await makeRoom(from, root);
-  await copyTree(from, root, () => false, signal);
-}
-
-/** Puts the root back as it was after `work`, which gets a copy at the same path. */
-export async function preserveRoot<T>(root: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  const kept = `${root}.kept`;
-  fs.renameSync(root, kept);
-  try {
-    await copyTree(kept, root, (file) => isUnreadableStandIn(file) && UNREADABLE, signal);
-    return await work();
-  } finally {
-    await removeCopy(root);
-    fs.renameSync(kept, root);
+async function runInRoot(score: ScriptScore, scope: Scope, site: ScriptSite, signal: AbortSignal): Promise<number> {
+  const { current, folder, root, writeCopies, inputs } = site;
+  const files = score.folders.get(site.case);
+  if (files) {
+    await makeRoom(files, root);
+    await copyTree(fs.realpathSync.native(files), root, () => false, signal);
   }
-}
-
-/** Returns the agent's sandbox, with all of the root writable. */
-function createSandbox(
-  score: ScriptScore,
-  { current, folder, root, writeCopies }: ScriptSite,
-): { sandbox: Sandbox; sandboxes: Sandboxes } {
-  const { top } = current.prepared;
-  const { settings, runtime } = current.options;
-  const copy = { folder: root, replaces: [top.config.sandbox.root] };
-  const sandboxes = new Sandboxes(top, { ...settings, copy }, current.prepared, { ...runtime, writeCopies });
-  const granted = sandboxes.for(top);
-  // In a workflow, only the steps that name a credential have it.
-  const { spec } = isWorkflow(top) ? sandboxes.withoutCredentials(granted) : granted;
+  const { prepared, options } = current;
+  const { top } = prepared;
+  const settings = { ...options.settings, inputs, copy: { folder: root, replaces: [top.config.sandbox.root] } };
   const namesAgentFolder = String(score.run).includes("ODD_AGENT_DIR");
   const scripts = [...(namesFileFolder(score) ? [folder] : []), ...(namesAgentFolder ? [getAgentFolder(top)] : [])];
-  const [read = [], write = []] = [spec.read, spec.write].map((paths) => paths.filter((file) => !isInside(file, root)));
-  return {
-    sandbox: new Sandbox({ ...spec, read, write, readOnly: false, protect: [], exceptions: [], scripts }, sandboxes.machine),
-    sandboxes,
-  };
+  const isOutside = (file: string): boolean => !isInside(file, root);
+  const runtime = { ...options.runtime, writeCopies };
+  const { sandbox, runScript } = createTrialSandbox(prepared, settings, runtime, {
+    env: { ODD_FILE_DIR: folder },
+    timeoutMs: toMilliseconds(score.timeout),
+    adjust: ({ read, write }) => ({ read: read.filter(isOutside), write: write.filter(isOutside), scripts }),
+  });
+  try {
+    for (const warning of await sandbox.start()) options.warn(warning);
+    const result = await runScript({ ...fillScript(score, scope), timeoutKey: "the score's timeout" }, { signal });
+    if (succeeded(result)) return 1;
+    if ([root, os.tmpdir()].some((each) => hasFilledUp(each, JSON.stringify(result)))) throw new RunStopped(FULL_DISK);
+    return 0;
+  } finally {
+    await sandbox.close();
+  }
 }
 
 /** Returns 1 if the script exits 0 in time, else 0. Rejects if it cannot start. */
 export async function runScriptScore(score: ScriptScore, scope: Scope, site: ScriptSite, signal: AbortSignal): Promise<number> {
-  const { top } = site.current.prepared;
-  const inputs = parseInputs(top.config.inputs, site.inputs);
-  const lostVariables = listLostVariables("INPUT", inputs);
-  const commandEnv = { ...toVariables("INPUT", inputs), ODD_AGENT_DIR: getAgentFolder(top), ODD_FILE_DIR: site.folder };
-  const { sandbox, sandboxes } = createSandbox(score, site);
+  if (site.isLast) return runInRoot(score, scope, site, signal);
+  // The script gets a copy at the root's own path, and the root is put back for the next score.
+  const kept = `${site.root}.kept`;
+  fs.renameSync(site.root, kept);
   try {
-    for (const warning of await sandbox.start()) site.current.options.warn(warning);
-    const runScript = createScriptRunner({
-      sandboxes,
-      sandbox,
-      commandEnv,
-      lostVariables,
-      timeoutMs: toMilliseconds(score.timeout),
-    });
-    const result = await runScript({ ...fillScript(score, scope), timeoutKey: "the score's timeout" }, { signal });
-    if (succeeded(result)) return 1;
-    if ([site.root, os.tmpdir()].some((folder) => hasFilledUp(folder, JSON.stringify(result)))) throw new RunStopped(FULL_DISK);
-    return 0;
+    await copyTree(kept, site.root, (file) => isUnreadableStandIn(file) && UNREADABLE, signal);
+    return await runInRoot(score, scope, site, signal);
   } finally {
-    await sandbox.close();
+    await removeCopy(site.root);
+    fs.renameSync(kept, site.root);
   }
 }

@@ -1,6 +1,6 @@
 // Decides when the jobs of a batch, an evaluation or a server start.
 import type { Outcome } from "../core/result.js";
-import { inParallel, onAbort } from "../util/async.js";
+import { inParallel, unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
 import { isInside } from "../util/paths.js";
 
@@ -28,17 +28,12 @@ export const stopsAllJobs = ({ error }: Outcome): boolean =>
 /** A server cannot take more work for now. */
 export class BusyError extends UserError {}
 
-interface TurnOptions {
+interface Turn {
   /** The real path of the root, if the job can write to it. Jobs whose roots overlap take turns. */
   root?: string;
   /** The job was promised to a client, so it waits however full the queue is. */
   isAccepted?: boolean;
   onQueued?(): void;
-}
-
-interface Turn {
-  root?: string;
-  start?(): void;
 }
 
 const sharesRoot = ({ root }: Turn, others: Turn[]): boolean =>
@@ -50,7 +45,8 @@ export class JobQueue implements CostBudget {
   stop?: Outcome;
   /** Throws a `BusyError` if a server has spent too much to take new work. */
   requireBudget?: () => void;
-  readonly #waiting = new Set<Turn>();
+  /** Each waiting job has the function that wakes it. */
+  readonly #waiting = new Map<Turn, () => void>();
   readonly #running = new Set<Turn>();
   #spent = 0;
 
@@ -70,7 +66,7 @@ export class JobQueue implements CostBudget {
   /** Throws a `BusyError` if the budget is spent, or if a job with this root would have to wait and the queue is full. */
   requireRoom(root?: string): void {
     this.requireBudget?.();
-    if (this.#waiting.size >= MAX_QUEUED_CALLS && !this.#mayStart({ root }, this.#waiting))
+    if (this.#waiting.size >= MAX_QUEUED_CALLS && !this.#mayStart({ root }, this.#waiting.keys()))
       throw new BusyError(
         `The server is busy: its queue is full, with ${MAX_QUEUED_CALLS} calls.`,
         "Nothing was run. Call again later, or start the server with a higher --concurrency.",
@@ -78,16 +74,20 @@ export class JobQueue implements CostBudget {
   }
 
   /** Runs one job when its turn comes. Rejects if the queue is full, or if the signal aborts before the work starts. */
-  async run<T>(work: () => Promise<T>, signal: AbortSignal, { root, isAccepted, onQueued }: TurnOptions = {}): Promise<T> {
+  async run<T>(work: () => Promise<T>, signal: AbortSignal, options: Turn = {}): Promise<T> {
     signal.throwIfAborted();
-    if (!isAccepted) this.requireRoom(root);
-    const turn: Turn = { root };
+    if (!options.isAccepted) this.requireRoom(options.root);
+    const turn = { ...options };
     try {
-      if (this.#mayStart(turn, this.#waiting)) this.#running.add(turn);
-      else await this.#waitForTurn(turn, signal, onQueued);
+      if (this.#mayStart(turn, this.#waiting.keys())) this.#running.add(turn);
+      else {
+        turn.onQueued?.();
+        await unlessAborted(new Promise<void>((wake) => this.#waiting.set(turn, wake)), signal);
+      }
       signal.throwIfAborted();
       return await work();
     } finally {
+      this.#waiting.delete(turn);
       this.#running.delete(turn);
       this.#startWaiting();
     }
@@ -96,7 +96,7 @@ export class JobQueue implements CostBudget {
   /** Runs a job for each item, until the budget is spent, the signal aborts, or a job's outcome would be that of all. */
   runAll<T>(items: Iterable<T>, work: (item: T) => Promise<Outcome | undefined>, signal: AbortSignal): Promise<void> {
     return inParallel(this.#untilStopped(items, signal), this.concurrency, async (item) => {
-      const outcome = await this.run(() => work(item), signal);
+      const outcome = await work(item);
       if (outcome && (stopsAllJobs(outcome) || outcome.error?.reason === "max-cost")) this.stop ??= outcome;
     });
   }
@@ -117,26 +117,12 @@ export class JobQueue implements CostBudget {
   /** Places are handed over directly, so that a new job cannot take one first. */
   #startWaiting(): void {
     const passed: Turn[] = [];
-    for (const turn of this.#waiting) {
-      if (this.#mayStart(turn, passed)) turn.start?.();
-      else passed.push(turn);
-    }
-  }
-
-  #waitForTurn(turn: Turn, signal: AbortSignal, onQueued?: () => void): Promise<void> {
-    onQueued?.();
-    return new Promise((resolve, reject) => {
-      turn.start = () => {
+    for (const [turn, wake] of this.#waiting) {
+      if (this.#mayStart(turn, passed)) {
         this.#waiting.delete(turn);
         this.#running.add(turn);
-        stopListening();
-        resolve();
-      };
-      this.#waiting.add(turn);
-      const stopListening = onAbort(signal, () => {
-        this.#waiting.delete(turn);
-        reject(signal.reason);
-      });
-    });
+        wake();
+      } else passed.push(turn);
+    }
   }
 }

@@ -3,27 +3,25 @@ import { type AgentConfig, type AgentDefinition, isWorkflow, listModelAgents } f
 import type { LoadContext } from "../config/files.js";
 import { listFileInputs } from "../config/inputs.js";
 import { getCharge, MAIN, type RootCopy, type RunEvent, type RunSettings } from "../core/events.js";
-import { failed, failedWith, getAbortOutcome, type RunResult, RunStopped } from "../core/result.js";
+import { failedWith, getAbortOutcome, type RunResult, RunStopped } from "../core/result.js";
 import { buildResult } from "../core/run-result.js";
 import { AttachmentError, readAttachedFile } from "../runtime/attachments/attachments.js";
 import { AgentCopier, canWrite } from "../runtime/changes/agent-copier.js";
 import { requirePrice } from "../runtime/connections/models.js";
-import type { CallerContext, RuntimeContext } from "../runtime/context.js";
+import type { RuntimeContext } from "../runtime/context.js";
 import { getWorkingRoot } from "../runtime/guards/declared-paths.js";
-import { realRoot } from "../runtime/guards/sandboxes.js";
+import { realRoot, Sandboxes } from "../runtime/guards/sandboxes.js";
 import { notifyOfFailedStart } from "../runtime/notify.js";
 import type { OpenJournal } from "../runtime/open-run.js";
 import { type Models, type PreparedAgent, prepareAgent } from "../runtime/prepare.js";
 import { Session } from "../runtime/session.js";
-import { runToEnd } from "../runtime/start.js";
+import { createJournal, runToEnd } from "../runtime/start.js";
 import { onAbort } from "../util/async.js";
 import { formatDuration } from "../util/duration.js";
-import { errorMessage, errorReason, isFullDisk, UserError } from "../util/errors.js";
+import { errorMessage, UserError } from "../util/errors.js";
 import { sha256 } from "../util/hash.js";
 import type { JsonObject } from "../util/json.js";
 import { getCopyRoot, removeCopy } from "../workspace/copier.js";
-import { FULL_DISK_FIX } from "../workspace/full-disk.js";
-import { getRunFolder } from "../workspace/run-folder.js";
 import { type CostBudget, OVER_BUDGET } from "./job-queue.js";
 
 /** The SHA-256 of each file, by the name of its input. */
@@ -34,16 +32,18 @@ export interface JobRequest {
   task?: string;
   /** A file is given by its absolute path. */
   inputs: JsonObject;
+  /** With these hashes, the job starts only if its files are unchanged. */
   fileHashes?: FileHashes;
 }
 
 export interface Job extends JobRequest {
-  journal: OpenJournal;
+  /** The default is a new journal in the store. */
+  journal?: OpenJournal;
   budget: CostBudget;
   /** The folder in which the job's copy of the root is, or is to be made. It is required if the runner has a copier. */
   copy?: string;
   /** What this job has in place of the runner's context. */
-  context?: Pick<RuntimeContext, "getExcusedMs" | "agentsMd" | "writeCopies" | "sending">;
+  context?: Pick<RuntimeContext, "getExcusedMs" | "agentsMdByFolder" | "writeCopies" | "sending">;
   /** What this job has in place of the runner's settings. */
   settings?: RunSettings;
   /** The session is about to get its task. */
@@ -68,8 +68,6 @@ export interface JobRunnerOptions {
   inPlace?: boolean;
   /** Every job gets a copy of the root, even if the agent cannot write. */
   alwaysCopies?: boolean;
-  /** The caller looks at each copy itself, so a result has no patch. */
-  skipsPatch?: boolean;
   warn(message: string): void;
   /** A provider has asked for a pause. */
   onWait?(ms: number): void;
@@ -84,14 +82,6 @@ export function verifyFiles(config: AgentConfig, inputs: JsonObject, hashes: Fil
   }
 }
 
-/** Each wrapper inherits from its model and does not copy it, since a model's facts change once they have been looked up. */
-function reportHolds(models: Models, onHeld: Job["onHeld"]): Models {
-  return models.map((model) => {
-    const complete: typeof model.complete = (context, call) => model.complete(context, { ...call, onHeld });
-    return Object.create(model, { complete: { value: complete } });
-  }) as Models;
-}
-
 /** Runs the jobs of one agent: a batch's rows, an evaluation's attempts or a server's calls. They share its connections. */
 export class JobRunner {
   /** There is a copier if the jobs work on copies of the root. */
@@ -104,7 +94,7 @@ export class JobRunner {
     readonly options: JobRunnerOptions,
   ) {
     const { agent, settings, runtime, ownFiles = [] } = options;
-    realRoot(getWorkingRoot(agent, settings));
+    realRoot(this.root);
     this.copier =
       options.alwaysCopies || (!options.inPlace && canWrite(agent, settings))
         ? new AgentCopier(prepared, settings, runtime, ownFiles)
@@ -116,8 +106,9 @@ export class JobRunner {
   /** Rejects if a key, a variable or the root is missing. */
   static async open(options: JobRunnerOptions): Promise<JobRunner> {
     const prepared = await prepareAgent(options.agent, options.settings, options.runtime);
-    // A batch learns this from its first row, but a server would start and then fail every call.
+    // A batch learns from its first row that the root is refused or a variable is missing. A server would fail every call.
     if (options.inPlace) {
+      new Sandboxes(prepared.top, options.settings, prepared, options.runtime).for(prepared.top);
       const { requireActionVariables } = await import("../runtime/actions/propose.js");
       await requireActionVariables({ prepared, runtime: options.runtime, runId: "", inputs: new Map() });
     }
@@ -131,14 +122,16 @@ export class JobRunner {
     return runner;
   }
 
-  get copiesFolder(): string {
-    return this.options.runtime.store.copiesFolder;
+  /** The folder in which the jobs work, or of which they get copies. */
+  get root(): string {
+    return getWorkingRoot(this.prepared.top, this.options.settings);
   }
 
   /** Does work in a folder for copies, and then removes that. Its lock tells `odd prune` that it is no leftover. */
   async withCopies<T>(name: string, work: (folder: string) => Promise<T>): Promise<T> {
-    const folder = path.join(this.copiesFolder, name);
-    const lock = this.options.runtime.store.createLock(name);
+    const { store } = this.options.runtime;
+    const folder = path.join(store.copiesFolder, name);
+    const lock = store.createLock(name);
     try {
       // A process that was killed may have left copies under the same name.
       await removeCopy(folder);
@@ -169,17 +162,13 @@ export class JobRunner {
    * `inPlace` job does not start.
    */
   async run(job: Job, signal: AbortSignal): Promise<JobResult> {
+    const { prepared, options } = this;
+    const { journal = createJournal(options.runtime), budget } = job;
     let model = this.firstModel;
     const noteModel = (event: RunEvent): void => {
-      if (event.type === "model.replied" && (event.thread === MAIN || isWorkflow(this.prepared.top))) model = event.model;
+      if (event.type === "model.replied" && (event.thread === MAIN || isWorkflow(prepared.top))) model = event.model;
     };
-    job.journal.past.forEach(noteModel);
-    const result = await this.#runJob(job, signal, noteModel);
-    return { ...result, model };
-  }
-
-  async #runJob(job: Job, signal: AbortSignal, listener: (event: RunEvent) => void): Promise<JobResult> {
-    const { journal, budget } = job;
+    journal.past.forEach(noteModel);
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
     const onEvent = (event: RunEvent): void => {
@@ -188,67 +177,47 @@ export class JobRunner {
       if (event.type === "work.started" && event.work !== "check" && budget.isSpent)
         controller.abort(new RunStopped(OVER_BUDGET));
       this.#warnAbout(event, job);
-      listener(event);
+      noteModel(event);
       job.onEvent?.(event);
     };
     try {
-      const session = await this.#open(job, onEvent, controller.signal);
+      const session = await this.#openSession({ ...job, onEvent }, journal, controller.signal);
       this.#hasStartedJob = true;
       job.onOpen?.(session);
-      const result = await runToEnd(session, undefined, controller.signal);
-      return await this.#withPatch(result, job, session.writtenFiles);
+      return { ...(await runToEnd(session, undefined, controller.signal)), model };
     } catch (error) {
       await journal.writer.close();
-      if (this.options.inPlace) {
-        const { prepared, options } = this;
-        const stop = { id: journal.id, error, signal, prepared, isRecorded: journal.past.length > 0 };
-        await notifyOfFailedStart(prepared.top, options.runtime, stop);
+      const { id, past } = journal;
+      if (options.inPlace) {
+        await notifyOfFailedStart(prepared.top, options.runtime, { id, error, signal, prepared, isRecorded: past.length > 0 });
         throw error;
       }
-      if (signal.aborted) return buildResult(journal.id, getAbortOutcome(signal));
+      if (signal.aborted) return { ...buildResult(id, getAbortOutcome(signal)), model };
       const isAboutJob = error instanceof AttachmentError || (this.#hasStartedJob && error instanceof UserError);
       if (!isAboutJob) throw error;
-      return buildResult(journal.id, failedWith(error, this.prepared.redactor.text(errorMessage(error))));
+      return { ...buildResult(id, failedWith(error, prepared.redactor.text(errorMessage(error)))), model };
     } finally {
       stopListening();
     }
   }
 
-  async #open(
-    { task, inputs, fileHashes = {}, journal, copy, context, onHeld, settings: own }: Job,
-    onEvent: CallerContext["onEvent"],
-    signal: AbortSignal,
-  ): Promise<Session> {
-    const { copier } = this;
-    if (!this.options.inPlace) verifyFiles(this.options.agent.config, inputs, fileHashes, this.options.runtime);
-    const settings = { ...this.options.settings, ...own, task, inputs };
-    const unattended = this.options.inPlace ? {} : { neverWaits: true, checkpoints: "never" as const };
-    const runtime = { ...this.options.runtime, onEvent, ...unattended, ...context };
-    const models = new Map([...this.prepared.models].map(([agent, list]) => [agent, reportHolds(list, onHeld)]));
-    const prepared = { ...this.prepared, models };
-    if (!copier || !copy) return Session.open(prepared, settings, runtime, journal, signal);
-    if (!copier.isCopiedTo(copy)) await copier.copyTo(copy, signal);
-    return Session.open(prepared, { ...settings, copy: copier.describeCopy(copy) }, runtime, journal, signal);
-  }
-
-  async #withPatch(result: JobResult, { copy }: Job, written: string[]): Promise<JobResult> {
-    if (!this.copier || !copy || this.options.skipsPatch || result.status === "interrupted") return result;
-    try {
-      const { adapted, omissions, hasIgnored } = await this.copier.collectChanges(copy, { written });
-      const { patch, warning } = adapted;
-      if (warning) this.options.warn(warning);
-      if (!patch && hasIgnored) this.options.warn("A row made only files that a .gitignore names, so its patch is empty.");
-      if (!omissions.length) return { ...result, patch };
-      // `odd prune` removes the copy from there, with the row's run.
-      const kept = path.join(getRunFolder(this.options.runtime.store, result.id), "copy");
-      await this.copier.keep(copy, kept);
-      const message = [...omissions, `The row's files are kept in ${getCopyRoot(kept)}.`].join("\n");
-      return { ...result, patch, ...(!result.error && { ...failed("config", message), output: null }) };
-    } catch (error) {
-      const cause = this.prepared.redactor.text(`Cannot make a patch of the row's changes: ${errorReason(error)}.`);
-      const message = isFullDisk(error) ? `${cause}\n${FULL_DISK_FIX}` : cause;
-      return result.error ? result : { ...result, ...failedWith(error, message), output: null };
+  async #openSession(job: Job, journal: OpenJournal, signal: AbortSignal): Promise<Session> {
+    const { copier, prepared, options } = this;
+    const { task, inputs, fileHashes, copy, onEvent, onHeld } = job;
+    if (fileHashes) verifyFiles(options.agent.config, inputs, fileHashes, options.runtime);
+    const settings = { ...options.settings, ...job.settings, task, inputs };
+    if (copier && copy) {
+      if (!copier.isCopiedTo(copy)) await copier.copyTo(copy, signal);
+      settings.copy = copier.describeCopy(copy);
     }
+    const unattended = options.inPlace ? {} : { neverWaits: true, checkpoints: "never" as const };
+    const runtime = { ...options.runtime, onEvent, ...unattended, ...job.context };
+    const reportHolds = (model: Models[0]): Models[0] => ({
+      ...model,
+      complete: (context, call) => model.complete(context, { ...call, onHeld }),
+    });
+    const models = new Map([...prepared.models].map(([agent, list]) => [agent, list.map(reportHolds) as Models]));
+    return Session.open({ ...prepared, models }, settings, runtime, journal, signal);
   }
 
   /** The text is the same for every job, so each warning is printed once. */

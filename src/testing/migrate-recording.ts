@@ -1,4 +1,4 @@
-// Version 1 of recordings has the keys of version 2, but odd treated some of its replies differently when they were recorded.
+// Makes the replies of a recording play as they did, although odd has come to treat some of them differently.
 import { getTargetKind } from "../catalog/tools.js";
 import { findWrittenCall } from "../loop/written-call.js";
 import { findBuiltin } from "../tools/builtin/index.js";
@@ -13,7 +13,7 @@ const SCRATCH_PATH = /^(\/tmp|\/run\/odd\/io|\$\{?(TMPDIR|ODD_OUTPUT)\}?)(\/|$)/
 const MEDIA_FILE = /\.(pdf|png|jpe?g|gif|webp)$/i;
 const QUOTE_NOTE = "(The recorded answer has a call written as text.)";
 
-/** The parameters of each tool that the recording describes, by its name. */
+/** The parameters of each tool that a recording of version 1 describes, by its name. Later versions need none. */
 type Schemas = Map<string, JsonObject>;
 
 function wasUnsupported({ tool, args = {} }: ScriptedCall, schemas: Schemas): boolean {
@@ -24,16 +24,20 @@ function wasUnsupported({ tool, args = {} }: ScriptedCall, schemas: Schemas): bo
 }
 
 /** A call that the tools refused then must fail again, because the replies that follow work around that failure. */
-function migrateCall(call: ScriptedCall, schemas: Schemas): ScriptedCall {
-  const malformed = call.malformed ?? (call.failed && wasUnsupported(call, schemas) ? JSON.stringify(call.args) : undefined);
-  return { ...call, malformed, replies: call.replies?.map((reply) => migrateReply(reply, schemas)) };
+function migrateCall(call: ScriptedCall, schemas?: Schemas): ScriptedCall {
+  const { tool, args = {}, failed, replies } = call;
+  // A sub-agent's replies show that the arguments were accepted.
+  const hasGuessed = !replies && Object.keys(args).some((key) => GAINED_ARGUMENTS[tool] === key);
+  const wasRefused = failed && (hasGuessed || (schemas && wasUnsupported(call, schemas)));
+  const malformed = call.malformed ?? (wasRefused ? JSON.stringify(args) : undefined);
+  return { ...call, malformed, replies: replies?.map((reply) => migrateReply(reply, schemas)) };
 }
 
-/** The model was not asked about a call written as text, so the recording has no answer to that. The call becomes a quotation. */
-function migrateReply(reply: ScriptedReply, schemas: Schemas): ScriptedReply {
+/** In version 1 the model was not asked about a call written as text, so there is no answer to that. It becomes a quotation. */
+function migrateReply(reply: ScriptedReply, schemas?: Schemas): ScriptedReply {
   const { text = "", calls } = reply;
   if (calls?.length) return { ...reply, calls: calls.map((call) => migrateCall(call, schemas)) };
-  if (schemas.has("submit") && parseJson(text) !== undefined) return reply;
+  if (!schemas || (schemas.has("submit") && parseJson(text) !== undefined)) return reply;
   const forms = [text, `${text}\n${QUOTE_NOTE}`, `\`\`\`\n${text}\n\`\`\`\n${QUOTE_NOTE}`];
   return { ...reply, text: forms.find((form) => !findWrittenCall(form, [...schemas.keys()])) ?? text };
 }
@@ -43,21 +47,8 @@ function describeTool(tool: string | JsonObject): [name: string, parameters: unk
   return tool.output ? ["submit", tool.output] : [String(tool.name ?? "delegate"), tool.parameters];
 }
 
-/** Rewrites the replies of version 1 so that they play as they did. `tools` are those that the recording lists for its agents. */
-export function migrateReplies(replies: ScriptedReply[], tools: (string | JsonObject)[]): ScriptedReply[] {
-  const schemas: Schemas = new Map(tools.map(describeTool).map(([name, schema]) => [name, isObject(schema) ? schema : {}]));
+/** `tools` are those that a recording of version 1 lists for its agents. */
+export function migrateReplies(replies: ScriptedReply[], tools?: (string | JsonObject)[]): ScriptedReply[] {
+  const schemas = tools && new Map(tools.map(describeTool).map(([name, schema]) => [name, isObject(schema) ? schema : {}]));
   return replies.map((reply) => migrateReply(reply, schemas));
-}
-
-/**
- * A recorded call may have guessed an argument that its tool has gained since. The replies that follow work around that
- * failure, so the call is made to fail again. A sub-agent's replies show that the argument was accepted.
- */
-export function keepRefusedCalls(replies: ScriptedReply[]): ScriptedReply[] {
-  const keep = (call: ScriptedCall): ScriptedCall => {
-    if (call.replies) return { ...call, replies: keepRefusedCalls(call.replies) };
-    const wasRefused = call.failed && Object.keys(call.args ?? {}).some((key) => GAINED_ARGUMENTS[call.tool] === key);
-    return wasRefused ? { ...call, malformed: JSON.stringify(call.args) } : call;
-  };
-  return replies.map((reply) => (reply.calls ? { ...reply, calls: reply.calls.map(keep) } : reply));
 }

@@ -21,10 +21,10 @@ import { decodeText } from "../util/decode.js";
 import { errorMessage, errorReason, UserError } from "../util/errors.js";
 import { writeAtomically } from "../util/files.js";
 import { sha256 } from "../util/hash.js";
-import { isObject, type JsonObject, mapStrings } from "../util/json.js";
+import { isObject, type JsonObject, mapStrings, mapValues } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
 import { firstLine } from "../util/plain-text.js";
-import { keepRefusedCalls, migrateReplies } from "./migrate-recording.js";
+import { migrateReplies } from "./migrate-recording.js";
 import type { ScriptedCall, ScriptedReply } from "./script.js";
 import { getStepKey, type RecordedStep, StepTracker } from "./step-recording.js";
 
@@ -54,34 +54,27 @@ export interface Recording {
   steps?: Record<string, RecordedStep>;
 }
 
-/** The folders that differ from run to run and from checkout to checkout, by the placeholders that replace them. */
-export type PathPlaceholders = Record<string, string>;
+/** Swaps the folders that differ from run to run, and from checkout to checkout, for marks that a recording can hold. */
+export class Placeholders {
+  readonly #marks: [mark: string, folder: string][];
 
-/** The `skill` tool tells the model a skill's folder, and its later calls name that. */
-export function listPathPlaceholders(agent: AgentDefinition, testFile: string, root: string): PathPlaceholders {
-  const folder = path.dirname(testFile);
-  const real = (file: string): string => realPath(file) ?? file;
-  const skills = listAgentTree(agent)
-    .flatMap(listSkills)
-    .map((skill) => skill.folder);
-  const elsewhere = skills.filter((skill) => !isInside(real(skill), real(folder)));
-  return {
-    "<scratch root>": root,
-    ...Object.fromEntries(elsewhere.map((skill) => [`<test folder>/${relativePath(folder, skill)}`, real(skill)])),
-    "<test folder>": real(folder),
-  };
-}
+  constructor(agent: AgentDefinition, testFile: string, root: string) {
+    const folder = path.dirname(testFile);
+    const real = (file: string): string => realPath(file) ?? file;
+    // The `skill` tool tells the model a skill's folder, and its later calls name that.
+    const skills = listAgentTree(agent).flatMap((each) => listSkills(each).map((skill) => skill.folder));
+    const elsewhere = skills.filter((skill) => !isInside(real(skill), real(folder)));
+    const ofSkills = elsewhere.map((skill): [string, string] => [`<test folder>/${relativePath(folder, skill)}`, real(skill)]);
+    this.#marks = [["<scratch root>", root], ...ofSkills, ["<test folder>", real(folder)]];
+  }
 
-export function insertPlaceholders<T>(value: T, placeholders: PathPlaceholders): T {
-  return mapStrings(value, (text) =>
-    Object.entries(placeholders).reduce((marked, [mark, folder]) => marked.replaceAll(folder, mark), text),
-  );
-}
+  insert<T>(value: T): T {
+    return mapStrings(value, (text) => this.#marks.reduce((marked, [mark, folder]) => marked.replaceAll(folder, mark), text));
+  }
 
-export function fillPlaceholders<T>(value: T, placeholders: PathPlaceholders): T {
-  return mapStrings(value, (text) =>
-    Object.entries(placeholders).reduce((real, [mark, folder]) => real.replaceAll(mark, () => folder), text),
-  );
+  fill<T>(value: T): T {
+    return mapStrings(value, (text) => this.#marks.reduce((real, [mark, folder]) => real.replaceAll(mark, () => folder), text));
+  }
 }
 
 export function recordingFile(testFile: string, testName: string): string {
@@ -89,18 +82,12 @@ export function recordingFile(testFile: string, testName: string): string {
   return path.join(path.dirname(testFile), "__recordings__", suite, `${slugify(testName)}.yaml`);
 }
 
-const findDefinition = (top: AgentDefinition, name: string): ModelAgent =>
-  listModelAgents(top).find(({ config }) => config.name === name) as ModelAgent;
-
 /** The endpoint, the price and the like are left out: they do not change what the model answers. */
 export function describeSetup(top: AgentDefinition, { agent, systemPrompt, tools }: EventOf<"agent.started">): AgentSetup {
-  const { config, subAgents } = findDefinition(top, agent);
+  const { config, subAgents } = listModelAgents(top).find((each) => each.config.name === agent) as ModelAgent;
   const { price: _price, context_window: _window, ...model } = config.model;
   const own = listToolNames(config);
-  const servers = Object.entries(config.mcp).map(([name, { command, args, url, tools: filter }]) => [
-    name,
-    { command, args, url, tools: filter },
-  ]);
+  const mcp = mapValues(config.mcp, ({ command, args, url, tools: filter }) => ({ command, args, url, tools: filter }));
   const setup: AgentSetup = {
     model: { provider: config.provider.name, ...model },
     prompt: systemPrompt,
@@ -110,7 +97,7 @@ export function describeSetup(top: AgentDefinition, { agent, systemPrompt, tools
       ...(config.agents.includes(SELF) ? [{ agent: SELF }] : []),
       ...(config.output ? [{ output: config.output }] : []),
     ],
-    ...(servers.length > 0 && { mcp: Object.fromEntries(servers), mcp_tools: tools.filter(({ name }) => !own.includes(name)) }),
+    ...(Object.keys(mcp).length > 0 && { mcp, mcp_tools: tools.filter(({ name }) => !own.includes(name)) }),
   };
   return JSON.parse(JSON.stringify(setup));
 }
@@ -128,16 +115,15 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
   const byId = new Map<string, ScriptedCall>();
   const remote = new Set<string>(BUILTIN_TOOLS.filter((tool) => getAccess(tool) === "network"));
   const tracker = new StepTracker(top);
-  const stepStarts = new Map<string, EventOf<"agent.started">>();
+  const prompts = new Map<string, string>();
   const steps: [string, RecordedStep][] = [];
 
   for (const event of events) {
     const { thread } = event;
     tracker.add(event);
-    if (event.type === "agent.started" && tracker.isStep(thread)) stepStarts.set(thread, event);
     const setup = event.type === "user.message" && tracker.describe(event);
     if (setup) {
-      const prompt = stepStarts.get(thread)?.systemPrompt;
+      const prompt = prompts.get(thread);
       const step = { ...setup, prompt: prompt === recording.agents[setup.agent]?.prompt ? undefined : prompt, replies: [] };
       steps.push([getStepKey(thread), step]);
       threads.set(thread, step.replies);
@@ -145,6 +131,7 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
     if (event.type === "user.message" && thread === MAIN)
       Object.assign(recording, { task: event.text, attachments: event.attachments?.map(identifyAttachment) });
     if (event.type === "agent.started") {
+      prompts.set(thread, event.systemPrompt);
       recording.agents[event.agent] ??= describeSetup(top, event);
       for (const { name } of recording.agents[event.agent]?.mcp_tools ?? []) remote.add(name);
       const caller = byPosition.get(thread);
@@ -162,12 +149,9 @@ export function buildRecording(top: AgentDefinition, events: RunEvent[]): Record
       const stop = stopReason === "length" || stopReason === "refusal" ? stopReason : undefined;
       replies.push({ text: getText(event.message) || undefined, calls: calls.length ? calls : undefined, stop });
     }
-    const call = event.type === "tool.ended" ? byId.get(`${thread} ${event.callId}`) : undefined;
-    if (call && event.type === "tool.ended") {
-      Object.assign(call, {
-        failed: hasFailed(event.result) || undefined,
-        result: remote.has(event.name) ? event.result : undefined,
-      });
+    if (event.type === "tool.ended") {
+      const ending = { failed: hasFailed(event.result) || undefined, result: remote.has(event.name) ? event.result : undefined };
+      Object.assign(byId.get(`${thread} ${event.callId}`) ?? {}, ending);
     }
   }
   // Sub-agents that run in parallel start in any order.
@@ -211,13 +195,10 @@ export function readRecording(file: string, shownAs: string): Recording | string
     const hasSteps = isObject(steps) && isListOf(Object.values(steps), (step) => isListOf(step.replies, isReply));
     if (!hasAgents || !hasSteps || !isListOf(read.replies, isReply)) return damaged("its replies or agents are incomplete.");
     const recording = read as unknown as Recording;
-    for (const owner of [recording, ...Object.values(recording.steps ?? {})]) owner.replies = keepRefusedCalls(owner.replies);
-    if (recording.version > 1) return recording;
-    const tools = Object.values(recording.agents).flatMap(({ tools, mcp_tools = [] }) => [
-      ...tools,
-      ...mcp_tools.map((spec) => ({ ...spec })),
-    ]);
-    return { ...recording, replies: migrateReplies(recording.replies, tools) };
+    const tools = Object.values(recording.agents).flatMap(({ tools, mcp_tools = [] }) => [tools, mcp_tools].flat());
+    for (const owner of [recording, ...Object.values(recording.steps ?? {})])
+      owner.replies = migrateReplies(owner.replies, recording.version > 1 ? undefined : (tools as AgentSetup["tools"]));
+    return recording;
   } catch (error) {
     return damaged(firstLine(errorMessage(error)));
   }

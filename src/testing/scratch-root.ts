@@ -1,24 +1,19 @@
 import fs from "node:fs";
 import path from "node:path";
-import { isWorkflow } from "../config/agent-config.js";
-import { parseInputs } from "../config/inputs.js";
 import type { TestCase } from "../config/suites/test-file.js";
 import type { RunSettings } from "../core/events.js";
 import type { MachineContext } from "../runtime/context.js";
-import { getAgentFolder, Sandboxes } from "../runtime/guards/sandboxes.js";
 import type { PreparedAgent } from "../runtime/prepare.js";
-import { createScriptRunner } from "../runtime/script-runner.js";
 import { resolveLinks } from "../sandbox/files/file-system.js";
-import { Sandbox } from "../sandbox/sandbox.js";
 import { realPath } from "../sandbox/spec.js";
 import { describeCommandFailure, succeeded } from "../tools/run-command.js";
 import { toMilliseconds } from "../util/duration.js";
-import { toVariables } from "../util/environment.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { tryStat } from "../util/files.js";
 import { isInside } from "../util/paths.js";
 import { RESULT_BYTES } from "../util/truncate.js";
 import { mismatch } from "./expectations.js";
+import { createTrialSandbox } from "./trial-sandbox.js";
 
 const MIN_TIMEOUT_MS = 600_000;
 /** These variables let `git commit` work in `setup` on a machine where nobody has told git a name. */
@@ -55,9 +50,8 @@ export function fillRoot(root: string, { workspace, files = {} }: TestCase, vari
 }
 
 /**
- * Prepares a test's own scripts, `setup` or `expect.run`. They may run what the model wrote, so they get the agent's sandbox;
- * but its root is writable for them, and neither `hide` nor `protect` applies in it. Call this before the agent runs: it resolves
- * the sandbox's paths, where the agent could leave links. The function that it returns runs the scripts, and says which failed.
+ * Prepares a test's own scripts, `setup` or `expect.run`, for which `hide` does not apply in the root. Call this before the agent
+ * runs: it resolves the sandbox's paths, where the agent could leave links. The result runs the scripts, and says which failed.
  */
 export function prepareScripts(
   key: "setup" | "run",
@@ -67,16 +61,11 @@ export function prepareScripts(
   runtime: MachineContext,
 ): (signal: AbortSignal) => Promise<string[]> {
   if (!scripts.length) return async () => [];
-  const agent = prepared.top;
-  const sandboxes = new Sandboxes(agent, settings, prepared, runtime);
-  const granted = sandboxes.for(agent);
-  // In a workflow, only the steps that name a credential have it.
-  const { spec } = isWorkflow(agent) ? sandboxes.withoutCredentials(granted) : granted;
-  const sandbox = new Sandbox({ ...spec, readOnly: false, hide: [["!*"]], protect: [], exceptions: [] }, sandboxes.machine);
-  const inputs = toVariables("INPUT", parseInputs(agent.config.inputs, settings.inputs ?? {}));
-  const commandEnv = { ...GIT_IDENTITY, ...inputs, ODD_AGENT_DIR: getAgentFolder(agent) };
-  const timeoutMs = Math.max(toMilliseconds(agent.config.sandbox.timeout), MIN_TIMEOUT_MS);
-  const runScript = createScriptRunner({ sandboxes, sandbox, commandEnv, timeoutMs });
+  const { sandbox, runScript } = createTrialSandbox(prepared, settings, runtime, {
+    env: GIT_IDENTITY,
+    timeoutMs: Math.max(toMilliseconds(prepared.top.config.sandbox.timeout), MIN_TIMEOUT_MS),
+    adjust: () => ({ hide: [["!*"]] }),
+  });
   return async (signal) => {
     const failures: string[] = [];
     try {

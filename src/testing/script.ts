@@ -10,7 +10,7 @@ import type { ConnectedModel } from "../runtime/connections/models.js";
 import type { Connections } from "../runtime/context.js";
 import type { Models, PreparedAgent } from "../runtime/prepare.js";
 import { isOffered } from "../tools/mcp/tools.js";
-import type { JsonObject } from "../util/json.js";
+import { type JsonObject, unique } from "../util/json.js";
 import { count } from "../util/words.js";
 
 export interface ScriptedCall {
@@ -41,23 +41,26 @@ function listCalls(replies: ScriptedReply[]): ScriptedCall[] {
 /** Plays replies in place of a model, and notes where the run differs from the script. */
 export class Script {
   readonly problems: string[] = [];
+  /** The calls that have been played, by their position, which is also their id. */
+  readonly calls = new Map<string, ScriptedCall>();
   readonly #queues = new Map<string, ScriptedReply[]>();
   readonly #lastDelegations = new Map<string, Promise<unknown>>();
   readonly #given = new Map<string, number>();
-  readonly #calls = new Map<string, ScriptedCall>();
+  readonly #calledTools: string[];
 
   /**
    * `stepReplies` are by a step's id or, in a recording, by its key.
    * `served` has the tools that each agent's MCP servers had. Where it has none, they have the tools that the script calls.
    */
   constructor(
-    private readonly replies: ScriptedReply[],
-    private readonly stepReplies: Record<string, { replies?: ScriptedReply[] }> = {},
+    replies: ScriptedReply[],
+    stepReplies: Record<string, { replies?: ScriptedReply[] }> = {},
     private readonly served?: (agent: AgentDefinition) => ToolSpec[] | undefined,
   ) {
     this.#queues.set(MAIN, [...replies]);
     for (const [key, step] of Object.entries(stepReplies))
       if (step.replies) this.#queues.set(`${MAIN}/${key}`, [...step.replies]);
+    this.#calledTools = unique(listCalls([...this.#queues.values()].flat()).map(({ tool }) => tool));
   }
 
   /** Gives the connections for a run of `top`. The run itself must be given an agent without MCP servers. */
@@ -92,10 +95,7 @@ export class Script {
   readonly shareTools = (declared: Tool[]): Tool[] =>
     declared.map((tool) => {
       const scripted = this.#scriptTool(tool, getAccess(tool.name) === "network" || tool.name.includes("__"));
-      return {
-        ...tool,
-        execute: (args, context) => (this.#calls.has(context.position) ? scripted : tool).execute(args, context),
-      };
+      return { ...tool, execute: (args, context) => (this.calls.has(context.position) ? scripted : tool).execute(args, context) };
     });
 
   readonly #complete = async (_context: Context, { thread, purpose, onDelta }: ModelCall): Promise<AssistantMessage> => {
@@ -121,17 +121,12 @@ export class Script {
       listServers(agent.config).some(
         ([server, { tools }]) => name.startsWith(`${server}__`) && isOffered(server, name.slice(server.length + 2), tools),
       );
-    const names = new Set(
-      listCalls([...this.replies, ...Object.values(this.stepReplies).flatMap((step) => step.replies ?? [])]).map(
-        (call) => call.tool,
-      ),
-    );
-    return [...names].filter(isServed).map((name) => ({ name, description: name, parameters: { type: "object" } }));
+    return this.#calledTools.filter(isServed).map((name) => ({ name, description: name, parameters: { type: "object" } }));
   }
 
   #scriptTool(tool: Tool, isRemote: boolean): Tool {
     const execute: Tool["execute"] = (args, context) => {
-      const { result, replies } = this.#calls.get(context.position) ?? {};
+      const { result, replies } = this.calls.get(context.position) ?? {};
       if (tool.effect === "delegate" && !result && !replies)
         return this.#inTurn(context.position, () => tool.execute(args, context));
       if (result || !isRemote) return result ?? tool.execute(args, context);
@@ -141,13 +136,8 @@ export class Script {
     return { ...tool, execute };
   }
 
-  /** A call's id is its position. */
-  callWith(id: string): ScriptedCall | undefined {
-    return this.#calls.get(id);
-  }
-
   get unusedReplies(): number {
-    return [...this.#queues.values()].reduce((sum, queue) => sum + queue.length, 0);
+    return [...this.#queues.values()].flat().length;
   }
 
   /** Sub-agents that take their caller's replies run one after another, so that each always gets the same ones. */
@@ -159,18 +149,15 @@ export class Script {
   }
 
   #play(call: ScriptedCall, position: string): ToolCall {
-    this.#calls.set(position, call);
+    this.calls.set(position, call);
     if (call.replies) this.#queues.set(position, [...call.replies]);
     return { type: "toolCall", id: position, name: call.tool, arguments: call.args ?? {}, malformed: call.malformed };
   }
 
-  /** The rounds and items of a step share the replies that a test gives to that step. */
-  #findOwnQueue(thread: string): ScriptedReply[] | undefined {
-    return this.#queues.get(thread) ?? this.#queues.get(thread.replace(/[@#][\d@#]+$/, ""));
-  }
-
-  /** A sub-agent without replies of its own takes its caller's next ones. */
+  /** The rounds and items of a step share the step's replies. A sub-agent without replies takes its caller's next ones. */
   #getQueue(thread: string): ScriptedReply[] {
-    return this.#findOwnQueue(thread) ?? this.#getQueue(getThreadOf(thread));
+    return (
+      this.#queues.get(thread) ?? this.#queues.get(thread.replace(/[@#][\d@#]+$/, "")) ?? this.#getQueue(getThreadOf(thread))
+    );
   }
 }

@@ -49,9 +49,8 @@ export class StepTracker {
   describe({ thread, text }: EventOf<"user.message">): StepSetup | undefined {
     const start = this.#starts.get(thread);
     if (!start) return undefined;
-    const workflow = listAgentTree(this.top).find(
-      ({ config }) => isWorkflow(config) && config.name === this.#workflows.get(start.thread),
-    );
+    const name = this.#workflows.get(start.thread);
+    const workflow = listAgentTree(this.top).find(({ config }) => isWorkflow(config) && config.name === name);
     const step = workflow && listAllSteps(workflow.config).find((each): each is AgentStep => each.name === start.step);
     const written = step?.task ?? "";
     const inputs = step?.inputs ?? {};

@@ -24,10 +24,8 @@ function readResult(given: JsonObject, { kind }: Step, number: number): { result
   const hasFailed = status === "failed" || Boolean(fields.exit_code) || fields.approved === false;
   const result = { ...DEFAULTS[kind], ...(hasFailed && kind === "run" && { exit_code: 1 }), ...fields };
   if (!hasFailed) return { result };
-  return {
-    result: kind === "agent" ? undefined : result,
-    error: { kind: "step", message: "The test gives it a failed result." },
-  };
+  const error: RunError = { kind: "step", message: "The test gives it a failed result." };
+  return { result: kind === "agent" ? undefined : result, error };
 }
 
 /** Runs the steps of a workflow under test. A step to which the test gives a `result` is not run. */

@@ -16,10 +16,7 @@ export interface LineFormat {
   refuse(place: string, number: number): UserError;
 }
 
-/**
- * Takes the lock on a store, and returns the function that releases it. The lock lies beside the store, so that it
- * works across values of ODD_HOME.
- */
+/** Locks a store, and returns the function that releases it. The lock lies beside the store, so it holds for any ODD_HOME. */
 export function lockStore(file: string, command: "batch" | "eval" | "cases", out: string): () => void {
   const lock = createLock(`${file}.lock`, command, createAsFolder);
   const release = (): void => {
@@ -55,12 +52,10 @@ export class JsonlFile<Line> {
     for (const { text, isEnded, ...span } of readLines(this.#fd, 0, this.#size)) {
       const place = `${name}:${++number}`;
       const line = parseJson(text.trim());
-      const version = isObject(line) ? Number(line.version) : 0;
-      if (version > format.version)
-        throw new UserError(
-          `${place} has version ${version}, and this odd reads up to ${format.version}.`,
-          "Please upgrade odd.",
-        );
+      if (isObject(line) && Number(line.version) > format.version) {
+        const cause = `${place} has version ${line.version}, and this odd reads up to ${format.version}.`;
+        throw new UserError(cause, "Please upgrade odd.");
+      }
       const isTorn = !isEnded && line === undefined && format.start.startsWith(text.slice(0, format.start.length));
       if (isObject(line) && format.isValid(line)) yield [line as Line, span];
       else if (!isTorn && text.trim()) throw format.refuse(place, number);
@@ -70,7 +65,9 @@ export class JsonlFile<Line> {
   }
 
   read({ start, length }: Span): Line {
-    return JSON.parse(this.#readBytes(start, length).toString().trim());
+    const bytes = Buffer.alloc(length);
+    fs.readSync(this.#fd as number, bytes, 0, length, start);
+    return JSON.parse(bytes.toString().trim());
   }
 
   /** The operating system has the line when this returns, so it survives if the process is killed. */
@@ -100,18 +97,11 @@ export class JsonlFile<Line> {
     try {
       for (let done = 0; done < bytes.length; ) done += fs.writeSync(this.#fd, bytes, done, bytes.length - done, start + done);
     } catch (error) {
-      // Remove the partial line. A shorter line may still fit on the disk, and the rest of this one would then follow
-      // it.
+      // A shorter line may still fit on the disk, and the rest of this partial one would then follow it.
       orUndefined(() => this.truncate(start));
       throw error;
     }
     this.#size += bytes.length;
     return { start, length: bytes.length - 1 };
-  }
-
-  #readBytes(start: number, length: number): Buffer {
-    const bytes = Buffer.alloc(length);
-    if (this.#fd !== undefined) fs.readSync(this.#fd, bytes, 0, length, start);
-    return bytes;
   }
 }

@@ -1,9 +1,11 @@
 // The text and Markdown forms of an evaluation, and the wording that the page shares with them.
+
 import { type ArmReport, type Comparison, type EvalReport, isRegression } from "../eval/report.js";
 import type { Estimate } from "../eval/statistics.js";
 import { formatDuration } from "../util/duration.js";
 import { oneLine, shorten } from "../util/plain-text.js";
-import { count } from "../util/words.js";
+import { sum } from "../util/sum.js";
+import { count, limitList } from "../util/words.js";
 import { formatAmount } from "./format.js";
 import { codeCell, formatMarkdownTable } from "./markdown-table.js";
 import type { Paint } from "./terminal/paint.js";
@@ -48,19 +50,17 @@ export const formatArmTime = ({ ms, attempts }: ArmReport): string => (attempts 
 
 /** Lists the reasons why the evaluation does not pass. */
 export function listFailures({ pass, mustPass, arms, comparisons, missing }: EvalReport, safe: Escape): string[] {
-  const unfinished = arms.reduce((total, arm) => total + arm.unfinished, 0);
+  const unfinished = sum(arms.map((arm) => arm.unfinished));
+  const describeMean = (mean?: number | null): string =>
+    typeof mean === "number" ? `is ${Number(mean.toFixed(4))}` : "has no mean";
+  const describeCase = (failed: string[]): string => (failed.length ? `fails ${failed.map(safe).join(", ")}` : "is unfinished");
   return [
-    ...pass.flatMap(({ score, minimum, ok }) => {
-      const mean = arms[0]?.scores[score]?.mean ?? null;
-      return ok
-        ? []
-        : [`${safe(score)} ${mean === null ? "has no mean" : `is ${Number(mean.toFixed(4))}`}, and must be at least ${minimum}.`];
-    }),
-    ...mustPass.flatMap(({ case: name, ok, failed }) =>
-      ok
-        ? []
-        : [`The case ${safe(name)} must pass, and ${failed.length ? `fails ${failed.map(safe).join(", ")}` : "is unfinished"}.`],
-    ),
+    ...pass
+      .filter(({ ok }) => !ok)
+      .map(
+        ({ score, minimum }) => `${safe(score)} ${describeMean(arms[0]?.scores[score]?.mean)}, and must be at least ${minimum}.`,
+      ),
+    ...mustPass.filter(({ ok }) => !ok).map((each) => `The case ${safe(each.case)} must pass, and ${describeCase(each.failed)}.`),
     ...comparisons.filter(isRegression).map(({ score }) => `${safe(score)} is worse than at the base.`),
     ...(unfinished ? [`${count(unfinished, "attempt is", "attempts are")} unfinished, and left out of the means.`] : []),
     ...(missing ? [`Stopped early, with ${count(missing, "attempt")} still to do.`] : []),
@@ -74,7 +74,7 @@ export function listProblems({ arms, repeat }: EvalReport, safe: Escape, maximum
       return `${safe(name)}, case ${safe(problem.case)}${repeat > 1 ? `, attempt ${problem.repeat}` : ""}: ${message}`;
     }),
   );
-  return lines.length > maximum ? [...lines.slice(0, maximum), `and ${lines.length - maximum} more`] : lines;
+  return limitList(lines, maximum);
 }
 
 function listChangedCases(comparison: Comparison, safe: Escape): string[] {

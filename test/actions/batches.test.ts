@@ -70,3 +70,19 @@ test.runIf(has.redis)("workers hold, fail and continue a row in the same way", a
   expect([summarize(project), seen.length, requests.length]).toEqual([[SENT], 2, 2]);
   expect(seen[1].headers["idempotency-key"]).toBe(seen[0].headers["idempotency-key"]);
 });
+
+test.runIf(has.redis)("a worker's row takes a person's answers to an approval and to an unknown outcome", async () => {
+  const { url, seen } = await startService((_, index) => (index ? undefined : "drop"));
+  const agent = { ...WRITES, actions: { note: declareNote(url) }, permissions: { ask: ["note"] } };
+  const { project, requests, server, submit } = await setUpQueue(tasks(1), writeAndPost, agent);
+  const env = { ...WITH_TOKEN.env, ODD_HOME: project.path("elsewhere") };
+  project.start(["worker", "agents/agent.yaml", "--redis", server.url], { env });
+  const approve = () => project.odd(["approve", project.results()[0].id, "--no-resume"]);
+  for (const sent of [0, 1]) {
+    // Without an answer, running the batch again sends nothing more.
+    for (const _time of [1, 2]) expect([(await submit().done).code, seen.length]).toEqual([1, sent]);
+    expect(await approve()).toMatchObject({ code: 0 });
+  }
+  expect([(await submit().done).code, summarize(project), seen.length, requests.length]).toEqual([0, [SENT], 2, 2]);
+  expect(project.sh("ls state/runs").trim()).toBe(`${project.results()[0].id}.jsonl`);
+});

@@ -1,9 +1,11 @@
+import fs from "node:fs";
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { formatRow } from "../../src/config/tables/cells.js";
 import { readDecimalCommas } from "../../src/config/tables/grouped-number.js";
 import { BatchProject, getTask, jsonl } from "../support/batch.js";
 import { call } from "../support/model.js";
+import { REPOSITORY } from "../support/project.js";
 import { expression } from "../support/workflow.js";
 
 const ECHO = { provider: "echo", model: "m", tools: [] };
@@ -94,6 +96,35 @@ test("no table or result replaces a file that is needed, but results that alread
   await project.batch();
   project.sh("mv out.jsonl old.csv");
   expect((await project.batch(["--out", "old.csv"])).code).toBe(0);
+});
+
+test("a table replaces only one that the batch wrote and nobody has edited since", async () => {
+  const project = new BatchProject({ "rows.jsonl": jsonl([{ task: "a" }, { task: "edit" }]), "mine.csv": "a,b\n", "t.csv": "" });
+  const { requests } = await project.agent(
+    (request) => {
+      if (getTask(request) === "edit") fs.appendFileSync(project.path("t.csv"), "my note");
+      return "ok";
+    },
+    { tools: [] },
+  );
+  expect(await project.batch(["--csv", "mine.csv"])).toMatchObject({ code: 2, stderr: expect.stringContaining("Move it away") });
+  expect([project.read("mine.csv"), requests]).toEqual(["a,b\n", []]);
+  for (const flags of [[], ["--restart"]])
+    expect((await project.batch(["--csv", "t.csv", "--limit", "1", ...flags])).code).toBe(0);
+  // The first command meets an edit that is saved while its rows run, and the second meets it at its start.
+  for (const code of [1, 2])
+    expect([(await project.batch(["--csv", "t.csv"])).code, project.read("t.csv")]).toEqual([
+      code,
+      expect.stringContaining("my note"),
+    ]);
+  project.sh("mv t.csv edited.csv");
+  expect([(await project.batch(["--csv", "t.csv"])).code, readCsv(project).length, requests.length]).toEqual([0, 3, 3]);
+});
+
+test("a table is known by the hash that version 1 stored", async () => {
+  const project = new BatchProject({ "agents/agent.yaml": ECHO, "rows.jsonl": jsonl([{ task: "a" }]), "t.csv": "stored" });
+  fs.cpSync(`${REPOSITORY}/test/fixtures/stored/table-hashes-v1`, project.folder, { recursive: true });
+  expect([(await project.batch(["--csv", "t.csv"])).code, readCsv(project).length]).toEqual([0, 2]);
 });
 
 test("a column's commas mark decimals unless one of its cells shows otherwise", () => {

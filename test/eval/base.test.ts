@@ -1,7 +1,9 @@
 // The base arm is the agent as it was, with all that its prompt and its programs were made of.
+
 import fs from "node:fs";
 import { expect, test } from "vitest";
 import { EvalProject, listCases } from "../support/eval.js";
+import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
 import { REPOSITORY } from "../support/project.js";
 
@@ -28,6 +30,18 @@ test("the base gets its own CLAUDE.md", async () => {
   project.sh(COMMIT);
   project.write({ "root/CLAUDE.md": "Say yes." });
   expect(listMeans(await project.eval("--base", "HEAD"))).toEqual([1, 0]);
+});
+
+test.each([
+  ["changed", { "root/sub/AGENTS.md": "Say yes." }, "echo 'Say no.' > root/sub/AGENTS.md", [0, 1]],
+  ["new", {}, "echo 'Say no.' > root/sub/AGENTS.md", [0, 1]],
+  ["gone", { "root/sub/AGENTS.md": "Say no." }, "rm root/sub/AGENTS.md", [1, 0]],
+])("the base gets its own AGENTS.md of a folder, where that is %s", async (_, before, change, means) => {
+  const project = new EvalProject({ "root/sub/a.txt": "a", ...before });
+  const script = (request) => (request.results.length ? obey(request) : call("read", { path: "sub/a.txt" }));
+  await project.setUp(script, { cases: listCases(1) }, { tools: ["read"], agents_md: true });
+  project.sh(`${COMMIT}; ${change}`);
+  expect(listMeans(await project.eval("--base", "HEAD"))).toEqual(means);
 });
 
 test("an updated package is refused without --base-dir, and compared with it", async () => {

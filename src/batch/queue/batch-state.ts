@@ -1,11 +1,14 @@
 // What a batch and its workers share in Redis, beside the queue and the journals.
+
 import type { Redis } from "ioredis";
+import type { JournalEvent } from "../../core/events.js";
 import type { JobRequest, JobResult } from "../../jobs/job-runner.js";
 
 /** The name of every queue and key starts with this, so that versions of odd with different formats share nothing. */
 export const PREFIX = "odd-v1";
 /** The keys of an abandoned batch expire after this time. */
 export const TTL_SECONDS = 7 * 24 * 3600;
+const COLLECT_CHUNK_SIZE = 100;
 
 /** Only workers that have exactly this agent listen on the queue. */
 export const getQueueName = (fingerprint: string): string => `${PREFIX}-${fingerprint}`;
@@ -17,6 +20,8 @@ export interface RowJob extends JobRequest {
   isHeld?: boolean;
   /** The row's latest run, if that has actions. The job continues its journal if that has reached sending. */
   earlier?: Pick<JobResult, "id" | "status" | "actions">;
+  /** That journal, if the batch's machine has it. A person's answers are only there. */
+  earlierEvents?: JournalEvent[];
 }
 
 export interface BatchStatus {
@@ -83,18 +88,14 @@ export class RedisBatchState {
     ]);
   }
 
-  /** A result leaves Redis only once `take` has returned. Returns how many there were. */
-  async collect(take: (result: JobResult) => void): Promise<number> {
-    let taken = 0;
-    let cursor = "0";
-    do {
-      const [next, pairs] = await this.redis.hscan(this.#results, cursor, "COUNT", 100);
-      const ids = pairs.filter((_, index) => index % 2 === 0);
-      for (const text of pairs.filter((_, index) => index % 2)) take(JSON.parse(text));
-      if (ids.length) await this.redis.hdel(this.#results, ...ids);
-      taken += ids.length;
-      cursor = next;
-    } while (cursor !== "0");
-    return taken;
+  /** A result leaves Redis only once `take` has stored it. Returns how many there were. */
+  async collect(take: (result: JobResult) => Promise<void>): Promise<number> {
+    const ids = await this.redis.hkeys(this.#results);
+    for (let start = 0; start < ids.length; start += COLLECT_CHUNK_SIZE) {
+      const chunk = ids.slice(start, start + COLLECT_CHUNK_SIZE);
+      for (const text of await this.redis.hmget(this.#results, ...chunk)) if (text) await take(JSON.parse(text));
+      await this.redis.hdel(this.#results, ...chunk);
+    }
+    return ids.length;
   }
 }

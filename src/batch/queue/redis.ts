@@ -8,14 +8,11 @@ const RECONNECT_DELAY_MS = 500;
 const PING_INTERVAL_MS = 500;
 const REASONS: Record<string, string> = { ECONNREFUSED: "nothing listens there", ENOTFOUND: "there is no such host" };
 
-interface RedisConnection {
-  redis: Redis;
-  /** The address has no password, so it can be shown. */
-  address: string;
-}
-
-/** The first connection is tried once. One that is lost later is made again, and commands wait for that. */
-export async function connectRedis(url: string, warn: (message: string) => void): Promise<RedisConnection> {
+/**
+ * The first connection is tried once. One that is lost later is made again, and commands wait for that. The `address` has
+ * no password, so it can be shown.
+ */
+export async function connectRedis(url: string, warn: (message: string) => void): Promise<{ redis: Redis; address: string }> {
   const parsed = orUndefined(() => new URL(url));
   const password = orUndefined(() => decodeURIComponent(parsed?.password ?? ""));
   if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || password === undefined) {
@@ -38,19 +35,14 @@ export async function connectRedis(url: string, warn: (message: string) => void)
 
   const timeout = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
   try {
-    await unlessAborted(
-      redis.connect().then(() => redis.ping()),
-      timeout,
-    );
+    await unlessAborted(redis.connect(), timeout);
+    await unlessAborted(redis.ping(), timeout);
     if (cause) throw cause;
   } catch (error) {
     redis.disconnect();
     const detail = timeout.aborted ? "it does not answer" : (REASONS[errorCode(cause) ?? ""] ?? errorMessage(cause ?? error));
-    const reason = password ? detail.replaceAll(password, "…") : detail;
-    throw new UserError(
-      `Cannot reach Redis at ${address}: ${reason.replace(/\.$/, "")}.`,
-      "Start it, or fix the URL in --redis.",
-    );
+    const reason = (password ? detail.replaceAll(password, "…") : detail).replace(/\.$/, "");
+    throw new UserError(`Cannot reach Redis at ${address}: ${reason}.`, "Start it, or fix the URL in --redis.");
   }
   hasConnected = true;
   return { redis, address };

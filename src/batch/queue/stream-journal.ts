@@ -45,7 +45,7 @@ export class StreamJournal implements Journal {
   readonly #entries: Entry[] = [];
   readonly #writer = randomBytes(6).toString("hex");
   #texts = new SharedTexts();
-  #last: Promise<unknown> = Promise.resolve();
+  #last = Promise.resolve();
 
   private constructor(
     private readonly redis: Redis,
@@ -116,21 +116,16 @@ export class StreamJournal implements Journal {
 
   /** Adds one entry at a time, and none after a failure. */
   #add(kind: "event" | "restart" | "result", text: string): Promise<void> {
-    const added = this.#last.then(() => {
-      this.#entries.push({ place: this.#nextPlace, kind, text, writer: this.#writer });
-      return this.#sendLastEntry();
+    this.#last = this.#last.then(async () => {
+      let index = this.#entries.push({ place: this.#nextPlace, kind, text, writer: this.#writer }) - 1;
+      // If Redis has lost earlier entries, it answers with their position, and they are sent again first.
+      while (index < this.#entries.length) {
+        const position = await this.#send(index);
+        if (position && !this.includes(position)) throw new TakenOver("Another worker has taken the row over.");
+        index = this.#indexOf(position) + 1;
+      }
     });
-    this.#last = added;
-    return added;
-  }
-
-  /** If Redis has lost earlier entries, they are sent again first. */
-  async #sendLastEntry(): Promise<void> {
-    for (let index = this.#entries.length - 1; index < this.#entries.length; ) {
-      const position = await this.#send(index);
-      if (position && !this.includes(position)) throw new TakenOver("Another worker has taken the row over.");
-      index = this.#indexOf(position) + 1;
-    }
+    return this.#last;
   }
 
   async #send(index: number): Promise<string> {

@@ -1,17 +1,21 @@
+import fs from "node:fs";
 import os from "node:os";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import type { Redactor } from "../../core/redact.js";
 import type { Outcome } from "../../core/result.js";
 import { OVER_BUDGET, stopsAllJobs } from "../../jobs/job-queue.js";
+import type { JobResult } from "../../jobs/job-runner.js";
 import { newRunId } from "../../journal/store.js";
+import { LockedRun, StoredRun } from "../../journal/stored-run.js";
+import { createJournal } from "../../runtime/start.js";
 import { onAbort, pause, unlessAborted } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import { hashJson } from "../../util/hash.js";
-import type { Batch, Executor } from "../results.js";
+import type { Batch } from "../results.js";
 import type { Row } from "../rows.js";
 import { getQueueName, PREFIX, RedisBatchState, type RowJob, TTL_SECONDS } from "./batch-state.js";
 import { connectRedis, watchForSilence } from "./redis.js";
+import { StreamJournal } from "./stream-journal.js";
 
 const POLL_MS = 50;
 /** After this long without a result, the command checks for lost rows and missing workers. */
@@ -21,35 +25,25 @@ const REDIS_TIMEOUT_MS = 10_000;
 const STOP_TIMEOUT_MS = 3000;
 const JOB_CHUNK_SIZE = 500;
 
-interface QueueOptions {
-  url: string;
-  fingerprints: [string, ...string[]];
-  restart: boolean;
-  isHeld: boolean;
-  redactor: Redactor;
-  /** The id of the row's latest run, which a new one must not be mistaken for. */
-  getLastRunId(row: Row): string | undefined;
-  warn(message: string): void;
-}
-
 /** One run of a batch on the queue: it adds the rows, and saves their results. */
 class Submission {
   /** The rows are kept by the id of their job. Adding a job again does no harm: one that has ended only gives its result again. */
   readonly #pending = new Map<string, Row>();
   #stop?: Outcome;
   #spent = 0;
+  readonly #queue: Queue<RowJob>;
 
   constructor(
     private readonly redis: Redis,
-    private readonly queue: Queue<RowJob>,
     private readonly state: RedisBatchState,
     /** Where Redis keeps the id of the batch. */
     private readonly idKey: string,
     private readonly batch: Batch,
-    private readonly options: QueueOptions,
   ) {
-    for (const row of batch.rows)
-      this.#pending.set(`${state.batch}-${hashJson([row.key, row.digest, options.getLastRunId(row)])}`, row);
+    const { rows, results } = batch;
+    this.#queue = new Queue<RowJob>(getQueueName(results.options.fingerprints[0]), { connection: redis }).on("error", () => {});
+    // A job's id depends on that of the row's latest run, so that the two are never confused.
+    for (const row of rows) this.#pending.set(`${state.batch}-${hashJson([row.key, row.digest, results.find(row)?.id])}`, row);
   }
 
   async run(signal: AbortSignal): Promise<Outcome | undefined> {
@@ -77,22 +71,42 @@ class Submission {
         data: this.#describe(row),
         opts: { jobId, removeOnComplete: true, removeOnFail: true },
       }));
-      await this.queue.addBulk(jobs);
+      await this.#queue.addBulk(jobs);
     }
   }
 
   #describe(row: Row): RowJob {
     const { task, inputs, fileHashes } = row;
-    const { redactor, isHeld } = this.options;
-    const found = this.batch.findWithActions(row);
-    const earlier = found && { id: found.id, status: found.status, actions: found.actions };
-    return { batch: this.state.batch, ...redactor.value({ task, inputs }), fileHashes, ...(isHeld && { isHeld }), earlier };
+    const { results, runtime } = this.batch;
+    const isHeld = runtime.sending === "held" || undefined;
+    const job = { batch: this.state.batch, ...results.options.redactor.value({ task, inputs }), fileHashes, isHeld };
+    const found = results.find(row);
+    if (!found?.actions?.length) return job;
+    const { id, status, actions } = found;
+    const copied = runtime.store.has(id) ? LockedRun.open(runtime.store, id) : undefined;
+    copied?.close();
+    return { ...job, earlier: { id, status, actions }, earlierEvents: copied?.events };
+  }
+
+  /** `odd approve` reads only the journals of this machine. So it gets a copy of each that has a request, and keeps that current. */
+  async #copyJournal(row: Row, { id }: JobResult): Promise<void> {
+    const { results, runtime } = this.batch;
+    const run = StoredRun.of((await StreamJournal.open(this.redis, id)).past);
+    const earlierId = results.find(row)?.id ?? "";
+    const isContinued = run?.id !== id && runtime.store.has(earlierId);
+    if (!run || !(run.unanswered.length || isContinued)) return;
+    fs.rmSync(runtime.store.journalPath(id), { force: true });
+    const { writer } = createJournal(runtime, id);
+    for (const event of run.events) await writer.append(event);
+    await writer.close();
+    if (isContinued) fs.rmSync(runtime.store.journalPath(earlierId));
   }
 
   async #collect(): Promise<number> {
-    const taken = await this.state.collect((result) => {
+    const taken = await this.state.collect(async (result) => {
       const row = this.#pending.get(result.id);
       if (!row) return;
+      if (result.actions?.length) await this.#copyJournal(row, result);
       this.batch.save(row, result);
       this.#pending.delete(result.id);
       if (stopsAllJobs(result)) this.#stop ??= result;
@@ -114,32 +128,28 @@ class Submission {
     await (isForgotten ? this.state.open(this.batch.maxCost, this.#spent) : this.state.keep());
     await this.#add(isForgotten ? Infinity : JOB_CHUNK_SIZE, signal);
     // A hosted Redis may not list its clients.
-    if (await this.queue.getWorkersCount().catch(() => 1)) return;
-    this.options.warn("No worker has this agent. The rows wait for `odd worker FILE --redis URL`, with an identical file.");
+    if (await this.#queue.getWorkersCount().catch(() => 1)) return;
+    this.batch.warn("No worker has this agent. The rows wait for `odd worker FILE --redis URL`, with an identical file.");
   }
 
   /** A row whose worker has died keeps its place among the active ones, but not its lock. */
   async #isAnyRowRunning(): Promise<boolean> {
-    const active = (await this.queue.getRanges(["active"], 0, -1)).filter((id) => this.#pending.has(id));
-    return active.length > 0 && (await this.redis.exists(active.map((id) => `${this.queue.toKey(id)}:lock`))) > 0;
+    const active = (await this.#queue.getRanges(["active"], 0, -1)).filter((id) => this.#pending.has(id));
+    return active.length > 0 && (await this.redis.exists(active.map((id) => `${this.#queue.toKey(id)}:lock`))) > 0;
   }
 }
 
 /** A batch keeps its id until it ends by itself, so the same command picks up what workers did while it was away. */
-async function openBatchState(redis: Redis, keys: string[], restart: boolean): Promise<RedisBatchState> {
+async function submit(redis: Redis, batch: Batch, signal: AbortSignal): Promise<Outcome | undefined> {
+  const { fingerprints, restart } = batch.results.options;
+  const keys = fingerprints.map((each) => `${PREFIX}:out:${hashJson([os.hostname(), batch.results.name, each])}`);
+  const idKey = keys[0] as string;
   const earlier = (await redis.mget(keys)).find(Boolean);
   if (earlier && restart) await new RedisBatchState(redis, earlier).remove();
-  const id = (!restart && earlier) || newRunId();
-  await redis.set(keys[0] as string, id, "EX", TTL_SECONDS);
-  return new RedisBatchState(redis, id);
-}
-
-async function submit(redis: Redis, batch: Batch, options: QueueOptions, signal: AbortSignal): Promise<Outcome | undefined> {
-  const queue = new Queue<RowJob>(getQueueName(options.fingerprints[0]), { connection: redis }).on("error", () => {});
-  const keys = options.fingerprints.map((each) => `${PREFIX}:out:${hashJson([os.hostname(), batch.name, each])}`);
-  const state = await openBatchState(redis, keys, options.restart);
+  const state = new RedisBatchState(redis, (!restart && earlier) || newRunId());
+  await redis.set(idKey, state.batch, "EX", TTL_SECONDS);
   try {
-    const stop = await new Submission(redis, queue, state, keys[0] as string, batch, options).run(signal);
+    const stop = await new Submission(redis, state, idKey, batch).run(signal);
     if (!signal.aborted) await Promise.all([redis.del(keys), state.remove()]);
     return stop;
   } catch (error) {
@@ -150,31 +160,27 @@ async function submit(redis: Redis, batch: Batch, options: QueueOptions, signal:
 }
 
 /** Queues the rows for `odd worker`. It needs no key, and touches no root. */
-export function runOnQueue(options: QueueOptions): Executor {
-  return async (batch, signal) => {
-    const { redis, address } = await connectRedis(options.url, options.warn);
-    const timeout = new AbortController();
-    const giveUp = (): void =>
-      timeout.abort(new Error(redis.status === "ready" ? "it does not answer" : "the connection was lost"));
-    const stopWatching = watchForSilence(redis, REDIS_TIMEOUT_MS, giveUp);
-    const stopListening = onAbort(signal, () => void setTimeout(giveUp, STOP_TIMEOUT_MS).unref());
-    const save: Batch["save"] = (row, result) => {
-      // A late answer must not write to results that are closed.
-      timeout.signal.throwIfAborted();
-      batch.save(row, result);
-    };
-    try {
-      return await unlessAborted(submit(redis, { ...batch, save }, options, signal), timeout.signal);
-    } catch (error) {
-      if (error instanceof UserError) throw error;
-      throw new UserError(
-        `Redis at ${address} has failed: ${errorMessage(error).replace(/\.$/, "")}.`,
-        "The results so far are kept, and workers may still run rows. Run the same command again.",
-      );
-    } finally {
-      stopWatching();
-      stopListening();
-      redis.disconnect();
-    }
+export async function runOnQueue(batch: Batch, url: string, signal: AbortSignal): Promise<Outcome | undefined> {
+  const { redis, address } = await connectRedis(url, batch.warn);
+  const timeout = new AbortController();
+  const giveUp = (): void =>
+    timeout.abort(new Error(redis.status === "ready" ? "it does not answer" : "the connection was lost"));
+  const stopWatching = watchForSilence(redis, REDIS_TIMEOUT_MS, giveUp);
+  const stopListening = onAbort(signal, () => void setTimeout(giveUp, STOP_TIMEOUT_MS).unref());
+  const save: Batch["save"] = (row, result) => {
+    // A late answer must not write to results that are closed.
+    timeout.signal.throwIfAborted();
+    batch.save(row, result);
   };
+  try {
+    return await unlessAborted(submit(redis, { ...batch, save }, signal), timeout.signal);
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    const fix = "The results so far are kept, and workers may still run rows. Run the same command again.";
+    throw new UserError(`Redis at ${address} has failed: ${errorMessage(error).replace(/\.$/, "")}.`, fix);
+  } finally {
+    stopWatching();
+    stopListening();
+    redis.disconnect();
+  }
 }
