@@ -157,6 +157,29 @@ test("a request is answered once, by the person whom the proxy names, and a reas
   expect(project.read(project.journal())).not.toContain(KEY);
 });
 
+test("a secret in an input outlasts an approval and a restart, and is not kept after the run", async () => {
+  const useInput = ({ results }) => (results.length ? "Done." : call("shell", { command: 'echo "${#ODD_INPUT_TEXT}" > log' }));
+  const { api: first, project } = await serve(useInput, { ...ASKS, inputs: { text: { type: "string" } } });
+  const id = await first.start({ inputs: { text: KEY } });
+  const [request] = (await first.reach(id, "waiting")).waitingFor;
+  await first.kill();
+  const api = await serveApi(project);
+  expect((await api.post(`/api/runs/${id}/requests/${request.id}`, { approved: true })).status).toBe(202);
+  await api.reach(id, "done");
+  expect([project.read("root/log"), project.sh(`grep -rl '${KEY}' state || true`)]).toEqual([`${KEY.length}\n`, ""]);
+  const refused = await api.post(`/api/runs/${id}/messages`, { text: "More." });
+  expect([refused.status, refused.text]).toEqual([409, expect.stringContaining("--input text=")]);
+});
+
+test("a server does not start where an agent's default root holds the home folder", async () => {
+  const project = new Project({ "agent.yaml": "provider: echo\nmodel: m\ntools: [read]\n" });
+  const env = { ODD_API_TOKEN: TOKEN, HOME: project.folder };
+  for (const flags of [[], ["--http", "0", "--api"]]) {
+    const started = await project.odd(["serve", "agent.yaml", ...flags], { env });
+    expect(started).toMatchObject({ code: 2, stderr: expect.stringContaining("--root .") });
+  }
+});
+
 test("a question takes only one of its choices, and two requests can be answered in a row", async () => {
   const ask = (question) => ({ name: "question", args: { question, choices: ["red", "blue"] } });
   const script = ({ results }) => (results.length ? JSON.stringify(results) : { calls: [ask("Which?"), ask("And?")] });

@@ -1,4 +1,5 @@
 // What a server has promised to do and no journal holds yet. It is on disk before the client gets its answer.
+
 import fs from "node:fs";
 import path from "node:path";
 import type { EventOf, RunSettings } from "../../core/events.js";
@@ -8,6 +9,7 @@ import { readFolderNames, tryReadText, tryStat, writeAtomically } from "../../ut
 import { sha256 } from "../../util/hash.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { createLock, LockedError, type ProcessLock } from "../../util/process-lock.js";
+import { getRunFolder } from "../../workspace/run-folder.js";
 
 const VERSION = 1;
 
@@ -29,9 +31,8 @@ function isWellFormed({ at, start, answers, messages }: JsonObject): boolean {
   const hasText = (value: unknown, key: string): boolean => isObject(value) && typeof value[key] === "string";
   const isListWith = (list: unknown, key: string): boolean => Array.isArray(list) && list.every((item) => hasText(item, key));
   const hasTime = typeof at === "number" && !Number.isNaN(new Date(at).getTime());
-  return (
-    hasTime && (start === undefined || hasText(start, "file")) && isListWith(answers, "requestId") && isListWith(messages, "text")
-  );
+  const hasStart = start === undefined || hasText(start, "file");
+  return hasTime && hasStart && isListWith(answers, "requestId") && isListWith(messages, "text");
 }
 
 /** Each run has a folder here, with its work and its uploaded files, until it stops. */
@@ -64,7 +65,7 @@ export class AcceptedWorkStore {
 
   /** Returns undefined if no work was saved for the run. */
   read(id: string): AcceptedWork | undefined {
-    const file = this.#getFile(id);
+    const file = fs.existsSync(this.#getFile(id)) ? this.#getFile(id) : this.#getParkedFile(id);
     const text = tryReadText(file);
     if (text === undefined) return undefined;
     const { version, ...work } = { ...(parseJson(text) as JsonObject) };
@@ -80,6 +81,13 @@ export class AcceptedWorkStore {
   }
 
   remove(id: string): void {
+    for (const each of [this.#getParkedFile(id), this.getFolder(id)]) fs.rmSync(each, { recursive: true, force: true });
+  }
+
+  /** Keeps the work of a waiting run for `read`, but not for `ids`. `odd prune` removes it with the run. */
+  park(id: string): void {
+    fs.mkdirSync(getRunFolder(this.store, id), { recursive: true, mode: 0o700 });
+    fs.renameSync(this.#getFile(id), this.#getParkedFile(id));
     fs.rmSync(this.getFolder(id), { recursive: true, force: true });
   }
 
@@ -110,6 +118,10 @@ export class AcceptedWorkStore {
 
   #getFile(id: string): string {
     return path.join(this.getFolder(id), "work.json");
+  }
+
+  #getParkedFile(id: string): string {
+    return path.join(getRunFolder(this.store, id), "work.json");
   }
 
   #getKeyFile(agentFile: string, key: string): string {

@@ -26,12 +26,9 @@ export class Access {
   }
 
   requireOwnOrigin({ req, env }: RequestContext): void {
-    if (this.server.isFromOtherOrigin(env.incoming) && req.header("origin") !== this.publicUrl?.origin)
-      throw new ApiError(
-        "forbidden",
-        "Requests from another origin are refused.",
-        "If it is this server's own, set ODD_URL to it.",
-      );
+    if (!this.server.isFromOtherOrigin(env.incoming) || req.header("origin") === this.publicUrl?.origin) return;
+    const fix = "If it is this server's own, set ODD_URL to it.";
+    throw new ApiError("forbidden", "Requests from another origin are refused.", fix);
   }
 
   isAllowed(context: RequestContext): boolean {

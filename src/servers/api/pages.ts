@@ -1,5 +1,7 @@
 // The routes of the page. A GET renders a page, and a POST to the same address logs in or asks what has changed.
+
 import type { Hono } from "hono";
+import type { StoredRun } from "../../journal/stored-run.js";
 import { formatDay } from "../../util/duration.js";
 import { orUndefined } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
@@ -14,7 +16,7 @@ import { buildRunPage, buildUnstartedPage } from "../../views/html/site/run-page
 import { ICON, SITE_STYLE } from "../../views/html/site/style.js";
 import type { Access } from "./access.js";
 import { ApiError } from "./api-error.js";
-import { type AppEnvironment, type RequestContext, readBody, readListQuery, readText, selectPage } from "./read-request.js";
+import { type AppEnvironment, type RequestContext, readBody, readText, selectPage } from "./read-request.js";
 import type { RunService } from "./run-service.js";
 
 const LIST_INTERVAL_MS = 3000;
@@ -30,8 +32,14 @@ interface PageRoute {
   getLive?(context: RequestContext): LiveSettings;
 }
 
-/** The relative address of the first page, as seen from the request's. */
-export const getRoot = ({ req }: RequestContext): string => "../".repeat(req.path.split("/").length - 2) || "./";
+/** A page has only relative links, so that a proxy can offer it under any path. */
+export const sendPage = (context: RequestContext, page: SitePage, live?: LiveSettings): Response =>
+  context.html(renderSitePage(page, "../".repeat(context.req.path.split("/").length - 2) || "./", live));
+
+function askForToken(context: RequestContext, wasWrong: boolean): Response {
+  context.status(401);
+  return sendPage(context, buildLoginPage(wasWrong));
+}
 
 function buildInbox(service: RunService, cursor: string | undefined, asksName: boolean): SitePage {
   const waiting = [];
@@ -67,9 +75,8 @@ function listPageRoutes(service: RunService, asksName: boolean): Record<string, 
     "/runs": {
       getLive,
       async build(context) {
-        const query = await readListQuery(context);
-        const { runs, next } = selectPage(service, query);
-        const agents = unique([...service.catalog.agents, ...(query.agent ? [query.agent] : [])]).sort();
+        const { runs, next } = await selectPage(service, context);
+        const agents = unique([...service.catalog.agents, context.req.query("agent") || []].flat()).sort();
         return buildRunsPage(runs, next, new URL(context.req.url).searchParams, agents);
       },
     },
@@ -80,20 +87,21 @@ function listPageRoutes(service: RunService, asksName: boolean): Record<string, 
         const size = tryStat(service.store.journalPath(id))?.size;
         // Without a write, a request can be answered while the run is queued, or can expire. So a version lasts only so long.
         const status = service.findLiveStatus(id);
-        return { intervalMs: RUN_INTERVAL_MS, version: `${size} ${status} ${Math.floor(Date.now() / (status ? 3000 : 60_000))}` };
+        const period = Math.floor(Date.now() / (status ? 3000 : 60_000));
+        const drafted = [...(service.active.get(id)?.drafts.values() ?? [])].join("").length;
+        return { intervalMs: RUN_INTERVAL_MS, version: `${size} ${drafted} ${status} ${period}` };
       },
       build(context) {
         const { id, stored, status, open } = service.read(getId(context));
-        return stored
-          ? buildRunPage(stored, status, open, { root: "../", asksName })
-          : buildUnstartedPage(service.describeUnstarted(id));
+        const active = service.active.get(id);
+        if (active && !stored) return buildUnstartedPage(active.describe());
+        return buildRunPage(stored as StoredRun, status, open, { root: "../", asksName }, active?.drafts);
       },
     },
     "/new": {
       build({ req }) {
         const name = req.query("agent");
-        const agents = service.runners.map(({ prepared }) => prepared.top.config);
-        return buildNewRunPage(agents, name ? service.findAgent(name).prepared.top.config : agents[0]);
+        return buildNewRunPage(service.agents, name ? service.findAgent(name).prepared.top.config : service.agents[0]);
       },
     },
     "/cost": { build: ({ req }) => buildCost(service, req.query("by"), req.query("days")) },
@@ -107,7 +115,7 @@ async function logIn(context: RequestContext, access: Access): Promise<Response 
   const isForm = req.method === "POST" && req.header("content-type")?.startsWith("application/x-www-form-urlencoded");
   const token = (isForm ? new URLSearchParams(await readText(context, MAX_LOGIN_BYTES)) : url.searchParams).get("token");
   if (token === null) return undefined;
-  if (!access.logIn(context, token) && isForm) return context.html(renderSitePage(buildLoginPage(true), getRoot(context)), 401);
+  if (!access.logIn(context, token) && isForm) return askForToken(context, true);
   url.searchParams.delete("token");
   return context.redirect(`./${url.pathname.split("/").at(-1)}${url.search}`, 303);
 }
@@ -125,11 +133,11 @@ export function addPages(app: Hono<AppEnvironment>, service: RunService, access:
     app.on(["GET", "POST"], path, async (context) => {
       const loggedIn = await logIn(context, access);
       if (loggedIn) return loggedIn;
-      if (!access.isAllowed(context)) return context.html(renderSitePage(buildLoginPage(false), getRoot(context)), 401);
+      if (!access.isAllowed(context)) return askForToken(context, false);
       const known =
         context.req.method === "POST" ? await readBody<{ keys: string[]; version?: string }>(context, UPDATE_REQUEST) : undefined;
       const live = getLive?.(context);
-      if (!known) return context.html(renderSitePage(await build(context), getRoot(context), live));
+      if (!known) return sendPage(context, await build(context), live);
       if (live?.version && live.version === known.version) return context.body(null, 204);
       return context.json({ ...buildUpdate(await build(context), known.keys), version: live?.version });
     });

@@ -7,6 +7,7 @@ import { MAX_SERVED_CALL_BYTES, readStream, TooLargeError } from "../../util/siz
 import { quote } from "../../util/words.js";
 import type { ListedRun } from "../../views/html/site/listed-run.js";
 import { ApiError } from "./api-error.js";
+import type { CatalogEntry } from "./run-catalog.js";
 import type { RunService } from "./run-service.js";
 import { LIST_QUERY, type ListQuery } from "./schemas.js";
 
@@ -43,7 +44,7 @@ export async function readBody<T>(context: RequestContext, schema: JsonObject): 
 }
 
 /** An empty parameter, as a form sends it, counts as missing. */
-export function readListQuery(context: RequestContext): Promise<ListQuery> {
+function readListQuery(context: RequestContext): Promise<ListQuery> {
   const entries = Object.entries(context.req.queries()).flatMap(([name, all]) => {
     const values = all.filter(Boolean);
     if (!values.length) return [];
@@ -54,15 +55,18 @@ export function readListQuery(context: RequestContext): Promise<ListQuery> {
 
 /** Returns the time in ISO 8601. */
 function readSince(text: string): string {
-  const time = new Date(
-    isDuration(text) ? Math.max(0, Date.now() - measureDuration(text)) : /^\d{4}-/.test(text) ? text : Number.NaN,
-  );
+  const date = /^\d{4}-/.test(text) ? text : Number.NaN;
+  const time = new Date(isDuration(text) ? Math.max(0, Date.now() - measureDuration(text)) : date);
   if (!Number.isNaN(time.getTime())) return time.toISOString();
   throw new ApiError("invalid", `since cannot be ${quote(text)}.`, "Give a duration such as 12h or 7d, or a time in ISO 8601.");
 }
 
 /** Takes one page of the runs that match the query. */
-export function selectPage(service: RunService, query: ListQuery): { runs: ListedRun[]; next: string | null } {
+export async function selectPage(
+  service: RunService,
+  context: RequestContext,
+): Promise<{ runs: ListedRun[]; next: string | null }> {
+  const query = await readListQuery(context);
   const { status, agent, tag = [], limit = DEFAULT_LIMIT, cursor } = query;
   const since = query.since && readSince(query.since);
   const runs: ListedRun[] = [];
@@ -71,7 +75,9 @@ export function selectPage(service: RunService, query: ListQuery): { runs: Liste
     if (since && (run.updatedAt ?? since) < since) continue;
     if (!tag.every((wanted) => Object.entries(run.tags).some((pair) => pair.join("=") === wanted))) continue;
     if (runs.length === limit) return { runs, next: runs.at(-1)?.id ?? null };
-    runs.push(run);
+    // The catalogue keeps more of a run than the API promises.
+    const { batch: _batch, charges: _charges, ...listed } = run as CatalogEntry;
+    runs.push(listed);
   }
   return { runs, next: null };
 }

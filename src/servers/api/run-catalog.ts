@@ -1,11 +1,13 @@
 // The index makes a list cost one `stat` for each stored run. A server lists all day, so it keeps the summaries of its runs
 // in memory, and watches the folder to learn which journals have changed.
+
 import fs from "node:fs";
 import path from "node:path";
 import { BusyError } from "../../jobs/job-queue.js";
 import { listRuns } from "../../journal/run-index.js";
 import type { RunStore } from "../../journal/store.js";
 import { type RunSummary, summarizeJournal } from "../../journal/summary.js";
+import { memoize } from "../../util/async.js";
 import { formatDay } from "../../util/duration.js";
 import { shorten } from "../../util/plain-text.js";
 import { formatCost } from "../../views/format.js";
@@ -30,14 +32,16 @@ export class RunCatalog {
   readonly #changed = new Set<string>();
   /** These runs can change without a write: a process may be killed, and a request may expire. */
   readonly #unstable = new Map<string, number>();
-  readonly #shownPlaces = new Map<string, boolean>();
-  readonly #newestFirst: CatalogEntry[] = [];
+  /** Thousands of runs share a few places, and each answer resolves links. */
+  readonly #isShown: (place: string) => boolean;
+  #newestFirst?: CatalogEntry[];
 
   /** The server shows a run if `isShown` holds for its agent file, its root, or the folder in which it was started. */
   constructor(
     private readonly store: RunStore,
-    private readonly isShown: (place: string) => boolean,
+    isShown: (place: string) => boolean,
   ) {
+    this.#isShown = memoize(isShown);
     store.prepare();
     fs.watch(store.runsFolder, { persistent: false }, (_change, name) => {
       if (name?.endsWith(".jsonl")) this.markChanged(path.basename(name, ".jsonl"));
@@ -60,6 +64,7 @@ export class RunCatalog {
   list(): readonly CatalogEntry[] {
     for (const [id, from] of this.#unstable) if (from <= Date.now()) this.markChanged(id);
     for (const id of this.#changed) this.#refresh(id);
+    this.#newestFirst ??= [...this.#entries.values()].sort((a, b) => (a.id < b.id ? 1 : -1));
     return this.#newestFirst;
   }
 
@@ -84,32 +89,17 @@ export class RunCatalog {
     this.#put(id, summary && isRunning ? { ...summary, status: "running", error: null } : summary);
   }
 
-  /** Thousands of runs share a few places, and each answer resolves links. */
-  #isShownPlace(place: string): boolean {
-    if (!this.#shownPlaces.has(place)) this.#shownPlaces.set(place, this.isShown(place));
-    return this.#shownPlaces.get(place) === true;
-  }
-
   #put(id: string, summary: RunSummary | undefined): void {
     const known = this.#entries.get(id);
     this.#unstable.delete(id);
-    if (!summary?.places.some((place) => this.#isShownPlace(place))) {
-      if (known) this.#newestFirst.splice(this.#newestFirst.indexOf(known), 1);
-      this.#entries.delete(id);
+    if (!summary?.places.some(this.#isShown)) {
+      if (this.#entries.delete(id)) this.#newestFirst = undefined;
       return;
     }
-    if (known) Object.assign(known, toEntry(summary));
-    else this.#insert(toEntry(summary));
+    if (!known) this.#newestFirst = undefined;
+    this.#entries.set(id, Object.assign(known ?? {}, toEntry(summary)));
     if (summary.agent) this.agents.add(summary.agent);
     if (summary.status === "running") this.#unstable.set(id, 0);
     if (summary.expiresAt) this.#unstable.set(id, Date.parse(summary.expiresAt));
-  }
-
-  /** At the start each run is the oldest so far, and later each is among the newest. So neither needs a long search. */
-  #insert(entry: CatalogEntry): void {
-    const runs = this.#newestFirst;
-    const isOldest = (runs.at(-1)?.id ?? entry.id) >= entry.id;
-    runs.splice(isOldest ? runs.length : runs.findIndex(({ id }) => id < entry.id), 0, entry);
-    this.#entries.set(entry.id, entry);
   }
 }

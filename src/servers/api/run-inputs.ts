@@ -9,7 +9,7 @@ import { errorMessage } from "../../util/errors.js";
 import { isObject, type JsonObject } from "../../util/json.js";
 import { quote, suggest } from "../../util/words.js";
 import { ApiError } from "./api-error.js";
-import type { NewRun, Upload } from "./schemas.js";
+import type { NewRun } from "./schemas.js";
 
 const MAX_NAME_BYTES = 255;
 
@@ -49,19 +49,16 @@ export async function readRunInputs(
   const files: string[] = [];
   for (const [input, value] of Object.entries(inputs)) {
     if (!isObject(value)) continue;
-    const { name, data } = value as unknown as Upload;
     // Two inputs may have files of one name.
-    const file = path.join(folder, String(files.length), name);
+    const file = path.join(folder, String(files.length), String(value.name));
     fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
-    fs.writeFileSync(file, Buffer.from(data, "base64"));
+    fs.writeFileSync(file, Buffer.from(String(value.data), "base64"));
     files.push(file);
     inputs[input] = file;
   }
   await readAttachments(files, { ...machine, sandbox: agent.config.sandbox }).catch((error: unknown) => {
-    throw new ApiError(
-      "invalid",
-      files.reduce((text, file) => text.replace(file, () => path.basename(file)), errorMessage(error)),
-    );
+    const message = files.reduce((text, file) => text.replace(file, () => path.basename(file)), errorMessage(error));
+    throw new ApiError("invalid", message);
   });
   return inputs;
 }

@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { isWorkflow } from "../../config/agent-config.js";
+import { type AgentConfig, isWorkflow } from "../../config/agent-config.js";
 import type { Approval, Decision } from "../../core/approval.js";
 import type { RunEvent } from "../../core/events.js";
 import type { JobRunner } from "../../jobs/job-runner.js";
@@ -8,13 +8,12 @@ import { newRunId, type RunStore, resolveExisting } from "../../journal/store.js
 import { StoredRun } from "../../journal/stored-run.js";
 import { findWrittenRoot } from "../../runtime/changes/agent-copier.js";
 import { errorMessage, UserError } from "../../util/errors.js";
-import { shorten } from "../../util/plain-text.js";
 import { LockedError, type ProcessLock } from "../../util/process-lock.js";
 import { quote, suggest } from "../../util/words.js";
 import type { ListedRun } from "../../views/html/site/listed-run.js";
 import { type AcceptedWork, AcceptedWorkStore, type Answer } from "./accepted-work.js";
 import { ApiError } from "./api-error.js";
-import { MAX_LISTED_TASK, type RunCatalog } from "./run-catalog.js";
+import type { RunCatalog } from "./run-catalog.js";
 import { readRunInputs } from "./run-inputs.js";
 import type { NewRun } from "./schemas.js";
 import { ServedRun, type ServerContext } from "./served-run.js";
@@ -26,10 +25,7 @@ const MAX_WAITING_MESSAGES = 100;
 export type ServiceOptions = Pick<ServerContext, "runtime" | "settings" | "queue" | "warn">;
 
 /** A run as it is now. It has no `stored` part until it has started. */
-export interface CurrentRun {
-  id: string;
-  agent: string;
-  status: ListedRun["status"];
+export interface CurrentRun extends Pick<ListedRun, "id" | "agent" | "status" | "tags"> {
   stored?: StoredRun;
   /** The requests that can be answered. */
   open: Approval[];
@@ -38,25 +34,26 @@ export interface CurrentRun {
 /** Accepts work for runs and gets it done. The API and the page are two views of this. */
 export class RunService {
   readonly store: RunStore;
+  readonly agents: AgentConfig[];
   /** Each event of a run that this process drives is emitted under the run's id. At the run's end there is a call without one. */
   readonly events = new EventEmitter<Record<string, [event?: RunEvent, journalLength?: number]>>().setMaxListeners(0);
   readonly #context: ServerContext;
-  readonly #active = new Map<string, ServedRun>();
+  /** The runs for which this server has work. */
+  readonly active = new Map<string, ServedRun>();
   readonly #driving = new Set<Promise<void>>();
   #adoptionTimer?: NodeJS.Timeout;
   isClosed = false;
 
   constructor(
-    readonly runners: JobRunner[],
+    private readonly runners: JobRunner[],
     readonly catalog: RunCatalog,
     options: ServiceOptions,
   ) {
-    for (const {
-      options: { agent },
-    } of runners) {
-      const first = this.findAgent(agent.config.name).options.agent;
-      if (first !== agent)
-        throw new UserError(`${first.file} and ${agent.file} have the same name.`, "Give one of them another `name`.");
+    this.agents = runners.map(({ prepared }) => prepared.top.config);
+    for (const { prepared } of runners) {
+      const first = this.findAgent(prepared.top.config.name).prepared.top;
+      if (first !== prepared.top)
+        throw new UserError(`${first.file} and ${prepared.top.file} have the same name.`, "Give one of them another `name`.");
     }
     const byFile = new Map(runners.map((runner) => [resolveExisting(runner.options.agent.file), runner]));
     this.store = options.runtime.store;
@@ -79,12 +76,12 @@ export class RunService {
   async close(): Promise<void> {
     this.isClosed = true;
     clearInterval(this.#adoptionTimer);
-    for (const run of this.#active.values()) run.stop();
+    for (const run of this.active.values()) run.stop();
     await Promise.all(this.#driving);
   }
 
   findAgent(name: string): JobRunner {
-    const names = this.runners.map(({ options }) => options.agent.config.name);
+    const names = this.agents.map((agent) => agent.name);
     const runner = this.runners[names.indexOf(name)];
     if (runner) return runner;
     throw new ApiError("not-found", `There is no agent named ${quote(name)}: ${suggest(name, names)}`);
@@ -113,22 +110,27 @@ export class RunService {
       this.#drive(work, lock);
       return id;
     } finally {
-      if (!this.#active.has(id)) {
+      if (!this.active.has(id)) {
         accepted.remove(id);
         lock.release();
       }
     }
   }
 
-  async addMessage(id: string, text: string): Promise<void> {
-    const { stored } = this.read(id);
-    const top = this.#active.get(id)?.runner?.prepared.top;
+  async addMessage(id: string, { text }: { text: string }): Promise<void> {
+    if (!text.trim()) throw new ApiError("invalid", "The message is blank.");
+    const { stored, status } = this.read(id);
+    const top = this.active.get(id)?.runner?.prepared.top;
     if (top ? isWorkflow(top) : stored?.start.isWorkflow)
       throw new ApiError("conflict", "A workflow takes no message once it has started.", "Start a new run.");
-    const isSteerable = this.#active.get(id)?.status === "running";
-    if (isSteerable) this.#context.queue.requireBudget?.();
+    const [secret] = stored?.latestStart.redactedInputs ?? [];
+    if (secret && !this.#context.accepted.read(id)?.start) {
+      const fix = `Start a new run, or continue with: odd resume ${id} --input ${secret}=VALUE`;
+      throw new ApiError("conflict", `The input "${secret}" holds a secret, which is kept only until its run ends.`, fix);
+    }
+    if (status === "running") this.#context.queue.requireBudget?.();
     else this.#context.queue.requireRoom();
-    if (await this.#active.get(id)?.steer(text)) return;
+    if (await this.active.get(id)?.steer(text)) return;
     this.#addWork(id, ({ messages }) => {
       if (messages.length < MAX_WAITING_MESSAGES) return { messages: [...messages, { text }] };
       throw new ApiError("busy", `Run ${id} has ${MAX_WAITING_MESSAGES} messages that wait.`, "Send more once it has read them.");
@@ -153,69 +155,55 @@ export class RunService {
 
   cancel(id: string): void {
     const { status } = this.read(id);
-    if (status === "interrupted" || this.#active.get(id)?.work.isCancelled) return;
+    if (status === "interrupted" || this.active.get(id)?.work.isCancelled) return;
     if (!["queued", "running", "waiting"].includes(status))
       throw new ApiError("conflict", `Run ${id} has ended: it is ${status}.`);
     this.#addWork(id, () => ({ isCancelled: true }));
-    this.#active.get(id)?.stop();
+    this.active.get(id)?.stop();
   }
 
   /** Throws unless the server shows a run that has exactly this id. */
   requireRun(id: string): void {
-    if (!this.#active.has(id) && !this.catalog.has(id))
+    if (!this.active.has(id) && !this.catalog.has(id))
       throw new ApiError("not-found", `This server has no run ${quote(id)}.`, "Give a run's whole id.");
   }
 
   /** The status of a run that has not stopped, in this process or in another. */
   findLiveStatus(id: string): "queued" | "running" | undefined {
-    return this.#active.get(id)?.status ?? (this.store.isRunning(id) ? "running" : undefined);
+    return this.active.get(id)?.status ?? (this.store.isRunning(id) ? "running" : undefined);
   }
 
   read(id: string): CurrentRun {
     this.requireRun(id);
-    const active = this.#active.get(id);
+    const active = this.active.get(id);
     const stored = active ? StoredRun.readIfStarted(this.store, id) : StoredRun.read(this.store, id);
     const status = active?.status ?? (stored as StoredRun).status;
-    const agent = stored?.start.agent ?? active?.runner?.prepared.top.config.name ?? "";
+    const { agent, tags = {} } = stored
+      ? { agent: stored.start.agent, tags: stored.launch.tags }
+      : (active as ServedRun).describe();
     const { answers = [], isCancelled } = active?.work ?? {};
     const isOpen = ({ request }: Approval): boolean => !answers.some(({ requestId }) => requestId === request.id);
     const takesAnswers = active ? !isCancelled : status === "waiting";
-    return { id, agent, status, stored, open: takesAnswers && stored ? stored.unanswered.filter(isOpen) : [] };
+    return { id, agent, tags, status, stored, open: takesAnswers && stored ? stored.unanswered.filter(isOpen) : [] };
   }
 
   /** Lists the runs that this server works on, and those of the others that are `isWanted`, newest first. */
   *list(isWanted: (stored: ListedRun) => boolean): Generator<ListedRun> {
     const stored = this.catalog.list();
-    const unstarted = [...this.#active.keys()].filter((id) => !this.catalog.has(id)).sort();
+    const unstarted = [...this.active].flatMap(([id, run]) => (this.catalog.has(id) ? [] : run.describe()));
+    unstarted.sort((a, b) => (a.id < b.id ? 1 : -1));
     for (const run of stored) {
-      while ((unstarted.at(-1) ?? "") > run.id) yield this.describeUnstarted(unstarted.pop() as string);
-      const status = this.#active.get(run.id)?.status;
+      while (unstarted[0] && unstarted[0].id > run.id) yield unstarted.shift() as ListedRun;
+      const status = this.active.get(run.id)?.status;
       if (status) yield { ...run, status, error: null };
       else if (isWanted(run)) yield run;
     }
-    for (const id of unstarted.reverse()) yield this.describeUnstarted(id);
-  }
-
-  describeUnstarted(id: string): ListedRun {
-    const { work, status, runner } = this.#active.get(id) as ServedRun;
-    const { task = "", tags } = runner?.prepared.redactor.value(work.start) ?? {};
-    const startedAt = new Date(work.at).toISOString();
-    return {
-      id,
-      agent: runner?.prepared.top.config.name ?? null,
-      status,
-      startedAt,
-      updatedAt: startedAt,
-      task: shorten(task, MAX_LISTED_TASK),
-      tags: { ...tags, ...this.#context.settings.tags },
-      cost: null,
-      error: null,
-    };
+    yield* unstarted;
   }
 
   #addWork(id: string, getChange: (work: AcceptedWork) => Partial<AcceptedWork>): void {
     const { accepted } = this.#context;
-    const active = this.#active.get(id);
+    const active = this.active.get(id);
     if (active?.work.isCancelled)
       throw new ApiError("conflict", `Run ${id} is being cancelled.`, "Try again once it has stopped.");
     if (active) {
@@ -238,10 +226,10 @@ export class RunService {
 
   #drive(work: AcceptedWork, lock: ProcessLock): void {
     const run = new ServedRun(work, this.#context);
-    this.#active.set(work.id, run);
+    this.active.set(work.id, run);
     if (this.isClosed) run.stop();
     const driving = run.drive(() => {
-      this.#active.delete(work.id);
+      this.active.delete(work.id);
       this.#driving.delete(driving);
       lock.release();
       this.catalog.markChanged(work.id);
@@ -254,7 +242,7 @@ export class RunService {
   #adopt(): void {
     const { accepted, findRunner, warn } = this.#context;
     const adopted: [AcceptedWork, ProcessLock][] = [];
-    for (const id of accepted.ids().filter((each) => !this.#active.has(each))) {
+    for (const id of accepted.ids().filter((each) => !this.active.has(each))) {
       let lock: ProcessLock | undefined;
       try {
         lock = accepted.lock(id);

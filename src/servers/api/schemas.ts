@@ -3,24 +3,12 @@ import type { JsonObject } from "../../util/json.js";
 import { RUN_STATUSES } from "../../views/html/site/listed-run.js";
 import { ERROR_STATUSES } from "./api-error.js";
 
-export interface Upload {
-  name: string;
-  data: string;
-}
-
 export interface NewRun {
   agent: string;
   task?: string;
-  inputs?: Record<string, string | number | boolean | Upload>;
+  inputs?: Record<string, string | number | boolean | { name: string; data: string }>;
   tags?: Record<string, string>;
   patch?: boolean;
-}
-
-export interface AnswerBody {
-  approved?: boolean;
-  reason?: string;
-  answer?: string;
-  by?: string;
 }
 
 export interface ListQuery {
@@ -50,6 +38,7 @@ const responseOf = (properties: JsonObject, optional: JsonObject = {}): JsonObje
   required: Object.keys(properties),
 });
 
+const OPTIONAL_TEXT = { type: ["string", "null"] };
 const STATUS = { type: "string", enum: RUN_STATUSES };
 const TAGS = {
   type: "object",
@@ -58,6 +47,7 @@ const TAGS = {
   maxProperties: 100,
 };
 const COST = { type: ["number", "null"], description: "In USD. It is null if a price is unknown, or no model has replied." };
+const UPLOAD = { name: text("The file's name, without a folder."), data: text("Its content, in base64.") };
 const RUN_ERROR = { ...responseOf({ kind: text(), message: text() }), type: ["object", "null"] };
 
 export const NEW_RUN = requestOf(
@@ -67,13 +57,7 @@ export const NEW_RUN = requestOf(
     inputs: {
       type: "object",
       description: "An input of the type file is an object.",
-      additionalProperties: {
-        ...requestOf({ name: text("The file's name, without a folder."), data: text("Its content, in base64.") }, [
-          "name",
-          "data",
-        ]),
-        type: ["string", "number", "boolean", "object"],
-      },
+      additionalProperties: { ...requestOf(UPLOAD, ["name", "data"]), type: ["string", "number", "boolean", "object"] },
     },
     tags: TAGS,
     patch: { type: "boolean", description: "Work on a copy of the root. The result then has the changes as its patch." },
@@ -106,48 +90,26 @@ export const LIST_QUERY = requestOf({
 
 export const RUN_ID = responseOf({ id: text() });
 
-export const AGENT_LIST = responseOf({
-  agents: listOf(
-    responseOf({
-      name: text(),
-      description: { type: ["string", "null"] },
-      inputs: {
-        type: "object",
-        additionalProperties: responseOf({ type: text() }, { description: text(), enum: listOf({}), default: {} }),
-      },
-    }),
-  ),
-});
+const INPUT = responseOf({ type: text() }, { description: text(), enum: listOf({}), default: {} });
+const AGENT = responseOf({ name: text(), description: OPTIONAL_TEXT, inputs: { type: "object", additionalProperties: INPUT } });
+export const AGENT_LIST = responseOf({ agents: listOf(AGENT) });
+
+/** A run has these fields both in a list and by itself. */
+const RUN_FIELDS = { id: text(), agent: OPTIONAL_TEXT, status: STATUS, tags: TAGS, cost: COST, error: RUN_ERROR };
+const TIME = { ...OPTIONAL_TEXT, format: "date-time" };
 
 export const RUN_LIST = responseOf({
-  runs: listOf(
-    responseOf({
-      id: text(),
-      agent: { type: ["string", "null"] },
-      status: STATUS,
-      startedAt: { type: ["string", "null"], format: "date-time" },
-      updatedAt: { type: ["string", "null"], format: "date-time" },
-      task: text("The start of the task."),
-      tags: TAGS,
-      cost: COST,
-      error: RUN_ERROR,
-    }),
-  ),
-  next: { type: ["string", "null"], description: "The cursor of the next page, if there is one." },
+  runs: listOf(responseOf({ ...RUN_FIELDS, startedAt: TIME, updatedAt: TIME, task: text("The start of the task.") })),
+  next: { ...OPTIONAL_TEXT, description: "The cursor of the next page, if there is one." },
 });
 
 export const RUN = responseOf(
   {
-    id: text(),
-    agent: text(),
-    status: STATUS,
+    ...RUN_FIELDS,
     text: text("The latest reply."),
     output: { description: "The checked output of a run that is done, or null." },
     turns: { type: "integer" },
-    cost: COST,
-    error: RUN_ERROR,
     usage: { type: "object", additionalProperties: { type: "number" } },
-    tags: TAGS,
   },
   {
     waitingFor: listOf(responseOf({ id: text() }), "The requests that can be answered: calls, steps, actions and questions."),

@@ -15,9 +15,13 @@ import { buildStart } from "../../runtime/run-recorder.js";
 import type { Session } from "../../runtime/session.js";
 import { createJournal, runToEnd } from "../../runtime/start.js";
 import { errorMessage, orUndefined, UserError } from "../../util/errors.js";
+import { shorten } from "../../util/plain-text.js";
 import { LockedError } from "../../util/process-lock.js";
+import type { ListedRun } from "../../views/html/site/listed-run.js";
+import { type Drafts, updateDrafts } from "../../views/html/site/run-page.js";
 import { getRunFolder } from "../../workspace/run-folder.js";
 import type { AcceptedWork, AcceptedWorkStore } from "./accepted-work.js";
+import { MAX_LISTED_TASK } from "./run-catalog.js";
 
 /** What all the runs of a server share. */
 export interface ServerContext {
@@ -36,6 +40,8 @@ export interface ServerContext {
 export class ServedRun {
   /** A run is queued until it has its turn. */
   status: "queued" | "running" = "queued";
+  /** The replies that are streaming. */
+  readonly drafts: Drafts = new Map();
   readonly #controller = new AbortController();
   #session?: Session;
   #journalLength = 0;
@@ -49,6 +55,15 @@ export class ServedRun {
   /** The runner of a run that this server was asked to start. */
   get runner(): JobRunner | undefined {
     return this.work.start && this.server.findRunner(this.work.start.file);
+  }
+
+  /** Lists a run that has no journal yet. */
+  describe(): ListedRun {
+    const { work, status, runner } = this;
+    const { task = "", tags = {} } = runner?.prepared.redactor.value(this.#buildSettings()) ?? {};
+    const at = new Date(work.at).toISOString();
+    const known = { agent: runner?.prepared.top.config.name ?? null, task: shorten(task, MAX_LISTED_TASK), tags };
+    return { id: work.id, ...known, status, startedAt: at, updatedAt: at, cost: null, error: null };
   }
 
   /** Changes the work on disk and then here, so that work which cannot be saved is not accepted. */
@@ -80,7 +95,10 @@ export class ServedRun {
         if (work.isCancelled || failure) await this.#recordStop(failure ?? INTERRUPTED);
         else if (signal.aborted) return;
       } while (work.answers.length || work.messages.length);
-      server.accepted.remove(work.id);
+      // The journal does not keep a secret in an input, and the run will need it after its answer.
+      const stored = work.start && this.#read();
+      if (stored?.latestStart.redactedInputs?.length && stored.status === "waiting") server.accepted.park(work.id);
+      else server.accepted.remove(work.id);
     } catch (error) {
       server.warn(`Run ${work.id} cannot continue yet: ${errorMessage(error)}`);
     } finally {
@@ -99,11 +117,10 @@ export class ServedRun {
     const last = stored?.events.at(-1);
     if (last?.type === "run.ended" && last.result.status !== "interrupted" && !work.messages.length) return;
     const root = stored ? this.#findRoot(stored) : findWrittenRoot(this.#requireRunner().prepared.top, this.#buildSettings());
-    const hasStarted = stored !== undefined;
     const run = async (): Promise<void> => {
       this.status = "running";
       this.#hasRecordedEnd = false;
-      const { error } = await (hasStarted ? this.#resume() : this.#start());
+      const { error } = await (stored ? this.#resume() : this.#start());
       const hasUnsentMessage = (): boolean => work.messages[0]?.sentAfter !== undefined;
       if (hasUnsentMessage()) this.#dropSentMessage(this.#read());
       // The journal could not be written, as on a full disk.
@@ -120,9 +137,7 @@ export class ServedRun {
     const { task, inputs, ...settings } = this.#buildSettings();
     if (settings.patch) fs.mkdirSync(path.dirname(settings.patch), { recursive: true, mode: 0o700 });
     const job = { task, inputs: inputs ?? {}, settings, journal: createJournal(server.runtime, work.id), budget: server.queue };
-    const onOpen = (session: Session): void => {
-      this.#session = session;
-    };
+    const onOpen = (session: Session): Session => (this.#session = session);
     return this.#requireRunner().run({ ...job, onOpen, onEvent: this.#onEvent }, this.#controller.signal);
   }
 
@@ -161,6 +176,7 @@ export class ServedRun {
   readonly #onEvent = (event: RunEvent): void => {
     if (event.type !== "model.delta") this.#journalLength++;
     if (event.type === "run.ended") this.#hasRecordedEnd = true;
+    updateDrafts(this.drafts, event);
     this.server.onEvent(this.work.id, event, this.#journalLength);
   };
 
