@@ -12,7 +12,6 @@ import type { Session } from "../runtime/session.js";
 import { errorReason, isFullDisk } from "../util/errors.js";
 import { getCopyRoot } from "../workspace/copier.js";
 import { FULL_DISK_FIX } from "../workspace/full-disk.js";
-import { getRunFolder } from "../workspace/run-folder.js";
 
 export const hasReachedSending = (events: JournalEvent[]): boolean =>
   StoredRun.of(events)?.state.actions.hasReachedSending === true;
@@ -48,7 +47,7 @@ async function runWithPatch(runner: JobRunner, job: Job, signal: AbortSignal): P
     if (!patch && hasIgnored) options.warn("A row made only files that a .gitignore names, so its patch is empty.");
     if (!omissions.length) return { ...result, patch };
     // `odd prune` removes the copy from there, with the row's run.
-    const kept = path.join(getRunFolder(options.runtime.store, result.id), "copy");
+    const kept = path.join(options.runtime.store.runFolder(result.id), "copy");
     await copier.keep(copy, kept);
     const message = [...omissions, `The row's files are kept in ${getCopyRoot(kept)}.`].join("\n");
     return { ...result, patch, ...(!result.error && { ...failed("config", message), output: null }) };

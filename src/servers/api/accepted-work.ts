@@ -9,7 +9,6 @@ import { readFolderNames, tryReadText, tryStat, writeAtomically } from "../../ut
 import { sha256 } from "../../util/hash.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { createLock, LockedError, type ProcessLock } from "../../util/process-lock.js";
-import { getRunFolder } from "../../workspace/run-folder.js";
 
 const VERSION = 1;
 
@@ -86,7 +85,7 @@ export class AcceptedWorkStore {
 
   /** Keeps the work of a waiting run for `read`, but not for `ids`. `odd prune` removes it with the run. */
   park(id: string): void {
-    fs.mkdirSync(getRunFolder(this.store, id), { recursive: true, mode: 0o700 });
+    fs.mkdirSync(this.store.runFolder(id), { recursive: true, mode: 0o700 });
     fs.renameSync(this.#getFile(id), this.#getParkedFile(id));
     fs.rmSync(this.getFolder(id), { recursive: true, force: true });
   }
@@ -121,7 +120,7 @@ export class AcceptedWorkStore {
   }
 
   #getParkedFile(id: string): string {
-    return path.join(getRunFolder(this.store, id), "work.json");
+    return path.join(this.store.runFolder(id), "work.json");
   }
 
   #getKeyFile(agentFile: string, key: string): string {

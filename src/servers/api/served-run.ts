@@ -19,7 +19,6 @@ import { shorten } from "../../util/plain-text.js";
 import { LockedError } from "../../util/process-lock.js";
 import type { ListedRun } from "../../views/html/site/listed-run.js";
 import { type Drafts, updateDrafts } from "../../views/html/site/run-page.js";
-import { getRunFolder } from "../../workspace/run-folder.js";
 import type { AcceptedWork, AcceptedWorkStore } from "./accepted-work.js";
 import { MAX_LISTED_TASK } from "./run-catalog.js";
 
@@ -255,7 +254,7 @@ export class ServedRun {
   }
 
   get #patchFile(): string {
-    return path.join(getRunFolder(this.server.runtime.store, this.work.id), "changes.patch");
+    return path.join(this.server.runtime.store.runFolder(this.work.id), "changes.patch");
   }
 
   #buildSettings(): RunSettings {
