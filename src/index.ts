@@ -75,13 +75,10 @@ export async function run(agent: Agent, options: RunOptions = {}): Promise<RunRe
     const session = await startSession(definition, settings, runtime, signal);
     return runToEnd(session.attach(attachments), undefined, signal);
   } catch (error) {
-    if (error instanceof UserError) {
-      const result = buildResult(newRunId(), failed("config", error.message));
-      await notify(definition, currentRuntime(), { result });
-      return result;
-    }
-    if (options.signal?.aborted) return buildResult(newRunId(), INTERRUPTED);
-    throw error;
+    if (!(error instanceof UserError || options.signal?.aborted)) throw error;
+    const result = buildResult(newRunId(), error instanceof UserError ? failed("config", error.message) : INTERRUPTED);
+    await notify(definition, currentRuntime(), { result });
+    return result;
   }
 }
 

@@ -57,11 +57,8 @@ export interface Proposal {
   isStep?: true;
 }
 
-/** What would be sent. `unset` lists the variables that had no value, and are shown by name. */
-export interface Preview extends Omit<Prepared, "receipt"> {
-  request: ShownRequest;
-  unset?: string[];
-}
+/** What would be sent. */
+export type Preview = Omit<Prepared, "receipt"> & { request: ShownRequest };
 
 /** `isGivenUp` is set if a person chose not to send the action again after an unknown outcome. */
 export type ActionEnding = Omit<Receipt, "status"> & { status: Receipt["status"] | "denied"; isGivenUp?: true };
@@ -104,10 +101,8 @@ export class ActionState {
 
   /** Every proposal, except those of a sub-agent that has failed. An action that a step has tried to send always stays. */
   list(): ActionRecord[] {
-    const failed = [...this.failedThreads];
-    const isDropped = ({ proposal, tries }: ActionRecord): boolean =>
-      !tries && failed.some((thread) => isBelow(proposal.position, thread));
-    return [...this.#records.values()].filter((record) => !isDropped(record));
+    const hasFailed = ({ position }: Proposal): boolean => [...this.failedThreads].some((thread) => isBelow(position, thread));
+    return [...this.#records.values()].filter(({ proposal, tries }) => tries || !hasFailed(proposal));
   }
 
   /** The actions to send once the run is done, the next one first. A step that has failed has had its own consequences. */
@@ -121,13 +116,10 @@ export class ActionState {
   }
 
   get results(): ActionResult[] {
-    return this.list().map(({ proposal: { name, args }, ending }) => ({
-      name,
-      args,
-      status: ending?.status ?? "proposed",
-      url: ending?.url ?? null,
-      error: ending?.error ?? null,
-    }));
+    return this.list().map(({ proposal: { name, args }, ending }) => {
+      const { status = "proposed", url = null, error = null } = ending ?? {};
+      return { name, args, status, url, error };
+    });
   }
 
   /** Counts the proposals that an agent and its sub-agents have made for the current message. */
@@ -165,9 +157,8 @@ export class ActionState {
 
   /** A new message may well ask for something else, so nothing earlier is sent after it. Returns what was left unsent. */
   withdraw(): ActionRecord[] {
-    const unsent = this.list().filter(
-      (record) => !record.isWithdrawn && (!isSettled(record) || record.ending?.status === "denied"),
-    );
+    const isUnsent = (record: ActionRecord): boolean => !isSettled(record) || record.ending?.status === "denied";
+    const unsent = this.list().filter((record) => !record.isWithdrawn && isUnsent(record));
     for (const record of this.#records.values()) record.isWithdrawn = true;
     return unsent;
   }

@@ -28,8 +28,9 @@ const USER_TEXT_FRAMING = 8;
 /** `at` is a share of the window or, above 1, a number of tokens. */
 export type Compaction = { strategy: "summary" | "window"; at: number } | false;
 
-/** Sizes of a request, in tokens. */
-export interface TokenBudget {
+/** A thread's state, with the sizes in tokens that its requests must keep to. */
+export interface ContextBudget {
+  state: ThreadState;
   window: number;
   /** The size at which compaction starts. */
   threshold: number;
@@ -37,16 +38,19 @@ export interface TokenBudget {
   ceiling: number;
 }
 
+/** The parts of a preface that get only as much room as is left. `before` and `after` are the user's messages around the latest. */
+type Notes = { summary?: string; files?: string; before?: string[]; after?: string[] };
+
 /** Uses the model's context window, or a smaller one if the provider has rejected a request as too long. */
-export function getTokenBudget(state: ThreadState, compaction: Compaction, { facts, maxTokens = 0 }: Model): TokenBudget {
+export function getContextBudget(state: ThreadState, compaction: Compaction, { facts, maxTokens = 0 }: Model): ContextBudget {
   const window = Math.min(facts.contextWindow, Math.max((state.tooLong ?? Infinity) * 0.9, MIN_WINDOW));
   const ceiling = window - Math.min(maxTokens, window / 2);
   const at = compaction ? compaction.at : 1;
-  return { window, threshold: Math.min(at > 1 ? at : window * at, ceiling), ceiling };
+  return { state, window, threshold: Math.min(at > 1 ? at : window * at, ceiling), ceiling };
 }
 
 /** Selects the newest attachments before `keepFrom` that fit. A summary cannot stand in for the file that a task is about. */
-function keepAttachments(state: ThreadState, keepFrom: number, { threshold }: TokenBudget): { places: number[]; tokens: number } {
+function keepAttachments({ state, threshold }: ContextBudget, keepFrom: number): { places: number[]; tokens: number } {
   const kept = { places: [] as number[], tokens: 0 };
   for (const [place, { attachment, index }] of [...state.attached.entries()].reverse()) {
     const size = estimateMessage(buildUserMessage("", [attachment]));
@@ -57,66 +61,51 @@ function keepAttachments(state: ThreadState, keepFrom: number, { threshold }: To
   return kept;
 }
 
-/** Counts the tokens that compaction cannot remove. */
-function countEssentialTokens(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): number {
-  const { places, tokens } = keepAttachments(state, keepFrom, tokenBudget);
-  return state.history.fixed + tokens + estimateText(formatPreface(state, { keepFrom, keptAttachments: places })) + FRAMING;
-}
-
-/** Renders the newest of the user's removed messages that fit. The first message and the latest have places of their own. */
-function renderUserTexts(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): { before: string[]; after: string[] } {
-  const { window, threshold, ceiling } = tokenBudget;
-  const spare = ceiling - countEssentialTokens(state, keepFrom, tokenBudget);
+/**
+ * Selects the newest of the user's removed messages that fit. The first message and the latest have places of their own.
+ * `tokens` counts all that stays besides the summary and the recent turns.
+ */
+function keepUserTexts(budget: ContextBudget, keepFrom: number): { before: string[]; after: string[]; tokens: number } {
+  const { state, window, threshold, ceiling } = budget;
+  const attached = keepAttachments(budget, keepFrom);
+  const preface = formatPreface(state, { keepFrom, keptAttachments: attached.places });
+  const essential = state.history.fixed + attached.tokens + estimateText(preface) + FRAMING;
   // The messages must leave room for the work, or each request would need a compaction.
-  let room = Math.min(window * USER_TEXT_SHARE, threshold / 2, spare / 3);
-  const kept = { before: [] as string[], after: [] as string[] };
+  let room = Math.min(window * USER_TEXT_SHARE, threshold / 2, (ceiling - essential) / 3);
+  const [before, after]: [string[], string[]] = [[], []];
   // Steering may follow the latest request, and overrides it, so the order is kept.
-  let side = state.request ? kept.after : kept.before;
+  let side = state.request ? after : before;
   for (const { text, index, isRequest } of state.userTexts.slice(1).reverse()) {
-    if (isRequest && side === kept.after) side = kept.before;
+    if (isRequest && side === after) side = before;
     else if (index < keepFrom && estimateText(text) <= room) {
       room -= estimateText(text) + USER_TEXT_FRAMING;
       side.unshift(`<user_message>\n${text}\n</user_message>`);
     }
   }
-  return kept;
+  return { before, after, tokens: essential + sum([...before, ...after].map(estimateText)) };
 }
 
-/** Counts the tokens that stay besides the summary and the recent turns. */
-function countFixedTokens(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): number {
-  const userTexts = Object.values(renderUserTexts(state, keepFrom, tokenBudget)).flat();
-  return countEssentialTokens(state, keepFrom, tokenBudget) + sum(userTexts.map(estimateText));
-}
-
-export function summaryTokens(state: ThreadState, tokenBudget: TokenBudget): number {
-  const { threshold, ceiling } = tokenBudget;
-  const spare = ceiling - countFixedTokens(state, Infinity, tokenBudget);
-  return Math.floor(Math.max(MIN_SUMMARY, Math.min(threshold * SUMMARY_SHARE, MAX_SUMMARY, spare / 4)));
+/** Returns how many tokens a summary may have. */
+export function measureSummary(budget: ContextBudget): number {
+  const spare = budget.ceiling - keepUserTexts(budget, Infinity).tokens;
+  return Math.floor(Math.max(MIN_SUMMARY, Math.min(budget.threshold * SUMMARY_SHARE, MAX_SUMMARY, spare / 4)));
 }
 
 /**
  * Builds the message that replaces all messages before `keepFrom`, and returns it with the summary as far as that fits. A cut
  * that removes nothing else is the last resort after an overflow, and keeps only the essentials and the shortest summary.
  */
-export function buildPreface(
-  state: ThreadState,
-  cut: Cut,
-  tokenBudget: TokenBudget,
-  notes: { summary?: string; changedFiles: string[] },
-): { preface: string; summary?: string } {
+export function buildPreface(budget: ContextBudget, cut: Cut, notes: Notes): { preface: string; summary?: string } {
   const isLastResort = cut.keepFrom === 1 && cut.clipTo === undefined;
-  const bytes = (isLastResort ? MIN_SUMMARY : summaryTokens(state, tokenBudget)) * BYTES_PER_TOKEN;
-  const files = isLastResort ? "" : keepEnds(notes.changedFiles.join("\n"), Math.floor(bytes * FILE_LIST_SHARE));
+  const bytes = (isLastResort ? MIN_SUMMARY : measureSummary(budget)) * BYTES_PER_TOKEN;
+  const files = isLastResort ? "" : keepEnds(notes.files ?? "", Math.floor(bytes * FILE_LIST_SHARE));
   const summary = notes.summary && keepEnds(notes.summary, bytes - Buffer.byteLength(files));
-  const userTexts = isLastResort ? {} : renderUserTexts(state, cut.keepFrom, tokenBudget);
-  return { preface: formatPreface(state, cut, { summary, files, ...userTexts }), summary };
+  const userTexts = isLastResort ? {} : keepUserTexts(budget, cut.keepFrom);
+  return { preface: formatPreface(budget.state, cut, { summary, files, ...userTexts }), summary };
 }
 
-function formatPreface(
-  state: ThreadState,
-  { keepFrom, keptAttachments }: Cut,
-  { summary, files, before = [], after = [] }: { summary?: string; files?: string; before?: string[]; after?: string[] } = {},
-): string {
+function formatPreface(state: ThreadState, { keepFrom, keptAttachments }: Cut, notes: Notes = {}): string {
+  const { summary, files, before = [], after = [] } = notes;
   const { firstRequest, request, todo, skills } = state;
   const latest = request && request.index < keepFrom && request.text !== firstRequest ? request.text : undefined;
   const removed = state.attached.filter(({ index }, place) => index < keepFrom && !keptAttachments?.includes(place));
@@ -139,34 +128,35 @@ function formatPreface(
  * Plans a cut that brings the history under the threshold. Returns undefined if nothing more can be removed. Every cut
  * drops or shortens something, so compacting again and again always ends.
  */
-export function planCut(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined {
+export function planCut(budget: ContextBudget): Cut | undefined {
+  const { state } = budget;
   const shortest = estimateText(formatPreface(state, { keepFrom: 1 })) + MIN_SUMMARY + FRAMING;
   const canShortenPreface = state.overflow && estimateText(state.preface ?? "") > shortest;
-  const cut = cutTurns(state, tokenBudget) ?? (canShortenPreface ? { keepFrom: 1 } : undefined);
-  if (!cut || !state.attached.length) return cut;
-  return { ...cut, keptAttachments: keepAttachments(state, cut.keepFrom, tokenBudget).places };
+  const cut = cutTurns(budget) ?? (canShortenPreface ? { keepFrom: 1 } : undefined);
+  return cut && state.attached.length ? { ...cut, keptAttachments: keepAttachments(budget, cut.keepFrom).places } : cut;
 }
 
-function cutTurns(state: ThreadState, tokenBudget: TokenBudget): Cut | undefined {
+function cutTurns(budget: ContextBudget): Cut | undefined {
+  const { state, threshold, ceiling } = budget;
   const { messages, sizes } = state.history;
   // A cut may fall before any message but a result, which must stay with its call.
   const places = messages.flatMap((message, index) => (index > 0 && message.role !== "toolResult" ? [index] : []));
   const last = places.pop();
   if (last === undefined) return undefined;
 
-  const used = countFixedTokens(state, last, tokenBudget) + summaryTokens(state, tokenBudget);
-  const free = tokenBudget.threshold - used;
-  const budget = Math.min(free * KEPT_SHARE, sum(sizes.slice(1)) / 2);
+  const used = keepUserTexts(budget, last).tokens + measureSummary(budget);
+  const free = threshold - used;
+  const room = Math.min(free * KEPT_SHARE, sum(sizes.slice(1)) / 2);
   let keepFrom = last;
   let kept = sum(sizes.slice(last));
   for (const place of places.reverse()) {
     kept += sum(sizes.slice(place, keepFrom));
-    if (kept > budget) break;
+    if (kept > room) break;
     keepFrom = place;
   }
 
   // The model has not seen its latest results yet, so they may exceed the threshold.
-  const forLast = Math.max(free, (tokenBudget.ceiling - used) / 2);
+  const forLast = Math.max(free, (ceiling - used) / 2);
   const lastRound = sum(sizes.slice(last));
   const isTooSmall = forLast < MIN_CALL_TOKENS;
   if (lastRound <= forLast || (isTooSmall && !state.overflow)) {

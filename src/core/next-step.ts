@@ -1,5 +1,5 @@
 import { count } from "../util/words.js";
-import { type Compaction, getTokenBudget, planCut } from "./compaction.js";
+import { type Compaction, getContextBudget, planCut } from "./compaction.js";
 import type { Cut } from "./events.js";
 import { NO_USAGE } from "./messages.js";
 import type { Model } from "./model.js";
@@ -49,8 +49,10 @@ export function nextStep(state: ThreadState, budgets: readonly Budget[], setting
   if (state.steering.length && takesSteering) return { kind: "deliverSteering" };
   if (state.unreviewed) return { kind: "checkAnswer" };
 
-  const outcome = state.outcome ?? checkAttemptLimit(state, settings) ?? checkTurnLimit(state, settings.limits);
+  const outcome = state.outcome ?? checkAttemptLimit(state, settings);
   if (outcome) return { kind: "stop", outcome };
+  const { turns } = settings.limits;
+  if (state.turns >= turns) return { kind: "stop", outcome: limitReached("turns", count(turns, "turn"), state.id) };
 
   const cut = planDueCut(state, settings, model);
   if (cut) return { kind: "compact", cut };
@@ -75,15 +77,11 @@ function checkAttemptLimit({ rejections, feedback }: ThreadState, { limits, hasO
   return failed("output", `The model's reply was cut off or empty ${rejections.reply} times in a row. ${fix}`);
 }
 
-function checkTurnLimit(state: ThreadState, { turns }: Limits): Outcome | undefined {
-  return state.turns >= turns ? limitReached("turns", count(turns, "turn"), state.id) : undefined;
-}
-
 function planDueCut(state: ThreadState, { compaction }: LoopSettings, model: Model): Cut | undefined {
   if (!compaction) return undefined;
-  const tokenBudget = getTokenBudget(state, compaction, model);
-  const due = state.overflow || (!state.justCompacted && state.history.tokens >= tokenBudget.threshold);
-  return due ? planCut(state, tokenBudget) : undefined;
+  const budget = getContextBudget(state, compaction, model);
+  const due = state.overflow || (!state.justCompacted && state.history.tokens >= budget.threshold);
+  return due ? planCut(budget) : undefined;
 }
 
 function buildOverflowOutcome(providerMessage: string, { compaction }: LoopSettings): Outcome {
@@ -100,10 +98,8 @@ function buildOverflowOutcome(providerMessage: string, { compaction }: LoopSetti
 export function checkCallLimit(budgets: readonly Budget[], more: number): Outcome | undefined {
   const first = budgets.findLastIndex(({ owner }) => owner.isWorkflow) + 1;
   const top = budgets[first];
-  const isBounded = budgets
-    .slice(0, first + 1)
-    .some(({ limits }) => (limits.tokens ?? limits.cost ?? limits.timeMs) !== undefined);
-  if (!top || isBounded) return undefined;
+  const isBounded = ({ limits }: Budget): boolean => (limits.tokens ?? limits.cost ?? limits.timeMs) !== undefined;
+  if (!top || budgets.slice(0, first + 1).some(isBounded)) return undefined;
   const most = Math.max(MAX_MODEL_CALLS, top.limits.turns * MODEL_CALLS_PER_TURN);
   if (top.owner.modelCalls + more <= most) return undefined;
   const message =

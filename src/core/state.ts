@@ -83,9 +83,10 @@ export function apply(run: RunState, event: JournalEvent): void {
       run.actions.failedThreads.delete(thread.id);
       break;
     case "workflow.started":
+      run.actions.failedThreads.delete(thread.id);
+      break;
     case "agent.ended":
-      if (event.type === "agent.ended" && event.outcome.status !== "done") run.actions.failedThreads.add(thread.id);
-      else run.actions.failedThreads.delete(thread.id);
+      if (event.outcome.status !== "done") run.actions.failedThreads.add(thread.id);
       break;
     case "action.proposed":
     case "action.prepared":

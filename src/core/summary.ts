@@ -1,9 +1,8 @@
 import { sum } from "../util/sum.js";
 import { keepEnds } from "../util/truncate.js";
-import { summaryTokens, type TokenBudget } from "./compaction.js";
+import { type ContextBudget, measureSummary } from "./compaction.js";
 import { getText, getToolCalls, type Message } from "./messages.js";
 import type { Context } from "./model.js";
-import type { ThreadState } from "./thread-state.js";
 import { BYTES_PER_TOKEN, estimateMessage } from "./tokens.js";
 
 const MIN_ENTRY = 200;
@@ -23,9 +22,12 @@ Carry over from an earlier <summary> all that still holds.`;
 
 const EXCERPT_NOTICE = "[These turns have no summary, so they are shortened. Look again at what you need from them.]";
 
+/** A request for a summary, and its size. */
+type SummaryRequest = Context & { tokens: number };
+
 /** `focus` is what the user has asked to keep. */
-function describeHeadings(state: ThreadState, tokenBudget: TokenBudget, focus: string | undefined): string {
-  return `Write under these headings, in at most ${Math.floor(summaryTokens(state, tokenBudget) / 2)} words:
+function describeHeadings(budget: ContextBudget, focus?: string): string {
+  return `Write under these headings, in at most ${Math.floor(measureSummary(budget) / 2)} words:
 Goal: what the user wants, with every constraint and preference that they stated.
 Decisions: what was chosen and why, and what was tried and failed, so that it is not tried again.
 Files: each path read or changed, and what matters about it.
@@ -37,16 +39,12 @@ Left to do: the next step first.${focus ? `\n\nThe user wants this kept above al
  * Returns the conversation with a last message that asks for the summary, so that the provider reads the rest from its cache.
  * If that is too long, the latest turn is left out, provided that the cut keeps it. Returns undefined if neither fits.
  */
-export function continueForSummary(
-  state: ThreadState,
-  keepFrom: number,
-  tokenBudget: TokenBudget,
-  focus?: string,
-): { messages: Message[]; tokens: number } | undefined {
+export function continueForSummary(budget: ContextBudget, keepFrom: number, focus?: string): SummaryRequest | undefined {
+  const { state, ceiling, window } = budget;
   if (state.overflow) return undefined;
   const { messages, sizes, tokens } = state.history;
-  const request: Message = { role: "user", content: `${CLOSING_REQUEST}\n\n${describeHeadings(state, tokenBudget, focus)}` };
-  const room = Math.min(tokenBudget.ceiling, tokenBudget.window - summaryTokens(state, tokenBudget));
+  const request: Message = { role: "user", content: `${CLOSING_REQUEST}\n\n${describeHeadings(budget, focus)}` };
+  const room = Math.min(ceiling, window - measureSummary(budget));
   return [messages.length, messages.findLastIndex(({ role }) => role === "assistant")]
     .filter((end) => end >= keepFrom)
     .map((end) => ({
@@ -64,8 +62,8 @@ function describe(message: Message): string {
 }
 
 /** Renders the turns before `keepFrom`. It shortens the longest first, so that every turn is still represented. */
-function renderTurns({ history }: ThreadState, keepFrom: number, bytes: number): string {
-  const entries = history.messages.slice(1, keepFrom).map(describe);
+function renderTurns({ state }: ContextBudget, keepFrom: number, bytes: number): string {
+  const entries = state.history.messages.slice(1, keepFrom).map(describe);
   const sizes = entries.map((entry) => Buffer.byteLength(entry));
   const sizeAt = (maxBytes: number): number => sum(sizes.map((size) => Math.min(size, maxBytes) + ENTRY_FRAMING));
   let maxBytes = bytes;
@@ -74,25 +72,25 @@ function renderTurns({ history }: ThreadState, keepFrom: number, bytes: number):
 }
 
 /** Stands in for a summary that the model did not give: the earlier summary, and as much of each old turn as fits beside it. */
-export function buildExcerpt(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget): string {
-  const bytes = summaryTokens(state, tokenBudget) * BYTES_PER_TOKEN;
-  const start = `${keepEnds(state.summary ?? "", bytes >> 1)}\n\n${EXCERPT_NOTICE}\n`.trimStart();
-  return start + renderTurns(state, keepFrom, Math.max(0, bytes - Buffer.byteLength(start) - ENTRY_FRAMING));
+export function buildExcerpt(budget: ContextBudget, keepFrom: number): string {
+  const bytes = measureSummary(budget) * BYTES_PER_TOKEN;
+  const start = `${keepEnds(budget.state.summary ?? "", bytes >> 1)}\n\n${EXCERPT_NOTICE}\n`.trimStart();
+  return start + renderTurns(budget, keepFrom, Math.max(0, bytes - Buffer.byteLength(start) - ENTRY_FRAMING));
 }
 
 /** Renders the old turns as plain text in one message, which any provider accepts without tools. It leaves room for the reply. */
-export function buildSummaryRequest(state: ThreadState, keepFrom: number, tokenBudget: TokenBudget, focus?: string): Context {
-  const { firstRequest = "", request, summary } = state;
-  const bytes = Math.floor(tokenBudget.ceiling * REQUEST_SHARE * BYTES_PER_TOKEN);
+export function buildSummaryRequest(budget: ContextBudget, keepFrom: number, focus?: string): Context {
+  const { firstRequest = "", request, summary } = budget.state;
+  const bytes = Math.floor(budget.ceiling * REQUEST_SHARE * BYTES_PER_TOKEN);
   const section = (tag: string, text: string, maxBytes: number): string => `<${tag}>\n${keepEnds(text, maxBytes)}\n</${tag}>\n\n`;
   const background = [
     section("task", firstRequest, bytes >> 3),
     request && request.text !== firstRequest ? section("latest_request", request.text, bytes >> 3) : "",
     summary ? section("earlier_notes", summary, bytes >> 2) : "",
   ].join("");
-  const transcript = renderTurns(state, keepFrom, Math.max(0, bytes - Buffer.byteLength(background)));
+  const transcript = renderTurns(budget, keepFrom, Math.max(0, bytes - Buffer.byteLength(background)));
   return {
-    systemPrompt: `${SEPARATE_PROMPT}\n\n${describeHeadings(state, tokenBudget, focus)}`,
+    systemPrompt: `${SEPARATE_PROMPT}\n\n${describeHeadings(budget, focus)}`,
     messages: [{ role: "user", content: `${background}${section("transcript", transcript, Infinity)}Write the notes now.` }],
   };
 }

@@ -30,7 +30,7 @@ export function exposeSession(session: RuntimeSession, where: LoadContext, sessi
     return isTaken;
   }
 
-  async function send(message: string | undefined, options: SendOptions): Promise<RunResult> {
+  async function send(message?: string, options: SendOptions = {}): Promise<RunResult> {
     let signal = sessionSignal;
     let attachments: Attachment[] | undefined;
     try {

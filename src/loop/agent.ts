@@ -11,6 +11,9 @@ export type { CallSite };
 /** `error` is worded for the model. A `waiting` call has been sent to a person, who has not answered. */
 export type Authorization = { kind: "allow" } | { kind: "deny"; error: string } | { kind: "waiting" };
 
+/** An error in a call is its outcome. A call that was stopped, or whose sub-agent waits, is `waiting`, and a resume continues it. */
+export type Execution = ToolOutcome | "waiting";
+
 /** Everything that the loop depends on. The loop itself knows nothing about files, providers or sandboxes. */
 export interface Agent {
   name: string;
@@ -26,8 +29,7 @@ export interface Agent {
   coerceArguments(name: string, args: JsonObject): JsonObject;
   /** Decides whether a call may run. It has no effect, other than to record an approval. */
   authorize(call: ToolCall, site: CallSite): Promise<Authorization>;
-  /** An error in a call is its outcome. A call that was stopped, or whose sub-agent waits, is `waiting`, and a resume continues it. */
-  execute(call: ToolCall, site: CallSite): Promise<ToolOutcome | "waiting">;
+  execute(call: ToolCall, site: CallSite): Promise<Execution>;
   /** Returns the output of the first check that fails, if one does. */
   runChecks(thread: Thread, signal: AbortSignal): Promise<string | undefined>;
   /** Lists the paths of the files that the run has changed. */

@@ -9,14 +9,15 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
   const { history, callIds } = thread.state;
   const model = currentModel(agent, thread.state);
   const context = { systemPrompt: agent.systemPrompt, tools: agent.tools, messages: history.messages };
-  const reply = await requestCompletion(model, context, thread, { purpose: "reply", signal });
+  const request = { model, context, thread, purpose: "reply", signal } as const;
+  const reply = await requestCompletion(request);
   if (!reply) return;
   if (isFailedReply(reply)) {
     const isAdapted = await (await import("./refused-tools.js")).adaptTools(agent, reply, thread, signal);
     return isAdapted || signal.aborted ? undefined : recordFailure(agent, thread, reply);
   }
 
-  if (!(await confirmWholeRequest(reply, model, context, thread, signal))) return;
+  if (!(await confirmWholeRequest(reply, request))) return;
   const message = withFreshCallIds(reply, callIds);
   const cost = model.facts.computeCost(reply.usage);
   thread.unredactedCalls = getToolCalls(message);

@@ -1,4 +1,4 @@
-import { buildPreface, getTokenBudget } from "../core/compaction.js";
+import { buildPreface, getContextBudget } from "../core/compaction.js";
 import type { Charge, Cut } from "../core/events.js";
 import { type AssistantMessage, getText, getToolCalls } from "../core/messages.js";
 import { checkBudgets } from "../core/next-step.js";
@@ -27,9 +27,9 @@ export async function compact(agent: Agent, thread: Thread, cut: Cut, options: C
   const { systemPrompt, tools, settings } = agent;
   const { signal, focus, isSeparate } = options;
   const model = currentModel(agent, state);
-  const tokenBudget = getTokenBudget(state, settings.compaction, model);
+  const budget = getContextBudget(state, settings.compaction, model);
   async function record(summary: string | undefined, charge?: Charge): Promise<undefined> {
-    const built = buildPreface(state, cut, tokenBudget, { summary, changedFiles: await agent.listChangedFiles(thread) });
+    const built = buildPreface(budget, cut, { summary, files: (await agent.listChangedFiles(thread)).join("\n") });
     await thread.record({ type: "context.compacted", ...cut, ...built, tokensBefore: state.history.tokens, charge });
   }
 
@@ -37,13 +37,11 @@ export async function compact(agent: Agent, thread: Thread, cut: Cut, options: C
   const isWindow = settings.compaction && settings.compaction.strategy === "window";
   if (isWindow || cut.keepFrom === 1) return record(state.summary);
 
-  const cached = isSeparate ? undefined : continueForSummary(state, cut.keepFrom, tokenBudget, focus);
-  const context = cached
-    ? { systemPrompt, tools, messages: cached.messages }
-    : buildSummaryRequest(state, cut.keepFrom, tokenBudget, focus);
+  const cached = isSeparate ? undefined : continueForSummary(budget, cut.keepFrom, focus);
+  const context = cached ? { systemPrompt, tools, messages: cached.messages } : buildSummaryRequest(budget, cut.keepFrom, focus);
   const limit = checkBudgets(cached?.tokens ?? estimateContext(context), thread.budgets, model);
   if (limit) return { limit };
-  const reply = await requestCompletion(model, context, thread, { purpose: "summary", signal });
+  const reply = await requestCompletion({ model, context, thread, purpose: "summary", signal });
   if (!reply || isUnavailable(reply)) return { failure: reply };
   const { usage, error, stopReason } = reply;
   if (cached && (error?.kind === "overflow" || getToolCalls(reply).length)) {
@@ -56,5 +54,5 @@ export async function compact(agent: Agent, thread: Thread, cut: Cut, options: C
   if (summary) return record(summary, charge);
   // Asking again would get the same answer, so a run that stopped here could never go on.
   await thread.warn(`The summary failed (${error?.message ?? "no text"}), so the oldest turns are kept in a shortened form.`);
-  return record(buildExcerpt(state, cut.keepFrom, tokenBudget), charge);
+  return record(buildExcerpt(budget, cut.keepFrom), charge);
 }

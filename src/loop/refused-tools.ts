@@ -65,7 +65,7 @@ async function probeTools(agent: Agent, thread: Thread, signal: AbortSignal): Pr
   async function isAccepted(tools: ToolSpec[]): Promise<boolean> {
     const context: Context = { tools, messages: [{ role: "user", content: "Answer OK, and call no tool." }] };
     if (checkBudgets(estimateContext(context), thread.budgets, model)) throw new ProbeStopped();
-    const reply = await requestCompletion(model, context, thread, { purpose: "probe", signal });
+    const reply = await requestCompletion({ model, context, thread, purpose: "probe", signal });
     if (!reply || (isFailedReply(reply) && !isRefusal(reply))) throw new ProbeStopped();
     await discardUsage(reply.usage, model, thread);
     return !isFailedReply(reply);

@@ -6,6 +6,9 @@ import { estimateContext, estimateMessage } from "../core/tokens.js";
 
 const RETRY_OVER_LIMIT = new Error("A retry would exceed a limit.");
 
+/** One call of an agent to a model. */
+export type ModelRequest = { model: Model; context: Context; thread: Thread } & Pick<ModelCall, "purpose" | "signal">;
+
 export const isFailedReply = ({ stopReason }: AssistantMessage): boolean => stopReason === "error" || stopReason === "aborted";
 
 /** Bills a reply that does not enter the history. */
@@ -17,12 +20,8 @@ export async function discardUsage(usage: Usage, model: Model, thread: Thread): 
  * Makes one model call, and records its retries. The caller bills the reply's `usage`, from which failed attempts are left out.
  * Returns undefined if the call was stopped, by the signal or by a limit: the loop's next step then finds out which.
  */
-export async function requestCompletion(
-  model: Model,
-  context: Context,
-  thread: Thread,
-  { purpose, signal }: Pick<ModelCall, "purpose" | "signal">,
-): Promise<AssistantMessage | undefined> {
+export async function requestCompletion(call: ModelRequest): Promise<AssistantMessage | undefined> {
+  const { model, context, thread, purpose, signal } = call;
   const { history, request } = thread.state;
   const requestMessage = request && history.messages[request.index];
   let relay = relayDeltas(thread);

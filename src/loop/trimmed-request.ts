@@ -3,11 +3,10 @@ import type { History } from "../core/history.js";
 import { type AssistantMessage, listMedia, type Message, promptTokens, totalTokens } from "../core/messages.js";
 import type { Context, Model } from "../core/model.js";
 import { checkBudgets } from "../core/next-step.js";
-import type { Thread } from "../core/thread.js";
 import { estimateContext, isFarBelow } from "../core/tokens.js";
 import { mapStrings } from "../util/json.js";
 import { sum } from "../util/sum.js";
-import { discardUsage, requestCompletion } from "./request-completion.js";
+import { discardUsage, type ModelRequest, requestCompletion } from "./request-completion.js";
 
 /** Below this many tokens no server trims, and the estimate is too rough to judge by. */
 const MIN_JUDGED_TOKENS = 5000;
@@ -20,10 +19,9 @@ const provenSizes = new WeakMap<Model, number>();
 
 /** Leaves out what an honest server may barely count: earlier reasoning, and long runs of spaces or dashes. */
 function estimateAtLeast(context: Context): number {
-  const messages = context.messages.map(
-    (message): Message =>
-      message.role === "assistant" ? { ...message, content: message.content.filter(({ type }) => type !== "thinking") } : message,
-  );
+  const dropThinking = (message: Message): Message =>
+    message.role === "assistant" ? { ...message, content: message.content.filter(({ type }) => type !== "thinking") } : message;
+  const messages = context.messages.map(dropThinking);
   return estimateContext(mapStrings({ ...context, messages }, (text) => text.replace(/([\s=*#._-])\1{4,}/g, "$1$1$1$1")));
 }
 
@@ -50,13 +48,8 @@ function isCountLow({ usage }: AssistantMessage, context: Context, history: Hist
  * signal, the reply is billed and dropped. A low count may only mean that the server leaves cached tokens out, so odd repeats the
  * request once with a start that no cache has.
  */
-export async function confirmWholeRequest(
-  reply: AssistantMessage,
-  model: Model,
-  context: Context,
-  thread: Thread,
-  signal: AbortSignal,
-): Promise<boolean> {
+export async function confirmWholeRequest(reply: AssistantMessage, request: ModelRequest): Promise<boolean> {
+  const { model, context, thread } = request;
   const { history } = thread.state;
   const isProven = history.estimate < (provenSizes.get(model) ?? 0) * GROWTH_BEFORE_NEXT_CHECK;
   // A reply without an origin did not come from a server.
@@ -64,7 +57,7 @@ export async function confirmWholeRequest(
 
   const uncached = { ...context, systemPrompt: `[${crypto.randomUUID().slice(0, 8)}]\n${context.systemPrompt ?? ""}` };
   const isOverLimit = checkBudgets(history.tokens + totalTokens(reply.usage), thread.budgets, model);
-  const repeated = isOverLimit ? undefined : await requestCompletion(model, uncached, thread, { purpose: "probe", signal });
+  const repeated = isOverLimit ? undefined : await requestCompletion({ ...request, context: uncached, purpose: "probe" });
   if (repeated) await discardUsage(repeated.usage, model, thread);
   if (repeated && !repeated.error && !isCountLow(repeated, context, history)) {
     provenSizes.set(model, history.estimate);

@@ -21,7 +21,6 @@ export type Runnable = BuiltAgent | BuiltWorkflow;
 
 /** What a sub-agent inherits from the agent or workflow that starts it. */
 type Caller = Pick<AgentContext, "rights" | "depth"> & { inputs?: Inputs };
-/** The position names the sub-agent's thread, so that it continues from its own events after a resume. */
 type Site = Pick<CallSite, "position" | "signal">;
 
 /** Runs the agents and workflows of one run, each on its own thread and within its limits. */
@@ -40,17 +39,15 @@ export class AgentRunner {
     const depth = caller?.depth ?? 0;
     const inputs = caller?.inputs ? inheritInputs(agent, caller.inputs) : (resources.inputs.get(agent) ?? {});
     const inherited = caller?.inputs ?? resources.inputs.get(top) ?? {};
-    const context = { resources, rights, inputs, inherited, depth };
     const { time } = agent.config.limits;
     const limits = { ...agent.config.limits, timeMs: time === undefined ? undefined : toMilliseconds(time) };
+    const runAgent = (request: AgentRequest, site: Site): Promise<SubAgentResult> =>
+      this.#call(request, { rights, depth: isWorkflow(agent) ? depth : depth + 1, inputs: request.inputs }, site);
+    const context = { resources, rights, inputs, inherited, depth, limits, thread, runAgent };
     const gitWarnings = caller ? [] : redactGitCredentials(rights.sandbox.listSensitiveGitSettings(), redactor);
     const built = isWorkflow(agent)
-      ? await (await import("./build-workflow.js")).buildWorkflow({ ...context, agent }, limits, (request, site) =>
-          this.#call(request, { rights, depth }, site),
-        )
-      : await buildAgent({ ...context, agent }, limits, thread, (definition, task, given, site) =>
-          this.#call({ definition, task, inputs: { ...inherited, ...(given as Inputs) } }, { rights, depth: depth + 1 }, site),
-        );
+      ? await (await import("./build-workflow.js")).buildWorkflow({ ...context, agent })
+      : await buildAgent({ ...context, agent });
     built.warnings.unshift(...gitWarnings);
     return built;
   }
@@ -89,7 +86,6 @@ export class AgentRunner {
     }
   }
 
-  /** Runs a sub-agent. Rejects if it cannot start, or if the signal aborts. */
   #call(request: AgentRequest, caller: Caller, site: Site): Promise<SubAgentResult> {
     const run = (): Promise<SubAgentResult> =>
       this.#runSubAgent(request, caller, site).finally(() => this.#releaseServers(site.position));
@@ -110,13 +106,10 @@ export class AgentRunner {
     await Promise.all(ended.map((thread) => this.resources.servers.release(thread)));
   }
 
-  async #runSubAgent(
-    { definition, task, inputs }: AgentRequest,
-    caller: Caller,
-    { position, signal }: Site,
-  ): Promise<SubAgentResult> {
+  async #runSubAgent(request: AgentRequest, caller: Caller, { position, signal }: Site): Promise<SubAgentResult> {
+    const { definition, task, inputs } = request;
     const parent = this.#running.get(getThreadOf(position))?.thread as Thread;
-    const build = (): Promise<Runnable> => unlessAborted(this.build(definition, { ...caller, inputs }, position), signal);
+    const build = (): Promise<Runnable> => unlessAborted(this.build(definition, caller, position), signal);
     const agent = await this.resources.sandboxes.lock.runShared(build, signal);
     const thread = new Thread(parent.log, position, agent.settings.limits, parent);
     const attachments = thread.state.request ? [] : inheritFiles(definition.config, inputs, thread.log.state);

@@ -1,5 +1,5 @@
 import { runsCommands, type WorkflowDefinition } from "../config/agent-config.js";
-import type { Limits, LoopSettings } from "../core/next-step.js";
+import type { LoopSettings } from "../core/next-step.js";
 import type { Outcome } from "../core/result.js";
 import type { Thread } from "../core/thread.js";
 import type { Workflow } from "../workflow/run-step.js";
@@ -17,12 +17,8 @@ export interface BuiltWorkflow {
 }
 
 /** Turns a definition with `steps` into a workflow that can run. */
-export async function buildWorkflow(
-  context: AgentContext<WorkflowDefinition>,
-  limits: Limits,
-  runAgent: Workflow["runAgent"],
-): Promise<BuiltWorkflow> {
-  const { agent, resources, rights, inputs, inherited } = context;
+export async function buildWorkflow(context: AgentContext<WorkflowDefinition>): Promise<BuiltWorkflow> {
+  const { agent, resources, rights, inputs, inherited, limits, runAgent } = context;
   const { runId, runtime, approvals, sandboxes } = resources;
   const warnings = runsCommands(agent.config) ? await sandboxes.withoutCredentials(rights.sandbox).start() : [];
   const workflow: Workflow = {

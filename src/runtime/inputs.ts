@@ -1,9 +1,8 @@
-import { type AgentDefinition, isWorkflow, listAgentTree } from "../config/agent-config.js";
+import { type AgentDefinition, isWorkflow, listAgentTree, listModelAgents } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
 import { parseInputs } from "../config/inputs.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import { type JsonObject, mapValues } from "../util/json.js";
-import { resolveServers } from "./connections/mcp-servers.js";
 import type { Inputs, PreparedAgent } from "./prepare.js";
 
 /** A sub-agent takes those of the inputs above it that it declares too. */
@@ -28,11 +27,7 @@ export function resolveInputs({ top, variables, policy }: PreparedAgent, given: 
       ? inheritInputs(agent, own)
       : mapValues(agent.config.inputs, (input, name) => own[name] ?? input.default ?? "");
   const inputs = new Map(listAgentTree(top).map((agent) => [agent, agent === top ? own : resolve(agent)]));
-  for (const [agent, values] of inputs) {
-    if (isWorkflow(agent)) continue;
-    resolveServers(agent, variables, values);
-    if (isKnown(agent)) policy?.requireServers(agent, variables, values);
-  }
+  for (const agent of listModelAgents(top).filter(isKnown)) policy?.requireServers(agent, variables, inputs.get(agent) ?? {});
   return inputs;
 }
 

@@ -33,8 +33,8 @@ export interface OpenRun {
   thread: Thread;
   /** These files go with the next message. At first they are those of the inputs. */
   attachments: Attachment[];
-  patchRun: PatchRun | undefined;
-  trace: RunTrace | undefined;
+  patchRun?: PatchRun;
+  trace?: RunTrace;
 }
 
 /** Makes a run ready to work. After a failure it closes all that it has opened, and the journal too. */
@@ -50,14 +50,8 @@ export async function openRun(
   try {
     let { copy } = settings;
     if (settings.patch !== undefined) {
-      const args = [prepared, settings, runtime, journal] as const;
-      const sender = runtime.onlySends ? await import("./changes/finished-patch.js") : undefined;
-      const finished = sender?.findFinishedPatch(journal.past);
-      if (sender && finished !== undefined) patchRun = new sender.FinishedPatchRun(finished, settings.patch, ...args);
-      else {
-        patchRun = new (await import("./changes/patch-run.js")).PatchRun(...args);
-        copy = await patchRun.open(signal);
-      }
+      patchRun = new (await import("./changes/patch-run.js")).PatchRun(prepared, settings, runtime, journal);
+      copy = await patchRun.open(signal, runtime.onlySends);
     }
     resources = new RunResources(prepared, { ...settings, copy }, runtime, journal.id);
     resources.restore(journal.past);

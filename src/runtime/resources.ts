@@ -1,4 +1,4 @@
-import { type AgentDefinition, isWorkflow } from "../config/agent-config.js";
+import { type AgentDefinition, listModelAgents } from "../config/agent-config.js";
 import type { JournalEvent, RootCopy, RunSettings } from "../core/events.js";
 import type { Thread } from "../core/thread.js";
 import { guardInstallation } from "../sandbox/installation/installation.js";
@@ -7,15 +7,13 @@ import { UserError } from "../util/errors.js";
 import { Approvals } from "./approvals.js";
 import type { MentionContext } from "./attachments/mentions.js";
 import { RunCheckpoints } from "./changes/run-checkpoints.js";
-import { listOutsideServers, McpServers } from "./connections/mcp-servers.js";
+import { listOutsideServers, McpServers, resolveServers } from "./connections/mcp-servers.js";
 import type { RuntimeContext } from "./context.js";
 import { createWritePaths, resolveDeclaredPaths } from "./guards/declared-paths.js";
 import { OutsideCode } from "./guards/outside-code.js";
 import { listWritable, Sandboxes } from "./guards/sandboxes.js";
 import { resolveInputs } from "./inputs.js";
 import type { Inputs, PreparedAgent } from "./prepare.js";
-
-const CLOSED = new Error("The run has ended.");
 
 /** What the agents of one run share. It lives as long as the run does. */
 export class RunResources {
@@ -32,7 +30,6 @@ export class RunResources {
   /** The caller's last check before anything is sent. A `UserError` from it fails the run. */
   beforeSending?: () => Promise<void>;
   readonly #restoreInstallation: () => string[];
-  readonly #closing = new AbortController();
 
   constructor(
     /** This is replaced when the user chooses another model. */
@@ -43,11 +40,10 @@ export class RunResources {
   ) {
     this.inputs = resolveInputs(prepared, settings.inputs ?? {});
     const { top, variables } = prepared;
+    const servers = listModelAgents(top).flatMap((agent) => resolveServers(agent, variables, this.inputs.get(agent) ?? {}));
     createWritePaths(top, settings, prepared.requirePaths, runtime.writeCopies !== undefined);
     const writable = listWritable(top, settings);
-    const commands = [...this.inputs].flatMap(([agent, inputs]) =>
-      isWorkflow(agent) ? [] : listOutsideServers(agent, variables, inputs, settings.isolation ?? top.config.sandbox.isolation),
-    );
+    const commands = listOutsideServers(servers, settings.isolation ?? top.config.sandbox.isolation);
     const models = [...prepared.models.values()].flat();
     const keyCommands = models.flatMap((model) => model.keyCommand ?? []);
     const outsideCode = new OutsideCode([...commands, ...keyCommands], runtime.env, writable);
@@ -57,7 +53,7 @@ export class RunResources {
     const { onCommandOutput } = runtime;
     if (onCommandOutput)
       this.sandboxes.machine.onOutput = (text) => onCommandOutput(text && cleanLiveOutput(text, prepared.redactor));
-    this.servers = new McpServers(prepared, this.sandboxes, outsideCode, this.#closing.signal);
+    this.servers = new McpServers(prepared, this.sandboxes, outsideCode);
     this.copy = settings.copy;
     this.approvals = new Approvals(top, settings, runtime);
     this.checkpoints = new RunCheckpoints(runId, top, settings, this.sandboxes, runtime);
@@ -105,7 +101,6 @@ export class RunResources {
 
   /** Ends every process, then puts back odd's installation. Returns warnings. */
   async close(): Promise<string[]> {
-    this.#closing.abort(CLOSED);
     const [closed] = await Promise.allSettled([this.servers.close().finally(() => this.sandboxes.close())]);
     const warnings = this.#restoreInstallation();
     await this.checkpoints.close();

@@ -1,7 +1,7 @@
 import { listSkills } from "../config/agent-config.js";
 import type { Approval } from "../core/approval.js";
 import type { Attachment } from "../core/attachments.js";
-import { getTokenBudget, planCut } from "../core/compaction.js";
+import { getContextBudget, planCut } from "../core/compaction.js";
 import { type JournalEntry, MAIN, type RestoredFile } from "../core/events.js";
 import type { Model } from "../core/model.js";
 import { DONE, type Outcome, type RunResult } from "../core/result.js";
@@ -174,7 +174,7 @@ export class Session {
     const { agent, state } = this;
     // A call that is open must get its result first.
     if (agent.kind === "workflow" || state.pendingCalls.length) return false;
-    const cut = planCut(state, getTokenBudget(state, agent.settings.compaction, currentModel(agent, state)));
+    const cut = planCut(getContextBudget(state, agent.settings.compaction, currentModel(agent, state)));
     if (!cut) return false;
     let error: { message: string } | null | undefined;
     await this.#recordWork(signal, async (own) => {

@@ -4,10 +4,7 @@ import { SANDBOX_TIMEOUT } from "../tools/builtin/shell.js";
 import { runTimed, toCommandResult } from "../tools/run-command.js";
 import { errorMessage, UserError } from "../util/errors.js";
 
-/**
- * Runs a command that the user has typed, and records what `shell` would return. Rules, hooks and checkpoints are for the
- * model's calls.
- */
+/** Runs a command that the user has typed, and records what `shell` would return. No rule, hook or checkpoint applies to it. */
 export async function runUserCommand(command: string, toolbox: Toolbox, thread: Thread, signal: AbortSignal): Promise<void> {
   const { commandEnv: env, timeoutMs, sandbox } = toolbox;
   // The sandbox of an agent that has no commands of its own starts only now.

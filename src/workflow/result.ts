@@ -1,4 +1,5 @@
 import { listSteps } from "../config/steps.js";
+import type { RunResult } from "../core/result.js";
 import { fillValue } from "../expressions/evaluate.js";
 import { type JsonObject, mapStrings } from "../util/json.js";
 import { MB } from "../util/size-limits.js";
@@ -7,10 +8,7 @@ import { buildScope, collectResults, type WorkflowState } from "./state.js";
 /** A result is written as one line of JSON, which must fit a string even if each character is escaped. */
 const MAX_RESULT_BYTES = 32 * MB;
 
-export interface WorkflowResult {
-  text: string;
-  output: unknown;
-}
+type WorkflowResult = Pick<RunResult, "text" | "output">;
 
 /** A step with `for_each` answers with its items' texts, one after the other, and the list of their outputs. */
 function readAnswer({ text, stdout, output = null, results }: JsonObject): WorkflowResult {

@@ -22,13 +22,10 @@ export interface ActionCall {
 }
 
 /** A workflow, with what its steps need from the runtime. */
-export interface Workflow {
+export interface Workflow extends Pick<WorkflowState, "inputs" | "run"> {
   definition: WorkflowDefinition;
-  inputs: Record<string, InputValue>;
   /** Its agents get those of these inputs that they declare, unless a step gives another value. */
   inherited: Record<string, InputValue>;
-  /** Expressions read this as `run`. */
-  run: { id: string; url: string | null };
   toolbox: Toolbox;
   /** Returns the variables that depend on the file in which a script is written. */
   getScriptEnv(step: ScriptStep): Record<string, string>;

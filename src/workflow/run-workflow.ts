@@ -5,7 +5,7 @@ import { DONE, failed, getAbortOutcome, type Outcome, WAITING } from "../core/re
 import type { Thread } from "../core/thread.js";
 import { errorMessage } from "../util/errors.js";
 import { findFailure, nextSteps } from "./next-steps.js";
-import { buildWorkflowResult, type WorkflowResult } from "./result.js";
+import { buildWorkflowResult } from "./result.js";
 import { labelStep, runStep, type Workflow } from "./run-step.js";
 import { listTopRuns, type WorkflowState } from "./state.js";
 
@@ -75,7 +75,7 @@ export async function runWorkflow(workflow: Workflow, thread: Thread, signal: Ab
   // A run that has failed waits for a person only if there are steps that react to the failure.
   if (isWaiting && (!failure || listSteps(steps).some(runsAfterFailure))) return WAITING;
   if (failure) return { status: "failed", error: failure.error };
-  let result: WorkflowResult;
+  let result: ReturnType<typeof buildWorkflowResult>;
   try {
     result = buildWorkflowResult(template, state);
   } catch (error) {

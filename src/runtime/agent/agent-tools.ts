@@ -1,6 +1,5 @@
 // The tools that an agent's file gives it, other than those of MCP servers.
 import { type AgentDefinition, listAgentTree, type ModelAgent, SELF } from "../../config/agent-config.js";
-import type { SubAgentResult } from "../../core/result.js";
 import type { Tool, ToolContext } from "../../core/tool.js";
 import type { Builtin, SandboxTool } from "../../tools/builtin/define.js";
 import { findBuiltin } from "../../tools/builtin/index.js";
@@ -10,11 +9,11 @@ import { skillTool } from "../../tools/skill.js";
 import { submitTool } from "../../tools/submit.js";
 import type { JsonObject } from "../../util/json.js";
 import { buildScriptEnv } from "../guards/script-folders.js";
+import type { Inputs } from "../prepare.js";
+import type { AgentContext } from "./rights.js";
 
 /** How many levels of sub-agents may run below the top agent. */
 const MAX_DELEGATION_DEPTH = 3;
-
-export type DelegateTo = (agent: AgentDefinition, task: string, inputs: JsonObject, site: ToolContext) => Promise<SubAgentResult>;
 
 export function listSandboxTools(agent: ModelAgent, inputs: JsonObject): SandboxTool[] {
   const { config, skills } = agent;
@@ -36,8 +35,10 @@ function listDelegateInputs(agent: AgentDefinition, inherited: JsonObject): Dele
     .map(([name, input]) => ({ ...input, name, isRequired: input.default === undefined && !Object.hasOwn(inherited, name) }));
 }
 
-/** Builds `delegate` and `submit`, if the agent has them. `inherited` are the inputs that its sub-agents get from above. */
-export function buildOtherTools(agent: ModelAgent, depth: number, inherited: JsonObject, delegateTo: DelegateTo): Tool[] {
+type Delegator = Pick<AgentContext<ModelAgent>, "agent" | "depth" | "inherited" | "runAgent">;
+
+/** Builds `delegate` and `submit`, if the agent has them. */
+export function buildOtherTools({ agent, depth, inherited, runAgent }: Delegator): Tool[] {
   const { agents, output } = agent.config;
   const delegates = [
     ...agent.subAgents.map((subAgent) => ({ subAgent, ...subAgent.config })),
@@ -46,7 +47,8 @@ export function buildOtherTools(agent: ModelAgent, depth: number, inherited: Jso
     name,
     description,
     inputs: listDelegateInputs(subAgent, inherited),
-    run: delegateTo.bind(undefined, subAgent),
+    run: (task: string, given: JsonObject, site: ToolContext) =>
+      runAgent({ definition: subAgent, task, inputs: { ...inherited, ...(given as Inputs) } }, site),
   }));
   const mayDelegate = delegates.length > 0 && depth < MAX_DELEGATION_DEPTH;
   return [...(mayDelegate ? [delegateTool(delegates)] : []), ...(output ? [submitTool(output)] : [])];

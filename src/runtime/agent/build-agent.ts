@@ -1,6 +1,5 @@
 import { type ModelAgent, runsCommands } from "../../config/agent-config.js";
 import { MAIN } from "../../core/events.js";
-import type { Limits } from "../../core/next-step.js";
 import type { Tool } from "../../core/tool.js";
 import type { Agent } from "../../loop/agent.js";
 import { bind, type Toolbox } from "../../tools/builtin/define.js";
@@ -8,7 +7,7 @@ import { coerceArguments } from "../../tools/coerce.js";
 import { ToolRegistry } from "../../tools/registry.js";
 import { readOutput } from "../../tools/submit.js";
 import type { Models } from "../prepare.js";
-import { buildOtherTools, type DelegateTo, listSandboxTools } from "./agent-tools.js";
+import { buildOtherTools, listSandboxTools } from "./agent-tools.js";
 import { runChecks } from "./hooks.js";
 import { type AgentContext, createToolbox, type Rights } from "./rights.js";
 import { buildSystemPrompt } from "./system-prompt.js";
@@ -21,14 +20,9 @@ export interface BuiltAgent extends Agent {
   warnings: string[];
 }
 
-/** Turns a definition into an agent that the loop can run on `thread`. The sandbox, the MCP servers and the SDK start in parallel. */
-export async function buildAgent(
-  context: AgentContext<ModelAgent>,
-  limits: Limits,
-  thread: string,
-  delegateTo: DelegateTo,
-): Promise<BuiltAgent> {
-  const { agent, resources, rights, inputs, inherited, depth } = context;
+/** Turns a definition into an agent that the loop can run. The sandbox, the MCP servers and the SDK start in parallel. */
+export async function buildAgent(context: AgentContext<ModelAgent>): Promise<BuiltAgent> {
+  const { agent, resources, rights, inputs, limits, thread } = context;
   const { name, actions, output, compaction } = agent.config;
   const { prepared, runtime } = resources;
   const { sandbox } = rights;
@@ -46,7 +40,7 @@ export async function buildAgent(
   const declared = [
     ...listSandboxTools(agent, inputs).map((tool) => bind(tool, toolbox)),
     ...(await Promise.all(Object.keys(actions).map(buildAction))),
-    ...buildOtherTools(agent, depth, inherited, delegateTo),
+    ...buildOtherTools(context),
     ...served.tools,
   ];
   const registry = new ToolRegistry();
@@ -68,7 +62,7 @@ export async function buildAgent(
     coerceArguments: (tool, args) => coerceArguments(args, registry.get(tool)?.parameters ?? {}),
     authorize: (call, site) => pipeline.authorize(call, site),
     execute: (call, site) => pipeline.execute(call, site),
-    runChecks: (thread, signal) => runChecks(agent, toolbox, thread, signal),
+    runChecks: (thread, signal) => runChecks(agent, toolbox, { thread, signal }),
     async listChangedFiles({ log }) {
       const { changes = [] } = (await toolbox.listChanges().catch(() => undefined)) ?? {};
       // Without checkpoints, only the work of the file tools is known.

@@ -1,7 +1,7 @@
 // The commands that an agent file runs around the model's work: hooks and checks.
 import type { ModelAgent } from "../../config/agent-config.js";
 import type { ToolCall } from "../../core/messages.js";
-import type { CallSite, Thread } from "../../core/thread.js";
+import type { CallSite } from "../../core/thread.js";
 import { parseRule } from "../../permissions/rule.js";
 import { buildTarget } from "../../permissions/target.js";
 import type { Toolbox } from "../../tools/builtin/define.js";
@@ -10,6 +10,8 @@ import { listLostVariables, toVariables } from "../../util/environment.js";
 import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { locateScripts } from "../guards/script-folders.js";
+
+type CheckSite = Pick<CallSite, "thread" | "signal">;
 
 /** Runs the matching hooks before a call, or after it if there is a `result`. Returns what the first that fails has printed. */
 export async function runHooks(
@@ -41,16 +43,11 @@ export async function runHooks(
 }
 
 /** Runs the checks in order, up to the first that fails. Returns what to tell the model of that one. */
-export async function runChecks(
-  agent: ModelAgent,
-  toolbox: Toolbox,
-  thread: Thread,
-  signal: AbortSignal,
-): Promise<string | undefined> {
+export async function runChecks(agent: ModelAgent, toolbox: Toolbox, site: CheckSite): Promise<string | undefined> {
   for (const { run, timeout, env } of locateScripts(agent, agent.config.checks)) {
-    const onStart = (): Promise<unknown> => thread.record({ type: "work.started", work: "check", label: run });
+    const onStart = (): Promise<unknown> => site.thread.record({ type: "work.started", work: "check", label: run });
     const script = { run, env, timeout, timeoutKey: "this check's timeout in the agent file", onStart };
-    const failure = await toolbox.runScript(script, { thread, signal }).then(
+    const failure = await toolbox.runScript(script, site).then(
       (ran) => (succeeded(ran) ? undefined : describeCommandFailure(ran, toolbox)),
       // The model cannot fix what is the user's to fix, such as a checkpoint that cannot be saved.
       (error: Error) => (error instanceof UserError ? Promise.reject(error) : error.message),

@@ -4,6 +4,7 @@ import { showInput } from "../../config/inputs.js";
 import type { ToolSpec } from "../../core/tool.js";
 import { Sandbox } from "../../sandbox/sandbox.js";
 import { bareSpec, realPath } from "../../sandbox/spec.js";
+import { mapValues } from "../../util/json.js";
 import { buildOtherTools, listSandboxTools } from "./agent-tools.js";
 import { buildSystemPrompt } from "./system-prompt.js";
 
@@ -21,7 +22,7 @@ export async function previewRequest(agent: ModelAgent, home: string): Promise<{
     ...Object.entries(agent.config.actions).map(([name, action]) =>
       describeActionTool(name, action, builtins.get(action.use ?? "")),
     ),
-    ...buildOtherTools(agent, 0, inputs, () => Promise.reject(new Error("This is only a preview."))),
+    ...buildOtherTools({ agent, depth: 0, inherited: mapValues(inputs, () => ""), runAgent: () => Promise.reject() }),
   ];
   return {
     systemPrompt: await buildSystemPrompt(agent, Object.fromEntries(defaults), workspace),

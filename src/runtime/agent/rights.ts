@@ -1,6 +1,8 @@
 import { type AgentDefinition, isWorkflow } from "../../config/agent-config.js";
 import { readRuleSet } from "../../config/denials.js";
-import type { Thread } from "../../core/thread.js";
+import type { Limits } from "../../core/next-step.js";
+import type { SubAgentResult } from "../../core/result.js";
+import type { CallSite, Thread } from "../../core/thread.js";
 import { BYTES_PER_TOKEN } from "../../core/tokens.js";
 import { mayRedirect, maySearch, parsePolicyRules, type RuleSet } from "../../permissions/permissions.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
@@ -8,6 +10,7 @@ import type { Toolbox } from "../../tools/builtin/define.js";
 import { toMilliseconds } from "../../util/duration.js";
 import { listLostVariables, toVariables } from "../../util/environment.js";
 import { RESULT_BYTES } from "../../util/truncate.js";
+import type { AgentRequest } from "../../workflow/agent-step.js";
 import { measureExpiry } from "../approvals.js";
 import { getAgentFolder } from "../guards/sandboxes.js";
 import type { Inputs } from "../prepare.js";
@@ -36,6 +39,11 @@ export interface AgentContext<Definition extends AgentDefinition = AgentDefiniti
   inherited: Inputs;
   /** How many `delegate` calls are above the agent. */
   depth: number;
+  limits: Limits;
+  /** The id of the thread that the agent will run on. */
+  thread: string;
+  /** Runs a sub-agent on the thread that `position` names. Rejects if it cannot start, or if the signal aborts. */
+  runAgent(request: AgentRequest, site: Pick<CallSite, "position" | "signal">): Promise<SubAgentResult>;
 }
 
 export const listPolicyRules = ({ prepared: { policy, top } }: Pick<RunResources, "prepared">): RuleSet =>

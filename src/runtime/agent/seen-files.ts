@@ -2,7 +2,8 @@
 
 import { getAccess, mayChangeFiles } from "../../catalog/tools.js";
 import type { ToolCall } from "../../core/messages.js";
-import { isFailure, type ToolOutcome } from "../../core/tool.js";
+import { isFailure } from "../../core/tool.js";
+import type { Execution } from "../../loop/agent.js";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { orUndefined } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
@@ -23,11 +24,7 @@ export class SeenFiles {
   ) {}
 
   /** Runs a call, unless it would replace unseen changes, and adds to its outcome what the agent has seen or made. */
-  async track(
-    call: ToolCall,
-    seen: ReadonlyMap<string, string>,
-    run: () => Promise<ToolOutcome | "waiting">,
-  ): Promise<ToolOutcome | "waiting"> {
+  async track(call: ToolCall, seen: ReadonlyMap<string, string>, run: () => Promise<Execution>): Promise<Execution> {
     const { workspace } = this;
     const path = call.arguments.path;
     const hasTarget = call.name === "read" || getAccess(call.name) === "write";

@@ -2,8 +2,8 @@ import { listHooks, type ModelAgent } from "../../config/agent-config.js";
 import type { ToolCall } from "../../core/messages.js";
 import { WAITING } from "../../core/result.js";
 import type { CallSite } from "../../core/thread.js";
-import { isFailure, type Tool, type ToolDetails, type ToolOutcome } from "../../core/tool.js";
-import type { Authorization } from "../../loop/agent.js";
+import { isFailure, type Tool, type ToolDetails } from "../../core/tool.js";
+import type { Authorization, Execution } from "../../loop/agent.js";
 import { checkPermission, isPolicyRule } from "../../permissions/permissions.js";
 import { checkArguments } from "../../tools/arguments.js";
 import type { Toolbox } from "../../tools/builtin/define.js";
@@ -78,7 +78,7 @@ export class ToolPipeline {
   }
 
   /** Runs a call that `authorize` has allowed. The order is: before_tool hooks, the tool, redaction, after_tool hooks, truncation. */
-  async execute(call: ToolCall, site: CallSite): Promise<ToolOutcome | "waiting"> {
+  async execute(call: ToolCall, site: CallSite): Promise<Execution> {
     const { redactor, sandbox, notices, maxResultBytes } = this.toolbox;
     try {
       const outcome = await this.#seenFiles.track(call, site.thread.state.seenFiles, () => this.#runWithHooks(call, site));
@@ -144,7 +144,7 @@ export class ToolPipeline {
     return { kind: "deny", error: fromPolicy ? cause : `${cause} An allow rule or --yes would let it run.` };
   }
 
-  async #runWithHooks(call: ToolCall, site: CallSite): Promise<ToolOutcome | "waiting"> {
+  async #runWithHooks(call: ToolCall, site: CallSite): Promise<Execution> {
     const { toolbox, context } = this;
     const hookFailure = await runHooks(context.agent, toolbox, call, site);
     if (hookFailure) return { result: { error: `A before_tool hook blocked this call:\n${hookFailure}` } };
@@ -159,7 +159,7 @@ export class ToolPipeline {
     return { ...outcome, result: hook ? { ...result, hook } : result };
   }
 
-  async #runTool(tool: Tool, call: ToolCall, site: CallSite): Promise<ToolOutcome | "waiting"> {
+  async #runTool(tool: Tool, call: ToolCall, site: CallSite): Promise<Execution> {
     const { checkpoints, sandboxes } = this.context.resources;
     const { position, signal } = site;
     const details: ToolDetails = {};

@@ -7,7 +7,7 @@ import { listFilesSync } from "../../tools/builtin/ripgrep.js";
 import { readFolderNames, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside } from "../../util/paths.js";
-import { type AttachmentContext, AttachmentError, readAttachment } from "./attachments.js";
+import { type AttachmentContext, AttachmentError, readAttachments } from "./attachments.js";
 
 /** A relative path starts at the root or, if nothing is there, at the current folder. */
 export type MentionContext = AttachmentContext & { root: string };
@@ -49,10 +49,7 @@ function locate(written: string, where: MentionContext): string {
 export async function readMentions(text: string, where: MentionContext, signal: AbortSignal): Promise<Attachment[]> {
   const mentions = [...text.replace(CODE, " ").matchAll(MENTION)];
   const paths = mentions.flatMap(([, quoted, word = ""]) => quoted ?? findPath(word, where) ?? []);
-  const attachments: Attachment[] = [];
-  for (const file of unique(paths.map((written) => locate(written, where))))
-    attachments.push(await readAttachment(file, where, signal));
-  return attachments;
+  return readAttachments(unique(paths.map((written) => locate(written, where))), where, signal);
 }
 
 /** Finds the root's files whose path holds the text, in any letter case. Those with it in their own name come first. */

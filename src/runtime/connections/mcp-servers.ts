@@ -21,7 +21,10 @@ import { findServerCode } from "./server-code.js";
 /** Without these variables, a runner that has no network retries for a minute before it says so. */
 const OFFLINE = { npm_config_offline: "true", UV_OFFLINE: "1" };
 
-type Started = Listing & { name: string; config: McpConfig; server: McpServer };
+/** A server as an agent declares it, with its variables filled in. */
+type Declared = { agent: ModelAgent; name: string; config: McpConfig };
+type Served = { tools: Tool[]; warnings: string[] };
+type Started = Declared & Listing & { server: McpServer };
 
 /** A server, from its start until the last agent that needs it has ended. */
 interface Shared {
@@ -35,30 +38,28 @@ interface Shared {
   server?: McpServer;
 }
 
-/** An agent's servers with their variables filled in. Throws if one is missing. */
-export function resolveServers(agent: ModelAgent, variables: Variables, inputs: Inputs): Record<string, McpConfig> {
+/** Lists an agent's servers. Throws if a variable is missing. */
+export function resolveServers(agent: ModelAgent, variables: Variables, inputs: Inputs): Declared[] {
   for (const { url, command, args, env, headers, auth } of Object.values(agent.config.mcp)) {
     variables.refuseRedirect(listVariables([url, command]), listVariables([headers, env, args, auth]));
   }
-  return fillVariables({ mcp: agent.config.mcp }, variables, inputs).mcp;
+  const { mcp } = fillVariables({ mcp: agent.config.mcp }, variables, inputs);
+  return Object.entries(mcp).map(([name, config]) => ({ agent, name, config }));
 }
 
-function describeServer(agent: ModelAgent, name: string, { command = "", args = [], env }: McpConfig): OutsideCommand {
+const listArguments = ({ command = "", args = [] }: McpConfig): string[] => [command, ...args];
+
+function describeServer({ agent, name, config }: Declared): OutsideCommand {
   const cwd = agent.mcpFolders[name] ?? "";
-  return { label: `The MCP server "${name}"`, run: [command, ...args], cwd, env, canBeIsolated: true };
+  return { label: `The MCP server "${name}"`, run: listArguments(config), cwd, env: config.env, canBeIsolated: true };
 }
 
-/** The agent's servers that odd starts outside the sandbox of its commands. */
-export function listOutsideServers(
-  agent: ModelAgent,
-  variables: Variables,
-  inputs: Inputs,
-  isolation: Isolation,
-): OutsideCommand[] {
-  return Object.entries(resolveServers(agent, variables, inputs)).flatMap(([name, config]) => {
+/** Lists those of the servers that odd starts outside the sandbox of the agent's commands. */
+export function listOutsideServers(servers: Declared[], isolation: Isolation): OutsideCommand[] {
+  return servers.flatMap(({ agent, name, config }) => {
     if (config.url || sharesSandbox(config)) return [];
     const hasMoreRights = config.isolated === false || config.network || listVariables(agent.config.mcp[name]).length > 0;
-    return { ...describeServer(agent, name, config), isHarmless: isolation === "required" && !hasMoreRights };
+    return { ...describeServer({ agent, name, config }), isHarmless: isolation === "required" && !hasMoreRights };
   });
 }
 
@@ -79,19 +80,18 @@ export class McpServers {
   #ending: Promise<unknown> = Promise.resolve();
   /** Each server's code is found before any command runs, since a command can replace a link on the way to it. */
   readonly #code = new Map<McpConfig, ServerCode>();
+  #isClosed = false;
 
   constructor(
     private readonly prepared: PreparedAgent,
     private readonly sandboxes: Sandboxes,
     private readonly outsideCode: OutsideCode,
-    /** Ends the wait for a server that is starting. */
-    private readonly signal: AbortSignal,
   ) {
     for (const agent of listModelAgents(prepared.top)) {
       for (const [name, written] of Object.entries(agent.config.mcp)) {
         if (!isIsolated(written)) continue;
         // Inputs are left out, so that whoever gives them cannot choose what the server sees.
-        const run = [written.command ?? "", ...(written.args ?? [])]
+        const run = listArguments(written)
           .filter((word) => findExpressions(word).every(({ scope }) => scope === "env"))
           .map((word) => fill(word, ({ name, fallback }) => prepared.variables.get(name) ?? fallback ?? ""));
         this.#code.set(written, findServerCode(run, agent.mcpFolders[name] ?? "", sandboxes.machine.home));
@@ -100,15 +100,10 @@ export class McpServers {
   }
 
   /** Starts the agent's servers in parallel. Returns their tools, and warnings. They run until `thread` is released. */
-  async startFor(
-    agent: ModelAgent,
-    inputs: Inputs,
-    sandbox: Sandbox,
-    thread = MAIN,
-  ): Promise<{ tools: Tool[]; warnings: string[] }> {
-    this.prepared.policy?.requireServers(agent, this.prepared.variables, inputs);
-    const configs = Object.entries(resolveServers(agent, this.prepared.variables, inputs));
-    const starting = configs.map(([name, config]) => this.#start(agent, name, config, sandbox, thread));
+  async startFor(agent: ModelAgent, inputs: Inputs, sandbox: Sandbox, thread = MAIN): Promise<Served> {
+    const { policy, variables } = this.prepared;
+    policy?.requireServers(agent, variables, inputs);
+    const starting = resolveServers(agent, variables, inputs).map((declared) => this.#start(declared, sandbox, thread));
     const taken = new Set(listToolNames(agent.config));
     const tools: Tool[] = [];
     const warnings: string[] = [];
@@ -134,6 +129,7 @@ export class McpServers {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     await this.#end([...this.#running]);
   }
 
@@ -148,45 +144,43 @@ export class McpServers {
     return Promise.all([earlier, closing]);
   }
 
-  #start(agent: ModelAgent, name: string, config: McpConfig, commands: Sandbox, thread: string): Promise<Started> {
+  #start(declared: Declared, commands: Sandbox, thread: string): Promise<Started> {
+    if (this.#isClosed) return Promise.reject(new Error("The run has ended."));
+    const { agent, name, config } = declared;
     const sandbox = isIsolated(config) ? commands : undefined;
     const key = JSON.stringify([agent.mcpFolders[name], name, config]);
     const known = [...this.#running].find((each) => each.key === key && each.sandbox === sandbox);
     const shared: Shared = known ?? { key, sandbox, users: new Set(), stop: new AbortController() };
     this.#running.add(shared);
     shared.users.add(thread);
-    shared.started ??= this.#launch(agent, name, config, commands, shared).catch((error: unknown) => {
+    shared.started ??= this.#launch(declared, commands, shared).catch((error: unknown) => {
       shared.key = undefined;
       throw error;
     });
     return shared.started;
   }
 
-  async #launch(agent: ModelAgent, name: string, config: McpConfig, sandbox: Sandbox, shared: Shared): Promise<Started> {
-    const signal = AbortSignal.any([this.signal, shared.stop.signal]);
+  async #launch(declared: Declared, sandbox: Sandbox, shared: Shared): Promise<Started> {
+    const { name, config } = declared;
+    const { signal } = shared.stop;
     await this.#ending;
     const { variables, redactor, tokenSources } = this.prepared;
     const address = config.url
       ? { ...buildHttpAddress(name, config, variables.env), tokens: tokenSources.get(identifyClient(config)) }
-      : await this.#placeProcess(agent, name, config, sandbox);
+      : await this.#placeProcess(declared, sandbox);
     const { McpServer } = await import("../../tools/mcp/server.js");
     signal.throwIfAborted();
     const startHint = isIsolated(config) ? describeIsolation(name) : undefined;
     const server = new McpServer({ name, timeoutMs: toMilliseconds(config.timeout), redactor, address, startHint });
     shared.server = server;
-    return { name, config, server, ...(await server.start(signal)) };
+    return { ...declared, server, ...(await server.start(signal)) };
   }
 
-  async #placeProcess(
-    agent: ModelAgent,
-    name: string,
-    config: McpConfig,
-    commands: Sandbox,
-  ): Promise<McpServerOptions["address"]> {
-    const run = [config.command ?? "", ...(config.args ?? [])];
+  async #placeProcess({ agent, name, config }: Declared, commands: Sandbox): Promise<McpServerOptions["address"]> {
+    const run = listArguments(config);
     const cwd = realPath(agent.mcpFolders[name] ?? "");
     if (sharesSandbox(config)) return { sandbox: commands, command: { run, cwd, env: config.env } };
-    const env = this.outsideCode.checkBeforeStart(describeServer(agent, name, config));
+    const env = this.outsideCode.checkBeforeStart(describeServer({ agent, name, config }));
     const code = this.#code.get(agent.config.mcp[name] as McpConfig);
     if (code) await commands.start();
     if (!code || !commands.isIsolated) return { sandbox: this.sandboxes.outside(), command: { run, cwd, env } };
