@@ -139,8 +139,11 @@ export function planCut(budget: ContextBudget): Cut | undefined {
 function cutTurns(budget: ContextBudget): Cut | undefined {
   const { state, threshold, ceiling } = budget;
   const { messages, sizes } = state.history;
-  // A cut may fall before any message but a result, which must stay with its call.
-  const places = messages.flatMap((message, index) => (index > 0 && message.role !== "toolResult" ? [index] : []));
+  // A result must stay with its call, and a request with files must stay whole until the model has seen it.
+  const end = state.hasUnseenFiles ? (state.request?.index ?? 0) : Infinity;
+  const places = messages.flatMap((message, index) =>
+    index > 0 && index <= end && message.role !== "toolResult" ? [index] : [],
+  );
   const last = places.pop();
   if (last === undefined) return undefined;
 

@@ -60,6 +60,8 @@ export class ThreadState {
   request?: ThreadState["userTexts"][number];
   /** Every attachment so far, with the index of its message. The index is 0 once that message has been removed. */
   attached: { attachment: Attachment; index: number }[] = [];
+  /** Whether the latest request has attachments, and no reply yet. */
+  hasUnseenFiles = false;
   todo: TodoItem[] = [];
   readonly skills = new Map<string, string>();
   /** The hash of each file as the agent last read or wrote it. */
@@ -126,7 +128,7 @@ export class ThreadState {
       this.history.truncate(index);
       this.attached = this.attached.filter((each) => each.index < index);
       this.userTexts = this.userTexts.filter((each) => each.index < index);
-      Object.assign(this, { request: undefined, outcome: DONE });
+      Object.assign(this, { request: undefined, hasUnseenFiles: false, outcome: DONE });
     } else this.applyClear();
   }
 
@@ -144,7 +146,13 @@ export class ThreadState {
     }
     this.history.push(buildUserMessage(text, attachments));
     this.rejections = createRejectionCounts();
-    Object.assign(this, { text: "", overflow: undefined, justCompacted: false, modelCalls: 0 });
+    Object.assign(this, {
+      text: "",
+      overflow: undefined,
+      justCompacted: false,
+      modelCalls: 0,
+      hasUnseenFiles: attachments.length > 0,
+    });
   }
 
   /** Puts the queued steering into the history. The turn goes on, also if the model had given its answer. */
@@ -172,6 +180,7 @@ export class ThreadState {
     this.replies++;
     this.turns++;
     this.justCompacted = false;
+    this.hasUnseenFiles = false;
     this.history.calibrate(reply.usage);
     this.text = this.partialText + text;
 

@@ -6,8 +6,6 @@ import type { ThreadState } from "../core/thread-state.js";
 import type { ToolEffect, ToolOutcome, ToolSpec } from "../core/tool.js";
 import type { JsonObject } from "../util/json.js";
 
-export type { CallSite };
-
 /** `error` is worded for the model. A `waiting` call has been sent to a person, who has not answered. */
 export type Authorization = { kind: "allow" } | { kind: "deny"; error: string } | { kind: "waiting" };
 

@@ -33,8 +33,8 @@ export async function compact(agent: Agent, thread: Thread, cut: Cut, options: C
     await thread.record({ type: "context.compacted", ...cut, ...built, tokensBefore: state.history.tokens, charge });
   }
 
-  // With `compaction: false` only the user can ask for a compaction, which then has a summary.
-  const isWindow = settings.compaction && settings.compaction.strategy === "window";
+  // Only a summary can keep what the user asks for. With `compaction: false`, every compaction is the user's own.
+  const isWindow = !focus && settings.compaction && settings.compaction.strategy === "window";
   if (isWindow || cut.keepFrom === 1) return record(state.summary);
 
   const cached = isSeparate ? undefined : continueForSummary(budget, cut.keepFrom, focus);

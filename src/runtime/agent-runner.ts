@@ -26,8 +26,6 @@ type Site = Pick<CallSite, "position" | "signal">;
 /** Runs the agents and workflows of one run, each on its own thread and within its limits. */
 export class AgentRunner {
   readonly #running = new Map<string, { thread: Thread; controller: AbortController }>();
-  /** For each step with `for_each`, the finished item whose servers are kept for the next. */
-  readonly #keptItems = new Map<string, string>();
 
   constructor(private readonly resources: RunResources) {}
 
@@ -87,23 +85,13 @@ export class AgentRunner {
   }
 
   #call(request: AgentRequest, caller: Caller, site: Site): Promise<SubAgentResult> {
-    const run = (): Promise<SubAgentResult> =>
-      this.#runSubAgent(request, caller, site).finally(() => this.#releaseServers(site.position));
+    // The next item will probably need the same servers as this one, so their step keeps them meanwhile.
+    const itemsStep = /^(.*)#\d+$/.exec(site.position)?.[1];
+    const release = (): Promise<void> => this.resources.servers.release(site.position, itemsStep);
+    const run = (): Promise<SubAgentResult> => this.#runSubAgent(request, caller, site).finally(release);
     // A step with a credential waits until no other agent holds the lock. It cannot wait for the agents above it, so
     // those do not hold the lock while they run, and take it for each command.
     return hasCredentialStep(request.definition) ? run() : this.resources.sandboxes.lock.runShared(run, site.signal);
-  }
-
-  /** An item that has not started will probably need the same servers, so they are kept until the next item has ended. */
-  async #releaseServers(position: string): Promise<void> {
-    const steps = this.#running.get(getThreadOf(position))?.thread.log.state.steps;
-    const { parent = "", item } = steps?.get(position)?.place ?? {};
-    const { items = [], itemRecords = [] } = (item && steps?.get(parent)) || {};
-    const ended = [this.#keptItems.get(parent) ?? []].flat();
-    this.#keptItems.delete(parent);
-    if (itemRecords.length < items.length) this.#keptItems.set(parent, position);
-    else ended.push(position);
-    await Promise.all(ended.map((thread) => this.resources.servers.release(thread)));
   }
 
   async #runSubAgent(request: AgentRequest, caller: Caller, { position, signal }: Site): Promise<SubAgentResult> {

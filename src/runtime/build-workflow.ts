@@ -29,6 +29,7 @@ export async function buildWorkflow(context: AgentContext<WorkflowDefinition>): 
     toolbox: createToolbox(context),
     getScriptEnv: (step) => buildScriptEnv(agent, step),
     runAgent,
+    releaseServers: (position) => resources.servers.release(position),
     sendAction: async (call, site) => (await import("./actions/action-step.js")).runActionStep(call, context, site),
     stepRunner: runtime.stepRunner,
     async obtainDecision(request, site, kind) {

@@ -4,6 +4,7 @@ import type { StepEnding, StepEntry, StepFailure, StepRecord } from "../core/ste
 import { evaluate, fillValue, holds } from "../expressions/evaluate.js";
 import { errorMessage } from "../util/errors.js";
 import { count, quote } from "../util/words.js";
+import { requireStorable } from "./result.js";
 import { buildScope, createFailure, findRecord, listInnerRuns, listTopRuns, type StepRun, type WorkflowState } from "./state.js";
 
 /** A move records an event or runs a step. A step gets a `run` move until it has ended, even while it is running. */
@@ -46,7 +47,7 @@ function readItems(list: string | unknown[], state: WorkflowState): unknown[] {
     throw new Error(`for_each needs a list, and was given ${quote(items)}.${hint}`);
   }
   if (items.length > MAX_ITEMS) throw new Error(`for_each takes up to ${MAX_ITEMS} items, and was given ${items.length}.`);
-  return items;
+  return requireStorable(items, "for_each");
 }
 
 function planStart(run: StepRun, { state, halt, isReacting = false }: Context): Move[] {

@@ -5,10 +5,10 @@ import { type JsonObject, mapStrings } from "../util/json.js";
 import { MB } from "../util/size-limits.js";
 import { buildScope, collectResults, type WorkflowState } from "./state.js";
 
-/** A result is written as one line of JSON, which must fit a string even if each character is escaped. */
-const MAX_RESULT_BYTES = 32 * MB;
+/** An event is written as one line of JSON, which must fit a string even if each character is escaped. */
+const MAX_STORED_BYTES = 32 * MB;
 
-type WorkflowResult = Pick<RunResult, "text" | "output">;
+export type WorkflowResult = Pick<RunResult, "text" | "output">;
 
 /** A step with `for_each` answers with its items' texts, one after the other, and the list of their outputs. */
 function readAnswer({ text, stdout, output = null, results }: JsonObject): WorkflowResult {
@@ -21,8 +21,8 @@ function readAnswer({ text, stdout, output = null, results }: JsonObject): Workf
   };
 }
 
-/** Returns the file's `result`, or else that of the last agent, script or action that ran. */
-function fillResult(template: unknown, state: WorkflowState): WorkflowResult {
+/** Returns the file's `result`, or else that of the last agent, script or action that ran. Throws if an expression fails. */
+export function fillResult(template: unknown, state: WorkflowState): WorkflowResult {
   if (template !== undefined && template !== null) {
     const value = fillValue(template, buildScope(state));
     return typeof value === "string" ? { text: value, output: null } : { text: "", output: value };
@@ -34,15 +34,14 @@ function fillResult(template: unknown, state: WorkflowState): WorkflowResult {
   return readAnswer(last ?? {});
 }
 
-/** Throws if an expression fails, or if the result is too large. */
-export function buildWorkflowResult(template: unknown, state: WorkflowState): WorkflowResult {
-  const result = fillResult(template, state);
+/** Returns the value, or throws if it is too large for an event. `key` is the key of the file that gives it. */
+export function requireStorable<Value>(value: Value, key: "result" | "for_each"): Value {
   let bytes = 0;
-  mapStrings(result, (text) => {
+  mapStrings(value, (text) => {
     bytes += Buffer.byteLength(text);
     return text;
   });
-  if (bytes <= MAX_RESULT_BYTES) return result;
-  const fix = "Set `result` to what you need, or let the steps write files. A resume then runs no finished step again.";
-  throw new Error(`It is larger than the limit of ${MAX_RESULT_BYTES / MB} MB.\n${fix}`);
+  if (bytes <= MAX_STORED_BYTES) return value;
+  const fix = `Set \`${key}\` to what you need, or let the steps write files. A resume then runs no finished step again.`;
+  throw new Error(`The value of \`${key}\` is larger than the limit of ${MAX_STORED_BYTES / MB} MB.\n${fix}`);
 }

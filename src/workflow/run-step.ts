@@ -30,6 +30,8 @@ export interface Workflow extends Pick<WorkflowState, "inputs" | "run"> {
   /** Returns the variables that depend on the file in which a script is written. */
   getScriptEnv(step: ScriptStep): Record<string, string>;
   runAgent(request: AgentRequest, site: CallSite): Promise<SubAgentResult>;
+  /** Ends the MCP servers that the step at this position has kept for its items. */
+  releaseServers(position: string): Promise<void>;
   sendAction(call: ActionCall, site: CallSite): Promise<StepAttempt>;
   /** Only the request of an approval step covers the run's file changes, and not that of a script which may run twice. */
   obtainDecision(request: NewRequest, site: CallSite, kind: Step["kind"]): Promise<Decision | "waiting">;

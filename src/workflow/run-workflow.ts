@@ -5,7 +5,7 @@ import { DONE, failed, getAbortOutcome, type Outcome, WAITING } from "../core/re
 import type { Thread } from "../core/thread.js";
 import { errorMessage } from "../util/errors.js";
 import { findFailure, nextSteps } from "./next-steps.js";
-import { buildWorkflowResult } from "./result.js";
+import { fillResult, requireStorable, type WorkflowResult } from "./result.js";
 import { labelStep, runStep, type Workflow } from "./run-step.js";
 import { listTopRuns, type WorkflowState } from "./state.js";
 
@@ -38,6 +38,7 @@ async function runSteps(workflow: Workflow, state: WorkflowState, thread: Thread
       const due = moves.find((move) => move.kind === "record");
       if (due) {
         await thread.record(due.entry);
+        if (due.entry.type === "step.ended") await workflow.releaseServers(due.entry.position);
         continue;
       }
       for (const move of moves) {
@@ -75,9 +76,9 @@ export async function runWorkflow(workflow: Workflow, thread: Thread, signal: Ab
   // A run that has failed waits for a person only if there are steps that react to the failure.
   if (isWaiting && (!failure || listSteps(steps).some(runsAfterFailure))) return WAITING;
   if (failure) return { status: "failed", error: failure.error };
-  let result: ReturnType<typeof buildWorkflowResult>;
+  let result: WorkflowResult;
   try {
-    result = buildWorkflowResult(template, state);
+    result = requireStorable(fillResult(template, state), "result");
   } catch (error) {
     return failed("step", `The workflow's result cannot be filled in. ${errorMessage(error)}`);
   }

@@ -174,6 +174,30 @@ test("the user's messages stay in order up to a tenth of the window, and so does
   expect([preface.includes("xxxx"), tokensBefore >= 6000 && tokensBefore < 8000]).toEqual([false, true]);
 });
 
+test("a file that the model has not seen yet stays, also if steering follows it", async () => {
+  const harness = new TestHarness(reading(2), { model: SMALL, tools: ["read"], compaction: { at: 0.7 } }, FILES);
+  const session = await harness.open();
+  await session.send("Read.");
+  harness.script = ({ isSummary }) => (isSummary ? "The notes." : "Seen.");
+  const attachments = [{ type: "text", name: "big.txt", text: "attached ".repeat(800) }];
+  await Promise.all([session.send("Look.", { attachments }), session.steer("Closely.")]);
+  await session.close();
+  expect(harness.ofType("context.compacted")).toHaveLength(1);
+  expect(harness.requests.at(-1).text).toMatch(/attached attached.*Closely/s);
+});
+
+test("what the user asks to keep gets a summary, also with the strategy window", async () => {
+  const harness = new TestHarness(reading(2), { tools: ["read"], compaction: { strategy: "window" } }, FILES);
+  const session = await harness.open();
+  await session.send("Read.");
+  await session.compact({ focus: "the words" });
+  await session.close();
+  expect([harness.requests.at(-1).last.includes("the words"), harness.ofType("context.compacted")[0].summary]).toEqual([
+    true,
+    "The notes.",
+  ]);
+});
+
 test("a number between a share and a useful count of tokens is refused", async () => {
   await expect(new TestHarness([], { compaction: { at: 80 } }).open()).rejects.toThrow("too large for a share");
 });

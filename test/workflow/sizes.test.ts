@@ -16,6 +16,18 @@ test("a result that is too large fails with its fix, and a resume needs no step 
   expect(await harness.resume()).toMatchObject({ status: "done", text: "built" });
 });
 
+test("a list of items that is too large for the journal fails its step", async () => {
+  const items = Array(34).fill("${{ steps.log.stdout }}");
+  const harness = new WorkflowHarness({
+    steps: [
+      { id: "log", run: "cat build.log" },
+      { for_each: items, run: "true" },
+    ],
+  });
+  harness.write(LOG);
+  expect((await harness.start()).error).toEqual({ kind: "step", message: expect.stringMatching(/32 MB.\nSet `for_each`/) });
+});
+
 test("once the outputs of a run are over 128 MB, later scripts keep only their end", () => {
   const record = { ending: { result: { stdout: "x".repeat(MB), stderr: "x".repeat(MB) } } };
   expect([63, 64].map((count) => findOutputLimit([{}, ...Array(count).fill(record)]))).toEqual([MB, 16 * 1024]);

@@ -122,9 +122,13 @@ export class McpServers {
     return { tools, warnings };
   }
 
-  /** Ends the servers that only the agent of this thread still needed. */
-  async release(thread: string): Promise<void> {
-    const unused = [...this.#running].filter(({ users }) => users.delete(thread) && !users.size);
+  /** Ends the servers that only this thread still needed. An `heir` takes them over instead, and gives up those that it had. */
+  async release(thread: string, heir?: string): Promise<void> {
+    for (const { users } of this.#running) {
+      if (heir) users.delete(heir);
+      if (users.delete(thread) && heir) users.add(heir);
+    }
+    const unused = [...this.#running].filter(({ users }) => !users.size);
     if (unused.length) await this.#end(unused);
   }
 

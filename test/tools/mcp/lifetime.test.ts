@@ -51,6 +51,17 @@ test("the servers of items with different inputs do not pile up", async () => {
   expect([pids.size, alive]).toEqual([4, [1, 2, 2, 2, 0]]);
 });
 
+test("the server of items ends with their step, also if that is cut short", async () => {
+  const { seen, script } = watchServers();
+  const each = { for_each: ["Look.", "", "Look."], agent: "./a.yaml", task: expression("item") };
+  const steps = [
+    { steps: [each], continue_on_error: true },
+    { agent: "./last.yaml", task: "Last." },
+  ];
+  await new WorkflowHarness({ steps }, { a: { mcp: { s: server() } }, last: {} }, script).start();
+  expect(seen.alive).toEqual([1, 0]);
+});
+
 test("the server of a sub-agent has ended when its caller goes on", async () => {
   const { seen, script } = watchServers();
   const top = ({ results }) =>
