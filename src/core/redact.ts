@@ -95,7 +95,14 @@ export class Redactor {
       if (item.type === "thinking" && invalidatesSignature(item.native, shown.native)) shown.native = undefined;
       return shown;
     };
-    return this.#pattern ? (visit(event) as T) : event;
+    return this.#holdsSecret(event) ? (visit(event) as T) : event;
+  }
+
+  /** Most events hold no secret, and then need no copy. */
+  #holdsSecret(value: unknown): boolean {
+    if (!this.#pattern) return false;
+    if (typeof value === "string") return value.search(this.#pattern) >= 0;
+    return typeof value === "object" && Object.values(value ?? {}).some((inner) => this.#holdsSecret(inner));
   }
 
   /** Redacts streamed text. An ending that might be the start of a secret is held back until the next piece arrives. */

@@ -82,8 +82,6 @@ export interface Connections {
   replaceModel?(route: Route, error: UserError): Model;
   /** Gives the tools of an agent, from those that its file declares. `isTop` is false for a sub-agent. */
   provideTools?(declared: Tool[], agent: AgentDefinition, isTop: boolean): Tool[];
-  /** This text goes into the prompt in place of the root's AGENTS.md. */
-  agentsMd?: string;
   /** These texts stand in for the AGENTS.md of folders, by their path from the root, which is ".". An empty text means none. */
   agentsMdByFolder?: ReadonlyMap<string, string>;
   /** Runs each agent, script and approval step of a workflow. */

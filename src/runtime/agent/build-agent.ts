@@ -30,7 +30,7 @@ export async function buildAgent(context: AgentContext<ModelAgent>): Promise<Bui
   const [sandboxWarnings, served, systemPrompt] = await Promise.all([
     runsCommands(agent.config) ? sandbox.start() : [],
     resources.servers.startFor(agent, inputs, sandbox, thread),
-    buildSystemPrompt(agent, inputs, sandbox.workspace, runtime.agentsMdByFolder?.get(".") ?? runtime.agentsMd),
+    buildSystemPrompt(agent, inputs, sandbox.workspace, runtime.agentsMdByFolder?.get(".")),
     models[0].warmUp(),
   ]);
 
