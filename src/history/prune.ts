@@ -10,7 +10,6 @@ import { errorReason, orUndefined } from "../util/errors.js";
 import { readFolderNames, tryLstat } from "../util/files.js";
 import { LockedError } from "../util/process-lock.js";
 import { removeCopy } from "../workspace/copier.js";
-import { removeRunFolder } from "../workspace/run-folder.js";
 
 /** Only names that odd gives count, since `ODD_HOME` may also be a folder of the user's. */
 const RUN_FOLDER = /^\d{8}-\d{9}-\w{6}$/;
@@ -86,7 +85,7 @@ export async function pruneRuns(store: RunStore, before: number, isDryRun: boole
 }
 
 async function removeRun(store: RunStore, id: string): Promise<void> {
-  removeRunFolder(store, id);
+  await removeCopy(store.runFolder(id));
   forgetRun(store, id);
   await fs.promises.unlink(store.journalPath(id));
 }
