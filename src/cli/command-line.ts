@@ -138,12 +138,8 @@ function findWordProblem(words: string[], { usage, examples }: CommandSpec): str
 function showOverview(specs: CommandSpec[], about: string): number {
   const width = Math.max(...specs.map(({ usage }) => usage.length));
   const formatRow = ({ usage, description }: CommandSpec): string => `  ${usage.padEnd(width)}  ${description}`;
-  const formatGroup = (title: string): string[] => [
-    "",
-    `${title}:`,
-    ...specs.filter(({ group }) => group === title).map(formatRow),
-  ];
-  const groups = unique(specs.map(({ group }) => group)).flatMap(formatGroup);
+  const listRows = (title: string): string[] => specs.filter(({ group }) => group === title).map(formatRow);
+  const groups = unique(specs.map(({ group }) => group)).flatMap((title) => ["", `${title}:`, ...listRows(title)]);
   const more = "`odd COMMAND --help` has the options and an example. `odd --version` prints the version.";
   stdout.lines([about, "", "Usage:", "  $ odd <command> [options]", ...groups, "", more]);
   return EXIT.done;

@@ -104,7 +104,6 @@ export class RunOutput {
 
 /** A program that asked for JSON gets its result even when the command line is wrong. */
 export function printUsageError({ args, message }: UsageError): void {
-  new RunOutput(orUndefined(() => args.choice("format", FORMATS))).printResult(
-    buildResult(newRunId(), failed("config", message)),
-  );
+  const output = new RunOutput(orUndefined(() => args.choice("format", FORMATS)));
+  output.printResult(buildResult(newRunId(), failed("config", message)));
 }

@@ -1,23 +1,18 @@
 // What `odd serve` and `odd ui` share.
 import path from "node:path";
 import { loadAgent } from "../config/load.js";
-import type { RunSettings } from "../core/events.js";
 import { JobQueue } from "../jobs/job-queue.js";
 import { JobRunner } from "../jobs/job-runner.js";
 import { resolveExisting } from "../journal/store.js";
-import type { RuntimeContext } from "../runtime/context.js";
+import type { ServiceOptions } from "../servers/api/run-service.js";
 import type { Arguments } from "./command-line.js";
 import { warnOnce as warn } from "./console.js";
 import { readUnattendedFlags } from "./run-flags.js";
 
-export interface Serving {
+export interface Serving extends ServiceOptions {
   runners: JobRunner[];
-  settings: RunSettings;
-  runtime: RuntimeContext;
-  queue: JobQueue;
   /** Whether a path is the file of one of the agents. */
   isServed(file: string): boolean;
-  warn(message: string): void;
 }
 
 /** Reads the agents that the command names. It rejects if a key, a variable or a root is missing, before anything is served. */

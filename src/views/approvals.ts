@@ -11,11 +11,10 @@ const MAX_SUMMARY_LENGTH = 100;
 /** Describes a request in one line, for a list of what was decided. */
 export function summarizeRequest(stored: ApprovalRequest): string {
   const request = classifyRequest(stored);
-  if (request.kind === "question") return shorten(oneLine(request.question), MAX_SUMMARY_LENGTH);
-  if (request.kind === "action") return `action ${oneLine(request.action)}`;
-  const text =
-    request.kind === "step" ? `step ${request.step}` : `${request.tool} ${describeSubject(request.tool, request.args)}`;
-  return shorten(oneLine(text), MAX_SUMMARY_LENGTH);
+  const fit = (text: string): string => shorten(oneLine(text), MAX_SUMMARY_LENGTH);
+  if (request.kind === "question") return fit(request.question);
+  if (request.kind === "call") return fit(`${request.tool} ${describeSubject(request.tool, request.args)}`);
+  return fit(request.kind === "step" ? `step ${request.step}` : `action ${request.action}`);
 }
 
 export function describeDecision({ approved, answer, by, reason, unattended }: Decision): string {

@@ -54,10 +54,8 @@ class Chat {
   #greet(): void {
     const { agent, root, isRecorded, id } = this.session;
     const facts = [...(agent.kind === "agent" ? [agent.models[0].label] : []), root].map(oneLine).join(" · ");
-    say(
-      `${paint.bold(oneLine(agent.name))} ${paint.dim(`· ${facts}`)}`,
-      paint.dim(`${isRecorded ? `Continuing run ${id}.` : "Say what to do."} /help lists the commands.`),
-    );
+    say(`${paint.bold(oneLine(agent.name))} ${paint.dim(`· ${facts}`)}`);
+    say(paint.dim(`${isRecorded ? `Continuing run ${id}.` : "Say what to do."} /help lists the commands.`));
     // The warnings are shown now, while the person can still decide not to begin.
     for (const message of agent.warnings) say(...plainText(`warning: ${message}`).split("\n").map(paint.yellow));
     this.view.shownWarnings = agent.warnings;

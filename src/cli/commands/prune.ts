@@ -19,11 +19,9 @@ export async function pruneCommand(args: Arguments): Promise<number> {
   const { removed, leftovers, kept, failed } = await pruneRuns(store, before, isDryRun);
   if (!isDryRun) removeAbandonedFolders(store.locksFolder);
   const copies = leftovers.length ? `, and ${count(leftovers.length, "folder")} of copies that no run needs` : "";
-  stdout.lines([
-    ...(isDryRun ? [...removed, ...leftovers].map(oneLine) : []),
-    ...kept.map(({ id, reason }) => `Kept ${oneLine(id)}: ${reason}.`),
-    `${isDryRun ? "Would remove" : "Removed"} ${count(removed.length, "run")}${copies}.`,
-  ]);
+  if (isDryRun) stdout.lines([...removed, ...leftovers].map(oneLine));
+  stdout.lines(kept.map(({ id, reason }) => `Kept ${oneLine(id)}: ${reason}.`));
+  stdout.lines([`${isDryRun ? "Would remove" : "Removed"} ${count(removed.length, "run")}${copies}.`]);
   stderr.lines(failed.map(({ id, reason }) => `error: Cannot remove run ${oneLine(id)}: ${oneLine(reason)}.`));
   return failed.length ? EXIT.failed : EXIT.done;
 }

@@ -10,6 +10,7 @@ import { EXIT, formatJson, stderr, stdout } from "../console.js";
 import { openHomes, readRunFilter } from "../history-flags.js";
 
 const MAX_SHOWN = 50;
+const COLUMNS = ["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK", "APPROVALS", "REASON"];
 
 /** Says why a run has failed, or what it waits for. */
 function describeReason({ status, error, waitingFor: [first, ...others] }: RunSummary): string {
@@ -24,15 +25,8 @@ function toCells({ run, rows }: RunEntry): string[] {
   const name = shorten(oneLine(agent ?? ""), 24);
   if (rows > 1) return [id, name, "batch", "", "", `${rows} runs for ${oneLine(path.basename(batch ?? ""))}; this is the newest`];
   const figures = [String(turns), cost === null ? "?" : formatCost(cost)];
-  return [
-    id,
-    name,
-    status,
-    ...figures,
-    shorten(oneLine(problem ?? task), 50),
-    summarizeDecisions(decisions),
-    describeReason(run),
-  ];
+  const remarks = [summarizeDecisions(decisions), describeReason(run)];
+  return [id, name, status, ...figures, shorten(oneLine(problem ?? task), 50), ...remarks];
 }
 
 /** Prints the list run by run, and waits for a slow reader, so that it is never held as a whole. */
@@ -56,17 +50,13 @@ export async function runsCommand(args: Arguments): Promise<number> {
   })();
   if (format === "json") return printJson(runs);
   const { entries, hasMore } = groupBatches(runs, MAX_SHOWN);
-  if (entries.length) {
-    const rows = entries.map(toCells);
-    const names = ["ID", "AGENT", "STATUS", "TURNS", "COST", "TASK", "APPROVALS", "REASON"];
-    const isShown = (column: number): boolean => column <= names.indexOf("TASK") || rows.some((cells) => cells[column]);
-    const [heading = "", ...lines] = table([names, ...rows].map((cells) => cells.filter((_, column) => isShown(column))));
-    stdout.lines([stdout.paint.dim(heading), ...lines]);
-    if (hasMore) stderr.lines([`These are the newest ${MAX_SHOWN}; --format json lists them all.`]);
-  } else {
-    const folders = oneLine(stores.map(({ runsFolder }) => runsFolder).join(" or "));
-    const isFiltered = Object.values(filter).some((value) => value !== undefined);
-    stderr.lines([isFiltered ? `No run in ${folders} matches.` : `There are no runs in ${folders} yet.`]);
-  }
+  const rows = entries.map(toCells);
+  const isShown = (column: number): boolean => column <= COLUMNS.indexOf("TASK") || rows.some((cells) => cells[column]);
+  const [heading = "", ...lines] = table([COLUMNS, ...rows].map((cells) => cells.filter((_, column) => isShown(column))));
+  const isFiltered = Object.values(filter).some((value) => value !== undefined);
+  const folders = oneLine(stores.map(({ runsFolder }) => runsFolder).join(" or "));
+  if (rows.length) stdout.lines([stdout.paint.dim(heading), ...lines]);
+  else stderr.lines([isFiltered ? `No run in ${folders} matches.` : `There are no runs in ${folders} yet.`]);
+  if (hasMore) stderr.lines([`These are the newest ${MAX_SHOWN}; --format json lists them all.`]);
   return EXIT.done;
 }

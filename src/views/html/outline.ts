@@ -41,6 +41,13 @@ export interface ThreadOutline {
   work?: Work;
 }
 
+/** Times the model call that the event ends. */
+function addDuration<Event extends JournalEvent>(event: Event, thread: ThreadOutline): Timed<Event> {
+  const { work } = thread;
+  thread.work = undefined;
+  return { ...event, durationMs: work && work.work !== "check" ? event.at - work.at : undefined };
+}
+
 /** Sorts a run's events, which interleave when sub-agents run in parallel, into threads, turns, calls and steps. */
 export class Outline {
   readonly main: ThreadOutline = { entries: [], turns: 0 };
@@ -62,20 +69,15 @@ export class Outline {
   }
 
   #add(event: JournalEvent, thread: ThreadOutline): void {
-    const { entries, work } = thread;
+    const { entries } = thread;
     if (event.type === "agent.started") thread.setup = event;
     else if (event.type === "work.started") {
       thread.work = { ...event };
       entries.push(thread.work);
-    } else if (
-      event.type === "model.replied" ||
-      event.type === "model.failed" ||
-      (event.type === "context.compacted" && event.summary)
-    ) {
-      const durationMs = work && work.work !== "check" ? event.at - work.at : undefined;
-      entries.push({ ...(event.type === "model.replied" ? this.#buildTurn(event, ++thread.turns) : event), durationMs });
-      thread.work = undefined;
-    } else if (event.type === "approval.requested") {
+    } else if (event.type === "model.replied") entries.push(addDuration(this.#buildTurn(event, ++thread.turns), thread));
+    else if (event.type === "model.failed") entries.push(addDuration(event, thread));
+    else if (event.type === "context.compacted" && event.summary) entries.push(addDuration(event, thread));
+    else if (event.type === "approval.requested") {
       const entry = { ...event };
       this.#approvals.set(event.request.id, entry);
       (this.steps.get(event.position)?.approvals ?? entries).push(entry);

@@ -128,8 +128,6 @@ export function buildReportParts(report: Report, status: string): ReportParts {
 export function renderReport(report: Report): string {
   const status = report.isRunning ? "running" : report.result.status;
   const { title, header, outcome, details, timeline } = buildReportParts(report, status);
-  return renderDocument(
-    title,
-    html`${header}<main>${outcome}${details}${renderSection("Timeline", renderTimeline(timeline))}</main>`,
-  );
+  const rows = renderSection("Timeline", renderTimeline(timeline));
+  return renderDocument(title, html`${header}<main>${outcome}${details}${rows}</main>`);
 }

@@ -47,13 +47,10 @@ export function joinWithDots(parts: Content[]): Content {
 export const renderAttachments = (attachments: Attachment[] = []): Markup[] =>
   attachments.map((file) => html`<p><small>Attached: ${describeAttachment(file)}</small></p>`);
 
-/** Each option is a value and its label, or a value that is its own label. */
-export function renderSelect(
-  name: string,
-  options: readonly (string | string[])[],
-  selected: string,
-  isRequired = false,
-): Markup {
+/** An option is a value and its label, or a value that is its own label. */
+export type Option = string | string[];
+
+export function renderSelect(name: string, options: Option[], selected: string, isRequired = false): Markup {
   const items = options.map((option) => {
     const [value, label = value] = [option].flat();
     return html`<option value="${value}"${value === selected && " selected"}>${label}</option>`;

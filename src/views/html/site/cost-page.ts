@@ -88,13 +88,12 @@ export function buildCostPage({ days, by, tagNames, costs }: CostView): SitePage
   const filters = html`<form class="filters"><label>Split by ${renderSelect("by", groupings, by)}</label>
     <label>Period ${renderSelect("days", periods, String(days.length))}</label><button>Show</button></form>`;
   const groups = sumGroups(costs);
-  const content = [
-    groups.some(({ total }) => total > 0) && renderPlot(groups, days),
-    groups.length
-      ? renderTable(groups, groupings.find(([key]) => key === by)?.[1] ?? by)
-      : renderEmpty("Nothing was spent.", "No run called a model in this period."),
-    groups.some(({ hasUnknown }) => hasUnknown) &&
-      html`<p class="dim">A model has no known price. <code>model.price</code> sets one.</p>`,
-  ];
-  return { title: "Cost", section: "Cost", parts: [html`<h1>Cost</h1>`, filters, ...content] };
+  const heading = groupings.find(([key]) => key === by)?.[1] ?? by;
+  const plot = groups.some(({ total }) => total > 0) && renderPlot(groups, days);
+  const table = groups.length
+    ? renderTable(groups, heading)
+    : renderEmpty("Nothing was spent.", "No run called a model in this period.");
+  const hint = html`<p class="dim">A model has no known price. <code>model.price</code> sets one.</p>`;
+  const parts = [html`<h1>Cost</h1>`, filters, plot, table, groups.some(({ hasUnknown }) => hasUnknown) && hint];
+  return { title: "Cost", section: "Cost", parts };
 }

@@ -2,7 +2,7 @@ import type { Approval } from "../../../core/approval.js";
 import { oneLine, shorten } from "../../../util/plain-text.js";
 import { formatCost, formatTime } from "../../format.js";
 import { type Content, html, type Markup } from "../markup.js";
-import { joinWithDots, renderSelect } from "../parts.js";
+import { joinWithDots, type Option, renderSelect } from "../parts.js";
 import { renderEmpty, type SitePage } from "./layout.js";
 import { type ListedRun, RUN_STATUSES } from "./listed-run.js";
 import { type CardSettings, renderRequestCard } from "./request-card.js";
@@ -25,11 +25,9 @@ export function buildInboxPage(waiting: WaitingRun[], next: string | null, setti
     const link = html`<a href="runs/${run.id}">${run.agent ?? run.id}${run.task && `: ${shorten(oneLine(run.task), 80)}`}</a>`;
     return open.map((approval) => renderRequestCard(run.id, approval, settings, joinWithDots([link, formatStart(run)])));
   });
-  const empty = renderEmpty(
-    "Nothing waits for you.",
-    html`Approvals and questions appear here. <a href="runs">See all runs</a>.`,
-  );
-  const parts = [html`<h1>Inbox</h1>`, ...cards, !cards.length && empty, renderOlderLink(new URLSearchParams(), next)];
+  const hint = html`Approvals and questions appear here. <a href="runs">See all runs</a>.`;
+  const content = cards.length ? cards : [renderEmpty("Nothing waits for you.", hint)];
+  const parts = [html`<h1>Inbox</h1>`, ...content, renderOlderLink(new URLSearchParams(), next)];
   return { title: cards.length ? `Inbox (${cards.length}${next ? "+" : ""})` : "Inbox", section: "Inbox", parts };
 }
 
@@ -43,7 +41,7 @@ function renderRow(run: ListedRun): Markup {
 }
 
 export function buildRunsPage(runs: ListedRun[], next: string | null, query: URLSearchParams, agents: string[]): SitePage {
-  const select = (label: string, name: string, options: (string | string[])[]): Markup =>
+  const select = (label: string, name: string, options: Option[]): Markup =>
     html`<label>${label} ${renderSelect(name, options, query.get(name) ?? "")}</label>`;
   const any = ["", "Any"];
   const filters = html`<form class="filters" id="filters">${select("Status", "status", [any, ...RUN_STATUSES])}
