@@ -20,12 +20,12 @@ import type { Protected } from "./files/protected.js";
 import { restoreLinks } from "./files/protected-links.js";
 import { listSome } from "./files/refusals.js";
 import { buildGitConfig, readGlobalIgnore } from "./git/user-settings.js";
-import { explainGuardedFile, explainMissingPath, explainNetwork } from "./hints.js";
+import { explainGuardedFile, explainMissingPath, explainNetwork, selectErrorText } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
 import { findProgram, foldersOnPath } from "./programs.js";
 import { isCoveredBy } from "./spec.js";
 import { SupervisorClient } from "./supervisor/client.js";
-import { READY, type Relay } from "./supervisor/protocol.js";
+import { type Exit, READY, type Relay } from "./supervisor/protocol.js";
 import { addToolHints } from "./tool-hints.js";
 
 /** Tries a write that must fail, prints that the sandbox has started, and becomes the supervisor. */
@@ -50,7 +50,7 @@ export class Confinement {
   readonly besideRoot?: BesideRoot;
   readonly #placeholders: Placeholders;
   /** The links that commands may not change, with their targets. */
-  readonly #links: Map<string, string | undefined>;
+  readonly #links = new Map<string, string | undefined>();
   readonly #globalIgnore: ReturnType<typeof readGlobalIgnore>;
   #protected: Protected;
   #proxy?: HostProxy;
@@ -74,11 +74,9 @@ export class Confinement {
     this.#protected = guards.protected.scan();
     guards.hidden.refresh();
     const links = [...guards.autoRun.accept().links, ...spec.protectedLinks, ...this.#protected.links, ...repository.links()];
-    this.#links = new Map(
-      links.filter((link) => isInsideAny(link, guards.listWritable())).map((link) => [link, tryReadLink(link)]),
-    );
+    for (const link of links) if (isInsideAny(link, guards.listWritable())) this.#links.set(link, tryReadLink(link));
     this.#writeHomeFile(".config/git/config", buildGitConfig(repository, paths.gitIgnore));
-    this.#globalIgnore = readGlobalIgnore(repository, env, untrusted);
+    this.#globalIgnore = readGlobalIgnore(repository, untrusted);
     if (besideRoot) this.besideRoot = new BesideRoot(spec.root, besideRoot);
     // Temporary files must not look like work that was written beside the root.
     const tmp = besideRoot === scratch.tmp ? ".odd" : "";
@@ -177,8 +175,9 @@ export class Confinement {
     return { socket: this.backend.paths.proxySocket, ports: this.backend.hasOwnLoopback ? unique(ports) : [] };
   }
 
-  /** Guesses why the sandbox may have stopped a command that printed this output. */
-  hints(output: string): string[] {
+  /** Guesses why the sandbox may have stopped a command. */
+  hints(script: string, exit: Exit): string[] {
+    const output = selectErrorText(script, exit);
     const failures = this.#proxy?.takeFailures() ?? [];
     const layout = this.#layout;
     if (failures.length || !output || !layout) return failures;
@@ -194,14 +193,15 @@ export class Confinement {
     return addToolHints(general, output, { spec, home, visible, masked, searchPath: foldersOnPath({ ...env, ...spec.env }) });
   }
 
-  /** Call it after each command. It returns what to tell the model. */
-  restoreLinks(): string[] {
-    return restoreLinks(this.#links).map((link) => `The link ${link} was put back: it leads to a protected file.`);
+  /** Puts back protected links and, if a `script` has run, looks beside the root. Returns what to tell the model. */
+  checkAfter(script?: string): string[] {
+    const restored = restoreLinks(this.#links).map((link) => `The link ${link} was put back: it leads to a protected file.`);
+    return [...restored, ...((script !== undefined && this.besideRoot?.check(script)) || [])];
   }
 
   /** Takes its placeholders out of the root, where another sandbox's git would commit them. Call it while no command runs. */
   releaseFiles(): void {
-    this.restoreLinks();
+    restoreLinks(this.#links);
     this.#placeholders.release();
   }
 

@@ -7,6 +7,7 @@ import type { Layout } from "./backends/layout.js";
 import type { FileGuards } from "./files/guards.js";
 import { whyAutoRun, whyHidden, whyProtected, whyRedacted } from "./files/refusals.js";
 import { anyOf } from "./files/secret-files.js";
+import type { Exit } from "./supervisor/protocol.js";
 
 const NO_NETWORK =
   /Could not resolve|failure in name resolution|Network is unreachable|Name or service not known|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i;
@@ -19,6 +20,18 @@ const SEATBELT_REFUSED = /Operation not permitted|EPERM/i;
 const GIT_CANNOT_READ = /unsupported file type|can only add regular|unable to index file|cannot hash/;
 const PACKAGES = /node_modules|site-packages|ERR_PNPM/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
+const SCANNED_LENGTH = 4000;
+/** These programs only show files, in which an error message is no sign that the sandbox has stopped anything. */
+const SHOWS_FILES = /^\s*(cat|cd|[ef]?grep|rg|head|tail|sed|nl|git (diff|grep|log|show))\b/;
+
+/** Returns the ends of the outputs in which to look for errors. A pipe hides the exit code, so standard output counts too. */
+export function selectErrorText(script: string, { code, stdout, stderr }: Exit): string {
+  const parts = script.replace(/'[^']*'|"[^"$`]*"/g, "").split(/[|;&\n]+/);
+  // A part that is left over from `2>&1` or a substitution is not such a program.
+  const onlyShowsFiles = !code && !/\$\(|`/.test(script) && parts.every((part) => !part.trim() || SHOWS_FILES.test(part));
+  const ends = (onlyShowsFiles ? [stderr] : [stderr, stdout]).map(({ head, tail }) => (tail || head).slice(-SCANNED_LENGTH));
+  return ends.join("\n").trim();
+}
 
 const selectLines = (output: string, pattern: RegExp): string =>
   output.replace(/^.*$/gm, (line) => (pattern.test(line) ? line : ""));

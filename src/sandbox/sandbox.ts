@@ -2,7 +2,7 @@ import path from "node:path";
 import type { Network } from "../net/hosts.js";
 import { PROXY_VARIABLES } from "../net/proxies.js";
 import { once } from "../util/async.js";
-import { type Environment, pickVariables } from "../util/environment.js";
+import { pickVariables } from "../util/environment.js";
 import { errorReason, isFullDisk, UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import { locateSupervisor } from "../util/own-files.js";
@@ -10,11 +10,9 @@ import { formatCommand } from "../util/plain-text.js";
 import { pickToolchainVariables } from "./backends/toolchains.js";
 import { IsolationUnavailable } from "./backends/unavailable.js";
 import { CERTIFICATE_VARIABLES } from "./certificates.js";
-import { type Command, type Finished, type ForegroundCommand, type Program, selectErrorText } from "./command.js";
+import type { Command, Finished, ForegroundCommand, Program } from "./command.js";
 import { Confinement } from "./confinement.js";
-import type { Activity } from "./files/activity.js";
-import type { OddFiles } from "./files/auto-run.js";
-import { FileGuards } from "./files/guards.js";
+import { FileGuards, type RunFiles } from "./files/guards.js";
 import { Workspace } from "./files/workspace.js";
 import type { GitSetting, Repository } from "./git/repository.js";
 import { cleanEnvironment, findProgram, trustedPath, UNATTENDED } from "./programs.js";
@@ -24,20 +22,14 @@ import { type Channel, type Listener, SupervisorClient } from "./supervisor/clie
 import { AWAIT_SCRIPT, type Exit, type Process } from "./supervisor/protocol.js";
 
 /** What a sandbox needs to know of the machine. */
-export interface Machine {
-  env: Environment;
+export interface Machine extends RunFiles {
   home: string;
   /** The folder in which processes record what they are using. */
   locksFolder: string;
   /** The certificates that the user's variables name, in PEM, for verifying the hosts that get credentials. */
   authorities?: string[];
-  /** When the run's calls were running. All sandboxes of a run share it. */
-  activity?: Activity;
-  oddFiles?: OddFiles;
   /** Tells the user of something that a command has done. */
   warn?(message: string): Promise<void>;
-  /** Gets the settings that may hold credentials, of each repository that is found inside the root. */
-  onGitSettings?(settings: GitSetting[]): void;
   /** Records in the journal which files are hidden, so that they stay hidden after a resume. */
   recordHidden?(files: { path: string; identity: string }[]): Promise<unknown>;
   /** Gets the end of a running command's output, unredacted, and `undefined` when the command has ended. */
@@ -85,10 +77,6 @@ export class Sandbox {
   ) {
     this.#guards = new FileGuards(spec, machine, caller ? caller.#guards : undefined);
     this.workspace = new Workspace(spec, this.#guards, machine.home);
-    const { hidden, repository } = this.#guards;
-    const visit = (folder: string, name: string): unknown =>
-      name === ".git" && folder !== spec.root && machine.onGitSettings?.(repository.listSensitiveSettings([folder]));
-    hidden.visitors.push({ visit });
   }
 
   /** Prepares for commands, and returns warnings. Rejects where isolation is required and does not work. */
@@ -113,8 +101,9 @@ export class Sandbox {
       this.#confinement = undefined;
       return [`Commands run without isolation, with all of your rights: ${error.reason}\n${error.fix}`];
     }
-    const [real, { paths }] = [this.#getScratch(), this.#confinement.backend];
-    this.workspace.scratch.folders = { tmp: [real.tmp, paths.tmp], output: [real.io, paths.io] };
+    const { tmp, io } = this.#getScratch();
+    const { paths } = this.#confinement.backend;
+    this.workspace.scratch.folders = { tmp: [tmp, paths.tmp], output: [io, paths.io] };
     this.workspace.scratch.variables = { TMPDIR: this.#confinement.env.TMPDIR, ODD_OUTPUT: paths.io };
     return this.#confinement.listWarnings();
   }
@@ -135,7 +124,8 @@ export class Sandbox {
   }
 
   async run(command: ForegroundCommand, signal: AbortSignal): Promise<Finished> {
-    const supervisor = await this.#ready(true, formatCommand(command.run));
+    const script = formatCommand(command.run);
+    const supervisor = await this.#ready(script);
     signal.throwIfAborted();
     const { stdin, timeoutMs, tailBytes } = command;
     const request = { ...this.#process(command, this.#toolchainEnv()), stdin, timeoutMs, tailBytes };
@@ -146,19 +136,18 @@ export class Sandbox {
     endActivity();
     this.#runningCommands--;
     this.#hasBackground = exit?.hasBackground ?? false;
-    const hints = this.#confinement?.restoreLinks() ?? [];
-    hints.push(...(this.#confinement?.besideRoot?.check(formatCommand(command.run)) ?? []));
+    const hints = this.#confinement?.checkAfter(script) ?? [];
     await this.#setAsideNewFiles();
     if (exit && signal.aborted && command.keepsOutputIfStopped) return { ...exit, hints, wasStopped: true };
     signal.throwIfAborted();
     if (!exit)
       throw new Error(`The sandbox ended under this command (${supervisor.stderrTail}), and all background processes with it.`);
-    return { ...exit, hints: [...hints, ...(this.#confinement?.hints(selectErrorText(command, exit)) ?? [])] };
+    return { ...exit, hints: [...hints, ...(this.#confinement?.hints(script, exit) ?? [])] };
   }
 
   /** Starts a command that runs until it exits or the sandbox ends. `log` names the file in `$ODD_OUTPUT` with its output. */
   async runInBackground(command: Command, onExit: (exit: Exit, log: string) => void): Promise<{ pid: number; log: string }> {
-    const supervisor = await this.#ready(true, formatCommand(command.run));
+    const supervisor = await this.#ready(formatCommand(command.run));
     const request = { ...this.#process(command, this.#toolchainEnv()), log: `background-${++this.#logs}.log` };
     this.#hasBackground = true;
     return { pid: await supervisor.runInBackground(request, (exit) => onExit(exit, request.log)), log: request.log };
@@ -170,8 +159,7 @@ export class Sandbox {
   }
 
   async open(command: Program, listener: Listener): Promise<Channel> {
-    await this.start();
-    const supervisor = await this.#ready(this.isIsolated);
+    const supervisor = await this.#ready();
     // The toolchain variables may name a folder in the root, whose code must not run outside the sandbox.
     const process = this.#process(command, this.isIsolated ? this.#toolchainEnv() : {});
     const onText = (text: string): void => {
@@ -195,12 +183,13 @@ export class Sandbox {
   /** Ends the supervisor, and deals with what the processes that it still had have left. */
   async #endSupervisor(): Promise<void> {
     await this.#supervisor?.close();
-    const mayHaveWritten = this.#hasBackground || this.#runningCommands > 0;
+    this.#notices.push(...(this.#confinement?.checkAfter(this.#isBusy ? "" : undefined) ?? []));
+    if (this.#isBusy) await this.#setAsideNewFiles();
     this.#hasBackground = false;
-    this.#confinement?.restoreLinks();
-    if (!mayHaveWritten) return;
-    this.#notices.push(...(this.#confinement?.besideRoot?.check("") ?? []));
-    await this.#setAsideNewFiles();
+  }
+
+  get #isBusy(): boolean {
+    return this.#hasBackground || this.#runningCommands > 0;
   }
 
   /** Ends all that runs in isolation. The next command starts the sandbox again, with the same /tmp and HOME. */
@@ -236,16 +225,17 @@ export class Sandbox {
     return { ...setting, argv: [bash, "--norc", "-c", AWAIT_SCRIPT, "bash"], script: run };
   }
 
-  async #ready(rescansFiles: boolean, command = ""): Promise<SupervisorClient> {
+  /** Returns a supervisor whose sandbox is up to date. A server has no `command`. */
+  async #ready(command?: string): Promise<SupervisorClient> {
     await this.start();
     return this.#enqueue(async () => {
-      const isBusy = this.#hasBackground || this.#runningCommands > 0;
+      const isBusy = this.#isBusy;
       if (isBusy) await this.#setAsideNewFiles();
-      if (rescansFiles) this.#guards.hidden.refresh();
+      if (command !== undefined || this.isIsolated) this.#guards.hidden.refresh();
       const unrecorded = this.machine.recordHidden ? this.#guards.hidden.listUnrecorded() : [];
       if (unrecorded.length) await this.machine.recordHidden?.(unrecorded);
       const isStale = this.#confinement?.isStale(isBusy);
-      const mustCopyPackages = !this.#runningCommands && this.#guards.storeLinks.isNeededBy(command);
+      const mustCopyPackages = !this.#runningCommands && this.#guards.storeLinks.isNeededBy(command ?? "");
       if (!this.#supervisor?.isAlive || isStale || mustCopyPackages) {
         await this.#endSupervisor();
         if (this.#supervisor?.wasUsed) this.#notices.push(RESTARTED);

@@ -112,6 +112,14 @@ describe.skipIf(!has.bubblewrap)("git's config", () => {
     expect((await call("read", { path: "local.ini" })).content).toMatch(/^(?!.*dummy).*abbrev/s);
   });
 
+  test("of a repository that a command makes neither uncovers an .npmrc nor chooses what is redacted", async () => {
+    const project = setUp({ ".npmrc": NPMRC });
+    const link = "git init -q a; ln -sf ../../.npmrc a/.git/config; git init -q b; git -C b config include.path ../../.npmrc";
+    const header = "git init -q c; git -C c config http.extraheader 'Token: ordinary-words-1'";
+    const results = await project.shell([`${link}; ${header}`, "cat .npmrc; echo ordinary-words-1"], { sandbox: ISOLATED });
+    expect(results[1].stdout).toBe(`${SHOWN}ordinary-words-1\n`);
+  });
+
   test("of a nested repository has its credentials redacted, also without isolation", async () => {
     const project = setUp({});
     project.sh(`git init -q nested; cd nested; ${ADD_CREDENTIALS}`, "root");

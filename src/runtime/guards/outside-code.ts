@@ -42,6 +42,11 @@ function readInterpreter(file: string): string[] {
   return /^#!\s*(\/\S+)/.exec(start.toString())?.slice(1) ?? [];
 }
 
+function findOnPath(program: string, PATH: string | undefined): string[] {
+  const folders = program && !program.includes("/") ? foldersOnPath({ PATH }) : [];
+  return folders.map((folder) => path.join(folder, program)).filter(isFile);
+}
+
 /** The commands of one run. Their files are listed before the agent's first step, and checked again when one starts. */
 export class OutsideCode {
   /** Every file that a command names must be protected. */
@@ -65,18 +70,18 @@ export class OutsideCode {
     const added =
       this.#listCode(command).find((file) => !this.#realPaths.has(file)) ??
       this.#listFiles(command).find((file) => this.#realPaths.has(file) && this.#realPaths.get(file) !== realPath(file));
-    if (added) {
-      const problem = `${command.label} was not started: ${added} appeared during the run, so the agent may have written it.`;
-      throw new UserError(problem, "Review that file, and run the agent again.");
-    }
+    const refuse = (problem: string, fix: string): Error => new UserError(`${command.label} was not started: ${problem}`, fix);
+    if (added)
+      throw refuse(
+        `${added} appeared during the run, so the agent may have written it.`,
+        "Review that file, and run the agent again.",
+      );
     const [program = ""] = splitWords(command);
-    const [skipped] = this.#findOnPath(program, command.env?.PATH ?? this.env.PATH);
+    const [skipped] = findOnPath(program, command.env?.PATH ?? this.env.PATH);
     if (skipped && !this.#findProgram(command).length) {
-      const problem =
-        `${command.label} was not started: ` +
-        `odd does not look for ${program} in ${path.dirname(skipped)}, which the agent can write.`;
+      const problem = `odd does not look for ${program} in ${path.dirname(skipped)}, which the agent can write.`;
       const isolate = command.canBeIsolated ? ", or set `isolated: true`" : "";
-      throw new UserError(problem, `Install it elsewhere, or give its path as the command${isolate}.`);
+      throw refuse(problem, `Install it elsewhere, or give its path as the command${isolate}.`);
     }
     return { ...command.env, PATH: this.#makePath(command) };
   }
@@ -85,19 +90,12 @@ export class OutsideCode {
     return trustedPath({ PATH: env?.PATH ?? this.env.PATH }, this.writable);
   }
 
-  #findOnPath(program: string, PATH: string | undefined): string[] {
-    if (!program || program.includes("/")) return [];
-    return foldersOnPath({ PATH })
-      .map((folder) => path.join(folder, program))
-      .filter(isFile);
-  }
-
   /** The program and its interpreter. One in a safe folder may be a link into the root, as after `npm link`. */
   #findProgram(command: OutsideCommand): string[] {
     const [program = ""] = splitWords(command);
     const [file] = program.includes("/")
       ? [path.resolve(command.cwd, program)].filter(isFile)
-      : this.#findOnPath(program, this.#makePath(command));
+      : findOnPath(program, this.#makePath(command));
     return file ? [file, ...readInterpreter(file)] : [];
   }
 
@@ -126,8 +124,7 @@ export class OutsideCode {
     const fix = "Keep such code outside what the agent can write.";
     if (code) return [`${label} runs ${code} outside the sandbox. That file is protected, but what it imports is not. ${fix}`];
     if (!readsFolder || !isInsideAny(realPath(cwd) ?? cwd, this.writable)) return [];
-    return [
-      `${label} runs outside the sandbox, and ${words[0]} may load code from ${cwd} or above, which the agent can write. ${fix}`,
-    ];
+    const problem = `${words[0]} may load code from ${cwd} or above, which the agent can write.`;
+    return [`${label} runs outside the sandbox, and ${problem} ${fix}`];
   }
 }

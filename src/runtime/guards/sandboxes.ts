@@ -52,11 +52,12 @@ function requireChosenRoot(top: AgentDefinition, settings: RunSettings, root: st
   );
 }
 
+const listSkillFolders = (agent: AgentDefinition): string[] => listSkills(agent).map((skill) => skill.folder);
+
 /** The files that say what the agent is, with the scripts that its hooks, checks and tools name in its folder. */
 function listDefinitionFiles(agent: AgentDefinition): string[] {
   const scripts = listNamedScripts(agent).filter((file) => tryStat(file)?.isFile());
-  const skills = listSkills(agent).map((skill) => skill.folder);
-  return [...agent.sources, ...(agent.policyFiles ?? []), ...skills, ...scripts, ...listScriptPackages(agent)];
+  return [...agent.sources, ...(agent.policyFiles ?? []), ...listSkillFolders(agent), ...scripts, ...listScriptPackages(agent)];
 }
 
 /** An agent that made one of these folders would replace its own base for the next run. */
@@ -75,14 +76,9 @@ export function listWritable(top: AgentDefinition, settings: RunSettings): strin
 }
 
 /** Where ODD_HOME is also the user's own folder, as the root or around an agent, only odd's folders in it can be hidden. */
-function listOwnFolders(
-  { folder, runsFolder, locksFolder, workspacesFolder, acceptedFolder }: MachineContext["store"],
-  top: AgentDefinition,
-  root: string,
-): string[] {
-  const real = realPath(folder) ?? folder;
-  const isShared = real === root || listAgentTree(top).some((agent) => isInside(getAgentFolder(agent), real));
-  return [...(isShared ? [workspacesFolder, acceptedFolder] : [real]), runsFolder, locksFolder];
+function listOwnFolders(store: MachineContext["store"], agents: AgentDefinition[], root: string): string[] {
+  const isShared = store.folder === root || agents.some((agent) => isInside(getAgentFolder(agent), store.folder));
+  return [...(isShared ? [store.workspacesFolder, store.acceptedFolder] : [store.folder]), store.runsFolder, store.locksFolder];
 }
 
 /** The real paths of the code that an MCP server sees. */
@@ -103,7 +99,7 @@ export class Sandboxes {
   /** A step with a credential runs alone. Other scripts and agents share this. */
   readonly lock = new ExclusiveLock();
   /** These are resolved before any command runs: by the time that a sub-agent starts, a link on the way may have been replaced. */
-  readonly #folders: Map<AgentDefinition, { skills: string[]; scripts: string[] }>;
+  readonly #folders = new Map<AgentDefinition, { skills: string[]; scripts: string[] }>();
   readonly #packageGuards: ProtectList[];
   readonly #bySpec = new Map<string, Sandbox>();
   readonly #shared: Pick<SandboxSpec, "root" | "copiedFrom" | "alwaysProtected" | "protectedLinks" | "alwaysHidden">;
@@ -122,22 +118,19 @@ export class Sandboxes {
     this.locksFolder = realPath(store.locksFolder) ?? store.locksFolder;
     // The certificates are read before any command runs, since their files may lie in the root.
     const authorities = Object.keys(top.config.sandbox.credentials).length ? readUserAuthorities(env) : undefined;
-    const ownFolders = unique(listAgentTree(top).map((agent) => resolveLinks(moveIntoCopy(getAgentFolder(agent), settings))));
+    const agents = listAgentTree(top);
+    const ownFolders = unique(agents.map((agent) => resolveLinks(moveIntoCopy(getAgentFolder(agent), settings))));
     const writable = listWritable(top, settings);
     const isReachable = (folder: string): boolean => writable.some((tree) => isInside(folder, tree) || isInside(tree, folder));
     const oddFiles = new AgentFolders(ownFolders.filter(isReachable), this.root);
     this.machine = { env, home, locksFolder: this.locksFolder, authorities, activity: this.activity, oddFiles };
     this.machine.onGitSettings = (found) => redactGitCredentials(found, prepared.redactor);
-    this.#folders = new Map(
-      listAgentTree(top).map((agent) => [
-        agent,
-        { skills: realPaths(listSkills(agent).map((skill) => skill.folder)), scripts: realPaths(this.#scriptFolders(agent)) },
-      ]),
-    );
+    for (const agent of agents)
+      this.#folders.set(agent, { skills: realPaths(listSkillFolders(agent)), scripts: realPaths(this.#scriptFolders(agent)) });
     const { read, write } = resolveDeclaredPaths(top, settings);
     this.#packageGuards = protectNearerPackages(top, [this.root, ...write]);
     const variablesFile = prepared.variables.file ? [prepared.variables.file] : [];
-    const defining = [...listAgentTree(top).flatMap(listDefinitionFiles), ...(settings.copy?.protect ?? []), ...outsideFiles];
+    const defining = [...agents.flatMap(listDefinitionFiles), ...(settings.copy?.protect ?? []), ...outsideFiles];
     const agentFolders = [...this.#folders.values()].flatMap(({ scripts, skills }) => [...scripts, ...skills]);
     const logins = listLoginFolders(runtime.env, [this.root, ...agentFolders, ...read, ...write]);
     const storeFolders = [store.writtenFolder, store.runsFolder, store.locksFolder];
@@ -146,7 +139,12 @@ export class Sandboxes {
       copiedFrom: settings.copy && realPaths(settings.copy.replaces)[0],
       alwaysProtected: realPaths(defining),
       protectedLinks: linksOnTheWay([...defining, ...storeFolders, ...logins, ...variablesFile]),
-      alwaysHidden: realPaths([...listOwnFolders(store, top, this.root), ...logins, ...variablesFile, ...(runtime.hidden ?? [])]),
+      alwaysHidden: realPaths([
+        ...listOwnFolders(store, agents, this.root),
+        ...logins,
+        ...variablesFile,
+        ...(runtime.hidden ?? []),
+      ]),
     };
   }
 
@@ -190,8 +188,10 @@ export class Sandboxes {
 
   #buildSpec(agent: AgentDefinition, caller?: SandboxSpec): SandboxSpec {
     const { sandbox } = agent.config;
+    const { policy, variables } = this.prepared;
     const { read, write, links } = resolveDeclaredPaths(agent, this.settings);
     if (!caller) this.#requirePaths(read, write);
+    const protect = [sandbox.protect, policy?.listAdded("protect", agent) ?? []].filter((patterns) => patterns.length);
     return {
       ...this.#shared,
       readOnly: sandbox.read_only,
@@ -200,17 +200,12 @@ export class Sandboxes {
       scripts: this.#folders.get(agent)?.scripts ?? [],
       links,
       hide: [caller ? sandbox.hide : [...sandbox.hide, ...(this.settings.copy?.hide ?? [])]],
-      hiddenByPolicy: this.prepared.policy?.listAdded("hide", agent),
-      protect: [
-        ...[sandbox.protect, this.prepared.policy?.listAdded("protect", agent) ?? []]
-          .filter((patterns) => patterns.length)
-          .map((patterns) => ({ patterns, trees: [this.root, ...read, ...write] })),
-        ...this.#packageGuards,
-      ],
+      hiddenByPolicy: policy?.listAdded("hide", agent),
+      protect: [...protect.map((patterns) => ({ patterns, trees: [this.root, ...read, ...write] })), ...this.#packageGuards],
       exceptions: [{ patterns: listExceptions(sandbox.protect), paths: locateWritePaths(agent, this.settings) }],
       network: sandbox.network,
       env: this.#resolveVariables(sandbox.env, caller),
-      credentials: resolveCredentials(agent.config, this.prepared.variables),
+      credentials: resolveCredentials(agent.config, variables),
       isolation: this.settings.isolation ?? sandbox.isolation,
     };
   }

@@ -3,6 +3,7 @@ import { UserError } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInsideAny } from "../../util/paths.js";
+import { listFoldersAbove } from "../files/file-system.js";
 import type { FileGuards } from "../files/guards.js";
 import { isAlwaysHidden, isCoveredBy, realPath, realPaths, shownPaths } from "../spec.js";
 
@@ -93,10 +94,4 @@ export function buildLayout(guards: FileGuards, fixed: FixedPaths): Layout {
     redacted: [...hidden.redacted].filter(([file]) => isShown(file) && !hidden.found.has(file)),
     tracked: hidden.tracked(),
   };
-}
-
-/** The folders above the files, as far as commands can write them. */
-export function listFoldersAbove(files: string[], writable: string[]): string[] {
-  const above = files.flatMap((file) => [...file.matchAll(/(?<=.)\//g)].map(({ index }) => file.slice(0, index)));
-  return unique(above).filter((folder) => isInsideAny(folder, writable));
 }

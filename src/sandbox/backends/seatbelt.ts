@@ -1,9 +1,10 @@
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
+import { listFoldersAbove } from "../files/file-system.js";
 import { isRegistrySettings, readWithoutCredentials } from "../files/secret-files.js";
 import { realPaths } from "../spec.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
-import { type Layout, listFoldersAbove } from "./layout.js";
+import type { Layout } from "./layout.js";
 import { findToolchains } from "./toolchains.js";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";

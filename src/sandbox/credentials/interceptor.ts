@@ -12,8 +12,7 @@ import { copyRequest } from "../network/forwarding.js";
 import type { Credential } from "../spec.js";
 import { createAuthority } from "./authority.js";
 import { insertCredentials, type Substitution } from "./headers.js";
-import { listForms } from "./mask.js";
-import { sendMasked } from "./response.js";
+import { listForms, sendMasked } from "./mask.js";
 import { setUpTrust } from "./trust.js";
 
 /** With a wildcard, a command can ask for any number of hosts. */

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { tryReadLink, tryStat } from "../../util/files.js";
+import { isInsideAny } from "../../util/paths.js";
 import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
 import { realPath } from "../spec.js";
 
@@ -41,4 +42,11 @@ export function removeFolder(folder: string): void {
   if (orUndefined(remove)) return;
   grantOwnerAccess(folder, "rwX");
   orUndefined(remove);
+}
+
+/** The folders above the files, as far as they lie in the trees. */
+export function listFoldersAbove(files: string[], trees: string[]): string[] {
+  const above = new Set(files.map((file) => path.dirname(file)));
+  for (const folder of above) above.add(path.dirname(folder));
+  return [...above].filter((folder) => folder !== "/" && isInsideAny(folder, trees));
 }

@@ -6,7 +6,7 @@ import { isInside, isInsideAny } from "../../util/paths.js";
 import type { Repository } from "../git/repository.js";
 import { isCoveredBy, realPath, realPaths, type SandboxSpec } from "../spec.js";
 import { Activity } from "./activity.js";
-import { fileIdentity } from "./file-system.js";
+import { fileIdentity, listFoldersAbove } from "./file-system.js";
 import { HideRules } from "./hide-rules.js";
 import { locatePlaceholder, PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import { isDependency, readWithoutCredentials } from "./secret-files.js";
@@ -61,13 +61,8 @@ export class HiddenFiles {
     const stats = tryStat(file);
     if (stats?.isDirectory() ? this.rules.hidesFolder(file) : this.rules.hidesFile(file)) return true;
     if (!this.#identities.size) return false;
-    const isKnown = (place: string): boolean => {
-      if (!isInsideAny(place, this.rules.trees) || !isCoveredBy(file, place, this.spec.root)) return false;
-      return (
-        this.#identities.has(fileIdentity(tryStat(place))) || (place !== path.dirname(place) && isKnown(path.dirname(place)))
-      );
-    };
-    return this.#identities.has(fileIdentity(stats)) || isKnown(path.dirname(file));
+    const folders = listFoldersAbove([file], this.rules.trees).filter((folder) => isCoveredBy(file, folder, this.spec.root));
+    return [stats, ...folders.map(tryStat)].some((each) => this.#identities.has(fileIdentity(each)));
   }
 
   /** Brings `found` up to date, looking only at what has changed. */
@@ -115,24 +110,19 @@ export class HiddenFiles {
 
   #scanAll(): void {
     const { rules, caller } = this;
-    const earlier = [...this.activity.hidden].filter(
-      ([, file]) => !rules.isShown(file) && !rules.isShown(path.join(file, "\u0001")),
-    );
+    // The added name lets a pattern for a folder match too.
+    const earlier = [...this.activity.hidden].filter(([, file]) => !rules.isShown(path.join(file, "\u0001")));
     this.#hiddenEarlier = new Set(earlier.map(([, file]) => file));
     for (const file of this.spec.alwaysHidden) if (isInsideAny(file, rules.trees)) this.#add(file);
     for (const tree of rules.trees) if (tryStat(tree)?.isFile() && rules.hidesFile(tree)) this.#add(tree);
     this.#scan([...rules.trees]);
     this.#isScanned = true;
     const moved = earlier.flatMap(([identity, file]) => (fileIdentity(tryStat(file)) === identity ? [] : identity));
-    for (const [identity, text] of caller ? caller.#redactedIdentities : []) {
-      this.#hasOtherNames ||= !this.#redactedIdentities.has(identity);
-      this.#redactedIdentities.set(identity, text);
-    }
-    for (const identity of [...moved, ...(caller ? caller.#identities : [])]) {
-      if (this.#identities.has(identity) || (moved.includes(identity) && this.#redactedIdentities.has(identity))) continue;
-      this.#hasOtherNames = true;
-      this.#identities.add(identity);
-    }
+    const known = this.#identities.size + this.#redactedIdentities.size;
+    for (const [identity, text] of caller ? caller.#redactedIdentities : []) this.#redactedIdentities.set(identity, text);
+    for (const identity of caller ? caller.#identities : []) this.#identities.add(identity);
+    for (const identity of moved) if (!this.#redactedIdentities.has(identity)) this.#identities.add(identity);
+    this.#hasOtherNames ||= this.#identities.size + this.#redactedIdentities.size > known;
   }
 
   /** Reads these folders, and those below them that are new. */
@@ -146,21 +136,21 @@ export class HiddenFiles {
       if (time !== undefined) this.#watched.set(folder, Date.now() - time < CLOCK_TICK_MS ? -1 : time);
       if (!entries) for (const set of [this.#known, this.#watched]) set.delete(folder);
 
+      const prefix = path.join(folder, path.sep);
       for (const entry of entries ?? []) {
         for (const visitor of this.visitors) visitor.visit(folder, entry.name);
         if (entry.name === ".git") this.#addGitConfig(this.repository.at(folder));
-        const isFolder = entry.isDirectory();
-        if (!isFolder && !entry.isSocket() && !this.rules.mayHide(folder, entry.name)) continue;
-        const child = path.join(folder, entry.name);
-        if (entry.isSocket()) {
-          if (!this.#isScanned) this.sockets.push(child);
-        } else if (!isFolder) {
-          if (this.rules.hidesFile(child)) this.#add(child);
-          else this.#addRedacted(child);
-        } else if (entry.name !== ".git" && !this.#known.has(child)) {
+        const child = prefix + entry.name;
+        if (entry.isDirectory()) {
+          if (entry.name === ".git" || this.#known.has(child)) continue;
           if (entry.name.endsWith(PLACEHOLDER_SUFFIX)) this.placeholders.add(locatePlaceholder(child));
           if (this.rules.hidesFolder(child)) this.#add(child);
           else queue.push(child);
+        } else if (entry.isSocket()) {
+          if (!this.#isScanned) this.sockets.push(child);
+        } else if (this.rules.mayHide(folder, entry.name)) {
+          if (this.rules.hidesFile(child)) this.#add(child);
+          else this.#addRedacted(child);
         }
       }
     }
@@ -170,33 +160,30 @@ export class HiddenFiles {
   #add(file: string): void {
     const real = realPath(file);
     const stats = real ? tryStat(real) : undefined;
-    if (
-      !real ||
-      !stats ||
-      this.found.has(real) ||
-      (real !== file && (stats.isDirectory() || !isInsideAny(real, this.rules.trees)))
-    )
-      return;
+    if (!real || !stats || this.found.has(real)) return;
+    if (real !== file && (stats.isDirectory() || !isInsideAny(real, this.rules.trees))) return;
     this.found.set(real, { identity: fileIdentity(stats), isFolder: stats.isDirectory() });
     this.#identities.add(fileIdentity(stats));
     this.#hasOtherNames ||= stats.isFile() && stats.nlink > 1;
   }
 
   #addGitConfig(repository: Repository): void {
-    const included = realPaths(repository.listIncludes());
-    for (const file of included) this.rules.gitIncludes.add(file);
-    for (const file of [...repository.listConfigFiles(), ...included]) this.#addRedacted(file);
+    for (const file of realPaths([...repository.listConfigFiles(), ...repository.listIncludes()])) {
+      this.rules.gitConfigs.add(file);
+      this.#addRedacted(file);
+    }
   }
 
   #addRedacted(file: string): void {
-    const identity = fileIdentity(tryStat(file));
-    const known = this.#redactedIdentities.get(identity);
-    const isGits = this.rules.gitIncludes.has(file) || undefined;
-    const text = known === undefined ? this.rules.showWithoutCredentials(file) : (readWithoutCredentials(file, isGits) ?? known);
-    const real = text === undefined ? undefined : realPath(file);
-    if (text === undefined || !real) return;
+    const real = realPath(file);
     // A mount would make a file appear that commands do not see at all.
-    if (!isInsideAny(real, [...this.rules.trees, this.repository.folders()?.common ?? this.spec.root])) return;
+    if (!real || !isInsideAny(real, [...this.rules.trees, this.repository.folders()?.common ?? this.spec.root])) return;
+    const identity = fileIdentity(tryStat(real));
+    const known = this.#redactedIdentities.get(identity);
+    // A known file is read by its real name, so that a link cannot make it pass for another kind of file.
+    const reread = (): string | undefined => readWithoutCredentials(real, this.rules.gitConfigs.has(real)) ?? known;
+    const text = known === undefined ? this.rules.showWithoutCredentials(file) : reread();
+    if (text === undefined) return;
     this.redacted.set(real, text);
     this.#redactedIdentities.set(identity, text);
   }

@@ -5,14 +5,7 @@ import { isInside, isInsideAny } from "../../util/paths.js";
 import { isAlwaysHidden, listExceptions, type SandboxSpec, shownPaths } from "../spec.js";
 import type { Activity } from "./activity.js";
 import { compilePatterns, findPatternName, PatternList } from "./patterns.js";
-import {
-  isDependency,
-  isGitConfig,
-  isRegistrySettings,
-  isWellKnownSecret,
-  mayBeSecret,
-  readWithoutCredentials,
-} from "./secret-files.js";
+import { isDependency, isRegistrySettings, isWellKnownSecret, mayBeSecret, readWithoutCredentials } from "./secret-files.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
 /** To open this many files is quicker than to start git. Beyond them, a scan opens only the files that git does not track. */
@@ -22,8 +15,8 @@ const FEW_FILES = 150;
 export class HideRules {
   /** The folders in which hidden files are looked for. */
   readonly trees: string[];
-  /** The files that git's config includes. They can have any name, so the scan adds them. */
-  readonly gitIncludes = new Set<string>();
+  /** The real paths of git's config files. With includes and links they can have any name, so the scan adds them. */
+  readonly gitConfigs = new Set<string>();
   readonly #lists: PatternList[];
   /** The `!` patterns of each list. Unlike in the list itself, one that names a folder covers the secret files in it. */
   readonly #shown: Ignore[];
@@ -70,13 +63,12 @@ export class HideRules {
 
   /** What an agent sees of an `.npmrc` or a similar file whose credentials are hidden. It is undefined for all other files. */
   showWithoutCredentials(file: string): string | undefined {
-    const isGits = isGitConfig(file) || this.gitIncludes.has(file);
-    const text = readWithoutCredentials(file, isGits);
+    const text = readWithoutCredentials(file, this.gitConfigs.has(file));
     if (text === undefined) return undefined;
+    if (isRegistrySettings(file)) return !isDependency(file, this.spec.root) && this.#isUsersSecret(file) ? text : undefined;
     // Commands also see the repository of a linked worktree, which lies outside the declared paths.
-    if (isGits && !isInsideAny(file, this.trees))
-      return this.isShown(path.join(this.spec.root, ".git/config")) ? undefined : text;
-    return (isGits || !isDependency(file, this.spec.root)) && this.#isUsersSecret(file) ? text : undefined;
+    const isSecret = isInsideAny(file, this.trees) ? this.#isUsersSecret(file) : !this.isShown(`${this.spec.root}/.git/config`);
+    return isSecret ? text : undefined;
   }
 
   /** Whether every list has a `!` pattern for the file. */

@@ -21,14 +21,3 @@ export function findNamesake(missing: string, isVisible: (file: string) => boole
   const found = guess === undefined ? undefined : path.join(folder, names[simple.indexOf(guess)] ?? "");
   return found && found !== missing && isVisible(found) ? found : undefined;
 }
-
-/** The only one of `files` that has the missing file's name, in another folder. */
-export function findElsewhere(
-  missing: string,
-  files: Iterable<string>,
-  isVisible: (file: string) => boolean,
-): string | undefined {
-  const ending = path.sep + path.basename(missing);
-  const [found, another] = [...files].filter((file) => file.endsWith(ending) && isVisible(file) && fs.existsSync(file));
-  return another ? undefined : found;
-}

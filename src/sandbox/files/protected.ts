@@ -4,7 +4,7 @@ import { orUndefined } from "../../util/errors.js";
 import { readFolder, tryStat } from "../../util/files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
 import { overlapsAny, type SandboxSpec, writablePaths } from "../spec.js";
-import { resolveLinks } from "./file-system.js";
+import { listFoldersAbove, resolveLinks } from "./file-system.js";
 import { PatternList } from "./patterns.js";
 import { PLACEHOLDER_SUFFIX, type Placeholder } from "./placeholders.js";
 import { linksOnTheWay } from "./protected-links.js";
@@ -85,9 +85,8 @@ export class ProtectedFiles {
 
   /** Judges a file, which need not exist, by the path that was written and by where that leads. */
   has(plain: string, real: string): boolean {
-    return (
-      this.#lists.some((list) => list.matchFile(plain) || list.matchFile(real)) || isInsideAny(real, this.#firstScan().paths)
-    );
+    const isNamed = this.#lists.some((list) => list.matchFile(plain) || list.matchFile(real));
+    return isNamed || isInsideAny(real, this.#firstScan().paths);
   }
 
   scan(): Protected {
@@ -99,7 +98,7 @@ export class ProtectedFiles {
     const named = [...found, ...found.flatMap(findLinksToFiles), ...literals.map(({ path: file }) => findObstacle(file) ?? file)];
     const paths = new Set(named.flatMap((file) => orUndefined(() => resolveLinks(file)) ?? []));
     const isCovered = (file: string): boolean =>
-      file !== path.dirname(file) && (paths.has(path.dirname(file)) || isCovered(path.dirname(file)));
+      listFoldersAbove([file], [path.parse(file).root]).some((folder) => paths.has(folder));
     const links = linksOnTheWay(named).filter((link) => !isCovered(link));
     return { paths: [...paths].filter((file) => !isCovered(file)), links, literals };
   }

@@ -78,11 +78,13 @@ export const isGitConfig = (file: string): boolean => GIT_CONFIG.test(file);
 export const isRegistrySettings = (file: string): boolean => /(^|[\\/])\.(npmrc|pypirc|yarnrc\.yml)$/i.test(file);
 
 /** The text of an `.npmrc`, git's config or a similar file without its credentials. It is undefined for any file that has none. */
-export function readWithoutCredentials(file: string, isGits = isGitConfig(file)): string | undefined {
+export function readWithoutCredentials(file: string, isIncludedByGit = false): string | undefined {
+  const isGits = !isRegistrySettings(file) && (isIncludedByGit || isGitConfig(file));
   if (!(isGits || isRegistrySettings(file)) || !tryStat(file)?.isFile()) return undefined;
   const text = readSettingsFile(file, 16 * MAX_KEY_BYTES);
   // A file that cannot be read may hold credentials, so it is shown empty. git would take an empty config for a real one.
   if (text === undefined) return isGits ? undefined : "";
-  const shown = isGits ? text.replace(GIT_CREDENTIAL, "") : text.replace(CREDENTIAL_LINE, "").replace(URL_LOGIN, "");
+  // A repository that a command has made can include any file, so both kinds of credentials are taken out of a config.
+  const shown = text.replace(isGits ? GIT_CREDENTIAL : URL_LOGIN, "").replace(CREDENTIAL_LINE, "");
   return shown === text ? undefined : shown;
 }

@@ -8,7 +8,7 @@ import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { readablePaths, redirect, type SandboxSpec, shownPaths, writablePaths } from "../spec.js";
 import { resolveLinks } from "./file-system.js";
 import type { FileGuards } from "./guards.js";
-import { findElsewhere, findNamesake } from "./namesake.js";
+import { findNamesake } from "./namesake.js";
 import { inFolder, verifyLocation } from "./pinned.js";
 import { PLACEHOLDER_SUFFIX } from "./placeholders.js";
 import { whyAutoRun, whyHidden, whyProtected, whyRedacted } from "./refusals.js";
@@ -95,8 +95,12 @@ export class Workspace {
   suggestNamesake(real: string): string {
     if (tryStat(real)) return "";
     const isVisible = (file: string): boolean => orUndefined(() => this.readable(file)) !== undefined;
-    const found = findNamesake(real, isVisible) ?? findElsewhere(real, this.guards.repository.trackedIn(this.root), isVisible);
-    if (!found) return "";
+    const similar = findNamesake(real, isVisible);
+    // Another folder is suggested only if no second one has a file of that name.
+    const hasSameName = (file: string): boolean =>
+      file.endsWith(path.sep + path.basename(real)) && isVisible(file) && !!tryStat(file);
+    const [found, another] = similar ? [similar] : [...this.guards.repository.trackedIn(this.root)].filter(hasSameName);
+    if (!found || another) return "";
     const unusual = /[^\S ]|\p{M}|\p{Cf}/u.exec(path.basename(found))?.[0].codePointAt(0);
     const note = unusual ? ` Its name has the character U+${unusual.toString(16).toUpperCase().padStart(4, "0")}.` : "";
     return ` Did you mean ${this.display(found)}?${note}`;

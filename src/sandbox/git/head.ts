@@ -1,18 +1,17 @@
 // Every run records its project and commit. This reads git's files, since starting git would slow every start.
 import path from "node:path";
-import { findTop, readLine, readPointer } from "./repository.js";
+import { findRepositoryRoot } from "../../util/files.js";
+import { escapeRegExp } from "../../util/wildcard.js";
+import { readLine, readPointer } from "./repository.js";
 
 const COMMIT = /^[0-9a-f]{40}([0-9a-f]{24})?$/;
 
 function readCommit(own: string, common: string): string | undefined {
   const head = readLine(path.join(own, "HEAD")) ?? "";
   const branch = /^ref: (refs\/\S+)$/.exec(head)?.[1];
-  const findPacked = (): string | undefined =>
-    readLine(path.join(common, "packed-refs"))
-      ?.split("\n")
-      .find((line) => line.endsWith(` ${branch}`))
-      ?.split(" ")[0];
-  const commit = branch ? (readLine(path.join(common, branch)) ?? findPacked()) : head;
+  const findPacked = (name: string): string | undefined =>
+    new RegExp(`^(\\w+) ${escapeRegExp(name)}$`, "m").exec(readLine(path.join(common, "packed-refs")) ?? "")?.[1];
+  const commit = branch ? (readLine(path.join(common, branch)) ?? findPacked(branch)) : head;
   return commit && COMMIT.test(commit) ? commit : undefined;
 }
 
@@ -25,7 +24,7 @@ function readRemote(common: string): string | undefined {
 }
 
 export function readProject(cwd: string): { project: string; commit?: string } {
-  const top = findTop(cwd);
+  const top = findRepositoryRoot(cwd);
   if (!top) return { project: cwd };
   const own = readPointer(path.join(top, ".git")) ?? path.join(top, ".git");
   const common = readPointer(path.join(own, "commondir")) ?? own;

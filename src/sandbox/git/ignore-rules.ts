@@ -1,8 +1,8 @@
 import path from "node:path";
 import ignore from "ignore";
-import type { Environment } from "../../util/environment.js";
+import { findRepositoryRoot } from "../../util/files.js";
 import { readSettingsFile } from "../files/file-system.js";
-import { findTop, type Repository } from "./repository.js";
+import type { Repository } from "./repository.js";
 import { readGlobalIgnore } from "./user-settings.js";
 
 const matches = (patterns: string, name: string): boolean =>
@@ -31,15 +31,15 @@ function moveRules(text: string, folders: string[]): string[] {
  * Returns the ignore rules that hold in a folder and are written outside it, as the text of one file in it. They come from the
  * user's global file, the repository's `info/exclude`, and the `.gitignore` files above the folder.
  */
-export function readOuterIgnoreRules(folder: string, known: Repository, env: Environment): string {
-  const top = findTop(folder);
+export function readOuterIgnoreRules(folder: string, known: Repository, _env?: unknown): string {
+  const top = findRepositoryRoot(folder);
   if (!top) return "";
   const repository = known.at(top);
   const folders = path.relative(top, folder).split(path.sep).filter(Boolean);
   const read = (file: string, depth: number): string[] => moveRules(readSettingsFile(file) ?? "", folders.slice(depth));
   const common = repository.folders()?.common;
   const rules = [
-    ...moveRules(readGlobalIgnore(repository, env, known.untrusted).patterns, folders),
+    ...moveRules(readGlobalIgnore(repository, known.untrusted).patterns, folders),
     ...(common ? read(path.join(common, "info/exclude"), 0) : []),
     ...folders.flatMap((_, depth) => read(path.join(top, ...folders.slice(0, depth), ".gitignore"), depth)),
   ].join("\n");

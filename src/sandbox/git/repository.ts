@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
-import { findRepositoryRoot as findTop, readFolder, tryStat } from "../../util/files.js";
+import { findRepositoryRoot, readFolder, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside } from "../../util/paths.js";
 import { readSettingsFile } from "../files/file-system.js";
@@ -48,20 +48,19 @@ function listSubmodules(folder: string): string[] {
   );
 }
 
-export { findTop };
+export const findTop = findRepositoryRoot;
 
 /** What odd needs to know of the repository in a root. */
 export class Repository {
   readonly #tracked = new Map<string, Set<string>>();
-  #settings?: GitSetting[];
-  #controls?: Placeholder[];
-  #hookFolders?: string[];
+  /** What has been derived from the config. */
+  #config: { settings?: GitSetting[]; controls?: Placeholder[]; hookFolders?: string[] } = {};
   readonly #others = new Map<string, { version?: number; repository: Repository }>();
   #index?: { version: string; files: Set<string> };
 
   constructor(
     private readonly root: string,
-    private readonly env: Environment,
+    readonly env: Environment,
     readonly untrusted: readonly string[],
   ) {}
 
@@ -84,30 +83,28 @@ export class Repository {
   /** The config that the user's git has in the root. Of two settings with one key, the later one wins. */
   settings(): GitSetting[] {
     if (!this.folders() && !this.#listGlobalConfigs().length) return [];
-    this.#settings ??= this.#listConfig(this.root, []);
-    return this.#settings;
+    this.#config.settings ??= this.#listConfig(this.root, []);
+    return this.#config.settings;
   }
 
   /** The settings that may hold credentials, of the repositories that `paths` lie in and of their submodules. */
   listSensitiveSettings(paths: readonly string[]): GitSetting[] {
-    const tops = unique(paths.flatMap((file) => findTop(file) ?? []));
+    const tops = unique(paths.flatMap((file) => findRepositoryRoot(file) ?? []));
     return tops
       .flatMap((top) => this.at(top).listConfigFiles())
       .filter((file) => MAY_HOLD_CREDENTIALS.test(readLine(file) ?? ""))
       .flatMap((file) => this.#listConfig(this.root, ["--file", file, "--includes"]));
   }
 
-  /** The keys in one config file. Git starts outside any repository, so that another, broken config cannot stop it. */
+  /** The keys in one config file. git starts outside any repository, so that another, broken config cannot stop it. */
   listConfigKeys(file: string): string[] {
     return this.#listConfig("/", ["--file", file]).map(({ key }) => key);
   }
 
   /** The config files of the repository, and of its submodules and worktrees. They need not exist. */
   listConfigFiles(): string[] {
-    const { repositories, worktrees } = this.#members();
-    return [...repositories, ...worktrees].flatMap((folder) =>
-      ["config", "config.worktree"].map((name) => path.join(folder, name)),
-    );
+    const folders = Object.values(this.#members()).flat();
+    return folders.flatMap((folder) => [path.join(folder, "config"), path.join(folder, "config.worktree")]);
   }
 
   /** The files that the config includes, whatever the condition. They need not exist. */
@@ -155,25 +152,22 @@ export class Repository {
   listHooks(): string[] {
     const { repositories } = this.#members();
     if (!repositories.length) return [];
-    this.#hookFolders ??= [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
-    const listLinks = (folder: string): string[] =>
-      readFolder(folder).flatMap((entry) =>
-        entry.isSymbolicLink() && HOOK_NAMES.includes(entry.name) ? [path.join(folder, entry.name)] : [],
-      );
-    return this.#hookFolders.flatMap((folder) => [folder, ...listLinks(folder)]);
+    this.#config.hookFolders ??= [...repositories.map((folder) => path.join(folder, "hooks")), ...this.#hooksPaths()];
+    return this.#config.hookFolders.flatMap((folder) => {
+      const links = readFolder(folder).filter((entry) => entry.isSymbolicLink() && HOOK_NAMES.includes(entry.name));
+      return [folder, ...links.map(({ name }) => path.join(folder, name))];
+    });
   }
 
   /** The config and pointer files through which a command could make the user's git run code later. */
   controls(): Placeholder[] {
-    this.#controls ??= this.#findControls();
-    return this.#controls;
+    this.#config.controls ??= this.#findControls();
+    return this.#config.controls;
   }
 
   /** The user may have changed the config, which says where hooks and further config are. */
   rereadConfig(): void {
-    this.#controls = undefined;
-    this.#hookFolders = undefined;
-    this.#settings = undefined;
+    this.#config = {};
   }
 
   /** The links on the way to git's config. */
@@ -194,7 +188,7 @@ export class Repository {
 
   /** Whether the nearest repository tracked the file when it was first asked. That may be one inside or around the root. */
   tracks(file: string): boolean {
-    const top = findTop(path.dirname(file));
+    const top = findRepositoryRoot(path.dirname(file));
     return top !== undefined && this.trackedIn(isInside(this.root, top) && isInside(file, this.root) ? this.root : top).has(file);
   }
 
@@ -220,10 +214,8 @@ export class Repository {
   readonly #members = once((): { repositories: string[]; worktrees: string[] } => {
     const common = this.folders()?.common;
     if (!common) return { repositories: [], worktrees: [] };
-    return {
-      repositories: [common, ...listSubmodules(path.join(common, "modules"))],
-      worktrees: subfolders(path.join(common, "worktrees")),
-    };
+    const submodules = listSubmodules(path.join(common, "modules"));
+    return { repositories: [common, ...submodules], worktrees: subfolders(path.join(common, "worktrees")) };
   });
 
   #findControls(): Placeholder[] {

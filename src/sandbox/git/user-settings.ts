@@ -1,6 +1,5 @@
 // What git in the sandbox gets of the user's settings.
 import path from "node:path";
-import type { Environment } from "../../util/environment.js";
 import { readSettingsFile } from "../files/file-system.js";
 import { isReplaceable } from "../programs.js";
 import type { GitSetting, Repository } from "./repository.js";
@@ -49,11 +48,8 @@ export function buildGitConfig(repository: Repository, ignoreFile: string): stri
 }
 
 /** The patterns of the user's global ignore file, or a warning if an agent could have chosen that file. */
-export function readGlobalIgnore(
-  repository: Repository,
-  env: Environment,
-  untrusted: readonly string[],
-): { patterns: string; warning?: string } {
+export function readGlobalIgnore(repository: Repository, untrusted: readonly string[]): { patterns: string; warning?: string } {
+  const { env } = repository;
   // A command can make a repository whose config names any file.
   const setting = repository.settings().findLast(({ key, file }) => key === "core.excludesfile" && !file?.includes("/.git/"));
   const usual = path.join(env.XDG_CONFIG_HOME || `${env.HOME}/.config`, "git/ignore");

@@ -14,7 +14,7 @@ const MAX_DRAINING_READS = 32;
 
 /** A pool of named pipes. Node's own "pipes" are sockets, on which `> /dev/stderr` fails. */
 export class Pipes {
-  readonly #free: string[] = [];
+  readonly free: string[] = [];
   readonly #saved: string[] = [];
   #made = 0;
   #savedEver = 0;
@@ -22,19 +22,15 @@ export class Pipes {
   constructor(private readonly folder: string) {}
 
   take(): string {
-    if (!this.#free.length) {
+    if (!this.free.length) {
       const names = Array.from({ length: PIPES_AT_A_TIME }, () => path.join(this.folder, `.pipe-${Date.now()}-${this.#made++}`));
       // Without isolation, a command that empties /tmp takes this folder with it.
       fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 });
       execFileSync("mkfifo", names, { stdio: "ignore", env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
-      this.#free.push(...names);
+      this.free.push(...names);
     }
-    const pipe = this.#free.pop() ?? "";
+    const pipe = this.free.pop() ?? "";
     return fs.existsSync(pipe) ? pipe : this.take();
-  }
-
-  giveBack(pipe: string): void {
-    this.#free.push(pipe);
   }
 
   /** Returns a new file for a long output. The oldest files are removed, so that no command can fill the disk this way. */
@@ -60,10 +56,11 @@ const drainBuffer = Buffer.allocUnsafe(64 * 1024);
 export class Capture {
   /** The command writes to this end. The caller closes it once the command has started. */
   readonly writeEnd: number;
+  readonly ends = new EndsCollector();
   onChunk?: (chunk: Buffer) => void;
   readonly #readEnd: number;
   readonly #socket: net.Socket;
-  #ends: EndsCollector | undefined = new EndsCollector();
+  #isFinished = false;
   #saved?: { name: string; fd: number };
 
   constructor(private readonly pipes: Pipes) {
@@ -72,11 +69,7 @@ export class Capture {
     this.writeEnd = fs.openSync(pipe, fs.constants.O_WRONLY);
     this.#socket = new net.Socket({ fd: this.#readEnd, readable: true, writable: false });
     this.#socket.on("data", (chunk) => this.#add(chunk));
-    this.#socket.on("error", () => {}).on("close", () => pipes.giveBack(pipe));
-  }
-
-  keepTail(bytes: number): void {
-    if (this.#ends) this.#ends.tailLimit = bytes;
+    this.#socket.on("error", () => {}).on("close", () => pipes.free.push(pipe));
   }
 
   /** Reads what is waiting. Says whether that was all: it is not while a process in the background holds the pipe. */
@@ -92,25 +85,24 @@ export class Capture {
 
   /** Later output is still read and then dropped, so that its writer does not block. */
   finish(): Output {
-    const ends = (this.#ends ?? new EndsCollector()).finish();
-    this.#ends = undefined;
+    this.#isFinished = true;
     if (this.#saved) fs.closeSync(this.#saved.fd);
-    return { ...ends, file: this.#saved?.name };
+    return { ...this.ends.finish(), file: this.#saved?.name };
   }
 
   #add(chunk: Buffer): void {
-    const ends = this.#ends;
-    if (!ends) return;
-    if (ends.bytes + chunk.length > SAVED_FROM_BYTES && ends.bytes < MAX_SAVED_FILE) orUndefined(() => this.#save(ends, chunk));
-    ends.add(chunk);
+    if (this.#isFinished) return;
+    if (this.ends.bytes + chunk.length > SAVED_FROM_BYTES && this.ends.bytes < MAX_SAVED_FILE)
+      orUndefined(() => this.#save(chunk));
+    this.ends.add(chunk);
     this.onChunk?.(chunk);
   }
 
-  #save(earlier: EndsCollector, chunk: Buffer): void {
-    if (earlier.bytes <= SAVED_FROM_BYTES) {
+  #save(chunk: Buffer): void {
+    if (this.ends.bytes <= SAVED_FROM_BYTES) {
       const file = this.pipes.newSavedFile();
       this.#saved = { name: path.basename(file), fd: fs.openSync(file, "w") };
-      fs.writeSync(this.#saved.fd, earlier.kept);
+      fs.writeSync(this.#saved.fd, this.ends.kept);
     }
     if (this.#saved) fs.writeSync(this.#saved.fd, chunk);
   }

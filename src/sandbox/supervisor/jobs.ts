@@ -26,13 +26,8 @@ const signalGroup = (pid: number, signal: NodeJS.Signals | 0): boolean => orUnde
 const listProcesses = (): number[] => readFolderNames("/proc").map(Number).filter(Boolean);
 
 function toExit(code: number | null, signal: NodeJS.Signals | null, rest: Partial<Exit>): Exit {
-  return {
-    code: code ?? 128 + (signal ? constants.signals[signal] : 0),
-    timedOut: false,
-    stdout: NO_OUTPUT,
-    stderr: NO_OUTPUT,
-    ...rest,
-  };
+  const empty = { timedOut: false, stdout: NO_OUTPUT, stderr: NO_OUTPUT };
+  return { ...empty, code: code ?? 128 + (signal ? constants.signals[signal] : 0), ...rest };
 }
 
 async function waitForGroup(pid: number, timeoutMs: number): Promise<void> {
@@ -117,17 +112,13 @@ export class Jobs {
     const drain = (): boolean => [stdout.drain(), stderr.drain()].every(Boolean);
 
     child.on("error", () => clearTimeout(timer));
-    return child.on("exit", (code, signal) => {
+    return child.on("exit", async (code, signal) => {
       clearTimeout(timer);
-      const finish = (): void => {
-        drain();
-        this.#finish(request.id, toExit(code, signal, { timedOut, stdout: stdout.finish(), stderr: stderr.finish() }));
-        orUndefined(() => this.#launcher.expectAnother(request));
-      };
-      const ending = this.#ending.get(request.id);
-      if (ending) void ending.then(finish);
-      else if (drain()) finish();
-      else setTimeout(finish, LATE_OUTPUT_MS);
+      if (this.#ending.has(request.id)) await this.#ending.get(request.id);
+      else if (!drain()) await sleep(LATE_OUTPUT_MS);
+      drain();
+      this.#finish(request.id, toExit(code, signal, { timedOut, stdout: stdout.finish(), stderr: stderr.finish() }));
+      orUndefined(() => this.#launcher.expectAnother(request));
     });
   }
 

@@ -33,7 +33,7 @@ export class Launcher {
 
   run(command: Run): Launched {
     const launched = this.#takeSpare(command) ?? this.#launch(command);
-    if (command.tailBytes) for (const output of [launched.stdout, launched.stderr]) output.keepTail(command.tailBytes);
+    if (command.tailBytes) for (const output of [launched.stdout, launched.stderr]) output.ends.tailLimit = command.tailBytes;
     return launched;
   }
 
