@@ -9,8 +9,11 @@ import {
   listSkills,
   sharesSandbox,
 } from "../../config/agent-config.js";
+import type { AgentPolicy, ReachedPaths } from "../../config/agent-policy.js";
 import { listNamedFolders, listNamedScripts, listScriptPackages } from "../../config/named-scripts.js";
+import type { Variables } from "../../config/variables.js";
 import type { RunSettings } from "../../core/events.js";
+import type { Redactor } from "../../core/redact.js";
 import { readUserAuthorities } from "../../sandbox/certificates.js";
 import { Activity } from "../../sandbox/files/activity.js";
 import { resolveLinks } from "../../sandbox/files/file-system.js";
@@ -25,7 +28,6 @@ import { tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside, relativePath } from "../../util/paths.js";
 import type { MachineContext } from "../context.js";
-import type { PreparedAgent } from "../prepare.js";
 import { AgentFolders } from "./agent-folders.js";
 import { resolveCredentials } from "./credentials.js";
 import { getWorkingRoot, listLoginFolders, locateWritePaths, moveIntoCopy, resolveDeclaredPaths } from "./declared-paths.js";
@@ -89,6 +91,9 @@ export interface ServerCode {
   implied: string[];
 }
 
+/** The part of a `PreparedAgent` that is needed here. */
+type Prepared = { variables: Variables; redactor: Redactor; policy?: AgentPolicy; requirePaths?(reached: ReachedPaths): void };
+
 /** The sandboxes of one run: one for each different spec. */
 export class Sandboxes {
   readonly root: string;
@@ -107,7 +112,7 @@ export class Sandboxes {
   constructor(
     top: AgentDefinition,
     private readonly settings: RunSettings,
-    private readonly prepared: Pick<PreparedAgent, "variables" | "policy" | "requirePaths" | "redactor">,
+    private readonly prepared: Prepared,
     private readonly runtime: MachineContext,
     /** The files that odd may run outside the sandbox. */
     outsideFiles: readonly string[] = [],

@@ -48,5 +48,5 @@ export function removeFolder(folder: string): void {
 export function listFoldersAbove(files: string[], trees: string[]): string[] {
   const above = new Set(files.map((file) => path.dirname(file)));
   for (const folder of above) above.add(path.dirname(folder));
-  return [...above].filter((folder) => folder !== "/" && isInsideAny(folder, trees));
+  return [...above].filter((folder) => folder !== "/" && isInsideAny(folder, trees)).sort();
 }

@@ -1,7 +1,7 @@
 // Recognizes well-known secret files, by their names or, where a name could also be a certificate's, by their content.
 
 import path from "node:path";
-import { tryStat } from "../../util/files.js";
+import { tryReadText, tryStat } from "../../util/files.js";
 import { relativePath } from "../../util/paths.js";
 import { readSettingsFile } from "./file-system.js";
 
@@ -24,7 +24,7 @@ const LOGIN_FOLDER = /\/(\.aws|\.kube|\.docker|\.cargo|\.azure|\.ssh|gh|gcloud)(
 /** Keys can have any name, so the content of these files decides. */
 const MAY_BE_KEY = /^[^.]+$|\.(pem|key|p8|pk8|priv|asc|crt|json|txt)$/i;
 const KEY_CONTENT = anyOf(
-  /(^|\n)\s*-----BEGIN [A-Z\d ]*PRIVATE KEY|(^|\n)\s*aws_secret_access_key\s*=/,
+  /(^|\n)[^\S\n]*-----BEGIN [A-Z\d ]*PRIVATE KEY|(^|\n)[^\S\n]*aws_secret_access_key\s*=/,
   /"private_key"\s*:\s*"-----BEGIN|"type"\s*:\s*"(service_account|authorized_user)"|"SecretAccessKey"\s*:\s*"/,
   /^\s*\{\s*"(installed|web)"\s*:\s*\{[^{}]*"client_secret"/,
 );
@@ -71,7 +71,7 @@ export function isWellKnownSecret(file: string): boolean {
   const stats = isNamed || MAY_BE_KEY.test(name) || file.includes("/.ssh/") ? tryStat(file) : undefined;
   if (!stats?.isFile()) return false;
   // In a copy of the root, an empty file without any permission stands for a secret.
-  return isNamed || (stats.mode & 0o777) === 0 || KEY_CONTENT.test(readSettingsFile(file, MAX_KEY_BYTES) ?? "");
+  return isNamed || (stats.mode & 0o777) === 0 || (stats.size <= MAX_KEY_BYTES && KEY_CONTENT.test(tryReadText(file) ?? ""));
 }
 
 export const isGitConfig = (file: string): boolean => GIT_CONFIG.test(file);

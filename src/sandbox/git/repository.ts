@@ -56,6 +56,7 @@ export class Repository {
   /** What has been derived from the config. */
   #config: { settings?: GitSetting[]; controls?: Placeholder[]; hookFolders?: string[] } = {};
   readonly #others = new Map<string, { version?: number; repository: Repository }>();
+  #nearest: { folder?: string; top?: string } = {};
   #index?: { version: string; files: Set<string> };
 
   constructor(
@@ -188,7 +189,10 @@ export class Repository {
 
   /** Whether the nearest repository tracked the file when it was first asked. That may be one inside or around the root. */
   tracks(file: string): boolean {
-    const top = findRepositoryRoot(path.dirname(file));
+    // A scan asks for the files of one folder in a row.
+    const folder = path.dirname(file);
+    if (this.#nearest.folder !== folder) this.#nearest = { folder, top: findRepositoryRoot(folder) };
+    const { top } = this.#nearest;
     return top !== undefined && this.trackedIn(isInside(this.root, top) && isInside(file, this.root) ? this.root : top).has(file);
   }
 

@@ -141,7 +141,7 @@ export class Jobs {
   /** The end of the log is read through the descriptor, since a command may have replaced the file. */
   #runInBackground(request: Start<"background">): ChildProcess {
     const fd = fs.openSync(path.join(this.io, request.log), "a+");
-    const child = this.#launcher.spawn(request, ["ignore", fd, fd]);
+    const child = this.#launcher.start(request, ["ignore", fd, fd]);
     if (child.pid) this.emit({ id: request.id, text: String(child.pid) });
     return child.on("exit", (code, signal) => {
       const tail = Buffer.alloc(WATCHED_BYTES);
@@ -152,7 +152,7 @@ export class Jobs {
   }
 
   #open(request: Start): ChildProcess {
-    const child = this.#launcher.spawn(request, ["pipe", "pipe", "pipe"]);
+    const child = this.#launcher.start(request, ["pipe", "pipe", "pipe"]);
     const stderr = new EndsCollector();
     child.stdin?.on("error", () => {});
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.emit({ id: request.id, text }));

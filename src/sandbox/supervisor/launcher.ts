@@ -37,7 +37,7 @@ export class Launcher {
     return launched;
   }
 
-  spawn({ argv: [program = "", ...args], script, cwd, env }: Process, streams: (number | "ignore" | "pipe")[]): ChildProcess {
+  start({ argv: [program = "", ...args], script, cwd, env }: Process, streams: (number | "ignore" | "pipe")[]): ChildProcess {
     const stdio = [...streams, script === undefined ? "ignore" : "pipe"] satisfies typeof streams;
     const child = spawn(program, args, { cwd, env: { ...env, ODD_OUTPUT: this.io }, stdio, detached: true });
     child.stdio[SCRIPT_FD]?.on("error", () => {});
@@ -65,7 +65,7 @@ export class Launcher {
     const stderr = new Capture(this.#pipes);
     const stdin = command.stdin === undefined ? "ignore" : this.#pipes.openInput(command.stdin);
     try {
-      return { child: this.spawn(command, [stdin, stdout.writeEnd, stderr.writeEnd]), stdout, stderr };
+      return { child: this.start(command, [stdin, stdout.writeEnd, stderr.writeEnd]), stdout, stderr };
     } finally {
       for (const fd of [stdin, stdout.writeEnd, stderr.writeEnd]) if (typeof fd === "number") fs.closeSync(fd);
     }
