@@ -16,11 +16,14 @@ function buildVertexHost(region: string): string {
   return region === "us" || region === "eu" ? `aiplatform.${region}.rep.googleapis.com` : `${region}-aiplatform.googleapis.com`;
 }
 
-/** One variable gives the resource's address for all of its models, so it may have the path of the other protocol. */
+/** One variable gives the resource's address for all of its models, so it may have any path that Azure's portal shows. */
 const completeAzureUrl = (base: string, api: Api): string =>
-  base.replace(/^(\w+:\/\/[^/]+)(\/openai(\/v1)?)?$/, api === "messages" ? "$1/anthropic" : "$1/openai/v1");
+  base.replace(
+    /^(\w+:\/\/[^/]+)(\/(openai|anthropic)(\/v1(\/messages|\/responses)?)?)?$/,
+    api === "messages" ? "$1/anthropic" : "$1/openai/v1",
+  );
 
-/** The address where neither the file nor a variable gives one. For Azure it is only a form, as each resource has its own. */
+/** Returns the address where neither the file nor a variable gives one. For Azure it is only a form, as each resource has its own. */
 export function buildDefaultUrl({ cloud, baseUrl }: Vendor, api: Api, { region = "REGION", id = "" }: CloudPlace): string {
   if (cloud === "vertex") return `https://${buildVertexHost(region)}/v1`;
   if (cloud !== "bedrock") return cloud ? completeAzureUrl(baseUrl, api) : baseUrl;

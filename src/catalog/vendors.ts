@@ -85,6 +85,7 @@ export function isOwnEndpoint(vendor: Vendor, baseUrl: string): boolean {
 }
 
 export function defaultApi(vendor: Vendor, baseUrl = vendor.baseUrl): Api {
+  if (vendor.cloud === "azure" && /[^/]\/anthropic(\/|$)/.test(baseUrl)) return "messages";
   return isOwnEndpoint(vendor, baseUrl) ? vendor.api : (vendor.apiElsewhere ?? vendor.api);
 }
 

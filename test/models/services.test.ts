@@ -137,12 +137,21 @@ describe("Claude", () => {
     expect(requests[0].headers["anthropic-version"] ?? requests[0].body.anthropic_version).toMatch(version);
   });
 
-  test.each(["", "/", "/openai/v1", "/anthropic"])("at Azure is under /anthropic if the address ends in %j", (path) => {
-    const { baseUrl } = resolveAddress(
-      { provider: "azure", api: "messages", baseUrl: `https://r.example${path}` },
-      () => undefined,
-    );
-    expect(baseUrl).toBe("https://r.example/anthropic");
+  test.each(["", "/", "/openai/v1", "/anthropic", "/anthropic/v1/messages"])(
+    "at Azure is under /anthropic if the address ends in %j",
+    (path) => {
+      const { baseUrl } = resolveAddress(
+        { provider: "azure", api: "messages", baseUrl: `https://r.example${path}` },
+        () => undefined,
+      );
+      expect(baseUrl).toBe("https://r.example/anthropic");
+    },
+  );
+
+  test("at Azure needs no api if the address names its path, and the same address serves the other models", () => {
+    const resolve = (api) => resolveAddress({ provider: "azure", api }, () => "https://r.example/anthropic/v1/messages");
+    expect(resolve(undefined)).toMatchObject({ api: "messages", baseUrl: "https://r.example/anthropic" });
+    expect(resolve("responses").baseUrl).toBe("https://r.example/openai/v1");
   });
 
   test("refuses temperature at each cloud", async () => {

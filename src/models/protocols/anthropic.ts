@@ -38,23 +38,16 @@ function encodeReply({ content, detached }: AssistantMessage): Turn["content"] {
 }
 
 /** Joins consecutive turns of one role, since the results of a reply's calls must share a message. */
-function joinTurns(turns: Turn[]): Turn[] {
+function joinTurns(turns: Turn[], isCached: boolean): Turn[] {
   const joined: Turn[] = [];
-  for (const turn of turns) {
-    const last = joined.at(-1);
-    if (last?.role === turn.role) joined[joined.length - 1] = { role: turn.role, content: [...last.content, ...turn.content] };
-    else joined.push(turn);
+  for (const { role, content } of turns) {
+    if (joined.at(-1)?.role === role) joined.at(-1)?.content.push(...content);
+    else joined.push({ role, content: [...content] });
   }
+  // The end of the previous request gets a cache breakpoint too, since many tool calls could put it out of range.
+  for (const { role, content } of isCached ? joined.slice(-3) : [])
+    if (role === "user") content.push({ ...content.pop(), ...CACHE } as Part);
   return joined;
-}
-
-/** Sets cache breakpoints at the end of this request and of the previous one, which many tool calls could put out of range. */
-function markForCache(turns: Turn[]): Turn[] {
-  return turns.map((turn, index) => {
-    const block = turn.content.at(-1);
-    if (turn.role !== "user" || index < turns.length - 3 || !block) return turn;
-    return { role: turn.role, content: turn.content.with(-1, { ...block, ...CACHE } as Anthropic.ContentBlockParam) };
-  });
 }
 
 /** Claude takes an effort from version 4.6 on, and a budget before that. */
@@ -105,14 +98,13 @@ export const messagesAdapter: Adapter<Params> = {
 
   body({ systemPrompt, tools }, items, endpoint, fields) {
     const cached = fields.use("cache_control");
-    const turns = joinTurns(items as Turn[]);
     const max_tokens = chooseMaxTokens(endpoint, fields);
     return {
       model: endpoint.id,
       max_tokens,
       system: systemPrompt ? [{ type: "text", text: systemPrompt, ...(cached && CACHE) }] : undefined,
       tools: tools?.map(({ parameters, ...tool }) => ({ ...tool, input_schema: parameters as Anthropic.Tool.InputSchema })),
-      messages: cached ? markForCache(turns) : turns,
+      messages: joinTurns(items as Turn[], cached),
       ...buildThinking(endpoint, max_tokens, fields),
       // Anthropic's own API has dropped `temperature`, but compatible servers still take it.
       ...(endpoint.temperature !== undefined && { temperature: endpoint.temperature }),

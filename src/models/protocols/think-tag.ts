@@ -10,10 +10,7 @@ type Content = AssistantMessage["content"];
 const LEADING_BLOCK = /^(\s*<think>)([\s\S]*?)(<\/think>\s*|$)/;
 const UNOPENED_BLOCK = /^()([\s\S]*?)(<\/think>\s*)/;
 
-/**
- * An answer may only mention the tag. That is assumed if it opens or quotes the tag, or if the reasoning came
- * separately.
- */
+/** An answer may only mention the tag. odd assumes that if it opens or quotes the tag, or if reasoning came separately. */
 function matchUnopenedBlock(text: string, content: Content): RegExpExecArray | null {
   const match = UNOPENED_BLOCK.exec(text);
   const [, , thought = ""] = match ?? [];
@@ -41,10 +38,7 @@ export function joinThinkTag(content: Content): Content {
   return content.toSpliced(at, 1, { type: "text", text: tag });
 }
 
-/**
- * Splits reasoning from text in deltas, where a tag may span several. A block without an opening tag is noticed too
- * late for this.
- */
+/** Splits reasoning from text in deltas, where a tag may span several. A block without an opening tag is noticed too late. */
 export function filterThinkTag(onDelta: (delta: Delta) => void): { push(delta: Delta): void; flush(): void } {
   let stage: "start" | "inside" | "after" | "text" = "start";
   let held = "";

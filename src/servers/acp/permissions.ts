@@ -8,27 +8,22 @@ export interface Editor {
   client: AgentContext;
   /** The name that the journal records for a decision. */
   user: string;
-  warn(message: string, sessionId: string): void;
+  showsNotices: boolean;
+  log(warning: string): void;
 }
-
-const REJECT: PermissionOption = { optionId: "reject_once", kind: "reject_once", name: "Reject" };
 
 /** A question has an option for each choice. A step has no rule, and so no "always". */
 function listOptions({ rules, prefixes = [] }: AskContext, choices: string[] | undefined): PermissionOption[] {
-  if (choices)
-    return [
-      ...choices.map((name, index) => ({ optionId: `choice_${index}`, kind: "allow_once" as const, name: visibleText(name) })),
-      REJECT,
-    ];
-  const offerAlways = (optionId: string, names: string[]): PermissionOption[] =>
-    names.length
-      ? [{ optionId, kind: "allow_always", name: `Always allow ${visibleText(joinWords(names, "and"))} in this session` }]
-      : [];
+  const offer = (optionId: string, kind: PermissionOption["kind"], name: string) => ({ optionId, kind, name: visibleText(name) });
+  const always = (optionId: string, names: string[]) =>
+    names.length ? [offer(optionId, "allow_always", `Always allow ${joinWords(names, "and")} in this session`)] : [];
+  const reject = offer("reject_once", "reject_once", "Reject");
+  if (choices) return [...choices.map((name, index) => offer(`choice_${index}`, "allow_once", name)), reject];
   return [
-    { optionId: "allow_once", kind: "allow_once", name: "Allow" },
-    ...offerAlways("allow_always", rules),
-    ...offerAlways("allow_prefix", prefixes),
-    REJECT,
+    offer("allow_once", "allow_once", "Allow"),
+    ...always("allow_always", rules),
+    ...always("allow_prefix", prefixes),
+    reject,
   ];
 }
 

@@ -1,17 +1,9 @@
-import {
-  type AgentRequestContext,
-  agent,
-  type InitializeResponse,
-  type NewSessionRequest,
-  PROTOCOL_VERSION,
-  RequestError,
-  type Stream,
-} from "@agentclientprotocol/sdk";
+import type { AgentRequestContext, InitializeResponse, NewSessionRequest, Stream } from "@agentclientprotocol/sdk";
+import { agent, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import { VERSION } from "../../generated/version.js";
 import { onAbort } from "../../util/async.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import { Conversation, INTERNAL_ERROR } from "./conversation.js";
-import type { Editor } from "./permissions.js";
 import { type AcpOptions, createNotFoundError } from "./sessions.js";
 
 const INVALID_PARAMS = -32602;
@@ -25,12 +17,6 @@ const INITIALIZED: InitializeResponse = {
   },
   authMethods: [],
 };
-
-/** Editors show an error's message, and the SDK would put only "Internal error" there. */
-function toRequestError(error: unknown): RequestError {
-  if (error instanceof RequestError) return error;
-  return new RequestError(error instanceof UserError ? INVALID_PARAMS : INTERNAL_ERROR, errorMessage(error));
-}
 
 /** One agent file as an agent of the Agent Client Protocol, for one editor. */
 export class AcpServer {
@@ -52,7 +38,9 @@ export class AcpServer {
         return INITIALIZED;
       })
       .onRequest("session/new", (context) => this.#handle(async () => ({ sessionId: await this.#open(context) })))
-      .onRequest("session/load", (context) => this.#handle(() => this.#load(context, context.params.sessionId)))
+      .onRequest("session/load", (context) =>
+        this.#handle(async () => void (await this.#open(context, context.params.sessionId))),
+      )
       .onRequest("session/prompt", ({ params, signal }) =>
         this.#handle(async () => ({ stopReason: await this.#find(params.sessionId).prompt(params.prompt, signal) })),
       )
@@ -68,35 +56,30 @@ export class AcpServer {
     await Promise.all(closing);
   }
 
+  /** Editors show an error's message, and the SDK would put only "Internal error" there. */
   #handle<T>(work: () => Promise<T>): Promise<T> {
     const request = work()
-      .catch((error: unknown) => Promise.reject(toRequestError(error)))
+      .catch((error: unknown) => {
+        const code = error instanceof UserError ? INVALID_PARAMS : INTERNAL_ERROR;
+        throw error instanceof RequestError ? error : new RequestError(code, errorMessage(error));
+      })
       .finally(() => this.#activeRequests.delete(request));
     this.#activeRequests.add(request);
     return request;
   }
 
+  /** With `sessionId`, it loads that session. */
   async #open({ params, client, signal }: AgentRequestContext<NewSessionRequest>, sessionId?: string): Promise<string> {
-    const warn: Editor["warn"] = (title, sessionId) => {
-      this.log(title);
-      const update = { sessionUpdate: "notice", severity: "warning", title } as const;
-      if (this.#showsNotices) client.notify("session/update", { sessionId, update }).catch(() => {});
-    };
-    const editor = { client, user: this.user, warn };
-    const conversation = await Conversation.open(this.options, { cwd: params.cwd, sessionId }, editor, signal);
-    this.#conversations.set(conversation.id, conversation);
-    if (params.mcpServers.length) this.log("The editor's MCP servers are not added. Declare them under mcp in the agent file.");
-    // This update must follow the response, from which the editor learns the session's id.
-    setImmediate(() => conversation.sendCommands());
-    return conversation.id;
-  }
-
-  async #load(context: AgentRequestContext<NewSessionRequest>, sessionId: string): Promise<void> {
-    const open = this.#conversations.get(sessionId);
+    const open = this.#conversations.get(sessionId ?? "")?.session;
     // Before its first message, a session has no journal and no history.
-    if (open && !open.isRecorded) return;
-    if (open) await this.#close(sessionId);
-    await this.#open(context, sessionId);
+    if (open && !open.isRecorded) return open.id;
+    if (open) await this.#close(open.id);
+    const editor = { client, user: this.user, log: this.log, showsNotices: this.#showsNotices };
+    const conversation = new Conversation(this.options, params.cwd, editor);
+    await conversation.open(sessionId, signal);
+    this.#conversations.set(conversation.session.id, conversation);
+    if (params.mcpServers.length) this.log("The editor's MCP servers are not added. Declare them under mcp in the agent file.");
+    return conversation.session.id;
   }
 
   async #close(sessionId: string): Promise<void> {

@@ -6,13 +6,9 @@ import { MAX_INPUT_BYTES, TooLargeError } from "../../util/size-limits.js";
 
 const TOO_LARGE_MESSAGE = `${new TooLargeError("The message", MAX_INPUT_BYTES).message}. Send fewer or smaller files with it.`;
 
-/** An error may quote the client's message, which may be nested too deeply to be written again. */
-function serialize(message: AnyMessage): string {
-  if (!("error" in message)) return JSON.stringify(message);
-  return (
-    orUndefined(() => JSON.stringify(message)) ?? JSON.stringify({ ...message, error: { ...message.error, data: undefined } })
-  );
-}
+/** An error's `data` may quote the client's message, which may be nested too deeply to be written again. */
+const serialize = (message: AnyMessage): string =>
+  orUndefined(() => JSON.stringify(message)) ?? JSON.stringify(message, (key, value) => (key === "data" ? undefined : value));
 
 /** The SDK's stream closes at a message that is too large, which would end every session. Here only that message fails. */
 export function createStdioStream(input: Readable, write: (text: string) => void): Stream {

@@ -8,7 +8,7 @@ import type { Access, ToolOutcome } from "../../core/tool.js";
 import { oneLine, plainText, shorten } from "../../util/plain-text.js";
 import { describeExit, describeSubject, formatResult, listNotes } from "../../views/calls.js";
 
-export type Call = Pick<ToolCall, "name" | "arguments">;
+type Call = Pick<ToolCall, "name" | "arguments">;
 /** What is known of a call or a step before it runs. */
 export type Heading = Omit<EditorCall, "toolCallId">;
 
@@ -62,21 +62,17 @@ export function describeStep({ step, kind, rounds, item }: StepPlace, label?: st
 export function toDiffContent(call: Call, diff: string | undefined, root: string): ToolCallContent[] {
   const [file] = listPaths(call, root);
   if (!diff || !file) return [];
-  return diff
-    .split(/(?:^|\n)@@ [^\n]* @@\n/)
-    .slice(1)
-    .map((hunk) => {
-      // A line without a mark says that a long diff was cut there.
-      const joinWithout = (mark: string): string =>
-        hunk
-          .split("\n")
-          .flatMap((line) => (line.startsWith(mark) ? [] : `${line.replace(/^[-+ ]/, "")}\n`))
-          .join("");
-      const oldText = joinWithout("+") || null;
-      const { content } = call.arguments;
-      const newText = oldText === null && typeof content === "string" ? content : joinWithout("-");
-      return { type: "diff", path: file, oldText, newText };
-    });
+  const [, ...hunks] = diff.split(/(?:^|\n)@@ [^\n]* @@\n/);
+  const { content } = call.arguments;
+  return hunks.map((hunk) => {
+    // A line without a mark says that a long diff was cut there.
+    const lines = `${hunk}\n`.split(/(?<=\n)/);
+    const joinWithout = (mark: string): string =>
+      lines.map((line) => (line[0] === mark ? "" : line.replace(/^[-+ ]/, ""))).join("");
+    const oldText = joinWithout("+") || null;
+    const newText = oldText === null && typeof content === "string" ? content : joinWithout("-");
+    return { type: "diff", path: file, oldText, newText };
+  });
 }
 
 export function toResultContent({ result, todo, images = [] }: ToolOutcome, diffs: ToolCallContent[] = []): ToolCallContent[] {

@@ -7,32 +7,15 @@ import { getText, totalTokens } from "../../core/messages.js";
 import type { Delta } from "../../core/model.js";
 import { apply, fold, getThread } from "../../core/state.js";
 import type { PendingCall } from "../../core/thread-state.js";
-import { hasFailed, type TodoItem } from "../../core/tool.js";
+import { hasFailed } from "../../core/tool.js";
 import { describeRequest, getShownDiff, listRequestLines, revealText } from "../../permissions/request-text.js";
 import { describeActionEnding } from "../../views/actions.js";
 import { describeAttachment } from "../../views/attachments.js";
-import {
-  describeCall,
-  describeStep,
-  fenceText,
-  type Heading,
-  toDiffContent,
-  toResultContent,
-  toTextContent,
-} from "./tool-calls.js";
+import type { Heading } from "./tool-calls.js";
+import { describeCall, describeStep, fenceText, toDiffContent, toResultContent, toTextContent } from "./tool-calls.js";
 
 const CHUNKS = { text: "agent_message_chunk", thinking: "agent_thought_chunk" } as const;
-
-function toPlan(todo: TodoItem[]): SessionUpdate {
-  return {
-    sessionUpdate: "plan",
-    entries: todo.map(({ text, status }) => ({
-      content: text,
-      priority: "medium",
-      status: status === "done" ? "completed" : status,
-    })),
-  };
-}
+const PLAN = { pending: "pending", in_progress: "in_progress", done: "completed" } as const;
 
 function toBlock(attachment: Attachment): ContentBlock {
   if (attachment.type === "image") return { type: "image", data: attachment.data, mimeType: attachment.mimeType };
@@ -83,9 +66,8 @@ export class EditorView {
   show(event: RunEvent): void {
     const isMain = event.thread === MAIN;
     if (event.type === "model.delta") {
-      if (!isMain) return;
-      this.#streamed.add(event.delta.type);
-      this.#sendChunk(event.delta);
+      if (isMain) this.#streamed.add(event.delta.type);
+      if (isMain) this.#sendChunk(event.delta);
       return;
     }
     // The fold forgets a call once its round has ended.
@@ -104,11 +86,9 @@ export class EditorView {
         if (isMain && this.#streamed.has("text")) this.say("(This reply broke off, and starts again.)\n\n");
         if (isMain) this.#streamed.clear();
         break;
-      case "tool.started": {
-        const pending = this.#findCall(event.thread, event.call.id);
-        if (pending) this.#update(pending.position, "in_progress");
+      case "tool.started":
+        this.#update(this.#findCall(event.thread, event.call.id)?.position ?? "", "in_progress");
         break;
-      }
       case "step.started":
         if (event.kind !== "steps") this.#announce(event.position, describeStep(event, event.label), "in_progress");
         break;
@@ -194,7 +174,8 @@ export class EditorView {
     if (!pending) return;
     const content = toResultContent(event, toDiffContent(pending.call, event.diff, this.root));
     this.#update(pending.position, hasFailed(event.result) ? "failed" : "completed", content);
-    if (event.todo && event.thread === MAIN) this.#send(toPlan(event.todo));
+    const entries = event.todo?.map(({ text, status }) => ({ content: text, priority: "medium" as const, status: PLAN[status] }));
+    if (entries && event.thread === MAIN) this.#send({ sessionUpdate: "plan", entries });
   }
 
   #findCall(thread: string, id: string): PendingCall | undefined {

@@ -1,21 +1,17 @@
 // An agent as the tool that a client sees.
-
-import { type AgentDefinition, isWorkflow } from "../../config/agent-config.js";
+import { isWorkflow } from "../../config/agent-config.js";
 import { listFileInputs } from "../../config/inputs.js";
-import type { JobRequest } from "../../jobs/job-runner.js";
+import type { ToolSpec } from "../../core/tool.js";
+import type { JobRequest, JobRunner } from "../../jobs/job-runner.js";
 import { UserError } from "../../util/errors.js";
-import { type JsonObject, mapValues, unique } from "../../util/json.js";
+import { type JsonObject, unique } from "../../util/json.js";
 
-export interface AgentTool {
-  agent: AgentDefinition;
-  name: string;
-  description: string;
-  parameters: JsonObject;
-}
+export type AgentTool = ToolSpec & { runner: JobRunner };
 
 const MAX_NAME = 64;
 
-function buildAgentTool(agent: AgentDefinition): AgentTool {
+function buildAgentTool(runner: JobRunner): AgentTool {
+  const { agent } = runner.options;
   const { name, description, task, inputs } = agent.config;
   const [fileInput] = listFileInputs(inputs);
   if (fileInput)
@@ -26,33 +22,31 @@ function buildAgentTool(agent: AgentDefinition): AgentTool {
   const about = task ? "What the agent is to do. Without it, the agent does its own task." : "What the agent is to do.";
   const required = Object.keys(inputs).filter((input) => inputs[input]?.default === undefined);
   return {
-    agent,
+    runner,
     name: name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME),
     description: description ?? `Runs the agent "${name}".`,
     parameters: {
       type: "object",
-      properties: { task: { type: "string", description: about }, ...mapValues(inputs, (input) => ({ ...input })) },
+      properties: { task: { type: "string", description: about }, ...inputs },
       required: unique([...(task || isWorkflow(agent) ? [] : ["task"]), ...required]),
       additionalProperties: false,
     },
   };
 }
 
-export function buildAgentTools(agents: AgentDefinition[]): AgentTool[] {
-  const tools = agents.map(buildAgentTool);
-  for (const { name, agent } of tools) {
-    const first = tools.find((other) => other.name === name)?.agent;
-    if (first && first !== agent)
-      throw new UserError(
-        `${first.file} and ${agent.file} would both be the tool "${name}".`,
-        "Give one of them another `name`.",
-      );
+export function buildAgentTools(runners: JobRunner[]): AgentTool[] {
+  const tools = runners.map(buildAgentTool);
+  for (const { name } of tools) {
+    const [first, second] = tools.filter((tool) => tool.name === name).map(({ runner }) => runner.options.agent.file);
+    if (second)
+      throw new UserError(`${first} and ${second} would both be the tool "${name}".`, "Give one of them another `name`.");
   }
   return tools;
 }
 
 /** An argument that is an input of the agent's own task does not replace that task. */
-export function readRequest({ agent: { config } }: AgentTool, args: JsonObject): JobRequest {
+export function readRequest({ runner }: AgentTool, args: JsonObject): JobRequest {
+  const { config } = runner.options.agent;
   const { task, ...others } = args;
   const isInput = Object.hasOwn(config.inputs, "task");
   const given = isInput && config.task ? "" : String(task ?? "");

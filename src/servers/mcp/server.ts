@@ -5,7 +5,7 @@ import type { RunEvent } from "../../core/events.js";
 import type { RunResult } from "../../core/result.js";
 import { VERSION } from "../../generated/version.js";
 import type { JobQueue } from "../../jobs/job-queue.js";
-import type { JobRequest, JobRunner } from "../../jobs/job-runner.js";
+import type { JobRunner } from "../../jobs/job-runner.js";
 import { findWrittenRoot } from "../../runtime/changes/agent-copier.js";
 import { createJournal, requireTask } from "../../runtime/start.js";
 import { onAbort } from "../../util/async.js";
@@ -25,8 +25,7 @@ function toCallResult(result: RunResult, hasOutput: boolean): CallToolResult {
   const _meta = { "odd/run": { id, status, turns, cost, usage, ...(actions?.length && { actions }) } };
   if (status === "waiting") {
     const command = result.waitingFor?.every(isQuestion) ? `odd answer ${id} TEXT` : `odd approve ${id}`;
-    const nextSteps = `\`odd show ${id}\` shows why, and \`${command}\` continues it.`;
-    const waiting = `The run ${id} is waiting for a person. ${nextSteps}`;
+    const waiting = `The run ${id} is waiting for a person. \`odd show ${id}\` shows why, and \`${command}\` continues it.`;
     return { isError: true, content: textBlock(waiting), _meta };
   }
   if (error) return { isError: true, content: textBlock(`The run did not finish (${status}): ${error.message}`), _meta };
@@ -59,36 +58,29 @@ function startProgress({ mcpReq }: ServerContext): { report(step: string): void;
 
 /** Agents as the tools of an MCP server. Each call is a run of its own, with a journal. */
 export class AgentService {
-  readonly #activeCalls = new Map<AbortController, Promise<unknown>>();
-  #isClosed = false;
-  readonly #runners: Map<AgentTool, JobRunner>;
+  readonly #tools: AgentTool[];
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #closing = new AbortController();
 
   /** Throws if an agent cannot be a tool. */
   constructor(
     runners: JobRunner[],
     private readonly queue: JobQueue,
   ) {
-    const tools = buildAgentTools(runners.map(({ options }) => options.agent));
-    this.#runners = new Map(tools.map((tool, index) => [tool, runners[index] as JobRunner]));
+    this.#tools = buildAgentTools(runners);
   }
 
   get toolNames(): string {
-    return [...this.#runners.keys()].map(({ name }) => name).join(", ");
+    return this.#tools.map(({ name }) => name).join(", ");
   }
 
   newServer(): McpServer {
     const server = new McpServer({ name: "odd", version: VERSION });
-    for (const [tool, runner] of this.#runners) {
+    for (const tool of this.#tools) {
       const inputSchema = fromJsonSchema<JsonObject>(tool.parameters);
       server.registerTool(tool.name, { description: tool.description, inputSchema }, (args, context) => {
-        const controller = new AbortController();
-        if (this.#isClosed) controller.abort();
-        const stopListening = onAbort(context.mcpReq.signal, () => controller.abort());
-        const call = this.#call(runner, readRequest(tool, args), context, controller.signal).finally(() => {
-          stopListening();
-          this.#activeCalls.delete(controller);
-        });
-        this.#activeCalls.set(controller, call);
+        const call = this.#call(tool, args, context).finally(() => this.#calls.delete(call));
+        this.#calls.add(call);
         return call;
       });
     }
@@ -97,13 +89,17 @@ export class AgentService {
 
   /** Interrupts the runs, and waits until their processes have ended and their journals are written. */
   async close(reason?: unknown): Promise<void> {
-    this.#isClosed = true;
-    for (const controller of this.#activeCalls.keys()) controller.abort(reason);
-    await Promise.all(this.#activeCalls.values());
+    this.#closing.abort(reason);
+    await Promise.all(this.#calls);
   }
 
-  async #call(runner: JobRunner, request: JobRequest, context: ServerContext, signal: AbortSignal): Promise<CallToolResult> {
-    const { prepared, options } = runner;
+  async #call(tool: AgentTool, args: JsonObject, context: ServerContext): Promise<CallToolResult> {
+    const { prepared, options } = tool.runner;
+    const request = readRequest(tool, args);
+    // The reason that a client gives for cancelling must not pass for a reason of odd's own.
+    const cancelled = new AbortController();
+    onAbort(context.mcpReq.signal, () => cancelled.abort());
+    const signal = AbortSignal.any([this.#closing.signal, cancelled.signal]);
     const progress = startProgress(context);
     const onEvent = (event: RunEvent): void => {
       const step = describeProgress(event);
@@ -112,12 +108,12 @@ export class AgentService {
     try {
       requireTask(prepared.top, request.task, 'Give one in the argument "task".');
       const work = (): Promise<RunResult> =>
-        runner.run({ ...request, journal: createJournal(options.runtime), budget: this.queue, onEvent }, signal);
+        tool.runner.run({ ...request, journal: createJournal(options.runtime), budget: this.queue, onEvent }, signal);
       const onQueued = (): void => progress.report("Waiting in the queue");
       const result = await this.queue.run(work, signal, { root: findWrittenRoot(prepared.top, options.settings), onQueued });
       return toCallResult(result, !isWorkflow(prepared.top) && prepared.top.config.output !== undefined);
     } catch (error) {
-      const reason = signal.aborted && this.#isClosed ? NOT_STARTED : errorMessage(error);
+      const reason = this.#closing.signal.aborted ? NOT_STARTED : errorMessage(error);
       return { isError: true, content: textBlock(prepared.redactor.text(reason)) };
     } finally {
       progress.stop();

@@ -15,11 +15,10 @@ export function createStdioTransport(input: Readable, output: Writable): Transpo
   const lines = new RpcLines(MAX_SERVED_CALL_BYTES, {
     onLine: (line) => void accepted.write(`${line}\n`),
     onTooLarge(id) {
-      const message = TOO_LARGE_MESSAGE;
-      transport.onerror?.(new Error(message));
-      if (id === undefined) return;
+      const error = { code: ProtocolErrorCode.InvalidRequest, message: TOO_LARGE_MESSAGE };
+      transport.onerror?.(new Error(error.message));
       // A client that has gone needs no answer.
-      transport.send({ jsonrpc: "2.0", id, error: { code: ProtocolErrorCode.InvalidRequest, message } }).catch(() => {});
+      if (id !== undefined) transport.send({ jsonrpc: "2.0", id, error }).catch(() => {});
     },
   });
   input.setEncoding("utf8").on("data", (text: string) => lines.push(text));

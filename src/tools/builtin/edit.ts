@@ -1,5 +1,4 @@
 import { isUtf8 } from "node:buffer";
-import type { FileHandle } from "node:fs/promises";
 import { REDACTED } from "../../core/redact.js";
 import { unique } from "../../util/json.js";
 import { MAX_FILE_BYTES, TooLargeError } from "../../util/size-limits.js";
@@ -90,18 +89,15 @@ function explainNoMatch(content: Buffer, { path, old_text, new_text }: Edit, { r
   return encoding + isThere + (near ?? "Read the file again, and copy it exactly.");
 }
 
-async function readWhole(file: FileHandle, path: string): Promise<Buffer> {
-  if ((await file.stat()).size > MAX_FILE_BYTES) throw new TooLargeError(path, MAX_FILE_BYTES);
-  return file.readFile();
-}
-
 /** Works out the new content, and writes nothing. */
 async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffer; replacements: number; diff?: string }> {
   const { path, old_text, new_text, all = false } = edit;
   const { workspace } = toolbox.sandbox;
   workspace.writable(path);
   const file = await workspace.open(path);
-  const before = await readWhole(file, path).finally(() => file.close());
+  const reading = file.stat().then(({ size }) => (size > MAX_FILE_BYTES ? undefined : file.readFile()));
+  const before = await reading.finally(() => file.close());
+  if (!before) throw new TooLargeError(path, MAX_FILE_BYTES);
   if (UTF_16_MARKS.includes(before.toString("hex", 0, 2)))
     throw new Error(`${path} is in UTF-16, which edit cannot change. Use a command that knows its encoding.`);
   const starts = findStarts(before, old_text);

@@ -3,6 +3,7 @@ import {
   type ClientOptions,
   type FetchLike,
   ProtocolError,
+  ProtocolErrorCode,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
@@ -13,15 +14,13 @@ import {
 } from "@modelcontextprotocol/client";
 import { VERSION } from "../../generated/version.js";
 import type { Program, Sandbox } from "../../sandbox/sandbox.js";
-import type { Exit } from "../../sandbox/supervisor/protocol.js";
-import { pause, unlessAborted } from "../../util/async.js";
+import { once, unlessAborted } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
 import { UserError } from "../../util/errors.js";
 import { proxiedFetch } from "./http.js";
-import { authorizeFetch } from "./oauth/authorized-fetch.js";
+import { authorizeFetch } from "./oauth/request.js";
 import type { TokenSource } from "./oauth/server.js";
-import { type OnTooLarge, tooLargeResponse } from "./too-large.js";
-import { ServerProcess } from "./transport.js";
+import { type OnTooLarge, ServerProcess, TOO_LARGE } from "./transport.js";
 
 const PING_TIMEOUT_MS = 1000;
 /** A server that has already refused `initialize` may not answer a method that it does not know. */
@@ -36,9 +35,14 @@ export interface HttpAddress {
   tokens?: TokenSource;
 }
 
-export type Address = { sandbox: Sandbox; command: Program } | HttpAddress;
+export interface ConnectionOptions {
+  name: string;
+  timeoutMs: number;
+  address: { sandbox: Sandbox; command: Program } | HttpAddress;
+}
 
 type Handshake = () => Promise<Client>;
+type Health = "alive" | "silent" | "gone";
 
 /** Says whether a handshake got an error that another revision or transport might not get. */
 const isRefusal = (error: unknown): boolean =>
@@ -57,65 +61,45 @@ export class McpConnection {
   hasOverflowed = false;
   /** Whether the server has answered 401 in the way that OAuth does. */
   asksForOAuth = false;
-  #process?: ServerProcess;
+  process?: ServerProcess;
   #transport?: Transport;
   /** This says why the last request got no token. The SSE transport keeps only the words of an error. */
   #authError?: UserError;
-  #probe?: Promise<"alive" | "silent" | "gone">;
-  #closing?: Promise<void>;
+  #probe?: Promise<Health>;
 
-  constructor(
-    private readonly name: string,
-    address: Address,
-    private readonly timeoutMs: number,
-  ) {
-    this.client = this.#connect(address);
-  }
-
-  /** Returns how the server's process ended, once it has. */
-  get exit(): Exit | undefined {
-    return this.#process?.exit;
+  constructor(private readonly options: ConnectionOptions) {
+    this.client = this.#connect();
   }
 
   /** Pings the server. One that refuses the ping has still answered. Revision 2026-07-28 has no ping. */
-  probe(): Promise<"alive" | "silent" | "gone"> {
-    this.#probe ??= this.client
-      .then<unknown>((client) => client[client.getProtocolEra() === "modern" ? "discover" : "ping"]({ timeout: PING_TIMEOUT_MS }))
-      .then(
-        () => "alive" as const,
-        (error: unknown) =>
-          error instanceof ProtocolError || error instanceof UserError ? "alive" : isTimeout(error) ? "silent" : "gone",
-      )
-      .finally(() => {
-        this.#probe = undefined;
-      });
-    return this.#probe;
+  probe(): Promise<Health> {
+    const ping = async (client: Client): Promise<Health> => {
+      await client[client.getProtocolEra() === "modern" ? "discover" : "ping"]({ timeout: PING_TIMEOUT_MS });
+      return "alive";
+    };
+    const judge = (error: unknown): Health => {
+      if (error instanceof ProtocolError || error instanceof UserError) return "alive";
+      return isTimeout(error) ? "silent" : "gone";
+    };
+    this.#probe ??= this.client.then(ping).catch(judge);
+    return this.#probe.finally(() => (this.#probe = undefined));
   }
 
-  close(): Promise<void> {
+  readonly close = once(async (): Promise<void> => {
     this.hasEnded = true;
-    this.#closing ??= this.#disconnect();
-    return this.#closing;
-  }
-
-  async #disconnect(): Promise<void> {
-    const transport = this.#transport;
-    if (transport instanceof StreamableHTTPClientTransport) {
-      const closed = new AbortController();
-      await Promise.race([transport.terminateSession().catch(() => {}), pause(PING_TIMEOUT_MS, closed.signal)]);
-      closed.abort();
-    }
-    await (this.#process ?? transport)?.close().catch(() => {});
-  }
+    if (this.#transport instanceof StreamableHTTPClientTransport)
+      await unlessAborted(this.#transport.terminateSession(), AbortSignal.timeout(PING_TIMEOUT_MS)).catch(() => {});
+    await (this.process ?? this.#transport)?.close().catch(() => {});
+  });
 
   /** The older handshake comes first: most servers know only that one, and some exit at any other first message. */
-  async #connect(address: Address): Promise<Client> {
-    const [first, ...others] = this.#listHandshakes(address);
+  async #connect(): Promise<Client> {
+    const [first, ...others] = this.#listHandshakes();
     try {
       return await first();
     } catch (error) {
       for (const handshake of isRefusal(error) ? others : []) {
-        if (this.hasEnded || this.exit || this.#authError) break;
+        if (this.hasEnded || this.process?.exit || this.#authError) break;
         const client = await handshake().catch(() => undefined);
         if (client) return client;
       }
@@ -123,14 +107,17 @@ export class McpConnection {
     }
   }
 
-  #listHandshakes(address: Address): [Handshake, ...Handshake[]] {
+  #listHandshakes(): [Handshake, ...Handshake[]] {
+    const { address } = this.options;
     const onTooLarge: OnTooLarge = (id) => {
-      if (id !== undefined) this.#transport?.onmessage?.(tooLargeResponse(id));
+      // An error takes the place of the dropped answer, so that its call fails at once and the other calls continue.
+      const error = { code: ProtocolErrorCode.InternalError, message: `${TOO_LARGE}; ask for less` };
+      if (id !== undefined) this.#transport?.onmessage?.({ jsonrpc: "2.0", id, error });
       else this.hasOverflowed = !(this.#transport instanceof StreamableHTTPClientTransport);
     };
     if ("command" in address) {
       const server = new ServerProcess(address.sandbox, address.command, onTooLarge);
-      this.#process = server;
+      this.process = server;
       return [() => this.#connectOver(server.createTransport()), () => this.#connectOver(server.createTransport(), MODERN)];
     }
     const options = { fetch: this.#createFetch(address, onTooLarge), requestInit: { headers: address.headers } };
@@ -142,7 +129,7 @@ export class McpConnection {
 
   #createFetch({ env, tokens }: HttpAddress, onTooLarge: OnTooLarge): FetchLike {
     const plain = proxiedFetch(env, onTooLarge);
-    const send = tokens ? authorizeFetch(plain, tokens, this.name) : plain;
+    const send = tokens ? authorizeFetch(plain, tokens, this.options.name) : plain;
     return async (url, init) => {
       try {
         const response = await send(url, init);
@@ -158,16 +145,13 @@ export class McpConnection {
   async #connectOver(transport: Transport, revision?: ClientOptions): Promise<Client> {
     const client = new Client({ name: "odd", version: VERSION }, revision);
     this.#transport = transport;
-    await unlessAborted(client.connect(transport, { timeout: this.timeoutMs }), AbortSignal.timeout(this.timeoutMs));
-    client.onclose = () => {
-      this.hasEnded = true;
+    const timeout = this.options.timeoutMs;
+    await unlessAborted(client.connect(transport, { timeout }), AbortSignal.timeout(timeout));
+    client.onclose = () => (this.hasEnded = true);
+    // Over HTTP nothing says that a server has died, and its calls would wait out their timeout. An SSE session is its stream.
+    client.onerror = async (error) => {
+      if (!this.process && !this.hasEnded && (error instanceof SseError || (await this.probe()) === "gone")) await this.close();
     };
-    if (!this.#process) client.onerror = (error) => void this.#closeIfGone(error);
     return client;
-  }
-
-  /** Over HTTP nothing says that a server has died, and its calls would wait out their timeout. An SSE session is its stream. */
-  async #closeIfGone(error: Error): Promise<void> {
-    if (!this.hasEnded && (error instanceof SseError || (await this.probe()) === "gone")) await this.close();
   }
 }

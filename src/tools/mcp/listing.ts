@@ -1,13 +1,5 @@
 // The SDK's own listing fails completely if one tool is invalid, so the pages are read here.
-
-import {
-  type Client,
-  isSpecType,
-  ProtocolError,
-  type RequestOptions,
-  type StandardSchemaV1,
-  type Tool,
-} from "@modelcontextprotocol/client";
+import { type Client, isSpecType, ProtocolError, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
 import { orUndefined } from "../../util/errors.js";
 import { isDeeperThan, isObject, type JsonObject, mapStrings } from "../../util/json.js";
 import { MAX_JSON_DEPTH, MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
@@ -15,9 +7,7 @@ import { MAX_JSON_DEPTH, MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util
 const MAX_PAGES = 1000;
 /** One tool of this size would fill the window of most models. */
 const MAX_TOOL_KB = 512;
-const PASSTHROUGH_SCHEMA: StandardSchemaV1<unknown, JsonObject> = {
-  "~standard": { version: 1, vendor: "odd", validate: (value) => ({ value: isObject(value) ? value : {} }) },
-};
+const ANY_RESULT = { "~standard": { version: 1, vendor: "odd", validate: (value: unknown) => ({ value }) } } as const;
 
 export interface Listing {
   tools: Tool[];
@@ -32,14 +22,8 @@ const withoutNulls = (value: unknown): JsonObject =>
 /** Keeps only what odd uses. With an `outputSchema`, the SDK would turn a call that has had its effect into an error. */
 function pickUsedFields(entry: unknown): JsonObject {
   const { name, title, description, inputSchema, annotations } = withoutNulls(entry);
-  const readOnlyHint = withoutNulls(annotations).readOnlyHint === true;
-  return {
-    name,
-    title,
-    description,
-    inputSchema: { type: "object", ...withoutNulls(inputSchema) },
-    annotations: { readOnlyHint },
-  };
+  const hints = { readOnlyHint: withoutNulls(annotations).readOnlyHint === true };
+  return { name, title, description, inputSchema: { type: "object", ...withoutNulls(inputSchema) }, annotations: hints };
 }
 
 function findProblem(tool: JsonObject): string | undefined {
@@ -54,7 +38,7 @@ export async function listTools(client: Client, options: RequestOptions): Promis
   let size = 0;
   for (const cursor of cursors) {
     if (cursors.size > MAX_PAGES) throw new Error("its list of tools has no end");
-    const request = client.request({ method: "tools/list", params: { cursor } }, PASSTHROUGH_SCHEMA, options);
+    const request = client.request({ method: "tools/list", params: { cursor } }, ANY_RESULT, options).then(withoutNulls);
     const page = await request.catch<JsonObject>((error) =>
       cursor === "" && error instanceof ProtocolError ? {} : Promise.reject(error),
     );
@@ -69,7 +53,7 @@ export async function listTools(client: Client, options: RequestOptions): Promis
       else listing.tools.push(mapStrings(tool, (text) => text.toWellFormed()) as Tool);
     }
     // An empty cursor is a cursor too. A server that means "no more" by it repeats or refuses it, which ends the list.
-    if (page.nextCursor !== null) cursors.add(page.nextCursor);
+    cursors.add(page.nextCursor);
   }
   return listing;
 }

@@ -6,18 +6,15 @@ import { formatDuration } from "../../util/duration.js";
 import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { takeHead, takeTail } from "../../util/truncate.js";
-import { type Address, isTimeout, McpConnection } from "./connection.js";
+import { type ConnectionOptions, isTimeout, McpConnection } from "./connection.js";
 import { type Listing, listTools } from "./listing.js";
-import { TOO_LARGE } from "./too-large.js";
+import { TOO_LARGE } from "./transport.js";
 
 const SHOWN_STDERR = 2000;
 const SHOWN_ERROR = 500;
 
-export interface McpServerOptions {
-  name: string;
-  timeoutMs: number;
+export interface McpServerOptions extends ConnectionOptions {
   redactor: Redactor;
-  address: Address;
   /** This tells the user what else to try if the server does not start. */
   startHint?: string;
 }
@@ -42,9 +39,7 @@ export class McpServer {
 
   async call(tool: Tool, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
     const connection = this.#getConnection();
-    const client = await unlessAborted(connection.client, signal).catch((error: unknown) =>
-      this.#failToStart(connection, error, signal),
-    );
+    const client = await unlessAborted(connection.client, signal).catch((error) => this.#failToStart(connection, error, signal));
     try {
       // Without a listener the SDK asks for no progress, and progress could not extend the timeout.
       const callOptions = { signal, timeout: this.options.timeoutMs, resetTimeoutOnProgress: true, onprogress: () => {} };
@@ -64,12 +59,11 @@ export class McpServer {
   async close(): Promise<void> {
     const { address } = this.options;
     await this.#connection?.close();
-    if ("url" in address) await address.tokens?.finishRefresh?.();
+    if ("url" in address) await address.tokens?.refreshing?.catch(() => {});
   }
 
   #getConnection(): McpConnection {
-    if (!this.#connection || this.#connection.hasEnded)
-      this.#connection = new McpConnection(this.options.name, this.options.address, this.options.timeoutMs);
+    if (!this.#connection || this.#connection.hasEnded) this.#connection = new McpConnection(this.options);
     return this.#connection;
   }
 
@@ -80,11 +74,11 @@ export class McpServer {
     return redactor.text(json) === json ? data : json;
   }
 
-  #describe({ exit, hasOverflowed }: McpConnection, error: unknown): string {
+  #describe({ process, hasOverflowed }: McpConnection, error: unknown): string {
     const { name, timeoutMs, redactor } = this.options;
     if (hasOverflowed) return TOO_LARGE;
     if (isTimeout(error)) return `it gave no answer in ${formatDuration(timeoutMs)} (mcp.${name}.timeout)`;
-    if (exit) return `it exited with ${exit.code}`;
+    if (process?.exit) return `it exited with ${process.exit.code}`;
     const details = takeHead(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();
     return error instanceof SdkHttpError ? `it answered ${error.status} (${details})` : details;
   }
@@ -101,7 +95,7 @@ export class McpServer {
     const cause = `The MCP server "${name}" did not start: ${this.#describe(connection, error)}.`;
     await connection.close();
     if (error instanceof UserError) throw error;
-    const { head = "", tail = "" } = connection.exit?.stderr ?? {};
+    const { head = "", tail = "" } = connection.process?.exit?.stderr ?? {};
     const details = takeTail(redactor.text(tail || head), SHOWN_STDERR).trim();
     const fix = [this.#suggestFix(connection), this.options.startHint ?? []].flat().join("\n");
     throw new UserError(cause, details ? `The end of its stderr:\n${details}\n${fix}` : fix);

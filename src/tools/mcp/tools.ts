@@ -1,9 +1,9 @@
-import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
+import type { CallToolResult, ContentBlock, Tool as ListedTool } from "@modelcontextprotocol/client";
 import type { ImageBlock } from "../../core/messages.js";
 import { TOOL_NAME, type Tool, type ToolContext } from "../../core/tool.js";
 import { prepareImage } from "../../media/image.js";
 import { errorMessage } from "../../util/errors.js";
-import { type JsonObject, parseJson } from "../../util/json.js";
+import { parseJson } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
 import type { McpServer } from "./server.js";
 
@@ -16,9 +16,8 @@ export function isOffered(server: string, tool: string, filter: readonly string[
 /** Makes each `SERVER__TOOL` legal and unique. A name that is both already stays as it is, whatever the order of the list. */
 export function nameTools(server: string, tools: readonly string[], taken: ReadonlySet<string>): Map<string, string> {
   const wanted = (tool: string): string => `${server}__${tool}`;
-  const names = new Map(
-    tools.filter((tool) => TOOL_NAME.test(wanted(tool)) && !taken.has(wanted(tool))).map((tool) => [tool, wanted(tool)]),
-  );
+  const isFine = (tool: string): boolean => TOOL_NAME.test(wanted(tool)) && !taken.has(wanted(tool));
+  const names = new Map(tools.filter(isFine).map((tool) => [tool, wanted(tool)]));
   const used = new Set([...taken, ...names.values()]);
   for (const tool of tools.filter((each) => !names.has(each)).sort()) {
     const legal = wanted(tool).replace(/[^a-zA-Z0-9_-]/g, "_");
@@ -30,11 +29,7 @@ export function nameTools(server: string, tools: readonly string[], taken: Reado
   return names;
 }
 
-async function describeBlock(
-  block: CallToolResult["content"][number],
-  images: ImageBlock[],
-  signal: AbortSignal,
-): Promise<string> {
+async function describeBlock(block: ContentBlock, images: ImageBlock[], signal: AbortSignal): Promise<string> {
   if (block.type === "text") return block.text;
   if (block.type === "resource_link") return `[resource ${block.uri}${block.description ? `: ${block.description}` : ""}]`;
   if (block.type === "resource" && "text" in block.resource) return block.resource.text;
@@ -49,10 +44,7 @@ async function describeBlock(
   }
 }
 
-async function toToolResult(
-  { content = [], structuredContent, isError }: CallToolResult,
-  { attach, signal }: ToolContext,
-): Promise<JsonObject> {
+async function toToolResult({ content = [], structuredContent, isError }: CallToolResult, { attach, signal }: ToolContext) {
   const images: ImageBlock[] = [];
   const parts: string[] = [];
   for (const block of content) parts.push(await describeBlock(block, images, signal));

@@ -3,9 +3,12 @@ import type { Program, Sandbox } from "../../sandbox/sandbox.js";
 import type { Channel } from "../../sandbox/supervisor/client.js";
 import type { Exit } from "../../sandbox/supervisor/protocol.js";
 import { orUndefined } from "../../util/errors.js";
-import { RpcLines } from "../../util/rpc-lines.js";
-import { MAX_MCP_MESSAGE_BYTES } from "../../util/size-limits.js";
-import type { OnTooLarge } from "./too-large.js";
+import { type RequestId, RpcLines } from "../../util/rpc-lines.js";
+import { MAX_MCP_MESSAGE_BYTES, TooLargeError } from "../../util/size-limits.js";
+
+export const TOO_LARGE = new TooLargeError("the server's message", MAX_MCP_MESSAGE_BYTES).message;
+/** Takes the request that a dropped message answers. Without one, the stream that carried the message has ended. */
+export type OnTooLarge = (id: RequestId | undefined) => void;
 
 /** A line of this size may never end, and nothing behind it can be read, so the server is stopped. */
 const MAX_SKIPPED_BYTES = 4 * MAX_MCP_MESSAGE_BYTES;
@@ -15,14 +18,18 @@ export class ServerProcess {
   /** How the server ended, once it has. */
   exit?: Exit;
   readonly #lines = new RpcLines(MAX_MCP_MESSAGE_BYTES, {
-    onLine: (line) => this.#deliver(line),
+    onLine: (line) => {
+      // A line that is not a message, such as a banner or a log line, is skipped.
+      const message = line.includes("{") ? orUndefined(() => deserializeMessage(line)) : undefined;
+      if (message) this.#transport?.onmessage?.(message);
+    },
     onTooLarge: (id) => id !== undefined && this.onTooLarge(id),
   });
   #transport?: Transport;
   #starting?: Promise<void>;
   #channel?: Channel;
   #isClosed = false;
-  #ended: Promise<void> = Promise.resolve();
+  #ended?: Promise<void>;
 
   constructor(
     private readonly sandbox: Sandbox,
@@ -42,26 +49,20 @@ export class ServerProcess {
   }
 
   async #start(): Promise<void> {
-    let end = (): void => {};
-    const ended = new Promise<void>((resolve) => {
-      end = resolve;
+    let onExit = (_exit: Exit): void => {};
+    const ended = new Promise<Exit>((resolve) => (onExit = resolve)).then((exit) => {
+      this.exit = exit;
+      this.#transport?.onclose?.();
     });
-    this.#channel = await this.sandbox.open(this.command, {
-      onText: (text) => this.#read(text),
-      onExit: (exit) => {
-        this.exit = exit;
-        end();
-        this.#transport?.onclose?.();
-      },
-    });
+    this.#channel = await this.sandbox.open(this.command, { onText: (text) => this.#read(text), onExit });
     this.#ended = ended;
     if (this.#isClosed) this.#channel.kill();
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.#isClosed = true;
     this.#channel?.kill();
-    return this.#ended;
+    await this.#ended;
   }
 
   #read(text: string): void {
@@ -70,11 +71,5 @@ export class ServerProcess {
     if (this.#lines.lineBytes <= MAX_SKIPPED_BYTES) return;
     this.onTooLarge(undefined);
     void this.close();
-  }
-
-  /** Skips a line that is not a message, such as a banner or a log line. */
-  #deliver(line: string): void {
-    const message = line.includes("{") ? orUndefined(() => deserializeMessage(line)) : undefined;
-    if (message) this.#transport?.onmessage?.(message);
   }
 }

@@ -36,9 +36,7 @@ export class ClientTokens implements TokenSource {
   /** Runs that need a token at the same time share one request. */
   #request({ resourceMetadataUrl = this.#challenge.resourceMetadataUrl, scope }: Challenge): Promise<string> {
     this.#challenge = { resourceMetadataUrl, scope: computeScopeUnion(this.#challenge.scope, scope) };
-    this.#requesting ??= this.#authorize().finally(() => {
-      this.#requesting = undefined;
-    });
+    this.#requesting ??= this.#authorize().finally(() => (this.#requesting = undefined));
     return this.#requesting;
   }
 

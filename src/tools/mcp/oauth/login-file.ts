@@ -4,9 +4,10 @@ import type { AuthorizationServerMetadata, OAuthClientInformationMixed, OAuthTok
 import { pause } from "../../../util/async.js";
 import { getConfigFolder, LOGINS_FOLDER } from "../../../util/config-folder.js";
 import { errorCode, errorReason, UserError } from "../../../util/errors.js";
+import { writeAtomically } from "../../../util/files.js";
 import { sha256 } from "../../../util/hash.js";
 import { isObject, parseJson } from "../../../util/json.js";
-import { createLock, LockedError, type ProcessLock } from "../../../util/process-lock.js";
+import { createLock, LockedError } from "../../../util/process-lock.js";
 import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../../util/size-limits.js";
 import { OAUTH_TIMEOUT_MS } from "./request.js";
 import type { OAuthServer } from "./server.js";
@@ -86,13 +87,8 @@ export class LoginFile {
   /** Call it within `whileLocked`. A reader sees either the old file or the new one. */
   write(login: Login): void {
     this.#addSecrets(login);
-    const draft = `${this.path}.new`;
     const text = `${JSON.stringify({ version: VERSION, ...this.#binding, ...login }, null, 2)}\n`;
-    this.#changeFolder(() => {
-      fs.rmSync(draft, { force: true });
-      fs.writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
-      fs.renameSync(draft, this.path);
-    });
+    this.#changeFolder(() => writeAtomically(this.path, text, { mode: 0o600, flush: true }));
   }
 
   /** Returns whether there was a login. */
@@ -104,19 +100,10 @@ export class LoginFile {
 
   /** Keeps other runs from changing the file, in this process and in others. */
   async whileLocked<T>(work: () => T | Promise<T>): Promise<T> {
-    const lock = await this.#lock();
-    try {
-      return await work();
-    } finally {
-      lock.release();
-    }
-  }
-
-  async #lock(): Promise<ProcessLock> {
     for (const deadline = Date.now() + LOCK_TIMEOUT_MS; ; ) {
       const lock = this.#changeFolder(() => createLock(this.#folder, this.#name));
       const [holder] = lock.listOtherHolders();
-      if (!holder) return lock;
+      if (!holder) return Promise.resolve().then(work).finally(lock.release);
       lock.release();
       if (Date.now() > deadline) {
         const cause = `The login for the MCP server "${this.server.name}" is locked by process ${holder.pid}.`;

@@ -21,8 +21,8 @@ function findRefusedParameter(error: unknown, optional: Optional): keyof Optiona
 /** The tokens that `odd login` stored. The file is read for each request, since another run may have changed it. */
 export class LoginTokens implements TokenSource {
   readonly fix: string;
+  refreshing?: Promise<string>;
   readonly #file: LoginFile;
-  #refreshing?: Promise<string>;
 
   /** Throws if there is no login. */
   constructor(private readonly server: OAuthServer) {
@@ -39,19 +39,11 @@ export class LoginTokens implements TokenSource {
   replaceToken(rejected: string | undefined): Promise<string> {
     return this.#file.whileLocked(async () => {
       const login = this.#read();
-      // Another run has already refreshed the token. A second use of a refresh token makes many servers revoke the
-      // login.
+      // Another run has already refreshed the token. A second use of a refresh token makes many servers revoke the login.
       if (login.tokens.access !== rejected) return login.tokens.access;
-      this.#refreshing = this.#refresh(login).then((tokens) => {
-        this.#file.write({ ...login, tokens });
-        return tokens.access;
-      });
-      return this.#refreshing;
+      this.refreshing = this.#refresh(login);
+      return this.refreshing;
     });
-  }
-
-  finishRefresh(): Promise<unknown> {
-    return Promise.allSettled([this.#refreshing]);
   }
 
   /** Only a person can grant more, so the scope is stored for the next login. */
@@ -80,7 +72,7 @@ export class LoginTokens implements TokenSource {
     return new UserError(details ? `${cause} (${details}).` : `${cause}.`, this.fix);
   }
 
-  async #refresh(login: Login, optional: Optional = { resource: login.resource, scope: login.scope }): Promise<StoredTokens> {
+  async #refresh(login: Login, optional: Optional = { resource: login.resource, scope: login.scope }): Promise<string> {
     const { name, clientId = "", clientSecret, loginCommand } = this.server;
     const { authorizationServer, registeredClient, tokens } = login;
     if (!tokens?.refresh) throw this.#expired();
@@ -92,8 +84,10 @@ export class LoginTokens implements TokenSource {
         ...optional,
         fetchFn: createOAuthFetch(this.server),
       });
-      return toStoredTokens(refreshed);
+      this.#file.write({ ...login, tokens: toStoredTokens(refreshed) });
+      return refreshed.access_token;
     } catch (error) {
+      if (error instanceof UserError) throw error;
       const refused = findRefusedParameter(error, optional);
       if (refused) return this.#refresh(login, { ...optional, [refused]: undefined });
       const details = describeOAuthError(error, this.server);

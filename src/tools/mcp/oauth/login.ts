@@ -1,14 +1,14 @@
 // The grant `authorization_code`, with PKCE. Only `odd login` runs it.
+import type * as Sdk from "@modelcontextprotocol/client";
 import { assertSecureTokenEndpoint, auth, computeScopeUnion, RegistrationRejectedError } from "@modelcontextprotocol/client";
 import { unlessAborted } from "../../../util/async.js";
 import { formatDuration } from "../../../util/duration.js";
 import { orUndefined, UserError } from "../../../util/errors.js";
 import { McpServer, type McpServerOptions } from "../server.js";
 import { type Callback, listenForCallback } from "./callback.js";
-import { LoginFile } from "./login-file.js";
-import { LoginProvider } from "./login-provider.js";
-import { createOAuthFetch, describeOAuthError } from "./request.js";
-import type { Challenge, OAuthServer } from "./server.js";
+import { type Login, LoginFile, toStoredTokens } from "./login-file.js";
+import { createOAuthFetch, describeOAuthError, SILENT_LOGGER } from "./request.js";
+import type { Challenge, OAuthServer, TokenSource } from "./server.js";
 
 const ANSWER_TIMEOUT_MS = 10 * 60_000;
 
@@ -19,6 +19,48 @@ interface LoginOptions {
   open(url: URL): void;
 }
 
+/** What the SDK learns during one login. Nothing is stored until that login has succeeded. */
+interface Learned {
+  client?: Sdk.OAuthClientInformationMixed;
+  discovery?: Sdk.OAuthDiscoveryState;
+  page?: URL;
+  tokens?: Sdk.OAuthTokens;
+  verifier?: string;
+}
+
+function createProvider({ clientId, clientSecret, redactor }: OAuthServer, callback: Callback, learned: Learned) {
+  const learn = (more: Learned): void => {
+    for (const secret of [more.client?.client_secret, more.verifier]) if (secret) redactor.add(secret);
+    Object.assign(learned, more);
+  };
+  const grants = { grant_types: ["authorization_code", "refresh_token"], response_types: ["code"] };
+  return {
+    sdkLogger: SILENT_LOGGER,
+    redirectUrl: callback.url,
+    clientMetadata: { client_name: "odd", redirect_uris: [callback.url], ...grants, token_endpoint_auth_method: "none" },
+    state: () => callback.state,
+    clientInformation: () => learned.client ?? (clientId ? { client_id: clientId, client_secret: clientSecret } : undefined),
+    saveClientInformation: (client) => learn({ client }),
+    discoveryState: () => learned.discovery,
+    saveDiscoveryState: (discovery) => learn({ discovery }),
+    tokens: () => learned.tokens,
+    saveTokens: (tokens) => learn({ tokens }),
+    codeVerifier: () => learned.verifier ?? "",
+    saveCodeVerifier: (verifier) => learn({ verifier }),
+    redirectToAuthorization: (page) => learn({ page }),
+  } satisfies Sdk.OAuthClientProvider;
+}
+
+function toLogin({ client, discovery, page, tokens }: Learned, { clientId }: OAuthServer): Login {
+  return {
+    authorizationServer: { url: discovery?.authorizationServerUrl ?? "", metadata: discovery?.authorizationServerMetadata },
+    resource: page?.searchParams.get("resource") ?? undefined,
+    registeredClient: clientId ? undefined : client,
+    scope: page?.searchParams.get("scope") ?? undefined,
+    tokens: tokens && toStoredTokens(tokens),
+  };
+}
+
 /** Connects without a token. A server's refusal says where tokens come from, and which scopes it wants. */
 async function fetchChallenge(connection: McpServerOptions): Promise<Challenge> {
   let challenge: Challenge | undefined;
@@ -26,12 +68,13 @@ async function fetchChallenge(connection: McpServerOptions): Promise<Challenge> 
     challenge ??= given;
     throw new UserError("The server wants a token.");
   };
-  const tokens = {
+  const tokens: TokenSource = {
     getToken: async () => undefined,
-    replaceToken: (_: unknown, given: Challenge) => stop(given),
+    replaceToken: (_, given) => stop(given),
     extendScope: stop,
+    fix: "",
   };
-  const server = new McpServer({ ...connection, address: { ...connection.address, tokens: { ...tokens, fix: "" } } });
+  const server = new McpServer({ ...connection, address: { ...connection.address, tokens } });
   try {
     await server.start(new AbortController().signal);
   } catch (error) {
@@ -80,11 +123,12 @@ export async function logIn(server: OAuthServer, { connection, open }: LoginOpti
   const scope = computeScopeUnion(server.scope ?? computeScopeUnion(challenge.scope, askedScope && earlierScope), askedScope);
   const options = { ...challenge, scope, serverUrl: server.url, fetchFn: createOAuthFetch(server) };
   const callback = await listenForCallback(server);
-  const provider = new LoginProvider(server, callback);
+  const learned: Learned = {};
+  const provider = createProvider(server, callback, learned);
   try {
     await auth(provider, options);
     // The server chose this address, and the system's opener would also open a file or start an application.
-    const url = provider.authorizationUrl;
+    const url = learned.page;
     if (!url?.protocol.startsWith("http") || !orUndefined(() => assertSecureTokenEndpoint(url)))
       throw new Error("the address of its login page is not https");
     server.requireEndpoint?.(url);
@@ -95,5 +139,5 @@ export async function logIn(server: OAuthServer, { connection, open }: LoginOpti
   } finally {
     callback.close();
   }
-  await file.whileLocked(() => file.write({ ...provider.toLogin(), askedScope }));
+  await file.whileLocked(() => file.write({ ...toLogin(learned, server), askedScope }));
 }

@@ -33,8 +33,8 @@ export interface TokenSource {
   replaceToken(rejected: string | undefined, challenge: Challenge): Promise<string>;
   /** A connection calls this after a 403 that asks for more scopes. */
   extendScope(challenge: Challenge): Promise<string>;
-  /** Resolves when odd can exit without losing a token. */
-  finishRefresh?(): Promise<unknown>;
+  /** odd would lose a token if it exited before this has settled. */
+  readonly refreshing?: Promise<unknown>;
   /** This says what the user can do if the server refuses a new token too. */
   readonly fix: string;
 }
