@@ -11,13 +11,8 @@ export interface ImageJob {
   maxSide?: number;
 }
 
-export interface ImageResult {
-  mimeType: string;
-  width?: number;
-  height?: number;
-  /** The scaled image. It is absent if the image can be sent as it is. */
-  scaled?: Uint8Array;
-}
+/** `scaled` is absent if the image can be sent as it is. */
+export type ImageResult = Omit<ImageBlock, "type" | "data"> & { scaled?: Uint8Array };
 
 const decoder = new Decoder<ImageJob, ImageResult>("dist/image-worker.cjs", 1024);
 

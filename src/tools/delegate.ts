@@ -5,7 +5,7 @@ import { suggest } from "../util/words.js";
 import { parameters } from "./builtin/define.js";
 
 const PROPERTIES = { agent: { type: "string" }, task: { type: "string", minLength: 1 } };
-export const DELEGATE_PARAMETERS = parameters(PROPERTIES, "agent", "task");
+export const DELEGATE_PARAMETERS = parameters(["agent", "task"], PROPERTIES);
 
 export const DELEGATE_DISPLAY: ToolDisplay = {
   subject: ({ agent, task }) => [agent, task].filter((part) => typeof part === "string").join(": "),
@@ -42,7 +42,7 @@ function buildParameters(inputs: DelegateInput[]): JsonObject {
   if (!inputs.length) return DELEGATE_PARAMETERS;
   const properties: Record<string, { type: string }> = Object.create(null);
   for (const { name, type } of inputs) properties[name] = { type: (properties[name]?.type ?? type) === type ? type : "string" };
-  return parameters({ ...PROPERTIES, inputs: { type: "object", properties: { ...properties } } }, "agent", "task");
+  return parameters(["agent", "task"], { ...PROPERTIES, inputs: { type: "object", properties: { ...properties } } });
 }
 
 function checkInputs({ name: agent, inputs }: Delegate, given: JsonObject): void {

@@ -11,7 +11,7 @@ import { parameters, type SandboxTool } from "./builtin/define.js";
 
 const MAX_FILES = 200;
 
-export const SKILL_PARAMETERS = parameters({ name: { type: "string" } }, "name");
+export const SKILL_PARAMETERS = parameters(["name"], { name: { type: "string" } });
 export const SKILL_DISPLAY: ToolDisplay = { subject: ({ name }) => name, summary: () => "loaded" };
 
 /** The prompt has only names and descriptions, so the rest costs nothing until it is wanted. */

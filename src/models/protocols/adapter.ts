@@ -12,7 +12,7 @@ export interface Adapter<Body = object> {
   /** The schemas of `tools` are already in the form that every provider accepts. */
   body(context: Omit<Context, "messages">, items: object[], endpoint: Endpoint, fields: OptionalFields): Body;
   /** Makes the SDK's client, which then sends every request to this endpoint. */
-  connect(endpoint: Endpoint): { create(body: Body, options: { fetchOptions: object }): { asResponse(): Promise<unknown> } };
+  connect(endpoint: Endpoint): { create(body: Body, options: object): { asResponse(): Promise<unknown> } };
   /** Fills the draft from the events. It may throw. */
   read(exchange: Exchange, reply: Draft, body: Body): Promise<void>;
 }

@@ -40,14 +40,13 @@ function encodeReply({ content, detached }: AssistantMessage): Turn["content"] {
 /** Joins consecutive turns of one role, since the results of a reply's calls must share a message. */
 function joinTurns(turns: Turn[], isCached: boolean): Turn[] {
   const joined: Turn[] = [];
-  for (const { role, content } of turns) {
-    if (joined.at(-1)?.role === role) joined.at(-1)?.content.push(...content);
-    else joined.push({ role, content: [...content] });
+  for (const turn of turns) {
+    const earlier = joined.at(-1)?.role === turn.role && joined.pop();
+    joined.push(earlier ? { role: turn.role, content: [...earlier.content, ...turn.content] } : turn);
   }
   // The end of the previous request gets a cache breakpoint too, since many tool calls could put it out of range.
-  for (const { role, content } of isCached ? joined.slice(-3) : [])
-    if (role === "user") content.push({ ...content.pop(), ...CACHE } as Part);
-  return joined;
+  const mark = ({ role, content }: Turn): Turn => ({ role, content: content.with(-1, { ...content.at(-1), ...CACHE } as Part) });
+  return joined.map((turn, index) => (isCached && turn.role === "user" && index >= joined.length - 3 ? mark(turn) : turn));
 }
 
 /** Claude takes an effort from version 4.6 on, and a budget before that. */

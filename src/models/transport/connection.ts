@@ -79,8 +79,9 @@ export class Connection {
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
     const exchange = new Exchange(endpoint, options.signal);
+    // The SDK gives the path and the headers. The exchange serialises the body, which spares copies of the history.
     const thrown = await client
-      .create(body, { fetchOptions: { exchange } })
+      .create(body, { body: undefined, fetchOptions: { exchange, json: body } })
       .asResponse()
       .then(() => adapter.read(exchange, draft, body))
       .then(() => limitCalls(draft.content.filter((block) => block.type === "toolCall").length))
@@ -133,15 +134,9 @@ export class Connection {
   }
 
   #buildBody(adapter: Adapter, { messages, systemPrompt, tools = [] }: Context, endpoint: Endpoint): JsonObject {
-    const items: object[] = [];
-    for (const message of messages) {
-      let encoded = this.#encoded.get(message);
-      if (!encoded) {
-        encoded = adapter.encode(wellFormed(this.#adaptMessage(message)), this.endpoint, this.#fields);
-        this.#encoded.set(message, encoded);
-      }
-      items.push(...encoded);
-    }
+    for (const message of messages.filter((each) => !this.#encoded.has(each)))
+      this.#encoded.set(message, adapter.encode(wellFormed(this.#adaptMessage(message)), this.endpoint, this.#fields));
+    const items = messages.flatMap((message) => this.#encoded.get(message) ?? []);
     const offered = tools.map(({ name, description, parameters }) => ({ name, description, parameters: wireSchema(parameters) }));
     const prompt = systemPrompt?.trim() ? systemPrompt.toWellFormed() : undefined;
     const body = adapter.body({ systemPrompt: prompt, tools: tools.length ? offered : undefined }, items, endpoint, this.#fields);

@@ -15,6 +15,9 @@ export const KEEP_ALIVE_FACTOR = 4;
 const FIELD = /^(?:\xef\xbb\xbf)?(event|data|error): *(.*)/gm;
 const DONE = /^data: ?\[DONE\]/m;
 
+/** What an SDK gives its `fetch`. odd adds the last two as `fetchOptions`. */
+type FetchOptions = { method: string; headers: Headers; exchange: Exchange; json: JsonObject };
+
 /** An error that a provider reported in a response with status 200. */
 export class StreamError extends Error {
   constructor(readonly error: unknown) {
@@ -27,14 +30,14 @@ function parseEvent(latin1: string): unknown {
   const fields: Record<string, string> = {};
   for (const [, name = "", value = ""] of latin1.matchAll(FIELD))
     fields[name] = fields[name] ? `${fields[name]}\n${value}` : value;
-  const text = Buffer.from(fields.error ?? fields.data ?? "", "latin1").toString();
+  const text = Buffer.from(fields.error || fields.data || "", "latin1").toString();
   const { event: name, error } = fields;
   if (error || name === "error") throw new StreamError(parseJson(text) ?? text);
   return !text || name === "ping" || name === "keepalive" || (name && !text.startsWith("{")) ? undefined : JSON.parse(text);
 }
 
 /**
- * One request and its reply. An SDK builds the request, and this class is its `fetch`. odd reads the events itself, since
+ * One request and its reply. An SDK starts the request, and this class is its `fetch`. odd reads the events itself, since
  * the SDKs have no limits on size or silence, miss the errors of many servers, and hide why a stream has ended.
  */
 export class Exchange {
@@ -77,12 +80,14 @@ export class Exchange {
     this.#stopListening();
   }
 
-  async fetch(url: URL, init: RequestInit): Promise<Response> {
-    const request = { ...(await prepareRequest(url, init, this.endpoint)), method: init.method, env: this.endpoint.env };
-    this.response = await send({ ...request, signal: this.#controller.signal }).catch((error: unknown) => {
-      this.networkError = error;
-      throw error;
-    });
+  async fetch(url: URL, { method, headers: sdkHeaders, json }: FetchOptions): Promise<Response> {
+    const request = await prepareRequest(url, sdkHeaders, json, this.endpoint);
+    this.response = await send({ ...request, method, env: this.endpoint.env, signal: this.#controller.signal }).catch(
+      (error: unknown) => {
+        this.networkError = error;
+        throw error;
+      },
+    );
     const { statusCode: status = 0, headers } = this.response;
     if (status < 300) return { ok: true, status, url: url.href, headers: new Map() } as unknown as Response;
     this.rejection = { status, headers, body: String(await readBody(this.response, MAX_ERROR_BODY).catch(() => "")) };
@@ -143,7 +148,7 @@ export class Exchange {
   }
 }
 
-/** Returns the options for both SDKs. Their own retries and timeouts are off, and `fetchOptions` carries the exchange. */
+/** Returns the options for both SDKs. Their own retries and timeouts are off. */
 export function sdkOptions({ baseUrl, query }: Endpoint) {
   return {
     baseURL: baseUrl,
@@ -152,7 +157,6 @@ export function sdkOptions({ baseUrl, query }: Endpoint) {
     maxRetries: 0,
     timeout: MAX_TIMER_MS,
     logLevel: "off" as const,
-    fetch: (url: string | URL | Request, init: RequestInit = {}) =>
-      (init as { exchange: Exchange }).exchange.fetch(new URL(String(url)), init),
+    fetch: (url: unknown, init: unknown) => (init as FetchOptions).exchange.fetch(new URL(String(url)), init as FetchOptions),
   };
 }

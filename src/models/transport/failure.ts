@@ -119,12 +119,10 @@ function retryAfter({ headers, body }: NonNullable<Exchange["rejection"]>): numb
   return parseRetryAfter(headers["retry-after"] ?? /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1] ?? "");
 }
 
-const isTransientStatus = (status: number): boolean => status === 408 || status === 409 || status === 429 || status >= 500;
-
 function classifyResponse(status: number | undefined, body: unknown, endpoint: Endpoint, retry: Failure["retry"] = {}): Failure {
   const text = asText(body);
   const kind = isQwenRateLimit(text, endpoint.provider) ? "rate" : classifyKind(status, text);
-  const isTransient = status === undefined ? kind === "rate" || !PERMANENT.test(text) : isTransientStatus(status);
+  const isTransient = !status ? kind === "rate" || !PERMANENT.test(text) : status >= 500 || [408, 409, 429].includes(status);
   const words = takeHead(extractMessage(body).replace(/\s+/g, " ").trim(), 1000);
   const cause = `${endpoint.provider} answered ${status ?? "with an error"}${words ? `: ${words}` : "."}`;
   const needsResponses = endpoint.api === "chat" && NEEDS_RESPONSES.test(words);

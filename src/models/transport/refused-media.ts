@@ -19,13 +19,14 @@ const PLACE = /\b(messages|input)[.[]\d+\]?(\.\w+|\[\d+\])*/;
 /** If media are less than this share of a request's bytes, it is the text that makes the request too large. */
 const MIN_SHARE = 0.1;
 const IMAGE_HINT = "The provider refused this image: it is damaged, the request had too many, or you cannot see images.";
+const FIXES = {
+  image: "Use a model that takes such files, or attach fewer or smaller ones.",
+  document:
+    "Use a model that takes PDFs. If the text alone is enough, attach that (pdftotext makes it), or let the agent read the PDF with its read tool.",
+};
 
-interface Refusal {
-  status: number | undefined;
-  error: string;
-  /** The request that was refused. */
-  body: JsonObject;
-}
+/** `body` is the request that was refused. */
+type Refusal = { status: number | undefined; error: string; body: JsonObject };
 
 function nameMedia(media: Media): string {
   if (media.type === "document") return `the PDF ${media.name}`;
@@ -33,11 +34,7 @@ function nameMedia(media: Media): string {
 }
 
 export function describeRefusedInput(media: Media, cause: string): string {
-  const fix =
-    media.type === "document"
-      ? "Use a model that takes PDFs. If the text alone is enough, attach that (pdftotext makes it), or let the agent read the PDF with its read tool."
-      : "Use a model that takes such files, or attach fewer or smaller ones.";
-  return `The provider refused ${nameMedia(media)}, which the task needs. ${fix}\n${cause}`;
+  return `The provider refused ${nameMedia(media)}, which the task needs. ${FIXES[media.type]}\n${cause}`;
 }
 
 /** Returns the media inside the part of the request that the error names. */
@@ -92,9 +89,8 @@ export class RefusedMedia {
   /** Leaves the file out of all later requests, and returns a warning. */
   drop(media: Media): string {
     this.#refused.add(media);
-    if (media.type === "document")
-      return `The provider refused the PDF ${media.name}, so the model gets ${media.text ? "only its text" : "none of it"}.`;
-    return `The provider refused ${nameMedia(media)}, so it is left out.`;
+    const isReplaced = media.type === "document" && media.text;
+    return `The provider refused ${nameMedia(media)}, so ${isReplaced ? "the model gets only its text" : "it is left out"}.`;
   }
 
   /** Returns the message without the media that were refused, and with the images that were scaled down. */

@@ -1,16 +1,23 @@
-// Turns the request that an SDK has built into the one that the endpoint takes.
+// Completes the request that an SDK has begun: its body, its key, and what a cloud wants differently.
 import { isOwnEndpoint, readClaudeVersion } from "../../catalog/vendors.js";
 import { sha256 } from "../../util/hash.js";
+import { isObject, type JsonObject } from "../../util/json.js";
 import type { AwsCredentials, Endpoint } from "../endpoint.js";
 
-interface WireRequest {
-  url: URL;
-  headers: Record<string, string>;
-  body: string;
-}
-
 /** The SDKs add headers from variables of their own, which could carry one vendor's secret to another. Only these pass. */
-const SDK_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
+const SDK_HEADERS = ["accept", "user-agent", "anthropic-version"];
+
+const serialized = new WeakMap<object, Buffer>();
+
+/** Each request repeats the history, so its items become bytes only once. As a string, it would be copied three times a turn. */
+function serialize(body: JsonObject): Buffer {
+  const key = body.messages ? "messages" : "input";
+  const { [key]: items, ...settings } = body;
+  if (!Array.isArray(items) || !items.every(isObject)) return Buffer.from(JSON.stringify(body));
+  for (const item of items) if (!serialized.has(item)) serialized.set(item, Buffer.from(`,${JSON.stringify(item)}`));
+  const parts = items.map((item, index) => (index ? serialized.get(item) : serialized.get(item)?.subarray(1)) as Buffer);
+  return Buffer.concat([Buffer.from(`${JSON.stringify(settings).slice(0, -1)},"${key}":[`), ...parts, Buffer.from("]}")]);
+}
 
 function buildKeyHeaders({ apiKey, keySource, vendor, api, baseUrl }: Endpoint): Record<string, string> {
   if (!apiKey) return {};
@@ -25,26 +32,24 @@ function buildVersionHeader({ vendor: { cloud }, api, id }: Endpoint): Record<st
   return { "anthropic-version": cloud === "vertex" ? "vertex-2023-10-16" : "2023-06-01" };
 }
 
-/** Vertex takes the model in the path, and the protocol's version in the body. */
-function adaptToVertex({ url, headers: { "anthropic-version": version, ...headers }, body }: WireRequest): WireRequest {
-  const { model, ...rest } = JSON.parse(body);
-  const segment = encodeURIComponent(model).replaceAll("%40", "@");
-  url.pathname = url.pathname.replace(/\/v1\/messages$/, `/models/${segment}:streamRawPredict`);
-  return { url, headers, body: JSON.stringify({ anthropic_version: version, ...rest }) };
-}
-
-async function sign({ url, headers, body }: WireRequest, credentials: AwsCredentials, region?: string): Promise<WireRequest> {
+/** Signs a request to Bedrock, and returns its headers with the signature. */
+async function sign(url: URL, given: Record<string, string>, body: Buffer, aws: AwsCredentials, region?: string) {
   const { AwsV4Signer } = await import("aws4fetch");
-  const request = { method: "POST", url: url.href, headers: { ...headers, "x-amz-content-sha256": sha256(body) }, body };
-  const signed = await new AwsV4Signer({ ...request, ...credentials, service: "bedrock-mantle", region }).sign();
-  return { url, headers: Object.fromEntries(signed.headers), body };
+  const request = { method: "POST", url: url.href, headers: { ...given, "x-amz-content-sha256": sha256(body) }, body };
+  return Object.fromEntries((await new AwsV4Signer({ ...request, ...aws, service: "bedrock-mantle", region }).sign()).headers);
 }
 
-export async function prepareRequest(url: URL, init: RequestInit, endpoint: Endpoint): Promise<WireRequest> {
-  const given = init.headers as Headers;
-  const passed = Object.fromEntries([...given].filter(([name]) => SDK_HEADERS.includes(name)));
-  const headers = { ...passed, ...buildVersionHeader(endpoint), ...buildKeyHeaders(endpoint), ...endpoint.headers };
-  const request = { url, headers, body: init.body as string };
-  if (endpoint.aws) return sign(request, endpoint.aws, endpoint.region);
-  return endpoint.vendor.cloud === "vertex" && endpoint.api === "messages" ? adaptToVertex(request) : request;
+export async function prepareRequest(url: URL, sdkHeaders: Headers, json: JsonObject, endpoint: Endpoint) {
+  const passed = Object.fromEntries([...sdkHeaders].filter(([name]) => SDK_HEADERS.includes(name)));
+  const own = { "content-type": "application/json", ...buildVersionHeader(endpoint), ...buildKeyHeaders(endpoint) };
+  const headers: Record<string, string> = { ...passed, ...own, ...endpoint.headers };
+  if (endpoint.vendor.cloud !== "vertex" || endpoint.api !== "messages") {
+    const body = serialize(json);
+    return { url, body, headers: endpoint.aws ? await sign(url, headers, body, endpoint.aws, endpoint.region) : headers };
+  }
+  // Vertex takes Claude's id in the path, and the protocol's version in the body.
+  const { "anthropic-version": anthropic_version, ...otherHeaders } = headers;
+  const segment = encodeURIComponent(String(json.model)).replaceAll("%40", "@");
+  url.pathname = url.pathname.replace(/\/v1\/messages$/, `/models/${segment}:streamRawPredict`);
+  return { url, headers: otherHeaders, body: serialize({ anthropic_version, ...json, model: undefined }) };
 }

@@ -10,7 +10,7 @@ const INCOMPLETE = "The root is too large to follow what commands change, so onl
 export const changesTool = defineBuiltin<{ path?: string }>({
   name: "changes",
   description: "Get the diff of what this run has changed so far, without the user's own edits.",
-  parameters: parameters({ path: { type: "string", description: "Only this file or folder." } }),
+  parameters: parameters([], { path: { type: "string", description: "Only this file or folder." } }),
   traits: { access: "read", targets: ["path"] },
   display: { subject: ({ path }) => path, summary: ({ files }) => count(Number(files), "file") },
   async execute({ path: written = "." }, { sandbox: { workspace }, listChanges, maySearch, maxResultBytes }) {

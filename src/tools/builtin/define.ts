@@ -58,7 +58,7 @@ export function bind(tool: SandboxTool, toolbox: Toolbox): Tool {
 export const TEXT = { type: "string" };
 
 /** Builds a schema that rejects unknown arguments, because ignoring one would do something that the model did not mean. */
-export function parameters(properties: Record<string, JsonObject>, ...required: string[]): JsonObject {
+export function parameters(required: string[], properties: Record<string, JsonObject>): JsonObject {
   return { type: "object", properties, ...(required.length > 0 && { required }), additionalProperties: false };
 }
 

@@ -120,12 +120,15 @@ async function prepareEdit(edit: Edit, toolbox: Toolbox): Promise<{ after: Buffe
   return { after, replacements, diff: await diffAround(before, after, ...changed) };
 }
 
-const PROPERTIES = { path: TEXT, old_text: { ...TEXT, minLength: 1 }, new_text: TEXT, all: { type: "boolean" } };
-
 export const editTool = defineBuiltin<Edit>({
   name: "edit",
   description: "Replace exact text in a file. old_text must match once, unless all is true.",
-  parameters: parameters(PROPERTIES, "path", "old_text", "new_text"),
+  parameters: parameters(["path", "old_text", "new_text"], {
+    path: TEXT,
+    old_text: { ...TEXT, minLength: 1 },
+    new_text: TEXT,
+    all: { type: "boolean" },
+  }),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
   preview: async (args, toolbox) => (await prepareEdit(args, toolbox)).diff,

@@ -52,7 +52,7 @@ async function decodePage(body: Buffer, type: string, signal: AbortSignal): Prom
 export const fetchTool = defineBuiltin<{ url: string; offset?: number }>({
   name: "fetch",
   description: "Get a URL. HTML comes as text.",
-  parameters: parameters({ url: TEXT, offset: { type: "integer", minimum: 0, description: "Bytes to skip." } }, "url"),
+  parameters: parameters(["url"], { url: TEXT, offset: { type: "integer", minimum: 0, description: "Bytes to skip." } }),
   traits: { access: "network", targets: ["url"] },
   display: { subject: ({ url }) => url, summary: ({ status }) => `status ${status}` },
   async execute({ url, offset = 0 }, context) {

@@ -6,7 +6,7 @@ const MAX_FILES = 1000;
 export const findTool = defineBuiltin<{ pattern: string; path?: string }>({
   name: "find",
   description: "Find files by glob, such as src/**/*.ts. Honours .gitignore.",
-  parameters: parameters({ pattern: { type: "string", minLength: 1 }, path: TEXT }, "pattern"),
+  parameters: parameters(["pattern"], { pattern: { type: "string", minLength: 1 }, path: TEXT }),
   traits: { access: "list", targets: ["path"] },
   display: { subject: describeQuery, summary: (result) => countListed(result, "files", "file") },
   async execute({ pattern, path = "." }, { sandbox: { workspace }, signal }) {

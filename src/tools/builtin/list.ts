@@ -5,7 +5,7 @@ const MAX_ENTRIES = 1000;
 export const listTool = defineBuiltin<{ path?: string }>({
   name: "list",
   description: "List a folder. Folders end in /.",
-  parameters: parameters({ path: TEXT }),
+  parameters: parameters([], { path: TEXT }),
   traits: { access: "list", targets: ["path"] },
   display: { subject: ({ path }) => path, summary: (result) => countListed(result, "entries", "entry") },
   execute({ path = "." }, { sandbox }) {

@@ -3,7 +3,7 @@ import { defineBuiltin, parameters } from "./define.js";
 
 export type QuestionArguments = { question: string; choices?: string[] };
 
-const TEXT = { type: "string", pattern: "\\S" };
+const NOT_BLANK = { type: "string", pattern: "\\S" };
 
 /** The pipeline asks the person before it runs this tool, since the run may have to wait for the answer. */
 export const questionTool = defineBuiltin<QuestionArguments>({
@@ -11,7 +11,7 @@ export const questionTool = defineBuiltin<QuestionArguments>({
   description:
     "Ask the person a question, and get their answer. They may see nothing else, so say all that they need. " +
     "With choices, the answer is one of them. It can take long: ask only what you cannot find out or decide yourself.",
-  parameters: parameters({ question: TEXT, choices: { type: "array", items: TEXT } }, "question"),
+  parameters: parameters(["question"], { question: NOT_BLANK, choices: { type: "array", items: NOT_BLANK } }),
   traits: { access: "none", targets: [] },
   display: { subject: ({ question }) => question, summary: ({ answer }) => String(answer) },
   execute(_args, { decision }) {

@@ -64,14 +64,11 @@ async function readPage(chunks: AsyncIterable<Buffer> | Buffer[], offset: number
 export const readTool = defineBuiltin<{ path: string; offset?: number; limit?: number }>({
   name: "read",
   description: "Read a text file, a PDF or an image. A long file comes in pages: continue from next_offset.",
-  parameters: parameters(
-    {
-      path: TEXT,
-      offset: { type: "integer", minimum: 1, description: "First line." },
-      limit: { type: "integer", minimum: 1, description: "Lines." },
-    },
-    "path",
-  ),
+  parameters: parameters(["path"], {
+    path: TEXT,
+    offset: { type: "integer", minimum: 1, description: "First line." },
+    limit: { type: "integer", minimum: 1, description: "Lines." },
+  }),
   traits: { access: "read", targets: ["path"] },
   display: {
     subject: ({ path }) => path,

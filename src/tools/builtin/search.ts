@@ -116,18 +116,15 @@ async function runSearch(query: Query, toolbox: Toolbox, signal: AbortSignal): P
 export const searchTool = defineBuiltin<Query>({
   name: "search",
   description: "Search the lines of files by regular expression. Honours .gitignore.",
-  parameters: parameters(
-    {
-      pattern: TEXT,
-      path: TEXT,
-      glob: TEXT,
-      context: { type: "integer", minimum: 0, description: "Lines around each match." },
-      ignore_case: { type: "boolean" },
-      literal: { type: "boolean", description: "The pattern is plain text." },
-      files_only: { type: "boolean", description: "Only count the matches of each file." },
-    },
-    "pattern",
-  ),
+  parameters: parameters(["pattern"], {
+    pattern: TEXT,
+    path: TEXT,
+    glob: TEXT,
+    context: { type: "integer", minimum: 0, description: "Lines around each match." },
+    ignore_case: { type: "boolean" },
+    literal: { type: "boolean", description: "The pattern is plain text." },
+    files_only: { type: "boolean", description: "Only count the matches of each file." },
+  }),
   traits: { access: "read", targets: ["path"] },
   display: {
     subject: describeQuery,

@@ -42,17 +42,14 @@ export const shellTool = defineBuiltin<{ command: string; timeout?: number; back
   name: "shell",
   description: "Run a bash command. Each starts in the root, with no input.",
   describeSandbox,
-  parameters: parameters(
-    {
-      command: { type: "string" },
-      timeout: { type: "number", description: "Seconds." },
-      background: {
-        type: "boolean",
-        description: "Return at once with a log to read. It has no timeout, and lives until the run ends.",
-      },
+  parameters: parameters(["command"], {
+    command: { type: "string" },
+    timeout: { type: "number", description: "Seconds." },
+    background: {
+      type: "boolean",
+      description: "Return at once with a log to read. It has no timeout, and lives until the run ends.",
     },
-    "command",
-  ),
+  }),
   traits: { access: "command", targets: ["command"] },
   display: {
     subject: ({ command }) => command,

@@ -36,7 +36,7 @@ async function prepareWrite(path: string, content: string, workspace: Workspace)
 export const writeTool = defineBuiltin<{ path: string; content: string }>({
   name: "write",
   description: "Create or replace a file. Makes its folders.",
-  parameters: parameters({ path: TEXT, content: TEXT }, "path", "content"),
+  parameters: parameters(["path", "content"], { path: TEXT, content: TEXT }),
   traits: { access: "write", targets: ["path"] },
   display: { subject: ({ path }) => path },
   async preview({ path, content }, { sandbox: { workspace } }) {
