@@ -53,8 +53,9 @@ export class Decoder<Job, Result> {
       throw errorCode(error) === "ERR_WORKER_OUT_OF_MEMORY" ? tooLarge : error;
     } finally {
       clearInterval(watch);
-      if (isReusable) this.#keepIdle(worker);
-      else await worker.terminate();
+      if (!isReusable) await worker.terminate();
+      else this.#idle = { worker, timer: setTimeout(() => this.#takeIdle()?.terminate(), IDLE_TIMEOUT_MS).unref() };
+      worker.unref();
     }
   }
 
@@ -63,11 +64,6 @@ export class Decoder<Job, Result> {
     const worker = startOwnWorker(this.bundle, { resourceLimits: { maxOldGenerationSizeMb: this.maxMemoryMb } });
     // An error between jobs only ends the worker.
     return worker.on("error", () => {}).on("exit", () => this.#idle?.worker === worker && this.#takeIdle());
-  }
-
-  #keepIdle(worker: Worker): void {
-    worker.unref();
-    this.#idle = { worker, timer: setTimeout(() => this.#takeIdle()?.terminate(), IDLE_TIMEOUT_MS).unref() };
   }
 
   #takeIdle(): Worker | undefined {

@@ -9,7 +9,6 @@ import { type Duration, formatDuration } from "../util/duration.js";
 import { removeEscapeSequences } from "../util/plain-text.js";
 import { sum } from "../util/sum.js";
 import { takeHead, takeTail } from "../util/truncate.js";
-import { toHint } from "./builtin/define.js";
 
 /** A long output is mostly a log, which every later request would carry. */
 const CUT_OUTPUT_BYTES = 12_000;
@@ -98,7 +97,7 @@ export function toCommandResult(finished: Finished, { redactor, maxResultBytes }
   });
   const ending = finished.wasStopped ? { error: UNKNOWN_OUTCOME } : { exit_code: finished.code };
   const flags = { ...(finished.timedOut && { timed_out: true }), ...(cut.length > 0 && { truncated: true }) };
-  return { ...ending, stdout, stderr, ...flags, ...toHint(...hints) };
+  return { ...ending, stdout, stderr, ...flags, ...(hints.length > 0 && { hint: hints.join(" ") }) };
 }
 
 export const succeeded = ({ code, timedOut }: Finished): boolean => code === 0 && !timedOut;

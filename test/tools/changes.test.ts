@@ -26,6 +26,7 @@ test.each([
     false,
     true,
   ]);
+  expect(all.diff.match(/@@ .*,0 .*/g)).toEqual([expect.stringContaining("-0,0"), expect.stringContaining("+0,0")]);
   expect(JSON.stringify(all).length).toBeLessThan(1.2 * harness.sh(`${edit}; git add -A; git diff --cached`, "twin").length);
 });
 

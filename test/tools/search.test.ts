@@ -111,3 +111,11 @@ test("an empty result says so if the glob points into an ignored folder", async 
     expect(await call("search", { pattern: "needle", glob })).toEqual({ matches: [] });
   expect((await call("search", { pattern: "needle", path: "dist" })).matches).toHaveLength(1);
 });
+
+test("the hint finds an ignored folder at any depth, and names nothing that is hidden", async () => {
+  const files = { "root/.gitignore": "dist\n", "root/apps/a/dist/a.js": "", "root/apps/a/b.js": "", "root/keys/dist/k.pem": "" };
+  const { call } = toolsIn(new Project(files), { hide: [["keys/"]] });
+  for (const pattern of ["**/dist/*.js", "apps/*/dist/**", "{apps,libs}/a/dist/"])
+    expect((await call("find", { pattern })).hint).toMatch(/^apps\/a\/dist is ignored/);
+  expect(await call("find", { pattern: "**/dist/*.pem" })).toEqual({ files: [] });
+});

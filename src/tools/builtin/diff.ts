@@ -10,9 +10,10 @@ export async function buildDiff(before: Buffer, after: Buffer, firstLine = 1): P
   const { structuredPatch } = await import("diff");
   const options = { context: CONTEXT_LINES, timeout: DIFF_TIMEOUT_MS };
   const patch = structuredPatch("", "", before.toString(), after.toString(), "", "", options);
-  const shift = firstLine - 1;
+  // A side without lines starts at the line before.
+  const range = (start: number, length: number): string => `${start + firstLine - (length ? 1 : 2)},${length}`;
   const hunks = patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-    `@@ -${oldStart + shift},${oldLines} +${newStart + shift},${newLines} @@`,
+    `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
     ...lines.filter((line) => !line.startsWith("\\")),
   ]);
   return hunks?.join("\n");

@@ -3,7 +3,6 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { findRipgrep } from "../../sandbox/installation/ripgrep-package.js";
-import { orUndefined } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import { locateOwnProgram } from "../../util/own-files.js";
 import { isInside, relativePath } from "../../util/paths.js";
@@ -95,17 +94,23 @@ export async function* ripgrep(args: string[], record: RegExp, { start, workspac
   }
 }
 
-/** Explains an empty result, if the glob names a folder whose files ripgrep skips because they are ignored. */
+/** Explains an empty result, if the glob names a file or a folder, and ripgrep has skipped all that it matches as ignored. */
 export async function explainIgnoredGlob(glob: string, scope: Scope): Promise<string | undefined> {
-  const { start, workspace } = scope;
-  const { base } = (await import("picomatch")).default.scan(normalizeGlob(glob).replace(/^\*\*\//, ""));
-  const named = [start, workspace.root]
-    .flatMap((from) => orUndefined(() => workspace.readable(path.resolve(from, base))) ?? [])
-    .find((file) => base && file !== start && isInside(file, start) && fs.existsSync(file));
-  if (!named || (fs.statSync(named).isDirectory() && !fs.readdirSync(named).length)) return undefined;
-  for await (const records of ripgrep(["--files"], FILE_RECORD, scope))
-    if (records.some(([file = ""]) => isInside(file, named))) return undefined;
-  return `${workspace.display(named)} is ignored, as by .gitignore, so it was skipped. To look there, give it as path.`;
+  const findFile = async (flags: string[], test: (file: string) => boolean): Promise<string | undefined> => {
+    for await (const records of ripgrep(["--files", ...flags], FILE_RECORD, scope))
+      for (const [file = ""] of records) if (test(file) && !scope.workspace.isHidden(file)) return file;
+  };
+  const matches = await globTest(glob, scope);
+  if (/^(\*\*\/)?[^/]*\*[^/]*$/.test(glob) || (await findFile(nameFlags(glob), matches))) return undefined;
+  const skipped = await findFile(["--no-ignore", ...nameFlags(glob)], matches);
+  if (!skipped) return undefined;
+  // The hint names the outermost folder of which ripgrep sees nothing.
+  let named = scope.start;
+  for (const segment of path.relative(scope.start, skipped).split(path.sep)) {
+    named = path.join(named, segment);
+    if (!(await findFile([], (file) => isInside(file, named)))) break;
+  }
+  return `${scope.workspace.display(named)} is ignored, as by .gitignore, so it was skipped. To look there, give it as path.`;
 }
 
 /** Lists the root's files that are not ignored, for a key press that cannot wait for a promise. A large root is listed in part. */
