@@ -1,5 +1,5 @@
 import type { Redactor } from "../../core/redact.js";
-import type { Effect, FileChange, Tool, ToolContext, ToolDisplay, ToolSpec, ToolTraits } from "../../core/tool.js";
+import type { FileChange, Tool, ToolContext, ToolDisplay, ToolEffect, ToolSpec, ToolTraits } from "../../core/tool.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Environment } from "../../util/environment.js";
 import type { JsonObject } from "../../util/json.js";
@@ -31,7 +31,7 @@ export interface Toolbox {
 
 /** A tool that works in an agent's sandbox. */
 export interface SandboxTool<Args = JsonObject> extends ToolSpec, Pick<Tool, "checksFormats"> {
-  effect: Effect;
+  effect: ToolEffect;
   /** Returns the part of the description that depends on the sandbox. It must be the same in every run. */
   describeSandbox?(toolbox: Toolbox): string;
   execute(args: Args, context: Toolbox & ToolContext): JsonObject | Promise<JsonObject>;
