@@ -15,8 +15,7 @@ export const IMPLIED_TOOLS: readonly string[] = ["skill", "delegate", "submit"];
 
 type TargetKind = "path" | "command" | "url";
 
-const TARGET_KINDS: Record<Access, TargetKind | undefined> = {
-  none: undefined,
+const TARGET_KINDS: Partial<Record<Access, TargetKind>> = {
   list: "path",
   read: "path",
   write: "path",

@@ -37,17 +37,14 @@ export function describeRefusedInput(media: Media, cause: string): string {
   return `The provider refused ${nameMedia(media)}, which the task needs. ${FIXES[media.type]}\n${cause}`;
 }
 
-/** Returns the media inside the part of the request that the error names. */
-function findNamed(error: string, body: JsonObject, sent: Media[], getData: (media: Media) => string): Media[] {
-  let part: unknown;
-  let parent: unknown = body;
+/** Returns the part of the request that the error names, as JSON. */
+function findNamedPart(error: string, body: JsonObject): string {
+  let part = body;
   for (const key of PLACE.exec(error)?.[0].match(/\w+/g) ?? []) {
-    parent = (parent as JsonObject)[key];
-    if (!isObject(parent) && !Array.isArray(parent)) break;
-    part = parent;
+    if (!part[key] || typeof part[key] !== "object") break;
+    part = part[key] as JsonObject;
   }
-  const json = JSON.stringify(part) ?? "";
-  return sent.filter((media) => json.includes(`${getData(media)}"`));
+  return part === body ? "" : JSON.stringify(part);
 }
 
 function describeDropped(media: Media): TextBlock {
@@ -122,7 +119,8 @@ export class RefusedMedia {
     }
     if (ABOUT_TOOLS.test(error)) return undefined;
     const isSuspect = ({ type }: Media): boolean => (type === "image" ? ABOUT_IMAGES : ABOUT_DOCUMENTS).test(error);
-    const named = findNamed(error, body, sent, (media) => this.#asSent(media).data).filter(isSuspect);
+    const part = findNamedPart(error, body);
+    const named = sent.filter((media) => isSuspect(media) && part.includes(`${this.#asSent(media).data}"`));
     const suspects = named.length ? named : sent.filter(isSuspect);
     const damaged = ABOUT_DAMAGE.test(error) ? suspects.find((media) => untried.includes(media)) : undefined;
     // An error about an unknown kind of part may list the kinds that are known, images among them.

@@ -61,7 +61,7 @@ export class McpConnection {
   hasOverflowed = false;
   /** Whether the server has answered 401 in the way that OAuth does. */
   asksForOAuth = false;
-  process?: ServerProcess;
+  stdio?: ServerProcess;
   #transport?: Transport;
   /** This says why the last request got no token. The SSE transport keeps only the words of an error. */
   #authError?: UserError;
@@ -89,7 +89,7 @@ export class McpConnection {
     this.hasEnded = true;
     if (this.#transport instanceof StreamableHTTPClientTransport)
       await unlessAborted(this.#transport.terminateSession(), AbortSignal.timeout(PING_TIMEOUT_MS)).catch(() => {});
-    await (this.process ?? this.#transport)?.close().catch(() => {});
+    await (this.stdio ?? this.#transport)?.close().catch(() => {});
   });
 
   /** The older handshake comes first: most servers know only that one, and some exit at any other first message. */
@@ -99,7 +99,7 @@ export class McpConnection {
       return await first();
     } catch (error) {
       for (const handshake of isRefusal(error) ? others : []) {
-        if (this.hasEnded || this.process?.exit || this.#authError) break;
+        if (this.hasEnded || this.stdio?.exit || this.#authError) break;
         const client = await handshake().catch(() => undefined);
         if (client) return client;
       }
@@ -117,7 +117,7 @@ export class McpConnection {
     };
     if ("command" in address) {
       const server = new ServerProcess(address.sandbox, address.command, onTooLarge);
-      this.process = server;
+      this.stdio = server;
       return [() => this.#connectOver(server.createTransport()), () => this.#connectOver(server.createTransport(), MODERN)];
     }
     const options = { fetch: this.#createFetch(address, onTooLarge), requestInit: { headers: address.headers } };
@@ -150,7 +150,7 @@ export class McpConnection {
     client.onclose = () => (this.hasEnded = true);
     // Over HTTP nothing says that a server has died, and its calls would wait out their timeout. An SSE session is its stream.
     client.onerror = async (error) => {
-      if (!this.process && !this.hasEnded && (error instanceof SseError || (await this.probe()) === "gone")) await this.close();
+      if (!this.stdio && !this.hasEnded && (error instanceof SseError || (await this.probe()) === "gone")) await this.close();
     };
     return client;
   }

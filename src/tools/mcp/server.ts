@@ -74,11 +74,11 @@ export class McpServer {
     return redactor.text(json) === json ? data : json;
   }
 
-  #describe({ process, hasOverflowed }: McpConnection, error: unknown): string {
+  #describe({ stdio, hasOverflowed }: McpConnection, error: unknown): string {
     const { name, timeoutMs, redactor } = this.options;
     if (hasOverflowed) return TOO_LARGE;
     if (isTimeout(error)) return `it gave no answer in ${formatDuration(timeoutMs)} (mcp.${name}.timeout)`;
-    if (process?.exit) return `it exited with ${process.exit.code}`;
+    if (stdio?.exit) return `it exited with ${stdio.exit.code}`;
     const details = takeHead(redactor.text(describeNetworkError(error)).replace(/\s+/g, " "), SHOWN_ERROR).trim();
     return error instanceof SdkHttpError ? `it answered ${error.status} (${details})` : details;
   }
@@ -95,7 +95,7 @@ export class McpServer {
     const cause = `The MCP server "${name}" did not start: ${this.#describe(connection, error)}.`;
     await connection.close();
     if (error instanceof UserError) throw error;
-    const { head = "", tail = "" } = connection.process?.exit?.stderr ?? {};
+    const { head = "", tail = "" } = connection.stdio?.exit?.stderr ?? {};
     const details = takeTail(redactor.text(tail || head), SHOWN_STDERR).trim();
     const fix = [this.#suggestFix(connection), this.options.startHint ?? []].flat().join("\n");
     throw new UserError(cause, details ? `The end of its stderr:\n${details}\n${fix}` : fix);
