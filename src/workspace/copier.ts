@@ -81,16 +81,15 @@ export class WorkspaceCopier {
    */
   async recycle(copy: string, sparesFolder: string): Promise<void> {
     const top = this.#copied.get(copy);
+    this.forget(copy);
+    if (!top) return removeCopy(copy);
     const folder = path.join(sparesFolder, path.basename(copy));
     try {
-      if (!top) return await removeCopy(copy);
       fs.mkdirSync(sparesFolder, { recursive: true, mode: 0o700 });
       fs.renameSync(copy, folder);
       this.#spares.push({ folder, top });
     } catch {
       await removeCopy(copy);
-    } finally {
-      this.forget(copy);
     }
   }
 

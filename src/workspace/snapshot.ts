@@ -113,6 +113,8 @@ export class Snapshot {
   async changes(redactor: Redactor, known: KnownWork): Promise<Changes> {
     const { tree, files, ignored, repositories }: Baseline = JSON.parse(fs.readFileSync(this.baselineFile, "utf8"));
     const { root, repository } = this.original;
+    // Every file that was copied has an earlier change time than this.
+    const takenAt = fs.statSync(this.baselineFile).mtimeMs;
     const now = new Set((await listContents(this.root)).files);
     const [wasCovered, wasIgnored] = [new Set(files), new Set(ignored)];
     const added = [...now].filter((name) => !wasCovered.has(name) && !wasIgnored.has(name) && !this.#isStandIn(name));
@@ -130,25 +132,20 @@ export class Snapshot {
       ...[...hidden].filter((name) => hasStandIn(path.join(root, name))),
       ...(known.patch && uncovered.size ? await this.#listPatched(known.patch) : []),
       ...(unwanted.size ? await this.#listTracked(repositories) : []),
-      ...(gone.length ? await this.#findMoved(tree, [...uncovered], unwanted) : []),
+      ...(gone.length ? await this.#findMoved(tree, [...uncovered], unwanted, takenAt) : []),
     ];
     const work = unique(deliberate).filter((name) => uncovered.has(name));
     // The patch needs a file's earlier content, and the snapshot does not hold that of an ignored or hidden file.
     const lacksOriginal = (name: string): boolean => {
       const stats = tryLstat(path.join(root, name));
-      return wasIgnored.has(name) ? !stats || stats.mtimeMs > this.#takenAt : hidden.has(name) && stats !== undefined;
+      return wasIgnored.has(name) ? !stats || stats.mtimeMs > takenAt : hidden.has(name) && stats !== undefined;
     };
     const included = work.filter((name) => !lacksOriginal(name));
     for (const name of included) uncovered.delete(name);
     await this.#git.stage(included);
     const replaced = included.filter((name) => wasIgnored.has(name));
-    const prefix = getPatchPrefix(root);
-    const comparison = {
-      git: this.#git,
-      tree: replaced.length ? await this.#addOriginals(tree, replaced) : tree,
-      prefix,
-      redactor,
-    };
+    const earlier = replaced.length ? await this.#addOriginals(tree, replaced) : tree;
+    const comparison = { git: this.#git, tree: earlier, prefix: getPatchPrefix(root), redactor };
     const exact = await buildPatch(comparison);
     const adapted = exact.patch ? await adaptPatch(comparison, exact, repository.at(findRepositoryRoot(root) ?? root)) : exact;
     const { omissions } = adapted;
@@ -157,7 +154,6 @@ export class Snapshot {
       omissions.push(`${name} ${reason}, so it is left out of the patch.`);
     }
     const hasIgnored = [...unwanted].some((name) => uncovered.has(name));
-    const takenAt = this.#takenAt;
     const hasChanged = (name: string): boolean => hasChangedSince(path.join(this.root, name), takenAt);
     const findUnsavedWork = (): UnsavedWork[] => [
       ...(repositories.some((folder) => REFS.some((name) => hasChanged(folder + name))) ? ["commits" as const] : []),
@@ -188,11 +184,6 @@ export class Snapshot {
     return this.#git.ask(["write-tree"], { env });
   }
 
-  /** Every file that was copied has an earlier change time than this. */
-  get #takenAt(): number {
-    return fs.statSync(this.baselineFile).mtimeMs;
-  }
-
   get #stripOption(): string {
     return `-p${getPatchPrefix(this.original.root).split("/").length}`;
   }
@@ -216,10 +207,9 @@ export class Snapshot {
   }
 
   /** Returns those of the `uncovered` files to which git thinks that a deleted file was moved. */
-  async #findMoved(tree: string, uncovered: string[], added: Set<string>): Promise<string[]> {
+  async #findMoved(tree: string, uncovered: string[], added: Set<string>, takenAt: number): Promise<string[]> {
     const list = (filter: string, format: string): Promise<string[]> =>
       this.#git.list(["diff-index", "--cached", "-M", "-l0", `--diff-filter=${filter}`, format, "-z", tree]);
-    const takenAt = this.#takenAt;
     const changed = uncovered.flatMap((name) => {
       const stats = tryLstat(path.join(this.root, name));
       // A file keeps its change time when its folder is moved.

@@ -16,13 +16,8 @@ import { AgentCopier } from "./agent-copier.js";
 /** The latest patch in a journal. It is not current if the run continued after it, and then could not make another. */
 type SavedPatch = Pick<EventOf<"patch.saved">, "patch" | "isRedacted" | "unsaved"> & { isCurrent: boolean };
 
-/** Which folder a copy is, and how many times the run's copy had been rebuilt when it was made. */
-interface CopyIdentity {
-  version: 1;
-  ino: number;
-  birthtimeMs: number;
-  rebuilds: number;
-}
+/** `ino` and `birthtimeMs` say which folder a copy is, and `rebuilds` how often the run's copy had been rebuilt by then. */
+type CopyIdentity = { version: 1; ino: number; birthtimeMs: number; rebuilds: number };
 
 /** These kinds of step change no file. */
 const FILELESS_STEPS = ["approve", "question", "action"];
@@ -46,6 +41,8 @@ export class PatchRun {
   patch?: string;
   readonly #file: string;
   readonly #copy: string;
+  /** This file is written last, so it also says that the copy is complete. */
+  readonly #identityFile: string;
   readonly #copier: AgentCopier;
   readonly #saved: SavedPatch;
   #rebuilt?: { mayLackChanges: boolean; lacks?: UnsavedWork[] };
@@ -64,6 +61,7 @@ export class PatchRun {
     this.#saved = findSavedPatch(journal.past);
     this.root = realRoot(settings.root ?? prepared.top.config.sandbox.root);
     this.#copy = path.join(runtime.store.runFolder(journal.id), "copy");
+    this.#identityFile = path.join(this.#copy, "identity.json");
     this.#copier = new AgentCopier(prepared, settings, runtime, [this.#file, runtime.store.workspacesFolder]);
   }
 
@@ -113,7 +111,9 @@ export class PatchRun {
 
   /** Call this once the patch of a run that is done has been saved. */
   async removeCopy(): Promise<void> {
-    await this.#remove();
+    // The identity goes first, so a half-removed copy is never used.
+    fs.rmSync(this.#identityFile, { force: true });
+    await removeCopy(this.#copy);
     orUndefined(() => fs.rmdirSync(path.dirname(this.#copy)));
   }
 
@@ -150,7 +150,7 @@ export class PatchRun {
     if (!isCurrent && steps.some(({ status, kind }) => status === "done" && !FILELESS_STEPS.includes(kind)))
       throw refuse("cannot be rebuilt: steps have finished since its last patch", putBack);
     try {
-      await this.#remove();
+      await this.removeCopy();
       await this.#copier.copyTo(this.#copy, signal);
       if (patch)
         await this.#copier.applyPatch(this.#copy, patch).catch((error: unknown) => {
@@ -166,18 +166,7 @@ export class PatchRun {
     if (past.length) this.#rebuilt = { mayLackChanges: !isCurrent, lacks: unsaved };
   }
 
-  /** The identity goes first, so a half-removed copy is never used. */
-  async #remove(): Promise<void> {
-    fs.rmSync(this.#identityFile, { force: true });
-    await removeCopy(this.#copy);
-  }
-
-  /** This file is written last, so it also says that the copy is complete. */
-  get #identityFile(): string {
-    return path.join(this.#copy, "identity.json");
-  }
-
-  /** Identifies a copy that was just made. `ino` and `birthtimeMs` differ once it has itself been copied. */
+  /** Identifies a copy that was just made. The identity differs once the copy has itself been copied. */
   #identify(): CopyIdentity {
     const { ino, birthtimeMs } = fs.statSync(this.#copy);
     const { past } = this.journal;

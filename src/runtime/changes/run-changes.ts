@@ -1,13 +1,6 @@
 // What a run has changed so far, whether it works in place or on a copy.
 import type { CallSite, Thread } from "../../core/thread.js";
 import type { FileChange } from "../../core/tool.js";
-import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
-import { sha256 } from "../../util/hash.js";
-import { Coverage } from "../../workspace/checkpoints/coverage.js";
-import { hashContent } from "../../workspace/checkpoints/file-content.js";
-import { FileTree } from "../../workspace/checkpoints/file-tree.js";
-import { TrackedFiles } from "../../workspace/checkpoints/tracked-files.js";
-import { Pacer } from "../../workspace/pacer.js";
 import type { Question } from "../approvals.js";
 import type { RunResources } from "../resources.js";
 import { type ChangedFile, diffFile, listChangedFiles } from "./undo.js";
@@ -42,32 +35,16 @@ async function diffRunChanges({ copy, checkpoints }: RunResources, { log }: Thre
   return log.redactor.text(diff);
 }
 
-/** Hashes the names and contents of all files in the root that are not ignored, whoever has changed them. */
-async function hashRootFiles({ sandboxes: { root }, checkpoints, runtime }: RunResources, signal: AbortSignal): Promise<string> {
-  const scope = { ...checkpoints.getScope(), hide: [["!*"]] };
-  const pacer = new Pacer(signal);
-  const gitFolder = new TemporaryFolder(runtime.env, "odd-git-", runtime.store.locksFolder);
-  try {
-    const tracked = new TrackedFiles(root, gitFolder.path, runtime.env, [root, ...scope.write]);
-    const lines: string[] = [];
-    for (const { entry, stats } of await new FileTree(root, new Coverage(root, scope, tracked)).scan(pacer, true)) {
-      if (stats && !stats.isDirectory()) lines.push(`${entry.name}\0${await hashContent(entry.file, stats, pacer)}\0`);
-    }
-    return sha256(lines.sort().join(""));
-  } finally {
-    gitFolder.remove();
-  }
-}
-
 /** Returns the parts of an approval step's question that tie it to the files. */
 export function bindToChanges(resources: RunResources, site: CallSite): Pick<Question, "hashTarget" | "diffChanges"> {
   const { thread, position, signal } = site;
+  const { checkpoints } = resources;
   const diffChanges = async (): Promise<string | undefined> => (await diffRunChanges(resources, thread)) || undefined;
   const hashTarget = async (): Promise<string> => {
     // The journal may have come to a machine without the run's checkpoints, so an earlier request also shows that it changed files.
     const earlier = thread.log.state.approvals.open.get(position)?.targetHash ?? UNCHANGED;
-    const hasChanges = earlier !== UNCHANGED || resources.checkpoints.isIncomplete || (await diffChanges()) !== undefined;
-    return hasChanges ? hashRootFiles(resources, signal) : UNCHANGED;
+    const hasChanges = earlier !== UNCHANGED || checkpoints.isIncomplete || (await diffChanges()) !== undefined;
+    return hasChanges ? (await checkpoints.load()).hashRoot(checkpoints.getScope(), signal) : UNCHANGED;
   };
   return { diffChanges, hashTarget };
 }

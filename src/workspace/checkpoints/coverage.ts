@@ -49,7 +49,7 @@ export class Coverage {
   constructor(
     private readonly root: string,
     scope: Scope,
-    private readonly tracked: TrackedFiles,
+    readonly tracked: TrackedFiles,
     activity?: Activity,
   ) {
     this.#hidden = new Set(scope.alwaysHidden);

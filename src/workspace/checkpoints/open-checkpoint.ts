@@ -1,17 +1,13 @@
 import fs from "node:fs";
-import path from "node:path";
-import type { Activity } from "../../sandbox/files/activity.js";
-import type { Environment } from "../../util/environment.js";
 import { MB } from "../../util/size-limits.js";
 import { sum } from "../../util/sum.js";
 import { hasStamp } from "../file-stamp.js";
 import { Pacer } from "../pacer.js";
-import { Coverage } from "./coverage.js";
 import { describeUnread, hashContent } from "./file-content.js";
 import { combineChanges, createState, type FileChange, isSameState, listParents } from "./file-state.js";
-import { FileTree, type Suspect } from "./file-tree.js";
+import type { FileTree, Suspect } from "./file-tree.js";
 import type { CheckpointStore, Header, LogRecord } from "./store.js";
-import { isBlobName, TrackedFiles } from "./tracked-files.js";
+import { isBlobName } from "./tracked-files.js";
 
 /** A file's time of birth is coarser than the clock. */
 const CLOCK_TOLERANCE_MS = 1000;
@@ -33,25 +29,18 @@ export type Blame = (suspect: Suspect) => "agent" | "person" | "unknown";
 
 /** What is known of the root during one stretch of work, and what the agent has changed in it. A log on disk has the same. */
 export class OpenCheckpoint {
-  readonly tree: FileTree;
   readonly #changes: FileChange[][] = [];
-  readonly #tracked: TrackedFiles;
   readonly #savedInodes = new Set<number>();
   #loggedIgnoreFiles = 0;
   #deadline = 0;
 
   /** `earlier` is the tree of the message before, whose copies need not be made again. */
   constructor(
-    root: string,
     private readonly store: CheckpointStore,
-    env: Environment,
     readonly header: Header,
-    activity?: Activity,
+    readonly tree: FileTree,
     private readonly earlier?: FileTree,
-  ) {
-    this.#tracked = new TrackedFiles(root, path.join(store.folder, "git"), env, [root, ...header.scope.write]);
-    this.tree = new FileTree(root, new Coverage(root, header.scope, this.#tracked, activity));
-  }
+  ) {}
 
   get changes(): FileChange[] {
     return combineChanges(this.#changes);
@@ -67,7 +56,7 @@ export class OpenCheckpoint {
 
   /** Makes the next scan copy the files that were left to git, if a command has removed the repository. */
   checkRepository(): void {
-    if (!this.#tracked.hasLostObjects()) return;
+    if (!this.tree.coverage.tracked.hasLostObjects()) return;
     for (const entry of this.tree.entries.values()) if (isBlobName(entry.state?.content)) entry.stamp = undefined;
   }
 
@@ -80,7 +69,8 @@ export class OpenCheckpoint {
     await this.#save(others, pacer);
     // git may drop the earlier content of a changed file later, so that is copied now.
     const inGit = [...own].flatMap(({ entry: { state } }) => (state && isBlobName(state.content) ? state : []));
-    for (const [state, bytes] of this.#tracked.readBlobs(inGit)) state.content = bytes ? this.store.saveBytes(bytes) : "unread:0";
+    const { tracked, ignoreFiles: rules } = this.tree.coverage;
+    for (const [state, bytes] of tracked.readBlobs(inGit)) state.content = bytes ? this.store.saveBytes(bytes) : "unread:0";
     const changes: FileChange[] = [];
     for (const suspect of own) {
       if (pacer.isDue) await pacer.yield();
@@ -94,7 +84,7 @@ export class OpenCheckpoint {
     const changed = suspects.filter(({ entry, state }) => !isSameState(entry.state, state));
     const getInode = (suspect: Suspect): number | undefined => (own.has(suspect) ? undefined : suspect.stats?.ino);
     const files = changed.map((each) => ({ name: each.entry.name, state: each.state, stamp: each.stamp, inode: getInode(each) }));
-    const ignoreFiles = [...this.tree.coverage.ignoreFiles.values()].slice(this.#loggedIgnoreFiles);
+    const ignoreFiles = [...rules.values()].slice(this.#loggedIgnoreFiles);
     if (files.length || ignoreFiles.length) this.store.appendToLog(this.header.number, { files, changes, ignoreFiles });
     this.#loggedIgnoreFiles += ignoreFiles.length;
     this.#changes.push(changes);
@@ -149,7 +139,7 @@ export class OpenCheckpoint {
     }
     const unsaved = suspects.filter(({ state }) => !state).sort((a, b) => a.stats.size - b.stats.size);
     const isFew = unsaved.length <= FEW.files && sum(unsaved.map(({ stats }) => stats.size)) <= FEW.bytes;
-    const findBlob = isFew ? undefined : this.#tracked.readBlobNames();
+    const findBlob = isFew ? undefined : this.tree.coverage.tracked.readBlobNames();
     let bytes = 0;
     for (const suspect of unsaved) {
       if (pacer.isDue) await pacer.yield();

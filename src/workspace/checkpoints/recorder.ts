@@ -4,14 +4,16 @@ import { Activity } from "../../sandbox/files/activity.js";
 import { pause } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
 import { orUndefined } from "../../util/errors.js";
+import { sha256 } from "../../util/hash.js";
 import { hasReliableStamps } from "../file-stamp.js";
 import { Pacer } from "../pacer.js";
-import type { Scope } from "./coverage.js";
-import { isUnread } from "./file-content.js";
+import { Coverage, type Scope } from "./coverage.js";
+import { hashContent, isUnread } from "./file-content.js";
 import { combineChanges, type FileChange, listParents } from "./file-state.js";
-import type { FileTree } from "./file-tree.js";
+import { FileTree } from "./file-tree.js";
 import { type Blame, HEARTBEAT_MS, OpenCheckpoint } from "./open-checkpoint.js";
 import { CheckpointStore } from "./store.js";
+import { TrackedFiles } from "./tracked-files.js";
 
 const MAX_FILES = 100_000;
 /** A root with more entries is scanned while the model is being asked, so that the request does not wait. */
@@ -113,6 +115,16 @@ export class CheckpointRecorder {
     }, true);
   }
 
+  /** Hashes the names and contents of all files in the root that are not ignored, whoever has changed them. */
+  async hashRoot(scope: Scope, signal: AbortSignal): Promise<string> {
+    const pacer = new Pacer(signal);
+    this.store.prepare();
+    const lines: string[] = [];
+    for (const { entry, stats } of await this.#createTree({ ...scope, hide: [["!*"]] }).scan(pacer, true))
+      if (stats && !stats.isDirectory()) lines.push(`${entry.name}\0${await hashContent(entry.file, stats, pacer)}\0`);
+    return sha256(lines.sort().join(""));
+  }
+
   /** Closes the open checkpoint, or any that a killed process has left. Returns the changed files that were not saved. */
   finish(): Promise<string[]> {
     return this.#enqueue(async () => {
@@ -134,6 +146,11 @@ export class CheckpointRecorder {
     }, true);
   }
 
+  #createTree(scope: Scope, activity?: Activity): FileTree {
+    const tracked = new TrackedFiles(this.root, path.join(this.store.folder, "git"), this.env, [this.root, ...scope.write]);
+    return new FileTree(this.root, new Coverage(this.root, scope, tracked, activity));
+  }
+
   async #catchUp(): Promise<FileChange[]> {
     const open = this.#open;
     if (!open) await this.#recover();
@@ -144,7 +161,7 @@ export class CheckpointRecorder {
   async #recover(): Promise<void> {
     for (const checkpoint of this.store.list()) {
       if (checkpoint.status !== "open") continue;
-      const open = new OpenCheckpoint(this.root, this.store, this.env, checkpoint);
+      const open = new OpenCheckpoint(this.store, checkpoint, this.#createTree(checkpoint.scope));
       await open.recover();
       this.store.close(checkpoint, open.changes);
     }
@@ -158,7 +175,7 @@ export class CheckpointRecorder {
     store.write(header);
     const beat = (): void => orUndefined(() => fs.utimesSync(store.locate(header.number), new Date(), new Date()));
     this.#heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
-    this.#open = new OpenCheckpoint(this.root, store, this.env, header, this.#activity, this.#earlier);
+    this.#open = new OpenCheckpoint(store, header, this.#createTree(scope, this.#activity), this.#earlier);
     return this.#open;
   }
 
