@@ -8,15 +8,8 @@ import { allowsEntry } from "../net/hosts.js";
 import { orUndefined } from "../util/errors.js";
 
 /** The names that a text may mention, and the hosts that it may link to. */
-export interface Allowed {
-  mentions?: readonly string[];
-  links?: readonly string[];
-}
-
-interface Span {
-  start: number;
-  end: number;
-}
+type Allowed = Partial<Record<"mentions" | "links", readonly string[]>>;
+type Span = { start: number; end: number };
 
 /** Without a `text` to replace it, the span becomes code. */
 type Edit = Span & { text?: string };
@@ -65,19 +58,19 @@ function isAllowedLink(address: string, { links = [] }: Allowed): boolean {
 class Round {
   readonly #nodes: Nodes[];
   readonly #definitions = new Map<string, Definition>();
-  readonly #used: Set<string>;
+  /** The labels that references use. That of a footnote begins with `^`. */
+  readonly #used = new Set<string>();
 
   constructor(
     private readonly source: string,
     private readonly allowed: Allowed,
   ) {
     this.#nodes = listNodes(fromMarkdown(source, PARSING));
-    for (const node of this.#nodes.toReversed()) if (node.type === "definition") this.#definitions.set(node.identifier, node);
-    this.#used = new Set(
-      this.#nodes.flatMap((node) =>
-        node.type === "linkReference" ? node.identifier : node.type === "footnoteReference" ? `^${node.identifier}` : [],
-      ),
-    );
+    for (const node of this.#nodes.toReversed()) {
+      if (node.type === "definition") this.#definitions.set(node.identifier, node);
+      if (node.type === "linkReference") this.#used.add(node.identifier);
+      if (node.type === "footnoteReference") this.#used.add(`^${node.identifier}`);
+    }
   }
 
   /** Returns the edited text. Removals have rounds of their own and go first, since they can join words. */
@@ -93,10 +86,9 @@ class Round {
       if (edit.start < done) continue;
       result += this.source.slice(done, edit.start);
       done = edit.end;
-      if (edit.text !== undefined) result += edit.text;
       // A backtick beside the code would become a part of its fence, and a backslash would escape the fence.
-      else
-        result += `${/[`\\]/.test(result.slice(-1)) ? " " : ""}${toCode(this.#read(edit), strays)}${this.source[done] === "`" ? " " : ""}`;
+      const [before, after] = [/[`\\]/.test(result.slice(-1)) ? " " : "", this.source[done] === "`" ? " " : ""];
+      result += edit.text ?? before + toCode(this.#read(edit), strays) + after;
     }
     return result + this.source.slice(done);
   }
@@ -107,14 +99,10 @@ class Round {
 
   #findInvisible(): Edit[] {
     const code = this.#nodes.filter(({ type }) => type === "code" || type === "inlineCode").map(locate);
-    const gaps = [...code, { start: this.source.length }].map(({ start }, index) => ({
-      start: code[index - 1]?.end ?? 0,
-      end: start,
-    }));
-    return gaps.flatMap((gap) => {
-      const text = removeInvisible(this.#read(gap)).replace(/(?<!\\)&#?\w{1,32};/g, (entity) =>
-        removeInvisible(decodeString(entity)) ? entity : "",
-      );
+    const removeEntity = (entity: string): string => (removeInvisible(decodeString(entity)) ? entity : "");
+    return [...code, { start: this.source.length }].flatMap(({ start: end }, index) => {
+      const gap = { start: code[index - 1]?.end ?? 0, end };
+      const text = removeInvisible(this.#read(gap)).replace(/(?<!\\)&#?\w{1,32};/g, removeEntity);
       return text === this.#read(gap) ? [] : { ...gap, text };
     });
   }
@@ -152,21 +140,19 @@ class Round {
       case "paragraph":
       case "heading":
       case "tableCell":
-        return findMatches(this.#listUnits(node), CLOSING, () => true);
+        return findMatches(this.#listUnits(node), CLOSING);
       default:
         return [];
     }
   }
 
   #findInText(node: Text): Edit[] {
-    const { mentions = [] } = this.allowed;
-    const isListed = (name: string): boolean =>
-      mentions.some((each) => each.replace(/^@/, "").toLowerCase() === name.toLowerCase());
+    const mentions = this.allowed.mentions?.map((each) => each.replace(/^@/, "").toLowerCase());
     const units = this.#listUnits(node);
     const text = units.map((unit) => unit.text).join("");
-    const addresses = [...text.matchAll(ADDRESS)];
     // The text of an address that is itself a link holds no mention.
-    const isLinked = addresses[0]?.[0] === text && this.#nodes.some((each) => each.type === "link" && each.children[0] === node);
+    const isLinked =
+      text.match(ADDRESS)?.[0] === text && this.#nodes.some((each) => each.type === "link" && each.children[0] === node);
     // Where an address is no link, a renderer may still link another address within it.
     const isAllowedAddress = (address: string): boolean =>
       isAllowedLink(address.replace(/^www/i, "http://$&"), this.allowed) &&
@@ -174,8 +160,8 @@ class Round {
     const isLineStart = (start: number): boolean => !this.source.slice(this.source.lastIndexOf("\n", start) + 1, start).trim();
     return [
       ...findMatches(units, ADDRESS, ([address]) => !isAllowedAddress(address)),
-      ...findMatches(units, MENTION, ([, name = ""]) => !isLinked && !isListed(name)),
-      ...findMatches(units, COMMAND, () => true).filter(({ start }) => isLineStart(start)),
+      ...findMatches(units, MENTION, ([, name = ""]) => !isLinked && !mentions?.includes(name.toLowerCase())),
+      ...findMatches(units, COMMAND).filter(({ start }) => isLineStart(start)),
     ];
   }
 
@@ -192,7 +178,7 @@ class Round {
 }
 
 /** Returns the source of each match that is live. A match that crosses markup, as `**Fixes** #1` does, is cut to its first part. */
-function findMatches(units: Unit[], pattern: RegExp, isLive: (match: RegExpExecArray) => boolean): Span[] {
+function findMatches(units: Unit[], pattern: RegExp, isLive = (_match: RegExpExecArray) => true): Span[] {
   const text = units.map((unit) => unit.text).join("");
   return [...text.matchAll(pattern)].filter(isLive).flatMap((match) => {
     const [first, ...rest] = units.slice(match.index, match.index + match[0].length);

@@ -17,12 +17,9 @@ export function findRepositoryRoot(folder: string): string | undefined {
   return folder === path.dirname(folder) ? undefined : findRepositoryRoot(path.dirname(folder));
 }
 
-/** Returns a new path beside `file`, to write to and then rename. */
-export const createDraftPath = (file: string): string =>
-  path.join(path.dirname(file), `.odd-${Math.random().toString(36).slice(2)}.tmp`);
-
-/** Replaces a file whole or not at all, also on a full disk. `create` makes the new file at the path that it is given. */
-export function replaceFile(file: string, create: (draft: string) => void, draft = createDraftPath(file)): void {
+/** Replaces a file whole or not at all, also on a full disk. `create` makes a draft beside it, which may have a fixed `name`. */
+export function replaceFile(file: string, create: (draft: string) => void, name?: string): void {
+  const draft = path.join(path.dirname(file), name ?? `.odd-${Math.random().toString(36).slice(2)}.tmp`);
   try {
     create(draft);
     fs.renameSync(draft, file);

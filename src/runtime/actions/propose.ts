@@ -13,17 +13,11 @@ import type { Tool } from "../../core/tool.js";
 import { checkToolPermission, type RuleSet } from "../../permissions/permissions.js";
 import { changeAt, type JsonObject, mapStrings } from "../../util/json.js";
 import { count } from "../../util/words.js";
-import { listPolicyRules, type Rights } from "../agent/rights.js";
-import type { RunResources } from "../resources.js";
+import { type AgentContext, listPolicyRules } from "../agent/rights.js";
 import { type ActionRun, DeclaredAction } from "./declared-action.js";
 
 /** The agent or workflow that proposes, with the rules of its callers too. */
-export interface Proposer {
-  agent: AgentDefinition;
-  inputs: JsonObject;
-  rights: Rights;
-  resources: RunResources;
-}
+export type Proposer = Pick<AgentContext, "agent" | "inputs" | "rights" | "resources">;
 
 const PROPOSED = { status: "proposed", note: "odd sends it once your work has succeeded. Do not repeat this call." };
 

@@ -175,13 +175,13 @@ export class Restorer {
 
 /** A rename keeps the file whole at all times, and does not write through a link or a hard link in its place. */
 function putBack(file: string, saved: string, { kind, mode }: FileState): void {
+  const old = tryLstat(file);
   const create = (draft: string): void => {
-    const old = tryLstat(file);
     if (kind === "link") fs.symlinkSync(fs.readFileSync(saved), draft);
     else createFile(draft, saved, mode, old ?? fs.statSync(path.dirname(file)));
     if (old?.isDirectory()) fs.rmSync(file, { recursive: true });
   };
-  replaceFile(file, create, path.join(path.dirname(file), DRAFT));
+  replaceFile(file, create, DRAFT);
 }
 
 function createFile(file: string, source: string, mode: number, { uid, gid }: fs.Stats): void {
