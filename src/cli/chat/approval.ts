@@ -59,8 +59,7 @@ async function ask(request: ApprovalRequest, context: AskContext, keyboard: Keyb
   }
 }
 
-/** Asks the person at the terminal to answer a request. The live display is paused until they answer. */
+/** Asks the person at the terminal to answer a request. */
 export function createTerminalApprover(keyboard: Keyboard): Approver {
-  const { surface } = keyboard.output;
-  return (request, context) => surface.whilePaused(() => keyboard.holdForQuestion(() => ask(request, context, keyboard)));
+  return (request, context) => keyboard.holdForQuestion(() => ask(request, context, keyboard));
 }

@@ -61,14 +61,14 @@ export class Keyboard {
     }
   }
 
-  /** Holds the terminal for a question. Keys that waited in it, as no one was reading, are dropped first. */
+  /** Pauses the live area for a question. Keys that waited in the terminal, as no one was reading, are dropped first. */
   holdForQuestion<T>(ask: () => Promise<T>): Promise<T> {
-    if (this.#isHeld) return ask();
-    return this.hold(async () => {
+    const drainAndAsk = async (): Promise<T> => {
       for (let turn = 0; turn < TURNS_TO_DRAIN; turn++) await new Promise((resolve) => setImmediate(resolve));
       this.typedAhead.clear();
       return ask();
-    });
+    };
+    return this.output.surface.whilePaused(() => (this.#isHeld ? ask() : this.hold(drainAndAsk)));
   }
 
   /** Gives lines and Esc to `turn` while `work` runs. */
@@ -139,8 +139,8 @@ export class Keyboard {
     this.#editing = { editor, take };
     editor.prompt();
     // Only the chat's own prompt gets what was typed ahead, so that an earlier key cannot answer a question.
-    if (chat) this.typedAhead.takeNext().forEach(take);
-    this.output.surface.echo(this.typedAhead.preview);
+    for (const input of chat ? this.typedAhead.takeNext() : []) this.#editing?.take(input);
+    this.output.surface.typed = this.typedAhead.preview;
   }
 
   /** Adds a line to those that Up brings back. */
@@ -167,7 +167,7 @@ export class Keyboard {
       this.typedAhead.clear();
       process.emit("SIGINT");
     } else this.#typeAhead(input);
-    if (!this.#editing) this.output.surface.echo(this.typedAhead.preview);
+    if (!this.#editing) this.output.surface.typed = this.typedAhead.preview;
   }
 
   #typeAhead(input: Input): void {
@@ -178,7 +178,7 @@ export class Keyboard {
     this.remember(line);
     this.#handlingLines = this.#handlingLines.then(async () => {
       if (!(await turn.onLine(line).catch(() => false))) this.typedAhead.queue(line);
-      this.output.surface.echo(this.typedAhead.preview);
+      this.output.surface.typed = this.typedAhead.preview;
     });
   }
 

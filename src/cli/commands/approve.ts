@@ -17,11 +17,9 @@ type Verdict = Pick<Decision, "approved" | "answer">;
 
 /** Whether the run already holds this answer, and has not been continued since. Repeating the command then continues it. */
 function isRepeated({ events, unanswered }: LockedRun, wanted: string[], { approved, answer }: Verdict): boolean {
-  const same = events
-    .slice(events.findLastIndex(({ type }) => type !== "approval.decided") + 1)
-    .flatMap((event) =>
-      event.type === "approval.decided" && event.approved === approved && event.answer === answer ? event.requestId : [],
-    );
+  const since = events.findLastIndex(({ type }) => type !== "approval.decided") + 1;
+  const latest = events.slice(since).filter((event) => event.type === "approval.decided");
+  const same = latest.filter((each) => each.approved === approved && each.answer === answer).map(({ requestId }) => requestId);
   return wanted.length ? wanted.every((id) => same.includes(id)) : same.length > 0 && !unanswered.length;
 }
 

@@ -15,12 +15,9 @@ const STYLES: InlineStyles = {
 const renderSpans = (tokens: Token[]): Markup => new Markup(renderInline(tokens, STYLES));
 const renderBlocks = (tokens: Token[]): Content => (tokens as MarkedToken[]).map(renderBlock);
 
-function renderTable({ header, rows }: Tokens.Table): Markup {
-  const head = header.map(({ tokens, align }) => html`<th class="${align ?? "left"}">${renderSpans(tokens)}</th>`);
-  const body = rows.map((row) =>
-    row.map(({ tokens, align }) => html`<td class="${align ?? "left"}">${renderSpans(tokens)}</td>`),
-  );
-  return html`<table>${[head, ...body].map((cells) => html`<tr>${cells}</tr>`)}</table>`;
+function renderCell({ tokens, align, header }: Tokens.TableCell): Markup {
+  const tag = header ? "th" : "td";
+  return html`<${tag} class="${align ?? "left"}">${renderSpans(tokens)}</${tag}>`;
 }
 
 function renderBlock(token: MarkedToken): Content {
@@ -38,7 +35,7 @@ function renderBlock(token: MarkedToken): Content {
     case "blockquote":
       return html`<blockquote>${renderBlocks(token.tokens)}</blockquote>`;
     case "table":
-      return renderTable(token);
+      return html`<table>${[token.header, ...token.rows].map((cells) => html`<tr>${cells.map(renderCell)}</tr>`)}</table>`;
     case "list": {
       const items = token.items.map(({ tokens }) => html`<li>${renderBlocks(tokens)}</li>`);
       return token.ordered ? html`<ol start="${token.start}">${items}</ol>` : html`<ul>${items}</ul>`;

@@ -8,6 +8,8 @@ import type { Paint } from "./paint.js";
 const MAX_PARTIAL_LENGTH = 2000;
 const DEFAULT_COLUMNS = 80;
 
+const styleThinking = (line: string, paint: Paint): string => paint.dim(`┊ ${line}`);
+
 /** Turns the deltas of one reply into lines: text as Markdown, thinking dimmed. */
 export class ReplyLines {
   hasText = false;
@@ -33,7 +35,7 @@ export class ReplyLines {
     const line = plainText(this.#partial.slice(start));
     const buffered = this.#markdown?.buffered ?? [];
     if (!line.trim()) return buffered;
-    const styled = this.#type === "thinking" ? this.#styleThinking(line) : (this.#markdown?.preview(line) ?? line);
+    const styled = this.#type === "thinking" ? styleThinking(line, this.paint) : (this.#markdown?.preview(line) ?? line);
     return [...buffered, ...this.#buildGap(), styled];
   };
 
@@ -64,16 +66,12 @@ export class ReplyLines {
     const gap = this.#buildGap();
     this.#isAtStart = false;
     this.#blankLines = 0;
-    return gap.concat(this.#type === "thinking" ? this.#styleThinking(line) : (this.#markdown?.push(line) ?? line));
+    return gap.concat(this.#type === "thinking" ? styleThinking(line, this.paint) : (this.#markdown?.push(line) ?? line));
   }
 
   /** Each block has one blank line before it, and none after it. */
   #buildGap(): string[] {
     return Array(this.#isAtStart ? 1 : this.#blankLines).fill("");
-  }
-
-  #styleThinking(line: string): string {
-    return this.paint.dim(`┊ ${line}`);
   }
 }
 

@@ -16,9 +16,9 @@ const joinRows = (rows: string[]): string => rows.map((row) => `${row}\n`).join(
 /** A terminal: finished lines scroll away, and a few live ones below them are redrawn. */
 export class Screen implements Surface {
   readonly isLive = true;
+  typed = "";
   #preview?: Preview;
   #waiting?: { label: string; since: number };
-  #typed = "";
   #drawn: string[] = [];
   /** The terminal's width when the screen was last written to. */
   #drawnColumns?: number;
@@ -66,11 +66,6 @@ export class Screen implements Surface {
     this.#draw();
   }
 
-  /** What is being typed shows under the spinner, from the next frame on. */
-  echo(text: string): void {
-    this.#typed = text;
-  }
-
   mark(): void {
     if (this.#wasResized) this.#replace([]);
     this.#rowsSinceMark = 0;
@@ -114,7 +109,7 @@ export class Screen implements Surface {
     const time = elapsed >= 2000 ? ` ${formatDuration(Math.floor(elapsed / 1000) * 1000)}` : "";
     const label = truncateToWidth(this.#waiting.label, Math.max(10, columns - 14)) + time;
     const spinner = `${paint.cyan(SPINNER[Math.floor(elapsed / 80) % SPINNER.length])} ${paint.dim(label)}`;
-    return this.#wrap(this.#typed ? [spinner, `${paint.dim("›")} ${this.#typed.slice(3 - columns).toWellFormed()}`] : [spinner]);
+    return this.#wrap(this.typed ? [spinner, `${paint.dim("›")} ${this.typed.slice(3 - columns).toWellFormed()}`] : [spinner]);
   }
 
   /** Rows are wrapped here, not by the terminal, so that their number is known. */

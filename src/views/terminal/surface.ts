@@ -6,12 +6,12 @@ export interface Surface {
   readonly columns: number;
   /** Whether there is a live area, in which text can be shown as it streams and be taken back. */
   readonly isLive: boolean;
+  /** What the person is typing while work goes on. It shows under the spinner. */
+  typed?: string;
   /** Prints final lines. */
   print(lines: string[]): void;
   /** Replaces the live area below them: the preview, and the spinner's label. */
   show(preview?: Preview, waitingFor?: string): void;
-  /** Shows what the person is typing while work goes on. */
-  echo(text: string): void;
   /** Clears the live area while `use` has the terminal, such as for an approval prompt. */
   whilePaused<T>(use: () => Promise<T>): Promise<T>;
   /** Remembers the current position. */
@@ -27,7 +27,6 @@ export function plainSurface(write: (text: string) => void): Surface {
     print: (lines) => lines.length > 0 && write(`${lines.join("\n")}\n`),
     isLive: false,
     show() {},
-    echo() {},
     whilePaused: (use) => use(),
     mark() {},
     eraseToMark: () => false,

@@ -56,19 +56,17 @@ export const describeAction = ({ name }: EventOf<"action.started">): SpanStart =
   attributes: { "odd.action.name": name },
 });
 
-const withStatus = (status: string, errorType?: string): SpanEnding => ({ errorType, attributes: { "odd.status": status } });
-
 /** Describes the end of the span that an event closes. */
 export function describeEnding(event: RunEvent): SpanEnding {
   switch (event.type) {
     case "agent.ended":
-      return withStatus(event.outcome.status, event.outcome.error?.kind);
+      return { status: event.outcome.status, errorType: event.outcome.error?.kind };
     case "run.ended":
-      return withStatus(event.result.status, event.result.error?.kind);
+      return { status: event.result.status, errorType: event.result.error?.kind };
     case "step.ended":
-      return withStatus(event.status, event.failure?.error.kind);
+      return { status: event.status, errorType: event.failure?.error.kind };
     case "action.ended":
-      return withStatus(event.status, hasActionFailed(event) ? "action" : undefined);
+      return { status: event.status, errorType: hasActionFailed(event) ? "action" : undefined };
     case "tool.ended":
       if (!hasFailed(event.result)) return {};
       if (event.result.timed_out === true) return { errorType: "timeout" };

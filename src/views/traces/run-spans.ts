@@ -4,7 +4,7 @@ import { getThread, type RunState } from "../../core/state.js";
 import type { StepPlace } from "../../core/step-state.js";
 import type { RunTrace } from "../../core/trace.js";
 import { describeAction, describeAgent, describeChat, describeEnding, describeStep, describeTool } from "./conventions.js";
-import { INTERRUPTED, NestedSpan, type SpanEnding, type SpanStart, WAITING } from "./span.js";
+import { INTERRUPTED, NestedSpan, type SpanEnding, type SpanStart } from "./span.js";
 
 /** Agents and model calls are found by thread, steps and actions by position, and tool calls by thread and id. */
 type Key = `agent ${string}` | `chat ${string}` | `step ${string}` | `action ${string}` | `call ${string} ${string}`;
@@ -40,7 +40,8 @@ export class RunSpans implements RunTrace {
 
     if (ENDS_CHAT.includes(type)) end(`chat ${thread}`);
     if (type === "work.started" && event.work !== "check") start(`chat ${thread}`, agent, describeChat(event));
-    if (type === "model.retrying") chat?.addEvent("retry", { "error.type": event.error.kind, "odd.attempt": event.attempt }, at);
+    if (type === "model.retrying")
+      chat?.span.addEvent("retry", { "error.type": event.error.kind, "odd.attempt": event.attempt }, new Date(at));
 
     if (type === "tool.started") start(`call ${thread} ${event.call.id}`, agent, describeTool(event.call.name, event.call.id));
     if (type === "tool.ended") {
@@ -59,12 +60,12 @@ export class RunSpans implements RunTrace {
 
   /** Only the run's own span stays open, for the next message. */
   onIdle(isWaiting: boolean): void {
-    this.#find(`agent ${MAIN}`)?.endChildren(isWaiting ? WAITING : INTERRUPTED, Date.now());
+    this.#find(`agent ${MAIN}`)?.endChildren(isWaiting ? { status: "waiting" } : INTERRUPTED, Date.now());
   }
 
   /** There is no `run.ended` if the journal cannot be written. */
   async close(): Promise<void> {
-    this.#end(`agent ${MAIN}`, { errorType: "config", attributes: { "odd.status": "failed" } }, Date.now());
+    this.#end(`agent ${MAIN}`, { status: "failed", errorType: "config" }, Date.now());
     await this.afterRun();
   }
 

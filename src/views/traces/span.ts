@@ -12,11 +12,11 @@ export interface SpanStart {
 export interface SpanEnding {
   /** This is a kind of error. A message is never sent, since it may quote a prompt, an argument or a result. */
   errorType?: string;
+  status?: string;
   attributes?: Attributes;
 }
 
-export const INTERRUPTED: SpanEnding = { errorType: "interrupted", attributes: { "odd.status": "interrupted" } };
-export const WAITING: SpanEnding = { attributes: { "odd.status": "waiting" } };
+export const INTERRUPTED: SpanEnding = { status: "interrupted", errorType: "interrupted" };
 
 /** In the conventions, input tokens include the cached ones. */
 const describeCharge = ({ usage, cost }: Charge, usageKey: string, costKey: string): Attributes => ({
@@ -30,7 +30,7 @@ const describeCharge = ({ usage, cost }: Charge, usageKey: string, costKey: stri
 /** A span that knows its open children, so that none outlives it, and that sums their usage and cost. */
 export class NestedSpan {
   isOpen = true;
-  readonly #span: Span;
+  readonly span: Span;
   readonly #context: Context;
   readonly #parent?: NestedSpan;
   readonly #children = new Set<NestedSpan>();
@@ -39,8 +39,8 @@ export class NestedSpan {
 
   constructor(tracer: Tracer, parent: NestedSpan | Context, { name, kind, attributes }: SpanStart, at: number) {
     const context = parent instanceof NestedSpan ? parent.#context : parent;
-    this.#span = tracer.startSpan(name, { kind, attributes, startTime: new Date(at) }, context);
-    this.#context = trace.setSpan(context, this.#span);
+    this.span = tracer.startSpan(name, { kind, attributes, startTime: new Date(at) }, context);
+    this.#context = trace.setSpan(context, this.span);
     if (!(parent instanceof NestedSpan)) return;
     this.#parent = parent;
     parent.#children.add(this);
@@ -52,10 +52,6 @@ export class NestedSpan {
     this.#parent?.addCharge({ usage, cost });
   }
 
-  addEvent(name: string, attributes: Attributes, at: number): void {
-    this.#span.addEvent(name, attributes, new Date(at));
-  }
-
   endChildren(ending: SpanEnding, at: number): void {
     for (const child of this.#children) {
       child.endChildren(ending, at);
@@ -63,16 +59,16 @@ export class NestedSpan {
     }
   }
 
-  end({ errorType, attributes }: SpanEnding, at: number): void {
+  end({ errorType, status, attributes }: SpanEnding, at: number): void {
     if (!this.isOpen) return;
     this.isOpen = false;
     this.endChildren(INTERRUPTED, at);
     if (this.#parent) this.#parent.#children.delete(this);
-    this.#span.setAttributes({ ...attributes, "error.type": errorType });
+    this.span.setAttributes({ ...attributes, "odd.status": status, "error.type": errorType });
     // Receivers add up `gen_ai.usage` over a trace, so a sum under that name would be counted twice.
     const [usageKey, costKey] = this.#hasHadChildren ? ["odd.total", "odd.total.cost"] : ["gen_ai.usage", "odd.cost"];
-    if (this.#total) this.#span.setAttributes(describeCharge(this.#total, usageKey, costKey));
-    if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: errorType });
-    this.#span.end(new Date(at));
+    if (this.#total) this.span.setAttributes(describeCharge(this.#total, usageKey, costKey));
+    if (errorType) this.span.setStatus({ code: SpanStatusCode.ERROR, message: errorType });
+    this.span.end(new Date(at));
   }
 }
