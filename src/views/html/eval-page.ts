@@ -17,9 +17,10 @@ import {
   listProblems,
 } from "../eval-report.js";
 import { renderDocument } from "./document.js";
-import { getArmClass, renderScorePlot } from "./eval-plot.js";
+import { renderScorePlot } from "./eval-plot.js";
 import { type Content, html, type Markup } from "./markup.js";
 import { joinWithDots, renderCollapsed, renderSection } from "./parts.js";
+import { getSeriesClass } from "./plot.js";
 
 /** Each of the two lists shows at most this many cases. A browser is slow with many more. */
 const MAX_CASES_SHOWN = 500;
@@ -31,18 +32,13 @@ article + article { margin-top: 3.5rem; }
 .scroll { overflow-x: auto; }
 .scroll :is(th, td) { white-space: nowrap; font-variant-numeric: tabular-nums; }
 .scroll small { display: block; }
-.arm-0 { --arm: var(--blue); }
-.arm-1 { --arm: var(--purple); }
-.arm-2 { --arm: var(--amber); }
-.arm-3 { --arm: var(--green); }
-.arm-4 { --arm: var(--dim); }
 .arm { margin-right: .75rem; }
 .arm::before {
   content: ""; display: inline-block; width: .5em; height: .5em; margin-right: .35em;
-  border: 2px solid var(--arm); border-radius: 50%;
+  border: 2px solid var(--series); border-radius: 50%;
 }
 .plot { height: 13rem; }
-.mark { stroke: var(--arm); stroke-width: 2; fill: transparent; }
+.mark { stroke: var(--series); stroke-width: 2; fill: transparent; }
 .answers {
   display: grid; grid-template-columns: repeat(auto-fit, minmax(min(14rem, 100%), 1fr)); gap: .75rem;
   padding: .5rem .9rem; border-top: 1px solid var(--line);
@@ -50,7 +46,7 @@ article + article { margin-top: 3.5rem; }
 .answers pre { max-height: 16rem; }
 `;
 
-const renderArm = (name: string, index: number): Markup => html`<b class="arm ${getArmClass(index)}">${name}</b>`;
+const renderArm = (name: string, index: number): Markup => html`<b class="arm ${getSeriesClass(index)}">${name}</b>`;
 
 function renderTable(header: Content[], rows: Content[][]): Content {
   const body = rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`);
@@ -89,7 +85,7 @@ function renderCase({ name, data, arms }: CaseReport, report: EvalReport): Marku
   const cells = Object.entries(mapValues(data, (value) => shorten(asText(value ?? ""), MAX_CELL_LENGTH)));
   const preview = cells.find(([, text]) => text.trim() !== name)?.[1] ?? "";
   const renderMeans = (score: string): Markup[] =>
-    arms.map(({ means }, index) => html`<span class="arm ${getArmClass(index)}">${formatScore(means.get(score))}</span>`);
+    arms.map(({ means }, index) => html`<span class="arm ${getSeriesClass(index)}">${formatScore(means.get(score))}</span>`);
   const means = report.scores.map((score) => html`${score} ${renderMeans(score)}`);
   const answers = arms.map(
     ({ attempts }, index) => html`<div>${renderArm(report.arms[index]?.name ?? "", index)}${attempts.map(renderAttempt)}</div>`,

@@ -2,12 +2,9 @@ import type { ArmReport } from "../../eval/report.js";
 import type { Estimate } from "../../eval/statistics.js";
 import { formatEstimate } from "../eval-report.js";
 import { type Content, html, type Markup } from "./markup.js";
-import { buildScale, formatDollars, legend, percent, renderAxisLabel, renderLine, roundUp } from "./plot.js";
+import { buildScale, formatDollars, getSeriesClass, legend, percent, renderAxisLabel, renderLine, roundUp } from "./plot.js";
 
-const COLOURS = 5;
-
-/** The class that gives an arm its colour, in the plots and beside its name. */
-export const getArmClass = (index: number): string => `arm-${index % COLOURS}`;
+const MARK_SIZES = 5;
 
 /** Each arm's mean and interval, against its cost per attempt. `minimum` is the least mean that passes. */
 export function renderScorePlot(score: string, arms: ArmReport[], minimum: number | undefined): Markup {
@@ -26,9 +23,9 @@ export function renderScorePlot(score: string, arms: ArmReport[], minimum: numbe
     const x = percent(hasCosts ? cost / step / steps : (index + 1) / (arms.length + 1));
     const tip = `${arm.name}: ${formatEstimate(estimate)}${hasCosts ? `, ${formatDollars(cost)} per attempt` : ""}`;
     // Marks are hollow, and larger for each arm, so that arms with the same cost and score all show.
-    return html`<g class="mark ${getArmClass(index)}"><title>${tip}</title>
+    return html`<g class="mark ${getSeriesClass(index)}"><title>${tip}</title>
       <line x1="${x}" x2="${x}" y1="${percent(1 - low)}" y2="${percent(1 - high)}"/>
-      <circle cx="${x}" cy="${percent(1 - mean)}" r="${3.5 + (index % COLOURS) * 1.5}"/></g>`;
+      <circle cx="${x}" cy="${percent(1 - mean)}" r="${3.5 + (index % MARK_SIZES) * 1.5}"/></g>`;
   });
   const passes = minimum !== undefined && renderLine("window", minimum);
   const axis = hasCosts ? "against cost per attempt" : "by arm, since there are no costs to compare";

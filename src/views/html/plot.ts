@@ -14,6 +14,8 @@ interface Point {
   isCompacted: boolean;
 }
 
+/** The style sheet has this many colours for the series of a plot. */
+export const COLOURS = 7;
 const MAX_TICKS = 8;
 /** The context window is drawn only up to this multiple of the peak. A larger one would flatten the bars. */
 const MAX_WINDOW_RATIO = 3;
@@ -46,6 +48,7 @@ export function roundUp(value: number): number {
   return unit * ([1, 2, 5].find((step) => step * unit >= value) ?? 10);
 }
 
+export const getSeriesClass = (index: number): string => `series-${index % COLOURS}`;
 export const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
 const findMax = (values: number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
 

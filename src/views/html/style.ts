@@ -68,6 +68,13 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .plot .unknown { fill: var(--dim); opacity: .25; }
 .plot .window { stroke: var(--red); stroke-dasharray: 5 4; }
 .plot .compaction { stroke: var(--purple); stroke-width: 1.5; stroke-dasharray: 3 3; }
+.series-0 { --series: var(--blue); }
+.series-1 { --series: var(--purple); }
+.series-2 { --series: var(--amber); }
+.series-3 { --series: var(--green); }
+.series-4 { --series: #1b9aaa; }
+.series-5 { --series: var(--red); }
+.series-6 { --series: var(--dim); }
 .legend { margin-left: .75rem; white-space: nowrap; }
 .legend::before { content: ""; display: inline-block; width: 1em; margin-right: .3em; vertical-align: middle; }
 .legend.window::before { border-top: 2px dashed var(--red); }

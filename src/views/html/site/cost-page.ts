@@ -2,12 +2,10 @@ import { sum } from "../../../util/sum.js";
 import { formatCost } from "../../format.js";
 import { type Content, html, type Markup } from "../markup.js";
 import { renderSelect } from "../parts.js";
-import { buildScale, formatDollars, percent, renderAxisLabel } from "../plot.js";
+import { buildScale, COLOURS, formatDollars, getSeriesClass, percent, renderAxisLabel } from "../plot.js";
 import { renderEmpty, type SitePage } from "./layout.js";
 
 export const COST_PERIODS = [7, 30, 90];
-/** The style sheet has this many colours. The cheapest groups share the last one. */
-const COLOURS = 7;
 const DAY_LABELS = 4;
 
 /** What one group spent on one day. A cost of null is unknown. */
@@ -47,7 +45,8 @@ function sumGroups(costs: Iterable<DailyCost>): Group[] {
 }
 
 const sumDay = (groups: Group[], day: string): number => sum(groups.map(({ byDay }) => byDay.get(day) ?? 0));
-const getColour = (rank: number): string => `series-${Math.min(rank + 1, COLOURS)}`;
+/** The cheapest groups share the last colour. */
+const getColour = (rank: number): string => getSeriesClass(Math.min(rank, COLOURS - 1));
 
 function renderPlot(groups: Group[], days: string[]): Markup {
   const { top, grid } = buildScale(Math.max(...days.map((day) => sumDay(groups, day))) || 0.01, formatDollars);

@@ -70,15 +70,8 @@ button[aria-disabled] { opacity: .55; cursor: wait; }
 .run .status { padding-block: 0; align-self: center; }
 
 .plot.daily { height: 14rem; }
-.daily rect[class] { fill: currentColor; }
-.swatch { display: inline-block; width: .75rem; height: .75rem; margin-right: .5rem; border-radius: 2px; background: currentColor; }
-.series-1 { color: var(--blue); }
-.series-2 { color: var(--amber); }
-.series-3 { color: var(--green); }
-.series-4 { color: var(--purple); }
-.series-5 { color: var(--red); }
-.series-6 { color: #1b9aaa; }
-.series-7 { color: var(--dim); }
+.daily rect[class] { fill: var(--series); }
+.swatch { display: inline-block; width: .75rem; height: .75rem; margin-right: .5rem; border-radius: 2px; background: var(--series); }
 .sums { width: 100%; max-width: 40rem; margin-top: 1.25rem; }
 .sums :is(th, td) { padding: .4rem 0; border-width: 0 0 1px; }
 `;
