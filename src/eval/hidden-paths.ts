@@ -9,8 +9,9 @@ import { findCaseFolder, readCases } from "../config/suites/eval-cases.js";
 import { readTree } from "../config/yaml/tree.js";
 import { findGit } from "../diff/git.js";
 import type { MachineContext } from "../runtime/context.js";
-import { findTop, Repository } from "../sandbox/git/repository.js";
+import { Repository } from "../sandbox/git/repository.js";
 import { realPath, realPaths } from "../sandbox/spec.js";
+import { findRepositoryRoot } from "../util/files.js";
 import { unique } from "../util/json.js";
 import { isInside, isInsideAny } from "../util/paths.js";
 import { listOutermost, walkFiles } from "./file-hashes.js";
@@ -100,7 +101,7 @@ export async function listHiddenPaths(
   const files = unique([...folders, ...targets, ...realPaths(others)]);
   // Git compresses its objects, so only a command can read them.
   if (!agents.some(({ config }) => runsCommands(config))) return { files, histories: [] };
-  const histories = unique([...trees, ...files].flatMap((file) => findTop(file) ?? []))
+  const histories = unique([...trees, ...files].flatMap((file) => findRepositoryRoot(file) ?? []))
     .filter((top) => isInsideAny(top, trees) && holdsAnswers(top, files, machine))
     .flatMap((top) => [path.join(top, ".git"), ...Object.values(new Repository(top, machine.env, []).folders() ?? {})]);
   return { files, histories: unique(histories) };
