@@ -22,7 +22,7 @@ import { listSome } from "./files/refusals.js";
 import { buildGitConfig, readGlobalIgnore } from "./git/user-settings.js";
 import { explainGuardedFile, explainMissingPath, explainNetwork, selectErrorText } from "./hints.js";
 import type { HostProxy } from "./network/proxy.js";
-import { findProgram, foldersOnPath } from "./programs.js";
+import { findProgram } from "./programs.js";
 import { isCoveredBy } from "./spec.js";
 import { SupervisorClient } from "./supervisor/client.js";
 import { type Exit, READY, type Relay } from "./supervisor/protocol.js";
@@ -190,7 +190,7 @@ export class Confinement {
     ].filter((hint) => hint !== undefined);
     const visible = [...system, ...layout.readable, ...layout.writable];
     const masked = ["/proc", "/dev", ...layout.hiddenFolders];
-    return addToolHints(general, output, { spec, home, visible, masked, searchPath: foldersOnPath({ ...env, ...spec.env }) });
+    return addToolHints(general, output, { spec, home, visible, masked, env });
   }
 
   /** Puts back protected links and, if a `script` has run, looks beside the root. Returns what to tell the model. */

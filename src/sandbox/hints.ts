@@ -15,8 +15,9 @@ const UNRESOLVED_HOST = /(?:Could not resolve host:|getaddrinfo (?:EAI_AGAIN|ENO
 const NO_SERVER = /Connection refused|ECONNREFUSED|Failed to connect|Couldn't connect/i;
 const REFUSED_PORT = /(?:connect to|ECONNREFUSED) (?:localhost|127\.0\.0\.1|::1)(?::| port )(\d+)/;
 const NOT_WRITABLE = /Read-only file system|EROFS|Device or resource busy|EBUSY/i;
-const NOT_READABLE = /Permission denied|EACCES|Operation not permitted/i;
-const SEATBELT_REFUSED = /Operation not permitted|EPERM/i;
+const MASKED = anyOf(NOT_WRITABLE, /Permission denied|EACCES|Operation not permitted/);
+/** Seatbelt refuses a write with another error than bubblewrap does. */
+const REFUSED = anyOf(NOT_WRITABLE, /Operation not permitted|EPERM/);
 const GIT_CANNOT_READ = /unsupported file type|can only add regular|unable to index file|cannot hash/;
 const PACKAGES = /node_modules|site-packages|ERR_PNPM/;
 const NOT_THERE = /No such file or directory|ENOENT|Directory nonexistent/i;
@@ -34,7 +35,7 @@ export function selectErrorText(script: string, { code, stdout, stderr }: Exit):
 }
 
 const selectLines = (output: string, pattern: RegExp): string =>
-  output.replace(/^.*$/gm, (line) => (pattern.test(line) ? line : ""));
+  pattern.test(output) ? output.replace(/^.*$/gm, (line) => (pattern.test(line) ? line : "")) : "";
 
 /** The words, and so the paths, in the lines that match. */
 export const listWords = (output: string, pattern: RegExp): string[] =>
@@ -55,17 +56,16 @@ export function explainNetwork(output: string, network: Network): string | undef
 
 export function explainGuardedFile(output: string, { spec, storeLinks }: FileGuards, layout: Layout): string | undefined {
   const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
-  const refused = anyOf(NOT_WRITABLE, SEATBELT_REFUSED);
   const show = (file: string): string => (isInside(file, spec.root) ? path.relative(spec.root, file) : file);
   const causes: [files: string[], symptom: RegExp, explain: typeof whyHidden][] = [
     [masked, GIT_CANNOT_READ, (name, file) => `${whyHidden(name, file, spec)} To make git skip it, add: -- . ':!${name}'`],
-    [masked, anyOf(NOT_READABLE, NOT_WRITABLE), whyHidden],
+    [masked, MASKED, whyHidden],
     // A hidden folder looks empty.
     [layout.hiddenFolders, NOT_THERE, whyHidden],
-    [layout.redacted.map(([file]) => file), refused, whyRedacted],
-    [layout.protected, refused, whyProtected],
-    [layout.autoRun, refused, whyAutoRun],
-    [layout.storeLinks, refused, (name) => storeLinks.requestCopy(name)],
+    [layout.redacted.map(([file]) => file), REFUSED, whyRedacted],
+    [layout.protected, REFUSED, whyProtected],
+    [layout.autoRun, REFUSED, whyAutoRun],
+    [layout.storeLinks, REFUSED, (name) => storeLinks.requestCopy(name)],
     [layout.readOnlyMounts, NOT_WRITABLE, (name) => `${name} is protected: no agent may change its own files, or git's config.`],
   ];
   for (const [files, symptom, explain] of causes) {
@@ -77,7 +77,7 @@ export function explainGuardedFile(output: string, { spec, storeLinks }: FileGua
     if (file) return explain(show(file), file, spec);
   }
   // Package managers name a file in many ways, and often not at all.
-  if (layout.storeLinks[0] && PACKAGES.test(selectLines(output, refused)))
+  if (layout.storeLinks[0] && PACKAGES.test(selectLines(output, REFUSED)))
     return storeLinks.requestCopy(show(layout.storeLinks[0]));
   if (!/Read-only file system|EROFS/i.test(output)) return undefined;
   const root = spec.readOnly ? "sandbox.read_only is set, so only" : "Only the root,";

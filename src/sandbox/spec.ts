@@ -69,7 +69,9 @@ export function bareSpec(root: string, isolation: Isolation): SandboxSpec {
   return { ...paths, ...guards, root, readOnly: false, network: false, env: {}, credentials: [], isolation };
 }
 
-export const realPath = (path: string): string | undefined => orUndefined(() => fs.realpathSync.native(path));
+/** The guards ask for many missing paths at each command, and the first test spares each of those an exception. */
+export const realPath = (path: string): string | undefined =>
+  fs.existsSync(path) ? orUndefined(() => fs.realpathSync.native(path)) : undefined;
 
 /** A missing path is skipped. */
 export const realPaths = (paths: readonly string[]): string[] => unique(paths.flatMap((path) => realPath(path) ?? []));

@@ -1,9 +1,11 @@
 // Hints for tools that work on the user's machine, and miss something of it in the sandbox.
 import fs from "node:fs";
 import path from "node:path";
+import type { Environment } from "../util/environment.js";
 import { findRepositoryRoot, tryReadLink } from "../util/files.js";
 import { isInside, isInsideAny } from "../util/paths.js";
 import { listWords } from "./hints.js";
+import { foldersOnPath } from "./programs.js";
 import { isAlwaysHidden, realPath, type SandboxSpec } from "./spec.js";
 
 const MAX_LINKS = 10;
@@ -56,8 +58,7 @@ const HINTS: [symptom: RegExp, hint: string][] = [
 interface SandboxView {
   spec: SandboxSpec;
   home: string;
-  /** The folders on the PATH of commands. */
-  searchPath: string[];
+  env: Environment;
   /** All that commands see of the machine. */
   visible: string[];
   /** The folders in it whose contents are not the machine's. */
@@ -79,9 +80,10 @@ function findLinkTarget(link: string, { visible, masked }: SandboxView): string 
 
 /** A virtual environment's interpreter is a link to one that is installed elsewhere. */
 function explainBrokenLink(output: string, view: SandboxView): string | undefined {
-  const { spec, searchPath } = view;
+  if (!NOT_FOUND.test(output) && !output.includes("No module named")) return undefined;
+  const { spec, env } = view;
   const words = listWords(output, NOT_FOUND).slice(0, MAX_CANDIDATES);
-  const inRoot = searchPath.filter((folder) => isInside(folder, spec.root));
+  const inRoot = foldersOnPath({ ...env, ...spec.env }).filter((folder) => isInside(folder, spec.root));
   const named = words.flatMap((word) => (word.includes("/") ? [spec.root] : inRoot).map((from) => path.resolve(from, word)));
   // A script such as pip names the interpreter beside it. Without that one, the shell takes the next python on PATH.
   const scripts = named.filter((file) => isInside(file, spec.root) && fs.existsSync(file));
