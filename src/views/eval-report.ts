@@ -86,7 +86,7 @@ function listChangedCases(comparison: Comparison, safe: Escape): string[] {
   });
 }
 
-function buildArmRows({ arms, scores }: EvalReport, safe: Escape): string[][] {
+export function buildArmRows({ arms, scores }: EvalReport, safe: Escape): string[][] {
   const rows = arms.map((arm) => [
     safe(arm.name),
     ...scores.map((score) => formatEstimate(arm.scores[score] as Estimate)),
