@@ -51,7 +51,7 @@ export class WorkspaceCopier {
     const cause = "The agent is to work on a copy of its root, and making the patch needs git.";
     if (!git) throw new UserError(cause, "Install git, and put it on PATH.");
     const repository = new Repository(spec.root, env, writablePaths(spec));
-    this.#original = { root: spec.root, repository, hidden: new HiddenFiles(spec, repository), env, git };
+    this.#original = { root: spec.root, repository, hidden: new HiddenFiles(spec, repository), git };
   }
 
   /** Makes a copy in a folder that holds none, from a spare one if there is any. */

@@ -6,7 +6,6 @@ import type { HiddenFiles } from "../sandbox/files/hidden.js";
 import { isBlankPlaceholder, locatePlaceholder, PLACEHOLDER_SUFFIX } from "../sandbox/files/placeholders.js";
 import { readOuterIgnoreRules } from "../sandbox/git/ignore-rules.js";
 import type { Repository } from "../sandbox/git/repository.js";
-import type { Environment } from "../util/environment.js";
 import { findRepositoryRoot, tryLstat } from "../util/files.js";
 import { unique } from "../util/json.js";
 import { hasStandIn, isUnreadableStandIn } from "./copy-tree.js";
@@ -31,7 +30,6 @@ export interface Original {
   root: string;
   repository: Repository;
   hidden: HiddenFiles;
-  env: Environment;
   git: string;
 }
 
@@ -172,8 +170,8 @@ export class Snapshot {
   }
 
   #filterIgnored(names: string[], repositories: string[]): Promise<Set<string>> {
-    const { root, repository, env } = this.original;
-    const readRules = (folder: string): string => readOuterIgnoreRules(path.resolve(root, folder), repository, env);
+    const { root, repository } = this.original;
+    const readRules = (folder: string): string => readOuterIgnoreRules(path.resolve(root, folder), repository);
     return this.#git.filterIgnored(names, repositories, readRules);
   }
 

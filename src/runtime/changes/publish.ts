@@ -77,7 +77,7 @@ export function collectChangesToPublish(resources: RunResources, { log }: Thread
     const repository = new Repository(top, runtime.env, [original, ...writablePaths(spec)]);
     const attributes = repository.readAttributes(files);
     const untracked = files.filter((name) => !repository.tracks(path.join(top, name)));
-    const readRules = (): string => readOuterIgnoreRules(top, repository, runtime.env);
+    const readRules = (): string => readOuterIgnoreRules(top, repository);
     const ignored = await new SnapshotGit(git.program, top, git.folder).filterIgnored(untracked, [""], readRules);
     for (const name of files) {
       const refuse = (reason: string, fix = "A pull request may not hold such a file."): Error =>

@@ -106,7 +106,7 @@ export async function undoOrRedo(
     throw new UndoFailed(`Nothing was ${done}: ${describe(error)}.`, signal.aborted ? undefined : fix);
   });
   await restorer.restore(changes).catch((error: unknown) => {
-    const cause = `Cannot put back ${oneLine((error as NodeJS.ErrnoException).path ?? root)}: ${describe(error)}.`;
+    const cause = `Cannot put back ${oneLine((error as NodeJS.ErrnoException).path ?? "all files")}: ${describe(error)}.`;
     throw new UndoFailed(cause, `Some files may be back already. Run ${direction} again for the rest.`);
   });
   const files = describeRestored(root, changes);
