@@ -56,6 +56,13 @@ export const diskFiles: Files = {
   identify: (file) => orUndefined(() => fs.realpathSync.native(file)) ?? followLinks(file, linkOnDisk),
 };
 
+/** Checking many agents asks about each file, and about the root that they share, again and again. */
+export function rememberStats(files: Files): Files {
+  const known = new Map<string, ReturnType<Files["stat"]>>();
+  const stat = (file: string) => (known.has(file) ? known : known.set(file, files.stat(file))).get(file);
+  return { stat, read: files.read.bind(files), list: files.list.bind(files), identify: files.identify.bind(files) };
+}
+
 export function readText(files: Files, file: string): { text: string } | { problem: string } {
   const stats = files.stat(file);
   if (!stats) return { problem: "there is no such file" };

@@ -3,6 +3,7 @@ import type { PolicyContext } from "../config/agent-policy.js";
 import { checkSubAgentInputs } from "../config/checks/inputs.js";
 import { type Diagnostic, type Finding, isError, withoutExcerpt } from "../config/diagnostic.js";
 import { discover, isEvalFile, isTestFile } from "../config/discover.js";
+import { rememberStats } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite } from "../config/suites/test-file.js";
 import { relativePath } from "../util/paths.js";
@@ -20,8 +21,8 @@ export async function validateFiles(
   strict = false,
 ): Promise<Validation<Finding>> {
   const policy = await where.loadPolicy?.();
-  const files = discover(paths, where, "YAML files");
-  const reader = new AgentReader(where);
+  const reader = new AgentReader({ ...where, files: rememberStats(where.files) });
+  const files = discover(paths, reader.where, "YAML files");
   const agents: AgentDefinition[] = [];
   for (const file of files) {
     if (policy?.hasFile(file)) continue;

@@ -86,7 +86,7 @@ class TreeBuilder {
 
   build(yaml: ParsedNode, shape: Shape, depth: number): Node {
     const place = this.#locate(yaml);
-    const [outermost] = this.#aliases;
+    const outermost = this.#aliases[0];
     if (outermost) this.#budget -= 1 + (isScalar(yaml) ? String(yaml.value).length / 100 : 0);
     if (outermost && this.#budget < 0) this.#abort(outermost, "aliases make this file too large", "write out what is needed");
     if (depth > MAX_NESTING)
@@ -104,13 +104,14 @@ class TreeBuilder {
   }
 
   #items({ items, flow }: YAMLSeq.Parsed<ParsedNode>, shape: Shape, depth: number): Node[] {
-    let next = 0;
-    return items.flatMap((item, index) => {
-      if (index < next) return [];
+    const nodes: Node[] = [];
+    for (let index = 0; index < items.length; index++) {
+      const item = items[index] as ParsedNode;
       const rest = flow ? restOfItem(items, index) : [];
-      next = index + 1 + rest.length;
-      return this.#rejoin(item, rest) ?? this.build(item, shape.item, depth + 1);
-    });
+      nodes.push(this.#rejoin(item, rest) ?? this.build(item, shape.item, depth + 1));
+      index += rest.length;
+    }
+    return nodes;
   }
 
   #entries(yaml: YAMLMap.Parsed, shape: Shape, depth: number): Map<string, Node> {
