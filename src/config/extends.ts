@@ -56,19 +56,13 @@ function merge(base: Node | undefined, over: Node, path: string): Node {
   return withValue(over, entries);
 }
 
-interface Extended {
-  tree: Node;
-  /** The files that were read. */
-  files: string[];
-  /** A base could not be read. The other files are still merged, so that their mistakes are reported too. */
-  lacksBase: boolean;
-}
-
-/** Merges an agent file with its bases. Returns undefined if the file itself cannot be read. */
-export function readExtended(file: string, reader: Reader, namedAt?: Node): Extended | undefined {
+/**
+ * Merges an agent file with its bases, and lists the files that were read. Returns undefined if the file itself cannot be read.
+ * If a base cannot, the others are still merged, so that their mistakes are reported too, and the tree keeps an empty `extends`.
+ */
+export function readExtended(file: string, reader: Reader, namedAt?: Node): { tree: Node; files: string[] } | undefined {
   const { problems } = reader;
   const files: string[] = [];
-  let lacksBase = false;
 
   /** The file's own tree comes last. */
   function readLayers(current: string, chain: string[], at?: Node): Node[] | undefined {
@@ -87,15 +81,14 @@ export function readExtended(file: string, reader: Reader, namedAt?: Node): Exte
     const wrong = bases.find((base) => typeof base.value !== "string" || !base.value);
     if (wrong) problems.error(wrong, "wrong-type", "extends must be a path or a list of paths", "write extends: ./base.yaml");
     const layers = wrong ? [undefined] : bases.map((base) => readLayers(reader.resolveNodePath(base), [...chain, current], base));
-    lacksBase ||= layers.includes(undefined);
 
     const isOwn = (key: string): boolean => chain.length === 0 || (key !== "name" && key !== "partial");
     const kept = tree.entries.filter(([key]) => key !== "extends" && !key.startsWith("x-") && isOwn(key));
     // The schema does not require a provider and a model in a file that has `extends`.
-    if (lacksBase) kept.push(["extends", new Node([], tree.place)]);
+    if (layers.includes(undefined)) kept.push(["extends", new Node([], tree.place)]);
     return [...layers.flatMap((layer) => layer ?? []), withValue(tree, new Map(kept))];
   }
 
   const tree = readLayers(file, [], namedAt)?.reduce<Node | undefined>((base, layer) => merge(base, layer, ""), undefined);
-  return tree && { tree, files: unique([file, ...files]), lacksBase };
+  return tree && { tree, files: unique([file, ...files]) };
 }

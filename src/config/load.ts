@@ -3,7 +3,6 @@ import type { AgentFile } from "../generated/agent-file.js";
 import { quote } from "../util/words.js";
 import { type AgentDefinition, isWorkflow, type ModelAgent, SELF } from "./agent-config.js";
 import type { PolicyContext } from "./agent-policy.js";
-import type { CheckContext } from "./checks/check-context.js";
 import { checkExpressions } from "./checks/expressions.js";
 import { checkDeclaredInputs, checkSubAgentInputs } from "./checks/inputs.js";
 import { readSchemaValues } from "./checks/json-schema.js";
@@ -17,23 +16,20 @@ import { checkAgentPath } from "./discover.js";
 import { readExtended } from "./extends.js";
 import { listScriptNodes } from "./named-scripts.js";
 import { checkPromptConditions, readPrompt } from "./prompt.js";
+import type { CheckContext } from "./reader.js";
 import { Reader } from "./reader.js";
 import { resolveCommonKeys, resolveModelKeys } from "./resolve.js";
 import { checkAgainstSchema } from "./schema/conform.js";
 import { AGENT_FORMAT } from "./schema/formats.js";
 import { readSkills } from "./skills.js";
-import { listStepNodes, listSubAgentNodes, resolveSteps } from "./steps.js";
+import { listSubAgentNodes, resolveSteps } from "./steps.js";
 import type { Node } from "./yaml/node.js";
 
 /** A run shows the warnings with these codes. The others are about choices that the author made on purpose. */
 const WARNS_AT_RUN = /^(skill-|refused-setting|model-alias|foreign-variable|unused-limit)/;
 
-interface ReadAgent {
-  agent: AgentDefinition;
-  /** Where the file says that it is partial, if it does. */
-  partial?: Node;
-  lacksBase: boolean;
-}
+/** `partial` is where the file says that it is partial, if it does. */
+type ReadAgent = { agent: AgentDefinition; partial?: Node; lacksBase: boolean };
 
 const WORKFLOW_KEYS = [
   ...["steps", "result", "version", "name", "description", "extends", "partial"],
@@ -66,9 +62,9 @@ function findStartFolders(tree: Node): Pick<ModelAgent, "mcpFolders" | "keyComma
 }
 
 /** Runs the checks that need the resolved agent. Those that import a large library are loaded only for a file that needs them. */
-async function checkAgent(context: CheckContext, stepKeys: ReadonlyMap<Node, string[]>): Promise<void> {
+async function checkAgent(context: CheckContext): Promise<void> {
   const { agent, tree, reader, problems } = context;
-  if (isWorkflow(agent)) (await import("./checks/workflow/workflow.js")).checkWorkflow({ ...context, agent }, stepKeys);
+  if (isWorkflow(agent)) (await import("./checks/workflow/workflow.js")).checkWorkflow({ ...context, agent });
   else if (agent.config.prompt_parts) await checkPromptConditions(context);
   if (tree.get("notify")) (await import("./checks/notify.js")).checkNotify(context);
   if (tree.get("actions") || isWorkflow(agent)) await (await import("./checks/actions.js")).checkActions(context);
@@ -97,12 +93,12 @@ export class AgentReader extends Reader {
   async #read(file: string, namedAt: Node | undefined, callers: readonly string[]): Promise<ReadAgent | undefined> {
     const extended = readExtended(file, this, namedAt);
     if (!extended) return undefined;
-    const { tree, lacksBase } = extended;
+    const { tree } = extended;
     const { problems } = this;
     removeForeignKeys(file, tree, problems);
-    const stepKeys = new Map(listStepNodes(tree).map((step) => [step, step.keysAt()]));
     const damaged = checkAgainstSchema(tree, AGENT_FORMAT, problems);
     const partial = tree.get("partial")?.value === true ? tree.get("partial") : undefined;
+    const lacksBase = tree.get("extends") !== undefined;
     const trusts = (...keys: string[]): boolean => !partial && !lacksBase && !keys.some((key) => damaged.has(key));
 
     const inputs = trusts("inputs") ? tree.keysAt("inputs") : undefined;
@@ -133,7 +129,7 @@ export class AgentReader extends Reader {
       warnings: [],
       ...own,
     };
-    await checkAgent({ agent, tree, reader: this, problems, trusts }, stepKeys);
+    await checkAgent({ agent, tree, reader: this, problems, trusts });
     return { agent, partial, lacksBase };
   }
 

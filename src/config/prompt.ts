@@ -1,8 +1,7 @@
 import path from "node:path";
 import type { ModelAgentConfig, PromptPart } from "./agent-config.js";
-import type { CheckContext } from "./checks/check-context.js";
 import { checkTemplate } from "./checks/expressions.js";
-import type { Reader } from "./reader.js";
+import type { CheckContext, Reader } from "./reader.js";
 import type { Node } from "./yaml/node.js";
 
 /** This matches one word that starts as a path does, or ends as the name of a text file does. */

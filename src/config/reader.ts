@@ -1,12 +1,23 @@
 import path from "node:path";
 import { once } from "../util/async.js";
 import { quote } from "../util/words.js";
+import type { AgentDefinition } from "./agent-config.js";
 import type { PolicyContext } from "./agent-policy.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
 import { readText, resolvePath } from "./files.js";
 import { resolvePackagePath } from "./packages.js";
 import { identifyVariablesFiles, isSecretFile } from "./secrets/secret-files.js";
 import type { Node } from "./yaml/node.js";
+
+/** The input of the checks that run after schema validation. */
+export interface CheckContext<Kind = AgentDefinition> {
+  agent: Kind;
+  tree: Node;
+  reader: Reader;
+  problems: Problems;
+  /** Whether these top-level keys are complete. In a partial file or after an error they are not, and checks would mislead. */
+  trusts(...keys: string[]): boolean;
+}
 
 /** Reads the files of one or more agents, and gathers what is wrong with them. */
 export class Reader {

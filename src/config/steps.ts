@@ -1,7 +1,6 @@
 // The steps of a workflow, as the engine and the views use them.
 import { findExpressions } from "../expressions/template.js";
 import type { Step as WrittenStep } from "../generated/agent-file.js";
-import { mapStrings } from "../util/json.js";
 import type { Node } from "./yaml/node.js";
 
 export const MAX_ITEMS = 1000;
@@ -76,14 +75,8 @@ export const listKnownChoices = ({ choices }: QuestionStep): string[] | undefine
 
 /** Lists the source of every expression in these steps and in a workflow's `result`. */
 function listExpressions(steps: readonly Step[], result: unknown): string[] {
-  const sources = listSteps(steps)
-    .flatMap((step) => [step.if, "until" in step && step.until, "for_each" in step && step.for_each])
-    .filter((condition) => typeof condition === "string");
-  mapStrings([steps, result], (text) => {
-    sources.push(...findExpressions(text).map(({ source }) => source));
-    return text;
-  });
-  return sources;
+  const bare = listSteps(steps).flatMap((step) => [step.if, "until" in step && step.until, "for_each" in step && step.for_each]);
+  return [...bare.filter((each) => typeof each === "string"), ...findExpressions([steps, result]).map(({ source }) => source)];
 }
 
 /** Whether an expression of a workflow may read `task`. Only then is standard input worth waiting for. */
@@ -93,12 +86,10 @@ export const mayReadTask = (steps: readonly Step[], result: unknown): boolean =>
 /** `steps`, with the id and the field after it. Where a name is left out or computed, it may be any. */
 export const STEP_REFERENCE = /(?<![.\w-])steps\b(?:\.([\w-]+)(?:\.([\w-]+))?)?/gi;
 
+type Workflow = { steps: readonly Step[]; result?: unknown };
+
 /** Whether a step may read the output of `step`: one of this workflow, or, through the result, one of a workflow above. */
-export function mayReadOutput(
-  { steps, result }: { steps: readonly Step[]; result?: unknown },
-  step: Step,
-  isResultRead: boolean,
-): boolean {
+export function mayReadOutput({ steps, result }: Workflow, step: Step, isResultRead: boolean): boolean {
   // Without `result`, the output is that of whichever step ends last.
   if (isResultRead && result === undefined) return true;
   const own = step.id?.toLowerCase();

@@ -60,11 +60,8 @@ export class Variables {
   /** Throws if one of the variables comes from a `.env` that the user did not name. `keyOrigin` says where the key is from. */
   refuseSteering(steering: readonly string[], keyOrigin: string, otherFix = "export the variable"): void {
     const name = this.isNamed ? undefined : steering.find((each) => !this.#fromEnvironment(each) && this.fromFile.get(each));
-    if (!name) return;
-    throw new UserError(
-      `${name} comes from .env, but ${keyOrigin}, and a checkout may not redirect your key.`,
-      `If you trust that file, add --env-file .env; or ${otherFix}.`,
-    );
+    const fix = `If you trust that file, add --env-file .env; or ${otherFix}.`;
+    if (name) throw new UserError(`${name} comes from .env, but ${keyOrigin}, and a checkout may not redirect your key.`, fix);
   }
 
   #fromEnvironment(name: string): string | undefined {

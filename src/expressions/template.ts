@@ -1,5 +1,4 @@
 // Finds the expressions in a text. Every run loads this file, so it must not import the library that evaluates them.
-import { mapStrings } from "../util/json.js";
 
 /** An expression inside a text. `source` is what stands between `${{` and `}}`, and starts at `index`. */
 export interface Expression {
@@ -31,7 +30,7 @@ function readExpression(source: string, index: number, isClosed: boolean): Refer
 }
 
 /** Splits a text into literal pieces and expressions. `$${{` is a literal `${{`. */
-export function splitTemplate(template: string): (string | Reference)[] {
+function splitTemplate(template: string): (string | Reference)[] {
   const parts: (string | Reference)[] = [];
   let from = 0;
   for (const { 0: whole, 1: source, 2: close, index } of template.matchAll(PART)) {
@@ -41,24 +40,19 @@ export function splitTemplate(template: string): (string | Reference)[] {
   return [...parts, template.slice(from)].filter((part) => part !== "");
 }
 
-export const findExpressions = (template: string): Reference[] =>
-  splitTemplate(template).filter((part) => typeof part !== "string");
+/** Lists the expressions in a text, or in all the texts of a list or an object. */
+export function findExpressions(value: unknown): Reference[] {
+  if (typeof value === "string") return splitTemplate(value).filter((part) => typeof part !== "string");
+  return typeof value === "object" && value ? Object.values(value).flatMap(findExpressions) : [];
+}
 
 /** Lists the variables that the expressions in a value name. */
-export function listVariables(value: unknown): string[] {
-  const names: string[] = [];
-  mapStrings(value, (text) => {
-    names.push(...findExpressions(text).flatMap(({ scope, name }) => (scope === "env" ? [name] : [])));
-    return text;
-  });
-  return names;
-}
+export const listVariables = (value: unknown): string[] =>
+  findExpressions(value).flatMap(({ scope, name }) => (scope === "env" ? [name] : []));
 
 /** Fills in a text in one pass. What is filled in is never read again, so a value cannot become an expression. */
 export function fill(template: string, lookUp: (expression: Reference) => string): string {
-  return splitTemplate(template)
-    .map((part) => (typeof part === "string" ? part : lookUp(part)))
-    .join("");
+  return splitTemplate(template).reduce<string>((text, part) => text + (typeof part === "string" ? part : lookUp(part)), "");
 }
 
 /** Returns a template that fills in to exactly this text. */

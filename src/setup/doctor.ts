@@ -83,9 +83,7 @@ export function listKeys(variables: Variables): KeyStatus[] {
     const [provider = "", vendor] = Object.entries(VENDORS).find(([, each]) => each.keyVariable === variable) ?? [];
     const endpoint = vendor ? [vendor.urlVariable] : [];
     if (vendor?.cloud !== "bedrock") return describe(provider, variable, endpoint);
-    return [
-      describe(provider, variable, [...endpoint, "AWS_REGION"]),
-      describe(provider, "AWS_SECRET_ACCESS_KEY", ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"]),
-    ];
+    const signing = describe(provider, "AWS_SECRET_ACCESS_KEY", ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"]);
+    return [describe(provider, variable, [...endpoint, "AWS_REGION"]), signing];
   });
 }

@@ -7,9 +7,9 @@ import { quote, suggest } from "../../util/words.js";
 import { describeActionTool, loadBuiltinActions, readOptions } from "../action-options.js";
 import type { ActionConfig } from "../actions.js";
 import type { Problems } from "../diagnostic.js";
+import type { CheckContext } from "../reader.js";
 import { listStepNodes } from "../steps.js";
 import type { Node } from "../yaml/node.js";
-import type { CheckContext } from "./check-context.js";
 import { explainUndeclared } from "./expressions.js";
 import { checkParameters } from "./json-schema.js";
 
@@ -53,16 +53,13 @@ async function checkRequestAction(node: Node, { parameters }: ActionConfig, prob
   }
 }
 
-async function checkBuiltinAction(
-  node: Node,
-  { use = "", with: written = {} }: ActionConfig,
-  { problems, trusts }: CheckContext,
-) {
+async function checkBuiltinAction(node: Node, config: ActionConfig, { problems, trusts }: CheckContext): Promise<void> {
+  const { use = "", with: written = {} } = config;
   const builtins = await loadBuiltinActions();
   const action = builtins.get(use);
   if (!action)
     return problems.error(node.at("use"), "invalid-value", `odd has no action ${quote(use)}`, suggest(use, [...builtins.keys()]));
-  const pending = Object.keys(written).filter((key) => findExpressions(JSON.stringify(written[key])).length);
+  const pending = Object.keys(written).filter((key) => findExpressions(written[key]).length);
   if (pending.includes("token_env"))
     problems.error(node.at("with", "token_env"), "invalid-value", "token_env takes no expression", "write the variable's name");
   const { problem } = trusts() ? await readOptions(action, written, pending) : {};

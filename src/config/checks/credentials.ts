@@ -3,9 +3,9 @@ import { allowsEntry } from "../../net/hosts.js";
 import { quote } from "../../util/words.js";
 import { listAgentTree, listServers, type SandboxConfig, sharesSandbox } from "../agent-config.js";
 import type { Place } from "../diagnostic.js";
+import type { CheckContext } from "../reader.js";
 import { listStepNodes } from "../steps.js";
 import type { Node } from "../yaml/node.js";
-import type { CheckContext } from "./check-context.js";
 
 /** A placeholder in one of these variables would break commands. */
 const RESERVED = /^(PATH|HOME|TMPDIR|ODD_.*|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$/;

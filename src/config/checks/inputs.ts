@@ -35,17 +35,10 @@ export function checkDeclaredInputs(tree: Node, problems: Problems): void {
   }
 }
 
-interface Caller {
-  kind: "step" | "score" | "test";
-  /** This is false if the schema check has cut out a key, which may be one that seems to be missing. */
-  isWhole?: boolean;
-  /** A step's agent also gets the workflow's inputs, which have these names. */
-  inherited?: string[];
-}
+type Caller = "step" | "score" | "test";
 
-/** Checks the `task` and the `inputs` that a step, a score or a test gives to its agent. */
-export function checkCall(node: Node, agent: AgentDefinition, caller: Caller, problems: Problems): void {
-  const { kind, isWhole = true, inherited = [] } = caller;
+/** Checks the `task` and the `inputs` that a node gives to its agent. A step's agent also gets the `inherited` inputs. */
+export function checkCall(kind: Caller, node: Node, agent: AgentDefinition, problems: Problems, inherited: string[] = []): void {
   const { inputs, task } = agent.config;
   const subject = `the ${kind === "score" ? "judge" : "agent"} "${agent.config.name}"`;
   const [unknownCode, missingCode] = kind === "test" ? ["undeclared-input", "missing-key"] : ["unknown-input", "missing-input"];
@@ -56,7 +49,7 @@ export function checkCall(node: Node, agent: AgentDefinition, caller: Caller, pr
     if (!input) problems.error(value.keyPlace, unknownCode, `${subject} has no input named ${quote(name)}`, hint);
     else if (kind === "test" || !findExpressions(value.text).length) readValue(name, input, value, problems);
   }
-  if (!isWhole) return;
+  if (node.cutKeys) return;
 
   const place = node.at(kind === "test" ? "name" : "agent");
   if (!node.get("task") && !task && !isWorkflow(agent))

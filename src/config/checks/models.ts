@@ -4,8 +4,8 @@ import { findExpressions } from "../../expressions/template.js";
 import { quote } from "../../util/words.js";
 import { listAgentTree, listRoutes, type Route } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
+import type { CheckContext } from "../reader.js";
 import type { Node } from "../yaml/node.js";
-import type { CheckContext } from "./check-context.js";
 
 const MIN_COMPACTION_TOKENS = 1000;
 const SAMPLING = [["temperature"], ["extra", "temperature"], ["extra", "top_p"], ["extra", "top_k"]];
@@ -64,7 +64,7 @@ function checkPrices({ agent, tree, problems }: CheckContext): void {
   for (const { config } of listAgentTree(agent)) {
     for (const { provider, model } of listRoutes(config)) {
       // What a variable names is checked when the run starts.
-      if (!provider.name || !model.id || findExpressions(provider.name + model.id).length || model.price) continue;
+      if (!provider.name || !model.id || findExpressions([provider.name, model.id]).length || model.price) continue;
       if (hasPrice(getModelFacts(provider.name, model))) continue;
       const message = `a cost limit needs a price, and none is known for ${quote(`${provider.name}/${model.id}`)}`;
       const hint = `in the agent "${config.name}", write that model as { id, price: { input, output } }, in USD per million tokens`;

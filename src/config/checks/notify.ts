@@ -2,8 +2,8 @@ import { findExpressions, listVariables } from "../../expressions/template.js";
 import { ANY, SCALAR, type ValueType } from "../../expressions/value-type.js";
 import { checkAddress } from "../../net/send-json.js";
 import type { Problems } from "../diagnostic.js";
+import type { CheckContext } from "../reader.js";
 import type { Node } from "../yaml/node.js";
-import type { CheckContext } from "./check-context.js";
 import { TemplateChecker } from "./template-checker.js";
 
 const RUN: ValueType = {

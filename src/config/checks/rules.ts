@@ -5,9 +5,9 @@ import { joinWords, quote } from "../../util/words.js";
 import { listTreeTools } from "../agent-config.js";
 import { isException, lifts, parseEntry } from "../denials.js";
 import { listHookNodes } from "../named-scripts.js";
+import type { CheckContext } from "../reader.js";
 import { guessName } from "../schema/errors.js";
 import type { Node } from "../yaml/node.js";
-import type { CheckContext } from "./check-context.js";
 import { checkAllowPattern, checkRulePattern } from "./patterns.js";
 
 const RULE_FORM = 'write tool or tool(pattern), in quotes, such as "shell(git push*)"';

@@ -3,8 +3,8 @@ import { allowsEntry, parseHostRule } from "../../net/hosts.js";
 import { isInsideAny } from "../../util/paths.js";
 import { joinWords, quote } from "../../util/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
+import type { CheckContext } from "../reader.js";
 import { listSubAgentNodes } from "../steps.js";
-import type { CheckContext } from "./check-context.js";
 import { checkCredentials, findExtraCredentials } from "./credentials.js";
 import { checkHidePattern } from "./patterns.js";
 

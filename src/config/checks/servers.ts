@@ -1,6 +1,6 @@
 import type { Problems } from "../diagnostic.js";
+import type { CheckContext } from "../reader.js";
 import type { Node } from "../yaml/node.js";
-import type { CheckContext } from "./check-context.js";
 
 /** This matches `${NAME}` and `${NAME:-default}` as in .mcp.json, and the `${env:NAME}` of editors. */
 const FOREIGN_VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}']*))?\}/g;

@@ -68,10 +68,8 @@ export function checkAgainstSchema(tree: Node, format: Format, problems: Problem
       const isReported = isFirst && !problems.isFull(invalidNode.place);
       if (isReported && !isReportedElsewhere(error, value, shape)) {
         const place = key === undefined ? invalidNode.spot : invalidNode.keyPlace;
-        problems.report(
-          invalidNode === tree ? { ...place, end: place.start } : place,
-          describeSchemaError(error, path, value, shape),
-        );
+        const mistake = describeSchemaError(error, path, value, shape);
+        problems.report(invalidNode === tree ? { ...place, end: place.start } : place, mistake);
       }
       const [top = error.params.missingProperty] = invalidPath;
       damaged.add((isReported && guessName(top, format.shape.keys)) || top);

@@ -103,16 +103,15 @@ async function readJudgeScore(name: string, node: Node, context: ScoreContext): 
     const hint = "give it an `output` with a score from 0 to 1";
     reader.problems.error(named, "unknown-field", `the judge "${judge.config.name}" has no "score" in its output`, hint);
   }
-  checkCall(node, judge, { kind: "score" }, reader.problems);
+  checkCall("score", node, judge, reader.problems);
   for (const input of listFileInputs(judge.config.inputs)) caseChecker.checkTexts(node.get("inputs", input));
   const { task, inputs = {} } = node.toJS() as Partial<JudgeScore>;
   return { kind: "agent", name, judge, task, inputs };
 }
 
-/** `isWhole` is false if the schema check has cut a key out of the scores. */
-async function readScore(name: string, node: Node, isWhole: boolean, context: ScoreContext): Promise<Score | undefined> {
+async function readScore(name: string, node: Node, context: ScoreContext): Promise<Score | undefined> {
   if (typeof node.value === "string") return readExpressionScore(name, node, context);
-  if (!isWhole) return undefined;
+  if (node.cutKeys) return undefined;
   const { problems } = context.reader;
   const kind = node.get("run") ? "run" : node.get("agent") && "agent";
   const hint = "add one, or write an expression";
@@ -152,7 +151,7 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
   const context = { reader, cases: cases?.list ?? [], checker, caseChecker: new TemplateChecker({ fields: ofCase }, problems) };
   const scores: Score[] = [];
   for (const [name, node] of tree.entriesAt("scores")) {
-    const score = await readScore(name, node, !damaged.has("scores"), context);
+    const score = await readScore(name, node, context);
     if (score) scores.push(score);
   }
   if (!damaged.has("scores")) checkScoreNames(tree, problems);

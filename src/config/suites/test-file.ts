@@ -4,7 +4,7 @@ import type { TestFile } from "../../generated/test-file.js";
 import { matchesToolName, mayOverlap, normalizeToolName } from "../../permissions/rule.js";
 import { orUndefined } from "../../util/errors.js";
 import { nearest, quote, suggest } from "../../util/words.js";
-import { type AgentDefinition, isWorkflow, listAgentTree, listAllSteps, listTreeTools } from "../agent-config.js";
+import { type AgentDefinition, isWorkflow, listAllSteps, listModelAgents, listTreeTools } from "../agent-config.js";
 import { checkCall } from "../checks/inputs.js";
 import { checkPipes } from "../checks/pipes.js";
 import type { Place, Problems } from "../diagnostic.js";
@@ -36,13 +36,11 @@ export function slugify(name: string): string {
 
 /** Whether a model may be called for which the test gives neither `replies` nor a `result`. */
 function hasStepsToRecord(agent: AgentDefinition, { steps = {} }: TestCase): boolean {
-  return (
-    !isWorkflow(agent) ||
-    listAllSteps(agent.config).some((step) => {
-      const called = step.kind === "agent" && agent.subAgents[step.agent];
-      return called && !steps[step.name]?.replies && !steps[step.name]?.result && !listAgentTree(called).every(isWorkflow);
-    })
-  );
+  if (!isWorkflow(agent)) return true;
+  return listAllSteps(agent.config).some((step) => {
+    const called = step.kind === "agent" && agent.subAgents[step.agent];
+    return called && !steps[step.name]?.replies && !steps[step.name]?.result && listModelAgents(called).length > 0;
+  });
 }
 
 function checkExpectations(test: Node, problems: Problems): void {
@@ -123,7 +121,7 @@ export async function readSuite(file: string, reader: AgentReader): Promise<Suit
     await checkPaths(test, agent, reader);
     await checkPipes([...test.itemsAt("setup"), ...test.itemsAt("expect", "run")], problems);
     if (!agent || !isWhole) continue;
-    checkCall(test, agent, { kind: "test" }, problems);
+    checkCall("test", test, agent, problems);
     checkNeverCalls(test, agent, problems);
     await checkTestSteps(test, agent, problems);
   }

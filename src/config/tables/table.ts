@@ -98,15 +98,15 @@ function findHeader(lines: string[], isUsed: IsUsed, parse: Parse): Header | und
       const start = line.slice(0, MAX_RATED_CHARACTERS);
       // The cut must not leave a quote open.
       const cells = split(start !== line && start.split('"').length % 2 === 0 ? `${start}"` : start, delimiter);
-      return { delimiter, index, cells, used: cells.filter(isUsed).length, named: cells.filter(Boolean).length };
+      return { delimiter, index, used: cells.filter(isUsed).length, named: cells.filter(Boolean).length };
     }),
   );
-  const [best] = candidates.filter(({ named }) => named).sort((a, b) => b.used - a.used || b.named - a.named);
   // If no column name is known, the header is the first line.
   const first = lines.findIndex((line) => !isBlank(line));
-  const header =
-    !best || best.used ? best : candidates.filter(({ index }) => index === first).sort((a, b) => b.named - a.named)[0];
-  return header && { ...header, cells: split(lines[header.index] ?? "", header.delimiter) };
+  const possible = candidates.filter(({ used, index }) => used || index === first);
+  const [best] = possible.sort((a, b) => b.used - a.used || b.named - a.named);
+  if (!best || !candidates.some(({ named }) => named)) return undefined;
+  return { ...best, cells: split(lines[best.index] ?? "", best.delimiter) };
 }
 
 function toEntry(line: number, cells: string[], columns: string[]): Entry {

@@ -9,6 +9,8 @@ export class Node {
   written?: string;
   /** Whether this is a null that takes a key away. A null in a JSON Schema is data. */
   removes = false;
+  /** The invalid keys that were taken out of this mapping. A key that seems to be missing may be one of them. */
+  cutKeys?: string[];
 
   constructor(
     public value: Scalar | Node[] | Map<string, Node>,
@@ -67,7 +69,10 @@ export class Node {
 
   remove(children: ReadonlySet<Node>): void {
     if (Array.isArray(this.value)) this.value = this.value.filter((item) => !children.has(item));
-    else if (this.value instanceof Map) this.value = new Map(this.entries.filter(([, item]) => !children.has(item)));
+    if (!(this.value instanceof Map)) return;
+    const cut = this.keysAt().filter((key) => children.has(this.get(key) as Node));
+    for (const key of cut) this.value.delete(key);
+    this.cutKeys = [...(this.cutKeys ?? []), ...cut];
   }
 
   /** Visits every scalar that is text. */
@@ -83,14 +88,11 @@ export class Node {
   }
 }
 
-export function pathText(path: Path): string {
-  return path.map((step, index) => (/^\d+$/.test(String(step)) ? `[${step}]` : index ? `.${step}` : step)).join("");
-}
+export const pathText = (path: Path): string =>
+  path.map((step, index) => (/^\d+$/.test(String(step)) ? `[${step}]` : index ? `.${step}` : step)).join("");
 
 /** The steps of a JSON pointer. */
 export function splitPointer(pointer: string): string[] {
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const [, ...steps] = pointer.split("/");
+  return steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 }

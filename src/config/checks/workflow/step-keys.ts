@@ -30,20 +30,21 @@ const HINTS: Record<string, string> = {
   until: "put the step into a group, under `steps`, and give the group `until` and `max_rounds`",
 };
 
-/** Returns whether the step has one kind. `isWhole` is false if the schema check has cut out a key, which then seems missing. */
-export function checkStepKeys(node: Node, isWhole: boolean, problems: Problems): boolean {
+/** Returns whether the step has exactly one kind. */
+export function checkStepKeys(node: Node, problems: Problems): boolean {
   const report = (key: string, code: string, message: string, hint: string): void =>
     problems.error(node.get(key)?.keyPlace ?? node.place, code, message, hint);
   const [kind, second] = node.keysAt().filter((key) => KINDS.includes(key));
   if (second) report(second, "invalid-step", `a step cannot have both "${kind}" and "${second}"`, "make it two steps");
-  if (!kind && isWhole) problems.error(node, "invalid-step", "this step does nothing", `give it one of ${joinWords(KINDS)}`);
-  if (!kind || second) return false;
+  if (!kind && !node.cutKeys)
+    problems.error(node, "invalid-step", "this step does nothing", `give it one of ${joinWords(KINDS)}`);
+  if (!kind || second || node.cutKeys) return kind !== undefined && !second;
 
   for (const [key, needed] of Object.entries(NEEDS)) {
-    if (!isWhole || !node.get(key) || needed.some((other) => node.get(other))) continue;
+    if (!node.get(key) || needed.some((other) => node.get(other))) continue;
     report(key, "misplaced-key", `"${key}" is for a step with ${joinWords(needed.map(quote))}`, HINTS[key] ?? "take it out");
   }
-  if (isWhole && kind === "steps" && node.get("until") && !node.get("max_rounds"))
+  if (kind === "steps" && node.get("until") && !node.get("max_rounds"))
     report("until", "missing-key", 'this loop has no "max_rounds"', "say how often it may run, as in max_rounds: 3");
   const items = node.itemsAt("for_each").length;
   if (items > MAX_ITEMS)

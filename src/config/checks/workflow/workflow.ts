@@ -1,10 +1,10 @@
 import { ANY, type Mistake, SCALAR, type ValueType } from "../../../expressions/value-type.js";
 import { quote } from "../../../util/words.js";
 import type { WorkflowDefinition } from "../../agent-config.js";
+import type { CheckContext } from "../../reader.js";
 import { guessName } from "../../schema/errors.js";
 import { listStepNodes, listSteps, type Step } from "../../steps.js";
 import type { Node } from "../../yaml/node.js";
-import type { CheckContext } from "../check-context.js";
 import { checkCall } from "../inputs.js";
 import { describeInputs, TemplateChecker } from "../template-checker.js";
 import { checkStepKeys } from "./step-keys.js";
@@ -29,38 +29,30 @@ function warnOfUnusedLimits({ agent, tree, problems }: CheckContext): void {
   }
 }
 
-/** `writtenKeys` has the keys of each step before the schema check cut the invalid ones out. */
-export function checkWorkflow(context: CheckContext<WorkflowDefinition>, writtenKeys: ReadonlyMap<Node, string[]>): void {
+export function checkWorkflow(context: CheckContext<WorkflowDefinition>): void {
   const { agent, tree, problems, trusts } = context;
   const { steps, inputs } = agent.config;
   const nodes = listStepNodes(tree);
   const nodeByStep = new Map(listSteps(steps).map((step, index) => [step, nodes[index] as Node]));
-  const listCutKeys = (node: Node): string[] => writtenKeys.get(node)?.filter((key) => !node.get(key)) ?? [];
 
   // What follows from a mistake that is already reported is not reported again: such a step, or its id, counts as unknown.
   const types = new Map<Step, ValueType>();
   for (const [step, node] of nodeByStep) {
-    const isWhole = !listCutKeys(node).length;
-    const hasKind = checkStepKeys(node, isWhole, problems);
+    const hasKind = checkStepKeys(node, problems);
     const hasTwin = [...types.keys()].some(({ id }) => id === step.id);
     if (hasTwin) problems.error(node.at("id"), "name-clash", `another step has the id ${quote(step.id)} too`, "rename one");
-    if (step.id) types.set(step, hasKind && isWhole && !hasTwin ? describeStep(step, agent) : ANY);
+    if (step.id) types.set(step, hasKind && !node.cutKeys && !hasTwin ? describeStep(step, agent) : ANY);
     const stepAgent = step.kind === "agent" && hasKind ? agent.subAgents[step.agent] : undefined;
     const inherited = Object.keys(trusts("inputs") ? inputs : (stepAgent?.config.inputs ?? {}));
-    if (stepAgent) checkCall(node, stepAgent, { kind: "step", isWhole, inherited }, problems);
+    if (stepAgent) checkCall("step", node, stepAgent, problems, inherited);
   }
   warnOfUnusedLimits(context);
-  const hasLostIds = nodes.flatMap(listCutKeys).some((key) => guessName(key, ["id", "steps"]));
+  const hasLostIds = nodes.some(({ cutKeys }) => cutKeys?.some((key) => guessName(key, ["id", "steps"])));
 
-  const inputsType = describeInputs(trusts("inputs") ? inputs : undefined);
+  const run = { fields: { id: SCALAR, url: SCALAR } };
+  const given = { inputs: describeInputs(trusts("inputs") ? inputs : undefined), task: SCALAR };
   const createChecker = (visibility: Visibility, more: ValueType["fields"] = {}): TemplateChecker => {
-    const fields = {
-      inputs: inputsType,
-      task: SCALAR,
-      steps: hasLostIds ? ANY : describeSteps(visibility, types),
-      run: { fields: { id: SCALAR, url: SCALAR } },
-      ...more,
-    };
+    const fields = { ...given, steps: hasLostIds ? ANY : describeSteps(visibility, types), run, ...more };
     return new TemplateChecker({ fields, explainMissing: explainMissingName }, problems);
   };
 
@@ -76,7 +68,7 @@ export function checkWorkflow(context: CheckContext<WorkflowDefinition>, written
     const hint = "to read a text as JSON, use fromJSON(…)";
     if (list && listType.fields) problems.error(list, "wrong-type", "for_each needs a list, and this never is one", hint);
 
-    const itemChecker = list || listCutKeys(node).length ? createChecker(atStart, { item: listType.item ?? ANY }) : checker;
+    const itemChecker = list || node.cutKeys ? createChecker(atStart, { item: listType.item ?? ANY }) : checker;
     for (const key of ["task", "inputs", "env", "args", "approve", "question", "choices"]) itemChecker.checkTexts(node.get(key));
     itemChecker.checkRun(node.get("run"));
   });
