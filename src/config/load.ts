@@ -5,8 +5,9 @@ import { type AgentDefinition, isWorkflow, type ModelAgent, SELF } from "./agent
 import type { PolicyContext } from "./agent-policy.js";
 import { checkExpressions } from "./checks/expressions.js";
 import { checkDeclaredInputs, checkSubAgentInputs } from "./checks/inputs.js";
-import { readSchemaValues } from "./checks/json-schema.js";
+import { checkJsonSchemas } from "./checks/json-schema.js";
 import { checkModels } from "./checks/models.js";
+import { checkPipes } from "./checks/pipes.js";
 import { checkRules } from "./checks/rules.js";
 import { checkSandbox } from "./checks/sandbox.js";
 import { checkServers } from "./checks/servers.js";
@@ -68,8 +69,8 @@ async function checkAgent(context: CheckContext): Promise<void> {
   else if (agent.config.prompt_parts) await checkPromptConditions(context);
   if (tree.get("notify")) (await import("./checks/notify.js")).checkNotify(context);
   if (tree.get("actions") || isWorkflow(agent)) await (await import("./checks/actions.js")).checkActions(context);
-  await checkTools(context);
-  for (const check of [checkModels, checkServers, checkRules, checkSandbox]) check(context);
+  await checkPipes(listScriptNodes(tree), problems);
+  for (const check of [checkTools, checkModels, checkServers, checkRules, checkSandbox]) check(context);
   (await reader.where.loadPolicy?.())?.checkFile(agent, problems);
 }
 
@@ -104,7 +105,7 @@ export class AgentReader extends Reader {
     const inputs = trusts("inputs") ? tree.keysAt("inputs") : undefined;
     checkExpressions(tree, inputs, problems);
     checkDeclaredInputs(tree, problems);
-    readSchemaValues(tree);
+    await checkJsonSchemas(tree, problems);
     const prompt = readPrompt(tree, inputs, this);
     const { subAgents, isWhole } = await this.#readSubAgents(tree, [...callers, file]);
     if (!isWhole || damaged.has("steps")) damaged.add("agents");

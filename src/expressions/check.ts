@@ -1,11 +1,11 @@
 // Checks an expression, without running it, against the types of the names in scope.
-import { type Expr, ExpressionError } from "@actions/expressions";
+import { ExpressionError } from "@actions/expressions";
 import type * as ast from "@actions/expressions/ast";
 import { errorMessage } from "../util/errors.js";
 import { joinWords, nearest, quote } from "../util/words.js";
 import type { Expression } from "./template.js";
 import { ANY, type Mistake, SCALAR, type ValueType } from "./value-type.js";
-import { findKey, fromData, listFunctions, parseExpression } from "./values.js";
+import { findKey, fromData, isStar, listFunctions, parseExpression } from "./values.js";
 
 /** A mistake, with its range in the text that holds the expression. */
 interface LocatedMistake extends Mistake {
@@ -36,9 +36,6 @@ const UNKNOWN: Typed = { type: ANY, name: "the value" };
 const COMPUTED: Typed = { ...UNKNOWN, type: SCALAR };
 const SYNTAX_HINTS: Record<string, string> = { '"': "a text takes single quotes", "=": "compare with ==" };
 const FUNCTIONS = ["contains", "startsWith", "endsWith", "format", "join", "toJSON", "fromJSON", "case"];
-
-/** The library does not export the classes of its tree. The node for `*` is the only one without fields. */
-const isStar = (node: Expr): boolean => Object.keys(node).length === 0;
 
 function explainMissing({ type, name }: Typed, field: string): Mistake {
   const fields = Object.keys(type.fields ?? {});

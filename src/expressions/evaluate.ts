@@ -1,13 +1,13 @@
 // Evaluates GitHub Actions' expressions over any names. `compare.ts` has the rules that differ from GitHub's.
 import { data, Evaluator, type Expr, wellKnownFunctions } from "@actions/expressions";
-import type { Binary, FunctionCall, Logical, Unary } from "@actions/expressions/ast";
+import type { Binary, FunctionCall, IndexAccess, Logical, Unary } from "@actions/expressions/ast";
 import type { FunctionDefinition } from "@actions/expressions/funcs/info";
 import { errorMessage } from "../util/errors.js";
 import { isObject, type JsonObject, mapValues, parseJson, quoteLargeIntegers } from "../util/json.js";
 import { quote } from "../util/words.js";
 import { equals, OPERATORS } from "./compare.js";
 import { fill, findWholeExpression, unwrapExpression } from "./template.js";
-import { formatValue, fromData, listFunctions, parseExpression, toData } from "./values.js";
+import { formatValue, fromData, isStar, listFunctions, parseExpression, toData } from "./values.js";
 
 /** The names that an expression may start from, with their values. */
 export type Scope = JsonObject;
@@ -29,9 +29,8 @@ function isCut(value: unknown): boolean {
 /** What was cut off might have changed the outcome, so nothing is decided from the rest. */
 function requireWhole(value: Value): Value {
   if (!isCut(fromData(value))) return value;
-  throw new Error(
-    "it reads an output that was cut for its size. Let the script search or shorten its output, or write it to a file",
-  );
+  const fix = "Let the script search or shorten its output, or write it to a file";
+  throw new Error(`it reads an output that was cut for its size. ${fix}`);
 }
 
 /** `contains`, `startsWith` and `endsWith` find nothing in null, and never find null. */
@@ -54,6 +53,8 @@ const searches = ["contains", "startswith", "endswith"].map((name) => [name, sea
 const FUNCTIONS = new Map(
   [...searches, ...Object.entries({ fromjson, tojson })].map(([name, call]) => [name, { ...builtin(name), call }]),
 );
+
+const asOperand = (value: Value): Expr => ({ accept: <Result>() => value as Result });
 
 class StrictEvaluator extends Evaluator {
   constructor(
@@ -83,6 +84,13 @@ class StrictEvaluator extends Evaluator {
   /** In a text, `a || b` only chooses which value is put in. */
   override visitLogical(logical: Logical): Value {
     return super.visitLogical(this.isCondition ? ({ ...logical, args: logical.args.map(this.#whole) } as Logical) : logical);
+  }
+
+  /** The library would read a missing or empty index as 0. */
+  override visitIndexAccess(access: IndexAccess): Value {
+    const index = isStar(access.index) ? undefined : this.eval(access.index);
+    if (index && !index.coerceString().trim()) return new data.Null();
+    return super.visitIndexAccess({ ...access, index: index ? asOperand(index) : access.index } as IndexAccess);
   }
 
   override visitFunctionCall(call: FunctionCall): Value {

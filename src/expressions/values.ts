@@ -13,6 +13,9 @@ export function parseExpression(source: string, names: string[]): Expr {
   return new Parser(new Lexer(source).lex().tokens, names, listFunctions(names)).parse();
 }
 
+/** The library does not export the classes of its tree. The node for `*` is the only one without fields. */
+export const isStar = (node: Expr): boolean => Object.keys(node).length === 0;
+
 /** A name matches in any case, as at GitHub. An exact match comes first. */
 export const findKey = (object: object, name: string): string | undefined =>
   Object.hasOwn(object, name) ? name : Object.keys(object).find((key) => key.toLowerCase() === name.toLowerCase());

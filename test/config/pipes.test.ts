@@ -14,7 +14,7 @@ test.each([
   ["if a | timeout -s KILL 5 grep -q x; then b; fi", "a | timeout -s KILL 5 grep x >/dev/null"],
   ["if a | { grep -q x; }; then b; fi", "{ grep -q x; } < <(a)"],
   ["if a | { ! grep -q x; } 2>&1; then b; fi", "{ ! grep -q x; } 2>&1 < <(a)"],
-  ["if a | (cd b && grep -q x && echo yes); then b; fi", "(cd b && grep -q x && echo yes) < <(a)"],
+  ["if a | (cd b && grep -q x && c); then b; fi", "(cd b && grep -q x && c) < <(a)"],
   ["a | if grep -q x; then b; fi || b", "if grep -q x; then b; fi < <(a)"],
   ["has() { grep -q x; }\nif a | has; then b; fi", "has < <(a)"],
   ["while b && a | egrep x --quiet; do b; done", "a | egrep x >/dev/null"],

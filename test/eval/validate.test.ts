@@ -31,7 +31,7 @@ test.each([
   [{ pass: { right: 90 } }, /pass\.right/],
   [{ cases: "./none.csv" }, /there is no file/],
   [{ cases: [{ want: "yes" }] }, /no column for "task"; Its columns are "want". Rename one\.$/],
-  [{ cases: [{ task: "a", want: "yes" }, { task: "" }] }, /agent.eval.yaml:5: row 2: "task" is empty/],
+  [{ cases: [{ task: "a", want: "yes" }, { task: "" }] }, /^case "2": "task" is empty.*; fix this case$/],
   [{ cases: [{ task: "a", want: "yes", workspace: "none" }] }, /case "1": there is no folder/],
 ])("%j has one error", async (evaluation, message) => {
   expect(await listErrors(evaluation)).toEqual([expect.stringMatching(message)]);

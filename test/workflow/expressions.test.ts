@@ -22,6 +22,12 @@ test("null equals only null, and is neither less nor greater than anything", () 
   expect(evaluate("a.missing == null", { a: {} })).toBe(true);
 });
 
+test("a missing or empty index picks no item", () => {
+  const scope = { list: ["first", "second"], step: { at: 1, blank: " " } };
+  const picked = ["step.missing", "''", "step.blank", "step.at"].map((index) => evaluate(`list[${index}]`, scope));
+  expect(picked).toEqual([null, null, null, "second"]);
+});
+
 test("a whole expression gives any value back unchanged, also through toJSON and fromJSON", () => {
   const check = (value) => {
     fc.pre(!hasLargeInteger(JSON.stringify(value)));

@@ -11,7 +11,6 @@ import type { CheckContext } from "../reader.js";
 import { listStepNodes } from "../steps.js";
 import type { Node } from "../yaml/node.js";
 import { explainUndeclared } from "./expressions.js";
-import { checkParameters } from "./json-schema.js";
 
 /** The text before an argument must end in a path, or in the value of a query parameter. */
 const BEFORE_ARGUMENT = /^[^/?#]+(\/[^?#]*|(\/[^?#]*)?\?([^#]*&)?[^#&=]+=[^#&]*)$/;
@@ -40,10 +39,8 @@ function hasField(schema: unknown, path: string[]): boolean {
   return hasField(schema.items, path) || (isObject(schema.properties) && hasField(schema.properties[name], rest));
 }
 
-async function checkRequestAction(node: Node, { parameters }: ActionConfig, problems: Problems): Promise<void> {
-  const url = node.get("request", "url");
-  if (url) checkUrl(url, problems);
-  await checkParameters(node.get("parameters"), problems);
+function checkRequestAction(node: Node, { parameters }: ActionConfig, problems: Problems): void {
+  for (const url of node.itemsAt("request", "url")) checkUrl(url, problems);
   const markdown = node.itemsAt("markdown");
   for (const field of markdown.filter(({ text }) => !hasField(parameters, text.split("."))))
     problems.report(field, explainUndeclared("argument", field.text, node.keysAt("parameters", "properties")));
@@ -100,7 +97,7 @@ export async function checkActions(context: CheckContext): Promise<void> {
       if (node.get(key)) problems.error(node.at(key), "misplaced-key", message, "take it out");
     }
     if (action.use) await checkBuiltinAction(node, action, context);
-    else if (action.request) await checkRequestAction(node, action, problems);
+    else if (action.request) checkRequestAction(node, action, problems);
     else if (trusts("actions"))
       problems.error(node, "missing-key", "this action sends nothing", 'give it a "request", or name an action in "use"');
   }

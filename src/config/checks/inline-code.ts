@@ -7,7 +7,8 @@ const POWERSHELL = /^(pwsh|powershell)$/;
 const AWK = /^[gmn]?awk$/;
 /** Each program, with the options that are followed by code. The code may also be attached, as in `--eval=CODE`. */
 const CODE_OPTIONS: [program: RegExp, option: RegExp][] = [
-  [SHELL, /^-[a-zA-Z]*c[a-zA-Z]*$/],
+  [SHELL, /^(-[a-zA-Z]*c[a-zA-Z]*|--command)$/],
+  [/^env$/, /^(-S|--split-string=?)/],
   [/^(python|pypy)[\d.]*$/, /^-[bBdEiIOPqsSuvx]*c/],
   [/^(node|nodejs|bun|tsx|ts-node)$/, /^(-(e|p|pe)$|--(eval|print)(=|$))/],
   [/^deno$/, /^eval$/],
@@ -58,6 +59,5 @@ function findCodeOf(words: string[], programAt: number): number[] {
 /** The arguments that are code. The interpreter may follow another program, such as `env`. */
 export function findInlineCode(items: Node[]): Node[] {
   const words = items.map(({ text }) => text);
-  const indexes = words.map((_, at) => findCodeOf(words, at)).find((found) => found.length) ?? [];
-  return indexes.flatMap((at) => items[at] ?? []);
+  return words.flatMap((_, at) => findCodeOf(words, at)).flatMap((at) => items[at] ?? []);
 }

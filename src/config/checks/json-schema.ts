@@ -27,28 +27,20 @@ const NOT_IN_DRAFT_7 = words(`prefixItems unevaluatedItems unevaluatedProperties
 
 /** A schema, and all the schemas inside it. */
 function listSchemas(schema: Node): Node[] {
-  const inner = schema.entries.flatMap(([key, node]) =>
-    HOLD_SCHEMAS.includes(key) ? node.items : HOLD_NAMED_SCHEMAS.includes(key) ? node.valuesAt() : [],
-  );
-  return [schema, ...inner.flatMap(listSchemas)];
+  const direct = schema.entries.flatMap(([key, node]) => (HOLD_SCHEMAS.includes(key) ? node.items : []));
+  const named = HOLD_NAMED_SCHEMAS.flatMap((key) => schema.valuesAt(key));
+  return [schema, ...[...direct, ...named].flatMap(listSchemas)];
 }
 
+/** Converts loosely typed values, such as `maxLength: "80"`, or `enum: [1.10]` for a string. */
 function readValues(schema: Node): void {
   const isText = schema.get("type")?.value === "string";
   for (const [key, node] of schema.entries) {
-    const read = TAKE_NUMBERS.includes(key) ? readNumber : TAKE_BOOLEANS.includes(key) ? readBoolean : undefined;
-    if (read && typeof node.value === "string") node.value = read(node.value) ?? node.value;
-    for (const choice of isText && ["enum", "const", "default"].includes(key) ? node.items : []) {
+    if (typeof node.value === "string" && TAKE_NUMBERS.includes(key)) node.value = readNumber(node.value) ?? node.value;
+    if (typeof node.value === "string" && TAKE_BOOLEANS.includes(key)) node.value = readBoolean(node.value) ?? node.value;
+    for (const choice of isText && ["enum", "const", "default"].includes(key) ? node.items : [])
       if (typeof choice.value === "number" || typeof choice.value === "boolean") choice.value = choice.written ?? choice.value;
-    }
   }
-}
-
-/** Converts loosely typed values in the user's schemas, such as `maxLength: "80"`, or `enum: [1.10]` for a string. */
-export function readSchemaValues(tree: Node): void {
-  const tools = [...tree.itemsAt("tools"), ...tree.valuesAt("actions")];
-  const schemas = [tree.get("output"), ...tools.map((tool) => tool.get("parameters"))];
-  for (const schema of schemas) if (schema) listSchemas(schema).forEach(readValues);
 }
 
 /** JSON Schema ignores a keyword that it does not know, so a typo would let anything through. */
@@ -107,17 +99,19 @@ function reportSchemaErrors(schema: Node, text: string, problems: Problems): voi
   }
 }
 
-/** Checks a schema of the user's own: `output`, or the `parameters` of a command tool or an action. */
-export async function checkJsonSchema(schema: Node | undefined, problems: Problems): Promise<void> {
-  if (!schema) return;
-  checkKeywords(schema, problems);
-  await checkFormats(schema, problems);
-  const compiling = compileSchema(schema.toJS() as JsonObject, { checksFormats: true });
-  await compiling.catch((error: unknown) => reportSchemaErrors(schema, errorMessage(error), problems));
-}
-
-export async function checkParameters(schema: Node | undefined, problems: Problems): Promise<void> {
-  const type = schema?.get("type");
-  if (!type || type.value === "object") return checkJsonSchema(schema, problems);
-  problems.error(type, "invalid-schema", "a tool's parameters must be of type object", "list them under `properties`");
+/** Converts and checks the user's own schemas: `output`, and the `parameters` of command tools and actions. */
+export async function checkJsonSchemas(tree: Node, problems: Problems): Promise<void> {
+  const parameters = [...tree.itemsAt("tools"), ...tree.valuesAt("actions")].flatMap((tool) => tool.itemsAt("parameters"));
+  for (const schema of [...tree.itemsAt("output"), ...parameters]) {
+    const type = schema.get("type");
+    if (type && type.value !== "object" && parameters.includes(schema)) {
+      problems.error(type, "invalid-schema", "a tool's parameters must be of type object", "list them under `properties`");
+      continue;
+    }
+    listSchemas(schema).forEach(readValues);
+    checkKeywords(schema, problems);
+    await checkFormats(schema, problems);
+    const compiling = compileSchema(schema.toJS() as JsonObject, { checksFormats: true });
+    await compiling.catch((error: unknown) => reportSchemaErrors(schema, errorMessage(error), problems));
+  }
 }

@@ -9,9 +9,9 @@ import type { Node } from "../yaml/node.js";
 const WRAPPER = /^(command|env|exec|nice|nohup|stdbuf|time|timeout|busybox|sudo|setsid|\w+=.*|-.*|[\d.]+[smhd]?)$/;
 /** These options of such a program are followed by a name, as in `env -u NAME` and `timeout -s KILL`. */
 const WRAPPER_OPTION = /^(-[uCsa]|--(unset|chdir|signal|user))$/;
-/** These commands leave the input to those around them. */
-const READS_NOTHING = /^(|cd|set|export|local|echo|printf|true|false|:|exit|return|test|\[)$/;
-const GREP = /^([efz]?grep|rg)$/;
+/** These programs read all that is left of their input, as in `{ head -1; sort; }`. */
+const READS_ALL = /^(cat|sort|tail|tee|wc|uniq|sed|awk|cut)$/;
+const GREP = /^([efgz]?grep|rg)$/;
 /** The letters of a short option end at the first one that takes a value. */
 const QUIET = /^(--quiet$|--silent$|-[^-efmABCdD]*q)/;
 const MAX_COUNT = /^(--max-count|-[^-efABCdD]*m)/;
@@ -24,10 +24,9 @@ const isNode = (value: unknown): value is SyntaxNode => isObject(value) && typeo
 
 function listWords({ name, suffix }: Command): string[] {
   const words = [name, ...suffix].flatMap((word) => (word?.type === "Word" ? word.value : []));
-  const start = words.findIndex(
-    (word, at) => !WRAPPER.test(word.replace(/^\/.*\//, "")) && !WRAPPER_OPTION.test(`${words[at - 1]}`),
-  );
-  return words.slice(start).map((word, index) => (index ? word : path.basename(word)));
+  const names = words.map((word) => word.replace(/^\/.*\//, ""));
+  const start = names.findIndex((name, at) => !WRAPPER.test(name) && !WRAPPER_OPTION.test(names[at - 1] ?? ""));
+  return [path.basename(words[start] ?? ""), ...words.slice(start + 1)];
 }
 
 /** Lists the commands that may read the input of this one, which may be a group, in the order in which they run. */
@@ -38,16 +37,13 @@ function listReaders(node: SyntaxNode | undefined, functions: Functions): string
   if (node?.type === "CompoundList" || node?.type === "AndOr") return inside(...node.commands);
   if (node?.type === "Pipeline") return inside(node.commands[0]);
   if (node?.type === "If") return inside(node.clause);
-  // A loop, for one, counts as a reader that does not stop early.
-  if (node?.type !== "Command") return [[]];
-  const [name = "", ...args] = listWords(node);
-  if (functions.has(name)) return listReaders(functions.get(name), new Map());
-  return READS_NOTHING.test(name) ? [] : [[name, ...args]];
+  if (node?.type !== "Command") return [];
+  const body = functions.get(node.name?.value ?? "");
+  return body ? listReaders(body, new Map()) : [listWords(node)];
 }
 
-/** Returns the words that make this command stop before its input has ended. In `{ head -1; sort; }`, `sort` reads the rest. */
-function listEarlyStops(command: SyntaxNode, functions: Functions): string[] {
-  const [name = "", ...args] = listReaders(command, functions).at(-1) ?? [];
+/** Returns the words that make this command stop before its input has ended. */
+function listEarlyStops([name = "", ...args]: string[]): string[] {
   if (!GREP.test(name)) return name === "head" ? [name] : [];
   const options = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   return options.filter((word, at) => !TAKES_VALUE.test(options[at - 1] ?? "") && (QUIET.test(word) || MAX_COUNT.test(word)));
@@ -81,8 +77,9 @@ function findUnsafePipes(script: ParsedScript, text: string): Map<string, string
       for (const command of node.commands) visitAll(command, decides || command !== node.commands.at(-1));
     else if (node.type === "Pipeline") {
       const isCondition = decides || node.prefixes.some(({ type }) => type === "Negation");
-      const stops = node.commands.map((command, index) => (index && isCondition ? listEarlyStops(command, functions) : []));
-      const at = stops.findIndex((words) => words.length);
+      const readers = node.commands.map((command) => listReaders(command, functions));
+      const stops = readers.map((all) => (all.some(([name = ""]) => READS_ALL.test(name)) ? [] : all.flatMap(listEarlyStops)));
+      const at = stops.findIndex((words, index) => isCondition && index > 0 && words.length);
       if (at > 0) found.set(source.slice(node.commands[0]?.pos, node.end), rewrite(node, at, stops[at] ?? [], source));
       visitAll(node.commands, isCondition);
     } else if (node.type === "Command" && node.name) {

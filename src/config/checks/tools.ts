@@ -8,8 +8,6 @@ import { findNamedScripts, listScriptNodes } from "../named-scripts.js";
 import type { CheckContext } from "../reader.js";
 import type { Node } from "../yaml/node.js";
 import { findInlineCode } from "./inline-code.js";
-import { checkJsonSchema, checkParameters } from "./json-schema.js";
-import { checkPipes } from "./pipes.js";
 
 const READ_A_VARIABLE = 'write `run` as text, and read "$ODD_ARG_NAME" or "$ODD_INPUT_NAME" in it';
 const PASS_AN_ARGUMENT = "pass the value as a further argument, as in [sh, -c, 'cat \"$1\"', sh, VALUE]";
@@ -27,7 +25,7 @@ function checkArgumentList(items: Node[], problems: Problems): void {
   }
 }
 
-async function checkCommandTools({ tree, problems }: CheckContext): Promise<void> {
+function checkCommandTools(tree: Node, problems: Problems): void {
   const builtins: string[] = [...BUILTIN_TOOLS, FILESYSTEM];
   const taken = new Set(["submit", tree.get("skills", 0) && "skill", tree.get("agents", 0) && "delegate"]);
   for (const tool of tree.itemsAt("tools")) {
@@ -39,7 +37,6 @@ async function checkCommandTools({ tree, problems }: CheckContext): Promise<void
     taken.add(name.text);
     const run = tool.get("run")?.value;
     if (Array.isArray(run)) checkArgumentList(run, problems);
-    await checkParameters(tool.get("parameters"), problems);
   }
 }
 
@@ -58,18 +55,13 @@ function checkNamedScripts({ value, place }: Node, { agent, reader, problems }: 
   }
 }
 
-export async function checkTools(context: CheckContext): Promise<void> {
-  const { agent, tree, problems, trusts } = context;
+export function checkTools(context: CheckContext): void {
+  const { tree, problems, trusts } = context;
   // MCP servers and key commands are argument lists that take expressions too.
   for (const server of tree.valuesAt("mcp"))
     refuseExpressionsInCode([...server.itemsAt("command"), ...server.itemsAt("args")], PASS_AN_ARGUMENT, problems);
   for (const route of [tree, ...tree.itemsAt("fallback")])
     refuseExpressionsInCode(route.itemsAt("provider", "api_key_command"), PASS_AN_ARGUMENT, problems);
-  await checkJsonSchema(tree.get("output"), problems);
-  if (!agent.scriptFolders.length) return;
-
-  const scripts = listScriptNodes(tree);
-  await checkCommandTools(context);
-  await checkPipes(scripts, problems);
-  if (trusts()) for (const script of scripts) checkNamedScripts(script, context);
+  checkCommandTools(tree, problems);
+  if (trusts()) for (const script of listScriptNodes(tree)) checkNamedScripts(script, context);
 }

@@ -81,7 +81,7 @@ export class Shape {
     if (this.choices.includes("off") && readBoolean(written) === false) return "off";
     if (typeof value !== "string")
       return takes("string") && !(typeof value === "number" ? takesNumber : takes("boolean")) ? written : value;
-    if (takes("string")) return this.choices.find((choice) => choice === value.toLowerCase()) ?? value;
+    if (takes("string")) return this.choices.find((choice) => choice.toLowerCase() === value.toLowerCase()) ?? value;
     return (takes("boolean") ? readBoolean(value) : takesNumber ? readNumber(value) : undefined) ?? value;
   }
 

@@ -24,6 +24,8 @@ export interface Case extends Entry {
   mustPass: boolean;
   /** The case's `task` only shows what the agent's own task was, so a change to that task is evaluated. */
   usesAgentTask: boolean;
+  /** A case has a place if the evaluation lists it, and a `line` if it is in a file of rows. */
+  place?: Place;
 }
 
 export interface Cases {
@@ -31,23 +33,12 @@ export interface Cases {
   file: string;
   /** Where the evaluation names the cases. */
   place: Place;
-  /** Where each case is, if the evaluation lists them itself. */
-  itemPlaces: Place[];
   list: Case[];
 }
 
 function readCell({ data }: Entry, column: string): string | undefined {
   const value = data[column] ?? Object.entries(data).find(([name]) => normalizeColumn(name) === column)?.[1];
   return isBlank(value) ? undefined : asText(value).trim();
-}
-
-/** A word that is neither true nor false is an error, so that a typo never switches a guard off. */
-function readFlagCell(entry: Entry, column: string, name: string, node: Node, problems: Problems): boolean {
-  const cell = readCell(entry, column);
-  const read = readInput({ type: "boolean" }, cell ?? false);
-  if ("value" in read) return read.value === true;
-  problems.error(node, "invalid-case", `case ${quote(name)}: "${column}" cannot be ${quote(cell)}`, `write ${read.wanted}`);
-  return false;
 }
 
 /** In a CSV file, `odd cases` marks cells as text for spreadsheets, and writes the old output as JSON. This undoes both. */
@@ -59,19 +50,10 @@ export function restoreCsvCase(entry: Entry): Entry {
 }
 
 /** A number stays as it was typed where reading it would change it, as with `007` or `1.10`. */
-function toEntry(node: Node, line: number): Entry {
+function toEntry(node: Node): Entry {
   const read = (cell: Node): unknown =>
-    typeof cell.value === "number" && cell.written && cell.written !== String(cell.value) ? cell.written : cell.toJS();
-  return { line, data: Object.fromEntries(node.entries.map(([name, cell]) => [name, read(cell)])) };
-}
-
-function readList({ items, place }: Node): Entry[] {
-  let [line, offset] = [1, 0];
-  return items.map((item) => {
-    line += place.source.text.slice(offset, item.place.start).split("\n").length - 1;
-    offset = Math.max(offset, item.place.start);
-    return toEntry(item, line);
-  });
+    typeof cell.value === "number" && cell.written !== cell.text ? cell.written : cell.toJS();
+  return { line: 0, data: Object.fromEntries(node.entries.map(([name, cell]) => [name, read(cell)])) };
 }
 
 /** Reports an error about the cases as a diagnostic where the evaluation names them. */
@@ -83,8 +65,7 @@ export function reportCasesError(error: unknown, place: Place, problems: Problem
 
 /** Reports that the agent cannot take the case at `index`. */
 export function reportInvalidCase(cases: Cases, index: number, problem: string, { problems, where }: Reader): void {
-  const { name, line } = cases.list[index] as Case;
-  const place = cases.itemPlaces[index];
+  const { name, line, place } = cases.list[index] as Case;
   const hint = place ? "fix this case" : `fix line ${line} of ${relativePath(where.cwd, cases.file)}`;
   problems.error(place ?? cases.place, "invalid-case", `case ${quote(name)}: ${problem}`, hint);
 }
@@ -109,20 +90,27 @@ async function readFile(file: string, node: Node, agent: AgentDefinition | undef
 export async function readCases(node: Node, agent: AgentDefinition | undefined, reader: Reader): Promise<Cases | undefined> {
   const isList = Array.isArray(node.value);
   const file = isList ? node.place.source.file : reader.resolveNodePath(node);
-  const list = (isList ? readList(node) : await readFile(file, node, agent, reader)).map((entry, index): Case => {
-    const workspace = readCell(entry, "workspace");
-    const name = readCell(entry, "id") ?? String(index + 1);
-    return {
-      ...entry,
-      name,
-      workspace: workspace && resolvePath(workspace, path.dirname(file), reader.where.home),
-      mustPass: readFlagCell(entry, "must_pass", name, node, reader.problems),
-      usesAgentTask: readFlagCell(entry, "use_agent_task", name, node, reader.problems),
+  const { problems, where } = reader;
+  const list = (isList ? node.items.map(toEntry) : await readFile(file, node, agent, reader)).map((entry, index): Case => {
+    const [name, place] = [readCell(entry, "id") ?? String(index + 1), node.get(index)?.place];
+    const report = (code: string, problem: string, hint: string): void =>
+      problems.error(place ?? node, code, `case ${quote(name)}: ${problem}`, hint);
+    // A word that is neither true nor false is an error, so that a typo never switches a guard off.
+    const readFlag = (column: string): boolean => {
+      const cell = readCell(entry, column);
+      const read = readInput({ type: "boolean" }, cell ?? false);
+      if ("wanted" in read) report("invalid-case", `"${column}" cannot be ${quote(cell)}`, `write ${read.wanted}`);
+      return "value" in read && read.value === true;
     };
+    const written = readCell(entry, "workspace");
+    const workspace = written && resolvePath(written, path.dirname(file), where.home);
+    if (workspace && !where.files.stat(workspace)?.isFolder) {
+      const hint = "a workspace is relative to the file that holds the cases";
+      report("missing-file", `there is no folder ${quote(relativePath(where.cwd, workspace))}`, hint);
+    }
+    return { ...entry, name, place, workspace, mustPass: readFlag("must_pass"), usesAgentTask: readFlag("use_agent_task") };
   });
-  return list.length
-    ? { file, place: node.spot, itemPlaces: isList ? node.items.map(({ place }) => place) : [], list }
-    : undefined;
+  return list.length ? { file, place: node.spot, list } : undefined;
 }
 
 /** The type of `case`. Without the cases, any column passes. */
@@ -134,14 +122,6 @@ export function describeCase(cases: Cases | undefined): ValueType {
     hint: suggest(name, columns),
   });
   return columns.length ? { fields: Object.fromEntries(columns.map((column) => [column, ANY])), explainMissing } : ANY;
-}
-
-export function checkCaseFolders({ list, place }: Cases, { where, problems }: Reader): void {
-  for (const { name, workspace } of list) {
-    if (!workspace || where.files.stat(workspace)?.isFolder) continue;
-    const message = `case ${quote(name)}: there is no folder ${quote(relativePath(where.cwd, workspace))}`;
-    problems.error(place, "missing-file", message, "a workspace is relative to the file that holds the cases");
-  }
 }
 
 /** The folder that a score's `files` names for one case. A missing folder is reported. */

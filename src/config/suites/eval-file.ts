@@ -21,7 +21,7 @@ import { EVAL_FORMAT } from "../schema/formats.js";
 import { isBlank, normalizeColumn } from "../tables/table.js";
 import type { Node } from "../yaml/node.js";
 import { readTree } from "../yaml/tree.js";
-import { type Case, type Cases, checkCaseFolders, describeCase, findCaseFolder, readCases } from "./eval-cases.js";
+import { type Case, type Cases, describeCase, findCaseFolder, readCases } from "./eval-cases.js";
 
 const ACTION: ValueType = { fields: { name: SCALAR, args: ANY, status: SCALAR, url: SCALAR, error: SCALAR } };
 
@@ -143,7 +143,6 @@ export async function readEvaluation(file: string, reader: AgentReader): Promise
   const [named, casesNode] = [tree.get("agent"), tree.get("cases")];
   const agent = named && (await reader.readRunnable(reader.resolveNodePath(named), named));
   const cases = casesNode && !damaged.has("cases") ? await readCases(casesNode, agent, reader) : undefined;
-  if (cases) checkCaseFolders(cases, reader);
 
   const ofCase = { case: describeCase(cases) };
   const ofAttempt = { text: SCALAR, output: describeOutput(agent), actions: { item: ACTION }, turns: SCALAR, cost: SCALAR };

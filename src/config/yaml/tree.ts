@@ -168,6 +168,7 @@ class TreeBuilder {
     const place = { source, start: at, end: at + word.length };
     const hint = `quote the whole value${word === "#" ? "" : "; for a comment, put a space after the #"}`;
     this.problems.error(place, "cut-text", `YAML reads ${word} as the start of a comment`, hint);
+    this.problems.suppress({ source, start, end });
   }
 
   /** Reports the missing quotes, and continues as if they were there. */
