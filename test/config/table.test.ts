@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { formatRow } from "../../src/config/tables/cells.js";
 import { readTable } from "../../src/config/tables/table.js";
 
 test("long lines at the start of a CSV file are read whole, also as its header", async () => {
@@ -11,4 +12,8 @@ test("long lines at the start of a CSV file are read whole, also as its header",
     () => Buffer.from(text),
   );
   expect(entries).toMatchObject([{ line: 2, data: { task: long, "column 1999": "1999" } }]);
+});
+
+test("a text whose point may group thousands stays text in a spreadsheet", () => {
+  expect(formatRow(["1.200", "0.125", 1.234])).toBe('"\t1.200",0.125,1.234');
 });

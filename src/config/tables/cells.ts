@@ -5,8 +5,8 @@ import { asText } from "../../util/json.js";
 const FORMULA = /^['\s]*[=+\-@]/;
 /** A spreadsheet would turn such text into a number, a date or a time: `007`, `1-2`, `1e5`, `+41 79`. */
 const NUMERIC = /^(?=\D*\d)[-+]?[\d\s.,:/-]+(e[-+]?\d+)?$/i;
-/** These come through whole. From twelve digits on, a spreadsheet shows a number with an exponent. */
-const PLAIN = /^(-?(0|[1-9]\d{0,10})(\.\d{1,9})?|\d{4}-\d\d-\d\d)$/;
+/** These come through whole. Twelve digits would be shown with an exponent, and `1.200` may have meant 1200. */
+const PLAIN = /^(?!-?[1-9]\d{0,2}\.\d{3}$)(-?(0|[1-9]\d{0,10})(\.\d{1,9})?|\d{4}-\d\d-\d\d)$/;
 
 /** A tab keeps digits as text without showing. An apostrophe is the usual guard against a formula. */
 function markAsText(text: string): string {
