@@ -26,7 +26,7 @@ for (const rows of [10_000, 100_000]) {
     }
   }
   const table = path.join(folder, `${rows}.csv`);
-  await writeResultsTable(table, readResults);
+  await writeResultsTable(table, readResults, `${table}.hashes`);
   results.close();
   console.log(
     `${rows} rows: a table of ${Math.round(fs.statSync(table).size / 1e6)} MB, with ${Math.round(peak / 1e6)} MB in use`,
