@@ -13,14 +13,10 @@ function toCells({ key, runs, usage, cost }: Omit<CostRow, "runs"> & { runs?: nu
   return [oneLine(key) || "(none)", String(runs ?? ""), ...tokens, formatAmount(cost)];
 }
 
-function readGrouping(args: Arguments): Grouping {
-  const tag = /^tag:(.+)$/is.exec(args.text("by") ?? "")?.[1];
-  return tag ? `tag:${tag}` : (args.choice("by", [...GROUPINGS, "tag:NAME"]) ?? "agent");
-}
-
 export async function costCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json"]);
-  const by = readGrouping(args);
+  const tag = /^tag:(.+)$/is.exec(args.text("by") ?? "")?.[1];
+  const by: Grouping = tag ? `tag:${tag}` : (args.choice("by", [...GROUPINGS, "tag:NAME"]) ?? "agent");
   const stores = openHomes(args);
   const folders = oneLine(stores.map(({ runsFolder }) => runsFolder).join(" or "));
   const rows = sumCosts(stores, by, readTimeAgo(args, "since") ?? 0, (id, problem) =>

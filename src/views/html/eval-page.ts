@@ -1,21 +1,10 @@
 import type { Attempt } from "../../eval/attempt.js";
 import type { CaseReport, EvalReport } from "../../eval/report.js";
-import type { Estimate } from "../../eval/statistics.js";
 import { asText, mapValues } from "../../util/json.js";
 import { oneLine, shorten } from "../../util/plain-text.js";
 import { sum } from "../../util/sum.js";
 import { count } from "../../util/words.js";
-import {
-  describeSize,
-  describeUnclear,
-  formatArmCost,
-  formatArmTime,
-  formatDifference,
-  formatEstimate,
-  formatScore,
-  listFailures,
-  listProblems,
-} from "../eval-report.js";
+import * as words from "../eval-report.js";
 import { renderDocument } from "./document.js";
 import { renderScorePlot } from "./eval-plot.js";
 import { type Content, html, type Markup } from "./markup.js";
@@ -54,29 +43,25 @@ function renderTable(header: Content[], rows: Content[][]): Content {
   return rows.length > 0 && html`<div class="scroll"><table>${head}${body}</table></div>`;
 }
 
-function renderScores({ arms, scores }: EvalReport): Content {
-  const rows = arms.map((arm, index) => [
-    renderArm(arm.name, index),
-    ...scores.map((score) => formatEstimate(arm.scores[score] as Estimate)),
-    formatArmCost(arm),
-    formatArmTime(arm),
-  ]);
-  return renderTable(["Arm", ...scores, "Cost", "Time per attempt"], rows);
+function renderScores(report: EvalReport): Content {
+  const [header = [], ...rows] = words.buildArmRows(report, String);
+  const cells = rows.map(([name = "", ...figures], index) => [renderArm(name, index), ...figures]);
+  return renderTable(header, cells);
 }
 
 function renderComparisons({ comparisons }: EvalReport): Content {
   const rows = comparisons.map((each) => [
     `${each.from} → ${each.to}`,
     each.score,
-    formatDifference(each),
-    html`<b class="${VERDICT_CLASSES[each.verdict]}">${each.verdict}</b> <small class="dim">${describeUnclear(each)}</small>`,
+    words.formatDifference(each),
+    html`<b class="${VERDICT_CLASSES[each.verdict]}">${each.verdict}</b> <small class="dim">${words.describeUnclear(each)}</small>`,
     `${each.better.length} better, ${each.worse.length} worse`,
   ]);
   return renderTable(["Arms", "Score", "Difference", "Verdict", "Cases"], rows);
 }
 
 function renderAttempt({ answer, scores, problem, runId }: Attempt): Markup {
-  const values = [...(scores ?? [])].map(([name, value]) => `${name} ${formatScore(value)}`);
+  const values = [...(scores ?? [])].map(([name, value]) => `${name} ${words.formatScore(value)}`);
   const facts = [...values, problem !== undefined && html`<span class="warn">unfinished</span>`, `run ${runId}`];
   return html`<pre>${answer}</pre><p class="facts">${joinWithDots(facts)}</p>`;
 }
@@ -85,7 +70,9 @@ function renderCase({ name, data, arms }: CaseReport, report: EvalReport): Marku
   const cells = Object.entries(mapValues(data, (value) => shorten(asText(value ?? ""), MAX_CELL_LENGTH)));
   const preview = cells.find(([, text]) => text.trim() !== name)?.[1] ?? "";
   const renderMeans = (score: string): Markup[] =>
-    arms.map(({ means }, index) => html`<span class="arm ${getSeriesClass(index)}">${formatScore(means.get(score))}</span>`);
+    arms.map(
+      ({ means }, index) => html`<span class="arm ${getSeriesClass(index)}">${words.formatScore(means.get(score))}</span>`,
+    );
   const means = report.scores.map((score) => html`${score} ${renderMeans(score)}`);
   const answers = arms.map(
     ({ attempts }, index) => html`<div>${renderArm(report.arms[index]?.name ?? "", index)}${attempts.map(renderAttempt)}</div>`,
@@ -113,12 +100,12 @@ function renderEvaluation(report: EvalReport): Markup {
   const otherCases = renderCases(others, report);
   const legend = html`<p>${arms.map(({ name }, index) => renderArm(name, index))}</p>`;
   const plots = scores.map((score) => renderScorePlot(score, arms, pass.find((each) => each.score === score)?.minimum));
-  const failures = listFailures(report, String);
-  const problems = listProblems(report, String, MAX_CASES_SHOWN);
+  const failures = words.listFailures(report, String);
+  const problems = words.listProblems(report, String, MAX_CASES_SHOWN);
   const changedSection = changed.size > 0 && [legend, renderCases([...changed], report)];
   const otherSection = otherCases && (changed.size ? renderCollapsed(count(others.length, "case"), otherCases) : otherCases);
   return html`<article><header><h1>${file} <span class="status ${ok ? "done" : "failed"}">${ok ? "passed" : "failed"}</span></h1>
-    <p class="dim">${describeSize(report)}. The ranges are 95% intervals.</p></header>
+    <p class="dim">${words.describeSize(report)}. The ranges are 95% intervals.</p></header>
     ${failures.length > 0 && html`<p class="problem">${failures.join("\n")}</p>`}
     ${renderSection("Scores", renderScores(report))}
     ${renderSection("Comparisons", renderComparisons(report))}

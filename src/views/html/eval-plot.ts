@@ -29,7 +29,6 @@ export function renderScorePlot(score: string, arms: ArmReport[], minimum: numbe
   });
   const passes = minimum !== undefined && renderLine("window", minimum);
   const axis = hasCosts ? "against cost per attempt" : "by arm, since there are no costs to compare";
-  const grid = buildScale(1, String).grid;
   return html`<figure><figcaption><b>${score}</b> <span>${axis}</span>${passes && legend("window", "pass")}</figcaption>
-    <svg class="plot" role="img" aria-label="${score} ${axis}">${grid}${ticks}${passes}${marks}</svg></figure>`;
+    <svg class="plot" role="img" aria-label="${score} ${axis}">${buildScale(1, String).grid}${ticks}${passes}${marks}</svg></figure>`;
 }

@@ -69,9 +69,9 @@ figcaption { margin: 0 0 .9rem -3.75rem; font-size: .85rem; }
 .plot .window { stroke: var(--red); stroke-dasharray: 5 4; }
 .plot .compaction { stroke: var(--purple); stroke-width: 1.5; stroke-dasharray: 3 3; }
 .series-0 { --series: var(--blue); }
-.series-1 { --series: var(--purple); }
-.series-2 { --series: var(--amber); }
-.series-3 { --series: var(--green); }
+.series-1 { --series: var(--amber); }
+.series-2 { --series: var(--green); }
+.series-3 { --series: var(--purple); }
 .series-4 { --series: #1b9aaa; }
 .series-5 { --series: var(--red); }
 .series-6 { --series: var(--dim); }

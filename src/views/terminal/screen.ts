@@ -1,6 +1,6 @@
 import { formatDuration } from "../../util/duration.js";
 import type { Paint } from "./paint.js";
-import type { Preview, Surface } from "./surface.js";
+import type { Surface } from "./surface.js";
 import { AS_TERMINAL, breakRows, truncateToWidth } from "./width.js";
 import { wrap } from "./wrap.js";
 
@@ -17,7 +17,7 @@ const joinRows = (rows: string[]): string => rows.map((row) => `${row}\n`).join(
 export class Screen implements Surface {
   readonly isLive = true;
   typed = "";
-  #preview?: Preview;
+  #preview?: () => string[];
   #waiting?: { label: string; since: number };
   #drawn: string[] = [];
   /** The terminal's width when the screen was last written to. */
@@ -54,7 +54,7 @@ export class Screen implements Surface {
   }
 
   /** Drawing waits for the next frame, so many deltas cost no more than a few. */
-  show(preview?: Preview, waitingFor?: string): void {
+  show(preview?: () => string[], waitingFor?: string): void {
     this.#preview = preview;
     if (waitingFor !== this.#waiting?.label) this.#waiting = waitingFor ? { label: waitingFor, since: Date.now() } : undefined;
     if (preview || waitingFor) {

@@ -1,6 +1,3 @@
-/** Gives the lines that are not final yet. It is called only when a frame is drawn. */
-export type Preview = () => string[];
-
 /** Where a view writes. */
 export interface Surface {
   readonly columns: number;
@@ -10,8 +7,8 @@ export interface Surface {
   typed?: string;
   /** Prints final lines. */
   print(lines: string[]): void;
-  /** Replaces the live area below them: the preview, and the spinner's label. */
-  show(preview?: Preview, waitingFor?: string): void;
+  /** Replaces the live area below them, and the spinner's label. `preview` is called only when a frame is drawn. */
+  show(preview?: () => string[], waitingFor?: string): void;
   /** Clears the live area while `use` has the terminal, such as for an approval prompt. */
   whilePaused<T>(use: () => Promise<T>): Promise<T>;
   /** Remembers the current position. */

@@ -71,8 +71,8 @@ function renderPlot(groups: Group[], days: string[]): Markup {
 function renderTable(groups: Group[], heading: string): Markup {
   const renderSum = (members: Group[]): Markup => {
     const total = sum(members.map((group) => group.total));
-    const isPartial = members.some(({ hasUnknown }) => hasUnknown);
-    return html`<td class="right">${isPartial ? (total ? `at least ${formatCost(total)}` : "unknown") : formatCost(total)}</td>`;
+    const partial = total ? `at least ${formatCost(total)}` : "unknown";
+    return html`<td class="right">${members.some(({ hasUnknown }) => hasUnknown) ? partial : formatCost(total)}</td>`;
   };
   const rows = groups.map(
     (group, rank) => html`<tr><td><span class="swatch ${getColour(rank)}"></span>${group.key}</td>${renderSum([group])}</tr>`,
