@@ -59,8 +59,8 @@ export class Confinement {
   #mounted = new Map<string, string>();
   #masked = new Set<string>();
   #trackedWhenChecked?: Set<string>;
-  /** What git in the sandbox must ignore because of its mounts, and the placeholders that it was last told of. */
-  #ignored: { mounts: string[]; placeholders?: string } = { mounts: [] };
+  /** What git in the sandbox must ignore because of its mounts. */
+  #ignored: string[] = [];
 
   constructor(
     private readonly options: BackendOptions & { authorities?: string[] },
@@ -122,12 +122,10 @@ export class Confinement {
   /** `git add -A` would fail on a masked file, and would add the placeholders of other sandboxes and runs. */
   updateGitIgnore(): void {
     const placeholders = [...this.guards.hidden.placeholders].filter(isBlankPlaceholder);
-    if (placeholders.join("\0") === this.#ignored.placeholders) return;
     const { spec, scratch } = this.options;
-    const files = [...this.#ignored.mounts, ...placeholders].filter((file) => isInside(file, spec.root));
+    const files = [...this.#ignored, ...placeholders].filter((file) => isInside(file, spec.root));
     const names = files.map((file) => escapePattern(relativePath(spec.root, file)).replaceAll(" ", "\\ ").replaceAll("\n", "?"));
     scratch.writeGitIgnore([this.#globalIgnore.patterns, ...names.map((name) => `/${name}`), ""].join("\n"));
-    this.#ignored.placeholders = placeholders.join("\0");
   }
 
   /** Rejects with the cause and the fix where isolation does not work. */
@@ -151,7 +149,7 @@ export class Confinement {
     this.#mounted = new Map(mounted.map((file) => [file, fileIdentity(tryStat(file))]));
     // A folder that was made only to hold a placeholder takes other files too, which git must see.
     const blanks = [...placeholders.filter((file) => layout.readOnlyMounts.includes(file)), ...lockFolders];
-    this.#ignored = { mounts: [...layout.hiddenFiles, ...layout.hiddenFolders, ...redacted, ...blanks] };
+    this.#ignored = [...layout.hiddenFiles, ...layout.hiddenFolders, ...redacted, ...blanks];
     this.updateGitIgnore();
 
     if (Array.isArray(this.options.getNetwork())) this.#proxy ??= await this.#openProxy();

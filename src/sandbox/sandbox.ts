@@ -165,10 +165,16 @@ export class Sandbox {
     const onText = (text: string): void => {
       // A server lives between calls too, when a new file is more likely the user's.
       const isSuspect = (file: string): boolean => this.#guards.hidden.activity.hasCreated(file);
-      if (text.includes("\n")) this.#setAsideNewFiles(isSuspect, this.caller).catch(() => {});
+      // A server starts before the journal is open, so what it could move is recorded only here.
+      if (text.includes("\n")) void Promise.allSettled([this.#recordHidden(), this.#setAsideNewFiles(isSuspect, this.caller)]);
       listener.onText?.(text);
     };
     return supervisor.start({ op: "open", ...process }, { ...listener, onText });
+  }
+
+  async #recordHidden(): Promise<void> {
+    const unrecorded = this.#guards.hidden.listUnrecorded();
+    if (unrecorded.length) await this.machine.recordHidden?.(unrecorded);
   }
 
   /** Sets aside the new files that another program would run, and tells the user and the model of `agentSandbox`. */
@@ -232,8 +238,7 @@ export class Sandbox {
       const isBusy = this.#isBusy;
       if (isBusy) await this.#setAsideNewFiles();
       if (command !== undefined || this.isIsolated) this.#guards.hidden.refresh();
-      const unrecorded = this.machine.recordHidden ? this.#guards.hidden.listUnrecorded() : [];
-      if (unrecorded.length) await this.machine.recordHidden?.(unrecorded);
+      await this.#recordHidden();
       const isStale = this.#confinement?.isStale(isBusy);
       const mustCopyPackages = !this.#runningCommands && this.#guards.storeLinks.isNeededBy(command ?? "");
       if (!this.#supervisor?.isAlive || isStale || mustCopyPackages) {

@@ -88,9 +88,10 @@ export class HiddenFiles {
 
   /** The files that the journal has yet to record as hidden. Those that are always hidden are known by their paths. */
   listUnrecorded(): { path: string; identity: string }[] {
-    const files = [...this.found.keys(), ...this.redacted.keys()].filter((file) => !this.spec.alwaysHidden.includes(file));
-    const entries = files.map((file) => ({ path: file, identity: fileIdentity(tryStat(file)) }));
-    return entries.filter(({ identity }) => identity && !this.activity.hidden.has(identity));
+    const found = [...this.found].map(([file, { identity }]) => ({ path: file, identity }));
+    const redacted = [...this.redacted.keys()].map((file) => ({ path: file, identity: fileIdentity(tryStat(file)) }));
+    const entries = [...found, ...redacted].filter((entry) => entry.identity && !this.activity.hidden.has(entry.identity));
+    return entries.filter((entry) => !this.spec.alwaysHidden.includes(entry.path));
   }
 
   /** The hidden files that git tracks, which its history therefore shows. */
