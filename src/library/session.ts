@@ -30,7 +30,7 @@ export function exposeSession(session: RuntimeSession, where: LoadContext, sessi
     return isTaken;
   }
 
-  async function send(message?: string, options: SendOptions = {}): Promise<RunResult> {
+  async function sendMessage(message: string | undefined, options: SendOptions): Promise<RunResult> {
     let signal = sessionSignal;
     let attachments: Attachment[] | undefined;
     try {
@@ -50,16 +50,13 @@ export function exposeSession(session: RuntimeSession, where: LoadContext, sessi
     return sending;
   }
 
-  return {
-    id: session.id,
-    async send(message, options = {}) {
-      if (isSending) throw createBusyError();
-      isSending = true;
-      return send(message, options).finally(() => {
-        isSending = false;
-      });
-    },
-    steer,
-    close: () => session.close(),
-  };
+  async function send(message?: string, options: SendOptions = {}): Promise<RunResult> {
+    if (isSending) throw createBusyError();
+    isSending = true;
+    return sendMessage(message, options).finally(() => {
+      isSending = false;
+    });
+  }
+
+  return { id: session.id, send, steer, close: () => session.close() };
 }

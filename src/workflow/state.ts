@@ -68,20 +68,23 @@ function readResult(record: StepRecord | undefined): JsonObject {
   };
 }
 
-/** Collects each step's latest result by name. A step that did not run in a group that has ended counts as skipped. */
+/** Collects each step's latest result by name. A step counts as skipped if its group has ended, or a failure has passed it by. */
 export function collectResults(state: WorkflowState): Map<string, JsonObject> {
   const results = new Map<string, JsonObject>();
-  function visit(run: StepRun, hasGroupEnded: boolean): void {
-    const record = findRecord(state, run);
-    const hasEnded = hasGroupEnded || record?.ending !== undefined;
-    if (hasEnded) results.set(run.step.name, readResult(record));
-    if (!record && !hasEnded) return;
-    const round = record?.round ?? 1;
-    // What has not yet ended in this round still has the result of the round before.
-    if (round > 1 && !hasEnded) for (const inner of listInnerRuns(state, run, round - 1)) visit(inner, true);
-    for (const inner of listInnerRuns(state, run, round)) visit(inner, hasEnded);
+  function visit(runs: StepRun[], hasGroupEnded: boolean): void {
+    let isHalted = false;
+    for (const run of runs) {
+      const record = findRecord(state, run);
+      const hasEnded = hasGroupEnded || (record ? record.ending !== undefined : isHalted);
+      if (record?.ending?.failure && !run.step.continue_on_error) isHalted = true;
+      if (hasEnded) results.set(run.step.name, readResult(record));
+      const round = record?.round ?? 1;
+      // What has not yet ended in this round still has the result of the round before.
+      if (round > 1 && !hasEnded) visit(listInnerRuns(state, run, round - 1), true);
+      if (record || hasEnded) visit(listInnerRuns(state, run, round), hasEnded);
+    }
   }
-  for (const run of listTopRuns(state)) visit(run, false);
+  visit(listTopRuns(state), false);
   return results;
 }
 

@@ -120,3 +120,14 @@ test("an action reports a failure once, also when a resume fails in the same way
   expect(await harness.resume()).toMatchObject({ status: "done", actions: [{ status: "done" }] });
   expect(posts.map(({ json }) => json.why)).toEqual([expect.stringContaining("exited with 1")]);
 });
+
+test("a step that a failure has passed by counts as skipped for the step that reacts", async () => {
+  const harness = new WorkflowHarness({
+    steps: [
+      { run: "false" },
+      { steps: [{ id: "deploy", run: "true" }] },
+      { if: "failure() && steps.deploy.status == 'skipped'", run: "echo untouched >> log" },
+    ],
+  });
+  expect([(await harness.start()).status, harness.readLog()]).toEqual(["failed", ["untouched"]]);
+});
