@@ -44,7 +44,6 @@ export interface ToolContext {
  * `write` calls run one at a time and are never repeated. `propose` calls only record an action, in order, and are safe to repeat.
  */
 export type ToolEffect = "read" | "write" | "delegate" | "propose";
-export type Effect = ToolEffect;
 
 /**
  * What a built-in tool reaches: nothing, the names of files, their content, the right to change them, a shell, or the network.

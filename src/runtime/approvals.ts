@@ -126,8 +126,9 @@ export class Approvals {
         ? known.targetHash === targetHash
         : known.diff === thread.log.redactor.value(await preview());
       if (known.filesHash === filesHash && isSameTarget) return known;
-      const changed = isSameTarget ? "The agent's files" : `The files that ${id} is about`;
-      await thread.warn(`${changed} have changed since ${isSameTarget ? id : "it"} was made, so it is asked again.`);
+      const target = "action" in known.request ? `What ${id} would send has` : `The files that ${id} is about have`;
+      const cause = isSameTarget ? `The agent's files have changed since ${id}` : `${target} changed since it`;
+      await thread.warn(`${cause} was made, so it is asked again.`);
     }
 
     const diff = await preview();
