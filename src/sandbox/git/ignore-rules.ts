@@ -31,7 +31,7 @@ function moveRules(text: string, folders: string[]): string[] {
  * Returns the ignore rules that hold in a folder and are written outside it, as the text of one file in it. They come from the
  * user's global file, the repository's `info/exclude`, and the `.gitignore` files above the folder.
  */
-export function readOuterIgnoreRules(folder: string, known: Repository, _env?: unknown): string {
+export function readOuterIgnoreRules(folder: string, known: Repository): string {
   const top = findRepositoryRoot(folder);
   if (!top) return "";
   const repository = known.at(top);

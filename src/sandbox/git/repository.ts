@@ -48,8 +48,6 @@ function listSubmodules(folder: string): string[] {
   );
 }
 
-export const findTop = findRepositoryRoot;
-
 /** What odd needs to know of the repository in a root. */
 export class Repository {
   readonly #tracked = new Map<string, Set<string>>();
