@@ -3,15 +3,7 @@ import { UserError } from "../util/errors.js";
 import { asText } from "../util/json.js";
 import { joinWords, quote, suggest } from "../util/words.js";
 import type { InputConfig, InputValue } from "./agent-config.js";
-import { readBoolean, readNumber } from "./schema/shape.js";
-
-const TYPE_DESCRIPTIONS = {
-  string: "text",
-  number: "a number",
-  integer: "a whole number",
-  boolean: "true or false",
-  file: "the path of a file",
-};
+import { describeTypes, readBoolean, readNumber } from "./schema/shape.js";
 
 function convert(type: InputConfig["type"], text: string): InputValue | undefined {
   if (type === "string") return text;
@@ -24,7 +16,7 @@ function convert(type: InputConfig["type"], text: string): InputValue | undefine
 /** Converts a value to its input's type, or says what it should have been. */
 export function readInput(input: InputConfig, given: unknown): { value: InputValue } | { wanted: string } {
   const value = convert(input.type, asText(given));
-  if (value === undefined) return { wanted: TYPE_DESCRIPTIONS[input.type] };
+  if (value === undefined) return { wanted: input.type === "file" ? "the path of a file" : describeTypes([input.type]) };
   return input.enum && !input.enum.includes(value) ? { wanted: joinWords(input.enum.map(quote)) } : { value };
 }
 

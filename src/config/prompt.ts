@@ -2,7 +2,7 @@ import path from "node:path";
 import type { ModelAgentConfig, PromptPart } from "./agent-config.js";
 import { checkTemplate } from "./checks/expressions.js";
 import type { CheckContext, Reader } from "./reader.js";
-import type { Node } from "./yaml/node.js";
+import { Node } from "./yaml/node.js";
 
 /** This matches one word that starts as a path does, or ends as the name of a text file does. */
 const FILE_NAME =
@@ -33,7 +33,12 @@ export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Rea
     const source = reader.open(reader.resolveNodePath(named), named);
     if (!source) return "";
     files.push(source.file);
-    checkTemplate(source.text, { source, start: 0, end: source.text.length }, { inputs }, ["system_prompt"], reader.problems);
+    checkTemplate(
+      new Node(source.text, { source, start: 0, end: source.text.length }),
+      { inputs },
+      ["system_prompt"],
+      reader.problems,
+    );
     return source.text;
   }
   const parts = tree.itemsAt("system_prompt").map((part) => ({ text: readText(part), if: part.get("if")?.text }));

@@ -12,8 +12,9 @@ export interface Expression {
  * policies, redaction and `odd diff` can tell what a file reads without running it. Any other expression has no `scope`.
  */
 export interface Reference extends Expression {
-  /** The expression as it is written, with its braces. */
+  /** The expression as it is written, with its braces. It begins at `start`. */
   text: string;
+  start: number;
   scope?: string;
   name: string;
   fallback?: string;
@@ -23,10 +24,10 @@ export interface Reference extends Expression {
 const PART = /\$\$\{\{|\$\{\{((?:'[^']*'|[^'}]|\}(?!\})|'(?![^']*'))*)(\}\})?/g;
 const REFERENCE = /^\s*(\w+)\.([\w-]+)\s*(?:\|\|\s*'((?:[^']|'')*)'\s*)?$/;
 
-function readExpression(source: string, index: number, isClosed: boolean): Reference {
+function readExpression(source: string, start: number, isClosed: boolean): Reference {
   const [, scope, name = "", fallback] = (isClosed && REFERENCE.exec(source)) || [];
   const text = `\${{${isClosed ? `${source}}}` : ""}`;
-  return { source, index, isClosed, text, scope, name, fallback: fallback?.replaceAll("''", "'") };
+  return { source, index: start + "${{".length, isClosed, text, start, scope, name, fallback: fallback?.replaceAll("''", "'") };
 }
 
 /** Splits a text into literal pieces and expressions. `$${{` is a literal `${{`. */
@@ -34,7 +35,7 @@ function splitTemplate(template: string): (string | Reference)[] {
   const parts: (string | Reference)[] = [];
   let from = 0;
   for (const { 0: whole, 1: source, 2: close, index } of template.matchAll(PART)) {
-    parts.push(template.slice(from, index), source === undefined ? "${{" : readExpression(source, index + 3, Boolean(close)));
+    parts.push(template.slice(from, index), source === undefined ? "${{" : readExpression(source, index, Boolean(close)));
     from = index + whole.length;
   }
   return [...parts, template.slice(from)].filter((part) => part !== "");

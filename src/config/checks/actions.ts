@@ -18,8 +18,8 @@ const BEFORE_ARGUMENT = /^[^/?#]+(\/[^?#]*|(\/[^?#]*)?\?([^#]*&)?[^#&=]+=[^#&]*)
 /** The model must not choose where a request, and so its token, goes. */
 function checkUrl(url: Node, problems: Problems): void {
   const asName = (template: string): string => fill(template, () => "name");
-  const isMisplaced = ({ scope, index }: Reference): boolean =>
-    scope === "args" && !BEFORE_ARGUMENT.test(asName(url.text.slice(0, index - "${{".length)).replace(/^[^/?#]*:\/\//, ""));
+  const isMisplaced = ({ scope, start }: Reference): boolean =>
+    scope === "args" && !BEFORE_ARGUMENT.test(asName(url.text.slice(0, start)).replace(/^[^/?#]*:\/\//, ""));
   const misplaced = findExpressions(url.text).find(isMisplaced);
   if (misplaced) {
     const hint = "an argument can fill a segment of the path or the value of a query parameter; write the rest out";

@@ -2,7 +2,7 @@ import { fill, findExpressions, type Reference } from "../../expressions/templat
 import type { Mistake } from "../../expressions/value-type.js";
 import { toVariableName } from "../../util/environment.js";
 import { quote, suggest } from "../../util/words.js";
-import type { Place, Problems } from "../diagnostic.js";
+import type { Problems } from "../diagnostic.js";
 import { ENV_SECTIONS } from "../schema/conform.js";
 import { type Node, type Path, pathText } from "../yaml/node.js";
 
@@ -77,16 +77,11 @@ function findMistake(expression: Reference, scopes: Scopes, path: Path): Mistake
   return explainUndeclared(scope === "inputs" ? "input" : "argument", name, names);
 }
 
-/** Checks the expressions of one text, which was written at `place`. */
-export function checkTemplate(template: string, place: Place, scopes: Scopes, path: Path, problems: Problems): void {
-  let from = place.start;
-  for (const expression of findExpressions(template)) {
-    if (problems.isFull(place)) return;
-    const start = place.source.text.indexOf(expression.text, from);
-    const isFound = start >= 0 && start < place.end;
-    if (isFound) from = start + expression.text.length;
-    const mistake = findMistake(expression, scopes, path);
-    if (mistake) problems.report(isFound ? { ...place, start, end: from } : place, mistake);
+export function checkTemplate(node: Node, scopes: Scopes, path: Path, problems: Problems): void {
+  for (const expression of findExpressions(node.text)) {
+    const { start, text } = expression;
+    const mistake = !problems.isFull(node.place) && findMistake(expression, scopes, path);
+    if (mistake) problems.report(node.locate(start, start + text.length), mistake);
   }
 }
 
@@ -97,7 +92,7 @@ export function checkExpressions(tree: Node, inputs: string[] | undefined, probl
     if (!text.includes("${{") || ["steps", "result", "notify"].includes(String(path[0]))) return;
     if (path[0] === "system_prompt" && path.at(-1) === "if") return;
     const scopes = getScopesAt(path, tree, inputs);
-    checkTemplate(text, node.place, scopes, path, problems);
+    checkTemplate(node, scopes, path, problems);
     if (Object.keys(scopes).length) return;
     if (findExpressions(text).length) problems.suppress(node.place);
     node.value = fill(text, (expression) => expression.text);

@@ -3,7 +3,7 @@ import { type Expression, findExpressions, findWholeExpression, unwrapExpression
 import { ANY, SCALAR, type ValueType } from "../../expressions/value-type.js";
 import { mapValues } from "../../util/json.js";
 import type { InputConfig } from "../agent-config.js";
-import type { Place, Problems } from "../diagnostic.js";
+import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
 import { explainExpressionInScript, explainUndeclared } from "./expressions.js";
 import { findInlineCode } from "./inline-code.js";
@@ -13,16 +13,6 @@ export function describeInputs(declared: Record<string, InputConfig> | undefined
   if (!declared) return ANY;
   const fields = mapValues(declared, (input) => ({ ...SCALAR, choices: input.enum }));
   return { fields, explainMissing: (name) => explainUndeclared("input", name, Object.keys(declared)) };
-}
-
-/** Finds a part of a text in the file. Quotes and indentation shift it, so it is found by counting its occurrences. */
-function locatePart({ text, place }: Node, start: number, end: number): Place {
-  const part = text.slice(start, end);
-  const pieces = place.source.text.slice(place.start, place.end).split(part);
-  const earlier = text.slice(0, start).split(part).length;
-  if (!part || earlier >= pieces.length) return place;
-  const at = place.start + pieces.slice(0, earlier).join(part).length;
-  return { ...place, start: at, end: at + part.length };
 }
 
 /** Checks the expressions in a file's values against the names in scope, and reports each mistake at its position. */
@@ -62,16 +52,15 @@ export class TemplateChecker {
   }
 
   #refuseExpressions(code: Node): void {
-    for (const { text, index } of findExpressions(code.text)) {
+    for (const { text, start } of findExpressions(code.text)) {
       const hint = `pass it through env, as in env: { VALUE: "${text}" }, and read "$VALUE"; for the text itself, write $\${{`;
-      const start = index - "${{".length;
-      this.problems.report(locatePart(code, start, start + text.length), explainExpressionInScript(text, hint));
+      this.problems.report(code.locate(start, start + text.length), explainExpressionInScript(text, hint));
     }
   }
 
   #check(node: Node, expression: Expression): Checked {
     const checked = checkExpression(expression, this.scope);
-    for (const mistake of checked.mistakes) this.problems.report(locatePart(node, mistake.start, mistake.end), mistake);
+    for (const mistake of checked.mistakes) this.problems.report(node.locate(mistake.start, mistake.end), mistake);
     return checked;
   }
 }

@@ -4,7 +4,7 @@ import type { Mistake } from "../../expressions/value-type.js";
 import { isObject, type JsonObject } from "../../util/json.js";
 import { joinWords, nearest, quote } from "../../util/words.js";
 import { type Path, pathText } from "../yaml/node.js";
-import type { Shape } from "./shape.js";
+import { describeTypes, type Shape } from "./shape.js";
 
 /** What other runners, and the providers' own APIs, call odd's keys and tools. */
 const OTHER_NAMES: Record<string, string[]> = {
@@ -35,15 +35,6 @@ const OTHER_NAMES: Record<string, string[]> = {
   fetch: ["web", "webfetch", "http"],
   anthropic: ["claude"],
   gemini: ["google"],
-};
-
-const TYPE_NAMES: Record<string, string | string[]> = {
-  string: "text",
-  number: "a number",
-  integer: "a whole number",
-  boolean: ["true", "false"],
-  array: "a list",
-  object: "a mapping",
 };
 
 /** Tools that a file does not list, by the key that brings them. */
@@ -114,7 +105,7 @@ function listHint(value: unknown, { item }: Shape): string {
 }
 
 function wrongType(name: string, value: unknown, shape: Shape): Mistake {
-  const wanted = joinWords(shape.types.flatMap((type) => TYPE_NAMES[type] ?? []));
+  const wanted = describeTypes(shape.types);
   const isScalar = typeof value !== "object";
   const got = value === null ? "empty" : isScalar ? quote(value) : Array.isArray(value) ? "a list" : "a mapping";
   const { keys } = shape;

@@ -1,4 +1,5 @@
 import { isObject, mapValues } from "../../util/json.js";
+import { joinWords } from "../../util/words.js";
 import type { Scalar } from "../yaml/node.js";
 
 /** The part of JSON Schema in which odd's own schemas are written. */
@@ -17,6 +18,17 @@ export interface Schema {
   title?: string;
   definitions?: Record<string, Schema>;
 }
+
+const TYPE_NAMES: Record<string, string | string[]> = {
+  string: "text",
+  number: "a number",
+  integer: "a whole number",
+  boolean: ["true", "false"],
+  array: "a list",
+  object: "a mapping",
+};
+
+export const describeTypes = (types: string[]): string => joinWords(types.flatMap((type) => TYPE_NAMES[type] ?? []));
 
 const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 

@@ -8,15 +8,6 @@ import type { Problems } from "../diagnostic.js";
 import { listKnownChoices, type Step } from "../steps.js";
 import type { Node } from "../yaml/node.js";
 
-function findStep([id, node]: [string, Node], { config }: AgentDefinition, problems: Problems): Step | undefined {
-  const steps = listAllSteps(config).filter((step) => step.id !== undefined);
-  const found = steps.find((step) => step.id === id);
-  if (found) return found;
-  const ids = steps.map(({ name }) => name);
-  const hint = ids.length ? suggest(id, ids) : isWorkflow(config) ? "give the step an `id`" : "only a workflow has steps";
-  return problems.error(node.keyPlace, "unknown-step", `there is no step with the id ${quote(id)}`, hint);
-}
-
 async function checkResult(result: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
   const fields = ["status", ...Object.keys(describeOwnFields(step, workflow))];
   for (const [name, { keyPlace }] of result.entries.filter(([key]) => !fields.includes(key)))
@@ -46,9 +37,13 @@ async function checkStandIn(node: Node, step: Step, workflow: AgentDefinition, p
 }
 
 export async function checkTestSteps(test: Node, workflow: AgentDefinition, problems: Problems): Promise<void> {
-  for (const entry of test.entriesAt("expect", "steps")) findStep(entry, workflow, problems);
-  for (const entry of test.entriesAt("steps")) {
-    const step = findStep(entry, workflow, problems);
-    if (step) await checkStandIn(entry[1], step, workflow, problems);
+  const steps = listAllSteps(workflow.config);
+  const ids = steps.flatMap(({ id }) => id ?? []);
+  const withoutIds = isWorkflow(workflow) ? "give the step an `id`" : "only a workflow has steps";
+  for (const [id, node] of [...test.entriesAt("expect", "steps"), ...test.entriesAt("steps")]) {
+    const step = steps.find((each) => each.id === id);
+    const hint = ids.length ? suggest(id, ids) : withoutIds;
+    if (!step) problems.error(node.keyPlace, "unknown-step", `there is no step with the id ${quote(id)}`, hint);
+    else if (node === test.get("steps", id)) await checkStandIn(node, step, workflow, problems);
   }
 }

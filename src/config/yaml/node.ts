@@ -51,6 +51,17 @@ export class Node {
     return this.get(...path)?.spot ?? this.at(...path.slice(0, -1));
   }
 
+  /** Finds a part of this text in the file. Quotes and indentation shift it, so it is found by counting its occurrences. */
+  locate(start: number, end: number): Place {
+    const { text, place } = this;
+    const part = text.slice(start, end);
+    const pieces = place.source.text.slice(place.start, place.end).split(part);
+    const earlier = text.slice(0, start).split(part).length;
+    if (!part || earlier >= pieces.length) return place;
+    const at = place.start + pieces.slice(0, earlier).join(part).length;
+    return { ...place, start: at, end: at + part.length };
+  }
+
   itemsAt(...path: Path): Node[] {
     return this.get(...path)?.items ?? [];
   }
