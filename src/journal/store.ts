@@ -63,6 +63,11 @@ export class RunStore {
     return path.join(this.workspacesFolder, id);
   }
 
+  /** A server keeps the secret inputs of a waiting run in this file, since a journal does not keep them. */
+  waitingWorkFile(id: string): string {
+    return path.join(this.runFolder(id), "work.json");
+  }
+
   prepare(): void {
     try {
       for (const folder of [this.runsFolder, this.locksFolder]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
