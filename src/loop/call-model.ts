@@ -18,7 +18,8 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
   }
 
   if (!(await confirmWholeRequest(reply, request))) return;
-  const message = withFreshCallIds(reply, callIds);
+  // A provider in code may leave out the role, without which the journal could not be read.
+  const message: AssistantMessage = { ...withFreshCallIds(reply, callIds), role: "assistant" };
   const cost = model.facts.computeCost(reply.usage);
   thread.unredactedCalls = getToolCalls(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
@@ -44,7 +45,7 @@ function withFreshCallIds(reply: AssistantMessage, earlier: ReadonlySet<string>)
   let number = earlier.size;
   const content = reply.content.map((block) => {
     if (block.type !== "toolCall") return block;
-    let { id } = block;
+    let id = String(block.id ?? "");
     while (!id || earlier.has(id) || taken.has(id)) id = `${block.id || "call"}_${++number}`;
     taken.add(id);
     return { ...block, id };
