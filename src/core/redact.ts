@@ -1,5 +1,5 @@
 import { orUndefined } from "../util/errors.js";
-import { isObject, mapStrings, mapValues, unique } from "../util/json.js";
+import { isObject, mapValues, unique } from "../util/json.js";
 import { findUrlPasswords } from "../util/url-passwords.js";
 import { escapeRegExp } from "../util/wildcard.js";
 
@@ -77,8 +77,16 @@ export class Redactor {
     return this.#pattern ? text.replace(this.#pattern, (secret) => this.#replacements.get(secret) ?? REDACTED) : text;
   }
 
+  /** Redacts every string of a JSON value, and its keys too, since a tool may return an object that has tokens as keys. */
   value<T>(value: T): T {
-    return this.#pattern ? mapStrings(value, (text) => this.text(text)) : value;
+    const visit = (item: unknown): unknown => {
+      if (typeof item === "string") return this.text(item);
+      if (Array.isArray(item)) return item.map(visit);
+      return isObject(item)
+        ? Object.fromEntries(Object.entries(item).map(([key, inner]) => [this.text(key), visit(inner)]))
+        : item;
+    };
+    return this.#pattern ? (visit(value) as T) : value;
   }
 
   /** Redacts an event as `value` would, but keeps the fields that a resume needs. */
@@ -95,14 +103,17 @@ export class Redactor {
       if (item.type === "thinking" && invalidatesSignature(item.native, shown.native)) shown.native = undefined;
       return shown;
     };
-    return this.#holdsSecret(event) ? (visit(event) as T) : event;
+    return this.#mayHoldSecret(event) ? (visit(event) as T) : event;
   }
 
-  /** Most events hold no secret, and then need no copy. */
-  #holdsSecret(value: unknown): boolean {
+  /** Most events hold no secret, and then need no copy. An object with `toJSON`, such as a URL, does not show what it holds. */
+  #mayHoldSecret(value: unknown): boolean {
     if (!this.#pattern) return false;
     if (typeof value === "string") return value.search(this.#pattern) >= 0;
-    return typeof value === "object" && Object.values(value ?? {}).some((inner) => this.#holdsSecret(inner));
+    if (typeof value !== "object" || value === null) return false;
+    return (
+      "toJSON" in value || Object.entries(value).some(([key, inner]) => this.#mayHoldSecret(key) || this.#mayHoldSecret(inner))
+    );
   }
 
   /** Redacts streamed text. An ending that might be the start of a secret is held back until the next piece arrives. */

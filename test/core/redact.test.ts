@@ -61,6 +61,14 @@ test("a value is redacted at every depth", () => {
   expect(makeRedactor("abcdefg1").value({ a: [{ b: "abcdefg1" }, 1, null] })).toEqual({ a: [{ b: "[redacted]" }, 1, null] });
 });
 
+test.each([
+  ["a text", { a: [{ b: "abcdefg1" }] }],
+  ["a key", { tokens: { abcdefg1: true } }],
+  ["an object that writes its own JSON", { page: new URL("https://example.com/?key=abcdefg1") }],
+])("an event whose only secret is in %s is redacted", (_, result) => {
+  expect(JSON.stringify(makeRedactor("abcdefg1").event({ type: "tool.ended", result }))).not.toContain("abcdefg1");
+});
+
 test("an event keeps no secret in its reasoning, and no signature that redaction would void", () => {
   const signed = (text) => ({ type: "thinking", text, native: { type: "thinking", thinking: text, signature: "x" } });
   const encrypted = (text) => ({
