@@ -6,6 +6,7 @@ import { bind, type Toolbox } from "../../tools/builtin/define.js";
 import { coerceArguments } from "../../tools/coerce.js";
 import { ToolRegistry } from "../../tools/registry.js";
 import { readOutput } from "../../tools/submit.js";
+import { locateScripts } from "../guards/script-folders.js";
 import type { Models } from "../prepare.js";
 import { buildOtherTools, listSandboxTools } from "./agent-tools.js";
 import { runChecks } from "./hooks.js";
@@ -46,6 +47,7 @@ export async function buildAgent(context: AgentContext<ModelAgent>): Promise<Bui
   const registry = new ToolRegistry();
   for (const tool of runtime.provideTools?.(declared, agent, agent === prepared.top) ?? declared) registry.register(tool);
   const pipeline = new ToolPipeline(context, registry, toolbox);
+  const checks = locateScripts(agent, agent.config.checks);
   const isConversation = thread === MAIN && Boolean(runtime.conversation);
   return {
     kind: "agent",
@@ -62,7 +64,7 @@ export async function buildAgent(context: AgentContext<ModelAgent>): Promise<Bui
     coerceArguments: (tool, args) => coerceArguments(args, registry.get(tool)?.parameters ?? {}),
     authorize: (call, site) => pipeline.authorize(call, site),
     execute: (call, site) => pipeline.execute(call, site),
-    runChecks: (thread, signal) => runChecks(agent, toolbox, { thread, signal }),
+    runChecks: (thread, signal) => runChecks(checks, toolbox, { thread, signal }),
     async listChangedFiles({ log }) {
       const { changes = [] } = (await toolbox.listChanges().catch(() => undefined)) ?? {};
       // Without checkpoints, only the work of the file tools is known.

@@ -1,5 +1,5 @@
 // The commands that an agent file runs around the model's work: hooks and checks.
-import type { ModelAgent } from "../../config/agent-config.js";
+import type { HookConfig } from "../../config/agent-config.js";
 import type { ToolCall } from "../../core/messages.js";
 import type { CallSite } from "../../core/thread.js";
 import { parseRule } from "../../permissions/rule.js";
@@ -9,22 +9,20 @@ import { describeCommandFailure, succeeded } from "../../tools/run-command.js";
 import { listLostVariables, toVariables } from "../../util/environment.js";
 import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
-import { locateScripts } from "../guards/script-folders.js";
+import type { Located } from "../guards/script-folders.js";
 
+type Check = Located<Pick<HookConfig, "run" | "timeout">>;
 type CheckSite = Pick<CallSite, "thread" | "signal">;
 
 /** Runs the matching hooks before a call, or after it if there is a `result`. Returns what the first that fails has printed. */
 export async function runHooks(
-  agent: ModelAgent,
+  hooks: Located<HookConfig>[],
   toolbox: Toolbox,
   call: ToolCall,
   site: CallSite,
   result?: JsonObject,
 ): Promise<string | undefined> {
-  for (const { match = "*", run, timeout, env } of locateScripts(
-    agent,
-    agent.config.hooks[result ? "after_tool" : "before_tool"],
-  )) {
+  for (const { match = "*", run, timeout, env } of hooks) {
     const rule = parseRule(match);
     if (!rule || !(await buildTarget(call, [rule], toolbox.sandbox.workspace)).touches(rule)) continue;
     const command = {
@@ -43,8 +41,8 @@ export async function runHooks(
 }
 
 /** Runs the checks in order, up to the first that fails. Returns what to tell the model of that one. */
-export async function runChecks(agent: ModelAgent, toolbox: Toolbox, site: CheckSite): Promise<string | undefined> {
-  for (const { run, timeout, env } of locateScripts(agent, agent.config.checks)) {
+export async function runChecks(checks: Check[], toolbox: Toolbox, site: CheckSite): Promise<string | undefined> {
+  for (const { run, timeout, env } of checks) {
     const onStart = (): Promise<unknown> => site.thread.record({ type: "work.started", work: "check", label: run });
     const script = { run, env, timeout, timeoutKey: "this check's timeout in the agent file", onStart };
     const failure = await toolbox.runScript(script, site).then(

@@ -1,4 +1,4 @@
-import { listHooks, type ModelAgent } from "../../config/agent-config.js";
+import { type HookConfig, listHooks, type ModelAgent } from "../../config/agent-config.js";
 import type { ToolCall } from "../../core/messages.js";
 import { WAITING } from "../../core/result.js";
 import type { CallSite } from "../../core/thread.js";
@@ -17,6 +17,7 @@ import { capResult, keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { nearest } from "../../util/words.js";
 import type { Question } from "../approvals.js";
 import { findReach } from "../changes/run-checkpoints.js";
+import { type Located, locateScripts } from "../guards/script-folders.js";
 import { FolderInstructions } from "./folder-instructions.js";
 import { runHooks } from "./hooks.js";
 import type { AgentContext } from "./rights.js";
@@ -53,6 +54,8 @@ function asResult(value: unknown): JsonObject {
 
 /** Everything that happens to one agent's call, from the check of its arguments to the result that the model gets. */
 export class ToolPipeline {
+  /** The hooks' folders are resolved before the first call, which could replace a link on the way to them. */
+  readonly #hooks: Record<"before" | "after", Located<HookConfig>[]>;
   readonly #seenFiles: SeenFiles;
   readonly #folderInstructions?: FolderInstructions;
 
@@ -62,6 +65,8 @@ export class ToolPipeline {
     private readonly toolbox: Toolbox,
   ) {
     const { agent, resources } = context;
+    const { before_tool, after_tool } = agent.config.hooks;
+    this.#hooks = { before: locateScripts(agent, before_tool), after: locateScripts(agent, after_tool) };
     this.#seenFiles = new SeenFiles(toolbox.sandbox.workspace, listHooks(agent.config).length > 0);
     if (agent.config.agents_md) this.#folderInstructions = new FolderInstructions(toolbox, resources.runtime.agentsMdByFolder);
   }
@@ -145,8 +150,8 @@ export class ToolPipeline {
   }
 
   async #runWithHooks(call: ToolCall, site: CallSite): Promise<Execution> {
-    const { toolbox, context } = this;
-    const hookFailure = await runHooks(context.agent, toolbox, call, site);
+    const { toolbox } = this;
+    const hookFailure = await runHooks(this.#hooks.before, toolbox, call, site);
     if (hookFailure) return { result: { error: `A before_tool hook blocked this call:\n${hookFailure}` } };
 
     const outcome = await this.#runTool(this.registry.get(call.name) as Tool, call, site);
@@ -155,7 +160,7 @@ export class ToolPipeline {
     const plain = findBuiltin(call.name) ? outcome.result : mapStrings(outcome.result, removeEscapeSequences);
     const result = toolbox.redactor.value(plain);
     // The call has had its effect, so its result is kept whatever becomes of the hooks.
-    const hook = !site.signal.aborted && (await runHooks(context.agent, toolbox, call, site, result).catch(errorMessage));
+    const hook = !site.signal.aborted && (await runHooks(this.#hooks.after, toolbox, call, site, result).catch(errorMessage));
     return { ...outcome, result: hook ? { ...result, hook } : result };
   }
 
