@@ -1,4 +1,4 @@
-import type { Step } from "../config/steps.js";
+import { listStatusCalls, type Step } from "../config/steps.js";
 import type { RunError } from "../core/result.js";
 import type { StepFailure, StepPlace, StepRecord } from "../core/step-state.js";
 import type { Scope } from "../expressions/evaluate.js";
@@ -71,8 +71,7 @@ function readResult(record: StepRecord | undefined): JsonObject {
 /** Collects each step's latest result by name. A step counts as skipped if its group has ended, or a failure has passed it by. */
 export function collectResults(state: WorkflowState): Map<string, JsonObject> {
   const results = new Map<string, JsonObject>();
-  function visit(runs: StepRun[], hasGroupEnded: boolean): void {
-    let isHalted = false;
+  function visit(runs: StepRun[], hasGroupEnded: boolean, isHalted = false): void {
     for (const run of runs) {
       const record = findRecord(state, run);
       const hasEnded = hasGroupEnded || (record ? record.ending !== undefined : isHalted);
@@ -81,7 +80,9 @@ export function collectResults(state: WorkflowState): Map<string, JsonObject> {
       const round = record?.round ?? 1;
       // What has not yet ended in this round still has the result of the round before.
       if (round > 1 && !hasEnded) visit(listInnerRuns(state, run, round - 1), true);
-      if (record || hasEnded) visit(listInnerRuns(state, run, round), hasEnded);
+      // A failure before a group passes its steps by too, unless the group's own condition reacts to that failure.
+      const haltsInner = isHalted && !listStatusCalls(run.step.if).length;
+      if (record || hasEnded) visit(listInnerRuns(state, run, round), hasEnded, haltsInner);
     }
   }
   visit(listTopRuns(state), false);

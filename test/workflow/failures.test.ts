@@ -131,3 +131,9 @@ test("a step that a failure has passed by counts as skipped for the step that re
   });
   expect([(await harness.start()).status, harness.readLog()]).toEqual(["failed", ["untouched"]]);
 });
+
+test("a step that a failure has passed by counts as skipped inside a group that is entered for a later step", async () => {
+  const reaction = { if: "failure() && steps.deploy.status == 'skipped'", run: "echo untouched >> log" };
+  const harness = new WorkflowHarness({ steps: [{ run: "false" }, { steps: [{ id: "deploy", run: "true" }, reaction] }] });
+  expect([(await harness.start()).status, harness.readLog()]).toEqual(["failed", ["untouched"]]);
+});
