@@ -134,6 +134,7 @@ export class ThreadState {
 
   applyRequest({ text, attachments = [] }: EventOf<"user.message">): void {
     this.#closePendingCalls();
+    // Like steering, a request begins the turn anew.
     this.applySteering();
     this.repeats = new RepeatTracker();
     this.requests++;
@@ -146,13 +147,8 @@ export class ThreadState {
     }
     this.history.push(buildUserMessage(text, attachments));
     this.rejections = createRejectionCounts();
-    Object.assign(this, {
-      text: "",
-      overflow: undefined,
-      justCompacted: false,
-      modelCalls: 0,
-      hasUnseenFiles: attachments.length > 0,
-    });
+    this.hasUnseenFiles = attachments.length > 0;
+    Object.assign(this, { text: "", overflow: undefined, justCompacted: false, modelCalls: 0 });
   }
 
   /** Puts the queued steering into the history. The turn goes on, also if the model had given its answer. */

@@ -49,10 +49,9 @@ function isInSentence({ input, index }: RegExpExecArray): boolean {
 export function findWrittenCall(text: string, toolNames: string[]): { tool: string; isInSentence: boolean } | undefined {
   const mentioned = toolNames.filter((name) => text.includes(name));
   const prose = mentioned.length ? removeExamples(text) : "";
-  const calls = mentioned.flatMap((tool) =>
-    FORMATS.flatMap((format) => [...prose.matchAll(new RegExp(format.replace("NAME", escapeRegExp(tool)), "gm"))]).map(
-      (match) => ({ tool, match }),
-    ),
-  );
+  const calls = mentioned.flatMap((tool) => {
+    const patterns = FORMATS.map((format) => new RegExp(format.replace("NAME", escapeRegExp(tool)), "gm"));
+    return patterns.flatMap((pattern) => [...prose.matchAll(pattern)]).map((match) => ({ tool, match }));
+  });
   return calls[0] && { tool: calls[0].tool, isInSentence: calls.every(({ match }) => isInSentence(match)) };
 }

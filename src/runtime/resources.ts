@@ -67,12 +67,8 @@ export class RunResources {
 
   get mentionContext(): MentionContext {
     const { root } = this.sandboxes;
-    return {
-      ...this.runtime,
-      envFile: this.settings.envFile,
-      root,
-      sandbox: { root, hide: this.prepared.top.config.sandbox.hide },
-    };
+    const { hide } = this.prepared.top.config.sandbox;
+    return { ...this.runtime, envFile: this.settings.envFile, root, sandbox: { root, hide } };
   }
 
   /** Takes over what the run's earlier events say about its files and its hosts. Call it before an agent is built. */

@@ -51,8 +51,10 @@ export async function resumeSession(
     reportFailure = (error) => notifyOfFailedStart(agent, runtime, { id, error, signal, envFile, isRecorded: true });
     const kept = Object.entries(earlier.inputs ?? {}).filter(([name]) => Object.hasOwn(agent.config.inputs, name));
     const lost = kept.find(([name]) => latest.redactedInputs?.includes(name) && !Object.hasOwn(given.inputs ?? {}, name))?.[0];
-    const fix = `Give it again: --input ${lost}=VALUE.`;
-    if (lost) throw new UserError(`The input "${lost}" holds a secret, which the journal does not keep.`, fix);
+    if (lost) {
+      const fix = `Give it again: --input ${lost}=VALUE.`;
+      throw new UserError(`The input "${lost}" holds a secret, which the journal does not keep.`, fix);
+    }
     const inputs = { ...Object.fromEntries(kept), ...resolveFileInputs(agent.config, given.inputs ?? {}, runtime) };
     const tags = given.tags ? { ...earlier.tags, ...given.tags } : earlier.tags;
     const settings = { ...earlier, ...normalizeSettings(given, runtime.cwd), inputs, tags };

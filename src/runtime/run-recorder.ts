@@ -99,6 +99,7 @@ export class RunRecorder {
   async end(warnings: string[]): Promise<void> {
     const { patchRun, thread, journal } = this.run;
     if (this.#hasStarted) {
+      // These are two pieces of work, so that a patch that cannot be saved is part of the recorded result.
       await this.recordWork(async () => void (await patchRun?.save(thread, this.outcome.status === "done")));
       await this.recordWork(async () => {
         for (const warning of warnings) await thread.warn(warning);

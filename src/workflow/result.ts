@@ -1,8 +1,9 @@
 import { listSteps } from "../config/steps.js";
 import type { RunResult } from "../core/result.js";
 import { fillValue } from "../expressions/evaluate.js";
-import { type JsonObject, mapStrings } from "../util/json.js";
+import { type JsonObject, listStrings } from "../util/json.js";
 import { MB } from "../util/size-limits.js";
+import { sum } from "../util/sum.js";
 import { buildScope, collectResults, type WorkflowState } from "./state.js";
 
 /** An event is written as one line of JSON, which must fit a string even if each character is escaped. */
@@ -36,12 +37,7 @@ export function fillResult(template: unknown, state: WorkflowState): WorkflowRes
 
 /** Returns the value, or throws if it is too large for an event. `key` is the key of the file that gives it. */
 export function requireStorable<Value>(value: Value, key: "result" | "for_each"): Value {
-  let bytes = 0;
-  mapStrings(value, (text) => {
-    bytes += Buffer.byteLength(text);
-    return text;
-  });
-  if (bytes <= MAX_STORED_BYTES) return value;
+  if (sum(listStrings(value).map((text) => Buffer.byteLength(text))) <= MAX_STORED_BYTES) return value;
   const fix = `Set \`${key}\` to what you need, or let the steps write files. A resume then runs no finished step again.`;
   throw new Error(`The value of \`${key}\` is larger than the limit of ${MAX_STORED_BYTES / MB} MB.\n${fix}`);
 }

@@ -17,6 +17,7 @@ export async function previewRequest(agent: ModelAgent, home: string): Promise<{
   const spec = { ...bareSpec(realPath(sandbox.root) ?? sandbox.root, "none"), hide: [sandbox.hide] };
   const { workspace } = new Sandbox(spec, { env: {}, home, locksFolder: "" });
   const builtins = await loadBuiltinActions();
+  // Only the names of the inherited inputs shape `delegate`, and nothing calls it here.
   const tools = [
     ...listSandboxTools(agent, {}),
     ...Object.entries(agent.config.actions).map(([name, action]) =>

@@ -46,8 +46,10 @@ export async function buildSystemPrompt(
 ): Promise<string> {
   const { system_prompt, prompt_parts, agents_md } = agent.config;
   const prompt = prompt_parts ? await selectParts(prompt_parts, inputs) : system_prompt;
-  const file = agents_md && findAgentsMd(workspace.root);
-  const instructions = agents_md && (agentsMd ?? (file && (await readAgentsMd(file, workspace))));
-  const parts = [fillInputs(prompt, inputs), instructions || "", skillsPrompt(agent.skills)].filter((part) => part.trim());
+  const file = agents_md && agentsMd === undefined && findAgentsMd(workspace.root);
+  const instructions = file ? await readAgentsMd(file, workspace) : agentsMd;
+  const parts = [fillInputs(prompt, inputs), (agents_md && instructions) || "", skillsPrompt(agent.skills)].filter((part) =>
+    part.trim(),
+  );
   return parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd() : part)).join("\n\n");
 }
