@@ -14,6 +14,7 @@ describe.each(APIS)("over %s", (api) => {
   test.each([
     ["a byte order mark", `\ufeff${stream}`],
     ["CRLF and no space after the colon", stream.replace(/(^|\n)(data|event): /g, "$1$2:").replaceAll("\n", "\r\n")],
+    ["more blank lines than one", stream.replaceAll("\n\n", "\n\n\n")],
     ["data over several lines", stream.replaceAll("data: {", "data: {\ndata: ")],
     ["comments, ids and events of another kind", stream.replaceAll("\n\n", "\nid: 1\n\n: wait\n\nevent: note\ndata: hi\n\n")],
   ])("a stream may have %s", async (_, bytes) => {

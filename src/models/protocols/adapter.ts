@@ -12,9 +12,9 @@ export interface Adapter<Body = object> {
   /** The schemas of `tools` are already in the form that every provider accepts. */
   body(context: Omit<Context, "messages">, items: object[], endpoint: Endpoint, fields: OptionalFields): Body;
   /** Makes the SDK's client, which then sends every request to this endpoint. */
-  connect(endpoint: Endpoint): { create(body: Body, options: object): { asResponse(): Promise<unknown> } };
-  /** Fills the draft from the events. It may throw. */
-  read(exchange: Exchange, reply: Draft, body: Body): Promise<void>;
+  connect(endpoint: Endpoint): { create(body: Body, options: object): Promise<AsyncIterable<unknown>> };
+  /** Fills the draft from the events that the SDK has parsed. It may throw. */
+  read(stream: AsyncIterable<unknown>, exchange: Exchange, reply: Draft, body: Body): Promise<void>;
 }
 
 /** A reply that is still arriving. It is complete once `ending` is set. */

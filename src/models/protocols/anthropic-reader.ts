@@ -61,10 +61,10 @@ function finish(blocks: OpenBlock[], { stop_reason, stop_details }: Stop, reply:
 }
 
 /** Fills the draft from a Messages stream, or from the whole message of a gateway that does not stream. */
-export async function readEvents(exchange: Exchange, reply: Draft): Promise<void> {
+export async function readEvents(stream: AsyncIterable<unknown>, exchange: Exchange, reply: Draft): Promise<void> {
   const blocks = new Map<number, OpenBlock>();
   let stop: Stop = {};
-  await exchange.read((event: Anthropic.RawMessageStreamEvent | Anthropic.Message) => {
+  await exchange.read(stream, (event: Anthropic.RawMessageStreamEvent | Anthropic.Message) => {
     if (event.type === "message_start") {
       readUsage(event.message.usage, reply);
     } else if (event.type === "content_block_start") {

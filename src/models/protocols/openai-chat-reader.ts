@@ -73,7 +73,7 @@ function addToCall(calls: OpenCall[], { index, id, function: part, extra_content
 }
 
 /** The index of a choice counts only if the request asks for several, since some servers number their chunks with it. */
-export async function readChunks(exchange: Exchange, reply: Draft, { n }: { n?: number | null }): Promise<void> {
+export async function readChunks(stream: AsyncIterable<unknown>, exchange: Exchange, reply: Draft, { n }: { n?: unknown }) {
   const texts = { text: "", thinking: "" };
   const details: JsonObject[] = [];
   const calls: OpenCall[] = [];
@@ -118,7 +118,7 @@ export async function readChunks(exchange: Exchange, reply: Draft, { n }: { n?: 
       readDelta({ ...message, tool_calls: message.tool_calls?.map((call, index) => ({ index, ...call })) });
   }
 
-  await exchange.read(readChunk).finally(() => {
+  await exchange.read(stream, readChunk).finally(() => {
     const native = { field: thinkingField, details: details.length ? details : undefined };
     if (texts.thinking || details.length) reply.content.push({ type: "thinking", text: texts.thinking, native });
     reply.content.push({ type: "text", text: texts.text });

@@ -83,12 +83,12 @@ function finish({ usage, status, error, incomplete_details, output }: Response, 
   reply.content = items.flatMap((item) => decodeItem(item, reply, isAnswer));
 }
 
-function readEvents(exchange: Exchange, reply: Draft): Promise<void> {
+function readEvents(stream: AsyncIterable<unknown>, exchange: Exchange, reply: Draft): Promise<void> {
   // Items are kept by their index, since some servers change an item's id between events, or else in their order of arrival.
   const items: OutputItem[] = [];
   const commentary = new Set<number>();
   let text = "";
-  return exchange.read((event: OpenAI.Responses.ResponseStreamEvent | (Response & { type?: undefined })) => {
+  return exchange.read(stream, (event: OpenAI.Responses.ResponseStreamEvent | (Response & { type?: undefined })) => {
     switch (event.type) {
       case "response.output_text.delta":
       case "response.refusal.delta":

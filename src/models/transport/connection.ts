@@ -79,11 +79,10 @@ export class Connection {
     const deltas = filterThinkTag(options.onDelta ?? (() => {}));
     const draft: Draft = { content: [], usage: { ...NO_USAGE }, onDelta: (delta) => delta.text && deltas.push(delta) };
     const exchange = new Exchange(endpoint, options.signal);
-    // The SDK gives the path and the headers. The exchange serialises the body, which spares copies of the history.
+    // The exchange serialises the body in place of the SDK, which spares copies of the history.
     const thrown = await client
       .create(body, { body: undefined, fetchOptions: { exchange, json: body } })
-      .asResponse()
-      .then(() => adapter.read(exchange, draft, body))
+      .then((stream) => adapter.read(stream, exchange, draft, body))
       .then(() => limitCalls(draft.content.filter((block) => block.type === "toolCall").length))
       .catch((error: unknown) => error);
     exchange.close();

@@ -12,7 +12,8 @@ const LINGER_MS = 250;
 const MAX_ERROR_BODY = 100_000;
 /** Keep-alives show that a slow server is still there, but they hold a reply open for only this many idle timeouts. */
 export const KEEP_ALIVE_FACTOR = 4;
-const FIELD = /^(?:\xef\xbb\xbf)?(event|data|error): *(.*)/gm;
+/** OpenAI's SDK takes quadratic time over many events in a chunk, and over one in many chunks, so it gets a few whole ones. */
+const PIECE_BYTES = 4096;
 const DONE = /^data: ?\[DONE\]/m;
 
 /** What an SDK gives its `fetch`. odd adds the last two as `fetchOptions`. */
@@ -25,28 +26,33 @@ export class StreamError extends Error {
   }
 }
 
-/** Returns the data of a server-sent event, or nothing for a keep-alive. An error may be the event's name, or a field of it. */
-function parseEvent(latin1: string): unknown {
-  const fields: Record<string, string> = {};
-  for (const [, name = "", value = ""] of latin1.matchAll(FIELD))
-    fields[name] = fields[name] ? `${fields[name]}\n${value}` : value;
-  const text = Buffer.from(fields.error || fields.data || "", "latin1").toString();
-  const { event: name, error } = fields;
-  if (error || name === "error") throw new StreamError(parseJson(text) ?? text);
-  return !text || name === "ping" || name === "keepalive" || (name && !text.startsWith("{")) ? undefined : JSON.parse(text);
+/** Puts a server-sent event into the form that both SDKs read. A keep-alive, or a named event without JSON, becomes empty. */
+function repairEvent(event: string): string {
+  // The SDKs see an error only under the key `error`. Some servers have it as the event's name, or as a field of the event.
+  const [, text] = /^(?:event: ?error\ndata|error): ?(.*)\n\n$/.exec(event) ?? [];
+  if (text !== undefined) {
+    const error = parseJson(text) ?? text;
+    return `event: error\ndata: ${JSON.stringify(isObject(error) && error.error ? error : { error })}\n\n`;
+  }
+  // Anthropic's SDK skips an event without a name.
+  if (!/^(\xef\xbb\xbf)?event:/m.test(event))
+    return /^(\xef\xbb\xbf)?data: *\S/m.test(event) ? `event: message\n${event.trimStart()}` : "";
+  return /^data: *\{/m.test(event) && !/^event: ?(ping|keepalive)$/m.test(event) ? event : "";
 }
 
 /**
- * One request and its reply. An SDK starts the request, and this class is its `fetch`. odd reads the events itself, since
- * the SDKs have no limits on size or silence, miss the errors of many servers, and hide why a stream has ended.
+ * One request and its reply. An SDK makes the call and parses the events, and this class is its `fetch`. It owns the timers
+ * and the size limits, and notes what the SDKs swallow: the body of an error, why a connection failed, and how the stream ended.
  */
 export class Exchange {
   rejection?: { status: number; headers: IncomingHttpHeaders; body: string };
   networkError?: unknown;
   stalled?: "silent" | "keep-alive";
-  response?: IncomingMessage;
+  contentType?: string;
   /** Whether the stream had `[DONE]`, or a gateway sent a whole message of Chat Completions in place of a stream. */
   isDone = false;
+  /** A body of JSON in place of the stream: the reply of a gateway that does not stream, or an error with status 200. */
+  #wholeReply?: { choices?: JsonObject[] };
   #isClosing = false;
   #timer: NodeJS.Timeout;
   readonly #keepAliveTimer: NodeJS.Timeout;
@@ -82,68 +88,77 @@ export class Exchange {
 
   async fetch(url: URL, { method, headers: sdkHeaders, json }: FetchOptions): Promise<Response> {
     const request = await prepareRequest(url, sdkHeaders, json, this.endpoint);
-    this.response = await send({ ...request, method, env: this.endpoint.env, signal: this.#controller.signal }).catch(
+    const response = await send({ ...request, method, env: this.endpoint.env, signal: this.#controller.signal }).catch(
       (error: unknown) => {
         this.networkError = error;
         throw error;
       },
     );
-    const { statusCode: status = 0, headers } = this.response;
-    if (status < 300) return { ok: true, status, url: url.href, headers: new Map() } as unknown as Response;
-    this.rejection = { status, headers, body: String(await readBody(this.response, MAX_ERROR_BODY).catch(() => "")) };
+    const { statusCode: status = 0, headers } = response;
+    this.contentType = headers["content-type"];
+    // Both SDKs take the shape of node-fetch's response. A web stream would cost more than the rest of a turn.
+    if (status < 300)
+      return { ok: true, status, url: url.href, headers: new Map(), body: this.#relay(response) } as unknown as Response;
+    this.rejection = { status, headers, body: String(await readBody(response, MAX_ERROR_BODY).catch(() => "")) };
     throw new Error(`status ${status}`);
   }
 
-  /** Calls `onEvent` with the data of each event, or once with a reply that is not streamed. */
-  async read<Event>(onEvent: (event: Event) => void): Promise<void> {
+  /** Calls `onEvent` with each event of the SDK's stream, or once with a reply that is not streamed. */
+  async read<Event>(stream: AsyncIterable<unknown>, onEvent: (event: Event) => void): Promise<void> {
     const deliver = (data: unknown): void => {
       if (!isObject(data)) return;
-      if (data.type === "error" || data.object === "error" || (data.error && !data.output))
-        throw new StreamError(data.choices ? data.error : data);
-      this.#keepAliveTimer.refresh();
-      this.#timer.refresh();
+      if (data.type === "error" || data.object === "error" || (data.error && !data.output)) throw new StreamError(data);
       onEvent(data as Event);
     };
+    for await (const event of stream) deliver(event);
+    deliver(this.#wholeReply);
+    this.isDone ||= Boolean(this.#wholeReply?.choices?.[0]?.message);
+  }
+
+  async *#relay(response: IncomingMessage): AsyncGenerator<Buffer> {
+    this.#timer.refresh();
     const splitter = new EventSplitter("one event of the reply", MAX_REPLY_EVENT_BYTES);
     const json: Buffer[] = [];
     let isJson: boolean | undefined;
-    let count = 0;
-    for await (const chunk of this.#readChunks()) {
-      // The content type does not say whether the body is a stream: gateways get it wrong both ways. Some send white
-      // space until the reply is ready.
-      const start = isJson === undefined && chunk.toString("latin1").trimStart();
-      if (start) isJson = start.startsWith("{");
-      if (isJson) json.push(chunk);
-      for (const event of isJson ? [] : splitter.push(chunk)) {
-        if (++count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
-        this.isDone ||= DONE.test(event);
-        if (!this.isDone) deliver(parseEvent(event));
-      }
-      // Some servers leave out the blank line after `[DONE]`.
-      this.isDone ||= splitter.rest.length < 100 && DONE.test(splitter.rest);
-      if (this.isDone) this.expectNoMore();
-    }
-    if (!isJson) return;
-    const whole = parseJson(Buffer.concat(json).toString()) as { choices?: JsonObject[] } | undefined;
-    this.isDone = Boolean(whole?.choices?.[0]?.message);
-    deliver(whole);
-  }
-
-  async *#readChunks(): AsyncGenerator<Buffer> {
-    this.#timer.refresh();
-    let size = 0;
+    let [size, count] = [0, 0];
     try {
-      for await (const chunk of this.response as AsyncIterable<Buffer>) {
+      for await (const chunk of response as AsyncIterable<Buffer>) {
         size += chunk.length;
         if (size > MAX_REPLY_BYTES) throw new TooLargeError("the reply", MAX_REPLY_BYTES);
         // After the closing event, keep-alives must not extend the wait for the server to hang up.
         if (!this.#isClosing) this.#timer.refresh();
-        yield chunk;
+        // The content type does not say whether the body is a stream: gateways get it wrong both ways. Some send white
+        // space until the reply is ready.
+        const start = isJson === undefined && chunk.toString("latin1").trimStart();
+        if (start) isJson = start.startsWith("{");
+        if (isJson) json.push(chunk);
+        const events = isJson ? [] : splitter.push(chunk);
+        count += events.length;
+        if (count > MAX_REPLY_EVENTS) throw new TooLargeError("the reply", MAX_REPLY_EVENTS, "events");
+        yield* this.#group(events);
+        // Some servers leave out the blank line after `[DONE]`.
+        this.isDone ||= splitter.rest.length < 100 && DONE.test(splitter.rest);
+        if (this.isDone) this.expectNoMore();
       }
     } catch (error) {
       if (this.#isClosing) return;
       this.networkError = error;
       throw error;
+    }
+    if (isJson) this.#wholeReply = parseJson(Buffer.concat(json).toString()) as JsonObject | undefined;
+  }
+
+  /** `[DONE]` is held back, since Anthropic's SDK cannot read it and some gateways end every stream with it. */
+  *#group(events: string[]): Generator<Buffer> {
+    let piece = "";
+    for (const [index, event] of events.entries()) {
+      this.isDone ||= DONE.test(event);
+      if (!this.isDone) piece += repairEvent(event);
+      if (!piece || (piece.length < PIECE_BYTES && index < events.length - 1)) continue;
+      this.#timer.refresh();
+      this.#keepAliveTimer.refresh();
+      yield Buffer.from(piece, "latin1");
+      piece = "";
     }
   }
 }

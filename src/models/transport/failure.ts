@@ -7,7 +7,7 @@ import { TooLargeError } from "../../util/size-limits.js";
 import { sum } from "../../util/sum.js";
 import { takeHead } from "../../util/truncate.js";
 import type { Endpoint } from "../endpoint.js";
-import { type Exchange, KEEP_ALIVE_FACTOR, StreamError } from "./exchange.js";
+import { type Exchange, KEEP_ALIVE_FACTOR } from "./exchange.js";
 
 type Failure = Required<Pick<AssistantMessage, "error">> & Pick<AssistantMessage, "retry">;
 
@@ -154,9 +154,9 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
     const cause = `${where} ${isSilent ? "was silent" : "sent only keep-alives"} for ${time}.`;
     return failure("network", cause, "If the model is that slow, raise provider.idle_timeout.");
   }
-  if (thrown instanceof TooLargeError) {
+  if (networkError instanceof TooLargeError) {
     const fix = "Set model.max_tokens, and check that provider.base_url is a model's server.";
-    return failure("provider", `${where} sent too much: ${thrown.message}.`, fix);
+    return failure("provider", `${where} sent too much: ${networkError.message}.`, fix);
   }
   if (networkError) {
     const why = describeNetworkError(networkError);
@@ -164,12 +164,13 @@ export function classify(exchange: Exchange, thrown: unknown, endpoint: Endpoint
     if (CERTIFICATE.test(why)) return failure("network", cause, "To trust a private authority, set NODE_EXTRA_CA_CERTS.", false);
     return failure("network", cause, "Check that the server is up, and the address and proxy.");
   }
-  if (thrown instanceof StreamError) {
+  // The errors of both SDKs keep what the provider said under `error`, as a `StreamError` does.
+  if (isObject(thrown) && thrown.error) {
     const failed = classifyResponse(findStatus(thrown.error), thrown.error, endpoint);
     return BAD_TOOL_CALL.test(asText(thrown.error)) ? { ...failed, retry: {} } : failed;
   }
   if (thrown) return failure("provider", `${where} sent a reply that could not be read: ${errorMessage(thrown)}.`);
-  const type = exchange.response?.headers["content-type"] || "something else";
+  const type = exchange.contentType || "something else";
   if (type.includes("event-stream")) return failure("network", `The reply of ${where} ended early.`);
   return failure("provider", `${where} answered with ${type}, not with a stream of events.`, "Check provider.base_url.");
 }
