@@ -145,6 +145,8 @@ export class Exchange {
       this.networkError = error;
       throw error;
     }
+    // Node holds on to a finished response for a while, and its listeners would keep the whole turn in memory.
+    response.removeAllListeners();
     if (isJson) this.#wholeReply = parseJson(Buffer.concat(json).toString()) as JsonObject | undefined;
   }
 
