@@ -35,6 +35,10 @@ const NOBODY_TO_ASK: Decision = { approved: false, by: "odd", unattended: true }
 export const measureExpiry = ({ expires }: CommonConfig["permissions"]): number =>
   expires === undefined ? Infinity : measureDuration(expires);
 
+/** An earlier release numbered the empty side of a hunk differently, so the comparison of diffs leaves that number out. */
+const dropEmptyStarts = (diff?: string): string | undefined =>
+  diff?.replace(/^@@ .*/gm, (header) => header.replace(/\d+,0\b/g, "0,0"));
+
 const loadPrefixes = () => import("../permissions/prefixes.js");
 const getCommand = (request: Approval["request"]): string | undefined =>
   request.tool === "shell" ? String(request.args.command) : undefined;
@@ -124,7 +128,7 @@ export class Approvals {
       // An earlier release recorded only the diff.
       const isSameTarget = known.targetHash
         ? known.targetHash === targetHash
-        : known.diff === thread.log.redactor.value(await preview());
+        : dropEmptyStarts(known.diff) === dropEmptyStarts(thread.log.redactor.value(await preview()));
       if (known.filesHash === filesHash && isSameTarget) return known;
       const target = "action" in known.request ? `What ${id} would send has` : `The files that ${id} is about have`;
       const cause = isSameTarget ? `The agent's files have changed since ${id}` : `${target} changed since it`;

@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import { type AgentDefinition, isWorkflow } from "../config/agent-config.js";
 import type { Attachment } from "../core/attachments.js";
 import { JOURNAL_VERSION, type JournalEntry, type RunSettings } from "../core/events.js";
@@ -7,7 +8,7 @@ import { DONE, failedWith, INTERRUPTED, type Outcome, type RunResult } from "../
 import { buildResult } from "../core/run-result.js";
 import { readProject } from "../sandbox/git/head.js";
 import { currentUser } from "../util/current-user.js";
-import { UserError } from "../util/errors.js";
+import { orUndefined, UserError } from "../util/errors.js";
 import type { MachineContext } from "./context.js";
 import { isOwnTask } from "./inputs.js";
 import type { OpenRun } from "./open-run.js";
@@ -97,7 +98,7 @@ export class RunRecorder {
 
   /** Saves the patch and records the result, if the run has started. Then it closes the journal. */
   async end(warnings: string[]): Promise<void> {
-    const { patchRun, thread, journal } = this.run;
+    const { patchRun, thread, journal, resources } = this.run;
     if (this.#hasStarted) {
       // These are two pieces of work, so that a patch that cannot be saved is part of the recorded result.
       await this.recordWork(async () => void (await patchRun?.save(thread, this.outcome.status === "done")));
@@ -105,6 +106,9 @@ export class RunRecorder {
         for (const warning of warnings) await thread.warn(warning);
         await thread.record({ type: "run.ended", result: this.result });
       });
+      // The API keeps the secret inputs of a waiting run, and they must not outlive the wait, whoever ends it.
+      if (journal.past.length && this.outcome.status !== "waiting")
+        orUndefined(() => fs.unlinkSync(resources.runtime.store.waitingWorkFile(journal.id)));
       if (this.outcome.status === "done") await patchRun?.removeCopy();
     } else await patchRun?.abandon();
     await journal.writer.close();
