@@ -1,6 +1,5 @@
 // The events of actions, their fold, and the choice of the next action to send.
 import type { JsonObject } from "../util/json.js";
-import { getThreadOf } from "./events.js";
 import { isBelow } from "./position.js";
 
 /** A request as a person sees it before it is sent. A secret appears as the name of its variable. */
@@ -175,7 +174,7 @@ export class ActionState {
 
   /** Drops what an agent step has proposed in its earlier rounds. */
   replaceEarlierRounds(step: string, position: string): void {
-    const anyRound = `${getThreadOf(position)}/${step}@`;
+    const anyRound = `${position.slice(0, position.lastIndexOf("/"))}/${step}@`;
     for (const [proposedAt, { proposal }] of this.#records) {
       const isThisRound = isBelow(proposedAt, position) || proposedAt.startsWith(`${position}#`);
       if (!proposal.isStep && proposedAt.startsWith(anyRound) && !isThisRound) this.#records.delete(proposedAt);
