@@ -5,7 +5,7 @@ import { type AddressInfo, isIP } from "node:net";
 import { isLoopback, plainHost } from "../net/hosts.js";
 import { pause } from "../util/async.js";
 import { errorMessage, orUndefined, UserError } from "../util/errors.js";
-import type { HttpAddress } from "./http-settings.js";
+import type { HttpSettings } from "./http-settings.js";
 
 /** At shutdown, clients have this long to read their last answers. */
 const DRAIN_TIMEOUT_MS = 1000;
@@ -19,7 +19,7 @@ export class HttpServer {
   private constructor(private readonly host: string) {}
 
   /** Call `serve` before anything is awaited, so that no request goes unanswered. */
-  static async listen({ host, port }: HttpAddress, warn: (message: string) => void): Promise<HttpServer> {
+  static async listen({ host, port }: HttpSettings, warn: (message: string) => void): Promise<HttpServer> {
     const self = new HttpServer(host);
     try {
       await once(self.#server.listen(port, host), "listening");

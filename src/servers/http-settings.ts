@@ -3,15 +3,12 @@ import { plainHost } from "../net/hosts.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 
-export interface HttpAddress {
+export interface HttpSettings {
   /** An IPv6 address has no brackets. */
   host: string;
   /** With port 0 the system picks a free one. */
   port: number;
-}
-
-/** MCP and the API are each served only if they have a token. */
-export interface HttpSettings extends HttpAddress {
+  /** MCP and the API are each served only if they have a token. */
   mcpToken?: string;
   apiToken?: string;
 }

@@ -171,6 +171,33 @@ test("a secret in an input outlasts an approval and a restart, and is not kept a
   expect([refused.status, refused.text]).toEqual([409, expect.stringContaining("--input text=")]);
 });
 
+test.each(["cancelled", "expired", "pruned", "resumed by a command"])(
+  "the secret input of a waiting run is private, and is deleted once that run is %s",
+  async (ending) => {
+    const permissions = { ask: ["shell"], expires: ["expired", "pruned"].includes(ending) ? "6s" : undefined };
+    const { api, project } = await serve(logOnce, { ...ASKS, permissions, inputs: { text: { type: "string" } } });
+    const id = await api.start({ task: `Use ${KEY}.`, inputs: { text: KEY } });
+    const listHolders = () => project.sh(`grep -rl '${KEY}' state || true`).trim();
+    const file = `state/workspaces/${id}/work.json`;
+    await until(() => listHolders() === file);
+    expect([fs.statSync(project.path(file)).mode & 0o777, project.read(file).split(KEY).length]).toEqual([0o600, 2]);
+    for (const path of ["/", "/runs", `/runs/${id}`, "/api/runs", `/api/runs/${id}`, `/api/runs/${id}/events`])
+      expect(await api.get(path)).toMatchObject({ status: 200, text: expect.not.stringContaining(KEY) });
+
+    if (ending === "cancelled") await api.post(`/api/runs/${id}/cancel`);
+    else if (ending !== "expired") await api.kill();
+    if (ending === "pruned") {
+      project.sh(`touch -t 200001010000 ${project.journal()}`);
+      await until(async () => (await project.odd(["prune", "--older-than", "1d"])) && !project.exists(`state/runs/${id}.jsonl`));
+    }
+    if (ending === "resumed by a command") {
+      await project.odd(["approve", id, "--no-resume"]);
+      expect((await project.odd(["resume", id, "--input", `text=${KEY}`])).code).toBe(0);
+    }
+    await until(() => listHolders() === "");
+  },
+);
+
 test("a server does not start where an agent's default root holds the home folder", async () => {
   const project = new Project({ "agent.yaml": "provider: echo\nmodel: m\ntools: [read]\n" });
   const env = { ODD_API_TOKEN: TOKEN, HOME: project.folder };

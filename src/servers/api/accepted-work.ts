@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { EventOf, RunSettings } from "../../core/events.js";
 import type { RunStore } from "../../journal/store.js";
+import { StoredRun } from "../../journal/stored-run.js";
 import { orUndefined, UserError } from "../../util/errors.js";
 import { readFolderNames, tryReadText, tryStat, writeAtomically } from "../../util/files.js";
 import { sha256 } from "../../util/hash.js";
@@ -38,11 +39,14 @@ function isWellFormed({ at, start, answers, messages }: JsonObject): boolean {
 export class AcceptedWorkStore {
   readonly #workFolder: string;
   readonly #keysFolder: string;
+  /** The work of these runs is parked in their own folders, where no server takes it up, and `odd prune` removes it. */
+  readonly #parked: Set<string>;
 
   constructor(private readonly store: RunStore) {
     this.#workFolder = path.join(store.acceptedFolder, "work");
     this.#keysFolder = path.join(store.acceptedFolder, "keys");
     for (const folder of [this.#workFolder, this.#keysFolder]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    this.#parked = new Set(readFolderNames(store.workspacesFolder).filter((id) => fs.existsSync(store.waitingWorkFile(id))));
   }
 
   ids(): string[] {
@@ -64,7 +68,7 @@ export class AcceptedWorkStore {
 
   /** Returns undefined if no work was saved for the run. */
   read(id: string): AcceptedWork | undefined {
-    const file = fs.existsSync(this.#getFile(id)) ? this.#getFile(id) : this.#getParkedFile(id);
+    const file = fs.existsSync(this.#getFile(id)) ? this.#getFile(id) : this.store.waitingWorkFile(id);
     const text = tryReadText(file);
     if (text === undefined) return undefined;
     const { version, ...work } = { ...(parseJson(text) as JsonObject) };
@@ -74,20 +78,36 @@ export class AcceptedWorkStore {
     throw new UserError(`${file} is damaged, so its run is not continued.`, "Repair the file, or remove its folder.");
   }
 
-  save(work: AcceptedWork): void {
-    fs.mkdirSync(this.getFolder(work.id), { recursive: true, mode: 0o700 });
-    writeAtomically(this.#getFile(work.id), JSON.stringify({ version: VERSION, ...work }));
+  save(work: AcceptedWork, file = this.#getFile(work.id)): void {
+    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+    writeAtomically(file, JSON.stringify({ version: VERSION, ...work }), { mode: 0o600 });
   }
 
+  /** Removes the work of a run that has stopped. A journal does not keep secret inputs, so those of a waiting run are parked. */
+  finish({ id, start, ...work }: AcceptedWork): void {
+    const run = start && StoredRun.readIfStarted(this.store, id);
+    const secrets = run?.result.status === "waiting" ? run.latestStart.redactedInputs : undefined;
+    if (start && secrets) {
+      const inputs = Object.fromEntries(secrets.map((name) => [name, start.inputs[name]]));
+      this.save({ ...work, id, start: { ...start, task: undefined, inputs } }, this.store.waitingWorkFile(id));
+      this.#parked.add(id);
+    } else fs.rmSync(this.store.waitingWorkFile(id), { force: true });
+    this.remove(id);
+  }
+
+  /** Removes the run's folder, but not what is parked. */
   remove(id: string): void {
-    for (const each of [this.#getParkedFile(id), this.getFolder(id)]) fs.rmSync(each, { recursive: true, force: true });
+    fs.rmSync(this.getFolder(id), { recursive: true, force: true });
   }
 
-  /** Keeps the work of a waiting run for `read`, but not for `ids`. `odd prune` removes it with the run. */
-  park(id: string): void {
-    fs.mkdirSync(this.store.runFolder(id), { recursive: true, mode: 0o700 });
-    fs.renameSync(this.#getFile(id), this.#getParkedFile(id));
-    fs.rmSync(this.getFolder(id), { recursive: true, force: true });
+  /** Removes the parked work of the runs that have ended without this server, as when a request has expired. */
+  removeStaleSecrets(): void {
+    for (const id of this.#parked) {
+      const status = orUndefined(() => StoredRun.read(this.store, id).status);
+      if (!status || status === "waiting" || status === "running") continue;
+      orUndefined(() => fs.unlinkSync(this.store.waitingWorkFile(id)));
+      this.#parked.delete(id);
+    }
   }
 
   /** Finds the run that an agent was given with this idempotency key. */
@@ -117,10 +137,6 @@ export class AcceptedWorkStore {
 
   #getFile(id: string): string {
     return path.join(this.getFolder(id), "work.json");
-  }
-
-  #getParkedFile(id: string): string {
-    return path.join(this.store.runFolder(id), "work.json");
   }
 
   #getKeyFile(agentFile: string, key: string): string {

@@ -76,7 +76,7 @@ function listPageRoutes(service: RunService, asksName: boolean): Record<string, 
       getLive,
       async build(context) {
         const { runs, next } = await selectPage(service, context);
-        const agents = unique([...service.catalog.agents, context.req.query("agent") || []].flat()).sort();
+        const agents = unique([...service.catalog.agents, ...(context.req.queries("agent") ?? []).filter(Boolean)]).sort();
         return buildRunsPage(runs, next, new URL(context.req.url).searchParams, agents);
       },
     },

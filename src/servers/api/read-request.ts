@@ -13,6 +13,7 @@ import { LIST_QUERY, type ListQuery } from "./schemas.js";
 
 export type AppEnvironment = { Bindings: HttpBindings };
 export type RequestContext = Context<AppEnvironment>;
+type RunPage = { runs: ListedRun[]; next: string | null };
 
 const DEFAULT_LIMIT = 50;
 
@@ -45,10 +46,11 @@ export async function readBody<T>(context: RequestContext, schema: JsonObject): 
 
 /** An empty parameter, as a form sends it, counts as missing. */
 function readListQuery(context: RequestContext): Promise<ListQuery> {
-  const entries = Object.entries(context.req.queries()).flatMap(([name, all]) => {
+  const entries = Object.entries(context.req.queries()).flatMap(([name, all]): [string, unknown][] => {
     const values = all.filter(Boolean);
     if (!values.length) return [];
-    return [[name, name === "tag" || values.length > 1 ? values : name === "limit" ? Number(values[0]) : values[0]]];
+    if (name === "tag" || values.length > 1) return [[name, values]];
+    return [[name, name === "limit" ? Number(values[0]) : values[0]]];
   });
   return check(LIST_QUERY, Object.fromEntries(entries), "the query");
 }
@@ -62,13 +64,9 @@ function readSince(text: string): string {
 }
 
 /** Takes one page of the runs that match the query. */
-export async function selectPage(
-  service: RunService,
-  context: RequestContext,
-): Promise<{ runs: ListedRun[]; next: string | null }> {
-  const query = await readListQuery(context);
-  const { status, agent, tag = [], limit = DEFAULT_LIMIT, cursor } = query;
-  const since = query.since && readSince(query.since);
+export async function selectPage(service: RunService, context: RequestContext): Promise<RunPage> {
+  const { status, agent, tag = [], limit = DEFAULT_LIMIT, cursor, since: written } = await readListQuery(context);
+  const since = written && readSince(written);
   const runs: ListedRun[] = [];
   for (const run of service.list((stored) => !status || stored.status === status)) {
     if ((cursor && run.id >= cursor) || (status && run.status !== status) || (agent && run.agent !== agent)) continue;

@@ -241,6 +241,7 @@ export class RunService {
   /** Takes up the work that no server holds, in the order in which it was accepted. */
   #adopt(): void {
     const { accepted, findRunner, warn } = this.#context;
+    accepted.removeStaleSecrets();
     const adopted: [AcceptedWork, ProcessLock][] = [];
     for (const id of accepted.ids().filter((each) => !this.active.has(each))) {
       let lock: ProcessLock | undefined;

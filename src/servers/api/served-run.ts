@@ -94,10 +94,7 @@ export class ServedRun {
         if (work.isCancelled || failure) await this.#recordStop(failure ?? INTERRUPTED);
         else if (signal.aborted) return;
       } while (work.answers.length || work.messages.length);
-      // The journal does not keep a secret in an input, and the run will need it after its answer.
-      const stored = work.start && this.#read();
-      if (stored?.latestStart.redactedInputs?.length && stored.status === "waiting") server.accepted.park(work.id);
-      else server.accepted.remove(work.id);
+      server.accepted.finish(work);
     } catch (error) {
       server.warn(`Run ${work.id} cannot continue yet: ${errorMessage(error)}`);
     } finally {
