@@ -8,8 +8,11 @@ import { getCost } from "../core/run-result.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { replaceFile, tryReadText, tryStat } from "../util/files.js";
 import { isObject, type JsonObject } from "../util/json.js";
+import { listResultFiles } from "./results.js";
 
 type RowResult = RunResult & { data: JsonObject };
+
+const locateHashes = (out: string): string => listResultFiles(out)[3];
 
 function listAnswerFields({ status, output, text }: RowResult): JsonObject {
   if (status !== "done") return {};
@@ -40,29 +43,34 @@ function* formatLines(readResults: () => Iterable<RowResult>): Generator<string>
   }
 }
 
-/** Rejects if the file holds anything but a table whose hash is listed in `hashesFile`, as after a person has edited it. */
-export async function requireOwnTable(file: string, hashesFile: string): Promise<void> {
+/** Rejects if the file holds anything but an unedited table of the batch whose results are in `out`. */
+export async function requireOwnTable(file: string, out: string): Promise<void> {
   if (!tryStat(file)?.size) return;
   const hash = createHash("sha256");
   for await (const chunk of fs.createReadStream(file)) hash.update(chunk);
-  if (tryReadText(hashesFile)?.includes(hash.digest("hex"))) return;
+  if (tryReadText(locateHashes(out))?.includes(hash.digest("hex"))) return;
   const fix = "Move it away, or give --csv another name. No row that is done runs again for that.";
   throw new UserError(`--csv would overwrite ${file}, which has been edited or is not this batch's table.`, fix);
 }
 
 /** Reads the results twice, first for the columns, so that only one is in memory at a time. The file is replaced as a whole. */
-export async function writeResultsTable(file: string, readResults: () => Iterable<RowResult>, hashesFile: string): Promise<void> {
+export async function writeResultsTable(file: string, readResults: () => Iterable<RowResult>, out: string): Promise<void> {
   // A person may have saved the table while the rows ran.
-  await requireOwnTable(file, hashesFile);
+  await requireOwnTable(file, out);
   try {
     replaceFile(file, (draft) => {
       const hash = createHash("sha256");
-      fs.writeFileSync(draft, "", { flag: "wx", mode: tryStat(file)?.mode });
-      for (const line of formatLines(readResults)) {
-        fs.appendFileSync(draft, line);
-        hash.update(line);
+      const descriptor = fs.openSync(draft, "wx", tryStat(file)?.mode);
+      try {
+        for (const line of formatLines(readResults)) {
+          fs.appendFileSync(descriptor, line);
+          hash.update(line);
+        }
+      } finally {
+        fs.closeSync(descriptor);
       }
-      fs.appendFileSync(hashesFile, `v1 ${hash.digest("hex")}\n`);
+      // The hash is stored before the rename, so that a kill cannot leave a table that the batch does not know.
+      fs.appendFileSync(locateHashes(out), `v1 ${hash.digest("hex")}\n`);
     });
   } catch (error) {
     const fix = "The results are kept. The same command writes the table from them, without running those rows again.";

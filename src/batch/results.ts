@@ -6,6 +6,7 @@ import type { RunResult } from "../core/result.js";
 import type { JobResult, JobRunnerOptions } from "../jobs/job-runner.js";
 import { realPath } from "../sandbox/spec.js";
 import { errorReason, UserError } from "../util/errors.js";
+import { replaceFile, tryStat } from "../util/files.js";
 import { hashJson } from "../util/hash.js";
 import type { JsonObject } from "../util/json.js";
 import { JsonlFile, type LineFormat, lockStore } from "../util/jsonl-store.js";
@@ -90,16 +91,14 @@ export class ResultsFile {
   readonly #unlock?: () => void;
   readonly #file: JsonlFile<Line>;
   readonly #earlier: JsonlFile<Line>;
-  readonly #next: string;
   readonly #root?: string;
   /** Only the place of each result is kept in memory. */
   readonly #saved = new Map<string, Span & { file: JsonlFile<Line> }>();
   #mustDrop: boolean;
 
   constructor(readonly options: ResultsOptions) {
-    const [file, earlier, next] = listResultFiles(options.out);
+    const [file, earlier] = listResultFiles(options.out);
     this.name = `batch-${hashJson(file)}`;
-    this.#next = next;
     this.#root = options.root && relativePath(path.dirname(file), realPath(options.root) ?? options.root);
     this.#mustDrop = options.restart;
     try {
@@ -147,7 +146,7 @@ export class ResultsFile {
       const strays = [...this.#saved].filter(([key, { file }]) => file === this.#file && !keys.has(key));
       for (const [, span] of strays) this.#earlier.append(this.#file.read(span));
       this.#earlier.flush();
-      this.#replaceWith(rows);
+      replaceFile(this.#file.path, (draft) => this.#writeDraft(draft, rows), `${path.basename(this.#file.path)}.tmp`);
       return strays.length;
     } catch (error) {
       throw this.#failure(error);
@@ -168,19 +167,16 @@ export class ResultsFile {
     this.#unlock?.();
   }
 
-  /** Replaces the file by a rename, so that at every moment one whole file holds all the results. */
-  #replaceWith(rows: Row[]): void {
-    const mode = fs.statSync(this.#file.path, { throwIfNoEntry: false })?.mode;
-    fs.rmSync(this.#next, { force: true });
-    fs.writeFileSync(this.#next, "", { mode, flag: "wx" });
-    const next = new JsonlFile<Line>(this.#next);
+  /** Writes the next results file. It replaces the old one by a rename, so that one whole file always holds all the results. */
+  #writeDraft(draft: string, rows: Row[]): void {
+    fs.rmSync(draft, { force: true });
+    fs.writeFileSync(draft, "", { mode: tryStat(this.#file.path)?.mode, flag: "wx" });
+    const next = new JsonlFile<Line>(draft);
     try {
       for (const line of this.read(rows)) next.append(line);
       next.flush();
-      fs.renameSync(this.#next, this.#file.path);
     } finally {
       next.close();
-      fs.rmSync(this.#next, { force: true });
     }
   }
 

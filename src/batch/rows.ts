@@ -51,6 +51,7 @@ export class InvalidRowsError extends UserError {
   }
 }
 
+const needsTask = (config: AgentConfig): boolean => !config.task && !isWorkflow(config);
 const isNumeric = ({ type }: InputConfig): boolean => type === "number" || type === "integer";
 
 /** A number may be written as a spreadsheet shows it, if that can mean only one thing. */
@@ -70,7 +71,6 @@ export class RowReader {
   readonly #columnOfField: Map<string, string>;
   /** The value of each input in the rows that leave it empty. */
   readonly #fallbacks: JsonObject;
-  readonly #needsTask: boolean;
   readonly #normalize = memoize(normalizeColumn);
   /** Each file is checked and hashed once, however many rows name it. */
   readonly #hashFile = memoize(async (name: string): Promise<string> => {
@@ -88,7 +88,6 @@ export class RowReader {
     parseInputs(Object.fromEntries(Object.entries(config.inputs).filter(([name]) => Object.hasOwn(inputs, name))), inputs);
     const fallbacks = mapValues(config.inputs, (input, name) => (Object.hasOwn(inputs, name) ? inputs[name] : input.default));
     this.#fallbacks = resolveFileInputs(config, fallbacks, where);
-    this.#needsTask = !config.task && !isWorkflow(config);
     const fields = ["task", "id", ...Object.keys(config.inputs)];
     this.#columnOfField = new Map(fields.map((field) => [field, field]));
     for (const [name, column] of Object.entries(map)) {
@@ -147,7 +146,7 @@ export class RowReader {
         throw new UserError(`--map ${field}=${column}: ${this.file} has no column ${quote(column)}.`, present);
     const required = Object.keys(this.config.inputs).filter((name) => this.#fallbacks[name] === undefined);
     const isMissing = (field: string): boolean => !this.#findMatching(this.#columnOfField.get(field) ?? field, names).length;
-    const missing = [...(this.#needsTask ? ["task"] : []), ...required].filter(isMissing);
+    const missing = [...(needsTask(this.config) ? ["task"] : []), ...required].filter(isMissing);
     const fix = `${present} Rename one${map ? `, or use --map ${missing[0]}=COLUMN` : ""}.`;
     if (missing.length) throw new UserError(`${this.file} has no column for ${joinWords(missing.map(quote), "and")}.`, fix);
   }
@@ -180,7 +179,7 @@ export class RowReader {
     });
     // A column that is an input of the agent's own task does not replace that task.
     const task = config.task && Object.hasOwn(inputs, "task") ? undefined : this.#readField("task", data, problems);
-    if (task === undefined && this.#needsTask) problems.push('"task" is empty, and the agent has no task of its own');
+    if (task === undefined && needsTask(config)) problems.push('"task" is empty, and the agent has no task of its own');
     if (task === undefined && config.task && !problems.length && isBlank(fillInputs(config.task, inputs)))
       problems.push("the agent's task is empty with this row's inputs");
     const request: JobRequest = { task: task === undefined ? undefined : asText(task), inputs };
@@ -201,8 +200,7 @@ export function buildFileRows(input: string, files: string[], config: AgentConfi
   const reader = new RowReader("--each", config, options);
   const names = Object.keys(config.inputs);
   if (!names.includes(input)) throw new UserError(`--each: the agent has no input ${quote(input)}: ${suggest(input, names)}`);
-  if (!config.task && !isWorkflow(config))
-    throw new UserError("With --each, the agent needs a task of its own.", "Add `task:` to its file.");
+  if (needsTask(config)) throw new UserError("With --each, the agent needs a task of its own.", "Add `task:` to its file.");
   parseInputs(config.inputs, { ...options.inputs, [input]: files[0] });
   return reader.buildRows(files.map((file) => ({ line: 0, data: { [input]: file } })));
 }

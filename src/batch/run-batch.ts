@@ -51,7 +51,8 @@ export interface BatchReport {
 }
 
 /** Opens the journal of a row's earlier run, if that has reached sending. Returns a result if the row cannot run at all. */
-function reopenJournal(earlier: JobResult, { runtime }: Batch): OpenJournal | JobResult | undefined {
+function reopenJournal(earlier: JobResult | undefined, { runtime }: Batch): OpenJournal | JobResult | undefined {
+  if (!earlier?.actions?.length) return undefined;
   const { id } = earlier;
   try {
     const { writer, events: past } = LockedRun.open(runtime.store, id);
@@ -79,7 +80,7 @@ async function runLocally(batch: Batch & BatchOptions, signal: AbortSignal): Pro
   const queue = new JobQueue(batch.concurrency, maxCost);
   const runIn = async (copy: string, row: Row): Promise<JobResult> => {
     const earlier = results.find(row);
-    const journal = (earlier?.actions?.length && reopenJournal(earlier, batch)) || createJournal(runtime);
+    const journal = reopenJournal(earlier, batch) ?? createJournal(runtime);
     if ("status" in journal) return journal;
     // Only the results say which journal is the row's, so they must name it before anything is sent.
     const nameJournal = once(() => results.add(row, StoredRun.read(runtime.store, journal.id).result));
@@ -87,7 +88,7 @@ async function runLocally(batch: Batch & BatchOptions, signal: AbortSignal): Pro
       batch.onEvent?.(event);
       if (event.type === "action.started") nameJournal();
     };
-    return runRow(runner, { ...row, journal, budget: queue, copy, onEvent }, earlier?.patch, signal);
+    return runRow(runner, { ...row, journal, budget: queue, copy, onEvent, earlierPatch: earlier?.patch }, signal);
   };
   const runAndSave = async (row: Row, copies: string): Promise<JobResult> => {
     const copy = path.join(copies, String(row.number));
@@ -123,8 +124,7 @@ export class BatchRun {
 
   static async open(options: BatchOptions): Promise<BatchRun> {
     const { agent, settings, runtime, out, table, restart, redisUrl } = options;
-    const [, , , hashes] = listResultFiles(out);
-    if (table) await requireOwnTable(table, hashes);
+    if (table) await requireOwnTable(table, out);
     const configs = listAgentTree(agent).map(({ config }) => config);
     const variables = await Variables.load(runtime.env, runtime.cwd, settings.envFile);
     const choices = listModelChoices(agent, variables);
@@ -145,7 +145,7 @@ export class BatchRun {
   /** Runs the remaining rows, then sorts the results and writes the table. Rejects only if the batch could not start. */
   async run(onResult: Batch["save"], signal: AbortSignal): Promise<BatchReport> {
     const { results, remaining, options } = this;
-    const { rows, table, redisUrl } = options;
+    const { rows, out, table, redisUrl } = options;
     const report: BatchReport = { isDone: false, isSorted: false, movedResults: 0, errors: [] };
     let hasStarted = false;
     let done = 0;
@@ -176,8 +176,7 @@ export class BatchRun {
       // A full disk fails both steps with the same message.
       if (errorMessage(error) !== errorMessage(report.errors[0])) report.errors.push(error);
     }
-    const [, , , hashes] = listResultFiles(options.out);
-    if (table) await writeResultsTable(table, () => results.read(rows), hashes).catch((error) => report.errors.push(error));
+    if (table) await writeResultsTable(table, () => results.read(rows), out).catch((error) => report.errors.push(error));
     return { ...report, isDone: done === remaining.length };
   }
 

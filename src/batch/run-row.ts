@@ -27,10 +27,10 @@ export const mustContinue = ({ status, actions = [] }: Pick<JobResult, "status" 
   actions.some((action) => status === "done" || action.status !== "proposed");
 
 /** Returns a failure that keeps the row's actions, so that the next run of the batch does not start it afresh either. */
-export function refuseToContinue(id: string, earlier: Pick<JobResult, "actions"> | undefined, cause: string): JobResult {
+export function refuseToContinue(id: string, { actions }: Pick<JobResult, "actions">, cause: string): JobResult {
   const fix = "To run the row afresh, and send its actions again, remove its line from the results.";
   const outcome = failed("action", `The row's actions cannot be continued: ${cause}.\n${fix}`);
-  return { ...buildResult(id, outcome), actions: earlier?.actions };
+  return { ...buildResult(id, outcome), actions };
 }
 
 /** Runs a job, and adds what it changed in its copy to the result. */
@@ -59,16 +59,14 @@ async function runWithPatch(runner: JobRunner, job: Job, signal: AbortSignal): P
 }
 
 /** `earlierPatch` is that of the row's latest result. */
-export async function runRow(
-  runner: JobRunner,
-  job: Job & { journal: OpenJournal },
-  earlierPatch: string | undefined,
-  signal: AbortSignal,
-): Promise<JobResult> {
-  const { journal } = job;
+type RowRun = Job & { journal: OpenJournal; earlierPatch?: string };
+
+export async function runRow(runner: JobRunner, job: RowRun, signal: AbortSignal): Promise<JobResult> {
+  const { journal, earlierPatch } = job;
   const run = StoredRun.of(journal.past);
   if (!run?.state.actions.hasReachedSending) return runWithPatch(runner, job, signal);
   const known = { actions: run.state.actions.results };
+  // The journal has the patch as it was when sending began. Only the result of a run that has ended has later changes.
   const saved = run.events.findLast((event) => event.type === "patch.saved")?.patch;
   const final = run.events.at(-1)?.type === "run.ended" ? earlierPatch : undefined;
   const patch = run.mayHaveChangedFiles({ since: "patch.saved" }) ? final : saved;

@@ -37,6 +37,7 @@ export interface Subject extends Omit<ScriptSite, "current" | "folder" | "isLast
 
 /** A score that costs time or money, and so is saved. */
 type SlowScore = ScriptScore | JudgeScore;
+type Grade = Pick<SavedScore, "value" | "cost">;
 
 /** Expressions are free, and may find the attempt unfinished. Judges come before scripts, which change files. */
 const ORDER: Score["kind"][] = ["expression", "agent", "run"];
@@ -146,12 +147,7 @@ export class Scorer {
     return (found?.files ?? files) === files ? found : undefined;
   }
 
-  async #askJudge(
-    score: JudgeScore,
-    subject: Subject,
-    scope: Scope,
-    signal: AbortSignal,
-  ): Promise<Pick<SavedScore, "value" | "cost">> {
+  async #askJudge(score: JudgeScore, subject: Subject, scope: Scope, signal: AbortSignal): Promise<Grade> {
     const { judges, evaluation } = this.plan;
     const runner = (judges.get(score) as JobRunner).withRoot({ folder: subject.root, replaces: [] });
     const { task, inputs: filled } = buildAgentRequest(score, score.judge, scope, {});

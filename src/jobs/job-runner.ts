@@ -24,16 +24,13 @@ import type { JsonObject } from "../util/json.js";
 import { getCopyRoot, removeCopy } from "../workspace/copier.js";
 import { type CostBudget, OVER_BUDGET } from "./job-queue.js";
 
-/** The SHA-256 of each file, by the name of its input. */
-export type FileHashes = Record<string, string>;
-
 /** What makes one job differ from the next. */
 export interface JobRequest {
   task?: string;
   /** A file is given by its absolute path. */
   inputs: JsonObject;
-  /** With these hashes, the job starts only if its files are unchanged. */
-  fileHashes?: FileHashes;
+  /** The SHA-256 of each file, by the name of its input. With these, the job starts only if its files are unchanged. */
+  fileHashes?: Record<string, string>;
 }
 
 export interface Job extends JobRequest {
@@ -74,7 +71,7 @@ export interface JobRunnerOptions {
 }
 
 /** Throws unless each file is the one that was hashed. So a job on a queue cannot make a worker send a file of its own. */
-export function verifyFiles(config: AgentConfig, inputs: JsonObject, hashes: FileHashes, where: LoadContext): void {
+export function verifyFiles(config: AgentConfig, inputs: JsonObject, hashes: JsonObject, where: LoadContext): void {
   for (const name of listFileInputs(config.inputs)) {
     const file = String(inputs[name]);
     if (sha256(readAttachedFile(file, where)) !== hashes[name])

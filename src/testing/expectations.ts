@@ -20,7 +20,7 @@ import { collectResults } from "../workflow/state.js";
 type Expect = TestCase["expect"];
 type CallPattern = Exclude<NonNullable<Expect["calls"]>[number], string>;
 type TextPattern = NonNullable<Expect["text"]>;
-
+type FilePattern = TextPattern & { exists?: boolean };
 type MadeCall = Required<CallPattern>;
 
 const SHOWN_BYTES = 1500;
@@ -44,11 +44,7 @@ function* checkText(what: string, text: string, { contains, matches, equals }: T
   if (equals !== undefined && text !== equals) yield mismatch(what, JSON.stringify(equals), actual);
 }
 
-function checkFile(
-  name: string,
-  { exists = true, ...pattern }: TextPattern & { exists?: boolean },
-  root: string,
-): Iterable<string> {
+function checkFile(name: string, { exists = true, ...pattern }: FilePattern, root: string): Iterable<string> {
   const what = `file ${name}`;
   const isThere = tryLstat(path.join(root, name)) !== undefined;
   const state = (there: boolean): string => (there ? "it exists" : "it does not exist");

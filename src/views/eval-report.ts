@@ -1,6 +1,6 @@
 // The text and Markdown forms of an evaluation, and the wording that the page shares with them.
 
-import { type ArmReport, type Comparison, type EvalReport, isRegression } from "../eval/report.js";
+import { type Comparison, type EvalReport, isRegression } from "../eval/report.js";
 import type { Estimate } from "../eval/statistics.js";
 import { formatDuration } from "../util/duration.js";
 import { oneLine, shorten } from "../util/plain-text.js";
@@ -43,23 +43,16 @@ export function describeUnclear({ verdict, cases, detectable }: Comparison): str
   return `${count(cases, "case")} could not show ${size}`;
 }
 
-export const formatArmCost = ({ cost, judgeCost }: ArmReport): string =>
-  `${formatAmount(cost)}${judgeCost === 0 ? "" : ` (judges ${formatAmount(judgeCost)})`}`;
-
-export const formatArmTime = ({ ms, attempts }: ArmReport): string => (attempts ? formatDuration(ms / attempts) : "none");
-
 /** Lists the reasons why the evaluation does not pass. */
 export function listFailures({ pass, mustPass, arms, comparisons, missing }: EvalReport, safe: Escape): string[] {
   const unfinished = sum(arms.map((arm) => arm.unfinished));
-  const describeMean = (mean?: number | null): string =>
-    typeof mean === "number" ? `is ${Number(mean.toFixed(4))}` : "has no mean";
+  const describeMean = (score: string): string => {
+    const mean = arms[0]?.scores[score]?.mean ?? null;
+    return `${safe(score)} ${mean === null ? "has no mean" : `is ${Number(mean.toFixed(4))}`}`;
+  };
   const describeCase = (failed: string[]): string => (failed.length ? `fails ${failed.map(safe).join(", ")}` : "is unfinished");
   return [
-    ...pass
-      .filter(({ ok }) => !ok)
-      .map(
-        ({ score, minimum }) => `${safe(score)} ${describeMean(arms[0]?.scores[score]?.mean)}, and must be at least ${minimum}.`,
-      ),
+    ...pass.filter(({ ok }) => !ok).map(({ score, minimum }) => `${describeMean(score)}, and must be at least ${minimum}.`),
     ...mustPass.filter(({ ok }) => !ok).map((each) => `The case ${safe(each.case)} must pass, and ${describeCase(each.failed)}.`),
     ...comparisons.filter(isRegression).map(({ score }) => `${safe(score)} is worse than at the base.`),
     ...(unfinished ? [`${count(unfinished, "attempt is", "attempts are")} unfinished, and left out of the means.`] : []),
@@ -87,11 +80,11 @@ function listChangedCases(comparison: Comparison, safe: Escape): string[] {
 }
 
 export function buildArmRows({ arms, scores }: EvalReport, safe: Escape): string[][] {
-  const rows = arms.map((arm) => [
-    safe(arm.name),
-    ...scores.map((score) => formatEstimate(arm.scores[score] as Estimate)),
-    formatArmCost(arm),
-    formatArmTime(arm),
+  const rows = arms.map(({ name, scores: estimates, cost, judgeCost, ms, attempts }) => [
+    safe(name),
+    ...scores.map((score) => formatEstimate(estimates[score] as Estimate)),
+    `${formatAmount(cost)}${judgeCost === 0 ? "" : ` (judges ${formatAmount(judgeCost)})`}`,
+    attempts ? formatDuration(ms / attempts) : "none",
   ]);
   return [["Arm", ...scores.map(safe), "Cost", "Time per attempt"], ...rows];
 }

@@ -86,3 +86,44 @@ test.runIf(has.redis)("a worker's row takes a person's answers to an approval an
   expect([(await submit().done).code, summarize(project), seen.length, requests.length]).toEqual([0, [SENT], 2, 2]);
   expect(project.sh("ls state/runs").trim()).toBe(`${project.results()[0].id}.jsonl`);
 });
+
+test.runIf(has.redis).for([
+  ["deny", ["--no-resume"], "denied", 0],
+  ["deny", [], "denied", 0],
+  ["approve", [], "done", 1],
+])("a worker's row is done after odd %s %j, and keeps its patch", async ([command, flags, status, sent]) => {
+  const { url, seen } = await startService();
+  const agent = { ...WRITES, actions: { note: declareNote(url) }, permissions: { ask: ["note"] } };
+  const { project, requests, server, submit } = await setUpQueue(tasks(1), writeAndPost, agent);
+  const env = { ...WITH_TOKEN.env, ODD_HOME: project.path("elsewhere") };
+  project.start(["worker", "agents/agent.yaml", "--redis", server.url], { env });
+  expect((await submit().done).code).toBe(1);
+  // The worker's copy of the root is not here, so a command that tries to resume can only record the answer.
+  const answered = await project.odd([command, project.results()[0].id, ...flags], WITH_TOKEN);
+  expect([answered.code, seen]).toEqual([flags.length ? 0 : 2, []]);
+  const again = await submit().done;
+  expect([again.code, summarize(project), seen.length, requests.length], again.stderr).toEqual([
+    0,
+    [["done", status, true]],
+    sent,
+    2,
+  ]);
+  expect(project.exists("root/a.txt")).toBe(false);
+});
+
+test.runIf(has.redis)(
+  "a worker continues a row that began on the batch's machine, with the changes after its first action",
+  async () => {
+    const { url, seen } = await startService((_, index) => (index === 1 ? [422, {}] : undefined));
+    const { project, server, submit } = await setUpQueue(tasks(1), []);
+    const post = (body) => ({ action: "note", args: { body } });
+    const steps = [post("first"), { run: "echo new > a.txt" }, post("second"), { run: "cat a.txt" }];
+    project.write({
+      "agents/agent.yaml": { sandbox: { root: "../root", isolation: "none" }, actions: { note: declareNote(url) }, steps },
+    });
+    expect((await project.batch([], WITH_TOKEN)).code).toBe(1);
+    project.start(["worker", "agents/agent.yaml", "--redis", server.url], WITH_TOKEN);
+    const { code, stderr } = await submit().done;
+    expect([code, summarize(project), project.texts(), seen.length], stderr).toEqual([0, [SENT], ["new"], 3]);
+  },
+);

@@ -121,6 +121,14 @@ test("a table replaces only one that the batch wrote and nobody has edited since
   expect([(await project.batch(["--csv", "t.csv"])).code, readCsv(project).length, requests.length]).toEqual([0, 3, 3]);
 });
 
+test("a table that its owner has made read-only is replaced, and stays read-only", async () => {
+  const project = new BatchProject({ "agents/agent.yaml": ECHO, "rows.jsonl": jsonl([{ task: "a" }, { task: "b" }]) });
+  await project.batch(["--csv", "t.csv", "--limit", "1"]);
+  fs.chmodSync(project.path("t.csv"), 0o400);
+  expect([(await project.batch(["--csv", "t.csv"])).code, readCsv(project).length]).toEqual([0, 3]);
+  expect(fs.statSync(project.path("t.csv")).mode & 0o777).toBe(0o400);
+});
+
 test("a table is known by the hash that version 1 stored", async () => {
   const project = new BatchProject({ "agents/agent.yaml": ECHO, "rows.jsonl": jsonl([{ task: "a" }]), "t.csv": "stored" });
   fs.cpSync(`${REPOSITORY}/test/fixtures/stored/table-hashes-v1`, project.folder, { recursive: true });

@@ -19,7 +19,7 @@ export interface RowJob extends JobRequest {
   /** Whether the batch has `--no-send`. */
   isHeld?: boolean;
   /** The row's latest run, if that has actions. The job continues its journal if that has reached sending. */
-  earlier?: Pick<JobResult, "id" | "status" | "actions">;
+  earlier?: Pick<JobResult, "id" | "status" | "actions" | "patch">;
   /** That journal, if the batch's machine has it. A person's answers are only there. */
   earlierEvents?: JournalEvent[];
 }

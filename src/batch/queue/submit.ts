@@ -82,13 +82,14 @@ class Submission {
     const job = { batch: this.state.batch, ...results.options.redactor.value({ task, inputs }), fileHashes, isHeld };
     const found = results.find(row);
     if (!found?.actions?.length) return job;
-    const { id, status, actions } = found;
+    const { id, status, actions, patch } = found;
+    // The lock makes sure that no `odd approve` is sending an action while the journal is read.
     const copied = runtime.store.has(id) ? LockedRun.open(runtime.store, id) : undefined;
     copied?.close();
-    return { ...job, earlier: { id, status, actions }, earlierEvents: copied?.events };
+    return { ...job, earlier: { id, status, actions, patch }, earlierEvents: copied?.events };
   }
 
-  /** `odd approve` reads only the journals of this machine. So it gets a copy of each that has a request, and keeps that current. */
+  /** Copies a journal that has a request to this machine, for `odd approve`. The journal that continues it replaces that copy. */
   async #copyJournal(row: Row, { id }: JobResult): Promise<void> {
     const { results, runtime } = this.batch;
     const run = StoredRun.of((await StreamJournal.open(this.redis, id)).past);

@@ -108,22 +108,34 @@ class QueueWorker {
   /** Returns false if the row was interrupted. */
   async #finishRow(job: Job<RowJob>, state: RedisBatchState, signal: AbortSignal): Promise<boolean> {
     const id = job.id as string;
-    const [status, journal] = await Promise.all([state.status(), this.#openJournal(id)]);
+    const [status, journal] = await Promise.all([
+      state.status(),
+      StreamJournal.open(this.redis, id, this.#journalTimeout.signal),
+    ]);
     const budget = createSharedBudget(state, status);
     if (!status.isOpen || (budget.isSpent && !journal.result)) return true;
     if (journal.result) return state.deliver(journal.result).then(() => true);
 
-    const earlierPatch = await this.#adoptEarlierRun(job.data, journal);
+    await this.#adoptEarlierRun(job.data, journal);
     const refusal = await this.#refuse(job, journal.past, state, status.maxCost);
     const copy = this.spares && needsFiles(journal.past) ? await openCopy(journal, this.runner, this.spares) : undefined;
     let isRowOpen = true;
     try {
       // A job without hashes is checked too, so that nothing in Redis can name a file of the worker.
-      const { task, inputs, fileHashes = {}, isHeld } = job.data;
+      const { task, inputs, fileHashes = {}, isHeld, earlier } = job.data;
       const opened = { id, writer: copy?.track(journal) ?? journal, past: journal.past };
       const context = { sending: isHeld ? ("held" as const) : undefined };
-      const row = { task, inputs, fileHashes, journal: opened, budget, copy: copy?.folder, context };
-      const result = refusal ?? (await runRow(this.runner, row, earlierPatch, signal));
+      const row = {
+        task,
+        inputs,
+        fileHashes,
+        journal: opened,
+        budget,
+        copy: copy?.folder,
+        context,
+        earlierPatch: earlier?.patch,
+      };
+      const result = refusal ?? (await runRow(this.runner, row, signal));
       if (result.status === "interrupted") return false;
       await journal.end(result);
       await state.deliver(result);
@@ -143,19 +155,16 @@ class QueueWorker {
     }
   }
 
-  readonly #openJournal = (id: string): Promise<StreamJournal> => StreamJournal.open(this.redis, id, this.#journalTimeout.signal);
-
-  /** Copies the journal of the row's earlier run, if that has reached sending, and returns that run's patch. */
-  async #adoptEarlierRun({ earlier, earlierEvents }: RowJob, journal: StreamJournal): Promise<string | undefined> {
-    const stream = earlier && (await this.#openJournal(earlier.id));
-    const events = earlierEvents ?? stream?.past ?? [];
-    if (!hasReachedSending(events)) return undefined;
+  /** Copies the journal of the row's earlier run, if that has reached sending. */
+  async #adoptEarlierRun({ earlier, earlierEvents }: RowJob, journal: StreamJournal): Promise<void> {
+    if (!earlier) return;
+    const events = earlierEvents ?? (await StreamJournal.open(this.redis, earlier.id, this.#journalTimeout.signal)).past;
+    if (!hasReachedSending(events)) return;
     // A worker that died may have copied a part.
     for (const event of events.slice(journal.past.length)) {
       await journal.append(event);
       journal.past.push(event);
     }
-    return stream?.result?.patch;
   }
 
   /** Returns the result of a row that must not run. */
