@@ -191,10 +191,9 @@ export class Confinement {
     return addToolHints(general, output, { spec, home, visible, masked, env });
   }
 
-  /** Puts back protected links and, if a `script` has run, looks beside the root. Returns what to tell the model. */
-  checkAfter(script?: string): string[] {
-    const restored = restoreLinks(this.#links).map((link) => `The link ${link} was put back: it leads to a protected file.`);
-    return [...restored, ...((script !== undefined && this.besideRoot?.check(script)) || [])];
+  /** Call it after each command. It returns what to tell the model. */
+  restoreLinks(): string[] {
+    return restoreLinks(this.#links).map((link) => `The link ${link} was put back: it leads to a protected file.`);
   }
 
   /** Takes its placeholders out of the root, where another sandbox's git would commit them. Call it while no command runs. */

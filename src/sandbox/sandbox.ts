@@ -136,7 +136,7 @@ export class Sandbox {
     endActivity();
     this.#runningCommands--;
     this.#hasBackground = exit?.hasBackground ?? false;
-    const hints = this.#confinement?.checkAfter(script) ?? [];
+    const hints = this.#checkAfterCommand();
     await this.#setAsideNewFiles();
     if (exit && signal.aborted && command.keepsOutputIfStopped) return { ...exit, hints, wasStopped: true };
     signal.throwIfAborted();
@@ -189,9 +189,14 @@ export class Sandbox {
   /** Ends the supervisor, and deals with what the processes that it still had have left. */
   async #endSupervisor(): Promise<void> {
     await this.#supervisor?.close();
-    this.#notices.push(...(this.#confinement?.checkAfter(this.#isBusy ? "" : undefined) ?? []));
-    if (this.#isBusy) await this.#setAsideNewFiles();
+    if (!this.#isBusy) return void this.#confinement?.restoreLinks();
+    this.#notices.push(...this.#checkAfterCommand());
+    await this.#setAsideNewFiles();
     this.#hasBackground = false;
+  }
+
+  #checkAfterCommand(): string[] {
+    return [...(this.#confinement?.restoreLinks() ?? []), ...(this.#confinement?.besideRoot?.check() ?? [])];
   }
 
   get #isBusy(): boolean {
@@ -247,8 +252,7 @@ export class Sandbox {
         this.#supervisor = await (this.#confinement?.start() ?? this.#startUnconfined());
       }
       this.#confinement?.updateGitIgnore();
-      // Mounts and file tools have made what is there by now.
-      if (!isBusy) this.#confinement?.besideRoot?.takeNewNames();
+      this.#confinement?.besideRoot?.expect(command ?? "", this.#isBusy);
       return this.#supervisor;
     });
   }

@@ -11,6 +11,7 @@ import { isAlwaysHidden, realPath, type SandboxSpec } from "./spec.js";
 const MAX_LINKS = 10;
 const MAX_CANDIDATES = 50;
 const NOT_FOUND = /No such file or directory|ENOENT|not found|bad interpreter/i;
+const BORROWED_OBJECTS = /(?<=object directory ).+(?= does not exist; check)|(?<=unable to normalize alternate object path: ).+/;
 const NEEDS_TOP = /not a git repository|Cannot find (module|package) '[^./]|failed to find a workspace root|parent POM/i;
 
 const HINTS: [symptom: RegExp, hint: string][] = [
@@ -23,10 +24,6 @@ const HINTS: [symptom: RegExp, hint: string][] = [
     /(clean|smudge) filter '?(?!lfs\b)[\w.-]+'? failed|external filter '(?!git-lfs).*' failed/,
     "A git filter needs its program on PATH or in sandbox.read. " +
       "If its command could hold a token, it must also be in the repository's own config.",
-  ],
-  [
-    /object directory .+ does not exist; check|unable to normalize alternate object path/,
-    "This clone borrows git's objects from a folder outside the sandbox. To show it, add it to sandbox.read in the agent file.",
   ],
   [
     /git-lfs.*not found|'lfs' is not a git command/,
@@ -109,10 +106,18 @@ function explainOuterRepository(output: string, { spec, home, visible }: Sandbox
   return `${situation}, which is outside the sandbox. To show it, add it to sandbox.read in the agent file.`;
 }
 
+/** odd does not show the lender by itself, since a command can write the file that names it. */
+function explainBorrowedObjects(output: string): string | undefined {
+  const folder = BORROWED_OBJECTS.exec(output)?.[0];
+  const fix = "To show it, add it to sandbox.read in the agent file.";
+  return folder && `This clone borrows git's objects from ${folder}, which is outside the sandbox. ${fix}`;
+}
+
 /** Adds to the `general` hints. Those would suggest to make an outer repository writable, with its hooks. */
 export function addToolHints(general: string[], output: string, view: SandboxView): string[] {
   const outer = explainOuterRepository(output, view);
   if (outer) return [outer];
-  const hint = explainBrokenLink(output, view) ?? HINTS.find(([symptom]) => symptom.test(output))?.[1];
+  const hint =
+    explainBorrowedObjects(output) ?? explainBrokenLink(output, view) ?? HINTS.find(([symptom]) => symptom.test(output))?.[1];
   return hint ? [hint, ...general] : general;
 }

@@ -62,6 +62,17 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(project.sh("test ! -e .mcp.json; cat .mcp.json.set-aside-*", "root")).toBe("new\n");
   });
 
+  test.each([".vscode/tasks.json", ".git/hooks/pre-commit"])(
+    "cannot change %s while it is out of the scan's sight",
+    async (name) => {
+      const project = new Project({ [`root/a/${name}`]: "old\n", "root/node_modules/x": "" });
+      const { out } = toolsIn(project, ISOLATED);
+      await out("mv a node_modules/a");
+      await out(`echo new > node_modules/a/${name}; mv node_modules/a a`);
+      expect(project.sh(`cat a/${name} 2>&- || true`, "root")).not.toContain("new");
+    },
+  );
+
   test("have one set aside at once, however many folders there are", async () => {
     const { out, project } = setUp(ISOLATED);
     project.sh("mkdir -p $(seq 1000) a/b/c", "root");

@@ -8,7 +8,7 @@ import { ISOLATED, toolsIn } from "../support/toolbox.js";
 describe.skipIf(!has.bubblewrap)("a write beside the root", () => {
   test.each(["home/shop", "home/.config/editor"])("%s is reported to the model, and kept for the user", async (root) => {
     const project = new Project({ [`${root}/a`]: "", "tmp/a": "" });
-    const commands = ["mkdir -p ~/.cache ../.tool", "echo work > ../report.md"];
+    const commands = ["mkdir -p ~/.cache ../.tool", "echo work > ../report.md; ln -s /etc/passwd ../x"];
     const script = [...commands.map((command) => call("shell", { command })), "Done."];
     const sandbox = { ...ISOLATED, root: project.path(root) };
     const { requests, stderr } = await project.run(script, { sandbox }, { env: { TMPDIR: project.path("tmp") } });
@@ -18,6 +18,7 @@ describe.skipIf(!has.bubblewrap)("a write beside the root", () => {
     ]);
     expect(stderr).toContain(project.path("tmp/odd-kept-"));
     expect(project.sh("cat tmp/odd-kept-*/*")).toBe("work\n");
+    expect(project.sh("stat -c %a tmp/odd-kept-*")).toBe("700\n");
   });
 
   test("in /tmp is told apart from temporary files", async () => {
@@ -30,5 +31,7 @@ describe.skipIf(!has.bubblewrap)("a write beside the root", () => {
     expect(await shell("cat $TMPDIR/note; mktemp >&-; touch /tmp/log")).toMatchObject({ stdout: "text" });
     expect((await shell("mktemp")).hint).toBeUndefined();
     expect((await shell("mkdir ../out")).hint).toMatch(/^out in \/tmp did not reach/);
+    await shell("(until test -e go; do sleep 0.01; done; touch /tmp/server.log; rm go) &");
+    expect((await shell("touch go; while test -e go; do sleep 0.01; done")).hint).toBeUndefined();
   });
 });

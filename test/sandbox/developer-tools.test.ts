@@ -76,33 +76,24 @@ describe.skipIf(!has.bubblewrap)("git", () => {
     expect(await out("git config --list")).not.toContain("abc");
   });
 
-  function withLender(setup) {
-    const project = new Project({ "home/.gitconfig": IDENTITY });
-    project.sh(`git init -q lender; git -C lender commit -qm first --allow-empty; ${setup}`);
-    return { project, objects: project.path("lender/.git/objects") };
-  }
-
-  test.each(["--shared lender", "--reference lender file://$PWD/lender"])("works in a clone made with %s", async (how) => {
-    const { project, objects } = withLender(`git clone -q ${how} root`);
-    const script = `git commit -qm second --allow-empty; git log --format=%s; cat ${objects}/../HEAD; touch ${objects}/x && echo written`;
-    expect(await toolsIn(project, ISOLATED).out(script)).toBe("second\nfirst\n");
+  test("gets no filter from a file that only the repository includes", async () => {
+    const filter = '[filter "x"]\nclean = tr other words\n';
+    const project = repository("[include]\npath = own.ini\n", {
+      "other.ini": filter,
+      "home/own.ini": '[filter "y"]\nclean = cat\n',
+    });
+    project.sh("git config include.path $PWD/../other.ini", "root");
+    expect(await toolsIn(project, ISOLATED).out("grep clean ~/.config/git/config")).toBe('clean = "cat"\n');
   });
 
-  test("does not show a repository that a clone only claims to borrow from", async () => {
-    const claim = "echo $PWD/lender/.git/objects > root/.git/objects/info/alternates";
-    const { project, objects } = withLender(`git init -q root; git -C root commit -qm other --allow-empty; ${claim}`);
+  test("in a clone that borrows its objects, shows the lender only if sandbox.read names it, as a hint says", async () => {
+    const project = new Project();
+    project.sh("git init -q lender; git -C lender commit -qm first --allow-empty; git clone -q --shared lender root");
+    const objects = project.path("lender/.git/objects");
     const { out, shell } = toolsIn(project, ISOLATED);
     expect(await out(`ls ${objects}`)).toBe("");
-    expect((await shell("git log")).hint).toMatch(/borrows git's objects.*sandbox\.read/);
-  });
-
-  test("lets no agent choose what the next run borrows", async () => {
-    const { project, objects } = withLender("git clone -q lender root");
-    const { out, call, sandbox } = toolsIn(project, ISOLATED);
-    expect((await call("write", { path: ".git/objects/info/alternates", content: objects })).error).toContain("protected");
-    await out(`echo ${objects} > .git/objects/info/alternates`);
-    await sandbox.close();
-    expect(await toolsIn(project, ISOLATED).out(`ls ${objects}`)).toBe("");
+    expect((await shell("git log")).hint).toContain(`objects from ${objects}, `);
+    expect(await toolsIn(project, { ...ISOLATED, read: [objects] }).out("git log --format=%s")).toBe("first\n");
   });
 
   test("keeps the user's line end settings", async () => {

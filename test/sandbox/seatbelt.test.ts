@@ -15,6 +15,7 @@ const EMPTY = {
   redacted: [],
   autoRun: [],
   storeLinks: [],
+  gitControls: [],
 };
 
 const toLines = (layout, spec = {}) =>
@@ -51,6 +52,12 @@ test("a file with credentials is hidden, and no folder above a guarded file can 
     '(deny file-read-data file-write* (subpath "/r/.npmrc"))',
     '(deny file-write-unlink (literal "/r") (literal "/r/a"))',
   ]);
+});
+
+test("a file with credentials is hidden whatever its name, unless git needs it", () => {
+  const redacted = ["/r/.git/config", "/r/included.ini", "/r/linked-npmrc"].map((file) => [file, ""]);
+  const lines = toLines({ redacted, gitControls: ["/r/included.ini"] });
+  expect(lines).toContain('(deny file-read-data file-write* (subpath "/r/linked-npmrc"))');
 });
 
 test("npm gets the registries of an .npmrc that it cannot read", () => {

@@ -167,6 +167,12 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     expect(await out("cat a/b/.netrc")).toBe("");
   });
 
+  test("read no key that follows a long text, and are not held up by a pipe", async () => {
+    const project = setUp({ "chain.pem": "text\n".repeat(5000) + pem("PRIVATE KEY") });
+    project.sh("mkfifo pipe.txt; ln -s pipe.txt link.txt", "root");
+    expect(await toolsIn(project, ISOLATED).out("cat chain.pem; echo done")).toBe("done\n");
+  });
+
   test("read no secret after a resume that they have moved or added to git, and keep their own", async () => {
     const project = setUp({ ".aws/credentials": DUMMY, ".netrc": DUMMY, "web/.npmrc": NPMRC });
     const add = (name) => `git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),${name}`;

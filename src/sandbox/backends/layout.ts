@@ -5,7 +5,7 @@ import { unique } from "../../util/json.js";
 import { isInsideAny } from "../../util/paths.js";
 import { listFoldersAbove } from "../files/file-system.js";
 import type { FileGuards } from "../files/guards.js";
-import { isAlwaysHidden, isCoveredBy, realPath, realPaths, shownPaths } from "../spec.js";
+import { isCoveredBy, realPath, realPaths, shownPaths } from "../spec.js";
 
 /** Each mask is a mount, and bubblewrap takes only so many arguments. */
 const MAX_MASKS = 2000;
@@ -31,6 +31,8 @@ export interface Layout {
   redacted: [file: string, text: string][];
   /** The hidden files that git tracks. They must not look deleted to it, also in a hidden folder. */
   tracked: string[];
+  /** The files that make up the config of the root's repository, with those that it includes. */
+  gitControls: string[];
 }
 
 /** What commands may not change, beside what the guards know by themselves. */
@@ -53,10 +55,7 @@ export function buildLayout(guards: FileGuards, fixed: FixedPaths): Layout {
   const storeLinks = guards.storeLinks.list();
   const readOnlyMounts = [...anchored, ...autoRun, ...storeLinks.filter(isIntact)];
   const writable = trees.filter((tree) => !isInsideAny(tree, unchangeable));
-  const lenders = repository
-    .listLenders()
-    .filter((folder) => !isAlwaysHidden(folder, spec) && !isInsideAny(folder, shownPaths(spec)));
-  const readable = unique([...shownPaths(spec), repository.folders()?.common ?? spec.root, ...lenders]);
+  const readable = unique([...shownPaths(spec), repository.folders()?.common ?? spec.root]);
 
   const ownHooks = realPaths(repository.listHooks()).filter((file) => autoRun.includes(file));
   // odd keeps using ODD_HOME by its path, so no other folder may take its place.
@@ -93,5 +92,6 @@ export function buildLayout(guards: FileGuards, fixed: FixedPaths): Layout {
     hiddenFolders: hiddenFolders.filter(isShown),
     redacted: [...hidden.redacted].filter(([file]) => isShown(file) && !hidden.found.has(file)),
     tracked: hidden.tracked(),
+    gitControls: controls,
   };
 }

@@ -1,7 +1,7 @@
 import { locateSupervisor } from "../../util/own-files.js";
 import { isInside, isInsideAny } from "../../util/paths.js";
 import { listFoldersAbove } from "../files/file-system.js";
-import { isRegistrySettings, readWithoutCredentials } from "../files/secret-files.js";
+import { isGitConfig, isRegistrySettings, readWithoutCredentials } from "../files/secret-files.js";
 import { realPaths } from "../spec.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import type { Layout } from "./layout.js";
@@ -58,9 +58,11 @@ export function seatbeltProfile(layout: Layout, system: string[], { spec, getNet
   const supervisor = locateSupervisor();
   // Seatbelt cannot put another text in a file's place, so a file with credentials is hidden as a whole.
   // git's config is the exception, since git cannot start without it.
+  const isNeededByGit = (file: string): boolean =>
+    isGitConfig(file) || (layout.gitControls.includes(file) && !isRegistrySettings(file));
   const redacted = layout.redacted.map(([file]) => file);
   const masked = [...layout.hiddenFiles, ...layout.hiddenFolders];
-  const hidden = [...masked, ...redacted.filter(isRegistrySettings), ...spec.alwaysHidden];
+  const hidden = [...masked, ...redacted.filter((file) => !isNeededByGit(file)), ...spec.alwaysHidden];
   const above = listFoldersAbove([...masked, ...layout.autoRun, ...layout.storeLinks, ...redacted], layout.writable);
   const aroundRoot = hidden.filter((folder) => isInside(spec.root, folder));
   const others = hidden.filter((file) => !aroundRoot.includes(file));

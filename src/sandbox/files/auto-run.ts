@@ -8,7 +8,7 @@ import { readFolder, tryLstat, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { HOOK_NAMES, type Repository } from "../git/repository.js";
-import { readablePaths, realPath, realPaths, type SandboxSpec } from "../spec.js";
+import { realPath, realPaths, type SandboxSpec } from "../spec.js";
 import { fileIdentity, resolveLinks } from "./file-system.js";
 import { compilePatterns, findPatternName } from "./patterns.js";
 import { isBlankPlaceholder } from "./placeholders.js";
@@ -38,7 +38,7 @@ const TOOL_FOLDERS = new Map([
 ]);
 const TOOL_FILE =
   /^(\.mcp\.json|opencode\.jsonc?|\.devcontainer\.json|\.aider\.conf\.yml|\.nvim\.lua|\.exrc|\.dir-locals\.el)$|\.code-workspace$/i;
-const GIT_FILE = /(^|\/)\.git\/(modules\/.*\/)?hooks(\/|$)|(^|\/)objects\/info\/alternates$/i;
+const GIT_HOOKS = /(^|\/)\.git\/(modules\/.*\/)?hooks(\/|$)/i;
 
 /** Whether a path from the root is, or lies in, the settings of an editor or an agent tool. */
 function isToolSetting(name: string): boolean {
@@ -77,7 +77,7 @@ export class AutoRunFiles {
   readonly #tops = new Set<string>();
   /** The top folders that were there at the start. A repository that a command makes is its own to configure. */
   #firstTops?: Set<string>;
-  readonly #known = new Set<string>();
+  #known = new Set<string>();
 
   constructor(
     private readonly spec: SandboxSpec,
@@ -104,7 +104,7 @@ export class AutoRunFiles {
     const { root } = this.spec;
     if (this.#isExcepted(real) || (this.#isExcepted(plain) && resolveLinks(plain) === real)) return false;
     const isNamed = (file: string): boolean =>
-      GIT_FILE.test(relativePath(root, file)) ||
+      GIT_HOOKS.test(relativePath(root, file)) ||
       (isInside(file, root) && !isDependency(file, root) && isToolSetting(relativePath(root, file)));
     if (isNamed(plain) || isNamed(real) || (text !== undefined && this.oddFiles?.wouldInclude(real, text))) return true;
     const guarded = [...this.#listHooks(), ...this.#listOthers()].filter((file) => !this.#isExcepted(file));
@@ -113,7 +113,9 @@ export class AutoRunFiles {
 
   /** Treats every guarded file that exists now as the user's. Returns their real paths, and the links that lead to them. */
   accept(): { paths: string[]; links: string[] } {
-    if (!this.#firstTops) for (const folder of realPaths(this.#listHooks())) this.#known.add(identifyEntry(folder));
+    // What has gone is forgotten: a command could move it out of the scan's sight, change it after a restart, and bring it back.
+    const hookFolders = realPaths(this.#listHooks()).map(identifyEntry);
+    this.#known = new Set(hookFolders.filter((entry) => !this.#firstTops || this.#known.has(entry)));
     const files = this.#listExisting();
     const [paths, links] = [realPaths(files), linksOnTheWay(files)];
     for (const file of [...paths, ...links]) this.#known.add(identifyEntry(file));
@@ -167,12 +169,7 @@ export class AutoRunFiles {
     });
     // The config of a repository says where its hooks are. That of the root's own repository is always protected.
     const configs = [...this.#firstTops].flatMap((top) => (top === this.spec.root ? [] : this.repository.at(top).controls()));
-    // A later sandbox would show the objects that a repository borrows.
-    const alternates = [...this.#tops].flatMap((top) => {
-      const { file, lenders } = this.repository.at(top).readAlternates();
-      return lenders.some((lender) => !isInsideAny(lender, readablePaths(this.spec))) ? [file] : [];
-    });
-    return [...settings, ...configs.map((control) => control.path), ...alternates, ...(this.oddFiles?.list() ?? [])];
+    return [...settings, ...configs.map((control) => control.path), ...(this.oddFiles?.list() ?? [])];
   }
 
   /** A sub-agent has an exception only if its callers have it too. */

@@ -1,6 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
+import { readFolder } from "../../util/files.js";
+import { grantOwnerAccess } from "./file-system.js";
 import { inFolder } from "./pinned.js";
 import { listSome } from "./refusals.js";
 
@@ -14,6 +16,8 @@ const TOOL_ENTRY = /^(\.|go$|hsperfdata_)/;
 export class BesideRoot {
   readonly #seen = new Set<string>();
   readonly #written: string[] = [];
+  /** A command that names /tmp means to write there, also later from the background. */
+  #isTmpMeant = false;
 
   /** `folder` is where the root's parent really is. */
   constructor(
@@ -21,31 +25,43 @@ export class BesideRoot {
     private readonly folder: string,
   ) {}
 
-  /** Returns the names that have appeared since the last call. */
-  takeNewNames(): string[] {
-    const names = orUndefined(() => inFolder(this.folder, (folder) => fs.readdirSync(folder))) ?? [];
-    return names.filter((name) => !TOOL_ENTRY.test(name) && !this.#seen.has(name) && this.#seen.add(name));
+  /** Call it before each command. Unless the sandbox `isBusy` with a process, mounts and file tools made what is there now. */
+  expect(command: string, isBusy: boolean): void {
+    if (!isBusy) this.#takeNewNames();
+    const namesTmp = path.dirname(this.root) === "/tmp" && /\/tmp\b/.test(command.replaceAll(this.root, ""));
+    this.#isTmpMeant = namesTmp || (isBusy && this.#isTmpMeant);
   }
 
-  /** Call it after each command. It returns what to tell the model. A command that names /tmp means to write there. */
-  check(command: string): string[] {
+  /** Call it after each command. It returns what to tell the model. */
+  check(): string[] {
     const parent = path.dirname(this.root);
-    const names = this.takeNewNames();
-    if (!names.length || (parent === "/tmp" && /\/tmp\b/.test(command.replaceAll(this.root, "")))) return [];
+    const names = this.#takeNewNames();
+    if (!names.length || this.#isTmpMeant) return [];
     this.#written.push(...names);
     const fix = "Move the work into the root. To write beside the root, add the path to sandbox.write in the agent file.";
     return [`${listSome(names)} in ${parent} did not reach the user's folder: commands have a ${parent} of their own. ${fix}`];
   }
 
-  /** Moves what is still there into a new folder, and returns what to tell the user. Call it once no command is left. */
+  /** Moves what is still there into a new, private folder, and returns what to tell the user. Call it once no command is left. */
   keep(temporaryFolder: string): string | undefined {
     const move = (folder: string): string | undefined => {
-      const names = this.#written.filter((name) => fs.existsSync(path.join(folder, name)));
+      // A link is no work, and could lead the user to a file of their own.
+      const entries = readFolder(folder).filter((entry) => entry.isFile() || entry.isDirectory());
+      const names = entries.map(({ name }) => name).filter((name) => this.#written.includes(name));
       if (!names.length) return undefined;
+      // A folder that cannot be written cannot be moved either.
+      grantOwnerAccess(this.folder, "rwX");
       const kept = fs.mkdtempSync(path.join(temporaryFolder, "odd-kept-"));
       for (const name of names) fs.renameSync(path.join(folder, name), path.join(kept, name));
       return `A command wrote ${listSome(names)} beside the root, which sandbox.write does not allow. odd kept that in ${kept}.`;
     };
     return orUndefined(() => inFolder(this.folder, move));
+  }
+
+  #takeNewNames(): string[] {
+    const names = orUndefined(() => inFolder(this.folder, (folder) => fs.readdirSync(folder))) ?? [];
+    const added = names.filter((name) => !TOOL_ENTRY.test(name) && !this.#seen.has(name));
+    for (const name of added) this.#seen.add(name);
+    return added;
   }
 }

@@ -2,9 +2,9 @@ import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { readFolder, tryStat } from "../../util/files.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
+import { isInsideAny } from "../../util/paths.js";
 import type { Repository } from "../git/repository.js";
-import { isCoveredBy, realPath, realPaths, type SandboxSpec } from "../spec.js";
+import { isCoveredBy, realPath, realPaths, redirect, type SandboxSpec } from "../spec.js";
 import { Activity } from "./activity.js";
 import { fileIdentity, listFoldersAbove } from "./file-system.js";
 import { HideRules } from "./hide-rules.js";
@@ -105,8 +105,8 @@ export class HiddenFiles {
   /** A copy of a root that is a part of a repository has no repository, so the original is asked too. */
   #isTracked(file: string): boolean {
     const { root, copiedFrom } = this.spec;
-    const original = copiedFrom && isInside(file, root) ? [path.join(copiedFrom, path.relative(root, file))] : [];
-    return !this.#hiddenEarlier.has(file) && [file, ...original].some((each) => this.repository.tracks(each));
+    if (this.#hiddenEarlier.has(file)) return false;
+    return this.repository.tracks(file) || (!!copiedFrom && this.repository.tracks(redirect(file, [[root, copiedFrom]])));
   }
 
   #scanAll(): void {
@@ -129,6 +129,7 @@ export class HiddenFiles {
   /** Reads these folders, and those below them that are new. */
   #scan(queue: string[]): void {
     for (const folder of queue) {
+      const isNew = !this.#known.has(folder);
       this.#known.add(folder);
       const mayBeLeftOut = this.#watched.size >= MANY_FOLDERS || folder.includes("node_modules");
       const isWatched = this.#watched.has(folder) || !mayBeLeftOut || !isDependency(`${folder}/`, this.spec.root);
@@ -149,7 +150,7 @@ export class HiddenFiles {
           else queue.push(child);
         } else if (entry.isSocket()) {
           if (!this.#isScanned) this.sockets.push(child);
-        } else if (this.rules.mayHide(folder, entry.name)) {
+        } else if (this.rules.mayHide(folder, entry.name, isNew && entry.isFile())) {
           if (this.rules.hidesFile(child)) this.#add(child);
           else this.#addRedacted(child);
         }

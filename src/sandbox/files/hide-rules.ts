@@ -5,7 +5,14 @@ import { isInside, isInsideAny } from "../../util/paths.js";
 import { isAlwaysHidden, listExceptions, type SandboxSpec, shownPaths } from "../spec.js";
 import type { Activity } from "./activity.js";
 import { compilePatterns, findPatternName, PatternList } from "./patterns.js";
-import { isDependency, isRegistrySettings, isWellKnownSecret, mayBeSecret, readWithoutCredentials } from "./secret-files.js";
+import {
+  isDependency,
+  isRegistrySettings,
+  isSecretFile,
+  isWellKnownSecret,
+  mayBeSecret,
+  readWithoutCredentials,
+} from "./secret-files.js";
 
 const ENV_FILE = /^\.env(\..*)?$/i;
 /** To open this many files is quicker than to start git. Beyond them, a scan opens only the files that git does not track. */
@@ -20,8 +27,9 @@ export class HideRules {
   readonly #lists: PatternList[];
   /** The `!` patterns of each list. Unlike in the list itself, one that names a folder covers the secret files in it. */
   readonly #shown: Ignore[];
-  /** The files that a scan has opened and found harmless, with the time of their last change. */
+  /** The files that a later scan has found harmless, with the time of their last change. */
   readonly #harmless = new Map<string, number | undefined>();
+  #opened = 0;
 
   constructor(
     private readonly spec: SandboxSpec,
@@ -33,15 +41,18 @@ export class HideRules {
     this.#shown = spec.hide.map((patterns) => compilePatterns(listExceptions(patterns)));
   }
 
-  /** A quick test for a scan, which spares most files the slower `hidesFile`. */
-  mayHide(folder: string, name: string): boolean {
+  /** A quick test for a scan, which spares most files the slower `hidesFile`. `isNewFile` marks a regular file in a new folder. */
+  mayHide(folder: string, name: string, isNewFile = false): boolean {
     const file = folder + path.sep + name;
     if (ENV_FILE.test(name) || this.#lists.some((list) => list.mayMatch(file))) return true;
     if (!mayBeSecret(folder, name) || isDependency(file, this.spec.root)) return false;
-    if (this.#harmless.size >= FEW_FILES && this.isTracked(file)) return false;
+    if (this.#opened++ >= FEW_FILES && this.isTracked(file)) return false;
+    if (isRegistrySettings(name)) return true;
+    // Most folders never change, so their files are not worth a `stat` and an entry in the map.
+    if (isNewFile) return isSecretFile(file, name);
     const changedAt = tryStat(file)?.ctimeMs;
     if (this.#harmless.get(file) === changedAt) return false;
-    if (isRegistrySettings(name) || isWellKnownSecret(file)) return true;
+    if (isWellKnownSecret(file)) return true;
     this.#harmless.set(file, changedAt);
     return false;
   }

@@ -1,7 +1,10 @@
 // Recognizes well-known secret files, by their names or, where a name could also be a certificate's, by their content.
 
+import fs from "node:fs";
 import path from "node:path";
-import { tryReadText, tryStat } from "../../util/files.js";
+import { once } from "../../util/async.js";
+import { orUndefined } from "../../util/errors.js";
+import { tryStat } from "../../util/files.js";
 import { relativePath } from "../../util/paths.js";
 import { readSettingsFile } from "./file-system.js";
 
@@ -31,6 +34,9 @@ const KEY_CONTENT = anyOf(
 /** Most files of a project have one of these endings, which spares them the other tests. */
 const SOURCE_FILE = /\.([cm]?[jt]sx?|map|md|pyc?|go|rs|java|[ch]|cpp|css|html)$/;
 const MAX_KEY_BYTES = 64 * 1024;
+/** Most data files are smaller than this, so that one read is enough. */
+const FIRST_READ_BYTES = 4096;
+const getKeyBuffer = once(() => Buffer.allocUnsafe(MAX_KEY_BYTES));
 
 /** A value that only names a variable, as in `${NPM_TOKEN}`, is no credential. Indented lines continue a value in `.pypirc`. */
 const CREDENTIAL_LINE = new RegExp(
@@ -64,15 +70,35 @@ export const mayBeSecret = (folder: string, name: string): boolean =>
   !SOURCE_FILE.test(name) &&
   (MAY_BE_KEY.test(name) || SECRET_NAME.test(name) || isRegistrySettings(name) || LOGIN_FOLDER.test(folder));
 
-/** Whether the file exists and is a secret as a whole. It does not ask whether git tracks the file. */
-export function isWellKnownSecret(file: string): boolean {
-  const name = path.basename(file);
-  const isNamed = SECRET_NAME.test(name) || CLOUD_LOGIN.test(file);
-  const stats = isNamed || MAY_BE_KEY.test(name) || file.includes("/.ssh/") ? tryStat(file) : undefined;
-  if (!stats?.isFile()) return false;
-  // In a copy of the root, an empty file without any permission stands for a secret.
-  return isNamed || (stats.mode & 0o777) === 0 || (stats.size <= MAX_KEY_BYTES && KEY_CONTENT.test(tryReadText(file) ?? ""));
+/** A scan may ask this of every file in a data folder, so it makes as few system calls as it can. */
+function holdsKey(file: string): boolean {
+  const buffer = getKeyBuffer();
+  // A command may have put a pipe in the file's place.
+  const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  try {
+    let size = fs.readSync(fd, buffer, 0, FIRST_READ_BYTES, 0);
+    if (size === FIRST_READ_BYTES) {
+      if (fs.fstatSync(fd).size > MAX_KEY_BYTES) return false;
+      size += fs.readSync(fd, buffer, size, MAX_KEY_BYTES - size, size);
+    }
+    return size ? KEY_CONTENT.test(buffer.toString("utf8", 0, size)) : isStandIn(file);
+  } finally {
+    fs.closeSync(fd);
+  }
 }
+
+/** In a copy of the root, an empty file without any permission stands for a secret. */
+const isStandIn = (file: string): boolean => ((tryStat(file)?.mode ?? 1) & 0o777) === 0;
+
+/** Whether a regular file is a secret as a whole. It does not ask whether git tracks the file. */
+export function isSecretFile(file: string, name: string): boolean {
+  if (SECRET_NAME.test(name) || CLOUD_LOGIN.test(file)) return true;
+  return (MAY_BE_KEY.test(name) || file.includes("/.ssh/")) && (orUndefined(() => holdsKey(file)) ?? isStandIn(file));
+}
+
+/** The same for any path, which need not exist. */
+export const isWellKnownSecret = (file: string): boolean =>
+  tryStat(file)?.isFile() === true && isSecretFile(file, path.basename(file));
 
 export const isGitConfig = (file: string): boolean => GIT_CONFIG.test(file);
 export const isRegistrySettings = (file: string): boolean => /(^|[\\/])\.(npmrc|pypirc|yarnrc\.yml)$/i.test(file);

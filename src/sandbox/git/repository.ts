@@ -54,7 +54,7 @@ export class Repository {
   /** What has been derived from the config. */
   #config: { settings?: GitSetting[]; controls?: Placeholder[]; hookFolders?: string[] } = {};
   readonly #others = new Map<string, { version?: number; repository: Repository }>();
-  #nearest: { folder?: string; top?: string } = {};
+  #nearest: { folder?: string; tracked?: Set<string> } = {};
   #index?: { version: string; files: Set<string> };
 
   constructor(
@@ -86,6 +86,13 @@ export class Repository {
     return this.#config.settings;
   }
 
+  /** The user's global config files, with those that they include here. The repository's own config has no say in this. */
+  readonly listUserConfigs = once((): (string | undefined)[] =>
+    this.#listGlobalConfigs().flatMap((file) =>
+      this.#listConfig(this.root, ["--file", file, "--includes"]).map((each) => each.file),
+    ),
+  );
+
   /** The settings that may hold credentials, of the repositories that `paths` lie in and of their submodules. */
   listSensitiveSettings(paths: readonly string[]): GitSetting[] {
     const tops = unique(paths.flatMap((file) => findRepositoryRoot(file) ?? []));
@@ -111,22 +118,6 @@ export class Repository {
     const includes = this.#settingsThatNameFiles().filter(({ key, value }) => value && /^include(if\..*)?\.path$/.test(key));
     return includes.map(({ file = "", value }) => this.#expand(value, path.dirname(file)));
   }
-
-  /** The file in which a clone made with `--reference` or `--shared` names the folders whose objects it borrows. */
-  readAlternates(): { file: string; lenders: string[] } {
-    const file = path.join(this.folders()?.common ?? path.join(this.root, ".git"), "objects/info/alternates");
-    const lines = (readLine(file) ?? "").split("\n");
-    return { file, lenders: lines.filter((line) => line === path.resolve(line) && realPath(file) === file) };
-  }
-
-  /** An unpacked archive could name any repository as its lender. A real one has a commit or tag that this one has a ref to. */
-  readonly listLenders = once((): string[] =>
-    this.readAlternates().lenders.filter((lender) => {
-      if (realPath(lender) !== lender || path.basename(lender) !== "objects") return false;
-      const ids = this.#git(this.root, ["for-each-ref", "--format=%(objectname)"]);
-      return / (commit|tag) /.test(this.#git(this.root, ["cat-file", "--batch-check"], ids, lender));
-    }),
-  );
 
   /** The attributes that the user's git gives these files. A value is `set`, `unset` or a text. */
   readAttributes(names: string[]): Map<string, Record<string, string>> {
@@ -189,9 +180,12 @@ export class Repository {
   tracks(file: string): boolean {
     // A scan asks for the files of one folder in a row.
     const folder = path.dirname(file);
-    if (this.#nearest.folder !== folder) this.#nearest = { folder, top: findRepositoryRoot(folder) };
-    const { top } = this.#nearest;
-    return top !== undefined && this.trackedIn(isInside(this.root, top) && isInside(file, this.root) ? this.root : top).has(file);
+    if (this.#nearest.folder !== folder) {
+      const top = findRepositoryRoot(folder);
+      const isInRoot = top && isInside(this.root, top) && isInside(file, this.root);
+      this.#nearest = { folder, tracked: top ? this.trackedIn(isInRoot ? this.root : top) : undefined };
+    }
+    return this.#nearest.tracked?.has(file) ?? false;
   }
 
   /** The files that git tracks in the root. It is the same set for as long as the index stays as it is. */
@@ -266,13 +260,12 @@ export class Repository {
   }
 
   /** The repository may be one that a command made, so nothing that its config names may run. */
-  #git(folder: string, args: string[], input?: string, objects?: string): string {
+  #git(folder: string, args: string[], input?: string): string {
     const git = findProgram("git", this.env, this.untrusted);
     if (!git) return "";
     const PATH = trustedPath(this.env, this.untrusted);
     const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.env;
-    const offline = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
-    const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_OBJECT_DIRECTORY: objects, ...offline };
+    const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
     // In a container the checkout is often another user's, and git would tell nothing of it.
     return String(runGit(git, ["-c", "safe.directory=*", ...args], { cwd: folder, env, input, timeout: 30_000 }).output);
   }

@@ -15,12 +15,13 @@ const LFS_COMMANDS = new Map([
   ["filter.lfs.process", "git-lfs filter-process"],
 ]);
 
-function shareSetting({ key, value, file }: GitSetting): GitSetting[] {
-  // git reads the filters in the repository's own config by itself.
-  const filter = file?.includes("/.git/") ? undefined : FILTER_COMMAND.exec(key)?.[1];
+function shareSetting({ key, value, file }: GitSetting, repository: Repository): GitSetting[] {
+  const filter = FILTER_COMMAND.exec(key)?.[1];
   if (!filter) return SHARED.test(key) ? [{ key, value }] : [];
   const lfs = value && LFS_COMMANDS.get(key);
   if (lfs) return [{ key, value: value.includes("--skip") ? lfs.replace(/ -- |$/, " --skip$&") : lfs }];
+  // git reads the repository's own filters by itself. A repository that a command has made could include any file of the user's.
+  if (!repository.listUserConfigs().includes(file)) return [];
   // git fails on a required filter that is missing. It would skip another one, and commit the file unfiltered.
   return [MAY_HOLD_TOKEN.test(value) ? { key: `${filter}.required`, value: "true" } : { key, value }];
 }
@@ -36,7 +37,7 @@ function formatSetting({ key, value }: GitSetting): string {
 /** The global config of commands. None of it can hold a credential. */
 export function buildGitConfig(repository: Repository, ignoreFile: string): string {
   const settings = [
-    ...repository.settings().flatMap(shareSetting),
+    ...repository.settings().flatMap((setting) => shareSetting(setting, repository)),
     { key: "core.excludesFile", value: ignoreFile },
     { key: "safe.directory", value: "*" },
     // Checking out a remote's branch would otherwise write to the repository's config, and fail.

@@ -30,7 +30,8 @@ export class HostProxy {
     private readonly env: Environment,
     private readonly interceptor?: Interceptor,
   ) {
-    this.#server.on("connection", (socket) => this.#track(socket));
+    // A connection that cannot be accepted, as when no descriptor is left, must not end the run.
+    this.#server.on("error", () => {}).on("connection", (socket) => this.#track(socket));
     this.#server.on("request", (request, response) => {
       this.#forward(request, response).catch((error: unknown) => {
         const [status, text] = this.#answerTo(error, request);
