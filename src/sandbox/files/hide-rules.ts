@@ -28,7 +28,7 @@ export class HideRules {
   /** The `!` patterns of each list. Unlike in the list itself, one that names a folder covers the secret files in it. */
   readonly #shown: Ignore[];
   /** The files that a later scan has found harmless, with the time of their last change. */
-  readonly #harmless = new Map<string, number | undefined>();
+  readonly #harmless = new Map<string, number>();
   #opened = 0;
 
   constructor(
@@ -50,10 +50,10 @@ export class HideRules {
     if (isRegistrySettings(name)) return true;
     // Most folders never change, so their files are not worth a `stat` and an entry in the map.
     if (isNewFile) return isSecretFile(file, name);
-    const changedAt = tryStat(file)?.ctimeMs;
-    if (this.#harmless.get(file) === changedAt) return false;
-    if (isWellKnownSecret(file)) return true;
-    this.#harmless.set(file, changedAt);
+    const stats = tryStat(file);
+    if (!stats?.isFile() || this.#harmless.get(file) === stats.ctimeMs) return false;
+    if (isSecretFile(file, name)) return true;
+    this.#harmless.set(file, stats.ctimeMs);
     return false;
   }
 
