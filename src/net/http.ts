@@ -23,9 +23,9 @@ export interface HttpRequest {
   tls?: Pick<ConnectionOptions, "secureContext" | "rejectUnauthorized"> & { agent: Agent };
 }
 
-/** Loads Node's module for an address. Calling it early lets that overlap with other waits. */
-export function loadHttpModule(address: string): Promise<Pick<typeof import("node:http"), "request">> {
-  return address.startsWith("https:") ? import("node:https") : import("node:http");
+/** Loads Node's module for an address. In the bundle, `import()` would copy all of its exports for each request. */
+export async function loadHttpModule(address: string): Promise<Pick<typeof import("node:http"), "request">> {
+  return address.startsWith("https:") ? process.getBuiltinModule("node:https") : process.getBuiltinModule("node:http");
 }
 
 /**

@@ -136,7 +136,7 @@ export class Sandbox {
     endActivity();
     this.#runningCommands--;
     this.#hasBackground = exit?.hasBackground ?? false;
-    const hints = this.#checkAfterCommand();
+    const hints = this.#checkAfter(script);
     await this.#setAsideNewFiles();
     if (exit && signal.aborted && command.keepsOutputIfStopped) return { ...exit, hints, wasStopped: true };
     signal.throwIfAborted();
@@ -190,13 +190,13 @@ export class Sandbox {
   async #endSupervisor(): Promise<void> {
     await this.#supervisor?.close();
     if (!this.#isBusy) return void this.#confinement?.restoreLinks();
-    this.#notices.push(...this.#checkAfterCommand());
+    this.#notices.push(...this.#checkAfter(""));
     await this.#setAsideNewFiles();
     this.#hasBackground = false;
   }
 
-  #checkAfterCommand(): string[] {
-    return [...(this.#confinement?.restoreLinks() ?? []), ...(this.#confinement?.besideRoot?.check() ?? [])];
+  #checkAfter(script: string): string[] {
+    return [...(this.#confinement?.restoreLinks() ?? []), ...(this.#confinement?.besideRoot?.check(script) ?? [])];
   }
 
   get #isBusy(): boolean {

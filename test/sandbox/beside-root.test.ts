@@ -33,5 +33,7 @@ describe.skipIf(!has.bubblewrap)("a write beside the root", () => {
     expect((await shell("mkdir ../out")).hint).toMatch(/^out in \/tmp did not reach/);
     await shell("(until test -e go; do sleep 0.01; done; touch /tmp/server.log; rm go) &");
     expect((await shell("touch go; while test -e go; do sleep 0.01; done")).hint).toBeUndefined();
+    await shell("sleep 60 > /tmp/other.log &");
+    expect((await shell("touch ../work")).hint).toMatch(/^work in/);
   });
 });

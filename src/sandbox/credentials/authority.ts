@@ -9,7 +9,7 @@ import { isUsualLoopback } from "../../net/hosts.js";
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-export interface Authority {
+interface Authority {
   /** The certificate in PEM, for commands to trust. */
   certificate: string;
   /** Makes what a TLS server needs to answer as this host. */

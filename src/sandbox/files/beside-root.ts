@@ -16,8 +16,6 @@ const TOOL_ENTRY = /^(\.|go$|hsperfdata_)/;
 export class BesideRoot {
   readonly #seen = new Set<string>();
   readonly #written: string[] = [];
-  /** A command that names /tmp means to write there, also later from the background. */
-  #isTmpMeant = false;
 
   /** `folder` is where the root's parent really is. */
   constructor(
@@ -28,15 +26,15 @@ export class BesideRoot {
   /** Call it before each command. Unless the sandbox `isBusy` with a process, mounts and file tools made what is there now. */
   expect(command: string, isBusy: boolean): void {
     if (!isBusy) this.#takeNewNames();
-    const namesTmp = path.dirname(this.root) === "/tmp" && /\/tmp\b/.test(command.replaceAll(this.root, ""));
-    this.#isTmpMeant = namesTmp || (isBusy && this.#isTmpMeant);
+    // A command that spells out a file in /tmp may write it much later, from the background.
+    for (const name of this.#listNamedInTmp(command)) this.#seen.add(name);
   }
 
-  /** Call it after each command. It returns what to tell the model. */
-  check(): string[] {
+  /** Call it after each command. It returns what to tell the model. A command that names /tmp means to write there. */
+  check(command: string): string[] {
     const parent = path.dirname(this.root);
     const names = this.#takeNewNames();
-    if (!names.length || this.#isTmpMeant) return [];
+    if (!names.length || this.#listNamedInTmp(command).length) return [];
     this.#written.push(...names);
     const fix = "Move the work into the root. To write beside the root, add the path to sandbox.write in the agent file.";
     return [`${listSome(names)} in ${parent} did not reach the user's folder: commands have a ${parent} of their own. ${fix}`];
@@ -56,6 +54,11 @@ export class BesideRoot {
       return `A command wrote ${listSome(names)} beside the root, which sandbox.write does not allow. odd kept that in ${kept}.`;
     };
     return orUndefined(() => inFolder(this.folder, move));
+  }
+
+  #listNamedInTmp(command: string): string[] {
+    const matches = path.dirname(this.root) === "/tmp" ? command.replaceAll(this.root, "").matchAll(/\/tmp\b\/?([\w.-]*)/g) : [];
+    return [...matches].map(([, name = ""]) => name);
   }
 
   #takeNewNames(): string[] {

@@ -162,11 +162,8 @@ export class Repository {
 
   /** The links on the way to git's config. */
   links(): string[] {
-    return linksOnTheWay([
-      path.join(this.root, ".git"),
-      ...this.listIncludes(),
-      ...this.controls().map((control) => control.path),
-    ]);
+    const controls = this.controls().map((control) => control.path);
+    return linksOnTheWay([path.join(this.root, ".git"), ...this.listIncludes(), ...controls]);
   }
 
   /** The files that git tracks below a folder, as they were when first asked for. */

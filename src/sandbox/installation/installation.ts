@@ -54,12 +54,9 @@ function describe({ changed, failed }: Restored, root: string): string[] {
   const outermost = changed.filter((file) => !changed.includes(path.dirname(file)));
   const names = listSome(outermost.map((file) => (isInside(file, root) ? relativePath(root, file) : file)));
   const keep = "To keep such changes, name the path in sandbox.write.";
-  return [
-    ...(names ? [`odd's own installation changed during the run, so odd put back ${names}. ${keep}`] : []),
-    ...failed
-      .slice(0, 1)
-      .map((file) => `Cannot put back ${file} in odd's own installation. Reinstall odd before you run it again.`),
-  ];
+  const warnings = names ? [`odd's own installation changed during the run, so odd put back ${names}. ${keep}`] : [];
+  if (failed[0]) warnings.push(`Cannot put back ${failed[0]} in odd's own installation. Reinstall odd before you run it again.`);
+  return warnings;
 }
 
 /** Call it before the agent's first step. Returns the function to call once its processes have ended, which gives warnings. */
