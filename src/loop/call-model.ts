@@ -19,7 +19,7 @@ export async function callModel(agent: Agent, thread: Thread, signal: AbortSigna
 
   if (!(await confirmWholeRequest(reply, request))) return;
   // A provider in code may leave out the role, without which the journal could not be read.
-  const message: AssistantMessage = { ...withFreshCallIds(reply, callIds), role: "assistant" };
+  const message: AssistantMessage = { ...reply, role: "assistant", content: giveFreshCallIds(reply, callIds) };
   const cost = model.facts.computeCost(reply.usage);
   thread.unredactedCalls = getToolCalls(message);
   await thread.record({ type: "model.replied", model: model.label, message, cost, contextWindow: model.facts.contextWindow });
@@ -40,15 +40,14 @@ export function isUnavailable({ error, retry }: AssistantMessage): boolean {
 }
 
 /** Some servers repeat ids from turn to turn, or give none, and others refuse a history in which that happens. */
-function withFreshCallIds(reply: AssistantMessage, earlier: ReadonlySet<string>): AssistantMessage {
+function giveFreshCallIds(reply: AssistantMessage, earlier: ReadonlySet<string>): AssistantMessage["content"] {
   const taken = new Set<string>();
   let number = earlier.size;
-  const content = reply.content.map((block) => {
+  return reply.content.map((block) => {
     if (block.type !== "toolCall") return block;
     let id = String(block.id ?? "");
     while (!id || earlier.has(id) || taken.has(id)) id = `${block.id || "call"}_${++number}`;
     taken.add(id);
     return { ...block, id };
   });
-  return { ...reply, content };
 }

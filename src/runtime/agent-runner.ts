@@ -13,8 +13,7 @@ import { inheritFiles } from "./attachments/file-inputs.js";
 import type { BuiltWorkflow } from "./build-workflow.js";
 import { hasCredentialStep } from "./guards/credentials.js";
 import { redactGitCredentials } from "./guards/git-credentials.js";
-import { inheritInputs, isOwnTask } from "./inputs.js";
-import type { Inputs } from "./prepare.js";
+import { type Inputs, inheritInputs, isOwnTask } from "./inputs.js";
 import type { RunResources } from "./resources.js";
 
 export type Runnable = BuiltAgent | BuiltWorkflow;

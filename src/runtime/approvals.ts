@@ -1,16 +1,8 @@
 import type { AgentDefinition, CommonConfig } from "../config/agent-config.js";
-import {
-  type Approval,
-  type ApprovalState,
-  type Decision,
-  hasExpired,
-  isAskedByRule,
-  isQuestion,
-  type NewRequest,
-} from "../core/approval.js";
+import { type Approval, type Decision, hasExpired, isAskedByRule, isQuestion, type NewRequest } from "../core/approval.js";
 import type { RunSettings } from "../core/events.js";
 import { failed, findExpiry, type Outcome } from "../core/result.js";
-import type { CallSite } from "../core/thread.js";
+import type { CallSite, Thread } from "../core/thread.js";
 import { isPolicyRule } from "../permissions/permissions.js";
 import { once, unlessAborted } from "../util/async.js";
 import { measureDuration } from "../util/duration.js";
@@ -84,7 +76,8 @@ export class Approvals {
   }
 
   /** Fails a run whose request has expired, and one that never waits if a call needed a person and may not be refused. */
-  failIfUnapproved(outcome: Outcome, approvals: ApprovalState): Outcome {
+  failIfUnapproved(outcome: Outcome, thread: Thread): Outcome {
+    const { approvals } = thread.log.state;
     const { waitingFor, refused } = approvals;
     const expiry = outcome.status === "waiting" && findExpiry(approvals);
     if (expiry) return expiry;

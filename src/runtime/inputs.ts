@@ -1,9 +1,11 @@
-import { type AgentDefinition, isWorkflow, listAgentTree, listModelAgents } from "../config/agent-config.js";
+import { type AgentDefinition, type InputValue, isWorkflow, listAgentTree, listModelAgents } from "../config/agent-config.js";
 import { fillInputs } from "../config/fill-variables.js";
 import { parseInputs } from "../config/inputs.js";
 import { errorMessage, UserError } from "../util/errors.js";
 import { type JsonObject, mapValues } from "../util/json.js";
-import type { Inputs, PreparedAgent } from "./prepare.js";
+import type { PreparedAgent } from "./prepare.js";
+
+export type Inputs = Record<string, InputValue>;
 
 /** A sub-agent takes those of the inputs above it that it declares too. */
 export function inheritInputs({ config }: AgentDefinition, above: Inputs): Inputs {

@@ -1,11 +1,4 @@
-import {
-  type AgentDefinition,
-  type InputValue,
-  isWorkflow,
-  listAgentTree,
-  listModelAgents,
-  type Route,
-} from "../config/agent-config.js";
+import { type AgentDefinition, isWorkflow, listAgentTree, listModelAgents, type Route } from "../config/agent-config.js";
 import type { AgentPolicy, ReachedPaths } from "../config/agent-policy.js";
 import { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
@@ -18,7 +11,6 @@ import { requireCredentials } from "./guards/credentials.js";
 import { listWritable } from "./guards/sandboxes.js";
 import { createRedactor } from "./guards/secrets.js";
 
-export type Inputs = Record<string, InputValue>;
 export type Models = [ConnectedModel, ...ConnectedModel[]];
 
 /** All of a run that does not depend on its task, inputs or root. Many runs can share one. */

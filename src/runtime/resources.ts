@@ -3,17 +3,15 @@ import type { JournalEvent, RootCopy, RunSettings } from "../core/events.js";
 import type { Thread } from "../core/thread.js";
 import { guardInstallation } from "../sandbox/installation/installation.js";
 import { cleanLiveOutput } from "../tools/run-command.js";
-import { UserError } from "../util/errors.js";
 import { Approvals } from "./approvals.js";
-import type { MentionContext } from "./attachments/mentions.js";
 import { RunCheckpoints } from "./changes/run-checkpoints.js";
 import { listOutsideServers, McpServers, resolveServers } from "./connections/mcp-servers.js";
 import type { RuntimeContext } from "./context.js";
 import { createWritePaths, resolveDeclaredPaths } from "./guards/declared-paths.js";
 import { OutsideCode } from "./guards/outside-code.js";
 import { listWritable, Sandboxes } from "./guards/sandboxes.js";
-import { resolveInputs } from "./inputs.js";
-import type { Inputs, PreparedAgent } from "./prepare.js";
+import { type Inputs, resolveInputs } from "./inputs.js";
+import type { PreparedAgent } from "./prepare.js";
 
 /** What the agents of one run share. It lives as long as the run does. */
 export class RunResources {
@@ -34,7 +32,7 @@ export class RunResources {
   constructor(
     /** This is replaced when the user chooses another model. */
     public prepared: PreparedAgent,
-    private readonly settings: RunSettings,
+    settings: RunSettings,
     readonly runtime: RuntimeContext,
     readonly runId: string,
   ) {
@@ -65,12 +63,6 @@ export class RunResources {
     });
   }
 
-  get mentionContext(): MentionContext {
-    const { root } = this.sandboxes;
-    const { hide } = this.prepared.top.config.sandbox;
-    return { ...this.runtime, envFile: this.settings.envFile, root, sandbox: { root, hide } };
-  }
-
   /** Takes over what the run's earlier events say about its files and its hosts. Call it before an agent is built. */
   restore(past: JournalEvent[]): void {
     const { activity, machine } = this.sandboxes;
@@ -85,14 +77,6 @@ export class RunResources {
       if (refusal) this.warnings.push(refusal);
       else machine.allowedHosts?.push(host);
     }
-  }
-
-  /** Lets commands reach a host once `record` has succeeded. Rejects with a `UserError` if a policy refuses the host. */
-  async allowHost(host: string, record: () => Promise<void>): Promise<void> {
-    const refusal = this.prepared.policy?.findHostRefusal(host);
-    if (refusal) throw new UserError(refusal, "Ask the policy's owner to add it to `sandbox.network`.");
-    await record();
-    this.sandboxes.machine.allowedHosts?.push(host);
   }
 
   /** Ends every process, then puts back odd's installation. Returns warnings. */

@@ -45,7 +45,7 @@ export class RunRecorder {
   outcome: Outcome = DONE;
   #hasStarted = false;
 
-  constructor(private readonly run: OpenRun) {}
+  constructor(readonly run: OpenRun) {}
 
   /** Whether there is a journal to resume from. */
   get isRecorded(): boolean {

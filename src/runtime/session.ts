@@ -75,7 +75,9 @@ export class Session {
   }
 
   get mentionContext(): MentionContext {
-    return this.#run.resources.mentionContext;
+    const { runtime, sandboxes, prepared } = this.#run.resources;
+    const { root } = sandboxes;
+    return { ...runtime, envFile: this.#run.settings.envFile, root, sandbox: { root, hide: prepared.top.config.sandbox.hide } };
   }
 
   get isRecorded(): boolean {
@@ -145,7 +147,7 @@ export class Session {
         // A workflow's result may read the response to a step that `--no-send` held back.
         if (outcome.status === "done" && this.isWorkflow) outcome = await runner.run(agent, thread, signal);
       }
-      return resources.approvals.failIfUnapproved(outcome, thread.log.state.approvals);
+      return resources.approvals.failIfUnapproved(outcome, thread);
     }).finally(() => steering.close());
     return this.result;
   }
@@ -187,12 +189,16 @@ export class Session {
 
   /** Continues as with `--model ID`, and returns any warning. After a `UserError` the old model stays. */
   selectModel(id: string, { signal }: SendOptions = {}): Promise<string | undefined> {
-    return this.#whileIdle(signal, (own) => selectModel(id, this.#run, this.#recorder, own));
+    return this.#whileIdle(signal, (own) => selectModel(id, this.#recorder, own));
   }
 
   /** Lets commands reach a host for the rest of the run, also during a turn. Rejects with a `UserError` if a policy refuses it. */
-  allowHost(host: string): Promise<void> {
-    return this.#run.resources.allowHost(host, () => this.#recorder.recordBetweenMessages({ type: "host.allowed", host }));
+  async allowHost(host: string): Promise<void> {
+    const { prepared, sandboxes } = this.#run.resources;
+    const refusal = prepared.policy?.findHostRefusal(host);
+    if (refusal) throw new UserError(refusal, "Ask the policy's owner to add it to `sandbox.network`.");
+    await this.#recorder.recordBetweenMessages({ type: "host.allowed", host });
+    sandboxes.machine.allowedHosts?.push(host);
   }
 
   /** Runs the user's own command in the agent's sandbox. The model sees it with the next message, and undo leaves its work alone. */
@@ -220,7 +226,7 @@ export class Session {
     return this.#whileIdle(signal, (own) => this.#run.resources.checkpoints.undo({ direction, force, signal: own }, record));
   }
 
-  /** How the files that messages have changed differ now from what they were at first. */
+  /** Compares the files that messages have changed with what they were at first. */
   diff(): Promise<FileDiff[]> {
     return this.#whileIdle(undefined, () => this.#run.resources.checkpoints.diff(this.#run.thread));
   }

@@ -18,6 +18,9 @@ const MAX_LATE_OUTPUT_BYTES = 16 * 1024;
 const MAX_QUOTED_LINES = 10;
 const MAX_QUOTED_BYTES = 2000;
 
+/** The result of a script step, and a `problem` that says why it failed. */
+type ScriptEnding = { result: JsonObject; problem?: string };
+
 function fillVariable(name: string, template: string, scope: Scope): string {
   const value = fillText(template, scope);
   const bytes = Buffer.byteLength(value);
@@ -52,12 +55,7 @@ export function findOutputLimit(records: Iterable<StepRecord>): number {
   return sum(outputs.map((text) => String(text ?? "").length)) < MAX_TOTAL_LENGTH ? MAX_OUTPUT_BYTES : MAX_LATE_OUTPUT_BYTES;
 }
 
-/** Returns the step's result, and a `problem` that says why it failed. */
-export function readScriptResult(
-  finished: Finished,
-  redactor: Redactor,
-  maxBytes: number,
-): { result: JsonObject; problem?: string } {
+export function readScriptResult(finished: Finished, redactor: Redactor, maxBytes: number): ScriptEnding {
   const { code, timedOut, hints } = finished;
   const stdout = readOutput(finished.stdout, redactor, maxBytes);
   const stderr = readOutput(finished.stderr, redactor, maxBytes);

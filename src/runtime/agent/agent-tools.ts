@@ -9,7 +9,7 @@ import { skillTool } from "../../tools/skill.js";
 import { submitTool } from "../../tools/submit.js";
 import type { JsonObject } from "../../util/json.js";
 import { buildScriptEnv } from "../guards/script-folders.js";
-import type { Inputs } from "../prepare.js";
+import type { Inputs } from "../inputs.js";
 import type { AgentContext } from "./rights.js";
 
 /** How many levels of sub-agents may run below the top agent. */

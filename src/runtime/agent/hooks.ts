@@ -11,12 +11,12 @@ import { UserError } from "../../util/errors.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Located } from "../guards/script-folders.js";
 
-type Check = Located<Pick<HookConfig, "run" | "timeout">>;
+type Script = Located<HookConfig>;
 type CheckSite = Pick<CallSite, "thread" | "signal">;
 
 /** Runs the matching hooks before a call, or after it if there is a `result`. Returns what the first that fails has printed. */
 export async function runHooks(
-  hooks: Located<HookConfig>[],
+  hooks: Script[],
   toolbox: Toolbox,
   call: ToolCall,
   site: CallSite,
@@ -41,7 +41,7 @@ export async function runHooks(
 }
 
 /** Runs the checks in order, up to the first that fails. Returns what to tell the model of that one. */
-export async function runChecks(checks: Check[], toolbox: Toolbox, site: CheckSite): Promise<string | undefined> {
+export async function runChecks(checks: Script[], toolbox: Toolbox, site: CheckSite): Promise<string | undefined> {
   for (const { run, timeout, env } of checks) {
     const onStart = (): Promise<unknown> => site.thread.record({ type: "work.started", work: "check", label: run });
     const script = { run, env, timeout, timeoutKey: "this check's timeout in the agent file", onStart };

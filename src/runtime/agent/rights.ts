@@ -13,7 +13,7 @@ import { RESULT_BYTES } from "../../util/truncate.js";
 import type { AgentRequest } from "../../workflow/agent-step.js";
 import { measureExpiry } from "../approvals.js";
 import { getAgentFolder } from "../guards/sandboxes.js";
-import type { Inputs } from "../prepare.js";
+import type { Inputs } from "../inputs.js";
 import type { RunResources } from "../resources.js";
 import { createScriptRunner } from "../script-runner.js";
 

@@ -7,7 +7,7 @@ import { skillsPrompt } from "../../tools/skill.js";
 import { decodeText } from "../../util/decode.js";
 import { errorMessage, UserError } from "../../util/errors.js";
 import { tryStat } from "../../util/files.js";
-import type { Inputs } from "../prepare.js";
+import type { Inputs } from "../inputs.js";
 
 const MAX_AGENTS_MD = 1024 * 1024;
 

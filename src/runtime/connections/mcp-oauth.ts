@@ -73,7 +73,7 @@ export async function openTokenSources(
   for (const declared of listOAuthServers(top)) {
     const { server, config } = resolveOAuthServer(declared, variables, redactor, cwd, policy);
     const Source =
-      expandAuth(config.auth)?.grant === "client_credentials"
+      declared.grant === "client_credentials"
         ? (await import("../../tools/mcp/oauth/client-tokens.js")).ClientTokens
         : (await import("../../tools/mcp/oauth/login-tokens.js")).LoginTokens;
     sources.set(identifyClient(config), new Source(server));

@@ -14,7 +14,8 @@ import { toMilliseconds } from "../../util/duration.js";
 import type { Environment } from "../../util/environment.js";
 import type { OutsideCode, OutsideCommand } from "../guards/outside-code.js";
 import type { Sandboxes, ServerCode } from "../guards/sandboxes.js";
-import type { Inputs, PreparedAgent } from "../prepare.js";
+import type { Inputs } from "../inputs.js";
+import type { PreparedAgent } from "../prepare.js";
 import { identifyClient, parseServerUrl } from "./mcp-oauth.js";
 import { findServerCode } from "./server-code.js";
 

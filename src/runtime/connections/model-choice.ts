@@ -5,18 +5,12 @@ import { isWorkflow } from "../../config/agent-config.js";
 import { unlessAborted } from "../../util/async.js";
 import { UserError } from "../../util/errors.js";
 import { unique } from "../../util/json.js";
-import type { OpenRun } from "../open-run.js";
 import { type Models, type PreparedAgent, prepareAgent } from "../prepare.js";
 import type { RunRecorder } from "../run-recorder.js";
 
 /** Makes the checks of a run's start for the model, and changes nothing if one fails. Returns any warning. */
-export async function selectModel(
-  id: string,
-  run: OpenRun,
-  recorder: RunRecorder,
-  signal: AbortSignal,
-): Promise<string | undefined> {
-  const { agent, settings, resources } = run;
+export async function selectModel(id: string, recorder: RunRecorder, signal: AbortSignal): Promise<string | undefined> {
+  const { agent, settings, resources } = recorder.run;
   const { prepared, runtime } = resources;
   if (agent.kind === "workflow") throw new UserError("A workflow has no model of its own.");
   const { models } = await unlessAborted(prepareAgent(prepared.top, { ...settings, model: id }, runtime, prepared), signal);
