@@ -116,10 +116,10 @@ export function checkRoutes(inspection: Inspection): void {
   for (const [index, { provider, model }] of (known.listRoutes?.(agent) ?? inFile).entries()) {
     const path = index ? ["fallback", index - 1] : [];
     // The flags change only the first route.
-    const { provider: ownProvider = provider, model: ownModel = model } = (!index && inFile[0]) || {};
-    const given = [provider !== ownProvider && "--provider", model !== ownModel && "--model"].filter(Boolean);
+    const own = index ? { provider, model } : (inFile[0] as Route);
+    const given = [provider !== own.provider && "--provider", model !== own.model && "--model"].filter(Boolean);
     const flags = given.length ? ` (with ${given.join(" and ")})` : "";
-    const isReplaced = inspection.fill(model.id) !== inspection.fill(ownModel.id);
+    const isReplaced = inspection.fill(model.id) !== inspection.fill(own.model.id);
     const route = { provider, model, name: inspection.fill(provider.name)?.toLowerCase(), path, flags, isReplaced };
     checkModels(inspection, route);
     checkProvider(inspection, route);

@@ -6,7 +6,7 @@ import type { Place } from "../config/diagnostic.js";
 import { resolvePath } from "../config/files.js";
 import { Reader } from "../config/reader.js";
 import { findSkillFile } from "../config/skills.js";
-import type { Node, Path } from "../config/yaml/node.js";
+import type { Path } from "../config/yaml/node.js";
 import { findExtraHosts, type Network } from "../net/hosts.js";
 import { isInside, isInsideAny } from "../util/paths.js";
 import type { Inspection } from "./inspection.js";
@@ -41,19 +41,19 @@ export function checkPath(inspection: Inspection, use: "read" | "write" | "works
 
 function checkPaths(inspection: Inspection): void {
   const { agent, where } = inspection;
+  const { tree } = agent;
   const reader = new Reader(where);
-  const listItems = (...keys: string[]): Node[] => agent.tree.get(...keys)?.items ?? [];
-  const prompts = listItems("system_prompt").flatMap((part) => part.get("file") ?? []);
-  for (const named of [...listItems("sandbox", "read"), ...prompts, ...listItems("skills")])
-    checkPath(inspection, "read", named.place, reader.resolveNodePath(named));
-  for (const named of listItems("sandbox", "write")) checkPath(inspection, "write", named.place, reader.resolveNodePath(named));
+  const prompts = tree.itemsAt("system_prompt").flatMap((part) => part.get("file") ?? []);
+  const read = [...tree.itemsAt("sandbox", "read"), ...prompts, ...tree.itemsAt("skills")];
+  for (const node of read) checkPath(inspection, "read", node.place, reader.resolveNodePath(node));
+  for (const node of tree.itemsAt("sandbox", "write")) checkPath(inspection, "write", node.place, reader.resolveNodePath(node));
   for (const [name, input] of Object.entries(agent.config.inputs)) {
     if (input.type !== "file" || input.default === undefined) continue;
     checkPath(inspection, "read", ["inputs", name, "default"], resolvePath(String(input.default), where.cwd, where.home));
   }
   // A folder of skills may hold links to others, and so may a skill's own file.
   const inSkills = listSkills(agent).flatMap(({ folder }) => [folder, findSkillFile(folder, where.files) ?? folder]);
-  for (const entry of listItems("skills")) {
+  for (const entry of tree.itemsAt("skills")) {
     const top = reader.resolveNodePath(entry);
     const isLinked = (file: string): boolean => !isInside(where.files.identify(file), where.files.identify(top));
     for (const file of inSkills) if (isInside(file, top) && isLinked(file)) checkPath(inspection, "read", entry.place, file);
@@ -81,15 +81,11 @@ function checkIsolation(inspection: Inspection): void {
 function checkNetworks(inspection: Inspection): void {
   const { config, tree } = inspection.agent;
   const { network: allowed = true } = inspection.policy.sandbox;
+  const listed = Array.isArray(allowed) ? allowed : [];
   const check = (asked: Network, ...keys: string[]): void => {
     for (const host of findExtraHosts(asked, allowed)) {
-      const entry = tree.get(...keys)?.items.find(({ value }) => String(value).toLowerCase() === host);
-      inspection.refuseUnlisted(
-        entry?.place ?? keys,
-        `reaching ${host}`,
-        "sandbox.network",
-        Array.isArray(allowed) ? allowed : [],
-      );
+      const entry = tree.itemsAt(...keys).find(({ value }) => String(value).toLowerCase() === host);
+      inspection.refuseUnlisted(entry?.place ?? keys, `reaching ${host}`, "sandbox.network", listed);
     }
   };
   check(config.sandbox.network, "sandbox", "network");

@@ -54,12 +54,10 @@ export function checkRequest(inspection: Inspection, path: Path, { address, sour
 
 export function checkNotificationsAndActions(inspection: Inspection): void {
   const { notify, actions } = inspection.agent.config;
-  for (const [index, { url, headers }] of notify.entries())
-    checkRequest(inspection, ["notify", index, "url"], {
-      address: inspection.fill(url),
-      source: `notify[${index}].url`,
-      headers,
-    });
+  for (const [index, { url, headers }] of notify.entries()) {
+    const address = inspection.fill(url)?.trim();
+    checkRequest(inspection, ["notify", index, "url"], { address, source: `notify[${index}].url`, headers });
+  }
   for (const [name, { request }] of Object.entries(actions)) {
     if (!request) continue;
     // This refuses only an address that no argument could bring within `endpoints`. A run checks the whole address at each call.

@@ -35,7 +35,6 @@ function checkLimits(inspection: Inspection): void {
   }
 }
 
-const ADDED_LISTS = ["deny", "ask", "hide", "protect"] as const;
 const REACH_CHECKS = [checkRoutes, checkServers, checkNotificationsAndActions, checkVariables];
 const CHECKS = [...REACH_CHECKS, ...SANDBOX_CHECKS, checkGuardedPaths, checkLimits];
 
@@ -52,8 +51,7 @@ export class Policies implements AgentPolicy {
   }
 
   hasFile(file: string): boolean {
-    const { files } = this.where;
-    return this.files.some((own) => files.identify(own) === files.identify(file));
+    return this.files.some((own) => this.where.files.identify(own) === this.where.files.identify(file));
   }
 
   checkFile(agent: AgentDefinition, problems: Problems): void {
@@ -115,9 +113,10 @@ export class Policies implements AgentPolicy {
 
   describe({ config }: AgentDefinition): string[] {
     return this.#policies.flatMap((policy) => {
+      const { name, deny, ask, hide, protect } = policy;
       const limits = findLowerLimits(config.limits, policy).map(([key, bound]) => `${key} ${bound}`);
-      const added = [...ADDED_LISTS.map((key) => [key, policy[key] ?? []] as const), ["limits", limits] as const];
-      return [policy.name, ...added.flatMap(([key, list]) => (list.length ? `  adds ${key}: ${list.join(", ")}` : []))];
+      const added = Object.entries({ deny, ask, hide, protect, limits });
+      return [name, ...added.flatMap(([key, list]) => (list?.length ? `  adds ${key}: ${list.join(", ")}` : []))];
     });
   }
 

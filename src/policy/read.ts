@@ -41,9 +41,8 @@ function readPolicyTree(file: string, reader: Reader): Node | undefined {
   const tree = source && readTree(source, POLICY_FORMAT.shape, "a bound, such as `models:` or `sandbox:`", problems);
   if (!tree || !checkVersion(tree, problems)) return undefined;
   checkAgainstSchema(tree, POLICY_FORMAT, problems);
-  const listItems = (...keys: string[]): Node[] => keys.flatMap((key) => tree.get(key)?.items ?? []);
-  for (const rule of listItems("deny", "ask")) checkRule(rule, problems);
-  for (const pattern of listItems("hide", "protect")) checkHidePattern(pattern, problems);
+  for (const rule of [...tree.itemsAt("deny"), ...tree.itemsAt("ask")]) checkRule(rule, problems);
+  for (const pattern of [...tree.itemsAt("hide"), ...tree.itemsAt("protect")]) checkHidePattern(pattern, problems);
   return tree;
 }
 

@@ -100,6 +100,11 @@ test("a variable's value counts, and is not shown", async () => {
   expect(await findRefused("models: [a/b]", agent, { files: { ".env": "M=hidden-value" } })).toEqual(["${{ env.M }}"]);
 });
 
+test("a notification's address is read as it is sent, without the white space around it", async () => {
+  const agent = "provider: echo\nnotify: [{ url: '${{ env.HOOK }}' }]";
+  expect(await findRefused(GATEWAY, agent, { env: { HOOK: "\u00a0https://a.test/" } })).toEqual(["'${{ env.HOOK }}'"]);
+});
+
 test("a path counts by where its links lead", async () => {
   const links = { "root/link": "other", "docs/tidy": "other/tidy" };
   expect(await findRefused(ROOT, "sandbox: { root: root/link }", { links })).toEqual(["root/link"]);
