@@ -1,10 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
+import { normalizeColumn } from "../config/tables/table.js";
 import { realPath } from "../sandbox/spec.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { writeAtomically } from "../util/files.js";
 import { sha256 } from "../util/hash.js";
-import { type JsonObject, unique } from "../util/json.js";
+import { asText, type JsonObject, unique } from "../util/json.js";
 import { lockStore } from "../util/jsonl-store.js";
 import { readCaseFile } from "./case-file.js";
 import type { NewCase } from "./from-run.js";
@@ -21,8 +22,10 @@ function buildRow(to: string, { id, cells, files }: NewCase, columns: JsonObject
   return row.id === id ? row : { ...row, was_run: id };
 }
 
-/** Appends the cases that the file lacks, each with `columns`, and returns them. */
-export async function addCases(to: string, cases: NewCase[], columns: JsonObject): Promise<NewCase[]> {
+/** Appends the cases that the file lacks, each with the `given` columns, and returns them. */
+export async function addCases(to: string, cases: NewCase[], given: JsonObject): Promise<NewCase[]> {
+  const spell = (column: string): string => (normalizeColumn(column) === "id" ? "id" : column);
+  const columns = Object.fromEntries(Object.entries(given).map(([column, value]) => [spell(column), value]));
   let unlock: (() => void) | undefined;
   try {
     fs.mkdirSync(path.dirname(to), { recursive: true });
@@ -31,6 +34,8 @@ export async function addCases(to: string, cases: NewCase[], columns: JsonObject
     const file = await readCaseFile(to, unique(cases.flatMap(({ cells }) => Object.keys(cells))));
     const added = cases.filter(({ id }) => !file.ids.has(id));
     if (!added.length) return [];
+    if (columns.id !== undefined && (added.length > 1 || file.ids.has(asText(columns.id).trim())))
+      throw new UserError(`--set id would give two cases of ${to} the same id.`, "Add one run at a time, each with a new id.");
     const content = await file.extend(added.map((each) => buildRow(to, each, columns)));
     for (const attached of added.flatMap(({ files }) => files)) {
       const target = path.join(path.dirname(to), placeFile(to, attached));

@@ -50,6 +50,20 @@ test("a change to the agent's own task is evaluated", async () => {
   expect(await evaluate(project, "./c.jsonl", "text == 'm: Burn T-1'")).toBe(1);
 });
 
+test("--set id names one case, and never gives two the same id", async () => {
+  const project = new BatchProject({});
+  const add = (ids, columns) =>
+    addCases(
+      project.path("c.jsonl"),
+      ids.map((id) => newCase(id, { task: "Go." })),
+      columns,
+    );
+  await expect(add(["a", "b"], { id: "x" })).rejects.toThrow("the same id");
+  for (const _ of [1, 2]) await add(["a"], { ID: "x" });
+  await expect(add(["b"], { id: "x" })).rejects.toThrow("the same id");
+  expect(project.results("c.jsonl")).toEqual([{ id: "x", task: "Go.", was_run: "a" }]);
+});
+
 test("no secret is copied, files stay usable after the originals are gone, and a loss is named", async () => {
   const token = `ghp_${"a1".repeat(18)}`;
   const project = new BatchProject({ "notes.txt": `token ${token}`, "a.png": PNG, "more.txt": "More text." });
