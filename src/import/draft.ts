@@ -1,5 +1,6 @@
 // What an importer makes of a source file. An importer is a pure function: it reads, runs and fetches nothing.
 import { isObject, type JsonObject } from "../util/json.js";
+import { matchesWildcard } from "../util/wildcard.js";
 
 /** Something in the source that has no equivalent. The message says what to do about it. */
 export interface Loss {
@@ -56,6 +57,12 @@ export function toName(text: string): string {
 /** Finds the entry for a name. A key of the table may hold several names, with spaces between them. */
 export function lookUp<Value>(table: Record<string, Value>, name: string): Value | undefined {
   return Object.entries(table).find(([names]) => names.split(" ").includes(name))?.[1];
+}
+
+/** Joins the entries of such a table whose names match a pattern with `*`. */
+export function listMatches(table: Record<string, string[]>, pattern: string): string[] {
+  const matches = (names: string): boolean => names.split(" ").some((name) => matchesWildcard(pattern, name));
+  return Object.entries(table).flatMap(([names, values]) => (matches(names) ? values : []));
 }
 
 const NO_EQUIVALENT = "odd has no such setting; if the agent depends on it, say so in its prompt";

@@ -27,7 +27,7 @@ function toPathPatterns(pattern: string, verdict: Verdict): string[] {
   const [, start = "", choices, end] = /^(.*?)\{([^{}]*,[^{}]*)\}(.*)$/s.exec(pattern) ?? [];
   if (choices) return choices.split(",").flatMap((choice) => toPathPatterns(start + choice + end, verdict));
   if (verdict === "allow") return [/^[*/~]|\/./.test(pattern) ? pattern : `/${pattern}`];
-  return [pattern.replace(/(?<!\*)\/\*(?=[^*/])/, "/**/*")];
+  return [pattern.replace(/(^(?=.*\/)|(?<!\*\*)\/)\*(?=[^*])/g, "$1**/*")];
 }
 
 /** The tools of one agent. Nothing is allowed until it is set, and of two rules that match, the later counts. */
@@ -42,7 +42,9 @@ export class Rights {
   constructor(private readonly source: Fields) {}
 
   /** Without a pattern, or with one that matches everything, this replaces all earlier rules for the tools. */
-  set(tools: readonly string[], verdict: Verdict, pattern = "*"): void {
+  set(tools: readonly string[], verdict: Verdict, written = "*"): void {
+    // Elsewhere `?` matches any one character. In odd's rules for commands it does not, so a restriction gets a star instead.
+    const pattern = verdict === "allow" ? written : written.replace(/\*?\?[?*]*/g, "*");
     for (const tool of tools) {
       const known = this.#tools.get(tool) ?? { verdict: "deny", rules: [] };
       const kind = getTargetKind(tool);

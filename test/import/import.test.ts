@@ -86,6 +86,12 @@ describe("opencode", () => {
     ["tools: { bash: false }\npermission: { bash: allow }", "shell", false],
     ["permission: { edit: deny }", "write", false],
     ["permission: { edit: deny }", "shell", true],
+    ["permission: { edit: deny, write: allow }", "write", false],
+    ['permission: { "web*": deny }', "fetch", false],
+    ['tools: { "web*": false }', "fetch", false],
+    ['permission: { bash: allow, "*": deny }', "shell", false],
+    ['permission: { bash: { "git *": allow, "*": deny } }', "shell", false],
+    ['permissions: { bash: { "git *": allow, "*": deny } }', "shell", true],
     ['tools: { "*": false, read: true }', "search", false],
     [
       'permissions: [{ action: "*", resource: "*", effect: deny }, { action: read, resource: "*", effect: allow }]',
@@ -99,12 +105,31 @@ describe("opencode", () => {
   });
 
   test.each([
-    ['{ "git *": allow, "*": deny }', { deny: ["shell", "!shell(git)", "!shell(git *)"] }],
+    ['{ "git *": allow, "rm*": deny, "*": ask }', { deny: ["shell(rm*)"], ask: ["shell", "shell(git)", "shell(git *)"] }],
+    ['{ "rm*": deny, "*": allow }', { deny: ["shell(rm*)"] }],
+    ['{ "*": deny, "git *": allow }', { deny: ["shell", "!shell(git)", "!shell(git *)"] }],
     ['{ "*": ask, "ls": allow, "rm*": deny }', { deny: ["shell(rm*)"], ask: ["shell"], allow: ["shell(ls)"] }],
     ['{ "*": ask, "git*": allow, "git push*": ask }', { ask: ["shell", "shell(git push*)"] }],
   ])("bash: %s gives %j", async (rules, permissions) => {
     expect((await convert("a.md", markdown(`permission: { bash: ${rules} }`))).agent.permissions).toEqual(permissions);
   });
+
+  test("a star in a denied path crosses folders", async () => {
+    const { agent } = await convert("a.md", markdown('permission: { edit: { "*/keys/*.pem": deny } }'));
+    expect(agent.permissions.deny).toEqual(["write(**/*/keys/**/*.pem)"]);
+  });
+});
+
+test.each([
+  [{ allow: ["read_*", "edit_file", "write_file"] }, { ask: ["shell", "db__*"] }],
+  [{ allow: ["*"] }, undefined],
+  [{ deny: ["mcp:*"] }, { deny: ["db__*"] }],
+  [{ deny: ["db_drop"] }, { deny: ["db__*drop"] }],
+  [{ deny: ["write_file"] }, { deny: ["db__write_file"] }],
+  [{ deny: ["shell:cmd=rm -r?"] }, { deny: ["shell(rm -r*)", "db__shell"] }],
+])("cagent's permissions %j give %j", async (permissions, expected) => {
+  const toolsets = [{ type: "shell" }, { type: "filesystem" }, { type: "mcp", name: "db", command: "db" }];
+  expect((await convert("a.yaml", { agents: { root: { toolsets } }, permissions })).agent.permissions).toEqual(expected);
 });
 
 test("cagent's agents are linked without a circle, and a caller gets its sub-agents' hosts", async () => {
@@ -202,6 +227,7 @@ test("a server or a script whose limit odd lacks asks a person", async () => {
   const ask = async (root) => (await convert("a.yaml", { agents: { root } })).agent.permissions.ask;
   expect(await ask({ toolsets: [{ type: "mcp", command: "db", readonly: true }] })).toEqual(["db__*"]);
   expect(await ask({ toolsets: [script], hooks: { pre_tool_use: [{}] } })).toEqual(["wipe"]);
+  expect(await ask({ toolsets: [{ ...script, readonly: true }] })).toEqual(["wipe"]);
 });
 
 test("servers keep their variables and their scripts, from JSON with comments", async () => {

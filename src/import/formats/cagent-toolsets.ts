@@ -1,14 +1,13 @@
 import { isObject, type JsonObject } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
-import { asObject, asString, asStrings, type Fields, lookUp, type Source, toName } from "../draft.js";
+import { asObject, asString, asStrings, type Fields, listMatches, lookUp, type Source, toName } from "../draft.js";
 import { type Rights, WRITING_TOOLS } from "../rights.js";
 import { addServer } from "../servers.js";
 
 /** The tools of each built-in toolset, by cagent's names. */
 const TOOLSETS: Record<string, Record<string, string[]>> = {
   filesystem: {
-    read_file: ["read"],
-    read_multiple_files: ["read"],
+    "read_file read_multiple_files": ["read"],
     write_file: ["write"],
     edit_file: ["edit"],
     list_directory: ["list"],
@@ -20,11 +19,8 @@ const TOOLSETS: Record<string, Record<string, string[]>> = {
   todo: { create_todo: ["todo"] },
   user_prompt: { user_prompt: ["question"] },
 };
-/** These settings of a toolset limit it. */
-const BOUNDS = /^(allow_list|deny_list|blocked_domains|sandbox)$/;
-
-const findTools = (tools: Record<string, string[]>, patterns: string[]): string[] =>
-  Object.entries(tools).flatMap(([name, own]) => (patterns.some((pattern) => matchesWildcard(pattern, name)) ? own : []));
+/** These settings limit a toolset. odd can follow the last two only for the built-in tools. */
+const BOUNDS = /^(allow_list|deny_list|blocked_domains|sandbox|readonly|tools)$/;
 
 /** cagent gives a script each argument as a variable of the same name. */
 function convertScript(script: Fields, name: string): JsonObject {
@@ -61,13 +57,15 @@ export function addToolset(written: JsonObject, agent: Fields, rights: Rights, s
     const [name, definition] = toServer(written, asObject(source.fields.mcps));
     addServer(rights, name, agent.open(`toolsets.${toName(name)}`, definition), source);
   } else if (type === "script") {
-    for (const [name, script] of Object.entries(asObject(toolset.take("shell"))))
-      rights.scripts.push(convertScript(toolset.open(name, script), name));
+    const scripts = Object.entries(asObject(toolset.take("shell")));
+    rights.scripts.push(...scripts.map(([name, script]) => convertScript(toolset.open(name, script), name)));
+    if (toolset.loseBounds(BOUNDS)) rights.askFirst(scripts.map(([name]) => toName(name)));
     toolset.loseRest();
   } else if (builtIn) {
     const named = asStrings(toolset.take("tools"));
     const withheld = toolset.take("readonly") === true ? ["shell", ...WRITING_TOOLS] : [];
-    const tools = findTools(builtIn, named.length ? named : ["*"]).filter((tool) => !withheld.includes(tool));
+    const offered = (named.length ? named : ["*"]).flatMap((name) => listMatches(builtIn, name));
+    const tools = offered.filter((tool) => !withheld.includes(tool));
     rights.set(tools, toolset.loseBounds(BOUNDS) ? "ask" : "allow");
     rights.hosts.push(...asStrings(toolset.take("allowed_domains")));
     toolset.loseRest();
@@ -75,23 +73,28 @@ export function addToolset(written: JsonObject, agent: Fields, rights: Rights, s
 }
 
 /**
- * Applies the file's `permissions`. A rule is `tool`, or `tool:argument=pattern`. One that odd cannot match as narrowly covers
- * the whole tool if it restricts, and nothing if it allows.
+ * Applies the file's `permissions`. A rule is `tool`, `tool:argument=pattern` or `mcp:server:tool`. One that odd cannot match as
+ * narrowly covers the whole tool if it restricts, and nothing if it allows.
  */
 export function applyPermissions(permissions: JsonObject, rights: Rights): void {
-  const builtIn = Object.assign({}, ...Object.values(TOOLSETS));
-  if (asStrings(permissions.allow).some((rule) => rule.startsWith("shell:"))) rights.askFirst(["shell"]);
-  for (const verdict of ["ask", "allow", "deny"] as const) {
+  const builtIn: Record<string, string[]> = Object.assign({}, ...Object.values(TOOLSETS));
+  // `allow` lists what runs unasked, so any other call that may change something asks.
+  const allowed = asStrings(permissions.allow);
+  const isAllowed = (name: string): boolean => allowed.some((rule) => matchesWildcard(rule, name));
+  const unlisted = ["shell", "write_file", "edit_file"].flatMap((name) => (isAllowed(name) ? [] : listMatches(builtIn, name)));
+  if (allowed.length) rights.askFirst([...unlisted, ...rights.listOthers().filter((name) => !isAllowed(name))]);
+
+  for (const verdict of ["allow", "ask", "deny"] as const) {
     for (const rule of asStrings(permissions[verdict])) {
-      const [, name = "", condition] = /^(?:mcp:[^:]+:)?([^:]*)(?::(.*))?$/s.exec(rule) ?? [];
+      const [, name = "*", condition] = /^(?:mcp:[^:]*:?)?([^:]+)?(?::(.*))?$/s.exec(rule) ?? [];
       const pattern = /^(?:cmd|path)=(?!.*:\w+=)(.+)$/s.exec(condition ?? "")?.[1];
       if (verdict === "allow" && !pattern) continue;
-      const tools = rule.startsWith("mcp:") ? [] : findTools(builtIn, [name]).filter((tool) => rights.has(tool));
+      const tools = rule.startsWith("mcp:") ? [] : listMatches(builtIn, name.toLowerCase()).filter((tool) => rights.has(tool));
       rights.set(tools, verdict, pattern);
-      if (verdict === "allow" || Object.hasOwn(builtIn, name)) continue;
-      for (const other of rights.listOthers())
-        if (other.endsWith("__*")) rights.others[verdict].push(other.slice(0, -1) + name);
-        else if (matchesWildcard(name, other)) rights.others[verdict].push(other);
+      if (verdict === "allow") continue;
+      // A server's tool may have a built-in tool's name, and cagent may put the server's name before it.
+      for (const server of Object.keys(rights.mcp)) rights.others[verdict].push(`${server}__${name.replace(`${server}_`, "*")}`);
+      rights.others[verdict].push(...rights.listOthers().filter((other) => matchesWildcard(name, other)));
     }
   }
 }

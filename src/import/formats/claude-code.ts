@@ -57,9 +57,8 @@ function applyTools(fields: Fields, rights: Rights): void {
   }
   keepServerTools(rights, wanted, fields);
   // An entry with a pattern, such as `Bash(git push *)`, also takes away the whole tool.
-  for (const { tools = [], server, serverTool } of asToolList(fields.take("disallowedTools", "disallowed-tools")).map(
-    parseTool,
-  )) {
+  for (const written of asToolList(fields.take("disallowedTools", "disallowed-tools"))) {
+    const { tools = [], server, serverTool } = parseTool(written);
     rights.set(tools, "deny");
     for (const name of Object.keys(rights.mcp))
       if (server === name || server === "*") rights.others.deny.push(`${name}__${serverTool}`);

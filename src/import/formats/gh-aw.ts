@@ -66,16 +66,13 @@ function convertText(text: string, workflow: Fields, inputs: Inputs, declared: J
 
 /** gh-aw lets an agent that opens pull requests edit files, unless `edit` is turned off. */
 function convertTools(tools: Fields, rights: Rights, opensPullRequests: boolean): void {
-  const [edit = opensPullRequests, fetch = false, bash = false] = [
-    tools.take("edit"),
-    tools.take("web-fetch"),
-    tools.take("bash"),
-  ];
+  // A key with no value, which gives null, is on.
+  const isOn = (value: unknown = false): boolean => value !== false;
+  const [edit = opensPullRequests, bash = false] = [tools.take("edit"), tools.take("bash")];
   rights.set(READING_TOOLS, "allow");
-  // A key with no value is on.
-  if (edit !== false) rights.set(WRITING_TOOLS, "allow");
-  if (fetch !== false) rights.set(["fetch"], "allow");
-  const commands = bash === true ? ["*"] : asStrings((bash ?? DEFAULT_COMMANDS) || []);
+  if (isOn(edit)) rights.set(WRITING_TOOLS, "allow");
+  if (isOn(tools.take("web-fetch"))) rights.set(["fetch"], "allow");
+  const commands = bash === true ? ["*"] : asStrings(isOn(bash) ? (bash ?? DEFAULT_COMMANDS) : []);
   // A program's name allows any arguments, and a longer command only itself.
   for (const command of commands) rights.set(["shell"], "allow", /[\s*]/.test(command) ? command : `${command} *`);
   tools.loseRest({ github: NO_GITHUB }, ADVICE.tool);

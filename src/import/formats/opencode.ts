@@ -1,21 +1,19 @@
 import { asLiteral } from "../../expressions/template.js";
 import { isObject } from "../../util/json.js";
-import { ADVICE, asObject, asString, asToolList, Fields, type Importer, lookUp } from "../draft.js";
+import { ADVICE, asObject, asString, asToolList, Fields, type Importer, listMatches } from "../draft.js";
 import { findRouteByPath, toModelKeys } from "../models.js";
 import { ALL_TOOLS, Rights, type Verdict, WRITING_TOOLS } from "../rights.js";
 
 /** opencode has one permission for all the tools that change files. */
 const TOOLS = {
-  "*": ALL_TOOLS,
   "bash shell": ["shell"],
   read: ["read"],
   list: ["list"],
   glob: ["find"],
   grep: ["search"],
-  "edit write patch": WRITING_TOOLS,
+  "edit write patch multiedit": WRITING_TOOLS,
   webfetch: ["fetch"],
   todowrite: ["todo"],
-  todoread: [],
   question: ["question"],
 };
 
@@ -27,9 +25,25 @@ const TOOL_ADVICE = {
 /** Anything that is not clearly allowed or asked about is denied. */
 const toVerdict = (value: unknown): Verdict => (value === "allow" || value === true ? "allow" : value === "ask" ? "ask" : "deny");
 
-/** Authors write the rule for everything else both first and last, and mean the same by it. */
+const isForAll = (pattern: string): boolean => /^[*/]+$/.test(pattern);
+
+/** Puts the rule for everything first, so that it lifts no restriction that is written before it. */
 const sortRules = (rules: object): [string, unknown][] =>
-  Object.entries(rules).sort(([a], [b]) => Number(/^[*/]+$/.test(b)) - Number(/^[*/]+$/.test(a)));
+  Object.entries(rules).sort(([a], [b]) => Number(isForAll(b)) - Number(isForAll(a)));
+
+/** A tool's name may be a pattern. `*` does not turn on `question`, which odd's agents have only by name. */
+const findTools = (name: string): string[] => (name === "*" ? ALL_TOOLS : listMatches(TOOLS, name));
+
+/** In opencode the last rule that matches wins, so a `*` that restricts also takes back what the rules before it allow. */
+function applyLateRules(permission: unknown, rights: Rights, fields: Fields): void {
+  for (const [tool, rules] of [["*", permission] as const, ...Object.entries(asObject(permission))]) {
+    const late = Object.entries(asObject(rules)).find(([pattern], index) => index > 0 && isForAll(pattern));
+    if (!late || late[1] === "allow") continue;
+    if (late[1] === "ask") rights.askFirst(findTools(tool));
+    else rights.set(findTools(tool), "deny");
+    fields.lose(`permission.${tool}`, "the rule for `*` overrides those before it; to keep them, put it first and import again");
+  }
+}
 
 /** Lists the rules of either form: a mapping from tools to patterns, or a list of `{ action, resource, effect }`. */
 function listRules(permission: unknown): [tool: string, pattern: string, effect: unknown][] {
@@ -46,9 +60,11 @@ export const importOpencode: Importer = (source) => {
   const fields = new Fields(source.fields);
   const rights = new Rights(fields);
   const apply = (key: string, tool: string, verdict: Verdict, pattern = "*"): void => {
-    const tools = lookUp(TOOLS, tool);
-    if (tools) rights.set(tools, verdict, verdict === "allow" ? pattern : pattern.replaceAll("?", "*"));
-    else if (verdict !== "deny") fields.loseTool(key, tool, TOOL_ADVICE);
+    const tools = findTools(tool);
+    // Only `edit` is a permission in opencode, so a rule for `write` or `patch` lifts nothing.
+    if (key === "tools" || verdict === "deny" || !/^(write|patch|multiedit)$/.test(tool)) rights.set(tools, verdict, pattern);
+    else if (verdict === "ask") rights.askFirst(tools);
+    if (!tools.length && verdict !== "deny" && tool !== "todoread") fields.loseTool(key, tool, TOOL_ADVICE);
   };
 
   const written = fields.take("tools") ?? {};
@@ -58,9 +74,10 @@ export const importOpencode: Importer = (source) => {
   for (const [tool, on] of isOn) if (on) apply("tools", tool, "allow");
   for (const key of ["permission", "permissions"])
     for (const [tool, pattern, effect] of listRules(fields.take(key))) apply(key, tool, toVerdict(effect), pattern);
+  applyLateRules(source.fields.permission, rights, fields);
   // A tool that is turned off stays off whatever the permissions say, unless it is also turned on under its own name.
-  for (const [tool, on] of isOn)
-    if (!on && tool !== "*") rights.set(lookUp(TOOLS, tool)?.filter((each) => isOn.get(each) !== true) ?? [], "deny");
+  const off = [...isOn].flatMap(([tool, on]) => (on || tool === "*" ? [] : findTools(tool)));
+  for (const tool of off) if (!isOn.get(tool)) rights.set([tool], "deny");
 
   const model = fields.text("model");
   const settings = { temperature: fields.take("temperature"), reasoning: fields.text("reasoningEffort") };
