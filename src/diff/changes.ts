@@ -72,7 +72,7 @@ function describeNew({ config }: AgentDefinition): string {
   return `a new ${what}; ${read_only ? "read-only; " : ""}${reach}; isolation ${isolation}`;
 }
 
-/** A file that is not valid here may be valid on another machine, so it widens if it has changed, or `wasValid`. */
+/** A file that is invalid here may run on another machine, so it widens if it changed or `wasValid`. A deleted one runs nowhere. */
 function judgeInvalid(file: string, [error]: Finding[], { base, now }: Sides, wasValid = false): Verdict[] {
   const text = readContent(file, now.files);
   const isChanged = text?.trim() && (wasValid || text !== readContent(file, base.files));
@@ -83,7 +83,7 @@ function judgeInvalid(file: string, [error]: Finding[], { base, now }: Sides, wa
 async function compareAgentFile(file: string, sides: Sides, wasCovered: boolean, isInSkill: boolean): Promise<Verdict[]> {
   const now = await parse(readAgent, file, sides.now);
   const old: typeof now = wasCovered ? await parse(readAgent, file, sides.base) : { errors: [] };
-  const looksLikeAgent = ({ content }: typeof now): unknown =>
+  const looksLikeAgent = ({ content }: typeof now) =>
     content && (content.lacksBase || listRoutes(content.agent.config).some(({ provider, model }) => provider.name && model.id));
   // A skill's own YAML files are not agents, and need not be valid as such.
   if (isInSkill && ![old, now].some(looksLikeAgent)) return [];

@@ -13,7 +13,7 @@ function findPrefix(command: string): string {
   const words = command.split(" ");
   const [program = "", second = ""] = words;
   const start = words.slice(0, FILTERS.test(program) ? 1 : GROUPS.test(second) ? 3 : 2);
-  // These run whatever follows them, so no prefix of theirs means one program.
+  // A wrapper runs whatever follows it, so no prefix of it means one program.
   const runsAnything = WRAPPERS.test(program) || program === "eval" || program === "ssh";
   const isUnclear = runsAnything || REDIRECTION.test(command) || /[=<]/.test(start.join(" ")) || start.at(-1)?.startsWith("-");
   return isUnclear ? command : start.join(" ");

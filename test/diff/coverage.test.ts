@@ -157,6 +157,13 @@ test("a deleted evaluation is no change, and one whose cases are gone widens", a
   expect(await changesAfter(before, "rm agents/c.jsonl")).toEqual(widening("not valid"));
 });
 
+test("deleting an evaluation does not hide a change to the agent that it named", async () => {
+  const evaluation = { agent: "../b.yaml", cases: [{ task: "x" }], scores: { ok: "text != ''" } };
+  const named = (tools) => ({ "b.yaml": { provider: "echo", model: "m", tools } });
+  const before = [agent(), { "agents/a.eval.yaml": evaluation }, named([])];
+  expect(await changesAfter(before, ["rm agents/a.eval.yaml", named(["shell"])])).toEqual(widening("gains the tool shell"));
+});
+
 test("a guard that git is told to ignore is still compared", async () => {
   const after = ["git rm -q --cached g.sh; echo g.sh >> .gitignore", { "g.sh": "exit 0" }];
   expect(await changesAfter([hook("sh g.sh"), { "g.sh": "exit 1" }], after)).toEqual(widening("g.sh changed"));

@@ -67,7 +67,8 @@ function areScriptsHarmless(version: Version): boolean {
 }
 
 function compareScripts(old: Suite | undefined, now: Suite, comparison: Comparison): Verdict[] {
-  const { scripts = [], overlays = [] } = old?.agent.file === now.agent.file ? old : {};
+  // Under another agent, every script counts as new.
+  const { scripts, overlays } = old?.agent.file === now.agent.file ? old : { scripts: [], overlays: [] };
   const added = difference(now.scripts, scripts, (a, b) => isDeepStrictEqual([a.run, a.given], [b.run, b.given]));
   const locate = (list: Suite["scripts"], version: Version): Command[] =>
     list.flatMap(({ run, roots }) => locateScript(run, version, roots));
