@@ -104,7 +104,7 @@ function renderFiles(drafts: Draft[], paths: string[], heading: string, context:
     const head = partial ? { partial } : { name, description, extends: needsBase(draft) ? locate(base) : undefined };
     const system_prompt = prompt.trim() ? { file: locate(getPromptFile(file)) } : undefined;
     const agents = subAgents.map((subAgent) => locate(paths[drafts.indexOf(subAgent)]));
-    const keys = mapStrings({ ...head, provider, model, fallback, system_prompt, ...rest, agents }, removeKeys);
+    const keys = mapStrings({ ...head, provider, model, fallback, system_prompt, agents, ...rest }, removeKeys);
     const comment = partial ? `${heading} Add this file to an agent's \`extends\`.` : heading;
     files.set(file, removeKeys(renderYaml(keys, comment, losses)));
     if (system_prompt) files.set(getPromptFile(file), removeKeys(prompt));

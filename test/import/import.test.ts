@@ -88,6 +88,7 @@ describe("opencode", () => {
     ["permission: { edit: deny }", "shell", true],
     ["permission: { edit: deny, write: allow }", "write", false],
     ['permission: { "web*": deny }', "fetch", false],
+    ['tools: { bash: true, "*": false }', "shell", false],
     ['tools: { "web*": false }', "fetch", false],
     ['permission: { bash: allow, "*": deny }', "shell", false],
     ['permission: { bash: { "git *": allow, "*": deny } }', "shell", false],

@@ -76,13 +76,15 @@ export function addToolset(written: JsonObject, agent: Fields, rights: Rights, s
  * Applies the file's `permissions`. A rule is `tool`, `tool:argument=pattern` or `mcp:server:tool`. One that odd cannot match as
  * narrowly covers the whole tool if it restricts, and nothing if it allows.
  */
-export function applyPermissions(permissions: JsonObject, rights: Rights): void {
+export function applyPermissions(permissions: JsonObject, agent: Fields, rights: Rights): void {
   const builtIn: Record<string, string[]> = Object.assign({}, ...Object.values(TOOLSETS));
   // `allow` lists what runs unasked, so any other call that may change something asks.
   const allowed = asStrings(permissions.allow);
   const isAllowed = (name: string): boolean => allowed.some((rule) => matchesWildcard(rule, name));
   const unlisted = ["shell", "write_file", "edit_file"].flatMap((name) => (isAllowed(name) ? [] : listMatches(builtIn, name)));
   if (allowed.length) rights.askFirst([...unlisted, ...rights.listOthers().filter((name) => !isAllowed(name))]);
+  if (allowed.length && rights.others.ask.length)
+    agent.lose("permissions.allow", "each call to a server or a script may ask; list those that need not in `permissions.allow`");
 
   for (const verdict of ["allow", "ask", "deny"] as const) {
     for (const rule of asStrings(permissions[verdict])) {

@@ -49,7 +49,7 @@ function convertAgent(name: string, written: JsonObject, source: Source): Agent 
 
   const rights = new Rights(agent);
   for (const toolset of asList(agent.take("toolsets"))) addToolset(asObject(toolset), agent, rights, source);
-  applyPermissions(asObject(source.fields.permissions), rights);
+  applyPermissions(asObject(source.fields.permissions), agent, rights);
   if (asObject(written.hooks).pre_tool_use) rights.askInsteadOf("hooks.pre_tool_use");
   if (agent.loseBounds(/^(readonly|permissions)$/)) rights.askFirst(["shell", ...WRITING_TOOLS, ...rights.listOthers()]);
 

@@ -35,13 +35,13 @@ const sortRules = (rules: object): [string, unknown][] =>
 const findTools = (name: string): string[] => (name === "*" ? ALL_TOOLS : listMatches(TOOLS, name));
 
 /** In opencode the last rule that matches wins, so a `*` that restricts also takes back what the rules before it allow. */
-function applyLateRules(permission: unknown, rights: Rights, fields: Fields): void {
-  for (const [tool, rules] of [["*", permission] as const, ...Object.entries(asObject(permission))]) {
-    const late = Object.entries(asObject(rules)).find(([pattern], index) => index > 0 && isForAll(pattern));
-    if (!late || late[1] === "allow") continue;
-    if (late[1] === "ask") rights.askFirst(findTools(tool));
+function applyLateRules(key: string, written: unknown, rights: Rights, fields: Fields): void {
+  for (const [tool, rules] of [["*", written] as const, ...Object.entries(asObject(written))]) {
+    const [, effect = "allow"] = Object.entries(asObject(rules)).find(([name], index) => index > 0 && isForAll(name)) ?? [];
+    if (toVerdict(effect) === "allow") continue;
+    if (effect === "ask") rights.askFirst(findTools(tool));
     else rights.set(findTools(tool), "deny");
-    fields.lose(`permission.${tool}`, "the rule for `*` overrides those before it; to keep them, put it first and import again");
+    fields.lose(`${key}.${tool}`, "the rule for `*` overrides those before it; to keep them, put it first and import again");
   }
 }
 
@@ -64,6 +64,7 @@ export const importOpencode: Importer = (source) => {
     // Only `edit` is a permission in opencode, so a rule for `write` or `patch` lifts nothing.
     if (key === "tools" || verdict === "deny" || !/^(write|patch|multiedit)$/.test(tool)) rights.set(tools, verdict, pattern);
     else if (verdict === "ask") rights.askFirst(tools);
+    else fields.lose(`${key}.${tool}`, "opencode has no such permission; to allow this, write the rule under `edit`");
     if (!tools.length && verdict !== "deny" && tool !== "todoread") fields.loseTool(key, tool, TOOL_ADVICE);
   };
 
@@ -74,7 +75,7 @@ export const importOpencode: Importer = (source) => {
   for (const [tool, on] of isOn) if (on) apply("tools", tool, "allow");
   for (const key of ["permission", "permissions"])
     for (const [tool, pattern, effect] of listRules(fields.take(key))) apply(key, tool, toVerdict(effect), pattern);
-  applyLateRules(source.fields.permission, rights, fields);
+  for (const key of ["tools", "permission"]) applyLateRules(key, source.fields[key], rights, fields);
   // A tool that is turned off stays off whatever the permissions say, unless it is also turned on under its own name.
   const off = [...isOn].flatMap(([tool, on]) => (on || tool === "*" ? [] : findTools(tool)));
   for (const tool of off) if (!isOn.get(tool)) rights.set([tool], "deny");
