@@ -16,7 +16,6 @@ export interface Change extends Required<Verdict> {
 
 export const widens = (message: string): Verdict => ({ effect: "widens", message });
 export const narrows = (message: string): Verdict => ({ effect: "narrows", message });
-export const neutral = (message: string): Verdict => ({ effect: "neutral", message });
 
 /** Puts `key` before the keys of the verdicts. */
 export const under = (key: string, verdicts: Verdict[]): Verdict[] =>

@@ -1,6 +1,6 @@
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { diskFiles, type Files, type LoadContext } from "../config/files.js";
+import type { LoadContext } from "../config/files.js";
 import { findRepositoryRoot } from "../util/files.js";
 import { isObject, parseJson } from "../util/json.js";
 import { isInside, relativePath } from "../util/paths.js";
@@ -30,12 +30,12 @@ function findEntries(text: string, name: string): unknown[] {
 }
 
 /** Says which lock file, in the folders above an installed file, has changed in a way that affects it. */
-function findLockChange(file: string, then: CommitFiles, now: Files): string | undefined {
+function findLockChange(file: string, then: CommitFiles, readOther: (lock: string) => string | undefined): string | undefined {
   const name = PACKAGE.exec(relativePath(then.top, file))?.[1];
   for (let folder = file; folder !== then.top && isInside(folder, then.top); ) {
     folder = path.dirname(folder);
     const lock = (name ? NODE_LOCKS : OTHER_LOCKS).find((each) => {
-      const [before = "", after = ""] = [then, now].map((files) => readContent(path.join(folder, each), files));
+      const [before = "", after = ""] = [readContent(path.join(folder, each), then), readOther(path.join(folder, each))];
       return before !== after && !(name && isDeepStrictEqual(findEntries(before, name), findEntries(after, name)));
     });
     if (lock) return name ? `the version of ${name} in ${lock} changed` : `git ignores it, and ${lock} changed`;
@@ -44,14 +44,9 @@ function findLockChange(file: string, then: CommitFiles, now: Files): string | u
 }
 
 export function createCheckoutForCommit(commit: CommitFiles, now: LoadContext): Checkout {
-  const inCheckout: Files = {
-    ...diskFiles,
-    stat: (file) => diskFiles.stat(commit.locateInCheckout(file)),
-    read: (file) => diskFiles.read(commit.locateInCheckout(file)),
-  };
   const explainIgnored = (file: string): string | undefined => {
-    if (!commit.isFromCheckout(file)) return findLockChange(file, commit, now.files);
-    const change = findLockChange(file, commit, inCheckout);
+    if (!commit.isFromCheckout(file)) return findLockChange(file, commit, (lock) => readContent(lock, now.files));
+    const change = findLockChange(file, commit, (lock) => readContent(commit.locateInCheckout(lock), now.files));
     return change && `--base-dir is not a checkout of the merge base: ${change} between them`;
   };
   return {

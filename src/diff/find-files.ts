@@ -34,7 +34,5 @@ export function findFiles(targets: string[], where: LoadContext): Found {
   return { files, inSkills: all.filter((file) => !files.includes(file)), named: [...named] };
 }
 
-export const listAgents = ({ files, inSkills, named }: Found): string[] => [
-  ...[...files, ...inSkills].filter((file) => !isTestFile(file)),
-  ...named,
-];
+export const listAgents = ({ files, inSkills, named }: Found): string[] =>
+  [...files, ...inSkills].filter((file) => !isTestFile(file)).concat(named);

@@ -88,13 +88,12 @@ function listAllowedCommands(version: Version): Command[] {
   });
 }
 
-export const listCommands = (version: Version): Command[] => [...listDeclaredCommands(version), ...listAllowedCommands(version)];
-
-function listDeclaredCommands(version: Version): Command[] {
+export function listCommands(version: Version): Command[] {
   if (isWorkflow(version.agent)) {
     const scripts = listSteps(version.agent.config.steps).filter((step) => step.kind === "run");
     // A step's variable may name the file that its script runs.
-    return scripts.flatMap(({ run, env }) => [run, ...Object.values(env)]).flatMap((run) => locateScript(run, version));
+    const texts = scripts.flatMap(({ run, env }) => [run, ...Object.values(env)]);
+    return [...texts.flatMap((run) => locateScript(run, version)), ...listAllowedCommands(version)];
   }
   const { config, mcpFolders, keyCommandFolders } = version.agent;
   const servers = Object.entries(config.mcp).flatMap(([name, { command, args = [], env = {} }]) => {
@@ -109,7 +108,7 @@ function listDeclaredCommands(version: Version): Command[] {
     locateScript(run, version).map((command, index) => ({ ...command, id: `other ${command.id}`, scriptsOnly: index === 0 })),
   );
   const guards = listHooks(config).flatMap(({ run }) => locateScript(run, version));
-  return [...guards, ...servers, ...keyCommands, ...others];
+  return [...guards, ...servers, ...keyCommands, ...others, ...listAllowedCommands(version)];
 }
 
 /** Returns an empty text for a file that is missing, large or binary. */

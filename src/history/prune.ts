@@ -77,15 +77,13 @@ export async function pruneRuns(store: RunStore, before: number, isDryRun: boole
     await whileLocked(id, async () => {
       const reason = store.lastWritten(id) < before ? findReasonToKeep(store, id) : "it was just resumed";
       if (reason) return void report.kept.push({ id, reason });
-      if (!isDryRun) await removeRun(store, id);
+      if (!isDryRun) {
+        await removeCopy(store.runFolder(id));
+        forgetRun(store, id);
+        await fs.promises.unlink(store.journalPath(id));
+      }
       report.removed.push(id);
     });
   }
   return report;
-}
-
-async function removeRun(store: RunStore, id: string): Promise<void> {
-  await removeCopy(store.runFolder(id));
-  forgetRun(store, id);
-  await fs.promises.unlink(store.journalPath(id));
 }

@@ -33,16 +33,14 @@ const GIT_VALUE_OPTIONS = /^(-C|-c|--(git-dir|work-tree|namespace|config-env|att
 /** Each spelling is a copy of the command, so only this many are made from each end of the options. */
 const MAX_SPELLINGS = 16;
 
-/** An option may also start with `+`, as in `cargo +nightly publish`. */
-const isOption = (word: string): boolean => /^[-+]./.test(word);
-
 /** Lists the command with more and more of its leading options left out: `git -C . push` gives `git push`. */
 function skipLeadingOptions([program = "", ...args]: string[]): string[][] {
   // This set grows while it is iterated. It holds the positions at which an option or the subcommand may start.
   const starts = new Set([0]);
   for (const at of starts) {
     const word = args[at] ?? "";
-    if (!isOption(word)) continue;
+    // An option may also start with `+`, as in `cargo +nightly publish`.
+    if (!/^[-+]./.test(word)) continue;
     const takesValue = /(^|\/)git$/.test(program) ? GIT_VALUE_OPTIONS.test(word) : undefined;
     if (takesValue !== true) starts.add(at + 1);
     if (takesValue ?? (word !== "--" && !word.includes("="))) starts.add(at + 2);

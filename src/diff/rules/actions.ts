@@ -3,8 +3,8 @@ import type { ActionConfig } from "../../config/actions.js";
 import type { NotifyConfig } from "../../config/notify.js";
 import { hideEntries } from "../../config/secrets/without-secrets.js";
 import { changed, difference, narrows, shown, under, type Verdict, widens } from "../change.js";
+import type { Comparer } from "../comparers.js";
 import { byKey, byName, compareLimit, compareSentValues, grants, isNeutral, isWider, reworded, toggle } from "../comparers.js";
-import type { Comparison } from "../version.js";
 import { isSubschema } from "./output.js";
 
 /** An address or a body may hold a secret that is being taken out. */
@@ -39,15 +39,12 @@ const compareAction = byKey<ActionConfig>({
   links: grants("may link to", "may no longer link to"),
 });
 
-type Actions = Record<string, ActionConfig>;
-
-export function compareActions(before: Actions, after: Actions, comparison: Comparison): Verdict[] {
-  return byName(before, after, {
+export const compareActions: Comparer<Record<string, ActionConfig>> = (before, after, comparison) =>
+  byName(before, after, {
     added: (name, { use, request }) => widens(`gains the action ${name}: ${use ?? shown(hideEntries(request?.url))}`),
     removed: (name) => narrows(`loses the action ${name}`),
     kept: (from, to) => compareAction(from, to, comparison),
   });
-}
 
 /** A notification carries text from the run to its address. No message shows that address, since it is a secret. */
 export function compareNotify(before: NotifyConfig[], after: NotifyConfig[]): Verdict[] {

@@ -31,6 +31,7 @@ function findDroppedRules(before: string[], after: string[], { agent }: Version)
   return findExtraRules(before, after).flatMap((rule) => (mayApply(rule, listTreeTools(agent)) ? rule.text : []));
 }
 
+/** Lists the `deny` rules that have no exception. Each makes an `ask` rule for the same calls needless. */
 const listWholeDenials = ({ agent }: Version): string[] =>
   listDenials(agent).flatMap(({ text, exceptions }) => (exceptions.length ? [] : text));
 

@@ -1,7 +1,7 @@
 // An `output` schema bounds what a model can hand to the steps that read it, such as the argument of a script.
 import { isDeepStrictEqual } from "node:util";
 import { isObject, type JsonObject } from "../../util/json.js";
-import { difference, narrows, neutral, type Verdict, widens } from "../change.js";
+import { difference, narrows, type Verdict, widens } from "../change.js";
 import type { Comparison } from "../version.js";
 
 /** The keywords that accept every value. */
@@ -72,7 +72,8 @@ export function isSubschema(inner: unknown = {}, outer: unknown = {}): boolean {
 export function compareOutput(before: JsonObject | undefined, after: JsonObject | undefined, comparison: Comparison): Verdict[] {
   if (isDeepStrictEqual(before, after)) return [];
   const [isWithin, isBeyond] = [isSubschema(after, before), isSubschema(before, after)];
-  if (!comparison.isOutputRead || (isWithin && isBeyond)) return [neutral("the schema of the answer changed")];
+  if (!comparison.isOutputRead || (isWithin && isBeyond))
+    return [{ effect: "neutral", message: "the schema of the answer changed" }];
   if (before && isWithin) return [narrows("accepts fewer answers, and a step reads them")];
   return [widens("may accept other answers, and a step reads them")];
 }

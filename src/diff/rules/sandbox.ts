@@ -42,7 +42,7 @@ function compareRoot(comparison: Comparison): Verdict[] {
   return changed(effect, shownPath(old.root, comparison), shownPath(now.root, comparison));
 }
 
-/** Lists the paths of `key` that `other` does not allow that use of. */
+/** Lists the paths that `own` may read or write, as `key` says, and `other` may not. */
 function findExtraPaths(key: "read" | "write", own: SandboxConfig, other: SandboxConfig): string[] {
   const writable = other.read_only ? other.write : [other.root, ...other.write];
   // Within the root, patterns are read from the root.

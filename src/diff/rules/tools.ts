@@ -10,6 +10,7 @@ import { changed, narrows, shown, type Verdict, widens } from "../change.js";
 import {
   byKey,
   byName,
+  type Comparer,
   type Comparers,
   compareLimit,
   compareSentValues,
@@ -36,10 +37,8 @@ export const COMMAND_TOOL_COMPARERS: Comparers<CommandToolConfig> = {
   timeout: orSandbox("timeout", compareLimit),
 };
 
-type Tools = ModelAgentConfig["tools"];
-
-export function compareTools(before: Tools, after: Tools, comparison: Comparison): Verdict[] {
-  const named = (tools: Tools) => Object.fromEntries(tools.map((tool) => [typeof tool === "string" ? tool : tool.name, tool]));
+export const compareTools: Comparer<ModelAgentConfig["tools"]> = (before, after, comparison) => {
+  const named = (all: typeof after) => Object.fromEntries(all.map((tool) => [typeof tool === "string" ? tool : tool.name, tool]));
   return byName(named(before), named(after), {
     added: (name, tool) => widens(`gains the tool ${name}${typeof tool === "string" ? "" : `, which runs ${shown(tool.run)}`}`),
     removed: (name) => narrows(`loses the tool ${name}`),
@@ -48,7 +47,7 @@ export function compareTools(before: Tools, after: Tools, comparison: Comparison
         ? isWider(from, to)
         : byKey(COMMAND_TOOL_COMPARERS)(from, to, comparison),
   });
-}
+};
 
 const compareAuth = byKey<McpAuth>({
   grant: isWider,
@@ -82,10 +81,8 @@ export const SERVER_COMPARERS: Comparers<McpConfig> = {
   timeout: compareLimit,
 };
 
-type Servers = ModelAgentConfig["mcp"];
-
-export function compareServers(before: Servers, after: Servers, comparison: Comparison<ModelAgent>): Verdict[] {
-  return byName(before, after, {
+export const compareServers: Comparer<ModelAgentConfig["mcp"], Comparison<ModelAgent>> = (before, after, comparison) =>
+  byName(before, after, {
     added: (name, server) => widens(`gains the server ${name}: ${hideKeys(describeServerLocation(server))}`),
     removed: (name) => narrows(`loses the server ${name}`),
     kept: (from, to, name) => {
@@ -99,7 +96,6 @@ export function compareServers(before: Servers, after: Servers, comparison: Comp
       return verdicts;
     },
   });
-}
 
 export function compareSkills(comparison: Comparison<ModelAgent>): Verdict[] {
   const named = ({ agent, files }: Version<ModelAgent>) =>

@@ -1,13 +1,7 @@
+import type { TestResult } from "../../testing/run-test.js";
 import { unique } from "../../util/json.js";
 import { plainText } from "../../util/plain-text.js";
 import { escapeWorkflowCommandsInXml } from "./workflow-commands.js";
-
-interface TestCase {
-  file: string;
-  name: string;
-  failures: string[];
-  ms: number;
-}
 
 /** XML cannot hold most control characters at all. */
 function escapeXml(text: string): string {
@@ -15,12 +9,12 @@ function escapeXml(text: string): string {
   return escapeWorkflowCommandsInXml(allowed.replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`));
 }
 
-function formatTotals(results: TestCase[]): string {
+function formatTotals(results: TestResult[]): string {
   const seconds = results.reduce((sum, { ms }) => sum + ms, 0) / 1000;
   return `tests="${results.length}" failures="${results.filter(({ failures }) => failures.length).length}" time="${seconds}"`;
 }
 
-function formatTestCase({ file, name, failures, ms }: TestCase): string {
+function formatTestCase({ file, name, failures, ms }: TestResult): string {
   const path = escapeXml(file);
   const start = `    <testcase name="${escapeXml(name)}" classname="${path}" file="${path}" time="${ms / 1000}"`;
   const [first] = failures[0]?.split("\n") ?? [];
@@ -28,7 +22,7 @@ function formatTestCase({ file, name, failures, ms }: TestCase): string {
   return `${start}>\n      <failure message="${escapeXml(first)}">${escapeXml(failures.join("\n\n"))}</failure>\n    </testcase>`;
 }
 
-export function formatJunitReport(results: TestCase[]): string[] {
+export function formatJunitReport(results: TestResult[]): string[] {
   const suites = unique(results.map(({ file }) => file)).flatMap((file) => {
     const own = results.filter((result) => result.file === file);
     return [`  <testsuite name="${escapeXml(file)}" ${formatTotals(own)}>`, ...own.map(formatTestCase), "  </testsuite>"];

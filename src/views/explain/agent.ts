@@ -7,9 +7,9 @@ import type { AgentDefinition, McpConfig, ModelAgent, Route, WorkflowDefinition 
 import { describeServerLocation, isWorkflow, listCommandTools, listToolPatterns } from "../../config/agent-config.js";
 import { expandAuth } from "../../config/mcp-auth.js";
 import { hideKeys } from "../../config/secrets/without-secrets.js";
+import type { EventOf } from "../../core/events.js";
 import { NO_USAGE } from "../../core/messages.js";
 import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
-import type { ToolSpec } from "../../core/tool.js";
 import type { Network } from "../../net/hosts.js";
 import { mayBeMeantForAutoRun } from "../../sandbox/files/auto-run.js";
 import { listExceptions } from "../../sandbox/spec.js";
@@ -22,10 +22,7 @@ import type { Paint } from "../terminal/paint.js";
 import { describeSteps } from "./steps.js";
 
 /** The first request, without the task. */
-interface RequestPreview {
-  systemPrompt: string;
-  tools: ToolSpec[];
-}
+type RequestPreview = Pick<EventOf<"agent.started">, "systemPrompt" | "tools">;
 
 /** A line that is not there is left out, and so is a section without lines. */
 type Lines = (string | false | undefined)[];
