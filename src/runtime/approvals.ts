@@ -27,9 +27,9 @@ const NOBODY_TO_ASK: Decision = { approved: false, by: "odd", unattended: true }
 export const measureExpiry = ({ expires }: CommonConfig["permissions"]): number =>
   expires === undefined ? Infinity : measureDuration(expires);
 
-/** An earlier release numbered the empty side of a hunk differently, so the comparison of diffs leaves that number out. */
-const dropEmptyStarts = (diff?: string): string | undefined =>
-  diff?.replace(/^@@ .*/gm, (header) => header.replace(/\d+,0\b/g, "0,0"));
+/** Leaves out what an earlier release wrote differently: the start of a hunk's empty side, and the mark of a missing line end. */
+const normalizeDiff = (diff?: string): string | undefined =>
+  diff?.replace(/^@@ .*/gm, (header) => header.replace(/\d+,0\b/g, "0,0")).replaceAll("\n\\ No newline at end of file", "");
 
 const loadPrefixes = () => import("../permissions/prefixes.js");
 const getCommand = (request: Approval["request"]): string | undefined =>
@@ -121,7 +121,7 @@ export class Approvals {
       // An earlier release recorded only the diff.
       const isSameTarget = known.targetHash
         ? known.targetHash === targetHash
-        : dropEmptyStarts(known.diff) === dropEmptyStarts(thread.log.redactor.value(await preview()));
+        : normalizeDiff(known.diff) === normalizeDiff(thread.log.redactor.value(await preview()));
       if (known.filesHash === filesHash && isSameTarget) return known;
       const target = "action" in known.request ? `What ${id} would send has` : `The files that ${id} is about have`;
       const cause = isSameTarget ? `The agent's files have changed since ${id}` : `${target} changed since it`;
