@@ -1,9 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { Activity } from "../../src/sandbox/files/activity.js";
-import { HiddenFiles } from "../../src/sandbox/files/hidden.js";
-import { Repository } from "../../src/sandbox/git/repository.js";
-import { bareSpec } from "../../src/sandbox/spec.js";
 import { call } from "../support/model.js";
 import { has } from "../support/needs.js";
 import { Project } from "../support/project.js";
@@ -169,19 +165,6 @@ describe.skipIf(!has.bubblewrap)("isolated commands", () => {
     await sleep(30);
     project.write({ "root/a/b/.netrc": DUMMY });
     expect(await out("cat a/b/.netrc")).toBe("");
-  });
-
-  test("read no key that is added to a folder which another sandbox of the run has found harmless", async () => {
-    const project = setUp({ "data/1.txt": "text" });
-    await sleep(30);
-    const activity = new Activity();
-    const scan = () =>
-      new HiddenFiles(bareSpec(project.path("root"), "none"), new Repository(project.path("root"), {}, []), undefined, activity);
-    scan().refresh();
-    project.write({ "root/data/2.txt": pem("PRIVATE KEY") });
-    const later = scan();
-    later.refresh();
-    expect([...later.found.keys()]).toEqual([project.path("root/data/2.txt")]);
   });
 
   test("read no key that follows a long text, and are not held up by a pipe", async () => {

@@ -9,8 +9,6 @@ const CLOCK_TICK_MS = 10;
 export class Activity {
   /** The identities of the files that the journal records as hidden, each with its first path. */
   readonly hidden = new Map<string, string>();
-  /** The folders in which a scan has found nothing to hide, each with the time of its last change. */
-  readonly plainFolders = new Map<string, number>();
   readonly #periods: { from: number; to: number }[] = [];
   readonly #files = new Set<string>();
   /** These functions end the periods of the calls and steps whose end has not been seen. */

@@ -138,7 +138,6 @@ export class HiddenFiles {
       if (time !== undefined) this.#watched.set(folder, Date.now() - time < CLOCK_TICK_MS ? -1 : time);
       if (!entries) for (const set of [this.#known, this.#watched]) set.delete(folder);
 
-      let isPlain = true;
       const prefix = path.join(folder, path.sep);
       for (const entry of entries ?? []) {
         for (const visitor of this.visitors) visitor.visit(folder, entry.name);
@@ -154,10 +153,8 @@ export class HiddenFiles {
         } else if (this.rules.mayHide(folder, entry.name, isNew && entry.isFile())) {
           if (this.rules.hidesFile(child)) this.#add(child);
           else this.#addRedacted(child);
-          isPlain = false;
         }
       }
-      this.rules.endFolder(folder, isPlain ? this.#watched.get(folder) : undefined);
     }
   }
 

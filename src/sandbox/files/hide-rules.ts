@@ -30,8 +30,6 @@ export class HideRules {
   /** The files that a later scan has found harmless, with the time of their last change. */
   readonly #harmless = new Map<string, number>();
   #opened = 0;
-  /** A scan asks for the files of one folder in a row. */
-  #current?: { folder: string; isPlain: boolean };
 
   constructor(
     private readonly spec: SandboxSpec,
@@ -47,7 +45,6 @@ export class HideRules {
   mayHide(folder: string, name: string, isNewFile = false): boolean {
     const file = folder + path.sep + name;
     if (ENV_FILE.test(name) || this.#lists.some((list) => list.mayMatch(file))) return true;
-    if (isNewFile && this.#isPlain(folder)) return false;
     if (!mayBeSecret(folder, name) || isDependency(file, this.spec.root)) return false;
     if (this.#opened++ >= FEW_FILES && this.isTracked(file)) return false;
     if (isRegistrySettings(name)) return true;
@@ -58,12 +55,6 @@ export class HideRules {
     if (isSecretFile(file, name)) return true;
     this.#harmless.set(file, stats.ctimeMs);
     return false;
-  }
-
-  /** Ends the scan of a folder. If it had nothing to hide `at` that time, the run's other scans need not read its files again. */
-  endFolder(folder: string, at: number | undefined): void {
-    this.#current = undefined;
-    if (at) this.activity?.plainFolders.set(folder, at);
   }
 
   hidesFile(file: string): boolean {
@@ -95,14 +86,6 @@ export class HideRules {
   isShown(file: string): boolean {
     const name = findPatternName(file, this.trees) ?? path.basename(file);
     return this.#shown.every((shown) => shown.ignores(name));
-  }
-
-  #isPlain(folder: string): boolean {
-    if (this.#current?.folder !== folder) {
-      const at = this.activity?.plainFolders.get(folder);
-      this.#current = { folder, isPlain: at !== undefined && at === tryStat(folder)?.ctimeMs };
-    }
-    return this.#current.isPlain;
   }
 
   /** A file that `read` or `write` names, and that lies in no other declared path, is meant to be seen. */
