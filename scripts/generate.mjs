@@ -48,6 +48,9 @@ const REPEATED = [
   [/vErrors === null \? (\w+\.errors) : vErrors\.concat\(\1\)/g, "joinErrors(vErrors, $1)"],
   [/,parentData:data\d*,parentDataProperty:[^,]+,rootData\}/g, "}"],
 ];
+/** The keywords that config/schema/errors.ts words. The schema itself has the details of the first kind. */
+const WORDED_FROM_SCHEMA = ["type", "enum", "pattern", "minLength", "minItems", "minProperties"];
+const WORDED_FROM_PARAMS = ["required", "additionalProperties", "minimum", "maximum", "exclusiveMinimum", "if", "propertyNames"];
 const HELPERS = `
   const escapeKey = (key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
   const isMapping = (data) => data && typeof data === "object" && !Array.isArray(data);
@@ -70,16 +73,21 @@ function compileValidators(schemas, kept, referenced = {}) {
   if (whole.includes("require(")) throw new Error("A validator needs AJV at run time; use a simpler keyword.");
 
   const shortened = whole.replace(ADD_ERROR, (_all, _name, path = "instancePath", keyword, params, more) => {
-    const isInSchema = kept === "params" && /^(type|enum|pattern|min(Length|Items|Properties))$/.test(keyword);
+    const isInSchema = kept === "params" && WORDED_FROM_SCHEMA.includes(keyword);
+    const isWorded = isInSchema ? !/^\{limit: (?!1\})/.test(params) : WORDED_FROM_PARAMS.includes(keyword);
+    if (kept === "params" && !isWorded) throw new Error(`src/config/schema/errors.ts has no words for ${keyword} ${params}.`);
     const details = [path, `"${keyword}"`, isInSchema ? "void 0" : params, more ? `{${more.slice(1)}}` : "void 0"];
     return `vErrors = addError(vErrors, ${kept === "nothing" ? "" : details.join().replace(/(,void 0)+$/, "")});`;
   });
+  // Code that no pattern matches stays correct, but would slow each start without anybody noticing.
+  if (shortened.includes("schemaPath:")) throw new Error("AJV's code for an error has changed; update ADD_ERROR.");
   const code = REPEATED.reduce((text, [repeated, call]) => text.replace(repeated, call), shortened);
   const minified = transformSync(HELPERS + code, { format: "esm", minify: true, treeShaking: true }).code;
   // The exports get their names back, and a type.
   const typed = minified.replace(/export ?\{(.*?)\};?\s*$/, (_all, list) =>
     list.replace(/([\w$]+) as (\w+),?/g, "export const $2: ValidateFunction = $1;"),
   );
+  if (typed === minified) throw new Error("esbuild's list of exports has changed; update its pattern.");
   return `// @ts-nocheck\nimport type { ValidateFunction } from "ajv";\n${typed}\n`;
 }
 

@@ -5,7 +5,7 @@ import { EVAL_FORMAT, TEST_FORMAT } from "./schema/formats.js";
 import { readTree } from "./yaml/tree.js";
 
 /**
- * The agent files that a file runs as agents of their own, whether or not it is valid. `odd diff` covers each, wherever it is.
+ * Lists the agent files that a test file or an evaluation runs, whether or not it is valid. `odd diff` covers each, wherever it is.
  * The judges of an evaluation come last. Sub-agents are not among them: they are part of their caller.
  */
 export function listNamedAgents(file: string, where: LoadContext): string[] {

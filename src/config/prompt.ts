@@ -33,19 +33,13 @@ export function readPrompt(tree: Node, inputs: string[] | undefined, reader: Rea
     const source = reader.open(reader.resolveNodePath(named), named);
     if (!source) return "";
     files.push(source.file);
-    checkTemplate(
-      new Node(source.text, { source, start: 0, end: source.text.length }),
-      { inputs },
-      ["system_prompt"],
-      reader.problems,
-    );
+    const whole = new Node(source.text, { source, start: 0, end: source.text.length });
+    checkTemplate(whole, { inputs }, ["system_prompt"], reader.problems);
     return source.text;
   }
   const parts = tree.itemsAt("system_prompt").map((part) => ({ text: readText(part), if: part.get("if")?.text }));
-  return {
-    keys: { system_prompt: joinPromptParts(parts), ...(parts.some((part) => part.if) && { prompt_parts: parts }) },
-    files,
-  };
+  const keys = { system_prompt: joinPromptParts(parts), ...(parts.some((part) => part.if) && { prompt_parts: parts }) };
+  return { keys, files };
 }
 
 export async function checkPromptConditions({ agent, tree, problems, trusts }: CheckContext): Promise<void> {

@@ -33,11 +33,12 @@ function requireWhole(value: Value): Value {
   throw new Error(`it reads an output that was cut for its size. ${fix}`);
 }
 
-/** `contains`, `startsWith` and `endsWith` find nothing in null, and never find null. */
+/** `contains`, `startsWith` and `endsWith` find nothing in null. They never find null, nor an empty text in a text. */
 function search(name: string, within: Value, item: Value): Value {
   if (isNull(within) || isNull(item)) return new data.BooleanData(false);
-  if (name !== "contains" || !(within instanceof data.Array)) return builtin(name).call(within, item);
-  return new data.BooleanData(within.values().some((each) => equals(fromData(each), fromData(item))));
+  if (name === "contains" && within instanceof data.Array)
+    return new data.BooleanData(within.values().some((each) => equals(fromData(each), fromData(item))));
+  return fromData(item) === "" ? new data.BooleanData(false) : builtin(name).call(within, item);
 }
 
 /** A long id becomes a text, which keeps its digits. */

@@ -1,4 +1,5 @@
 // Finds the expressions in a text. Every run loads this file, so it must not import the library that evaluates them.
+import { listStrings } from "../util/json.js";
 
 /** An expression inside a text. `source` is what stands between `${{` and `}}`, and starts at `index`. */
 export interface Expression {
@@ -42,10 +43,8 @@ function splitTemplate(template: string): (string | Reference)[] {
 }
 
 /** Lists the expressions in a text, or in all the texts of a list or an object. */
-export function findExpressions(value: unknown): Reference[] {
-  if (typeof value === "string") return splitTemplate(value).filter((part) => typeof part !== "string");
-  return typeof value === "object" && value ? Object.values(value).flatMap(findExpressions) : [];
-}
+export const findExpressions = (value: unknown): Reference[] =>
+  listStrings(value).flatMap((text) => splitTemplate(text).filter((part) => typeof part !== "string"));
 
 /** Lists the variables that the expressions in a value name. */
 export const listVariables = (value: unknown): string[] =>
@@ -53,7 +52,8 @@ export const listVariables = (value: unknown): string[] =>
 
 /** Fills in a text in one pass. What is filled in is never read again, so a value cannot become an expression. */
 export function fill(template: string, lookUp: (expression: Reference) => string): string {
-  return splitTemplate(template).reduce<string>((text, part) => text + (typeof part === "string" ? part : lookUp(part)), "");
+  const texts = splitTemplate(template).map((part) => (typeof part === "string" ? part : lookUp(part)));
+  return texts.join("");
 }
 
 /** Returns a template that fills in to exactly this text. */

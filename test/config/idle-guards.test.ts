@@ -36,6 +36,15 @@ test.each([
   ["expression-in-shell", tool("env", "-S", `cat ${VALUE}`)],
   ["expression-in-shell", tool("fish", "--command", VALUE)],
   ["expression-in-shell", tool("sh", "-c", 'exec "$@"', "sh", "python", "-c", VALUE)],
+  ["expression-in-shell", tool("ssh", "host", "cat", VALUE)],
+  ["expression-in-shell", tool("timeout", "5", "/usr/bin/ssh", "-qi", "key", "host", "-p", "22", "ls", `-${VALUE}`)],
+  ["expression-in-shell", tool("sshpass", "-f", "password", "ssh", "host", "--", `-${VALUE}`)],
+  ["expression-in-shell", tool("ssh", "-o", `ProxyCommand=nc ${VALUE} 22`, "host")],
+  ["expression-in-shell", tool("ssh", "host", "sh", "-c", VALUE)],
+  ["expression-in-shell", `inputs: { a: {} }\nmcp: { s: { command: ssh, args: [host, serve, '${VALUE}'] } }`],
+  ["variable-in-list", tool("ssh", "host", "cat", "$ODD_INPUT_A")],
+  ["misplaced-expression", `actions: { a: { request: { url: 'https://example.com', json: [{ b: { '${VALUE}': 1 } }] } } }`],
+  ["misplaced-expression", "notify: [{ url: 'https://example.com', json: { '${{ text }}': 1 } }]"],
   ["expression-in-shell", tool("deno", "eval", VALUE)],
   ["expression-in-shell", tool("pwsh", "-NoProfile", "-Command", "Get-Item", VALUE)],
   ["expression-in-shell", `inputs: { a: {} }\nmcp: { s: { command: sh, args: [-c, 'serve ${VALUE}'] } }`],
@@ -70,6 +79,9 @@ test.each([
   tool("python3", "tool.py", "-c", VALUE),
   tool("python3", "-c", "import sys; print(sys.argv)", "-c", VALUE),
   tool("awk", "-v", `name=${VALUE}`, "$1 == name", VALUE),
+  tool("ssh", "-i", VALUE, `me@${VALUE}`, "-p", VALUE, "uptime"),
+  tool("rsync", "-e", "ssh", "folder", VALUE),
+  tool("journalctl", "-u", "ssh", "--since", "today", "--grep", VALUE),
   tool("grep", "-c", "-e", VALUE),
   "sandbox: { network: [localhost, 'localhost:3000', '[::1]:80', 10.0.0.1, '*.internal'] }",
   "provider: anthropic\nmodel: claude-sonnet-4-5",
@@ -78,6 +90,14 @@ test.each([
   "tools: [shell]\npermissions: { deny: ['shell(rm:*)'], ask: ['shell(git:*)'], allow: ['shell(git log*)'] }",
 ])("%j is valid", async (text) => {
   expect(await listCodes(text)).toEqual([]);
+});
+
+test("a step cannot put an expression into the command of ssh, or into a key", async () => {
+  const text = "steps: [{ run: [ssh, host, cat, '${{ task }}'] }]\nresult: { '${{ task }}': 1 }";
+  expect(await getDiagnostics(text)).toMatchObject([
+    { code: "expression-in-script", hint: expect.stringContaining("printf %q") },
+    { code: "misplaced-expression" },
+  ]);
 });
 
 test("a sub-agent's required input must come from the top agent, or from a step above", async () => {

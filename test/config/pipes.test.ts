@@ -13,6 +13,7 @@ test.each([
   ["if a | env -u A command rg --quiet x; then b; fi", "a | env -u A command rg x >/dev/null"],
   ["if a | timeout -s KILL 5 grep -q x; then b; fi", "a | timeout -s KILL 5 grep x >/dev/null"],
   ["if a | { grep -q x; }; then b; fi", "{ grep -q x; } < <(a)"],
+  ["if a | (sort b >c; grep -qf c); then b; fi", "(sort b >c; grep -qf c) < <(a)"],
   ["if a | { ! grep -q x; } 2>&1; then b; fi", "{ ! grep -q x; } 2>&1 < <(a)"],
   ["if a | (cd b && grep -q x && c); then b; fi", "(cd b && grep -q x && c) < <(a)"],
   ["a | if grep -q x; then b; fi || b", "if grep -q x; then b; fi < <(a)"],

@@ -31,3 +31,14 @@ test("white space around an answer does not count", async () => {
   await project.setUp(() => " yes\n", { cases, scores });
   expect((await project.eval()).means).toEqual({ right: 1, script: 1 });
 });
+
+test.each([
+  ["cases.csv", "task,want\na,yes\nb,\nc, \nd\n"],
+  ["cases.jsonl", '{"task":"a","want":"yes"}\n{"task":"b"}\n{"task":"c","want":null}\n{"task":"d","want":""}\n'],
+])("a case of %s that lacks its expected value does not pass", async (file, rows) => {
+  const project = new EvalProject();
+  project.write({ [`agents/${file}`]: rows });
+  const scores = { has: "contains(text, case.want)", ends: "endsWith(text, case.want)", same: "text == case.want" };
+  await project.setUp(() => "yes", { cases: file, scores });
+  expect((await project.eval()).means).toEqual({ has: 0.25, ends: 0.25, same: 0.25 });
+});

@@ -22,6 +22,11 @@ test("null equals only null, and is neither less nor greater than anything", () 
   expect(evaluate("a.missing == null", { a: {} })).toBe(true);
 });
 
+test("an empty text is found in no text, but is an item like any other", () => {
+  for (const name of ["contains", "startsWith", "endsWith"]) expect(evaluate(`${name}('a', '')`, {})).toBe(false);
+  expect(evaluate("contains('a b', ' ') && contains(list, '') && '' == ''", { list: [""] })).toBe(true);
+});
+
 test("a missing or empty index picks no item", () => {
   const scope = { list: ["first", "second"], step: { at: 1, blank: " " } };
   const picked = ["step.missing", "''", "step.blank", "step.at"].map((index) => evaluate(`list[${index}]`, scope));

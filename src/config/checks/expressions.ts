@@ -9,7 +9,7 @@ import { type Node, type Path, pathText } from "../yaml/node.js";
 /** This lists the names that each scope has at one place in the file. `undefined` allows any name. */
 type Scopes = Partial<Record<"inputs" | "args" | "env" | "action" | "run", string[] | undefined>>;
 
-const LITERAL = "for the text itself, write $${{";
+export const LITERAL = "for the text itself, write $${{";
 const DEFAULT_FORM = "a default is a text in single quotes, as in env.NAME || '5'";
 const KNOWN_SCOPES = "odd knows inputs.NAME, env.NAME and args.NAME";
 const WHERE = {
@@ -85,8 +85,20 @@ export function checkTemplate(node: Node, scopes: Scopes, path: Path, problems: 
   }
 }
 
+/** Only values are filled in, so an expression in a key would be sent as it is written. */
+function checkKeys(node: Node, problems: Problems): void {
+  if (typeof node.value !== "object" || !node.value) return;
+  for (const [key, child] of node.value.entries()) {
+    const [expression] = findExpressions(key);
+    const hint = "write the key out; only a value can hold an expression";
+    if (expression) problems.error(child.keyPlace, "misplaced-expression", `${expression.text} is not allowed in a key`, hint);
+    checkKeys(child, problems);
+  }
+}
+
 /** Checks every text of the file. In those that take no expressions, `$${{` becomes `${{` now. */
 export function checkExpressions(tree: Node, inputs: string[] | undefined, problems: Problems): void {
+  checkKeys(tree, problems);
   tree.eachText((node, text, path) => {
     // Steps, a result and notifications allow more than references, so `TemplateChecker` checks them.
     if (!text.includes("${{") || ["steps", "result", "notify"].includes(String(path[0]))) return;

@@ -19,6 +19,16 @@ const CODE_OPTIONS: [program: RegExp, option: RegExp][] = [
   [/^(su|npx)$/, /^(-c$|--(command|call)(=|$))/],
 ];
 
+/** These programs start the command that follows them, after their own options and numbers. */
+const WRAPPER = /^(command|env|exec|nice|nohup|stdbuf|time|timeout|busybox|sudo|setsid|\w+=.*|-.*|[\d.]+[smhd]?)$/;
+/** These options of such a program are followed by a name, as in `env -u NAME` and `timeout -s KILL`. */
+const WRAPPER_OPTION = /^(-[uCsa]|--(unset|chdir|signal|user))$/;
+const SSH = /^(auto)?ssh$/;
+const SSH_TAKES_VALUE = /^-[46AaCfGgKkMNnqsTtVvXxYy]*[BbcDEeFIiJLlmOoPpQRSWw]$/;
+/** These settings after `-o` hold a command for a shell. */
+const SSH_COMMAND_SETTING = /^(-o)?(proxy|remote|local|knownhosts)command/i;
+export const QUOTE_FOR_SSH = `the remote shell reads it again, so quote it in a script: ssh HOST cat "$(printf %q "$VALUE")"`;
+
 const OPTION = /^[-+][\w-]*(=|$)/;
 const SCRIPT_FILE = /\.(sh|py|[cm]?[jt]s|pl|rb|php|lua|R|jl|ps1)$/;
 const PRELOAD_OPTION = /^(-r|--require|--import)$/;
@@ -54,6 +64,25 @@ function findCodeOf(words: string[], programAt: number): number[] {
     if (program.startsWith("py")) break;
   }
   return found;
+}
+
+/** Returns the index of the program that a command runs, behind wrappers such as `env` and `timeout`. */
+export function findProgram(words: string[]): number {
+  const names = words.map((word) => word.replace(/^\/.*\//, ""));
+  return names.findIndex((name, at) => !WRAPPER.test(name) && !WRAPPER_OPTION.test(names[at - 1] ?? ""));
+}
+
+/** Lists the arguments that `ssh` gives to a shell. It joins the words after the host into one command, without quoting them. */
+export function findRemoteCode(items: Node[]): Node[] {
+  const words = items.map(({ text }) => text);
+  const names = words.map((word) => path.basename(word));
+  // Elsewhere the word is usually data, as in `journalctl -u ssh` and `rsync -e ssh`.
+  const first = findProgram(words);
+  const start = names[first] === "sshpass" ? names.indexOf("ssh") : first;
+  if (!SSH.test(names[start] ?? "")) return [];
+  const [host = words.length] = findOperand(words, start, SSH_TAKES_VALUE);
+  const [command = words.length] = words[host + 1] === "--" ? [host + 2] : findOperand(words, host, SSH_TAKES_VALUE);
+  return items.filter(({ text }, at) => at >= command || SSH_COMMAND_SETTING.test(text));
 }
 
 /** The arguments that are code. The interpreter may follow another program, such as `env`. */

@@ -4,11 +4,8 @@ import type { Command, ParsedScript, Pipeline, SyntaxNode } from "unbash";
 import { isObject } from "../../util/json.js";
 import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
+import { findProgram } from "./inline-code.js";
 
-/** These programs start the command that follows them, after their own options and numbers. */
-const WRAPPER = /^(command|env|exec|nice|nohup|stdbuf|time|timeout|busybox|sudo|setsid|\w+=.*|-.*|[\d.]+[smhd]?)$/;
-/** These options of such a program are followed by a name, as in `env -u NAME` and `timeout -s KILL`. */
-const WRAPPER_OPTION = /^(-[uCsa]|--(unset|chdir|signal|user))$/;
 /** These programs read all that is left of their input, as in `{ head -1; sort; }`. */
 const READS_ALL = /^(cat|sort|tail|tee|wc|uniq|sed|awk|cut)$/;
 const GREP = /^([efgz]?grep|rg)$/;
@@ -24,8 +21,7 @@ const isNode = (value: unknown): value is SyntaxNode => isObject(value) && typeo
 
 function listWords({ name, suffix }: Command): string[] {
   const words = [name, ...suffix].flatMap((word) => (word?.type === "Word" ? word.value : []));
-  const names = words.map((word) => word.replace(/^\/.*\//, ""));
-  const start = names.findIndex((name, at) => !WRAPPER.test(name) && !WRAPPER_OPTION.test(names[at - 1] ?? ""));
+  const start = findProgram(words);
   return [path.basename(words[start] ?? ""), ...words.slice(start + 1)];
 }
 
@@ -42,11 +38,13 @@ function listReaders(node: SyntaxNode | undefined, functions: Functions): string
   return body ? listReaders(body, new Map()) : [listWords(node)];
 }
 
-/** Returns the words that make this command stop before its input has ended. */
-function listEarlyStops([name = "", ...args]: string[]): string[] {
-  if (!GREP.test(name)) return name === "head" ? [name] : [];
+/** Adds the words that make this command stop before its input has ended. One that reads the rest makes earlier stops harmless. */
+function addEarlyStops(earlier: string[], [name = "", ...args]: string[]): string[] {
+  if (READS_ALL.test(name)) return [];
+  if (!GREP.test(name)) return name === "head" ? [...earlier, name] : earlier;
   const options = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
-  return options.filter((word, at) => !TAKES_VALUE.test(options[at - 1] ?? "") && (QUIET.test(word) || MAX_COUNT.test(word)));
+  const flags = options.filter((_, at) => !TAKES_VALUE.test(options[at - 1] ?? ""));
+  return [...earlier, ...flags.filter((flag) => QUIET.test(flag) || MAX_COUNT.test(flag))];
 }
 
 /** Rewrites the pipe so that it keeps its meaning. `grep` without `-q` reads to the end, so a writer that fails still counts. */
@@ -77,8 +75,7 @@ function findUnsafePipes(script: ParsedScript, text: string): Map<string, string
       for (const command of node.commands) visitAll(command, decides || command !== node.commands.at(-1));
     else if (node.type === "Pipeline") {
       const isCondition = decides || node.prefixes.some(({ type }) => type === "Negation");
-      const readers = node.commands.map((command) => listReaders(command, functions));
-      const stops = readers.map((all) => (all.some(([name = ""]) => READS_ALL.test(name)) ? [] : all.flatMap(listEarlyStops)));
+      const stops = node.commands.map((command) => listReaders(command, functions).reduce(addEarlyStops, []));
       const at = stops.findIndex((words, index) => isCondition && index > 0 && words.length);
       if (at > 0) found.set(source.slice(node.commands[0]?.pos, node.end), rewrite(node, at, stops[at] ?? [], source));
       visitAll(node.commands, isCondition);

@@ -5,8 +5,8 @@ import { mapValues } from "../../util/json.js";
 import type { InputConfig } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
-import { explainExpressionInScript, explainUndeclared } from "./expressions.js";
-import { findInlineCode } from "./inline-code.js";
+import { explainExpressionInScript, explainUndeclared, LITERAL } from "./expressions.js";
+import { findInlineCode, findRemoteCode, QUOTE_FOR_SSH } from "./inline-code.js";
 
 /** Returns the type of `inputs`. Without `declared`, they are not all known, as in a partial file. */
 export function describeInputs(declared: Record<string, InputConfig> | undefined): ValueType {
@@ -45,15 +45,17 @@ export class TemplateChecker {
   /** An expression may fill in an argument, but not code: a script, or the argument after `bash -c` and the like. */
   checkRun(run: Node | undefined): void {
     const code = Array.isArray(run?.value) ? findInlineCode(run.value) : [run];
+    const remote = findRemoteCode(run?.items ?? []);
     for (const item of run?.items ?? []) {
-      if (code.includes(item)) this.#refuseExpressions(item);
+      if (remote.includes(item)) this.#refuseExpressions(item, QUOTE_FOR_SSH);
+      else if (code.includes(item)) this.#refuseExpressions(item, LITERAL);
       else this.checkTexts(item);
     }
   }
 
-  #refuseExpressions(code: Node): void {
+  #refuseExpressions(code: Node, advice: string): void {
     for (const { text, start } of findExpressions(code.text)) {
-      const hint = `pass it through env, as in env: { VALUE: "${text}" }, and read "$VALUE"; for the text itself, write $\${{`;
+      const hint = `pass it through env, as in env: { VALUE: "${text}" }, and read "$VALUE"; ${advice}`;
       this.problems.report(code.locate(start, start + text.length), explainExpressionInScript(text, hint));
     }
   }

@@ -7,14 +7,17 @@ import type { Problems } from "../diagnostic.js";
 import { findNamedScripts, listScriptNodes } from "../named-scripts.js";
 import type { CheckContext } from "../reader.js";
 import type { Node } from "../yaml/node.js";
-import { findInlineCode } from "./inline-code.js";
+import { findInlineCode, findRemoteCode, QUOTE_FOR_SSH } from "./inline-code.js";
 
 const READ_A_VARIABLE = 'write `run` as text, and read "$ODD_ARG_NAME" or "$ODD_INPUT_NAME" in it';
 const PASS_AN_ARGUMENT = "pass the value as a further argument, as in [sh, -c, 'cat \"$1\"', sh, VALUE]";
 
 function refuseExpressionsInCode(command: Node[], hint: string, problems: Problems): void {
-  for (const code of findInlineCode(command).filter(({ text }) => findExpressions(text).length))
-    problems.error(code, "expression-in-shell", "what is filled in here would run as code", hint);
+  const remote = findRemoteCode(command);
+  for (const code of [...remote, ...findInlineCode(command)].filter(({ text }) => findExpressions(text).length)) {
+    const fix = remote.includes(code) ? `${hint}; ${QUOTE_FOR_SSH}` : hint;
+    problems.error(code, "expression-in-shell", "what is filled in here would run as code", fix);
+  }
 }
 
 function checkArgumentList(items: Node[], problems: Problems): void {

@@ -152,6 +152,6 @@ export function describeSchemaError(error: ErrorObject, path: Path, value: unkno
     const bound = `${BOUNDS[keyword]} ${params.limit}`;
     return invalid(`must be ${bound}, not ${quote(value)}`, `use a number that is ${bound}`);
   }
-  // The other keywords in odd's schemas are minLength, minItems and minProperties, each with a limit of 1.
+  // The other keywords in odd's schemas are minLength, minItems and minProperties, each with a limit of 1. The build checks that.
   return invalid("is empty", shape.keys.length ? `give it ${joinWords(shape.keys)}` : "fill it in, or take it out");
 }
