@@ -3,7 +3,7 @@ import type { RequestTemplate } from "../actions/request.js";
 import { namesSecret } from "../core/redact.js";
 import { findWholeExpression, listVariables } from "../expressions/template.js";
 import { unique } from "../util/json.js";
-import type { With, Written } from "./written.js";
+import type { With, Written } from "./agent-config.js";
 
 /** An action has either `use` and `with`, or `description`, `parameters` and `request`. */
 export type ActionConfig = With<Omit<Written<"actions">[string], "request">, keyof typeof DEFAULTS> & {

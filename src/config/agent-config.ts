@@ -1,6 +1,7 @@
 import { type BuiltinName, getAccess } from "../catalog/tools.js";
 import type { Skill } from "../core/skill.js";
 import type { Access } from "../core/tool.js";
+import type { AgentFile } from "../generated/agent-file.js";
 import type { Network } from "../net/hosts.js";
 import type { Duration } from "../util/duration.js";
 import { type JsonObject, unique } from "../util/json.js";
@@ -9,8 +10,12 @@ import type { ActionConfig } from "./actions.js";
 import type { Finding } from "./diagnostic.js";
 import type { NotifyConfig } from "./notify.js";
 import { listSteps, type Step } from "./steps.js";
-import type { With, Written } from "./written.js";
 import type { Node } from "./yaml/node.js";
+
+/** The long form of a key, from the types that the build writes from the schema. */
+export type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;
+/** A type in which defaults have made these keys certain. */
+export type With<Type, Keys extends keyof Type> = Type & Required<Pick<Type, Keys>>;
 
 export type ProviderConfig = With<Written<"provider">, "name" | "retries" | "idle_timeout">;
 export type SandboxConfig = Required<Omit<Written<"sandbox">, "network">> & { network: Network };

@@ -93,10 +93,8 @@ export class Problems {
 
   /** Lists the findings in the order of their files, then of their lines. */
   findings(cwd: string): Finding[] {
-    const byFile = [...this.#files.values()].map((entries) =>
-      [...entries.values()].sort((a, b) => a.place.start - b.place.start),
-    );
-    return byFile.flat().map((entry) => this.#locate(entry, cwd));
+    const sort = (entries: Map<string, Entry>): Entry[] => [...entries.values()].sort((a, b) => a.place.start - b.place.start);
+    return [...this.#files.values()].flatMap(sort).map((entry) => this.#locate(entry, cwd));
   }
 
   #add(severity: Entry["severity"], target: Target, ...[code, message, hint]: Wording): undefined {

@@ -9,13 +9,6 @@ const MAX_FRONT_MATTER = 256 * 1024;
 /** Under `failsafe` every value is text, so a name of `1.10` stays that. */
 type Schema = "failsafe" | "core";
 
-interface FrontMatter {
-  fields: JsonObject;
-  body: string;
-  /** The offset of the first error, if the front matter is not valid YAML. */
-  errorAt?: number;
-}
-
 export function parseFields(yaml: string, schema: Schema): { fields: JsonObject } | { errorAt: number } {
   const document = orUndefined(() => parseDocument(yaml, { schema, merge: true, prettyErrors: false, logLevel: "error" }));
   const fields = document && !document.errors.length ? orUndefined(() => document.toJS() ?? {}) : undefined;
@@ -33,7 +26,8 @@ function parseFieldsLeniently(yaml: string, schema: Schema): JsonObject {
   return Object.fromEntries(entries);
 }
 
-export function readFrontMatter(text: string, schema: Schema): FrontMatter {
+/** `errorAt` is the offset of the first error, if the front matter is not valid YAML. */
+export function readFrontMatter(text: string, schema: Schema): { fields: JsonObject; body: string; errorAt?: number } {
   const [whole = "", opening = "", yaml = ""] = FRONT_MATTER.exec(text.slice(0, MAX_FRONT_MATTER)) ?? [];
   const parsed = parseFields(yaml, schema);
   const body = text.slice(whole.length);

@@ -93,7 +93,7 @@ export class AgentReader extends Reader {
   async #read(file: string, namedAt: Node | undefined, callers: readonly string[]): Promise<ReadAgent | undefined> {
     const extended = readExtended(file, this, namedAt);
     if (!extended) return undefined;
-    const { tree } = extended;
+    const { tree, files } = extended;
     const { problems } = this;
     removeForeignKeys(file, tree, problems);
     const damaged = checkAgainstSchema(tree, AGENT_FORMAT, problems);
@@ -124,7 +124,7 @@ export class AgentReader extends Reader {
       subAgents,
       scriptFolders: listScriptNodes(tree).map(({ place }) => path.dirname(place.source.file)),
       nearerPackages: [...this.nearerPackages],
-      sources: [...extended.files, ...prompt.files],
+      sources: [...files, ...prompt.files],
       tree,
       warnings: [],
       ...own,

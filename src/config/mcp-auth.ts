@@ -1,5 +1,4 @@
-import type { McpConfig } from "./agent-config.js";
-import type { With } from "./written.js";
+import type { McpConfig, With } from "./agent-config.js";
 
 export type McpAuth = With<Extract<McpConfig["auth"], object>, "grant">;
 

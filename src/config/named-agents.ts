@@ -10,9 +10,8 @@ import { readTree } from "./yaml/tree.js";
  */
 export function listNamedAgents(file: string, where: LoadContext): string[] {
   const reader = new Reader(where);
-  const format = isTestFile(file) ? TEST_FORMAT : isEvalFile(file) ? EVAL_FORMAT : undefined;
-  const source = format && reader.open(file);
-  const tree = source && readTree(source, format.shape, "`agent:`", reader.problems);
+  const source = isTestFile(file) || isEvalFile(file) ? reader.open(file) : undefined;
+  const tree = source && readTree(source, (isTestFile(file) ? TEST_FORMAT : EVAL_FORMAT).shape, "`agent:`", reader.problems);
   const owners = tree ? [tree, ...tree.valuesAt("scores")] : [];
   const named = owners.flatMap((owner) => owner.get("agent") ?? []).filter(({ value }) => typeof value === "string");
   return named.map((node) => reader.resolveNodePath(node));

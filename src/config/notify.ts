@@ -1,8 +1,8 @@
 // The notifications of an agent file, and the secrets in them.
 import { namesSecret } from "../core/redact.js";
 import { fill, listVariables } from "../expressions/template.js";
+import type { With, Written } from "./agent-config.js";
 import type { Variables } from "./variables.js";
-import type { With, Written } from "./written.js";
 
 export type NotifyConfig = With<Written<"notify">[number], "when" | "headers">;
 

@@ -3,10 +3,9 @@ import { type BuiltinName, FILESYSTEM, FILESYSTEM_TOOLS } from "../catalog/tools
 import type { AgentFile } from "../generated/agent-file.js";
 import { mapValues, unique } from "../util/json.js";
 import { resolveAction } from "./actions.js";
-import type { CommonConfig, McpConfig, ModelAgentConfig, Route, SandboxConfig } from "./agent-config.js";
+import type { CommonConfig, McpConfig, ModelAgentConfig, Route, SandboxConfig, Written } from "./agent-config.js";
 import { SELF } from "./agent-config.js";
 import type { Reader } from "./reader.js";
-import type { Written } from "./written.js";
 import type { Node } from "./yaml/node.js";
 
 function resolveRoute({ provider = {}, model = {} }: Pick<AgentFile, "provider" | "model">): Route {

@@ -16,7 +16,7 @@ type StepOf<Kind, Certain extends keyof WrittenStep, Optional extends keyof Writ
 /** `agent` is an index into the workflow's `subAgents`. */
 export type AgentStep = StepOf<"agent", "inputs" | "concurrency", "task" | "for_each"> & { agent: number };
 export type ScriptStep = StepOf<"run", "run" | "env" | "rerun" | "concurrency", "timeout" | "credentials" | "for_each">;
-export type ActionStep = StepOf<"action", "action" | "args" | "concurrency", "for_each">;
+type ActionStep = StepOf<"action", "action" | "args" | "concurrency", "for_each">;
 export type ApprovalStep = StepOf<"approve", "approve">;
 export type QuestionStep = StepOf<"question", "question", "choices">;
 export type GroupStep = StepOf<"steps", "parallel", "until" | "max_rounds"> & { steps: Step[] };

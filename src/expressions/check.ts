@@ -7,12 +7,6 @@ import type { Expression } from "./template.js";
 import { ANY, type Mistake, SCALAR, type ValueType } from "./value-type.js";
 import { findKey, fromData, isStar, listFunctions, parseExpression } from "./values.js";
 
-/** A mistake, with its range in the text that holds the expression. */
-interface LocatedMistake extends Mistake {
-  start: number;
-  end: number;
-}
-
 type Token = ast.Literal["token"];
 
 interface Word {
@@ -136,7 +130,8 @@ function explainSyntaxError(message: string, word: string, scope: ValueType): Mi
   return scope.explainMissing?.(word) ?? { ...unknown, hint: meant ? `did you mean "${meant}"?` : others };
 }
 
-export type Checked = { type: ValueType; mistakes: LocatedMistake[] };
+/** Each mistake has its range in the text that holds the expression. */
+export type Checked = { type: ValueType; mistakes: (Mistake & { start: number; end: number })[] };
 
 /** Returns an expression's mistakes and the type of its value. The fields of `scope` are the names that it may start from. */
 export function checkExpression({ source, index, isClosed }: Expression, scope: ValueType): Checked {
@@ -145,7 +140,7 @@ export function checkExpression({ source, index, isClosed }: Expression, scope: 
     const mistake = { code: "invalid-expression", message: "this ${{ is never closed", hint, start: index - 3, end: index };
     return { type: ANY, mistakes: [mistake] };
   }
-  const mistakes: LocatedMistake[] = [];
+  const mistakes: Checked["mistakes"] = [];
   const report = ({ text, offset }: Word, mistake: Mistake): void => {
     mistakes.push({ ...mistake, start: index + offset, end: index + offset + text.length });
   };

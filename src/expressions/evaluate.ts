@@ -55,7 +55,8 @@ const FUNCTIONS = new Map(
   [...searches, ...Object.entries({ fromjson, tojson })].map(([name, call]) => [name, { ...builtin(name), call }]),
 );
 
-const asOperand = (value: Value): Expr => ({ accept: <Result>() => value as Result });
+/** The library evaluates operands itself, so a checked one reaches it as a node that gives its value. */
+const asOperand = (getValue: () => Value): Expr => ({ accept: <Result>() => getValue() as Result });
 
 class StrictEvaluator extends Evaluator {
   constructor(
@@ -89,16 +90,17 @@ class StrictEvaluator extends Evaluator {
 
   /** The library would read a missing or empty index as 0. */
   override visitIndexAccess(access: IndexAccess): Value {
-    const index = isStar(access.index) ? undefined : this.eval(access.index);
-    if (index && !index.coerceString().trim()) return new data.Null();
-    return super.visitIndexAccess({ ...access, index: index ? asOperand(index) : access.index } as IndexAccess);
+    if (isStar(access.index)) return super.visitIndexAccess(access);
+    const index = this.eval(access.index);
+    if (!index.coerceString().trim()) return new data.Null();
+    return super.visitIndexAccess({ ...access, index: asOperand(() => index) } as IndexAccess);
   }
 
   override visitFunctionCall(call: FunctionCall): Value {
     return super.visitFunctionCall({ ...call, args: call.args.map(this.#whole) } as FunctionCall);
   }
 
-  readonly #whole = (operand: Expr): Expr => ({ accept: <Result>() => requireWhole(this.eval(operand)) as Result });
+  readonly #whole = (operand: Expr): Expr => asOperand(() => requireWhole(this.eval(operand)));
 }
 
 /** Returns the value of an expression, with or without `${{ }}`. Throws an error that names the expression. */

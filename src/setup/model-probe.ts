@@ -1,4 +1,4 @@
-// This file tries one model with a few small requests. A call that the model makes is answered here, and no tool is run.
+// Tries one model with a few small requests. A call that the model makes is answered here, and no tool is run.
 import { hasPrice } from "../catalog/facts.js";
 import type { AssistantMessage, ImageBlock, Message, Usage } from "../core/messages.js";
 import { failedReply, getText, getToolCalls, NO_USAGE, promptTokens, totalTokens } from "../core/messages.js";
@@ -26,13 +26,6 @@ export interface ProbeResult {
   name: keyof typeof FIXES;
   ok: boolean;
   message: string;
-}
-
-interface Answer {
-  reply: AssistantMessage;
-  pieces: number;
-  /** These say what odd had to leave out before the provider took the request. */
-  warnings: string[];
 }
 
 const TIMEOUT_MS = 120_000;
@@ -139,7 +132,8 @@ export class ModelProbe {
     return [called, answered, judge("reasoning", warnings.join(" "), reasoning), judge("cache", uncached, cached)];
   }
 
-  async #ask(context: Context): Promise<Answer> {
+  /** `warnings` say what odd had to leave out before the provider took the request. */
+  async #ask(context: Context): Promise<{ reply: AssistantMessage; pieces: number; warnings: string[] }> {
     const answer = { pieces: 0, warnings: [] as string[] };
     const stop = new AbortController();
     const timer = setTimeout(() => stop.abort(), TIMEOUT_MS);

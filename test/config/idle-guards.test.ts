@@ -39,6 +39,7 @@ test.each([
   ["expression-in-shell", tool("ssh", "host", "cat", VALUE)],
   ["expression-in-shell", tool("timeout", "5", "/usr/bin/ssh", "-qi", "key", "host", "-p", "22", "ls", `-${VALUE}`)],
   ["expression-in-shell", tool("sshpass", "-f", "password", "ssh", "host", "--", `-${VALUE}`)],
+  ["expression-in-shell", tool("ssh", "--", "host", `-${VALUE}`)],
   ["expression-in-shell", tool("ssh", "-o", `ProxyCommand=nc ${VALUE} 22`, "host")],
   ["expression-in-shell", tool("ssh", "host", "sh", "-c", VALUE)],
   ["expression-in-shell", `inputs: { a: {} }\nmcp: { s: { command: ssh, args: [host, serve, '${VALUE}'] } }`],
@@ -98,6 +99,13 @@ test("a step cannot put an expression into the command of ssh, or into a key", a
     { code: "expression-in-script", hint: expect.stringContaining("printf %q") },
     { code: "misplaced-expression" },
   ]);
+});
+
+test("an input whose value is invalid is not reported as missing too", async () => {
+  const files = { "b.yaml": `${HEAD}inputs: { n: {} }\noutput: { properties: { score: {} } }` };
+  const scores = { j: { agent: "b.yaml", task: "Go.", inputs: { n: [] } } };
+  const evaluation = { agent: "b.yaml", cases: [{ task: "Go.", n: 1 }], scores };
+  expect(await listCodes("", { ...files, "a.eval.yaml": evaluation }, ["a.eval.yaml"])).toEqual(["error wrong-type"]);
 });
 
 test("a sub-agent's required input must come from the top agent, or from a step above", async () => {

@@ -12,6 +12,7 @@ type Scopes = Partial<Record<"inputs" | "args" | "env" | "action" | "run", strin
 export const LITERAL = "for the text itself, write $${{";
 const DEFAULT_FORM = "a default is a text in single quotes, as in env.NAME || '5'";
 const KNOWN_SCOPES = "odd knows inputs.NAME, env.NAME and args.NAME";
+const VALUES_ONLY = "write the key out; only a value is filled in";
 const WHERE = {
   inputs: "system_prompt, task, argument lists and actions",
   args: "a command tool's `run` list, and in the `url` and `json` of an action's request",
@@ -85,21 +86,11 @@ export function checkTemplate(node: Node, scopes: Scopes, path: Path, problems: 
   }
 }
 
-/** Only values are filled in, so an expression in a key would be sent as it is written. */
-function checkKeys(node: Node, problems: Problems): void {
-  if (typeof node.value !== "object" || !node.value) return;
-  for (const [key, child] of node.value.entries()) {
-    const [expression] = findExpressions(key);
-    const hint = "write the key out; only a value can hold an expression";
-    if (expression) problems.error(child.keyPlace, "misplaced-expression", `${expression.text} is not allowed in a key`, hint);
-    checkKeys(child, problems);
-  }
-}
-
-/** Checks every text of the file. In those that take no expressions, `$${{` becomes `${{` now. */
+/** Checks every key and text of the file. In the texts that take no expressions, `$${{` becomes `${{` now. */
 export function checkExpressions(tree: Node, inputs: string[] | undefined, problems: Problems): void {
-  checkKeys(tree, problems);
-  tree.eachText((node, text, path) => {
+  tree.walk((node, text, path) => {
+    const [inKey] = String(path.at(-1)).includes("${{") ? findExpressions(path.at(-1)) : [];
+    if (inKey) problems.error(node.keyPlace, "misplaced-expression", `${inKey.text} is not allowed in a key`, VALUES_ONLY);
     // Steps, a result and notifications allow more than references, so `TemplateChecker` checks them.
     if (!text.includes("${{") || ["steps", "result", "notify"].includes(String(path[0]))) return;
     if (path[0] === "system_prompt" && path.at(-1) === "if") return;

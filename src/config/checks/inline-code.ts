@@ -23,7 +23,6 @@ const CODE_OPTIONS: [program: RegExp, option: RegExp][] = [
 const WRAPPER = /^(command|env|exec|nice|nohup|stdbuf|time|timeout|busybox|sudo|setsid|\w+=.*|-.*|[\d.]+[smhd]?)$/;
 /** These options of such a program are followed by a name, as in `env -u NAME` and `timeout -s KILL`. */
 const WRAPPER_OPTION = /^(-[uCsa]|--(unset|chdir|signal|user))$/;
-const SSH = /^(auto)?ssh$/;
 const SSH_TAKES_VALUE = /^-[46AaCfGgKkMNnqsTtVvXxYy]*[BbcDEeFIiJLlmOoPpQRSWw]$/;
 /** These settings after `-o` hold a command for a shell. */
 const SSH_COMMAND_SETTING = /^(-o)?(proxy|remote|local|knownhosts)command/i;
@@ -79,13 +78,15 @@ export function findRemoteCode(items: Node[]): Node[] {
   // Elsewhere the word is usually data, as in `journalctl -u ssh` and `rsync -e ssh`.
   const first = findProgram(words);
   const start = names[first] === "sshpass" ? names.indexOf("ssh") : first;
-  if (!SSH.test(names[start] ?? "")) return [];
+  if (!/^(auto)?ssh$/.test(names[start] ?? "")) return [];
   const [host = words.length] = findOperand(words, start, SSH_TAKES_VALUE);
-  const [command = words.length] = words[host + 1] === "--" ? [host + 2] : findOperand(words, host, SSH_TAKES_VALUE);
+  // More options may follow the host, unless `--` ends them.
+  const hasEnded = words[host - 1] === "--" || words[host + 1] === "--";
+  const [command = words.length] = hasEnded ? [host + 1] : findOperand(words, host, SSH_TAKES_VALUE);
   return items.filter(({ text }, at) => at >= command || SSH_COMMAND_SETTING.test(text));
 }
 
-/** The arguments that are code. The interpreter may follow another program, such as `env`. */
+/** Lists the arguments that are code on this machine. The interpreter may follow another program, such as `env`. */
 export function findInlineCode(items: Node[]): Node[] {
   const words = items.map(({ text }) => text);
   return words.flatMap((_, at) => findCodeOf(words, at)).flatMap((at) => items[at] ?? []);

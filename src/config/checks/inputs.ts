@@ -54,8 +54,8 @@ export function checkCall(kind: Caller, node: Node, agent: AgentDefinition, prob
   const place = node.at(kind === "test" ? "name" : "agent");
   if (!node.get("task") && !task && !isWorkflow(agent))
     problems.error(place, "missing-key", `${subject} has no task of its own`, `give this ${kind} a "task"`);
-  // A misspelled input is one mistake, although it is both unknown and missing.
-  if (node.keysAt("inputs").some((name) => !names.includes(name))) return;
+  // A misspelled or invalid input is one mistake, although it is missing too.
+  if (node.get("inputs")?.cutKeys || node.keysAt("inputs").some((name) => !names.includes(name))) return;
   for (const name of names) {
     if (inputs[name]?.default !== undefined || node.get("inputs", name) || inherited.includes(name)) continue;
     const hint = `give it under this ${kind}'s inputs${kind === "step" ? ", or declare it in the workflow's inputs too" : ""}`;

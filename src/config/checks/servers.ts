@@ -9,7 +9,7 @@ const FOREIGN_VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}']*))?\}/g;
 export function warnOfForeignVariables(tree: Node, problems: Problems): void {
   for (const server of tree.valuesAt("mcp")) {
     for (const key of ["env", "headers", "url"]) {
-      server.get(key)?.eachText(({ place }, text) => {
+      server.get(key)?.walk(({ place }, text) => {
         for (const [, name, fallback] of text.matchAll(FOREIGN_VARIABLE)) {
           // A default may be a secret, so it is not quoted.
           const hint = `write \${{ env.${name}${fallback === undefined ? "" : " || 'default'"} }}`;

@@ -35,7 +35,7 @@ export class TemplateChecker {
   /** Checks a text, or every text in a list or mapping. Returns whether all are right. */
   checkTexts(owner: Node | undefined): boolean {
     let isRight = true;
-    owner?.eachText((node, text) => {
+    owner?.walk((node, text) => {
       for (const expression of findExpressions(text))
         if (this.problems.isFull(node.place) || this.#check(node, expression).mistakes.length) isRight = false;
     });

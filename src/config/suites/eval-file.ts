@@ -25,12 +25,6 @@ import { type Case, type Cases, describeCase, findCaseFolder, readCases } from "
 
 const ACTION: ValueType = { fields: { name: SCALAR, args: ANY, status: SCALAR, url: SCALAR, error: SCALAR } };
 
-interface ExpressionScore {
-  kind: "expression";
-  name: string;
-  expression: string;
-}
-
 export interface ScriptScore {
   kind: "run";
   name: string;
@@ -49,7 +43,7 @@ export interface JudgeScore {
   inputs: Record<string, string>;
 }
 
-export type Score = ExpressionScore | ScriptScore | JudgeScore;
+export type Score = { kind: "expression"; name: string; expression: string } | ScriptScore | JudgeScore;
 
 export interface Evaluation {
   file: string;

@@ -86,11 +86,11 @@ export class Node {
     this.cutKeys = [...(this.cutKeys ?? []), ...cut];
   }
 
-  /** Visits every scalar that is text. */
-  eachText(visit: (node: Node, text: string, path: Path) => void, path: Path = []): void {
-    if (typeof this.value === "string") visit(this, this.value, path);
+  /** Visits this node and all the nodes inside it. `text` is empty unless the node is a text. */
+  walk(visit: (node: Node, text: string, path: Path) => void, path: Path = []): void {
+    visit(this, typeof this.value === "string" ? this.value : "", path);
     if (typeof this.value !== "object" || !this.value) return;
-    for (const [step, child] of this.value.entries()) child.eachText(visit, [...path, step]);
+    for (const [step, child] of this.value.entries()) child.walk(visit, [...path, step]);
   }
 
   toJS(): unknown {

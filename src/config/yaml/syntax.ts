@@ -12,9 +12,8 @@ function explain(error: YAMLError, line: string): [message: string, hint: string
   if (/^(<{7}|={7}|>{7})/.test(line)) return ["a merge conflict is not resolved", "keep one side, and take the markers out"];
   if (/^\s*[\w-]+[:：](?! )\S/.test(line)) return ["the key is not followed by a colon and a space", 'write "key: value"'];
   if (/(^\s*-\s+|[[,]\s*|:\s+)[*!@`%]/.test(line)) return [error.message, "quote a value that starts with *, !, @, ` or %"];
-  if (error.code === "BLOCK_AS_IMPLICIT_KEY") {
+  if (error.code === "BLOCK_AS_IMPLICIT_KEY")
     return ['a value holds ": ", or the next line is indented too far', "quote the value, or line the keys up"];
-  }
   if (error.code === "BAD_DQ_ESCAPE") return [error.message, "use single quotes, in which a backslash is plain text"];
   if (error.code === "MISSING_CHAR") return [error.message, "look for an open quote or bracket, or a missing `: ` or `- `"];
   return [error.message, "check the indentation and the quotes here and on the line above"];
