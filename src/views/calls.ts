@@ -1,4 +1,5 @@
 // Words tool calls and their results, for the terminal, the report and editors.
+import type { RunEvent } from "../core/events.js";
 import { isFailure, type ToolDisplay } from "../core/tool.js";
 import { BUILTINS } from "../tools/builtin/index.js";
 import { DELEGATE_DISPLAY } from "../tools/delegate.js";
@@ -6,6 +7,9 @@ import { SKILL_DISPLAY } from "../tools/skill.js";
 import { SUBMIT_DISPLAY } from "../tools/submit.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import { oneLine } from "../util/plain-text.js";
+
+/** These events may come in the middle of a model call or a check, and do not end it. */
+export const IN_PASSING: RunEvent["type"][] = ["warning", "steering.queued", "host.allowed"];
 
 const isText = (value: unknown): value is string => typeof value === "string";
 
@@ -41,7 +45,8 @@ export function formatResult(result: JsonObject): string {
 
 /** The exit code or timeout of a failed command. */
 export function describeExit(result: JsonObject): string {
-  return result.timed_out ? "timed out" : result.exit_code ? oneLine(`exit ${result.exit_code}`) : "";
+  if (result.timed_out) return "timed out";
+  return result.exit_code ? oneLine(`exit ${result.exit_code}`) : "";
 }
 
 /** The notes that a hook or the sandbox added. */

@@ -1,6 +1,7 @@
 import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
 import { getToolCalls, type ToolCall } from "../../core/messages.js";
 import type { StepPlace } from "../../core/step-state.js";
+import { IN_PASSING } from "../calls.js";
 
 /** A tool call and its result. */
 export interface Call {
@@ -63,7 +64,7 @@ export class Outline {
     for (const event of events) {
       const thread = this.threads.get(event.thread) ?? { entries: [], turns: 0 };
       this.threads.set(event.thread, thread);
-      if (thread.work && event.type !== "warning") thread.work.next ??= event;
+      if (thread.work && !IN_PASSING.includes(event.type)) thread.work.next ??= event;
       this.#add(event, thread);
     }
   }

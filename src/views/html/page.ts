@@ -1,6 +1,6 @@
 import { getAccess } from "../../catalog/tools.js";
 import type { ActionResult } from "../../core/action-state.js";
-import { type EventOf, type JournalEvent, MAIN } from "../../core/events.js";
+import { type EventOf, getCharge, type JournalEvent, MAIN } from "../../core/events.js";
 import type { RunResult } from "../../core/result.js";
 import { isFailure } from "../../core/tool.js";
 import { formatDuration } from "../../util/duration.js";
@@ -52,8 +52,8 @@ function renderHeader({ start, events, result }: Report, status: string, { threa
     "Tool calls": calls.length,
     ...(threads.size > 1 && { "Sub-agents": threads.size - 1 }),
     Tokens: formatUsage(result.usage),
-    // A result has no cost until the first reply, which does not make the cost unknown.
-    Cost: formatAmount(models.size ? result.cost : (result.cost ?? 0)),
+    // A result has no cost until a call is billed, which does not make the cost unknown.
+    Cost: formatAmount(events.some(getCharge) ? result.cost : (result.cost ?? 0)),
   });
   return html`<header><h1>${start.agent} <span class="status ${status}">${status}</span></h1>
     <p class="dim">${joinWithDots([[...models].join(", "), formatTime(start.at), `run ${start.id}`, ...tags])}</p>

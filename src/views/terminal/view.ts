@@ -5,6 +5,7 @@ import { formatDuration } from "../../util/duration.js";
 import { firstLine, oneLine, plainText } from "../../util/plain-text.js";
 import { describeDecision, describeUserChange, summarizeRequest } from "../approvals.js";
 import { describeAttachment } from "../attachments.js";
+import { IN_PASSING } from "../calls.js";
 import { formatTokens } from "../format.js";
 import { formatActionEnding, formatHeldAction } from "./actions.js";
 import { excerpt, formatCallEnd, formatCallStart, formatOutcome, listLiveOutput } from "./calls.js";
@@ -15,8 +16,6 @@ import type { Surface } from "./surface.js";
 import { measureWidth, truncateToWidth } from "./width.js";
 
 const WAITING_FOR = { reply: "Waiting for", summary: "Summarising with", check: "Checking:" };
-/** These events come in the middle of a wait, and do not end it. */
-const KEEPS_WAITING: RunEvent["type"][] = ["warning", "steering.queued", "host.allowed"];
 /** The lines of these events stand together, with an empty line before each such group. */
 const GROUPED = /^(tool|step|work|review|approval|action)\./;
 /** The person has asked for this output, so they see more of it than of a call's. */
@@ -112,7 +111,7 @@ export class TerminalView {
     const { type, thread } = event;
     const wait = (label: string, key = thread): unknown => this.#waits.set(key, oneLine(label));
     if (type === "model.delta") return void wait(event.delta.type === "thinking" ? "Thinking" : "Writing");
-    if (!KEEPS_WAITING.includes(type)) this.#waits.delete(thread);
+    if (!IN_PASSING.includes(type)) this.#waits.delete(thread);
     if (type === "work.started") wait(`${WAITING_FOR[event.work]} ${event.label}`);
     if (type === "model.retrying") wait(`${WAITING_FOR.reply} ${event.model}`);
     if (type === "action.started") wait(`Sending ${event.name}`);

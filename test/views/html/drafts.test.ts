@@ -19,6 +19,24 @@ test("each thread has its own draft, which a retry or the whole reply ends", () 
   expect(drafts.size).toBe(0);
 });
 
+test("the draft of a sub-agent that was interrupted ends with the run", () => {
+  const drafts = new Map([["main/1.1", "Half"]]);
+  updateDrafts(drafts, { type: "run.ended", thread: "main" });
+  expect(drafts.size).toBe(0);
+});
+
+test("a draft holds no part of a secret, and no control sequence", async () => {
+  const secret = "dummy-deploy-value-51c9e07b";
+  const project = new Project();
+  const text = `It is ${secret}, \u001b[2Jso \u202eagain: ${secret.slice(0, -3)}`;
+  await project.agent([{ text, breaks: "hang" }], { tools: ["shell"], sandbox: { env: ["DEPLOY_TOKEN"] } });
+  const api = await serveApi(project, { env: { DEPLOY_TOKEN: secret } });
+  const id = await api.start();
+  const readPage = async () => (await api.get(`/runs/${id}`)).text;
+  await expect.poll(readPage, { timeout: 30_000 }).toContain("It is [redacted], so again:");
+  expect(await readPage()).not.toContain("dummy-deploy");
+});
+
 test.skipIf(!has.chromium)("the page of a run shows a reply before it is whole, as text, and drops it on a cancel", async () => {
   const project = new Project();
   await project.agent([{ text: "The **first** words <img src=x> of a reply.", breaks: "hang" }], { tools: [] });

@@ -63,6 +63,19 @@ test("the timeline shows how long each model call and check took", () => {
   expect(renderReport(new EventBuilder().reply({}).report())).not.toContain("took");
 });
 
+test("steering during a check does not hide how the check ended", () => {
+  const builder = new EventBuilder().add({ type: "work.started", work: "check", label: "lint" });
+  builder.add({ type: "steering.queued", text: "Wait." }).add({ type: "review.passed" });
+  expect(renderReport(builder.report()).replace(/<[^>]+>/g, "")).toContain("Check lint at 3s · passed · took 2s");
+});
+
+test("a run costs nothing until a call is billed, and a failed attempt without a price makes its cost unknown", () => {
+  const builder = new EventBuilder();
+  expect(renderReport(builder.report({ cost: null }))).toContain("<dt>Cost</dt><dd>$0.00");
+  builder.add({ type: "model.discarded", usage: usage(1), cost: null });
+  expect(renderReport(builder.report({ cost: null }))).toContain("<dt>Cost</dt><dd>unknown");
+});
+
 describe.skipIf(!has.chromium)("in a browser", () => {
   let browser: Awaited<ReturnType<typeof launchBrowser>>;
   beforeAll(async () => {

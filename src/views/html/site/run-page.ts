@@ -1,5 +1,6 @@
 import type { Approval } from "../../../core/approval.js";
 import { MAIN, type RunEvent } from "../../../core/events.js";
+import { IN_PASSING } from "../../calls.js";
 import { type Content, html } from "../markup.js";
 import { buildReportParts, type Report } from "../page.js";
 import { renderSection } from "../parts.js";
@@ -21,9 +22,10 @@ const EFFECTS: Partial<Record<Status, string>> = {
 
 export function updateDrafts(drafts: Drafts, event: RunEvent): void {
   const { type, thread } = event;
-  if (type === "model.delta") {
-    if (event.delta.type === "text") drafts.set(thread, (drafts.get(thread) ?? "") + event.delta.text);
-  } else if (type.startsWith("model.") || type === "work.started" || type === "agent.ended") drafts.delete(thread);
+  if (type === "model.delta" && event.delta.type === "text") drafts.set(thread, (drafts.get(thread) ?? "") + event.delta.text);
+  if (type !== "model.delta" && !IN_PASSING.includes(type)) drafts.delete(thread);
+  // A sub-agent that is interrupted has no last event of its own.
+  if (type === "run.ended") drafts.clear();
 }
 
 function renderDraft([thread, text]: [string, string]): Content {
