@@ -8,10 +8,12 @@ import { isDuration, measureDuration } from "../util/duration.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
 import { tryStat } from "../util/files.js";
+import { RUN_STATUSES } from "../views/html/site/listed-run.js";
 import type { Arguments } from "./command-line.js";
 import { createLoadContext } from "./context.js";
 
-const STATUSES = ["done", "failed", "limit", "interrupted", "waiting", "running", "unreadable"] as const;
+/** Only a server knows of runs that are queued. */
+const STATUSES = RUN_STATUSES.filter((status) => status !== "queued");
 
 export function openStore(env: Environment = process.env): RunStore {
   const { cwd, home } = createLoadContext();

@@ -15,7 +15,7 @@ import { warnOnce } from "./console.js";
 import { createLoadContext, tracing } from "./context.js";
 
 const MODES = ["required", "auto", "none"] as const;
-export const DEFAULT_CONCURRENCY = 4;
+const DEFAULT_CONCURRENCY = 4;
 export const LARGE_INPUT_FIX = "Put it in a file in the agent's root, and name that file in the task.";
 
 export function readIsolation(args: Arguments): Isolation | undefined {
@@ -64,13 +64,16 @@ export function createRuntime(args: Arguments): RuntimeContext {
   return { ...machine, tracing, warn: warnOnce, yes: args.has("yes"), sending: args.has("no-send") ? "held" : undefined };
 }
 
+type UnattendedFlags = { settings: RunSettings; runtime: RuntimeContext; concurrency: number };
+
 /** Reads the flags for runs that have no person at a terminal. */
-export function readUnattendedFlags(args: Arguments): { settings: RunSettings; runtime: RuntimeContext } {
+export function readUnattendedFlags(args: Arguments, defaultConcurrency = DEFAULT_CONCURRENCY): UnattendedFlags {
   const runtime = createRuntime(args);
   const { root, envFile, ...settings } = readRunSettings(args);
   return {
     settings: { ...settings, root: root && path.resolve(root), envFile: envFile && path.resolve(envFile) },
     runtime: { ...runtime, envFile },
+    concurrency: args.count("concurrency") ?? defaultConcurrency,
   };
 }
 

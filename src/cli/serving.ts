@@ -16,9 +16,9 @@ export interface Serving extends ServiceOptions {
 }
 
 /** Reads the agents that the command names. It rejects if a key, a variable or a root is missing, before anything is served. */
-export async function openServing(args: Arguments, defaultConcurrency: number): Promise<Serving> {
-  const queue = new JobQueue(args.count("concurrency") ?? defaultConcurrency);
-  const { settings, runtime } = readUnattendedFlags(args);
+export async function openServing(args: Arguments, defaultConcurrency?: number): Promise<Serving> {
+  const { settings, runtime, concurrency } = readUnattendedFlags(args, defaultConcurrency);
+  const queue = new JobQueue(concurrency);
   const files = new Map(args.words.map((word) => [resolveExisting(path.resolve(word)), word]));
   const runners: JobRunner[] = [];
   for (const file of files.values())

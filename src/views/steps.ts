@@ -3,6 +3,8 @@ import type { StepEnding, StepPlace } from "../core/step-state.js";
 import { oneLine, shorten } from "../util/plain-text.js";
 
 const MAX_ITEM_LENGTH = 60;
+/** What a step that waits for a person asks for, by the step's kind. */
+export const REQUEST_KINDS: Record<string, string> = { approve: "approval", question: "question" };
 
 export const nameStep = ({ step }: StepPlace): string => oneLine(/^\d/.test(step) ? `step ${step}` : step);
 

@@ -3,6 +3,7 @@ import { renderReport } from "../../src/views/html/page.js";
 import { createPaint } from "../../src/views/terminal/paint.js";
 import { plainSurface } from "../../src/views/terminal/surface.js";
 import { TerminalView } from "../../src/views/terminal/view.js";
+import { EventBuilder } from "../support/events.js";
 import { BASE } from "../support/in-process.js";
 import { Project } from "../support/project.js";
 import { expression, submit, VERDICT, WorkflowHarness } from "../support/workflow.js";
@@ -75,4 +76,12 @@ test("odd explain lists the steps, and draws them with text that stays text", as
   const [, last] = chart.match(/(n\d+)\{"until/);
   expect(chart).toContain(`${last} -->|no| ${first}\n`);
   expect(await explain("judge", "--format", "mermaid")).toMatchObject({ code: 2, stderr: expect.stringContaining("workflow") });
+});
+
+test("the step chart tells a question from an approval", () => {
+  const builder = new EventBuilder();
+  for (const [step, kind] of Object.entries({ region: "question", ship: "approve" }))
+    builder.add({ type: "step.started", step, kind, position: `main/${step}`, rounds: [] });
+  const [, chart] = /<div class="steps">(.*?)<div class="axis/.exec(renderReport(builder.report()));
+  expect(chart.replace(/<[^>]+>/g, "")).toMatch(/^region question · .*ship approval · /);
 });

@@ -17,7 +17,7 @@ import { ProgressView } from "../../views/terminal/progress.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, note, reportError, stderr, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
+import { readUnattendedFlags } from "../run-flags.js";
 
 type RowOptions = Parameters<typeof readRows>[2];
 
@@ -102,8 +102,7 @@ async function runWithProgress(batch: BatchRun, args: Arguments, out: string): P
 
 export async function batchCommand(args: Arguments): Promise<number> {
   const [file = "", ...rowsFiles] = args.words;
-  const { settings, runtime } = readUnattendedFlags(args);
-  const concurrency = args.count("concurrency") ?? DEFAULT_CONCURRENCY;
+  const { settings, runtime, concurrency } = readUnattendedFlags(args);
   const agent = await loadAgent(file, runtime);
   const sources = listAgentTree(agent).flatMap((each) => each.sources);
   const read = realPaths([...rowsFiles, ...(runtime.policyFiles ?? []), ...sources]);

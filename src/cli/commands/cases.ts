@@ -15,6 +15,8 @@ import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, warn } from "../console.js";
 import { openHomes, readRunFilter } from "../history-flags.js";
 
+const CASES_FILE = /\.(jsonl?|ndjson|[ct]sv)$/i;
+
 function findId(wanted: string, stores: RunStore[]): string {
   const store = stores.find((each) => orUndefined(() => findRun(each, wanted))) ?? (stores[0] as RunStore);
   return wanted === "last" ? findLastRun(store, currentFolder(), false) : findRun(store, wanted);
@@ -32,7 +34,7 @@ function selectRuns(args: Arguments): HomeRun[] {
 
 export async function casesCommand(args: Arguments): Promise<number> {
   const fix = "Name a JSONL or CSV file, as in --to agents/cases.jsonl.";
-  const to = args.read("to", (text) => /^.*\.(jsonl?|ndjson|[ct]sv)$/is.exec(text)?.[0], fix) ?? args.required("to", fix);
+  const to = args.read("to", (text) => (CASES_FILE.test(text) ? text : undefined), fix) ?? args.required("to", fix);
   const step = args.text("step");
   const columns = mapValues(args.pairs("set", "must_pass=true") ?? {}, (value) =>
     /^(true|false)$/.test(value) ? value === "true" : value,

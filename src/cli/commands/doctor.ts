@@ -32,7 +32,8 @@ function formatChecks(checks: Check[]): string[] {
     const own = plainText([agent, model].filter(Boolean).join(": "));
     const before = own === heading ? [] : ["", paint.bold(own)];
     heading = own;
-    const mark = ok ? paint.green("✔") : isNeeded ? paint.red("✘") : paint.yellow("!");
+    const failure = isNeeded ? paint.red("✘") : paint.yellow("!");
+    const mark = ok ? paint.green("✔") : failure;
     return [...before, `${mark} ${plainText(agent ? `${name}: ${message}` : message).replaceAll("\n", "\n  ")}`];
   });
 }
@@ -60,7 +61,7 @@ export async function doctorCommand(args: Arguments): Promise<number> {
   if (interrupts.exitCode) return interrupts.exitCode;
 
   const failed = checks.filter(({ ok, isNeeded }) => !ok && isNeeded).length;
-  if (isJson) stdout.json({ ok: !failed, checks: checks.map(({ isNeeded: _isNeeded, ...check }) => check) }, 2);
+  if (isJson) stdout.json({ ok: !failed, checks: checks.map(({ isNeeded, ...check }) => check) }, 2);
   else {
     const verdict = failed ? `${count(failed, "check")} that the agent needs failed.` : "All that the agent needs works.";
     const next = `To try an agent's providers, run \`odd doctor ${file ? plainText(file) : "FILE"} --live\`.`;

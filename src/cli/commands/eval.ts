@@ -17,7 +17,7 @@ import { ProgressView } from "../../views/terminal/progress.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, note, reportError, stderr, stdout, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
+import { readUnattendedFlags } from "../run-flags.js";
 import { writePage } from "../write-page.js";
 
 /** Adds the temporary folders that it creates to `folders`. The caller must remove them. */
@@ -45,7 +45,7 @@ function printNextStep({ stop, error }: PlanResults, reports: EvalReport[], isSa
 
 export async function evalCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "json", "markdown"]);
-  const { settings, runtime } = readUnattendedFlags(args);
+  const { settings, runtime, concurrency } = readUnattendedFlags(args);
   const [revision, folder] = [args.text("base"), args.text("base-dir")];
   const out = args.text("out");
   const flags = {
@@ -53,8 +53,7 @@ export async function evalCommand(args: Arguments): Promise<number> {
     limit: args.count("limit"),
     maxCost: args.dollars("max-cost"),
     allowsEffects: args.has("allow-effects"),
-    concurrency: args.count("concurrency") ?? DEFAULT_CONCURRENCY,
-    page: args.read("html", (text) => /^.*\.html?$/is.exec(text)?.[0], "Give the page a name that ends in .html."),
+    page: args.read("html", (text) => (/\.html?$/i.test(text) ? text : undefined), "Give the page a name that ends in .html."),
   };
   const { evaluations, warnings } = await loadEvaluations(args.words, runtime);
   stderr.findings(warnings);
@@ -66,7 +65,7 @@ export async function evalCommand(args: Arguments): Promise<number> {
   await stderr.openSurface();
   const saved = out === undefined ? undefined : new SavedAttempts(out);
   try {
-    const options = { ...flags, ...arms, evaluations, runtime, warn: warnOnce, saved };
+    const options = { ...flags, ...arms, evaluations, runtime, concurrency, warn: warnOnce, saved };
     const plans: Plan[] = [];
     for (const evaluation of evaluations) plans.push(await planEvaluation(evaluation, options));
     const interrupts = new Interrupts();

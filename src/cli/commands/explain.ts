@@ -16,16 +16,17 @@ export async function explainCommand(args: Arguments): Promise<number> {
   const policy = await where.loadPolicy?.();
   const agent = withoutSecrets(loaded);
   stderr.findings(agent.warnings);
+  if (format === "mermaid" && !isWorkflow(agent))
+    throw new UserError("--format mermaid draws the steps of a workflow, and this file has none.", "Use --format text or json.");
   if (format === "json") {
     const { config } = policy?.apply(agent) ?? agent;
     const sandbox = { ...config.sandbox, protect: config.sandbox.protect.concat(policy?.listAdded("protect", agent) ?? []) };
     const permissions = { ...config.permissions, ask: config.permissions.ask.concat(policy?.listAdded("ask", agent) ?? []) };
     stdout.json({ ...config, sandbox, permissions }, 2);
-  } else if (format !== "mermaid") {
+  } else if (isWorkflow(agent) && format === "mermaid") stdout.lines(drawWorkflow(agent));
+  else {
     const sections = isWorkflow(agent) ? describeWorkflow(agent) : describeAgent(agent, await previewRequest(agent, where.home));
     stdout.lines(formatSections(sections, stdout.paint, policy?.describe(agent)));
-  } else if (isWorkflow(agent)) stdout.lines(drawWorkflow(agent));
-  else
-    throw new UserError("--format mermaid draws the steps of a workflow, and this file has none.", "Use --format text or json.");
+  }
   return EXIT.done;
 }

@@ -4,10 +4,10 @@ import type { RunSettings } from "../../core/events.js";
 import { hasOnlyActionsLeft } from "../../core/state.js";
 import { LockedRun, StoredRun } from "../../journal/stored-run.js";
 import type { AttachmentContext } from "../../runtime/attachments/attachments.js";
-import { writeFinalPatch } from "../../runtime/changes/patch-run.js";
 import { resumeSession } from "../../runtime/resume.js";
 import { createWorkflowAttachmentError, createWorkflowMessageError } from "../../runtime/session-errors.js";
 import { UserError } from "../../util/errors.js";
+import { locatePatchFile, writePatch } from "../../workspace/patch-file.js";
 import type { Arguments } from "../command-line.js";
 import { createLoadContext } from "../context.js";
 import { locateRun } from "../history-flags.js";
@@ -42,7 +42,7 @@ export function resumeCommand(args: Arguments): Promise<number> {
     // A run that is done needs no key and no agent file to print its result again.
     if (!hasWork && (!settings.patch || result.patch !== undefined)) {
       run.close();
-      if (settings.patch) writeFinalPatch(path.resolve(runtime.cwd, settings.patch), result.patch ?? "");
+      if (settings.patch) writePatch(locatePatchFile(path.resolve(runtime.cwd, settings.patch)), result.patch ?? "");
       return { run, requireNoUnreadData };
     }
     const session = await resumeSession(run, { ...settings, agentFile: args.text("agent"), hasMessage }, runtime, signal);

@@ -8,7 +8,6 @@ import { UserError } from "../../util/errors.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { DEFAULT_CONCURRENCY } from "../run-flags.js";
 import { openServing, type Serving } from "../serving.js";
 
 export async function serveCommand(args: Arguments): Promise<number> {
@@ -18,7 +17,7 @@ export async function serveCommand(args: Arguments): Promise<number> {
   if (args.text("user-header") !== undefined && !args.has("api")) throw new UserError("--user-header needs --api.");
   const http = address === undefined ? undefined : readHttpSettings(address, process.env, args.has("api"));
   // On standard input there is one client, which decides for itself how many calls it makes.
-  const serving = await openServing(args, http ? DEFAULT_CONCURRENCY : Infinity);
+  const serving = await openServing(args, http ? undefined : Infinity);
   const interrupts = new Interrupts();
   await (http ? serveOverHttp(args, http, serving, interrupts.signal) : serveOverStdio(serving, interrupts.signal));
   return interrupts.exitCode ?? EXIT.done;

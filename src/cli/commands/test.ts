@@ -12,24 +12,19 @@ import { createRuntime, readIsolation } from "../run-flags.js";
 
 export async function testCommand(args: Arguments): Promise<number> {
   const format = args.choice("format", ["text", "junit", "json"]) ?? "text";
-  const [mode, other] = (["record", "live"] as const).filter((flag) => args.has(flag));
-  if (other) throw new UserError("--record and --live do not go together.", "--record runs live too.");
-  const options = {
-    mode,
-    allowsEffects: args.has("allow-effects"),
-    isolation: readIsolation(args),
-    envFile: args.text("env-file"),
-  };
-  const isVerbose = args.has("verbose");
+  const modes = (["record", "live"] as const).filter((flag) => args.has(flag));
+  if (modes.length > 1) throw new UserError("--record and --live do not go together.", "--record runs live too.");
+  const envFile = args.text("env-file");
+  const options = { mode: modes[0], allowsEffects: args.has("allow-effects"), isolation: readIsolation(args), envFile };
   const surface = await stderr.openSurface();
   const view = new TerminalView(surface, stderr.paint, { replies: surface.isLive ? "stream" : "whole", showsRequests: true });
   const onEvent = (event: RunEvent): void => {
     if (event.type === "warning") warnOnce(event.message);
-    else if (isVerbose) view.onEvent(event);
+    else if (args.has("verbose")) view.onEvent(event);
   };
   const runtime = { ...createRuntime(args), tracing: undefined, onEvent };
 
-  const { suites, warnings } = await readSuites(args.words, { ...runtime, envFile: options.envFile });
+  const { suites, warnings } = await readSuites(args.words, { ...runtime, envFile });
   stderr.findings(warnings);
   const tests = selectTests(suites, args.text("filter") ?? "");
 
@@ -38,13 +33,11 @@ export async function testCommand(args: Arguments): Promise<number> {
   const results: TestResult[] = [];
   try {
     for (const { suite, test } of tests) {
-      const result = await runTest(suite, test, options, runtime, interrupts.signal);
-      view.flush();
+      const result = await runTest(suite, test, options, runtime, interrupts.signal).finally(() => view.flush());
       results.push(result);
-      output.lines([...(isVerbose ? [""] : []), ...formatTestResult(result, output.paint)]);
+      output.lines([...(args.has("verbose") ? [""] : []), ...formatTestResult(result, output.paint)]);
     }
   } catch (error) {
-    view.flush();
     if (interrupts.signal.aborted) return interrupts.exitCode ?? EXIT.failed;
     throw error;
   }

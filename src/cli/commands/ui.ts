@@ -11,11 +11,10 @@ import { openInBrowser } from "../browser.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { DEFAULT_CONCURRENCY } from "../run-flags.js";
 import { openServing } from "../serving.js";
 
 export async function uiCommand(args: Arguments): Promise<number> {
-  const serving = await openServing(args, DEFAULT_CONCURRENCY);
+  const serving = await openServing(args);
   const { runtime, warn, isServed } = serving;
   const project = findProject(resolveExisting(runtime.cwd));
   const catalog = new RunCatalog(runtime.store, (place) => isInside(resolveExisting(place), project) || isServed(place));

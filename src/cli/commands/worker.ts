@@ -6,7 +6,7 @@ import { formatOutcomeError, formatUsageLine } from "../../views/terminal/outcom
 import type { Arguments } from "../command-line.js";
 import { EXIT, reportError, stderr, warnOnce } from "../console.js";
 import { Interrupts } from "../interrupts.js";
-import { DEFAULT_CONCURRENCY, readUnattendedFlags } from "../run-flags.js";
+import { readUnattendedFlags } from "../run-flags.js";
 
 function formatResult(result: JobResult): string {
   const { id, error } = result;
@@ -16,8 +16,7 @@ function formatResult(result: JobResult): string {
 
 export async function workerCommand(args: Arguments): Promise<number> {
   const url = args.required("redis", "Name the server that holds the queue, as in --redis redis://localhost:6379.");
-  const { settings, runtime } = readUnattendedFlags(args);
-  const concurrency = args.count("concurrency") ?? DEFAULT_CONCURRENCY;
+  const { settings, runtime, concurrency } = readUnattendedFlags(args);
   const agent = await loadAgent(args.words[0] ?? "", runtime);
   const printStatus = (line: string): void => stderr.lines(args.has("quiet") ? [] : [line]);
   const interrupts = new Interrupts();

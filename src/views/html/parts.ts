@@ -12,8 +12,8 @@ export function renderDiff(diff: string): Markup {
   const lines = diff.split("\n").map((line) => {
     const startsFile = line.startsWith("diff --git ");
     isInHeader = startsFile || (isInHeader && !line.startsWith("@@"));
-    const kind = startsFile ? "file" : isInHeader ? "hunk" : DIFF_KINDS[line[0] ?? ""];
-    return html`<span class="${kind}">${line}${"\n"}</span>`;
+    const kind = isInHeader ? "hunk" : DIFF_KINDS[line[0] ?? ""];
+    return html`<span class="${startsFile ? "file" : kind}">${line}${"\n"}</span>`;
   });
   return html`<pre class="diff">${lines}</pre>`;
 }

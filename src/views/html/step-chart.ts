@@ -2,7 +2,7 @@
 import { type JournalEvent, MAIN } from "../../core/events.js";
 import { formatDuration } from "../../util/duration.js";
 import { count } from "../../util/words.js";
-import { describeEnding, describeItem, describeRounds, nameStep } from "../steps.js";
+import { describeEnding, describeItem, describeRounds, nameStep, REQUEST_KINDS } from "../steps.js";
 import { type Content, html, type Markup } from "./markup.js";
 import type { Entry, Outline, StepOutline } from "./outline.js";
 import { joinWithDots } from "./parts.js";
@@ -86,8 +86,12 @@ export function renderStepChart({ main, threads }: Outline, clock: Clock): Conte
       if (step.type !== "step") return [];
       const { place, start, children } = step;
       const [from, to] = measureStep(step, clock);
-      const kind = { approve: "approval", question: "question" }[place.kind as string];
-      const facts = [describeRounds(place), kind, ...listStepFacts(step), start && formatDuration(to - from)];
+      const facts = [
+        describeRounds(place),
+        REQUEST_KINDS[place.kind],
+        ...listStepFacts(step),
+        start && formatDuration(to - from),
+      ];
       const row = html`<span>${"\u2003".repeat(depth)}<a href="#${getStepAnchor(step)}">${nameStep(place)}</a>
         <span class="dim">${joinWithDots(facts)}</span></span><svg class="bars ${start?.items && "items"}"
         aria-hidden="true">${start && renderBars(start.items ? children : [step], clock)}</svg>`;

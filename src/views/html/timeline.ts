@@ -166,13 +166,9 @@ export class Timeline {
     const heading = html`<b>${isQuestion(request) ? "Question" : "Approval"}</b> <code>${summarizeRequest(request)}</code>
       ${answer} <span class="dim">${details}</span>`;
     if (decision) return note("", heading);
-    const shown = getShownDiff({ request, diff });
-    return note(
-      "warn",
-      heading,
-      html`<pre>${listRequestLines(request, Boolean(diff)).join("\n")}</pre>`,
-      shown && renderDiff(shown),
-    );
+    const lines = listRequestLines(request, Boolean(diff)).join("\n");
+    const shownDiff = getShownDiff({ request, diff });
+    return note("warn", heading, html`<pre>${lines}</pre>`, shownDiff && renderDiff(shownDiff));
   }
 
   #formatTime(at: number): string {
@@ -184,8 +180,9 @@ export class Timeline {
     const subject = describeSubject(call.name, call.arguments);
     const threadOutline = this.outline.threads.get(position);
     const unfinished = startedAt === undefined ? "not run" : "not finished";
+    const summary = end && (isFailure(end.result) ? "error" : describeExit(end.result) || summarizeResult(call.name, end.result));
     const details = [
-      end ? (isFailure(end.result) ? "error" : describeExit(end.result) || summarizeResult(call.name, end.result)) : unfinished,
+      end ? summary : unfinished,
       end?.diff && renderDiffStats([end.diff]),
       threadOutline && joinWithDots([threadOutline.setup?.model, count(threadOutline.turns, "turn")]),
       end && startedAt !== undefined && formatDuration(end.at - startedAt),

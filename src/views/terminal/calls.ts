@@ -35,13 +35,7 @@ export function excerpt(text: string, maxLines: number, width: number): string[]
 }
 
 /** Formats the lines below a call's heading. */
-export function formatOutcome(
-  name: string,
-  outcome: ToolOutcome,
-  paint: Paint,
-  width: number,
-  maxLines = MAX_OUTPUT_LINES,
-): string[] {
+export function formatOutcome(name: string, outcome: ToolOutcome, paint: Paint, width: number, maxLines: number): string[] {
   const { result, diff, todo } = outcome;
   const notes = listNotes(result).flatMap((note) => excerpt(note, MAX_OUTPUT_LINES, 500));
   const status = describeExit(result);
@@ -65,7 +59,7 @@ export const formatCallStart = (call: Call, paint: Paint, width: number): string
 export function formatCallEnd(call: Call | undefined, end: EventOf<"tool.ended">, paint: Paint, width: number): string[] {
   const { name, result } = end;
   const summary = summarizeResult(name, result);
-  const lines = formatOutcome(name, end, paint, Math.max(20, width - 4));
+  const lines = formatOutcome(name, end, paint, Math.max(20, width - 4), MAX_OUTPUT_LINES);
   if (!call) return [...indent(summary ? [paint.dim(summary)] : [], paint.dim), ...lines];
   const dot = (hasFailed(result) ? paint.red : paint.blue)(isQuick(name) ? "●" : "↳");
   return [formatHeading(call, dot, summary ? `· ${summary}` : "", paint, width), ...lines];

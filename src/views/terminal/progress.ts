@@ -12,7 +12,6 @@ const FRAME_MS = 200;
 const LOG_MS = 10_000;
 const MAX_FAILURES_SHOWN = 10;
 
-/** Progress counters for a running batch. */
 interface ProgressCounts {
   total: number;
   /** How many of `done` an earlier invocation finished. */
@@ -23,7 +22,7 @@ interface ProgressCounts {
   cost: number | null;
 }
 
-const joinFacts = (facts: (string | number | false)[]): string => facts.filter(Boolean).join(" · ");
+const joinFacts = (facts: (string | false)[]): string => facts.filter(Boolean).join(" · ");
 
 export function formatProgress(counts: ProgressCounts, elapsedMs: number, paint: Paint): string {
   const { total, doneBefore, done, failed, cost } = counts;
@@ -32,7 +31,7 @@ export function formatProgress(counts: ProgressCounts, elapsedMs: number, paint:
   const leftMs = (elapsedMs / (ended - doneBefore)) * (total - ended);
   const left = ended > doneBefore && ended < total && `${formatDuration(Math.ceil(leftMs / 1000) * 1000)} left`;
   const bar = paint.cyan("█".repeat(filled)) + paint.dim("░".repeat(BAR_WIDTH - filled));
-  return joinFacts([`${bar} ${done}/${total} done`, failed && paint.red(`${failed} failed`), formatCost(cost), left]);
+  return joinFacts([`${bar} ${done}/${total} done`, failed > 0 && paint.red(`${failed} failed`), formatCost(cost), left]);
 }
 
 /** A bar with counts, cost and time left, and above it the first rows that fail. */
@@ -77,6 +76,6 @@ export class ProgressView {
     const left = total - done - failed;
     const finished = `${done}/${total} done${doneBefore ? ` (${doneBefore} before)` : ""}`;
     const time = formatDuration(performance.now() - this.#startedAt);
-    return joinFacts([finished, failed && `${failed} failed`, left && `${left} left`, formatCost(cost), time]);
+    return joinFacts([finished, failed > 0 && `${failed} failed`, left > 0 && `${left} left`, formatCost(cost), time]);
   }
 }

@@ -2,9 +2,9 @@ import type { EventOf } from "../../core/events.js";
 import { formatDuration } from "../../util/duration.js";
 import { oneLine } from "../../util/plain-text.js";
 import { count } from "../../util/words.js";
-import { describeEnding, describeItem, describeRounds, formatStepResult, nameStep } from "../steps.js";
+import { describeEnding, describeItem, describeRounds, formatStepResult, nameStep, REQUEST_KINDS } from "../steps.js";
 import { excerpt } from "./calls.js";
-import type { Paint } from "./paint.js";
+import { indent, type Paint } from "./paint.js";
 import { measureWidth, truncateToWidth } from "./width.js";
 
 const MAX_RESULT_LINES = 6;
@@ -17,7 +17,7 @@ type StepEvent = Start | End | EventOf<"step.repeated">;
 export class StepLines {
   readonly #starts = new Map<string, Start>();
   /** For each step, the latest status of each of its items. */
-  readonly #items = new Map<string, string[]>();
+  readonly #items = new Map<string, Map<number, End["status"]>>();
 
   constructor(private readonly paint: Paint) {}
 
@@ -28,8 +28,8 @@ export class StepLines {
     const { kind, item, items, label = "", parallel, maxRounds } = event;
     if (maxRounds) return [this.#formatRound(event, 1, width)];
     if (item || (kind === "steps" && !parallel)) return [];
-    const kinds: Record<string, string> = { steps: "in parallel", approve: "approval", question: "question" };
-    const subject = items ? count(items.length, "item") : (kinds[kind] ?? label);
+    const work = parallel ? "in parallel" : (REQUEST_KINDS[kind] ?? label);
+    const subject = items ? count(items.length, "item") : work;
     return [this.#formatHeading(this.paint.blue("▸"), event, [], subject, width)];
   }
 
@@ -61,8 +61,8 @@ export class StepLines {
     const { paint } = this;
     const { status, kind, item, failure, position, parent = "" } = event;
     const start = this.#starts.get(position);
-    if (item) this.#items.set(parent, Object.assign(this.#items.get(parent) ?? [], { [item]: status }));
-    const failedItems = this.#items.get(position)?.filter((each) => each === "failed").length;
+    if (item) this.#items.set(parent, (this.#items.get(parent) ?? new Map()).set(item, status));
+    const failedItems = [...(this.#items.get(position)?.values() ?? [])].filter((each) => each === "failed").length;
     const isCause = failure?.position === position;
     // A group's steps have said how it went, unless it is a loop that ran out of rounds.
     if (kind === "steps" && status !== "skipped" && !isCause) return [];
@@ -77,9 +77,7 @@ export class StepLines {
     const isOneLine = item !== undefined && status === "done";
     const subject = isOneLine && result ? `${value} → ${result.slice(0, width)}` : value;
     const body = isOneLine ? [] : excerpt(result, MAX_RESULT_LINES, width - 4);
-    return [
-      this.#formatHeading(colour({ done: "✔", skipped: "–", failed: "✘" }[status]), event, facts, subject, width),
-      ...body.map((line) => paint.dim(`  │ ${line}`)),
-    ];
+    const mark = colour({ done: "✔", skipped: "–", failed: "✘" }[status]);
+    return [this.#formatHeading(mark, event, facts, subject, width), ...indent(body.map(paint.dim), paint.dim)];
   }
 }

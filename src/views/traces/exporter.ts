@@ -72,7 +72,8 @@ export async function openExporter(env: Environment, { warn, flushesEachRun }: T
     // The rest of the address may hold a key.
     if (!hasWarned)
       warn(`Cannot export traces to ${url.origin} (${cause}). Check the collector and the OTEL_EXPORTER_OTLP variables.`);
-    isDown = hasWarned = true;
+    hasWarned = true;
+    isDown = true;
   };
   const watched: SpanExporter = {
     export: (spans, done) =>
@@ -97,6 +98,6 @@ export async function openExporter(env: Environment, { warn, flushesEachRun }: T
     await unlessAborted(sent, AbortSignal.timeout(EXPORT_TIMEOUT_MS)).catch(() => reportFailure("no answer in time"));
   };
   // Only one run waits for a collector that is down. The background export notices when it is back.
-  const afterRun = (): unknown => flushesEachRun && !isDown && flush();
+  const afterRun = async (): Promise<void> => (flushesEachRun && !isDown ? flush() : undefined);
   return { flush, startTrace: async () => new RunSpans(tracer, parent, afterRun) };
 }

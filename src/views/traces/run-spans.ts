@@ -19,7 +19,7 @@ export class RunSpans implements RunTrace {
   constructor(
     private readonly tracer: Tracer,
     private readonly parent: Context,
-    private readonly afterRun: () => unknown,
+    private readonly afterRun: () => Promise<void>,
   ) {}
 
   onEvent(event: RunEvent, state: RunState): void {
