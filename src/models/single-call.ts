@@ -49,7 +49,8 @@ export async function* stream(
     hasPieces = true;
     if (pieces.writable) pieces.write(piece);
   };
-  complete(model, context, { signal: AbortSignal.any([left.signal, call.signal ?? left.signal]), onDelta }, env)
+  const signal = call.signal ? AbortSignal.any([left.signal, call.signal]) : left.signal;
+  complete(model, context, { signal, onDelta }, env)
     .then((message) => {
       // A provider in code need not send pieces.
       if (!hasPieces) reportWhole({ content: message.content, onDelta });

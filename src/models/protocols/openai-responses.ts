@@ -12,6 +12,7 @@ type Params = OpenAI.Responses.ResponseCreateParamsStreaming;
 type Block = AssistantMessage["content"][number];
 
 const CALL_ID = /^.{1,64}$/;
+const UNFINISHED: Response["status"][] = ["queued", "in_progress"];
 const ABOUT_INCLUDE = /["'`]include\\?["'`]|: include\b|encrypted content is not/i;
 
 function encodePart(block: UserBlock) {
@@ -117,9 +118,9 @@ function readEvents(stream: AsyncIterable<unknown>, exchange: Exchange, reply: D
         if (!hasText) reply.content.push({ type: "text", text });
         return exchange.expectNoMore();
       }
-      case undefined:
+      default:
         // A gateway that does not stream sends the response itself.
-        if (!Array.isArray(event.output) || event.status === "queued" || event.status === "in_progress") return;
+        if (!("output" in event && Array.isArray(event.output)) || UNFINISHED.includes(event.status)) return;
         finish(event, [], reply);
         return reportWhole(reply);
     }

@@ -1,6 +1,6 @@
 // What OpenAI's two protocols share.
 import { OpenAI } from "openai";
-import { totalTokens, type Usage } from "../../core/messages.js";
+import { type Media, totalTokens, type Usage } from "../../core/messages.js";
 import type { Endpoint, Reasoning } from "../endpoint.js";
 import { sdkOptions } from "../transport/exchange.js";
 
@@ -10,7 +10,8 @@ export function openaiClient(endpoint: Endpoint): OpenAI {
 
 export const toEffort = (reasoning: Reasoning): OpenAI.ReasoningEffort => (reasoning === "off" ? "none" : reasoning);
 
-export const dataUrl = ({ mimeType, data }: { mimeType: string; data: string }): string => `data:${mimeType};base64,${data}`;
+/** The URL is built only while a request is serialised. As a string in the history, it would be a second copy of the file. */
+export const dataUrl = ({ mimeType, data }: Media) => ({ toJSON: () => `data:${mimeType};base64,${data}` }) as unknown as string;
 
 /** Gateways pass the names of either protocol on in the other. */
 export interface Counts extends Partial<OpenAI.CompletionUsage & OpenAI.Responses.ResponseUsage> {

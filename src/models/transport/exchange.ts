@@ -26,18 +26,19 @@ export class StreamError extends Error {
   }
 }
 
-/** Puts a server-sent event into the form that both SDKs read. A keep-alive, or a named event without JSON, becomes empty. */
-function repairEvent(event: string): string {
+/** Puts a server-sent event into the form that both SDKs read. A keep-alive, or a side note without JSON, becomes empty. */
+function repairEvent(sent: string): string {
+  const event = sent.replace(/^(\xef\xbb\xbf)?\n*/, "");
+  const name = /^event: ?(.+)/m.exec(event)?.[1] ?? "message";
   // The SDKs see an error only under the key `error`. Some servers have it as the event's name, or as a field of the event.
-  const [, text] = /^(?:event: ?error\ndata|error): ?(.*)\n\n$/.exec(event) ?? [];
-  if (text !== undefined) {
+  if (name === "error" || /^error:/m.test(event)) {
+    const text = event.match(/(?<=^(data|error):).*/gm)?.join("\n") || "no details";
     const error = parseJson(text) ?? text;
     return `event: error\ndata: ${JSON.stringify(isObject(error) && error.error ? error : { error })}\n\n`;
   }
-  // Anthropic's SDK skips an event without a name.
-  if (!/^(\xef\xbb\xbf)?event:/m.test(event))
-    return /^(\xef\xbb\xbf)?data: *\S/m.test(event) ? `event: message\n${event.trimStart()}` : "";
-  return /^data: *\{/m.test(event) && !/^event: ?(ping|keepalive)$/m.test(event) ? event : "";
+  // Anthropic's SDK skips an event that does not state its name.
+  if (name === "message") return /^data: *\S/m.test(event) ? `event: message\n${event}` : "";
+  return /^data: *\{/m.test(event) && name !== "ping" && name !== "keepalive" ? event : "";
 }
 
 /**

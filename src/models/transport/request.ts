@@ -7,16 +7,29 @@ import type { AwsCredentials, Endpoint } from "../endpoint.js";
 /** The SDKs add headers from variables of their own, which could carry one vendor's secret to another. Only these pass. */
 const SDK_HEADERS = ["accept", "user-agent", "anthropic-version"];
 
+const COMMA = Buffer.from(",");
+/** Nothing changes an item of the history once it is encoded. A message that must change is encoded anew. */
 const serialized = new WeakMap<object, Buffer>();
 
-/** Each request repeats the history, so its items become bytes only once. As a string, it would be copied three times a turn. */
+function serializeItem(item: object): Buffer {
+  const known = serialized.get(item);
+  if (known) return known;
+  const bytes = Buffer.from(JSON.stringify(item));
+  // To keep the bytes of an image or a PDF would double the memory that it takes.
+  if (!bytes.includes("base64")) serialized.set(item, bytes);
+  return bytes;
+}
+
+/** Returns the bytes of `JSON.stringify(body)`. Each request repeats the history, which as one string would be copied thrice. */
 function serialize(body: JsonObject): Buffer {
   const key = body.messages ? "messages" : "input";
-  const { [key]: items, ...settings } = body;
+  const items = body[key];
   if (!Array.isArray(items) || !items.every(isObject)) return Buffer.from(JSON.stringify(body));
-  for (const item of items) if (!serialized.has(item)) serialized.set(item, Buffer.from(`,${JSON.stringify(item)}`));
-  const parts = items.map((item, index) => (index ? serialized.get(item) : serialized.get(item)?.subarray(1)) as Buffer);
-  return Buffer.concat([Buffer.from(`${JSON.stringify(settings).slice(0, -1)},"${key}":[`), ...parts, Buffer.from("]}")]);
+  const fields = Object.entries({ ...body, [key]: [] });
+  const upToItems = fields.slice(0, Object.keys(body).indexOf(key) + 1);
+  const start = JSON.stringify(Object.fromEntries(upToItems)).slice(0, -"]}".length);
+  const end = JSON.stringify(Object.fromEntries(fields)).slice(start.length);
+  return Buffer.concat([Buffer.from(start), ...items.flatMap((item) => [COMMA, serializeItem(item)]).slice(1), Buffer.from(end)]);
 }
 
 function buildKeyHeaders({ apiKey, keySource, vendor, api, baseUrl }: Endpoint): Record<string, string> {
