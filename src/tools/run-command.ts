@@ -105,7 +105,6 @@ export const succeeded = ({ code, timedOut }: Finished): boolean => code === 0 &
 /** Returns what a failed hook, check or script of a test printed. */
 export function describeCommandFailure(finished: Finished, options: ResultOptions): string {
   const { stdout, stderr, hint } = toCommandResult(finished, options);
-  return (
-    [stdout.trim(), stderr.trim(), hint].filter(Boolean).join("\n") || `It printed nothing, and exited with ${finished.code}.`
-  );
+  const printed = [stdout.trim(), stderr.trim(), hint].filter(Boolean).join("\n");
+  return printed || `It printed nothing, and exited with ${finished.code}.`;
 }

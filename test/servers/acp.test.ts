@@ -54,6 +54,27 @@ describe("a session", () => {
     expect(model.requests.at(-1).history[0].text).toBe("Fix it.");
   });
 
+  test("takes the answer to an open question right after it is loaded", async () => {
+    const script = [call("question", { question: "Which name?" }), "Thanks."];
+    const { project, model, editor, id } = await start(script, { tools: ["question"] });
+    await editor.prompt(id, "Name it.");
+    await editor.leave();
+    const next = await startEditor(project);
+    await next.load(id);
+    expect(next.text()).toBe("Which name?\n\nYour next message is the answer.");
+    expect(await next.prompt(id, "odd")).toBe("end_turn");
+    expect(model.requests[1].results).toEqual([{ answer: "odd" }]);
+  });
+
+  test("shows a missing line end as such, before and after an approval", async () => {
+    const script = [call("edit", { path: "a", old_text: "two\n", new_text: "two" }), "Done."];
+    const agent = { tools: ["edit"], permissions: { ask: ["edit"] } };
+    const { editor, id } = await start(script, agent, { files: { "root/a": "one\ntwo\n" }, answer: () => "allow_once" });
+    await editor.prompt(id, "Cut it.");
+    for (const { content } of [editor.requests[0].toolCall, editor.calls()[0]])
+      expect(content.at(-1)).toMatchObject({ oldText: "one\ntwo\n", newText: "one\ntwo" });
+  });
+
   test("refuses a folder that is not its root, unless the file sets none, and works without the editor's servers", async () => {
     const write = [call("write", { path: "x", content: "x" }), "Done."];
     const { project, model, editor } = await start(write, {}, { files: { "other/keep": "" } });

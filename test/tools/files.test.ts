@@ -63,6 +63,12 @@ describe("write", () => {
     ]);
   });
 
+  test("shows in its diff that the last line has lost its end", async () => {
+    const { call, attached } = open({ a: "one\n" });
+    await call("write", { path: "a", content: "one" });
+    expect(attached.diff).toBe("@@ -1,1 +1,1 @@\n-one\n+one\n\\ No newline at end of file");
+  });
+
   test("makes folders, keeps the mode, goes through a link, and leaves nothing else", async () => {
     const { project, call, attached } = open({ "run.sh": "old\n" });
     project.sh("chmod 751 run.sh; ln -s run.sh link", "root");

@@ -1,5 +1,5 @@
 import { type ContentBlock, RequestError, type SessionUpdate, type StopReason } from "@agentclientprotocol/sdk";
-import { type ApprovalRequest, isQuestion, type QuestionRequest } from "../../core/approval.js";
+import { type ApprovalRequest, hasExpired, isQuestion, type QuestionRequest } from "../../core/approval.js";
 import type { RunEvent } from "../../core/events.js";
 import type { Answer, AskContext } from "../../runtime/context.js";
 import type { SendOptions, Session } from "../../runtime/session.js";
@@ -40,12 +40,14 @@ export class Conversation {
     this.#options = { ...options, runtime };
   }
 
-  /** With `id`, it resumes that run and sends its history to the editor. */
+  /** With `id`, it resumes that run and sends the editor its history and any question that awaits a message. */
   async open(id: string | undefined, signal: AbortSignal): Promise<void> {
     const { session, past } = await openInFolder(this.#options, this.folder, id, signal);
     this.session = session;
     this.#view = new EditorView(session.root, (update) => this.#send(update));
     this.#view.replay(past);
+    for (const { request } of session.unanswered.filter((approval) => !hasExpired(approval)))
+      if (isQuestion(request) && !request.choices) this.#askInConversation(request);
     // This update must follow the response, from which the editor learns the session's id.
     setImmediate(() => this.#send({ sessionUpdate: "available_commands_update", availableCommands: COMMANDS }));
   }

@@ -65,10 +65,10 @@ export function toDiffContent(call: Call, diff: string | undefined, root: string
   const [, ...hunks] = diff.split(/(?:^|\n)@@ [^\n]* @@\n/);
   const { content } = call.arguments;
   return hunks.map((hunk) => {
-    // A line without a mark says that a long diff was cut there.
-    const lines = `${hunk}\n`.split(/(?<=\n)/);
-    const joinWithout = (mark: string): string =>
-      lines.map((line) => (line[0] === mark ? "" : line.replace(/^[-+ ]/, ""))).join("");
+    // A line that "\ No newline at end of file" follows has no line end. A line without a sign says that the diff was cut.
+    const lines = hunk.split(/\n(?!\\)/).map((line) => `${line}\n`.replace(/\n\\.*\n/, ""));
+    const joinWithout = (sign: string): string =>
+      lines.map((line) => (line[0] === sign ? "" : line.replace(/^[-+ ]/, ""))).join("");
     const oldText = joinWithout("+") || null;
     const newText = oldText === null && typeof content === "string" ? content : joinWithout("-");
     return { type: "diff", path: file, oldText, newText };

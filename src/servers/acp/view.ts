@@ -66,8 +66,9 @@ export class EditorView {
   show(event: RunEvent): void {
     const isMain = event.thread === MAIN;
     if (event.type === "model.delta") {
-      if (isMain) this.#streamed.add(event.delta.type);
-      if (isMain) this.#sendChunk(event.delta);
+      if (!isMain) return;
+      this.#streamed.add(event.delta.type);
+      this.#sendChunk(event.delta);
       return;
     }
     // The fold forgets a call once its round has ended.

@@ -14,7 +14,7 @@ export async function buildDiff(before: Buffer, after: Buffer, firstLine = 1): P
   const range = (start: number, length: number): string => `${start + firstLine - (length ? 1 : 2)},${length}`;
   const hunks = patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
     `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
-    ...lines.filter((line) => !line.startsWith("\\")),
+    ...lines,
   ]);
   return hunks?.join("\n");
 }
