@@ -1,17 +1,13 @@
 import { NO_USAGE } from "../core/messages.js";
 import type { ModelFacts } from "../core/model.js";
+import type { Model } from "../generated/agent-file.js";
 import { type CatalogEntry, calculateCost, findCatalogEntry, getRatesAt, type Rates } from "./prices.js";
 import { ECHO, findVendor } from "./vendors.js";
 
 const DEFAULT_CONTEXT_WINDOW = 128_000;
 const FREE: Rates = { input: 0, output: 0 };
 
-interface DeclaredModel {
-  id: string;
-  context_window?: number;
-  /** The prices are in USD per million tokens. */
-  price?: { input: number; output: number; cache_read?: number; cache_write?: number };
-}
+type DeclaredModel = { id: string } & Pick<Exclude<Model, string>, "context_window" | "price">;
 
 function findEntry(provider: string, id: string): CatalogEntry | undefined {
   const { catalogId, cloud } = findVendor(provider) ?? {};

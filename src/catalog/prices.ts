@@ -1,5 +1,6 @@
 // Prices and context windows, written by scripts/prices.mjs at build time. Nothing is fetched at run time.
 import { promptTokens, type ReplyUsage, type Usage } from "../core/messages.js";
+import { memoize } from "../util/async.js";
 import { readOwnFile } from "../util/own-files.js";
 import { packageFile } from "../util/paths.js";
 
@@ -27,8 +28,6 @@ export interface CatalogEntry {
   periods: Period[];
 }
 
-const tables = new Map<string, CatalogEntry[]>();
-
 function matches({ or, and, equals, starts_with, ends_with, contains, regex }: Match, id: string): boolean {
   if (or) return or.some((part) => matches(part, id));
   if (and) return and.every((part) => matches(part, id));
@@ -38,12 +37,9 @@ function matches({ or, and, equals, starts_with, ends_with, contains, regex }: M
   return regex ? new RegExp(regex).test(id) : id === equals?.toLowerCase();
 }
 
-function loadTable(catalogId: string): CatalogEntry[] {
-  const table: CatalogEntry[] =
-    tables.get(catalogId) ?? JSON.parse(readOwnFile(packageFile(`dist/prices/${catalogId}.json`)).toString());
-  tables.set(catalogId, table);
-  return table;
-}
+const loadTable = memoize((catalogId: string): CatalogEntry[] =>
+  JSON.parse(readOwnFile(packageFile(`dist/prices/${catalogId}.json`)).toString()),
+);
 
 /** Lists the first id that each entry names. */
 export function listCatalogIds(catalogId: string): string[] {

@@ -52,13 +52,8 @@ export function commandTool({ run, timeout, env: ownEnv, ...spec }: CommandToolS
       const invalid = Object.keys(args).find((name) => !(toVariableName("ARG", name) in env));
       if (invalid) throw new Error(`"${invalid}" is too long for a command, or holds a NUL character.`);
       const filled = typeof run === "string" ? run : fillArguments(run, { args, inputs });
-      const script = {
-        run: filled,
-        env,
-        timeout,
-        keepsOutputIfStopped: true,
-        timeoutKey: "this tool's timeout in the agent file",
-      };
+      const timeoutKey = "this tool's timeout in the agent file";
+      const script = { run: filled, env, timeout, timeoutKey, keepsOutputIfStopped: true };
       return toCommandResult(await context.runScript(script, context), context);
     },
   };

@@ -40,9 +40,9 @@ function describeAgent({ name, description, inputs }: Delegate): string {
 /** Each input is named, since some providers refuse an object without properties. A name that agents type differently is text. */
 function buildParameters(inputs: DelegateInput[]): JsonObject {
   if (!inputs.length) return DELEGATE_PARAMETERS;
-  const properties: Record<string, { type: string }> = Object.create(null);
-  for (const { name, type } of inputs) properties[name] = { type: (properties[name]?.type ?? type) === type ? type : "string" };
-  return parameters(["agent", "task"], { ...PROPERTIES, inputs: { type: "object", properties: { ...properties } } });
+  const isDisputed = ({ name, type }: DelegateInput) => inputs.some((other) => other.name === name && other.type !== type);
+  const properties = Object.fromEntries(inputs.map((input) => [input.name, { type: isDisputed(input) ? "string" : input.type }]));
+  return parameters(["agent", "task"], { ...PROPERTIES, inputs: { type: "object", properties } });
 }
 
 function checkInputs({ name: agent, inputs }: Delegate, given: JsonObject): void {

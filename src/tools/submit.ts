@@ -8,7 +8,8 @@ import { listBranches, listChoices } from "./coerce.js";
 export const SUBMIT_DISPLAY: ToolDisplay = { subject: () => undefined, summary: () => "received" };
 
 function describesObject(branch: JsonObject): boolean {
-  return branch.type === undefined ? (listChoices(branch)?.every(isObject) ?? !("items" in branch)) : branch.type === "object";
+  if (branch.type !== undefined) return branch.type === "object";
+  return listChoices(branch)?.every(isObject) ?? !("items" in branch);
 }
 
 /** Moves the schema into the argument `value`. Its definitions stay at the top, and other references follow it down. */

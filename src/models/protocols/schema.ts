@@ -45,11 +45,8 @@ export function wireSchema(schema: JsonObject): JsonObject {
   const cached = cache.get(schema);
   if (cached) return cached;
   const { $schema: _dialect, anyOf, oneOf, allOf, ...rest } = schema;
-  const listSubschemas = (...lists: unknown[]): JsonObject[] =>
-    lists
-      .flat()
-      .map((part) => resolveReference(part, schema))
-      .filter(isObject);
+  const resolve = (part: unknown): unknown => resolveReference(part, schema);
+  const listSubschemas = (...lists: unknown[]): JsonObject[] => lists.flat().map(resolve).filter(isObject);
   const shared = [...listSubschemas(allOf), rest].map((part) => part.properties);
   const properties = Object.assign(mergeProperties(listSubschemas(anyOf, oneOf)), ...shared);
   const wire = addRequiredKeywords({ ...rest, type: "object", properties }) as JsonObject;

@@ -20,7 +20,7 @@ function serializeItem(item: object): Buffer {
   return bytes;
 }
 
-/** Returns the bytes of `JSON.stringify(body)`. Each request repeats the history, which as one string would be copied thrice. */
+/** Returns the bytes of `JSON.stringify(body)`. Each request repeats the history, so the bytes of its items are reused. */
 function serialize(body: JsonObject): Buffer {
   const key = body.messages ? "messages" : "input";
   const items = body[key];

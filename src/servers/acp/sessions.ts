@@ -21,11 +21,8 @@ export interface AcpOptions {
   runtime: RuntimeContext;
 }
 
-export const createNotFoundError = (id: string): RequestError =>
-  new RequestError(
-    NOT_FOUND,
-    `Session not found: ${quote(id)}.\nStart a new one. A session is stored from its first message on.`,
-  );
+const NOT_STORED = "Start a new one. A session is stored from its first message on.";
+export const createNotFoundError = (id: string) => new RequestError(NOT_FOUND, `Session not found: ${quote(id)}.\n${NOT_STORED}`);
 
 /** Starts a run, or resumes the run `id`. The default root is the editor's folder. Variables come from where odd was started. */
 export async function openInFolder(

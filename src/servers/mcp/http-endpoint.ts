@@ -67,7 +67,7 @@ export function createMcpEndpoint(
     // The connection must stay open, or the client could not read why it was refused.
     const body = await readStream(request.iterator({ destroyOnReturn: false }), MAX_SERVED_CALL_BYTES).catch((error) => error);
     if (body instanceof TooLargeError) return refuse(response, 413, TOO_LARGE_MESSAGE);
-    const message = parseJson(String(body));
+    const message = body instanceof Error ? undefined : parseJson(String(body));
     if (message === undefined) return refuse(response, 400, "The body is not valid JSON.", Sdk.ProtocolErrorCode.ParseError);
     if (isDeeperThan(message, MAX_JSON_DEPTH))
       return refuse(response, 400, `The body is nested deeper than ${MAX_JSON_DEPTH} levels.`);

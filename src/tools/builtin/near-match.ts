@@ -43,8 +43,8 @@ function alignByTrigrams(lines: string[], wanted: string[]): number | undefined 
 function describeRest(rest: string): string {
   const code = rest.codePointAt(0);
   if (code === undefined) return "the end of the line";
-  const name = code === 9 ? "a tab" : code > 126 || code < 32 ? `U+${code.toString(16).toUpperCase().padStart(4, "0")}` : "";
-  return `"${shorten(rest, EXCERPT_LENGTH)}"${name && ` (starting with ${name})`}`;
+  const name = code === 9 ? "a tab" : `U+${code.toString(16).toUpperCase().padStart(4, "0")}`;
+  return `"${shorten(rest, EXCERPT_LENGTH)}"${code > 126 || code < 32 ? ` (starting with ${name})` : ""}`;
 }
 
 /** Finds the longest start of `wanted` in the line, and returns its position and length. */

@@ -8,19 +8,14 @@ import type { OAuthServer } from "./server.js";
 const PATH = "/callback";
 const PAGE_HEADERS = { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store", connection: "close" };
 
-/** Where the browser brings the authorization server's answer. */
-export interface Callback {
-  url: string;
-  state: string;
-  answer: Promise<URLSearchParams>;
-  close(): void;
-}
+/** The browser brings the authorization server's answer to a callback. */
+export type Callback = Awaited<ReturnType<typeof listenForCallback>>;
 
 /**
  * Listens on a free port of loopback, as RFC 8252 describes. Services that need a fixed port register the address with
  * `localhost`, which a browser may resolve to either family, so odd then listens on both.
  */
-export async function listenForCallback({ name, callbackPort }: OAuthServer): Promise<Callback> {
+export async function listenForCallback({ name, callbackPort }: OAuthServer) {
   const [first, second] = [http.createServer(), http.createServer()];
   const answer = new Promise<URLSearchParams>((resolve) => {
     const receive: http.RequestListener = (request, response) => {
