@@ -53,15 +53,17 @@ describe.each(APIS)("over %s", (api) => {
     const port = await listen(http.createServer((request, response) => request.resume().on("end", () => response.end(stream))));
     const ask = createConnection(`http://127.0.0.1:${port}`, api);
     const data = Buffer.alloc(750_000).toString("base64");
-    const messages = Array.from({ length: 20 }, (_, id) =>
-      result(`call${id}`, { images: [{ type: "image", mimeType: "image/png", data }] }),
-    );
+    const images = [{ type: "image", mimeType: "image/png", data }];
+    const messages = [..."abcdefghijklmnopqrst"].flatMap((id) => [
+      { role: "assistant", content: [{ type: "toolCall", id, name: "read", arguments: {} }] },
+      result(id, { images }),
+    ]);
     await ask();
     const before = await measureMemory();
     await ask({ messages });
     // The client may still hold its latest request.
     await ask();
-    expect((await measureMemory()) - before).toBeLessThan((messages.length * data.length) / 2);
+    expect((await measureMemory()) - before).toBeLessThan(10 * data.length);
     expect((await ask({ messages })).stopReason).toBe("stop");
   });
 
