@@ -6,8 +6,10 @@ import type { PolicyContext } from "./agent-policy.js";
 import { type Place, Problems, type Source, startOfFile } from "./diagnostic.js";
 import { readText, resolvePath } from "./files.js";
 import { resolvePackagePath } from "./packages.js";
+import { checkVersion, type Format } from "./schema/conform.js";
 import { identifyVariablesFiles, isSecretFile } from "./secrets/secret-files.js";
 import type { Node } from "./yaml/node.js";
+import { readTree } from "./yaml/tree.js";
 
 /** The input of the checks that run after schema validation. */
 export interface CheckContext<Kind = AgentDefinition> {
@@ -59,6 +61,13 @@ export class Reader {
     const exists = this.where.files.stat(file) !== undefined;
     const hint = exists ? "name a text file of up to 1 MB" : "a path is relative to the file in which it is written";
     return this.problems.error(place, exists ? "unreadable-file" : "missing-file", `cannot read ${name}: ${read.problem}`, hint);
+  }
+
+  /** Returns nothing if the file cannot be read or parsed, or has a newer version. `example` says how such a file starts. */
+  readDocument(file: string, { shape }: Format, example: string): Node | undefined {
+    const source = this.open(file);
+    const tree = source && readTree(source, shape, example, this.problems);
+    return tree && checkVersion(tree, this.problems) ? tree : undefined;
   }
 
   /** Reports an error if `file` holds secrets. The file must not be read then, since a later message could quote it. */

@@ -1,18 +1,16 @@
-import { checkHidePattern, checkRulePattern } from "../config/checks/patterns.js";
-import { InvalidFileError, isError, type Problems } from "../config/diagnostic.js";
+import { checkHidePattern, checkRuleForm } from "../config/checks/patterns.js";
+import { InvalidFileError, isError } from "../config/diagnostic.js";
 import type { LoadContext } from "../config/files.js";
 import { Reader } from "../config/reader.js";
-import { checkAgainstSchema, checkVersion, type Format } from "../config/schema/conform.js";
+import { checkAgainstSchema, type Format } from "../config/schema/conform.js";
 import { Shape } from "../config/schema/shape.js";
 import type { Node } from "../config/yaml/node.js";
-import { readTree } from "../config/yaml/tree.js";
 import type { PolicyFile } from "../generated/policy-file.js";
 import { policySchema } from "../generated/policy-schema.js";
 import { validatePolicy } from "../generated/policy-validator.js";
-import { namesTool, PATTERN_TOOLS, parseRule } from "../permissions/rule.js";
+import { parseRule } from "../permissions/rule.js";
 import { UserError } from "../util/errors.js";
 import { isInside, relativePath } from "../util/paths.js";
-import { quote } from "../util/words.js";
 
 const POLICY_FORMAT: Format = { shape: new Shape(policySchema), validate: validatePolicy };
 
@@ -23,25 +21,13 @@ export interface TeamPolicy extends PolicyFile {
   sandbox: NonNullable<PolicyFile["sandbox"]>;
 }
 
-/** A rule may name a tool that only some agents have, but a rule that no agent can match is a mistake. */
-function checkRule(node: Node, problems: Problems): void {
-  const rule = parseRule(String(node.value));
-  if (!rule) {
-    const hint = 'write tool or tool(pattern), in quotes, such as "shell(git push*)"';
-    problems.error(node.place, "invalid-rule", `${quote(node.value)} is not a rule`, hint);
-  } else if (rule.pattern && !PATTERN_TOOLS.some((tool) => namesTool(rule, tool))) {
-    const hint = "only shell, fetch and the file tools do; fix the name, or name the tool alone";
-    problems.error(node.place, "invalid-rule", `${quote(rule.tool)} takes no pattern`, hint);
-  } else checkRulePattern(node, rule, problems);
-}
-
 function readPolicyTree(file: string, reader: Reader): Node | undefined {
   const { problems } = reader;
-  const source = reader.open(file);
-  const tree = source && readTree(source, POLICY_FORMAT.shape, "a bound, such as `models:` or `sandbox:`", problems);
-  if (!tree || !checkVersion(tree, problems)) return undefined;
+  const tree = reader.readDocument(file, POLICY_FORMAT, "a bound, such as `models:` or `sandbox:`");
+  if (!tree) return undefined;
   checkAgainstSchema(tree, POLICY_FORMAT, problems);
-  for (const rule of [...tree.itemsAt("deny"), ...tree.itemsAt("ask")]) checkRule(rule, problems);
+  // A rule may name a tool that only some agents have, but a rule that no agent can match is a mistake.
+  for (const node of [...tree.itemsAt("deny"), ...tree.itemsAt("ask")]) checkRuleForm(node, parseRule(node.text), problems);
   for (const pattern of [...tree.itemsAt("hide"), ...tree.itemsAt("protect")]) checkHidePattern(pattern, problems);
   return tree;
 }

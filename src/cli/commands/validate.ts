@@ -1,8 +1,8 @@
 import type { Diagnostic } from "../../config/diagnostic.js";
 import { removeExcerpts, validateFiles } from "../../setup/validate.js";
 import { count } from "../../util/words.js";
-import { formatGithubAnnotation } from "../../views/ci/github.js";
 import { buildSarifReport } from "../../views/ci/sarif.js";
+import { formatGithubAnnotation } from "../../views/ci/workflow-commands.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stdout } from "../console.js";
 import { createLoadContext } from "../context.js";

@@ -5,6 +5,8 @@ import { quote } from "../../util/words.js";
 import type { Problems } from "../diagnostic.js";
 import type { Node } from "../yaml/node.js";
 
+const RULE_FORM = 'write tool or tool(pattern), in quotes, such as "shell(git push*)"';
+const TOOLS_WITH_PATTERNS = "only shell, fetch and the file tools do; name the tool alone";
 const FROM_THE_ROOT = "as in .gitignore, write it from the root or the declared path that holds it, not from this file";
 
 function pathHint(pattern: string): string | undefined {
@@ -28,12 +30,17 @@ export function checkHidePattern(node: Node, problems: Problems): void {
   report(node, pattern.startsWith("~/") ? FROM_THE_ROOT : pathHint(pattern), problems);
 }
 
-export function checkRulePattern(node: Node, rule: Rule, problems: Problems): void {
+/** Returns the rule, unless its form is wrong. Unless its tool `isKnown`, the caller reports a misspelt name instead. */
+export function checkRuleForm(node: Node, rule: Rule | undefined, problems: Problems, isKnown = true): Rule | undefined {
+  if (!rule) return problems.error(node, "invalid-rule", `${quote(node.value)} is not a rule`, RULE_FORM);
   const { pattern } = rule;
   const [subject, ...others] = new Set(PATTERN_TOOLS.filter((tool) => namesTool(rule, tool)).map(getTargetKind));
-  if (!pattern || others.length) return;
+  if (!pattern || others.length) return rule;
+  if (!subject && isKnown)
+    return problems.error(node, "invalid-rule", `${quote(rule.tool)} takes no pattern`, TOOLS_WITH_PATTERNS);
   if (subject === "path") report(node, pathHint(pattern), problems);
   if (subject === "url") report(node, urlHint(pattern), problems);
+  return rule;
 }
 
 /** In `allow`, the colon of `git push:*` is only a colon, since task runners have colons in their names. */

@@ -1,6 +1,5 @@
 import { BUILTIN_TOOLS, FILESYSTEM, getTargetKind } from "../../catalog/tools.js";
-import type { Rule } from "../../permissions/rule.js";
-import { expandCommandPattern, mayApply, mayOverlap, namesTool, PATTERN_TOOLS, parseRule } from "../../permissions/rule.js";
+import { expandCommandPattern, mayApply, mayOverlap, namesTool, parseRule, type Rule } from "../../permissions/rule.js";
 import { joinWords, quote } from "../../util/words.js";
 import { listTreeTools } from "../agent-config.js";
 import { isException, lifts, parseEntry } from "../denials.js";
@@ -8,10 +7,7 @@ import { listHookNodes } from "../named-scripts.js";
 import type { CheckContext } from "../reader.js";
 import { guessName } from "../schema/errors.js";
 import type { Node } from "../yaml/node.js";
-import { checkAllowPattern, checkRulePattern } from "./patterns.js";
-
-const RULE_FORM = 'write tool or tool(pattern), in quotes, such as "shell(git push*)"';
-const TOOLS_WITH_PATTERNS = "only shell, fetch and the file tools do; name the tool alone";
+import { checkAllowPattern, checkRuleForm } from "./patterns.js";
 
 function covers(ask: Rule, allow: Rule, tools: string[]): boolean {
   const shared = tools.filter((tool) => namesTool(ask, tool) && namesTool(allow, tool));
@@ -27,12 +23,9 @@ export function checkRules({ agent, tree, problems, trusts }: CheckContext): voi
   const denials = tree.itemsAt("permissions", "deny");
 
   function check(node: Node): Rule | undefined {
-    const rule = denials.includes(node) ? parseEntry(node) : parseRule(node.text);
-    if (!rule) return problems.error(node, "invalid-rule", `${quote(node.value)} is not a rule`, RULE_FORM);
-    const takesPattern = PATTERN_TOOLS.some((tool) => namesTool(rule, tool));
-    if (rule.pattern && !takesPattern && (tools.includes(rule.tool) || rule.tool.includes("__")))
-      return problems.error(node, "invalid-rule", `"${rule.tool}" takes no pattern`, TOOLS_WITH_PATTERNS);
-    checkRulePattern(node, rule, problems);
+    const parsed = denials.includes(node) ? parseEntry(node) : parseRule(node.text);
+    const rule = checkRuleForm(node, parsed, problems, parsed && (tools.includes(parsed.tool) || parsed.tool.includes("__")));
+    if (!rule) return undefined;
     // A base's guards add up, so they may be about built-in tools that this agent does not have.
     const isInherited = node.place.source.file !== agent.file && BUILTIN_TOOLS.some((tool) => namesTool(rule, tool));
     if (mayApply(rule, tools) || isInherited || !trusts("tools", "mcp", "agents", "skills", "output")) return rule;

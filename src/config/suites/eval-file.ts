@@ -16,11 +16,10 @@ import { type Problems, startOfFile } from "../diagnostic.js";
 import { resolvePath } from "../files.js";
 import { listFileInputs } from "../inputs.js";
 import type { AgentReader } from "../load.js";
-import { checkAgainstSchema, checkVersion } from "../schema/conform.js";
+import { checkAgainstSchema } from "../schema/conform.js";
 import { EVAL_FORMAT } from "../schema/formats.js";
 import { isBlank, normalizeColumn } from "../tables/table.js";
 import type { Node } from "../yaml/node.js";
-import { readTree } from "../yaml/tree.js";
 import { type Case, type Cases, describeCase, findCaseFolder, readCases } from "./eval-cases.js";
 
 const ACTION: ValueType = { fields: { name: SCALAR, args: ANY, status: SCALAR, url: SCALAR, error: SCALAR } };
@@ -126,12 +125,11 @@ function checkScoreNames(tree: Node, problems: Problems): undefined {
 /** The result is safe to run only if no error was reported. Whether the agent can take the cases is not checked here. */
 export async function readEvaluation(file: string, reader: AgentReader): Promise<Evaluation | undefined> {
   const { problems } = reader;
-  const source = reader.open(file);
-  const tree = source && readTree(source, EVAL_FORMAT.shape, "`agent:`, `cases:` and `scores:`", problems);
-  if (!source || !tree || !checkVersion(tree, problems)) return undefined;
+  const tree = reader.readDocument(file, EVAL_FORMAT, "`agent:`, `cases:` and `scores:`");
+  if (!tree) return undefined;
   if (!tree.get("agent") && ["provider", "steps", "extends"].some((key) => tree.get(key))) {
     const message = "a file named *.eval.yaml is an evaluation, and this one looks like an agent";
-    return problems.error(startOfFile(source), "not-an-evaluation", message, "take `.eval` out of the file's name");
+    return problems.error(startOfFile(tree.place.source), "not-an-evaluation", message, "take `.eval` out of the file's name");
   }
   const damaged = checkAgainstSchema(tree, EVAL_FORMAT, problems);
   const [named, casesNode] = [tree.get("agent"), tree.get("cases")];

@@ -10,10 +10,9 @@ import { checkPipes } from "../checks/pipes.js";
 import type { Place, Problems } from "../diagnostic.js";
 import { listFileInputs } from "../inputs.js";
 import type { AgentReader } from "../load.js";
-import { checkAgainstSchema, checkVersion } from "../schema/conform.js";
+import { checkAgainstSchema } from "../schema/conform.js";
 import { TEST_FORMAT } from "../schema/formats.js";
 import type { Node } from "../yaml/node.js";
-import { readTree } from "../yaml/tree.js";
 import { checkTestSteps } from "./test-steps.js";
 
 /** One test, with its `workspace` made absolute. */
@@ -97,9 +96,8 @@ async function checkPaths(test: Node, agent: AgentDefinition | undefined, reader
 /** Reads a test file and its agent. The result is safe to run only if no error was reported. */
 export async function readSuite(file: string, reader: AgentReader): Promise<Suite | undefined> {
   const { problems } = reader;
-  const source = reader.open(file);
-  const tree = source && readTree(source, TEST_FORMAT.shape, "`agent:` and `tests:`", problems);
-  if (!tree || !checkVersion(tree, problems)) return undefined;
+  const tree = reader.readDocument(file, TEST_FORMAT, "`agent:` and `tests:`");
+  if (!tree) return undefined;
   const isWhole = checkAgainstSchema(tree, TEST_FORMAT, problems).size === 0;
   const named = tree.get("agent");
   const agent = named && (await reader.readRunnable(reader.resolveNodePath(named), named));
