@@ -181,3 +181,22 @@ test("a branch of its name is never overwritten", async () => {
   expect((await odd("resume")).json().error.message).toContain(`${branch} exists`);
   expect([hub.git(`rev-parse ${branch}`), hub.pulls]).toEqual([hub.git("rev-parse trunk"), []]);
 });
+
+test.each([
+  ["a file in place of a folder", "git rm -rq web", "echo new > web"],
+  ["a folder in place of a file", "git rm -q old.txt", "mkdir old.txt; echo new > old.txt/a"],
+])("%s that only the server still has removes nothing there", async (_, unpushed, work) => {
+  const { project, run, listBranches } = await setUp();
+  project.sh(`${unpushed}; git commit -qm mine`, "root");
+  const { error } = (await run([shell(work)])).json();
+  expect([error?.message, listBranches()]).toEqual([expect.stringContaining("do not apply to trunk"), []]);
+});
+
+test("a run may replace a folder by a file, and a file by a folder, while git converts another file", async () => {
+  const { hub, run, listBranches } = await setUp({}, { "root/.gitattributes": "*.bat text eol=crlf\n" });
+  await run([shell("rm -r web old.txt; echo new > web; mkdir old.txt; echo new > old.txt/a; printf 'a\\r\\n' > a.bat")]);
+  const [branch] = listBranches();
+  const changed = "A a.bat D old.txt A old.txt/a A web D web/page.txt";
+  expect(hub.git(`diff --name-status --no-renames trunk ${branch}`).trim().split(/\s/).join(" ")).toBe(changed);
+  expect(hub.git(`show ${branch}:a.bat`)).toBe("a\n");
+});

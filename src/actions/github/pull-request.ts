@@ -3,6 +3,7 @@
 import { findProxy } from "../../net/proxies.js";
 import { pickVariables } from "../../util/environment.js";
 import { errorMessage } from "../../util/errors.js";
+import { unique } from "../../util/json.js";
 import type { ActionContext, Git } from "../action.js";
 import { type GitHub, locateRepository } from "./client.js";
 import { defineAction, findOwnPost, formatBody, formatTitle } from "./posts.js";
@@ -13,6 +14,7 @@ const AUTOMATION = /(^|\/)\.(github|gitea|forgejo)(\/|$)/i;
 const SUBMODULE = "160000";
 const CERTIFICATES = ["GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
+const joinNames = (names: string[]): string => names.map((name) => `${name}\0`).join("");
 const nameBranch = ({ agent, runId }: ActionContext): string => `odd/${agent.replace(/[^\p{L}\p{N}_-]+/gu, "-")}/${runId}`;
 
 /** The token is passed in a variable, since other users can read a command line. */
@@ -45,19 +47,20 @@ type Run = (args: string[], failure?: string, input?: string) => Promise<string>
  * files out, changes them there, and stages them as their attributes say.
  */
 async function stageChanges(run: Run, patch: string, misfit: string): Promise<void> {
-  const names = (await run(["apply", "--numstat", "-z"], misfit, patch)).replace(/(^|\0)\S+\t\S+\t/g, "$1");
-  const changed = new Set(names.split("\0"));
-  let existing = "";
+  const counts = await run(["apply", "--numstat", "-z"], misfit, patch);
+  const changed = new Set(Array.from(counts.matchAll(/[\d-]+\t[\d-]+\t([^\0]+)/g), ([, name = ""]) => name));
+  const existing = new Set<string>();
   for (const [, mode, name = ""] of (await run(["ls-files", "--stage", "-z"])).matchAll(/(\d+) \w+ \d\t([^\0]+)/g)) {
     const inner = mode === SUBMODULE && [...changed].find((each) => `${each}/`.startsWith(`${name}/`));
     if (inner) throw new Error(`The run has changed ${inner}, which is in the submodule ${name}. Commit that change yourself.`);
-    if (changed.has(name)) existing += `${name}\0`;
+    if (changed.has(name)) existing.add(name);
   }
   try {
-    await run(["checkout-index", "-z", "--stdin"], misfit, existing);
+    await run(["checkout-index", "-z", "--stdin"], misfit, joinNames([...existing]));
     // Without a repository, git converts nothing while it applies the diff, and reads its SHA-1 ids whatever the server has.
     await run(["--git-dir=/dev/null", "apply", "--whitespace=nowarn"], misfit, patch);
-    await run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], misfit, names);
+    // The existing files go first, to make room for new ones. `--replace` would also remove files that the diff does not name.
+    await run(["update-index", "--add", "--remove", "-z", "--stdin"], misfit, joinNames(unique([...existing, ...changed])));
   } catch {
     // A working file may have line ends that a new checkout would not give it.
     await run(["apply", "--cached", "--whitespace=nowarn"], misfit, patch);
@@ -83,10 +86,7 @@ async function pushChanges(github: GitHub, git: Git, base: string): Promise<void
   if (/^\w{64}/.test(heads)) await run(["config", "extensions.objectFormat", "sha256"]);
   const isPushed = heads.split(/\s/).includes(ref);
   const fetched = isPushed ? branch : base;
-  await run(
-    ["fetch", "--quiet", "--depth=1", "--no-tags", remote, `refs/heads/${fetched}`],
-    `Cannot fetch the branch ${fetched}`,
-  );
+  await run(["fetch", "-q", "--depth=1", "--no-tags", remote, `refs/heads/${fetched}`], `Cannot fetch the branch ${fetched}`);
   const trailer = `Odd-Action: ${context.key}`;
   if (isPushed && (await run(["cat-file", "commit", "FETCH_HEAD"])).endsWith(trailer)) return;
   if (isPushed) throw new Error(`The branch ${branch} exists, and odd overwrites none. Delete it, or start a new run.`);
