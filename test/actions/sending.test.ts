@@ -176,7 +176,18 @@ test("a resume that only sends leaves the patch as it was adapted for git apply"
   const { run, odd, project } = await setUpNotes(script, { agent: { tools: ["write"] } });
   project.sh("git init -q --object-format=sha256", "root");
   await run("--patch", "out.patch", "--no-send");
+  // An earlier resume was killed just after its start.
+  const journal = project.read(project.journal());
+  project.write({ [project.journal()]: journal + journal.slice(0, journal.indexOf("\n") + 1) });
   expect((await odd("resume", "last")).code).toBe(0);
   project.sh("git apply ../out.patch", "root");
   expect(project.read("root/a.bin")).toBe("\0new");
+});
+
+test("--no-send shows the request of the file as it is now, also while a variable is not set", async () => {
+  const request = { url: "http://127.0.0.1:1/first", json: { body: "${{ args.body }}", team: "${{ env.TEAM }}" } };
+  const { project } = await setUpNotes(proposing("one"), { action: { request } });
+  await project.odd(["run", "agents/agent.yaml", "Go.", "--no-send"]);
+  project.write({ "agents/agent.yaml": project.read("agents/agent.yaml").replace("/first", "/second") });
+  expect((await project.odd(["resume", "last", "--no-send"])).stderr).toContain("/second");
 });

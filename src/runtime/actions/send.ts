@@ -43,10 +43,10 @@ class Delivery {
 
   /** Records what would be sent. The agent file counts as it is now, so that a mistake in it can be fixed before a resume. */
   async prepare(): Promise<void> {
-    const preview = await this.#buildPreview().catch((error: unknown) => {
+    const isHeld = this.resources.runtime.sending === "held" || undefined;
+    const preview = await this.#buildPreview(isHeld).catch((error: unknown) => {
       this.early = toFailure(error);
     });
-    const isHeld = this.resources.runtime.sending === "held" || undefined;
     if (!preview || (!isHeld && isDeepStrictEqual(preview.request, this.record.preview?.request))) return;
     await this.site.thread.record({ type: "action.prepared", ...this.#subject, ...preview, isHeld });
   }
@@ -65,7 +65,8 @@ class Delivery {
     const { record, site } = this;
     const { rerun } = this.#declared.config;
     // A denial needs no token, so a missing one is reported only when there is something to send.
-    const bound = await this.#bindForSending().catch(toFailure);
+    const failure = await this.#declared.requireVariables(record.proposal).catch(toFailure);
+    const bound = failure ?? (await this.#declared.bind(record.proposal, this.resources, site).catch(toFailure));
     const isUnknown = (): boolean => record.ending?.status === "unknown";
     const found = isUnknown() && "action" in bound && (await bound.action.find?.(bound.context).catch(() => undefined));
     if (found && isSettled({ ending: found })) await this.end(found);
@@ -92,11 +93,6 @@ class Delivery {
     await this.site.thread.record({ type: "action.ended", ...this.#subject, ...(isStillUnknown ? unknown : ending) });
   }
 
-  async #bindForSending(): Promise<BoundAction> {
-    await this.#declared.requireVariables(this.record.proposal);
-    return this.#declared.bind(this.record.proposal, this.resources, this.site);
-  }
-
   async #tryOnce({ action, context }: BoundAction): Promise<void> {
     const { thread } = this.site;
     const { tries, proposal } = this.record;
@@ -106,7 +102,7 @@ class Delivery {
     await thread.record({ type: "action.ended", ...this.#subject, ...receipt, ...(proposal.isStep && { output }) });
   }
 
-  async #buildPreview(): Promise<Preview | undefined> {
+  async #buildPreview(isHeld = false): Promise<Preview | undefined> {
     const { proposal, preview: earlier } = this.record;
     const { name, file, inputs } = proposal;
     const { top, redactor } = this.resources.prepared;
@@ -130,9 +126,10 @@ class Delivery {
     const { changes, receipt } = earlier ? { changes: earlier.changes } : ((await action.prepare?.(context)) ?? {});
     this.early = receipt;
     if (receipt) return undefined;
-    // A process that lacks a variable cannot send, so it must not replace a request that shows the value.
-    const shown = earlier && this.#declared.unset.some((variable) => !secrets.includes(variable)) ? earlier.request : undefined;
-    return { request: shown ?? redactor.value(JSON.parse(JSON.stringify(action.show({ ...context, changes })))), changes };
+    // A process that lacks a variable cannot send, so it must not replace the request that a person may have approved.
+    const lacksVariable = this.#declared.unset.some((variable) => !secrets.includes(variable));
+    if (earlier && lacksVariable && !isHeld) return { request: earlier.request, changes };
+    return { request: redactor.value(JSON.parse(JSON.stringify(action.show({ ...context, changes })))), changes };
   }
 
   #ask(kind: "ask" | "again"): Promise<Decision | "waiting"> {

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { EventOf, JournalEvent, RootCopy, RunSettings, UnsavedWork } from "../../core/events.js";
+import { fold } from "../../core/state.js";
 import type { Thread } from "../../core/thread.js";
 import { StoredRun } from "../../journal/stored-run.js";
 import { errorReason, isFullDisk, orUndefined, UserError } from "../../util/errors.js";
@@ -13,8 +14,14 @@ import { realRoot } from "../guards/sandboxes.js";
 import type { PreparedAgent } from "../prepare.js";
 import { AgentCopier } from "./agent-copier.js";
 
-/** The latest patch in a journal. It is not current if the run continued after it, and then could not make another. */
-type SavedPatch = Pick<EventOf<"patch.saved">, "patch" | "isRedacted" | "unsaved"> & { isCurrent: boolean };
+/** The latest patch in a journal. */
+interface SavedPatch extends Pick<EventOf<"patch.saved">, "patch" | "isRedacted" | "unsaved"> {
+  /** The patch as it was adapted for `git apply`, which only the result after it holds. */
+  adapted?: string;
+  /** This is false if the run continued after the patch, and then could not make another. */
+  isCurrent: boolean;
+  laterEvents: JournalEvent[];
+}
 
 /** `ino` and `birthtimeMs` say which folder a copy is, and `rebuilds` how often the run's copy had been rebuilt by then. */
 type CopyIdentity = { version: 1; ino: number; birthtimeMs: number; rebuilds: number };
@@ -26,12 +33,11 @@ const countRebuilds = (events: JournalEvent[]): number => events.filter(({ type 
 
 function findSavedPatch(events: JournalEvent[]): SavedPatch {
   const saved = events.findLast((event) => event.type === "patch.saved");
+  const laterEvents = saved ? events.slice(events.indexOf(saved) + 1) : events;
+  const adapted = laterEvents.find((event) => event.type === "run.ended")?.result.patch;
   const isCurrent = !StoredRun.of(events)?.mayHaveChangedFiles({ since: "patch.saved" });
-  return saved ? { ...saved, isCurrent } : { patch: "", isRedacted: false, isCurrent };
+  return { patch: "", isRedacted: false, ...saved, adapted, isCurrent, laterEvents };
 }
-
-/** Writes the patch of a run that is done. This needs no copy, so the root may have changed since. */
-export const writeFinalPatch = (written: string, patch: string): void => writePatch(locatePatchFile(written), patch);
 
 /** A run with `--patch`: its private copy of the root, and the file that gets its changes. */
 export class PatchRun {
@@ -67,13 +73,11 @@ export class PatchRun {
 
   /** Finds, makes or rebuilds the copy, if the run needs one. Returns the setting for a run in it. */
   async open(signal: AbortSignal, onlySends = false): Promise<RootCopy | undefined> {
-    const { patch, isCurrent, isRedacted } = this.#saved;
-    const run = onlySends ? StoredRun.of(this.journal.past) : undefined;
-    const finished = isCurrent && !isRedacted && run?.state.actions.due.every(({ preview }) => preview);
-    // The result has the patch as it was adapted for `git apply`.
-    if (finished) this.patch = run?.result.patch ?? patch;
+    const { patch, adapted, isCurrent, isRedacted } = this.#saved;
+    const isFinished = onlySends && isCurrent && !isRedacted && fold(this.journal.past).actions.due.every((each) => each.preview);
+    if (isFinished) this.patch = adapted ?? patch;
     else if (!this.#isUsable()) await this.#build(signal);
-    return finished ? undefined : this.#copier.describeCopy(this.#copy, patch);
+    return isFinished ? undefined : this.#copier.describeCopy(this.#copy, patch);
   }
 
   /** Call this after `run.started`. */
@@ -136,7 +140,7 @@ export class PatchRun {
   }
 
   async #build(signal: AbortSignal): Promise<void> {
-    const { patch, isRedacted, isCurrent, unsaved } = this.#saved;
+    const { patch, isRedacted, isCurrent, unsaved, laterEvents } = this.#saved;
     const { id, past } = this.journal;
     const refuse = (reason: string, fix: string): UserError =>
       new UserError(`The copy that run ${id} worked on is gone, and ${reason}.`, fix);
@@ -144,8 +148,7 @@ export class PatchRun {
     const byHand = `${kept} Apply it by hand, and start a new run.`;
     if (isRedacted) throw refuse("cannot be rebuilt: a secret was redacted in its patch, or a file left out", byHand);
     // A model can be told that its changes are gone, but a workflow would go on as if its finished steps had left theirs.
-    const sincePatch = past.slice(past.findLastIndex(({ type }) => type === "patch.saved") + 1);
-    const steps = sincePatch.filter((event) => event.type === "step.ended");
+    const steps = laterEvents.filter((event) => event.type === "step.ended");
     const putBack = `Put the copy back in ${this.#copy}, or start a new run.`;
     if (!isCurrent && steps.some(({ status, kind }) => status === "done" && !FILELESS_STEPS.includes(kind)))
       throw refuse("cannot be rebuilt: steps have finished since its last patch", putBack);
