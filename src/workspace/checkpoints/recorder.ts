@@ -20,8 +20,8 @@ const MAX_FILES = 100_000;
 const LARGE_ROOT = 3000;
 /** That scan first lets the request go out. */
 const SCAN_DELAY_MS = 25;
-/** A call may wait for the approval of another, and meanwhile the person may edit files. */
-const FRESH_MS = 100;
+/** The first scan counts only this long, since a call may wait for the approval of another while the person edits files. */
+const FRESH_MS = 400;
 
 /** What a call may change: any file, or only the named ones. */
 export type Reach = "command" | readonly string[];
@@ -120,8 +120,12 @@ export class CheckpointRecorder {
     const pacer = new Pacer(signal);
     this.store.prepare();
     const lines: string[] = [];
-    for (const { entry, stats } of await this.#createTree({ ...scope, hide: [["!*"]] }).scan(pacer, true))
-      if (stats && !stats.isDirectory()) lines.push(`${entry.name}\0${await hashContent(entry.file, stats, pacer)}\0`);
+    for (const { entry, stats } of await this.#createTree({ ...scope, hide: [["!*"]] }).scan(pacer, true)) {
+      if (!stats || stats.isDirectory()) continue;
+      const content = await hashContent(entry.file, stats, pacer);
+      // The hash must be the same in a rebuilt copy, where the stand-in for a secret file has another inode.
+      lines.push(`${entry.name}\0${isUnread(content) ? "unreadable" : content}\0`);
+    }
     return sha256(lines.sort().join(""));
   }
 
