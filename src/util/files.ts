@@ -29,11 +29,14 @@ export function replaceFile(file: string, create: (draft: string) => void, name?
   }
 }
 
-/** Replaces a file's content. The file stays as private as it was, unless `mode` is given. */
-export function writeAtomically(
-  file: string,
-  content: string | Uint8Array,
-  options: { mode?: number; flush?: boolean } = {},
-): void {
-  replaceFile(file, (draft) => fs.writeFileSync(draft, content, { mode: tryStat(file)?.mode, ...options, flag: "wx" }));
+type WriteOptions = { mode?: number; flush?: boolean };
+
+/** Replaces a file's content. The file keeps its mode, unless `mode` is given. */
+export function writeAtomically(file: string, content: string | Uint8Array, options: WriteOptions = {}): void {
+  const { mode = tryStat(file)?.mode, flush } = options;
+  replaceFile(file, (draft) => {
+    fs.writeFileSync(draft, content, { mode, flush, flag: "wx" });
+    // The umask may have taken bits from the mode. Some file systems have no modes.
+    if (mode !== undefined) orUndefined(() => fs.chmodSync(draft, mode));
+  });
 }
