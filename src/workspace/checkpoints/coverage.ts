@@ -58,6 +58,7 @@ export class Coverage {
 
   /** Picks the covered entries of a folder. A `.gitignore` that the agent may have made is not read: `mayReadRules` is false. */
   filter(folder: string, entries: fs.Dirent[], mayReadRules: boolean): fs.Dirent[] {
+    const isNew = !this.#stacks.has(folder);
     const stack = this.#getStack(folder, mayReadRules);
     const prefix = path.join(folder, path.sep);
     return entries.filter((entry) => {
@@ -69,8 +70,8 @@ export class Coverage {
       if (isIgnored(stack, file, isFolder) && !(stack.repository && this.tracked.has(file, stack.repository))) return false;
       if (isFolder) return !this.#hideRules.hidesFolder(file);
       const rules = this.#hideRules;
-      if (rules.mayHide(folder, name) && (rules.hidesFile(file) || rules.showWithoutCredentials(file) !== undefined))
-        this.#hidden.add(file);
+      const mayHide = rules.mayHide(folder, name, isNew && entry.isFile());
+      if (mayHide && (rules.hidesFile(file) || rules.showWithoutCredentials(file) !== undefined)) this.#hidden.add(file);
       return !this.#hidden.has(file);
     });
   }
@@ -104,6 +105,6 @@ export class Coverage {
 
 function readIgnoreFile(folder: string, name: string): IgnoreFile {
   const file = path.join(folder, ".gitignore");
-  const text = String((tryLstat(file)?.isFile() && readContent(file, MAX_SETTINGS_FILE_BYTES)) || "");
-  return { folder: name, text, isRepository: tryLstat(path.join(folder, ".git")) !== undefined };
+  const bytes = tryLstat(file)?.isFile() ? readContent(file, MAX_SETTINGS_FILE_BYTES) : undefined;
+  return { folder: name, text: bytes?.toString() ?? "", isRepository: tryLstat(path.join(folder, ".git")) !== undefined };
 }

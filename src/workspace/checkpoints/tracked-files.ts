@@ -46,6 +46,7 @@ function locateParts(top: string): { gitFolder: string; index: string; objects: 
 export class TrackedFiles {
   /** The objects that blob names refer to. */
   #objects?: { folder: string; identity: string };
+  readonly #findTop = memoize(findRepositoryRoot);
 
   constructor(
     private readonly root: string,
@@ -55,7 +56,7 @@ export class TrackedFiles {
   ) {}
 
   /** A folder counts if it holds a tracked file. `top` is that of the innermost repository. */
-  has(file: string, top = findRepositoryRoot(path.dirname(file))): boolean {
+  has(file: string, top = this.#findTop(path.dirname(file))): boolean {
     return top !== undefined && this.#listTracked(top).has(relativePath(top, file));
   }
 
@@ -71,15 +72,21 @@ export class TrackedFiles {
     const { index, objects } = locateParts(top);
     const writtenAt = tryStat(index)?.mtimeMs ?? 0;
     const listed = orUndefined(() => this.#listIndex(top, this.ownFolder, "--stage", "--debug", UNFILTERED)) ?? "";
-    const entries = new Map<string | undefined, string[]>();
-    for (const entry of listed.matchAll(INDEX_ENTRY)) entries.set(entry[2], entry);
+    const entries = new Map<string | undefined, { blob?: string; ctimeMs: number; ino: number; size: number }>();
+    for (const [, blob, name, seconds, nanoseconds, ino, size] of listed.matchAll(INDEX_ENTRY))
+      entries.set(name, {
+        blob,
+        ctimeMs: Number(seconds) * 1e3 + Number(nanoseconds) / 1e6,
+        ino: Number(ino),
+        size: Number(size),
+      });
     if (entries.size) this.#keepPacks(objects);
     const prefix = getPatchPrefix(this.root);
     return (name, { ctimeMs, ino, size }) => {
-      const [, blob, , seconds, nanoseconds, inode, bytes] = entries.get(prefix + name) ?? [];
-      const isUntouched = Math.abs(Number(seconds) * 1e3 + Number(nanoseconds) / 1e6 - ctimeMs) < 0.001 && ctimeMs < writtenAt;
-      const isSame = isUntouched && Number(inode) === ino % 2 ** 32 && Number(bytes) === size;
-      return isSame && size < MAX_BLOB_BYTES ? `git:${blob}:${size}` : undefined;
+      const entry = entries.get(prefix + name);
+      const isUntouched = entry && Math.abs(entry.ctimeMs - ctimeMs) < 0.001 && ctimeMs < writtenAt;
+      const isSame = isUntouched && entry.ino === ino % 2 ** 32 && entry.size === size;
+      return isSame && size < MAX_BLOB_BYTES ? `git:${entry.blob}:${size}` : undefined;
     };
   }
 
