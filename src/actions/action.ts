@@ -22,7 +22,7 @@ export interface ActionSetup {
   /** The action's `with`, filled in and checked against `optionsSchema`. */
   options: JsonObject;
   variables: ActionVariables;
-  /** A proposal has these, and its Markdown arguments have already been made safe. */
+  /** The arguments, once there is a proposal. Those that are Markdown have already been made safe. */
   args?: JsonObject;
   lookUp: LookUp;
 }

@@ -8,7 +8,7 @@ import { allowsEntry } from "../net/hosts.js";
 import { orUndefined } from "../util/errors.js";
 
 /** The names that a text may mention, and the hosts that it may link to. */
-type Allowed = Partial<Record<"mentions" | "links", readonly string[]>>;
+type Allowed = { mentions?: readonly string[]; links?: readonly string[] };
 type Span = { start: number; end: number };
 
 /** Without a `text` to replace it, the span becomes code. */

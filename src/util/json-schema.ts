@@ -8,7 +8,7 @@ const VALIDATION_TIMEOUT_MS = 2000;
 /** The validators that may take far longer than linear time: a pattern can backtrack, and `uniqueItems` compares all pairs. */
 const timed = new WeakSet<ValidateFunction>();
 
-/** In Unicode mode, which AJV asks for, common patterns such as `\d\-\d` and `[\w-.]` are errors. */
+/** In Unicode mode, which AJV asks for, common patterns such as `\d\-\d` and `[\w-.]` are errors. AJV also wants a `code`. */
 const regExp = (pattern: string, flags: string): RegExp => orUndefined(() => new RegExp(pattern, flags)) ?? new RegExp(pattern);
 regExp.code = "new RegExp";
 

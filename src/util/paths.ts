@@ -14,9 +14,7 @@ export function relativePath(folder: string, file: string): string {
   return path.relative(folder, file).replaceAll(path.sep, "/") || ".";
 }
 
-/**
- * Returns the path of a file in odd's own package. This module and the bundles that hold it are all two folders deep.
- */
+/** Returns the path of a file in odd's own package. This module and the bundles that hold it are all two folders deep. */
 export function packageFile(name: string): string {
   return fileURLToPath(new URL(`../../${name}`, import.meta.url));
 }

@@ -7,9 +7,7 @@ const escaped = (character: string): string => `\\u${character.charCodeAt(0).toS
 
 export const removeEscapeSequences = (text: string): string => text.replace(SEQUENCES, "");
 
-/**
- * Makes text from a model, a tool or a file safe for a terminal. No escape character is left, even outside a sequence.
- */
+/** Makes text from a model, a tool or a file safe for a terminal. No escape character is left, even outside a sequence. */
 export function plainText(text: string): string {
   return removeEscapeSequences(text).replace(CONTROLS, "");
 }

@@ -48,9 +48,7 @@ export async function readStream(stream: AsyncIterable<Buffer>, maxBytes: number
   return Buffer.concat(chunks);
 }
 
-/**
- * Reads a file, and stops as soon as it passes the limit. The file may be a pipe or a device with no size and no end.
- */
+/** Reads a file, and stops as soon as it passes the limit. The file may be a pipe or a device with no size and no end. */
 export function readFileWithin(file: string, maxBytes: number): Buffer {
   const descriptor = fs.openSync(file, "r");
   try {

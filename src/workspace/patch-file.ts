@@ -4,17 +4,12 @@ import path from "node:path";
 import { resolveLinks } from "../sandbox/files/file-system.js";
 import { errorReason, orUndefined, UserError } from "../util/errors.js";
 import { tryStat, writeAtomically } from "../util/files.js";
+import { readChunks } from "./checkpoints/file-content.js";
 
 /** Only the start of a file is read. A patch from `git format-patch` or `diff -u` counts too. */
 function isEmptyOrPatch(file: string): boolean {
-  const descriptor = fs.openSync(file, "r");
-  try {
-    const start = Buffer.alloc(4096);
-    const text = start.toString("utf8", 0, fs.readSync(descriptor, start));
-    return !text.trim() || /^(diff -|From [0-9a-f]{40,} Mon Sep 17 |--- .*\n\+\+\+ .*\n@@ )/.test(text);
-  } finally {
-    fs.closeSync(descriptor);
-  }
+  const [start = ""] = readChunks(file, fs.statSync(file));
+  return /^(\s*$|diff -|From [0-9a-f]{40,} Mon Sep 17 |--- .*\n\+\+\+ .*\n@@ )/.test(String(start));
 }
 
 function requireReplaceable(file: string, more = ""): void {

@@ -35,7 +35,7 @@ export function formatTitle({ args, options, makeSafe }: ActionContext, draftPre
   return shorten(`${draftPrefix}${options.title_prefix ?? ""}${title}`, MAX_TITLE);
 }
 
-/** A post is that of this `proposal`, of any proposal of this agent's `action`, or of one for an `earlier` message or run. */
+/** Whose post is wanted: this `proposal`'s, any of this agent's `action`, or only one from an `earlier` message or run. */
 type Owner = "proposal" | "action" | "earlier";
 
 /** Finds a post that has the owner's marker, and that the token's account has made. */

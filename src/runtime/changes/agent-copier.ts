@@ -57,10 +57,8 @@ export class AgentCopier extends WorkspaceCopier {
    */
   readonly #hiddenPatternsForCopy = once((): string[] => {
     const { root, read, write } = this.spec;
-    const folders = listAgentTree(this.prepared.top).flatMap((agent) =>
-      runsCommands(agent.config) ? [getAgentFolder(agent)] : [],
-    );
-    const trees = [...folders, ...[...read, ...write].filter((tree) => isInside(root, tree))];
+    const withCommands = listAgentTree(this.prepared.top).filter(({ config }) => runsCommands(config));
+    const trees = [...withCommands.map(getAgentFolder), ...[...read, ...write].filter((tree) => isInside(root, tree))];
     // Files that are always hidden need no pattern, and one could match the new `.git` of a copy.
     const files = this.listHiddenFiles().filter((file) => !this.spec.alwaysHidden.includes(file));
     const names = trees.flatMap((tree) => files.filter((file) => isInside(file, tree)).map((file) => relativePath(tree, file)));

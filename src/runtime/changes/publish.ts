@@ -70,8 +70,8 @@ export function collectChangesToPublish(resources: RunResources, { log }: Thread
   const top = findRepositoryRoot(original) ?? original;
   const prefix = getPatchPrefix(original);
   return withEmptyRepository(resources, async (git) => {
-    const { patch, omissions } = await (copy?.collectPatch?.([...log.state.writtenFiles]) ??
-      collectInPlace(resources, git, prefix));
+    const ofCopy = await copy?.collectPatch?.([...log.state.writtenFiles]);
+    const { patch, omissions } = ofCopy ?? (await collectInPlace(resources, git, prefix));
     if (omissions.length) throw new Error(`The changes cannot be published as they are. ${omissions.join(" ")}`);
     const files = patch ? (await git.list(["apply", "--numstat", "-z"], { input: patch })).map(dropCounts) : [];
     const repository = new Repository(top, runtime.env, [original, ...writablePaths(spec)]);

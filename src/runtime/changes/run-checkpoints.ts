@@ -53,10 +53,10 @@ export class RunCheckpoints {
     private readonly runtime: MachineContext & CallerContext,
   ) {
     const byDefault = settings.patch === undefined || runtime.checkpoints === "also in a copy";
-    // In place, an approval step shows the run's changes from its checkpoints.
+    // Outside a copy, an approval step needs checkpoints to show the run's changes.
     const steps = settings.copy ? [] : listAgentTree(top).flatMap(({ config }) => listAllSteps(config));
     const isNeeded = steps.some(({ kind }) => kind === "approve") || (top.config.checkpoints ?? byDefault);
-    // So does the `changes` tool, wherever there is no patch to show.
+    // The `changes` tool needs them wherever there is no patch to show, even in a test.
     const tools = settings.copy?.collectPatch ? [] : listModelAgents(top).flatMap(({ config }) => config.tools);
     this.#isWanted = tools.includes("changes") || (isNeeded && runtime.checkpoints !== "never");
   }

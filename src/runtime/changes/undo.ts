@@ -14,9 +14,10 @@ import { Pacer } from "../../workspace/pacer.js";
 import type { MachineContext } from "../context.js";
 
 type Place = Pick<MachineContext, "store" | "env">;
-
-/** A file that the agent has changed. A version is missing if there was no file, and has no bytes if it is too large. */
-export type ChangedFile = { name: string } & Partial<Record<"before" | "now", FileState & { bytes?: Buffer }>>;
+/** A version of a file has no bytes if it is too large or unreadable. */
+type Version = FileState & { bytes?: Buffer };
+/** A file that the agent has changed. A version is missing if there was no file. */
+export type ChangedFile = { name: string; before?: Version; now?: Version };
 
 export interface FileDiff {
   path: string;
@@ -28,7 +29,7 @@ export interface FileDiff {
 /** Lists the files that the agent has changed, unredacted, as they were at first and as they are now. */
 export async function listChangedFiles(recorder: CheckpointRecorder, maxBytes = MAX_DIFFED): Promise<ChangedFile[]> {
   const { root, store } = recorder;
-  const read = (file: string, state: FileState): ChangedFile["now"] =>
+  const read = (file: string, state: FileState): Version | undefined =>
     state.kind === "folder" ? undefined : { ...state, bytes: readContent(file, maxBytes) };
   return (await recorder.listChanges()).flatMap(({ name, before: saved }) => {
     const stats = lstatInRoot(root, name);
@@ -41,11 +42,8 @@ export async function listChangedFiles(recorder: CheckpointRecorder, maxBytes = 
 
 export async function diffFile({ name, before, now }: ChangedFile): Promise<FileDiff> {
   const [from, to] = [before, now].map((version) => (version ? version.bytes : Buffer.alloc(0)));
-  return {
-    path: name,
-    status: !before ? "added" : now ? "changed" : "deleted",
-    hunks: from && to && (await buildDiff(from, to)),
-  };
+  const status = !before ? "added" : now ? "changed" : "deleted";
+  return { path: name, status, hunks: from && to && (await buildDiff(from, to)) };
 }
 
 /** Says why `listChangedFiles` may lack changes of the agent, or hold those of someone else. */

@@ -130,12 +130,12 @@ export class OpenCheckpoint {
     const saved = new Set(this.earlier && this.store.listContents());
     for (const suspect of suspects) {
       const { entry, stats } = suspect;
-      const earlier = this.earlier?.entries.get(entry.name);
+      const { state, stamp } = this.earlier?.entries.get(entry.name) ?? {};
       // A file that the agent has just written has no stamp yet, though it is usually as the agent left it.
-      const content = entry.state && !entry.stamp ? await this.#hash(entry.file, stats, pacer) : undefined;
-      if (stats.isDirectory() || (content && content === entry.state?.content)) suspect.state = createState(stats, content ?? "");
-      else if (earlier?.state && hasStamp(stats, earlier.stamp) && saved.has(earlier.state.content))
-        suspect.state = earlier.state;
+      const isAsLeft = entry.state && !entry.stamp && (await this.#hash(entry.file, stats, pacer)) === entry.state.content;
+      if (stats.isDirectory()) suspect.state = createState(stats, "");
+      else if (entry.state && isAsLeft) suspect.state = createState(stats, entry.state.content);
+      else if (state && hasStamp(stats, stamp) && saved.has(state.content)) suspect.state = state;
     }
     const unsaved = suspects.filter(({ state }) => !state).sort((a, b) => a.stats.size - b.stats.size);
     const isFew = unsaved.length <= FEW.files && sum(unsaved.map(({ stats }) => stats.size)) <= FEW.bytes;

@@ -13,8 +13,8 @@ import type { FileChange, FileState } from "./file-state.js";
 
 const VERSION = 2;
 
-/** A checkpoint is one stretch of work on a message. A message that was stopped and resumed has several. */
 type Numbered<Fields> = { number: number; message: number } & Fields;
+/** A checkpoint is one stretch of work on a message. A message that was stopped and resumed has several. */
 export type Checkpoint = Header | Finished | Numbered<{ status: "skipped"; reason: string }>;
 export type Header = Numbered<{ status: "open"; scope: Scope; startedAt: number; log?: LogRecord[] }>;
 /**

@@ -36,7 +36,7 @@ const reverse = (changes: FileChange[]): FileChange[] =>
   changes.map((change) => ({ ...change, before: change.after, after: change.before }));
 
 /** `replaces` names the checkpoints that hold the changes, and `skipped` says why those of commands are not known. */
-type Work = Required<Pick<Finished, "message" | "changes" | "replaces">> & { isRepeat: boolean; skipped?: string };
+type Work = { message: number; changes: FileChange[]; replaces: number[]; isRepeat: boolean; skipped?: string };
 
 /** Finds the latest message to undo or redo. Either direction first finishes or reverses an attempt that was stopped. */
 function findWork(store: CheckpointStore, direction: UndoOptions["direction"]): Work {
