@@ -128,7 +128,7 @@ async function buildLibraryEntry() {
   const { metafile } = await build({ entryPoints: ["src/index.ts"], format: "esm", metafile: true, write: false });
   const contents = `
     import { createLoader } from "./src/util/loader.ts";
-    import { packageFile } from "./src/util/paths.ts";
+    import { packageFile } from "./src/util/files.ts";
     export const { ${Object.values(metafile.outputs)[0].exports} } = createLoader(packageFile("dist/cli"))("./library.js");`;
   await build({ ...NODE, format: "esm", stdin: { contents, resolveDir: "." }, outfile: "dist/lib/index.js" });
 }

@@ -5,7 +5,7 @@ import type { RunEvent } from "./core/events.js";
 import type { AssistantMessage } from "./core/messages.js";
 import type { Context } from "./core/model.js";
 import { failed, INTERRUPTED, type RunResult } from "./core/result.js";
-import { buildResult } from "./core/run-result.js";
+import { buildResult } from "./core/state.js";
 import type { Tool } from "./core/tool.js";
 import { newRunId } from "./journal/store.js";
 import { LockedRun } from "./journal/stored-run.js";

@@ -6,11 +6,11 @@
 import fs from "node:fs";
 import { parse } from "yaml";
 import { type AgentDefinition, listAgentTree, listRoutes, SELF } from "../config/agent-config.js";
-import { listVariables } from "../config/fill-variables.js";
 import { listNamedScripts } from "../config/named-scripts.js";
 import type { Step } from "../config/steps.js";
 import type { Variables } from "../config/variables.js";
 import type { RunSettings } from "../core/events.js";
+import { listVariables } from "../expressions/template.js";
 import type { AgentFile, Step as WrittenStep } from "../generated/agent-file.js";
 import { decodeText } from "../util/decode.js";
 import { orUndefined } from "../util/errors.js";

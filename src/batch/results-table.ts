@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { formatRow } from "../config/tables/cells.js";
 import { normalizeColumn } from "../config/tables/table.js";
 import type { RunResult } from "../core/result.js";
-import { getCost } from "../core/run-result.js";
+import { getCost } from "../core/state.js";
 import { errorReason, UserError } from "../util/errors.js";
 import { replaceFile, tryReadText, tryStat } from "../util/files.js";
 import { isObject, type JsonObject } from "../util/json.js";

@@ -4,13 +4,11 @@ import type { AgentDefinition } from "../config/agent-config.js";
 import type { Redactor } from "../core/redact.js";
 import type { RunResult } from "../core/result.js";
 import type { JobResult, JobRunnerOptions } from "../jobs/job-runner.js";
-import { realPath } from "../sandbox/spec.js";
 import { errorReason, UserError } from "../util/errors.js";
-import { replaceFile, tryStat } from "../util/files.js";
+import { realPath, relativePath, replaceFile, tryStat } from "../util/files.js";
 import { hashJson } from "../util/hash.js";
 import type { JsonObject } from "../util/json.js";
 import { JsonlFile, type LineFormat, lockStore } from "../util/jsonl-store.js";
-import { relativePath } from "../util/paths.js";
 import type { Span } from "../util/read-lines.js";
 import type { Row } from "./rows.js";
 

@@ -3,7 +3,7 @@ import { listAgentTree } from "../config/agent-config.js";
 import { Variables } from "../config/variables.js";
 import type { RunEvent } from "../core/events.js";
 import { failed, type Outcome, type RunResult } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
+import { buildResult } from "../core/state.js";
 import { JobQueue } from "../jobs/job-queue.js";
 import { type JobResult, JobRunner, type JobRunnerOptions } from "../jobs/job-runner.js";
 import { newRunId } from "../journal/store.js";

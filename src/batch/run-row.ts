@@ -3,8 +3,7 @@
 import path from "node:path";
 import type { JournalEvent } from "../core/events.js";
 import { failed, failedWith } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
-import { mainThread } from "../core/state.js";
+import { buildResult, mainThread } from "../core/state.js";
 import type { Job, JobResult, JobRunner } from "../jobs/job-runner.js";
 import { StoredRun } from "../journal/stored-run.js";
 import type { OpenJournal } from "../runtime/open-run.js";

@@ -1,9 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { normalizeColumn } from "../config/tables/table.js";
-import { realPath } from "../sandbox/spec.js";
 import { errorReason, UserError } from "../util/errors.js";
-import { writeAtomically } from "../util/files.js";
+import { realPath, writeAtomically } from "../util/files.js";
 import { sha256 } from "../util/hash.js";
 import { asText, type JsonObject, unique } from "../util/json.js";
 import { lockStore } from "../util/jsonl-store.js";

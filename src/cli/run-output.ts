@@ -1,6 +1,6 @@
 import { JOURNAL_VERSION, MAIN, type RunEvent } from "../core/events.js";
 import { failed, type RunResult } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
+import { buildResult } from "../core/state.js";
 import { newRunId } from "../journal/store.js";
 import type { StoredRun } from "../journal/stored-run.js";
 import type { RuntimeContext } from "../runtime/context.js";

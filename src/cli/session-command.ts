@@ -1,7 +1,7 @@
 import type { AgentDefinition } from "../config/agent-config.js";
 import type { RunSettings } from "../core/events.js";
 import { failed, INTERRUPTED } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
+import { buildResult } from "../core/state.js";
 import { newRunId } from "../journal/store.js";
 import type { StoredRun } from "../journal/stored-run.js";
 import type { RuntimeContext } from "../runtime/context.js";

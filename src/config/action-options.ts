@@ -4,7 +4,7 @@ import type { ToolSpec } from "../core/tool.js";
 import type { JsonObject } from "../util/json.js";
 import { compileSchema, describeViolations } from "../util/json-schema.js";
 import { count } from "../util/words.js";
-import type { ActionConfig } from "./actions.js";
+import type { ActionConfig } from "./agent-config.js";
 import { Shape } from "./schema/shape.js";
 
 export const loadBuiltinActions = async (): Promise<Map<string, Action>> =>

@@ -1,14 +1,8 @@
 // The actions of an agent file, and the variables that they read.
-import type { RequestTemplate } from "../actions/request.js";
 import { namesSecret } from "../core/redact.js";
 import { findWholeExpression, listVariables } from "../expressions/template.js";
 import { unique } from "../util/json.js";
-import type { With, Written } from "./agent-config.js";
-
-/** An action has either `use` and `with`, or `description`, `parameters` and `request`. */
-export type ActionConfig = With<Omit<Written<"actions">[string], "request">, keyof typeof DEFAULTS> & {
-  request?: RequestTemplate;
-};
+import type { ActionConfig, Written } from "./agent-config.js";
 
 const DEFAULTS = { max: 1, rerun: false, markdown: [], mentions: [], links: [] };
 

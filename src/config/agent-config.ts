@@ -1,3 +1,4 @@
+import type { RequestTemplate } from "../actions/request.js";
 import { type BuiltinName, getAccess } from "../catalog/tools.js";
 import type { Skill } from "../core/skill.js";
 import type { Access } from "../core/tool.js";
@@ -6,9 +7,7 @@ import type { Network } from "../net/hosts.js";
 import type { Duration } from "../util/duration.js";
 import { type JsonObject, unique } from "../util/json.js";
 import { formatCommand } from "../util/plain-text.js";
-import type { ActionConfig } from "./actions.js";
 import type { Finding } from "./diagnostic.js";
-import type { NotifyConfig } from "./notify.js";
 import { listSteps, type Step } from "./steps.js";
 import type { Node } from "./yaml/node.js";
 
@@ -16,6 +15,16 @@ import type { Node } from "./yaml/node.js";
 export type Written<Key extends keyof AgentFile> = Exclude<AgentFile[Key], string | boolean | undefined>;
 /** A type in which defaults have made these keys certain. */
 export type With<Type, Keys extends keyof Type> = Type & Required<Pick<Type, Keys>>;
+
+/** An action has either `use` and `with`, or `description`, `parameters` and `request`. */
+export type ActionConfig = With<
+  Omit<Written<"actions">[string], "request">,
+  "max" | "rerun" | "markdown" | "mentions" | "links"
+> & {
+  request?: RequestTemplate;
+};
+
+export type NotifyConfig = With<Written<"notify">[number], "when" | "headers">;
 
 export type ProviderConfig = With<Written<"provider">, "name" | "retries" | "idle_timeout">;
 export type SandboxConfig = Required<Omit<Written<"sandbox">, "network">> & { network: Network };
@@ -205,3 +214,10 @@ export function runsCommands(config: AgentConfig): boolean {
 }
 
 export const hasWritingTools = (config: AgentConfig): boolean => runsCommands(config) || hasAccess(config, "write");
+
+export type McpAuth = With<Extract<McpConfig["auth"], object>, "grant">;
+
+/** `oauth` is short for a mapping that has only the defaults. */
+export function expandAuth(auth: McpConfig["auth"]): McpAuth | undefined {
+  return auth === undefined ? undefined : { grant: "authorization_code", ...(typeof auth === "string" ? {} : auth) };
+}

@@ -1,7 +1,7 @@
 import { REDACTED } from "../core/redact.js";
 import type { Mistake } from "../expressions/value-type.js";
 import { UserError } from "../util/errors.js";
-import { relativePath } from "../util/paths.js";
+import { relativePath } from "../util/files.js";
 import { findSecrets } from "./secrets/secret-patterns.js";
 
 export interface Source {

@@ -8,8 +8,6 @@ import { AGENT_FORMAT } from "./schema/formats.js";
 import type { Variables } from "./variables.js";
 import { pathText, splitPointer } from "./yaml/node.js";
 
-export { listVariables } from "../expressions/template.js";
-
 export const fillInputs = (template: string, inputs: Record<string, InputValue>): string =>
   fill(template, ({ name, text }) => (Object.hasOwn(inputs, name) ? asText(inputs[name]) : text));
 

@@ -1,10 +1,8 @@
 // The notifications of an agent file, and the secrets in them.
 import { namesSecret } from "../core/redact.js";
 import { fill, listVariables } from "../expressions/template.js";
-import type { With, Written } from "./agent-config.js";
+import type { NotifyConfig } from "./agent-config.js";
 import type { Variables } from "./variables.js";
-
-export type NotifyConfig = With<Written<"notify">[number], "when" | "headers">;
 
 /** A variable that is not set counts as empty. */
 export const fillAddress = (url: string, variables: Variables): string =>

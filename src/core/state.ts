@@ -5,7 +5,7 @@ import { addCharges, addCost } from "./cost.js";
 import { type Charge, type EventOf, getCharge, type JournalEvent, MAIN } from "./events.js";
 import { NO_USAGE, totalTokens } from "./messages.js";
 import { isBelow, listThreadPath } from "./position.js";
-import { DONE, failed, type Status } from "./result.js";
+import { DONE, failed, type Outcome, type RunResult, type Status } from "./result.js";
 import { applyStep, listEnclosingSteps, reopenFailedSteps, type StepRecord } from "./step-state.js";
 import { ThreadState } from "./thread-state.js";
 import { isFailure, type ToolTraits } from "./tool.js";
@@ -237,3 +237,26 @@ function applyCharge(run: RunState, thread: string, { usage, cost }: Charge): vo
     for (const step of listEnclosingSteps(run.steps, id)) step.cost = addCost(step.cost, cost);
   }
 }
+
+/** Without a state, this builds the result of a run that did not start. */
+export function buildResult(id: string, { status, error }: Outcome, state = new RunState()): RunResult {
+  const { text, output, replies } = mainThread(state);
+  const { usage = NO_USAGE, cost = null } = state.bill ?? {};
+  return {
+    id,
+    status,
+    text,
+    output: (status === "done" ? output : null) ?? null,
+    turns: replies,
+    cost,
+    error,
+    usage: { ...usage },
+    refused: state.approvals.refused,
+    actions: state.actions.results,
+    ...(status === "waiting" && { waitingFor: state.approvals.waitingFor }),
+  };
+}
+
+/** A run that got no reply costs nothing, even where no price is known. A workflow has no turns, so its usage tells. */
+export const getCost = ({ cost, turns, usage }: RunResult): number | null =>
+  cost ?? (turns || Object.values(usage).some(Boolean) ? null : 0);

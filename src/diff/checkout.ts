@@ -1,9 +1,8 @@
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { LoadContext } from "../config/files.js";
-import { findRepositoryRoot } from "../util/files.js";
+import { findRepositoryRoot, isInside, relativePath } from "../util/files.js";
 import { isObject, parseJson } from "../util/json.js";
-import { isInside, relativePath } from "../util/paths.js";
 import type { CommitFiles } from "./commit.js";
 import { type Checkout, readContent } from "./version.js";
 

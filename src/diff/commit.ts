@@ -2,7 +2,7 @@ import path from "node:path";
 import { diskFiles, type Files, followLinks, linkOnDisk } from "../config/files.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
-import { isInside, relativePath } from "../util/paths.js";
+import { isInside, relativePath } from "../util/files.js";
 import { findGit, type Git } from "./git.js";
 
 const LINK = "120000";

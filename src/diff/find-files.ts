@@ -2,8 +2,8 @@ import path from "node:path";
 import { findYamlFiles, isTestFile } from "../config/discover.js";
 import type { LoadContext } from "../config/files.js";
 import { listNamedAgents } from "../config/named-agents.js";
+import { isInside } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside } from "../util/paths.js";
 
 /** The files that `odd diff` covers on one side of a change. */
 export interface Found {

@@ -1,6 +1,6 @@
 import { type AgentConfig, type AgentDefinition, withConfig } from "../config/agent-config.js";
 import type { Files } from "../config/files.js";
-import { relativePath } from "../util/paths.js";
+import { relativePath } from "../util/files.js";
 
 /** An agent as it is on one side of a change. */
 export interface Version<Kind = AgentDefinition> {

@@ -7,7 +7,7 @@ import type { Row } from "../batch/rows.js";
 import type { Case } from "../config/suites/eval-cases.js";
 import { addCost } from "../core/cost.js";
 import { type Outcome, type RunResult, RunStopped } from "../core/result.js";
-import { getCost } from "../core/run-result.js";
+import { getCost } from "../core/state.js";
 import type { CostBudget } from "../jobs/job-queue.js";
 import type { JobRunner } from "../jobs/job-runner.js";
 import { WriteCopies } from "../runtime/guards/write-copies.js";

@@ -23,8 +23,8 @@ import { listCommands, listPaths } from "../diff/programs.js";
 import { readContent } from "../diff/version.js";
 import { findAgentsMd } from "../runtime/agent/system-prompt.js";
 import { orUndefined, UserError } from "../util/errors.js";
+import { isInside, isInsideAny, relativePath } from "../util/files.js";
 import { mapValues, unique } from "../util/json.js";
-import { isInside, isInsideAny, relativePath } from "../util/paths.js";
 import { formatCommand } from "../util/plain-text.js";
 import { type ArmDefinition, BASE } from "./arms.js";
 

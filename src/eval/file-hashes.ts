@@ -7,13 +7,12 @@ import { type AgentDefinition, hasAccess, hasWritingTools, listAgentTree, listMo
 import type { JobRunner } from "../jobs/job-runner.js";
 import { findAgentsMd } from "../runtime/agent/system-prompt.js";
 import { Sandboxes } from "../runtime/guards/sandboxes.js";
-import { readablePaths, realPaths } from "../sandbox/spec.js";
+import { readablePaths } from "../sandbox/spec.js";
 import { memoize } from "../util/async.js";
 import { orUndefined } from "../util/errors.js";
-import { readFolder, tryLstat } from "../util/files.js";
+import { isInside, readFolder, realPaths, tryLstat } from "../util/files.js";
 import { hashJson, sha256 } from "../util/hash.js";
 import { unique } from "../util/json.js";
-import { isInside } from "../util/paths.js";
 
 /** A larger file is known by its size and time, since reading a data set would take longer than the attempts. */
 const MAX_READ_BYTES = 32 * 2 ** 20;

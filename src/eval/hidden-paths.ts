@@ -10,10 +10,8 @@ import { readTree } from "../config/yaml/tree.js";
 import { findGit } from "../diff/git.js";
 import type { MachineContext } from "../runtime/context.js";
 import { Repository } from "../sandbox/git/repository.js";
-import { realPath, realPaths } from "../sandbox/spec.js";
-import { findRepositoryRoot } from "../util/files.js";
+import { findRepositoryRoot, isInside, isInsideAny, realPath, realPaths } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside, isInsideAny } from "../util/paths.js";
 import { listOutermost, walkFiles } from "./file-hashes.js";
 
 /** Lists an evaluation's file, its cases and its `files` folders. It need not be valid, since it may not be the one that runs. */

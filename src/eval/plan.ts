@@ -5,10 +5,9 @@ import { type AgentDefinition, listAgentTree, listAllSteps } from "../config/age
 import { asksPerson } from "../config/steps.js";
 import { type Evaluation, type JudgeScore, listScoreFolders } from "../config/suites/eval-file.js";
 import { JobRunner, type JobRunnerOptions } from "../jobs/job-runner.js";
-import { realPath, realPaths } from "../sandbox/spec.js";
 import { UserError } from "../util/errors.js";
+import { isInside, isInsideAny, realPath, realPaths, relativePath } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside, isInsideAny, relativePath } from "../util/paths.js";
 import { type Arm, type ArmDefinition, BASE, CURRENT, openArm } from "./arms.js";
 import { type Base, defineBaseArm, loadBaseAgent } from "./base.js";
 import { confine, refuseWritingTools, requireNoEffects } from "./effects.js";

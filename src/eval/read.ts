@@ -10,8 +10,8 @@ import { type Case, type Cases, reportCasesError, reportInvalidCase } from "../c
 import { type Evaluation, readEvaluation } from "../config/suites/eval-file.js";
 import { type Entry, normalizeColumn } from "../config/tables/table.js";
 import { loadTrialFiles } from "../testing/suites.js";
+import { relativePath } from "../util/files.js";
 import { mapValues } from "../util/json.js";
-import { relativePath } from "../util/paths.js";
 
 /** Builds one row for each case. Agents differ in their inputs, so each arm has its own rows. */
 export function buildCaseRows({ file, list }: Cases, { config }: AgentDefinition, where: LoadContext): Promise<Row[]> {

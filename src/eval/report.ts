@@ -1,7 +1,7 @@
 // Turns attempts into means and comparisons, and decides whether the evaluation passes.
 import type { Case } from "../config/suites/eval-cases.js";
 import { addCost } from "../core/cost.js";
-import { relativePath } from "../util/paths.js";
+import { relativePath } from "../util/files.js";
 import { sum } from "../util/sum.js";
 import { BASE, CURRENT } from "./arms.js";
 import type { Attempt } from "./attempt.js";

@@ -5,7 +5,7 @@ import { findNamedScripts } from "../config/named-scripts.js";
 import type { Case } from "../config/suites/eval-cases.js";
 import type { JudgeScore, Score, ScriptScore } from "../config/suites/eval-file.js";
 import { type RunResult, RunStopped } from "../core/result.js";
-import { getCost } from "../core/run-result.js";
+import { getCost } from "../core/state.js";
 import { readContent } from "../diff/version.js";
 import { evaluate, type Scope } from "../expressions/evaluate.js";
 import type { CostBudget } from "../jobs/job-queue.js";

@@ -7,9 +7,8 @@ import { type Files, type LoadContext, listFiles, readText } from "../config/fil
 import { detectForeignFormat, type ForeignFormat } from "../config/foreign-formats.js";
 import { validateFiles } from "../setup/validate.js";
 import { errorMessage, errorReason, UserError } from "../util/errors.js";
-import { tryLstat } from "../util/files.js";
+import { relativePath, tryLstat } from "../util/files.js";
 import { isObject, type JsonObject, mapStrings, unique } from "../util/json.js";
-import { relativePath } from "../util/paths.js";
 import { type Draft, type Importer, type Loss, lookUp, toName } from "./draft.js";
 import { importCagent } from "./formats/cagent.js";
 import { importClaudeCode } from "./formats/claude-code.js";

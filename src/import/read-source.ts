@@ -2,8 +2,8 @@ import path from "node:path";
 import { type LoadContext, readText } from "../config/files.js";
 import { parseFields, readFrontMatter } from "../config/front-matter.js";
 import { findKeys } from "../config/secrets/secret-patterns.js";
+import { relativePath } from "../util/files.js";
 import { isDeeperThan, mapStrings } from "../util/json.js";
-import { relativePath } from "../util/paths.js";
 import type { Source } from "./draft.js";
 
 const MAX_DEPTH = 50;

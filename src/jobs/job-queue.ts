@@ -2,7 +2,7 @@
 import type { Outcome } from "../core/result.js";
 import { inParallel, unlessAborted } from "../util/async.js";
 import { UserError } from "../util/errors.js";
-import { isInside } from "../util/paths.js";
+import { isInside } from "../util/files.js";
 
 export const MAX_QUEUED_CALLS = 100;
 

@@ -4,7 +4,7 @@ import type { LoadContext } from "../config/files.js";
 import { listFileInputs } from "../config/inputs.js";
 import { getCharge, MAIN, type RootCopy, type RunEvent, type RunSettings } from "../core/events.js";
 import { failedWith, getAbortOutcome, type RunResult, RunStopped } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
+import { buildResult } from "../core/state.js";
 import { AttachmentError, readAttachedFile } from "../runtime/attachments/attachments.js";
 import { AgentCopier, canWrite } from "../runtime/changes/agent-copier.js";
 import { requirePrice } from "../runtime/connections/models.js";

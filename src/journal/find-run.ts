@@ -1,10 +1,9 @@
 import fs from "node:fs";
 import { orUndefined, UserError } from "../util/errors.js";
-import { findRepositoryRoot } from "../util/files.js";
-import { isInside } from "../util/paths.js";
+import { findRepositoryRoot, isInside, resolveExisting } from "../util/files.js";
 import { readLines } from "../util/read-lines.js";
 import { listRuns } from "./run-index.js";
-import { type RunStore, resolveExisting } from "./store.js";
+import type { RunStore } from "./store.js";
 
 /** Returns the repository around `cwd`, or else `cwd` itself. */
 export const findProject = (cwd: string): string => findRepositoryRoot(cwd) ?? cwd;

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
-import { errorReason, orUndefined, UserError } from "../util/errors.js";
-import { readFolderNames, tryLstat } from "../util/files.js";
+import { errorReason, UserError } from "../util/errors.js";
+import { readFolderNames, resolveExisting, tryLstat } from "../util/files.js";
 import { createLock, LockedError, listLiveHolders, type ProcessLock } from "../util/process-lock.js";
 
 const EXTENSION = ".jsonl";
@@ -12,13 +12,6 @@ export function newRunId(): string {
   const digits = new Date().toISOString().replace(/\D/g, "");
   const random = Math.random().toString(36).slice(2, 8).padEnd(6, "0");
   return `${digits.slice(0, 8)}-${digits.slice(8)}-${random}`;
-}
-
-/** Returns the real path of a file or folder that may not exist. */
-export function resolveExisting(folder: string): string {
-  const parent = path.dirname(folder);
-  const real = orUndefined(() => fs.realpathSync.native(folder));
-  return real ?? (parent === folder ? folder : path.join(resolveExisting(parent), path.basename(folder)));
 }
 
 export class JournalError extends UserError {

@@ -2,8 +2,7 @@ import { mayChangeFiles } from "../catalog/tools.js";
 import type { Approval, Decision } from "../core/approval.js";
 import { type EventOf, type JournalEntry, type JournalEvent, MAIN, type RunSettings } from "../core/events.js";
 import { findExpiry, INTERRUPTED, type RunResult, type Status } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
-import { apply, fold, type RunState } from "../core/state.js";
+import { apply, buildResult, fold, type RunState } from "../core/state.js";
 import { ClosedRequestError, selectRequests } from "./answers.js";
 import { FileJournal } from "./file.js";
 import { EmptyJournalError, JournalReader } from "./read.js";
@@ -64,7 +63,7 @@ export class StoredRun {
   }
 
   /** The settings that a resume starts from: those of the latest start, with any model that was selected since. */
-  get launch(): RunSettings {
+  get settings(): RunSettings {
     const selected = this.#listSince("run.started").findLast((event) => event.type === "model.selected");
     return { ...this.latestStart.launch, ...(selected && { model: selected.id }) };
   }

@@ -1,8 +1,7 @@
 import type { ApprovalRequest, Decision } from "../core/approval.js";
 import { addCharges } from "../core/cost.js";
-import { type Charge, type EventOf, getCharge, type JournalEvent, MAIN, type Origin } from "../core/events.js";
+import { type Charge, type EventOf, getCharge, getOrigin, type JournalEvent, MAIN, type Origin } from "../core/events.js";
 import { NO_USAGE } from "../core/messages.js";
-import { getOrigin } from "../core/origin.js";
 import type { RunError } from "../core/result.js";
 import { formatDay } from "../util/duration.js";
 import { errorMessage } from "../util/errors.js";

@@ -1,5 +1,6 @@
+import type { NotifyConfig } from "../config/agent-config.js";
 import type { AgentPolicy } from "../config/agent-policy.js";
-import { fillAddress, listNotifySecrets, type NotifyConfig } from "../config/notify.js";
+import { fillAddress, listNotifySecrets } from "../config/notify.js";
 import type { Variables } from "../config/variables.js";
 import type { Redactor } from "../core/redact.js";
 import { fillText, fillValue, type Scope } from "../expressions/evaluate.js";

@@ -8,7 +8,7 @@ import { Reader } from "../config/reader.js";
 import { findSkillFile } from "../config/skills.js";
 import type { Path } from "../config/yaml/node.js";
 import { findExtraHosts, type Network } from "../net/hosts.js";
-import { isInside, isInsideAny } from "../util/paths.js";
+import { isInside, isInsideAny } from "../util/files.js";
 import type { Inspection } from "./inspection.js";
 
 function checkRoot(inspection: Inspection): void {

@@ -1,8 +1,8 @@
 // A policy's `sandbox.env` bounds every variable whose value an agent's file uses.
 import { listTokenVariables } from "../config/actions.js";
 import { listServers } from "../config/agent-config.js";
-import { listVariables } from "../config/fill-variables.js";
 import type { Path } from "../config/yaml/node.js";
+import { listVariables } from "../expressions/template.js";
 import { matchesWildcard } from "../util/wildcard.js";
 import type { Inspection } from "./inspection.js";
 

@@ -4,9 +4,8 @@ import path from "node:path";
 import ignore from "ignore";
 import type { AgentDefinition } from "../config/agent-config.js";
 import type { LoadContext } from "../config/files.js";
-import { findRepositoryRoot } from "../util/files.js";
+import { findRepositoryRoot, isInside, relativePath } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside, relativePath } from "../util/paths.js";
 import type { Inspection } from "./inspection.js";
 import type { TeamPolicy } from "./read.js";
 

@@ -10,7 +10,7 @@ import { policySchema } from "../generated/policy-schema.js";
 import { validatePolicy } from "../generated/policy-validator.js";
 import { parseRule } from "../permissions/rule.js";
 import { UserError } from "../util/errors.js";
-import { isInside, relativePath } from "../util/paths.js";
+import { isInside, relativePath } from "../util/files.js";
 
 const POLICY_FORMAT: Format = { shape: new Shape(policySchema), validate: validatePolicy };
 

@@ -8,7 +8,7 @@ import { once, unlessAborted } from "../util/async.js";
 import { measureDuration } from "../util/duration.js";
 import type { CallerContext } from "./context.js";
 
-export interface Question {
+export interface RequestDraft {
   request: NewRequest;
   /** How long the request can be answered. The default is the `permissions.expires` of the top agent. */
   expiresMs?: number;
@@ -55,12 +55,12 @@ export class Approvals {
     (this.caller.yes === true || (this.#alwaysAllowed.has(rule) && !this.#alwaysAllowed.get(rule)?.prefixes));
 
   /** A request that the journal holds is not made again, and one that has an answer is not asked again, unless it is outdated. */
-  async obtainDecision(question: Question, site: CallSite): Promise<Decision | "waiting"> {
+  async obtainDecision(draft: RequestDraft, site: CallSite): Promise<Decision | "waiting"> {
     const { thread, signal } = site;
-    const rules = question.rules ?? [];
+    const rules = draft.rules ?? [];
     // The files may change while a person is looking at the request, so their answer is checked like a stored one.
     for (;;) {
-      const approval = await this.#findOrRequest(question, site);
+      const approval = await this.#findOrRequest(draft, site);
       if (approval.decision) return approval.decision;
       // An expired request stays open, and `failIfUnapproved` then fails the run.
       if (hasExpired(approval)) return "waiting";
@@ -102,18 +102,18 @@ export class Approvals {
   }
 
   /** Returns the request as it was recorded, and so without secrets. A denial stands whatever has changed. */
-  async #findOrRequest(question: Question, { thread, position }: CallSite): Promise<Approval> {
+  async #findOrRequest(draft: RequestDraft, { thread, position }: CallSite): Promise<Approval> {
     const { approvals } = thread.log.state;
     const known = approvals.open.get(position);
     if (known?.decision?.approved === false) return known;
     // An answer allows nothing, so it holds whatever file has changed, as long as the question is the same.
     if (known?.decision && isQuestion(known.request)) {
-      const asked = thread.log.redactor.event({ id: known.request.id, ...question.request });
+      const asked = thread.log.redactor.event({ id: known.request.id, ...draft.request });
       if (JSON.stringify(asked) === JSON.stringify(known.request)) return known;
     }
     const filesHash = await this.#hashFiles();
-    const targetHash = await question.hashTarget?.();
-    const preview = async (): Promise<string | undefined> => question.preview?.().catch(() => undefined);
+    const targetHash = await draft.hashTarget?.();
+    const preview = async (): Promise<string | undefined> => draft.preview?.().catch(() => undefined);
     if (known?.isWithdrawn)
       await thread.warn(`The run's copy has lost work since ${known.request.id} was made, so it is asked again.`);
     else if (known) {
@@ -129,11 +129,11 @@ export class Approvals {
     }
 
     const diff = await preview();
-    const changes = await question.diffChanges?.();
+    const changes = await draft.diffChanges?.();
     // The state counts a request only once it is written, and another may be made meanwhile.
     this.#lastNumber = Math.max(this.#lastNumber, approvals.count) + 1;
-    const request = { id: `request-${this.#lastNumber}`, ...question.request, ...(changes && { changes }) };
-    const expiry = new Date(Date.now() + (question.expiresMs ?? measureExpiry(this.top.config.permissions)));
+    const request = { id: `request-${this.#lastNumber}`, ...draft.request, ...(changes && { changes }) };
+    const expiry = new Date(Date.now() + (draft.expiresMs ?? measureExpiry(this.top.config.permissions)));
     // An infinite duration gives no valid date.
     const expiresAt = expiry.getTime() || undefined;
     await thread.record({ type: "approval.requested", request, position, diff, filesHash, targetHash, expiresAt });

@@ -3,7 +3,7 @@ import { type AgentDefinition, listAgentTree } from "../config/agent-config.js";
 import { Variables } from "../config/variables.js";
 import { MAIN } from "../core/events.js";
 import { failed, INTERRUPTED, type RunResult, TerminatedError } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
+import { buildResult } from "../core/state.js";
 import { errorMessage } from "../util/errors.js";
 import type { RuntimeContext } from "./context.js";
 import { createRedactor } from "./guards/secrets.js";

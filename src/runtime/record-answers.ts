@@ -16,7 +16,7 @@ export async function recordAnswers(
   run: LockedRun,
   answers: JournalEntry[],
   machine: MachineContext,
-  { agentFile = run.latestStart.file, envFile = run.launch.envFile }: { agentFile?: string; envFile?: string } = {},
+  { agentFile = run.latestStart.file, envFile = run.settings.envFile }: { agentFile?: string; envFile?: string } = {},
 ): Promise<void> {
   const agent = await loadAgent(agentFile, { ...machine, loadPolicy: undefined, envFile }).catch(() => undefined);
   const variables = await Variables.load(machine.env, machine.cwd, envFile).catch(() => Variables.of(machine.env));

@@ -35,7 +35,7 @@ export async function resumeSession(
   context: RuntimeContext,
   signal: AbortSignal,
 ): Promise<Session> {
-  const { id, writer, events, latestStart: latest, launch: earlier } = run;
+  const { id, writer, events, latestStart: latest, settings: earlier } = run;
   let reportFailure: ((error: unknown) => Promise<void>) | undefined;
   try {
     requireOrder(events, context.store.journalPath(id));

@@ -1,11 +1,10 @@
 import fs from "node:fs";
 import { type AgentDefinition, isWorkflow } from "../config/agent-config.js";
 import type { Attachment } from "../core/attachments.js";
-import { JOURNAL_VERSION, type JournalEntry, type RunSettings } from "../core/events.js";
-import { getRunKind } from "../core/origin.js";
+import { getRunKind, JOURNAL_VERSION, type JournalEntry, type RunSettings } from "../core/events.js";
 import type { Redactor } from "../core/redact.js";
 import { DONE, failedWith, INTERRUPTED, type Outcome, type RunResult } from "../core/result.js";
-import { buildResult } from "../core/run-result.js";
+import { buildResult } from "../core/state.js";
 import { readProject } from "../sandbox/git/head.js";
 import { currentUser } from "../util/current-user.js";
 import { orUndefined, UserError } from "../util/errors.js";

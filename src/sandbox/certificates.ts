@@ -1,11 +1,9 @@
 import path from "node:path";
 import { type Environment, pickVariables } from "../util/environment.js";
-import { readFolderNames } from "../util/files.js";
+import { isInsideAny, readFolderNames, realPath } from "../util/files.js";
 import { mapValues, unique } from "../util/json.js";
-import { isInsideAny } from "../util/paths.js";
 import { readSettingsFile } from "./files/file-system.js";
 import { isReplaceable } from "./programs.js";
-import { realPath } from "./spec.js";
 
 /** Each of these variables names a file or a folder of certificate authorities. SSL_CERT_DIR may name several. */
 export const CERTIFICATE_VARIABLES = [

@@ -1,9 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { isUsualLoopback, parseHostRule } from "../net/hosts.js";
-import { tryReadLink, tryStat } from "../util/files.js";
+import { isInside, isInsideAny, relativePath, tryReadLink, tryStat } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside, isInsideAny, relativePath } from "../util/paths.js";
 import type { BackendOptions, IsolationBackend } from "./backends/backend.js";
 import { bubblewrap } from "./backends/bubblewrap.js";
 import { buildLayout, type Layout } from "./backends/layout.js";

@@ -1,8 +1,8 @@
 // Guesses from what a command printed that the sandbox stopped it, and names the key that would allow it.
 import path from "node:path";
 import type { Network } from "../net/hosts.js";
+import { isInside, isInsideAny } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside, isInsideAny } from "../util/paths.js";
 import type { Layout } from "./backends/layout.js";
 import type { FileGuards } from "./files/guards.js";
 import { whyAutoRun, whyHidden, whyProtected, whyRedacted } from "./files/refusals.js";

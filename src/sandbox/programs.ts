@@ -2,10 +2,8 @@ import os from "node:os";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { orUndefined } from "../util/errors.js";
-import { tryStat } from "../util/files.js";
+import { isInsideAny, resolveLinks, tryStat } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInsideAny } from "../util/paths.js";
-import { resolveLinks } from "./files/file-system.js";
 import { linksOnTheWay } from "./files/protected-links.js";
 
 export function foldersOnPath(env: Environment): string[] {

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined, UserError } from "../util/errors.js";
-import { realPath } from "./spec.js";
+import { realPath } from "../util/files.js";
 import { TemporaryFolder } from "./temporary-folder.js";
 
 /** A sandbox's own files. They outlast a restart, and go when the run ends. */

@@ -1,9 +1,7 @@
-import fs from "node:fs";
 import type { Isolation } from "../core/events.js";
 import { commonNetwork, type Network } from "../net/hosts.js";
-import { orUndefined } from "../util/errors.js";
+import { isInside, isInsideAny } from "../util/files.js";
 import { unique } from "../util/json.js";
-import { isInside, isInsideAny } from "../util/paths.js";
 
 /** One agent's `sandbox.protect`. A pattern is read from the first of the trees that holds a file. */
 export interface ProtectList {
@@ -68,13 +66,6 @@ export function bareSpec(root: string, isolation: Isolation): SandboxSpec {
   const guards = { hide: [[]], protect: [], exceptions: [{ patterns: [], paths: [] }] };
   return { ...paths, ...guards, root, readOnly: false, network: false, env: {}, credentials: [], isolation };
 }
-
-/** The guards ask for many missing paths at each command, and the first test spares each of those an exception. */
-export const realPath = (path: string): string | undefined =>
-  fs.existsSync(path) ? orUndefined(() => fs.realpathSync.native(path)) : undefined;
-
-/** A missing path is skipped. */
-export const realPaths = (paths: readonly string[]): string[] => unique(paths.flatMap((path) => realPath(path) ?? []));
 
 /** Moves a path from the first tree of a pair into the second. */
 export function redirect(file: string, pairs: readonly [string, string][] = []): string {

@@ -2,11 +2,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
-import { findRepositoryRoot, tryReadLink } from "../util/files.js";
-import { isInside, isInsideAny } from "../util/paths.js";
+import { findRepositoryRoot, isInside, isInsideAny, realPath, tryReadLink } from "../util/files.js";
 import { listWords } from "./hints.js";
 import { foldersOnPath } from "./programs.js";
-import { isAlwaysHidden, realPath, type SandboxSpec } from "./spec.js";
+import { isAlwaysHidden, type SandboxSpec } from "./spec.js";
 
 const MAX_LINKS = 10;
 const MAX_CANDIDATES = 50;

@@ -4,8 +4,7 @@ import path from "node:path";
 import ignore from "ignore";
 import { currentFolder } from "../config/files.js";
 import { errorCode, errorReason, orUndefined, UserError } from "../util/errors.js";
-import { findRepositoryRoot, tryLstat, tryReadText } from "../util/files.js";
-import { packageFile } from "../util/paths.js";
+import { findRepositoryRoot, packageFile, tryLstat, tryReadText } from "../util/files.js";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u;
 

@@ -6,7 +6,7 @@ import { discover, isEvalFile, isTestFile } from "../config/discover.js";
 import { rememberStats } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite } from "../config/suites/test-file.js";
-import { relativePath } from "../util/paths.js";
+import { relativePath } from "../util/files.js";
 
 export interface Validation<Entry = Diagnostic> {
   ok: boolean;

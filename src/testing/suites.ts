@@ -4,7 +4,7 @@ import type { LoadContext } from "../config/files.js";
 import { AgentReader } from "../config/load.js";
 import { readSuite, type Suite, type TestCase } from "../config/suites/test-file.js";
 import { UserError } from "../util/errors.js";
-import { relativePath } from "../util/paths.js";
+import { relativePath } from "../util/files.js";
 
 /** A kind of file that tries an agent: its tests, or an evaluation. */
 interface TrialKind<Loaded> {

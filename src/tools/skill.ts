@@ -3,9 +3,7 @@ import type { Attachment } from "../core/attachments.js";
 import { formatSkill, type Skill } from "../core/skill.js";
 import type { ToolDisplay } from "../core/tool.js";
 import type { Workspace } from "../sandbox/files/workspace.js";
-import { realPath } from "../sandbox/spec.js";
-import { readFolder } from "../util/files.js";
-import { relativePath } from "../util/paths.js";
+import { readFolder, realPath, relativePath } from "../util/files.js";
 import { suggest } from "../util/words.js";
 import { parameters, type SandboxTool } from "./builtin/define.js";
 

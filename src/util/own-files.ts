@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { errorReason, UserError } from "./errors.js";
+import { packageFile } from "./files.js";
 import type { LoaderState } from "./loader.js";
-import { packageFile } from "./paths.js";
 import { createAsFolder, createLock } from "./process-lock.js";
 
 /** The loader passes this to each bundle. It is missing where the source runs unbundled, as in tests. */

@@ -1,9 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { isWellKnownSecret } from "../sandbox/files/secret-files.js";
-import { realPath } from "../sandbox/spec.js";
-import { tryReadText } from "../util/files.js";
-import { isInside } from "../util/paths.js";
+import { isInside, realPath, tryReadText } from "../util/files.js";
 import { type FileStamp, hasReliableStamps, hasStamp, stampFile, stampIfSettled } from "./file-stamp.js";
 import { Pacer } from "./pacer.js";
 

@@ -1,9 +1,8 @@
 // The file that `--patch` names.
 import fs from "node:fs";
 import path from "node:path";
-import { resolveLinks } from "../sandbox/files/file-system.js";
 import { errorReason, orUndefined, UserError } from "../util/errors.js";
-import { tryStat, writeAtomically } from "../util/files.js";
+import { resolveLinks, tryStat, writeAtomically } from "../util/files.js";
 import { readChunks } from "./checkpoints/file-content.js";
 
 /** Only the start of a file is read. A patch from `git format-patch` or `diff -u` counts too. */

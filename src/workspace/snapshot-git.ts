@@ -3,8 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Environment } from "../util/environment.js";
 import { errorCode, errorMessage } from "../util/errors.js";
-import { findRepositoryRoot, tryLstat } from "../util/files.js";
-import { relativePath } from "../util/paths.js";
+import { findRepositoryRoot, relativePath, tryLstat } from "../util/files.js";
 import { MB } from "../util/size-limits.js";
 import { hasFilledUp } from "./full-disk.js";
 

@@ -5,7 +5,7 @@ import ignore from "ignore";
 import { describe, expect, test } from "vitest";
 import { HideRules } from "../../src/sandbox/files/hide-rules.js";
 import { bareSpec, narrow, readablePaths, writablePaths } from "../../src/sandbox/spec.js";
-import { isInside } from "../../src/util/paths.js";
+import { isInside } from "../../src/util/files.js";
 import { Project } from "../support/project.js";
 import { toolsIn } from "../support/toolbox.js";
 

@@ -87,7 +87,7 @@ export async function openCopy(journal: StreamJournal, { options }: JobRunner, s
   const { store } = options.runtime;
   const run = StoredRun.of(journal.past);
   // Only the name is taken from Redis, so nothing there can point a worker at another folder.
-  const earlierName = path.basename(path.dirname(run?.launch.root ?? ""));
+  const earlierName = path.basename(path.dirname(run?.settings.root ?? ""));
   const lock = earlierName.startsWith(ROW_PREFIX) && orUndefined(() => store.lock(earlierName));
   if (lock) {
     const earlier = new RowCopy(path.join(store.copiesFolder, earlierName), lock, spares);

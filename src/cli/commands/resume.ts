@@ -16,10 +16,10 @@ import { runSessionCommand } from "../session-command.js";
 
 /** The agent's `hide` says which secret files may be attached. If its file cannot be loaded, the resume reports that. */
 async function findSandbox(args: Arguments, given: RunSettings): Promise<AttachmentContext["sandbox"]> {
-  const { latestStart, launch } = StoredRun.read(...locateRun(args));
-  const where = { ...createLoadContext(), envFile: given.envFile ?? launch.envFile };
+  const { latestStart, settings } = StoredRun.read(...locateRun(args));
+  const where = { ...createLoadContext(), envFile: given.envFile ?? settings.envFile };
   const agent = await loadAgent(args.text("agent") ?? latestStart.file, where).catch(() => undefined);
-  return agent && { hide: agent.config.sandbox.hide, root: given.root ?? launch.root ?? agent.config.sandbox.root };
+  return agent && { hide: agent.config.sandbox.hide, root: given.root ?? settings.root ?? agent.config.sandbox.root };
 }
 
 export function resumeCommand(args: Arguments): Promise<number> {

@@ -1,12 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { findProject } from "../../journal/find-run.js";
-import { resolveExisting } from "../../journal/store.js";
 import { RunCatalog } from "../../servers/api/run-catalog.js";
 import { ApiServer } from "../../servers/api/server.js";
 import { HttpServer } from "../../servers/http-server.js";
 import { onAbort } from "../../util/async.js";
 import { currentUser } from "../../util/current-user.js";
-import { isInside } from "../../util/paths.js";
+import { isInside, resolveExisting } from "../../util/files.js";
 import { openInBrowser } from "../browser.js";
 import type { Arguments } from "../command-line.js";
 import { EXIT, stderr, stdout } from "../console.js";

@@ -5,7 +5,7 @@ import { checkAddress } from "../../net/send-json.js";
 import { isObject } from "../../util/json.js";
 import { quote, suggest } from "../../util/words.js";
 import { describeActionTool, loadBuiltinActions, readOptions } from "../action-options.js";
-import type { ActionConfig } from "../actions.js";
+import type { ActionConfig } from "../agent-config.js";
 import type { Problems } from "../diagnostic.js";
 import type { CheckContext } from "../reader.js";
 import { listStepNodes } from "../steps.js";

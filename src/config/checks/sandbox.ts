@@ -1,6 +1,6 @@
 import { getAccess } from "../../catalog/tools.js";
 import { allowsEntry, parseHostRule } from "../../net/hosts.js";
-import { isInsideAny } from "../../util/paths.js";
+import { isInsideAny } from "../../util/files.js";
 import { joinWords, quote } from "../../util/words.js";
 import { type AgentConfig, hasWritingTools, type SandboxConfig } from "../agent-config.js";
 import type { CheckContext } from "../reader.js";

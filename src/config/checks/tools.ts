@@ -1,7 +1,7 @@
 import path from "node:path";
 import { BUILTIN_TOOLS, FILESYSTEM } from "../../catalog/tools.js";
 import { findExpressions } from "../../expressions/template.js";
-import { relativePath } from "../../util/paths.js";
+import { relativePath } from "../../util/files.js";
 import { quote } from "../../util/words.js";
 import type { Problems } from "../diagnostic.js";
 import { findNamedScripts, listScriptNodes } from "../named-scripts.js";

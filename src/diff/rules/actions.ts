@@ -1,10 +1,19 @@
 // Compares what odd posts for an agent: actions and notifications.
-import type { ActionConfig } from "../../config/actions.js";
-import type { NotifyConfig } from "../../config/notify.js";
+import type { ActionConfig, NotifyConfig } from "../../config/agent-config.js";
 import { hideEntries } from "../../config/secrets/without-secrets.js";
 import { changed, difference, narrows, shown, under, type Verdict, widens } from "../change.js";
-import type { Comparer } from "../comparers.js";
-import { byKey, byName, compareLimit, compareSentValues, grants, isNeutral, isWider, reworded, toggle } from "../comparers.js";
+import {
+  byKey,
+  byName,
+  type Comparer,
+  compareLimit,
+  compareSentValues,
+  grants,
+  isNeutral,
+  isWider,
+  reworded,
+  toggle,
+} from "../comparers.js";
 import { isSubschema } from "./output.js";
 
 /** An address or a body may hold a secret that is being taken out. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ModelConfig, ProviderConfig, Route } from "../../config/agent-config.js";
-import { listVariables } from "../../config/fill-variables.js";
 import { hideKeys } from "../../config/secrets/without-secrets.js";
+import { listVariables } from "../../expressions/template.js";
 import { changed, difference, narrows, under, type Verdict, widens } from "../change.js";
 import { byKey, type Comparers, compareSentValues, isNeutral, isWider } from "../comparers.js";
 import { type Comparison, listCallChain } from "../version.js";

@@ -8,7 +8,7 @@ import { ISOLATION_STRENGTH } from "../../config/checks/sandbox.js";
 import { findExtraHosts } from "../../net/hosts.js";
 import { mayApply, PATTERN_TOOLS, parseRules } from "../../permissions/rule.js";
 import { mayBeMeantForAutoRun } from "../../sandbox/files/auto-run.js";
-import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
+import { isInside, isInsideAny, packageFile, relativePath } from "../../util/files.js";
 import { changed, difference, narrows, type Verdict, widens } from "../change.js";
 import { type Comparer, type Comparers, compareLimit, toggle } from "../comparers.js";
 import { type Comparison, shownPath, splitVariables, type Version } from "../version.js";

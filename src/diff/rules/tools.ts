@@ -1,9 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CommandToolConfig, McpConfig, ModelAgent, ModelAgentConfig } from "../../config/agent-config.js";
-import { describeServerLocation, sharesSandbox } from "../../config/agent-config.js";
-import { listVariables } from "../../config/fill-variables.js";
-import { expandAuth, type McpAuth } from "../../config/mcp-auth.js";
+import {
+  type CommandToolConfig,
+  describeServerLocation,
+  expandAuth,
+  type McpAuth,
+  type McpConfig,
+  type ModelAgent,
+  type ModelAgentConfig,
+  sharesSandbox,
+} from "../../config/agent-config.js";
 import { hideKeys } from "../../config/secrets/without-secrets.js";
+import { listVariables } from "../../expressions/template.js";
 import type { JsonObject } from "../../util/json.js";
 import { matchesWildcard } from "../../util/wildcard.js";
 import { changed, narrows, shown, type Verdict, widens } from "../change.js";

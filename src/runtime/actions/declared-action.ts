@@ -1,8 +1,8 @@
 import type { Action, ActionContext, ActionSetup, LookUp } from "../../actions/action.js";
 import { defineRequest, fillJson } from "../../actions/request.js";
 import { loadBuiltinActions, readOptions } from "../../config/action-options.js";
-import { type ActionConfig, listActionSecrets } from "../../config/actions.js";
-import type { AgentDefinition } from "../../config/agent-config.js";
+import { listActionSecrets } from "../../config/actions.js";
+import type { ActionConfig, AgentDefinition } from "../../config/agent-config.js";
 import type { Proposal } from "../../core/action-state.js";
 import type { CallSite } from "../../core/thread.js";
 import { findExpressions, type Reference } from "../../expressions/template.js";

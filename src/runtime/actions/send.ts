@@ -141,8 +141,8 @@ class Delivery {
       ...(kind === "again" && { unknown: ending?.error ?? "" }),
     };
     const hashTarget = async (): Promise<string> => hashJson([shown, changes]);
-    const question = { request, rules: kind === "ask" ? this.rules : [], expiresMs: proposal.expiresMs ?? Infinity, hashTarget };
-    return this.resources.approvals.obtainDecision(question, { ...this.site, position: locateRequest(proposal.position, kind) });
+    const draft = { request, rules: kind === "ask" ? this.rules : [], expiresMs: proposal.expiresMs ?? Infinity, hashTarget };
+    return this.resources.approvals.obtainDecision(draft, { ...this.site, position: locateRequest(proposal.position, kind) });
   }
 }
 

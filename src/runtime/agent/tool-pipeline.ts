@@ -15,7 +15,7 @@ import { isObject, type JsonObject, mapStrings } from "../../util/json.js";
 import { removeEscapeSequences } from "../../util/plain-text.js";
 import { capResult, keepEnds, RESULT_BYTES } from "../../util/truncate.js";
 import { nearest } from "../../util/words.js";
-import type { Question } from "../approvals.js";
+import type { RequestDraft } from "../approvals.js";
 import { findReach } from "../changes/run-checkpoints.js";
 import { type Located, locateScripts } from "../guards/script-folders.js";
 import { FolderInstructions } from "./folder-instructions.js";
@@ -129,14 +129,14 @@ export class ToolPipeline {
   async #askPerson(call: ToolCall, rules: string[], site: CallSite): Promise<Authorization> {
     const { agent, rights, resources } = this.context;
     if (isWithdrawn(site)) return { kind: "deny", error: WITHDRAWN };
-    const question: Question = {
+    const draft: RequestDraft = {
       request: { agent: agent.config.name, tool: call.name, args: call.arguments },
       rules,
       expiresMs: rights.expiresMs,
       preview: async () => findBuiltin(call.name)?.preview?.(call.arguments, this.toolbox),
       hashTarget: async () => (await import("../files-hash.js")).hashTargets(call, rights.sandbox.workspace),
     };
-    const decision = await resources.approvals.obtainDecision(question, site);
+    const decision = await resources.approvals.obtainDecision(draft, site);
     if (decision === "waiting") return { kind: "waiting" };
     const { approved, unattended, reason } = decision;
     if (approved) return { kind: "allow" };

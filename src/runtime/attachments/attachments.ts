@@ -11,7 +11,7 @@ import { isDependency, isWellKnownSecret, readWithoutCredentials } from "../../s
 import { listExceptions } from "../../sandbox/spec.js";
 import { decodeText } from "../../util/decode.js";
 import { errorReason, orUndefined, UserError } from "../../util/errors.js";
-import { isInside, relativePath } from "../../util/paths.js";
+import { isInside, relativePath } from "../../util/files.js";
 import {
   MAX_ATTACHED_BYTES,
   MAX_ATTACHED_TEXT_BYTES,

@@ -4,9 +4,8 @@ import path from "node:path";
 import { resolvePath } from "../../config/files.js";
 import type { Attachment } from "../../core/attachments.js";
 import { listFilesSync } from "../../tools/builtin/ripgrep.js";
-import { readFolderNames, tryStat } from "../../util/files.js";
+import { isInside, readFolderNames, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside } from "../../util/paths.js";
 import { type AttachmentContext, AttachmentError, readAttachments } from "./attachments.js";
 
 /** A relative path starts at the root or, if nothing is there, at the current folder. */

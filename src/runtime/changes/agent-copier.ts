@@ -1,10 +1,9 @@
 import path from "node:path";
 import { type AgentDefinition, hasWritingTools, listAgentTree, runsCommands } from "../../config/agent-config.js";
 import type { RootCopy, RunSettings } from "../../core/events.js";
-import { realPath } from "../../sandbox/spec.js";
 import { once } from "../../util/async.js";
+import { isInside, realPath, relativePath } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside, relativePath } from "../../util/paths.js";
 import { getCopyRoot, WorkspaceCopier } from "../../workspace/copier.js";
 import type { MachineContext } from "../context.js";
 import { getWorkingRoot } from "../guards/declared-paths.js";

@@ -1,7 +1,7 @@
 // What a run has changed so far, whether it works in place or on a copy.
 import type { CallSite, Thread } from "../../core/thread.js";
 import type { FileChange } from "../../core/tool.js";
-import type { Question } from "../approvals.js";
+import type { RequestDraft } from "../approvals.js";
 import type { RunResources } from "../resources.js";
 import { type ChangedFile, diffFile, listChangedFiles } from "./undo.js";
 
@@ -35,8 +35,8 @@ async function diffRunChanges({ copy, checkpoints }: RunResources, { log }: Thre
   return log.redactor.text(diff);
 }
 
-/** Returns the parts of an approval step's question that tie it to the files. */
-export function bindToChanges(resources: RunResources, site: CallSite): Pick<Question, "hashTarget" | "diffChanges"> {
+/** Returns the parts of an approval step's request that tie it to the files. */
+export function bindToChanges(resources: RunResources, site: CallSite): Pick<RequestDraft, "hashTarget" | "diffChanges"> {
   const { thread, position, signal } = site;
   const { checkpoints } = resources;
   const diffChanges = async (): Promise<string | undefined> => (await diffRunChanges(resources, thread)) || undefined;

@@ -2,9 +2,9 @@
 import path from "node:path";
 import type { JournalEntry, RestoredFile } from "../../core/events.js";
 import type { LockedRun } from "../../journal/stored-run.js";
-import { realPath } from "../../sandbox/spec.js";
 import { buildDiff, MAX_DIFFED } from "../../tools/builtin/diff.js";
 import { errorCode, errorReason, orUndefined, UserError } from "../../util/errors.js";
+import { realPath } from "../../util/files.js";
 import { readContent } from "../../workspace/checkpoints/file-content.js";
 import { createState, type FileState } from "../../workspace/checkpoints/file-state.js";
 import { CheckpointRecorder } from "../../workspace/checkpoints/recorder.js";
@@ -60,7 +60,7 @@ export async function explainUnknownChanges(recorder: CheckpointRecorder): Promi
 export async function undoStoredRun(run: LockedRun, place: Place, options: UndoOptions): Promise<RestoredFile[]> {
   const { id } = run;
   const { direction } = options;
-  const { root = "", patch } = run.launch;
+  const { root = "", patch } = run.settings;
   const recorder = new CheckpointRecorder(root, place.store.runFolder(id), place.env);
   try {
     const onCopy = `There is nothing to ${direction}: run ${id} worked on a copy, and has not changed the root.`;

@@ -1,12 +1,19 @@
-import { type AgentDefinition, listModelAgents, type McpConfig, type ModelAgent } from "../../config/agent-config.js";
+import {
+  type AgentDefinition,
+  expandAuth,
+  listModelAgents,
+  type McpAuth,
+  type McpConfig,
+  type ModelAgent,
+} from "../../config/agent-config.js";
 import type { AgentPolicy } from "../../config/agent-policy.js";
-import { fillVariables, listVariables } from "../../config/fill-variables.js";
-import { expandAuth, type McpAuth } from "../../config/mcp-auth.js";
+import { fillVariables } from "../../config/fill-variables.js";
 import type { Variables } from "../../config/variables.js";
 import type { Redactor } from "../../core/redact.js";
+import { listVariables } from "../../expressions/template.js";
 import type { OAuthServer, TokenSource } from "../../tools/mcp/oauth/server.js";
 import { UserError } from "../../util/errors.js";
-import { relativePath } from "../../util/paths.js";
+import { relativePath } from "../../util/files.js";
 
 interface DeclaredOAuthServer {
   agent: ModelAgent;

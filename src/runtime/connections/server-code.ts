@@ -3,10 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { diskFiles } from "../../config/files.js";
 import { listNamedPaths } from "../../config/named-paths.js";
-import { realPath, realPaths } from "../../sandbox/spec.js";
-import { tryStat } from "../../util/files.js";
+import { isInside, isInsideAny, listFoldersUp, realPath, realPaths, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
 import { SCRIPT } from "../guards/outside-code.js";
 import type { ServerCode } from "../guards/sandboxes.js";
 
@@ -15,11 +13,6 @@ const MANIFESTS = ["package.json", "pyproject.toml", "pyvenv.cfg"];
 const DEPENDENCIES = ["node_modules", ".venv", "package.json", "pyproject.toml", "uv.lock", ".python-version"];
 
 const isProject = (folder: string): boolean => MANIFESTS.some((name) => fs.existsSync(path.join(folder, name)));
-
-function listFoldersUpwards(folder: string): string[] {
-  const parent = path.dirname(folder);
-  return parent === folder ? [] : [folder, ...listFoldersUpwards(parent)];
-}
 
 /**
  * `run` is the command line, and `start` is the folder in which it starts. An argument that names data shows nothing.
@@ -31,7 +24,7 @@ export function findServerCode(run: string[], start: string, home: string): Serv
   const isTooWide = (tree: string): boolean =>
     [folder, ...realPaths([home])].some((inner) => isInside(inner, realPath(tree) ?? tree));
   const findTree = (file: string): string => {
-    const above = listFoldersUpwards(path.dirname(file)).filter((each) => !isTooWide(each));
+    const above = listFoldersUp(path.dirname(file)).filter((each) => !isTooWide(each));
     return above.find(isProject) ?? (SCRIPT.test(file) ? above[0] : undefined) ?? file;
   };
 
@@ -43,7 +36,7 @@ export function findServerCode(run: string[], start: string, home: string): Serv
     .flatMap((file) => [file, ...realPaths([file])]);
   const projects = paths.filter((each) => isProject(each) && !isTooWide(each)).flatMap(resolve);
   const dependencies = [folder, ...files, ...projects]
-    .flatMap(listFoldersUpwards)
+    .flatMap((each) => listFoldersUp(each).slice(0, -1))
     .flatMap((each) => DEPENDENCIES.flatMap((name) => resolve(path.join(each, name))));
   const holdsHome = isInside(realPath(home) ?? home, folder);
   const implied = unique([...(holdsHome ? [] : [folder]), ...dependencies]);

@@ -10,8 +10,7 @@ import type { OddFiles } from "../../sandbox/files/auto-run.js";
 import { readSettingsFile } from "../../sandbox/files/file-system.js";
 import { once } from "../../util/async.js";
 import { orUndefined } from "../../util/errors.js";
-import { readFolder, tryStat } from "../../util/files.js";
-import { isInside } from "../../util/paths.js";
+import { isInside, readFolder, tryStat } from "../../util/files.js";
 
 const YAML_FILE = /\.ya?ml$/i;
 /** `odd validate` and `odd test` do not look into these folders either. */

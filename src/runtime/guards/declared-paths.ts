@@ -4,14 +4,12 @@ import path from "node:path";
 import { type AgentDefinition, listAgentTree } from "../../config/agent-config.js";
 import type { ReachedPaths } from "../../config/agent-policy.js";
 import type { RunSettings } from "../../core/events.js";
-import { resolveLinks } from "../../sandbox/files/file-system.js";
-import { realPath, realPaths, type SandboxSpec } from "../../sandbox/spec.js";
+import type { SandboxSpec } from "../../sandbox/spec.js";
 import { getConfigFolder, LOGINS_FOLDER } from "../../util/config-folder.js";
 import type { Environment } from "../../util/environment.js";
 import { errorReason, orUndefined, UserError } from "../../util/errors.js";
-import { tryLstat } from "../../util/files.js";
+import { isInside, isInsideAny, realPath, realPaths, resolveLinks, tryLstat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
 
 /** The folder in which a run works. */
 export const getWorkingRoot = (top: AgentDefinition, { copy, root }: RunSettings): string =>

@@ -4,12 +4,10 @@ import path from "node:path";
 import { diskFiles } from "../../config/files.js";
 import { listNamedPaths } from "../../config/named-paths.js";
 import { foldersOnPath, isReplaceable, trustedPath } from "../../sandbox/programs.js";
-import { realPath } from "../../sandbox/spec.js";
 import type { Environment } from "../../util/environment.js";
 import { orUndefined, UserError } from "../../util/errors.js";
-import { tryStat } from "../../util/files.js";
+import { isInsideAny, realPath, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInsideAny } from "../../util/paths.js";
 
 export const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|lua|jar|(ba|z)?sh)$/;
 /** These load code or settings from the folder in which they start, also where no argument names a file. */

@@ -1,6 +1,6 @@
 import type { AgentDefinition, ScriptConfig } from "../../config/agent-config.js";
 import { getScriptFolder } from "../../config/named-scripts.js";
-import { realPath } from "../../sandbox/spec.js";
+import { realPath } from "../../util/files.js";
 
 /** A hook, check or command tool with the variable that differs from one to the next. */
 export type Located<Script> = Script & { env: Record<string, string> };

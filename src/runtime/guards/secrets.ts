@@ -1,11 +1,10 @@
 import { AWS_SECRET_VARIABLES, KEY_VARIABLES } from "../../catalog/vendors.js";
 import { listActionSecrets } from "../../config/actions.js";
 import { type AgentConfig, listRoutes, listServers } from "../../config/agent-config.js";
-import { listVariables } from "../../config/fill-variables.js";
 import { fillAddress, listNotifySecrets } from "../../config/notify.js";
 import type { Variables } from "../../config/variables.js";
 import { namesSecret, Redactor, suggestsSecret } from "../../core/redact.js";
-import { fill } from "../../expressions/template.js";
+import { fill, listVariables } from "../../expressions/template.js";
 
 const OWN_SECRET_VARIABLES = ["ODD_SERVE_TOKEN", "ODD_API_TOKEN"];
 const TRACING_VARIABLES = ["OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"];

@@ -1,12 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
-import { realPaths, redirect, type SandboxSpec } from "../../sandbox/spec.js";
+import { redirect, type SandboxSpec } from "../../sandbox/spec.js";
 import { TemporaryFolder } from "../../sandbox/temporary-folder.js";
 import type { Environment } from "../../util/environment.js";
 import { errorReason, UserError } from "../../util/errors.js";
-import { readFolder, tryLstat } from "../../util/files.js";
+import { isInside, isInsideAny, readFolder, realPaths, tryLstat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
 import { FILE_ENDING } from "./declared-paths.js";
 
 /** Copies that stand in for the writable paths outside the root, so that nothing which is written there lasts. */

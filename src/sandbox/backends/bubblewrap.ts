@@ -1,9 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
-import { readFolderNames, tryLstat, tryStat } from "../../util/files.js";
+import { isInside, isInsideAny, readFolderNames, realPaths, tryLstat, tryStat } from "../../util/files.js";
 import { locateSupervisor } from "../../util/own-files.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
-import { realPaths, redirect, shownPaths } from "../spec.js";
+import { redirect, shownPaths } from "../spec.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import type { Layout } from "./layout.js";
 import { findToolchains } from "./toolchains.js";

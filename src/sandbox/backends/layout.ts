@@ -1,11 +1,10 @@
 import path from "node:path";
 import { UserError } from "../../util/errors.js";
-import { tryStat } from "../../util/files.js";
+import { isInsideAny, realPath, realPaths, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInsideAny } from "../../util/paths.js";
 import { listFoldersAbove } from "../files/file-system.js";
 import type { FileGuards } from "../files/guards.js";
-import { isCoveredBy, realPath, realPaths, shownPaths } from "../spec.js";
+import { isCoveredBy, shownPaths } from "../spec.js";
 
 /** Each mask is a mount, and bubblewrap takes only so many arguments. */
 const MAX_MASKS = 2000;

@@ -1,8 +1,7 @@
+import { isInside, isInsideAny, realPaths } from "../../util/files.js";
 import { locateSupervisor } from "../../util/own-files.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
 import { listFoldersAbove } from "../files/file-system.js";
 import { isGitConfig, isRegistrySettings, readWithoutCredentials } from "../files/secret-files.js";
-import { realPaths } from "../spec.js";
 import type { BackendOptions, IsolationBackend } from "./backend.js";
 import type { Layout } from "./layout.js";
 import { findToolchains } from "./toolchains.js";

@@ -1,11 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { type Environment, pickVariables } from "../../util/environment.js";
-import { readFolder, readFolderNames } from "../../util/files.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
+import { isInside, isInsideAny, readFolder, readFolderNames, realPath } from "../../util/files.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { foldersOnPath, isReplaceable } from "../programs.js";
-import { realPath } from "../spec.js";
 import type { BackendOptions } from "./backend.js";
 
 /** What programs need beside their `bin`. The whole parent is not shown, since ~/.cargo also holds credentials. */

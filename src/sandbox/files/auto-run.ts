@@ -4,12 +4,21 @@
 import path from "node:path";
 import type { Ignore } from "ignore";
 import { orUndefined } from "../../util/errors.js";
-import { readFolder, tryLstat, tryStat } from "../../util/files.js";
+import {
+  isInside,
+  isInsideAny,
+  readFolder,
+  realPath,
+  realPaths,
+  relativePath,
+  resolveLinks,
+  tryLstat,
+  tryStat,
+} from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside, isInsideAny, relativePath } from "../../util/paths.js";
 import { HOOK_NAMES, type Repository } from "../git/repository.js";
-import { realPath, realPaths, type SandboxSpec } from "../spec.js";
-import { fileIdentity, resolveLinks } from "./file-system.js";
+import type { SandboxSpec } from "../spec.js";
+import { fileIdentity } from "./file-system.js";
 import { compilePatterns, findPatternName } from "./patterns.js";
 import { isBlankPlaceholder } from "./placeholders.js";
 import { linksOnTheWay, setAside } from "./protected-links.js";

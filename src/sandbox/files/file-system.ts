@@ -2,12 +2,8 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { tryReadLink, tryStat } from "../../util/files.js";
-import { isInsideAny } from "../../util/paths.js";
+import { isInsideAny, tryStat } from "../../util/files.js";
 import { MAX_SETTINGS_FILE_BYTES, readFileWithin } from "../../util/size-limits.js";
-import { realPath } from "../spec.js";
-
-const MAX_LINKS = 40;
 
 /** Identifies a file, whatever it is called. The time of birth tells it from a later file that got its inode. */
 export const fileIdentity = (stats: fs.Stats | undefined): string =>
@@ -16,17 +12,6 @@ export const fileIdentity = (stats: fs.Stats | undefined): string =>
 /** Reads a small, regular file. A command may have left a pipe or a huge file in its place, which gives undefined. */
 export const readSettingsFile = (file: string, maxBytes = MAX_SETTINGS_FILE_BYTES): string | undefined =>
   tryStat(file)?.isFile() ? orUndefined(() => readFileWithin(file, maxBytes).toString()) : undefined;
-
-/** Where a path really leads, also when its end is missing or is a link to nothing. */
-export function resolveLinks(file: string, links = 0): string {
-  const real = realPath(file);
-  if (real || file === path.dirname(file)) return real ?? file;
-  const inReal = path.join(resolveLinks(path.dirname(file), links), path.basename(file));
-  const target = tryReadLink(inReal);
-  if (target === undefined) return inReal;
-  if (links >= MAX_LINKS) throw Object.assign(new Error("too many links"), { code: "ELOOP" });
-  return resolveLinks(path.resolve(path.dirname(inReal), target), links + 1);
-}
 
 /** Gives back the rights that a command has taken away in a folder of odd's own. Links in it are not followed. */
 export function grantOwnerAccess(folder: string, rights: "rX" | "rwX"): void {

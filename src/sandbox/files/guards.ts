@@ -1,6 +1,6 @@
 import { once } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
-import { isInside } from "../../util/paths.js";
+import { isInside } from "../../util/files.js";
 import { type GitSetting, Repository } from "../git/repository.js";
 import { type SandboxSpec, writablePaths } from "../spec.js";
 import type { Activity } from "./activity.js";

@@ -1,10 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { readFolder, tryStat } from "../../util/files.js";
-import { isInsideAny } from "../../util/paths.js";
+import { isInsideAny, readFolder, realPath, realPaths, tryStat } from "../../util/files.js";
 import type { Repository } from "../git/repository.js";
-import { isCoveredBy, realPath, realPaths, redirect, type SandboxSpec } from "../spec.js";
+import { isCoveredBy, redirect, type SandboxSpec } from "../spec.js";
 import { Activity } from "./activity.js";
 import { fileIdentity, listFoldersAbove } from "./file-system.js";
 import { HideRules } from "./hide-rules.js";

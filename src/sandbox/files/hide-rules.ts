@@ -1,7 +1,6 @@
 import path from "node:path";
 import type { Ignore } from "ignore";
-import { tryStat } from "../../util/files.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
+import { isInside, isInsideAny, tryStat } from "../../util/files.js";
 import { isAlwaysHidden, listExceptions, type SandboxSpec, shownPaths } from "../spec.js";
 import type { Activity } from "./activity.js";
 import { compilePatterns, findPatternName, PatternList } from "./patterns.js";

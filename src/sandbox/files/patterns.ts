@@ -1,6 +1,6 @@
 import path from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { isInside, relativePath } from "../../util/paths.js";
+import { isInside, relativePath } from "../../util/files.js";
 import { escapeRegExp } from "../../util/wildcard.js";
 
 export const compilePatterns = (patterns: string[]): Ignore => ignore({ allowRelativePaths: true }).add(patterns);

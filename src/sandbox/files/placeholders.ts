@@ -6,11 +6,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, errorReason, isFullDisk, orUndefined, UserError } from "../../util/errors.js";
-import { tryStat } from "../../util/files.js";
-import { isInsideAny } from "../../util/paths.js";
+import { isInsideAny, realPath, resolveLinks, tryStat } from "../../util/files.js";
 import { createAsFolder, createLock, LockedError, listLiveHolders, type ProcessLock } from "../../util/process-lock.js";
-import { realPath } from "../spec.js";
-import { resolveLinks } from "./file-system.js";
 
 /** A path that must exist. Where it is missing, `blank` is a harmless content for it; a folder has none. */
 export interface Placeholder {

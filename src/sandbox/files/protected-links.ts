@@ -1,8 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { tryReadLink } from "../../util/files.js";
-import { realPath } from "../spec.js";
+import { realPath, tryReadLink } from "../../util/files.js";
 import { inFolder } from "./pinned.js";
 
 const isWritable = (folder: string): boolean => (fs.statSync(folder).mode & 0o300) === 0o300;

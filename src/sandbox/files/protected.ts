@@ -1,10 +1,9 @@
 import path from "node:path";
 import { once } from "../../util/async.js";
 import { orUndefined } from "../../util/errors.js";
-import { readFolder, tryStat } from "../../util/files.js";
-import { isInside, isInsideAny } from "../../util/paths.js";
+import { isInside, isInsideAny, readFolder, resolveLinks, tryStat } from "../../util/files.js";
 import { overlapsAny, type SandboxSpec, writablePaths } from "../spec.js";
-import { listFoldersAbove, resolveLinks } from "./file-system.js";
+import { listFoldersAbove } from "./file-system.js";
 import { PatternList } from "./patterns.js";
 import { PLACEHOLDER_SUFFIX, type Placeholder } from "./placeholders.js";
 import { linksOnTheWay } from "./protected-links.js";

@@ -1,6 +1,6 @@
 // Tells the model, which knows a file as `name`, why a guard covers the file, and which line would lift that guard.
 import path from "node:path";
-import { isInside, relativePath } from "../../util/paths.js";
+import { isInside, relativePath } from "../../util/files.js";
 import { joinWords } from "../../util/words.js";
 import { isAlwaysHidden, type SandboxSpec, shownPaths } from "../spec.js";
 import { compilePatterns, escapePattern, findPatternName } from "./patterns.js";

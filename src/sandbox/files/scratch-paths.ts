@@ -1,5 +1,5 @@
 import path from "node:path";
-import { isInside, isInsideAny } from "../../util/paths.js";
+import { isInside, isInsideAny } from "../../util/files.js";
 import { redirect } from "../spec.js";
 
 /** Lets the file tools name the sandbox's /tmp and saved outputs as commands do. */

@@ -4,8 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
 import { orUndefined } from "../../util/errors.js";
-import { tryStat } from "../../util/files.js";
-import { relativePath } from "../../util/paths.js";
+import { relativePath, tryStat } from "../../util/files.js";
 import { readSettingsFile } from "./file-system.js";
 
 export const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"), "i");

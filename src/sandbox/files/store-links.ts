@@ -5,8 +5,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { readFolder, replaceFile, tryLstat } from "../../util/files.js";
-import { isInsideAny } from "../../util/paths.js";
+import { isInsideAny, readFolder, replaceFile, tryLstat } from "../../util/files.js";
 import { inFolder } from "./pinned.js";
 import { anyOf } from "./secret-files.js";
 

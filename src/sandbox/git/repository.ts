@@ -2,14 +2,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
 import type { Environment } from "../../util/environment.js";
-import { findRepositoryRoot, readFolder, tryStat } from "../../util/files.js";
+import { findRepositoryRoot, isInside, readFolder, realPath, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInside } from "../../util/paths.js";
 import { readSettingsFile } from "../files/file-system.js";
 import type { Placeholder } from "../files/placeholders.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { findProgram, trustedPath } from "../programs.js";
-import { realPath } from "../spec.js";
 import { runGit } from "./run-git.js";
 
 export interface GitSetting {

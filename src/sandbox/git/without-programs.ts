@@ -2,9 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { errorCode, errorReason } from "../../util/errors.js";
-import { tryStat } from "../../util/files.js";
+import { isInsideAny, tryStat } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { isInsideAny } from "../../util/paths.js";
 import { MAX_SETTINGS_FILE_BYTES } from "../../util/size-limits.js";
 import { pickToolchainVariables } from "../backends/toolchains.js";
 import { isReplaceable, trustedPath } from "../programs.js";

@@ -2,13 +2,12 @@
 
 import path from "node:path";
 import { once } from "../../util/async.js";
+import { isInside, isInsideAny, packageFile, realPaths, relativePath, resolveLinks } from "../../util/files.js";
 import { unique } from "../../util/json.js";
 import { loaderState, usePrivateCopy } from "../../util/own-files.js";
-import { isInside, isInsideAny, packageFile, relativePath } from "../../util/paths.js";
-import { resolveLinks } from "../files/file-system.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { listSome } from "../files/refusals.js";
-import { overlapsAny, realPaths } from "../spec.js";
+import { overlapsAny } from "../spec.js";
 import { findRipgrep } from "./ripgrep-package.js";
 import { type Restored, SavedFiles } from "./saved-files.js";
 

@@ -1,8 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
-import { packageFile } from "../../util/paths.js";
-import { realPath } from "../spec.js";
+import { packageFile, realPath } from "../../util/files.js";
 
 /** The places where Node would look for a package from `folder`, up to the first that has it. */
 function searchPackage(name: string, folder: string): { tried: string[]; found?: string } {

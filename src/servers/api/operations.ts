@@ -1,12 +1,13 @@
 // The operations of the API. This one table gives both the routes and the OpenAPI description.
 import type { Decision } from "../../core/approval.js";
 import { INTERRUPTED } from "../../core/result.js";
-import { buildResult } from "../../core/run-result.js";
+import { buildResult } from "../../core/state.js";
 import type { JsonObject } from "../../util/json.js";
 import { ApiError } from "./api-error.js";
 import { streamEvents } from "./event-stream.js";
 import { type RequestContext, selectPage } from "./read-request.js";
 import type { CurrentRun, RunService } from "./run-service.js";
+
 import * as schemas from "./schemas.js";
 
 export interface AnswerSettings {

@@ -4,10 +4,11 @@ import type { Approval, Decision } from "../../core/approval.js";
 import type { RunEvent } from "../../core/events.js";
 import type { JobRunner } from "../../jobs/job-runner.js";
 import { ClosedRequestError } from "../../journal/answers.js";
-import { newRunId, type RunStore, resolveExisting } from "../../journal/store.js";
+import { newRunId, type RunStore } from "../../journal/store.js";
 import { StoredRun } from "../../journal/stored-run.js";
 import { findWrittenRoot } from "../../runtime/changes/agent-copier.js";
 import { errorMessage, UserError } from "../../util/errors.js";
+import { resolveExisting } from "../../util/files.js";
 import { LockedError, type ProcessLock } from "../../util/process-lock.js";
 import { quote, suggest } from "../../util/words.js";
 import type { ListedRun } from "../../views/html/site/listed-run.js";
@@ -179,7 +180,7 @@ export class RunService {
     const stored = active ? StoredRun.readIfStarted(this.store, id) : StoredRun.read(this.store, id);
     const status = active?.status ?? (stored as StoredRun).status;
     const { agent, tags = {} } = stored
-      ? { agent: stored.start.agent, tags: stored.launch.tags }
+      ? { agent: stored.start.agent, tags: stored.settings.tags }
       : (active as ServedRun).describe();
     const { answers = [], isCancelled } = active?.work ?? {};
     const isOpen = ({ request }: Approval): boolean => !answers.some(({ requestId }) => requestId === request.id);

@@ -2,8 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { type JournalEntry, MAIN, type RunEvent, type RunSettings } from "../../core/events.js";
 import { failedWith, INTERRUPTED, type Outcome, type RunResult } from "../../core/result.js";
-import { buildResult } from "../../core/run-result.js";
-import { hasOnlyActionsLeft } from "../../core/state.js";
+import { buildResult, hasOnlyActionsLeft } from "../../core/state.js";
 import type { JobQueue } from "../../jobs/job-queue.js";
 import type { JobRunner } from "../../jobs/job-runner.js";
 import { LockedRun, StoredRun } from "../../journal/stored-run.js";
@@ -143,7 +142,7 @@ export class ServedRun {
     await this.#recordAnswers();
     const run = LockedRun.open(server.runtime.store, work.id);
     this.#journalLength = run.events.length;
-    const { patch } = run.launch;
+    const { patch } = run.settings;
     if (patch === this.#patchFile) orUndefined(() => fs.mkdirSync(path.dirname(patch), { recursive: true, mode: 0o700 }));
     // The run keeps its own root and model. Its inputs are given again, since the journal does not keep a secret in one.
     const given = { envFile: server.settings.envFile, isolation: server.settings.isolation, inputs: work.start?.inputs };
@@ -239,10 +238,10 @@ export class ServedRun {
   }
 
   /** Without the agent's definition, odd assumes that the run can write. */
-  #findRoot({ latestStart, launch }: StoredRun): string | undefined {
+  #findRoot({ latestStart, settings }: StoredRun): string | undefined {
     const runner = this.server.findRunner(latestStart.file);
-    if (runner) return findWrittenRoot(runner.prepared.top, launch);
-    return launch.patch === undefined ? launch.root : undefined;
+    if (runner) return findWrittenRoot(runner.prepared.top, settings);
+    return settings.patch === undefined ? settings.root : undefined;
   }
 
   #requireRunner(): JobRunner {

@@ -1,6 +1,6 @@
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
-import { isInside } from "../../util/paths.js";
+import { isInside } from "../../util/files.js";
 import { count } from "../../util/words.js";
 import { defineBuiltin, parameters, toHint } from "./define.js";
 

@@ -3,9 +3,9 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Workspace } from "../../sandbox/files/workspace.js";
 import { findRipgrep } from "../../sandbox/installation/ripgrep-package.js";
+import { findFolderWith, findRepositoryRoot, isInside, relativePath } from "../../util/files.js";
 import type { JsonObject } from "../../util/json.js";
 import { locateOwnProgram } from "../../util/own-files.js";
-import { isInside, relativePath } from "../../util/paths.js";
 
 const MAX_STDERR_LENGTH = 100_000;
 const FLAGS = ["--no-config", "--no-messages", "--null", "--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"];
@@ -17,14 +17,10 @@ export type Scope = { start: string; workspace: Workspace; signal: AbortSignal }
 export const describeQuery = ({ pattern, glob, path }: JsonObject): string =>
   [pattern, glob, typeof path === "string" && `in ${path}`].filter((part) => typeof part === "string").join(" ");
 
-function isAtOrAbove(folder: string, name: string): boolean {
-  return fs.existsSync(path.join(folder, name)) || (folder !== path.dirname(folder) && isAtOrAbove(path.dirname(folder), name));
-}
-
 /** Without a repository ripgrep looks upwards without end, so where it would find a .gitignore, it is given the root's. */
 function ignoreFlags(root: string): string[] {
-  if (isAtOrAbove(root, ".git")) return [];
-  if (!isAtOrAbove(path.dirname(root), ".gitignore")) return ["--no-require-git"];
+  if (findRepositoryRoot(root)) return [];
+  if (!findFolderWith(".gitignore", path.dirname(root))) return ["--no-require-git"];
   const file = path.join(root, ".gitignore");
   return ["--no-require-git", "--no-ignore-parent", ...(fs.existsSync(file) ? ["--ignore-file", file] : [])];
 }

@@ -67,7 +67,7 @@ export class McpServer {
     return this.#connection;
   }
 
-  /** Only text is redacted, so data with a secret as a key or a number goes as text. */
+  /** Only texts and keys are redacted, so data with a secret as a number goes as text. */
   #redactable(data: unknown): unknown {
     const { redactor } = this.options;
     const json = JSON.stringify(redactor.value(data)) ?? "";

@@ -2,10 +2,19 @@ import path from "node:path";
 import { buildDefaultUrl } from "../../catalog/clouds.js";
 import { getModelFacts } from "../../catalog/facts.js";
 import { defaultApi, findVendor } from "../../catalog/vendors.js";
-import type { ActionConfig } from "../../config/actions.js";
-import type { AgentDefinition, McpConfig, ModelAgent, Route, WorkflowDefinition } from "../../config/agent-config.js";
-import { describeServerLocation, isWorkflow, listCommandTools, listToolPatterns } from "../../config/agent-config.js";
-import { expandAuth } from "../../config/mcp-auth.js";
+import {
+  type ActionConfig,
+  type AgentDefinition,
+  describeServerLocation,
+  expandAuth,
+  isWorkflow,
+  listCommandTools,
+  listToolPatterns,
+  type McpConfig,
+  type ModelAgent,
+  type Route,
+  type WorkflowDefinition,
+} from "../../config/agent-config.js";
 import { hideKeys } from "../../config/secrets/without-secrets.js";
 import type { EventOf } from "../../core/events.js";
 import { NO_USAGE } from "../../core/messages.js";
@@ -13,8 +22,8 @@ import { BYTES_PER_TOKEN, estimateContext } from "../../core/tokens.js";
 import type { Network } from "../../net/hosts.js";
 import { mayBeMeantForAutoRun } from "../../sandbox/files/auto-run.js";
 import { listExceptions } from "../../sandbox/spec.js";
+import { isInside } from "../../util/files.js";
 import { asText, mapValues } from "../../util/json.js";
-import { isInside } from "../../util/paths.js";
 import { formatCommand, plainText } from "../../util/plain-text.js";
 import { quote } from "../../util/words.js";
 import { formatCost, formatTokens } from "../format.js";

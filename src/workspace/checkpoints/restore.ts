@@ -2,9 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { inFolder } from "../../sandbox/files/pinned.js";
-import { realPath } from "../../sandbox/spec.js";
 import { errorCode, orUndefined } from "../../util/errors.js";
-import { readFolder, replaceFile, tryLstat } from "../../util/files.js";
+import { readFolder, realPath, replaceFile, tryLstat } from "../../util/files.js";
 import type { Pacer } from "../pacer.js";
 import { describeUnread, hashContent, isUnread, readChunks } from "./file-content.js";
 import { byName, createState, type FileChange, type FileState, isSameState, listParents } from "./file-state.js";

@@ -182,7 +182,7 @@ describe("an awkward server", () => {
       mcp: { s: { ...AWKWARD, env: { TOKEN: "${{ env.GIVEN }}" } } },
     });
     await harness.runTask({ env: { GIVEN: "a-made-up-token" } });
-    expect(harness.requests[1].results).toEqual([{ structured: '{"[redacted]":"me"}' }]);
+    expect(harness.requests[1].results).toEqual([{ structured: { "[redacted]": "me" } }]);
   });
 
   test("is shared by the sub-agents, offers what the filter names, and a pattern that matches nothing is a warning", async () => {
