@@ -128,8 +128,8 @@ async function buildLibraryEntry() {
   const { metafile } = await build({ entryPoints: ["src/index.ts"], format: "esm", metafile: true, write: false });
   const contents = `
     import { createLoader } from "./src/util/loader.ts";
-    import { packageFile } from "./src/util/files.ts";
-    export const { ${Object.values(metafile.outputs)[0].exports} } = createLoader(packageFile("dist/cli"))("./library.js");`;
+    import { fileURLToPath } from "node:url";
+    export const { ${Object.values(metafile.outputs)[0].exports} } = createLoader(fileURLToPath(new URL("../cli", import.meta.url)))("./library.js");`;
   await build({ ...NODE, format: "esm", stdin: { contents, resolveDir: "." }, outfile: "dist/lib/index.js" });
 }
 

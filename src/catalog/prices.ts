@@ -1,8 +1,7 @@
 // Prices and context windows, written by scripts/prices.mjs at build time. Nothing is fetched at run time.
 import { promptTokens, type ReplyUsage, type Usage } from "../core/messages.js";
 import { memoize } from "../util/async.js";
-import { packageFile } from "../util/files.js";
-import { readOwnFile } from "../util/own-files.js";
+import { packageFile, readOwnFile } from "../util/own-files.js";
 
 /** A rate is in USD per million tokens. A prompt longer than a tier's `start` puts all of the call at that tier's price. */
 type Rate = number | { base: number; tiers: { start: number; price: number }[] };

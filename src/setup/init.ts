@@ -4,7 +4,8 @@ import path from "node:path";
 import ignore from "ignore";
 import { currentFolder } from "../config/files.js";
 import { errorCode, errorReason, orUndefined, UserError } from "../util/errors.js";
-import { findRepositoryRoot, packageFile, tryLstat, tryReadText } from "../util/files.js";
+import { findRepositoryRoot, tryLstat, tryReadText } from "../util/files.js";
+import { packageFile } from "../util/own-files.js";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u;
 

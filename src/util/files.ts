@@ -1,6 +1,5 @@
 import fs from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
 import { orUndefined } from "./errors.js";
 import { unique } from "./json.js";
 
@@ -52,11 +51,6 @@ export function resolveLinks(file: string, links = 0): string {
 export function resolveExisting(file: string): string {
   const parent = path.dirname(file);
   return realPath(file) ?? (parent === file ? file : path.join(resolveExisting(parent), path.basename(file)));
-}
-
-/** Returns the path of a file in odd's own package. This module and the bundles that hold it are all two folders deep. */
-export function packageFile(name: string): string {
-  return fileURLToPath(new URL(`../../${name}`, import.meta.url));
 }
 
 // These readers treat a path that is missing and one that cannot be read alike.

@@ -1,8 +1,8 @@
 // The files that odd loads or starts after a run has begun. Where an agent can write them, they come from a private copy.
 import fs from "node:fs";
 import path from "node:path";
+import { fileURLToPath } from "node:url";
 import { errorReason, UserError } from "./errors.js";
-import { packageFile } from "./files.js";
 import type { LoaderState } from "./loader.js";
 import { createAsFolder, createLock } from "./process-lock.js";
 
@@ -13,6 +13,11 @@ export const loaderState: LoaderState = typeof __loader === "undefined" ? { priv
 /** The programs of the private copy that have been written to disk, by their installed path. */
 const extracted = new Map<string, string>();
 let programsFolder = "";
+
+/** Returns the path of a file in odd's own package. This module and the bundles that hold it are all two folders deep. */
+export function packageFile(name: string): string {
+  return fileURLToPath(new URL(`../../${name}`, import.meta.url));
+}
 
 export const readOwnFile = (file: string): Buffer => loaderState.privateCopy.get(file) ?? fs.readFileSync(file);
 

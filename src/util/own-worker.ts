@@ -1,6 +1,5 @@
 import { Worker, type WorkerOptions } from "node:worker_threads";
-import { packageFile } from "./files.js";
-import { readOwnFile } from "./own-files.js";
+import { packageFile, readOwnFile } from "./own-files.js";
 
 /** Starts one of odd's own bundles in a thread, which gets no variables and none of Node's flags. */
 export function startOwnWorker(bundle: string, options: Pick<WorkerOptions, "workerData" | "resourceLimits"> = {}): Worker {

@@ -2,9 +2,9 @@
 
 import path from "node:path";
 import { once } from "../../util/async.js";
-import { isInside, isInsideAny, packageFile, realPaths, relativePath, resolveLinks } from "../../util/files.js";
+import { isInside, isInsideAny, realPaths, relativePath, resolveLinks } from "../../util/files.js";
 import { unique } from "../../util/json.js";
-import { loaderState, usePrivateCopy } from "../../util/own-files.js";
+import { loaderState, packageFile, usePrivateCopy } from "../../util/own-files.js";
 import { linksOnTheWay } from "../files/protected-links.js";
 import { listSome } from "../files/refusals.js";
 import { overlapsAny } from "../spec.js";

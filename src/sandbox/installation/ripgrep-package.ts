@@ -1,7 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { once } from "../../util/async.js";
-import { packageFile, realPath } from "../../util/files.js";
+import { realPath } from "../../util/files.js";
+import { packageFile } from "../../util/own-files.js";
 
 /** The places where Node would look for a package from `folder`, up to the first that has it. */
 function searchPackage(name: string, folder: string): { tried: string[]; found?: string } {
