@@ -2,6 +2,9 @@ import path from "node:path";
 import { UserError } from "../util/errors.js";
 import { unique } from "../util/json.js";
 import type { Files, LoadContext } from "./files.js";
+import { Reader } from "./reader.js";
+import { EVAL_FORMAT, TEST_FORMAT } from "./schema/formats.js";
+import { readTree } from "./yaml/tree.js";
 
 const SKIPPED_FOLDER = /^(\..*|node_modules|fixtures|__recordings__)$/;
 
@@ -49,4 +52,17 @@ export function checkAgentPath(written: string, { cwd, files }: LoadContext): Us
     : [`There is no agent file ${written}.`, "Check the path (it cannot be a pipe), or write a new agent with `odd init`."];
   const guess = [`${written}.yaml`, `agents/${written}`, `agents/${written}.yaml`].find(isFile);
   return new UserError(cause, guess ? `Did you mean ${guess}?` : advice);
+}
+
+/**
+ * Lists the agent files that a test file or an evaluation runs, whether or not it is valid. `odd diff` covers each, wherever it is.
+ * The judges of an evaluation come last. Sub-agents are not among them: they are part of their caller.
+ */
+export function listNamedAgents(file: string, where: LoadContext): string[] {
+  const reader = new Reader(where);
+  const source = isTestFile(file) || isEvalFile(file) ? reader.open(file) : undefined;
+  const tree = source && readTree(source, (isTestFile(file) ? TEST_FORMAT : EVAL_FORMAT).shape, "`agent:`", reader.problems);
+  const owners = tree ? [tree, ...tree.valuesAt("scores")] : [];
+  const named = owners.flatMap((owner) => owner.get("agent") ?? []).filter(({ value }) => typeof value === "string");
+  return named.map((node) => reader.resolveNodePath(node));
 }

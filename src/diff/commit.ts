@@ -1,11 +1,21 @@
 import path from "node:path";
 import { diskFiles, type Files, followLinks, linkOnDisk } from "../config/files.js";
+import { runGit } from "../sandbox/git/run-git.js";
+import { findProgram } from "../sandbox/programs.js";
 import type { Environment } from "../util/environment.js";
 import { UserError } from "../util/errors.js";
-import { isInside, relativePath } from "../util/files.js";
-import { findGit, type Git } from "./git.js";
+import { findRepositoryRoot, isInside, relativePath } from "../util/files.js";
 
 const LINK = "120000";
+
+export type Git = (cwd: string, ...args: string[]) => { output: Buffer; error?: string };
+
+/** odd never runs a git from inside the repository, since the change that is being judged could have put it there. */
+export function findGit(cwd: string, env: Environment): Git {
+  const program = findProgram("git", env, [findRepositoryRoot(cwd) ?? cwd]);
+  if (!program) throw new UserError("Cannot find git.", "--base needs git on PATH, outside the repository.");
+  return (cwd, ...args) => runGit(program, args, { cwd, env });
+}
 
 /** The values of `--base` and `--base-dir`. */
 export interface BaseFlags {

@@ -1,7 +1,6 @@
 import path from "node:path";
-import { findYamlFiles, isTestFile } from "../config/discover.js";
+import { findYamlFiles, isTestFile, listNamedAgents } from "../config/discover.js";
 import type { LoadContext } from "../config/files.js";
-import { listNamedAgents } from "../config/named-agents.js";
 import { isInside } from "../util/files.js";
 import { unique } from "../util/json.js";
 

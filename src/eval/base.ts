@@ -11,9 +11,9 @@ import {
   listSkills,
   withConfig,
 } from "../config/agent-config.js";
+import { listNamedAgents } from "../config/discover.js";
 import { diskFiles, type Files, type LoadContext, listFiles, readText } from "../config/files.js";
 import { loadAgent } from "../config/load.js";
-import { listNamedAgents } from "../config/named-agents.js";
 import { listNamedScripts } from "../config/named-scripts.js";
 import { listModuleFolders, resolvePackagePath } from "../config/packages.js";
 import type { Evaluation } from "../config/suites/eval-file.js";

@@ -7,7 +7,7 @@ import { Reader } from "../config/reader.js";
 import { EVAL_FORMAT } from "../config/schema/formats.js";
 import { findCaseFolder, readCases } from "../config/suites/eval-cases.js";
 import { readTree } from "../config/yaml/tree.js";
-import { findGit } from "../diff/git.js";
+import { findGit } from "../diff/commit.js";
 import type { MachineContext } from "../runtime/context.js";
 import { Repository } from "../sandbox/git/repository.js";
 import { findRepositoryRoot, isInside, isInsideAny, realPath, realPaths } from "../util/files.js";

@@ -1,3 +1,5 @@
+import os from "node:os";
+import path from "node:path";
 import { asText } from "./json.js";
 
 /** Environment variables. Only the command line and the library's entry read the process's own. */
@@ -25,3 +27,10 @@ export const listLostVariables = (kind: "INPUT" | "ARG", values: object): string
   Object.entries(values).flatMap(([name, value]) =>
     Object.keys(toVariables(kind, { value })).length ? [] : toVariableName(kind, name),
   );
+
+export const LOGINS_FOLDER = "logins";
+
+/** odd's folder among the user's settings. A relative XDG_CONFIG_HOME is ignored, as its specification says. */
+export function getConfigFolder({ XDG_CONFIG_HOME = "", HOME }: Environment): string {
+  return path.join(path.isAbsolute(XDG_CONFIG_HOME) ? XDG_CONFIG_HOME : path.resolve(HOME || os.homedir(), ".config"), "odd");
+}

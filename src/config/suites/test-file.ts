@@ -1,19 +1,22 @@
 import path from "node:path";
 import { BUILTIN_TOOLS, getAccess } from "../../catalog/tools.js";
+import { checkAnswer } from "../../core/approval.js";
 import type { TestFile } from "../../generated/test-file.js";
 import { matchesToolName, mayOverlap, normalizeToolName } from "../../permissions/rule.js";
 import { orUndefined } from "../../util/errors.js";
+import { compileSchema, describeViolations } from "../../util/json-schema.js";
 import { nearest, quote, suggest } from "../../util/words.js";
 import { type AgentDefinition, isWorkflow, listAllSteps, listModelAgents, listTreeTools } from "../agent-config.js";
 import { checkCall } from "../checks/inputs.js";
 import { checkPipes } from "../checks/pipes.js";
+import { describeOwnFields } from "../checks/workflow/step-types.js";
 import type { Place, Problems } from "../diagnostic.js";
 import { listFileInputs } from "../inputs.js";
 import type { AgentReader } from "../load.js";
 import { checkAgainstSchema } from "../schema/conform.js";
 import { TEST_FORMAT } from "../schema/formats.js";
+import { listKnownChoices, type Step } from "../steps.js";
 import type { Node } from "../yaml/node.js";
-import { checkTestSteps } from "./test-steps.js";
 
 /** One test, with its `workspace` made absolute. */
 export type TestCase = TestFile["tests"][number];
@@ -90,6 +93,46 @@ async function checkPaths(test: Node, agent: AgentDefinition | undefined, reader
     const [kind, use] = files.includes(node) ? (["file", "files"] as const) : (["folder", "workspace"] as const);
     reader.find(kind, node);
     if (agent) policy?.checkGivenPath(use, reader.resolveNodePath(node), node.place, agent, reader.problems);
+  }
+}
+
+async function checkResult(result: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
+  const fields = ["status", ...Object.keys(describeOwnFields(step, workflow))];
+  for (const [name, { keyPlace }] of result.entries.filter(([key]) => !fields.includes(key)))
+    problems.error(keyPlace, "unknown-field", `the step "${step.name}" has no ${quote(name)}`, `it has ${fields.join(", ")}`);
+  if (step.kind === "question" && result.get("status")?.value !== "failed") {
+    const problem = checkAnswer({ choices: listKnownChoices(step) }, result.get("answer")?.text ?? "");
+    if (problem) problems.error(result.at("answer"), "invalid-value", "a person could not give this answer", problem);
+  }
+  // A test must not pass on an output that the agent could never give.
+  const agent = step.kind === "agent" ? workflow.subAgents[step.agent] : undefined;
+  const schema = agent && !isWorkflow(agent) ? agent.config.output : undefined;
+  const output = result.get("output");
+  const violations =
+    schema && output && describeViolations(await compileSchema(schema, { checksFormats: true }), output.toJS(), "the output");
+  if (output && violations) problems.error(output, "invalid-value", "this does not fit the agent's `output`", violations);
+}
+
+async function checkStandIn(node: Node, step: Step, workflow: AgentDefinition, problems: Problems): Promise<void> {
+  const [replies, result] = [node.get("replies"), node.get("result")];
+  const refuse = (message: string, hint: string): void => problems.error(node.keyPlace, "invalid-value", message, hint);
+  if (step.kind === "steps") return refuse(`"${step.name}" is a group`, "name the steps inside it");
+  if (replies && result) return refuse("a step takes `replies` or `result`, not both", "take one out");
+  if (replies && step.kind !== "agent")
+    return refuse(`"${step.name}" runs no agent, so it takes no replies`, "give it a `result`");
+  const results = result?.entries.length === 1 ? result.get("results")?.items : undefined;
+  for (const each of results ?? (result ? [result] : [])) await checkResult(each, step, workflow, problems);
+}
+
+async function checkTestSteps(test: Node, workflow: AgentDefinition, problems: Problems): Promise<void> {
+  const steps = listAllSteps(workflow.config);
+  const ids = steps.flatMap(({ id }) => id ?? []);
+  const withoutIds = isWorkflow(workflow) ? "give the step an `id`" : "only a workflow has steps";
+  for (const [id, node] of [...test.entriesAt("expect", "steps"), ...test.entriesAt("steps")]) {
+    const step = steps.find((each) => each.id === id);
+    const hint = ids.length ? suggest(id, ids) : withoutIds;
+    if (!step) problems.error(node.keyPlace, "unknown-step", `there is no step with the id ${quote(id)}`, hint);
+    else if (node === test.get("steps", id)) await checkStandIn(node, step, workflow, problems);
   }
 }
 

@@ -5,8 +5,7 @@ import { type AgentDefinition, listAgentTree } from "../../config/agent-config.j
 import type { ReachedPaths } from "../../config/agent-policy.js";
 import type { RunSettings } from "../../core/events.js";
 import type { SandboxSpec } from "../../sandbox/spec.js";
-import { getConfigFolder, LOGINS_FOLDER } from "../../util/config-folder.js";
-import type { Environment } from "../../util/environment.js";
+import { type Environment, getConfigFolder, LOGINS_FOLDER } from "../../util/environment.js";
 import { errorReason, orUndefined, UserError } from "../../util/errors.js";
 import { isInside, isInsideAny, realPath, realPaths, resolveLinks, tryLstat } from "../../util/files.js";
 import { unique } from "../../util/json.js";

@@ -2,8 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { readFolder } from "../../util/files.js";
-import { grantOwnerAccess } from "./file-system.js";
-import { inFolder } from "./pinned.js";
+import { grantOwnerAccess, inFolder } from "./file-system.js";
 import { listSome } from "./refusals.js";
 
 /** Tools keep their caches and settings under these names. */

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { realPath, tryReadLink } from "../../util/files.js";
-import { inFolder } from "./pinned.js";
+import { inFolder } from "./file-system.js";
 
 const isWritable = (folder: string): boolean => (fs.statSync(folder).mode & 0o300) === 0o300;
 /** Through a folder that was swapped for a link, odd would change files outside the sandbox. */

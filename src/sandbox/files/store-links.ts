@@ -6,7 +6,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { orUndefined } from "../../util/errors.js";
 import { isInsideAny, readFolder, replaceFile, tryLstat } from "../../util/files.js";
-import { inFolder } from "./pinned.js";
+import { inFolder } from "./file-system.js";
 import { anyOf } from "./secret-files.js";
 
 /** This many files are quick to examine, or to copy. */

@@ -1,6 +1,6 @@
 // Reads files without following a link or blocking on a pipe.
 import fs from "node:fs";
-import { verifyLocation } from "../../sandbox/files/pinned.js";
+import { verifyLocation } from "../../sandbox/files/file-system.js";
 import { errorCode, orUndefined } from "../../util/errors.js";
 import { tryLstat } from "../../util/files.js";
 import { createHash } from "../../util/hash.js";

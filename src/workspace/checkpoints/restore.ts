@@ -1,7 +1,7 @@
 // Puts files back as they were. Nothing here follows a link, so nothing outside the root is read or written.
 import fs from "node:fs";
 import path from "node:path";
-import { inFolder } from "../../sandbox/files/pinned.js";
+import { inFolder } from "../../sandbox/files/file-system.js";
 import { errorCode, orUndefined } from "../../util/errors.js";
 import { readFolder, realPath, replaceFile, tryLstat } from "../../util/files.js";
 import type { Pacer } from "../pacer.js";

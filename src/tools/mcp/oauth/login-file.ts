@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed, OAuthTokens } from "@modelcontextprotocol/client";
 import { pause } from "../../../util/async.js";
-import { getConfigFolder, LOGINS_FOLDER } from "../../../util/config-folder.js";
+import { getConfigFolder, LOGINS_FOLDER } from "../../../util/environment.js";
 import { errorCode, errorReason, UserError } from "../../../util/errors.js";
 import { writeAtomically } from "../../../util/files.js";
 import { sha256 } from "../../../util/hash.js";
