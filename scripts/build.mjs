@@ -36,7 +36,7 @@ const PAGE_SCRIPT = "src/views/html/site/browser";
 
 const NODE = { bundle: true, platform: "node", target: "node20.19", logLevel: "warning" };
 // CommonJS starts quicker than ES modules, and can be given a code cache.
-// Node 20 keeps a copy made by `{ ...object }` alive through young collections, which costs a long run 4 MB, so esbuild rewrites it.
+// Node 20 keeps a copy made by `{ ...object }` alive through young collections, which costs a long run 7 MB, so esbuild rewrites it.
 const supported = { "dynamic-import": false, "object-rest-spread": false };
 const COMMON_JS = { ...NODE, format: "cjs", minifyWhitespace: true, minifySyntax: true, supported };
 
