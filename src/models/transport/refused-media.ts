@@ -21,8 +21,7 @@ const MIN_SHARE = 0.1;
 const IMAGE_HINT = "The provider refused this image: it is damaged, the request had too many, or you cannot see images.";
 const FIXES = {
   image: "Use a model that takes such files, or attach fewer or smaller ones.",
-  document:
-    "Use a model that takes PDFs. If the text alone is enough, attach that (pdftotext makes it), or let the agent read the PDF with its read tool.",
+  document: "Use a model that takes PDFs. If its text is enough, attach the output of pdftotext, or let the agent read the PDF.",
 };
 
 /** `body` is the request that was refused. */
