@@ -56,7 +56,8 @@ test("the table has every result, keeps the row's own columns, and can be added 
   const output = { type: "object", properties: { task: { type: "string" } } };
   const { requests } = await project.agent((request) => call("submit", { task: getTask(request) }), { tools: [], output });
   expect((await project.batch()).code).toBe(2);
-  for (const flags of [[], ["--csv", "t.csv"]]) expect((await project.batch(["--skip-invalid", ...flags])).code).toBe(1);
+  const failure = { code: 1, stderr: expect.stringContaining("Correct the invalid rows, and run the same command again") };
+  for (const flags of [[], ["--csv", "t.csv"]]) expect(await project.batch(["--skip-invalid", ...flags])).toMatchObject(failure);
   expect(requests).toHaveLength(1);
   expect(readCsv(project)).toEqual([
     ["id", "task", "status", "run.status", "error", "output.task", "cost"],

@@ -47,3 +47,10 @@ test("odd runs says why a run stopped, and odd show prints it as JSON", async ()
   const { result, events } = (await project.odd(["show", "last", "--format", "json"])).json();
   expect([result.status, events[0].type, events.at(-1).type]).toEqual(["waiting", "run.started", "run.ended"]);
 });
+
+test("odd runs shows no cost for a run that has called no model, and an unknown one where there is no price", async () => {
+  const project = new Project({ "ask.yaml": { steps: [{ approve: "Go on?" }] } });
+  await project.odd(["run", "ask.yaml"]);
+  await project.run(["Done."]);
+  expect((await project.odd(["runs"])).stdout).toMatch(/done +1 +\? .*\n.*waiting +0 +\$0\.00 /);
+});

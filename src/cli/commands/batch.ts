@@ -95,7 +95,8 @@ async function runWithProgress(batch: BatchRun, args: Arguments, out: string): P
   if (isDone && isSorted) return errors.length ? EXIT.failed : EXIT.done;
   if (stop) stderr.lines(formatOutcomeError(stop, stderr.paint));
   const purpose = isDone ? "put the results in order" : "do the rows that are not done";
-  note(`Run the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
+  const advice = remaining.some(({ problem }) => problem) ? "Correct the invalid rows, and run" : "Run";
+  note(`${advice} the same command again${args.has("restart") ? ", without --restart," : ""} to ${purpose}.`);
   return interrupts.exitCode ?? (stop?.status === "limit" ? EXIT.limit : EXIT.failed);
 }
 

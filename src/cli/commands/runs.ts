@@ -21,10 +21,10 @@ function describeReason({ status, error, waitingFor: [first, ...others] }: RunSu
 
 /** The rows of a batch take one line, which counts them. */
 function toCells({ run, rows }: RunEntry): string[] {
-  const { id, agent, status, turns, cost, task, problem, decisions, batch } = run;
+  const { id, agent, status, turns, cost, task, problem, decisions, batch, charges } = run;
   const name = shorten(oneLine(agent ?? ""), 24);
   if (rows > 1) return [id, name, "batch", "", "", `${rows} runs for ${oneLine(path.basename(batch ?? ""))}; this is the newest`];
-  const figures = [String(turns), cost === null ? "?" : formatCost(cost)];
+  const figures = [String(turns), cost === null && (charges.length || problem) ? "?" : formatCost(cost ?? 0)];
   const remarks = [summarizeDecisions(decisions), describeReason(run)];
   return [id, name, status, ...figures, shorten(oneLine(problem ?? task), 50), ...remarks];
 }
