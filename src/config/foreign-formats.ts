@@ -37,8 +37,8 @@ export function detectForeignFormat(file: string, fields: JsonObject): ForeignFo
 export function refusesForeignFile(source: Source, problems: Problems): boolean {
   const { file, text } = source;
   const isMarkdown = /\.md$/i.test(file);
-  // Most files are odd's own, and are spared a second parse.
-  if (!isMarkdown && /^(provider|extends|partial|steps):/m.test(text)) return false;
+  // Most files are odd's own, in YAML or JSON, and are spared a second parse.
+  if (!isMarkdown && /^(\{\s*")?(provider|extends|partial|steps)"?:/m.test(text)) return false;
   const parsed = isMarkdown ? readFrontMatter(text, "core") : parseFields(text.replace(/^\{%.*$|^\s*\/\/.*$/gm, ""), "core");
   const format = "fields" in parsed && detectForeignFormat(file, parsed.fields);
   const hint = "convert it with `odd import FILE`, and use the file that it writes";
